@@ -1,0 +1,1 @@
+"""A model as JSON, text, DOT, SVG or SQL."""

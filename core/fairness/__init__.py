@@ -1,0 +1,1 @@
+"""Group figures, proxies, drift and less discriminatory trees."""

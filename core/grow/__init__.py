@@ -1,0 +1,1 @@
+"""Exact split search and tree growth."""

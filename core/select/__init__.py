@@ -1,0 +1,1 @@
+"""Choosing a tree: pruning, cross-validation, the automatic search and cutoffs."""

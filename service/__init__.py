@@ -1,0 +1,1 @@
+"""Everything that faces a user: HTTP, storage, jobs and the command line."""
