@@ -96,4 +96,6 @@ def describe_column(name: str, type: ColumnType, values: Floats, categories: tup
     low, high = float(present.min()), float(present.max())
     scale = max(abs(low), abs(high)) or 1.0  # squares of values near 1e308 would overflow
     spread = float(np.std(present / scale)) * scale
-    return Column(name, type, whole=bool((present == np.floor(present)).all()), low=low, high=high, spread=spread or 1.0)
+    return Column(
+        name, type, whole=bool((present == np.floor(present)).all()), low=low, high=high, spread=spread or 1.0
+    )

@@ -1,0 +1,35 @@
+"""What the logic of every feature needs, passed explicitly: the settings, the database and in-process state."""
+
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+
+from whytree.service.db import Database
+from whytree.service.settings import Settings
+
+Part = TypeVar("Part")
+
+
+class Context:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.db = Database(settings.database_url)
+        self._parts: dict[Any, Any] = {}
+        self._lock = threading.RLock()
+
+    def part(self, make: Callable[["Context"], Part]) -> Part:
+        """This process's one `make(self)`, such as a cache or a writer, made on first use."""
+        if make not in self._parts:
+            with self._lock:
+                if make not in self._parts:
+                    self._parts[make] = make(self)
+        return self._parts[make]
+
+
+async def _context(request: Request) -> Context:
+    return request.app.state.context
+
+
+AppContext = Annotated[Context, Depends(_context)]

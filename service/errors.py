@@ -1,0 +1,63 @@
+"""The errors that logic raises. Each reaches a client as application/problem+json."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class Problem(Exception):
+    """`code` is for programs. `detail` names the cause and says what to do. `field` is the input at fault."""
+
+    status = 500
+
+    def __init__(self, code: str, detail: str, field: str | None = None) -> None:
+        super().__init__(code, detail, field)
+        self.code = code
+        self.detail = detail
+        self.field = field
+
+    def __str__(self) -> str:
+        return self.detail
+
+
+class Unauthorized(Problem):
+    status = 401
+
+
+class Forbidden(Problem):
+    status = 403
+
+
+class NotFound(Problem):
+    status = 404
+
+
+class Conflict(Problem):
+    status = 409
+
+
+class TooLarge(Problem):
+    status = 413
+
+
+class Invalid(Problem):
+    status = 422
+
+
+class Unavailable(Problem):
+    status = 503
+
+
+def near_spelling(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` was probably meant to be."""
+    folded = {other.casefold(): other for other in known}
+    matches = difflib.get_close_matches(name[:200].strip().casefold(), folded, n=1, cutoff=0.75)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the near spelling of `name`, or else the first few known names."""
+    names = list(known)
+    if near := near_spelling(name, names):
+        return f"Did you mean {near!r}?"
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return f"Choose from {', '.join(map(repr, names[:20]))}{more}." if names else "There are none yet."
