@@ -1,1 +1,1 @@
-"""Choosing a tree: pruning, cross-validation, the automatic search and cutoffs."""
+"""From grown trees to one finished model: pruning, cross-validation, the automatic search and decisions."""

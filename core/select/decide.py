@@ -1,0 +1,111 @@
+"""From a leaf's probabilities to its decision."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Label, label_key
+from whytree.core.data import TrainingData
+from whytree.core.feedback import InputError
+from whytree.core.model import Model, decisions_for
+from whytree.core.tree import Tree
+
+DEFAULT_CUTOFF = 0.5
+_RATE_ROUNDING = 1e-12
+
+
+def check_decision(
+    classes: Sequence[Label],
+    favorable: int | None,
+    cutoff: float | None,
+    costs: Mapping[str, float] | None,
+    approval_rate: float | None,
+) -> None:
+    """Refuse a way of deciding that does not suit the target. `favorable` is a position in `classes`."""
+    options = {"cutoff": cutoff, "costs": costs, "approval_rate": approval_rate}
+    given = [name for name, value in options.items() if value is not None]
+    if not given:
+        return
+    name = given[0]
+    if len(given) > 1:
+        raise InputError(f"Give one of cutoff, costs and approval_rate, not {' and '.join(given)}.", given[1])
+    if not classes:
+        raise InputError(f"{name} is for classification, and this target is a number. Remove it.", name)
+    if costs is not None:
+        _check_costs(classes, costs)
+        return
+    if len(classes) != 2:
+        raise InputError(f"{name} needs two classes, and this target has {len(classes)}. Use costs instead.", name)
+    if favorable is None:
+        raise InputError(f"{name} needs to know which label is good for the applicant. Give favorable too.", name)
+    for share in (cutoff, approval_rate):
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"{name} must be between 0 and 1, not {share!r}.", name)
+
+
+def _check_costs(classes: Sequence[Label], costs: Mapping[str, float]) -> None:
+    keys = [label_key(label) for label in classes]
+    known = ", ".join(keys[:20])
+    for key, cost in costs.items():
+        if key not in keys:
+            raise InputError(f"costs names {key!r}, which is not a class of the target. Use {known}.", "costs")
+        if not (math.isfinite(cost) and cost > 0):
+            raise InputError(f"The cost of {key!r} must be a finite number above 0, not {cost!r}.", "costs")
+    for key in keys:
+        if key not in costs:
+            raise InputError(
+                f"costs lacks {key!r}. Give each class the cost of getting one of its rows wrong.", "costs"
+            )
+
+
+def decide(
+    tree: Tree,
+    data: TrainingData,
+    *,
+    cutoff: float | None = None,
+    costs: Mapping[str, float] | None = None,
+    approval_rate: float | None = None,
+) -> Model:
+    """The model that `tree`, trained on `data`, becomes.
+
+    `costs` gives, by `label_key` of the true class, the cost of getting such a row wrong, and each leaf takes the
+    decision of least expected cost. With two classes and a favorable one, all three options come down to a cutoff.
+    """
+    check_decision(data.classes, data.favorable, cutoff, costs, approval_rate)
+    if not data.classes:
+        return Model(data.columns, tree, (), np.empty(0, np.int32))
+    stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in data.classes])
+    if len(data.classes) != 2 or data.favorable is None:
+        decision = (tree.value * stakes).argmax(axis=1).astype(np.int32)
+        return Model(data.columns, tree, data.classes, decision, data.favorable)
+    if approval_rate is not None:
+        cutoff = _cutoff_for_rate(tree.value[tree.leaves, data.favorable], _leaf_shares(tree, data), approval_rate)
+    elif costs is not None:
+        cutoff = float(stakes[1 - data.favorable] / 2 / (stakes / 2).sum())
+    elif cutoff is None:
+        cutoff = DEFAULT_CUTOFF
+    return Model(data.columns, tree, data.classes, decisions_for(tree, data.favorable, cutoff), data.favorable, cutoff)
+
+
+def _leaf_shares(tree: Tree, data: TrainingData | None) -> Floats:
+    """Each leaf's share of the applicants. `Tree.weight` would not do: it includes `class_weight`."""
+    if data is None or data.weight is None:
+        return tree.samples[tree.leaves] / tree.samples[0]
+    weight = np.bincount(tree.apply(data.X), data.weight / data.weight.max(), tree.n_nodes)[tree.leaves]
+    return weight / weight.sum()
+
+
+def _cutoff_for_rate(probability: Floats, share: Floats, rate: float) -> float:
+    """The lowest cutoff that approves at most `rate`. Leaves of equal probability go in or stay out together."""
+    negated, tied = np.unique(-probability, return_inverse=True)
+    allowed = np.cumsum(np.bincount(tied, share)) <= rate + _RATE_ROUNDING
+    return float(-negated[allowed][-1]) if allowed.any() else math.nextafter(float(probability.max()), math.inf)
+
+
+def favorable_rate(model: Model, data: TrainingData | None = None) -> float | None:
+    """The share of training rows that get the favorable decision. Pass `data` to have its weights count."""
+    if model.favorable is None:
+        return None
+    return min(1.0, float(_leaf_shares(model.tree, data)[model.decision[model.tree.leaves] == model.favorable].sum()))
