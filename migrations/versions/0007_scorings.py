@@ -1,0 +1,8 @@
+"""Create the tables for scorings."""
+
+revision = "0007"
+down_revision = "0006"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,141 @@
+"""Real servers for tests and benchmarks: whytree itself, and a Postgres cluster. All listen on loopback."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from contextlib import suppress
+from glob import glob
+from pathlib import Path
+
+import httpx
+import psycopg
+
+WHYTREE = [sys.executable, "-m", "whytree"]
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def wait_until(condition, what, seconds=120):
+    """The first true result of `condition`."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.1)
+    return result
+
+
+def environment(database_url, **settings):
+    """This process's environment, with `settings` as WHYTREE_* variables."""
+    named = {f"WHYTREE_{name.upper()}": str(value) for name, value in settings.items()}
+    return os.environ | named | {"WHYTREE_DATABASE_URL": database_url}
+
+
+def run_command(database_url, *arguments, **settings):
+    env = environment(database_url, **settings)
+    return subprocess.run([*WHYTREE, *arguments], env=env, capture_output=True, text=True, timeout=300)
+
+
+class Server:
+    """`whytree serve` with `arguments`, and a client for it. It can be started again after `stop` or `kill`."""
+
+    def __init__(self, database_url, folder, *arguments, **settings):
+        self.database_url = database_url
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = Path(folder) / f"server-{self.port}.log"
+        self.client = httpx.Client(base_url=self.url, timeout=330, trust_env=False)
+        self.command = [*WHYTREE, "serve", "--port", str(self.port), *arguments]
+        self.env = environment(database_url, **settings)
+        self.process = None
+
+    def start(self):
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command, env=self.env, cwd=self.log.parent, stdout=log, stderr=log, start_new_session=True
+            )
+        try:
+            wait_until(self._is_ready, "the server", seconds=300)
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    def _is_ready(self):
+        assert self.process.poll() is None, f"the server exited:\n{self.log.read_text()}"
+        with suppress(httpx.TransportError):
+            return self.client.get("/health/ready").status_code == 200
+
+    def kill(self):
+        """End the server and its children at once, with no chance to clean up."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def stop(self):
+        if self.process.poll() is None:
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(20)
+            self.kill()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.stop()
+
+
+def postgres_programs():
+    """The folder of Postgres's server programs, or None. Debian keeps them off the PATH."""
+    found = [*sorted(glob("/usr/lib/postgresql/*/bin/initdb"), reverse=True), shutil.which("initdb")]
+    return Path(found[0]).resolve().parent if found[0] else None
+
+
+class Postgres:
+    """A throwaway cluster. It can be started again after `stop`."""
+
+    def __init__(self):
+        self.port = free_port()
+        self.folder = Path(tempfile.mkdtemp(prefix="whytree-postgres-"))
+        self.user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
+
+    def _run(self, program, *arguments, check=True):
+        command = [postgres_programs() / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=check, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-p {self.port} -c listen_addresses=127.0.0.1 -c unix_socket_directories='' -c max_connections=300"
+        self._run("pg_ctl", "start", "--wait", "-o", options, "-l", self.folder / "log")
+        return self
+
+    def stop(self, mode="immediate"):
+        self._run("pg_ctl", "stop", "--wait", "-m", mode, check=False)
+
+    def url(self, database):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"whytree_{uuid.uuid4().hex}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.stop()
+        shutil.rmtree(self.folder)
