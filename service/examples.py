@@ -1,0 +1,26 @@
+"""Requests that run against the demo, for the OpenAPI document."""
+
+from typing import Any
+
+DEMO_DATASET = "demo-loans"
+
+EXAMPLE_FEATURES: dict[str, Any] = {
+    "income": 31000,
+    "loan_amount": 18000,
+    "debt_to_income": 0.46,
+    "credit_score": 585,
+    "years_employed": None,
+    "late_payments": 2,
+    "home": "rent",
+    "purpose": "car",
+    "occupation": "care",
+}
+
+TRAIN_EXAMPLE: dict[str, Any] = {
+    "model": "loans",
+    "dataset": DEMO_DATASET,
+    "target": "status",
+    "favorable": "repaid",
+    "protected": ["sex", "age"],
+    "tune": {"max_leaves": 24},
+}
