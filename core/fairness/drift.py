@@ -1,0 +1,169 @@
+"""How far a population has moved from the training rows: the population stability index, by feature and by leaf."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from whytree.core.arrays import Floats, Ints
+from whytree.core.columns import Column
+from whytree.core.fairness.bins import bin_rows, choose_marks, sample_rows
+from whytree.core.fairness.proxies import used_features
+from whytree.core.model import Model
+
+DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evidence"]
+
+MODERATE = 0.1
+MAJOR = 0.25
+MOST_LEAVES_LISTED = 256
+
+
+@dataclass(frozen=True)
+class FeatureBaseline:
+    marks: list[float]  # see `bins.choose_marks`
+    counts: list[int]  # training rows in each bin
+
+
+@dataclass(frozen=True)
+class DriftBaseline:
+    """One entry for each of the model's columns. The leaves' baseline is the tree's own `samples`."""
+
+    features: list[FeatureBaseline]
+
+
+@dataclass(frozen=True)
+class BinDrift:
+    label: str
+    expected: float  # its share of the training rows
+    actual: float | None  # its share of the population
+    count: int
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    feature: str
+    used: bool
+    psi: float | None
+    chance_psi: float | None  # sampling alone stays under this 95 times in 100
+    level: DriftLevel
+    bins: list[BinDrift]
+
+
+@dataclass(frozen=True)
+class LeafShare:
+    leaf: int
+    expected: float
+    actual: float | None
+    count: int
+
+
+@dataclass(frozen=True)
+class LeafDrift:
+    psi: float | None
+    chance_psi: float | None
+    level: DriftLevel
+    bins: list[LeafShare]  # those that moved most, first
+
+
+@dataclass(frozen=True)
+class Drift:
+    rows: int
+    features: list[FeatureDrift]  # highest index first
+    leaves: LeafDrift
+
+
+def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
+    """`X` is the training rows, of which a sample is enough."""
+    sample = sample_rows(len(X))
+    features = []
+    for feature, column in enumerate(model.columns):
+        values = X[sample, feature]
+        marks = choose_marks(column, values, quantiles=10, categories=20)
+        features.append(FeatureBaseline(marks.tolist(), _histogram(column, marks, values).tolist()))
+    return DriftBaseline(features)
+
+
+def check_baseline(baseline: DriftBaseline, model: Model) -> None:
+    """Raise ValueError if a baseline from outside does not belong to `model`."""
+    if len(baseline.features) != len(model.columns):
+        raise ValueError("the drift baseline needs one entry for each column")
+    for column, entry in zip(model.columns, baseline.features, strict=True):
+        counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
+        known = column.type != "categorical" or all(0 <= mark < len(column.categories) for mark in entry.marks)
+        if not (counted and known and all(low < high for low, high in pairwise(entry.marks))):
+            raise ValueError(f"the drift baseline of {column.name!r} does not fit that column")
+
+
+class DriftCounter:
+    """Counts rows as they stream past, so that any amount of traffic takes the same memory."""
+
+    def __init__(self, model: Model, baseline: DriftBaseline) -> None:
+        self._model = model
+        self._baseline = baseline
+        self._by_bin = [np.zeros(len(entry.counts), np.int64) for entry in baseline.features]
+        self._by_node = np.zeros(model.tree.n_nodes, np.int64)
+
+    def add(self, X: Floats) -> None:
+        for feature, (column, entry) in enumerate(zip(self._model.columns, self._baseline.features, strict=True)):
+            self._by_bin[feature] += _histogram(column, np.array(entry.marks), X[:, feature])
+        self._by_node += np.bincount(self._model.tree.apply(X), minlength=len(self._by_node))
+
+    def drift(self) -> Drift:
+        used = set(used_features(self._model))
+        features = [self._feature(feature, feature in used) for feature in range(len(self._by_bin))]
+        return Drift(int(self._by_node.sum()), sorted(features, key=lambda entry: -(entry.psi or 0.0)), self._leaves())
+
+    def _feature(self, feature: int, used: bool) -> FeatureDrift:
+        column, entry = self._model.columns[feature], self._baseline.features[feature]
+        expected, actual = np.array(entry.counts), self._by_bin[feature]
+        labels = _bin_labels(column, entry.marks)
+        bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in np.flatnonzero(expected + actual)]
+        return FeatureDrift(column.name, used, *stability_index(expected, actual), bins)
+
+    def _leaves(self) -> LeafDrift:
+        tree = self._model.tree
+        expected, actual = tree.samples[tree.leaves], self._by_node[tree.leaves]
+        moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
+        listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
+        bins = [LeafShare(int(tree.leaves[at]), *_shares(expected, actual, at)) for at in listed]
+        return LeafDrift(*stability_index(expected, actual), bins)
+
+
+def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float | None, DriftLevel]:
+    """The index of two histograms, the index that sampling alone might give, and what the two say together.
+
+    A bin that is empty on one side counts there as half a row, or as the other side's share if that is less: in
+    a small sample, a rare bin that stays empty is no sign of change.
+    """
+    if not actual.any():
+        return None, None, "insufficient_evidence"
+    filled = expected + actual > 0
+    before, after = expected[filled] / expected.sum(), actual[filled] / actual.sum()
+    before = np.where(before > 0, before, np.minimum(0.5 / expected.sum(), after))
+    after = np.where(after > 0, after, np.minimum(0.5 / actual.sum(), before))
+    psi = float((after - before) @ np.log(after / before))
+    chance = float(special.chdtri(max(filled.sum() - 1, 1), 0.05) * (1 / expected.sum() + 1 / actual.sum()))
+    if chance >= MODERATE and psi <= chance:
+        return psi, chance, "insufficient_evidence"
+    return psi, chance, "stable" if psi < MODERATE else "moderate" if psi < MAJOR else "major"
+
+
+def _histogram(column: Column, marks: Floats, values: Floats) -> Ints:
+    return np.bincount(bin_rows(column, marks, values), minlength=len(marks) + 2)
+
+
+def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None, int]:
+    share = float(actual[at] / actual.sum()) if actual.any() else None
+    return float(expected[at] / expected.sum()), share, int(actual[at])
+
+
+def _bin_labels(column: Column, marks: list[float]) -> list[str]:
+    shown = [str(column.decode(mark)) for mark in marks]
+    if column.type == "categorical":
+        return [*shown, "(other)", "(missing)"]
+    if not shown:
+        return ["any value", "(missing)"]
+    middle = [f"over {low}, up to {high}" for low, high in pairwise(shown)]
+    return [f"up to {shown[0]}", *middle, f"over {shown[-1]}", "(missing)"]

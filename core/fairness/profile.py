@@ -1,0 +1,122 @@
+"""The fairness block of an explanation: worked out once at training, and only looked up afterwards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column
+from whytree.core.fairness.bins import sample_rows
+from whytree.core.fairness.groups import Edge, group_rows, group_rows_unasked
+from whytree.core.fairness.proxies import find_proxies, used_features
+from whytree.core.model import Model
+
+
+@dataclass(frozen=True)
+class ProxyUse:
+    """A feature that reveals a protected attribute. `strength` is a held-out AUC."""
+
+    feature: str
+    attribute: str
+    strength: float
+
+
+@dataclass(frozen=True)
+class GroupProfile:
+    attribute: str
+    group: str
+    share: float  # of the training rows
+    by_leaf: list[int]  # its training rows in each leaf, in the order of `Tree.leaves`
+
+
+@dataclass(frozen=True)
+class FairnessProfile:
+    protected: list[str] = field(default_factory=list)
+    bands: dict[str, list[Edge]] = field(default_factory=dict)  # those given at training: the default of audits
+    proxies: list[ProxyUse] = field(default_factory=list)  # those that the tree uses, strongest first
+    groups: list[GroupProfile] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LeafGroup:
+    """A group's training rows in one leaf, as a count and a share, beside its share of all training rows."""
+
+    attribute: str
+    group: str
+    count: int
+    share: float
+    overall_share: float
+
+
+@dataclass(frozen=True)
+class LeafFairness:
+    protected_on_path: list[str]
+    proxies_on_path: list[ProxyUse]
+    groups: list[LeafGroup]
+
+
+def fairness_profile(
+    model: Model,
+    X: Floats,
+    attributes: Sequence[tuple[Column, Floats]],
+    *,
+    bands: Mapping[str, Sequence[Edge]] | None = None,
+    seed: int = 0,
+) -> FairnessProfile:
+    """`X` is the training rows, and `attributes` their protected columns. Proxies are measured on a sample."""
+    if not attributes:
+        return FairnessProfile()
+    given = {name: list(edges) for name, edges in (bands or {}).items()}
+    groupings = [
+        group_rows(column, values, given[column.name]) if column.name in given else group_rows_unasked(column, values)
+        for column, values in attributes
+    ]
+    sample = sample_rows(len(X), seed)
+    sampled = [replace(grouping, codes=grouping.codes[sample]) for grouping in groupings]
+    found = find_proxies(model, X[sample], sampled, features=used_features(model), seed=seed)
+    proxies = [
+        ProxyUse(proxy.feature, grouping.name, proxy.strength)
+        for grouping, candidates in zip(groupings, found, strict=True)
+        for proxy in candidates
+        if proxy.is_proxy and proxy.strength is not None
+    ]
+    tree = model.tree
+    leaves = tree.apply(X)
+    groups = [
+        GroupProfile(
+            grouping.name,
+            label,
+            len(rows) / len(X),
+            np.bincount(leaves[rows], minlength=tree.n_nodes)[tree.leaves].tolist(),
+        )
+        for grouping in groupings
+        for label, rows in zip(grouping.labels, grouping.members(), strict=True)
+    ]
+    names = [grouping.name for grouping in groupings]
+    return FairnessProfile(names, given, sorted(proxies, key=lambda proxy: -proxy.strength), groups)
+
+
+def explain_fairness(profile: FairnessProfile, model: Model, leaf: int) -> LeafFairness:
+    """The same for every applicant who reaches `leaf`."""
+    tree = model.tree
+    features = tree.feature[tree.path_to(leaf)[:-1]].tolist()
+    if tree.slope is not None:
+        features += np.flatnonzero(tree.slope[leaf]).tolist()
+    on_path = {model.columns[feature].name for feature in features}
+    position = int(np.searchsorted(tree.leaves, leaf))
+    counts = [(group, group.by_leaf[position]) for group in profile.groups]
+    rows = sum(count for group, count in counts if group.attribute == profile.protected[0]) or 1
+    return LeafFairness(
+        protected_on_path=[name for name in profile.protected if name in on_path],
+        proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
+        groups=[LeafGroup(group.attribute, group.group, count, count / rows, group.share) for group, count in counts],
+    )
+
+
+def check_profile(profile: FairnessProfile, model: Model) -> None:
+    """Raise ValueError if a profile from outside does not belong to `model`."""
+    for group in profile.groups:
+        fits = len(group.by_leaf) == len(model.tree.leaves) and all(0 <= count < 2**53 for count in group.by_leaf)
+        if not fits or group.attribute not in profile.protected:
+            raise ValueError(f"the fairness profile of {group.attribute!r} does not fit the tree")
