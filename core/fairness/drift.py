@@ -11,6 +11,7 @@ from whytree.core.arrays import Floats, Ints
 from whytree.core.columns import Column
 from whytree.core.fairness.bins import bin_rows, choose_marks, sample_rows
 from whytree.core.fairness.proxies import used_features
+from whytree.core.feedback import InputError
 from whytree.core.model import Model
 
 DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evidence"]
@@ -86,14 +87,14 @@ def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
 
 
 def check_baseline(baseline: DriftBaseline, model: Model) -> None:
-    """Raise ValueError if a baseline from outside does not belong to `model`."""
+    """Refuse an imported baseline that does not belong to `model`."""
     if len(baseline.features) != len(model.columns):
-        raise ValueError("the drift baseline needs one entry for each column")
+        raise InputError("The drift baseline needs one entry for each column.")
     for column, entry in zip(model.columns, baseline.features, strict=True):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
         known = column.type != "categorical" or all(0 <= mark < len(column.categories) for mark in entry.marks)
         if not (counted and known and all(low < high for low, high in pairwise(entry.marks))):
-            raise ValueError(f"the drift baseline of {column.name!r} does not fit that column")
+            raise InputError(f"The drift baseline of {column.name!r} does not fit that column.")
 
 
 class DriftCounter:

@@ -10,6 +10,7 @@ from whytree.core.columns import Column
 from whytree.core.fairness.bins import sample_rows
 from whytree.core.fairness.groups import Edge, group_rows, group_rows_unasked
 from whytree.core.fairness.proxies import find_proxies, used_features
+from whytree.core.feedback import InputError
 from whytree.core.model import Model
 
 
@@ -115,8 +116,8 @@ def explain_fairness(profile: FairnessProfile, model: Model, leaf: int) -> LeafF
 
 
 def check_profile(profile: FairnessProfile, model: Model) -> None:
-    """Raise ValueError if a profile from outside does not belong to `model`."""
+    """Refuse an imported profile that does not belong to `model`."""
     for group in profile.groups:
         fits = len(group.by_leaf) == len(model.tree.leaves) and all(0 <= count < 2**53 for count in group.by_leaf)
         if not fits or group.attribute not in profile.protected:
-            raise ValueError(f"the fairness profile of {group.attribute!r} does not fit the tree")
+            raise InputError(f"The fairness profile of {group.attribute!r} does not fit the tree.")

@@ -1,0 +1,76 @@
+"""What a protected attribute does when it is itself one of the tree's features."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.fairness.intervals import Interval, wilson
+from whytree.core.feedback import Progress, no_progress
+from whytree.core.model import Model
+
+MOST_VALUES = 256
+_BLOCK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class DirectUse:
+    """Each row is decided again with every other value of the attribute that the population holds, and nothing else
+    changed. For regression, `to_favorable` and `to_unfavorable` are null."""
+
+    feature: str
+    splits: list[int]  # the nodes that test it
+    changed: int  # rows whose decision, or predicted number, differs for some value
+    changed_share: float
+    changed_share_interval: Interval
+    to_favorable: int | None
+    to_unfavorable: int | None
+    exhaustive: bool  # false if there were too many values to try, so that the counts are lower bounds
+
+
+def direct_use(model: Model, X: Floats, feature: int, *, progress: Progress = no_progress) -> DirectUse:
+    tree = model.tree
+    splits = np.flatnonzero(tree.feature == feature)
+    linear = tree.slope is not None and bool(tree.slope[tree.leaves, feature].any())
+    values = _values_to_try(model, X[:, feature], feature, linear) if linear or len(splits) else np.empty(0)
+    exhaustive = len(values) <= MOST_VALUES
+    if not exhaustive:
+        values = values[np.linspace(0, len(values) - 1, MOST_VALUES).astype(np.intp)]
+    changed = to_favorable = to_unfavorable = 0
+    step = max(_BLOCK_CELLS // X.shape[1], 1)
+    for start in range(0, len(X) if len(values) else 0, step):
+        progress(start / len(X), "changing protected attributes")
+        block = np.array(X[start : start + step], order="F")
+        before = model.predict(block)
+        differs, crosses = np.zeros((2, len(block)), np.bool_)
+        was_favorable = before == model.favorable
+        for value in values:
+            block[:, feature] = value
+            after = model.predict(block)
+            differs |= after != before
+            if model.favorable is not None:
+                crosses |= (after == model.favorable) != was_favorable
+        changed += int(differs.sum())
+        to_favorable += int((crosses & ~was_favorable).sum())
+        to_unfavorable += int((crosses & was_favorable).sum())
+    share = changed / len(X)
+    return DirectUse(
+        feature=model.columns[feature].name,
+        splits=splits.tolist(),
+        changed=changed,
+        changed_share=share,
+        changed_share_interval=wilson(share, len(X)) if len(values) else (0.0, 0.0),
+        to_favorable=None if model.favorable is None else to_favorable,
+        to_unfavorable=None if model.favorable is None else to_unfavorable,
+        exhaustive=exhaustive,
+    )
+
+
+def _values_to_try(model: Model, values: Floats, feature: int, linear: bool) -> Floats:
+    """The population's values, keeping one of any that no split tells apart, or both ends for a linear leaf."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if model.columns[feature].type == "categorical":
+        return distinct
+    cells = np.searchsorted(np.sort(model.tree.threshold[model.tree.feature == feature]), distinct)
+    kept = np.diff(cells, prepend=-1) > 0
+    return distinct[kept | (np.diff(cells, append=-1) != 0) if linear else kept]
