@@ -1,0 +1,158 @@
+"""The rows that reach a node, as one constraint for each feature tested on the way.
+
+Regions follow `whytree.core.routing` exactly: values that a node never saw belong to its largest branch. So the
+leaves' regions cover every possible row, and no two overlap.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from whytree.core.columns import UNSEEN
+from whytree.core.model import Model
+from whytree.core.routing import PRESENCE, UNSEEN_BRANCH
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """The numbers or dates with low < x <= high, and perhaps a missing value."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    missing: bool = True
+
+    @property
+    def has_values(self) -> bool:
+        return self.low < self.high
+
+    def contains(self, encoded: float) -> bool:
+        return self.low < encoded <= self.high if encoded == encoded else self.missing
+
+    def __and__(self, other: "Constraint") -> "Interval":
+        assert isinstance(other, Interval)
+        return Interval(max(self.low, other.low), min(self.high, other.high), self.missing and other.missing)
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """Some of a column's categories, and perhaps any that the column does not list, and a missing value."""
+
+    bits: int  # bit i stands for category i, so that thousands of categories take little room
+    unseen: bool
+    missing: bool
+
+    @property
+    def has_values(self) -> bool:
+        return self.bits != 0 or self.unseen
+
+    @property
+    def codes(self) -> list[int]:
+        return list(set_bits(self.bits))
+
+    def contains(self, encoded: float) -> bool:
+        if encoded != encoded:
+            return self.missing
+        return self.unseen if encoded == UNSEEN else bool(self.bits >> int(encoded) & 1)
+
+    def __and__(self, other: "Constraint") -> "Categories":
+        assert isinstance(other, Categories)
+        return Categories(self.bits & other.bits, self.unseen and other.unseen, self.missing and other.missing)
+
+
+Constraint: TypeAlias = Interval | Categories
+Region: TypeAlias = dict[int, Constraint]
+"""By column position, in the order in which the path first tests them. Any other column may hold anything."""
+
+
+def set_bits(bits: int) -> Iterator[int]:
+    """The positions of the ones in `bits`, ascending."""
+    digits = f"{bits:b}"[::-1]
+    position = digits.find("1")
+    while position >= 0:
+        yield position
+        position = digits.find("1", position + 1)
+
+
+def narrowed(region: Region, feature: int, constraint: Constraint) -> Region:
+    return {**region, feature: region[feature] & constraint if feature in region else constraint}
+
+
+class Regions:
+    """The regions of one model's nodes. Each split is read once, when it is first needed."""
+
+    def __init__(self, model: Model) -> None:
+        self._tree = model.tree
+        self._columns = model.columns
+        self._edges: dict[int, tuple[Constraint, Constraint]] = {}
+
+    def edge(self, child: int) -> Constraint:
+        """The values of its parent's feature that the parent sends to `child`."""
+        return self._edge(child)[0]
+
+    def trained_edge(self, child: int) -> Constraint:
+        """The part of `edge` that training chose, without what only follows the largest branch."""
+        return self._edge(child)[1]
+
+    def of(self, node: int, *, trained: bool = False) -> Region:
+        """The rows that reach `node`; with `trained`, only those that need no review on the way."""
+        region: Region = {}
+        path = self._tree.path_to(node)
+        for feature, child in zip(self._tree.feature[path[:-1]].tolist(), path[1:], strict=True):
+            edge = self._edge(child)[trained]
+            region[feature] = region[feature] & edge if feature in region else edge
+        return region
+
+    def leaves(self, root: int = 0) -> Iterator[tuple[int, Region]]:
+        """Each leaf under `root` from left to right, with what the splits from `root` down require of a row."""
+        stack: list[tuple[int, Region]] = [(root, {})]
+        while stack:
+            node, region = stack.pop()
+            if self._tree.is_leaf[node]:
+                yield node, region
+            feature = int(self._tree.feature[node])
+            for child in reversed(self._tree.children(node)):
+                stack.append((child, narrowed(region, feature, self.edge(child))))
+
+    def _edge(self, child: int) -> tuple[Constraint, Constraint]:
+        if child not in self._edges:
+            self._read_split(int(self._tree.parent[child]))
+        return self._edges[child]
+
+    def _read_split(self, node: int) -> None:
+        tree = self._tree
+        categorical = self._columns[tree.feature[node]].type == "categorical"
+        trained = self._category_branches(node) if categorical else self._interval_branches(node)
+        edges = list(trained)
+        largest = int(tree.largest_branch[node])
+        edges[largest] = self._with_unseen_values(node, trained, trained[largest])
+        self._edges.update(zip(tree.children(node), zip(edges, trained, strict=True), strict=True))
+
+    def _interval_branches(self, node: int) -> list[Constraint]:
+        tree = self._tree
+        cut = math.inf if tree.kind[node] == PRESENCE else float(tree.threshold[node])
+        missing = int(tree.missing_branch[node])
+        return [Interval(-math.inf, cut, missing == 0), Interval(cut, math.inf, missing == 1)]
+
+    def _category_branches(self, node: int) -> list[Constraint]:
+        tree = self._tree
+        missing = int(tree.missing_branch[node])
+        if tree.kind[node] == PRESENCE:
+            return [Categories(self._all_categories(node), True, missing == 0), Categories(0, False, missing == 1)]
+        entries = slice(tree.category_start[node], tree.category_start[node + 1])
+        bits = [0] * int(tree.n_children[node])
+        for code, taken in zip(tree.category_code[entries].tolist(), tree.category_branch[entries], strict=True):
+            bits[taken] |= 1 << code
+        return [Categories(own, False, missing == branch) for branch, own in enumerate(bits)]
+
+    def _with_unseen_values(self, node: int, branches: list[Constraint], largest: Constraint) -> Constraint:
+        missing = largest.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
+        if isinstance(largest, Interval):
+            return Interval(largest.low, largest.high, missing)
+        if self._tree.kind[node] == PRESENCE:
+            return Categories(largest.bits, largest.unseen, missing)
+        seen = sum(branch.bits for branch in branches if isinstance(branch, Categories))
+        return Categories(largest.bits | self._all_categories(node) & ~seen, True, missing)
+
+    def _all_categories(self, node: int) -> int:
+        return (1 << len(self._columns[self._tree.feature[node]].categories)) - 1

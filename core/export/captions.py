@@ -1,0 +1,102 @@
+"""The short texts that the text, DOT and SVG forms put on nodes and edges."""
+
+import math
+
+import numpy as np
+
+from whytree.core.columns import Column, label_key
+from whytree.core.explain.equation import equation_of
+from whytree.core.explain.phrases import Phrases
+from whytree.core.explain.regions import Categories, Regions
+from whytree.core.explain.wording import Wording
+from whytree.core.model import Model
+
+UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
+
+
+def printable(text: str) -> str:
+    """Line breaks and other control characters as visible escapes, so that a name cannot pass for structure."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is exactly so."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+class Captions:
+    """Everything returned is one line of printable text."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._tree = model, model.tree
+        self._regions, self._phrases = Regions(model), Phrases(Wording(), {})
+        self.classes = [printable(label_key(label)) for label in model.classes]
+        self._digits = _digits_to_tell_apart(model)
+
+    def feature(self, node: int) -> str:
+        return printable(self._column(node).name)
+
+    def prediction(self, node: int) -> str:
+        if self.classes:
+            return self.classes[self._model.decision[node]]
+        return self._phrases.rounded(float(self._tree.value[node, 0]), self._digits)
+
+    def equation(self, node: int) -> str | None:
+        equation = equation_of(self._model, node, self._phrases) if self._tree.is_leaf[node] else None
+        return printable(equation.text) if equation else None
+
+    def rows(self, node: int) -> str:
+        return counted(int(self._tree.samples[node]), "row", "rows")
+
+    def share(self, node: int, position: int) -> str:
+        return f"{percent(float(self._tree.value[node, position]))} {self.classes[position]}"
+
+    def shares(self, node: int, most: int) -> str:
+        """The likeliest classes' probabilities."""
+        probabilities = self._tree.value[node]
+        order = np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities)]
+        return ", ".join([self.share(node, position) for position in order[:most]] + ["…"] * (len(order) > most))
+
+    def branch(self, child: int) -> tuple[list[str], bool]:
+        """The values that training sent to `child`, as alternatives, and whether they are a list of categories."""
+        column, edge = self._column(self._tree.parent[child]), self._regions.trained_edge(child)
+        missing = ["missing"] if edge.missing else []
+        if not edge.has_values:
+            return missing, False
+        if isinstance(edge, Categories):
+            if edge.unseen:
+                return ["provided", *missing], False
+            names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.codes]
+            return missing + names, True
+        if math.isfinite(edge.low):
+            return [f"> {self._phrases.threshold(column, edge.low)}", *missing], False
+        if math.isfinite(edge.high):
+            return [f"≤ {self._phrases.threshold(column, edge.high)}", *missing], False
+        return ["provided", *missing], False
+
+    def condition(self, child: int) -> str:
+        """The branch in full, with its feature's name."""
+        options, is_list = self.branch(child)
+        name = self.feature(self._tree.parent[child])
+        if is_list and len(options) > 1:
+            return f"{name} in {{{', '.join(options)}}}"
+        compares = not is_list and options[:1] not in (["missing"], ["provided"])
+        return f"{name} {'' if compares else 'is '}{' or '.join(options)}"
+
+    def _column(self, node: int) -> Column:
+        return self._model.columns[self._tree.feature[node]]
+
+
+def _digits_to_tell_apart(model: Model) -> int:
+    """Significant digits for predictions: four, and more where they lie close together, as 1e9 and 1e9 + 1 do."""
+    values = model.tree.value[model.tree.leaves, 0]
+    half_range, size = float(values.max() / 2 - values.min() / 2), float(np.abs(values).max())
+    return 4 if model.classes or half_range == 0 else min(17, 4 + max(0, int(math.log10(size / half_range))))
