@@ -1,0 +1,106 @@
+"""What training should warn of in its data."""
+
+import numpy as np
+
+from whytree.core.arrays import Bools, Floats, Ints
+from whytree.core.columns import Column
+from whytree.core.data import TrainingData
+from whytree.core.feedback import Notice
+from whytree.service.datasets.schemas import DatasetColumn
+
+_SAMPLE_ROWS = 20_000
+_FEWEST_ROWS = 30  # in fewer, a column can match the target by chance
+_BINS = 64
+_GIVES_AWAY = 0.9  # the share of the target's variance that one column explains, on rows that it was not fitted to
+_GIVES_AWAY_BY_MISSING = 0.25
+_RARE_ROWS = 10
+_RARE_SHARE = 0.01
+
+
+def identifies_rows(column: DatasetColumn, rows: int) -> bool:
+    """Whether training should leave the column out unless asked. One row cannot be told from any other."""
+    return column.identifier and rows > 1
+
+
+def training_warnings(data: TrainingData) -> list[Notice]:
+    """Constant columns, columns that give the target away, and very rare classes."""
+    rows = np.random.default_rng(0).choice(data.n_rows, min(data.n_rows, _SAMPLE_ROWS), replace=False)
+    target = _target_matrix(data, rows)
+    warnings = []
+    for index, column in enumerate(data.columns):
+        values = data.X[:, index][rows]
+        if _is_constant(values) and _is_constant(data.X[:, index]):
+            message = f"The column {column.name!r} is the same in every training row, so no split can use it."
+            warnings.append(Notice("constant_column", message, column.name))
+        elif len(rows) >= _FEWEST_ROWS and (leak := _leak(column, values, target)):
+            warnings.append(leak)
+    return warnings + _rare_classes(data)
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool(np.isnan(values).all() or (values == values[0]).all())
+
+
+def _target_matrix(data: TrainingData, rows: Ints) -> Floats:
+    """(rows, outputs): an indicator for each of the commonest classes, or a number's rank, which tames outliers."""
+    y = data.y[rows]
+    if data.classes:
+        return (y[:, None] == np.argsort(-np.bincount(y))[:20]).astype(np.float64)
+    return np.searchsorted(np.sort(y), y)[:, None] / len(y)
+
+
+def _leak(column: Column, values: Floats, target: Floats) -> Notice | None:
+    missing = np.isnan(values)
+    advice = "If it is only known after the outcome, add it to `exclude`."
+    if missing.any() and (share := _explained(missing.astype(np.intp), target)) >= _GIVES_AWAY_BY_MISSING:
+        message = f"Whether {column.name!r} is missing explains {share:.0%} of the target by itself. {advice}"
+        return Notice("target_leak_by_missing", message, column.name)
+    if (share := _explained(_groups(column, values, missing, target), target)) >= _GIVES_AWAY:
+        message = f"The column {column.name!r} gives the target away: it explains {share:.0%} of it by itself. {advice}"
+        return Notice("target_leak", message, column.name)
+    return None
+
+
+def _groups(column: Column, values: Floats, missing: Bools, target: Floats) -> Ints:
+    """Each row's category or range of values, numbered from 1; 0 for missing."""
+    present = values[~missing]
+    edges = np.unique(present)
+    bins = min(_BINS, len(values) // 8)
+    if column.type != "categorical" and len(edges) > bins:
+        # Cutting at each class's extremes too finds a clean boundary that lies inside a quantile's range.
+        members = [present[output[~missing] == 1] for output in target.T]
+        extremes = [(own.min(), np.nextafter(own.max(), np.inf)) for own in members if own.size]
+        edges = np.union1d(np.sort(present)[:: max(1, len(present) // bins)], np.ravel(extremes))
+    return np.where(missing, 0, np.searchsorted(edges, values, side="right") + 1)
+
+
+def _explained(groups: Ints, target: Floats) -> float:
+    """The share of the target's variance that the mean of the other rows in each row's group explains."""
+    others = np.bincount(groups)[groups] - 1
+    residual = total = 0.0
+    for output in target.T:
+        centred = output - output.mean()
+        predicted = (np.bincount(groups, centred)[groups] - centred) / np.maximum(others, 1)
+        residual += float(np.square(centred - predicted).sum())
+        total += float(np.square(centred).sum())
+    return 1 - residual / total if total else 0.0
+
+
+def _rare_classes(data: TrainingData) -> list[Notice]:
+    if not data.classes:
+        return []
+    counts = np.bincount(data.y, minlength=len(data.classes))
+    even_share = data.n_rows / len(data.classes)
+    rare = [
+        f"{label!r} ({count:,})"
+        for label, count in zip(data.classes, counts.tolist(), strict=True)
+        if count < 2 * _RARE_SHARE * even_share or (count < _RARE_ROWS and count < even_share / 5)
+    ]
+    if not rare:
+        return []
+    listed = ", ".join(rare[:10]) + (f" and {len(rare) - 10} more" if len(rare) > 10 else "")
+    message = (
+        f"Very few of the {data.n_rows:,} training rows have the class {listed}. The tree may never predict such a"
+        " class, and its metrics are uncertain. Add rows, merge classes, or set `class_weight`."
+    )
+    return [Notice("rare_class", message)]
