@@ -1,14 +1,32 @@
 """The application factory."""
 
-from http import HTTPStatus
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
 from importlib import import_module
+from types import FrameType
+from typing import NoReturn
 
 from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 
-from whytree.core.feedback import InputError
+from whytree import __version__
 from whytree.service.context import Context
-from whytree.service.errors import Invalid, Problem
+from whytree.service.gateway.gateway import Gateway
+from whytree.service.keys.access import REFRESH_SECONDS, Keyring
+from whytree.service.logs import configure_logging
+from whytree.service.openapi import DESCRIPTION, describe
+from whytree.service.operations import metrics
+from whytree.service.operations.health import Health
+from whytree.service.problems import problem_response
 from whytree.service.settings import Settings
 
 FEATURES = (
@@ -26,19 +44,85 @@ FEATURES = (
     "console",
 )
 
+log = logging.getLogger(__name__)
+
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    app = FastAPI(title="whytree")
+    """The routes, which need the gateway before them to be served. Nothing here touches the database."""
+    app = FastAPIOffline(
+        title="whytree",
+        version=__version__,
+        description=DESCRIPTION,
+        lifespan=_lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+        # ReDoc and Swagger UI's validator both call other hosts, and telemetry would see applicants' data.
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        static_url="/docs/static",
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.context = Context(settings or Settings())
     for feature in FEATURES:
         app.include_router(import_module(f"whytree.service.{feature}.routes").router)
-
-    @app.exception_handler(InputError)
-    @app.exception_handler(Problem)
-    async def answer(request: Request, error: Problem | InputError) -> JSONResponse:
-        problem = error if isinstance(error, Problem) else Invalid("invalid_input", str(error), error.field)
-        title = HTTPStatus(problem.status).phrase
-        body = {"status": problem.status, "title": title, "code": problem.code, "detail": problem.detail}
-        return JSONResponse(body | {"field": problem.field}, problem.status, media_type="application/problem+json")
-
+    # Every error rises to the gateway, the one place that answers them.
+    for kind in (HTTPException, RequestValidationError, Exception):
+        app.add_exception_handler(kind, _rise)
+    app.openapi = partial(describe, app)  # type: ignore[method-assign]
     return app
+
+
+async def _rise(_request: Request, error: Exception) -> NoReturn:
+    raise error
+
+
+def create_gateway() -> Gateway:
+    """What each process of `whytree serve` serves."""
+    from whytree.service.console import routes as console
+    from whytree.service.decisions import routes as decisions
+
+    settings = Settings()
+    configure_logging(settings.log_level)
+    error_page = getattr(console, "error_page", lambda request, problem: problem_response(problem))
+    return Gateway(create_app(settings), getattr(decisions, "DIRECT", {}), error_page)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    ctx: Context = app.state.context
+    _notice_shutdown(ctx.part(Health))
+    stop = threading.Event()
+    threading.Thread(target=_keep_house, args=(ctx, stop), daemon=True).start()
+    gc.freeze()  # full collections would otherwise walk every imported module, and stall requests meanwhile
+    yield
+    stop.set()
+    metrics.save()
+
+
+def _notice_shutdown(health: Health) -> None:
+    """Uvicorn tells the application only after the last request has ended, too late for one that waits on a job."""
+    for number in (signal.SIGTERM, signal.SIGINT):
+        if callable(uvicorns := signal.getsignal(number)) and threading.current_thread() is threading.main_thread():
+            signal.signal(number, partial(_begin_shutdown, health, uvicorns))
+
+
+def _begin_shutdown(health: Health, then: Callable[..., object], number: int, frame: FrameType | None) -> None:
+    health.stopping = True
+    then(number, frame)
+
+
+def _keep_house(ctx: Context, stop: threading.Event) -> None:
+    """Read the keys again, share the metrics, and stop if the parent of several processes was killed."""
+    parent = multiprocessing.parent_process()
+    failing = False
+    while not stop.wait(REFRESH_SECONDS):
+        metrics.save()
+        if parent and not parent.is_alive() and not ctx.part(Health).stopping:
+            os.kill(os.getpid(), signal.SIGTERM)
+        try:
+            ctx.part(Keyring).refresh()
+            failing = False
+        except Exception:
+            if not failing:
+                log.exception("the keys could not be read")
+            failing = True

@@ -1,24 +1,74 @@
-"""The `whytree` command."""
+"""The `whytree` command. Each command imports what it needs when it runs, so that all of them start quickly."""
+
+import json
+import sys
+from typing import Annotated
 
 import typer
-import uvicorn
 
-from whytree.service.app import create_app
+from whytree import __version__
+from whytree.service.commands import open_context
+from whytree.service.errors import Problem
+from whytree.service.keys.commands import keys
 
-cli = typer.Typer()
+cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+cli.add_typer(keys, name="keys")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
 
 
 @cli.callback()
-def whytree() -> None:
-    """Decision trees that explain every decision."""
+def whytree(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Decision trees that explain every decision. Settings are WHYTREE_* variables."""
 
 
 @cli.command()
-def serve(host: str = "127.0.0.1", port: int = 8000, worker: bool = True) -> None:
-    app = create_app()
-    app.state.context.db.migrate()
-    uvicorn.run(app, host=host, port=port)
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    demo: Annotated[bool, typer.Option("--demo", help="Add a model `loans`, trained on synthetic data.")] = False,
+    processes: Annotated[int, typer.Option(min=1, max=256, help="How many processes answer requests.")] = 1,
+    no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave jobs to `whytree worker`.")] = False,
+) -> None:
+    """Migrate the database, then serve the API and the console, with one worker."""
+    from whytree.service import serving
+
+    serving.serve(open_context(), host, port, processes=processes, worker=not no_worker, demo=demo)
+
+
+@cli.command()
+def worker(supervised_as: Annotated[str | None, typer.Option(hidden=True)] = None) -> None:
+    """Run jobs, on any machine that reaches the database."""
+    from whytree.service.db import new_id
+    from whytree.service.jobs.worker import work
+
+    supervised = supervised_as is not None
+    work(open_context(migrate=not supervised), supervised_as or new_id(), supervised=supervised)
+
+
+@cli.command()
+def migrate() -> None:
+    """Bring the database up to date, and exit."""
+    open_context()
+    print("The database is up to date.")
+
+
+@cli.command()
+def openapi() -> None:
+    """Print the OpenAPI document."""
+    from whytree.service.app import create_app
+
+    print(json.dumps(create_app().openapi(), indent=2))
 
 
 def main() -> None:
-    cli()
+    try:
+        cli(prog_name="whytree")
+    except Problem as problem:
+        sys.exit(f"Error: {problem.detail}")

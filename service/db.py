@@ -1,15 +1,15 @@
 """The database: one code path for SQLite and Postgres."""
 
 import os
+import sqlite3
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from sqlalchemy import BigInteger, Connection, DateTime, Dialect, Integer, MetaData, create_engine, event, make_url
+from sqlalchemy import BigInteger, Connection, DateTime, Dialect, Integer, MetaData, create_engine, event, exc, make_url
 from sqlalchemy.types import TypeDecorator
 
 metadata = MetaData(
@@ -47,17 +47,46 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
 
 
+def is_outage(error: BaseException) -> bool:
+    """Whether `error` says that the database is unreachable, busy or full, so that trying later may work."""
+    if isinstance(error, exc.DBAPIError):
+        return error.connection_invalidated or (error.orig is not None and is_outage(error.orig))
+    if isinstance(error, sqlite3.OperationalError):
+        # SQLite reports a mistake in a statement with this class too, under the code SQLITE_ERROR.
+        return getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_ERROR
+    psycopg = sys.modules.get("psycopg")  # slow to import, and not loaded on SQLite
+    if psycopg and isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
+        return True
+    return isinstance(error, exc.TimeoutError)
+
+
+# A server that vanishes without closing its connections is noticed in seconds, not in the kernel's quarter hour.
+_POSTGRES_TIMEOUTS = {
+    "connect_timeout": "5",
+    "keepalives_idle": "5",
+    "keepalives_interval": "2",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "15000",
+}
+
+
 class Database:
     def __init__(self, url: str) -> None:
         parsed = make_url(url)
         self.is_sqlite = parsed.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            self.engine = create_engine(parsed, connect_args={"timeout": 30}, hide_parameters=True)
+            self.engine = create_engine(parsed, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
             event.listen(self.engine, "connect", _prepare_sqlite)
         else:
+            parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
             self.engine = create_engine(
-                parsed.set(drivername="postgresql+psycopg"), pool_pre_ping=True, hide_parameters=True
+                parsed, pool_size=5, max_overflow=15, pool_timeout=10, pool_pre_ping=True, hide_parameters=True
             )
+
+    @property
+    def url(self) -> str:
+        """With its password: for libraries that open their own connections, never for a log."""
+        return self.engine.url.render_as_string(hide_password=False)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -74,14 +103,27 @@ class Database:
             yield connection
 
     def migrate(self) -> None:
-        config = Config()
-        config.set_main_option("script_location", "whytree.migrations:")
-        with self.write() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+        """Bring our tables and the job queue's up to date. Any number of processes may do so at once."""
+        from whytree.migrations import upgrade
+
+        upgrade(self)
 
 
 def _prepare_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    _enter_wal_mode(connection)
+    for pragma in ("synchronous = FULL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _enter_wal_mode(connection: sqlite3.Connection) -> None:
+    """When two processes switch a new file at once, SQLite fails one of them without waiting."""
+    deadline = time.monotonic() + 30
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)

@@ -19,6 +19,10 @@ class Problem(Exception):
         return self.detail
 
 
+class Malformed(Problem):
+    status = 400
+
+
 class Unauthorized(Problem):
     status = 401
 
@@ -29,6 +33,10 @@ class Forbidden(Problem):
 
 class NotFound(Problem):
     status = 404
+
+
+class WrongMethod(Problem):
+    status = 405
 
 
 class Conflict(Problem):

@@ -36,6 +36,7 @@ def wait_until(condition, what, seconds=120):
 
 def environment(database_url, **settings):
     """This process's environment, with `settings` as WHYTREE_* variables."""
+    settings = {"worker_niceness": 0} | settings  # on a busy machine, a polite worker would never get a turn
     named = {f"WHYTREE_{name.upper()}": str(value) for name, value in settings.items()}
     return os.environ | named | {"WHYTREE_DATABASE_URL": database_url}
 

@@ -1,8 +1,45 @@
-from fastapi import APIRouter
+from typing import Annotated, Literal
 
-router = APIRouter()
+from fastapi import APIRouter, Query
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from pydantic import BaseModel
+
+from whytree.service import events
+from whytree.service.context import AppContext
+from whytree.service.events import Event, EventQuery
+from whytree.service.keys.access import Auditor
+from whytree.service.operations.exposition import ServerMetrics
+from whytree.service.operations.health import Health
+from whytree.service.paging import Page
+
+router = APIRouter(tags=["operations"])
+
+
+class HealthStatus(BaseModel):
+    status: Literal["live", "ready"]
+
+
+@router.get("/health/live")
+async def check_live() -> HealthStatus:
+    """Answers while the process runs, whatever the database does. Restart a server that fails this."""
+    return HealthStatus(status="live")
 
 
 @router.get("/health/ready")
-async def ready() -> dict[str, str]:
-    return {"status": "ready"}
+async def check_ready(ctx: AppContext) -> HealthStatus:
+    """Answers 200 while decisions can be stored, and 503 otherwise. Send traffic to servers that pass this."""
+    await ctx.part(Health).require_ready()
+    return HealthStatus(status="ready")
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(ctx: AppContext, caller: Auditor) -> PlainTextResponse:
+    """Requests, latency, decisions and jobs, in Prometheus's text format."""
+    return PlainTextResponse(generate_latest(ServerMetrics(ctx)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/events")
+def list_events(ctx: AppContext, caller: Auditor, query: Annotated[EventQuery, Query()]) -> Page[Event]:
+    """Who made or revoked a key, erased an applicant, deleted a data set or cancelled a job. Newest first."""
+    return events.list_events(ctx, query)

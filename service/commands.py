@@ -1,0 +1,39 @@
+"""What every command starts with."""
+
+from typing import TYPE_CHECKING
+
+from whytree.service.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    from whytree.service.context import Context
+
+
+def open_context(*, migrate: bool = True) -> "Context":
+    """Read the settings and reach the database, or raise a Problem that says what is wrong with either."""
+    from pydantic import ValidationError
+    from sqlalchemy.exc import ArgumentError, DBAPIError
+
+    from whytree.service.context import Context
+    from whytree.service.logs import configure_logging, outage_reason
+    from whytree.service.settings import Settings
+    from whytree.service.validation import invalid
+
+    try:
+        ctx = Context(Settings())
+    except ValidationError as error:
+        named = [{**each, "loc": [f"WHYTREE_{name}".upper() for name in each["loc"][:1]]} for each in error.errors()]
+        raise invalid(named) from None
+    except (ArgumentError, ValueError):
+        detail = "WHYTREE_DATABASE_URL is not a URL. Write special characters in a password as %XX."
+        raise Invalid("invalid_input", detail) from None
+    configure_logging(ctx.settings.log_level)
+    try:
+        if migrate:
+            ctx.db.migrate()
+        else:
+            ctx.db.engine.connect().close()
+    except DBAPIError as error:
+        place = ctx.db.engine.url.set(query={}, drivername=ctx.db.engine.name)  # prints without its password
+        detail = f"Cannot use the database {place}: {outage_reason(error)}. Check WHYTREE_DATABASE_URL."
+        raise Unavailable("storage_unavailable", detail) from None
+    return ctx

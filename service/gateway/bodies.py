@@ -1,0 +1,49 @@
+"""Reading a request's body, within limits."""
+
+from pydantic_core import from_json
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
+
+from whytree.service.errors import Invalid, TooLarge
+from whytree.service.validation import invalid_json
+
+
+async def read_body(receive: Receive, declared_length: bytes | None, limit: int) -> bytes:
+    if declared_length and int(declared_length) > limit:
+        raise _too_large(limit)
+    chunks, size = [], 0
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        chunks.append(message["body"])
+        size += len(message["body"])
+        if size > limit:
+            raise _too_large(limit)
+        if not message.get("more_body"):
+            return b"".join(chunks)
+
+
+def _too_large(limit: int) -> TooLarge:
+    detail = f"The body is over the limit of {limit:,} bytes. Send less at a time, or raise WHYTREE_MAX_BODY_BYTES."
+    return TooLarge("body_too_large", detail)
+
+
+def check_json(body: bytes) -> None:
+    """Refuse what Python's parser would let through to a route: deep nesting, lone surrogates and NUL."""
+    try:
+        from_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise invalid_json(str(error)) from None
+    if rb"\u0000" in body and rb"\u0000" in body.replace(rb"\\", b""):
+        raise Invalid("invalid_input", r"Text in the body holds a NUL character (\u0000). Remove it.")
+
+
+def replay(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that gives `body` again, and then whatever else happens to the connection."""
+    waiting = [{"type": "http.request", "body": body}]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again

@@ -1,0 +1,193 @@
+"""The one middleware. Every request passes it before its body is read, so it is plain ASGI and does little."""
+
+import asyncio
+import itertools
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Mapping
+
+from fastapi import FastAPI, Request, Response
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from whytree.service.context import Context
+from whytree.service.direct import DirectHandler
+from whytree.service.errors import Invalid, Problem, Unauthorized, Unavailable, WrongMethod
+from whytree.service.gateway.bodies import check_json, read_body, replay
+from whytree.service.gateway.browsers import refuse_cross_site, refuse_rebound_host
+from whytree.service.gateway.rules import UNMATCHED, Rule, Rules
+from whytree.service.keys.access import ANONYMOUS, Caller, Keyring, require
+from whytree.service.logs import RequestLog, request_id
+from whytree.service.operations.health import Health
+from whytree.service.operations.metrics import count_request
+from whytree.service.problems import as_problem, problem_headers, problem_response
+from whytree.service.validation import invalid
+
+Headers = dict[bytes, bytes]
+
+_REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
+_JSON = (b"content-type", b"application/json")
+_CLIENT_LEFT = 499  # nginx's code for it; only logs and metrics see it
+_BUSY_CODES = ("overloaded", "too_many_jobs", "not_ready", "stopping")
+
+
+class Gateway:
+    """Checks the sender, the key and the size of a request; answers errors; logs and counts."""
+
+    def __init__(
+        self, app: FastAPI, direct: Mapping[str, DirectHandler], error_page: Callable[[Request, Problem], Response]
+    ) -> None:
+        self.app = app
+        self._ctx: Context = app.state.context
+        self._settings = self._ctx.settings
+        self._routes = ProxyHeadersMiddleware(app, self._settings.trusted_proxies)  # type: ignore[arg-type]
+        self._rules = Rules(app, direct)
+        self._error_page = error_page
+        self._keyring = self._ctx.part(Keyring)
+        self._log = RequestLog() if logging.getLogger("whytree").isEnabledFor(logging.INFO) else None
+        self._request_ids = map(f"{os.urandom(6).hex()}-{{:x}}".format, itertools.count(1))
+        self._in_flight = 0
+        self._last_good_host: bytes | None = None
+        self._keys_asked_at = 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            if self._log:
+                self._log.flush()
+            return
+        started = time.perf_counter()
+        headers = dict(scope["headers"])
+        offered = headers.get(b"x-request-id")
+        request = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else next(self._request_ids)
+        request_id.set(request)
+        rule = self._rules.find(scope["method"], scope["path"])
+        self._in_flight += 1
+        try:
+            status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
+        finally:
+            self._in_flight -= 1
+        seconds = time.perf_counter() - started
+        count_request(rule.method, rule.path, status, seconds)
+        if self._log and not (rule.is_health and status == 200):
+            self._log.add(request, rule.logged_as, status, seconds, scope.get("caller", ANONYMOUS).key_id)
+
+    async def _answer(
+        self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send, tag: tuple[bytes, bytes]
+    ) -> int:
+        """Answer the request, whatever happens, and return the status."""
+        reply = None
+        try:
+            if not rule.is_health:
+                self._admit(scope["method"], headers)
+            if rule.roles is not None:
+                secret = _bearer(headers)
+                caller = self._known(secret) or await self._after_refresh(secret)
+                scope["caller"] = caller
+                require(caller, *rule.roles)
+            if scope["query_string"]:
+                rule.check_query(scope["query_string"])
+            if rule.direct is None:
+                reply = _Reply(send, tag)
+                await self._through_routes(rule, scope, headers, receive, reply)
+                return reply.status
+            body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
+            key = headers.get(b"idempotency-key")
+            try:
+                answer = await rule.direct(self._ctx, caller, body, None if key is None else key.decode("latin-1"))
+            except ValidationError as error:
+                raise invalid(error.errors(include_input=False, include_url=False)) from None
+        except ClientDisconnect:
+            return _CLIENT_LEFT
+        except Exception as error:
+            if reply and reply.status:
+                raise  # part of an answer has gone out, and only a broken connection can say that it is not whole
+            return await self._refuse(error, rule, scope, headers, _Reply(send, tag))
+        length = (b"content-length", b"%d" % len(answer))
+        await send({"type": "http.response.start", "status": 200, "headers": (_JSON, length, tag)})
+        await send({"type": "http.response.body", "body": answer})
+        return 200
+
+    def _admit(self, method: str, headers: Headers) -> None:
+        if self._in_flight > self._settings.max_concurrent_requests:
+            raise Unavailable("overloaded", "This server has too many requests in progress. Try again shortly.")
+        if not self._keyring.closed and (host := headers.get(b"host", b"")) != self._last_good_host:
+            refuse_rebound_host(host, self._settings.allowed_hosts)
+            self._last_good_host = host
+        if (b"origin" in headers or b"sec-fetch-site" in headers) and method not in ("GET", "HEAD"):
+            refuse_cross_site(headers)
+
+    def _known(self, secret: str | None) -> Caller | None:
+        """The caller, or None for a key that is not in memory."""
+        try:
+            caller = self._keyring.by_secret(secret)
+        except Unauthorized:
+            if secret:
+                return None
+            raise
+        return None if secret and caller is ANONYMOUS else caller
+
+    async def _after_refresh(self, secret: str | None) -> Caller:
+        """A key works as soon as it is made. Wrong keys cost the database at most ten reads a second."""
+        if time.monotonic() - self._keys_asked_at > 0.1:
+            self._keys_asked_at = time.monotonic()
+            await asyncio.to_thread(self._keyring.refresh)
+        return self._keyring.by_secret(secret)
+
+    async def _through_routes(self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
+        if rule is UNMATCHED and (methods := self._rules.methods_at(scope["path"])):
+            raise WrongMethod("wrong_method", f"This address takes {' or '.join(methods)}, not {scope['method']}.")
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise Invalid("invalid_input", "The address holds a NUL character (%00). Remove it.")
+        if not rule.streams_body and rule is not UNMATCHED:
+            body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
+            receive = replay(body, receive)
+            if rule.takes_json and body:
+                check_json(body)
+                # `curl -d` calls JSON a form. The type is no defence against other sites, which `_admit` refuses.
+                scope["headers"] = [_JSON, *(pair for pair in scope["headers"] if pair[0] != b"content-type")]
+        await self._routes(scope, receive, send)  # type: ignore[arg-type]
+
+    async def _refuse(self, error: Exception, rule: Rule, scope: Scope, headers: Headers, reply: "_Reply") -> int:
+        scope["app"] = self.app
+        request = Request(scope)
+        problem = as_problem(error, request)
+        if problem.status == 503 and problem.code not in _BUSY_CODES:
+            self._ctx.part(Health).note_failure()
+        response = problem_response(problem)
+        lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
+        if (rule.is_console or lost_browser) and problem.code not in ("overloaded", "unknown_host", "cross_site"):
+            try:
+                response = await asyncio.to_thread(self._error_page, request, problem)
+                response.headers.update(problem_headers(problem))
+            except Exception:
+                logging.getLogger(__name__).exception("the error page failed")
+        if problem.status == 405:
+            response.headers["Allow"] = ", ".join(self._rules.methods_at(scope["path"]) or ["GET"])
+        await response(scope, request.receive, reply)
+        return reply.status
+
+
+class _Reply:
+    """A `send` that adds the request's ID, and remembers the status."""
+
+    def __init__(self, send: Send, tag: tuple[bytes, bytes]) -> None:
+        self.status = 0
+        self._send = send
+        self._tag = tag
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            headers = dict.fromkeys([*message.get("headers", ()), self._tag, (b"x-content-type-options", b"nosniff")])
+            message["headers"] = list(headers)
+        await self._send(message)
+
+
+def _bearer(headers: Headers) -> str | None:
+    value = headers.get(b"authorization")
+    return value[7:].decode("latin-1").strip() if value and value[:7].lower() == b"bearer " else None

@@ -1,0 +1,111 @@
+"""Jobs as the API sees them. The `jobs` table is the truth about a job; DBOS delivers its ID to a worker."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from pydantic import BaseModel
+from sqlalchemy import Connection, Row, column, exists, func, insert, select, table, update
+
+from whytree.service.context import Context
+from whytree.service.db import new_id, now
+from whytree.service.errors import Conflict, Forbidden, NotFound, Unavailable
+from whytree.service.events import record_event
+from whytree.service.jobs.kinds import APPLICATION, APPLICATION_VERSION, KINDS, WORKFLOW
+from whytree.service.jobs.schemas import Job, JobQuery
+from whytree.service.jobs.tables import UNFINISHED, job_datasets, jobs
+from whytree.service.keys.access import Caller
+from whytree.service.paging import Page, Paging, page_of
+
+
+def _client(ctx: Context) -> DBOSClient:
+    return DBOSClient(
+        system_database_engine=ctx.db.engine,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name=APPLICATION,
+        retry_connection_errors=False,
+        lazy=True,
+    )
+
+
+def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datasets: Sequence[str] = ()) -> Job:
+    """Store a job and queue it, in one transaction. `datasets` cannot be deleted until it ends."""
+    job_id = new_id()
+    options: EnqueueOptions = {
+        "workflow_name": WORKFLOW,
+        "queue_name": KINDS[kind].queue,
+        "workflow_id": job_id,
+        "app_version": APPLICATION_VERSION,
+    }
+    client = ctx.part(_client)
+    fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
+    with ctx.db.write() as connection:
+        _refuse_if_full(ctx, connection)
+        connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
+        for dataset_id in sorted(set(datasets)):
+            _reserve(connection, dataset_id, job_id)
+        client.enqueue_in_transaction(connection, options, job_id)
+        return _as_job(_row(connection, job_id))
+
+
+def _refuse_if_full(ctx: Context, connection: Connection) -> None:
+    limit = ctx.settings.max_queued_jobs
+    if connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one() >= limit:
+        detail = f"{limit:,} jobs are waiting already. Try again later, cancel some, or start another worker."
+        raise Unavailable("too_many_jobs", detail)
+
+
+def _reserve(connection: Connection, dataset_id: str, job_id: str) -> None:
+    # The lock makes a delete that is under way either finish first, or wait and then see this job.
+    datasets = table("datasets", column("id"))
+    present = select(datasets.c.id).where(datasets.c.id == dataset_id).with_for_update(read=True)
+    if connection.scalar(present) is None:
+        raise NotFound("unknown_dataset", f"The data set {dataset_id!r} has just been deleted. Upload it again.")
+    connection.execute(insert(job_datasets).values(dataset_id=dataset_id, job_id=job_id))
+
+
+def uses_dataset(connection: Connection, dataset_id: str) -> bool:
+    """Whether a job that has not ended needs the data set."""
+    needed = exists().where(job_datasets.c.dataset_id == dataset_id, job_datasets.c.job_id == jobs.c.id, UNFINISHED)
+    return bool(connection.scalar(select(needed)))
+
+
+def _row(connection: Connection, job_id: str) -> Row[Any]:
+    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFound("unknown_job", f"There is no job {job_id[:100]!r}. GET /jobs lists them.")
+    return row
+
+
+def _as_job(row: Row[Any]) -> Job:
+    return Job(**row._asdict())
+
+
+def get_job(ctx: Context, job_id: str) -> Job:
+    with ctx.db.read() as connection:
+        return _as_job(_row(connection, job_id))
+
+
+def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
+    """Newest first."""
+    query = select(jobs)
+    if isinstance(paging, JobQuery):
+        query = query.filter_by(**paging.model_dump(include={"kind", "status"}, exclude_none=True))
+    with ctx.db.read() as connection:
+        return page_of(connection, query, jobs.c.id, paging, _as_job)
+
+
+def cancel_job(ctx: Context, job_id: str, caller: Caller) -> Job:
+    """Once this returns, the job stores no result. Its worker stops at the next report of progress."""
+    with ctx.db.write() as connection:
+        if caller.role != "admin" and _row(connection, job_id).key_id != caller.key_id:
+            raise Forbidden("forbidden", "Only an admin, or the key that started a job, may cancel it.")
+        cancel = update(jobs).where(jobs.c.id == job_id, UNFINISHED, ~jobs.c.published)
+        if connection.execute(cancel.values(status="cancelled", stage=None, claim=None, ended_at=now())).rowcount:
+            record_event(connection, caller, "job_cancelled", job_id, {})
+        job = _as_job(_row(connection, job_id))
+    if job.status != "cancelled":
+        state = job.status if job.ended else "stored its result"
+        raise Conflict("job_ended", f"The job has already {state}, so it is too late to cancel it.")
+    return job

@@ -1,0 +1,42 @@
+"""The OpenAPI document: FastAPI's, with what the gateway adds to every route."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from whytree.service.gateway.rules import Rules
+from whytree.service.problems import PROBLEM_JSON, ProblemDetails
+
+DESCRIPTION = """\
+Train a decision tree on an uploaded data set, and ask it for decisions that come with their path and their reasons.
+
+The examples run against `whytree serve --demo`. Once a key exists, send it as `Authorization: Bearer KEY`.
+"""
+
+_PROBLEM = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
+_ERRORS = {
+    "4XX": {"description": "The request was refused. `detail` names the cause and says what to do.", "content": _PROBLEM},
+    "5XX": {"description": "The server could not do it. On a 503, try again after `Retry-After`.", "content": _PROBLEM},
+}
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    document = FastAPI.openapi(app)  # cached, and completed in place
+    components = document["components"]
+    if "securitySchemes" in components:
+        return document
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    components["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
+    for unused in ("HTTPValidationError", "ValidationError"):
+        components["schemas"].pop(unused, None)
+    for rule in Rules(app, {}).all:
+        if operation := document["paths"].get(rule.path, {}).get(rule.method.lower()):
+            operation["responses"].pop("422", None)
+            operation["responses"] = _ERRORS | operation["responses"]
+            operation["responses"] = dict(sorted(operation["responses"].items()))
+            if rule.roles is not None:
+                roles = ["admin", *rule.roles]
+                operation["security"] = [{"key": []}]
+                operation["x-roles"] = roles
+                operation["description"] = f"{operation.get('description', '')}\n\nRoles: {', '.join(roles)}.".strip()
+    return document
