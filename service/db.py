@@ -112,7 +112,7 @@ class Database:
 def _prepare_sqlite(connection: Any, _record: Any) -> None:
     connection.isolation_level = None
     _enter_wal_mode(connection)
-    for pragma in ("synchronous = FULL", "foreign_keys = ON"):
+    for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):  # erasure must reach the bytes
         connection.execute(f"PRAGMA {pragma}")
 
 

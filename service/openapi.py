@@ -15,7 +15,10 @@ The examples run against `whytree serve --demo`. Once a key exists, send it as `
 
 _PROBLEM = {PROBLEM_JSON: {"schema": {"$ref": "#/components/schemas/ProblemDetails"}}}
 _ERRORS = {
-    "4XX": {"description": "The request was refused. `detail` names the cause and says what to do.", "content": _PROBLEM},
+    "4XX": {
+        "description": "The request was refused. `detail` names the cause and says what to do.",
+        "content": _PROBLEM,
+    },
     "5XX": {"description": "The server could not do it. On a 503, try again after `Retry-After`.", "content": _PROBLEM},
 }
 

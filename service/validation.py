@@ -46,7 +46,9 @@ def invalid(errors: Sequence[Mapping[str, Any]], model: Any = None) -> Invalid:
     if len(complaints) > _SHOWN:
         sentences.append("There are more mistakes after these.")
     unknown = any(error["type"] == "extra_forbidden" for error in errors)
-    return Invalid("unknown_option" if unknown else "invalid_input", " ".join(sentences), next(iter(complaints)) or None)
+    return Invalid(
+        "unknown_option" if unknown else "invalid_input", " ".join(sentences), next(iter(complaints)) or None
+    )
 
 
 def invalid_json(reason: str) -> Invalid:

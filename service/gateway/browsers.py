@@ -17,7 +17,9 @@ def refuse_cross_site(headers: Mapping[bytes, bytes]) -> None:
         origin = headers.get(b"origin")
         own = origin is None or origin.partition(b"://")[2] == headers.get(b"host")
     if not own:
-        raise Forbidden("cross_site", "A page on another site sent this request. Use this server's own pages, or a backend.")
+        raise Forbidden(
+            "cross_site", "A page on another site sent this request. Use this server's own pages, or a backend."
+        )
 
 
 def refuse_rebound_host(header: bytes, allowed: Collection[str]) -> None:
