@@ -1,5 +1,6 @@
 """What a protected attribute does when it is itself one of the tree's features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,10 +38,8 @@ def direct_use(model: Model, X: Floats, feature: int, *, progress: Progress = no
     if not exhaustive:
         values = values[np.linspace(0, len(values) - 1, MOST_VALUES).astype(np.intp)]
     changed = to_favorable = to_unfavorable = 0
-    step = max(_BLOCK_CELLS // X.shape[1], 1)
-    for start in range(0, len(X) if len(values) else 0, step):
-        progress(start / len(X), "changing protected attributes")
-        block = np.array(X[start : start + step], order="F")
+    for done, block in blocks_of(X) if len(values) else ():
+        progress(done, "changing protected attributes")
         before = model.predict(block)
         differs, crosses = np.zeros((2, len(block)), np.bool_)
         was_favorable = before == model.favorable
@@ -64,6 +63,13 @@ def direct_use(model: Model, X: Floats, feature: int, *, progress: Progress = no
         to_unfavorable=None if model.favorable is None else to_unfavorable,
         exhaustive=exhaustive,
     )
+
+
+def blocks_of(X: Floats) -> Iterator[tuple[float, Floats]]:
+    """Copies of the rows, few enough at a time to stay in cache, each with the share of rows that came before."""
+    step = max(_BLOCK_CELLS // X.shape[1], 1)
+    for start in range(0, len(X), step):
+        yield start / len(X), np.array(X[start : start + step], order="F")
 
 
 def _values_to_try(model: Model, values: Floats, feature: int, linear: bool) -> Floats:

@@ -97,6 +97,20 @@ def check_baseline(baseline: DriftBaseline, model: Model) -> None:
             raise InputError(f"The drift baseline of {column.name!r} does not fit that column.")
 
 
+def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
+    """Each feature's commonest category in training, or a number near its median, encoded."""
+    row = []
+    for column, entry in zip(model.columns, baseline.features, strict=True):
+        if not entry.marks:
+            row.append(np.nan if column.low is None else column.low)
+        elif column.type == "categorical":
+            row.append(entry.marks[int(np.argmax(entry.counts[: len(entry.marks)]))])
+        else:
+            below = np.cumsum(entry.counts[:-1])
+            row.append([*entry.marks, column.high or 0.0][int(np.searchsorted(below, below[-1] / 2))])
+    return row
+
+
 class DriftCounter:
     """Counts rows as they stream past, so that any amount of traffic takes the same memory."""
 

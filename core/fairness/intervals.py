@@ -83,14 +83,16 @@ def ratio(group: Count, reference: Count) -> Estimate:
 
 
 def larger_difference(first: tuple[Count, Count], second: tuple[Count, Count]) -> Estimate:
-    """The larger in size of two differences of rates. Each is taken at 97.5%, so that both hold at 95%."""
+    """The larger in size of two differences of rates.
+
+    Either difference could push the lower bound too high, so for that bound each is taken at 97.5%.
+    """
     sizes = []
     for pair in (first, second):
-        value, interval = difference(*pair, z=float(special.ndtri(1 - 0.025 / 2)))
-        if value is None or interval is None:
+        (value, plain), (_, wide) = difference(*pair), difference(*pair, z=float(special.ndtri(1 - 0.025 / 2)))
+        if value is None or plain is None or wide is None:
             return Estimate()
-        low, high = interval
-        sizes.append((abs(value), max(low, -high, 0.0), max(high, -low)))
+        sizes.append((abs(value), max(wide[0], -wide[1], 0.0), max(plain[1], -plain[0])))
     size, low, high = map(max, *sizes)
     return Estimate(size, (low, high))
 

@@ -1,0 +1,63 @@
+import math
+
+import numpy as np
+import pytest
+
+from tests.core.explain.random_models import model_from
+from whytree.core.columns import UNSEEN, Column
+from whytree.core.fairness.drift import DriftCounter, drift_baseline, stability_index
+from whytree.core.routing import THRESHOLD
+
+COLUMNS = [Column("income"), Column("home", "categorical", ("own", "rent")), Column("arrears")]
+
+
+def draw(rows, seed):
+    rng = np.random.default_rng(seed)
+    return np.column_stack(
+        [rng.normal(size=rows), rng.integers(0, 2, rows), rng.random(rows) * (rng.random(rows) < 0.05)]
+    )
+
+
+def drift_of(*batches):
+    X = draw(5000, 0)
+    model = model_from(COLUMNS, X, X[:, 0] > 0, lambda _, depth: None if depth else (0, THRESHOLD, 0.0, -1))
+    counter = DriftCounter(model, drift_baseline(model, X))
+    for batch in batches:
+        counter.add(batch)
+    drift = counter.drift()
+    return {feature.feature: feature for feature in drift.features} | {"leaves": drift.leaves}
+
+
+def test_the_index_matches_a_worked_example():
+    psi, _, level = stability_index(np.array([500, 500]), np.array([700, 300]))
+    assert (psi, level) == (pytest.approx(0.2 * math.log(0.7 / 0.5) - 0.2 * math.log(0.3 / 0.5)), "moderate")
+
+
+@pytest.mark.parametrize("sides", [([500, 500, 0], [0, 1000, 0]), ([1000, 0], [500, 500])])
+def test_an_empty_bin_gives_a_finite_index(sides):
+    psi, _, level = stability_index(*map(np.array, sides))
+    assert math.isfinite(psi) and level == "major"
+
+
+def test_the_same_population_is_stable_in_one_batch_or_many():
+    X = draw(3000, 1)
+    assert {entry.level for entry in drift_of(X).values()} == {"stable"}
+    assert drift_of(X) == drift_of(X[:7], X[7:])
+
+
+def test_only_what_moved_drifts():
+    levels = {name: entry.level for name, entry in drift_of(draw(3000, 1) + np.array([1, 0, 0])).items()}
+    assert levels == {"income": "major", "leaves": "major", "home": "stable", "arrears": "stable"}
+
+
+def test_new_categories_missing_values_and_a_fading_zero_all_show():
+    X = draw(3000, 1)
+    X[::2] = np.nan, UNSEEN, 0.5
+    drift = drift_of(X)
+    assert {drift[column.name].level for column in COLUMNS} == {"major"}
+    assert [(part.label, part.count) for part in drift["home"].bins][-1] == ("(other)", 1500)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 5])
+def test_a_few_rows_are_no_evidence(rows):
+    assert drift_of(draw(rows, 1))["income"].level == "insufficient_evidence"
