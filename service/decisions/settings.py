@@ -1,5 +1,20 @@
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+
+MOST_ROWS = 50_000
+"""Parsing a batch stops here, whatever the setting."""
 
 
 class DecisionSettings(BaseModel):
-    pass
+    max_batch_rows: int = Field(
+        10_000, ge=1, le=MOST_ROWS, description="The most rows in one request for decisions or outcomes."
+    )
+    max_waiting_decisions: int = Field(
+        20_000, ge=1, description="The most decisions that one process holds unstored. Past it, callers get 503."
+    )
+    record_timeout_seconds: float = Field(
+        10, gt=0, description="How long a decision may wait for the database before its caller gets 503."
+    )
+    idempotency_days: float = Field(7, gt=0, le=36_500, description="How long an Idempotency-Key is remembered.")
+    retention_days: int | None = Field(
+        None, ge=1, le=36_500, description="Delete decisions older than this. Unset, they are kept for ever."
+    )

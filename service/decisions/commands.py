@@ -1,0 +1,37 @@
+"""`whytree verify`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from whytree.service.commands import open_context
+
+if TYPE_CHECKING:
+    from whytree.service.decisions.schemas import Verification
+
+
+def verify(
+    head: Annotated[str | None, typer.Option(help="A head noted earlier, which the chain must still contain.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as the API gives it.")] = False,
+) -> None:
+    """Check every hash in the decision log, and replay every decision. Exits with 1 if anything was altered."""
+    from whytree.service.decisions.verify import require_log, verify_log
+
+    ctx = open_context(migrate=False)  # an auditor's copy may be read-only, and is evidence
+    require_log(ctx)
+    report = verify_log(ctx, head)
+    print(report.model_dump_json(indent=2) if as_json else "\n".join(_in_words(report)))
+    raise typer.Exit(0 if report.valid else 1)
+
+
+def _in_words(report: "Verification") -> list[str]:
+    # A problem quotes altered rows, whose text must not steer the auditor's terminal.
+    lines = [f"{problem.code}: {problem.detail.encode('unicode_escape').decode()}" for problem in report.problems]
+    if report.problem_count > len(lines):
+        lines.append(f"... and {report.problem_count - len(lines):,} more.")
+    lines.append("The log is valid." if report.valid else "THE LOG HAS BEEN ALTERED.")
+    lines.append(f"Decisions checked: {report.checked:,}, of which erased: {report.erased:,}")
+    if report.retention_days is not None:
+        lines.append(f"Deleted by retention: {report.expired:,}, after at least {report.retention_days:,} days")
+    lines.append(f"Blocks in the chain: {report.blocks:,}, and not yet sealed: {report.unsealed:,}")
+    return [*lines, f"Head: {report.head}"]

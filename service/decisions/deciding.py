@@ -1,0 +1,67 @@
+"""The four routes that decide, from a request's bytes to its answer's. The gateway calls them without FastAPI."""
+
+from functools import partial
+from typing import TypeVar
+
+import orjson
+from pydantic import ValidationError
+
+from whytree.service.context import Context
+from whytree.service.decisions.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
+from whytree.service.decisions.scoring import batch_too_large, score
+from whytree.service.direct import DirectHandler
+from whytree.service.errors import Invalid
+from whytree.service.keys.access import Caller
+from whytree.service.validation import invalid
+
+Request = TypeVar("Request", DecisionRequest, BatchRequest)
+
+
+async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key: str | None, explain: bool) -> bytes:
+    (answer,) = await score(
+        ctx, caller, request.model, [request], explain=explain, record=request.record, idempotency_key=key
+    )
+    return orjson.dumps(answer.body())
+
+
+async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
+    answers = await score(
+        ctx,
+        caller,
+        request.model,
+        request.rows,
+        explain=explain,
+        record=request.record,
+        idempotency_key=key,
+        batch=True,
+    )
+    version, results = answers[0].version, [answer.body() for answer in answers]
+    return orjson.dumps({"model": version.name, "version": version.number, "results": results})
+
+
+def _parse(ctx: Context, shape: type[Request], body: bytes, key: str | None) -> Request:
+    if key is not None and not 0 < len(key) <= LONGEST_KEY:
+        raise Invalid("invalid_input", f"Idempotency-Key must have 1 to {LONGEST_KEY} characters.", "Idempotency-Key")
+    try:
+        return shape.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        errors = error.errors(include_input=False, include_url=False)
+        if any(each["type"] == "too_long" and each["loc"] == ("rows",) for each in errors):
+            raise batch_too_large(ctx) from None
+        raise invalid(errors, shape) from None
+
+
+async def _one(explain: bool, ctx: Context, caller: Caller, body: bytes, key: str | None) -> bytes:
+    return await answer_one(ctx, caller, _parse(ctx, DecisionRequest, body, key), key, explain)
+
+
+async def _batch(explain: bool, ctx: Context, caller: Caller, body: bytes, key: str | None) -> bytes:
+    return await answer_batch(ctx, caller, _parse(ctx, BatchRequest, body, key), key, explain)
+
+
+DIRECT: dict[str, DirectHandler] = {
+    "/predict": partial(_one, False),
+    "/explain": partial(_one, True),
+    "/predict/batch": partial(_batch, False),
+    "/explain/batch": partial(_batch, True),
+}

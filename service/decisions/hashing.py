@@ -1,0 +1,45 @@
+"""Format 1 of the log's hashes, as docs/decision-log.md defines it. Stored logs depend on every byte of it.
+
+Each hash is SHA-256 of UTF-8 fields joined by NUL, which no stored text can hold. The first field names the hash.
+"""
+
+from collections.abc import Iterable
+from hashlib import sha256
+
+FORMAT_VERSION = 1
+GENESIS = bytes(32)
+
+
+def content_hash(salt: bytes, applicant_id: str | None, features: str, result: str) -> bytes:
+    """Commits to the applicant's part of a decision. Once the salt is erased, no guess can be tested against it."""
+    return sha256(f"whytree content 1\0{salt.hex()}\0{applicant_id or ''}\0{features}\0{result}".encode()).digest()
+
+
+def decision_hash(
+    id: str, decided_at: str, model: str, version: int, version_sha256: bytes, key_id: str, caller: str, content: bytes
+) -> bytes:
+    return sha256(
+        f"whytree decision 1\0{id}\0{decided_at}\0{model}\0{version}\0{version_sha256.hex()}"
+        f"\0{key_id}\0{caller}\0{content.hex()}".encode()
+    ).digest()
+
+
+def block_digest(decision_hashes: Iterable[bytes]) -> bytes:
+    return sha256("\0".join(["whytree digest 1", *map(bytes.hex, decision_hashes)]).encode()).digest()
+
+
+def block_hash(
+    previous: bytes,
+    number: int,
+    sealed_at: str,
+    id: int,
+    kind: str,
+    written_at: str,
+    size: int,
+    digest: bytes,
+    note: str,
+) -> bytes:
+    return sha256(
+        f"whytree block 1\0{previous.hex()}\0{number}\0{sealed_at}\0{id}\0{kind}\0{written_at}\0{size}"
+        f"\0{digest.hex()}\0{note}".encode()
+    ).digest()
