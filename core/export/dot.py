@@ -1,0 +1,42 @@
+"""The tree in Graphviz's DOT language."""
+
+from collections.abc import Iterable
+
+from whytree.core.export.captions import Captions
+from whytree.core.export.lettering import branch_lines, clipped
+from whytree.core.export.palette import INK, LINE, Palette
+from whytree.core.model import Model
+
+_LONGEST_LINE = 120
+_CLASSES_SHOWN = 3
+
+
+def to_dot(model: Model) -> str:
+    tree, captions, palette = model.tree, Captions(model), Palette(model)
+    look = f'color="{LINE}", fontcolor="{INK}", fontname=Helvetica'
+    lines = [
+        "digraph tree {",
+        "  graph [rankdir=LR, ordering=out, nodesep=0.15, ranksep=0.25];",
+        f'  node [shape=box, style="rounded,filled", {look}, fontsize=11];',
+        f"  edge [arrowsize=0.6, {look}, fontsize=10];",
+    ]
+    for node in range(tree.n_nodes):
+        is_leaf = tree.is_leaf[node]
+        title = (captions.equation(node) or captions.prediction(node)) if is_leaf else captions.feature(node)
+        texts = [title, f"#{node} · {captions.rows(node)}"]
+        if model.classes:
+            texts.append(captions.shares(node, _CLASSES_SHOWN))
+        elif not is_leaf:
+            texts.append(f"value {captions.prediction(node)}")
+        if model.relabelled[node]:
+            texts.append("relabelled")
+        lines.append(f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];')
+        for child in tree.children(node):
+            lines.append(f"  {node} -> {child} [label={_label(branch_lines(*captions.branch(child)))}];")
+    return "\n".join([*lines, "}", ""])
+
+
+def _label(lines: Iterable[str]) -> str:
+    """Graphviz reads backslashes and HTML entities even in a quoted string."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(clipped(line, _LONGEST_LINE).translate(escapes) for line in lines) + '"'

@@ -1,0 +1,39 @@
+"""Fitting text to a width with no font at hand, by generous estimates of a Helvetica-like face."""
+
+import unicodedata
+from collections.abc import Sequence
+
+_EMS = {
+    **dict.fromkeys(" !'(),./:;I[\\]fijlrt|·-", 0.33),
+    **dict.fromkeys("0123456789abcdeghknopqsuvxyz_#$", 0.56),
+    **dict.fromkeys("%@MWmw…", 0.95),
+}
+
+
+def width_of(text: str, size: float, *, bold: bool = False) -> float:
+    ems = sum(_EMS.get(char) or (1.05 if unicodedata.east_asian_width(char) in "WF" else 0.72) for char in text)
+    return ems * size * (1.07 if bold else 1.0)
+
+
+def clipped(text: str, most: int) -> str:
+    """Shortened in the middle, since names that differ often do so at the end."""
+    if len(text) <= most:
+        return text
+    tail = (most - 1) // 3
+    return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def branch_lines(options: Sequence[str], is_list: bool, most_characters: int = 26, most_lines: int = 3) -> list[str]:
+    """An edge's label, from `Captions.branch`. A long list ends in a count of the rest; a threshold is never cut."""
+    if not is_list:
+        return [f"or {option}" if position else option for position, option in enumerate(options)]
+    lines: list[list[str]] = []
+    for name in (clipped(option, most_characters) for option in options):
+        if lines and len(", ".join([*lines[-1], name])) <= most_characters:
+            lines[-1].append(name)
+        elif len(lines) < most_lines:
+            lines.append([name])
+        else:
+            lines[-1] = [f"and {len(options) - sum(map(len, lines[:-1])):,} more"]
+            break
+    return [", ".join(line) + ("," if line is not lines[-1] else "") for line in lines]

@@ -1,0 +1,227 @@
+"""The tree as a picture, from left to right, so that 64 leaves make a page to scroll down.
+
+It has no style sheet, script or `id`, so any number can be inlined in a page with a strict content security policy.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+
+import numpy as np
+
+from whytree.core.export.captions import Captions, counted, printable
+from whytree.core.export.layout import lay_out
+from whytree.core.export.lettering import branch_lines, clipped, width_of
+from whytree.core.export.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
+from whytree.core.model import Model
+
+_FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
+_TITLE_SIZE, _DETAIL_SIZE, _LABEL_SIZE, _ID_SIZE = 13, 11, 11.5, 9.5
+_MARGIN, _LEGEND_ROW, _ROW, _CARD, _PADDING, _BAR = 16, 20, 56, 46, 9, 4
+_TRUNK, _BEND, _LABEL_LINE = 12, 7, 13  # a card to its branches' common upright; that one's corners; label leading
+_LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 32, 90, 600
+_CLASSES_IN_LEGEND, _LEGEND_WIDTH = 10, 720
+
+
+def to_svg(
+    model: Model,
+    *,
+    root: int = 0,
+    max_nodes: int = 1023,
+    path: Sequence[int] = (),
+    marks: Mapping[int, str] | None = None,
+    link: Callable[[int], str] | None = None,
+) -> str:
+    """The subtree under `root`, with what passes `max_nodes` folded away.
+
+    The nodes of `path` are lit, and those of `marks` get a note; both are always drawn. `link` gives a node's address.
+    Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`.
+    """
+    return _Drawing(model, root, max_nodes, path, marks or {}, link).svg()
+
+
+class _Drawing:
+    def __init__(
+        self,
+        model: Model,
+        root: int,
+        max_nodes: int,
+        path: Sequence[int],
+        marks: Mapping[int, str],
+        link: Callable[[int], str] | None,
+    ) -> None:
+        self.model, self.tree, self.root, self.lit, self.link = model, model.tree, root, set(path), link
+        self.marks = {node: clipped(printable(text), 2 * _LONGEST_NAME) for node, text in marks.items()}
+        self.captions, self.palette = Captions(model), Palette(model)
+        self.layout = lay_out(self.tree, root, max_nodes, [*path, *marks])
+        self.leaves_under = self.tree.sum_upward(self.tree.is_leaf.astype(np.int64))
+        self.legend, self.right, legend_height = self._legend()
+        self.top = _MARGIN + legend_height + 12
+        self.labels = {node: branch_lines(*self.captions.branch(node)) for node in self.layout.order[1:]}
+        self.widths = {node: self._card_width(node) for node in self.layout.order}
+        self.left: dict[int, float] = {root: _MARGIN}
+        for node in self.layout.order:
+            children = self.layout.children[node]
+            lines = [(line, child in self.lit) for child in children for line in self.labels[child]]
+            label = max((width_of(line, _LABEL_SIZE, bold=bold) for line, bold in lines), default=0)
+            self.left |= dict.fromkeys(children, round(self._trunk(node) + max(label, 12) + 18))
+
+    def svg(self) -> str:
+        # The lit path comes last, over the uprights that it shares with its siblings.
+        groups = [self._node(node) for node in sorted(self.layout.order, key=self.lit.__contains__)]
+        self.right = max(self.right, *(self.left[node] + self.widths[node] for node in self.layout.order))
+        width, height = round(self.right + _MARGIN), round(self.top + self.layout.n_rows * _ROW + _MARGIN / 2)
+        title = f"Decision tree with {counted(int(self.leaves_under[self.root]), 'leaf', 'leaves')}"
+        return "\n".join(
+            [
+                f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+                f'height="{height}" font-family="{_FONT}" role="{"group" if self.link else "img"}" '
+                f'aria-label="{title}">',
+                f'<rect width="{width}" height="{height}" fill="{PAPER}"/>',
+                self.legend,
+                *groups,
+                "</svg>\n",
+            ]
+        )
+
+    def _middle(self, row: float) -> float:
+        return round(self.top + (row + 0.5) * _ROW, 1)
+
+    def _trunk(self, node: int) -> float:
+        return self.left[node] + self.widths[node] + _TRUNK
+
+    def _texts(self, node: int) -> tuple[str, str]:
+        """A card's title and the line under it."""
+        captions, is_leaf = self.captions, self.tree.is_leaf[node]
+        title = clipped(captions.prediction(node) if is_leaf else captions.feature(node), _LONGEST_NAME)
+        details = [captions.rows(node)]
+        if self.model.classes:
+            # With two classes every card gives the same one's share, so that figures can be compared along a path.
+            shown = self.palette.order[0] if len(self.model.classes) == 2 else int(self.model.decision[node])
+            details.append(clipped(captions.share(node, shown), _LONGEST_NAME))
+        elif not is_leaf:
+            details.append(captions.prediction(node))
+        elif equation := captions.equation(node):
+            title = clipped(equation, _LONGEST_EQUATION)
+        if self.model.relabelled[node]:
+            details.append("relabelled")
+        return title, " · ".join(details)
+
+    def _card_width(self, node: int) -> int:
+        title, details = self._texts(node)
+        first = width_of(title, _TITLE_SIZE, bold=True) + 10 + width_of(f"#{node}", _ID_SIZE)
+        mark = width_of(self.marks.get(node, ""), _ID_SIZE, bold=True) + 4
+        return round(max(first, width_of(details, _DETAIL_SIZE), mark, 84) + 2 * _PADDING)
+
+    def _node(self, node: int) -> str:
+        attributes, parts = f'data-node="{node}"', []
+        if node != self.root:
+            parent = int(self.tree.parent[node])
+            attributes += f' data-parent="{parent}"'
+            parts += [self._edge(parent, self.layout.row[node], self.left[node], node in self.lit), self._label(node)]
+        if node in self.lit:
+            attributes += ' data-on-path="true"'
+        card = f"<title>{escape(self._tooltip(node))}</title>{self._card(node)}"
+        parts.append(f'<a href="{escape(self.link(node))}">{card}</a>' if self.link else f"<g>{card}</g>")
+        if len(self.layout.children[node]) < self.tree.n_children[node]:
+            attributes += ' data-folded="true"'
+            parts.append(self._fold_note(node))
+        return f"<g {attributes}>{''.join(parts)}</g>"
+
+    def _edge(self, parent: int, row: float, end: float, lit: bool) -> str:
+        trunk, start, level = self._trunk(parent), self._middle(self.layout.row[parent]), self._middle(row)
+        course = f"M{trunk - _TRUNK} {start}"
+        if abs(level - start) >= _BEND:
+            bend = round(level - _BEND if level > start else level + _BEND, 1)
+            course += f"H{trunk}V{bend}Q{trunk} {level} {trunk + _BEND} {level}"
+        elif level != start:
+            course += f"H{trunk}V{level}"
+        stroke = f'stroke="{INK}" stroke-width="2.5"' if lit else f'stroke="{LINE}" stroke-width="1.25"'
+        return f'<path d="{course}H{end}" fill="none" stroke-linejoin="round" {stroke}/>'
+
+    def _label(self, node: int) -> str:
+        """The last line of the label stands under the edge if there are several, and the others over it."""
+        lines, level = self.labels[node], self._middle(self.layout.row[node])
+        over = max(1, len(lines) - 1)
+        x = self._trunk(int(self.tree.parent[node])) + _BEND + 2
+        offsets = [-5 - _LABEL_LINE * (over - 1 - line) for line in range(over)] + [_LABEL_LINE]
+        return "".join(
+            _text(x, level + offset, line, _LABEL_SIZE, INK, bold=node in self.lit)
+            for line, offset in zip(lines, offsets, strict=False)
+        )
+
+    def _card(self, node: int) -> str:
+        x, y, width = self.left[node], self._middle(self.layout.row[node]) - _CARD / 2, self.widths[node]
+        title, details = self._texts(node)
+        colour, weight = (tint(self.palette.colour(node), 0.75) if self.tree.is_leaf[node] else LINE), 1.0
+        if node in self.lit or node in self.marks:
+            colour, weight = (INK if node in self.lit else ALERT), 2.25
+        parts = [
+            _rect(x, y, width, _CARD, self.palette.fill(node), f' rx="6" stroke="{colour}" stroke-width="{weight}"'),
+            _text(x + _PADDING, y + 18, title, _TITLE_SIZE, INK, bold=True),
+            _text(x + width - _PADDING + 2, y + 17, f"#{node}", _ID_SIZE, MUTED, ' text-anchor="end"'),
+            _text(x + _PADDING, y + 32, details, _DETAIL_SIZE, INK if self.tree.is_leaf[node] else MUTED),
+            self._bar(node, x + _PADDING, y + _CARD - _BAR - 5, width - 2 * _PADDING),
+        ]
+        if mark := self.marks.get(node):
+            parts.append(_rect(x + 5, y - 9, width_of(mark, _ID_SIZE, bold=True) + 12, 14, ALERT, ' rx="7"'))
+            parts.append(_text(x + 11, y + 1.5, mark, _ID_SIZE, PAPER, bold=True))
+        return "".join(parts)
+
+    def _bar(self, node: int, x: float, y: float, width: float) -> str:
+        """The classes' shares, or where the node's number lies among the tree's."""
+        parts = [_rect(x, y, width, _BAR, tint(LINE, 0.45))]
+        shares = [(self.palette.level(node), self.palette.colour(node))]
+        if self.model.classes:
+            shares = [(float(self.tree.value[node, c]), self.palette.of_class[c]) for c in self.palette.order]
+        for share, colour in shares:
+            if share * width >= 0.25:
+                parts.append(_rect(x, y, share * width, _BAR, colour))
+            x += share * width
+        return "".join(parts)
+
+    def _fold_note(self, node: int) -> str:
+        row, x = self.layout.rest_row.get(node, self.layout.row[node]), self._trunk(node) + _BEND + 6
+        if drawn := len(self.layout.children[node]):
+            note = counted(int(self.tree.n_children[node]) - drawn, "more branch", "more branches")
+        else:
+            note = f"{self.leaves_under[node]:,} leaves folded"
+        self.right = max(self.right, x + 4 + width_of(note, _DETAIL_SIZE))
+        text = _text(x + 4, self._middle(row) + 4, note, _DETAIL_SIZE, MUTED, ' font-style="italic"')
+        return self._edge(node, row, x, lit=False) + text
+
+    def _tooltip(self, node: int) -> str:
+        captions = self.captions
+        lines = [f"Node {node}: {captions.condition(node) if node else 'all rows'}", captions.rows(node)]
+        if self.model.classes:
+            lines.append(captions.shares(node, _CLASSES_IN_LEGEND))
+        if self.tree.is_leaf[node]:
+            lines.append(captions.equation(node) or f"Predicts {captions.prediction(node)}")
+        else:
+            lines.append(f"Splits on {captions.feature(node)}")
+        return "\n".join(clipped(line, _LONGEST_TOOLTIP) for line in lines)
+
+    def _legend(self) -> tuple[str, float, float]:
+        """Its markup, right edge and height."""
+        entries = [
+            (clipped(self.captions.classes[c], _LONGEST_NAME) + " (favorable)" * (c == self.model.favorable), colour)
+            for c, colour in self.palette.of_class.items()
+        ] or [("Predicted value: a longer bar is higher", self.palette.colour(0))]
+        if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
+            entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
+        parts, x, y, right = [], float(_MARGIN), _MARGIN, 0.0
+        for name, colour in entries:
+            if x > _LEGEND_WIDTH:
+                x, y = _MARGIN, y + _LEGEND_ROW
+            parts += [_rect(x, y, 12, 12, colour, ' rx="3"'), _text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
+            x += 17 + width_of(name, _LABEL_SIZE) + 16
+            right = max(right, x)
+        return f'<g data-legend="true">{"".join(parts)}</g>', right, y - _MARGIN + 12
+
+
+def _rect(x: float, y: float, width: float, height: float, fill: str, more: str = "") -> str:
+    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}" fill="{fill}"{more}/>'
+
+
+def _text(x: float, y: float, text: str, size: float, fill: str, more: str = "", *, bold: bool = False) -> str:
+    weight = ' font-weight="bold"' if bold else ""
+    return f'<text x="{x:.1f}" y="{y:.1f}" font-size="{size}" fill="{fill}"{weight}{more}>{escape(text)}</text>'
