@@ -13,6 +13,7 @@ from whytree.core.fairness.bins import bin_rows, choose_marks, sample_rows
 from whytree.core.fairness.proxies import used_features
 from whytree.core.feedback import InputError
 from whytree.core.model import Model
+from whytree.core.tree import Tree
 
 DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evidence"]
 
@@ -70,7 +71,6 @@ class LeafDrift:
 
 @dataclass(frozen=True)
 class Drift:
-    rows: int
     features: list[FeatureDrift]  # highest index first
     leaves: LeafDrift
 
@@ -111,39 +111,23 @@ def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
     return row
 
 
-class DriftCounter:
-    """Counts rows as they stream past, so that any amount of traffic takes the same memory."""
-
-    def __init__(self, model: Model, baseline: DriftBaseline) -> None:
-        self._model = model
-        self._baseline = baseline
-        self._by_bin = [np.zeros(len(entry.counts), np.int64) for entry in baseline.features]
-        self._by_node = np.zeros(model.tree.n_nodes, np.int64)
-
-    def add(self, X: Floats) -> None:
-        for feature, (column, entry) in enumerate(zip(self._model.columns, self._baseline.features, strict=True)):
-            self._by_bin[feature] += _histogram(column, np.array(entry.marks), X[:, feature])
-        self._by_node += np.bincount(self._model.tree.apply(X), minlength=len(self._by_node))
-
-    def drift(self) -> Drift:
-        used = set(used_features(self._model))
-        features = [self._feature(feature, feature in used) for feature in range(len(self._by_bin))]
-        return Drift(int(self._by_node.sum()), sorted(features, key=lambda entry: -(entry.psi or 0.0)), self._leaves())
-
-    def _feature(self, feature: int, used: bool) -> FeatureDrift:
-        column, entry = self._model.columns[feature], self._baseline.features[feature]
-        expected, actual = np.array(entry.counts), self._by_bin[feature]
+def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
+    used = set(used_features(model))
+    features = []
+    for feature, (column, entry) in enumerate(zip(model.columns, baseline.features, strict=True)):
+        expected, actual = np.array(entry.counts), _histogram(column, np.array(entry.marks), X[:, feature])
         labels = _bin_labels(column, entry.marks)
         bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in np.flatnonzero(expected + actual)]
-        return FeatureDrift(column.name, used, *stability_index(expected, actual), bins)
+        features.append(FeatureDrift(column.name, feature in used, *stability_index(expected, actual), bins))
+    return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model.tree, X))
 
-    def _leaves(self) -> LeafDrift:
-        tree = self._model.tree
-        expected, actual = tree.samples[tree.leaves], self._by_node[tree.leaves]
-        moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
-        listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
-        bins = [LeafShare(int(tree.leaves[at]), *_shares(expected, actual, at)) for at in listed]
-        return LeafDrift(*stability_index(expected, actual), bins)
+
+def _leaf_drift(tree: Tree, X: Floats) -> LeafDrift:
+    expected, actual = tree.samples[tree.leaves], np.bincount(tree.apply(X), minlength=tree.n_nodes)[tree.leaves]
+    moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
+    listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
+    bins = [LeafShare(int(tree.leaves[at]), *_shares(expected, actual, at)) for at in listed]
+    return LeafDrift(*stability_index(expected, actual), bins)
 
 
 def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float | None, DriftLevel]:

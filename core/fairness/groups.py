@@ -76,12 +76,12 @@ def group_rows(column: Column, values: Floats, bands: Sequence[Edge] | None = No
     return _with_missing(column, labels, np.searchsorted(distinct, values), absent)
 
 
-def group_rows_unasked(column: Column, values: Floats) -> Grouping:
-    """Like `group_rows` where nobody chose bands: many numbers are cut at their quartiles, rare categories pooled."""
+def group_anyhow(column: Column, values: Floats, bands: Sequence[Edge] | None = None) -> Grouping:
+    """As `group_rows`, but it takes any attribute: many numbers are cut at their quartiles, rare categories pooled."""
     absent = np.isnan(values)
     distinct, sizes = np.unique(values[~absent], return_counts=True)
-    if len(distinct) <= MOST_NUMBERS:
-        return group_rows(column, values)
+    if bands is not None or len(distinct) <= MOST_NUMBERS:
+        return group_rows(column, values, bands)
     if column.type != "categorical":
         edges = np.unique(np.quantile(values[~absent], [0.25, 0.5, 0.75], method="higher"))
         codes = np.searchsorted(edges, values, side="right")

@@ -8,7 +8,7 @@ import numpy as np
 from whytree.core.arrays import Floats
 from whytree.core.columns import Column
 from whytree.core.fairness.bins import sample_rows
-from whytree.core.fairness.groups import Edge, group_rows, group_rows_unasked
+from whytree.core.fairness.groups import Edge, group_anyhow
 from whytree.core.fairness.proxies import find_proxies, used_features
 from whytree.core.feedback import InputError
 from whytree.core.model import Model
@@ -69,10 +69,7 @@ def fairness_profile(
     if not attributes:
         return FairnessProfile()
     given = {name: list(edges) for name, edges in (bands or {}).items()}
-    groupings = [
-        group_rows(column, values, given[column.name]) if column.name in given else group_rows_unasked(column, values)
-        for column, values in attributes
-    ]
+    groupings = [group_anyhow(column, values, given.get(column.name)) for column, values in attributes]
     sample = sample_rows(len(X), seed)
     sampled = [replace(grouping, codes=grouping.codes[sample]) for grouping in groupings]
     found = find_proxies(model, X[sample], sampled, features=used_features(model), seed=seed)

@@ -5,7 +5,7 @@ import pytest
 
 from tests.core.explain.random_models import model_from
 from whytree.core.columns import UNSEEN, Column
-from whytree.core.fairness.drift import DriftCounter, drift_baseline, stability_index
+from whytree.core.fairness.drift import drift_baseline, measure_drift, stability_index
 from whytree.core.routing import THRESHOLD
 
 COLUMNS = [Column("income"), Column("home", "categorical", ("own", "rent")), Column("arrears")]
@@ -18,13 +18,10 @@ def draw(rows, seed):
     )
 
 
-def drift_of(*batches):
+def drift_of(traffic):
     X = draw(5000, 0)
     model = model_from(COLUMNS, X, X[:, 0] > 0, lambda _, depth: None if depth else (0, THRESHOLD, 0.0, -1))
-    counter = DriftCounter(model, drift_baseline(model, X))
-    for batch in batches:
-        counter.add(batch)
-    drift = counter.drift()
+    drift = measure_drift(model, drift_baseline(model, X), traffic)
     return {feature.feature: feature for feature in drift.features} | {"leaves": drift.leaves}
 
 
@@ -39,10 +36,9 @@ def test_an_empty_bin_gives_a_finite_index(sides):
     assert math.isfinite(psi) and level == "major"
 
 
-def test_the_same_population_is_stable_in_one_batch_or_many():
+def test_the_same_population_is_stable():
     X = draw(3000, 1)
     assert {entry.level for entry in drift_of(X).values()} == {"stable"}
-    assert drift_of(X) == drift_of(X[:7], X[7:])
 
 
 def test_only_what_moved_drifts():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from whytree.core.columns import Column
-from whytree.core.fairness.groups import group_rows, group_rows_unasked, intersect
+from whytree.core.fairness.groups import group_rows, group_anyhow, intersect
 from whytree.core.feedback import InputError
 
 AGE, BORN = Column("age"), Column("born", "date")
@@ -61,6 +61,6 @@ def test_an_intersection_has_the_combinations_that_occur():
 
 
 def test_training_groups_any_attribute_without_being_told_how():
-    assert group_rows_unasked(AGE, np.arange(100.0)).sizes().tolist() == [25] * 4
-    zips = group_rows_unasked(Column("zip", "categorical", tuple(map(str, range(500)))), np.arange(1000.0) % 500)
+    assert group_anyhow(AGE, np.arange(100.0)).sizes().tolist() == [25] * 4
+    zips = group_anyhow(Column("zip", "categorical", tuple(map(str, range(500)))), np.arange(1000.0) % 500)
     assert (len(zips.labels), zips.labels[-1], zips.sizes()[-1]) == (20, "(other)", 962)
