@@ -13,6 +13,9 @@ from whytree.core.columns import UNSEEN
 from whytree.core.model import Model
 from whytree.core.routing import PRESENCE, UNSEEN_BRANCH
 
+# Regions are kept at every so many levels, so that finding one costs the same at any depth.
+_LEVELS_BETWEEN_KNOWN = 16
+
 
 @dataclass(frozen=True, slots=True)
 class Interval:
@@ -85,6 +88,7 @@ class Regions:
         self._tree = model.tree
         self._columns = model.columns
         self._edges: dict[int, tuple[Constraint, Constraint]] = {}
+        self._known: dict[bool, dict[int, Region]] = {False: {0: {}}, True: {0: {}}}
 
     def edge(self, child: int) -> Constraint:
         """The values of its parent's feature that the parent sends to `child`."""
@@ -96,11 +100,17 @@ class Regions:
 
     def of(self, node: int, *, trained: bool = False) -> Region:
         """The rows that reach `node`; with `trained`, only those that need no review on the way."""
-        region: Region = {}
-        path = self._tree.path_to(node)
-        for feature, child in zip(self._tree.feature[path[:-1]].tolist(), path[1:], strict=True):
-            edge = self._edge(child)[trained]
+        known, below = self._known[trained], []
+        while node not in known:
+            below.append(node)
+            node = self._tree.parent.item(node)
+        region = dict(known[node])
+        for steps, child in enumerate(reversed(below), 1):
+            feature, edge = self._tree.feature.item(node), self._edge(child)[trained]
             region[feature] = region[feature] & edge if feature in region else edge
+            if steps % _LEVELS_BETWEEN_KNOWN == 0:
+                known[child] = dict(region)
+            node = child
         return region
 
     def leaves(self, root: int = 0) -> Iterator[tuple[int, Region]]:

@@ -106,7 +106,7 @@ def random_model(seed, classes=("bad", "good"), favorable=1, depth=5, linear=Fal
     types = ("numeric", "numeric", "categorical", "categorical", "date")
     listed = ((), (), tuple(categories), ("no", "yes"), ())
     columns = [describe_column(*spec) for spec in zip(names, types, X.T, listed, strict=True)]
-    y = rng.integers(0, len(classes), n) if classes else rng.integers(0, 3, n).astype(float)
+    y = rng.integers(0, len(classes), n) if classes else rng.integers(0, 3, n) + linear * rng.random(n)
 
     def split_at(rows, level):
         if level >= depth or (level > 1 and rng.random() < 0.15):
