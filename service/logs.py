@@ -36,7 +36,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def _describe(error: BaseException | None) -> list[dict[str, object]]:
-    """An exception and its causes by type and place. Their messages are left out: they often quote a value."""
+    """An exception and its causes by type and place. Messages often quote a value, so only `debug` shows them."""
     if error is not None and is_outage(error):
         return [{"type": type(error).__name__, "message": outage_reason(error)}]
     chain: list[dict[str, object]] = []
@@ -44,6 +44,8 @@ def _describe(error: BaseException | None) -> list[dict[str, object]]:
         frames = traceback.extract_tb(error.__traceback__)[-12:]
         places = [f"{frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
         chain.append({"type": type(error).__name__, "at": places})
+        if logging.getLogger("whytree").isEnabledFor(logging.DEBUG):
+            chain[-1]["message"] = str(error)
         error = error.__cause__ or error.__context__
     return chain
 

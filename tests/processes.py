@@ -96,6 +96,26 @@ class Server:
         self.stop()
 
 
+class Worker:
+    """`whytree worker`, or another `command` that runs one."""
+
+    def __init__(self, database_url, folder, command=(*WHYTREE, "worker"), **settings):
+        self.log = Path(folder) / f"worker-{uuid.uuid4().hex}.log"
+        with self.log.open("ab") as log:
+            env = environment(database_url, **settings)
+            self.process = subprocess.Popen(command, env=env, cwd=folder, stdout=log, stderr=log)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.kill()
+
+
 def postgres_programs():
     """The folder of Postgres's server programs, or None. Debian keeps them off the PATH."""
     found = [*sorted(glob("/usr/lib/postgresql/*/bin/initdb"), reverse=True), shutil.which("initdb")]
