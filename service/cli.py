@@ -8,6 +8,7 @@ import typer
 
 from whytree import __version__
 from whytree.service.commands import open_context
+from whytree.service.decisions.commands import verify
 from whytree.service.errors import Problem
 from whytree.service.keys.commands import keys
 
@@ -57,6 +58,9 @@ def migrate() -> None:
     """Bring the database up to date, and exit."""
     open_context()
     print("The database is up to date.")
+
+
+cli.command()(verify)
 
 
 @cli.command()

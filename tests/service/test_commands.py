@@ -20,7 +20,9 @@ def test_a_bad_setting_is_named(sqlite_url):
     assert_fails(run_command(sqlite_url, "migrate", max_body_bytes="lots"), "WHYTREE_MAX_BODY_BYTES", "whole number")
 
 
-@pytest.mark.parametrize("url", ["mysql://user:hunter2@localhost/x", "sqlite://", "postgresql://u:hunter2@localhost:x/d"])
+@pytest.mark.parametrize(
+    "url", ["mysql://user:hunter2@localhost/x", "sqlite://", "postgresql://u:hunter2@localhost:x/d"]
+)
 def test_a_bad_database_url_is_named_and_its_password_is_not_shown(url):
     run = run_command(url, "migrate")
     assert_fails(run, "WHYTREE_DATABASE_URL")
@@ -28,7 +30,9 @@ def test_a_bad_database_url_is_named_and_its_password_is_not_shown(url):
 
 
 def test_a_database_that_cannot_be_reached_is_named(tmp_path):
-    assert_fails(run_command(f"sqlite:///{tmp_path}/absent/whytree.db", "migrate"), "absent/whytree.db", "unable to open")
+    assert_fails(
+        run_command(f"sqlite:///{tmp_path}/absent/whytree.db", "migrate"), "absent/whytree.db", "unable to open"
+    )
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         run = run_command(f"postgresql://user:hunter2@127.0.0.1:{deaf.getsockname()[1]}/whytree", "worker")

@@ -155,7 +155,10 @@ def test_the_log_is_json_with_request_ids_and_nothing_about_applicants(sqlite_se
     api.get("/private-address")
     forged = api.get("/jobs", headers={"X-Request-ID": '"private'})
     assert forged.headers["x-request-id"] not in ('"private', first.headers["x-request-id"])
-    assert api.get("/jobs/private-job", headers={"X-Request-ID": f"last-{model}"}).headers["x-request-id"] == f"last-{model}"
+    assert (
+        api.get("/jobs/private-job", headers={"X-Request-ID": f"last-{model}"}).headers["x-request-id"]
+        == f"last-{model}"
+    )
     text = wait_until(lambda: f"last-{model}" in (text := sqlite_server.log.read_text()) and text, "the log")
     assert "private" not in text
     lines = [json.loads(line) for line in text.splitlines() if not line.startswith("whytree is at")]
