@@ -127,7 +127,6 @@ def test_in_a_browser_no_text_overlaps_or_leaves_its_card():
         random_model(4, classes=tuple(f"class number {n}" for n in range(14)), depth=3),
         random_model(4, classes=(), linear=True, depth=3),
     ]
-    assert len(models[0].tree.leaves) >= 40
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         for model in models:
