@@ -83,7 +83,7 @@ def create_gateway() -> Gateway:
 
     settings = Settings()
     configure_logging(settings.log_level)
-    error_page = getattr(console, "error_page", lambda request, problem: problem_response(problem))
+    error_page = getattr(console, "error_page", lambda request, problem: problem_response(problem, "/"))
     return Gateway(create_app(settings), getattr(decisions, "DIRECT", {}), error_page)
 
 

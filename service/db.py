@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from sqlalchemy import BigInteger, Connection, DateTime, Dialect, Integer, MetaData, create_engine, event, exc, make_url
@@ -77,11 +78,13 @@ class Database:
         if self.is_sqlite:
             self.engine = create_engine(parsed, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
             event.listen(self.engine, "connect", _prepare_sqlite)
+            self._readers = self.engine
         else:
             parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
-            self.engine = create_engine(
-                parsed, pool_size=5, max_overflow=15, pool_timeout=10, pool_pre_ping=True, hide_parameters=True
-            )
+            pooled = partial(create_engine, parsed, pool_timeout=10, pool_pre_ping=True, hide_parameters=True)
+            # Two pools, so that slow exports and verifications cannot take the connections that decisions need.
+            self.engine = pooled(pool_size=3, max_overflow=5)
+            self._readers = pooled(pool_size=3, max_overflow=9)
 
     @property
     def url(self) -> str:
@@ -90,7 +93,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        with self._readers.connect() as connection:
             yield connection
 
     @contextmanager
@@ -101,6 +104,11 @@ class Database:
                 # Take the write lock first. A transaction that reads and then writes fails instead of waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+    def close(self) -> None:
+        """Close the idle connections. Later use opens new ones."""
+        self.engine.dispose()
+        self._readers.dispose()
 
     def migrate(self) -> None:
         """Bring our tables and the job queue's up to date. Any number of processes may do so at once."""

@@ -27,7 +27,7 @@ class JsonFormatter(logging.Formatter):
             "time": _timestamp(record.created),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage().strip(),
+            "message": record.getMessage().strip().partition("\n")[0],  # asyncio's later lines quote values
             "request_id": request_id.get(),
             "job_id": job_id.get(),
             "errors": _describe(record.exc_info[1]) if record.exc_info else None,

@@ -30,6 +30,7 @@ class ProblemDetails(BaseModel):
         examples=["params.max_dept is not an option. Did you mean max_depth?"],
     )
     field: str | None = Field(description="The input at fault, if one is.", examples=["params.max_dept"])
+    error: str | None = Field(None, description="Under /v2 only: `detail` again, where that protocol's clients look.")
 
 
 def as_problem(error: Exception, request: Request) -> Problem:
@@ -66,9 +67,11 @@ def problem_headers(problem: Problem) -> dict[str, str]:
     return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(problem.status, {})
 
 
-def problem_response(problem: Problem) -> Response:
+def problem_response(problem: Problem, path: str) -> Response:
     title = HTTPStatus(problem.status).phrase
     body = {"status": problem.status, "title": title, "code": problem.code, "detail": problem.detail}
+    if f"{path}/".startswith("/v2/"):
+        body["error"] = problem.detail
     # A lone surrogate from the request must not reach a strict JSON parser, or stop the answer.
     text = json.dumps(body | {"field": problem.field}, ensure_ascii=False).encode(errors="replace")
     return Response(text, problem.status, problem_headers(problem), PROBLEM_JSON)

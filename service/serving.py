@@ -32,7 +32,7 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
 
             print("Preparing the demo. The first start compiles the learner, which takes a while.", flush=True)
             install_demo(ctx)
-        ctx.db.engine.dispose()
+        ctx.db.close()
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         banner = f"whytree is at {url}, and its API is described at {url}/docs"
         config = _config(ctx, processes)

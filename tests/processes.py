@@ -57,13 +57,13 @@ class Server:
         self.client = httpx.Client(base_url=self.url, timeout=330, trust_env=False)
         self.command = [*WHYTREE, "serve", "--port", str(self.port), *arguments]
         self.env = environment(database_url, **settings)
+        self.options = {}  # more arguments for Popen
         self.process = None
 
     def start(self):
         with self.log.open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command, env=self.env, cwd=self.log.parent, stdout=log, stderr=log, start_new_session=True
-            )
+            options = {"env": self.env, "cwd": self.log.parent, "start_new_session": True} | self.options
+            self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **options)
         try:
             wait_until(self._is_ready, "the server", seconds=300)
         except BaseException:

@@ -158,7 +158,7 @@ class Gateway:
         problem = as_problem(error, request)
         if problem.status == 503 and problem.code not in _BUSY_CODES:
             self._ctx.part(Health).note_failure()
-        response = problem_response(problem)
+        response = problem_response(problem, scope["path"])
         lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
         if (rule.is_console or lost_browser) and problem.code not in ("overloaded", "unknown_host", "cross_site"):
             try:

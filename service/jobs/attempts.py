@@ -1,5 +1,6 @@
 """Running one job to its end: claiming it, reporting its progress, trying again, and storing the outcome."""
 
+import json
 import logging
 import threading
 import time
@@ -46,6 +47,7 @@ class Runner:
         self._ctx = ctx
         self._running: set[RunningJob] = set()
         self._retrying = threading.Lock()
+        self._stopping = False
         self._compilations = Compilations()
         event.register("numba:compile", self._compilations)
 
@@ -53,14 +55,17 @@ class Runner:
         """Returns when the job has ended, or belongs to another worker."""
         logs.job_id.set(job_id)
         with suppress(ClaimLost):
-            while (row := _patiently(lambda: self._unfinished(job_id))) is not None:
+            while not self._stopping and (row := _patiently(lambda: self._unfinished(job_id))) is not None:
                 # Jobs that were lost together are retried one at a time, so that the one that kills its worker
                 # does not use up the attempts of the others.
                 with self._retrying if row.attempts else nullcontext():
                     self._attempt(row)
+        if self._stopping:
+            threading.Event().wait()  # returning would tell DBOS that the job needs no other worker
 
     def hand_back(self) -> None:
         """Return the running jobs to the queue, at no cost to their attempts. The process must then exit."""
+        self._stopping = True
         with self._ctx.db.write() as connection:
             for job in list(self._running):
                 with suppress(ClaimLost):
@@ -115,7 +120,7 @@ class Runner:
         """The columns that end the job, or none if it should be tried again."""
         try:
             result = import_module(KINDS[row.kind].module).run(self._ctx, job)
-            return {"status": "succeeded", "progress": 1.0, "result": result.model_dump(mode="json", by_alias=True)}
+            return {"status": "succeeded", "progress": 1.0, "result": json.loads(result.model_dump_json(by_alias=True))}
         except ClaimLost:
             raise
         except Problem as problem:

@@ -18,7 +18,7 @@ from whytree.service.keys.access import Caller
 from whytree.service.paging import Page, Paging, page_of
 
 
-def _client(ctx: Context) -> DBOSClient:
+def queue_client(ctx: Context) -> DBOSClient:
     return DBOSClient(
         system_database_engine=ctx.db.engine,
         serializer=DBOSPortableJSONSerializer(),
@@ -37,7 +37,7 @@ def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datas
         "workflow_id": job_id,
         "app_version": APPLICATION_VERSION,
     }
-    client = ctx.part(_client)
+    client = ctx.part(queue_client)
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
     with ctx.db.write() as connection:

@@ -12,6 +12,7 @@ from whytree.service.context import Context
 from whytree.service.jobs.attempts import Runner
 from whytree.service.jobs.heartbeat import Heartbeat
 from whytree.service.jobs.kinds import APPLICATION, APPLICATION_VERSION, KINDS, WORKFLOW
+from whytree.service.jobs.queue import queue_client
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +58,10 @@ def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
     def run_job(job_id: str) -> None:
         DBOS.run_step({"name": "run"}, runner.run, job_id)
 
-    DBOS.launch()
     for queue in sorted({kind.queue for kind in KINDS.values()}):
-        DBOS.register_queue(queue, worker_concurrency=ctx.settings.concurrent_jobs, polling_interval_sec=0.1)
+        limit = ctx.settings.concurrent_jobs
+        ctx.part(queue_client).register_queue(queue, worker_concurrency=limit, polling_interval_sec=0.1)
+    DBOS.launch()
 
 
 def _keep_beating(heartbeat: Heartbeat, stop: threading.Event) -> None:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
+from dbos import DBOS
 from sqlalchemy import inspect, text
 
 from tests.processes import run_command
@@ -25,13 +26,11 @@ def test_the_migrations_make_exactly_the_tables_that_the_code_declares(database_
         for table in metadata.sorted_tables:  # Alembic does not compare these
             stored = inspect(connection).get_pk_constraint(table.name)["constrained_columns"]
             assert stored == [column.name for column in table.primary_key], table.name
-    db.engine.dispose()
+    db.close()
 
 
 def _queue_tables(db):
     """On SQLite, which has no schemas, DBOS's tables stand beside ours."""
-    from dbos import DBOS
-
     if not db.is_sqlite:
         return set()
     alone = Database(f"{db.url}.queue")

@@ -1,0 +1,86 @@
+"""The OpenAPI document, and the standard clients that are built from it."""
+
+import io
+import json
+import re
+import subprocess
+import sys
+from importlib import import_module
+
+import pytest
+
+from tests.client import ok
+from tests.processes import Server
+from tests.traffic import FEATURES, small_loans
+
+
+def operations(document):
+    return [(method, path, each) for path, item in document["paths"].items() for method, each in item.items()]
+
+
+def test_the_committed_document_is_current(api, pytestconfig):
+    committed = json.loads((pytestconfig.rootpath / "docs" / "openapi.json").read_text())
+    assert ok(api.get("/openapi.json")) == committed, "run: whytree openapi > docs/openapi.json"
+
+
+def test_every_operation_has_its_own_id_a_tag_a_description_and_problem_errors(api):
+    found = operations(ok(api.get("/openapi.json")))
+    assert len({each["operationId"] for _, _, each in found}) == len(found) > 40
+    for _, path, each in found:
+        assert re.fullmatch(r"[a-z0-9_]+", each["operationId"]) and each["tags"], path
+        assert not each["description"].startswith("Roles:"), path
+        assert list(each["responses"]["4XX"]["content"]) == ["application/problem+json"]
+
+
+def test_the_docs_page_loads_everything_from_this_server(api):
+    page = api.get("/docs").text
+    links = re.findall(r'(?:src|href)="([^"]+)"', page)
+    assert len(links) == 3 and "http" not in page and '"validatorUrl": null' in page
+    assert [api.get(link).status_code for link in links] == [200] * 3
+
+
+def test_a_generated_client_runs_the_main_job(sqlite_server, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"post_hooks": []}')
+    (tmp_path / "openapi.json").write_bytes(sqlite_server.client.get("/openapi.json").content)
+    generate = "generate --path openapi.json --config config.json --meta none --output-path generated --fail-on-warning"
+    subprocess.run([sys.executable, "-m", "openapi_python_client", *generate.split()], cwd=tmp_path, check=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    models, types = import_module("generated.models"), import_module("generated.types")
+    client = import_module("generated").Client(sqlite_server.url, timeout=330, httpx_args={"trust_env": False})
+
+    def call(operation, *path, **arguments):
+        return import_module(f"generated.api.{operation}").sync(*path, client=client, **arguments)
+
+    file = types.File(io.BytesIO(small_loans()), "loans.csv", "text/csv")
+    dataset = call("datasets.upload_dataset", body=models.UploadDatasetFilesBody(file=file))
+    assert dataset.rows == 200
+    request = models.TrainRequest(model="generated", dataset=dataset.id, target="status", favorable="repaid")
+    job = call("training.train_model", body=request, wait=300)
+    assert job.status == "succeeded"
+    assert call("models.get_version", "generated", job.result["version"]).leaves >= 2
+    applicant = models.DecisionRequest.from_dict({"model": "generated", "features": FEATURES})
+    decision = call("decisions.predict_one", body=applicant)
+    assert (decision.prediction, decision.favorable, decision.path[0].feature) == ("defaulted", False, "income")
+    assert call("decisions.explain_one", body=applicant).reasons[0].feature == "income"
+    assert call("decisions.get_decision", decision.decision_id).prediction == "defaulted"
+    problem = call("jobs.get_job", "absent")
+    assert isinstance(problem, models.ProblemDetails) and problem.code == "unknown_job"
+
+
+@pytest.fixture
+def demo_server(database_url, tmp_path):
+    with Server(database_url, tmp_path, "--demo", "--no-worker") as server:
+        yield server
+
+
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(demo_server, tmp_path):
+    # Without a real model and data set, most requests would end at a 404. With no worker, a wait would never end.
+    (tmp_path / "schemathesis.toml").write_text(
+        '[parameters]\n"query.wait" = 0\n"path.name" = "loans"\n"path.model_name" = "loans"\n"path.version" = 1\n'
+    )
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    options = f"--checks {checks} --phases examples,fuzzing --max-examples 10 --seed 1 --generation-database none"
+    command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo_server.url}/openapi.json", *options.split()]
+    run = subprocess.run([*command, "--suppress-health-check", "all"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert int(re.search(r"Tested: (\d+)", run.stdout)[1]) > 40
