@@ -1,3 +1,75 @@
-from fastapi import APIRouter
+from functools import partial
+from typing import Annotated
 
-router = APIRouter()
+from anyio import to_thread
+from fastapi import APIRouter, Path, Query, Request, Response
+
+from whytree.core.columns import Value
+from whytree.service.context import AppContext
+from whytree.service.datasets import ingest, store
+from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
+from whytree.service.datasets.upload import receive_upload
+from whytree.service.errors import Invalid
+from whytree.service.examples import DEMO_DATASET
+from whytree.service.keys.access import Admin, Auditor
+from whytree.service.paging import Page, Paging
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/datasets", tags=["Data sets"])
+
+DatasetId = Annotated[Text, Path(examples=[DEMO_DATASET])]
+_FILE = {"type": "string", "format": "binary"}
+_UPLOAD_BODY = {
+    "required": True,
+    "content": {
+        "multipart/form-data": {"schema": {"type": "object", "required": ["file"], "properties": {"file": _FILE}}},
+        "application/octet-stream": {"schema": _FILE, "example": "income,status\n31000,defaulted\n58000,repaid\n"},
+    },
+}
+
+
+@router.post("", status_code=201, openapi_extra={"requestBody": _UPLOAD_BODY})
+async def create_dataset(
+    ctx: AppContext, caller: Admin, request: Request, response: Response, options: Annotated[UploadOptions, Query()]
+) -> Dataset:
+    """Upload a table as CSV, Excel, Parquet or JSON, plain or gzipped. Read the `warnings`: they list every guess."""
+    async with receive_upload(ctx, request) as upload:
+        if upload.fields:
+            name = upload.fields[0][0][:100]
+            raise Invalid(
+                "unknown_option",
+                f"The form has a part {name!r}. Send only `file`, and give options in the query.",
+                name,
+            )
+        named = options.model_copy(update={"name": options.name or upload.name})
+        dataset = await to_thread.run_sync(
+            partial(ingest.create_dataset, ctx, upload.path, named, caller, sha256=upload.sha256)
+        )
+    response.headers["Location"] = f"/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("")
+def list_datasets(ctx: AppContext, caller: Auditor, paging: Annotated[Paging, Query()]) -> Page[DatasetSummary]:
+    """The data sets, newest first."""
+    return store.list_datasets(ctx, paging)
+
+
+@router.get("/{id}")
+def get_dataset(ctx: AppContext, caller: Auditor, id: DatasetId) -> Dataset:
+    """A data set, with a profile of each column and the warnings from its upload."""
+    return store.get_dataset(ctx, id)
+
+
+@router.get("/{id}/rows")
+def list_dataset_rows(
+    ctx: AppContext, caller: Auditor, id: DatasetId, paging: Annotated[Paging, Query()]
+) -> Page[dict[str, Value]]:
+    """The rows in the file's order, as typed values keyed by name."""
+    return store.dataset_rows(ctx, id, paging)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(ctx: AppContext, caller: Admin, id: Annotated[Text, Path()]) -> None:
+    """Delete a data set. Answers 409 while a model version or an unfinished job uses it."""
+    store.delete_dataset(ctx, id, caller)

@@ -1,0 +1,168 @@
+"""A data set's stored cells, and reading them in bulk.
+
+Cells are stored before they are interpreted, so that any model's `Reading` can be applied to them later. Column k
+of the table is the Parquet columns `n<k>` and `t<k>`. A cell that can only be a number is a DOUBLE in the first;
+any other is its text, as written, in the second; an empty cell is NULL in both.
+
+The bulk path has no rules of its own: it hands each distinct text to `Reading.read`. Only stored numbers and ISO
+dates, which every reading takes in one way, skip that call.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column, Value
+from whytree.service.datasets.engine import Engine, literal
+from whytree.service.datasets.reading import Reading, Scalar
+
+_ISO_DATE = r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,6})?)?"
+_TEXTS_A_FETCH = 200_000
+
+
+class UnreadableCell(ValueError):
+    def __init__(self, reason: str, row: int) -> None:
+        super().__init__(reason)
+        self.row = row  # from 0
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The commonest distinct texts of a column, which are all of them unless there are very many."""
+
+    counts: dict[str, int]
+    distinct: int
+    longest: int  # in characters
+
+
+def stored_names(position: int) -> tuple[str, str]:
+    return f"n{position}", f"t{position}"
+
+
+class Cells:
+    def __init__(self, engine: Engine, path: Path) -> None:
+        self.engine = engine
+        self.path = path
+        self._table = f"read_parquet({literal(path)}, hive_partitioning = false)"
+        parts = engine.run(
+            "SELECT path_in_schema, sum(num_values), sum(num_values - stats_null_count)"
+            f" FROM parquet_metadata({literal(path)}) GROUP BY ALL"
+        )
+        self.rows = int(parts[0][1]) if parts else 0
+        self._filled = Counter({name: int(filled) for name, _, filled in parts})
+
+    def count_numbers(self, position: int) -> int:
+        return self._filled[f"n{position}"]
+
+    def count_texts(self, position: int) -> int:
+        return self._filled[f"t{position}"]
+
+    def numbers(self, position: int, rows: range | None = None) -> Floats:
+        """The stored numbers, with NaN for every other cell."""
+        if not self.count_numbers(position):
+            return np.full(self.rows if rows is None else len(rows), np.nan)
+        return self.engine.arrays(f"SELECT coalesce(n{position}, 'NaN'::DOUBLE) FROM {self._within(rows)}")[0]
+
+    def texts(self, position: int, most: int) -> Texts:
+        if not self.count_texts(position):
+            return Texts({}, 0, 0)
+        self.engine.run(
+            f"CREATE OR REPLACE TEMP TABLE counts AS SELECT t{position} AS text, count(*) AS n FROM {self._table}"
+            f" WHERE t{position} IS NOT NULL GROUP BY ALL"
+        )
+        [(distinct, longest)] = self.engine.run("SELECT count(*), max(length(text)) FROM counts")
+        most = min(most, max(1000, 2**28 // (longest + 1)))
+        # Ordering ties by hash makes the sample fair when the file is sorted.
+        counts = self.engine.run(f"SELECT text, n FROM counts ORDER BY n DESC, hash(text) LIMIT {most}")
+        return Texts(dict(counts), distinct, longest)
+
+    def first_rows(self, position: int, texts: list[str], most: int = 5) -> list[tuple[int, str]]:
+        """The first rows that hold one of `texts`, and the text in each."""
+        return self.engine.run(
+            f"SELECT file_row_number, t{position} FROM {self._table}"
+            f" WHERE t{position} IN ({', '.join(map(literal, texts))}) ORDER BY 1 LIMIT {most}"
+        )
+
+    def first_row_longer(self, position: int, length: int) -> int:
+        return self.engine.run(f"SELECT min(file_row_number) FROM {self._table} WHERE length(t{position}) > {length}")[
+            0
+        ][0]
+
+    def raw(self, positions: list[int], rows: range) -> list[list[Scalar]]:
+        """Rows of cells, as numbers, texts and None."""
+        names = [name if self._filled[name] else "NULL" for position in positions for name in stored_names(position)]
+        fetched = self.engine.run(f"SELECT {', '.join(names)} FROM {self._within(rows)}")
+        return [
+            [text if number is None else number for number, text in zip(row[::2], row[1::2], strict=True)]
+            for row in fetched
+        ]
+
+    def encoded(
+        self, position: int, reading: Reading, encode: Callable[[Value], float] | None = None, rows: range | None = None
+    ) -> Floats:
+        """`encode(reading.read(cell))` for each cell. Numbers and dates need no `encode`."""
+        encode = encode or Column("", reading.type).encode
+        first = 0 if rows is None else rows.start
+
+        def convert(cell: Scalar) -> float:
+            try:
+                return encode(reading.read(cell))
+            except ValueError:
+                return math.inf  # no value encodes as this
+
+        values = self.numbers(position, rows)
+        if reading.type != "numeric" and self.count_numbers(position):
+            present = ~np.isnan(values)
+            distinct, inverse = np.unique(values[present], return_inverse=True)
+            values[present] = np.array([convert(number) for number in distinct.tolist()])[inverse]
+        if self.count_texts(position):
+            texts = f"(SELECT file_row_number - {first} AS row, t{position} AS text FROM {self._within(rows)} WHERE t{position} IS NOT NULL)"
+            if reading.type == "date" and not reading.date_format:
+                texts = self._fill_iso_dates(values, texts)
+            self._fill_texts(values, texts, convert)
+        if reading.type != "categorical" and reading.missing_as_values:
+            values[np.isin(values, [encode(value) for value in reading.missing_as_values])] = np.nan
+        if (unreadable := np.isinf(values)).any():
+            raise self._unreadable(position, reading, first + int(unreadable.argmax()))
+        return values
+
+    def _fill_iso_dates(self, values: Floats, texts: str) -> str:
+        """Read ISO dates in SQL, since times of day make most of them distinct. Returns the query for the rest."""
+        moment = f"CASE WHEN regexp_full_match(text, '{_ISO_DATE}') THEN try_cast(text AS TIMESTAMP) END"
+        self.engine.run(
+            f"CREATE OR REPLACE TEMP TABLE dates AS SELECT row, epoch_us({moment}) AS micros,"
+            f" CASE WHEN micros IS NULL THEN text END AS rest FROM {texts}"
+        )
+        rows, micros = self.engine.arrays("SELECT row, micros FROM dates WHERE micros IS NOT NULL")
+        values[rows] = (micros // 1_000_000) / 86400
+        return "(SELECT row, rest AS text FROM dates WHERE micros IS NULL)"
+
+    def _fill_texts(self, values: Floats, texts: str, convert: Callable[[Scalar], float]) -> None:
+        [(distinct,)] = self.engine.run(
+            f"CREATE OR REPLACE TEMP TABLE known AS SELECT row_number() OVER () - 1 AS id, text FROM (SELECT DISTINCT text FROM {texts})"
+        )
+        if not distinct:
+            return
+        meanings = np.empty(distinct)
+        for start in range(0, distinct, _TEXTS_A_FETCH):
+            known = self.engine.run(f"SELECT id, text FROM known WHERE id >= {start} AND id < {start + _TEXTS_A_FETCH}")
+            meanings[[id for id, _ in known]] = [convert(text) for _, text in known]
+        rows, ids = self.engine.arrays(f"SELECT row, id FROM {texts} JOIN known USING (text)")
+        values[rows] = meanings[ids]
+
+    def _unreadable(self, position: int, reading: Reading, row: int) -> UnreadableCell:
+        try:
+            reading.read(self.raw([position], range(row, row + 1))[0][0])
+        except ValueError as error:
+            return UnreadableCell(str(error), row)
+        raise AssertionError("a cell that could not be read in bulk was read alone")
+
+    def _within(self, rows: range | None) -> str:
+        if rows is None:
+            return self._table
+        return f"(SELECT *, file_row_number FROM {self._table} WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop})"

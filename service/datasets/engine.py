@@ -1,0 +1,65 @@
+"""DuckDB, confined to a scratch folder."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from whytree.service.datasets.settings import DatasetSettings
+
+
+def literal(text: object) -> str:
+    """Text as an SQL literal, for the places where DuckDB takes no parameter."""
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@dataclass(frozen=True)
+class Engine:
+    connection: duckdb.DuckDBPyConnection
+    folder: Path
+
+    def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, parameters or None).fetchall()
+
+    def arrays(self, sql: str) -> list[np.ndarray]:
+        """Each column of the result. The query must give no NULL."""
+        return [np.asarray(array) for array in self.connection.execute(sql).fetchnumpy().values()]
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="whytree-") as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def open_engine(settings: DatasetSettings, folder: Path, *also: Path) -> Iterator[Engine]:
+    """An engine that can reach `folder` and the files `also`, and no other path, address or extension."""
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "memory_limit": f"{settings.file_memory_bytes}B",
+        "temp_directory": str(folder / "spill"),
+    }
+    with duckdb.connect(config=config) as connection:
+        engine = Engine(connection, folder)
+        for setting in (
+            "enable_progress_bar = false",
+            "parquet_metadata_cache = true",
+            "enable_external_file_cache = false",
+            f"allowed_directories = [{literal(folder)}]",
+            f"allowed_paths = [{', '.join(map(literal, also))}]",
+            "enable_external_access = false",
+            "lock_configuration = true",
+        ):
+            engine.run(f"SET {setting}")
+        yield engine

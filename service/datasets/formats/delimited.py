@@ -1,0 +1,189 @@
+"""CSV and its relatives.
+
+A regular file, with one row a line from its first row of data to its end, goes straight through DuckDB. Any
+sign of irregularity sends the file through `grid` first, which is slower and can name the line.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+
+from whytree.service.datasets.cells import Cells
+from whytree.service.datasets.engine import literal
+from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
+from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
+from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled, looks_typed
+from whytree.service.datasets.formats.staging import Intake, Staged, read_csv_sql, split_text, write_cells
+from whytree.service.datasets.formats.text import TextFile
+from whytree.service.errors import Invalid, TooLarge
+
+_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # of equals, the first wins
+_HEAD_CHARACTERS = 2**22
+_TAIL_BYTES = 2**20
+_LONGEST_LINE = 2**25
+
+csv.field_size_limit(_LONGEST_LINE)
+
+
+def stage_delimited(intake: Intake, text: TextFile) -> Staged:
+    head = _head(text.path)
+    delimiter = intake.options.delimiter or _guess_delimiter(intake, head)
+    skipped = max(0, (intake.options.header_row or 0) - 1)  # a quote in a title must not swallow the names
+    records = [
+        *(Record(line, [title]) for line, title in enumerate(head[:skipped], 1)),
+        *_records(head[skipped:], delimiter, skipped + 1),
+    ]
+    layout = find_layout(intake, [record for record in records if not _declared(record.cells)], "line")
+    padded = sum(f"{delimiter} " in line for line in head) > len(head) / 2
+    # DuckDB and `grid` take a quote after several spaces differently.
+    aligned = any('  "' in line for line in head)
+    if not aligned and (cells := _stage_regular(intake, text, delimiter, layout, padded)):
+        return Staged(
+            "csv", cells, layout.names, layout.width, lambda row: f"line {layout.first_line + row}", delimiter
+        )
+    with closing(_lines(text.path)) as lines:
+        body = _records(islice(lines, layout.first_line - 1, None), delimiter, layout.first_line, strict=True)
+        cells, starts = stage_grid(intake, body, layout, "line")
+    return Staged("csv", cells, layout.names, layout.width, lambda row: f"line {starts[row]}", delimiter)
+
+
+def _lines(path: Path) -> Generator[str, None, None]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+            if len(line) == _LONGEST_LINE:
+                detail = f"Line {number} has more than {_LONGEST_LINE:,} characters, which is the limit. Send one row a line."
+                raise TooLarge("line_too_long", detail, "file")
+            yield line
+
+
+def _head(path: Path) -> list[str]:
+    head: list[str] = []
+    size = 0
+    with closing(_lines(path)) as lines:
+        for line in islice(lines, HEAD_ROWS):
+            head.append(line)
+            size += len(line)
+            if size > _HEAD_CHARACTERS and len(head) > 2:
+                break
+    return head
+
+
+def _records(lines: Iterable[str], delimiter: str, line: int = 1, *, strict: bool = False) -> Iterator[Record]:
+    if delimiter == " ":
+        lines = (text.strip(" \r\n") + "\n" for text in lines)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    before = line
+    try:
+        for cells in reader:
+            yield Record(line, cells)
+            line = before + reader.line_num
+    except csv.Error:
+        raise Invalid(
+            "bad_quote",
+            f"A quoted value that starts on line {line} is never closed, or has text after its closing quote."
+            ' Write a quote inside a value twice ("").',
+            "file",
+        ) from None
+
+
+def _declared(cells: list[str]) -> bool:
+    """Excel's way of naming the delimiter: a first line such as sep=;"""
+    return len(cells) <= 2 and filled(cells) == ["sep="]
+
+
+def _guess_delimiter(intake: Intake, head: list[str]) -> str:
+    if head and (declared := re.fullmatch(r"sep=([^\w\"\s]|\t)\r?\n", head[0])):
+        return declared[1]
+    tables = {delimiter: _sample(head, delimiter) for delimiter in _DELIMITERS}
+    scores = {delimiter: _score(rows) for delimiter, rows in tables.items()}
+    delimiter = max(scores, key=scores.__getitem__)
+    if not scores[delimiter]:
+        delimiter = " " if _is_spaced(_sample(head, " ")) else ","
+    if delimiter != ",":
+        intake.warn(
+            "delimiter",
+            f"Fields were split at {_DELIMITERS.get(delimiter, 'spaces')}. To change that, give `delimiter`.",
+        )
+    return delimiter
+
+
+def _sample(head: list[str], delimiter: str) -> list[list[str]]:
+    return [cells for _, cells in _records(head[:200], delimiter) if filled(cells)]
+
+
+def _score(rows: list[list[str]]) -> float:
+    """High when the delimiter splits most rows, into equally many cells, which hold no other delimiter."""
+    split = [cells for cells in rows if len(cells) > 1]
+    if not split or (len(split) == 1 and len(rows) > 2):
+        return 0
+    alike = Counter(map(len, split)).most_common(1)[0][1]
+    cells = [cell for row in split[-20:] for cell in row[:100]]
+    clean = sum(_DELIMITERS.keys().isdisjoint(cell) or looks_typed(cell.strip()) for cell in cells)
+    return (len(split) + alike) / len(rows) + clean / len(cells)
+
+
+def _is_spaced(rows: list[list[str]]) -> bool:
+    if len(rows) < 2:
+        return False
+    [(width, alike)] = Counter(map(len, rows)).most_common(1)
+    return (
+        width > 2
+        and alike >= 0.9 * len(rows)
+        and any(map(looks_typed, rows[-1]))
+        and not looks_typed(" ".join(rows[-1]))
+    )
+
+
+def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layout, padded: bool) -> Cells | None:
+    """The cells, or None if the file is not regular."""
+    tail, after_last = _tail(text.path, delimiter)
+    rows = text.line_feeds - after_last + 1 - (layout.first_line - 1)
+    if (
+        not 0 < rows <= intake.settings.max_dataset_rows
+        or intake.options.footer_rows
+        or layout.shape.footer(tail)
+        or layout.shape.width != layout.width
+        or not delimiter.isascii()
+        or delimiter == " "
+    ):
+        return None
+    columns = [
+        split_text(f"f{position}", layout.sample_of(position), padded=padded) for position in range(layout.width)
+    ]
+    source = read_csv_sql(text.path, layout.width, delimiter, layout.first_line - 1)
+    try:
+        cells = write_cells(
+            intake, f"{source} WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END", columns
+        )
+    except duckdb.InvalidInputException:
+        return None
+    return cells if cells.rows == rows else None
+
+
+def _irregular(layout: Layout) -> str:
+    """SQL that is true of every row that `grid` might leave out."""
+    labels = ", ".join(map(literal, sorted(TOTAL_LABELS)))
+    repeated = (
+        f"ends_with(f{layout.width - 1}, {literal(layout.names[-1])}) AND ends_with(coalesce(f0, ''), {literal(layout.names[0])})"
+        if layout.names
+        else "false"
+    )
+    rest = ", ".join(f"nullif(trim(f{position}), '')" for position in range(1, layout.width)) or "nullif(trim(f0), '')"
+    second = "f1" if layout.width > 1 else "f0"
+    return f"(f0 >= 'A' AND f0 IN ({labels})) OR ({repeated}) OR (({second} IS NULL OR {second} < '!') AND coalesce({rest}) IS NULL)"
+
+
+def _tail(path: Path, delimiter: str) -> tuple[list[Record], int]:
+    """The last rows that are not empty, and how many line feeds follow them."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        end = file.read().decode(errors="replace")
+    body = end.rstrip("\r\n")
+    lines = re.split("\r\n|\r|\n", body)[1:][-TAIL_ROWS:]
+    return [record for record in _records(lines, delimiter) if filled(record.cells)], end.count("\n", len(body))

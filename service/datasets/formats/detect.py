@@ -1,0 +1,88 @@
+"""A file's format is told by its content, never by its name."""
+
+import gzip
+import re
+import zlib
+from pathlib import Path
+
+from whytree.service.datasets.formats.delimited import stage_delimited
+from whytree.service.datasets.formats.staging import Intake, Staged, no_rows
+from whytree.service.datasets.formats.text import decode
+from whytree.service.datasets.formats.typed import stage_json, stage_parquet
+from whytree.service.datasets.formats.workbook import stage_workbook
+from whytree.service.errors import Invalid
+
+_GZIP = b"\x1f\x8b"
+_PARQUET = (b"PAR1\x15", b"PARE")
+_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_NOT_TABLES = {
+    b"%PDF": "a PDF",
+    b"\x89PNG": "a picture",
+    b"\xff\xd8\xff": "a picture",
+    b"BZh9": "packed with bzip2",
+    b"\xfd7zXZ": "packed with xz",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard",
+    b"SQLite format 3": "an SQLite database",
+    b"ARROW1": "an Arrow file",
+    b"{\\rtf": "a text document",
+    _GZIP: "gzipped twice",
+}
+_is_markup = re.compile(rb"(?i)<(\?xml|!doctype|html|table)").match
+_is_arff = re.compile(rb"(?im)^@(relation|attribute)\s").search
+_is_json = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"\d]|$)').match
+
+
+def is_packed(path: Path) -> bool:
+    """Whether reading the file can take far more than its size suggests."""
+    return _start(path).startswith((_GZIP, *_PARQUET, *_WORKBOOK))
+
+
+def stage(intake: Intake, path: Path) -> Staged:
+    if _start(path).startswith(_GZIP):
+        path = _gunzip(intake, path)
+    start = _start(path)
+    if not start:
+        raise no_rows()
+    if start.startswith(_PARQUET) and b"\0" in start:
+        intake.check_options_suit("parquet")
+        return stage_parquet(intake, path)
+    if start.startswith(_WORKBOOK):
+        intake.check_options_suit("excel")
+        return stage_workbook(intake, path)
+    for signature, kind in _NOT_TABLES.items():
+        if start.startswith(signature):
+            raise _unsupported(kind)
+    text = decode(intake, path)
+    start = _start(text.path).lstrip()
+    if _is_markup(start) or _is_arff(start):
+        raise _unsupported("HTML or XML" if _is_markup(start) else "in ARFF")
+    if _is_json(start) and not intake.options.delimiter:
+        intake.check_options_suit("json")
+        return stage_json(intake, text.path, is_array=start.startswith(b"["))
+    intake.check_options_suit("csv")
+    return stage_delimited(intake, text)
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(2**14)
+
+
+def _unsupported(kind: str) -> Invalid:
+    detail = f"The file is {kind}, which is not read. Send the table as CSV, Excel, Parquet or JSON, plain or gzipped."
+    return Invalid("unsupported_format", detail, "file")
+
+
+def _gunzip(intake: Intake, path: Path) -> Path:
+    unpacked = intake.engine.folder / "unpacked"
+    try:
+        with gzip.open(path) as source, unpacked.open("wb") as copy:
+            while block := source.read(2**20):
+                intake.check_unpacked(copy.tell() + len(block))
+                copy.write(block)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise Invalid(
+            "damaged_gzip", "The gzip file is damaged or cut short. Pack it and send it again.", "file"
+        ) from None
+    return unpacked

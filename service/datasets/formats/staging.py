@@ -1,0 +1,139 @@
+"""What every format's reader shares: its inputs, its result, its limits, and the writing of the cells."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from whytree.core.feedback import Notice
+from whytree.service.datasets.cells import Cells
+from whytree.service.datasets.engine import Engine, literal
+from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.settings import DatasetSettings
+from whytree.service.errors import Invalid, TooLarge
+
+_CELLS_A_ROW_GROUP = 2**22
+_shows_point = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?").fullmatch
+_FORMAT_OPTIONS = {
+    "delimiter": ("csv",),
+    "encoding": ("csv", "json"),
+    "sheet": ("excel",),
+    "header_row": ("csv", "excel"),
+    "first_row": ("csv", "excel"),
+    "footer_rows": ("csv", "excel"),
+}
+
+
+@dataclass(frozen=True)
+class Intake:
+    """One upload while it is read."""
+
+    engine: Engine
+    options: UploadOptions
+    settings: DatasetSettings
+    warnings: list[Notice] = field(default_factory=list)
+
+    def warn(self, code: str, message: str, column: str | None = None) -> None:
+        self.warnings.append(Notice(code, message, column))
+
+    def check_options_suit(self, format: str) -> None:
+        for option, formats in _FORMAT_OPTIONS.items():
+            if getattr(self.options, option) is not None and format not in formats:
+                detail = f"`{option}` does not apply to this file, whose format is {format}. Leave it out."
+                raise Invalid("option_does_not_apply", detail, option)
+
+    def check_rows(self, rows: int) -> None:
+        if rows > self.settings.max_dataset_rows:
+            raise past_limit("The file has more than {:,} rows", self.settings, "max_dataset_rows")
+
+    def check_columns(self, columns: int) -> None:
+        if columns > self.settings.max_dataset_columns:
+            raise past_limit("The file has more than {:,} columns", self.settings, "max_dataset_columns")
+
+    def check_unpacked(self, size: int) -> None:
+        if size > self.settings.max_upload_bytes:
+            raise past_limit("The file unpacks to more than {:,} bytes", self.settings, "max_upload_bytes")
+
+    def cell_too_long(self, where: str) -> TooLarge:
+        where = where.replace("{", "{{").replace("}", "}}")
+        return past_limit(f"A cell {where} has more than {{:,}} characters", self.settings, "max_cell_length")
+
+
+def past_limit(sentence: str, settings: DatasetSettings, setting: str) -> TooLarge:
+    """`sentence` has a place for the limit's value."""
+    detail = f"{sentence.format(getattr(settings, setting))}, which is the limit. Send less, or raise WHYTREE_{setting.upper()}."
+    return TooLarge(setting.replace("max_", "past_limit_on_"), detail, "file")
+
+
+def no_rows() -> Invalid:
+    return Invalid(
+        "empty_file", "The file has no rows of data. Send a table with at least one row under its names.", "file"
+    )
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A table whose cells are in a Parquet file."""
+
+    format: str
+    cells: Cells
+    names: Sequence[str] | None  # as written, one for each column; None if the file gives none
+    width: int
+    place: Callable[[int], str]  # where a row, counted from 0, is in the file: "line 7"
+    delimiter: str | None = None
+
+
+def split_text(text: str, sample: Sequence[str], *, padded: bool = False) -> tuple[str | None, str]:
+    """SQL for a text cell as a number, or NULL where storing it so could lose something; then SQL for its text.
+
+    `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
+    kept as text is still read rightly, if more slowly.
+    """
+    if padded or any(cell != cell.strip(" ") for cell in sample):
+        text = f"nullif(trim({text}, ' '), '')"
+    distinct = {cell.strip() for cell in sample}
+    # Once a column has shown a decimal point, 1.500 is not fifteen hundred and 01.5 is not a code.
+    if sum(bool(_shows_point(cell)) for cell in distinct) > 20:
+        number = f"try_cast({text} AS DOUBLE)"
+        # DuckDB also takes 1_000, +-1, inf and nan.
+        return (
+            f"CASE WHEN NOT contains({text}, '_') AND NOT contains({text}, '+-') THEN nullif_infinite({number}) END",
+            text,
+        )
+    if not any(distinct) or sum(cell.lstrip("-").isdecimal() for cell in distinct) > len(distinct) / 2:
+        return f"whole_number({text}, try_cast({text} AS BIGINT))", text
+    return None, text
+
+
+def write_cells(intake: Intake, source: str, columns: Sequence[tuple[str | None, str]]) -> Cells:
+    """Store each row of the SQL `source`. A column is SQL for its cell as a number, and for its cell as text."""
+    engine = intake.engine
+    engine.run("CREATE OR REPLACE TEMP MACRO nullif_infinite(x) AS CASE WHEN isfinite(x) THEN x END")
+    engine.run(
+        "CREATE OR REPLACE TEMP MACRO whole_number(text, x) AS CASE WHEN strlen(text) <= 15 AND x::VARCHAR = text THEN x::DOUBLE END"
+    )
+    parsed, stored = [], []
+    for position, (number, text) in enumerate(columns):
+        parsed.append(f"{text} AS t{position}" + (f", {number} AS n{position}" if number else ""))
+        stored.append(
+            f"n{position}, CASE WHEN n{position} IS NULL THEN t{position} END AS t{position}"
+            if number
+            else f"t{position}"
+        )
+    path = engine.folder / "cells.parquet"
+    rows_a_group = min(122_880, max(2048, _CELLS_A_ROW_GROUP // len(columns)))
+    engine.run(
+        f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {source})) TO {literal(path)}"
+        f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false)"
+    )
+    return Cells(engine, path)
+
+
+def read_csv_sql(path: Path, width: int, delimiter: str = ",", skip: int = 0, longest_line: int = 2**21) -> str:
+    """Every field as text, named f0, f1 and so on. Nothing is sniffed, and an irregular row is an error."""
+    fields = ", ".join(f"f{position}: 'VARCHAR'" for position in range(width))
+    return (
+        f"read_csv({literal(path)}, auto_detect = false, header = false, skip = {skip}, columns = {{{fields}}},"
+        f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', strict_mode = true, compression = 'none',"
+        f" max_line_size = {longest_line}, hive_partitioning = false)"
+    )

@@ -1,0 +1,126 @@
+"""Parquet and JSON, whose cells have types and whose tables need no finding."""
+
+from pathlib import Path
+
+import duckdb
+
+from whytree.service.datasets.engine import literal
+from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, write_cells
+from whytree.service.errors import Invalid
+
+_WHOLE = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
+_LONGEST_RECORD = 2**24
+_FLAT = 'Send a list of flat records, or one flat record a line, such as {"income": 41000, "home": "rent"}.'
+
+
+def stage_parquet(intake: Intake, path: Path) -> Staged:
+    try:
+        return _stage_parquet(intake, path)
+    except duckdb.OutOfMemoryException:
+        raise
+    except (duckdb.Error, UnicodeError):
+        raise Invalid(
+            "damaged_parquet", "The Parquet file is damaged, cut short or encrypted. Write it again.", "file"
+        ) from None
+
+
+def _stage_parquet(intake: Intake, path: Path) -> Staged:
+    run, file = intake.engine.run, literal(path)
+    [(rows,)] = run(f"SELECT num_rows FROM parquet_file_metadata({file})")
+    intake.check_rows(rows)
+    source = f"read_parquet({file}, hive_partitioning = false, binary_as_string = true)"
+    described = [(name, type) for name, type, *_ in run(f"DESCRIBE FROM {source}")]
+    intake.check_columns(len(described))
+    [(size,)] = run(f"SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata({file})")
+    intake.check_unpacked(max(size, rows * len(described)))
+    if not rows:
+        raise no_rows()
+    columns = [_parquet_column(f"f{position}", name, type) for position, (name, type) in enumerate(described)]
+    fields = ", ".join(f"f{position}" for position in range(len(columns)))
+    cells = write_cells(intake, f"{source} AS source({fields})", columns)
+    return Staged("parquet", cells, [name for name, _ in described], len(columns), lambda row: f"row {row + 1}")
+
+
+def _parquet_column(cell: str, name: str, type: str) -> tuple[str | None, str]:
+    text = f"{cell}::VARCHAR"
+    if type.endswith("]") or type.startswith(("STRUCT", "MAP", "UNION", "VARIANT", "GEOMETRY")):
+        raise Invalid(
+            "nested_data", f"The column {name!r} holds lists or records. Flatten it, or leave it out.", "file"
+        )
+    if type in _WHOLE:  # a longer number is a code, and a double would change its last digits
+        return f"CASE WHEN abs({cell}::DOUBLE) < 1e15 THEN {cell}::DOUBLE END", text
+    if type == "DOUBLE":
+        return f"nullif_infinite({cell})", f"CASE WHEN isinf({cell}) THEN {text} END"
+    if type == "FLOAT" or type.startswith("DECIMAL"):  # through text, so that 0.1 is the 0.1 of a CSV file
+        return f"nullif_infinite({text}::DOUBLE)", f"CASE WHEN isinf({cell}::DOUBLE) THEN {text} END"
+    if type.startswith("TIMESTAMP"):
+        return None, f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END"
+    return None, text
+
+
+def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
+    source = (
+        f"read_json_objects({literal(path)}, format = '{'array' if is_array else 'unstructured'}',"
+        f" maximum_object_size = {_LONGEST_RECORD}, compression = 'uncompressed', hive_partitioning = false)"
+    )
+    try:
+        intake.engine.run(
+            f"CREATE TEMP TABLE records AS SELECT json FROM {source} LIMIT {intake.settings.max_dataset_rows + 1}"
+        )
+    except duckdb.InvalidInputException as error:
+        cause = (
+            str(error)
+            .partition(str(path))[2]
+            .partition("\n")[0]
+            .strip('", .')
+            .removesuffix(". Try auto-detecting the JSON format")
+        )
+        raise Invalid(
+            "bad_json", f"The file is not valid JSON, or has a very large record: {cause}. {_FLAT}", "file"
+        ) from None
+    names = _keys(intake)
+    pointers = ", ".join(literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
+    values = f"(SELECT rowid, json_extract_string(json, [{pointers}]) AS texts, json_type(json, [{pointers}]) AS types FROM records)"
+    _refuse_nested(intake, values, names)
+    columns: list[tuple[str | None, str]] = [
+        (
+            f"CASE WHEN types[{index}] = 'DOUBLE' OR (types[{index}] LIKE '%BIGINT' AND strlen(texts[{index}]) <= 15)"
+            f" THEN nullif_infinite(texts[{index}]::DOUBLE) END",
+            f"texts[{index}]",
+        )
+        for index in range(1, len(names) + 1)
+    ]
+    cells = write_cells(intake, values, columns)
+    intake.engine.run("DROP TABLE records")
+    return Staged("json", cells, names, len(names), lambda row: f"record {row + 1}")
+
+
+def _keys(intake: Intake) -> list[str]:
+    """Every key, in the order of first appearance."""
+    run = intake.engine.run
+    [(rows, not_object)] = run("SELECT count(*), min(rowid) FILTER (json_type(json) != 'OBJECT') FROM records")
+    intake.check_rows(rows)
+    if not_object is not None:
+        raise Invalid("nested_data", f"Item {not_object + 1} of the JSON is not a record. {_FLAT}", "file")
+    key_lists = "(SELECT json_keys(json) AS keys, min(rowid) AS first FROM records GROUP BY ALL)"
+    for (row,) in run(f"SELECT first FROM {key_lists} WHERE list_unique(keys) < len(keys) ORDER BY 1 LIMIT 1"):
+        raise Invalid("bad_json", f"Record {row + 1} has the same key twice. Give each column one value.", "file")
+    keys = run(
+        f"SELECT key FROM (SELECT first, unnest(keys) AS key, generate_subscripts(keys, 1) AS place FROM {key_lists})"
+        f" GROUP BY key ORDER BY min((first, place)) LIMIT {intake.settings.max_dataset_columns + 1}"
+    )
+    intake.check_columns(len(keys))
+    if not keys:
+        raise no_rows()
+    if any("\0" in key for (key,) in keys):
+        raise Invalid("bad_json", "A key holds a NUL character. Rename it.", "file")
+    return [key for (key,) in keys]
+
+
+def _refuse_nested(intake: Intake, values: str, names: list[str]) -> None:
+    place = "coalesce(list_position(types, 'OBJECT'), list_position(types, 'ARRAY'))"
+    for row, index in intake.engine.run(
+        f"SELECT rowid, {place} AS place FROM {values} WHERE place IS NOT NULL LIMIT 1"
+    ):
+        detail = f"The JSON is nested: {names[index - 1]!r} in record {row + 1} holds a list or another record. {_FLAT}"
+        raise Invalid("nested_data", detail, "file")

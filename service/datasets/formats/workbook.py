@@ -1,0 +1,117 @@
+"""Excel workbooks. A formula gives the value that was last saved with it."""
+
+import resource
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from itertools import chain, islice
+from pathlib import Path
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from whytree.core.columns import plain_number
+from whytree.service.datasets.formats.grid import StoredNumber, stage_grid
+from whytree.service.datasets.formats.layout import HEAD_ROWS, find_layout
+from whytree.service.datasets.formats.shape import Record
+from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, past_limit
+from whytree.service.errors import Invalid, suggestion
+
+
+def stage_workbook(intake: Intake, path: Path) -> Staged:
+    _check_size(intake, path)
+    try:
+        with path.open("rb") as file, _memory_capped(intake.settings.file_memory_bytes):
+            sheet = _choose_sheet(intake, CalamineWorkbook.from_filelike(file))
+    except PasswordError:
+        detail = "The workbook is password-protected. Save a copy without a password, and send that."
+        raise Invalid("protected_workbook", detail, "file") from None
+    except CalamineError:
+        raise _damaged() from None
+    records = _records(sheet)
+    head = list(islice(records, HEAD_ROWS))
+    layout = find_layout(intake, head, "row")
+    body = (record for record in chain(head, records) if record.line >= layout.first_line)
+    cells, starts = stage_grid(intake, body, layout, "row", has_numbers=True)
+    return Staged("excel", cells, layout.names, layout.width, lambda row: f"row {starts[row]}")
+
+
+def _damaged() -> Invalid:
+    detail = "The file is a damaged workbook, or another kind of document. Open it in Excel and save it again as .xlsx or CSV."
+    return Invalid("damaged_workbook", detail, "file")
+
+
+def _check_size(intake: Intake, path: Path) -> None:
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        try:
+            with zipfile.ZipFile(path) as archive:
+                members = archive.infolist()
+        except (zipfile.BadZipFile, ValueError, NotImplementedError):
+            raise _damaged() from None
+        if not any(member.filename.startswith(("xl/", "xl\\", "content.xml")) for member in members):
+            detail = "The file is a ZIP archive or a document, not a workbook. Unpack it and send the table inside, which may be gzipped."
+            raise Invalid("unsupported_format", detail, "file")
+        size = sum(member.file_size for member in members)
+    intake.check_unpacked(size)
+    if size > intake.settings.max_workbook_bytes:
+        raise past_limit("The workbook unpacks to more than {:,} bytes", intake.settings, "max_workbook_bytes")
+
+
+@contextmanager
+def _memory_capped(limit: int) -> Iterator[None]:
+    """A tiny sheet with one far-off cell asks for the whole rectangle. The cap ends this process, not the machine."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    with suppress(ValueError):  # the operator's own limit is lower
+        resource.setrlimit(resource.RLIMIT_DATA, (limit + 2**30, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def _choose_sheet(intake: Intake, workbook: CalamineWorkbook) -> CalamineSheet:
+    names, wanted = workbook.sheet_names, intake.options.sheet
+    if wanted is not None:
+        by_position = {str(position): name for position, name in enumerate(names, 1)}
+        if wanted not in names and wanted not in by_position:
+            raise Invalid(
+                "unknown_sheet", f"The workbook has no sheet {wanted!r}. {suggestion(wanted, names)}", "sheet"
+            )
+        return workbook.get_sheet_by_name(wanted if wanted in names else by_position[wanted])
+    visible = [
+        sheet.name
+        for sheet in workbook.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+    # A cover page or a data dictionary often comes first, and the data is the largest sheet.
+    sheet = max(map(workbook.get_sheet_by_name, visible), key=lambda sheet: sheet.height * sheet.width, default=None)
+    if sheet is None:
+        raise no_rows()
+    if others := [name for name in names if name != sheet.name]:
+        listed = ", ".join(map(repr, others[:10]))
+        intake.warn(
+            "sheet", f"The largest visible sheet, {sheet.name!r}, was read, and not {listed}. To choose, give `sheet`."
+        )
+    return sheet
+
+
+def _records(sheet: CalamineSheet) -> Iterator[Record]:
+    if sheet.start is not None:
+        for line, row in enumerate(sheet.iter_rows(), 1):
+            yield Record(line, [cell if type(cell) is str else _text(cell) for cell in row])
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, int | float):
+        return StoredNumber(plain_number(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)

@@ -1,0 +1,64 @@
+"""From an uploaded file to a stored data set."""
+
+import hashlib
+import threading
+from functools import partial
+from pathlib import Path
+
+from whytree.service.context import Context
+from whytree.service.datasets.engine import scratch_folder
+from whytree.service.datasets.files import new_file, write_file
+from whytree.service.datasets.formats.staging import past_limit
+from whytree.service.datasets.parsing import parse_file
+from whytree.service.datasets.schemas import Dataset, UploadOptions
+from whytree.service.datasets.store import add_dataset
+from whytree.service.db import new_id, now
+from whytree.service.events import record_event
+from whytree.service.keys.access import Caller
+
+
+def _readers(ctx: Context) -> threading.Semaphore:
+    return threading.Semaphore(ctx.settings.concurrent_uploads)
+
+
+def create_dataset(
+    ctx: Context,
+    path: Path,
+    options: UploadOptions,
+    caller: Caller,
+    *,
+    id: str | None = None,
+    sha256: str | None = None,
+) -> Dataset:
+    """Read and store the file at `path`, which is left as it is. Give its `sha256` if that is known already."""
+    size = path.stat().st_size
+    check_upload_size(ctx, size)
+    if sha256 is None:
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    with ctx.part(_readers), scratch_folder() as folder, new_file(ctx) as file_id:
+        parsed = parse_file(ctx.settings, path.resolve(), options, folder, partial(write_file, ctx, file_id))
+        dataset = Dataset(
+            id=id or new_id(),
+            name=options.name or path.name,
+            rows=parsed.rows,
+            sha256=sha256,
+            bytes=size,
+            created_at=now(),
+            format=parsed.format,
+            options=options.model_dump(exclude_defaults=True, exclude={"name"}),
+            columns=[column.profile for column in parsed.columns],
+            warnings=parsed.warnings,
+            readings={column.profile.name: column.reading for column in parsed.columns},
+            positions={column.profile.name: column.position for column in parsed.columns},
+            file_id=file_id,
+        )
+        with ctx.db.write() as connection:
+            add_dataset(connection, dataset)
+            record_event(connection, caller, "dataset.created", dataset.id, {"name": dataset.name, "sha256": sha256})
+    return dataset
+
+
+def check_upload_size(ctx: Context, size: int) -> None:
+    if size > ctx.settings.max_upload_bytes:
+        raise past_limit("The upload has more than {:,} bytes", ctx.settings, "max_upload_bytes")

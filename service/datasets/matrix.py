@@ -1,0 +1,137 @@
+"""Data sets as the encoded matrices that the core takes."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column, Value
+from whytree.core.feedback import Progress, no_progress
+from whytree.service.context import Context
+from whytree.service.datasets.cells import Cells, UnreadableCell
+from whytree.service.datasets.reading import Reading
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset, open_cells
+from whytree.service.errors import Invalid, near_spelling
+
+
+def load_matrix(
+    ctx: Context, id: str, names: Sequence[str], *, progress: Progress = no_progress
+) -> tuple[tuple[Column, ...], Floats]:
+    """The columns `names`, as the data set itself was read: (rows, columns) in Fortran order, categories sorted."""
+    dataset = get_dataset(ctx, id)
+    check_categories(ctx, dataset, names)
+    columns = []
+    X = np.empty((dataset.rows, len(names)), order="F")
+    with open_cells(ctx, dataset, names) as cells:
+        for index, name in enumerate(names):
+            progress(index / len(names), "loading")
+            column, X[:, index] = _load_column(cells, name, dataset.positions[name], dataset.readings[name])
+            columns.append(column)
+    return tuple(columns), X
+
+
+def check_categories(ctx: Context, dataset: Dataset, names: Iterable[str]) -> None:
+    """Refuse a column that is absent, or has more categories than a model may hold."""
+    limit = ctx.settings.max_categories
+    for column in map(dataset.column, names):
+        if column.type == "categorical" and column.distinct > limit:
+            raise Invalid(
+                "too_many_categories",
+                f"The column {column.name!r} has {column.distinct:,} categories, and the limit is {limit:,}."
+                " Leave it out, or raise WHYTREE_MAX_CATEGORIES and upload the file again.",
+            )
+
+
+def _load_column(cells: Cells, name: str, position: int, reading: Reading) -> tuple[Column, Floats]:
+    if reading.type != "categorical":
+        return Column(name, reading.type), cells.encoded(position, reading)
+    met: dict[Value, int] = {}
+    values = cells.encoded(
+        position, reading, lambda label: math.nan if label is None else met.setdefault(label, len(met))
+    )
+    column = Column(name, "categorical", tuple(sorted(map(str, met))))
+    codes = np.array([*map(column.encode, met), math.nan])
+    return column, codes[np.nan_to_num(values, copy=False, nan=len(met)).astype(np.intp)]
+
+
+def load_as(
+    ctx: Context,
+    id: str,
+    columns: Sequence[Column],
+    readings: Mapping[str, Reading],
+    *,
+    progress: Progress = no_progress,
+) -> Floats:
+    """Another data set, read as a model's training file was. Categories that `columns` lack are UNSEEN."""
+    dataset = get_dataset(ctx, id)
+    with open_as(ctx, dataset, [column.name for column in columns], readings) as reader:
+        return reader.matrix(columns, range(dataset.rows), progress)
+
+
+def match_columns(dataset: Dataset, names: Iterable[str]) -> dict[str, str]:
+    """The data set's name for each of a model's columns. Only letter case may differ."""
+    found = {}
+    for name in names:
+        alike = (
+            [name]
+            if name in dataset.positions
+            else [own for own in dataset.positions if own.casefold() == name.casefold()]
+        )
+        if len(alike) != 1:
+            near = near_spelling(name, dataset.positions)
+            fix = f"If it is {near!r}, rename that in the file." if near else "Add it to the file."
+            detail = f"The data set {dataset.name!r} has no column {name!r}, which the model needs. {fix}"
+            raise Invalid("absent_column", detail, "dataset")
+        found[name] = alike[0]
+    return found
+
+
+class ModelReader:
+    """Reads any range of a data set's rows with a model's readings, under the model's names."""
+
+    def __init__(
+        self, dataset: Dataset, cells: Cells, own_names: Mapping[str, str], readings: Mapping[str, Reading]
+    ) -> None:
+        self.dataset = dataset
+        self.cells = cells
+        self.positions = {name: dataset.positions[own] for name, own in own_names.items()}
+        self.readings = {
+            name: readings[name].for_file(dataset.readings[own]) if name in readings else dataset.readings[own]
+            for name, own in own_names.items()
+        }
+
+    def matrix(self, columns: Sequence[Column], rows: range, progress: Progress = no_progress) -> Floats:
+        X = np.empty((len(rows), len(columns)), order="F")
+        for index, column in enumerate(columns):
+            progress(index / len(columns), "loading")
+            X[:, index] = self._encoded(column.name, column.encode, rows)
+        return X
+
+    def values(self, names: Sequence[str], rows: range) -> list[dict[str, Value]]:
+        """Typed values by name, for rows that `matrix` has read without an error."""
+        raw = self.cells.raw([self.positions[name] for name in names], rows)
+        return [{name: self.readings[name].read(cell) for name, cell in zip(names, row, strict=True)} for row in raw]
+
+    def _encoded(self, name: str, encode: Callable[[Value], float], rows: range) -> Floats:
+        try:
+            return self.cells.encoded(self.positions[name], self.readings[name], encode, rows)
+        except UnreadableCell as error:
+            raise Invalid(
+                "unreadable_value",
+                f"Row {error.row + 1:,} of the data set {self.dataset.name!r}, in the column {name!r}, cannot be read as"
+                f" the model's training file was: {error}. Correct the file, or upload it with `missing_in` if that means missing.",
+                "dataset",
+            ) from None
+
+
+@contextmanager
+def open_as(
+    ctx: Context, dataset: Dataset, names: Iterable[str], readings: Mapping[str, Reading]
+) -> Iterator[ModelReader]:
+    """For reading a large data set in parts. A name that `readings` lacks is read as the data set itself was."""
+    own_names = match_columns(dataset, names)
+    with open_cells(ctx, dataset, own_names.values()) as cells:
+        yield ModelReader(dataset, cells, own_names, readings)

@@ -1,0 +1,119 @@
+"""The columns' names, and the options that refer to columns by name."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from whytree.service.datasets.formats.staging import Intake, Staged
+from whytree.service.datasets.reading import shown, unpadded
+from whytree.service.datasets.schemas import UploadOptions, strptime_format
+from whytree.service.errors import Invalid, suggestion
+
+_LONGEST_NAME = 500
+
+
+@dataclass(frozen=True)
+class Named:
+    """A column of the file, with what the options say of it."""
+
+    name: str
+    position: int
+    unnamed: bool  # the header leaves it blank, as over a data frame's index
+    categorical: bool
+    numeric: bool
+    date_format: str | None
+    markers: tuple[str, ...]
+    match_case: bool
+
+
+def name_columns(intake: Intake, staged: Staged) -> list[Named]:
+    options, cells = intake.options, staged.cells
+    written = [" ".join(unpadded(name.replace("\0", "")).split()) for name in staged.names or [""] * staged.width]
+    positions = [k for k, name in enumerate(written) if name or cells.count_numbers(k) or cells.count_texts(k)]
+    if options.columns and len(options.columns) == staged.width:
+        positions = list(range(staged.width))
+    if dropped := staged.width - len(positions):
+        intake.warn("empty_columns", f"Left out as having neither a name nor a value: {dropped} of the columns.")
+    names = _given(options, len(positions)) or _made_distinct(
+        intake, [written[k] for k in positions], staged.names is not None
+    )
+    for option in ("categorical", "numeric", "match_case"):
+        for name in getattr(options, option):
+            _check_known(name, names, option)
+    markers = [_split(pair, names, "missing_in") for pair in options.missing_in]
+    formats = {name: _date_format(text) for name, text in (_split(pair, names, "date_in") for pair in options.date_in)}
+    for name in names:
+        if (name in options.categorical) + (name in options.numeric) + (name in formats) > 1:
+            raise Invalid(
+                "conflicting_options",
+                f"Give the column {name!r} in only one of `categorical`, `numeric` and `date_in`.",
+            )
+    return [
+        Named(
+            name,
+            position,
+            unnamed=staged.names is not None and not written[position] and not options.columns,
+            categorical=name in options.categorical,
+            numeric=name in options.numeric,
+            date_format=formats.get(name),
+            markers=tuple(
+                filter(
+                    None, map(unpadded, [*options.missing_values, *(marker for own, marker in markers if own == name)])
+                )
+            ),
+            match_case=name in options.match_case,
+        )
+        for name, position in zip(names, positions, strict=True)
+    ]
+
+
+def _given(options: UploadOptions, count: int) -> list[str]:
+    names = [name.strip() for name in options.columns]
+    if names and (len(names) != count or len(set(names)) < count or not all(names)):
+        detail = (
+            f"The table has {count} columns. Repeat `columns` once for each, in order, with {count} different names."
+        )
+        raise Invalid("bad_columns", detail, "columns")
+    return names
+
+
+def _made_distinct(intake: Intake, written: list[str], has_header: bool) -> list[str]:
+    taken = set(written)
+    names: dict[str, None] = {}
+    for number, original in enumerate(written, 1):
+        if len(original) > _LONGEST_NAME:
+            detail = f"The name of column {number}, {shown(original)}, has over {_LONGEST_NAME} characters. Give `header_row` or `columns`."
+            raise Invalid("bad_columns", detail, "columns")
+        name = original
+        if not original or original in names:
+            stem, suffix = (original, 2) if original else ("column", number)
+            while (name := f"{stem}_{suffix}") in taken:
+                suffix += 1
+            taken.add(name)
+            if has_header:
+                cause = f"repeats the name {original!r}" if original else "has no name"
+                intake.warn(
+                    "column_named", f"Column {number} {cause}, and was named {name!r}. To choose, give `columns`.", name
+                )
+        names[name] = None
+    return list(names)
+
+
+def _check_known(name: str, names: Collection[str], option: str) -> None:
+    if name not in names:
+        raise Invalid(
+            "unknown_column", f"`{option}` names {name!r}, which is not a column. {suggestion(name, names)}", option
+        )
+
+
+def _split(pair: str, names: Collection[str], option: str) -> tuple[str, str]:
+    """COLUMN=VALUE, where either side may hold an equals sign too."""
+    name = max((name for name in names if pair.startswith(f"{name}=")), key=len, default=pair.partition("=")[0])
+    _check_known(name, names, option)
+    return name, pair[len(name) + 1 :]
+
+
+def _date_format(text: str) -> str:
+    try:
+        return strptime_format(text)
+    except ValueError as error:
+        raise Invalid("bad_date_format", f"`date_in` has {text!r}: {error}.", "date_in") from None

@@ -1,0 +1,177 @@
+"""Each column's reading and profile."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column
+from whytree.service.datasets.cells import UnreadableCell
+from whytree.service.datasets.formats.staging import Intake, Staged
+from whytree.service.datasets.inference import Inference
+from whytree.service.datasets.markers import markers_among_categories, na_is_a_code
+from whytree.service.datasets.naming import Named, name_columns
+from whytree.service.datasets.reading import Reading, shown, tidy_label
+from whytree.service.datasets.schemas import DatasetColumn, Frequency, Quantiles
+from whytree.service.datasets.survey import Survey
+from whytree.service.errors import Invalid
+
+_COMMONEST = 10
+_FEW_VALUES = 50
+_ID_WORDS = {
+    "id",
+    "uuid",
+    "guid",
+    "key",
+    "ref",
+    "reference",
+    "no",
+    "nr",
+    "num",
+    "number",
+    "index",
+    "row",
+    "unnamed",
+    "#",
+}
+_ID_NAMES = re.compile(
+    r"(loan|customer|cust|client|member|account|application|user|row|unique)id|obs|seq|sk_id_.*|__index_level_\d+__"
+)
+
+
+@dataclass(frozen=True)
+class Described:
+    profile: DatasetColumn
+    reading: Reading
+    position: int
+
+
+def describe_columns(intake: Intake, staged: Staged) -> list[Described]:
+    surveys = [_survey(intake, staged, column) for column in name_columns(intake, staged)]
+    inference = Inference(intake, staged, surveys)
+    described = []
+    for survey in surveys:
+        type = inference.types[survey.column.name]
+        if type == "categorical":
+            described.append(_categories(inference, survey))
+        else:
+            reading = inference.numeric_reading(survey) if type == "numeric" else inference.date_reading(survey)
+            described.append(_ordered(staged, survey.column, reading))
+    return described
+
+
+def _survey(intake: Intake, staged: Staged, column: Named) -> Survey:
+    texts = staged.cells.texts(column.position, 2 * intake.settings.max_categories + 1000)
+    if texts.longest > (limit := intake.settings.max_cell_length):
+        row = staged.cells.first_row_longer(column.position, limit)
+        raise intake.cell_too_long(f"of {column.name!r}, on {staged.place(row)},")
+    return Survey(column, staged.cells, texts, intake.options.keep_values)
+
+
+def _ordered(staged: Staged, column: Named, reading: Reading) -> Described:
+    """A column of numbers or dates. Every cell is read, so that none fails later."""
+    try:
+        values = staged.cells.encoded(column.position, reading)
+    except UnreadableCell as error:
+        detail = f"In the column {column.name!r}, on {staged.place(error.row)}, {error}. Correct the file, or give `missing_in` or `categorical`."
+        raise Invalid("stray_values", detail, "missing_in") from None
+    counts_rows = len(values) >= 1000 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    values.sort()  # NaN goes last
+    present = values[: np.searchsorted(values, np.nan)]
+    distinct = int(np.count_nonzero(present[1:] != present[:-1])) + bool(len(present))
+    named_so = _named_as_identifier(column) and distinct >= 0.9 * len(present) > 1 and bool((present % 1 == 0).all())
+    profile = DatasetColumn(
+        name=column.name,
+        type=reading.type,
+        missing=len(values) - len(present),
+        distinct=distinct,
+        identifier=reading.type == "numeric" and (counts_rows or named_so),
+        missing_values=list(reading.missing_values),
+        unit=reading.unit,
+        **(_spread(Column(column.name, reading.type), present, distinct) if distinct else {}),
+    )
+    return Described(profile, reading, column.position)
+
+
+def _spread(column: Column, ascending: Floats, distinct: int) -> dict[str, Any]:
+    size = len(ascending)
+    quantiles = {name: column.decode(ascending[-(-size * int(name[1:]) // 100) - 1]) for name in Quantiles.model_fields}
+    figures: dict[str, Any] = {
+        "min": column.decode(ascending[0]),
+        "max": column.decode(ascending[-1]),
+        "quantiles": quantiles,
+    }
+    if column.type == "numeric":
+        with np.errstate(over="ignore", invalid="ignore"):
+            mean = ascending.mean()
+        figures["mean"] = float(mean if np.isfinite(mean) else (ascending / size).sum())
+    if distinct <= _FEW_VALUES:
+        starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
+        counts = Counter(
+            dict(zip(map(column.decode, ascending[starts]), np.diff(starts, append=size).tolist(), strict=True))
+        )
+        figures["commonest"] = [Frequency(value=value, count=count) for value, count in counts.most_common(_COMMONEST)]
+    return figures
+
+
+def _categories(inference: Inference, survey: Survey) -> Described:
+    column, intake = survey.column, inference.intake
+    found = [text for text in markers_among_categories(survey.counts) if text not in survey.keep_values]
+    if na_is_a_code(survey.counts) and "NA" not in survey.keep_values:
+        message = f"In {column.name!r}, 'NA' was kept, as one of its codes. If it means missing, give `missing_in`."
+        intake.warn("marker_kept", message, column.name)
+    bare = Reading(type="categorical", missing_values=inference.markers(survey, found), match_case=column.match_case)
+    written: Counter[str] = Counter()
+    for text, count in (*survey.counts.items(), *survey.number_counts.items()):
+        if bare.read(text) is not None:
+            written[tidy_label(text)] += count
+    counts = _merged(intake, column, written)
+    unseen = survey.texts.distinct - len(survey.texts.counts)
+    present = counts.total() + survey.cells.count_texts(column.position) - sum(survey.texts.counts.values())
+    distinct = len(counts) + unseen
+    identifier = present > 1 and distinct >= 0.9 * present and (present >= 30 or _named_as_identifier(column))
+    # Labels are saved with every model, where a list of applicants' names or numbers has no place.
+    keeps_labels = not identifier and distinct <= intake.settings.max_categories
+    if not keeps_labels:
+        distinct = len(written) + unseen
+    profile = DatasetColumn(
+        name=column.name,
+        type="categorical",
+        missing=survey.cells.rows - present,
+        distinct=distinct,
+        identifier=identifier,
+        missing_values=list(bare.missing_values),
+        commonest=[Frequency(value=label, count=count) for label, count in counts.most_common(_COMMONEST)],
+    )
+    labels = tuple(sorted(counts)) if keeps_labels else ()
+    return Described(profile, Reading(**bare.model_dump() | {"labels": labels}), column.position)
+
+
+def _merged(intake: Intake, column: Named, written: Counter[str]) -> Counter[str]:
+    """Counts by label, where labels that differ only in letter case take their commonest spelling."""
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(written, key=lambda label: (-written[label], label.swapcase())):
+        spellings.setdefault(label if column.match_case else label.casefold(), []).append(label)
+    if merged := [variants for variants in spellings.values() if len(variants) > 1]:
+        listed = "; ".join(f"{', '.join(map(shown, variants[1:4]))} as {shown(variants[0])}" for variants in merged[:5])
+        more = f"; and {len(merged) - 5:,} more" if len(merged) > 5 else ""
+        message = f"In {column.name!r}, labels that differ only in letter case were read as one: {listed}{more}. To keep them apart, give `match_case`."
+        intake.warn("labels_merged", message, column.name)
+    truths = spellings.keys() <= {"true", "false"}  # TRUE from a spreadsheet and True from Python are JSON's true
+    return Counter(
+        {
+            key if truths else variants[0]: sum(written[label] for label in variants)
+            for key, variants in spellings.items()
+        }
+    )
+
+
+def _named_as_identifier(column: Named) -> bool:
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", column.name)]
+    ends_so = (
+        bool(words) and (words[-1] in _ID_WORDS or words[0] == "id") and not (words[-1] == "index" and len(words) > 1)
+    )
+    return column.unnamed or ends_so or bool(_ID_NAMES.fullmatch(column.name.lower()))

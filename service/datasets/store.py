@@ -1,0 +1,95 @@
+"""Data sets in the database."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sqlalchemy import Connection, Row, delete, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from whytree.core.columns import Value
+from whytree.service.context import Context
+from whytree.service.datasets.cells import Cells, stored_names
+from whytree.service.datasets.engine import open_engine, scratch_folder
+from whytree.service.datasets.files import fetch_parquet, keep_file, remove_unkept
+from whytree.service.datasets.schemas import Dataset, DatasetSummary
+from whytree.service.datasets.tables import datasets
+from whytree.service.errors import Conflict, NotFound
+from whytree.service.events import record_event
+from whytree.service.jobs.queue import uses_dataset
+from whytree.service.keys.access import Caller
+from whytree.service.paging import Page, Paging, cursor_after, page_of, read_cursor
+
+FORMAT_VERSION = 1
+_SUMMARY = [datasets.c[name] for name in DatasetSummary.model_fields]
+
+
+def add_dataset(connection: Connection, dataset: Dataset) -> None:
+    summary = {column.name: getattr(dataset, column.name) for column in _SUMMARY}
+    document = dataset.model_dump(mode="json", exclude=set(summary)) | {
+        "format_version": FORMAT_VERSION,
+        "readings": {name: reading.model_dump(mode="json") for name, reading in dataset.readings.items()},
+        "positions": dataset.positions,
+    }
+    connection.execute(insert(datasets).values(**summary, file_id=dataset.file_id, document=document))
+    keep_file(connection, dataset.file_id)
+
+
+def get_dataset(ctx: Context, id: str) -> Dataset:
+    with ctx.db.read() as connection:
+        row = connection.execute(select(datasets).where(datasets.c.id == id)).first()
+    if row is None:
+        raise _not_found(id)
+    return Dataset.model_validate({**row._mapping, **row.document})
+
+
+def list_datasets(ctx: Context, paging: Paging) -> Page[DatasetSummary]:
+    with ctx.db.read() as connection:
+        return page_of(connection, select(*_SUMMARY), datasets.c.id, paging, _summary)
+
+
+def dataset_rows(ctx: Context, id: str, paging: Paging) -> Page[dict[str, Value]]:
+    dataset = get_dataset(ctx, id)
+    start = 0 if paging.cursor is None else min(read_cursor(paging.cursor, int), dataset.rows)
+    rows = range(start, min(start + paging.limit, dataset.rows))
+    names = [column.name for column in dataset.columns]
+    with open_cells(ctx, dataset, names, rows) as cells:
+        raw = cells.raw([dataset.positions[name] for name in names], rows) if rows else []
+    items = [{name: dataset.readings[name].read(cell) for name, cell in zip(names, row, strict=True)} for row in raw]
+    return Page(items=items, next=cursor_after(rows.stop) if rows.stop < dataset.rows else None)
+
+
+def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:
+    try:
+        with ctx.db.write() as connection:
+            gone = connection.execute(
+                delete(datasets).where(datasets.c.id == id).returning(datasets.c.file_id, datasets.c.name)
+            ).first()
+            if gone is None:
+                raise _not_found(id)
+            if uses_dataset(connection, id):
+                raise Conflict(
+                    "dataset_in_use", f"A job is using the data set {id!r}. Cancel it, or wait for it to end."
+                )
+            keep_file(connection, gone.file_id, kept=False)
+            record_event(connection, caller, "dataset.deleted", id, {"name": gone.name})
+    except IntegrityError:
+        detail = f"A model version was trained or tested on the data set {id!r}, which is kept as its evidence."
+        raise Conflict("dataset_in_use", detail) from None
+    remove_unkept(ctx, gone.file_id)
+
+
+@contextmanager
+def open_cells(ctx: Context, dataset: Dataset, names: Iterable[str], rows: range | None = None) -> Iterator[Cells]:
+    """The stored cells, of which only those in the columns `names` and in `rows` may be read."""
+    stored = {stored for name in names for stored in stored_names(dataset.positions[name])}
+    with scratch_folder() as folder, open_engine(ctx.settings, folder) as engine:
+        yield Cells(engine, fetch_parquet(ctx, engine, dataset.file_id, stored, rows))
+
+
+def _summary(row: Row[Any]) -> DatasetSummary:
+    return DatasetSummary(**row._mapping)
+
+
+def _not_found(id: str) -> NotFound:
+    return NotFound("dataset_not_found", f"There is no data set {id!r}. GET /datasets lists their IDs.", "dataset")
