@@ -139,14 +139,20 @@ def _circumstances(row: Row[Any]) -> dict[str, Any]:
 
 
 def iter_decisions(
-    ctx: Context, model: str, start: datetime | None, end: datetime | None, version: int | None = None
+    ctx: Context,
+    model: str,
+    start: datetime | None,
+    end: datetime | None,
+    version: int | None = None,
+    *,
+    newest_first: bool = False,
 ) -> Iterator[Logged]:
-    """A model's decisions from `start` until before `end`, oldest first, less those erased."""
+    """A model's decisions from `start` until before `end`, in order of time, less those erased."""
     query = select(decisions.c["id", "version", "features", "result"], outcomes.c.outcome).select_from(_WITH_OUTCOME)
     query = _within(query, start, end).where(decisions.c.model == model)
     if version is not None:
         query = query.where(decisions.c.version == version)
-    for decision_id, number, sent, stored, reported in stream(ctx, query):
+    for decision_id, number, sent, stored, reported in stream(ctx, query, newest_first=newest_first):
         try:
             features, result, outcome = orjson.loads(sent), orjson.loads(stored), reported and orjson.loads(reported)
             logged = Logged(
