@@ -40,7 +40,7 @@ def equation_of(model: Model, node: int, phrases: Phrases) -> Equation | None:
         return None
     wording, slopes = phrases.wording, slopes_of(model, node)
     addends = [float(model.tree.value[node, 0]), *(-slope * center for _, slope, center in slopes)]
-    intercept = math.fsum(addends)
+    intercept = sum(addends)
     is_rounding_error = abs(intercept) <= 1e-9 * max(map(abs, addends))
     text = phrases.rounded(0.0 if is_rounding_error else intercept, _DIGITS)
     for feature, slope, _ in slopes:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+import numpy as np
+
 from whytree.core.columns import Label, Value
 from whytree.core.explain.conditions import rule_condition
 from whytree.core.explain.counterfactuals import Counterfactuals
@@ -169,5 +171,5 @@ def _features_used(model: Model) -> list[int]:
     tree = model.tree
     used = set(tree.feature[~tree.is_leaf].tolist())
     if tree.slope is not None:
-        used.update(tree.slope.any(axis=0).nonzero()[0].tolist())
+        used.update(np.flatnonzero(tree.slope.any(axis=0)).tolist())
     return sorted(used)

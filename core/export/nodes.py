@@ -1,5 +1,6 @@
 """The tree as JSON, with enough to route any row."""
 
+import math
 from dataclasses import dataclass
 
 from whytree.core.columns import Label, label_key
@@ -34,7 +35,7 @@ class Node:
     depth: int
     samples: int
     weight: float
-    impurity: float
+    impurity: float | None  # None, as is `gain`, if it is too large for a float
     prediction: Label
     counts: dict[str, int] | None
     probabilities: dict[str, float] | None
@@ -50,10 +51,10 @@ class Node:
 def tree_nodes(model: Model) -> list[Node]:
     """Root first; a node's `id` is its position."""
     regions, phrases = Regions(model), Phrases(Wording(), {})
-    return [describe_node(model, node, regions, phrases) for node in range(model.tree.n_nodes)]
+    return [_describe(model, node, regions, phrases) for node in range(model.tree.n_nodes)]
 
 
-def describe_node(model: Model, node: int, regions: Regions, phrases: Phrases) -> Node:
+def _describe(model: Model, node: int, regions: Regions, phrases: Phrases) -> Node:
     tree = model.tree
     column = None if tree.is_leaf[node] else model.columns[tree.feature[node]]
     children, threshold = [], None
@@ -70,7 +71,7 @@ def describe_node(model: Model, node: int, regions: Regions, phrases: Phrases) -
         depth=int(tree.depths[node]),
         samples=int(tree.samples[node]),
         weight=float(tree.weight[node]),
-        impurity=float(tree.impurity[node]),
+        impurity=_if_finite(tree.impurity[node]),
         prediction=prediction_at(model, node),
         counts=dict(zip(map(label_key, model.classes), tree.counts[node].tolist(), strict=True)) or None,
         probabilities=probabilities_at(model, node),
@@ -78,7 +79,11 @@ def describe_node(model: Model, node: int, regions: Regions, phrases: Phrases) -
         relabelled=bool(model.relabelled[node]),
         equation=equation_of(model, node, phrases) if column is None else None,
         feature=None if column is None else column.name,
-        gain=None if column is None else float(tree.gain[node]),
+        gain=None if column is None else _if_finite(tree.gain[node]),
         threshold=threshold,
         children=children,
     )
+
+
+def _if_finite(figure: float) -> float | None:
+    return float(figure) if math.isfinite(figure) else None
