@@ -3,6 +3,7 @@
 import hashlib
 import inspect
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from typing import Any, TypeVar, cast
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DECORATED = re.compile(rb"(core\.jit|kernels\.compiler) import")
 
 
 @cache
@@ -35,10 +38,10 @@ def _cache_root() -> Path | None:
 def _digest(folder: Path) -> str:
     """A hash of the files in `folder` that define kernels."""
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if b"core.jit import" in source)).hexdigest()[:16]
+    return hashlib.sha256(b"".join(source for source in sources if _DECORATED.search(source))).hexdigest()[:16]
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def compile_kernel(function: Function, **options: Any) -> Function:
     root = _cache_root()
     if root is None:
         return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
@@ -56,9 +59,9 @@ def _compile(function: Function, **options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile on first call, without the GIL and without fast-math."""
-    return _compile(function)
+    return compile_kernel(function)
 
 
 def inline_kernel(function: Function) -> Function:
     """A kernel that is pasted into its callers, for the bodies of hot loops."""
-    return _compile(function, inline="always")
+    return compile_kernel(function, inline="always")

@@ -88,7 +88,8 @@ class Tree:
     def gain(self) -> Floats:
         """A node's impurity less its children's weighted impurity; 0 at a leaf."""
         parents = self.parent[1:]
-        remaining = np.bincount(parents, self.weight[1:] / self.weight[parents] * self.impurity[1:], self.n_nodes)
+        shares = self.weight[1:] / np.where(self.weight > 0, self.weight, 1.0)[parents]
+        remaining = np.bincount(parents, shares * self.impurity[1:], self.n_nodes)
         return np.where(self.is_leaf, 0.0, self.impurity - remaining)
 
     def children(self, node: int) -> range:

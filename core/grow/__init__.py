@@ -1,1 +1,17 @@
-"""Exact split search and tree growth."""
+"""Growing a tree by exact search. docs/learner.md describes the method."""
+
+from whytree.core.grow.monotonic import keep_monotonic
+from whytree.core.grow.presorted import Presorted, grow, presort
+from whytree.core.grow.restate import restate
+from whytree.core.grow.splits import FeatureSplit, node_splits, threshold_gains
+
+__all__ = [
+    "FeatureSplit",
+    "Presorted",
+    "grow",
+    "keep_monotonic",
+    "node_splits",
+    "presort",
+    "restate",
+    "threshold_gains",
+]

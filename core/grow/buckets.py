@@ -1,0 +1,73 @@
+"""Sorting every column into buckets, once for any number of fits."""
+
+import numpy as np
+
+from whytree.core.arrays import Floats, flat_matrix
+from whytree.core.columns import UNSEEN, Column
+from whytree.core.grow.kernels.bucketing import MAX_EDGES, assign_buckets, choose_edges
+from whytree.core.grow.kernels.layout import COLUMN, MAX_BUCKETS, Buckets
+from whytree.core.threads import blocks, for_each
+
+_SORT_WHOLE = 1 << 16  # rows; the edges of a longer column come from a sample
+_SAMPLE = 1 << 14
+_CELLS_A_TASK = 1 << 19
+_BLOCK = 256  # rows that are searched together
+
+
+def without_buckets(X: Floats) -> Buckets:
+    """The matrix alone, which is all that working out a node's figures needs."""
+    n_columns = X.shape[1]
+    return Buckets(
+        *flat_matrix(X),
+        columns=np.zeros(n_columns, COLUMN),
+        codes=np.empty((0, n_columns), np.uint8),
+        edges=np.full((n_columns, MAX_BUCKETS), np.inf),
+        mixed=np.zeros((n_columns, MAX_BUCKETS), np.bool_),
+    )
+
+
+def make_buckets(X: Floats, columns: tuple[Column, ...], threads: int) -> Buckets:
+    buckets = without_buckets(X)._replace(codes=np.empty(X.shape, np.uint8))
+    sizes = _choose_edges(X, columns, buckets.edges, threads) + 2
+    buckets.columns["n_buckets"] = sizes
+    buckets.columns["first_cell"] = np.cumsum(sizes) - sizes
+    buckets.columns["categorical"] = [column.type == "categorical" for column in columns]
+
+    def assign(rows: slice) -> np.ndarray:
+        own = buckets._replace(mixed=np.zeros_like(buckets.mixed))
+        assign_buckets(own, rows.start, rows.stop, np.empty(_BLOCK), np.empty(_BLOCK, np.uint32))
+        return own.mixed
+
+    marks: list[np.ndarray] = []
+    rows_a_task = max(len(X) // (4 * threads) + 1, _CELLS_A_TASK // max(len(columns), 1), _BLOCK)
+    for_each(lambda rows: marks.append(assign(rows)), blocks(len(X), rows_a_task), threads)
+    np.any(marks, axis=0, out=buckets.mixed)
+    buckets.columns["mixed"] = buckets.mixed.any(axis=1)
+    return buckets
+
+
+def _choose_edges(X: Floats, columns: tuple[Column, ...], edges: Floats, threads: int) -> np.ndarray:
+    """Fills `edges`, and returns how many each column has."""
+    complete = len(X) <= _SORT_WHOLE
+    sample = X if complete else X[np.sort(np.random.default_rng(0).integers(len(X), size=_SAMPLE))]
+    n_edges = np.zeros(len(columns), np.int64)
+
+    def choose(some: slice) -> None:
+        ordered = np.array(sample[:, some].T, np.float64, order="C")
+        ordered.sort()
+        choose_edges(ordered, complete, edges[some], n_edges[some])
+
+    for_each(choose, blocks(len(columns), max(8, _CELLS_A_TASK // len(sample))), threads)
+    for feature, column in enumerate(columns):
+        if column.type == "categorical" and len(column.categories) < MAX_EDGES:  # a sample may miss a rare one
+            n_edges[feature] = len(column.categories) + 1
+            edges[feature] = np.inf
+            edges[feature, : n_edges[feature]] = np.arange(UNSEEN, len(column.categories))
+    return n_edges
+
+
+def most_groups(X: Floats, buckets: Buckets) -> int:
+    """The most groups into which a category can divide a node, and at least 2."""
+    categorical = buckets.columns["categorical"]
+    wide = np.flatnonzero(categorical & buckets.columns["mixed"])
+    return int(max([2, *buckets.columns["n_buckets"][categorical], *(len(np.unique(X[:, f])) for f in wide)]))

@@ -1,0 +1,141 @@
+"""Gini, entropy, error and squared error: a node's figures, and its best split."""
+
+import math
+
+import numpy as np
+
+from whytree.core.grow.kernels.categories import search_category
+from whytree.core.grow.kernels.compiler import inline_step, step
+from whytree.core.grow.kernels.gains import gain_scale, is_allowed
+from whytree.core.grow.kernels.histograms import Sums, accumulate, open_histogram, release, tabulate
+from whytree.core.grow.kernels.layout import (
+    ABSOLUTE_ERROR,
+    ENTROPY,
+    ERROR,
+    Array,
+    Job,
+    Record,
+    Rows,
+    Rules,
+    Scratch,
+    beats,
+    weight_of,
+)
+from whytree.core.grow.kernels.machine import log2
+from whytree.core.grow.kernels.thresholds import score_rows, search_number
+
+_ORDINARY = 1e60  # targets of this size or its inverse can be summed and squared as they are
+
+
+@step
+def measure_targets(node: Record, rows: Rows) -> None:
+    """Set the node's weight, unit, and lowest and highest target, with the mean as its origin."""
+    low = high = rows.target[0]
+    for i in range(len(rows.target)):
+        low, high = min(low, rows.target[i]), max(high, rows.target[i])
+    size, unit = max(-low, high), 1.0
+    if size > _ORDINARY or 0 < size < 1 / _ORDINARY:
+        unit = math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
+    low, high, weight, above = low * unit, high * unit, 0.0, 0.0
+    for i in range(len(rows.target)):
+        weight += weight_of(rows, i)
+        above += weight_of(rows, i) * (rows.target[i] * unit - low)
+    node.weight, node.unit, node.low, node.high = weight, unit, low, high
+    node.origin = min(low + above / weight, high)
+
+
+@inline_step
+def comparable_impurity(rules: Rules, node: Record) -> float:
+    """A node's impurity in the root's unit."""
+    shrink = rules.root_unit / node.unit
+    return node.impurity * shrink * (1.0 if rules.criterion == ABSOLUTE_ERROR else shrink)
+
+
+@inline_step
+def is_explained(rules: Rules, node: Record) -> bool:
+    """Whether a constant leaf is exact, or has removed the `purity` share of the root's impurity."""
+    return node.low == node.high or 1 - comparable_impurity(rules, node) / rules.root_impurity >= rules.purity
+
+
+@step
+def _describe_mean(rules: Rules, node: Record, rows: Rows, value: Array) -> None:
+    measure_targets(node, rows)
+    unit, mean, squares = node.unit, node.origin, 0.0
+    for i in range(len(rows.target)):
+        deviation = rows.target[i] * unit - mean
+        squares += weight_of(rows, i) * deviation * deviation
+    value[0], node.impurity = mean / unit, squares / node.weight
+    node.settled = is_explained(rules, node)
+
+
+@step
+def _describe_classes(rules: Rules, node: Record, rows: Rows, value: Array, counts: Array) -> None:
+    for label in range(rules.n_classes):
+        value[label] = counts[label] = 0
+    for i in range(len(rows.target)):
+        counts[np.uint32(rows.target[i])] += 1
+    for i in range(len(rows.weight)):
+        value[np.uint32(rows.target[i])] += rows.weight[i]
+    weight = gini = entropy = most = 0.0
+    for label in range(rules.n_classes):
+        value[label] = value[label] if len(rows.weight) else counts[label]
+        weight += value[label]
+    present = 0
+    for label in range(rules.n_classes):
+        share = value[label] / weight
+        if counts[label]:
+            present, most = present + 1, max(most, value[label])
+            gini += share * ((weight - value[label]) / weight)
+            entropy -= share * log2(share) if rules.criterion == ENTROPY else 0.0
+        value[label] = share
+    node.weight, node.unit, node.low, node.high, node.origin = weight, 1.0, 0.0, 1.0, 0.0
+    node.impurity = (weight - most) / weight if rules.criterion == ERROR else gini
+    if rules.criterion == ENTROPY:
+        node.impurity = entropy
+    node.settled = present == 1 or 1 - gini >= rules.purity - 1e-15
+
+
+def describe_sums(sums: Sums, job: Job, node: Record, rows: Rows, value: Array, counts: Array) -> None:
+    if job.rules.n_classes:
+        _describe_classes(job.rules, node, rows, value, counts)
+    else:
+        _describe_mean(job.rules, node, rows, value)
+
+
+def search_sums(sums: Sums, job: Job, node: Record, rows: Rows, features: Array, scratch: Scratch) -> None:
+    best, perfect = scratch.best[0], node.weight * node.impurity / gain_scale(job.rules)
+    open_histogram(job, sums.histograms, node, rows)
+    for round_ in range(2):
+        inside = round_ == 1
+        for feature in features:
+            if not inside:
+                sums.hope[feature] = -np.inf
+            hope = sums.hope[feature] if inside else perfect
+            if hope == -np.inf or not beats(best, hope, feature, -np.inf):
+                continue
+            n_filled = tabulate(job.buckets, job.rules, node, rows, feature, sums)
+            if job.buckets.columns[feature].categorical:
+                search_category(job, node, rows, feature, n_filled, sums, scratch)
+            else:
+                search_number(job, node, rows, feature, n_filled, inside, sums, scratch)
+
+
+def release_sums(sums: Sums, node: Record) -> None:
+    release(sums.histograms, node)
+
+
+def sums_along(sums: Sums, job: Job, node: Record, rows: Rows, picks: Array, sign: int, gains: Array) -> None:
+    rules, cuts = job.rules, sums.inner
+    for slot in range(rules.width):
+        cuts.total[slot] = cuts.left[slot, 0] = 0.0
+    for first in range(0, len(picks), len(cuts.gain) - 1):
+        some = picks[first : first + len(cuts.gain) - 1]
+        accumulate(rules, node, rows, some, cuts.left)
+        for slot in range(rules.width):
+            cuts.total[slot] += cuts.left[slot, len(some)]
+    first = size = 0
+    while first < len(picks):
+        size = score_rows(rules, node, rows, picks[first:], cuts, size)
+        for j in range(1, size + 1):
+            gains[first + j] = cuts.gain[j] * gain_scale(rules) if is_allowed(rules, node, cuts, j, sign) else -np.inf
+        first += size

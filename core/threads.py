@@ -1,0 +1,33 @@
+"""How many threads to use, and running kernels on them."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from whytree.core.feedback import InputError
+
+Item = TypeVar("Item")
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default the number of cores that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise InputError(f"threads must be at least 1, not {threads}.", "threads")
+    return threads
+
+
+def blocks(total: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def for_each(work: Callable[[Item], object], items: Sequence[Item], threads: int) -> None:
+    """A pool lives for one call, so that none is ever inherited through a fork."""
+    if threads == 1 or len(items) < 2:
+        for item in items:
+            work(item)
+        return
+    with ThreadPoolExecutor(min(threads, len(items))) as pool:
+        list(pool.map(work, items))
