@@ -8,9 +8,11 @@ from whytree.service.errors import Invalid, TooLarge
 from whytree.service.validation import invalid_json
 
 
-async def read_body(receive: Receive, declared_length: bytes | None, limit: int) -> bytes:
+async def read_body(
+    receive: Receive, declared_length: bytes | str | None, limit: int, setting: str = "WHYTREE_MAX_BODY_BYTES"
+) -> bytes:
     if declared_length and int(declared_length) > limit:
-        raise _too_large(limit)
+        raise _too_large(limit, setting)
     chunks, size = [], 0
     while True:
         message = await receive()
@@ -19,13 +21,13 @@ async def read_body(receive: Receive, declared_length: bytes | None, limit: int)
         chunks.append(message["body"])
         size += len(message["body"])
         if size > limit:
-            raise _too_large(limit)
+            raise _too_large(limit, setting)
         if not message.get("more_body"):
             return b"".join(chunks)
 
 
-def _too_large(limit: int) -> TooLarge:
-    detail = f"The body is over the limit of {limit:,} bytes. Send less at a time, or raise WHYTREE_MAX_BODY_BYTES."
+def _too_large(limit: int, setting: str) -> TooLarge:
+    detail = f"The body is over the limit of {limit:,} bytes. Send less, or raise {setting}."
     return TooLarge("body_too_large", detail)
 
 
