@@ -1,0 +1,48 @@
+"""Independent pieces of work on threads, under one progress."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from threading import Event
+from typing import TypeVar
+
+from whytree.core.feedback import Progress
+
+Result = TypeVar("Result")
+_SECONDS_BETWEEN_REPORTS = 0.1
+
+
+def run_together(
+    pieces: Sequence[Callable[[Progress], Result]], threads: int | None, progress: Progress, stage: str
+) -> list[Result]:
+    """Each piece's result, in order.
+
+    `progress` is called only on the caller's thread. If it raises, or a piece does, the others stop when they next
+    report.
+    """
+    done = [0.0] * len(pieces)
+    stopped = Event()
+
+    def run(number: int) -> Result:
+        def report(share: float, _: str) -> None:
+            if stopped.is_set():
+                raise CancelledError
+            done[number] = max(done[number], share)
+
+        result = pieces[number](report)
+        done[number] = 1.0
+        return result
+
+    pool = ThreadPoolExecutor(threads or os.cpu_count())
+    try:
+        futures = [pool.submit(run, number) for number in range(len(pieces))]
+        waiting = set(futures)
+        while waiting:
+            progress(sum(done) / len(done), stage)
+            ended, waiting = wait(waiting, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
+            for future in ended:
+                future.result()
+        return [future.result() for future in futures]
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
