@@ -1,6 +1,7 @@
 """The smaller trees inside a grown one. A cut marks the nodes that become leaves, as `Tree.collapse` takes it."""
 
 import heapq
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -88,6 +89,23 @@ def collapse_alphas(tree: Tree) -> Floats:
     for level in tree.levels[1:]:
         alphas[level] = np.minimum(alphas[level], alphas[tree.parent[level]])
     return alphas
+
+
+@dataclass(frozen=True, eq=False)
+class PruningPath:
+    """Each alpha at which a tree loses splits, from 0 up, and the total impurity of the leaves that are left."""
+
+    ccp_alphas: Floats
+    impurities: Floats
+
+
+def pruning_path(tree: Tree, loss: Floats | None = None) -> PruningPath:
+    """With each node's `loss`, the leaves' total of that stands in for their impurity."""
+    loss = risk(tree) if loss is None else loss
+    splits = ~tree.is_leaf
+    harm = loss - np.bincount(tree.parent[1:], loss[1:], tree.n_nodes)
+    alphas, step = np.unique(np.append(collapse_alphas(tree)[splits], 0.0), return_inverse=True)
+    return PruningPath(alphas, loss[tree.leaves].sum() + np.cumsum(np.bincount(step, np.append(harm[splits], 0.0))))
 
 
 def deciding_nodes(tree: Tree, cut: Bools) -> Ints:

@@ -8,8 +8,8 @@ from whytree.core.arrays import Bools, Floats
 from whytree.core.data import TrainingData
 from whytree.core.feedback import InputError, Progress, no_progress, part_of
 from whytree.core.grow import Presorted, restate
-from whytree.core.params import Params, Prune, check_class_weight
-from whytree.core.select.cuts import cheapest_cut, collapse_alphas, deciding_nodes, risk
+from whytree.core.params import Params, Prune
+from whytree.core.select.cuts import cheapest_cut, deciding_nodes, pruning_path, risk
 from whytree.core.select.holdout import holdout
 from whytree.core.tree import Tree
 
@@ -66,7 +66,8 @@ def grow_and_prune(
         grown, cut = trial, cheapest_cut(trial, loss, 0.0)
         tree = restate(trial.collapse(cut), data if rows is None else data.take(rows), params)
     else:
-        alpha, cut = _best_alpha(trial, loss)
+        alpha = _best_alpha(trial, loss)
+        cut = cheapest_cut(trial, risk(trial), alpha) if alpha else trial.is_leaf
         grown = grow_on(rows, part_of(progress, 0.5, 1.0))
         tree, _ = prune_by_alpha(grown, alpha)
     before = float(loss[trial.leaves].sum())
@@ -115,16 +116,12 @@ def _validation_loss(tree: Tree, aside: TrainingData, weight: Floats, params: Pa
     return loss
 
 
-def _best_alpha(tree: Tree, loss: Floats) -> tuple[float, Bools]:
-    """The alpha whose tree has the least validation loss, the smaller tree of equals, and its cut.
+def _best_alpha(tree: Tree, loss: Floats) -> float:
+    """The alpha whose tree has the least validation loss, the smaller tree of equals.
 
     It lies at the geometric middle of that tree's range of alphas, since it is to prune a tree grown on more rows.
     """
-    splits = ~tree.is_leaf
-    alphas = collapse_alphas(tree)
-    harm = loss - np.bincount(tree.parent[1:], loss[1:], tree.n_nodes)
-    steps, step_of = np.unique(np.append(alphas[splits], 0.0), return_inverse=True)
-    losses = np.cumsum(np.bincount(step_of, np.append(harm[splits], 0.0)))
+    path = pruning_path(tree, loss)
+    alphas, losses = path.ccp_alphas, path.impurities
     best = np.flatnonzero(losses <= losses.min() + 1e-12 * loss[0])[-1]
-    alpha = np.sqrt(steps[best]) * np.sqrt(steps[best + 1]) if best + 1 < len(steps) else 2 * steps[best]
-    return float(alpha), alphas <= steps[best]
+    return float(np.sqrt(alphas[best : best + 2]).prod() if best + 1 < len(alphas) else 2 * alphas[best])

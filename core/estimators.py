@@ -1,0 +1,317 @@
+"""Estimators with scikit-learn's conventions. They need neither scikit-learn nor pandas to be installed."""
+
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from whytree.core.arrays import Floats, Ints
+from whytree.core.columns import Column, Label, label_key
+from whytree.core.data import TrainingData
+from whytree.core.feedback import InputError
+from whytree.core.frames import column_position, encode_rows, feature_names, is_missing, learn_columns
+from whytree.core.grow import FeatureSplit, node_splits, threshold_gains
+from whytree.core.metrics import r2
+from whytree.core.model import Model
+from whytree.core.params import CategoricalSplit, Criterion, Params, Prune
+from whytree.core.select.cuts import PruningPath, pruning_path
+from whytree.core.select.decide import check_decision, decide
+from whytree.core.select.fit import Fit, Tune, fit_tree
+from whytree.core.select.instability import Instability, instability
+
+_SIGNS = {"increasing": 1, "decreasing": -1}
+
+
+def _conventional(name: str, otherwise: type[Exception]) -> Any:
+    """scikit-learn's exception of this name if the program has loaded it, and so might catch it."""
+    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class _TreeEstimator:
+    criterion: Criterion
+    max_depth: int | None = None
+    min_samples_split: int | float = 2
+    min_samples_leaf: int | float = 1
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    max_features: int | float | Literal["sqrt", "log2"] | None = None
+    categorical_split: CategoricalSplit = "subset"
+    purity: float | None = None
+    ccp_alpha: float = 0.0
+    prune: Prune | None = None
+    validation_fraction: float = 0.1
+    tune: Literal["auto"] | Mapping[str, Any] | None = None
+    monotonic: Mapping[Any, str] | None = None
+    monotonic_cst: Sequence[int] | None = None
+    categorical_features: Sequence[str | int] | None = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name, value in params.items():
+            if name not in known:
+                raise InputError(f"Invalid parameter {name!r} for {self!r}. Use one of {', '.join(known)}.", name)
+            setattr(self, name, value)
+        return self
+
+    def _changed(self) -> dict[str, Any]:
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if repr(value) != repr(field.default)}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._changed().items())})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        classifies = isinstance(self, TreeClassifier)
+        return Tags(
+            estimator_type="classifier" if classifies else "regressor",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags() if classifies else None,
+            regressor_tags=None if classifies else RegressorTags(),
+            input_tags=InputTags(allow_nan=True),
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array or a data frame. Text and category columns split natively; NaN and None are missing."""
+        encoded, columns = learn_columns(X, () if self.categorical_features is None else self.categorical_features)
+        target = _vector(y, len(encoded))
+        data = self._training_data(TrainingData(encoded, columns, target, weight=_weights(sample_weight, len(encoded))))
+        fit = fit_tree(data, *self._choice(), seed=self._seed(), threads=self._threads())
+        self.model_ = decide(fit.tree, data, **self._decision())
+        self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
+        self.n_features_in_ = len(columns)
+        if isinstance(self, TreeClassifier):
+            self.classes_ = np.array(data.classes, target.dtype)
+        vars(self).pop("feature_names_in_", None)
+        if names := feature_names(X):
+            self.feature_names_in_ = np.array(names, object)
+        for notice in fit.warnings:
+            warnings.warn(notice.message, UserWarning, stacklevel=2)
+        return self
+
+    def apply(self, X: Any) -> Ints:
+        """Each row's leaf."""
+        return self._model.tree.apply(self._encode(X))
+
+    def decision_path(self, X: Any) -> Any:
+        """A sparse (rows, nodes) matrix with a 1 for each node that a row passes."""
+        from scipy.sparse import csr_array
+
+        tree = self._model.tree
+        leaves, position = np.unique(self.apply(X), return_inverse=True)
+        paths = [tree.path_to(leaf) for leaf in leaves.tolist()]
+        nodes, starts = np.concatenate(paths), np.cumsum([0, *map(len, paths)])
+        return csr_array((np.ones(len(nodes), np.int64), nodes, starts), (len(paths), tree.n_nodes))[position]
+
+    def get_n_leaves(self) -> int:
+        return len(self._model.tree.leaves)
+
+    def get_depth(self) -> int:
+        return self._model.tree.depth
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._model.tree.importances(self.n_features_in_)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> PruningPath:
+        """The alphas at which the unpruned tree for these rows loses splits. This estimator is left as it is."""
+        return pruning_path(replace(self, ccp_alpha=0.0, prune=None).fit(X, y, sample_weight).model_.tree)
+
+    def node_splits(
+        self, X: Any, y: Any, sample_weight: Any = None, *, node: int = 0, feature: str | int | None = None
+    ) -> list[FeatureSplit]:
+        """Given the training rows: each feature's best split at `node`, or one feature's gain at every threshold."""
+        data, tree = self._rows_again(X, y, sample_weight), self._model.tree
+        if not 0 <= node < tree.n_nodes:
+            raise InputError(f"There is no node {node}. This tree's are 0 to {tree.n_nodes - 1}.", "node")
+        if feature is None:
+            return node_splits(data, self.params_, tree, node)
+        position = column_position([column.name for column in data.columns], feature, "feature")
+        return threshold_gains(data, self.params_, tree, node, position)
+
+    def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
+        """Given the training rows: how often the root split and the decisions change on resamples of them."""
+        data, fit = self._rows_again(X, y, sample_weight), Fit(self._model.tree, self.params_, self.selection_)
+        rule = {name: value for name, value in self._decision().items() if name != "cutoff"}
+        return instability(data, fit, self.model_, resamples, seed=self._seed(), threads=self._threads(), **rule)
+
+    @property
+    def _model(self) -> Model:
+        if not hasattr(self, "model_"):
+            raise _conventional("NotFittedError", AttributeError)(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
+        return self.model_
+
+    def _encode(self, X: Any) -> Floats:
+        return encode_rows(
+            X, self._model.columns, by_name=hasattr(self, "feature_names_in_"), reader=type(self).__name__
+        )
+
+    def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
+        encoded = self._encode(X)
+        target, weight = _vector(y, len(encoded)), _weights(sample_weight, len(encoded))
+        data = self._training_data(TrainingData(encoded, self.model_.columns, target, weight=weight))
+        if data.classes != self.model_.classes:
+            raise InputError("y has other classes than the tree. Pass the rows that it was fitted on.", "y")
+        return data
+
+    def _training_data(self, raw: TrainingData) -> TrainingData:
+        """`raw` with its target encoded and its constraints in place."""
+        return replace(raw, monotonic=self._signs(raw.columns))
+
+    def _decision(self) -> dict[str, Any]:
+        return {}
+
+    def _signs(self, columns: Sequence[Column]) -> tuple[int, ...] | None:
+        if self.monotonic is None:
+            return None if self.monotonic_cst is None else tuple(np.ravel(self.monotonic_cst).tolist())
+        if self.monotonic_cst is not None or not isinstance(self.monotonic, Mapping):
+            message = "Give either monotonic, as {column: direction}, or monotonic_cst, as a sign for each column."
+            raise InputError(message, "monotonic")
+        signs = [0] * len(columns)
+        for key, direction in self.monotonic.items():
+            if direction not in _SIGNS:
+                raise InputError(f"monotonic takes increasing or decreasing, not {direction!r}.", "monotonic")
+            signs[column_position([column.name for column in columns], key, "monotonic")] = _SIGNS[direction]
+        return tuple(signs)
+
+    def _choice(self) -> tuple[Params | None, Tune | None]:
+        given = {field.name: getattr(self, field.name) for field in fields(Params) if hasattr(self, field.name)}
+        if self.tune is None:
+            return Params(**given), None
+        options = {} if isinstance(self.tune, str) and self.tune == "auto" else self.tune
+        if not isinstance(options, Mapping) or not set(options) <= {field.name for field in fields(Tune)}:
+            message = f'tune must be "auto", or a dict of grid, folds, metric and max_leaves, not {self.tune!r}.'
+            raise InputError(message, "tune")
+        return Params(**given) if given.keys() & self._changed().keys() else None, Tune(**options)
+
+    def _seed(self) -> int:
+        state = 0 if self.random_state is None else self.random_state
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31 - 1))
+        if not isinstance(state, int | np.integer) or state < 0:
+            raise InputError(f"random_state must be a whole number of at least 0, not {state!r}.", "random_state")
+        return int(state)
+
+    def _threads(self) -> int | None:
+        if self.n_jobs in (None, -1):
+            return None
+        if not isinstance(self.n_jobs, int | np.integer) or self.n_jobs < 1:
+            raise InputError(f"n_jobs must be at least 1, or None or -1 for every core, not {self.n_jobs!r}.", "n_jobs")
+        return int(self.n_jobs)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeClassifier(_TreeEstimator):
+    """One exact decision tree for two classes or more. docs/python.md lists its parameters and attributes."""
+
+    criterion: Criterion = "gini"
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
+    favorable: Label | None = None
+    cutoff: float | None = None
+    costs: Mapping[Any, float] | None = None
+    approval_rate: float | None = None
+
+    def predict(self, X: Any) -> np.ndarray:
+        leaves = self.apply(X)
+        return self.classes_[self.model_.decision].take(leaves)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes_`."""
+        return self._model.tree.predict(self._encode(X))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        predicted = self.predict(X)
+        return float(
+            np.average(predicted == _vector(y, len(predicted)), weights=_weights(sample_weight, len(predicted)))
+        )
+
+    def _training_data(self, raw: TrainingData) -> TrainingData:
+        if raw.y.dtype.kind == "f" and (raw.y != np.floor(raw.y)).any():
+            raise InputError("y is continuous, and so has no classes. Use TreeRegressor.", "y")
+        try:
+            labels = np.array(sorted(set(raw.y.tolist())), object) if raw.y.dtype.kind == "O" else np.unique(raw.y)
+        except TypeError:
+            raise InputError("Unknown label type: y mixes text and numbers. Give all labels one type.", "y") from None
+        classes = tuple(labels.tolist())
+        if self.favorable is not None and self.favorable not in classes:
+            raise InputError(
+                f"favorable is {self.favorable!r}, which is not among the classes {classes[:20]}.", "favorable"
+            )
+        favorable = None if self.favorable is None else classes.index(self.favorable)
+        check_decision(classes, favorable, **self._decision())
+        y = np.searchsorted(labels, raw.y).astype(np.int32)
+        return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)
+
+    def _decision(self) -> dict[str, Any]:
+        costs = None if self.costs is None else {label_key(label): cost for label, cost in self.costs.items()}
+        return {"cutoff": self.cutoff, "costs": costs, "approval_rate": self.approval_rate}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TreeRegressor(_TreeEstimator):
+    """One exact regression tree. docs/python.md lists its parameters and attributes."""
+
+    criterion: Criterion = "squared_error"
+
+    def predict(self, X: Any) -> Floats:
+        return self._model.predict(self._encode(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R squared. For a constant y it is 1 if every prediction is right, and otherwise 0."""
+        predicted = self.predict(X)
+        target = _numbers(_vector(y, len(predicted)))
+        explained = r2(target, predicted, _weights(sample_weight, len(predicted)))
+        return float((target == predicted).all()) if explained is None else explained
+
+    def _training_data(self, raw: TrainingData) -> TrainingData:
+        return replace(super()._training_data(raw), y=_numbers(raw.y))
+
+
+def _vector(y: Any, n_rows: int) -> np.ndarray:
+    target = np.asarray(y)
+    if target.ndim == 2 and target.shape[1] == 1:
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(message, _conventional("DataConversionWarning", UserWarning), stacklevel=3)
+        target = target[:, 0]
+    if target.shape != (n_rows,):
+        raise InputError(f"y should be a 1d array with one value for each of the {n_rows} rows of X.", "y")
+    if target.dtype.kind == "c":
+        raise InputError("Complex data not supported, and y is complex.", "y")
+    if target.dtype.kind == "f" and not np.isfinite(target).all():
+        raise InputError("y holds NaN or infinity. Leave out the rows that have no target.", "y")
+    if target.dtype.kind == "O" and any(is_missing(label) for label in set(target.tolist())):
+        raise InputError("y has missing values. Leave out the rows that have no target.", "y")
+    return target
+
+
+def _numbers(target: np.ndarray) -> Floats:
+    try:
+        return _vector(np.ascontiguousarray(target, np.float64), len(target))
+    except (TypeError, ValueError):
+        raise InputError("y must hold finite numbers. For labels, use TreeClassifier.", "y") from None
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = np.array(np.asarray(sample_weight), np.float64)
+    if weight.shape != (n_rows,):
+        raise InputError(f"sample_weight must have one weight for each of the {n_rows} rows of X.", "weight")
+    return weight
