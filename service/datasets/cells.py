@@ -102,6 +102,11 @@ class Cells:
             for row in fetched
         ]
 
+    def as_written_sql(self, position: int, rows: range | None = None) -> str:
+        """A query for each cell as unpadded text, with no reading applied: for IDs."""
+        number = f"regexp_replace(n{position}::VARCHAR, '[.]0$', '')" if self.count_numbers(position) else "NULL"
+        return f"SELECT coalesce({number}, trim(t{position})) FROM {self._within(rows)}"
+
     def encoded(
         self, position: int, reading: Reading, encode: Callable[[Value], float] | None = None, rows: range | None = None
     ) -> Floats:

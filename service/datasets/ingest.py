@@ -55,7 +55,7 @@ def create_dataset(
         )
         with ctx.db.write() as connection:
             add_dataset(connection, dataset)
-            record_event(connection, caller, "dataset.created", dataset.id, {"name": dataset.name, "sha256": sha256})
+            record_event(connection, caller, "dataset_created", dataset.id, {"name": dataset.name, "sha256": sha256})
     return dataset
 
 

@@ -1,7 +1,7 @@
 """Data sets as the encoded matrices that the core takes."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -107,24 +107,34 @@ class ModelReader:
         X = np.empty((len(rows), len(columns)), order="F")
         for index, column in enumerate(columns):
             progress(index / len(columns), "loading")
-            X[:, index] = self._encoded(column.name, column.encode, rows)
+            try:
+                X[:, index] = self.cells.encoded(
+                    self.positions[column.name], self.readings[column.name], column.encode, rows
+                )
+            except UnreadableCell as error:
+                raise self._unreadable(column.name, error.row, error) from None
         return X
 
     def values(self, names: Sequence[str], rows: range) -> list[dict[str, Value]]:
-        """Typed values by name, for rows that `matrix` has read without an error."""
-        raw = self.cells.raw([self.positions[name] for name in names], rows)
-        return [{name: self.readings[name].read(cell) for name, cell in zip(names, row, strict=True)} for row in raw]
+        """Each row's typed values, by name."""
+        typed: list[dict[str, Value]] = [{} for _ in rows]
+        for row, values, raw in zip(
+            rows, typed, self.cells.raw([self.positions[name] for name in names], rows), strict=True
+        ):
+            for name, cell in zip(names, raw, strict=True):
+                try:
+                    values[name] = self.readings[name].read(cell)
+                except ValueError as error:
+                    raise self._unreadable(name, row, error) from None
+        return typed
 
-    def _encoded(self, name: str, encode: Callable[[Value], float], rows: range) -> Floats:
-        try:
-            return self.cells.encoded(self.positions[name], self.readings[name], encode, rows)
-        except UnreadableCell as error:
-            raise Invalid(
-                "unreadable_value",
-                f"Row {error.row + 1:,} of the data set {self.dataset.name!r}, in the column {name!r}, cannot be read as"
-                f" the model's training file was: {error}. Correct the file, or upload it with `missing_in` if that means missing.",
-                "dataset",
-            ) from None
+    def _unreadable(self, name: str, row: int, reason: ValueError) -> Invalid:
+        return Invalid(
+            "unreadable_value",
+            f"Row {row + 1:,} of the data set {self.dataset.name!r} cannot be read as the model's training file was: in the"
+            f" column {name!r}, {reason}. Correct the file, or upload it with `missing_in` if that means missing.",
+            "dataset",
+        )
 
 
 @contextmanager

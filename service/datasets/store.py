@@ -72,7 +72,7 @@ def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:
                     "dataset_in_use", f"A job is using the data set {id!r}. Cancel it, or wait for it to end."
                 )
             keep_file(connection, gone.file_id, kept=False)
-            record_event(connection, caller, "dataset.deleted", id, {"name": gone.name})
+            record_event(connection, caller, "dataset_deleted", id, {"name": gone.name})
     except IntegrityError:
         detail = f"A model version was trained or tested on the data set {id!r}, which is kept as its evidence."
         raise Conflict("dataset_in_use", detail) from None
@@ -92,4 +92,4 @@ def _summary(row: Row[Any]) -> DatasetSummary:
 
 
 def _not_found(id: str) -> NotFound:
-    return NotFound("dataset_not_found", f"There is no data set {id!r}. GET /datasets lists their IDs.", "dataset")
+    return NotFound("unknown_dataset", f"There is no data set {id!r}. GET /datasets lists their IDs.", "dataset")

@@ -1,0 +1,109 @@
+"""The job that scores a data set."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from whytree.core.columns import UNSEEN
+from whytree.core.feedback import Notice, Progress, part_of
+from whytree.core.model import Model
+from whytree.service.context import Context
+from whytree.service.datasets.engine import literal
+from whytree.service.datasets.files import new_file, write_file
+from whytree.service.datasets.matrix import ModelReader, open_as
+from whytree.service.datasets.store import get_dataset
+from whytree.service.db import now
+from whytree.service.errors import Invalid, NotFound
+from whytree.service.jobs.running import RunningJob
+from whytree.service.models.cache import resolve
+from whytree.service.scorings.output import Routed, write_output
+from whytree.service.scorings.recording import record_rows
+from whytree.service.scorings.schemas import Scoring, ScoringRequest, ScoringResult
+from whytree.service.scorings.store import add_scoring, find_scoring
+
+_CELLS_A_PART = 2**25
+
+
+def run(ctx: Context, job: RunningJob) -> ScoringResult:
+    with suppress(NotFound):  # an earlier attempt may have got as far as storing it
+        return _result(find_scoring(ctx, job.id)[0])
+    request = ScoringRequest(**job.request)
+    version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
+    names = [column.name for column in version.model.columns]
+    if request.record:  # audits of recorded decisions need the protected columns
+        names += [name for name in version.content.protected if name in dataset.positions and name not in names]
+    id_names = [] if request.applicant_id_column is None else [request.applicant_id_column]
+    routing_share = 0.05 if request.record else 0.7
+
+    job.progress(0, "loading")
+    with open_as(ctx, dataset, [*names, *id_names], version.content.readings) as reader, new_file(ctx) as file_id:
+        routed, warnings = _route(version.model, reader, part_of(job.progress, 0, routing_share))
+        beside = {}
+        if id_names:
+            id_position = dataset.positions[id_names[0]]
+            beside["applicant_id"] = reader.cells.as_written_sql(id_position)
+        if request.record:
+            ids = record_rows(ctx, job, version, reader, names, id_position, part_of(job.progress, routing_share, 0.9))
+            beside["decision_id"] = f"FROM read_csv({literal(ids)}, header = false, all_varchar = true)"
+        path = write_output(reader.cells.engine, version, routed, beside, part_of(job.progress, 0.7, 0.75))
+        write_file(ctx, file_id, path, part_of(job.progress, 0.95, 1))
+        scoring = Scoring(
+            id=job.id,
+            model=version.name,
+            version=version.number,
+            dataset=dataset.id,
+            dataset_sha256=dataset.sha256,
+            rows=dataset.rows,
+            needs_review=int(routed.needs_review.sum()),
+            recorded=request.record,
+            created_at=now(),
+            warnings=warnings,
+        )
+        with job.publishing() as connection:
+            add_scoring(connection, scoring, file_id)
+    return _result(scoring)
+
+
+def _route(model: Model, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
+    rows = reader.dataset.rows
+    routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), None if model.classes else np.empty(rows))
+    categorical = [index for index, column in enumerate(model.columns) if column.type == "categorical"]
+    unseen = dict.fromkeys(categorical, 0)
+    step = max(1, _CELLS_A_PART // len(model.columns))
+    for start in range(0, rows, step):
+        part = slice(start, min(start + step, rows))
+        X = reader.matrix(model.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
+        routed.leaf[part], routed.needs_review[part] = model.tree.route(X)
+        if routed.value is not None:
+            with np.errstate(over="ignore", invalid="ignore"):
+                routed.value[part] = model.tree.values_at(routed.leaf[part], X)[:, 0]
+        for index in categorical:
+            unseen[index] += int(np.count_nonzero(X[:, index] == UNSEEN))
+    if routed.value is not None and not np.isfinite(routed.value).all():
+        row = int(np.isfinite(routed.value).argmin()) + 1
+        raise Invalid(
+            "unreadable_value", f"Row {row:,} has values so large that its leaf's equation overflows.", "dataset"
+        )
+    return routed, _warnings(routed, {model.columns[index].name: count for index, count in unseen.items() if count})
+
+
+def _warnings(routed: Routed, unseen: dict[str, int]) -> list[Notice]:
+    warnings = [
+        Notice("unseen_category", f"Rows whose {name!r} is a category that training never saw: {count:,}.", name)
+        for name, count in unseen.items()
+    ]
+    if flagged := int(routed.needs_review.sum()):
+        message = f"Rows marked `needs_review`, since a node had not seen their value and sent them down its largest branch: {flagged:,}."
+        warnings.append(Notice("needs_review", message))
+    return warnings
+
+
+def _result(scoring: Scoring) -> ScoringResult:
+    return ScoringResult(
+        scoring=scoring.id,
+        model=scoring.model,
+        version=scoring.version,
+        rows=scoring.rows,
+        download=f"/scorings/{scoring.id}/download",
+        warnings=scoring.warnings,
+    )

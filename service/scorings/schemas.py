@@ -1,0 +1,40 @@
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.feedback import Notice
+from whytree.service.examples import DEMO_DATASET
+from whytree.service.schemas import Body, Text
+
+
+class ScoringRequest(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans", "dataset": DEMO_DATASET}]})
+
+    model: Text = Field(
+        description="`loans`, `loans@3` or `loans@challenger`. The version is fixed when the job is queued."
+    )
+    dataset: Text
+    record: bool = Field(False, strict=True, description="Also store each row in the decision log.")
+    applicant_id_column: Text | None = Field(None, description="A column to copy into the result. `record` needs it.")
+
+
+class Scoring(BaseModel):
+    id: str = Field(description="The ID of the job that made it.")
+    model: str = Field(examples=["loans"])
+    version: int
+    dataset: str = Field(examples=[DEMO_DATASET])
+    dataset_sha256: str
+    rows: int
+    needs_review: int = Field(description="How many rows met a node that had not seen their value.")
+    recorded: bool
+    created_at: datetime
+    warnings: list[Notice]
+
+
+class ScoringResult(BaseModel):
+    scoring: str
+    model: str
+    version: int
+    rows: int
+    download: str = Field(description="Where to get the rows. Add `?format=parquet` for Parquet.")
+    warnings: list[Notice]

@@ -1,0 +1,29 @@
+"""What can be checked before a scoring is queued."""
+
+from whytree.service.context import Context
+from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.store import get_dataset
+from whytree.service.errors import Forbidden, Invalid
+from whytree.service.jobs.queue import submit
+from whytree.service.jobs.schemas import Job
+from whytree.service.keys.access import Caller
+from whytree.service.models.cache import resolve
+from whytree.service.scorings.schemas import ScoringRequest
+
+
+def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller) -> Job:
+    if request.record and caller.role != "admin":
+        raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
+    version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
+    match_columns(dataset, [column.name for column in version.model.columns])
+    field = "applicant_id_column"
+    ids = None if request.applicant_id_column is None else dataset.column(request.applicant_id_column, field)
+    if request.record and ids is None:
+        raise Invalid(
+            "no_applicant_ids", f"To record decisions, name the column of applicants' IDs in `{field}`.", field
+        )
+    if request.record and ids and ids.missing:
+        detail = f"The column {ids.name!r} has no value in {ids.missing:,} rows, and a recorded decision needs an ID."
+        raise Invalid("no_applicant_ids", detail, field)
+    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return submit(ctx, "scoring", pinned, caller, datasets=[dataset.id])
