@@ -22,5 +22,6 @@ TRAIN_EXAMPLE: dict[str, Any] = {
     "target": "status",
     "favorable": "repaid",
     "protected": ["sex", "age"],
+    "bands": {"age": [25, 62]},
     "tune": {"max_leaves": 24},
 }

@@ -1,0 +1,105 @@
+"""A synthetic loans data set, and a model trained on it, so that a new server has something to show."""
+
+import csv
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from whytree.core.feedback import no_progress
+from whytree.service.context import Context
+from whytree.service.datasets.ingest import create_dataset
+from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.store import get_dataset
+from whytree.service.errors import NotFound
+from whytree.service.examples import DEMO_DATASET, TRAIN_EXAMPLE
+from whytree.service.keys.access import Caller
+from whytree.service.models.registry import get_model, publish, version_row
+from whytree.service.training.job import train
+from whytree.service.training.schemas import TrainRequest
+
+_DEMO = Caller("", "demo", "admin")
+_OCCUPATIONS = ["care", "education", "retail", "office", "transport", "construction", "engineering"]
+_WOMEN_BY_OCCUPATION = np.array([0.30, 0.24, 0.17, 0.19, 0.04, 0.02, 0.04])
+_MEN_BY_OCCUPATION = np.array([0.04, 0.07, 0.11, 0.17, 0.19, 0.21, 0.21])
+_FEATURE_INFO = {
+    "income": {"label": "annual income", "reason": "Income is too low for this loan", "reason_code": "R01"},
+    "loan_amount": {"label": "loan amount", "direction": "decreasing", "min": 1000},
+    "debt_to_income": {
+        "label": "debt-to-income ratio",
+        "reason": "Existing debt is high in relation to income",
+        "reason_code": "R02",
+        "min": 0,
+    },
+    "credit_score": {"label": "credit score", "reason": "Credit score is too low", "reason_code": "R03", "max": 850},
+    "years_employed": {"label": "years in employment", "direction": "increasing"},
+    "late_payments": {
+        "label": "number of late payments",
+        "reason": "Past payments were late",
+        "reason_code": "R04",
+        "mutable": False,
+    },
+    "home": {"label": "housing status"},
+    "purpose": {"label": "loan purpose", "mutable": False},
+    "occupation": {"mutable": False},
+}
+
+
+def synthetic_loans(rows: int = 10_000, seed: int = 0) -> bytes:
+    """Past loans as CSV. Their labels are biased by occupation, which is a planted proxy for sex."""
+    random = np.random.default_rng(seed)
+    woman = random.random(rows) < 0.48
+    occupation = np.where(woman, *(random.choice(7, rows, p=p) for p in (_WOMEN_BY_OCCUPATION, _MEN_BY_OCCUPATION)))
+    age = np.clip(21 + random.gamma(3.2, 7, rows), 21, 80).astype(int)
+    standing = random.normal(size=rows)
+    income = np.round(np.exp(10.8 + 0.15 * standing + random.normal(0, 0.38, rows)), -2).astype(int)
+    amount = np.round(np.clip(random.lognormal(9.4, 0.55, rows), 1000, 60_000), -2).astype(int)
+    debt = np.round(np.clip(0.32 - 0.04 * standing + random.normal(0, 0.11, rows), 0.01, 0.9), 2)
+    score = np.clip(675 + 55 * standing + random.normal(0, 30, rows), 300, 850).astype(int)
+    years = np.minimum(random.gamma(1.6, 4.5, rows), age - 18).astype(int)
+    years_unknown = random.random(rows) < 0.08
+    late = random.poisson(np.exp(-0.7 - 0.5 * standing))
+    home = random.choice(["rent", "mortgage", "own"], rows, p=[0.45, 0.4, 0.15])
+    purpose = random.choice(["car", "consolidation", "home improvement", "business"], rows, p=[0.3, 0.35, 0.2, 0.15])
+
+    log_odds = 1.9 + (score - 675) / 48 - 6 * (debt - 0.32) + 1.3 * np.log(income / 49_000) - 0.45 * late
+    log_odds += np.where(years_unknown, -1.0, 0.03 * (years - 7)) - 0.6 * np.log(amount / 12_000)
+    log_odds += 0.3 * (home == "own") - 0.5 * (purpose == "business") - 2.3 * (occupation < 3)
+    repaid = random.random(rows) < 1 / (1 + np.exp(-log_odds))
+
+    columns = {
+        "income": income,
+        "loan_amount": amount,
+        "debt_to_income": debt,
+        "credit_score": score,
+        "years_employed": np.where(years_unknown, "", years.astype(str)),
+        "late_payments": late,
+        "home": home,
+        "purpose": purpose,
+        "occupation": np.array(_OCCUPATIONS)[occupation],
+        "sex": np.where(woman, "female", "male"),
+        "age": age,
+        "status": np.where(repaid, "repaid", "defaulted"),
+    }
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return text.getvalue().encode()
+
+
+def install_demo(ctx: Context) -> None:
+    """Add the data set and the model `loans`, unless they are there. A user's own `loans` is left alone."""
+    try:
+        get_dataset(ctx, DEMO_DATASET)
+    except NotFound:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "synthetic-loans.csv")
+            path.write_bytes(synthetic_loans())
+            create_dataset(ctx, path, UploadOptions(name=path.name), _DEMO, id=DEMO_DATASET)
+    request = TrainRequest.model_validate(TRAIN_EXAMPLE | {"feature_info": _FEATURE_INFO})
+    try:
+        get_model(ctx, request.model)
+    except NotFound:
+        row = version_row(train(ctx, request, no_progress))
+        with ctx.db.write() as connection:
+            publish(connection, request.model, row, _DEMO, job_id="demo")

@@ -1,0 +1,102 @@
+"""The stored form of a version: one JSON document, which is also the export file.
+
+Every field here, and every dataclass that it embeds, is part of that format. A new field needs a default that
+suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.arrays import Bools
+from whytree.core.document import ModelDocument
+from whytree.core.explain.feature_info import FeatureInfo
+from whytree.core.explain.wording import Wording
+from whytree.core.fairness.drift import DriftBaseline
+from whytree.core.fairness.profile import FairnessProfile
+from whytree.core.feedback import Notice
+from whytree.core.metrics import Metrics
+from whytree.core.model import Model
+from whytree.core.params import Params
+from whytree.core.select.instability import Instability
+from whytree.core.select.pruning import Pruning
+from whytree.core.select.scoring import Selection
+from whytree.service.datasets.reading import Reading
+
+FORMAT_VERSION = 1
+Direction: TypeAlias = Literal["increasing", "decreasing"]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Setup(Stored):
+    """Which rows a version learned from, and the role of each column."""
+
+    dataset: str
+    dataset_name: str
+    dataset_sha256: str
+    test_dataset: str | None
+    test_dataset_sha256: str | None
+    test_fraction: float | None = Field(description="Null when a `test_dataset` was given.")
+    seed: int
+    target: str
+    weight: str | None
+    protected: list[str]
+    bands: dict[str, list[int | float | str]]
+    monotonic: dict[str, Direction]
+    feature_info: dict[str, FeatureInfo]
+
+
+class Scores(Stored):
+    train: Metrics
+    test: Metrics | None = Field(description="Null when no rows were held out.")
+
+
+class Method(Stored):
+    """How the tree was grown, chosen and turned into decisions."""
+
+    params: Params
+    selection: Selection | None = None
+    pruning: Pruning | None = None
+    instability: Instability | None = None
+    costs: dict[str, float] | None = None
+    approval_rate: float | None = Field(None, description="As asked for. `favorable_rate` is the rate reached.")
+    alternative_to: int | None = Field(None, description="The baseline version, if a search for alternatives made it.")
+    search: str | None = Field(None, description="The ID of that search.")
+    warnings: list[Notice] = []
+
+
+class Report(Method):
+    favorable_rate: float | None = Field(description="The share of training rows that get the favorable decision.")
+    metrics: Scores
+    importances: dict[str, float]
+
+
+class Content(Setup):
+    """All of a version but its model."""
+
+    readings: dict[str, Reading]
+    wording: Wording
+    fairness: FairnessProfile
+    drift: DriftBaseline
+    report: Report
+
+
+class VersionFile(Stored):
+    format: Literal["whytree-version"]
+    format_version: Literal[1]
+    fingerprint: str
+    model: ModelDocument
+    content: Content
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A version that has no number yet."""
+
+    model: Model
+    content: Content
+    held_out: Bools | None  # by row of the data set; None in an imported version, whose rows stayed behind

@@ -1,0 +1,160 @@
+"""Models and their numbered versions, which are added and read but never changed."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row, insert, select
+
+from whytree.service.context import Context
+from whytree.service.db import dialect_insert, now
+from whytree.service.keys.access import Caller
+from whytree.service.models.aliases import move_alias
+from whytree.service.models.cache import load_version
+from whytree.service.models.content import Draft, Setup
+from whytree.service.models.lookup import aliases_of, model_row
+from whytree.service.models.names import PRODUCTION
+from whytree.service.models.schemas import AliasChange, ModelDetail, ModelSummary, VersionDetail, VersionSummary
+from whytree.service.models.tables import alias_changes, model_versions, models
+from whytree.service.models.version import write_document
+from whytree.service.paging import Page, Paging, page_of
+
+
+def version_row(draft: Draft) -> dict[str, Any]:
+    """What `publish` stores. Made beforehand, as a large tree takes a while and the transaction must be short."""
+    file = write_document(draft)
+    document = file.model_dump_json().encode()
+    stayed_behind = draft.held_out is None
+    return {
+        "document": document,
+        "sha256": hashlib.sha256(document).hexdigest(),
+        "summary": _summary(draft, file.fingerprint),
+        "dataset_id": None if stayed_behind else draft.content.dataset,
+        "test_dataset_id": None if stayed_behind else draft.content.test_dataset,
+        "held_out": None if draft.held_out is None else np.packbits(draft.held_out).tobytes(),
+    }
+
+
+def _summary(draft: Draft, fingerprint: str) -> dict[str, Any]:
+    return {
+        "task": draft.model.task,
+        "target": draft.content.target,
+        "leaves": len(draft.model.tree.leaves),
+        "depth": draft.model.tree.depth,
+        "fingerprint": fingerprint,
+        **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to"}),
+    }
+
+
+def publish(
+    connection: Connection,
+    name: str,
+    row: dict[str, Any],
+    caller: Caller,
+    job_id: str | None,
+    slot: int = 0,
+    *,
+    promote: bool = False,
+) -> int:
+    """Store a `version_row` as the model's next version, unless this job already has, and return its number."""
+    versions = model_versions.c
+    if job_id is not None:
+        earlier = connection.scalar(select(versions.version).where(versions.job_id == job_id, versions.slot == slot))
+        if earlier is not None:
+            return earlier
+    # The upsert locks the model's row until commit, so that concurrent trainings take turns at numbering.
+    upsert = dialect_insert(connection)(models)
+    number = connection.execute(
+        upsert.values(name=name, latest_version=1, created_at=now())
+        .on_conflict_do_update(index_elements=[models.c.name], set_={"latest_version": models.c.latest_version + 1})
+        .returning(models.c.latest_version)
+    ).scalar_one()
+    origin = {"created_at": now(), "created_by": caller.name, "job_id": job_id, "slot": slot}
+    connection.execute(insert(model_versions), {"model": name, "version": number, **origin, **row})
+    if promote or number == 1:
+        move_alias(connection, name, PRODUCTION, number, caller)
+    return number
+
+
+def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:
+    with ctx.db.read() as connection:
+
+        def summary(row: Row[Any]) -> ModelSummary:
+            return ModelSummary(**row._asdict(), aliases=aliases_of(connection, row.name))
+
+        return page_of(connection, select(models), models.c.name, paging, summary, descending=False)
+
+
+def get_model(ctx: Context, name: str) -> ModelDetail:
+    changes = select(alias_changes).where(alias_changes.c.model == name).order_by(alias_changes.c.id.desc())
+    with ctx.db.read() as connection:
+        return ModelDetail(
+            **model_row(connection, name)._asdict(),
+            aliases=aliases_of(connection, name),
+            history=[AliasChange(**change._asdict()) for change in connection.execute(changes)],
+        )
+
+
+def _pointing_at(aliases: dict[str, int], number: int) -> list[str]:
+    return [alias for alias, target in aliases.items() if target == number]
+
+
+def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummary]:
+    versions = model_versions.c
+    query = select(*versions["version", "summary", "dataset_id", "created_at", "created_by"])
+    with ctx.db.read() as connection:
+        model_row(connection, name)
+        aliases = aliases_of(connection, name)
+
+        def summary(row: Row[Any]) -> VersionSummary:
+            return VersionSummary(
+                **row.summary,
+                model=name,
+                version=row.version,
+                aliases=_pointing_at(aliases, row.version),
+                imported=row.dataset_id is None,
+                created_at=row.created_at,
+                created_by=row.created_by,
+            )
+
+        return page_of(connection, query.where(versions.model == name), versions.version, paging, summary)
+
+
+def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
+    version = load_version(ctx, name, number)
+    model = version.model
+    with ctx.db.read() as connection:
+        aliases = _pointing_at(aliases_of(connection, name), number)
+    return VersionDetail(
+        **{field: getattr(version.content, field) for field in Setup.model_fields},
+        **dict(version.content.report),
+        model=name,
+        version=number,
+        aliases=aliases,
+        task=model.task,
+        leaves=len(model.tree.leaves),
+        depth=model.tree.depth,
+        fingerprint=version.fingerprint,
+        sha256=version.sha256,
+        imported=version.imported,
+        created_at=version.created_at,
+        created_by=version.created_by,
+        features=[column.name for column in model.columns],
+        columns=list(model.columns),
+        classes=list(model.classes),
+        favorable=None if model.favorable is None else model.classes[model.favorable],
+        cutoff=model.cutoff,
+    )
+
+
+def stored_digests(ctx: Context) -> Iterator[tuple[str, int, str, str]]:
+    """For every version: its model, its number, the hash noted when it was stored, and its document's hash now."""
+    versions = model_versions.c
+    with ctx.db.read() as connection:
+        noted = connection.execute(select(*versions["model", "version", "sha256"])).all()
+    for name, number, sha256 in noted:
+        with ctx.db.read() as connection:
+            query = select(versions.document).where(versions.model == name, versions.version == number)
+            document = connection.scalar(query) or b""
+        yield name, number, sha256, hashlib.sha256(document if isinstance(document, bytes) else b"").hexdigest()

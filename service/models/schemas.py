@@ -1,0 +1,81 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.columns import Column, Label
+from whytree.core.export.nodes import Node
+from whytree.core.feedback import Notice
+from whytree.core.grow import FeatureSplit
+from whytree.core.model import Task
+from whytree.service.models.content import Report, Scores, Setup
+from whytree.service.models.names import VersionNumber
+from whytree.service.schemas import Body
+
+TreeFormat = Literal["json", "text", "dot", "svg", "sql"]
+
+
+class AliasChange(BaseModel):
+    alias: str
+    version: int | None = Field(description="Null when the alias was removed.")
+    previous_version: int | None
+    changed_at: datetime
+    changed_by: str
+
+
+class ModelSummary(BaseModel):
+    name: str
+    latest_version: int
+    aliases: dict[str, int]
+    created_at: datetime
+
+
+class ModelDetail(ModelSummary):
+    history: list[AliasChange] = Field(description="Every change of an alias, newest first.")
+
+
+class AliasTarget(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+
+    version: VersionNumber
+
+
+class VersionSummary(BaseModel):
+    model: str
+    version: int
+    aliases: list[str]
+    task: Task
+    target: str
+    leaves: int
+    depth: int
+    fingerprint: str = Field(description="A hash of what decides. Equal trees have equal fingerprints.")
+    metrics: Scores
+    alternative_to: int | None
+    imported: bool = Field(description="An imported version's training rows are not on this server.")
+    created_at: datetime
+    created_by: str
+
+
+class VersionDetail(Report, Setup, VersionSummary):
+    sha256: str = Field(description="A hash of the whole export file.")
+    features: list[str] = Field(description="What a request for a decision must send.")
+    columns: list[Column]
+    classes: list[Label]
+    favorable: Label | None
+    cutoff: float | None
+
+
+class Published(BaseModel):
+    model: str
+    version: int
+    warnings: list[Notice]
+
+
+class JsonTree(BaseModel):
+    nodes: list[Node]
+
+
+class NodeSplits(BaseModel):
+    node: int
+    items: list[FeatureSplit]
+    next: None = None

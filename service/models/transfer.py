@@ -1,0 +1,72 @@
+"""Moving a version between servers as one JSON file."""
+
+from pydantic import ValidationError
+
+from whytree.core.document import fingerprint, from_document
+from whytree.core.explain.feature_info import check_feature_info
+from whytree.core.fairness.drift import check_baseline
+from whytree.core.fairness.profile import check_profile
+from whytree.service.context import Context
+from whytree.service.errors import Invalid
+from whytree.service.events import record_event
+from whytree.service.keys.access import Caller
+from whytree.service.models.cache import forget_aliases
+from whytree.service.models.content import FORMAT_VERSION, Draft, VersionFile
+from whytree.service.models.lookup import version_fields
+from whytree.service.models.registry import publish, version_row
+from whytree.service.models.schemas import Published
+from whytree.service.models.tables import model_versions
+
+
+def export_version(ctx: Context, name: str, number: int) -> bytes:
+    with ctx.db.read() as connection:
+        return version_fields(connection, name, number, model_versions.c.document).document
+
+
+def import_version(ctx: Context, name: str, body: bytes, caller: Caller, *, promote: bool = False) -> Published:
+    draft = _read_file(body)
+    row = version_row(draft)
+    with ctx.db.write() as connection:
+        number = publish(connection, name, row, caller, None, promote=promote)
+        record_event(connection, caller, "version_imported", f"{name}@{number}", {"sha256": row["sha256"]})
+    forget_aliases(ctx)
+    return Published(model=name, version=number, warnings=draft.content.report.warnings)
+
+
+def _refusal(why: str) -> Invalid:
+    return Invalid("bad_version_file", f"{why} Send the file that GET .../export gave, unchanged.")
+
+
+def _parse(body: bytes) -> VersionFile:
+    try:
+        return VersionFile.model_validate_json(body)
+    except ValidationError as error:
+        faults = error.errors(include_url=False)
+    for fault in faults:
+        if fault["loc"] == ("format_version",) and fault["type"] != "missing":
+            found = repr(fault["input"])[:40]
+            detail = f"The file's format_version is {found}, and this server reads {FORMAT_VERSION}. Upgrade whytree."
+            raise Invalid("unknown_format_version", detail, "format_version")
+    place = ".".join(map(str, faults[0]["loc"]))[:200] or "the top"
+    raise _refusal(f"This is not a whytree version file: at {place}, {faults[0]['msg']}.")
+
+
+def _read_file(body: bytes) -> Draft:
+    file = _parse(body)
+    content = file.content
+    try:
+        model = from_document(file.model)
+        check_feature_info(model.columns, content.feature_info, content.protected)
+        check_profile(content.fairness, model)
+        check_baseline(content.drift, model)
+    except ValueError as error:
+        raise _refusal(str(error)) from None
+    if fingerprint(model) != file.fingerprint:
+        raise _refusal("The tree does not match the file's fingerprint, so one of them was altered.")
+    for name in (content.target, *content.protected):
+        if name not in content.readings:
+            raise _refusal(f"The file does not say how to read {name!r}.")
+    for column in model.columns:
+        if column.name not in content.readings or content.readings[column.name].type != column.type:
+            raise _refusal(f"The file does not say how to read {column.name!r} as {column.type}.")
+    return Draft(model, content, held_out=None)

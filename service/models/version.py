@@ -1,0 +1,57 @@
+"""A version in memory, ready to decide."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Row
+
+from whytree.core.document import fingerprint, from_document, to_document
+from whytree.core.explain.explainer import Explainer
+from whytree.core.model import Model
+from whytree.service.models.content import Content, Draft, VersionFile
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    name: str
+    number: int
+    model: Model
+    content: Content
+    fingerprint: str
+    sha256: str  # of the document as it was read, whatever its row claims
+    created_at: datetime
+    created_by: str
+    imported: bool
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.model, self.content.feature_info, self.content.protected, self.content.wording)
+
+
+def write_document(draft: Draft) -> VersionFile:
+    return VersionFile(
+        format="whytree-version",
+        format_version=1,
+        fingerprint=fingerprint(draft.model),
+        model=to_document(draft.model),
+        content=draft.content,
+    )
+
+
+def read_version(row: Row[Any]) -> Version:
+    """From a row of `model_versions`. Raises ValueError if its document is damaged."""
+    file = VersionFile.model_validate_json(row.document)
+    return Version(
+        row.model,
+        row.version,
+        from_document(file.model),
+        file.content,
+        file.fingerprint,
+        hashlib.sha256(row.document).hexdigest(),
+        row.created_at,
+        row.created_by,
+        imported=row.dataset_id is None,
+    )

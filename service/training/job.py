@@ -1,0 +1,62 @@
+"""The training job."""
+
+from whytree.core.feedback import Notice, Progress, part_of
+from whytree.core.select.decide import decide
+from whytree.core.select.fit import fit_tree
+from whytree.core.select.instability import instability
+from whytree.service.context import Context
+from whytree.service.datasets.advice import training_warnings
+from whytree.service.jobs.running import RunningJob
+from whytree.service.models.content import Draft, Method
+from whytree.service.models.registry import publish, version_row
+from whytree.service.models.schemas import Published
+from whytree.service.training.draft import make_draft
+from whytree.service.training.plan import plan_training
+from whytree.service.training.rows import load_rows
+from whytree.service.training.schemas import TrainRequest
+
+
+def run(ctx: Context, job: RunningJob) -> Published:
+    request = TrainRequest.model_validate(job.request)
+    draft = train(ctx, request, job.progress)
+    row = version_row(draft)
+    with job.publishing() as connection:
+        number = publish(connection, request.model, row, job.caller, job.id, promote=request.promote)
+    return Published(model=request.model, version=number, warnings=draft.content.report.warnings)
+
+
+def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
+    progress(0.0, "loading rows")
+    plan = plan_training(ctx, request)
+    rows = load_rows(ctx, plan.setup, plan.readings, plan.features, plan.classes, plan.favorable, plan.held_out)
+    data, seed = rows.train, request.seed
+
+    fitted_at = 0.5 if request.instability else 0.9
+    fit = fit_tree(data, plan.params, request.tune, seed=seed, progress=part_of(progress, 0.05, fitted_at))
+    model = decide(fit.tree, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
+    changes = request.instability and instability(
+        data,
+        fit,
+        model,
+        request.instability.resamples,
+        costs=plan.costs,
+        approval_rate=request.approval_rate,
+        seed=seed,
+        progress=part_of(progress, fitted_at, 0.9),
+    )
+
+    progress(0.9, "measuring")
+    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings]
+    if model.classes and len(outcomes := set(model.decision[model.tree.leaves].tolist())) == 1:
+        message = f"Every applicant gets {model.classes[outcomes.pop()]!r}. Set cutoff, costs or approval_rate"
+        warnings.append(Notice("one_decision", f"{message} if the decisions should differ."))
+    method = Method(
+        params=fit.params,
+        selection=fit.selection,
+        pruning=fit.pruning,
+        instability=changes,
+        costs=plan.costs,
+        approval_rate=request.approval_rate,
+        warnings=warnings,
+    )
+    return make_draft(model, rows, plan.setup, plan.readings, method)

@@ -1,0 +1,179 @@
+"""What a training request comes to, from the data set's description and its target column alone.
+
+It is worked out once before queueing, so that a mistake gets a 422, and again by the job.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from whytree.core.arrays import Bools
+from whytree.core.columns import Column, Label, label_key
+from whytree.core.explain.feature_info import check_feature_info
+from whytree.core.fairness.groups import check_bands
+from whytree.core.feedback import Notice
+from whytree.core.params import Params, check_monotonic
+from whytree.core.select.decide import check_decision
+from whytree.core.select.fit import check_choice
+from whytree.core.select.holdout import holdout
+from whytree.service.context import Context
+from whytree.service.datasets.reading import Reading
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset
+from whytree.service.errors import Invalid, suggestion
+from whytree.service.models.content import Setup
+from whytree.service.training.roles import check_roles, choose_features
+from whytree.service.training.rows import (
+    Targets,
+    checked_weights,
+    load_column,
+    load_targets,
+    make_targets,
+    monotonic_signs,
+)
+from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
+from whytree.service.training.target import find_label, infer_task, labels_of
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    setup: Setup
+    readings: dict[str, Reading]
+    features: list[str]
+    classes: tuple[Label, ...]
+    favorable: int | None
+    params: Params | None
+    costs: dict[str, float] | None
+    held_out: Bools
+    warnings: list[Notice]
+
+
+def plan_training(ctx: Context, request: TrainRequest) -> Plan:
+    dataset = get_dataset(ctx, request.dataset)
+    test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
+    check_roles(request, dataset)
+    features, warnings = choose_features(request, dataset)
+    setup, readings = _setup(request, dataset, test_dataset), dataset.readings
+    targets, classes = _read_target(ctx, request, warnings)
+
+    reading = readings[request.target]
+    favorable = None
+    if request.favorable is not None:
+        if not classes:
+            detail = f"favorable is for classification, and {request.target!r} is read as a number."
+            raise Invalid("bad_favorable", f"{detail} Remove it, or give task classification.", "favorable")
+        favorable = find_label(request.favorable, classes, reading, "favorable")
+    costs = request.costs and _by_label(request.costs, classes, reading, "costs")
+    params = request.params
+    if params is not None and isinstance(params.class_weight, Mapping):
+        params = replace(params, class_weight=_by_label(params.class_weight, classes, reading, "params.class_weight"))
+
+    held_out = np.zeros(dataset.rows, np.bool_)
+    held_out[targets.usable] = holdout(targets.y[targets.usable], len(classes), setup.test_fraction or 0, request.seed)
+    if setup.test_fraction and not held_out.any():
+        warnings.append(Notice("no_test_rows", "There are too few rows to hold any out, so nothing was tested."))
+
+    n_rows = int(targets.usable.sum() - held_out.sum())
+    check_choice(params, request.tune, "classification" if classes else "regression", len(classes), n_rows)
+    check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
+    _check_columns(request, [Column(name, readings[name].type) for name in features], readings, classes, favorable)
+    if test_dataset is not None:
+        warnings += _check_test_dataset(ctx, test_dataset, setup, features, classes, readings)
+    return Plan(setup, readings, features, classes, favorable, params, costs, held_out, warnings)
+
+
+def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None) -> Setup:
+    fraction = request.test_fraction
+    if test_dataset is None and fraction is None:
+        fraction = DEFAULT_TEST_FRACTION
+    if test_dataset is not None and fraction:
+        raise Invalid("two_test_sets", "Give test_fraction or test_dataset, not both.", "test_fraction")
+    return Setup(
+        **{field: getattr(request, field) for field in Setup.model_fields.keys() & TrainRequest.model_fields.keys()}
+        | {"test_fraction": None if test_dataset else fraction},
+        dataset_name=dataset.name,
+        dataset_sha256=dataset.sha256,
+        test_dataset_sha256=test_dataset and test_dataset.sha256,
+    )
+
+
+def _read_target(ctx: Context, request: TrainRequest, warnings: list[Notice]) -> tuple[Targets, tuple[Label, ...]]:
+    name = request.target
+    column, values = load_column(ctx, request.dataset, name)
+    present = ~np.isnan(values)
+    if not present.any():
+        raise Invalid("empty_target", f"The target {name!r} is missing in every row. Choose another column.", "target")
+    if absent := int((~present).sum()):
+        warnings.append(Notice("missing_target", f"Rows left out because they have no {name!r}: {absent:,}.", name))
+    weight = None
+    if request.weight is not None:
+        weight = checked_weights(*load_column(ctx, request.dataset, request.weight), present)
+        present &= weight > 0
+        if not present.any():
+            raise Invalid("bad_weight", f"Every weight in {request.weight!r} is 0. Some must be above it.", "weight")
+
+    distinct = np.unique(values[present])
+    if len(distinct) == 1:
+        detail = (
+            f"The target {name!r} has only one value, {column.decode(distinct[0])!r}, so there is nothing to learn."
+        )
+        raise Invalid("one_class", f"{detail} Upload rows of at least two classes or values.", "target")
+    task = infer_task(request, column, distinct, int(present.sum()))
+    classes = labels_of(column, distinct, ctx.settings.max_classes) if task == "classification" else ()
+    if request.task is None and column.type == "numeric" and len(classes) > 2:
+        message = (
+            f"The {len(classes)} numbers in {name!r} were taken as classes. If they are amounts, give task regression."
+        )
+        warnings.append(Notice("task_inferred", message, name))
+    return make_targets(column, values, weight, classes), classes
+
+
+def _by_label(given: Mapping[str, float], classes: tuple[Label, ...], reading: Reading, field: str) -> dict[str, float]:
+    """`given` with each label spelled as the target spells it."""
+    if not classes:
+        return dict(given)  # refused by the core's checks, in their own words
+    spelled = {label_key(classes[find_label(key, classes, reading, field)]): value for key, value in given.items()}
+    if len(spelled) < len(given):
+        raise Invalid("repeated_label", f"{field} names one label in two spellings. Name it once.", field)
+    return spelled
+
+
+def _check_columns(
+    request: TrainRequest,
+    columns: list[Column],
+    readings: Mapping[str, Reading],
+    classes: tuple[Label, ...],
+    favorable: int | None,
+) -> None:
+    signs = monotonic_signs(request.monotonic, [column.name for column in columns])
+    check_monotonic(columns, signs, len(classes), request.params)
+    if signs and classes and favorable is None:
+        detail = "monotonic constrains the probability of the favorable label. Give favorable too."
+        raise Invalid("favorable_needed", detail, "monotonic")
+    check_feature_info(columns, request.feature_info, request.protected)
+    for name, edges in request.bands.items():
+        check_bands(Column(name, readings[name].type), edges)
+
+
+def _check_test_dataset(
+    ctx: Context,
+    dataset: Dataset,
+    setup: Setup,
+    features: list[str],
+    classes: tuple[Label, ...],
+    readings: Mapping[str, Reading],
+) -> list[Notice]:
+    known = dict.fromkeys(column.name for column in dataset.columns)
+    for name in (setup.target, setup.weight, *features):
+        if name is not None and name not in known:
+            detail = f"The test data set has no column {name!r}, which training uses. {suggestion(name, known)}"
+            raise Invalid("unknown_column", detail, "test_dataset")
+    usable = load_targets(ctx, dataset.id, setup, classes, readings).usable
+    if not usable.any():
+        detail = f"No row of the test data set has a {setup.target!r} that training knows. Spell its labels the same."
+        raise Invalid("empty_target", detail, "test_dataset")
+    if usable.all():
+        return []
+    message = f"Test rows left out for no target, a label that training lacks, or a weight of 0: {(~usable).sum():,}."
+    return [Notice("test_rows_left_out", message, setup.target)]

@@ -1,0 +1,49 @@
+from pydantic import ConfigDict, Field
+
+from whytree.core.columns import Label
+from whytree.core.explain.feature_info import FeatureInfo
+from whytree.core.model import Task
+from whytree.core.params import Params
+from whytree.core.select.fit import Tune
+from whytree.core.select.instability import MOST_RESAMPLES
+from whytree.service.examples import TRAIN_EXAMPLE
+from whytree.service.models.content import Direction
+from whytree.service.models.names import ModelName
+from whytree.service.schemas import Body, Text
+
+DEFAULT_TEST_FRACTION = 0.2
+
+
+class Resampling(Body):
+    resamples: int = Field(30, ge=1, le=MOST_RESAMPLES)
+
+
+class TrainRequest(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
+
+    model: ModelName
+    dataset: Text = Field(description="The ID of an uploaded data set.")
+    target: Text = Field(description="The column to predict.")
+    task: Task | None = Field(None, description="Inferred from the target if absent.")
+    features: list[Text] | None = Field(
+        None, description="By default, all but the target, the weight, protected columns and identifiers."
+    )
+    exclude: list[Text] = Field([], description="Columns that are no features.")
+    protected: list[Text] = Field([], description="Kept for audits, and withheld unless also named in `features`.")
+    bands: dict[Text, list[int | float | Text]] = Field(
+        {}, description="For a protected number or date, the edges of its groups in explanations and audits."
+    )
+    favorable: Label | None = Field(None, description="The label that is good for the applicant. Never guessed.")
+    cutoff: float | None = Field(None, description="Favorable when its probability is at least this; 0.5 by default.")
+    costs: dict[Text, float] | None = Field(None, description="By true label, the cost of getting such a row wrong.")
+    approval_rate: float | None = Field(None, description="Approve as many as the leaves allow, up to this share.")
+    weight: Text | None = Field(None, description="A column of sample weights.")
+    params: Params | None = Field(None, description="Grow exactly so. If absent, the search is automatic.")
+    tune: Tune | None = None
+    monotonic: dict[Text, Direction] = Field({}, description="Of the favorable probability, or the predicted value.")
+    test_fraction: float | None = Field(None, ge=0, lt=1, description="0.2 by default; 0 trains on all rows.")
+    test_dataset: Text | None = Field(None, description="A data set to test on, in place of held-out rows.")
+    seed: int = Field(0, ge=0, lt=2**32)
+    feature_info: dict[Text, FeatureInfo] = Field({}, description="Wording and limits for explanations, by column.")
+    instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
+    promote: bool = Field(False, description="Make the new version `production`. A model's first always is.")

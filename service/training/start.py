@@ -1,0 +1,13 @@
+"""Queueing a training, once all that can be checked has been."""
+
+from whytree.service.context import Context
+from whytree.service.jobs.queue import submit
+from whytree.service.jobs.schemas import Job
+from whytree.service.keys.access import Caller
+from whytree.service.training.plan import plan_training
+from whytree.service.training.schemas import TrainRequest
+
+
+def start_training(ctx: Context, request: TrainRequest, caller: Caller) -> Job:
+    plan_training(ctx, request)
+    return submit(ctx, "train", request, caller, datasets=[id for id in (request.dataset, request.test_dataset) if id])

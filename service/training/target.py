@@ -1,0 +1,68 @@
+"""What the target column means: its task, its labels, and the rows that have one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from whytree.core.arrays import Floats, Ints
+from whytree.core.columns import Column, Label, label_key
+from whytree.core.model import Task
+from whytree.core.params import CRITERIA
+from whytree.service.datasets.reading import Reading
+from whytree.service.errors import Invalid, suggestion
+from whytree.service.training.schemas import TrainRequest
+
+_MOST_INFERRED_CLASSES = 20
+
+
+def infer_task(request: TrainRequest, column: Column, distinct: Floats, n_rows: int) -> Task:
+    """Numbers are classes when they look like codes: whole, few and repeated."""
+    if column.type == "date":
+        raise Invalid("bad_target", f"The target {column.name!r} holds dates. Choose labels or numbers.", "target")
+    if column.type == "categorical":
+        if request.task == "regression":
+            detail = f"Regression needs numbers, and {column.name!r} holds text such as {column.categories[0]!r}."
+            raise Invalid("bad_target", f"{detail} Use task classification, or another target.", "task")
+        return "classification"
+    if request.task is not None:
+        return request.task
+    few = len(distinct) <= _MOST_INFERRED_CLASSES
+    if few and request.favorable is not None:
+        return "classification"
+    criterion = request.params and request.params.criterion
+    if few and criterion in CRITERIA["classification"]:
+        return "classification"
+    if not few or (distinct != np.floor(distinct)).any():
+        return "regression"
+    codes = len(distinct) <= 2 or (criterion is None and 2 * len(distinct) <= n_rows)
+    return "classification" if codes else "regression"
+
+
+def labels_of(column: Column, distinct: Floats, most: int) -> tuple[Label, ...]:
+    if len(distinct) > most:
+        detail = (
+            f"The target {column.name!r} has {len(distinct):,} different values, and at most {most} can be classes."
+        )
+        advice = "Use task regression" if column.type == "numeric" else "Group its values, or choose another target"
+        raise Invalid("too_many_classes", f"{detail} {advice}.", "target")
+    return tuple(label for code in distinct.tolist() if (label := column.decode(code)) is not None)
+
+
+def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: str) -> int:
+    """The position of the class that a request means, read as the file's cells were: 1, 1.0 and "1" are one."""
+    try:
+        label = reading.read(given)
+    except ValueError:
+        label = None
+    if label not in classes:
+        advice = suggestion(label_key(given), map(label_key, classes))
+        raise Invalid("unknown_label", f"{field} names {given!r}, which the target does not hold. {advice}", field)
+    return classes.index(label)
+
+
+def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
+    """Each value's position in `classes`, or -1 if it is missing or none of them."""
+    codes = np.array([column.encode(label) for label in classes])
+    order = np.argsort(codes)
+    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
+    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)
