@@ -8,12 +8,12 @@ from sqlalchemy import Connection, Row, select
 
 from whytree.core.columns import Label, label_key
 from whytree.service.context import Context
-from whytree.service.db import now
+from whytree.service.db import dialect_insert, now
 from whytree.service.decisions.log import unknown_decision
 from whytree.service.decisions.retries import Gone
 from whytree.service.decisions.schemas import Outcome, OutcomeReceipt, OutcomeReport
 from whytree.service.decisions.scoring import batch_too_large
-from whytree.service.decisions.tables import decisions, dialect_insert, outcomes
+from whytree.service.decisions.tables import decisions, outcomes
 from whytree.service.errors import Invalid, suggestion
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import load_version

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Row, delete, select
 
 from whytree.service.context import Context
+from whytree.service.db import dialect_insert
 from whytree.service.decisions import clock
-from whytree.service.decisions.tables import decisions, dialect_insert, idempotency_keys
+from whytree.service.decisions.tables import decisions, idempotency_keys
 from whytree.service.errors import Invalid, Problem
 from whytree.service.keys.access import Caller
 

@@ -1,21 +1,6 @@
 """The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written."""
 
-from collections.abc import Callable
-
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Connection,
-    ForeignKey,
-    Index,
-    Integer,
-    LargeBinary,
-    String,
-    Table,
-    Text,
-    text,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, LargeBinary, String, Table, Text, text
 
 from whytree.service.db import Moment, Serial, metadata
 
@@ -88,8 +73,3 @@ idempotency_keys = Table(
     Column("first_decision", _Id, nullable=False, index=True),
     Column("size", Integer, nullable=False),
 )
-
-
-def dialect_insert(connection: Connection) -> Callable[[Table], sqlite.Insert | postgresql.Insert]:
-    """The `insert` that knows ON CONFLICT."""
-    return sqlite.insert if connection.dialect.name == "sqlite" else postgresql.insert

@@ -1,0 +1,57 @@
+"""Synthetic applicants with 14 features, and models trained on them, for the serving and log benchmarks."""
+
+from typing import Any
+
+import httpx
+import numpy as np
+import pandas as pd
+
+from tests.client import train, upload
+
+_NUMBERS = {
+    "income": (52_000, 18_000, 0),
+    "loan_amount": (14_000, 5_000, 0),
+    "debt_to_income": (0.35, 0.1, 2),
+    "credit_score": (670, 60, 0),
+    "years_employed": (9, 3, 0),
+    "open_accounts": (7, 2, 0),
+    "utilization": (0.45, 0.15, 3),
+    "savings": (9_000, 3_000, 2),
+    "term_months": (42, 10, 0),
+    "years_at_address": (8, 2.5, 1),
+}
+_CATEGORIES = {
+    "home": ["rent", "mortgage", "own"],
+    "purpose": ["car", "consolidation", "home improvement", "business", "education"],
+    "region": ["north", "south", "east", "west"],
+    "employment": ["salaried", "self-employed", "retired", "part-time"],
+}
+
+
+def past_loans(rows: int, seed: int = 0) -> pd.DataFrame:
+    """Every feature bears on `status`, so that a tree uses them all."""
+    random = np.random.default_rng(seed)
+    columns: dict[str, Any] = {}
+    signal = random.logistic(size=rows)
+    for at, (name, (mean, spread, digits)) in enumerate(_NUMBERS.items()):
+        standard = random.normal(size=rows)
+        values = np.round(mean + spread * standard, digits)
+        columns[name] = values if digits else values.astype(int)
+        signal += (-1) ** at * 0.6 * standard
+    for name, categories in _CATEGORIES.items():
+        codes = random.integers(len(categories), size=rows)
+        columns[name] = np.array(categories)[codes]
+        signal += 0.9 * (codes % 2) - 0.4
+    return pd.DataFrame(columns | {"status": np.where(signal > 0, "repaid", "defaulted")})
+
+
+def new_applicants(rows: int) -> list[dict[str, Any]]:
+    return past_loans(rows, seed=1).drop(columns="status").to_dict("records")
+
+
+def upload_loans(client: httpx.Client, rows: int = 30_000) -> dict[str, Any]:
+    return upload(client, past_loans(rows).to_csv(index=False).encode())
+
+
+def train_loans(client: httpx.Client, dataset: dict[str, Any], model: str, **params: int) -> dict[str, Any]:
+    return train(client, dataset, "status", model, favorable="repaid", params=params)

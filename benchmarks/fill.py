@@ -1,0 +1,30 @@
+"""Filling a log with many decisions, through the function that every route uses."""
+
+import asyncio
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from whytree.service.context import Context
+from whytree.service.decisions.scoring import Applicant, score
+from whytree.service.keys.access import Caller
+
+_CALLER = Caller("0" * 32, "loan-backend", "scorer")
+
+
+def fill_log(
+    ctx: Context, model: str, features: Sequence[Mapping[str, Any]], count: int, block: int = 5000
+) -> list[str]:
+    """Record `count` decisions on rows drawn from `features`, `block` to a commit. Returns the applicants' IDs.
+
+    The IDs are random, which is the worst order for their index. A server may be running on the same database.
+    """
+    ids = [f"A-{random.randrange(10**16):016d}" for _ in range(count)]
+
+    async def add(starts: range) -> None:
+        for start in starts:
+            some = [Applicant(applicant_id=id, features=random.choice(features)) for id in ids[start : start + block]]
+            await score(ctx, _CALLER, model, some)
+
+    asyncio.run(add(range(0, count, block)))
+    return ids
