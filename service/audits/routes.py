@@ -1,3 +1,42 @@
-from fastapi import APIRouter
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+
+from whytree.service.audits import store
+from whytree.service.audits.archive import ArchiveQuery
+from whytree.service.audits.report import CONTENT_POLICY, render_report
+from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
+from whytree.service.context import AppContext
+from whytree.service.jobs.schemas import Job
+from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
+from whytree.service.keys.access import Auditor
+from whytree.service.paging import Page
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/audits", tags=["Audits"])
+
+
+@router.post("", **JOB_ROUTE)
+async def start_audit(ctx: AppContext, caller: Auditor, body: AuditRequest, response: Response, wait: Wait = 0) -> Job:
+    """Start a job that audits one version on one population. Its result is `{audit}`, the audit's ID."""
+    return await answer_job(ctx, await run_in_threadpool(store.start_audit, ctx, body, caller), wait, response)
+
+
+@router.get("")
+def list_audits(ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]) -> Page[AuditSummary]:
+    """The stored audits, newest first."""
+    return store.list_audits(ctx, query)
+
+
+@router.get("/{id}")
+def get_audit(ctx: AppContext, caller: Auditor, id: Text) -> Audit:
+    """An audit's findings and every figure. It never changes."""
+    return store.get_audit(ctx, id)
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+def get_audit_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
+    """The audit as one self-contained HTML file for a compliance reader, to keep or to print."""
+    return HTMLResponse(render_report(ctx, id), headers={"Content-Security-Policy": CONTENT_POLICY})

@@ -1,0 +1,3 @@
+from whytree.service.audits.archive import archive_table
+
+searches = archive_table("searches")

@@ -1,0 +1,240 @@
+"""An audit's results in plain words, the most serious first. They are stored with it, and state evidence only."""
+
+from collections.abc import Iterator, Sequence
+
+from whytree.core.fairness.age import AgeCheck
+from whytree.core.fairness.audit import AttributeFigures
+from whytree.core.fairness.direct_use import DirectUse
+from whytree.core.fairness.drift import Drift
+from whytree.core.fairness.figures import GroupFigures
+from whytree.service.audits.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
+from whytree.service.audits.schemas import Audit, Finding, FindingLevel
+
+_LEVELS: tuple[FindingLevel, ...] = ("concern", "open", "note")
+_NAMED = 3
+_NOTABLE_SCORE_GAP = 0.2  # standard deviations
+
+
+def findings_of(audit: Audit) -> list[Finding]:
+    findings: list[Finding] = []
+    for attribute in audit.attributes:
+        if audit.favorable is None:
+            findings.append(_predictions(attribute))
+        else:
+            findings.append(_decisions(attribute, audit.settings.threshold))
+        if len(attribute.columns) == 1:
+            findings += [*_proxies(attribute), *_error_rates(attribute)]
+    findings += map(_direct_use, audit.protected_features)
+    if audit.age_check is not None:
+        findings.append(_age(audit.age_check))
+    findings += _drift(audit.drift)
+    return sorted(findings, key=lambda finding: _LEVELS.index(finding.level))
+
+
+def compared_groups(attribute: AttributeFigures) -> list[GroupFigures]:
+    """All but the reference and the empty, the one that is most surely behind first."""
+
+    def standing(group: GroupFigures) -> float:
+        interval = group.impact_ratio_interval or group.score_gap_interval
+        return float("inf") if interval is None else interval[1]
+
+    return sorted((group for group in attribute.groups if group.count and not group.is_reference), key=standing)
+
+
+def reference_group(attribute: AttributeFigures) -> GroupFigures:
+    return next(group for group in attribute.groups if group.is_reference)
+
+
+def _finding(code: str, level: FindingLevel, about: str | None, title: str, *sentences: str | None) -> Finding:
+    return Finding(code=code, level=level, attribute=about, title=title, points=list(filter(None, sentences)))
+
+
+def _listed(names: Sequence[str]) -> str:
+    shown = [*names[:_NAMED], f"{len(names) - _NAMED} more"] if len(names) > _NAMED + 1 else list(names)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
+
+
+def _quoted(groups: Sequence[GroupFigures]) -> str:
+    return _listed([f"“{group.group}”" for group in groups])
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} applicant" + "s" * (count != 1)
+
+
+def _with_interval(group: GroupFigures, threshold: float) -> str:
+    return f"{ratio(group.impact_ratio)} (95% interval {ratio_range(group.impact_ratio_interval, threshold)})"
+
+
+def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
+    name, base, groups = attribute.name, reference_group(attribute), compared_groups(attribute)
+    behind = [group for group in groups if group.verdict == "disparity"]
+    unsure = [group for group in groups if group.verdict == "insufficient_evidence"]
+    if behind:
+        verb = "gets" if len(behind) == 1 else "get"
+        title = f"By {name}, {_quoted(behind)} {verb} the favorable decision less often than “{base.group}”"
+        single = len(attribute.columns) == 1
+        return _finding(
+            "disparity",
+            "concern",
+            name,
+            title,
+            *(_disparity(group, base, threshold) for group in behind[: _NAMED if single else 1]),
+            _history(behind[0]) if single else None,
+            _cause(behind[0]) if single else None,
+            f"There are too few rows to tell for {_quoted(unsure)}." if unsure else None,
+        )
+    if not groups or not base.favorable_count:
+        why = f"Nobody in the reference group, “{base.group}”, got the favorable decision."
+        why = why if groups else f"Every applicant is in one group, “{base.group}”."
+        return _finding("insufficient_evidence", "open", name, f"By {name}, no ratio can be worked out", why)
+    if unsure:
+        sentences = [
+            f"“{group.group}”, with {_rows(group.count)}, has an impact ratio of {_with_interval(group, threshold)} "
+            f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
+            for group in unsure[:_NAMED]
+        ]
+        title = f"By {name}, there are too few rows to tell for {_quoted(unsure)}"
+        return _finding("insufficient_evidence", "open", name, title, *sentences)
+    lowest = min(groups, key=lambda group: group.impact_ratio or 0.0)
+    return _finding(
+        "no_disparity",
+        "note",
+        name,
+        f"By {name}, no group falls below the threshold",
+        f"Every interval lies above {threshold:g}. The lowest impact ratio is that of “{lowest.group}”: "
+        f"{_with_interval(lowest, threshold)} against “{base.group}”.",
+        f"That gap is smaller than the threshold allows, but too large to be chance: about {whole(lowest.shortfall)} "
+        f"of the group's {_rows(lowest.count)}."
+        if (lowest.adjusted_p_value or 0.0) < 0.05 and (lowest.shortfall or 0.0) > 0
+        else None,
+    )
+
+
+def _disparity(group: GroupFigures, base: GroupFigures, threshold: float) -> str:
+    return (
+        f"{percent(group.favorable_rate)} of “{group.group}” got it, against {percent(base.favorable_rate)}. "
+        f"The impact ratio is {_with_interval(group, threshold)}, below the threshold of {threshold:g}. "
+        f"At the reference's rate, about {whole(group.shortfall)} more of these {_rows(group.count)} would have got it."
+    )
+
+
+def _history(group: GroupFigures) -> str | None:
+    interval, ours = group.label_impact_ratio_interval, group.impact_ratio
+    if interval is None or ours is None:
+        return None
+    relation = "wider than" if ours < interval[0] else "narrower than" if ours > interval[1] else "about the same as"
+    return (
+        f"In the recorded outcomes, the ratio for “{group.group}” is {ratio(group.label_impact_ratio)} "
+        f"({ratio_range(interval)}). The model's gap is {relation} that."
+    )
+
+
+def _cause(group: GroupFigures) -> str | None:
+    if not group.gap:
+        return None
+    shares = [(part.gap / group.gap, part.feature) for part in group.gap_by_feature if part.feature is not None]
+    if not shares:
+        return None
+    (share, feature), *rest = sorted(shares, reverse=True)
+    if share > 1.005:
+        return f"Splits on {feature} account for the whole gap of “{group.group}”; the other splits narrow it a little."
+    following = f", and those on {rest[0][1]} for {rest[0][0]:.0%}" if rest and rest[0][0] >= 0.1 else ""
+    return f"Splits on {feature} account for {share:.0%} of the gap of “{group.group}”{following}."
+
+
+def _predictions(attribute: AttributeFigures) -> Finding:
+    name, base = attribute.name, reference_group(attribute)
+    apart = [group for group in compared_groups(attribute) if excludes(group.score_gap_interval, 0.0)]
+    if not apart:
+        title = f"By {name}, no difference in predictions is shown"
+        return _finding("no_score_gap", "note", name, title, "No group's mean is clearly apart from the reference's.")
+    apart.sort(key=lambda group: -abs(group.score_gap or 0.0))
+    sentences = [
+        f"The mean prediction for “{group.group}” is {amount(group.mean_score)}, against {amount(base.mean_score)}: "
+        f"a gap of {ratio(group.score_gap)} standard deviations (95% interval {ratio_range(group.score_gap_interval)})."
+        for group in apart[:_NAMED]
+    ]
+    level: FindingLevel = "concern" if abs(apart[0].score_gap or 0.0) >= _NOTABLE_SCORE_GAP else "note"
+    title = f"By {name}, predictions for {_quoted(apart)} differ from those for “{base.group}”"
+    return _finding("score_gap", level, name, title, *sentences, _cause(apart[0]))
+
+
+def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
+    used = [proxy for proxy in attribute.proxies if proxy.is_proxy and proxy.used]
+    if used:
+        what = "a proxy" if len(used) == 1 else "proxies"
+        first, *others = used
+        strengths = [f"{proxy.feature} {ratio(proxy.strength)}" for proxy in others]
+        yield _finding(
+            "proxy",
+            "concern" if attribute.verdict == "disparity" else "note",
+            attribute.name,
+            f"The tree uses {what} for {attribute.name}: {_listed([proxy.feature for proxy in used])}",
+            f"Knowing only an applicant's {first.feature}, one can tell “{first.group}” from the others with a "
+            f"strength of {ratio(first.strength)} (95% interval {ratio_range(first.strength_interval)}), where 0.5 "
+            f"is a guess and 1 is certainty. So the tree can act on {attribute.name} without being given it.",
+            f"The strength of the others: {', '.join(strengths)}." if others else None,
+        )
+
+
+def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
+    base = reference_group(attribute)
+    missed = [
+        group
+        for group in compared_groups(attribute)
+        if group.equal_opportunity_gap_interval is not None and group.equal_opportunity_gap_interval[1] < 0
+    ]
+    if missed:
+        sentences = [
+            f"Among applicants whose outcome was in fact favorable, {percent(group.true_positive_rate)} of "
+            f"“{group.group}” got the favorable decision, against {percent(base.true_positive_rate)} of "
+            f"“{base.group}”: {points(group.equal_opportunity_gap)} points "
+            f"(95% interval {' to '.join(map(points, group.equal_opportunity_gap_interval or ()))})."
+            for group in missed[:_NAMED]
+        ]
+        title = f"By {attribute.name}, good applicants are turned down more often among {_quoted(missed)}"
+        yield _finding("equal_opportunity", "concern", attribute.name, title, *sentences)
+
+
+def _direct_use(use: DirectUse) -> Finding:
+    name = use.feature
+    if not use.splits and not use.changed:
+        why = "It is among the model's features, but no split tests it, so changing it changes nothing."
+        return _finding("protected_feature_unused", "note", name, f"The tree is given {name}, but does not use it", why)
+    splits = f"It is tested by {len(use.splits):,} of the tree's splits. " if use.splits else ""
+    result = "prediction" if use.to_favorable is None else "decision"
+    return _finding(
+        "protected_feature",
+        "concern",
+        name,
+        f"The tree decides on {name} directly",
+        f"{splits}With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
+        f"{_rows(use.changed)} ({percent(use.changed_share)}) would get another {result}.",
+        f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."
+        if use.to_favorable or use.to_unfavorable
+        else None,
+    )
+
+
+def _age(check: AgeCheck) -> Finding:
+    older, example = f"{check.older_from:g} and over", check.counterexample
+    if example is None:
+        why = "This is exact. It holds for every possible applicant, whatever their other features, not only for these."
+        return _finding("age_holds", "note", check.feature, f"Being {older} never costs the favorable decision", why)
+    return _finding(
+        "age_fails",
+        "concern",
+        check.feature,
+        f"Being {older} can cost the favorable decision",
+        f"An applicant who gets “{example.younger.prediction}” at age {example.younger.age} gets "
+        f"“{example.older.prediction}” at age {example.older.age}, with everything else the same.",
+        f"For {_rows(check.rows_affected)} in this population, some younger age passes and some older age fails.",
+    )
+
+
+def _drift(drift: Drift) -> Iterator[Finding]:
+    moved = [feature.feature for feature in drift.features if feature.used and feature.level == "major"]
+    if moved:
+        why = f"The values of {_listed(moved)} have shifted far, so the model's test metrics may not hold for them."
+        yield _finding("drift", "note", None, "These applicants differ from those that the model learned from", why)

@@ -1,0 +1,87 @@
+"""The audit job."""
+
+from whytree.core.fairness.age import check_age
+from whytree.core.fairness.audit import audit, with_intersections
+from whytree.core.fairness.drift import measure_drift, typical_row
+from whytree.core.feedback import Notice, part_of
+from whytree.service.audits.findings import findings_of
+from whytree.service.audits.plan import age_feature, audited_names, make_groupings, named_references
+from whytree.service.audits.population import Source
+from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings, Population
+from whytree.service.audits.store import AUDITS
+from whytree.service.context import Context
+from whytree.service.db import now
+from whytree.service.jobs.running import RunningJob
+from whytree.service.models.cache import resolve
+from whytree.service.models.version import Version
+
+
+def run(ctx: Context, job: RunningJob) -> AuditResult:
+    request = AuditRequest.model_validate(job.request)
+    version = resolve(ctx, request.model)
+    model, content = version.model, version.content
+    names = audited_names(request, version)
+    source = Source(ctx, version, request.dataset, request.decisions)
+    loaded = source.load([version], names, outcomes=True, progress=part_of(job.progress, 0.0, 0.4))
+    source.require_rows(loaded.population)
+    (X,) = loaded.matrices
+
+    groupings, left_out = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
+    references = named_references(request.reference, groupings)
+    age = age_feature(request, version, [*names, *content.protected])
+    age_name = None if age is None else model.columns[age].name
+    figures = audit(
+        model,
+        X,
+        loaded.y,
+        groupings,
+        references=references,
+        threshold=request.threshold,
+        protected=[*content.protected, *filter(None, [age_name])],
+        seed=request.seed,
+        progress=part_of(job.progress, 0.4, 0.9),
+    )
+    age_check = None
+    if age is not None:
+        typical = typical_row(model, content.drift)
+        age_check = check_age(model, age, X, typical, request.older_from, progress=part_of(job.progress, 0.9, 1.0))
+
+    result = Audit(
+        id=job.id,
+        model=version.name,
+        version=version.number,
+        created_at=now(),
+        created_by=job.caller.name,
+        population=loaded.population,
+        settings=AuditSettings(
+            protected=names,
+            bands={grouping.name: list(grouping.bands) for grouping in groupings if grouping.bands},
+            reference=references,
+            intersections=[list(grouping.columns) for grouping in groupings[len(names) :]],
+            age_feature=age_name,
+            **request.model_dump(include={"threshold", "older_from", "seed"}),
+        ),
+        verdicts={attribute.name: attribute.verdict for attribute in figures.attributes},
+        fingerprint=version.fingerprint,
+        favorable=None if model.favorable is None else model.classes[model.favorable],
+        findings=[],
+        attributes=figures.attributes,
+        protected_features=figures.protected_features,
+        age_check=age_check,
+        drift=measure_drift(model, content.drift, X),
+        tests=figures.tests,
+        warnings=[*_population_warnings(loaded.population, version), *left_out, *figures.warnings],
+    )
+    result.findings = findings_of(result)
+    with job.publishing() as connection:
+        AUDITS.add(connection, result)
+    return AuditResult(audit=job.id)
+
+
+def _population_warnings(population: Population, version: Version) -> list[Notice]:
+    if population.other_versions:
+        message = f"Other versions made {population.other_versions:,} of the period's decisions. They are not covered."
+        return [Notice("other_versions", message)]
+    if population.kind == "dataset" and population.dataset_sha256 == version.content.dataset_sha256:
+        return [Notice("training_rows", "The version was trained on this data set, so its error rates look too good.")]
+    return []

@@ -1,0 +1,96 @@
+"""An audit as one HTML file. The audit and its version never change, so it is drawn afresh for each reader."""
+
+from dataclasses import dataclass
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from whytree.core.export.captions import Captions
+from whytree.core.export.svg import to_svg
+from whytree.core.fairness.audit import AttributeFigures
+from whytree.core.fairness.figures import GroupFigures
+from whytree.core.fairness.proxies import PROXY_STRENGTH
+from whytree.core.fairness.tracing import SplitGap
+from whytree.service.audits import numbers
+from whytree.service.audits.findings import compared_groups, reference_group
+from whytree.service.audits.store import get_audit
+from whytree.service.context import Context
+from whytree.service.models.cache import load_version
+from whytree.service.models.version import Version
+
+CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+_SPLITS_SHOWN = 6
+_NOTABLE_PART = 0.03  # of the largest
+_MOST_MARKED = 4
+_DEEPEST_DRAWN = 12
+_NODES_DRAWN = 11
+
+
+@dataclass(frozen=True)
+class _Cause:
+    """Where one group's gap comes from."""
+
+    group: GroupFigures
+    splits: list[SplitGap]
+    rest: float
+    tree: Markup
+
+
+def render_report(ctx: Context, id: str) -> str:
+    from whytree.service.audits import figures
+
+    audit = get_audit(ctx, id)
+    version = load_version(ctx, audit.model, audit.version)
+    singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
+    causes = [(attribute, cause) for attribute in singles if (cause := _cause(attribute, version))]
+    return (
+        _templates()
+        .get_template("report.html")
+        .render(
+            audit=audit,
+            version=version,
+            regression=audit.favorable is None,
+            singles=singles,
+            causes=causes,
+            charts=figures,
+            captions=Captions(version.model),
+        )
+    )
+
+
+def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
+    """For the group that is most surely behind, unless its gap may be nothing but chance."""
+    group = next((each for each in compared_groups(attribute) if numbers.excludes(each.gap_interval, 0.0)), None)
+    if group is None or group.gap is None:
+        return None
+    described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]
+    splits = [split for split in described if abs(split.gap) >= _NOTABLE_PART * abs(described[0].gap)]
+    written = numbers.amount if group.favorable_count is None else lambda gap: f"{numbers.points(gap)} points"
+    depths = version.model.tree.depths
+    marks = {
+        split.node: written(split.gap)
+        for split in splits[:_MOST_MARKED]
+        if split.node is not None and depths[split.node] <= _DEEPEST_DRAWN
+    }
+    tree = Markup(to_svg(version.model, max_nodes=_NODES_DRAWN, marks=marks))
+    return _Cause(group, splits, group.gap - sum(split.gap for split in splits), tree)
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("whytree.service.audits"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {
+        "n": numbers,
+        "compared_groups": compared_groups,
+        "reference_group": reference_group,
+        "PROXY_STRENGTH": PROXY_STRENGTH,
+        "CONTENT_POLICY": CONTENT_POLICY,
+    }
+    return templates

@@ -1,0 +1,46 @@
+"""Starting audits, and finding them again."""
+
+from whytree.core.fairness.audit import with_intersections
+from whytree.core.fairness.figures import check_auditable
+from whytree.service.audits.archive import Archive, ArchiveQuery
+from whytree.service.audits.plan import age_feature, audited_names, make_groupings, named_references
+from whytree.service.audits.population import Source
+from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
+from whytree.service.audits.tables import audits
+from whytree.service.context import Context
+from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.store import get_dataset
+from whytree.service.jobs.queue import submit
+from whytree.service.jobs.schemas import Job
+from whytree.service.keys.access import Caller
+from whytree.service.models.cache import resolve
+from whytree.service.paging import Page
+
+AUDITS = Archive("audit", audits, AuditSummary, Audit)
+_DECISIONS_CHECKED = 20_000
+
+
+def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
+    """Check all that the attributes alone can show, then queue the job for the version that is named now."""
+    version = resolve(ctx, request.model)
+    check_auditable(version.model)
+    names = audited_names(request, version)
+    age_feature(request, version, names)
+    if request.dataset is not None:
+        match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.model.columns])
+    source = Source(ctx, version, request.dataset, request.decisions)
+    loaded = source.load(attributes=names, latest=_DECISIONS_CHECKED)
+    source.require_rows(loaded.population)
+    groupings, _ = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
+    if (loaded.population.decisions_in_period or 0) <= _DECISIONS_CHECKED:  # else a rare group may yet turn up
+        named_references(request.reference, groupings)
+    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return submit(ctx, "audit", pinned, caller, datasets=[request.dataset] if request.dataset else [])
+
+
+def get_audit(ctx: Context, id: str) -> Audit:
+    return AUDITS.get(ctx, id)
+
+
+def list_audits(ctx: Context, query: ArchiveQuery) -> Page[AuditSummary]:
+    return AUDITS.page(ctx, query)

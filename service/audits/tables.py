@@ -1,0 +1,3 @@
+from whytree.service.audits.archive import archive_table
+
+audits = archive_table("audits")

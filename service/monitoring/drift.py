@@ -1,0 +1,20 @@
+"""How far a version's traffic has moved from its training rows."""
+
+from whytree.core.fairness.drift import measure_drift
+from whytree.service.audits.population import Source
+from whytree.service.context import Context
+from whytree.service.errors import Invalid
+from whytree.service.models.cache import load_version
+from whytree.service.monitoring.schemas import DriftQuery, VersionDrift
+
+
+def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None = None) -> VersionDrift:
+    """With no traffic yet, every index is null."""
+    query = query or DriftQuery()
+    if query.dataset is not None and (query.start or query.end):
+        raise Invalid("two_populations", "from and to choose recorded decisions. Send them or dataset.", "dataset")
+    version = load_version(ctx, name, number)
+    source = Source(ctx, version, query.dataset, query if query.dataset is None else None)
+    loaded = source.load([version], latest=query.limit)
+    drift = measure_drift(version.model, version.content.drift, loaded.matrices[0])
+    return VersionDrift(model=name, version=number, population=loaded.population, **vars(drift))

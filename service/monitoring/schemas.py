@@ -1,0 +1,61 @@
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.columns import Label
+from whytree.core.fairness.comparison import AttributeChanges, Change
+from whytree.core.fairness.drift import FeatureDrift, LeafDrift
+from whytree.service.audits.schemas import GroupedRows, Population
+from whytree.service.decisions.schemas import Period
+from whytree.service.schemas import Text
+
+LATEST_DECISIONS = 50_000
+
+
+class DriftQuery(Period):
+    dataset: Text | None = Field(None, description="Compare this data set, in place of recorded decisions.")
+    limit: int = Field(LATEST_DECISIONS, ge=1, le=1_000_000, description="Read only this many of the latest decisions.")
+
+
+class VersionDrift(BaseModel):
+    model: str
+    version: int
+    population: Population
+    features: list[FeatureDrift] = Field(description="Highest index first.")
+    leaves: LeafDrift
+
+
+class ComparisonRequest(GroupedRows):
+    """The test rows, protected columns and recorded decisions are the baseline's."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"baseline": "loans", "candidate": "loans@1"}]})
+
+    baseline: Text = Field(description="A version, such as `loans`, `loans@3` or `loans@challenger`.")
+    candidate: Text = Field(description="The version that might replace it.")
+    limit: int = Field(LATEST_DECISIONS, ge=1, le=1_000_000, description="Read only this many of the latest decisions.")
+
+
+class Compared(BaseModel):
+    model: str
+    version: int
+
+
+class Treatment(BaseModel):
+    leaf: int
+    rule: str
+    prediction: Label
+
+
+class ChangedSegment(BaseModel):
+    """Applicants who meet both rules."""
+
+    count: int
+    baseline: Treatment
+    candidate: Treatment
+
+
+class Comparison(BaseModel):
+    baseline: Compared
+    candidate: Compared
+    population: Population
+    overall: Change
+    attributes: list[AttributeChanges]
+    segments: list[ChangedSegment] = Field(description="The largest sets of applicants whose prediction changes.")
