@@ -15,7 +15,7 @@ from whytree.service.keys.access import Auditor
 from whytree.service.paging import Page
 from whytree.service.schemas import Text
 
-router = APIRouter(prefix="/audits", tags=["Audits"])
+router = APIRouter(prefix="/audits", tags=["audits"])
 
 
 @router.post("", **JOB_ROUTE)

@@ -8,7 +8,7 @@ from whytree.service.models.names import ModelName, VersionNumber
 from whytree.service.monitoring import comparisons, drift
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest, DriftQuery, VersionDrift
 
-router = APIRouter(tags=["Monitoring"])
+router = APIRouter(tags=["monitoring"])
 
 
 @router.get("/models/{name}/versions/{version}/drift")
