@@ -1,5 +1,6 @@
 """Looking into a version's tree: its formats, and the splits that competed at a node."""
 
+import threading
 from collections.abc import Callable
 
 from whytree.core.export.dot import to_dot
@@ -22,6 +23,8 @@ TEXT_FORMATS: dict[str, tuple[Callable[[Model], str], str]] = {
 }
 """For each format, what writes it and its media type."""
 
+_ONE_AT_A_TIME = threading.Lock()  # each look at a node holds all the training rows, in a process that also decides
+
 
 def check_node(version: Version, node: int) -> None:
     if not 0 <= node < (n_nodes := version.model.tree.n_nodes):
@@ -34,7 +37,8 @@ def splits_at(ctx: Context, version: Version, node: int, feature: str | None = N
     names = [column.name for column in version.model.columns]
     if feature is not None and feature not in names:
         raise Invalid("unknown_feature", f"{feature!r} is not a feature. {suggestion(feature, names)}", "feature")
-    data, params, tree = version_rows(ctx, version).train, version.content.report.params, version.model.tree
-    if feature is None:
-        return NodeSplits(node=node, items=node_splits(data, params, tree, node))
-    return NodeSplits(node=node, items=threshold_gains(data, params, tree, node, names.index(feature)))
+    with _ONE_AT_A_TIME:
+        data, params, tree = version_rows(ctx, version).train, version.content.report.params, version.model.tree
+        if feature is None:
+            return NodeSplits(node=node, items=node_splits(data, params, tree, node))
+        return NodeSplits(node=node, items=threshold_gains(data, params, tree, node, names.index(feature)))

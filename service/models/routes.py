@@ -26,7 +26,7 @@ from whytree.service.models.schemas import (
 from whytree.service.paging import Page, Paging
 from whytree.service.schemas import Text
 
-router = APIRouter(prefix="/models", tags=["Models"])
+router = APIRouter(prefix="/models", tags=["models"])
 
 _VERSION = "/{name}/versions/{version}"
 _AS_TEXT: dict[str, Any] = {media: {"schema": {"type": "string"}} for _, media in inspection.TEXT_FORMATS.values()}

@@ -8,7 +8,7 @@ from whytree.service.keys.access import Admin
 from whytree.service.training.schemas import TrainRequest
 from whytree.service.training.start import start_training
 
-router = APIRouter(tags=["Training"])
+router = APIRouter(tags=["training"])
 
 
 @router.post("/train", **JOB_ROUTE)

@@ -74,8 +74,11 @@ def test_the_best_competing_split_is_the_one_the_tree_took(api, version):
         best = ok(api.get(route))["items"][0]
         assert (best["feature"], best["threshold"]) == (node["feature"], node.get("threshold"))
         assert best["gain"] == pytest.approx(node["gain"])
-        curve = ok(api.get(route, params={"feature": node["feature"]}))["items"]
-        assert max(point["gain"] for point in curve) == pytest.approx(node["gain"])
+        curve = api.get(route, params={"feature": node["feature"]})
+        if node.get("threshold") is None:
+            refused(curve, 422, "no thresholds")
+        else:
+            assert max(point["gain"] for point in ok(curve)["items"]) == pytest.approx(node["gain"])
 
 
 @pytest.mark.parametrize(
