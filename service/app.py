@@ -20,6 +20,7 @@ from starlette.exceptions import HTTPException
 
 from whytree import __version__
 from whytree.service.context import Context
+from whytree.service.decisions.deciding import DIRECT
 from whytree.service.gateway.gateway import Gateway
 from whytree.service.keys.access import REFRESH_SECONDS, Keyring
 from whytree.service.logs import configure_logging
@@ -79,12 +80,11 @@ async def _rise(_request: Request, error: Exception) -> NoReturn:
 def create_gateway() -> Gateway:
     """What each process of `whytree serve` serves."""
     from whytree.service.console import routes as console
-    from whytree.service.decisions import routes as decisions
 
     settings = Settings()
     configure_logging(settings.log_level)
     error_page = getattr(console, "error_page", lambda request, problem: problem_response(problem, "/"))
-    return Gateway(create_app(settings), getattr(decisions, "DIRECT", {}), error_page)
+    return Gateway(create_app(settings), DIRECT, error_page)
 
 
 @asynccontextmanager

@@ -63,6 +63,15 @@ def migrate() -> None:
 cli.command()(verify)
 
 
+@cli.command("compile")
+def compile_learner() -> None:
+    """Compile the learner now, so that no job waits for it."""
+    from whytree.service.compiling import compile_kernels
+
+    compile_kernels()
+    print("The learner is compiled.")
+
+
 @cli.command()
 def openapi() -> None:
     """Print the OpenAPI document."""

@@ -1,6 +1,7 @@
 """Jobs as the API sees them. The `jobs` table is the truth about a job; DBOS delivers its ID to a worker."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
@@ -15,6 +16,7 @@ from whytree.service.jobs.kinds import APPLICATION, APPLICATION_VERSION, KINDS, 
 from whytree.service.jobs.schemas import Job, JobQuery
 from whytree.service.jobs.tables import UNFINISHED, job_datasets, jobs
 from whytree.service.keys.access import Caller
+from whytree.service.models.cache import forget_aliases
 from whytree.service.paging import Page, Paging, page_of
 
 
@@ -82,9 +84,16 @@ def _as_job(row: Row[Any]) -> Job:
     return Job(**row._asdict())
 
 
+def _handed_out(ctx: Context, row: Row[Any]) -> Job:
+    """Whoever learns that a training has succeeded may ask for a decision next, and expects its promotion."""
+    if row.kind == "train" and row.status == "succeeded":
+        forget_aliases(ctx)
+    return _as_job(row)
+
+
 def get_job(ctx: Context, job_id: str) -> Job:
     with ctx.db.read() as connection:
-        return _as_job(_row(connection, job_id))
+        return _handed_out(ctx, _row(connection, job_id))
 
 
 def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
@@ -93,7 +102,7 @@ def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
     if isinstance(paging, JobQuery):
         query = query.filter_by(**paging.model_dump(include={"kind", "status"}, exclude_none=True))
     with ctx.db.read() as connection:
-        return page_of(connection, query, jobs.c.id, paging, _as_job)
+        return page_of(connection, query, jobs.c.id, paging, partial(_handed_out, ctx))
 
 
 def cancel_job(ctx: Context, job_id: str, caller: Caller) -> Job:

@@ -12,7 +12,7 @@ import pytest
 
 from tests.client import finish, new_name, ok, refused
 from tests.processes import Server, Worker, wait_until
-from tests.traffic import training_body
+from tests.traffic import FEATURES, training_body
 
 MISBEHAVING = [sys.executable, str(Path(__file__).with_name("misbehaving_worker.py")), "worker"]
 
@@ -172,6 +172,14 @@ def test_trainings_of_one_model_at_once_get_distinct_versions_of_the_same_tree(e
     assert sorted(result["version"] for result in results) == [1, 2, 3, 4, 5, 6]
     stored = ok(each_api.get(f"/models/{body['model']}/versions"))["items"]
     assert len({version["fingerprint"] for version in stored}) == 1
+
+
+def test_whoever_waited_for_a_promotion_gets_the_new_version_at_once(api):
+    body = training_body(api, new_name()) | {"promote": True}
+    applicant = {"model": body["model"], "features": FEATURES, "record": False}
+    for version in range(1, 5):  # each decision makes the server remember the alias for the next round
+        assert finish(api, "/train", body)["version"] == version
+        assert ok(api.post("/predict", json=applicant))["version"] == version
 
 
 def test_a_full_queue_refuses_more(sqlite_url, start_server):
