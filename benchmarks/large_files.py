@@ -50,7 +50,7 @@ def write_csv(path: Path, rows: int) -> None:
     """Numbers at full precision, nearly all distinct, and a noisy label that depends on five of them."""
     features = ", ".join(f"hash(range, {index})::DOUBLE / 2 ** 62 - 2 AS x{index}" for index in range(FEATURES))
     label = "(x0 + x1 * x2 - abs(x3) + x4 / 2 + hash(range, -1)::DOUBLE / 2 ** 63 > 0)::INTEGER"
-    duckdb.execute(f"COPY (SELECT *, {label} AS y FROM (SELECT {features} FROM range({rows}))) TO '{path}'").fetchall()
+    duckdb.execute(f"COPY (SELECT {features}, {label} AS y FROM range({rows})) TO '{path}'").fetchall()
 
 
 def timed(work: Callable[[], Result]) -> tuple[float, Result]:

@@ -126,7 +126,10 @@ class Cells:
             distinct, inverse = np.unique(values[present], return_inverse=True)
             values[present] = np.array([convert(number) for number in distinct.tolist()])[inverse]
         if self.count_texts(position):
-            texts = f"(SELECT file_row_number - {first} AS row, t{position} AS text FROM {self._within(rows)} WHERE t{position} IS NOT NULL)"
+            texts = (
+                f"(SELECT file_row_number - {first} AS row,"
+                f" t{position} AS text FROM {self._within(rows)} WHERE t{position} IS NOT NULL)"
+            )
             if reading.type == "date" and not reading.date_format:
                 texts = self._fill_iso_dates(values, texts)
             self._fill_texts(values, texts, convert)
@@ -149,7 +152,8 @@ class Cells:
 
     def _fill_texts(self, values: Floats, texts: str, convert: Callable[[Scalar], float]) -> None:
         [(distinct,)] = self.engine.run(
-            f"CREATE OR REPLACE TEMP TABLE known AS SELECT row_number() OVER () - 1 AS id, text FROM (SELECT DISTINCT text FROM {texts})"
+            "CREATE OR REPLACE TEMP TABLE known AS SELECT row_number() OVER () - 1 AS id,"
+            f" text FROM (SELECT DISTINCT text FROM {texts})"
         )
         if not distinct:
             return
@@ -170,4 +174,7 @@ class Cells:
     def _within(self, rows: range | None) -> str:
         if rows is None:
             return self._table
-        return f"(SELECT *, file_row_number FROM {self._table} WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop})"
+        return (
+            f"(SELECT *, file_row_number FROM {self._table} WHERE file_row_number >= {rows.start} AND file_row_number"
+            f" < {rows.stop})"
+        )

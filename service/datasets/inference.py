@@ -56,7 +56,10 @@ class Inference:
             return "date"
         if survey.rows_of(survey.not_numbers) <= present / 2:
             if survey.code:
-                message = f"{column.name!r} was kept as text, for codes such as {shown(survey.code)}. To read numbers, give `numeric`."
+                message = (
+                    f"{column.name!r} was kept as text, for codes such as {shown(survey.code)}. To read numbers,"
+                    " give `numeric`."
+                )
                 self.intake.warn("codes_kept_as_text", message, column.name)
                 return "categorical"
             return "numeric" if self._are_strays(survey, survey.not_numbers, present, "numbers") else "categorical"
@@ -126,12 +129,16 @@ class Inference:
         if not strays:
             return
         sentences = [
-            f"The column {survey.column.name!r} holds {'numbers' if self.types[survey.column.name] == 'numeric' else 'dates'},"
+            f"The column {survey.column.name!r} holds"
+            f" {'numbers' if self.types[survey.column.name] == 'numeric' else 'dates'},"
             f" but also {self.examples(survey, words)}."
             for survey, words in strays[:10]
         ]
         name, word = strays[0][0].column.name, strays[0][1][0][:40]
-        fix = f"Correct the file, give `missing_in={name}={word}` if that means missing, or give `categorical={name}` to read categories."
+        fix = (
+            f"Correct the file, give `missing_in={name}={word}` if that means missing,"
+            f" or give `categorical={name}` to read categories."
+        )
         raise Invalid("stray_values", " ".join([*sentences, fix]), "missing_in")
 
     def markers(self, survey: Survey, found: Sequence[str]) -> tuple[str, ...]:
@@ -162,7 +169,10 @@ class Inference:
         ]
         if forms:
             name, example = survey.column.name, max(list(numbers)[:100], key=len)
-            message = f"{name!r} was read as numbers with {' and '.join(forms)}: {example!r} is {numbers[example].value:.15g}."
+            message = (
+                f"{name!r} was read as numbers with {' and '.join(forms)}:"
+                f" {example!r} is {numbers[example].value:.15g}."
+            )
             self.intake.warn("number_format", f"{message} To change that, give `decimal` or `categorical`.", name)
         grouped = grouped or unit not in (None, "%")  # a larger sum than the file's may need a separator
         return Reading(
@@ -176,10 +186,13 @@ class Inference:
     def _decimal(self, survey: Survey) -> DecimalMark | None:
         name, proofs, given = survey.column.name, survey.decimal_proofs, self.options.decimal
         if self.staged.format == "csv" and survey.has_fractions:
-            proofs = {".": ""} | proofs
+            proofs = {".": "", **proofs}
         if len(proofs) > 1 or (given and proofs and given not in proofs and survey.doubtful_number):
             examples = self.examples(survey, [text for text in proofs.values() if text])
-            detail = f"The column {name!r} mixes decimal points and decimal commas: see {examples}. Write its numbers one way."
+            detail = (
+                f"The column {name!r} mixes decimal points and decimal commas: see {examples}."
+                " Write its numbers one way."
+            )
             raise Invalid("ambiguous_decimal", detail, "decimal")
         if proofs:
             [mark] = proofs
@@ -200,7 +213,10 @@ class Inference:
         unit = survey.numbers["."][text].unit
         if not marks and "," in text and (unit in ("$", "£") or self.staged.delimiter == ","):
             return "."
-        reading = f"{self.examples(survey, [text]).partition(', ')[0]} is {survey.numbers['.'][text].value:g} with a decimal point, and {survey.numbers[','][text].value:g} with a decimal comma"
+        reading = (
+            f"{self.examples(survey, [text]).partition(', ')[0]} is {survey.numbers['.'][text].value:g} with a"
+            f" decimal point, and {survey.numbers[','][text].value:g} with a decimal comma"
+        )
         if not marks and "." in text and self.staged.delimiter != ";" and unit in (None, "%"):
             self.intake.warn(
                 "number_format", f"In {name!r}, {reading}. The point was taken. To change that, give `decimal`.", name
@@ -214,14 +230,18 @@ class Inference:
         name, numbers = survey.column.name, survey.numbers[decimal or "."]
         units = {number.unit: text for text, number in numbers.items() if number.unit}
         if len(units) > 1:
-            detail = f"The column {name!r} mixes units: {self.examples(survey, list(units.values()))}. Convert them to one, or give `categorical`."
+            detail = (
+                f"The column {name!r} mixes units: {self.examples(survey, list(units.values()))}."
+                " Convert them to one, or give `categorical`."
+            )
             raise Invalid("mixed_units", detail, "categorical")
         if "%" in units and not survey.column.numeric:
             bare = [abs(number.value) for number in numbers.values() if not number.unit]
             if 0 < max([*bare, *(abs(float(text)) for text in survey.number_counts)], default=0) < 1:
                 raise Invalid(
                     "mixed_units",
-                    f"The column {name!r} mixes percentages, such as {self.examples(survey, [units['%']])}, with numbers"
+                    f"The column {name!r} mixes percentages, such as {self.examples(survey, [units['%']])},"
+                    " with numbers"
                     " below 1 that may be shares. Write them one way, or give `numeric` to read 5% as 5.",
                     "numeric",
                 )
@@ -252,7 +272,10 @@ class Inference:
         first_year = self.options.first_year or (likely_first_year(short) if short else FIRST_YEAR)
         if short and not self.options.first_year:
             years = sorted(first_year + (year - first_year) % 100 for year in short)
-            message = f"The two-digit years in {name!r} were read as {years[0]} to {years[-1]}. To change that, give `first_year`."
+            message = (
+                f"The two-digit years in {name!r} were read as {years[0]} to {years[-1]}. To change that,"
+                " give `first_year`."
+            )
             self.intake.warn("two_digit_years", message, name)
         markers = self.markers(survey, survey.markers)
         return Reading(
@@ -266,7 +289,10 @@ class Inference:
             clashing = [
                 next(text for text in survey.candidates if text not in dates) for dates in survey.dates.values()
             ]
-            detail = f"The column {name!r} mixes dates with the day first and the month first: see {self.examples(survey, list(dict.fromkeys(clashing)))}. Write them one way."
+            detail = (
+                f"The column {name!r} mixes dates with the day first and the month first:"
+                f" see {self.examples(survey, list(dict.fromkeys(clashing)))}. Write them one way."
+            )
             raise Invalid("ambiguous_date", detail, "date_format")
         if not needing:
             return None
@@ -277,11 +303,15 @@ class Inference:
             orders = list(self._orders)
         elif doubtful:
             choices = " or ".join(f"`date_format={_ORDER_FORMATS[order]}`" for order in orders)
-            detail = f"Nothing in the column {name!r} shows whether the day or the month comes first in {self.examples(survey, [doubtful])}. Give {choices}."
+            detail = (
+                f"Nothing in the column {name!r} shows whether the day or the month comes first in"
+                f" {self.examples(survey, [doubtful])}. Give {choices}."
+            )
             raise Invalid("ambiguous_date", detail, "date_format")
         self.intake.warn(
             "date_order",
-            f"The dates in {name!r} were read {_ORDER_NAMES[orders[0]]}. To change that, give `date_format` or `date_in`.",
+            f"The dates in {name!r} were read {_ORDER_NAMES[orders[0]]}. To change that,"
+            " give `date_format` or `date_in`.",
             name,
         )
         return orders[0]

@@ -131,7 +131,8 @@ class ModelReader:
     def _unreadable(self, name: str, row: int, reason: ValueError) -> Invalid:
         return Invalid(
             "unreadable_value",
-            f"Row {row + 1:,} of the data set {self.dataset.name!r} cannot be read as the model's training file was: in the"
+            f"Row {row + 1:,} of the data set {self.dataset.name!r} cannot be read as the model's training file was:"
+            " in the"
             f" column {name!r}, {reason}. Correct the file, or upload it with `missing_in` if that means missing.",
             "dataset",
         )

@@ -81,7 +81,10 @@ def _made_distinct(intake: Intake, written: list[str], has_header: bool) -> list
     names: dict[str, None] = {}
     for number, original in enumerate(written, 1):
         if len(original) > _LONGEST_NAME:
-            detail = f"The name of column {number}, {shown(original)}, has over {_LONGEST_NAME} characters. Give `header_row` or `columns`."
+            detail = (
+                f"The name of column {number}, {shown(original)}, has over {_LONGEST_NAME} characters."
+                " Give `header_row` or `columns`."
+            )
             raise Invalid("bad_columns", detail, "columns")
         name = original
         if not original or original in names:

@@ -85,7 +85,10 @@ def _steps_in_child(
                     raise step
                 yield step
         except EOFError:
-            detail = "The file is damaged, or needs more memory than WHYTREE_FILE_MEMORY_BYTES allows. Save the table alone as CSV, and send that."
+            detail = (
+                "The file is damaged, or needs more memory than WHYTREE_FILE_MEMORY_BYTES allows."
+                " Save the table alone as CSV, and send that."
+            )
             raise Invalid("unreadable_file", detail, "file") from None
         finally:
             child.kill()

@@ -76,7 +76,10 @@ def _ordered(staged: Staged, column: Named, reading: Reading) -> Described:
     try:
         values = staged.cells.encoded(column.position, reading)
     except UnreadableCell as error:
-        detail = f"In the column {column.name!r}, on {staged.place(error.row)}, {error}. Correct the file, or give `missing_in` or `categorical`."
+        detail = (
+            f"In the column {column.name!r}, on {staged.place(error.row)}, {error}. Correct the file,"
+            " or give `missing_in` or `categorical`."
+        )
         raise Invalid("stray_values", detail, "missing_in") from None
     counts_rows = len(values) >= 1000 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
     values.sort()  # NaN goes last
@@ -158,7 +161,10 @@ def _merged(intake: Intake, column: Named, written: Counter[str]) -> Counter[str
     if merged := [variants for variants in spellings.values() if len(variants) > 1]:
         listed = "; ".join(f"{', '.join(map(shown, variants[1:4]))} as {shown(variants[0])}" for variants in merged[:5])
         more = f"; and {len(merged) - 5:,} more" if len(merged) > 5 else ""
-        message = f"In {column.name!r}, labels that differ only in letter case were read as one: {listed}{more}. To keep them apart, give `match_case`."
+        message = (
+            f"In {column.name!r}, labels that differ only in letter case were read as one: {listed}{more}."
+            " To keep them apart, give `match_case`."
+        )
         intake.warn("labels_merged", message, column.name)
     truths = spellings.keys() <= {"true", "false"}  # TRUE from a spreadsheet and True from Python are JSON's true
     return Counter(

@@ -15,7 +15,7 @@ from whytree.service.keys.access import Admin, Auditor
 from whytree.service.paging import Page, Paging
 from whytree.service.schemas import Text
 
-router = APIRouter(prefix="/datasets", tags=["Data sets"])
+router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 DatasetId = Annotated[Text, Path(examples=[DEMO_DATASET])]
 _FILE = {"type": "string", "format": "binary"}

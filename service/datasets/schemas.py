@@ -54,7 +54,7 @@ class UploadOptions(Body):
         None,
         ge=0,
         le=1000,
-        description="How many rows that are not empty to leave out at the end. No other note or total is then left out.",
+        description="How many filled rows to leave out at the end. No other note or total is then left out.",
     )
     sheet: Text | None = Field(None, description="A workbook's sheet, by name or by position from 1.")
     columns: list[Text] = Field([], description="Names for all the columns, in order.")

@@ -93,7 +93,10 @@ def _warnings(routed: Routed, unseen: dict[str, int]) -> list[Notice]:
         for name, count in unseen.items()
     ]
     if flagged := int(routed.needs_review.sum()):
-        message = f"Rows marked `needs_review`, since a node had not seen their value and sent them down its largest branch: {flagged:,}."
+        message = (
+            "Rows marked `needs_review`, since a node had not seen their value and sent them down its largest"
+            f" branch: {flagged:,}."
+        )
         warnings.append(Notice("needs_review", message))
     return warnings
 

@@ -52,7 +52,10 @@ def _batches(reader: ModelReader, names: list[str], id_position: int) -> Iterato
                 applicants.append(Applicant(applicant_id=id, features=features))
             except ValidationError as error:
                 first = error.errors()[0]
-                detail = f"Row {row + 1:,} cannot be recorded: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}. Nothing was recorded."
+                detail = (
+                    f"Row {row + 1:,} cannot be recorded: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}."
+                    " Nothing was recorded."
+                )
                 raise Invalid("unreadable_value", detail, "dataset") from None
         for offset in range(0, len(applicants), _ROWS_A_COMMIT):
             yield start + offset, applicants[offset : offset + _ROWS_A_COMMIT]

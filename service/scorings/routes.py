@@ -15,7 +15,7 @@ from whytree.service.scorings.download import csv_bytes, parquet_bytes
 from whytree.service.scorings.schemas import Scoring, ScoringRequest
 from whytree.service.scorings.start import start_scoring
 
-router = APIRouter(prefix="/scorings", tags=["Scorings"])
+router = APIRouter(prefix="/scorings", tags=["scorings"])
 
 ScoringId = Annotated[Text, Path()]
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet"}

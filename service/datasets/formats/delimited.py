@@ -57,7 +57,10 @@ def _lines(path: Path) -> Generator[str, None, None]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
             if len(line) == _LONGEST_LINE:
-                detail = f"Line {number} has more than {_LONGEST_LINE:,} characters, which is the limit. Send one row a line."
+                detail = (
+                    f"Line {number} has more than {_LONGEST_LINE:,} characters, which is the limit."
+                    " Send one row a line."
+                )
                 raise TooLarge("line_too_long", detail, "file")
             yield line
 
@@ -170,13 +173,17 @@ def _irregular(layout: Layout) -> str:
     """SQL that is true of every row that `grid` might leave out."""
     labels = ", ".join(map(literal, sorted(TOTAL_LABELS)))
     repeated = (
-        f"ends_with(f{layout.width - 1}, {literal(layout.names[-1])}) AND ends_with(coalesce(f0, ''), {literal(layout.names[0])})"
+        f"ends_with(f{layout.width - 1}, {literal(layout.names[-1])}) AND ends_with(coalesce(f0, ''),"
+        f" {literal(layout.names[0])})"
         if layout.names
         else "false"
     )
     rest = ", ".join(f"nullif(trim(f{position}), '')" for position in range(1, layout.width)) or "nullif(trim(f0), '')"
     second = "f1" if layout.width > 1 else "f0"
-    return f"(f0 >= 'A' AND f0 IN ({labels})) OR ({repeated}) OR (({second} IS NULL OR {second} < '!') AND coalesce({rest}) IS NULL)"
+    return (
+        f"(f0 >= 'A' AND f0 IN ({labels})) OR ({repeated}) OR (({second} IS NULL OR {second} < '!') AND"
+        f" coalesce({rest}) IS NULL)"
+    )
 
 
 def _tail(path: Path, delimiter: str) -> tuple[list[Record], int]:

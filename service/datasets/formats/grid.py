@@ -131,7 +131,8 @@ def _fitted(record: Record, layout: Layout, unit: str, tallies: dict[str, _Tally
         raise Invalid(
             "too_many_fields",
             f"{unit.capitalize()} {record.line} has {len(cells)} fields, but the table has {width} columns. Put quotes"
-            " round a value that holds the delimiter, or give `delimiter` or `header_row` if they were guessed wrongly.",
+            " round a value that holds the delimiter,"
+            " or give `delimiter` or `header_row` if they were guessed wrongly.",
             "file",
         )
     return cells[:width]

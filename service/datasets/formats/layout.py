@@ -43,7 +43,10 @@ def find_layout(intake: Intake, head: Sequence[Record], unit: str) -> Layout:
     intake.check_columns(max((len(cells) for _, cells in records), default=0))
     table = [record for record in records if record.line >= (options.header_row or 0)]
     if options.header_row and (not table or table[0].line != options.header_row):
-        detail = f"`header_row` is {options.header_row}, but no names start on that {unit}. Count {unit}s from 1, empty ones too."
+        detail = (
+            f"`header_row` is {options.header_row}, but no names start on that {unit}. Count {unit}s from 1,"
+            " empty ones too."
+        )
         raise Invalid("bad_header_row", detail, "header_row")
     if not table:
         raise no_rows()

@@ -61,7 +61,10 @@ class Intake:
 
 def past_limit(sentence: str, settings: DatasetSettings, setting: str) -> TooLarge:
     """`sentence` has a place for the limit's value."""
-    detail = f"{sentence.format(getattr(settings, setting))}, which is the limit. Send less, or raise WHYTREE_{setting.upper()}."
+    detail = (
+        f"{sentence.format(getattr(settings, setting))}, which is the limit. Send less,"
+        f" or raise WHYTREE_{setting.upper()}."
+    )
     return TooLarge(setting.replace("max_", "past_limit_on_"), detail, "file")
 
 
@@ -110,7 +113,8 @@ def write_cells(intake: Intake, source: str, columns: Sequence[tuple[str | None,
     engine = intake.engine
     engine.run("CREATE OR REPLACE TEMP MACRO nullif_infinite(x) AS CASE WHEN isfinite(x) THEN x END")
     engine.run(
-        "CREATE OR REPLACE TEMP MACRO whole_number(text, x) AS CASE WHEN strlen(text) <= 15 AND x::VARCHAR = text THEN x::DOUBLE END"
+        "CREATE OR REPLACE TEMP MACRO whole_number(text,"
+        " x) AS CASE WHEN strlen(text) <= 15 AND x::VARCHAR = text THEN x::DOUBLE END"
     )
     parsed, stored = [], []
     for position, (number, text) in enumerate(columns):
@@ -124,7 +128,8 @@ def write_cells(intake: Intake, source: str, columns: Sequence[tuple[str | None,
     rows_a_group = min(122_880, max(2048, _CELLS_A_ROW_GROUP // len(columns)))
     engine.run(
         f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {source})) TO {literal(path)}"
-        f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096, WRITE_BLOOM_FILTER false)"
+        f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096,"
+        " WRITE_BLOOM_FILTER false)"
     )
     return Cells(engine, path)
 

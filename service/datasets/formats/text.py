@@ -60,5 +60,8 @@ def _encoding_of(intake: Intake, path: Path) -> str:
 
 
 def _not_text(cause: str) -> Invalid:
-    fix = "If it is a table in another encoding, give `encoding`, such as cp1252 or utf-16-le. Otherwise send CSV, Excel, Parquet or JSON."
+    fix = (
+        "If it is a table in another encoding, give `encoding`, such as cp1252 or utf-16-le. Otherwise send CSV,"
+        " Excel, Parquet or JSON."
+    )
     return Invalid("bad_encoding", f"{cause} {fix}", "encoding")

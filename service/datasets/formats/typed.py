@@ -80,7 +80,10 @@ def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
         ) from None
     names = _keys(intake)
     pointers = ", ".join(literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
-    values = f"(SELECT rowid, json_extract_string(json, [{pointers}]) AS texts, json_type(json, [{pointers}]) AS types FROM records)"
+    values = (
+        f"(SELECT rowid, json_extract_string(json, [{pointers}]) AS texts, json_type(json,"
+        f" [{pointers}]) AS types FROM records)"
+    )
     _refuse_nested(intake, values, names)
     columns: list[tuple[str | None, str]] = [
         (

@@ -44,7 +44,10 @@ def stage_workbook(intake: Intake, path: Path) -> Staged:
 
 
 def _damaged() -> Invalid:
-    detail = "The file is a damaged workbook, or another kind of document. Open it in Excel and save it again as .xlsx or CSV."
+    detail = (
+        "The file is a damaged workbook, or another kind of document."
+        " Open it in Excel and save it again as .xlsx or CSV."
+    )
     return Invalid("damaged_workbook", detail, "file")
 
 
@@ -57,7 +60,10 @@ def _check_size(intake: Intake, path: Path) -> None:
         except (zipfile.BadZipFile, ValueError, NotImplementedError):
             raise _damaged() from None
         if not any(member.filename.startswith(("xl/", "xl\\", "content.xml")) for member in members):
-            detail = "The file is a ZIP archive or a document, not a workbook. Unpack it and send the table inside, which may be gzipped."
+            detail = (
+                "The file is a ZIP archive or a document, not a workbook. Unpack it and send the table inside,"
+                " which may be gzipped."
+            )
             raise Invalid("unsupported_format", detail, "file")
         size = sum(member.file_size for member in members)
     intake.check_unpacked(size)
