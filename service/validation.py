@@ -1,13 +1,15 @@
 """Pydantic's errors, worded for a person. The refused value is never repeated: it may be an applicant's."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from dataclasses import is_dataclass
+from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel
 
 from whytree.service.errors import Invalid, near_spelling
 
 _SHOWN = 5
+_UNKNOWN = ("extra_forbidden", "unexpected_keyword_argument")  # in a model, and in a dataclass
 
 _WORDS = {
     "missing": "is required",
@@ -37,7 +39,7 @@ def invalid(errors: Sequence[Mapping[str, Any]], model: Any = None) -> Invalid:
         return invalid_json(errors[0].get("ctx", {}).get("error", errors[0]["msg"]))
     complaints: dict[str, list[str]] = {}
     # A misspelt option is the cause of a missing one, so it comes first.
-    for error in sorted(errors[:100], key=lambda error: error["type"] != "extra_forbidden"):
+    for error in sorted(errors[:100], key=lambda error: error["type"] not in _UNKNOWN):
         place = _place(error)
         words = _complaint(error, place, model)
         if words not in (said := complaints.setdefault(_field_name(place), [])):
@@ -45,7 +47,7 @@ def invalid(errors: Sequence[Mapping[str, Any]], model: Any = None) -> Invalid:
     sentences = [_sentence(field, said) for field, said in list(complaints.items())[:_SHOWN]]
     if len(complaints) > _SHOWN:
         sentences.append("There are more mistakes after these.")
-    unknown = any(error["type"] == "extra_forbidden" for error in errors)
+    unknown = any(error["type"] in _UNKNOWN for error in errors)
     return Invalid(
         "unknown_option" if unknown else "invalid_input", " ".join(sentences), next(iter(complaints)) or None
     )
@@ -69,7 +71,7 @@ def not_an_option(name: str, known: Sequence[str]) -> str:
 def _place(error: Mapping[str, Any]) -> list[str | int]:
     """The error's location, without the steps by which pydantic names the members of a union."""
     steps = list(error["loc"])
-    kept = [steps.pop()] if steps and error["type"] in ("missing", "extra_forbidden") else []
+    kept = [steps.pop()] if steps and error["type"] in ("missing", *_UNKNOWN) else []
     return [step for step in steps if not _is_type_name(step)] + kept
 
 
@@ -84,7 +86,7 @@ def _field_name(place: Sequence[str | int]) -> str:
 
 def _complaint(error: Mapping[str, Any], place: Sequence[str | int], model: Any) -> str:
     kind = error["type"]
-    if kind == "extra_forbidden":
+    if kind in _UNKNOWN:
         return not_an_option(str(place[-1]), _options(model, place[:-1]))
     if kind in _WORDS:
         return _WORDS[kind].format_map(error.get("ctx", {}))
@@ -117,4 +119,6 @@ def _options(annotation: Any, place: Sequence[str | int]) -> list[str]:
 def _fields(annotation: Any) -> dict[str, Any]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        return get_type_hints(annotation)
     return next((fields for argument in get_args(annotation) if (fields := _fields(argument))), {})

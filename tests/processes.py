@@ -38,7 +38,8 @@ def environment(database_url, **settings):
     """This process's environment, with `settings` as WHYTREE_* variables."""
     settings = {"worker_niceness": 0} | settings  # on a busy machine, a polite worker would never get a turn
     named = {f"WHYTREE_{name.upper()}": str(value) for name, value in settings.items()}
-    return os.environ | named | {"WHYTREE_DATABASE_URL": database_url}
+    # Tests start many processes, and each would otherwise translate every module again.
+    return os.environ | named | {"WHYTREE_DATABASE_URL": database_url, "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def run_command(database_url, *arguments, **settings):

@@ -31,6 +31,7 @@ def test_unknown_and_repeated_query_options_are_refused(api):
     ("change", "field", "words"),
     [
         ({"params": {"max_dept": 3}}, "params.max_dept", "Did you mean max_depth?"),
+        ({"tune": {"max_leafs": 3}}, "tune.max_leafs", "Did you mean max_leaves?"),
         ({"params": {"max_depth": "deep"}}, "params.max_depth", "must be a whole number"),
         ({"target": None}, "target", "must be text"),
         ({"features": "income"}, "features", "must be a list"),
