@@ -10,21 +10,28 @@ from typing import Literal, NoReturn
 from whytree.core.columns import Column, days_of
 from whytree.core.feedback import InputError
 
+_DIRECTIONS = {"increase": "increasing", "up": "increasing", "decrease": "decreasing", "down": "decreasing"}
+
 
 @dataclass(frozen=True)
 class FeatureInfo:
     """`label` replaces the column's name in text. `reason` and `reason_code` are given when the feature hurt.
 
-    The rest bound counterfactuals. `min` and `max` are inclusive, and ISO dates for a date column.
+    The rest bound counterfactuals. `min` and `max` are inclusive, and ISO dates for a date column. However
+    `direction` is spelled, it is stored as `increasing` or `decreasing`.
     """
 
     label: str | None = None
     reason: str | None = None
     reason_code: str | None = None
     mutable: bool = True
-    direction: Literal["increasing", "decreasing"] | None = None
+    direction: Literal["increasing", "increase", "up", "decreasing", "decrease", "down"] | None = None
     min: float | str | None = None
     max: float | str | None = None
+
+    def __post_init__(self) -> None:
+        if self.direction in _DIRECTIONS:
+            object.__setattr__(self, "direction", _DIRECTIONS[self.direction])
 
 
 def permitted_range(column: Column, info: FeatureInfo) -> tuple[float, float]:

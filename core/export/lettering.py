@@ -34,6 +34,8 @@ def branch_lines(options: Sequence[str], is_list: bool, most_characters: int = 2
         elif len(lines) < most_lines:
             lines.append([name])
         else:
-            lines[-1] = [f"and {len(options) - sum(map(len, lines[:-1])):,} more"]
+            while lines[-1] and len(", ".join(lines[-1])) > most_characters - len("and 99 more"):
+                lines[-1].pop()
+            lines[-1].append(f"and {len(options) - sum(map(len, lines)):,} more")
             break
     return [", ".join(line) + ("," if line is not lines[-1] else "") for line in lines]

@@ -3,7 +3,7 @@
 from whytree.core.model import Model
 
 INK, MUTED, LINE, PAPER, ALERT = "#1c2530", "#566270", "#aab4c0", "#ffffff", "#a3195b"
-_BLUE, _ORANGE = "#1f77b4", "#e07b1a"
+BLUE, ORANGE = "#2563a8", "#d9822b"
 _OTHERS = ("#1a9c78", "#c2649f", "#c9a400", "#56b4e9", "#7a5cc0", "#8c5a3c", "#6f7b87", "#c23b3b")
 
 
@@ -13,12 +13,12 @@ class Palette:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.order = sorted(range(len(model.classes)), key=lambda position: position != model.favorable)
-        wheel = (_BLUE, _ORANGE, *_OTHERS)
+        wheel = (BLUE, ORANGE, *_OTHERS)
         self.of_class = {position: wheel[rank % len(wheel)] for rank, position in enumerate(self.order)}
         self._low, self._high = float(model.tree.value.min()), float(model.tree.value.max())
 
     def colour(self, node: int) -> str:
-        return self.of_class[int(self._model.decision[node])] if self._model.classes else _BLUE
+        return self.of_class[int(self._model.decision[node])] if self._model.classes else BLUE
 
     def level(self, node: int) -> float:
         """From 0 to 1: the probability of the node's class, or where its number lies among the tree's."""

@@ -16,8 +16,10 @@ from whytree.core.model import Model
 
 _FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _TITLE_SIZE, _DETAIL_SIZE, _LABEL_SIZE, _ID_SIZE = 13, 11, 11.5, 9.5
-_MARGIN, _LEGEND_ROW, _ROW, _CARD, _PADDING, _BAR = 16, 20, 56, 46, 9, 4
-_TRUNK, _BEND, _LABEL_LINE = 12, 7, 13  # a card to its branches' common upright; that one's corners; label leading
+_MARGIN, _LEGEND_ROW, _CARD, _PADDING, _BAR = 16, 20, 46, 9, 4
+_ROW = 62
+_TRUNK, _BEND, _LABEL_LINE = 18, 7, 13  # from a card's side to its branches' upright; that one's corners; leading
+_GAP = 18
 _LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 32, 90, 600
 _CLASSES_IN_LEGEND, _LEGEND_WIDTH = 10, 720
 
@@ -30,13 +32,27 @@ def to_svg(
     path: Sequence[int] = (),
     marks: Mapping[int, str] | None = None,
     link: Callable[[int], str] | None = None,
+    legend: bool = True,
 ) -> str:
     """The subtree under `root`, with what passes `max_nodes` folded away.
 
     The nodes of `path` are lit, and those of `marks` get a note; both are always drawn. `link` gives a node's address.
-    Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`.
+    Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`. A note of
+    what is folded away has only `data-parent`. `data-y`, `data-trunk` and `data-left` let a script move them.
     """
-    return _Drawing(model, root, max_nodes, path, marks or {}, link).svg()
+    return _Drawing(model, root, max_nodes, path, marks or {}, link, legend).svg()
+
+
+def legend_entries(model: Model) -> list[tuple[str, str]]:
+    """What each colour means."""
+    palette, classes = Palette(model), Captions(model).classes
+    entries = [
+        (clipped(classes[position], _LONGEST_NAME) + " (favorable)" * (position == model.favorable), colour)
+        for position, colour in palette.of_class.items()
+    ] or [("Predicted value: a longer bar is higher", palette.colour(0))]
+    if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
+        entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
+    return entries
 
 
 class _Drawing:
@@ -48,34 +64,35 @@ class _Drawing:
         path: Sequence[int],
         marks: Mapping[int, str],
         link: Callable[[int], str] | None,
+        legend: bool,
     ) -> None:
         self.model, self.tree, self.root, self.lit, self.link = model, model.tree, root, set(path), link
         self.marks = {node: clipped(printable(text), 2 * _LONGEST_NAME) for node, text in marks.items()}
         self.captions, self.palette = Captions(model), Palette(model)
         self.layout = lay_out(self.tree, root, max_nodes, [*path, *marks])
         self.leaves_under = self.tree.sum_upward(self.tree.is_leaf.astype(np.int64))
-        self.legend, self.right, legend_height = self._legend()
-        self.top = _MARGIN + legend_height + 12
-        self.labels = {node: branch_lines(*self.captions.branch(node)) for node in self.layout.order[1:]}
+        self.legend, self.right, self.top = self._legend() if legend else ("", 0.0, _MARGIN / 2)
         self.widths = {node: self._card_width(node) for node in self.layout.order}
+        self.labels = {node: self._label_lines(node) for node in self.layout.order[1:]}
         self.left: dict[int, float] = {root: _MARGIN}
         for node in self.layout.order:
             children = self.layout.children[node]
             lines = [(line, child in self.lit) for child in children for line in self.labels[child]]
             label = max((width_of(line, _LABEL_SIZE, bold=bold) for line, bold in lines), default=0)
-            self.left |= dict.fromkeys(children, round(self._trunk(node) + max(label, 12) + 18))
+            left = max(self._trunk(node) + _BEND + max(label, 12) + 10, self._end(node) + _GAP)
+            self.left |= dict.fromkeys(children, round(left))
 
     def svg(self) -> str:
         # The lit path comes last, over the uprights that it shares with its siblings.
         groups = [self._node(node) for node in sorted(self.layout.order, key=self.lit.__contains__)]
-        self.right = max(self.right, *(self.left[node] + self.widths[node] for node in self.layout.order))
+        self.right = max(self.right, *(self._end(node) for node in self.layout.order))
         width, height = round(self.right + _MARGIN), round(self.top + self.layout.n_rows * _ROW + _MARGIN / 2)
         title = f"Decision tree with {counted(int(self.leaves_under[self.root]), 'leaf', 'leaves')}"
         return "\n".join(
             [
                 f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
                 f'height="{height}" font-family="{_FONT}" role="{"group" if self.link else "img"}" '
-                f'aria-label="{title}">',
+                f'aria-label="{title}" data-row="{_ROW}">',
                 f'<rect width="{width}" height="{height}" fill="{PAPER}"/>',
                 self.legend,
                 *groups,
@@ -86,8 +103,20 @@ class _Drawing:
     def _middle(self, row: float) -> float:
         return round(self.top + (row + 0.5) * _ROW, 1)
 
+    def _forks(self, node: int) -> bool:
+        """Two branches leave a card by its top and bottom, which makes the drawing a third narrower."""
+        return len(self.layout.children[node]) == self.tree.n_children[node] == 2
+
+    def _end(self, node: int) -> float:
+        """The right edge of the card, or of the mark beside it."""
+        mark = _GAP + width_of(self.marks[node], _DETAIL_SIZE, bold=True) + 14 if self.marks.get(node) else 0
+        return round(self.left[node] + self.widths[node] + mark)
+
     def _trunk(self, node: int) -> float:
-        return self.left[node] + self.widths[node] + _TRUNK
+        return _TRUNK + (self.left[node] if self._forks(node) else self._end(node))
+
+    def _label_lines(self, node: int) -> list[str]:
+        return branch_lines(*self.captions.branch(node), most_characters=30, most_lines=2)
 
     def _texts(self, node: int) -> tuple[str, str]:
         """A card's title and the line under it."""
@@ -109,44 +138,46 @@ class _Drawing:
     def _card_width(self, node: int) -> int:
         title, details = self._texts(node)
         first = width_of(title, _TITLE_SIZE, bold=True) + 10 + width_of(f"#{node}", _ID_SIZE)
-        mark = width_of(self.marks.get(node, ""), _ID_SIZE, bold=True) + 4
-        return round(max(first, width_of(details, _DETAIL_SIZE), mark, 84) + 2 * _PADDING)
+        return round(max(first, width_of(details, _DETAIL_SIZE), 84) + 2 * _PADDING)
 
     def _node(self, node: int) -> str:
-        attributes, parts = f'data-node="{node}"', []
+        row = self.layout.row[node]
+        attributes, parts = f'data-node="{node}" data-y="{self._middle(row)}"', []
         if node != self.root:
             parent = int(self.tree.parent[node])
-            attributes += f' data-parent="{parent}"'
-            parts += [self._edge(parent, self.layout.row[node], self.left[node], node in self.lit), self._label(node)]
-        if node in self.lit:
-            attributes += ' data-on-path="true"'
+            attributes += self._joint(parent, self.left[node])
+            parts += [self._edge(parent, row, self.left[node], node in self.lit), self._label(node, parent)]
+        attributes += ' data-on-path="true"' * (node in self.lit) + ' data-marked="true"' * (node in self.marks)
+        attributes += f' data-rows="{self.tree.samples[node]}" data-leaves="{self.leaves_under[node]}"'
         card = f"<title>{escape(self._tooltip(node))}</title>{self._card(node)}"
-        parts.append(f'<a href="{escape(self.link(node))}">{card}</a>' if self.link else f"<g>{card}</g>")
+        parts.append(self._linked(node, card))
         if len(self.layout.children[node]) < self.tree.n_children[node]:
-            attributes += ' data-folded="true"'
-            parts.append(self._fold_note(node))
+            return f'<g {attributes} data-folded="true">{"".join(parts)}</g>{self._fold_note(node)}'
         return f"<g {attributes}>{''.join(parts)}</g>"
+
+    def _linked(self, node: int, markup: str) -> str:
+        return f'<a href="{escape(self.link(node))}">{markup}</a>' if self.link else f"<g>{markup}</g>"
+
+    def _joint(self, parent: int, left: float) -> str:
+        return f' data-parent="{parent}" data-trunk="{self._trunk(parent)}" data-left="{left}"'
 
     def _edge(self, parent: int, row: float, end: float, lit: bool) -> str:
         trunk, start, level = self._trunk(parent), self._middle(self.layout.row[parent]), self._middle(row)
-        course = f"M{trunk - _TRUNK} {start}"
-        if abs(level - start) >= _BEND:
-            bend = round(level - _BEND if level > start else level + _BEND, 1)
-            course += f"H{trunk}V{bend}Q{trunk} {level} {trunk + _BEND} {level}"
-        elif level != start:
-            course += f"H{trunk}V{level}"
+        down = 1 if level > start else -1
+        course = f"M{trunk} {start + down * _CARD / 2}" if self._forks(parent) else f"M{trunk - _TRUNK} {start}H{trunk}"
+        bend = min(_BEND, abs(level - start))
+        course += f"V{level - down * bend:.1f}Q{trunk} {level} {trunk + bend} {level}H{end}"
         stroke = f'stroke="{INK}" stroke-width="2.5"' if lit else f'stroke="{LINE}" stroke-width="1.25"'
-        return f'<path d="{course}H{end}" fill="none" stroke-linejoin="round" {stroke}/>'
+        return f'<path d="{course}" fill="none" stroke-linejoin="round" {stroke}/>'
 
-    def _label(self, node: int) -> str:
-        """The last line of the label stands under the edge if there are several, and the others over it."""
+    def _label(self, node: int, parent: int) -> str:
+        """Over the edge, or under a fork's lower one, so that it keeps clear of the card between them."""
         lines, level = self.labels[node], self._middle(self.layout.row[node])
-        over = max(1, len(lines) - 1)
-        x = self._trunk(int(self.tree.parent[node])) + _BEND + 2
-        offsets = [-5 - _LABEL_LINE * (over - 1 - line) for line in range(over)] + [_LABEL_LINE]
+        below = self._forks(parent) and node != self.tree.first_child[parent]
+        first = level + (_LABEL_LINE + 0.5 if below else -5 - _LABEL_LINE * (len(lines) - 1))
         return "".join(
-            _text(x, level + offset, line, _LABEL_SIZE, INK, bold=node in self.lit)
-            for line, offset in zip(lines, offsets, strict=False)
+            _text(self._trunk(parent) + _BEND, first + _LABEL_LINE * at, line, _LABEL_SIZE, INK, bold=node in self.lit)
+            for at, line in enumerate(lines)
         )
 
     def _card(self, node: int) -> str:
@@ -163,8 +194,11 @@ class _Drawing:
             self._bar(node, x + _PADDING, y + _CARD - _BAR - 5, width - 2 * _PADDING),
         ]
         if mark := self.marks.get(node):
-            parts.append(_rect(x + 5, y - 9, width_of(mark, _ID_SIZE, bold=True) + 12, 14, ALERT, ' rx="7"'))
-            parts.append(_text(x + 11, y + 1.5, mark, _ID_SIZE, PAPER, bold=True))
+            start, middle = x + width + _GAP, y + _CARD / 2
+            parts.append(_rect(x + width, middle - 1, _GAP, 2, ALERT))
+            parts.append(_rect(start, middle - 10, self._end(node) - start, 20, ALERT, ' rx="10"'))
+            middle_x = (start + self._end(node)) / 2
+            parts.append(_text(middle_x, middle + 4, mark, _DETAIL_SIZE, PAPER, ' text-anchor="middle"', bold=True))
         return "".join(parts)
 
     def _bar(self, node: int, x: float, y: float, width: float) -> str:
@@ -187,7 +221,8 @@ class _Drawing:
             note = f"{self.leaves_under[node]:,} leaves folded"
         self.right = max(self.right, x + 4 + width_of(note, _DETAIL_SIZE))
         text = _text(x + 4, self._middle(row) + 4, note, _DETAIL_SIZE, MUTED, ' font-style="italic"')
-        return self._edge(node, row, x, lit=False) + text
+        edge = self._edge(node, row, x, lit=False)
+        return f'<g data-y="{self._middle(row)}"{self._joint(node, x)}>{edge}{self._linked(node, text)}</g>'
 
     def _tooltip(self, node: int) -> str:
         captions = self.captions
@@ -201,21 +236,15 @@ class _Drawing:
         return "\n".join(clipped(line, _LONGEST_TOOLTIP) for line in lines)
 
     def _legend(self) -> tuple[str, float, float]:
-        """Its markup, right edge and height."""
-        entries = [
-            (clipped(self.captions.classes[c], _LONGEST_NAME) + " (favorable)" * (c == self.model.favorable), colour)
-            for c, colour in self.palette.of_class.items()
-        ] or [("Predicted value: a longer bar is higher", self.palette.colour(0))]
-        if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
-            entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
+        """Its markup, and its right and lower edges."""
         parts, x, y, right = [], float(_MARGIN), _MARGIN, 0.0
-        for name, colour in entries:
+        for name, colour in legend_entries(self.model):
             if x > _LEGEND_WIDTH:
                 x, y = _MARGIN, y + _LEGEND_ROW
             parts += [_rect(x, y, 12, 12, colour, ' rx="3"'), _text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
             x += 17 + width_of(name, _LABEL_SIZE) + 16
             right = max(right, x)
-        return f'<g data-legend="true">{"".join(parts)}</g>', right, y - _MARGIN + 12
+        return f'<g data-legend="true">{"".join(parts)}</g>', right, y + 24
 
 
 def _rect(x: float, y: float, width: float, height: float, fill: str, more: str = "") -> str:

@@ -1,0 +1,129 @@
+"""What a tree predicts over one or two features, with every other feature held at a typical value."""
+
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column
+from whytree.core.explain.regions import Categories, Constraint, Interval, Regions
+from whytree.core.fairness.drift import FeatureBaseline
+from whytree.core.model import Model
+
+MOST_CATEGORIES = 12
+_TAIL = 0.005
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The part of a feature that a picture shows. A number's position is itself; category `codes[i]` lies at i."""
+
+    column: Column
+    low: float
+    high: float
+    codes: tuple[int, ...] = ()
+
+    def positions(self, values: Floats) -> Floats:
+        """NaN for a value that is missing or not shown."""
+        if self.column.type != "categorical":
+            return np.where((values >= self.low) & (values <= self.high), values, np.nan)
+        positions = np.full(len(values), np.nan)
+        for position, code in enumerate(self.codes):
+            positions[values == code] = position
+        return positions
+
+    def value_at(self, position: float) -> float:
+        if self.column.type != "categorical":
+            return position
+        return self.codes[min(max(round(position), 0), len(self.codes) - 1)]
+
+    def spans(self, constraint: Constraint) -> list[tuple[float, float]]:
+        """The stretches of the scale that a constraint allows."""
+        if isinstance(constraint, Interval):
+            low, high = max(constraint.low, self.low), min(constraint.high, self.high)
+            return [(low, high)] if low < high else []
+        allowed = [False, *(constraint.contains(code) for code in self.codes), False]
+        ends = (np.flatnonzero(np.diff(allowed)) - 0.5).tolist()
+        return list(zip(ends[::2], ends[1::2], strict=True))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A stretch or rectangle, with one span for each scale, whose rows all reach `node`."""
+
+    node: int
+    spans: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Slice:
+    cells: list[Cell]
+    held: list[int]  # the features whose held values mattered, nearest the root first
+
+
+def typical_value(column: Column, baseline: FeatureBaseline) -> float:
+    """The training rows' median, or their commonest category; missing if they had none."""
+    counts = np.array(baseline.counts[:-1])
+    if not counts.any():
+        return np.nan
+    if column.type == "categorical":
+        return baseline.marks[counts[:-1].argmax()]
+    # The bins end at deciles, so the one that holds the middle row ends at the median.
+    return [*baseline.marks, column.high or 0.0][np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+
+
+def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale:
+    """The commonest categories, or the range of `values` without their far tails, or else the training range."""
+    if column.type == "categorical":
+        commonest = np.argsort(-np.array(baseline.counts[:-2]), kind="stable")[:MOST_CATEGORIES]
+        codes = tuple(sorted(int(baseline.marks[position]) for position in commonest))
+        return Scale(column, -0.5, max(len(codes), 1) - 0.5, codes)
+    low, high, present = column.low or 0.0, column.high or 0.0, values[~np.isnan(values)]
+    if len(present):
+        inner_low, inner_high = np.quantile(present, [_TAIL, 1 - _TAIL], method="nearest").tolist()
+        if 0 < inner_high - inner_low < 0.8 * (high - low):
+            low, high = inner_low, inner_high
+    margin = max((high - low) * 0.02, 0.5 if column.whole or low == high else 0.0)
+    return Scale(column, low - margin, high + margin)
+
+
+def slice_of(model: Model, row: Floats, scales: Mapping[int, Scale], most_nodes: int = 1000) -> Slice:
+    """Cells that tile the scales, which are keyed by feature. Past `most_nodes`, a cell's node may be a split."""
+    tree, regions = model.tree, Regions(model)
+    anything: dict[int, Constraint] = {
+        feature: Categories(-1, True, True) if scale.column.type == "categorical" else Interval()
+        for feature, scale in scales.items()
+    }
+    queue, ends, held = deque([(0, anything)]), list[tuple[int, dict[int, Constraint]]](), dict[int, None]()
+    while queue:
+        node, region = queue.popleft()
+        feature = int(tree.feature[node])
+        if tree.is_leaf[node] or (feature in scales and len(ends) + len(queue) + 1 >= most_nodes):
+            ends.append((node, region))
+        elif feature in scales:
+            parts = ((child, region[feature] & regions.edge(child)) for child in tree.children(node))
+            queue.extend((child, {**region, feature: part}) for child, part in parts if scales[feature].spans(part))
+        else:
+            held[feature] = None
+            queue.extend((child, region) for child in tree.children(node) if regions.edge(child).contains(row[feature]))
+    if tree.slope is not None:
+        sloped = np.flatnonzero(tree.slope[[node for node, _ in ends]].any(axis=0)).tolist()
+        held |= dict.fromkeys(feature for feature in sloped if feature not in scales)
+    cells = [
+        Cell(node, spans)
+        for node, region in ends
+        for spans in product(*(scale.spans(region[feature]) for feature, scale in scales.items()))
+    ]
+    return Slice(cells, list(held))
+
+
+def values_in(model: Model, row: Floats, scales: Mapping[int, Scale], cells: list[Cell], along: float) -> Floats:
+    """What each cell's node predicts at `along` of the way across it, from 0 to 1. Only a linear leaf's varies."""
+    X = np.tile(row, (len(cells), 1))
+    for axis, (feature, scale) in enumerate(scales.items()):
+        spans = (cell.spans[axis] for cell in cells)
+        X[:, feature] = [scale.value_at(low + (high - low) * along) for low, high in spans]
+    return model.tree.values_at(np.array([cell.node for cell in cells], np.int32), X)

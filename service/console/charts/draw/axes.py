@@ -1,0 +1,83 @@
+"""What the charts share: names, numbers, keys and kinds of axis."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from whytree.core.columns import Column
+from whytree.core.export.captions import printable
+from whytree.core.export.lettering import clipped
+from whytree.core.export.palette import INK, LINE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+GUIDE: dict[str, Any] = {"color": LINE, "linewidth": 1, "linestyle": (0, (4, 3))}
+BACKING = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+
+
+def name(text: str, most: int = 26) -> str:
+    return clipped(printable(text), most)
+
+
+def figure_text(number: float) -> str:
+    """A figure that decides nothing, in few characters."""
+    if abs(number) >= 999.5e9:
+        return f"{number:.3g}"
+    for least, unit, suffix in ((999.5e6, 1e9, "B"), (999.5e3, 1e6, "M"), (1e4, 1e3, "k")):
+        if abs(number) >= least:
+            return f"{number / unit:.3g}{suffix}"
+    return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
+
+
+def gridded(figure: "Figure") -> "Axes":
+    axes = figure.subplots()
+    axes.grid(linewidth=0.6)
+    axes.tick_params(length=0, pad=4, labelcolor=INK)
+    return axes
+
+
+def rows(figure: "Figure", labels: Sequence[str]) -> "Axes":
+    """Axes for horizontal bars, the first on top."""
+    axes = figure.subplots()
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set_ylim(len(labels) - 0.45, -0.55)
+    axes.set_xticks([])
+    axes.tick_params(length=0, pad=5)
+    axes.spines["bottom"].set_visible(False)
+    return axes
+
+
+def as_shares(*each: "Axis") -> None:
+    for axis in each:
+        axis.set_major_formatter(lambda share, _: f"{share * 100:.4g}%")
+
+
+def as_values(axis: "Axis", column: Column, most: int = 6) -> None:
+    """Ticks for a column's numbers or dates. The axis must have its final range."""
+    from matplotlib import dates, ticker
+
+    if column.type == "date":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=most + 2)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        return
+    axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=column.whole))
+    ticks = axis.get_majorticklocs()
+    if len({figure_text(tick) for tick in ticks}) == len(ticks):  # otherwise matplotlib's offset tells them apart
+        axis.set_major_formatter(lambda number, _: figure_text(number))
+
+
+def note(axes: "Axes", text: str, at: tuple[float, float], offset: tuple[float, float], **style: Any) -> None:
+    """Text beside a point, on the side that `offset` gives in points."""
+    across = "center" if offset[0] == 0 else "left" if offset[0] > 0 else "right"
+    up = "center" if offset[1] == 0 else "bottom" if offset[1] > 0 else "top"
+    axes.annotate(text, at, offset, textcoords="offset points", ha=across, va=up, **style)
+
+
+def key(figure: "Figure", entries: Sequence[tuple[Any, str]], columns: int = 4) -> None:
+    handles, labels = zip(*entries, strict=True)
+    figure.legend(
+        handles, labels, loc="outside upper left", ncols=columns, borderpad=0, columnspacing=1.4, handletextpad=0.5
+    )

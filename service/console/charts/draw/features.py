@@ -1,0 +1,191 @@
+"""Charts whose axes are features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from whytree.core.arrays import Floats, Ints
+from whytree.core.columns import Column
+from whytree.core.explain.slices import Cell, Scale
+from whytree.core.export.captions import percent
+from whytree.core.export.lettering import width_of
+from whytree.core.export.palette import BLUE, INK, MUTED, ORANGE, tint
+from whytree.service.console.charts.draw.axes import (
+    BACKING,
+    GUIDE,
+    as_shares,
+    as_values,
+    figure_text,
+    gridded,
+    key,
+    name,
+    note,
+)
+from whytree.service.console.charts.studio import WIDE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_MARKERS = "o^sDvP*X<>"
+_PLOT_POINTS = 500, 280  # about the size of the regions' axes
+_LABEL_SIZE = 8
+_MOST_CLASSES_IN_KEY = 10
+
+
+@dataclass(frozen=True)
+class Scene:
+    scales: list[Scale]
+    cells: list[Cell]
+    dots: Floats  # (rows, scales): positions
+    actual: np.ndarray  # each dot's class or number
+    target: str
+
+    def scattered(self) -> Floats:
+        """The dots, shaken apart where many would share a category or a small whole number."""
+        stepped = [
+            each.column.type == "categorical" or (each.column.whole and each.high - each.low < 80)
+            for each in self.scales
+        ]
+        return self.dots + np.random.default_rng(0).uniform(-0.36, 0.36, self.dots.shape) * stepped
+
+
+def class_regions(
+    figure: "Figure", scene: Scene, classes: Mapping[int, tuple[str, str]], decided: Ints, sureness: Floats
+) -> str:
+    """`classes` gives each class's label and colour."""
+    axes, dots, keys = _stage(figure, scene, 4.9), scene.scattered(), []
+    for rank, (position, (label, colour)) in enumerate(classes.items()):
+        own = np.flatnonzero(decided == position)
+        cells = [scene.cells[at] for at in own]
+        # The fills hide the outlines between a class's own cells, and leave those where the decision changes.
+        _rectangles(axes, cells, facecolors="none", edgecolors=INK, linewidths=2.6)
+        fills = [tint(colour, 0.06 + 0.26 * share**2) for share in sureness[own]]
+        _rectangles(axes, cells, facecolors=fills, edgecolors="white", linewidths=0.5)
+        if len(own) or (scene.actual == position).any():
+            marker = _MARKERS[rank % len(_MARKERS)]
+            style: dict[str, Any] = {
+                "color": colour,
+                "markeredgecolor": "white",
+                "mew": 0.4,
+                "markersize": 4.6,
+                "alpha": 0.85,
+            }
+            keys.append((axes.plot(*dots[scene.actual == position].T, marker, **style)[0], name(label, 22)))
+    names = [name(classes[position][0], 22) for position in decided]
+    _label_cells(
+        axes, scene, [(f"{label} · {percent(share)}", label) for label, share in zip(names, sureness, strict=True)]
+    )
+    key(figure, keys[:_MOST_CLASSES_IN_KEY], columns=7 if max(len(label) for _, label in keys) < 10 else 4)
+    return f"Decision regions over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
+
+
+def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
+    from matplotlib import cm, colormaps, colors
+
+    axes, every = _stage(figure, scene, 4.9), np.concatenate([values, scene.actual])
+    ramp = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.03, 0.9, 24)))  # few steps stay vector art
+    shade = cm.ScalarMappable(colors.Normalize(every.min(), every.max()), ramp)
+    _rectangles(axes, scene.cells, facecolors=shade.to_rgba(values), edgecolors="white", linewidths=0.7)
+    axes.scatter(*scene.scattered().T, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.3, zorder=2)
+    _label_cells(axes, scene, [(figure_text(value),) for value in values])
+    bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 48))
+    bar.ax.spines["outline"].set_visible(False)
+    as_values(bar.ax.yaxis, Column(scene.target))
+    return f"Predicted {scene.target} over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
+
+
+def fitted_curve(
+    figure: "Figure", scene: Scene, ends: Floats, label: str | None, shown: int, cutoff: float | None
+) -> str:
+    """`ends` is the prediction at both ends of each cell: a number, or the probability of `label`, class `shown`."""
+    axes, actual = _stage(figure, scene, 3.8), scene.actual
+    axes.grid(axis="y", linewidth=0.6)
+    if label is not None:
+        actual = np.where(actual == shown, 1.06, -0.06) + np.random.default_rng(1).uniform(-0.035, 0.035, len(actual))
+    dots = axes.plot(
+        scene.scattered()[:, 0],
+        actual,
+        "o",
+        color=BLUE,
+        alpha=0.35 if len(actual) > 100 else 0.8,
+        markersize=3.6,
+        mew=0,
+    )
+    spans = np.array([cell.spans[0] for cell in scene.cells])
+    order = np.argsort(spans[:, 0])
+    axes.plot(spans[order].ravel(), ends[order].ravel(), color=ORANGE, linewidth=0.9)
+    apart = [np.column_stack([each, np.full(len(each), np.nan)]).ravel() for each in (spans, ends)]
+    keys = [(axes.plot(*apart, color=ORANGE, linewidth=3, solid_capstyle="butt")[0], "Predicted")]
+    keys += [(dots[0], "Actual")] * bool(len(actual))
+    if label is None:
+        axes.set_ylabel(name(scene.target, 40))
+        as_values(axes.yaxis, Column(scene.target))
+    else:
+        axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of {name(label)}")
+        as_shares(axes.yaxis)
+    if cutoff is not None:
+        keys.append((axes.axhline(cutoff, **GUIDE | {"color": MUTED}), f"Cutoff, {cutoff:.3g}"))
+    key(figure, keys)
+    return f"Predicted {scene.target} along {scene.scales[0].column.name}"
+
+
+def threshold_gains(
+    figure: "Figure", column: Column, points: Floats, marked: tuple[float, str], rival: tuple[float, str] | None
+) -> str:
+    """`points` holds thresholds and gains. `rival` is the gain and feature of the split made, if on another feature."""
+    axes, (thresholds, gains) = gridded(figure), points.T
+    axes.fill_between(thresholds, gains, color=BLUE, alpha=0.08, linewidth=0)
+    axes.plot(thresholds, gains, "o-" if len(points) <= 40 else "-", color=BLUE, markersize=3.5, linewidth=1.5)
+    at = marked[0], float(np.interp(marked[0], thresholds, gains))
+    axes.plot([at[0]] * 2, [0, at[1]], color=INK, linewidth=0.9)
+    axes.plot(*at, "D", color=ORANGE, markeredgecolor="white", markersize=8)
+    side = 4 if at[0] - thresholds[0] <= thresholds[-1] - at[0] else -4
+    note(axes, marked[1], at, (side, 6), weight="bold", bbox=BACKING)
+    if rival:
+        key(figure, [(axes.axhline(rival[0], **GUIDE | {"color": INK}), f"The split made, on {name(rival[1])}")])
+    highest = max(gains.max(), rival[0] if rival else 0.0)
+    axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 40)}", ylabel="Gain")
+    as_values(axes.xaxis, column)
+    as_values(axes.yaxis, Column("gain"))
+    return f"Gain at each threshold of {column.name}. {marked[1]}, with a gain of {at[1]:.3g}"
+
+
+def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":
+    figure.set_size_inches(WIDE, height)
+    axes = figure.subplots()
+    axes.tick_params(labelcolor=INK)
+    for axis, limit, scale in zip((axes.xaxis, axes.yaxis), (axes.set_xlim, axes.set_ylim), scene.scales, strict=False):
+        limit(scale.low, scale.high)
+        column, title = scale.column, name(scale.column.name, 48)
+        if column.type == "categorical":
+            names = [name(column.categories[code], 22) for code in scale.codes]
+            slanted = axis is axes.xaxis and len(names) * max(map(len, names), default=0) > 100
+            axis.set_ticks(range(len(names)), names, **({"rotation": 25, "ha": "right"} if slanted else {}))
+            title += f" ({len(names)} commonest of {len(column.categories):,})" * (len(names) < len(column.categories))
+        else:
+            as_values(axis, column, 8)
+        axis.set_label_text(title, weight="bold", color=INK)
+    return axes
+
+
+def _rectangles(axes: "Axes", cells: Sequence[Cell], **style: Any) -> None:
+    from matplotlib.collections import PolyCollection
+
+    spans = (cell.spans for cell in cells)
+    corners = [[(left, low), (right, low), (right, high), (left, high)] for (left, right), (low, high) in spans]
+    axes.add_collection(PolyCollection(corners, **style), autolim=False)
+
+
+def _label_cells(axes: "Axes", scene: Scene, choices: Sequence[Sequence[str]]) -> None:
+    """In each cell's top corner, the first of its texts that fits."""
+    for cell, texts in zip(scene.cells, choices, strict=True):
+        width, height = (
+            (high - low) / (scale.high - scale.low) * points
+            for (low, high), scale, points in zip(cell.spans, scene.scales, _PLOT_POINTS, strict=True)
+        )
+        fitting = [text for text in texts if width_of(text, _LABEL_SIZE) + 10 < width and height > 2 * _LABEL_SIZE]
+        if fitting:
+            note(axes, fitting[0], (cell.spans[0][0], cell.spans[1][1]), (5, -4), size=_LABEL_SIZE, bbox=BACKING)

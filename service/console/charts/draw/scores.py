@@ -1,0 +1,146 @@
+"""Charts of a version's scores."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column
+from whytree.core.export.captions import counted, percent
+from whytree.core.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.core.metrics import CalibrationBin, RocPoint
+from whytree.core.select.scoring import Candidate, Selection, merit
+from whytree.service.console.charts.draw.axes import (
+    BACKING,
+    GUIDE,
+    as_shares,
+    as_values,
+    gridded,
+    key,
+    name,
+    note,
+    rows,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_METRICS = {"auc": "AUC", "ks": "KS", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
+
+
+def importances(figure: "Figure", shares: Sequence[tuple[str, float]]) -> str:
+    figure.set_figheight(0.25 + 0.27 * len(shares))
+    axes = rows(figure, [name(feature) for feature, _ in shares])
+    bars = axes.barh(range(len(shares)), [share for _, share in shares], 0.64, color=BLUE)
+    axes.bar_label(bars, [percent(share) for _, share in shares], padding=4)
+    axes.margins(x=0.12)
+    return "Importances: " + ", ".join(f"{feature} {percent(share)}" for feature, share in shares)
+
+
+def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[int]], totals: list[int]) -> str:
+    size, axes = len(labels), figure.subplots()
+    figure.set_figheight(3.0 if size == 2 else 3.8)
+    for actual, predicted in np.ndindex(size, size):
+        count, right = counts[actual][predicted], actual == predicted
+        share = count / (totals[actual] or 1)
+        fill = tint(BLUE if right else ORANGE, 0.06 + 0.9 * share) if count else tint(LINE, 0.1)
+        axes.bar(predicted, 0.92, 0.95, actual - 0.46, color=fill, edgecolor=INK, linewidth=1.0 * right)
+        style = {"ha": "center", "color": "white" if right and share > 0.7 else INK if count else MUTED}
+        if size <= 4:
+            axes.text(predicted, actual, f"{count:,}", style, va="bottom", size=13, weight="bold")
+            note(axes, percent(share), (predicted, actual), (0, -3), color=style["color"])
+        else:
+            axes.text(predicted, actual, f"{count:,}", style, va="center", size=9 if size <= 8 else 7)
+    names = [name(label, 18) for label in labels]
+    slanted = size * max(map(len, names)) > 46
+    axes.set_xticks(range(size), names, rotation=35 * slanted, ha="left" if slanted else "center")
+    axes.set_yticks(range(size), names)
+    axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5), xlabel="Predicted", ylabel="Actual", frame_on=False)
+    axes.xaxis.set(label_position="top", ticks_position="top")
+    axes.tick_params(length=0, labelcolor=INK)
+    right_answers = (f"{label} {counts[at][at]:,} of {totals[at]:,}" for at, label in enumerate(labels))
+    return f"Confusion matrix. Predicted rightly: {', '.join(right_answers)}"
+
+
+def _unit_square(figure: "Figure", across: str, up: str) -> "Axes":
+    axes = gridded(figure)
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlim=(-0.02, 1.03), ylim=(-0.03, 1.04), xlabel=across, ylabel=up)
+    as_shares(axes.xaxis, axes.yaxis)
+    return axes
+
+
+def roc(
+    figure: "Figure", points: Sequence[RocPoint], auc: float, used: tuple[float, float] | None, cutoff: float
+) -> str:
+    axes = _unit_square(figure, "False positive rate", "True positive rate")
+    false, true = np.array([(point.false_positive_rate, point.true_positive_rate) for point in points]).T
+    axes.fill_between(false, true, false, color=BLUE, alpha=0.08, linewidth=0)
+    axes.plot(false, true, color=BLUE)
+    axes.text(0.99, 0.05, f"AUC {auc:.3f}", ha="right", size=12, weight="bold")
+    note(axes, "guessing", (0.3, 0.3), (6, -4), color=MUTED)
+    if used:
+        axes.plot(*used, "D", color=ORANGE, markeredgecolor="white", markersize=8)
+        offset = (8 if used[0] < 0.65 else -8, -7 if used[1] > 0.15 else 7)
+        note(axes, f"At the cutoff of {cutoff:.3g}", used, offset, bbox=BACKING)
+    return f"ROC curve, with an area of {auc:.3f}"
+
+
+def calibration(figure: "Figure", bins: Sequence[CalibrationBin], label: str) -> str:
+    axes = _unit_square(figure, f"Predicted probability of {name(label)}", f"Share that were {name(label)}")
+    predicted, observed, sizes = np.array([(each.predicted, each.observed, each.rows) for each in bins]).T
+    axes.plot(predicted, observed, color=BLUE, linewidth=1.1)
+    axes.scatter(predicted, observed, 16 + 230 * sizes / sizes.max(), BLUE, edgecolors="white", zorder=3, clip_on=False)
+    pairs = (f"{percent(each.predicted)} predicted and {percent(each.observed)} observed" for each in bins)
+    return f"Calibration: {', '.join(pairs)}"
+
+
+def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats, target: str) -> str:
+    axes = gridded(figure)
+    ends = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
+    axes.plot(actual, predicted, "o", color=BLUE, alpha=0.35 if len(actual) > 100 else 0.8, markersize=3.6, mew=0)
+    axes.plot(ends, ends, **GUIDE | {"color": INK})
+    axes.set(xlabel=f"Actual {name(target, 40)}", ylabel="Predicted")
+    for axis in (axes.xaxis, axes.yaxis):
+        as_values(axis, Column(target))
+    return f"Predicted against actual {target}"
+
+
+def validation_curve(figure: "Figure", selection: Selection) -> str:
+    """The lines follow the best setting of each size, among those of the method that was chosen."""
+    scored = [each for each in selection.candidates if each.validation_score is not None]
+    chosen = next((each for each in scored if each.chosen), None)
+    best: dict[int, Candidate] = {}
+    for each in sorted(scored, key=lambda each: (each.chosen, merit(each, selection.metric))):
+        if each.method == selection.method or chosen is None or each.chosen:
+            best[each.leaves] = each
+    line = [best[size] for size in sorted(best)]
+    leaves, train, validation, error = np.array(
+        [(each.leaves, each.train_score, each.validation_score, each.validation_standard_error or 0) for each in line],
+        float,
+    ).T
+    axes = gridded(figure)
+    axes.fill_between(leaves, validation - error, validation + error, color=BLUE, alpha=0.14, linewidth=0)
+    keys = [
+        (axes.plot(leaves, validation, "o-", color=BLUE, markersize=4, zorder=3)[0], "Validation"),
+        (axes.plot(leaves, train, "s--", color=ORANGE, markersize=3.5, linewidth=1.3)[0], "Training"),
+    ]
+    if others := [(each.leaves, each.validation_score) for each in scored if each not in line]:
+        keys.append((axes.plot(*np.array(others).T, "x", color=LINE, markersize=4, zorder=1)[0], "Other settings"))
+    metric = _METRICS.get(selection.metric, selection.metric.replace("_", " ").capitalize())
+    axes.set(xlabel="Leaves", ylabel=f"{metric} ({'higher' if selection.higher_is_better else 'lower'} is better)")
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter(lambda size, _: f"{size:,.0f}" if size % 1 == 0 else "")
+    as_values(axes.yaxis, Column(metric))
+    key(figure, keys)
+    if chosen is None or chosen.validation_score is None:
+        return f"{metric} by number of leaves"
+    size = counted(chosen.leaves, "leaf", "leaves")
+    axes.axvline(chosen.leaves, color=INK, linewidth=0.9, zorder=2)
+    axes.plot(chosen.leaves, chosen.validation_score, "o", color=INK, markerfacecolor="none", markersize=11, zorder=4)
+    side = -5 if chosen.leaves**2 > leaves[0] * leaves[-1] else 5
+    at, rise = ((chosen.leaves, 0), 6) if selection.higher_is_better else ((chosen.leaves, 1), -4)
+    note(axes, f"Chosen: {size}", at, (side, rise), xycoords=("data", "axes fraction"), weight="bold", bbox=BACKING)
+    return f"{metric} by number of leaves. Chosen: {size}, which scores {chosen.validation_score:.4g} in validation"

@@ -1,0 +1,120 @@
+"""Charts of populations."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from whytree.core.columns import Column, iso_date
+from whytree.core.export.captions import percent
+from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.service.console.charts.draw.axes import (
+    BACKING,
+    GUIDE,
+    as_shares,
+    figure_text,
+    gridded,
+    key,
+    name,
+    note,
+    rows,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Point = tuple[int, float, float]  # a version, its impact ratio and its accuracy
+
+_SMALL = 3.3, 1.25
+_LEVELS = {
+    "stable": (BLUE, ""),
+    "moderate": (ORANGE, " moderate"),
+    "major": (ALERT, " major"),
+    "insufficient_evidence": (LINE, " may be chance"),
+}
+
+
+def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tuple[float, float]) -> str:
+    figure.set_figheight(0.7 + 0.27 * len(bars))
+    axes, indices = rows(figure, [name(feature) for feature, _, _ in bars]), [index for _, index, _ in bars]
+    for limit in limits:
+        axes.axvline(limit, **GUIDE, zorder=0)
+    drawn = axes.barh(range(len(bars)), indices, 0.64, color=[_LEVELS[level][0] for _, _, level in bars])
+    labels = [f"{index:.2f}{_LEVELS[level][1]}" for _, index, level in bars]
+    axes.bar_label(drawn, labels, padding=4, bbox=BACKING)
+    end = 1.4 * max(*indices, limits[1])
+    ticks = limits if end < 2 else limits[1:]
+    axes.set_xticks(ticks, [f"{limit:g}" for limit in ticks])
+    axes.set(xlim=(0, end), xlabel="Population stability index")
+    return "Drift: " + ", ".join(f"{bar[0]} {label}" for bar, label in zip(bars, labels, strict=True))
+
+
+def then_and_now(figure: "Figure", feature: str, bins: Sequence[tuple[str, float, float]]) -> str:
+    figure.set_figheight(0.55 + 0.33 * len(bins))
+    axes, keys = rows(figure, [name(label, 30) for label, _, _ in bins]), []
+    for side, label, offset, fill, edge in ((1, "Training", -0.2, "white", MUTED), (2, "Now", 0.2, BLUE, BLUE)):
+        shares = np.array([each[side] for each in bins])
+        bars = axes.barh(np.arange(len(bins)) + offset, shares, 0.34, color=fill, edgecolor=edge, linewidth=0.8)
+        axes.bar_label(bars, list(map(percent, shares)), padding=3, size=7.5, color=MUTED if side == 1 else INK)
+        keys.append((bars, label))
+    axes.margins(x=0.1)
+    key(figure, keys)
+    return f"{feature}: " + ", ".join(f"{label} from {percent(then)} to {percent(now)}" for label, then, now in bins)
+
+
+def commonest(figure: "Figure", column: str, bars: Sequence[tuple[str, float]], ends_in_others: bool) -> str:
+    figure.set_size_inches(_SMALL)
+    axes = rows(figure, [name(value, 18) for value, _ in bars])
+    colours = [BLUE] * (len(bars) - ends_in_others) + [LINE] * ends_in_others
+    drawn = axes.barh(range(len(bars)), [share for _, share in bars], 0.66, color=colours)
+    axes.bar_label(drawn, [percent(share) for _, share in bars], padding=3, size=8, color=MUTED)
+    spare = max(0, 5 - len(bars)) / 2
+    axes.set_ylim(len(bars) - 0.45 + spare, -0.55 - spare)
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(labelsize=8.5)
+    axes.margins(x=0.2)
+    return f"{column}: " + ", ".join(f"{value} {percent(share)}" for value, share in bars)
+
+
+def spread(figure: "Figure", column: Column, quantiles: Sequence[float]) -> str:
+    """From the 1st, 5th, 25th, 50th, 75th, 95th and 99th percentiles."""
+    figure.set_size_inches(_SMALL)
+    texts = [iso_date(value)[:10] if column.type == "date" else figure_text(value) for value in quantiles]
+    halves = np.array(quantiles) / 2
+    at = (halves - halves[0]) / (halves[-1] - halves[0]) if halves[-1] > halves[0] else np.full(7, 0.5)
+    axes = figure.add_axes((0.03, 0, 0.94, 1), xlim=(-0.01, 1.01), ylim=(-1, 1))
+    for outer, height, strength in ((0, 0.05, 0.45), (1, 0.2, 0.3), (2, 0.4, 0.9)):
+        axes.barh(0, at[6 - outer] - at[outer], height, at[outer], color=tint(BLUE, strength))
+    axes.plot([at[3]] * 2, [-0.28, 0.28], color=INK, linewidth=2)
+    side = "left" if at[3] < 0.25 else "right" if at[3] > 0.75 else "center"
+    axes.text(at[3], 0.42, f"median {texts[3]}", ha=side, weight="bold", size=8.5)
+    axes.text(0, -0.42, f"{texts[0]}\n1st percentile", ha="left", va="top", color=MUTED, size=8)
+    axes.text(1, -0.42, f"{texts[6]}\n99th", ha="right", va="top", color=MUTED, size=8)
+    axes.set_axis_off()
+    figure.set_layout_engine("none")
+    return f"{column.name}: median {texts[3]}, with half of the rows from {texts[2]} to {texts[4]}"
+
+
+def alternatives(figure: "Figure", baseline: Point, candidates: Sequence[Point], threshold: float) -> str:
+    axes, every = gridded(figure), [baseline, *candidates]
+    keys = [(axes.plot(*baseline[1:], "D", color=INK, markersize=7, zorder=4)[0], "Baseline")]
+    if candidates:
+        dots = axes.plot(*np.array(candidates)[:, 1:].T, "o", color=BLUE, markeredgecolor="white", markersize=8)
+        keys.append((dots[0], "Alternatives"))
+    keys.append((axes.axvline(threshold, **GUIDE | {"color": ALERT}), f"Threshold, {threshold:g}"))
+    axes.axhline(baseline[2], **GUIDE, zorder=1)
+    axes.margins(0.1, 0.18)
+    left, right = axes.get_xlim()
+    axes.axvspan(left, threshold, color=ALERT, alpha=0.04, linewidth=0)
+    axes.set(xlim=(left, right), xlabel="Impact ratio", ylabel="Accuracy")
+    as_shares(axes.yaxis)
+    # Points too close to label apart share one label.
+    close, names = (0.06 * (right - left), 0.06 * np.ptp(axes.get_ylim())), dict[tuple[float, float], list[str]]()
+    for version, *at in every:
+        near = (spot for spot in names if (np.abs(np.subtract(spot, at)) < close).all())
+        names.setdefault(next(near, (at[0], at[1])), []).append(f"v{version}")
+    for spot, versions in names.items():
+        note(axes, ", ".join(versions), spot, (0, 7), bbox=BACKING)
+    key(figure, keys)
+    points = (f"version {version} has {ratio:.2f} and {accuracy:.1%}" for version, ratio, accuracy in every)
+    return f"Impact ratio and accuracy: {', '.join(points)}"

@@ -1,0 +1,43 @@
+"""The few rows that a chart shows as dots."""
+
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+
+from whytree.core.data import TrainingData
+from whytree.service.context import Context
+from whytree.service.models.version import Version
+from whytree.service.training.rows import version_rows
+
+_DOTS = 900
+_VERSIONS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Sample:
+    data: TrainingData
+    part: str  # "test", or "training" if none were held out
+    out_of: int
+
+    @property
+    def described(self) -> str:
+        rows = f"{self.out_of:,} {self.part} rows"
+        return f"the {rows}" if self.data.n_rows == self.out_of else f"a random {self.data.n_rows:,} of the {rows}"
+
+
+class _Samples:
+    def __init__(self, ctx: Context) -> None:
+        self.of = lru_cache(_VERSIONS_KEPT)(partial(_load, ctx))
+
+
+def _load(ctx: Context, version: Version) -> Sample:
+    rows = version_rows(ctx, version)
+    data = rows.test or rows.train
+    chosen = np.random.default_rng(0).choice(data.n_rows, min(data.n_rows, _DOTS), replace=False)
+    return Sample(data.take(chosen), "test" if rows.test else "training", data.n_rows)
+
+
+def sample_of(ctx: Context, version: Version) -> Sample | None:
+    """None for an imported version, whose rows stayed behind."""
+    return None if version.imported else ctx.part(_Samples).of(version)

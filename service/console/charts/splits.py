@@ -1,0 +1,133 @@
+"""Where a tree cuts its features, and why there."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from markupsafe import Markup
+
+from whytree.core import grow
+from whytree.core.arrays import Floats
+from whytree.core.columns import Column, label_key
+from whytree.core.explain.phrases import Phrases
+from whytree.core.explain.slices import Scale, scale_of, slice_of, typical_value, values_in
+from whytree.core.explain.wording import Wording
+from whytree.core.export.palette import Palette
+from whytree.core.routing import THRESHOLD
+from whytree.service.console.charts.draw import features
+from whytree.service.console.charts.samples import sample_of
+from whytree.service.console.charts.studio import plot
+from whytree.service.context import Context
+from whytree.service.errors import Invalid, suggestion
+from whytree.service.models.version import Version
+from whytree.service.training.rows import version_rows
+
+_MOST_THRESHOLDS = 300
+_MOST_HELD_NAMED = 8
+_PHRASES = Phrases(Wording(), {})
+
+
+def default_features(version: Version) -> list[str]:
+    """Every feature, the most important first."""
+    importances = version.content.report.importances
+    return sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
+
+
+def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
+    if x == y:
+        raise Invalid("same_feature", "Choose two different features.", "y")
+    model, view = version.model, _View.of(ctx, version, {"x": x, "y": y})
+    values = view.values(0.5)
+    if not model.classes:
+        middle = " at its middle" if model.tree.slope is not None else ""
+        caption = f"Each rectangle is shaded by its prediction{middle}, and each dot by its actual value."
+        return plot(ctx, f"{caption} {view.caption}", features.value_regions, view.scene, values[:, 0])
+    palette, decided = Palette(model), model.decision[[cell.node for cell in view.scene.cells]]
+    classes = {position: (label_key(model.classes[position]), colour) for position, colour in palette.of_class.items()}
+    caption = (
+        f"Each rectangle shows the decision there and its probability; dots show what really happened. {view.caption}"
+    )
+    return plot(ctx, caption, features.class_regions, view.scene, classes, decided, values[range(len(values)), decided])
+
+
+def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
+    model = version.model
+    if len(model.classes) > 2:
+        return None
+    view, shown, label = _View.of(ctx, version, {"x": x}), 0, None
+    if model.classes:
+        shown = Palette(model).order[0]
+        label = label_key(model.classes[shown])
+    ends = np.column_stack([view.values(0.0)[:, shown], view.values(1.0)[:, shown]])
+    caption = f"The line is the tree's prediction. {view.caption}"
+    return plot(ctx, caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
+
+
+def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> Markup | None:
+    position, tree = _position(version, feature, "feature"), version.model.tree
+    column = version.model.columns[position]
+    if column.type == "categorical" or version.imported:
+        return None
+    data, params = version_rows(ctx, version).train, version.content.report.params
+    splits = grow.threshold_gains(data, params, tree, node, position, limit=_MOST_THRESHOLDS)
+    if not splits:
+        return None
+    points = np.array([(split.threshold, split.gain) for split in splits])
+    is_own = tree.kind[node] == THRESHOLD and tree.feature[node] == position
+    threshold = float(tree.threshold[node] if is_own else points[points[:, 1].argmax(), 0])
+    marked = threshold, f"{'Chosen' if is_own else 'Best'}: {_PHRASES.threshold(column, threshold)}"
+    rival = None
+    if not is_own and not tree.is_leaf[node]:
+        rival = float(tree.gain[node]), version.model.columns[tree.feature[node]].name
+    caption = "How much impurity a split of this node's training rows would remove, at each threshold."
+    return plot(ctx, caption, features.threshold_gains, column, points, marked, rival)
+
+
+@dataclass(frozen=True)
+class _View:
+    """A version over the features named, with the others held."""
+
+    version: Version
+    row: Floats
+    scales: dict[int, Scale]
+    scene: features.Scene
+    caption: str
+
+    @classmethod
+    def of(cls, ctx: Context, version: Version, names: dict[str, str]) -> "_View":
+        model, baselines = version.model, version.content.drift.features
+        chosen = [_position(version, name, field) for field, name in names.items()]
+        sample = sample_of(ctx, version)
+        X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(model.columns))), np.empty(0))
+        row = np.array([typical_value(*pair) for pair in zip(model.columns, baselines, strict=True)])
+        scales = {at: scale_of(model.columns[at], baselines[at], X[:, at]) for at in chosen}
+        cut = slice_of(model, row, scales)
+        dots = np.column_stack([scale.positions(X[:, at]) for at, scale in scales.items()])
+        shown = ~np.isnan(dots).any(axis=1)
+        sentences = [_held([(model.columns[at], row[at]) for at in cut.held], len(model.columns) - len(chosen))]
+        if not all(model.tree.is_leaf[cell.node] for cell in cut.cells):
+            sentences.append("The tree cuts more finely than can be drawn, so small leaves are merged.")
+        if sample:
+            hidden = f", less {(~shown).sum():,} missing or off the chart" if not shown.all() else ""
+            own = "; each has its own values of the other features" if cut.held else ""
+            sentences.append(f"Dots are {sample.described}{hidden}{own}.")
+        scene = features.Scene(list(scales.values()), cut.cells, dots[shown], y[shown], version.content.target)
+        return cls(version, row, scales, scene, " ".join(filter(None, sentences)))
+
+    def values(self, along: float) -> Floats:
+        return values_in(self.version.model, self.row, self.scales, self.scene.cells, along)
+
+
+def _held(held: list[tuple[Column, float]], n_others: int) -> str:
+    if not held:
+        return "No other feature changes the prediction here." if n_others else ""
+    named = [f"{column.name} = {_PHRASES.value(column, column.decode(value))}" for column, value in held]
+    if len(named) > _MOST_HELD_NAMED:
+        named[_MOST_HELD_NAMED:] = [f"and {len(named) - _MOST_HELD_NAMED:,} more"]
+    return f"Other features are held at their training median or commonest category: {'; '.join(named)}."
+
+
+def _position(version: Version, name: str, field: str) -> int:
+    names = [column.name for column in version.model.columns]
+    if name not in names:
+        raise Invalid("unknown_feature", f"{name!r} is not a feature. {suggestion(name, names)}", field)
+    return names.index(name)
