@@ -1,10 +1,9 @@
 """The console's charts. Each is a <figure> with its caption, or None where it does not apply.
 
-They block while they are drawn, so call them from a thread. `draw/` holds the matplotlib half, which `studio` runs in
-a process of its own.
+`draw/` holds the matplotlib half. Drawing holds the interpreter's lock, so call these only in the drawing process.
 """
 
-from whytree.service.console.charts.populations import alternatives, column_profile, drift, feature_drift
+from whytree.service.console.charts.populations import alternatives, drift, feature_drift
 from whytree.service.console.charts.quality import (
     calibration,
     confusion_matrix,
@@ -18,7 +17,6 @@ from whytree.service.console.charts.splits import decision_regions, default_feat
 __all__ = [
     "alternatives",
     "calibration",
-    "column_profile",
     "confusion_matrix",
     "decision_regions",
     "default_features",

@@ -5,8 +5,8 @@ from markupsafe import Markup
 from whytree.core.columns import label_key
 from whytree.core.metrics import Metrics
 from whytree.service.console.charts.draw import scores
+from whytree.service.console.charts.plots import plot
 from whytree.service.console.charts.samples import sample_of
-from whytree.service.console.charts.studio import plot
 from whytree.service.context import Context
 from whytree.service.models.version import Version
 
@@ -25,7 +25,7 @@ def importances(ctx: Context, version: Version) -> Markup | None:
     if len(shares) > _MOST_FEATURES:
         rest = shares[_MOST_FEATURES - 1 :]
         shares[_MOST_FEATURES - 1 :] = [(f"{len(rest):,} others", sum(share for _, share in rest))]
-    return plot(ctx, caption, scores.importances, shares)
+    return plot(caption, scores.importances, shares)
 
 
 def confusion_matrix(ctx: Context, version: Version) -> Markup | None:
@@ -38,7 +38,7 @@ def confusion_matrix(ctx: Context, version: Version) -> Markup | None:
         caption += f" These are the {len(shown)} commonest of {len(matrix):,} classes."
     labels = [label_key(version.model.classes[position]) for position in shown]
     counts = [[matrix[actual][predicted] for predicted in shown] for actual in shown]
-    return plot(ctx, caption, scores.confusion_matrix, labels, counts, [sum(matrix[actual]) for actual in shown])
+    return plot(caption, scores.confusion_matrix, labels, counts, [sum(matrix[actual]) for actual in shown])
 
 
 def roc(ctx: Context, version: Version) -> Markup | None:
@@ -50,7 +50,7 @@ def roc(ctx: Context, version: Version) -> Markup | None:
     used = negatives[positive] / sum(negatives), positives[positive] / sum(positives)
     caption = f"{rows}. Positive means “{label}”. Each point is one cutoff, and nearer the top left corner is better."
     # The curve is weighted and the matrix counts rows, so with weights their points would not agree.
-    return plot(ctx, caption, scores.roc, metrics.roc, metrics.auc, None if version.content.weight else used, cutoff)
+    return plot(caption, scores.roc, metrics.roc, metrics.auc, None if version.content.weight else used, cutoff)
 
 
 def calibration(ctx: Context, version: Version) -> Markup | None:
@@ -59,7 +59,7 @@ def calibration(ctx: Context, version: Version) -> Markup | None:
         return None
     label = label_key(version.model.classes[_positive(version)])
     caption = f"{rows}, grouped by probability. On the diagonal, a probability means what it says."
-    return plot(ctx, f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
+    return plot(f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
 
 
 def predicted_against_actual(ctx: Context, version: Version) -> Markup | None:
@@ -67,7 +67,7 @@ def predicted_against_actual(ctx: Context, version: Version) -> Markup | None:
         return None
     caption = f"Dots are {sample.described}. A perfect prediction lies on the diagonal."
     actual, predicted = sample.data.y, version.model.predict(sample.data.X)
-    return plot(ctx, caption, scores.predicted_against_actual, actual, predicted, version.content.target)
+    return plot(caption, scores.predicted_against_actual, actual, predicted, version.content.target)
 
 
 def validation_curve(ctx: Context, version: Version) -> Markup | None:
@@ -80,7 +80,7 @@ def validation_curve(ctx: Context, version: Version) -> Markup | None:
         else "One validation split."
     )
     caption = f"{how} Where training keeps improving and validation does not, larger trees overfit."
-    return plot(ctx, caption, scores.validation_curve, selection)
+    return plot(caption, scores.validation_curve, selection)
 
 
 def _judged_on(version: Version) -> tuple[Metrics, str]:

@@ -14,8 +14,8 @@ from whytree.core.explain.wording import Wording
 from whytree.core.export.palette import Palette
 from whytree.core.routing import THRESHOLD
 from whytree.service.console.charts.draw import features
+from whytree.service.console.charts.plots import plot
 from whytree.service.console.charts.samples import sample_of
-from whytree.service.console.charts.studio import plot
 from whytree.service.context import Context
 from whytree.service.errors import Invalid, suggestion
 from whytree.service.models.version import Version
@@ -40,13 +40,13 @@ def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
     if not model.classes:
         middle = " at its middle" if model.tree.slope is not None else ""
         caption = f"Each rectangle is shaded by its prediction{middle}, and each dot by its actual value."
-        return plot(ctx, f"{caption} {view.caption}", features.value_regions, view.scene, values[:, 0])
+        return plot(f"{caption} {view.caption}", features.value_regions, view.scene, values[:, 0])
     palette, decided = Palette(model), model.decision[[cell.node for cell in view.scene.cells]]
     classes = {position: (label_key(model.classes[position]), colour) for position, colour in palette.of_class.items()}
     caption = (
         f"Each rectangle shows the decision there and its probability; dots show what really happened. {view.caption}"
     )
-    return plot(ctx, caption, features.class_regions, view.scene, classes, decided, values[range(len(values)), decided])
+    return plot(caption, features.class_regions, view.scene, classes, decided, values[range(len(values)), decided])
 
 
 def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
@@ -59,7 +59,7 @@ def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
         label = label_key(model.classes[shown])
     ends = np.column_stack([view.values(0.0)[:, shown], view.values(1.0)[:, shown]])
     caption = f"The line is the tree's prediction. {view.caption}"
-    return plot(ctx, caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
+    return plot(caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
 
 
 def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> Markup | None:
@@ -79,7 +79,7 @@ def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> 
     if not is_own and not tree.is_leaf[node]:
         rival = float(tree.gain[node]), version.model.columns[tree.feature[node]].name
     caption = "How much impurity a split of this node's training rows would remove, at each threshold."
-    return plot(ctx, caption, features.threshold_gains, column, points, marked, rival)
+    return plot(caption, features.threshold_gains, column, points, marked, rival)
 
 
 @dataclass(frozen=True)

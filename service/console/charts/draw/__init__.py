@@ -1,1 +1,1 @@
-"""What runs in the studio's process. The server imports these modules too, so none loads matplotlib at its top."""
+"""Plain figures in, marks on a matplotlib figure out. The server imports these, so none loads matplotlib at its top."""

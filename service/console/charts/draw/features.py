@@ -23,7 +23,7 @@ from whytree.service.console.charts.draw.axes import (
     name,
     note,
 )
-from whytree.service.console.charts.studio import WIDE
+from whytree.service.console.charts.plots import WIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.columns import Column, iso_date
 from whytree.core.export.captions import percent
-from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
 from whytree.service.console.charts.draw.axes import (
     BACKING,
     GUIDE,
     as_shares,
-    figure_text,
     gridded,
     key,
     name,
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
 
 Point = tuple[int, float, float]  # a version, its impact ratio and its accuracy
 
-_SMALL = 3.3, 1.25
 _LEVELS = {
     "stable": (BLUE, ""),
     "moderate": (ORANGE, " moderate"),
@@ -60,39 +57,6 @@ def then_and_now(figure: "Figure", feature: str, bins: Sequence[tuple[str, float
     axes.margins(x=0.1)
     key(figure, keys)
     return f"{feature}: " + ", ".join(f"{label} from {percent(then)} to {percent(now)}" for label, then, now in bins)
-
-
-def commonest(figure: "Figure", column: str, bars: Sequence[tuple[str, float]], ends_in_others: bool) -> str:
-    figure.set_size_inches(_SMALL)
-    axes = rows(figure, [name(value, 18) for value, _ in bars])
-    colours = [BLUE] * (len(bars) - ends_in_others) + [LINE] * ends_in_others
-    drawn = axes.barh(range(len(bars)), [share for _, share in bars], 0.66, color=colours)
-    axes.bar_label(drawn, [percent(share) for _, share in bars], padding=3, size=8, color=MUTED)
-    spare = max(0, 5 - len(bars)) / 2
-    axes.set_ylim(len(bars) - 0.45 + spare, -0.55 - spare)
-    axes.spines["left"].set_visible(False)
-    axes.tick_params(labelsize=8.5)
-    axes.margins(x=0.2)
-    return f"{column}: " + ", ".join(f"{value} {percent(share)}" for value, share in bars)
-
-
-def spread(figure: "Figure", column: Column, quantiles: Sequence[float]) -> str:
-    """From the 1st, 5th, 25th, 50th, 75th, 95th and 99th percentiles."""
-    figure.set_size_inches(_SMALL)
-    texts = [iso_date(value)[:10] if column.type == "date" else figure_text(value) for value in quantiles]
-    halves = np.array(quantiles) / 2
-    at = (halves - halves[0]) / (halves[-1] - halves[0]) if halves[-1] > halves[0] else np.full(7, 0.5)
-    axes = figure.add_axes((0.03, 0, 0.94, 1), xlim=(-0.01, 1.01), ylim=(-1, 1))
-    for outer, height, strength in ((0, 0.05, 0.45), (1, 0.2, 0.3), (2, 0.4, 0.9)):
-        axes.barh(0, at[6 - outer] - at[outer], height, at[outer], color=tint(BLUE, strength))
-    axes.plot([at[3]] * 2, [-0.28, 0.28], color=INK, linewidth=2)
-    side = "left" if at[3] < 0.25 else "right" if at[3] > 0.75 else "center"
-    axes.text(at[3], 0.42, f"median {texts[3]}", ha=side, weight="bold", size=8.5)
-    axes.text(0, -0.42, f"{texts[0]}\n1st percentile", ha="left", va="top", color=MUTED, size=8)
-    axes.text(1, -0.42, f"{texts[6]}\n99th", ha="right", va="top", color=MUTED, size=8)
-    axes.set_axis_off()
-    figure.set_layout_engine("none")
-    return f"{column.name}: median {texts[3]}, with half of the rows from {texts[2]} to {texts[4]}"
 
 
 def alternatives(figure: "Figure", baseline: Point, candidates: Sequence[Point], threshold: float) -> str:

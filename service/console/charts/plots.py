@@ -1,0 +1,46 @@
+"""From a drawing function to a captioned <figure>."""
+
+import logging
+import pickle
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
+
+from markupsafe import Markup
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Arguments = ParamSpec("Arguments")
+
+NARROW, WIDE = 5.4, 9.0  # inches, for about 520 and 900 pixels
+_KEPT = 128
+
+log = logging.getLogger(__name__)
+
+
+def plot(
+    caption: str,
+    draw: Callable[Concatenate["Figure", Arguments], str],
+    *args: Arguments.args,
+    **kwargs: Arguments.kwargs,
+) -> Markup:
+    """`draw` fills a figure, which it may resize, and returns what it shows in words."""
+    try:
+        svg, is_wide = _drawn(pickle.dumps((draw, args, kwargs)))
+    except (ValueError, ArithmeticError):
+        # Numbers near 1e308 and dates near the year 9999 are past matplotlib. The rest of the page is still of use.
+        log.warning("the chart %s could not be drawn", draw.__name__)
+        return Markup('<figure class="plot"><figcaption>These values are too extreme to draw.</figcaption></figure>')
+    figure = Markup('<figure class="plot{}">{}<figcaption>{}</figcaption></figure>')
+    return figure.format(" wide" if is_wide else "", Markup(svg), caption)
+
+
+@lru_cache(_KEPT)
+def _drawn(order: bytes) -> tuple[str, bool]:
+    """The order is pickled only so that lists and arrays can key the cache."""
+    from whytree.service.charts import chart, to_svg
+
+    draw, args, kwargs = pickle.loads(order)
+    with chart(NARROW, 3.4) as figure:
+        return to_svg(figure, draw(figure, *args, **kwargs)), figure.get_figwidth() == WIDE
