@@ -13,7 +13,9 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -25,6 +27,9 @@ from whytree.service.datasets.profile import Described, describe_columns
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.settings import DatasetSettings
 from whytree.service.errors import Invalid, Problem
+
+if TYPE_CHECKING:  # the child starts sooner without it
+    from whytree.service.settings import Settings
 
 _SMALL_BYTES = 2**18
 
@@ -38,11 +43,12 @@ class Parsed:
 
 
 def parse_file(
-    settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path, store: Callable[[Path], None]
+    settings: "Settings", path: Path, options: UploadOptions, folder: Path, store: Callable[[Path], None]
 ) -> Parsed:
     """`store` is given the file of cells as soon as it is written, while the columns are still being described."""
     own_settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
-    steps = _steps if path.stat().st_size <= _SMALL_BYTES and not is_packed(path) else _steps_in_child
+    is_slight = path.stat().st_size <= _SMALL_BYTES and not is_packed(path)
+    steps = _steps if is_slight else partial(_steps_in_child, settings.worker_niceness)
     for step in steps(own_settings, path, options, folder):
         if isinstance(step, Parsed):
             parsed = step
@@ -66,11 +72,11 @@ def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder
 
 
 def _steps_in_child(
-    settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path
+    niceness: int, settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path
 ) -> Iterator[Path | Parsed]:
     # Pickles pass only between these two processes of ours. None is stored, and none comes from a user.
     with subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__} as parsing; parsing.serve_parent()"],
+        [sys.executable, "-P", "-c", f"import {__name__} as parsing; parsing.serve_parent({niceness})"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
     ) as child:
@@ -94,9 +100,9 @@ def _steps_in_child(
             child.kill()
 
 
-def serve_parent() -> None:
+def serve_parent(niceness: int) -> None:
     """The child's side of `_steps_in_child`."""
-    os.nice(10)
+    os.nice(niceness)
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, args=[arguments[-1]], daemon=True).start()
     try:
