@@ -1,5 +1,6 @@
 """The `whytree` command. Each command imports what it needs when it runs, so that all of them start quickly."""
 
+import gc
 import json
 import sys
 from typing import Annotated
@@ -81,6 +82,7 @@ def openapi() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at Python's 700, a third of the time to start goes into collections that free nothing
     try:
         cli(prog_name="whytree")
     except Problem as problem:

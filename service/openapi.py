@@ -21,6 +21,7 @@ _ERRORS = {
     },
     "5XX": {"description": "The server could not do it. On a 503, try again after `Retry-After`.", "content": _PROBLEM},
 }
+_DEMO_PATH = {"name": "loans", "version": 1, "alias": "challenger", "node": 0}
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
@@ -37,9 +38,19 @@ def describe(app: FastAPI) -> dict[str, Any]:
             operation["responses"].pop("422", None)
             operation["responses"] = _ERRORS | operation["responses"]
             operation["responses"] = dict(sorted(operation["responses"].items()))
+            for parameter in operation.get("parameters", ()):
+                _prefill(parameter)
             if rule.roles is not None:
                 roles = ["admin", *rule.roles]
                 operation["security"] = [{"key": []}]
                 operation["x-roles"] = roles
                 operation["description"] = f"{operation.get('description', '')}\n\nRoles: {', '.join(roles)}.".strip()
     return document
+
+
+def _prefill(parameter: dict[str, Any]) -> None:
+    """Give a part of the path the example that Swagger UI fills in, which is not its schema's."""
+    if parameter["in"] == "path":
+        example = parameter["schema"].get("examples", [_DEMO_PATH.get(parameter["name"])])[0]
+        if example is not None:
+            parameter["example"] = example

@@ -7,11 +7,10 @@ import subprocess
 import sys
 from importlib import import_module
 
-import pytest
-
 from tests.client import ok
-from tests.processes import Server
 from tests.traffic import FEATURES, small_loans
+from whytree.service.app import FEATURES as FEATURES_SERVED
+from whytree.service.jobs.kinds import KINDS
 
 
 def operations(document):
@@ -27,9 +26,14 @@ def test_every_operation_has_its_own_id_a_tag_a_description_and_problem_errors(a
     found = operations(ok(api.get("/openapi.json")))
     assert len({each["operationId"] for _, _, each in found}) == len(found) > 40
     for _, path, each in found:
-        assert re.fullmatch(r"[a-z0-9_]+", each["operationId"]) and each["tags"], path
+        assert re.fullmatch(r"[a-z0-9_]+", each["operationId"]) and each["tags"][0] in FEATURES_SERVED, path
         assert not each["description"].startswith("Roles:"), path
         assert list(each["responses"]["4XX"]["content"]) == ["application/problem+json"]
+
+
+def test_schemas_have_names_that_a_generated_client_can_keep(api):
+    """Two classes of one name, or an unnamed generic, get a name made of module paths or types."""
+    assert [name for name in ok(api.get("/openapi.json"))["components"]["schemas"] if "__" in name] == []
 
 
 def test_the_docs_page_loads_everything_from_this_server(api):
@@ -52,7 +56,7 @@ def test_a_generated_client_runs_the_main_job(sqlite_server, tmp_path, monkeypat
         return import_module(f"generated.api.{operation}").sync(*path, client=client, **arguments)
 
     file = types.File(io.BytesIO(small_loans()), "loans.csv", "text/csv")
-    dataset = call("datasets.upload_dataset", body=models.UploadDatasetFilesBody(file=file))
+    dataset = call("datasets.create_dataset", body=models.CreateDatasetFilesBody(file=file))
     assert dataset.rows == 200
     request = models.TrainRequest(model="generated", dataset=dataset.id, target="status", favorable="repaid")
     job = call("training.train_model", body=request, wait=300)
@@ -67,13 +71,33 @@ def test_a_generated_client_runs_the_main_job(sqlite_server, tmp_path, monkeypat
     assert isinstance(problem, models.ProblemDetails) and problem.code == "unknown_job"
 
 
-@pytest.fixture
-def demo_server(database_url, tmp_path):
-    with Server(database_url, tmp_path, "--demo", "--no-worker") as server:
-        yield server
+def example_request(document, path, operation):
+    """What /docs fills in for an operation, as arguments for httpx. None if it needs an ID from an earlier answer."""
+    parts = {each["name"]: each.get("example") for each in operation.get("parameters", []) if each["required"]}
+    if None in parts.values() or path in ("/outcomes", "/models/{name}/import"):
+        return None
+    request = {"url": path.format_map(parts)}
+    for media_type, content in operation.get("requestBody", {}).get("content", {}).items():
+        if media_type == "application/json":
+            schema = document["components"]["schemas"].get(content["schema"].get("$ref", "").rpartition("/")[2])
+            request["json"] = content.get("example") or (schema or content["schema"])["examples"][0]
+        elif "example" in content:
+            request["content"] = content["example"]
+    return request
 
 
-def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(demo_server, tmp_path):
+def test_the_examples_run_against_the_demo(sqlite_url, start_server):
+    api = start_server(sqlite_url, "--demo").client
+    document = ok(api.get("/openapi.json"))
+    requests = [(method, example_request(document, path, each)) for method, path, each in operations(document)]
+    answers = [api.request(method, **request) for method, request in requests if request]
+    assert len(answers) > 30 and [(answer.url, answer.text) for answer in answers if not answer.is_success] == []
+    jobs = [ok(api.get(each.headers["location"], params={"wait": 300})) for each in answers if each.status_code == 202]
+    assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(KINDS, "succeeded")
+
+
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(database_url, start_server, tmp_path):
+    demo_server = start_server(database_url, "--demo", "--no-worker")
     # Without a real model and data set, most requests would end at a 404. With no worker, a wait would never end.
     (tmp_path / "schemathesis.toml").write_text(
         '[parameters]\n"query.wait" = 0\n"path.name" = "loans"\n"path.model_name" = "loans"\n"path.version" = 1\n'
