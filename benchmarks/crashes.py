@@ -11,7 +11,9 @@ import random
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from typing import NamedTuple
 
 from benchmarks.report import print_machine, print_table
@@ -47,7 +49,8 @@ def crash_repeatedly(database: str, kills: int, seed: int) -> Outcome:
                 time.sleep(chance.uniform(0, 1.2))  # long enough for some kills to land on the sealing of a block
                 server.kill()
                 server.start()
-                print(f"{database}: {kill + 1} of {kills}", end="\r", file=sys.stderr)
+                if (kill + 1) % 10 == 0:
+                    print(f"{database}: {kill + 1} of {kills} kills", file=sys.stderr)
         recorded, answered = recorded_ids(server.client, model), set(traffic.answered)
         valid = ok(server.client.get("/decisions/verify"))["valid"]
     return Outcome(database, kills, len(answered), len(answered - recorded), len(recorded - answered), valid)
@@ -60,7 +63,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print_machine("uvicorn", "sqlalchemy", "psycopg")
-    outcomes = [crash_repeatedly(database, options.kills, options.seed) for database in options.databases]
+    # Nothing here is timed, and most of the run is servers starting, so the databases go side by side.
+    with ProcessPoolExecutor(len(options.databases)) as pool:
+        outcomes = list(pool.map(partial(crash_repeatedly, kills=options.kills, seed=options.seed), options.databases))
     header = ["Database", "Kills", "Decisions answered", "Answered and lost", "Stored, answer cut off", "Log verifies"]
     rows = [(*outcome[:-1], "yes" if outcome.valid else "NO") for outcome in outcomes]
     print_table(f"SIGKILL under {CLIENTS} clients", header, rows)

@@ -100,7 +100,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(dat
     demo_server = start_server(database_url, "--demo", "--no-worker")
     # Without a real model and data set, most requests would end at a 404. With no worker, a wait would never end.
     (tmp_path / "schemathesis.toml").write_text(
-        '[parameters]\n"query.wait" = 0\n"path.name" = "loans"\n"path.model_name" = "loans"\n"path.version" = 1\n'
+        '[parameters]\n"query.wait" = 0\n"path.name" = "loans"\n"path.version" = 1\n'
     )
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = f"--checks {checks} --phases examples,fuzzing --max-examples 10 --seed 1 --generation-database none"
