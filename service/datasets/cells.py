@@ -4,11 +4,12 @@ Cells are stored before they are interpreted, so that any model's `Reading` can 
 of the table is the Parquet columns `n<k>` and `t<k>`. A cell that can only be a number is a DOUBLE in the first;
 any other is its text, as written, in the second; an empty cell is NULL in both.
 
-The bulk path has no rules of its own: it hands each distinct text to `Reading.read`. Only stored numbers and ISO
-dates, which every reading takes in one way, skip that call.
+The bulk path has no rules of its own: it hands each distinct text to `Reading.read`. Amounts and times are mostly
+distinct, so their plainest spellings are read in SQL, to the same values.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -42,6 +43,21 @@ class Texts:
 
 def stored_names(position: int) -> tuple[str, str]:
     return f"n{position}", f"t{position}"
+
+
+def _value_sql(reading: Reading) -> str | None:
+    """SQL for the encoded value of `text` in its column's plainest spelling, and NULL for any other."""
+    if reading.type == "numeric":
+        mark, separator = (",", ".") if reading.decimal == "," else (".", ",")
+        grouped = f"|[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}}){{1,4}}" * reading.grouped
+        unit, number = reading.unit or "", f"-?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
+        pattern = f"{number}( ?{re.escape(unit)})?" + f"|{re.escape(unit)}{number}" * (unit != "%")
+        plain = f"replace(replace(replace(text, {literal(unit)}, ''), '{separator}', ''), '{mark}', '.')"
+        return f"CASE WHEN regexp_full_match(text, {literal(pattern)}) THEN try_cast({plain} AS DOUBLE) END"
+    if reading.type == "date" and not reading.date_format:
+        days = "epoch(date_trunc('second', try_cast(text AS TIMESTAMP))) / 86400"
+        return f"CASE WHEN regexp_full_match(text, '{_ISO_DATE}') THEN {days} END"
+    return None
 
 
 class Cells:
@@ -89,9 +105,8 @@ class Cells:
         )
 
     def first_row_longer(self, position: int, length: int) -> int:
-        return self.engine.run(f"SELECT min(file_row_number) FROM {self._table} WHERE length(t{position}) > {length}")[
-            0
-        ][0]
+        query = f"SELECT min(file_row_number) FROM {self._table} WHERE length(t{position}) > {length}"
+        return self.engine.run(query)[0][0]
 
     def raw(self, positions: list[int], rows: range) -> list[list[Scalar]]:
         """Rows of cells, as numbers, texts and None."""
@@ -130,8 +145,8 @@ class Cells:
                 f"(SELECT file_row_number - {first} AS row,"
                 f" t{position} AS text FROM {self._within(rows)} WHERE t{position} IS NOT NULL)"
             )
-            if reading.type == "date" and not reading.date_format:
-                texts = self._fill_iso_dates(values, texts)
+            if value := _value_sql(reading):
+                texts = self._fill_in_sql(values, texts, value)
             self._fill_texts(values, texts, convert)
         if reading.type != "categorical" and reading.missing_as_values:
             values[np.isin(values, [encode(value) for value in reading.missing_as_values])] = np.nan
@@ -139,16 +154,15 @@ class Cells:
             raise self._unreadable(position, reading, first + int(unreadable.argmax()))
         return values
 
-    def _fill_iso_dates(self, values: Floats, texts: str) -> str:
-        """Read ISO dates in SQL, since times of day make most of them distinct. Returns the query for the rest."""
-        moment = f"CASE WHEN regexp_full_match(text, '{_ISO_DATE}') THEN try_cast(text AS TIMESTAMP) END"
+    def _fill_in_sql(self, values: Floats, texts: str, value: str) -> str:
+        """Fill in the texts for which the SQL `value` is not NULL. Returns the query for the rest."""
         self.engine.run(
-            f"CREATE OR REPLACE TEMP TABLE dates AS SELECT row, epoch_us({moment}) AS micros,"
-            f" CASE WHEN micros IS NULL THEN text END AS rest FROM {texts}"
+            f"CREATE OR REPLACE TEMP TABLE read AS SELECT row, {value} AS value,"
+            f" CASE WHEN value IS NULL THEN text END AS rest FROM {texts}"
         )
-        rows, micros = self.engine.arrays("SELECT row, micros FROM dates WHERE micros IS NOT NULL")
-        values[rows] = (micros // 1_000_000) / 86400
-        return "(SELECT row, rest AS text FROM dates WHERE micros IS NULL)"
+        rows, found = self.engine.arrays("SELECT row, value FROM read WHERE value IS NOT NULL")
+        values[rows] = found
+        return "(SELECT row, rest AS text FROM read WHERE value IS NULL)"
 
     def _fill_texts(self, values: Floats, texts: str, convert: Callable[[Scalar], float]) -> None:
         [(distinct,)] = self.engine.run(

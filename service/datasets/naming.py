@@ -34,7 +34,7 @@ def name_columns(intake: Intake, staged: Staged) -> list[Named]:
     if dropped := staged.width - len(positions):
         intake.warn("empty_columns", f"Left out as having neither a name nor a value: {dropped} of the columns.")
     names = _given(options, len(positions)) or _made_distinct(
-        intake, [written[k] for k in positions], staged.names is not None
+        intake, {k + 1: written[k] for k in positions}, staged.names is not None
     )
     for option in ("categorical", "numeric", "match_case"):
         for name in getattr(options, option):
@@ -76,10 +76,11 @@ def _given(options: UploadOptions, count: int) -> list[str]:
     return names
 
 
-def _made_distinct(intake: Intake, written: list[str], has_header: bool) -> list[str]:
-    taken = set(written)
+def _made_distinct(intake: Intake, written: dict[int, str], has_header: bool) -> list[str]:
+    """`written` is by place in the file, so that a made-up name does not shift when another column is empty."""
+    taken = set(written.values())
     names: dict[str, None] = {}
-    for number, original in enumerate(written, 1):
+    for number, original in written.items():
         if len(original) > _LONGEST_NAME:
             detail = (
                 f"The name of column {number}, {shown(original)}, has over {_LONGEST_NAME} characters."

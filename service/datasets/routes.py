@@ -4,7 +4,6 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from whytree.core.columns import Value
 from whytree.service.context import AppContext
 from whytree.service.datasets import ingest, store
 from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
@@ -64,7 +63,7 @@ def get_dataset(ctx: AppContext, caller: Auditor, id: DatasetId) -> Dataset:
 @router.get("/{id}/rows")
 def list_dataset_rows(
     ctx: AppContext, caller: Auditor, id: DatasetId, paging: Annotated[Paging, Query()]
-) -> Page[dict[str, Value]]:
+) -> store.RowPage:
     """The rows in the file's order, as typed values keyed by name."""
     return store.dataset_rows(ctx, id, paging)
 

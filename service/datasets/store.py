@@ -24,6 +24,10 @@ FORMAT_VERSION = 1
 _SUMMARY = [datasets.c[name] for name in DatasetSummary.model_fields]
 
 
+class RowPage(Page[dict[str, Value]]):
+    """Rows as typed values, keyed by name."""
+
+
 def add_dataset(connection: Connection, dataset: Dataset) -> None:
     summary = {column.name: getattr(dataset, column.name) for column in _SUMMARY}
     document = dataset.model_dump(mode="json", exclude=set(summary)) | {
@@ -48,7 +52,7 @@ def list_datasets(ctx: Context, paging: Paging) -> Page[DatasetSummary]:
         return page_of(connection, select(*_SUMMARY), datasets.c.id, paging, _summary)
 
 
-def dataset_rows(ctx: Context, id: str, paging: Paging) -> Page[dict[str, Value]]:
+def dataset_rows(ctx: Context, id: str, paging: Paging) -> RowPage:
     dataset = get_dataset(ctx, id)
     start = 0 if paging.cursor is None else min(read_cursor(paging.cursor, int), dataset.rows)
     rows = range(start, min(start + paging.limit, dataset.rows))
@@ -56,7 +60,7 @@ def dataset_rows(ctx: Context, id: str, paging: Paging) -> Page[dict[str, Value]
     with open_cells(ctx, dataset, names, rows) as cells:
         raw = cells.raw([dataset.positions[name] for name in names], rows) if rows else []
     items = [{name: dataset.readings[name].read(cell) for name, cell in zip(names, row, strict=True)} for row in raw]
-    return Page(items=items, next=cursor_after(rows.stop) if rows.stop < dataset.rows else None)
+    return RowPage(items=items, next=cursor_after(rows.stop) if rows.stop < dataset.rows else None)
 
 
 def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:

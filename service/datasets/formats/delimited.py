@@ -159,7 +159,7 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
     columns = [
         split_text(f"f{position}", layout.sample_of(position), padded=padded) for position in range(layout.width)
     ]
-    source = read_csv_sql(text.path, layout.width, delimiter, layout.first_line - 1)
+    source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
     try:
         cells = write_cells(
             intake, f"{source} WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END", columns

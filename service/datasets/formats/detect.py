@@ -2,8 +2,11 @@
 
 import gzip
 import re
+import zipfile
 import zlib
+from lzma import LZMAError
 from pathlib import Path
+from typing import IO
 
 from whytree.service.datasets.formats.delimited import stage_delimited
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows
@@ -14,7 +17,8 @@ from whytree.service.errors import Invalid
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = (b"PAR1\x15", b"PARE")
-_WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_ZIP = b"PK\x03\x04"
+_WORKBOOK = (_ZIP, b"\xd0\xcf\x11\xe0")
 _NOT_TABLES = {
     b"%PDF": "a PDF",
     b"\x89PNG": "a picture",
@@ -26,7 +30,7 @@ _NOT_TABLES = {
     b"SQLite format 3": "an SQLite database",
     b"ARROW1": "an Arrow file",
     b"{\\rtf": "a text document",
-    _GZIP: "gzipped twice",
+    _GZIP: "packed twice",
 }
 _is_markup = re.compile(rb"(?i)<(\?xml|!doctype|html|table)").match
 _is_arff = re.compile(rb"(?im)^@(relation|attribute)\s").search
@@ -39,8 +43,7 @@ def is_packed(path: Path) -> bool:
 
 
 def stage(intake: Intake, path: Path) -> Staged:
-    if _start(path).startswith(_GZIP):
-        path = _gunzip(intake, path)
+    path = _unpacked(intake, path)
     start = _start(path)
     if not start:
         raise no_rows()
@@ -74,15 +77,28 @@ def _unsupported(kind: str) -> Invalid:
     return Invalid("unsupported_format", detail, "file")
 
 
-def _gunzip(intake: Intake, path: Path) -> Path:
-    unpacked = intake.engine.folder / "unpacked"
+def _unpacked(intake: Intake, path: Path) -> Path:
+    """The one file inside a gzip file or a ZIP archive, or else `path`. A workbook is an archive of many."""
     try:
-        with gzip.open(path) as source, unpacked.open("wb") as copy:
-            while block := source.read(2**20):
-                intake.check_unpacked(copy.tell() + len(block))
-                copy.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise Invalid(
-            "damaged_gzip", "The gzip file is damaged or cut short. Pack it and send it again.", "file"
-        ) from None
-    return unpacked
+        if _start(path).startswith(_GZIP):
+            with gzip.open(path) as source:
+                return _copied(intake, source)
+        if _start(path).startswith(_ZIP) and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+                if len(names) == 1:
+                    with archive.open(names[0]) as member:
+                        return _copied(intake, member)
+    except (gzip.BadGzipFile, zipfile.BadZipFile, EOFError, zlib.error, LZMAError, RuntimeError, ValueError):
+        detail = "The archive is damaged, cut short or password-protected. Pack it and send it again."
+        raise Invalid("damaged_archive", detail, "file") from None
+    return path
+
+
+def _copied(intake: Intake, source: IO[bytes] | gzip.GzipFile) -> Path:
+    path = intake.engine.folder / "unpacked"
+    with path.open("wb") as copy:
+        while block := source.read(2**20):
+            intake.check_unpacked(copy.tell() + len(block))
+            copy.write(block)
+    return path

@@ -66,7 +66,7 @@ def stage_grid(
                 code, _REPORTS[code].format(places=places(unit, tally.lines, tally.count), text=shown(str(tally.text)))
             )
     columns = [_column(layout, position, has_numbers) for position in range(layout.width)]
-    source = read_csv_sql(path, layout.width + has_numbers, longest_line=max(2**21, 4 * longest))
+    source = read_csv_sql(path, layout.width + has_numbers, new_line=r"\r\n", max_line_size=max(2**21, 4 * longest))
     return write_cells(intake, source, columns), lines
 
 

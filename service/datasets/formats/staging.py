@@ -134,11 +134,11 @@ def write_cells(intake: Intake, source: str, columns: Sequence[tuple[str | None,
     return Cells(engine, path)
 
 
-def read_csv_sql(path: Path, width: int, delimiter: str = ",", skip: int = 0, longest_line: int = 2**21) -> str:
+def read_csv_sql(path: Path, width: int, **options: object) -> str:
     """Every field as text, named f0, f1 and so on. Nothing is sniffed, and an irregular row is an error."""
     fields = ", ".join(f"f{position}: 'VARCHAR'" for position in range(width))
+    given = ", ".join(f"{name} = {literal(value)}" for name, value in options.items())
     return (
-        f"read_csv({literal(path)}, auto_detect = false, header = false, skip = {skip}, columns = {{{fields}}},"
-        f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', strict_mode = true, compression = 'none',"
-        f" max_line_size = {longest_line}, hive_partitioning = false)"
+        f"read_csv({literal(path)}, auto_detect = false, header = false, columns = {{{fields}}}, quote = '\"',"
+        f" escape = '\"', strict_mode = true, compression = 'none', hive_partitioning = false, {given})"
     )

@@ -61,7 +61,7 @@ def _check_size(intake: Intake, path: Path) -> None:
             raise _damaged() from None
         if not any(member.filename.startswith(("xl/", "xl\\", "content.xml")) for member in members):
             detail = (
-                "The file is a ZIP archive or a document, not a workbook. Unpack it and send the table inside,"
+                "The file is a document, or a ZIP archive of several files. Unpack it and send the table inside,"
                 " which may be gzipped."
             )
             raise Invalid("unsupported_format", detail, "file")

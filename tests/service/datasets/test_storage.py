@@ -1,0 +1,60 @@
+import hashlib
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.client import finish, ok, refused, train, upload
+from tests.service.datasets.saved_forms import RECORDS, TABLE, text
+from whytree.service.datasets.files import CHUNK_BYTES
+from whytree.service.paging import cursor_after
+
+
+def test_rows_come_back_in_order_a_page_at_a_time(each_api):
+    content = text(TABLE)
+    response = each_api.post("/datasets", content=content, params={"name": "book"})
+    dataset = ok(response, 201)
+    assert (dataset["name"], dataset["sha256"]) == ("book", hashlib.sha256(content).hexdigest())
+    assert ok(each_api.get(response.headers["Location"])) == dataset
+    assert ok(each_api.get("/datasets"))["items"][0]["id"] == dataset["id"]
+    address = f"/datasets/{dataset['id']}/rows"
+    first = ok(each_api.get(address, params={"limit": 200}))
+    last = ok(each_api.get(address, params={"limit": 200, "cursor": first["next"]}))
+    assert first["items"] + last["items"] == RECORDS and last["next"] is None
+
+
+def test_a_data_set_is_deleted_unless_a_version_uses_it(each_api):
+    used, tested, spare = (upload(each_api, text(TABLE)) for _ in range(3))
+    version = train(each_api, used, "status", params={"max_depth": 2}, test_dataset=tested["id"])
+    scoring = finish(each_api, "/scorings", {"model": version["model"], "dataset": spare["id"]})
+    for dataset in (used, tested):
+        refused(each_api.delete(f"/datasets/{dataset['id']}"), 409, "version")
+        assert ok(each_api.get(f"/datasets/{dataset['id']}/rows"))["items"] == RECORDS[:50]
+    assert each_api.delete(f"/datasets/{spare['id']}").status_code == 204
+    for request in (each_api.get, each_api.delete):
+        refused(request(f"/datasets/{spare['id']}"), 404, spare["id"])
+    assert len(each_api.get(scoring["download"]).text.splitlines()) == len(TABLE)
+
+
+def test_a_data_set_is_kept_while_a_job_waits_for_it(start_server, database_url):
+    api = start_server(database_url, "--no-worker").client
+    id = upload(api, text(TABLE))["id"]
+    job = ok(api.post("/train", json={"model": "waiting", "dataset": id, "target": "status"}), 202)
+    refused(api.delete(f"/datasets/{id}"), 409, "job")
+    assert api.post(f"/jobs/{job['id']}/cancel").is_success
+    assert api.delete(f"/datasets/{id}").status_code == 204
+
+
+def test_a_file_of_many_chunks_is_stored_exactly_while_decisions_go_on(each_api):
+    model = train(each_api, upload(each_api, "a,y\n1,no\n2,no\n3,yes\n4,yes\n"), "y", params={}, test_fraction=0)
+    rng = random.Random(0)
+    rows = [[rng.random(), rng.gauss(0, 1e9), rng.randrange(10**12)] for _ in range(3 * CHUNK_BYTES // 24)]
+    decisions = 0
+    with ThreadPoolExecutor() as pool:
+        uploading = pool.submit(upload, each_api, text([["share", "sum", "count"], *rows]))
+        while not uploading.done():
+            ok(each_api.post("/predict", json={"model": model["model"], "features": {"a": 1}}))
+            decisions += 1
+    assert decisions > 5 and uploading.result()["rows"] == len(rows)
+    for start in (0, 122_870, len(rows) - 20):  # the second page spans two row groups
+        paging = {"cursor": cursor_after(start), "limit": 20}
+        page = ok(each_api.get(f"/datasets/{uploading.result()['id']}/rows", params=paging))
+        assert [list(row.values()) for row in page["items"]] == rows[start : start + 20]
