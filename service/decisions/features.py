@@ -7,10 +7,27 @@ from weakref import WeakKeyDictionary
 
 from whytree.core.columns import Value
 from whytree.core.feedback import Notice
+from whytree.service.datasets.reading import Reading
 from whytree.service.errors import Invalid, near_spelling
 from whytree.service.models.version import Version
 
 _NAMES_SHOWN = 20
+_EXACT = 2**53
+
+
+def quick_reader(reading: Reading) -> Callable[[Any], Value]:
+    """`reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
+    read = reading.read
+    if reading.type != "numeric" or reading.missing_as_values:
+        return read
+
+    def read_number(raw: Any) -> Value:
+        kind = type(raw)
+        if (kind is int or (kind is float and not raw.is_integer())) and -_EXACT <= raw <= _EXACT:
+            return raw
+        return read(raw)
+
+    return read_number
 
 
 class FeatureReader:
@@ -20,7 +37,7 @@ class FeatureReader:
         self._known = frozenset(readings)
         self._by_folded = {name.casefold(): name for name in readings}
         self._features: dict[str, Callable[[Any], Value]] = {
-            column.name: readings[column.name].read for column in version.model.columns
+            column.name: quick_reader(readings[column.name]) for column in version.model.columns
         }
         # Checked now, while the caller can mend them, because audits read them later.
         self._withheld = {name: readings[name].read for name in version.content.protected if name not in self._features}
