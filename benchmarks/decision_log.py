@@ -1,0 +1,185 @@
+"""What the decision log costs as it grows: bytes, commits, sealing, finding an applicant, and verifying.
+
+    python -m benchmarks.decision_log [--sqlite 1000000] [--postgres 200000]
+
+Each log is filled through the real scoring function, in batches, to a tenth of its size and then to all of it.
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import psutil
+from sqlalchemy import text
+
+from benchmarks.applicants import new_applicants, train_loans, upload_loans
+from benchmarks.fill import fill_log
+from benchmarks.report import print_machine, print_table
+from tests.processes import WHYTREE, Postgres, Server, environment
+from whytree.service.context import Context
+from whytree.service.decisions.chain import seal
+from whytree.service.decisions.log import list_decisions
+from whytree.service.decisions.schemas import DecisionQuery
+from whytree.service.keys.access import ANONYMOUS
+from whytree.service.models.transfer import import_version
+from whytree.service.settings import Settings
+
+_GROUP_ROWS = 16  # about what one commit holds under 32 connections
+_SAMPLES = 300
+_LONE_DECISIONS = 2000
+_MANY = 100_000_000
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Costs:
+    """Of a log that holds `decisions`. Times are in seconds."""
+
+    decisions: int
+    storing: float  # a decision
+    bytes: float  # a decision
+    finding: float
+    verifying: float
+    verifying_bytes: int
+    committing: float  # a group
+
+
+class Log:
+    def __init__(self, database_url: str, version: bytes) -> None:
+        self.url = database_url
+        self.ctx = Context(Settings(database_url=database_url))
+        self.ctx.db.migrate()
+        import_version(self.ctx, "loans", version, ANONYMOUS)
+        self.features = new_applicants(5000)
+        self.applicant_ids: list[str] = []
+        self.empty = self.stored_bytes()
+
+    def add(self, count: int, **options: int) -> None:
+        self.applicant_ids += fill_log(self.ctx, "loans", self.features, count, **options)
+
+    def find(self) -> None:
+        (_,) = list_decisions(self.ctx, DecisionQuery(applicant_id=random.choice(self.applicant_ids))).items
+
+    def stored_bytes(self) -> int:
+        seal(self.ctx)
+        sqlite = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        postgres = "SELECT pg_total_relation_size('decisions') + pg_total_relation_size('decision_blocks')"
+        with self.ctx.db.read() as connection:
+            return connection.execute(text(sqlite if self.ctx.db.is_sqlite else postgres)).scalar_one()
+
+    def verify(self) -> tuple[float, int]:
+        """The seconds that `whytree verify` takes, and its greatest resident memory."""
+        start, peak = time.perf_counter(), 0
+        with subprocess.Popen([*WHYTREE, "verify", "--json"], env=environment(self.url), stdout=subprocess.PIPE) as run:
+            process = psutil.Process(run.pid)
+            while run.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.05)
+            report = json.loads(run.communicate()[0])
+        if not report["valid"] or report["checked"] != len(self.applicant_ids):
+            raise RuntimeError(f"{len(self.applicant_ids)} decisions were written, but: {report}")
+        return time.perf_counter() - start, peak
+
+    def grow_to(self, size: int) -> Costs:
+        lacking = size - len(self.applicant_ids)
+        return Costs(
+            size,
+            _seconds(partial(self.add, lacking)) / lacking,
+            (self.stored_bytes() - self.empty) / size,
+            median(_seconds(self.find) for _ in range(_SAMPLES)),
+            *self.verify(),
+            _seconds(partial(self.add, _SAMPLES * _GROUP_ROWS, block=_GROUP_ROWS)) / _SAMPLES,
+        )
+
+    def lone_decisions(self) -> tuple[float, float]:
+        """The bytes, and the seconds of sealing, of a decision that arrives by itself and so has its own block."""
+        before = self.stored_bytes()
+        self.add(_LONE_DECISIONS, block=1)
+        sealing = _seconds(partial(seal, self.ctx))
+        return (self.stored_bytes() - before) / _LONE_DECISIONS, sealing / _LONE_DECISIONS
+
+
+def _figures(costs: Costs) -> dict[str, float]:
+    return {
+        "Deciding and storing in batches, µs a decision": costs.storing * 1e6,
+        f"Deciding and committing {_GROUP_ROWS}, ms": costs.committing * 1000,
+        "Bytes a decision, with indexes": costs.bytes,
+        "Finding an applicant, ms": costs.finding * 1000,
+        "Verifying, s": costs.verifying,
+        "Verifying, peak MB": costs.verifying_bytes / 1e6,
+    }
+
+
+def _disk(what: str, size: float) -> list[str]:
+    return [what, f"{size:,.0f} bytes", f"{size * _MANY / 1e9:,.0f} GB"]
+
+
+def _time(what: str, seconds: float) -> list[str]:
+    return [what, f"{seconds * 1e6:.0f} µs ({1 / seconds:,.0f} a second)", f"{seconds * _MANY / 3600:.1f} hours"]
+
+
+def _report(database: str, log: Log, size: int) -> None:
+    small, large = log.grow_to(size // 10), log.grow_to(size)
+    before, after = _figures(small), _figures(large)
+    print_table(
+        f"The log on {database}, 14 features",
+        ["", f"{small.decisions:,} decisions", f"{large.decisions:,} decisions", "Ratio"],
+        [[name, before[name], after[name], after[name] / before[name]] for name in before],
+    )
+    alone, sealing = log.lone_decisions()
+    # The difference leaves out the time that the command takes to start.
+    verifying = (large.verifying - small.verifying) / (large.decisions - small.decisions)
+    print_table(
+        f"{_MANY:,} decisions on {database}, extrapolated from {size:,}",
+        ["Cost", "Measured, a decision", "In all"],
+        [
+            _disk("Disk, when many share a block", large.bytes),
+            _disk("Disk, when each has its own block", alone),
+            _time("Deciding and storing in batches", large.storing),
+            _time("Sealing, when each has its own block", sealing),
+            _time("Verifying, with replay", verifying),
+        ],
+    )
+    log.ctx.db.close()
+
+
+def _trained_version(folder: Path) -> bytes:
+    with Server(f"sqlite:///{folder}/training.db", folder) as server:
+        train_loans(server.client, upload_loans(server.client), "loans", max_depth=8)
+        return server.client.get("/models/loans/versions/1/export").content
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--sqlite", type=int, default=1_000_000, help="decisions: at least 10,000, or 0 to skip")
+    parser.add_argument("--postgres", type=int, default=200_000, help="the same, for Postgres")
+    parser.add_argument("--folder", type=Path, help="where SQLite's file goes; it must be on a real disk")
+    options = parser.parse_args()
+    print_machine("sqlalchemy", "psycopg")
+    with tempfile.TemporaryDirectory(dir=options.folder) as name:
+        folder = Path(name).resolve()
+        version = _trained_version(folder)
+        if options.sqlite:
+            _report("SQLite", Log(f"sqlite:///{folder}/whytree.db", version), options.sqlite)
+    if options.postgres:
+        with Postgres() as cluster:
+            _report("Postgres", Log(cluster.new_database(), version), options.postgres)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,207 @@
+"""Recorded decisions a second under wrk, beside an empty FastAPI endpoint and MLServer.
+
+    python -m benchmarks.serving [--cases predict mlserver] [--seconds 3] [--rounds 3]
+
+It needs wrk and Postgres's server programs. The first run installs MLServer in benchmarks/.venv.
+
+Every whytree server is one process with its default settings: each decision is synced to disk before its answer,
+and each request is logged. Cases take turns, round after round, so that a slow moment falls on all alike.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+from sqlalchemy import func, select
+
+from benchmarks.applicants import new_applicants, past_loans, train_loans, upload_loans
+from benchmarks.load import MLSERVER_VERSION, NEW_ID, Run, empty_endpoint, install_mlserver, mlserver, wrk
+from benchmarks.report import print_machine, print_table
+from tests.client import ok
+from tests.processes import Postgres, Server, run_command, wait_until
+from whytree.service.db import Database
+from whytree.service.decisions.tables import decisions
+
+CASES = ("mlserver", "predict", "explain", "keys", "retries", "batch", "postgres", "training", "memory")
+_BATCH_ROWS = 100
+_APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
+
+
+@dataclass
+class Case:
+    name: str
+    url: str
+    bodies: list[Any]
+    server: Server | None = None  # whose log must hold what was answered
+    headers: Mapping[str, str] = field(default_factory=dict)
+    rows: int = 1
+    connections: int = 32
+    during: Callable[[], AbstractContextManager[Any]] = nullcontext
+    runs: list[Run] = field(default_factory=list)
+
+    def run(self, seconds: int) -> Run:
+        with self.during():
+            before = self.server and _recorded(self.server)
+            run = wrk(self.url, self.bodies, seconds, self.connections, self.headers)
+        if self.server and _recorded(self.server) - before < run.requests * self.rows:
+            raise RuntimeError(f"{self.name}: more decisions were answered than recorded")
+        return run
+
+
+def _recorded(server: Server) -> Any:
+    database = Database(server.database_url)
+    with database.read() as connection:
+        count = connection.scalar(select(func.count()).select_from(decisions))
+    database.close()
+    return count
+
+
+def _one_row(name: str, server: Server, route: str = "/predict", model: str = "loans", **more: Any) -> Case:
+    return Case(name, server.url + route, [{"model": model, **each} for each in _APPLICANTS], server, **more)
+
+
+def _batch(name: str, server: Server, route: str) -> Case:
+    starts = range(0, len(_APPLICANTS), _BATCH_ROWS)
+    bodies = [{"model": "loans", "rows": _APPLICANTS[start : start + _BATCH_ROWS]} for start in starts]
+    return Case(name, server.url + route, bodies, server, rows=_BATCH_ROWS, connections=4)
+
+
+def _mlserver_case(stack: ExitStack, environment: Path, folder: Path) -> Case:
+    install_mlserver(environment)
+    table = past_loans(30_000)
+    for name in table.select_dtypes(exclude="number"):
+        table[name] = table[name].astype("category").cat.codes
+    rows = table.to_numpy(float)
+    url = stack.enter_context(mlserver(environment, rows[:24_000], folder))
+    tensors = [{"name": "x", "shape": [1, 14], "datatype": "FP64", "data": row[:-1]} for row in rows[-1000:].tolist()]
+    return Case(f"MLServer {MLSERVER_VERSION}, nothing recorded", url, [{"inputs": [x]} for x in tensors])
+
+
+def _training(server: Server) -> Callable[[], AbstractContextManager[None]]:
+    """Keeps the worker growing trees, on all cores, for as long as the block lasts."""
+    grid = {"min_samples_leaf": list(range(1, 41)), "criterion": ["gini", "entropy"]}
+    dataset = upload_loans(server.client, 200_000)["id"]
+    request = {"model": "busy", "dataset": dataset, "target": "status", "tune": {"grid": grid, "folds": 10}}
+
+    @contextmanager
+    def busy() -> Iterator[None]:
+        job = f"/jobs/{ok(server.client.post('/train', json=request), 202)['id']}"
+
+        def state() -> dict[str, Any]:
+            return ok(server.client.get(job))
+
+        wait_until(lambda: state()["status"] != "queued" and "compil" not in (state()["stage"] or "").lower(), "a job")
+        time.sleep(1)
+        yield
+        if state()["status"] != "running":
+            raise RuntimeError(f"the job did not outlast the load: {state()}")
+        server.client.post(f"{job}/cancel")
+        wait_until(lambda: state()["status"] != "running", "the job to stop")
+        time.sleep(1)
+
+    return busy
+
+
+def _copy_of(stack: ExitStack, source: Server, database_url: str, folder: Path) -> Server:
+    server = stack.enter_context(Server(database_url, folder, "--no-worker"))
+    exported = source.client.get("/models/loans/versions/1/export").content
+    server.client.post("/models/loans/import", content=exported).raise_for_status()
+    return server
+
+
+def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) -> Iterator[Case]:
+    if "predict" in wanted:
+        yield _one_row("/predict, SQLite", server)
+    if "keys" in wanted:
+        closed = _copy_of(stack, server, f"sqlite:///{folder}/keys.db", folder)
+        key = run_command(closed.database_url, "keys", "create", "--name", "wrk", "--role", "scorer").stdout.strip()
+        wait_until(lambda: closed.client.get("/models").status_code == 401, "the key to take effect")
+        yield _one_row("/predict, with keys on", closed, headers={"Authorization": f"Bearer {key}"})
+    if "retries" in wanted:
+        yield _one_row("/predict, with an Idempotency-Key", server, headers={"Idempotency-Key": NEW_ID})
+    if "postgres" in wanted:
+        cluster = stack.enter_context(Postgres())
+        yield _one_row("/predict, Postgres on the same cores", _copy_of(stack, server, cluster.new_database(), folder))
+    if "explain" in wanted:
+        train_loans(server.client, upload_loans(server.client), "small", max_leaf_nodes=64)
+        yield _one_row("/predict, 64 leaves", server, model="small")
+        yield _one_row("/explain, 64 leaves", server, "/explain", model="small")
+    if "batch" in wanted:
+        yield _batch(f"/predict/batch, {_BATCH_ROWS} rows, 4 connections", server, "/predict/batch")
+    if "training" in wanted:
+        yield _one_row("/predict, while a job trains", server, during=_training(server))
+
+
+def _print_rates(cases: list[Case], seconds: int) -> None:
+    def ratios(case: Case, base: Case) -> str:
+        each = [run.rate * case.rows / other.rate for run, other in zip(case.runs, base.runs, strict=True)]
+        return f"{median(each):.2f} ({min(each):.2f} to {max(each):.2f})"
+
+    print_table(
+        f"14 features, depth 8, 32 connections; medians of {len(cases[0].runs)} rounds of {seconds} s",
+        ["Case", "Rows a second", "Ratio to the empty endpoint", "p50, ms", "p99, ms"],
+        [
+            [
+                case.name,
+                round(median(run.rate for run in case.runs) * case.rows),
+                ratios(case, cases[0]),
+                median(run.p50_ms for run in case.runs),
+                median(run.p99_ms for run in case.runs),
+            ]
+            for case in cases
+        ],
+    )
+    if len(small := [case for case in cases if "64 leaves" in case.name]) == 2:
+        print(f"On 64 leaves, /explain serves {ratios(small[1], small[0])} of /predict's rate.\n", flush=True)
+
+
+def _print_memory(server: Server, requests: int) -> None:
+    case, process = _one_row("memory", server), psutil.Process(server.process.pid)
+    done, rate, lines = 0, case.run(1).rate, []
+    for goal in range(requests // 5, requests + 1, requests // 5):
+        while done < goal:
+            run = case.run(max(1, round((goal - done) / rate)))
+            done, rate = done + run.requests, run.rate
+        lines.append([done, process.memory_info().rss / 1e6, round(rate)])
+    print_table("Memory under sustained load", ["Requests so far", "Resident MB", "Requests a second"], lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--mlserver", type=Path, default=Path(__file__).parent / ".venv", help="its environment")
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--memory-requests", type=int, default=1_000_000)
+    parser.add_argument("--folder", type=Path, help="where the databases go; it must be on a real disk")
+    options = parser.parse_args()
+    print_machine("fastapi", "uvicorn", "pydantic", "sqlalchemy", "psycopg")
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder))).resolve()
+        server = stack.enter_context(Server(f"sqlite:///{folder}/whytree.db", folder, worker_niceness=10))
+        train_loans(server.client, upload_loans(server.client), "loans", max_depth=8)
+        if cases := list(_cases(stack, server, options.cases, folder)):
+            bodies = _one_row("", server).bodies
+            peers = [Case("Empty FastAPI endpoint", stack.enter_context(empty_endpoint(folder)), bodies)]
+            if "mlserver" in options.cases:
+                peers.append(_mlserver_case(stack, options.mlserver, folder))
+            cases = peers + cases
+            for case in cases:
+                wrk(case.url, case.bodies, 1, case.connections, case.headers)  # warms every cache
+            for _ in range(options.rounds):
+                for case in cases:
+                    case.runs.append(case.run(options.seconds))
+            _print_rates(cases, options.seconds)
+        if "memory" in options.cases:
+            _print_memory(server, options.memory_requests)
+
+
+if __name__ == "__main__":
+    main()

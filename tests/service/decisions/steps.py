@@ -1,0 +1,35 @@
+"""Requests that the tests of decisions share."""
+
+from tests.client import ok
+from whytree.service.examples import EXAMPLE_FEATURES
+
+
+def application(model, applicant_id=None, record=True, **changes):
+    return {"model": model, "applicant_id": applicant_id, "record": record, "features": EXAMPLE_FEATURES | changes}
+
+
+def batch(model, *applicant_ids):
+    rows = [
+        {"applicant_id": applicant_id, "features": EXAMPLE_FEATURES | {"credit_score": 500 + 37 * at % 350}}
+        for at, applicant_id in enumerate(applicant_ids)
+    ]
+    return {"model": model, "rows": rows}
+
+
+def decide(client, model, applicant_id=None, route="/predict", **changes):
+    return ok(client.post(route, json=application(model, applicant_id, **changes)))
+
+
+def logged(client, **search):
+    """Every decision that a search finds, newest first."""
+    items, cursor = [], {}
+    while True:
+        page = ok(client.get("/decisions", params={"limit": 1000} | search | cursor))
+        items += page["items"]
+        if page["next"] is None:
+            return items
+        cursor = {"cursor": page["next"]}
+
+
+def ids(decisions):
+    return [decision["decision_id"] for decision in decisions]
