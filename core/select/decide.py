@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -41,7 +42,7 @@ def check_decision(
     if favorable is None:
         raise InputError(f"{name} needs to know which label is good for the applicant. Give favorable too.", name)
     for share in (cutoff, approval_rate):
-        if share is not None and not 0 <= share <= 1:
+        if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
             raise InputError(f"{name} must be between 0 and 1, not {share!r}.", name)
 
 
@@ -51,7 +52,7 @@ def _check_costs(classes: Sequence[Label], costs: Mapping[str, float]) -> None:
     for key, cost in costs.items():
         if key not in keys:
             raise InputError(f"costs names {key!r}, which is not a class of the target. Use {known}.", "costs")
-        if not (math.isfinite(cost) and cost > 0):
+        if not (isinstance(cost, Real) and 0 < float(cost) < math.inf):
             raise InputError(f"The cost of {key!r} must be a finite number above 0, not {cost!r}.", "costs")
     for key in keys:
         if key not in costs:

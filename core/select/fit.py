@@ -11,6 +11,7 @@ from whytree.core.grow import grow, presort
 from whytree.core.model import Task
 from whytree.core.params import Params, check_class_weight, check_monotonic, check_params
 from whytree.core.select.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
+from whytree.core.select.distil.pipeline import distil
 from whytree.core.select.holdout import folds
 from whytree.core.select.pruning import Pruning, grow_and_prune, prune_by_alpha
 from whytree.core.select.scoring import Selection, check_metric, default_metric, higher_is_better, merit, summarise
@@ -47,22 +48,27 @@ def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes
         return
     if tune.metric is not None:
         check_metric(tune.metric, n_classes)
-    if not 2 <= tune.folds <= MOST_FOLDS:
-        raise InputError(f"folds must be from 2 to {MOST_FOLDS}, not {tune.folds}.", "tune.folds")
+    if not _is_within(tune.folds, MOST_FOLDS):
+        raise InputError(f"folds must be a whole number from 2 to {MOST_FOLDS}, not {tune.folds!r}.", "tune.folds")
     if tune.folds > n_rows and (tune.grid is not None or tune.folds != Tune.folds):
         message = f"There are {tune.folds} folds but only {n_rows} training rows. Use fewer folds, or more rows."
         raise InputError(message, "tune.folds")
     if tune.max_leaves is not None and (tune.grid is not None or params is not None):
         message = "max_leaves bounds the automatic search, which params or a grid replaces. Use max_leaf_nodes there."
         raise InputError(message, "tune.max_leaves")
-    if tune.max_leaves is not None and not 2 <= tune.max_leaves <= MOST_LEAVES:
-        raise InputError(f"max_leaves must be from 2 to {MOST_LEAVES}, not {tune.max_leaves}.", "tune.max_leaves")
+    if tune.max_leaves is not None and not _is_within(tune.max_leaves, MOST_LEAVES):
+        message = f"max_leaves must be a whole number from 2 to {MOST_LEAVES}, not {tune.max_leaves!r}."
+        raise InputError(message, "tune.max_leaves")
     if tune.grid is not None:
         expand_grid(params or Params(), tune.grid, task)
     elif params is not None:
         raise InputError(
             "With params, tune needs a grid. Add one, or drop params for the automatic search.", "tune.grid"
         )
+
+
+def _is_within(count: object, most: int) -> bool:
+    return isinstance(count, int | np.integer) and 2 <= count <= most
 
 
 def fit_tree(
@@ -75,6 +81,8 @@ def fit_tree(
     progress: Progress = no_progress,
 ) -> Fit:
     """`data` holds training rows only: whatever is set aside to choose by comes out of them."""
+    if data.weight is not None and not ((data.weight >= 0) & (data.weight < np.inf)).all():
+        raise InputError("Weights must be finite and not negative.", "weight")
     if data.weight is not None and not data.weight.all():
         if not data.weight.any():
             raise InputError("Every weight is zero. At least one row needs a weight above zero.", "weight")
@@ -143,4 +151,7 @@ def _fit_grid(
 
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Tree:
     """The tree that the method and parameters of `fit` give on other rows, with no new search. Uses one thread."""
+    if fit.selection is not None and fit.selection.method == "distilled":
+        sizes = [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
+        return distil(data, fit.params, sizes, n_teachers=1, seed=seed, progress=progress)[0]
     return fit_tree(data, fit.params, None, seed=seed, threads=1, progress=progress).tree

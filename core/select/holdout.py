@@ -1,8 +1,11 @@
 """Seeded, stratified ways to set rows aside. `n_classes` is 0 for regression."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whytree.core.arrays import Bools, Ints
+from whytree.core.data import TrainingData
 
 
 def _shuffled_by_class(y: np.ndarray, n_classes: int, seed: int) -> Ints:
@@ -26,3 +29,19 @@ def folds(y: np.ndarray, n_classes: int, n_folds: int, seed: int) -> list[Bools]
     fold = np.empty(len(y), np.int32)
     fold[_shuffled_by_class(y, n_classes, seed)] = np.arange(len(y)) % n_folds
     return [fold == number for number in range(n_folds)]
+
+
+def sample(data: TrainingData, most_rows: int, seed: int) -> TrainingData:
+    """About `most_rows` rows that stand for all of `data`.
+
+    A rare class keeps more than its share of rows, up to a tenth of an equal part, and they are weighted down again.
+    """
+    if data.n_rows <= most_rows:
+        return data
+    groups = data.y if data.classes else np.zeros(data.n_rows, np.int32)
+    sizes = np.maximum(np.bincount(groups), 1)
+    chances = np.clip(most_rows / (10 * len(sizes)) / sizes, most_rows / data.n_rows, 1.0)
+    kept = data.take(np.flatnonzero(np.random.default_rng(seed).random(data.n_rows) < chances[groups]))
+    if chances.min() == chances.max():
+        return kept
+    return replace(kept, weight=chances.min() / chances[kept.y] * (1.0 if kept.weight is None else kept.weight))

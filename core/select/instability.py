@@ -42,7 +42,7 @@ class Instability:
 
 
 def check_resamples(resamples: int) -> None:
-    if not 1 <= resamples <= MOST_RESAMPLES:
+    if not (isinstance(resamples, int | np.integer) and 1 <= resamples <= MOST_RESAMPLES):
         raise InputError(f"The number of resamples must be from 1 to {MOST_RESAMPLES}, not {resamples}.", "resamples")
 
 

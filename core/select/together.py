@@ -1,12 +1,12 @@
 """Independent pieces of work on threads, under one progress."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from threading import Event
 from typing import TypeVar
 
 from whytree.core.feedback import Progress
+from whytree.core.threads import thread_count
 
 Result = TypeVar("Result")
 _SECONDS_BETWEEN_REPORTS = 0.1
@@ -33,7 +33,7 @@ def run_together(
         done[number] = 1.0
         return result
 
-    pool = ThreadPoolExecutor(threads or os.cpu_count())
+    pool = ThreadPoolExecutor(thread_count(threads))
     try:
         futures = [pool.submit(run, number) for number in range(len(pieces))]
         waiting = set(futures)

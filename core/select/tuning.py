@@ -29,8 +29,8 @@ Split = tuple[Bools, Bools]
 def expand_grid(base: Params, grid: Mapping[str, Sequence[Any]], task: Task) -> list[Params]:
     """Every combination of the grid's values laid over `base`, checked. The last name varies fastest."""
     known = [field.name for field in fields(Params)]
-    if not grid:
-        raise InputError("The grid is empty. Give it a parameter and the values to try.", "tune.grid")
+    if not isinstance(grid, Mapping) or not grid:
+        raise InputError("The grid needs at least one parameter, with a list of the values to try.", "tune.grid")
     for name, values in grid.items():
         if name not in known:
             raise InputError(f"The grid names {name!r}, which is not one of {', '.join(known)}.", f"tune.grid.{name}")
