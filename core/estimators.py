@@ -1,8 +1,7 @@
 """Estimators with scikit-learn's conventions. They need neither scikit-learn nor pandas to be installed."""
 
-import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, Self
 
@@ -11,23 +10,24 @@ import numpy as np
 from whytree.core.arrays import Floats, Ints
 from whytree.core.columns import Column, Label, label_key
 from whytree.core.data import TrainingData
+from whytree.core.export.dot import to_dot
+from whytree.core.export.sql import to_sql
+from whytree.core.export.svg import to_svg
+from whytree.core.export.text import to_text
 from whytree.core.feedback import InputError
-from whytree.core.frames import column_position, encode_rows, feature_names, is_missing, learn_columns
+from whytree.core.frames import column_position, encode_rows, feature_names, learn_columns
 from whytree.core.grow import FeatureSplit, node_splits, threshold_gains
 from whytree.core.metrics import r2
 from whytree.core.model import Model
 from whytree.core.params import CategoricalSplit, Criterion, Params, Prune
 from whytree.core.select.cuts import PruningPath, pruning_path
-from whytree.core.select.decide import check_decision, decide
+from whytree.core.select.decide import check_decision, decide, favorable_rate
 from whytree.core.select.fit import Fit, Tune, fit_tree
 from whytree.core.select.instability import Instability, instability
+from whytree.core.targets import conventional, encode_labels, sample_weights, target_numbers, target_vector
 
 _SIGNS = {"increasing": 1, "decreasing": -1}
-
-
-def _conventional(name: str, otherwise: type[Exception]) -> Any:
-    """scikit-learn's exception of this name if the program has loaded it, and so might catch it."""
-    return getattr(sys.modules.get("sklearn.exceptions"), name, otherwise)
+_EXPORTS: dict[str, Callable[[Model], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg, "sql": to_sql}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -84,14 +84,17 @@ class _TreeEstimator:
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array or a data frame. Text and category columns split natively; NaN and None are missing."""
         encoded, columns = learn_columns(X, () if self.categorical_features is None else self.categorical_features)
-        target = _vector(y, len(encoded))
-        data = self._training_data(TrainingData(encoded, columns, target, weight=_weights(sample_weight, len(encoded))))
+        target = target_vector(y, len(encoded))
+        data = self._training_data(
+            TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
+        )
         fit = fit_tree(data, *self._choice(), seed=self._seed(), threads=self._threads())
         self.model_ = decide(fit.tree, data, **self._decision())
         self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
         self.n_features_in_ = len(columns)
         if isinstance(self, TreeClassifier):
             self.classes_ = np.array(data.classes, target.dtype)
+            self.favorable_rate_ = favorable_rate(self.model_, data)
         vars(self).pop("feature_names_in_", None)
         if names := feature_names(X):
             self.feature_names_in_ = np.array(names, object)
@@ -123,9 +126,15 @@ class _TreeEstimator:
     def feature_importances_(self) -> Floats:
         return self._model.tree.importances(self.n_features_in_)
 
+    def export(self, format: Literal["text", "dot", "svg", "sql"] = "text") -> str:
+        """The tree to read, to draw, or to run in a database."""
+        if format not in _EXPORTS:
+            raise InputError(f"format must be one of {', '.join(_EXPORTS)}, not {format!r}.", "format")
+        return _EXPORTS[format](self._model)
+
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> PruningPath:
         """The alphas at which the unpruned tree for these rows loses splits. This estimator is left as it is."""
-        return pruning_path(replace(self, ccp_alpha=0.0, prune=None).fit(X, y, sample_weight).model_.tree)
+        return pruning_path(replace(self, ccp_alpha=0.0, prune=None, tune=None).fit(X, y, sample_weight).model_.tree)
 
     def node_splits(
         self, X: Any, y: Any, sample_weight: Any = None, *, node: int = 0, feature: str | int | None = None
@@ -148,7 +157,7 @@ class _TreeEstimator:
     @property
     def _model(self) -> Model:
         if not hasattr(self, "model_"):
-            raise _conventional("NotFittedError", AttributeError)(
+            raise conventional("NotFittedError", AttributeError)(
                 f"This {type(self).__name__} is not fitted yet. Call fit first."
             )
         return self.model_
@@ -160,7 +169,7 @@ class _TreeEstimator:
 
     def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         encoded = self._encode(X)
-        target, weight = _vector(y, len(encoded)), _weights(sample_weight, len(encoded))
+        target, weight = target_vector(y, len(encoded)), sample_weights(sample_weight, len(encoded))
         data = self._training_data(TrainingData(encoded, self.model_.columns, target, weight=weight))
         if data.classes != self.model_.classes:
             raise InputError("y has other classes than the tree. Pass the rows that it was fitted on.", "y")
@@ -181,7 +190,7 @@ class _TreeEstimator:
             raise InputError(message, "monotonic")
         signs = [0] * len(columns)
         for key, direction in self.monotonic.items():
-            if direction not in _SIGNS:
+            if not isinstance(direction, str) or direction not in _SIGNS:
                 raise InputError(f"monotonic takes increasing or decreasing, not {direction!r}.", "monotonic")
             signs[column_position([column.name for column in columns], key, "monotonic")] = _SIGNS[direction]
         return tuple(signs)
@@ -239,27 +248,24 @@ class TreeClassifier(_TreeEstimator):
         """Accuracy."""
         predicted = self.predict(X)
         return float(
-            np.average(predicted == _vector(y, len(predicted)), weights=_weights(sample_weight, len(predicted)))
+            np.average(
+                predicted == target_vector(y, len(predicted)), weights=sample_weights(sample_weight, len(predicted))
+            )
         )
 
     def _training_data(self, raw: TrainingData) -> TrainingData:
-        if raw.y.dtype.kind == "f" and (raw.y != np.floor(raw.y)).any():
-            raise InputError("y is continuous, and so has no classes. Use TreeRegressor.", "y")
-        try:
-            labels = np.array(sorted(set(raw.y.tolist())), object) if raw.y.dtype.kind == "O" else np.unique(raw.y)
-        except TypeError:
-            raise InputError("Unknown label type: y mixes text and numbers. Give all labels one type.", "y") from None
-        classes = tuple(labels.tolist())
+        classes, y = encode_labels(raw.y)
         if self.favorable is not None and self.favorable not in classes:
             raise InputError(
                 f"favorable is {self.favorable!r}, which is not among the classes {classes[:20]}.", "favorable"
             )
         favorable = None if self.favorable is None else classes.index(self.favorable)
         check_decision(classes, favorable, **self._decision())
-        y = np.searchsorted(labels, raw.y).astype(np.int32)
         return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)
 
     def _decision(self) -> dict[str, Any]:
+        if self.costs is not None and not isinstance(self.costs, Mapping):
+            raise InputError(f"costs must give a cost for each label, as a dict, not {self.costs!r}.", "costs")
         costs = None if self.costs is None else {label_key(label): cost for label, cost in self.costs.items()}
         return {"cutoff": self.cutoff, "costs": costs, "approval_rate": self.approval_rate}
 
@@ -276,42 +282,9 @@ class TreeRegressor(_TreeEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared. For a constant y it is 1 if every prediction is right, and otherwise 0."""
         predicted = self.predict(X)
-        target = _numbers(_vector(y, len(predicted)))
-        explained = r2(target, predicted, _weights(sample_weight, len(predicted)))
+        target = target_numbers(target_vector(y, len(predicted)))
+        explained = r2(target, predicted, sample_weights(sample_weight, len(predicted)))
         return float((target == predicted).all()) if explained is None else explained
 
     def _training_data(self, raw: TrainingData) -> TrainingData:
-        return replace(super()._training_data(raw), y=_numbers(raw.y))
-
-
-def _vector(y: Any, n_rows: int) -> np.ndarray:
-    target = np.asarray(y)
-    if target.ndim == 2 and target.shape[1] == 1:
-        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-        warnings.warn(message, _conventional("DataConversionWarning", UserWarning), stacklevel=3)
-        target = target[:, 0]
-    if target.shape != (n_rows,):
-        raise InputError(f"y should be a 1d array with one value for each of the {n_rows} rows of X.", "y")
-    if target.dtype.kind == "c":
-        raise InputError("Complex data not supported, and y is complex.", "y")
-    if target.dtype.kind == "f" and not np.isfinite(target).all():
-        raise InputError("y holds NaN or infinity. Leave out the rows that have no target.", "y")
-    if target.dtype.kind == "O" and any(is_missing(label) for label in set(target.tolist())):
-        raise InputError("y has missing values. Leave out the rows that have no target.", "y")
-    return target
-
-
-def _numbers(target: np.ndarray) -> Floats:
-    try:
-        return _vector(np.ascontiguousarray(target, np.float64), len(target))
-    except (TypeError, ValueError):
-        raise InputError("y must hold finite numbers. For labels, use TreeClassifier.", "y") from None
-
-
-def _weights(sample_weight: Any, n_rows: int) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weight = np.array(np.asarray(sample_weight), np.float64)
-    if weight.shape != (n_rows,):
-        raise InputError(f"sample_weight must have one weight for each of the {n_rows} rows of X.", "weight")
-    return weight
+        return replace(super()._training_data(raw), y=target_numbers(raw.y))

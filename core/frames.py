@@ -13,7 +13,9 @@ import numpy as np
 from whytree.core.arrays import Floats, Ints
 from whytree.core.columns import Column, ColumnType, label_key, plain_number
 from whytree.core.feedback import InputError
+from whytree.core.threads import blocks, for_each, thread_count
 
+_CELLS_A_BLOCK = 1 << 20
 _SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
 
 
@@ -157,7 +159,16 @@ def _recode(codes: Ints, names: list[str | None], column: Column) -> Floats:
 
 
 def _finite(X: Floats, columns: Sequence[Column]) -> Floats:
-    if np.isinf(X).any():
+    if _holds_infinity(X):
         name = columns[int(np.isinf(X).any(axis=0).argmax())].name
         raise InputError(f"{name!r} holds infinity. Use a finite number, or NaN for a missing value.", "X")
     return X
+
+
+def _holds_infinity(X: Floats) -> bool:
+    """In blocks and on threads, since one plain pass over X is a tenth of a fit."""
+    lines = X.T if X.flags.f_contiguous else X
+    found: list[bool] = []
+    parts = blocks(len(lines), max(1, _CELLS_A_BLOCK // lines.shape[1]))
+    for_each(lambda part: found.append(bool(np.isinf(lines[part]).any())), parts, thread_count(None))
+    return any(found)

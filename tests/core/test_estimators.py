@@ -1,0 +1,136 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils.estimator_checks import check_estimator
+
+from tests.core.select.samples import loans, numbers
+from whytree.core import TreeClassifier, TreeRegressor
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("estimator", [TreeClassifier(), TreeRegressor()], ids=repr)
+def test_passes_scikit_learns_checks(estimator):
+    results = check_estimator(estimator, on_fail=None)
+    assert len(results) > 50
+    assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
+
+
+def test_importing_compiles_nothing_and_fitting_loads_no_peer(tmp_path):
+    program = """
+import gc, sys
+from numba.core.registry import CPUDispatcher
+from whytree.core import TreeClassifier
+kernels = [each for each in gc.get_objects() if type(each) is CPUDispatcher]
+assert kernels and not any(each.signatures for each in kernels)
+assert TreeClassifier().fit([[1.0, "a"], [2.0, "b"]], ["no", "yes"]).predict([[3.0, "b"]]) == ["yes"]
+assert not {"sklearn", "pandas", "lightgbm", "whytree.service"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=tmp_path, env=os.environ)
+
+
+def test_scores_as_scikit_learns_tree_does_in_its_model_selection():
+    X, y = numbers()
+    ours, theirs = (
+        make_pipeline(StandardScaler(), tree(min_samples_leaf=20)) for tree in (TreeRegressor, DecisionTreeRegressor)
+    )
+    assert cross_val_score(ours, X, y) == pytest.approx(cross_val_score(theirs, X, y))
+    ours, theirs = (GridSearchCV(each[-1], {"max_depth": [1, 3, 6]}).fit(X, y) for each in (ours, theirs))
+    assert ours.cv_results_["mean_test_score"] == pytest.approx(theirs.cv_results_["mean_test_score"])
+
+
+def test_a_frame_with_text_and_missing_cells_goes_through_a_grid_search():
+    frame, y, _ = loans()
+    search = GridSearchCV(TreeClassifier(), {"max_depth": [4, None]}, scoring="roc_auc").fit(frame, y)
+    assert search.best_params_ == {"max_depth": 4}
+    assert search.best_estimator_.feature_names_in_.tolist() == list(frame)
+
+
+def test_a_frames_columns_are_found_by_name_whatever_their_types():
+    frame, y, _ = loans(500)
+    tree = TreeClassifier(max_depth=5).fit(frame, y)
+    expected = tree.predict_proba(frame)
+    retyped = frame.astype({"grade": "category", "debt": "Float64", "years": "Int64"})
+    for same in (frame[frame.columns[::-1]].assign(extra=1), retyped, frame.to_numpy()):
+        assert np.array_equal(tree.predict_proba(same), expected)
+    assert np.array_equal(TreeClassifier(max_depth=5).fit(retyped, y).predict_proba(frame), expected)
+    assert np.array_equal(pickle.loads(pickle.dumps(tree)).predict_proba(frame), expected)
+    with pytest.raises(ValueError, match="no column 'debt'"):
+        tree.predict(frame.drop(columns="debt"))
+
+
+def test_dates_are_ordered_and_coded_categories_are_not():
+    days = pd.DataFrame({"day": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-03-01", None])})
+    assert TreeClassifier(max_depth=1).fit(days, [0, 0, 1, 1]).predict(days).tolist() == [0, 0, 1, 1]
+    codes, y = np.array([[1], [2], [3], [4]]), [1, 0, 1, 0]
+    assert TreeClassifier(max_depth=1, categorical_features=[0]).fit(codes, y).score(codes, y) == 1
+    assert TreeClassifier(max_depth=1).fit(codes, y).score(codes, y) == 0.75
+
+
+@pytest.mark.parametrize("y", [[7, 3, 7], [-1, 1, -1], [True, False, True], ["b", "a", "b"], [2.0, 1.0, 2.0]])
+def test_labels_keep_their_type(y):
+    X = [[0], [1], [2]]
+    predicted = TreeClassifier().fit(X, y).predict(X)
+    assert predicted.tolist() == y and predicted.dtype == np.array(y).dtype
+
+
+def test_decision_path_and_node_splits_describe_the_fitted_tree():
+    X, y = numbers()
+    ours, theirs = TreeRegressor(max_depth=3).fit(X, y), DecisionTreeRegressor(max_depth=3).fit(X, y)
+    assert sorted(ours.decision_path(X).sum(axis=0)) == sorted(theirs.tree_.n_node_samples)
+    best = max(ours.node_splits(X, y), key=lambda split: split.gain)
+    assert best.threshold == pytest.approx(theirs.tree_.threshold[0])
+    assert max(split.gain for split in ours.node_splits(X, y, feature=0)) == pytest.approx(best.gain)
+
+
+def test_exports_name_the_columns_and_labels():
+    frame = pd.DataFrame({"income": [10, 20, 30, 40]})
+    tree = TreeClassifier().fit(frame, ["risky", "risky", "safe", "safe"])
+    for format in ("text", "dot", "svg", "sql"):
+        assert all(word in tree.export(format) for word in ("income", "25", "risky", "safe"))
+    with pytest.raises(ValueError, match="format must be one of"):
+        tree.export("png")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"tune": "fast"}, "tune must be"),
+        ({"tune": {"folds": 2.5}}, "folds must be"),
+        ({"tune": {"max_leaves": "8"}}, "max_leaves must be"),
+        ({"tune": {"grid": [1, 2]}}, "The grid"),
+        ({"tune": "auto", "max_depth": 3}, "tune needs a grid"),
+        ({"costs": [1, 5]}, "costs must"),
+        ({"costs": {"repaid": "1", "default": 5}}, "finite number"),
+        ({"favorable": "repaid", "cutoff": "high"}, "between 0 and 1"),
+        ({"monotonic": {"debt": "down"}}, "increasing or decreasing"),
+        ({"n_jobs": 0}, "n_jobs"),
+    ],
+)
+def test_a_mistyped_option_is_a_value_error(options, words):
+    with pytest.raises(ValueError, match=words):
+        TreeClassifier(**options).fit(*loans(200)[:2])
+
+
+@pytest.mark.parametrize("tune", [None, "auto", {"grid": {"max_depth": [1, 2]}}], ids=str)
+@pytest.mark.parametrize("weight", [-1.0, np.nan, np.inf])
+def test_a_bad_weight_is_refused_beside_a_zero_one(tune, weight):
+    frame, y, _ = loans(200)
+    with pytest.raises(ValueError, match="finite and not negative"):
+        TreeClassifier(tune=tune).fit(frame, y, [weight, 0, *[1] * 198])
+
+
+def test_infinity_is_refused_in_any_block_of_a_large_matrix():
+    X = np.zeros((600_000, 2))
+    X[-1, 1] = -np.inf
+    for matrix in (X, np.asfortranarray(X)):
+        with pytest.raises(ValueError, match="'x1' holds infinity"):
+            TreeRegressor().fit(matrix, X[:, 0])
