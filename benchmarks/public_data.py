@@ -1,0 +1,42 @@
+"""The public data files as features and a target. docs/benchmarks.md says where each comes from."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Source:
+    file: str
+    target: str
+    dropped: tuple[str, ...] = ()
+    regression: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+SOURCES = {
+    "Adult": Source("adult.csv", "income", options={"na_values": "?"}),
+    "Taiwan": Source("taiwan_default.csv", "default_payment_next_month", ("ID",)),
+    "HMEQ": Source("hmeq.csv", "BAD"),
+    "German": Source("german_credit_labels.csv", "default"),
+    "LendingClub": Source("lendingclub_3a_subset.csv", "loan_status"),
+    "Bank": Source("bank-additional-full.csv", "y", options={"sep": ";"}),
+    "California": Source("california_housing.csv", "median_house_value", regression=True),
+    "Covertype": Source("covertype_kaggle_train.csv", "Cover_Type", ("Id",)),
+}
+
+
+def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
+    source = SOURCES[name]
+    frame = pd.read_csv(folder / source.file, **source.options).drop(columns=list(source.dropped))
+    for column in frame.select_dtypes("str"):
+        if frame[column].dropna().str.endswith("%").all():
+            frame[column] = frame[column].str.removesuffix("%").astype(float)
+    return frame, frame.pop(source.target)
+
+
+def one_hot(frame: pd.DataFrame) -> Any:
+    """What the peers are given. A missing category is a column of its own."""
+    return pd.get_dummies(frame, dummy_na=True).to_numpy(float)
