@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -64,17 +64,6 @@ class Slice:
     held: list[int]  # the features whose held values mattered, nearest the root first
 
 
-def typical_value(column: Column, baseline: FeatureBaseline) -> float:
-    """The training rows' median, or their commonest category; missing if they had none."""
-    counts = np.array(baseline.counts[:-1])
-    if not counts.any():
-        return np.nan
-    if column.type == "categorical":
-        return baseline.marks[counts[:-1].argmax()]
-    # The bins end at deciles, so the one that holds the middle row ends at the median.
-    return [*baseline.marks, column.high or 0.0][np.searchsorted(counts.cumsum(), counts.sum() / 2)]
-
-
 def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale:
     """The commonest categories, or the range of `values` without their far tails, or else the training range."""
     if column.type == "categorical":
@@ -118,6 +107,22 @@ def slice_of(model: Model, row: Floats, scales: Mapping[int, Scale], most_nodes:
         for spans in product(*(scale.spans(region[feature]) for feature, scale in scales.items()))
     ]
     return Slice(cells, list(held))
+
+
+def in_order_of_prediction(model: Model, row: Floats, scales: Mapping[int, Scale]) -> dict[int, Scale]:
+    """The same scales, with categories that the tree treats alike side by side."""
+    cells = slice_of(model, row, scales).cells
+    if not cells:
+        return dict(scales)
+    nodes, spans = [cell.node for cell in cells], np.array([cell.spans for cell in cells])
+    values = model.decision[nodes] if len(model.classes) > 2 else model.tree.value[nodes, model.favorable or 0]
+    shares = (spans[:, :, 1] - spans[:, :, 0]) / [scale.high - scale.low for scale in scales.values()]
+    ordered = {}
+    for axis, (feature, scale) in enumerate(scales.items()):
+        weighted = values * np.delete(shares, axis, axis=1).prod(axis=1)
+        means = [weighted[(spans[:, axis, 0] < at) & (at < spans[:, axis, 1])].sum() for at in range(len(scale.codes))]
+        ordered[feature] = replace(scale, codes=tuple(code for _, code in sorted(zip(means, scale.codes, strict=True))))
+    return ordered
 
 
 def values_in(model: Model, row: Floats, scales: Mapping[int, Scale], cells: list[Cell], along: float) -> Floats:

@@ -57,7 +57,19 @@ class Captions:
         return counted(int(self._tree.samples[node]), "row", "rows")
 
     def share(self, node: int, position: int) -> str:
-        return f"{percent(float(self._tree.value[node, position]))} {self.classes[position]}"
+        share, cutoff = float(self._tree.value[node, position]), self._model.cutoff
+        text = percent(share)
+        if cutoff is not None and position == self._model.favorable and share < cutoff <= round(share, 2):
+            text = f"{math.floor(share * 1000) / 10:g}%"  # a refusal must not seem to have reached the cutoff
+        return f"{text} {self.named_class(position)}"
+
+    def named_class(self, position: int) -> str:
+        """A label that can stand beside a figure, which a bare number cannot."""
+        return (
+            f"class {self.classes[position]}"
+            if type(self._model.classes[position]) in (int, float)
+            else self.classes[position]
+        )
 
     def shares(self, node: int, most: int) -> str:
         """The likeliest classes' probabilities."""

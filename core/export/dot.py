@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from whytree.core.export.captions import Captions
-from whytree.core.export.lettering import branch_lines, clipped
+from whytree.core.export.lettering import branch_lines, clipped, leading_terms
 from whytree.core.export.palette import INK, LINE, Palette
 from whytree.core.model import Model
 
@@ -22,7 +22,11 @@ def to_dot(model: Model) -> str:
     ]
     for node in range(tree.n_nodes):
         is_leaf = tree.is_leaf[node]
-        title = (captions.equation(node) or captions.prediction(node)) if is_leaf else captions.feature(node)
+        title = (
+            leading_terms(captions.equation(node) or captions.prediction(node), _LONGEST_LINE - 1)
+            if is_leaf
+            else captions.feature(node)
+        )
         texts = [title, f"#{node} · {captions.rows(node)}"]
         if model.classes:
             texts.append(captions.shares(node, _CLASSES_SHOWN))

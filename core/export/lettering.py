@@ -1,5 +1,6 @@
 """Fitting text to a width with no font at hand, by generous estimates of a Helvetica-like face."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -21,6 +22,14 @@ def clipped(text: str, most: int) -> str:
         return text
     tail = (most - 1) // 3
     return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
+
+
+def leading_terms(equation: str, most: int) -> str:
+    """Shortened between terms, so that no coefficient is cut."""
+    if len(equation) <= most:
+        return equation
+    ends = [sign.end() for sign in re.finditer(" [-+] ", equation[:most])]
+    return f"{equation[: ends[-1] if ends else most]}…"
 
 
 def branch_lines(options: Sequence[str], is_list: bool, most_characters: int = 26, most_lines: int = 3) -> list[str]:

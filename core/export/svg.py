@@ -10,7 +10,7 @@ import numpy as np
 
 from whytree.core.export.captions import Captions, counted, printable
 from whytree.core.export.layout import lay_out
-from whytree.core.export.lettering import branch_lines, clipped, width_of
+from whytree.core.export.lettering import branch_lines, clipped, leading_terms, width_of
 from whytree.core.export.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
 from whytree.core.model import Model
 
@@ -20,7 +20,7 @@ _MARGIN, _LEGEND_ROW, _CARD, _PADDING, _BAR = 16, 20, 46, 9, 4
 _ROW = 62
 _TRUNK, _BEND, _LABEL_LINE = 18, 7, 13  # from a card's side to its branches' upright; that one's corners; leading
 _GAP = 18
-_LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 32, 90, 600
+_LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 36, 80, 600
 _CLASSES_IN_LEGEND, _LEGEND_WIDTH = 10, 720
 
 
@@ -45,9 +45,12 @@ def to_svg(
 
 def legend_entries(model: Model) -> list[tuple[str, str]]:
     """What each colour means."""
-    palette, classes = Palette(model), Captions(model).classes
+    palette, captions = Palette(model), Captions(model)
     entries = [
-        (clipped(classes[position], _LONGEST_NAME) + " (favorable)" * (position == model.favorable), colour)
+        (
+            clipped(captions.named_class(position), _LONGEST_NAME) + " (favorable)" * (position == model.favorable),
+            colour,
+        )
         for position, colour in palette.of_class.items()
     ] or [("Predicted value: a longer bar is higher", palette.colour(0))]
     if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
@@ -126,11 +129,13 @@ class _Drawing:
         if self.model.classes:
             # With two classes every card gives the same one's share, so that figures can be compared along a path.
             shown = self.palette.order[0] if len(self.model.classes) == 2 else int(self.model.decision[node])
+            title = clipped(captions.named_class(int(self.model.decision[node])), _LONGEST_NAME) if is_leaf else title
             details.append(clipped(captions.share(node, shown), _LONGEST_NAME))
         elif not is_leaf:
             details.append(captions.prediction(node))
         elif equation := captions.equation(node):
-            title = clipped(equation, _LONGEST_EQUATION)
+            title = leading_terms(equation.partition(" = ")[2], _LONGEST_EQUATION)
+            details.append(f"{captions.prediction(node)} on average")
         if self.model.relabelled[node]:
             details.append("relabelled")
         return title, " · ".join(details)

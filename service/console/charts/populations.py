@@ -11,6 +11,7 @@ from whytree.service.console.charts.plots import plot
 from whytree.service.context import Context
 
 _MOST_FEATURES = 14
+_LONGEST_BAR = 0.75
 
 
 def drift(ctx: Context, features: Sequence[FeatureDrift]) -> Markup | None:
@@ -19,9 +20,11 @@ def drift(ctx: Context, features: Sequence[FeatureDrift]) -> Markup | None:
         return None
     bars = [(each.feature, each.psi or 0.0, each.level) for each in measured[:_MOST_FEATURES]]
     caption = "How far each feature has moved from the training rows."
+    if bars[0][1] > _LONGEST_BAR:
+        caption += f" Bars stop at {_LONGEST_BAR:g}."
     if len(bars) < len(measured):
         caption += f" These {len(bars)} of {len(measured):,} moved most."
-    return plot(caption, shares.drift, bars, (MODERATE, MAJOR))
+    return plot(caption, shares.drift, bars, (MODERATE, MAJOR), _LONGEST_BAR)
 
 
 def feature_drift(ctx: Context, feature: FeatureDrift) -> Markup | None:

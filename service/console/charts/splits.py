@@ -9,9 +9,10 @@ from whytree.core import grow
 from whytree.core.arrays import Floats
 from whytree.core.columns import Column, label_key
 from whytree.core.explain.phrases import Phrases
-from whytree.core.explain.slices import Scale, scale_of, slice_of, typical_value, values_in
+from whytree.core.explain.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
 from whytree.core.explain.wording import Wording
 from whytree.core.export.palette import Palette
+from whytree.core.fairness.drift import typical_row
 from whytree.core.routing import THRESHOLD
 from whytree.service.console.charts.draw import features
 from whytree.service.console.charts.plots import plot
@@ -98,8 +99,9 @@ class _View:
         chosen = [_position(version, name, field) for field, name in names.items()]
         sample = sample_of(ctx, version)
         X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(model.columns))), np.empty(0))
-        row = np.array([typical_value(*pair) for pair in zip(model.columns, baselines, strict=True)])
+        row = np.array(typical_row(model, version.content.drift))
         scales = {at: scale_of(model.columns[at], baselines[at], X[:, at]) for at in chosen}
+        scales = in_order_of_prediction(model, row, scales)
         cut = slice_of(model, row, scales)
         dots = np.column_stack([scale.positions(X[:, at]) for at, scale in scales.items()])
         shown = ~np.isnan(dots).any(axis=1)
@@ -107,8 +109,8 @@ class _View:
         if not all(model.tree.is_leaf[cell.node] for cell in cut.cells):
             sentences.append("The tree cuts more finely than can be drawn, so small leaves are merged.")
         if sample:
-            hidden = f", less {(~shown).sum():,} missing or off the chart" if not shown.all() else ""
-            own = "; each has its own values of the other features" if cut.held else ""
+            hidden = f" ({(~shown).sum():,} missing or off the chart)" if not shown.all() else ""
+            own = ", whose other features vary" if cut.held else ""
             sentences.append(f"Dots are {sample.described}{hidden}{own}.")
         scene = features.Scene(list(scales.values()), cut.cells, dots[shown], y[shown], version.content.target)
         return cls(version, row, scales, scene, " ".join(filter(None, sentences)))

@@ -1,6 +1,7 @@
 """What the charts share: names, numbers, keys and kinds of axis."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from whytree.core.columns import Column
@@ -21,11 +22,11 @@ def name(text: str, most: int = 26) -> str:
     return clipped(printable(text), most)
 
 
-def figure_text(number: float) -> str:
+def figure_text(number: float, thousands_from: float = 1e4) -> str:
     """A figure that decides nothing, in few characters."""
     if abs(number) >= 999.5e9:
         return f"{number:.3g}"
-    for least, unit, suffix in ((999.5e6, 1e9, "B"), (999.5e3, 1e6, "M"), (1e4, 1e3, "k")):
+    for least, unit, suffix in ((999.5e6, 1e9, "B"), (999.5e3, 1e6, "M"), (thousands_from, 1e3, "k")):
         if abs(number) >= least:
             return f"{number / unit:.3g}{suffix}"
     return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
@@ -65,8 +66,10 @@ def as_values(axis: "Axis", column: Column, most: int = 6) -> None:
         return
     axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=column.whole))
     ticks = axis.get_majorticklocs()
-    if len({figure_text(tick) for tick in ticks}) == len(ticks):  # otherwise matplotlib's offset tells them apart
-        axis.set_major_formatter(lambda number, _: figure_text(number))
+    text = partial(figure_text, thousands_from=1e3 if max(map(abs, ticks)) >= 1e4 else 1e4)
+    # Where few digits would misstate a tick, matplotlib's own offset serves.
+    if all(float(f"{tick:.3g}") == float(f"{tick:.12g}") or (tick % 1 == 0 and abs(tick) < 1e4) for tick in ticks):
+        axis.set_major_formatter(lambda number, _: text(number))
 
 
 def note(axes: "Axes", text: str, at: tuple[float, float], offset: tuple[float, float], **style: Any) -> None:

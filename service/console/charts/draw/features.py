@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MARKERS = "o^sDvP*X<>"
+_MARKERS = "o^sDvPX<>p"
 _PLOT_POINTS = 500, 280  # about the size of the regions' axes
 _LABEL_SIZE = 8
 _MOST_CLASSES_IN_KEY = 10
@@ -62,7 +62,7 @@ def class_regions(
         cells = [scene.cells[at] for at in own]
         # The fills hide the outlines between a class's own cells, and leave those where the decision changes.
         _rectangles(axes, cells, facecolors="none", edgecolors=INK, linewidths=2.6)
-        fills = [tint(colour, 0.06 + 0.26 * share**2) for share in sureness[own]]
+        fills = [tint(colour, 0.04 + 0.2 * share**2) for share in sureness[own]]
         _rectangles(axes, cells, facecolors=fills, edgecolors="white", linewidths=0.5)
         if len(own) or (scene.actual == position).any():
             marker = _MARKERS[rank % len(_MARKERS)]
@@ -86,10 +86,10 @@ def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
     from matplotlib import cm, colormaps, colors
 
     axes, every = _stage(figure, scene, 4.9), np.concatenate([values, scene.actual])
-    ramp = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.03, 0.9, 24)))  # few steps stay vector art
+    ramp = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.03, 0.68, 24)))  # few steps stay vector art
     shade = cm.ScalarMappable(colors.Normalize(every.min(), every.max()), ramp)
     _rectangles(axes, scene.cells, facecolors=shade.to_rgba(values), edgecolors="white", linewidths=0.7)
-    axes.scatter(*scene.scattered().T, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.3, zorder=2)
+    axes.scatter(*scene.scattered().T, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
     _label_cells(axes, scene, [(figure_text(value),) for value in values])
     bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 48))
     bar.ax.spines["outline"].set_visible(False)

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_SIZE_LIMITS = ("max_leaf_nodes", "max_depth", "ccp_alpha")
 _METRICS = {"auc": "AUC", "ks": "KS", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
 
 
@@ -45,9 +46,9 @@ def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[
     for actual, predicted in np.ndindex(size, size):
         count, right = counts[actual][predicted], actual == predicted
         share = count / (totals[actual] or 1)
-        fill = tint(BLUE if right else ORANGE, 0.06 + 0.9 * share) if count else tint(LINE, 0.1)
+        fill = tint(BLUE if right else ORANGE, 0.06 + 0.48 * share) if count else tint(LINE, 0.1)
         axes.bar(predicted, 0.92, 0.95, actual - 0.46, color=fill, edgecolor=INK, linewidth=1.0 * right)
-        style = {"ha": "center", "color": "white" if right and share > 0.7 else INK if count else MUTED}
+        style = {"ha": "center", "color": INK if count else MUTED}
         if size <= 4:
             axes.text(predicted, actual, f"{count:,}", style, va="bottom", size=13, weight="bold")
             note(axes, percent(share), (predicted, actual), (0, -3), color=style["color"])
@@ -108,15 +109,20 @@ def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats
     return f"Predicted against actual {target}"
 
 
+def _size_asked(candidate: Candidate) -> object:
+    limits = [(limit, candidate.params[limit]) for limit in _SIZE_LIMITS if limit in candidate.params]
+    return tuple(limits) or candidate.leaves
+
+
 def validation_curve(figure: "Figure", selection: Selection) -> str:
     """The lines follow the best setting of each size, among those of the method that was chosen."""
     scored = [each for each in selection.candidates if each.validation_score is not None]
     chosen = next((each for each in scored if each.chosen), None)
-    best: dict[int, Candidate] = {}
+    best: dict[object, Candidate] = {}
     for each in sorted(scored, key=lambda each: (each.chosen, merit(each, selection.metric))):
         if each.method == selection.method or chosen is None or each.chosen:
-            best[each.leaves] = each
-    line = [best[size] for size in sorted(best)]
+            best[_size_asked(each)] = each
+    line = sorted(best.values(), key=lambda each: each.leaves)
     leaves, train, validation, error = np.array(
         [(each.leaves, each.train_score, each.validation_score, each.validation_standard_error or 0) for each in line],
         float,

@@ -31,17 +31,19 @@ _LEVELS = {
 }
 
 
-def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tuple[float, float]) -> str:
+def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tuple[float, float], longest: float) -> str:
     figure.set_figheight(0.7 + 0.27 * len(bars))
-    axes, indices = rows(figure, [name(feature) for feature, _, _ in bars]), [index for _, index, _ in bars]
+    axes, indices = (
+        rows(figure, [name(feature) for feature, _, _ in bars]),
+        [min(index, longest) for _, index, _ in bars],
+    )
     for limit in limits:
         axes.axvline(limit, **GUIDE, zorder=0)
     drawn = axes.barh(range(len(bars)), indices, 0.64, color=[_LEVELS[level][0] for _, _, level in bars])
     labels = [f"{index:.2f}{_LEVELS[level][1]}" for _, index, level in bars]
     axes.bar_label(drawn, labels, padding=4, bbox=BACKING)
     end = 1.4 * max(*indices, limits[1])
-    ticks = limits if end < 2 else limits[1:]
-    axes.set_xticks(ticks, [f"{limit:g}" for limit in ticks])
+    axes.set_xticks(limits, [f"{limit:g}" for limit in limits])
     axes.set(xlim=(0, end), xlabel="Population stability index")
     return "Drift: " + ", ".join(f"{bar[0]} {label}" for bar, label in zip(bars, labels, strict=True))
 
