@@ -125,8 +125,9 @@ class Counterfactuals:
         for feature, encoded in candidate.changes.items():
             column = self._model.columns[feature]
             changes[column.name] = new = column.decode(encoded)
+            template = wording.change_from_missing if values[feature] is None else wording.change
             clauses.append(
-                wording.change.format(
+                template.format(
                     name=phrases.name(column),
                     new=phrases.value(column, new),
                     old=phrases.value(column, values[feature]),

@@ -92,7 +92,8 @@ class Paths:
             return Step(node, column.name, None, "is_missing", None, phrases.condition(column, wording.missing))
         edge = self._regions.trained_edge(child)
         operator, operand = comparison(column, edge)
-        text = phrases.condition(column, phrases.values(column, edge))
+        others = (self._regions.trained_edge(other) for other in self._model.tree.children(node) if other != child)
+        text = phrases.step(column, edge, others)
         return Step(node, column.name, None, cast(StepOperator, operator), operand, text)
 
     def _warnings(self, unseen: Sequence[int], lacking: set[int]) -> list[Notice]:

@@ -1,7 +1,7 @@
 """Values, lists and constraints in a person's words. A threshold is never rounded: the quoted rule is the one run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from whytree.core.columns import Column, Label, Value, iso_date, label_key, plain_number
@@ -82,6 +82,14 @@ class Phrases:
             return self._categories(column, constraint)
         return self._interval(column, constraint)
 
+    def step(self, column: Column, taken: Constraint, others: Iterable[Constraint]) -> str:
+        """One branch of a split. Of a long list of categories, the other branches' short one says more than a count."""
+        if isinstance(taken, Categories) and taken.bits.bit_count() > self.wording.most_listed:
+            not_taken = sum(other.bits for other in others if isinstance(other, Categories))
+            if 0 < not_taken.bit_count() <= self.wording.most_listed:
+                return self.condition(column, self.wording.none_of.format(values=self._either(column, not_taken)))
+        return self.condition(column, self.values(column, taken))
+
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
         """The applicant's own value, and for a number or date the range that it was judged to lie in."""
         stated = self.value(column, value)
@@ -89,6 +97,8 @@ class Phrases:
             in_whole_numbers = column.type == "numeric" and column.whole and float(value).is_integer()
             if in_whole_numbers and (math.isfinite(constraint.low) or math.isfinite(constraint.high)):
                 phrase = self._whole_interval(column, float(value), constraint)
+            elif column.type == "numeric" and math.isinf(constraint.low) and math.isfinite(constraint.high):
+                phrase = self.wording.or_less.format(high=self.threshold(column, constraint.high))
             else:
                 phrase = self._interval(column, constraint)
             if phrase not in (None, self.wording.present):
@@ -108,18 +118,21 @@ class Phrases:
         return (wording.date_between if is_date else wording.between).format(low=low, high=high)
 
     def _whole_interval(self, column: Column, value: float, interval: Interval) -> str | None:
-        """The same whole numbers without the halves: nobody has 1.5 late payments. None if there is just one."""
+        """The same whole numbers without the halves: nobody has 1.5 late payments.
+
+        None if training had just one there, as with a flag: "1, which is more than 0" says nothing.
+        """
         wording = self.wording
+        low = math.floor(interval.low) + 1 if math.isfinite(interval.low) else column.low
+        high = math.floor(interval.high) if math.isfinite(interval.high) else column.high
+        if low == value == high:
+            return None
         if math.isinf(interval.high):
             return wording.more_than.format(low=self.value(column, math.floor(interval.low)))
-        high = math.floor(interval.high)
         if math.isinf(interval.low):
-            if value == high and value < value + 1:  # "1, which is at most 1" says nothing
-                return wording.less_than.format(high=self.value(column, high + 1))
-            return wording.at_most.format(high=self.value(column, high))
-        low = math.floor(interval.low) + 1
-        if low == high:
-            return None
+            if value == high and value < value + 1:  # nor does "1, which is 1 or less"
+                return wording.less_than.format(high=self.value(column, math.floor(interval.high) + 1))
+            return wording.or_less.format(high=self.value(column, high))
         return wording.from_to.format(low=self.value(column, low), high=self.value(column, high))
 
     def _categories(self, column: Column, allowed: Categories) -> str:

@@ -25,6 +25,12 @@ class Evidence:
     losses: dict[int, float]  # the same, over only the steps that lowered the value
     region: Region
     losing_region: Region  # what those steps alone require
+    gaining_region: Region  # and what those that raised it do
+
+    def behind(self, feature: int, impact: float) -> Constraint | None:
+        """The bounds that moved the value as `impact` did. A bar that was cleared is no part of a fault."""
+        one_way = self.losing_region if impact < 0 else self.gaining_region if impact > 0 else {}
+        return one_way.get(feature, self.region.get(feature))
 
 
 def gather_evidence(model: Model, regions: Regions, route: Route) -> Evidence:
@@ -35,13 +41,16 @@ def gather_evidence(model: Model, regions: Regions, route: Route) -> Evidence:
     contributions = dict.fromkeys(route.features, 0.0)
     losses: dict[int, float] = {}
     losing_region: Region = {}
+    gaining_region: Region = {}
     changes = np.diff(model.tree.value[route.nodes, explained]).tolist()
     for feature, child, change in zip(route.features, route.nodes[1:], changes, strict=True):
         contributions[feature] += change
         if change < 0:
             losses[feature] = losses.get(feature, 0.0) + change
             losing_region = narrowed(losing_region, feature, regions.edge(child))
-    return Evidence(explained, contributions, losses, regions.of(leaf), losing_region)
+        elif change > 0:
+            gaining_region = narrowed(gaining_region, feature, regions.edge(child))
+    return Evidence(explained, contributions, losses, regions.of(leaf), losing_region, gaining_region)
 
 
 def minimal_set(candidates: Sequence[int], open_to: Mapping[int, int], rivals: int) -> list[int]:
@@ -78,7 +87,6 @@ class Reasons:
         open_to: Mapping[int, int],
     ) -> list[Reason]:
         impacts = {feature: contributions[feature] for feature in self._needed(route, contributions, open_to)}
-        region = evidence.region
         if route.decided.favorable is False and all(impact > 0 for impact in impacts.values()):
             # A refusal is owed a reason. An income can clear a low bar, miss a higher one, and help on balance;
             # the reason is then the bar that it missed.
@@ -86,9 +94,8 @@ class Reasons:
             if setbacks:
                 worst = min(setbacks, key=lambda feature: (evidence.losses[feature], feature))
                 impacts[worst] = evidence.losses[worst]
-                region = {**region, worst: evidence.losing_region[worst]}
         return [
-            self._reason(route, feature, impacts[feature], values[feature], region.get(feature))
+            self._reason(route, feature, impacts[feature], values[feature], evidence.behind(feature, impacts[feature]))
             for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
         ]
 
@@ -127,8 +134,10 @@ class Reasons:
             effect, text = "helped", (wording.helped if favorable else wording.helped_too_little).format(fact=fact)
         else:
             effect, code = "hurt", self._info[feature].reason_code
-            template = wording.hurt_too_little if favorable else wording.hurt
-            text = self._info[feature].reason or template.format(fact=fact)
+            if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
+                text = wording.hurt_too_little.format(fact=fact)
+            else:
+                text = self._info[feature].reason or wording.hurt.format(fact=fact)
         return Reason(column.name, effect, text, code, abs(impact), fact)
 
     def _neutral_text(self, route: Route, impact: float, fact: str) -> str:

@@ -33,6 +33,7 @@ class Wording:
     # A condition is a name and one of the phrases after it.
     condition: str = "{name} is {phrase}"
     at_most: str = "at most {high}"
+    or_less: str = "{high} or less"
     less_than: str = "less than {high}"
     more_than: str = "more than {low}"
     between: str = "more than {low} and at most {high}"
@@ -66,14 +67,15 @@ class Wording:
     hurt_too_little: str = "This counted against you, but not enough to change the decision: {fact}."
     helped: str = "This counted in your favor: {fact}."
     helped_too_little: str = "This counted in your favor, but not enough to change the decision: {fact}."
-    made_likelier: str = "This made {prediction} more likely: {fact}."
-    made_less_likely: str = "This made {prediction} less likely, but not enough to change the result: {fact}."
+    made_likelier: str = "This made the result {prediction} more likely: {fact}."
+    made_less_likely: str = "This made the result {prediction} less likely, but not enough to change it: {fact}."
     raised: str = "This raised the prediction by {amount}: {fact}."
     lowered: str = "This lowered the prediction by {amount}: {fact}."
     took_part: str = "The result depended on this: {fact}."
 
     # Counterfactuals.
     change: str = "{name} were {new} instead of {old}"
+    change_from_missing: str = "{name} were given as {new}"
     counterfactual: str = "The decision would be favorable if {changes}, with everything else the same."
     no_counterfactual: str = "No permitted change to this application would make the decision favorable."
     already_favorable: str = "The decision is already favorable."

@@ -17,7 +17,7 @@ PROTECTED = ["age", "sex"]
         ("income", FeatureInfo(label=" "), ".label", "blank"),
         ("income", FeatureInfo(min=5, max=1), ".min", "above its max"),
         ("income", FeatureInfo(mutable=False, direction="increasing"), ".direction", "mutable is false"),
-        ("income", FeatureInfo(direction="up"), ".direction", '"increasing" or "decreasing"'),
+        ("income", FeatureInfo(direction="sideways"), ".direction", '"increasing" or "decreasing"'),
         ("income", FeatureInfo(max=math.nan), ".max", "finite number"),
         ("income", FeatureInfo(max="2024-01-01"), ".max", "finite number"),
         ("age", FeatureInfo(min=18), ".min", "protected"),

@@ -182,8 +182,11 @@ def test_long_lists_of_categories_are_short_in_text_and_whole_in_the_operand():
     explainer = Explainer(model_from([column], X, [0, 0] + [1] * 298, lambda _, depth: None if depth else split))
     assert explainer.decide(["missing"]).path[0].text == "job is “missing” or “nurse, senior”"
     (step,) = explainer.decide(["job 7"]).path
-    assert (step.text, len(step.operand)) == ("job is one of a group of 298 values", 298)
+    assert (step.text, len(step.operand)) == ("job is not “missing” or “nurse, senior”", 298)
     assert explainer.rule_text(2) == "job is not “missing” or “nurse, senior”"
+    halves = (0, CATEGORY, {code: code % 2 for code in range(300)}, -1)
+    explainer = Explainer(model_from([column], X, [0, 1] * 150, lambda _, depth: None if depth else halves))
+    assert explainer.decide(["job 7"]).path[0].text == "job is one of a group of 150 values"
 
 
 def test_a_split_on_being_missing_has_no_threshold():

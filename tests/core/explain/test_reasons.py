@@ -57,7 +57,8 @@ def test_only_what_lowered_the_chances_is_worded_as_a_fault():
                 else:
                     assert min(own) <= 0
                     assert sum(own) <= 0 or [other.effect for other in explained.reasons].count("hurt") == 1
-                    assert (reason.text, reason.code) == ("Poor", reason.feature.upper())
+                    assert reason.code == reason.feature.upper()
+                    assert (reason.text == "Poor") is not explained.favorable
     assert len(effects) == 4
 
 
@@ -89,16 +90,28 @@ def test_a_refusal_that_cleared_one_bar_and_missed_another_is_told_the_bar_it_mi
     assert explained.favorable is False
     assert explained.contributions["income"] > 0
     (reason,) = explained.reasons
-    assert (reason.effect, reason.fact) == ("hurt", "income is 50, which is at most 70")
+    assert (reason.effect, reason.fact) == ("hurt", "income is 50, which is 70 or less")
     assert reason.impact == pytest.approx(4 / 7 - 2 / 5)
+
+
+def test_a_fault_cites_the_bar_that_was_missed_and_not_one_that_was_cleared():
+    X, y = [[10]] * 2 + [[50]] * 5 + [[90]] * 10, [0] * 2 + [1, 1, 0, 0, 0] + [1] * 10
+    explained = Explainer(two_levels([Column("income")], X, y, (0, 70.0), (0, 30.0), None)).explain([50])
+    assert [condition.text for condition in explained.rule] == ["income is more than 30 and at most 70"]
+    assert [(each.effect, each.fact) for each in explained.reasons] == [("hurt", "income is 50, which is 70 or less")]
+
+
+@pytest.mark.parametrize(("value", "fact"), [(0, "n is 0"), (1, "n is 1"), (7, "n is 7, which is more than 0")])
+def test_a_flag_is_stated_without_a_comparison(value, fact):
+    assert Explainer(stump(Column("n", whole=True, low=0, high=1), 0.5)).explain([value]).reasons[0].fact == fact
 
 
 @pytest.mark.parametrize(
     ("value", "fact"),
     [
-        (0, "n is 0, which is at most 1"),
+        (0, "n is 0, which is 1 or less"),
         (1, "n is 1, which is less than 2"),
-        (1.25, "n is 1.25, which is at most 1.5"),
+        (1.25, "n is 1.25, which is 1.5 or less"),
         (2, "n is 2, which is more than 1"),
         (None, "n is missing"),
     ],
@@ -110,8 +123,8 @@ def test_a_whole_number_is_compared_with_whole_numbers(value, fact):
 @pytest.mark.parametrize(
     ("kind", "text"),
     [
-        ({"favorable": None}, "This made “bad” more likely: x is 1, which is at most 2."),
-        ({"classes": ()}, "This lowered the prediction by 0.5: x is 1, which is at most 2."),
+        ({"favorable": None}, "This made the result “bad” more likely: x is 1, which is 2 or less."),
+        ({"classes": ()}, "This lowered the prediction by 0.5: x is 1, which is 2 or less."),
     ],
 )
 def test_with_nothing_favorable_no_reason_is_a_fault(kind, text):
