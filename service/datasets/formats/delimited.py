@@ -148,7 +148,7 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
     tail, after_last = _tail(text.path, delimiter)
     rows = text.line_feeds - after_last + 1 - (layout.first_line - 1)
     if (
-        not 0 < rows <= intake.settings.max_dataset_rows
+        rows <= 0
         or intake.options.footer_rows
         or layout.shape.footer(tail)
         or layout.shape.width != layout.width
@@ -160,12 +160,14 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
         split_text(f"f{position}", layout.sample_of(position), padded=padded) for position in range(layout.width)
     ]
     source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
+    source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"
+    if rows > (most := intake.settings.max_dataset_rows):
+        source += f" LIMIT {most + 1}"
     try:
-        cells = write_cells(
-            intake, f"{source} WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END", columns
-        )
+        cells = write_cells(intake, source, columns)
     except duckdb.InvalidInputException:
         return None
+    intake.check_rows(cells.rows)
     return cells if cells.rows == rows else None
 
 

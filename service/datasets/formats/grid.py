@@ -51,6 +51,7 @@ def stage_grid(
     path = intake.engine.folder / "tidy.csv"
     with path.open("w", encoding="utf-8", newline="") as file:
         write = csv.writer(file, quoting=csv.QUOTE_ALL).writerow
+        write(["cells"])  # DuckDB takes the first line break, even a quoted one, for the end of every row
         for record in _data_rows(intake, records, layout, tallies):
             cells = record.cells if len(record.cells) == layout.width else _fitted(record, layout, unit, tallies)
             if has_numbers:
@@ -66,8 +67,11 @@ def stage_grid(
                 code, _REPORTS[code].format(places=places(unit, tally.lines, tally.count), text=shown(str(tally.text)))
             )
     columns = [_column(layout, position, has_numbers) for position in range(layout.width)]
-    source = read_csv_sql(path, layout.width + has_numbers, new_line=r"\r\n", max_line_size=max(2**21, 4 * longest))
-    return write_cells(intake, source, columns), lines
+    source = read_csv_sql(path, layout.width + has_numbers, skip=1, max_line_size=max(2**21, 4 * longest))
+    stored = write_cells(intake, source, columns)
+    if stored.rows != len(lines):
+        raise RuntimeError(f"{len(lines)} rows were tidied, but {stored.rows} were stored")
+    return stored, lines
 
 
 def _column(layout: Layout, position: int, has_numbers: bool) -> tuple[str | None, str]:

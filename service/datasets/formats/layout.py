@@ -13,7 +13,7 @@ from whytree.service.errors import Invalid
 HEAD_ROWS = 1200
 _MOST_HEADER_ROWS = 4
 _is_code = re.compile(r"(?i)[a-z]{0,3}|(?:[a-z]{1,3}|column|field)[ _.]?\d+").fullmatch
-_is_unit = re.compile(r"(?i)[(\[].*[)\]]|[%$€£]|usd|eur|gbp|years?|months?|days?").fullmatch
+_is_unit = re.compile(r"(?i)[(\[].*[)\]]|[-%$€£]|usd|eur|gbp|years?|months?|days?").fullmatch
 _is_rule = re.compile(r"[-=+:]{2,}").fullmatch
 
 

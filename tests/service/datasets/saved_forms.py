@@ -104,6 +104,7 @@ UNTIDY = {
     "padded title": [["Loan book", *[None] * 7], [None] * 8, *TABLE],
     "comment": [["# exported 2024-03-01"], *TABLE],
     "codes above names": [[f"X{number}" for number in range(1, 9)], *TABLE],
+    "units under names": [NAMES, ["$", "%", "-", *[None] * 5], *LOANS],
     "empty rows": [[], NAMES, [], *LOANS[:100], [None] * 8, [], *LOANS[100:], [], []],
     "empty columns": [[None, *row[:3], None, *row[3:], None] for row in TABLE],
     "note": [*TABLE, *NOTE],
