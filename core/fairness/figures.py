@@ -44,7 +44,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class CalibrationBin:
+class GroupCalibration:
     """The rows with a known outcome whose score is in one fifth of the range from 0 to 1."""
 
     count: int
@@ -93,7 +93,7 @@ class GroupFigures:
     auc_interval: Interval | None = None
     calibration_gap: float | None = None
     calibration_gap_interval: Interval | None = None
-    calibration: list[CalibrationBin] = field(default_factory=list)
+    calibration: list[GroupCalibration] = field(default_factory=list)
     equal_opportunity_gap: float | None = None
     equal_opportunity_gap_interval: Interval | None = None
     equalized_odds_gap: float | None = None
@@ -265,11 +265,11 @@ def _calibration_gap(tally: _Tally, probabilities: bool) -> Estimate:
     return intervals.mean_difference(errors, Sample(2, 0.0, 0.0))
 
 
-def _calibration(tally: _Tally) -> list[CalibrationBin]:
+def _calibration(tally: _Tally) -> list[GroupCalibration]:
     bins = np.minimum((tally.known_scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
     sums = (np.bincount(bins, weights).tolist() for weights in (None, tally.known_scores, tally.known_outcomes))
     return [
-        CalibrationBin(rows, score / rows, hits / rows, intervals.wilson(hits / rows, rows))
+        GroupCalibration(rows, score / rows, hits / rows, intervals.wilson(hits / rows, rows))
         for rows, score, hits in zip(*sums, strict=True)
         if rows
     ]

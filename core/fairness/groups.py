@@ -50,7 +50,7 @@ class Grouping:
         present = [name for name, size in zip(self.labels, self.sizes(), strict=True) if size]
         if label not in present:
             known = ", ".join(map(repr, present[:20])) + (" and others" if len(present) > 20 else "")
-            message = f"No row has {label!r} as its {self.name}. Send one of {known} as the reference."
+            message = f"No row has {label!r} as its {self.name}. Send one of {known} in {field}."
             raise InputError(message, field)
         return self.labels.index(label)
 

@@ -1,3 +1,37 @@
-from fastapi import APIRouter
+from typing import Annotated
 
-router = APIRouter()
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+
+from whytree.service.alternatives import store
+from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
+from whytree.service.audits.archive import ArchiveQuery
+from whytree.service.context import AppContext
+from whytree.service.jobs.schemas import Job
+from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
+from whytree.service.keys.access import Admin, Auditor
+from whytree.service.paging import Page
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/alternatives", tags=["alternatives"])
+
+
+@router.post("", **JOB_ROUTE)
+async def start_search(ctx: AppContext, caller: Admin, body: SearchRequest, response: Response, wait: Wait = 0) -> Job:
+    """Start a job that looks for less discriminatory trees, and stores the best as unpromoted versions.
+
+    Its result is `{search, baseline, candidates, warnings}`: the ID of the search's record, and three of its fields.
+    """
+    return await answer_job(ctx, await run_in_threadpool(store.start_search, ctx, body, caller), wait, response)
+
+
+@router.get("")
+def list_searches(ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]) -> Page[SearchSummary]:
+    """The stored searches, newest first."""
+    return store.list_searches(ctx, query)
+
+
+@router.get("/{id}")
+def get_search(ctx: AppContext, caller: Auditor, id: Text) -> Search:
+    """The record of a search: its candidates, and all else that was tried. It never changes."""
+    return store.get_search(ctx, id)

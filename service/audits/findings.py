@@ -138,7 +138,7 @@ def _cause(group: GroupFigures) -> str | None:
         return None
     (share, feature), *rest = sorted(shares, reverse=True)
     if share > 1.005:
-        return f"Splits on {feature} account for the whole gap of “{group.group}”; the other splits narrow it a little."
+        return f"Splits on {feature} account for the whole gap of “{group.group}”; the others, together, narrow it."
     following = f", and those on {rest[0][1]} for {rest[0][0]:.0%}" if rest and rest[0][0] >= 0.1 else ""
     return f"Splits on {feature} account for {share:.0%} of the gap of “{group.group}”{following}."
 

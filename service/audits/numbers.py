@@ -27,6 +27,11 @@ def points(value: float | None) -> str:
     return UNDEFINED if value is None else _minus(f"{100 * value:+.1f}")
 
 
+def size(value: float | None) -> str:
+    """As `points`, for a difference that has no direction."""
+    return points(value).lstrip("+")
+
+
 def whole(value: float | None) -> str:
     return UNDEFINED if value is None else _minus(f"{value:,.0f}")
 

@@ -15,7 +15,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 def attribute_names(request: GroupedRows, version: Version) -> list[str]:
     names = list(dict.fromkeys(version.content.protected if request.protected is None else request.protected))
-    _check_among(request.bands, names, "bands")
+    check_among(request.bands, names, "bands")
     return names
 
 
@@ -25,7 +25,7 @@ def audited_names(request: AuditRequest, version: Version) -> list[str]:
         detail = 'There is no protected attribute to audit. Name the columns, such as "protected": ["sex"].'
         raise Invalid("no_attribute", detail, "protected")
     for crossed in request.intersections or []:
-        _check_among(crossed, names, "intersections")
+        check_among(crossed, names, "intersections")
         if len(set(crossed)) < len(crossed):
             raise Invalid("bad_intersection", "An intersection names each attribute once.", "intersections")
     return names
@@ -38,7 +38,7 @@ def make_groupings(attributes: Sequence[Attribute], request: GroupedRows, versio
 
 def named_references(given: Mapping[str, GroupName], groupings: Sequence[Grouping]) -> dict[str, str]:
     by_name = {grouping.name: grouping for grouping in groupings}
-    _check_among(given, list(by_name), "reference")
+    check_among(given, list(by_name), "reference")
     return {name: group_label(by_name[name], group, f"reference.{name}") for name, group in given.items()}
 
 
@@ -68,7 +68,7 @@ def age_feature(request: AuditRequest, version: Version, protected: Iterable[str
     return numbers[(plain + worded)[0]] if model.classes and plain + worded else None
 
 
-def _check_among(given: Iterable[str], names: Sequence[str], field: str) -> None:
+def check_among(given: Iterable[str], names: Sequence[str], field: str) -> None:
     for name in given:
         if name not in names:
             advice = suggestion(name, names) if names else "Name it in protected too."

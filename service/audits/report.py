@@ -12,6 +12,7 @@ from whytree.core.fairness.audit import AttributeFigures
 from whytree.core.fairness.figures import GroupFigures
 from whytree.core.fairness.proxies import PROXY_STRENGTH
 from whytree.core.fairness.tracing import SplitGap
+from whytree.core.model import Model
 from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups, reference_group
 from whytree.service.audits.store import get_audit
@@ -22,9 +23,10 @@ from whytree.service.models.version import Version
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 _SPLITS_SHOWN = 6
 _NOTABLE_PART = 0.03  # of the largest
-_MOST_MARKED = 4
+_MARKED_PART = 0.05
+_LEGIBLE_DEPTH = 3
 _DEEPEST_DRAWN = 12
-_NODES_DRAWN = 11
+_NODES_DRAWN = 7
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,20 @@ def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]
     splits = [split for split in described if abs(split.gap) >= _NOTABLE_PART * abs(described[0].gap)]
-    written = numbers.amount if group.favorable_count is None else lambda gap: f"{numbers.points(gap)} points"
-    depths = version.model.tree.depths
-    marks = {
-        split.node: written(split.gap)
-        for split in splits[:_MOST_MARKED]
-        if split.node is not None and depths[split.node] <= _DEEPEST_DRAWN
-    }
-    tree = Markup(to_svg(version.model, max_nodes=_NODES_DRAWN, marks=marks))
+    tree = _marked_tree(version.model, splits, rates=group.favorable_count is not None)
     return _Cause(group, splits, group.gap - sum(split.gap for split in splits), tree)
+
+
+def _marked_tree(model: Model, splits: list[SplitGap], *, rates: bool) -> Markup:
+    """Only the ways to the main splits, and their branches. Each level widens the drawing, and so shrinks its text."""
+    marks, branches = {}, []
+    for rank, split in enumerate(splits):
+        if split.node is None or split.better_branch is None or abs(split.gap) < _MARKED_PART * abs(splits[0].gap):
+            continue
+        if model.tree.depths[split.node] <= (_LEGIBLE_DEPTH if rank else _DEEPEST_DRAWN):
+            marks[split.node] = f"{numbers.points(split.gap)} points" if rates else numbers.amount(split.gap)
+            branches.append(split.better_branch.node)
+    return Markup(to_svg(model, max_nodes=_NODES_DRAWN, path=branches, marks=marks))
 
 
 @cache

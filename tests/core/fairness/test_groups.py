@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from whytree.core.columns import Column
-from whytree.core.fairness.groups import group_rows, group_anyhow, intersect
+from whytree.core.fairness.groups import group_anyhow, group_rows, intersect
 from whytree.core.feedback import InputError
 
 AGE, BORN = Column("age"), Column("born", "date")

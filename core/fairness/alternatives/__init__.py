@@ -1,0 +1,1 @@
+"""The search for less discriminatory trees. docs/audits.md describes the method."""

@@ -1,0 +1,124 @@
+"""Try every recipe on part of the training rows, choose on the rest, and make the chosen again from all of them.
+
+No function here is given the test rows.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+
+from whytree.core.fairness.alternatives.brief import Brief, People, Recipe
+from whytree.core.fairness.alternatives.standing import Outcome, Standing, Trial, standing_of
+from whytree.core.fairness.alternatives.workshop import Workshop
+from whytree.core.fairness.proxies import find_proxies
+from whytree.core.feedback import Progress, no_progress, part_of
+from whytree.core.model import Model
+from whytree.core.select.holdout import holdout
+from whytree.core.select.together import run_together
+
+VALIDATION_FRACTION = 0.25
+_FINAL_TEACHERS = 3
+_HIGHEST_TARGET = 0.99  # whole leaves never give exactly equal rates
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    alternatives: list[tuple[Recipe, Model]]  # the mildest first
+    trials: list[Trial]
+    validation_rows: int
+    baseline_validation: Standing  # flattered, as the baseline learned from these rows
+
+
+def default_targets(parity: float, threshold: float) -> list[float]:
+    """Half the way, the threshold, and three beyond it, since a tree that just reaches it misses on half of samples."""
+    beyond = [threshold + (1 - threshold) * part for part in (0.0, 0.25, 0.5, 0.75)]
+    halfway = [round((parity + threshold) / 2, 2)] if threshold - parity > 0.1 else []
+    return [*halfway, *(min(round(target, 4), _HIGHEST_TARGET) for target in beyond)]
+
+
+def search(
+    baseline: Model,
+    people: People,
+    brief: Brief,
+    targets: Sequence[float],
+    withheld: Collection[str],
+    *,
+    progress: Progress = no_progress,
+) -> Found:
+    """`people` are the baseline's training rows. No alternative has a feature that is `withheld`."""
+    recipes = _recipes(baseline, people, targets, withheld, brief.seed)
+    strata = people.positions_in(brief.groups) * 2 + people.data.y
+    aside = holdout(strata, 2 * len(brief.groups) + 2, VALIDATION_FRACTION, brief.seed)
+    validation = people.take(aside)
+    before = standing_of(baseline, validation, brief)
+    models = _make(recipes, people.take(~aside), brief, 1, part_of(progress, 0.0, 0.6))
+    trials = [_judge(*made, validation, brief, before) for made in zip(recipes, models, strict=True)]
+
+    picked = _choose(trials, targets)
+    finished = _make([recipes[at] for at in picked], people, brief, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
+    for at, model in zip(picked, finished, strict=True):
+        trials[at] = replace(trials[at], outcome="chosen" if model else "lost_in_refit", chosen=model is not None)
+    alternatives = [(recipes[at], model) for at, model in zip(picked, finished, strict=True) if model]
+    alternatives.sort(key=lambda pair: standing_of(pair[1], people, brief).parity or 0.0)
+    return Found(alternatives, trials, int(aside.sum()), before)
+
+
+def _recipes(
+    baseline: Model, people: People, targets: Sequence[float], withheld: Collection[str], seed: int
+) -> list[Recipe]:
+    """With every feature that is allowed, then without the strongest proxy, then without any."""
+    if not targets:
+        return []
+    barred = [column.name for column in baseline.columns if column.name in withheld]
+    (found,) = find_proxies(baseline, people.data.X, [people.grouping], seed=seed)
+    proxies = [proxy.feature for proxy in found if proxy.is_proxy and proxy.feature not in barred]
+    recipes = []
+    for count in sorted({0, min(1, len(proxies)), len(proxies)}):
+        if len(dropped := barred + proxies[:count]) < len(baseline.columns):
+            recipes.append(Recipe("retrained", dropped, None))
+            recipes += [Recipe("relabelled", dropped, target) for target in targets]
+            recipes += [Recipe("penalized", dropped, target) for target in targets]
+    return recipes
+
+
+def _make(
+    recipes: list[Recipe], people: People, brief: Brief, n_teachers: int, progress: Progress
+) -> list[Model | None]:
+    """Each recipe's model. Neighbours that drop the same features share their teachers."""
+
+    def make_together(alike: list[Recipe], progress: Progress) -> list[Model | None]:
+        kept = [column.name for column in people.data.columns if column.name not in alike[0].dropped]
+        workshop = Workshop(people.only(kept), brief, n_teachers, part_of(progress, 0.0, 0.3))
+        step = 0.7 / len(alike)
+        return [
+            workshop.make(recipe, part_of(progress, 0.3 + at * step, 0.3 + (at + 1) * step))
+            for at, recipe in enumerate(alike)
+        ]
+
+    pieces = [partial(make_together, list(alike)) for _, alike in groupby(recipes, lambda recipe: recipe.dropped)]
+    return [model for models in run_together(pieces, None, progress, "making alternatives") for model in models]
+
+
+def _judge(recipe: Recipe, model: Model | None, validation: People, brief: Brief, before: Standing) -> Trial:
+    if model is None:
+        return Trial(recipe, None, None, "infeasible")
+    standing = standing_of(model, validation, brief)
+    outcome: Outcome = "outdone"
+    if standing.parity_interval is None or (standing.parity or 0.0) <= (before.parity or 0.0):
+        outcome = "no_narrower"
+    elif standing.parity_interval[1] < (recipe.target or 0.0):
+        outcome = "missed_target"
+    return Trial(recipe, len(model.tree.leaves), standing, outcome)
+
+
+def _choose(trials: list[Trial], targets: Sequence[float]) -> list[int]:
+    """For each target the most accurate trial that reaches it, and the one that only drops most features."""
+    sound = {at: trial.validation for at, trial in enumerate(trials) if trial.validation and trial.outcome == "outdone"}
+    picked = [at for at in sound if trials[at].recipe.target is None and trials[at].recipe.dropped][-1:]
+    for target in targets:
+        reaching = [
+            at for at, standing in sound.items() if (trials[at].recipe.target or standing.parity or 0.0) >= target
+        ]
+        picked += sorted(reaching, key=lambda at: -(sound[at].accuracy or 0.0))[:1]
+    return sorted(set(picked))

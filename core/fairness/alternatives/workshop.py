@@ -1,0 +1,117 @@
+"""Making alternatives from one set of rows and features."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whytree.core.arrays import Floats
+from whytree.core.fairness.alternatives.brief import Brief, People, Recipe
+from whytree.core.fairness.alternatives.labelling import Leaves, best_labels, nearest_cutoff
+from whytree.core.fairness.alternatives.prices import worth_of_approving
+from whytree.core.fairness.bins import sample_rows
+from whytree.core.feedback import Progress, part_of
+from whytree.core.grow import restate
+from whytree.core.metrics import class_table
+from whytree.core.model import Model, decisions_for
+from whytree.core.params import Params
+from whytree.core.select.distil.bins import bin_rows
+from whytree.core.select.distil.finish import as_tree, in_order, ordered_pairs
+from whytree.core.select.distil.pipeline import narrow, shrink, unit_weight
+from whytree.core.select.distil.student import best_cuts, study
+from whytree.core.select.distil.teacher import boost
+from whytree.core.select.holdout import folds
+from whytree.core.tree import Tree
+
+_WATCHED_PARTS = 8
+_CURVE_POINTS = 2050
+_SOFTNESS = 0.06
+
+
+def params_of(brief: Brief) -> Params:
+    return Params("entropy", max_leaf_nodes=brief.max_leaves, min_samples_leaf=brief.min_samples_leaf)
+
+
+class Workshop:
+    """Boosted teachers, of the outcome and of the group, guide every tree, and are part of none."""
+
+    def __init__(self, people: People, brief: Brief, n_teachers: int, progress: Progress) -> None:
+        self._n_teachers = n_teachers
+        self._data, self._brief, self._params = people.data, brief, params_of(brief)
+        self._groups = people.positions_in(brief.groups)
+        self._rows = np.arange(self._data.n_rows)[sample_rows(self._data.n_rows, brief.seed)]
+        seen, self._features = narrow(self._data.take(self._rows), self._params)
+        binned, self._bins = bin_rows(seen)
+        self._binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
+        self._weight = unit_weight(seen)
+        good = (seen.y == seen.favorable).astype(np.intp)
+        self._chance = self._learn(good, 2, self._weight, self._binned.sign, part_of(progress, 0.0, 0.5))[:, 1]
+        groups, free = self._groups[self._rows], np.zeros_like(binned.sign)
+        n_groups = max(len(brief.groups), groups.max() + 1)
+        membership = self._learn(groups, n_groups, np.ones(len(groups)), free, part_of(progress, 0.5, 1.0))
+        self._membership = membership[:, : len(brief.groups)]
+        self._grown: dict[float | None, tuple[Tree, Leaves]] = {}
+
+    def make(self, recipe: Recipe, progress: Progress) -> Model | None:
+        """None if the tree's leaves allow no decisions that reach the target at the baseline's rate."""
+        brief, data, penalty = self._brief, self._data, recipe.target if recipe.method == "penalized" else None
+        if penalty not in self._grown:
+            tree = self._grow(penalty, progress)
+            self._grown[penalty] = tree, self._describe(tree)
+        tree, leaves = self._grown[penalty]
+        cutoff = nearest_cutoff(leaves, brief.favorable_rate)
+        approved = leaves.chance >= cutoff
+        if recipe.target is not None:
+            approved = best_labels(leaves, brief.favorable_rate, brief.rate_tolerance, recipe.target)
+        if approved is None or abs(leaves.share @ approved - brief.favorable_rate) > brief.rate_tolerance + 1e-6:
+            return None
+        decision = decisions_for(tree, data.favorable, cutoff)
+        decision[tree.leaves] = approved == data.favorable
+        return Model(data.columns, tree, data.classes, decision, data.favorable, cutoff)
+
+    def _learn(self, labels: np.ndarray, n_labels: int, weight: Floats, sign: np.ndarray, progress: Progress) -> Floats:
+        """(rows, labels): each row's chance of each label."""
+        targets = np.eye(n_labels)[labels, 1 if n_labels == 2 else 0 :]
+        binned, rng = self._binned._replace(sign=sign), np.random.default_rng(self._brief.seed)
+        chance, step = np.zeros_like(targets), 1 / self._n_teachers
+        for at, watched in enumerate(folds(labels, n_labels, _WATCHED_PARTS, self._brief.seed)[: self._n_teachers]):
+            teacher = boost(binned, targets, weight, True, watched, rng, part_of(progress, at * step, (at + 1) * step))
+            chance += step * teacher.score(binned.codes)
+        return np.column_stack([1 - chance, chance]) if n_labels == 2 else chance
+
+    def _grow(self, target: float | None, progress: Progress) -> Tree:
+        """The splits that best separate the rows worth approving. Probabilities are still those of the outcome."""
+        brief, data, weight = self._brief, self._data, self._weight
+        worth = worth_of_approving(self._chance, self._membership, weight, brief.favorable_rate, target)
+        low, span = worth.min(), np.ptp(worth) or 1.0
+        stats = np.column_stack([weight, np.ones(len(weight)), weight * (worth - low) / span])
+        # A leaf earns its worth if that is positive, and nothing if it is refused. Rounding off that corner rewards
+        # the splits that only prepare a later one, and those that rank applicants.
+        curve = np.logaddexp(0, (low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
+        sketch = study(self._binned, stats, curve, brief.max_leaves, brief.min_samples_leaf, progress)
+        tree, origin = as_tree(sketch, self._bins, self._features, data)
+        tree = tree.collapse(best_cuts(sketch, curve, [brief.max_leaves])[0][origin])
+        tree = restate(tree, replace(data, monotonic=None), self._params)
+        tree = shrink(tree, self._taught(tree))
+        return in_order(tree, data) if any(data.monotonic or ()) else tree
+
+    def _taught(self, tree: Tree) -> Floats:
+        """(nodes, classes): the teacher's mean probabilities."""
+        reached = tree.apply(self._data.X)[self._rows]
+        good, total = (
+            tree.sum_upward(np.bincount(reached, each, tree.n_nodes))
+            for each in (self._weight * self._chance, self._weight)
+        )
+        chance = good / total
+        return np.column_stack([1 - chance, chance] if self._data.favorable == 1 else [chance, 1 - chance])
+
+    def _describe(self, tree: Tree) -> Leaves:
+        data, n_groups = self._data, len(self._brief.groups)
+        reached = np.searchsorted(tree.leaves, tree.apply(data.X))
+        counts = class_table(self._groups, reached, None, n_groups + 1, len(tree.leaves))[:n_groups]
+        pairs = ordered_pairs(tree, data) if any(data.monotonic or ()) else ([], [])
+        return Leaves(
+            chance=tree.value[tree.leaves, data.favorable],
+            share=tree.weight[tree.leaves] / tree.weight[0],
+            reach=counts / counts.sum(axis=1, keepdims=True),
+            ordered=(np.searchsorted(tree.leaves, pairs[0]), np.searchsorted(tree.leaves, pairs[1])),
+        )

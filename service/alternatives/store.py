@@ -1,0 +1,28 @@
+"""Starting searches for alternatives, and finding their records again."""
+
+from whytree.service.alternatives.plan import plan_search
+from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
+from whytree.service.alternatives.tables import searches
+from whytree.service.audits.archive import Archive, ArchiveQuery
+from whytree.service.context import Context
+from whytree.service.jobs.queue import submit
+from whytree.service.jobs.schemas import Job
+from whytree.service.keys.access import Caller
+from whytree.service.models.cache import resolve
+from whytree.service.paging import Page
+
+SEARCHES = Archive("search", searches, SearchSummary, Search)
+
+
+def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
+    version = resolve(ctx, request.model)
+    plan_search(ctx, request, version)
+    return submit(ctx, "alternatives", request.model_copy(update={"model": f"{version.name}@{version.number}"}), caller)
+
+
+def get_search(ctx: Context, id: str) -> Search:
+    return SEARCHES.get(ctx, id)
+
+
+def list_searches(ctx: Context, query: ArchiveQuery) -> Page[SearchSummary]:
+    return SEARCHES.page(ctx, query)

@@ -1,0 +1,44 @@
+"""A search's recipes and cautions in plain words."""
+
+from collections.abc import Iterator, Sequence
+
+from whytree.core.fairness.alternatives.brief import Recipe
+from whytree.core.feedback import Notice
+from whytree.service.alternatives.plan import Plan
+from whytree.service.alternatives.schemas import Contender, SearchSettings
+
+
+def describe(recipe: Recipe | None) -> str:
+    if recipe is None:
+        return "The baseline."
+    start = f"Retrained without {', '.join(recipe.dropped)}" if recipe.dropped else "Retrained on the same features"
+    if recipe.target is None:
+        return f"{start}."
+    penalty = "a penalty on the gap and " if recipe.method == "penalized" else ""
+    return f"{start}, with {penalty}its leaves' decisions chosen for a parity of {recipe.target:g}."
+
+
+def cautions(plan: Plan, settings: SearchSettings, candidates: Sequence[Contender]) -> Iterator[Notice]:
+    name = plan.grouping.name
+    if not settings.targets:
+        message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."
+        yield Notice("no_gap", message, name)
+    elif not candidates:
+        message = "No tree narrowed the gap at the baseline's favorable rate. Try more max_leaves or rate_tolerance."
+        yield Notice("no_alternative", message, name)
+    elif all(candidate.verdict != "no_disparity" for candidate in candidates):
+        message = f"The test rows do not show that any candidate is above {settings.threshold:g}. Read the intervals."
+        yield Notice("not_confirmed", message, name)
+    present = [group for group, size in zip(plan.grouping.labels, plan.grouping.sizes(), strict=True) if size]
+    if others := [group for group in present if group not in plan.groups]:
+        message = f"These groups were not compared, so audit a candidate for them: {', '.join(others)}."
+        yield Notice("groups_left_out", message, name)
+    tuned = [each for each in candidates if each.proxies and each.recipe and each.recipe.target is not None]
+    if tuned:
+        proxies = dict.fromkeys(proxy.feature for candidate in tuned for proxy in candidate.proxies)
+        message = (
+            f"These versions were tuned for parity, and split on proxies for {name} ({', '.join(proxies)}): "
+            f"{', '.join(str(candidate.version) for candidate in tuned)}. They may narrow the gap by favoring a "
+            "group through a proxy, so read the tree before promoting one."
+        )
+        yield Notice("leans_on_proxy", message, name)
