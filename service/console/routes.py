@@ -1,3 +1,47 @@
-from fastapi import APIRouter
+"""The console's routes, its static files, and the page for every error."""
 
-router = APIRouter()
+from http import HTTPStatus
+from importlib import import_module
+from pathlib import PurePath
+
+from fastapi import APIRouter, Request, Response
+
+from whytree.service.console.filters import at
+from whytree.service.console.rendering import go_to, page, static_files
+from whytree.service.console.sessions import COOKIE, session_caller
+from whytree.service.console.visits import Visit
+from whytree.service.errors import NotFound, Problem
+from whytree.service.keys.access import Caller
+
+PAGES = ("home", "sign_in", "datasets", "training", "jobs", "models", "versions", "applicants", "decisions", "audits", "alternatives")
+_MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+router = APIRouter(include_in_schema=False)
+for _name in PAGES:
+    router.include_router(import_module(f"whytree.service.console.pages.{_name}").router)
+
+
+@router.get("/console/static/{name}")
+async def static_file(name: str) -> Response:
+    if name not in static_files():
+        raise NotFound("unknown_address", "There is no such file.")
+    headers = {"Cache-Control": "public, max-age=31536000, immutable"}
+    return Response(static_files()[name], headers=headers, media_type=_MEDIA_TYPES[PurePath(name).suffix])
+
+
+def error_page(request: Request, problem: Problem) -> Response:
+    """What the gateway answers a browser with. Whoever is not signed in is sent to do so, and then comes back."""
+    visit = Visit.of(request, request.scope.get("caller") or _caller(request, problem))
+    if problem.status == HTTPStatus.UNAUTHORIZED:
+        return go_to(at("sign-in", next=visit.address() if request.method == "GET" else None))
+    response = page(visit, "error", problem=problem)
+    response.status_code = problem.status
+    return response
+
+
+def _caller(request: Request, problem: Problem) -> Caller | None:
+    """Who is lost, for the menu."""
+    try:
+        return session_caller(request.app.state.context, request.cookies.get(COOKIE)) if problem.status < 500 else None
+    except Problem:
+        return None
