@@ -19,7 +19,7 @@ _RECENT = 6
 @router.get("/")
 def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
     if not visit.may_read:
-        return page(visit, "home_scorer")
+        return page(visit, "find_decision")
     form, decisions = Form(), []
     with form.checking():  # a damaged log must not lock anyone out of the console
         decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT})).items

@@ -18,8 +18,8 @@ from whytree.service.training.start import start_training
 
 router = APIRouter(prefix="/console")
 
-_BASIC = ("model", "target", "favorable", "protected", "promote", "dataset")
-_SINGLE = ("model", "target", "favorable", "promote", "task", "cutoff", "approval_rate", "weight", "test_fraction", "seed")
+_BASIC = ("model", "target", "favorable", "protected", "dataset")
+_SINGLE = ("model", "target", "favorable", "task", "cutoff", "approval_rate", "weight", "test_fraction", "seed")
 _PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
 _FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
 

@@ -1,0 +1,43 @@
+from fastapi import APIRouter, Response
+
+from whytree.service.alternatives.schemas import SearchRequest
+from whytree.service.alternatives.store import get_search, start_search
+from whytree.service.audits.store import get_audit
+from whytree.service.console import charts
+from whytree.service.console.drawing import apart
+from whytree.service.console.filters import at
+from whytree.service.console.forms import Posted
+from whytree.service.console.rendering import go_to, page
+from whytree.service.console.visits import AdminVisit, AuditorVisit, Visit
+from whytree.service.context import AppContext, Context
+from whytree.service.models.registry import get_model
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/console")
+
+
+@router.post("/audits/{id}/alternatives")
+def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    """With the audit's own bands and threshold."""
+    audit, attribute = get_audit(ctx, id), form.get("attribute")
+    with form.checking():
+        request = {
+            "model": f"{audit.model}@{audit.version}",
+            "attribute": attribute,
+            "bands": audit.settings.bands.get(attribute),
+            "reference": audit.settings.reference.get(attribute),
+            "threshold": audit.settings.threshold,
+        }
+        return go_to(at("jobs", start_search(ctx, SearchRequest.model_validate(request), visit.who).id))
+    return page(visit, "search_refused", form, audit=audit)
+
+
+@router.get("/alternatives/{id}")
+async def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    return await apart(ctx, _alternatives_page, visit, id)
+
+
+def _alternatives_page(ctx: Context, visit: Visit, id: str) -> Response:
+    search = get_search(ctx, id)
+    chart = charts.alternatives(ctx, search.baseline, search.candidates, search.settings.threshold)
+    return page(visit, "alternatives", search=search, chart=chart, model=get_model(ctx, search.model))

@@ -1,0 +1,125 @@
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
+
+from whytree.service.alternatives.store import list_searches
+from whytree.service.audits import numbers
+from whytree.service.audits.archive import ArchiveQuery
+from whytree.service.audits.findings import compared_groups
+from whytree.service.audits.report import render_report
+from whytree.service.audits.schemas import AuditRequest
+from whytree.service.audits.store import get_audit, list_audits, start_audit
+from whytree.service.console.drawing import apart
+from whytree.service.console.filters import at
+from whytree.service.console.forms import Form, Posted
+from whytree.service.console.pages.versions import linked_tree, node_figures, version_page
+from whytree.service.console.rendering import attachment, go_to, page
+from whytree.service.console.visits import AuditorVisit, Visit
+from whytree.service.context import AppContext, Context
+from whytree.service.datasets.store import list_datasets
+from whytree.service.models.cache import load_version
+from whytree.service.models.names import ModelName, VersionNumber
+from whytree.service.models.registry import list_models
+from whytree.service.models.version import Version
+from whytree.service.paging import Paging
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/console")
+
+_START = "/models/{name}/versions/{number}/audit"
+_SPLITS_SHOWN = 6
+
+
+@router.get("/audits")
+def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(
+        visit,
+        "audits",
+        audits=list_audits(ctx, ArchiveQuery(**dict(visit.paging()))),
+        searches=list_searches(ctx, ArchiveQuery(**dict(visit.paging("searches")))),
+        models=list_models(ctx, Paging(limit=8)),
+    )
+
+
+@router.get(_START)
+def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    version = load_version(ctx, name, number)
+    defaults = {"protected": version.content.protected, "bands": version.content.bands}
+    return _new_audit_page(ctx, visit, version, Form.of_request(defaults))
+
+
+@router.post(_START)
+def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    version = load_version(ctx, name, number)
+    with form.checking():
+        request = AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(form))
+        return go_to(at("jobs", start_audit(ctx, request, visit.who).id))
+    return _new_audit_page(ctx, visit, version, form)
+
+
+def _options(form: Form) -> dict[str, Any]:
+    protected, rows = form.all("protected"), form.get("dataset")
+    options = form.filled("threshold") | {
+        "protected": protected,
+        "bands": form.bands(protected),
+        "reference": form.filled(*protected, under="reference."),
+    }
+    if rows == "decisions":
+        return options | {"decisions": form.filled("from", "to", under="decisions.")}
+    return options | form.filled("dataset")
+
+
+def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
+    content = version.content
+    return version_page(
+        ctx,
+        visit,
+        version,
+        "version_audit",
+        form,
+        types={name: reading.type for name, reading in content.readings.items() if name != content.target},
+        datasets=list_datasets(ctx, Paging(limit=100)).items,
+        audits=list_audits(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
+    )
+
+
+@router.get("/audits/{id}")
+async def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    return await apart(ctx, _audit_page, visit, id)
+
+
+def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
+    """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
+    from whytree.service.audits.figures import ratio_chart  # loads matplotlib
+
+    audit = get_audit(ctx, id)
+    version = load_version(ctx, audit.model, audit.version)
+    by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
+    attribute = next((each for each in by_concern if each.name == visit.query.get("attribute")), by_concern[0])
+    traced = [group for group in compared_groups(attribute) if group.gap_by_split]
+    group = next((each for each in traced if each.group == visit.query.get("group")), next(iter(traced), None))
+    splits = [split for split in group.gap_by_split if split.node is not None][:_SPLITS_SHOWN] if group else []
+    written = numbers.amount if audit.favorable is None else lambda gap: f"{numbers.points(gap)} points"
+    marks = {split.node: written(split.gap) for split in splits}
+    branches = {split.node: node_figures(version, split.better_branch.node) for split in splits if split.better_branch}
+    return page(
+        visit,
+        "audit",
+        audit=audit,
+        attribute=attribute,
+        chart=Markup(ratio_chart(attribute, audit.settings.threshold)),
+        traced=traced,
+        group=group,
+        splits=splits,
+        marks=marks,
+        branches=branches,
+        tree=linked_tree(version, marks=marks) if splits else None,
+    )
+
+
+@router.get("/audits/{id}/report")
+async def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    report = await apart(ctx, render_report, id)  # which refuses an ID that is no audit's, before it reaches a header
+    return HTMLResponse(report, headers=attachment(f"audit-{id}.html"))

@@ -1,0 +1,79 @@
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from whytree.service.console.drawing import apart
+from whytree.service.console.filters import at
+from whytree.service.console.forms import Form, Posted
+from whytree.service.console.pages.versions import linked_tree
+from whytree.service.console.rendering import attachment, go_to, page
+from whytree.service.console.visits import AnyVisit, AuditorVisit, Visit
+from whytree.service.context import AppContext, Context
+from whytree.service.decisions.chain import read_head
+from whytree.service.decisions.export import decisions_csv
+from whytree.service.decisions.log import get_decision, list_decisions
+from whytree.service.decisions.schemas import DecisionQuery
+from whytree.service.decisions.verify import verify_log
+from whytree.service.models.cache import load_version
+from whytree.service.models.registry import list_models
+from whytree.service.paging import Paging
+from whytree.service.schemas import Text
+
+router = APIRouter(prefix="/console")
+
+
+def _search(visit: Visit) -> DecisionQuery:
+    return DecisionQuery.model_validate(visit.query.filled("applicant_id", "model", "from", "to") | dict(visit.paging()))
+
+
+@router.get("/decisions")
+def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    decisions = None
+    with visit.query.checking():
+        decisions = list_decisions(ctx, _search(visit))
+    return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
+
+
+@router.get("/decisions.csv")
+def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
+    with visit.query.checking():
+        lines = decisions_csv(ctx, _search(visit), None, None)
+        return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
+    return decisions_page(ctx, visit)
+
+
+@router.get("/find-decision")
+def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
+    with visit.query.checking():
+        return go_to(at("decisions", get_decision(ctx, decision_id.strip(), visit.who).decision_id))
+    return page(visit, "find_decision")
+
+
+@router.get("/decisions/{id}")
+async def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
+    return await apart(ctx, _decision_page, visit, id)
+
+
+def _decision_page(ctx: Context, visit: Visit, id: str) -> Response:
+    decision = get_decision(ctx, id, visit.who)
+    version = load_version(ctx, decision.model, decision.version)
+    # A scorer may see its own decision's path, but not the rest of the tree.
+    tree = linked_tree(version, path=version.model.tree.path_to(decision.leaf)) if visit.may_read else None
+    return page(visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint)
+
+
+@router.get("/log")
+def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(visit, "log", head=read_head(ctx), verification=None)
+
+
+@router.post("/log")
+async def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
+    """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
+    return await apart(ctx, _verification_page, visit, form)
+
+
+def _verification_page(ctx: Context, visit: Visit, form: Form) -> Response:
+    verification = None
+    with form.checking():
+        verification = verify_log(ctx, form.get("head").strip() or None)
+    return page(visit, "log", form, head=read_head(ctx), verification=verification)

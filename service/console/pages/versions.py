@@ -1,0 +1,191 @@
+"""A version's pages, one for each tab, and a page for each node of its tree."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Response
+
+from whytree.core.explain.equation import equation_of
+from whytree.core.explain.paths import favorable_at, prediction_at, probabilities_at
+from whytree.core.explain.phrases import Phrases
+from whytree.service.console import charts
+from whytree.service.console.drawing import apart
+from whytree.service.console.filters import at_version
+from whytree.service.console.forms import Form
+from whytree.service.console.rendering import attachment, page
+from whytree.service.console.tree_view import tree_view
+from whytree.service.console.visits import AuditorVisit, Visit
+from whytree.service.context import AppContext, Context
+from whytree.service.models.cache import load_version
+from whytree.service.models.inspection import TEXT_FORMATS, check_node, splits_at
+from whytree.service.models.names import ModelName, VersionNumber
+from whytree.service.models.registry import get_version
+from whytree.service.models.schemas import TreeFormat
+from whytree.service.models.transfer import export_version
+from whytree.service.models.version import Version
+from whytree.service.monitoring.drift import version_drift
+from whytree.service.monitoring.schemas import DriftQuery
+
+router = APIRouter(prefix="/console/models/{name}/versions/{number}")
+
+_RULES_A_PAGE = 64
+_SPLITS_SHOWN = 30
+
+
+def version_page(ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any) -> Response:
+    """A page under the version's heading and tabs."""
+    return page(visit, template, form, version=get_version(ctx, version.name, version.number), **values)
+
+
+def linked_tree(version: Version, **options: Any) -> str:
+    """The tree, with each node a link to its page."""
+    return tree_view(version.model, link=partial(at_version, version.name, version.number, "nodes"), **options)
+
+
+def node_figures(version: Version, node: int) -> dict[str, Any]:
+    model, phrases = version.model, Phrases(version.content.wording, version.content.feature_info)
+    return {
+        "id": node,
+        "rule": version.explainer.rule(node),
+        "samples": int(model.tree.samples[node]),
+        "share": model.tree.samples[node] / model.tree.samples[0],
+        "prediction": prediction_at(model, node),
+        "probabilities": probabilities_at(model, node),
+        "favorable": favorable_at(model, node),
+        "relabelled": model.relabelled[node],
+        "equation": equation_of(model, node, phrases) if model.tree.is_leaf[node] else None,
+    }
+
+
+@router.get("")
+async def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    return await apart(ctx, _tree_page, visit, name, number)
+
+
+def _tree_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+    version = load_version(ctx, name, number)
+    return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version))
+
+
+@router.get("/rules")
+async def rules_page(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, start: Annotated[int, Query(ge=0)] = 0
+) -> Response:
+    return await apart(ctx, _rules_page, visit, name, number, start)
+
+
+def _rules_page(ctx: Context, visit: Visit, name: str, number: int, start: int) -> Response:
+    version = load_version(ctx, name, number)
+    tree, end = version.model.tree, start + _RULES_A_PAGE
+    largest_first = tree.leaves[np.argsort(-tree.samples[tree.leaves], kind="stable")].tolist()
+    leaves = [node_figures(version, leaf) for leaf in largest_first[start:end]]
+    following = end if end < len(largest_first) else None
+    return version_page(ctx, visit, version, "version_rules", leaves=leaves, start=start, following=following)
+
+
+@router.get("/quality")
+async def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    return await apart(ctx, _quality_page, visit, name, number)
+
+
+def _quality_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+    version = load_version(ctx, name, number)
+    drawings = {"What the tree relies on": charts.importances}
+    if version.model.classes:
+        drawings |= {"Confusion matrix": charts.confusion_matrix, "ROC curve": charts.roc, "Calibration": charts.calibration}
+    else:
+        drawings |= {"Predicted against actual": charts.predicted_against_actual}
+    drawn = {title: figure for title, draw in drawings.items() if (figure := draw(ctx, version))}
+    return version_page(ctx, visit, version, "version_quality", charts=drawn, curve=charts.validation_curve(ctx, version))
+
+
+@router.get("/regions")
+async def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    return await apart(ctx, _regions_page, visit, name, number)
+
+
+def _regions_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+    version = load_version(ctx, name, number)
+    first, second, *_ = [*charts.default_features(version), ""]
+    x, y = visit.query.get("x", first), visit.query.get("y", second)
+    form, regions, curve = Form([("x", x), ("y", y)]), None, None
+    with form.checking():
+        regions = charts.decision_regions(ctx, version, x, y) if y else None
+        curve = charts.fitted_curve(ctx, version, x)
+    return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
+
+
+@router.get("/drift")
+async def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    return await apart(ctx, _drift_page, visit, name, number)
+
+
+def _drift_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+    form, drift, overview, chosen, detail = visit.query, None, None, None, None
+    with form.checking():
+        drift = version_drift(ctx, name, number, DriftQuery.model_validate(form.filled("from", "to")))
+    if drift and drift.population.rows:
+        chosen = next((each for each in drift.features if each.feature == form.get("feature")), drift.features[0])
+        overview, detail = charts.drift(ctx, drift.features), charts.feature_drift(ctx, chosen)
+    version = load_version(ctx, name, number)
+    return version_page(ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail)
+
+
+@router.get("/details")
+def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    version = load_version(ctx, name, number)
+    params = Form.of_request(vars(version.content.report.params)).pairs
+    return version_page(ctx, visit, version, "version_details", params=params)
+
+
+@router.get("/download/{format}")
+async def download_version(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, format: TreeFormat
+) -> Response:
+    return await apart(ctx, _download, name, number, format)
+
+
+def _download(ctx: Context, name: str, number: int, format: TreeFormat) -> Response:
+    headers = attachment(f"{name}-{number}.{'txt' if format == 'text' else format}")
+    if format == "json":
+        return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
+    write, media_type = TEXT_FORMATS[format]
+    return Response(write(load_version(ctx, name, number).model), headers=headers, media_type=media_type)
+
+
+@router.get("/nodes/{node}")
+async def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
+    return await apart(ctx, _node_page, visit, name, number, node)
+
+
+def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) -> Response:
+    version = load_version(ctx, name, number)
+    check_node(version, node)
+    model, tree = version.model, version.model.tree
+    tested = None if tree.is_leaf[node] else model.columns[tree.feature[node]].name
+    obstacle, splits, feature, gains = Form(), [], None, None
+    with obstacle.checking():  # an imported version has no rows to split again
+        splits = splits_at(ctx, version, node).items[:_SPLITS_SHOWN]
+        ordered = [split.feature for split in splits if split.threshold is not None]
+        feature = visit.query.get("feature") or (tested if tested in ordered else next(iter(ordered), None))
+        gains = charts.threshold_gains(ctx, version, node, feature) if feature else None
+    return version_page(
+        ctx,
+        visit,
+        version,
+        "node",
+        node=node_figures(version, node),
+        children=[node_figures(version, child) for child in tree.children(node)[:_SPLITS_SHOWN]],
+        ancestors=tree.path_to(node)[:-1],
+        impurity=tree.impurity[node],
+        gain=tree.gain[node],
+        counts=tree.counts[node].tolist(),
+        tested=tested,
+        columns={column.name: column for column in model.columns},
+        splits=splits,
+        feature=feature,
+        gains=gains,
+        obstacles=obstacle.errors.values(),
+        tree=linked_tree(version, root=node, current=node, compact=True) if tested else None,
+    )
