@@ -24,8 +24,8 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
         request = {
             "model": f"{audit.model}@{audit.version}",
             "attribute": attribute,
-            "bands": audit.settings.bands.get(attribute),
-            "reference": audit.settings.reference.get(attribute),
+            "bands": {name: edges for name, edges in audit.settings.bands.items() if name == attribute},
+            "reference": {name: group for name, group in audit.settings.reference.items() if name == attribute},
             "threshold": audit.settings.threshold,
         }
         return go_to(at("jobs", start_search(ctx, SearchRequest.model_validate(request), visit.who).id))
