@@ -13,7 +13,19 @@ from whytree.service.console.visits import Visit
 from whytree.service.errors import NotFound, Problem
 from whytree.service.keys.access import Caller
 
-PAGES = ("home", "sign_in", "datasets", "training", "jobs", "models", "versions", "applicants", "decisions", "audits", "alternatives")
+PAGES = (
+    "home",
+    "sign_in",
+    "datasets",
+    "training",
+    "jobs",
+    "models",
+    "versions",
+    "applicants",
+    "decisions",
+    "audits",
+    "alternatives",
+)
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 router = APIRouter(include_in_schema=False)

@@ -12,6 +12,8 @@ from whytree.service.keys.access import Caller, Role, require
 from whytree.service.paging import Paging
 
 PAGE_SIZE = 25
+LATEST_DECISIONS = 10_000
+"""How many a page of figures reads, so that it takes no longer as the log grows."""
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,9 @@ async def applicant_page(
 
 
 @router.post("")
-async def try_applicant(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+async def try_applicant(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted
+) -> Response:
     return await _try(ctx, visit, await run_in_threadpool(load_version, ctx, name, number), form, row=0)
 
 
@@ -73,7 +75,9 @@ def _applicant_page(
 
 def _training_row(ctx: Context, version: Version, row: int) -> dict[str, Scalar]:
     """The first row again after the last."""
-    pages = (dataset_rows(ctx, version.content.dataset, Paging(limit=1, cursor=cursor_after(at))) for at in (row - 1, 0))
+    pages = (
+        dataset_rows(ctx, version.content.dataset, Paging(limit=1, cursor=cursor_after(at))) for at in (row - 1, 0)
+    )
     return dict(next(page.items[0] for page in pages if page.items))
 
 
@@ -87,4 +91,6 @@ def _text(reading: Reading, value: Scalar) -> str:
     typed = reading.read(value)
     if typed is None:
         return ""
-    return label_key(typed).replace(".", ",") if reading.type == "numeric" and reading.decimal == "," else label_key(typed)
+    return (
+        label_key(typed).replace(".", ",") if reading.type == "numeric" and reading.decimal == "," else label_key(typed)
+    )

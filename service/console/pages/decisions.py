@@ -22,7 +22,9 @@ router = APIRouter(prefix="/console")
 
 
 def _search(visit: Visit) -> DecisionQuery:
-    return DecisionQuery.model_validate(visit.query.filled("applicant_id", "model", "from", "to") | dict(visit.paging()))
+    return DecisionQuery.model_validate(
+        visit.query.filled("applicant_id", "model", "from", "to") | dict(visit.paging())
+    )
 
 
 @router.get("/decisions")

@@ -6,7 +6,7 @@ from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.rendering import go_to, page
-from whytree.service.console.visits import AdminVisit, AuditorVisit, Visit
+from whytree.service.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.models import registry
 from whytree.service.models.aliases import set_alias
@@ -49,7 +49,9 @@ async def compare_page(
 
 
 @router.post("/{name}/versions/{number}/compare")
-async def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+async def move_alias(
+    ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted
+) -> Response:
     with form.checking():
         alias = _Move.model_validate(form.filled("alias")).alias
         await run_in_threadpool(set_alias, ctx, name, alias, number, visit.who)
@@ -63,7 +65,7 @@ def _compare_page(ctx: Context, visit: Visit, name: str, number: int, against: i
     candidate = registry.get_version(ctx, name, number)
     request: dict[str, object] = {"baseline": f"{name}@{baseline.version}", "candidate": f"{name}@{number}"}
     if visit.query.get("rows") == "decisions":
-        request["decisions"] = {}
+        request |= {"decisions": {}, "limit": LATEST_DECISIONS}
     comparison, obstacle = None, Form()
     with obstacle.checking():  # a rollback must not depend on there being rows to compare
         comparison = compare_versions(ctx, ComparisonRequest.model_validate(request))

@@ -15,7 +15,7 @@ from whytree.service.console.filters import at_version
 from whytree.service.console.forms import Form
 from whytree.service.console.rendering import attachment, page
 from whytree.service.console.tree_view import tree_view
-from whytree.service.console.visits import AuditorVisit, Visit
+from whytree.service.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.models.cache import load_version
 from whytree.service.models.inspection import TEXT_FORMATS, check_node, splits_at
@@ -33,7 +33,9 @@ _RULES_A_PAGE = 64
 _SPLITS_SHOWN = 30
 
 
-def version_page(ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any) -> Response:
+def version_page(
+    ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any
+) -> Response:
     """A page under the version's heading and tabs."""
     return page(visit, template, form, version=get_version(ctx, version.name, version.number), **values)
 
@@ -93,11 +95,17 @@ def _quality_page(ctx: Context, visit: Visit, name: str, number: int) -> Respons
     version = load_version(ctx, name, number)
     drawings = {"What the tree relies on": charts.importances}
     if version.model.classes:
-        drawings |= {"Confusion matrix": charts.confusion_matrix, "ROC curve": charts.roc, "Calibration": charts.calibration}
+        drawings |= {
+            "Confusion matrix": charts.confusion_matrix,
+            "ROC curve": charts.roc,
+            "Calibration": charts.calibration,
+        }
     else:
         drawings |= {"Predicted against actual": charts.predicted_against_actual}
     drawn = {title: figure for title, draw in drawings.items() if (figure := draw(ctx, version))}
-    return version_page(ctx, visit, version, "version_quality", charts=drawn, curve=charts.validation_curve(ctx, version))
+    return version_page(
+        ctx, visit, version, "version_quality", charts=drawn, curve=charts.validation_curve(ctx, version)
+    )
 
 
 @router.get("/regions")
@@ -124,12 +132,16 @@ async def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, numb
 def _drift_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
     form, drift, overview, chosen, detail = visit.query, None, None, None, None
     with form.checking():
-        drift = version_drift(ctx, name, number, DriftQuery.model_validate(form.filled("from", "to")))
+        drift = version_drift(
+            ctx, name, number, DriftQuery.model_validate(form.filled("from", "to") | {"limit": LATEST_DECISIONS})
+        )
     if drift and drift.population.rows:
         chosen = next((each for each in drift.features if each.feature == form.get("feature")), drift.features[0])
         overview, detail = charts.drift(ctx, drift.features), charts.feature_drift(ctx, chosen)
     version = load_version(ctx, name, number)
-    return version_page(ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail)
+    return version_page(
+        ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail
+    )
 
 
 @router.get("/details")
@@ -155,7 +167,9 @@ def _download(ctx: Context, name: str, number: int, format: TreeFormat) -> Respo
 
 
 @router.get("/nodes/{node}")
-async def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
+async def node_page(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int
+) -> Response:
     return await apart(ctx, _node_page, visit, name, number, node)
 
 

@@ -33,7 +33,7 @@ class Page(HTMLParser):
 
 
 def crawl(client, start="/", within=lambda address: True, alike=2):
-    """Every response that plain links lead to, but only a few of those whose addresses differ only in their last part."""
+    """Every response that plain links lead to, but only a few of those that differ by a number or a query."""
     waiting, seen, kinds = [start], {start}, {}
     while waiting:
         response = client.get(waiting.pop(), follow_redirects=True)

@@ -62,7 +62,9 @@ def signed_out(client):
     return client.get("/").headers.get("location", "").startswith("/console/sign-in")
 
 
-@pytest.mark.parametrize(("role", "allowed"), [("admin", re.compile(".*")), ("auditor", FOR_AUDITORS), ("scorer", FOR_SCORERS)])
+@pytest.mark.parametrize(
+    ("role", "allowed"), [("admin", re.compile(".*")), ("auditor", FOR_AUDITORS), ("scorer", FOR_SCORERS)]
+)
 def test_every_page_admits_exactly_its_roles(sign_in, role, allowed):
     client, walked = sign_in(role), [(method, path) for method, path in ROUTES if not OPEN.fullmatch(path)]
     assert len(walked) > 40
@@ -81,7 +83,9 @@ def test_an_auditor_is_offered_no_link_that_it_may_not_follow(sign_in):
 def test_a_scorer_sees_its_own_decision_but_not_the_tree_or_anothers(closed, sign_in):
     def decide(role):
         headers = {"Authorization": f"Bearer {closed.keys[role]}"}
-        return ok(closed.client.post("/predict", json={"model": "loans", "features": EXAMPLE_FEATURES}, headers=headers))
+        return ok(
+            closed.client.post("/predict", json={"model": "loans", "features": EXAMPLE_FEATURES}, headers=headers)
+        )
 
     own, other, client = decide("scorer"), decide("admin"), sign_in("scorer")
     found = client.get("/console/find-decision", params={"decision_id": own["decision_id"]}, follow_redirects=True)
@@ -96,7 +100,11 @@ def test_signing_in_leads_back_to_the_page_and_never_to_another_site(closed, vis
     form = Page(client.get(wanted, follow_redirects=True))
     wrong = Page(client.post("/console/sign-in", data={"key": "wt_wrong", "next": form.field("next")["value"]}), 401)
     assert wrong.field("key")["aria-invalid"] and "wt_wrong" not in str(wrong.elements) and not client.cookies
-    for asked, reached in [(wrong.field("next")["value"], wanted), ("//other.example/", "/"), ("/\\other.example", "/")]:
+    for asked, reached in [
+        (wrong.field("next")["value"], wanted),
+        ("//other.example/", "/"),
+        ("/\\other.example", "/"),
+    ]:
         response = client.post("/console/sign-in", data={"key": f" {closed.keys['auditor']}\n", "next": asked})
         assert response.headers["location"] == reached
 
@@ -130,7 +138,9 @@ def test_a_session_ends_with_signing_out_with_its_key_and_with_time(closed, sign
     assert signed_out(client)
 
 
-@pytest.mark.parametrize("headers", [{"Origin": "http://other.example"}, {"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}])
+@pytest.mark.parametrize(
+    "headers", [{"Origin": "http://other.example"}, {"Sec-Fetch-Site": "same-site"}, {"Origin": "null"}]
+)
 def test_no_form_is_taken_from_another_site_with_or_without_keys(demo, visitor, sign_in, headers):
     for client in (visitor(demo), sign_in("admin")):
         for path in (path for method, path in ROUTES if method == "POST"):
@@ -140,7 +150,9 @@ def test_no_form_is_taken_from_another_site_with_or_without_keys(demo, visitor, 
 
 def test_a_queued_job_is_cancelled_from_its_page(sign_in):
     client = sign_in("admin")
-    job = client.post("/console/datasets/demo-loans/train", data={"model": "idle", "target": "status"}).headers["location"]
+    job = client.post("/console/datasets/demo-loans/train", data={"model": "idle", "target": "status"}).headers[
+        "location"
+    ]
     assert "waiting for a worker" in Page(client.get(job)).text
     assert "Only an admin" in Page(sign_in("auditor").post(f"{job}/cancel"), 403).text
     assert "It was cancelled" in Page(client.post(f"{job}/cancel", follow_redirects=True)).text

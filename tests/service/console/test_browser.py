@@ -174,7 +174,9 @@ def test_a_page_of_another_origin_cannot_change_anything(demo, browser):
         page = context.new_page()
         page.goto(f"http://localhost:{demo.port}/health/live")
         action = f"{demo.url}/console/models/loans/versions/1/compare"
-        page.set_content(f'<form method="post" action="{action}"><button name="alias" value="planted">Go</button></form>')
+        page.set_content(
+            f'<form method="post" action="{action}"><button name="alias" value="planted">Go</button></form>'
+        )
         with page.expect_response(action) as posted:
             press(page, "Go")
         assert posted.value.status == 403

@@ -26,7 +26,9 @@ def table(rows, **columns):
 
 def pages_of(client, model, **options):
     own = f"/console/models/{model}"
-    return {response.url.path: page for response, page in crawl(client, own, lambda link: link.startswith(own), **options)}
+    return {
+        response.url.path: page for response, page in crawl(client, own, lambda link: link.startswith(own), **options)
+    }
 
 
 def test_every_link_works_and_every_page_has_a_strict_policy(demo, refusal, demo_audit, visitor):
@@ -36,7 +38,9 @@ def test_every_link_works_and_every_page_has_a_strict_policy(demo, refusal, demo
         policy = response.headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy and "unsafe" not in policy
         if page:
-            assert len(page.all("h1")) == 1 and not page.all("style") and all("src" in tag for tag in page.all("script"))
+            assert (
+                len(page.all("h1")) == 1 and not page.all("style") and all("src" in tag for tag in page.all("script"))
+            )
             ids = [each["id"] for _, each in page.elements if "id" in each]
             assert len(ids) == len(set(ids)) and not any("style" in each for _, each in page.elements), response.url
     assert {f"/console/audits/{demo_audit}/report", f"/console/decisions/{refusal['decision_id']}"} <= reached
@@ -49,7 +53,11 @@ def test_every_link_works_and_every_page_has_a_strict_policy(demo, refusal, demo
     [
         ("income", {"features": ["credit_score"], "params": {"max_depth": 3}}, "Predicted against actual"),
         ("income", {"params": {"criterion": "r2", "max_depth": 1}, "protected": ["sex"]}, "Predicted against actual"),
-        ("purpose", {"params": {"categorical_split": "multiway", "max_depth": 2}, "test_fraction": 0}, "flatter the tree"),
+        (
+            "purpose",
+            {"params": {"categorical_split": "multiway", "max_depth": 2}, "test_fraction": 0},
+            "flatter the tree",
+        ),
         ("status", {"params": {"min_impurity_decrease": 1}}, "grown exactly"),
     ],
     ids=["steps", "linear leaves", "four classes", "no split"],
@@ -66,7 +74,10 @@ def test_every_kind_of_model_has_all_its_pages(demo, visitor, target, options, s
 
 def test_an_imported_version_says_what_it_lacks(demo, visitor):
     name = new_name()
-    ok(demo.client.post(f"/models/{name}/import", content=demo.client.get("/models/loans/versions/1/export").content), 201)
+    ok(
+        demo.client.post(f"/models/{name}/import", content=demo.client.get("/models/loans/versions/1/export").content),
+        201,
+    )
     pages = pages_of(visitor(demo), name, alike=1)
     assert "not on this server" in pages[f"/console/models/{name}/versions/1/nodes/0"].text
 
@@ -89,7 +100,9 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
         number: lambda _, row: row % 10,
         kind: lambda generator, row: f"{HOSTILE}{row % 2 if generator.random() < 0.9 else 2}",
         group: lambda _, row: f"{HOSTILE}{'ab'[row % 2]}",
-        target: lambda generator, row: f"{HOSTILE}{'yn'[generator.random() < 0.05 + 0.5 * (row % 2) + 0.3 * (row % 10 > 5)]}",
+        target: lambda generator, row: (
+            f"{HOSTILE}{'yn'[generator.random() < 0.05 + 0.5 * (row % 2) + 0.3 * (row % 10 > 5)]}"
+        ),
     }
     api, client, name = demo.client, visitor(demo), new_name()
     dataset = ok(api.post("/datasets", content=table(1500, **columns), params={"name": HOSTILE}), 201)
@@ -101,9 +114,18 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
     audit = finish(api, "/audits", {"model": name})["audit"]
     search = finish(api, "/alternatives", {"model": name, "attribute": group, "targets": [0.8]})["search"]
 
-    showing = ["/", job.headers["location"], f"/console/decisions?model={name}", f"/console/decisions/{decision['decision_id']}"]
+    showing = [
+        "/",
+        job.headers["location"],
+        f"/console/decisions?model={name}",
+        f"/console/decisions/{decision['decision_id']}",
+    ]
     showing += [f"/console/datasets/{dataset['id']}{more}" for more in ("", "/train", "/delete")]
-    showing += [f"/console/audits/{audit}", f"/console/alternatives/{search}", f"/console/models/{name}/versions/1/compare"]
+    showing += [
+        f"/console/audits/{audit}",
+        f"/console/alternatives/{search}",
+        f"/console/models/{name}/versions/1/compare",
+    ]
     pages = [Page(client.get(address)) for address in showing]
     pages += filter(None, pages_of(client, f"{name}/versions/1", alike=1).values())
     pages.append(Page(client.get("/console/decisions", params={"model": HOSTILE}), 422))
@@ -124,8 +146,18 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
         (TRAIN, {"bands.age": "62, 25", "protected": "age"}, "bands.age", "rising"),
         (TRY, {"features.income": "a lot"}, "features.income", "'a lot' is not a number"),
         (TRY, {"features.income": "1\0"}, "features.income", "NUL"),
-        ("/console/models/loans/versions/1/audit", {"protected": "income", "bands.income": ""}, "bands.income", "bands"),
-        ("/console/models/loans/versions/1/audit", {"protected": "sex", "reference.sex": "mail"}, "reference.sex", "male"),
+        (
+            "/console/models/loans/versions/1/audit",
+            {"protected": "income", "bands.income": ""},
+            "bands.income",
+            "bands",
+        ),
+        (
+            "/console/models/loans/versions/1/audit",
+            {"protected": "sex", "reference.sex": "mail"},
+            "reference.sex",
+            "male",
+        ),
         ("/console/models/loans/versions/1/compare", {"alias": "2nd"}, "alias", "starts with a letter"),
         ("/console/log", {"head": "abc"}, "head", "64 hexadecimal"),
     ],
@@ -135,7 +167,9 @@ def test_a_mistake_is_shown_beside_its_field_and_what_was_typed_is_kept(demo, vi
     page = Page(response, 422)
     control = page.field(field)
     assert control["aria-invalid"] and control["value"] == typed[field]
-    assert words.replace("'", "&#39;") in response.text.split(f'id="{control["aria-describedby"]}"')[1].split("</div>")[0]
+    assert (
+        words.replace("'", "&#39;") in response.text.split(f'id="{control["aria-describedby"]}"')[1].split("</div>")[0]
+    )
     if address == TRAIN:
         assert page.field("seed")["value"] == "12" and {"value": "status", "selected": None} in page.all("option")
 
