@@ -1,9 +1,12 @@
 """How templates write values and addresses."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
+
+from markupsafe import Markup, escape
 
 from whytree.core.columns import Label, label_key
 from whytree.service.audits import numbers
@@ -20,10 +23,14 @@ def at_version(name: str, number: int, *steps: object, **options: object) -> str
 
 
 def value(cell: Label | None) -> str:
-    """A cell or a label, exactly."""
+    """A cell or a label, exactly. What may be a year gets no separator."""
     if cell is None:
         return "missing"
-    return f"{cell:,}" if isinstance(cell, int | float) and abs(cell) >= 10_000 else label_key(cell)
+    return (
+        f"{cell:,}"
+        if isinstance(cell, int | float) and abs(cell) >= 1000 and not 1900 <= cell <= 2100
+        else label_key(cell)
+    )
 
 
 def prediction(predicted: Label) -> str:
@@ -41,6 +48,11 @@ def moment(time: datetime | None, *, seconds: bool = False) -> str:
     return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC" if seconds else "%Y-%m-%d %H:%M UTC")
 
 
+def prose(message: str) -> Markup:
+    """One of the API's messages, with its `option names` as code."""
+    return Markup(re.sub(r"`(\w[\w =.-]*)`", r"<code>\1</code>", str(escape(message))))
+
+
 def words(name: str) -> str:
     """A name from the API, such as `no_disparity`, for people."""
     return name.replace("_", " ").capitalize()
@@ -49,7 +61,7 @@ def words(name: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, prediction, counted, moment, words, label_key),
+        *(value, prediction, counted, moment, prose, words, label_key),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.signed, numbers.p_value),
     )
