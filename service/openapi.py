@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.routing import iter_route_contexts
 
 from whytree.service.gateway.rules import Rules
 from whytree.service.problems import PROBLEM_JSON, ProblemDetails
@@ -33,6 +34,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     components["schemas"]["ProblemDetails"] = ProblemDetails.model_json_schema()
     for unused in ("HTTPValidationError", "ValidationError"):
         components["schemas"].pop(unused, None)
+    _restore_examples(app, components["schemas"])
     for rule in Rules(app, {}).all:
         if operation := document["paths"].get(rule.path, {}).get(rule.method.lower()):
             operation["responses"].pop("422", None)
@@ -46,6 +48,16 @@ def describe(app: FastAPI) -> dict[str, Any]:
                 operation["x-roles"] = roles
                 operation["description"] = f"{operation.get('description', '')}\n\nRoles: {', '.join(roles)}.".strip()
     return document
+
+
+def _restore_examples(app: FastAPI, schemas: dict[str, Any]) -> None:
+    """FastAPI drops every null from the document, and with it any feature that an example sends as missing."""
+    for route in iter_route_contexts(app.routes):
+        if body := getattr(route, "body_field", None):
+            shape = body.field_info.annotation
+            extra = getattr(shape, "model_config", {}).get("json_schema_extra")
+            if isinstance(extra, dict) and "examples" in extra:
+                schemas[shape.__name__]["examples"] = extra["examples"]
 
 
 def _prefill(parameter: dict[str, Any]) -> None:

@@ -7,9 +7,12 @@ import subprocess
 import sys
 from importlib import import_module
 
+from jsonschema_rs import Draft202012Validator
+
 from tests.client import ok
 from tests.traffic import FEATURES, small_loans
 from whytree.service.app import FEATURES as FEATURES_SERVED
+from whytree.service.examples import DEMO_DATASET, EXAMPLE_FEATURES
 from whytree.service.jobs.kinds import KINDS
 
 
@@ -86,22 +89,47 @@ def example_request(document, path, operation):
     return request
 
 
-def test_the_examples_run_against_the_demo(sqlite_url, start_server):
+def conforming(document, method, path, answer):
+    """Assert a success of a documented status and type, within its schema."""
+    assert answer.is_success, (method, path, answer.text)
+    content = document["paths"][path][method]["responses"][str(answer.status_code)].get("content")
+    if content:
+        media_type = answer.headers["content-type"].partition(";")[0]
+        schema = content[media_type].get("schema", {}) | {"components": document["components"]}
+        if media_type == "application/json":
+            Draft202012Validator(schema).validate(answer.json())
+    return answer
+
+
+def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(sqlite_url, start_server):
+    """Generated requests seldom get as far as a decision or a finished audit, so those answers are checked here."""
     api = start_server(sqlite_url, "--demo").client
     document = ok(api.get("/openapi.json"))
-    requests = [(method, example_request(document, path, each)) for method, path, each in operations(document)]
-    answers = [api.request(method, **request) for method, request in requests if request]
-    assert len(answers) > 30 and [(answer.url, answer.text) for answer in answers if not answer.is_success] == []
+    answers = [
+        conforming(document, method, path, api.request(method, **request))
+        for method, path, each in operations(document)
+        if (request := example_request(document, path, each))
+    ]
     jobs = [ok(api.get(each.headers["location"], params={"wait": 300})) for each in answers if each.status_code == 202]
     assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(KINDS, "succeeded")
+
+    made = {kind: ok(api.get(f"/{kind}"))["items"][0]["id"] for kind in ("audits", "scorings", "jobs")}
+    decision = ok(api.post("/predict", json={"model": "loans", "features": EXAMPLE_FEATURES}))["decision_id"]
+    conforming(
+        document, "post", "/outcomes", api.post("/outcomes", json={"decision_id": decision, "outcome": "repaid"})
+    )
+    for method, path, _ in operations(document):
+        if method == "get" and (kind := path.split("/")[1]) in (*made, "decisions"):
+            conforming(document, method, path, api.get(path.format(id=made.get(kind), decision_id=decision)))
 
 
 def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(database_url, start_server, tmp_path):
     demo_server = start_server(database_url, "--demo", "--no-worker")
     # Without a real model and data set, most requests would end at a 404. With no worker, a wait would never end.
-    (tmp_path / "schemathesis.toml").write_text(
-        '[parameters]\n"query.wait" = 0\n"path.name" = "loans"\n"path.version" = 1\n'
-    )
+    fixed = {"query.wait": 0, "path.name": "loans", "path.version": 1, "body.model": "loans"}
+    fixed |= {"body.dataset": DEMO_DATASET, "body.target": "status", "body.attribute": "sex"}
+    lines = [f'"{name}" = {json.dumps(value)}' for name, value in fixed.items()]
+    (tmp_path / "schemathesis.toml").write_text("\n".join(["[parameters]", *lines]))
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = f"--checks {checks} --phases examples,fuzzing --max-examples 10 --seed 1 --generation-database none"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo_server.url}/openapi.json", *options.split()]

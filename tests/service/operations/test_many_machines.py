@@ -9,8 +9,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.client import finish, new_name, ok
-from tests.processes import Server, Worker, run_command, wait_until
+from tests.processes import Server, Worker, wait_until
 from tests.traffic import FEATURES, Traffic, recorded_ids, small_model, training_body
+from whytree.service.context import Context
+from whytree.service.keys.access import ANONYMOUS
+from whytree.service.keys.store import create_key, revoke_key
+from whytree.service.settings import Settings
 
 pytestmark = pytest.mark.postgres
 
@@ -90,9 +94,11 @@ def test_key_changes_reach_every_process_within_two_seconds(postgres, start_serv
         return {response.status_code for response in anew(server, "GET", "/jobs", headers=headers)}
 
     assert statuses() == {200}
-    key = run_command(url, "keys", "create", "--name", "only", "--role", "admin").stdout.strip()
+    ctx = Context(Settings(database_url=url))
+    key = create_key(ctx, "only", "admin", ANONYMOUS)
     time.sleep(2)
     assert (statuses(), statuses(Authorization=f"Bearer {key}")) == ({401}, {200})
-    assert run_command(url, "keys", "revoke", "only").returncode == 0
+    revoke_key(ctx, "only", ANONYMOUS)
+    ctx.db.close()
     time.sleep(2)
     assert (statuses(), statuses(Authorization=f"Bearer {key}")) == ({401}, {401})
