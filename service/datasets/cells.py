@@ -11,7 +11,7 @@ distinct, so their plainest spellings are read in SQL, to the same values.
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from whytree.service.datasets.reading import Reading, Scalar
 
 _ISO_DATE = r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,6})?)?"
 _TEXTS_A_FETCH = 200_000
+_COLUMNS_A_BLOCK = 50
 
 
 class UnreadableCell(ValueError):
@@ -61,7 +62,8 @@ def _value_sql(reading: Reading) -> str | None:
 
 
 class Cells:
-    def __init__(self, engine: Engine, path: Path) -> None:
+    def __init__(self, engine: Engine, path: Path, fetched: Collection[str] | None = None) -> None:
+        """`fetched` has the stored columns that may be read, if the file is a partial copy."""
         self.engine = engine
         self.path = path
         self._table = f"read_parquet({literal(path)}, hive_partitioning = false)"
@@ -71,6 +73,8 @@ class Cells:
         )
         self.rows = int(parts[0][1]) if parts else 0
         self._filled = Counter({name: int(filled) for name, _, filled in parts})
+        self._present = self._filled.keys() & (self._filled if fetched is None else fetched)
+        self._held = -1, range(0)
 
     def count_numbers(self, position: int) -> int:
         return self._filled[f"n{position}"]
@@ -82,14 +86,14 @@ class Cells:
         """The stored numbers, with NaN for every other cell."""
         if not self.count_numbers(position):
             return np.full(self.rows if rows is None else len(rows), np.nan)
-        return self.engine.arrays(f"SELECT coalesce(n{position}, 'NaN'::DOUBLE) FROM {self._within(rows)}")[0]
+        return self.engine.arrays(f"SELECT coalesce(n{position}, 'NaN'::DOUBLE) FROM {self._within(rows, position)}")[0]
 
     def texts(self, position: int, most: int) -> Texts:
         if not self.count_texts(position):
             return Texts({}, 0, 0)
         self.engine.run(
-            f"CREATE OR REPLACE TEMP TABLE counts AS SELECT t{position} AS text, count(*) AS n FROM {self._table}"
-            f" WHERE t{position} IS NOT NULL GROUP BY ALL"
+            f"CREATE OR REPLACE TEMP TABLE counts AS SELECT t{position} AS text, count(*) AS n"
+            f" FROM {self._within(None, position)} WHERE t{position} IS NOT NULL GROUP BY ALL"
         )
         [(distinct, longest)] = self.engine.run("SELECT count(*), max(length(text)) FROM counts")
         most = min(most, max(1000, 2**28 // (longest + 1)))
@@ -101,7 +105,8 @@ class Cells:
         """The first rows that hold one of `texts`, and the text in each."""
         return self.engine.run(
             f"SELECT file_row_number, t{position} FROM {self._table}"
-            f" WHERE t{position} IN ({', '.join(map(literal, texts))}) ORDER BY 1 LIMIT {most}"
+            f" WHERE t{position} IN (SELECT unnest($1)) ORDER BY 1 LIMIT {most}",
+            texts,
         )
 
     def first_row_longer(self, position: int, length: int) -> int:
@@ -141,10 +146,8 @@ class Cells:
             distinct, inverse = np.unique(values[present], return_inverse=True)
             values[present] = np.array([convert(number) for number in distinct.tolist()])[inverse]
         if self.count_texts(position):
-            texts = (
-                f"(SELECT file_row_number - {first} AS row,"
-                f" t{position} AS text FROM {self._within(rows)} WHERE t{position} IS NOT NULL)"
-            )
+            texts = f"(SELECT file_row_number - {first} AS row, t{position} AS text"
+            texts += f" FROM {self._within(rows, position)} WHERE t{position} IS NOT NULL)"
             if value := _value_sql(reading):
                 texts = self._fill_in_sql(values, texts, value)
             self._fill_texts(values, texts, convert)
@@ -185,10 +188,27 @@ class Cells:
             return UnreadableCell(str(error), row)
         raise AssertionError("a cell that could not be read in bulk was read alone")
 
-    def _within(self, rows: range | None) -> str:
-        if rows is None:
-            return self._table
-        return (
-            f"(SELECT *, file_row_number FROM {self._table} WHERE file_row_number >= {rows.start} AND file_row_number"
-            f" < {rows.stop})"
-        )
+    def _within(self, rows: range | None, position: int | None = None) -> str:
+        """SQL for the stored `rows`, in at least the column at `position`; in all columns if there is none."""
+        rows = range(self.rows) if rows is None else rows
+        narrow = len(self._filled) <= 3 * _COLUMNS_A_BLOCK
+        table = self._table if position is None or narrow else self._block(position // _COLUMNS_A_BLOCK, rows)
+        if len(rows) == self.rows:
+            return table
+        names = "*" if position is None else ", ".join(self._readable([position]))
+        within = f"file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
+        return f"(SELECT {names}, file_row_number FROM {table} WHERE {within})"
+
+    def _block(self, number: int, rows: range) -> str:
+        """A query of the file takes time for each of its columns, so a wide one is read in blocks of neighbours."""
+        held, held_rows = self._held
+        if held != number or rows.start < held_rows.start or rows.stop > held_rows.stop:
+            names = ", ".join(self._readable(range(number * _COLUMNS_A_BLOCK, (number + 1) * _COLUMNS_A_BLOCK)))
+            self.engine.run(
+                f"CREATE OR REPLACE TEMP TABLE block AS SELECT file_row_number, {names} FROM {self._within(rows)}"
+            )
+            self._held = number, rows
+        return "block"
+
+    def _readable(self, positions: Iterable[int]) -> list[str]:
+        return [name for position in positions for name in stored_names(position) if name in self._present]

@@ -21,7 +21,7 @@ Scalar: TypeAlias = bool | int | float | str | None
 
 _whole_with_zeros = re.compile(r"(-?[0-9]+)\.0+").fullmatch
 _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
-_INVISIBLE = "\u200b\ufeff"
+_INVISIBLE = "\0\u200b\ufeff"
 
 
 def unpadded(text: str) -> str:

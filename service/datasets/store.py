@@ -88,7 +88,7 @@ def open_cells(ctx: Context, dataset: Dataset, names: Iterable[str], rows: range
     """The stored cells, of which only those in the columns `names` and in `rows` may be read."""
     stored = {stored for name in names for stored in stored_names(dataset.positions[name])}
     with scratch_folder() as folder, open_engine(ctx.settings, folder) as engine:
-        yield Cells(engine, fetch_parquet(ctx, engine, dataset.file_id, stored, rows))
+        yield Cells(engine, fetch_parquet(ctx, engine, dataset.file_id, stored, rows), stored)
 
 
 def _summary(row: Row[Any]) -> DatasetSummary:

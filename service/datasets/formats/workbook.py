@@ -1,9 +1,8 @@
 """Excel workbooks. A formula gives the value that was last saved with it."""
 
-import resource
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from datetime import date
 from itertools import chain, islice
 from pathlib import Path
@@ -22,25 +21,37 @@ from whytree.service.datasets.formats.grid import StoredNumber, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, find_layout
 from whytree.service.datasets.formats.shape import Record
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, past_limit
-from whytree.service.errors import Invalid, suggestion
+from whytree.service.errors import Invalid, Problem, TooLarge, suggestion
 
 
 def stage_workbook(intake: Intake, path: Path) -> Staged:
     _check_size(intake, path)
     try:
-        with path.open("rb") as file, _memory_capped(intake.settings.file_memory_bytes):
+        with path.open("rb") as file:
             sheet = _choose_sheet(intake, CalamineWorkbook.from_filelike(file))
-    except PasswordError:
-        detail = "The workbook is password-protected. Save a copy without a password, and send that."
-        raise Invalid("protected_workbook", detail, "file") from None
-    except CalamineError:
-        raise _damaged() from None
+    except CalamineError as error:
+        raise _why_unreadable(intake, path, error) from None
     records = _records(sheet)
     head = list(islice(records, HEAD_ROWS))
     layout = find_layout(intake, head, "row")
     body = (record for record in chain(head, records) if record.line >= layout.first_line)
     cells, starts = stage_grid(intake, body, layout, "row", has_numbers=True)
     return Staged("excel", cells, layout.names, layout.width, lambda row: f"row {starts[row]}")
+
+
+def _why_unreadable(intake: Intake, path: Path, error: CalamineError) -> Problem:
+    if "Cell limit" in str(error):
+        detail = "A sheet spans more than 100,000,000 cells, which is the limit. Delete any cells far from the table."
+        return TooLarge("sheet_too_large", detail, "file")
+    for name in ("book.xls", "book.xlsx"):  # calamine reports a password only when a name tells it the format
+        (link := intake.engine.folder / name).symlink_to(path)
+        with suppress(CalamineError):
+            try:
+                CalamineWorkbook.from_path(link)
+            except PasswordError:
+                detail = "The workbook is password-protected. Save a copy without a password, and send that."
+                return Invalid("protected_workbook", detail, "file")
+    return _damaged()
 
 
 def _damaged() -> Invalid:
@@ -69,18 +80,6 @@ def _check_size(intake: Intake, path: Path) -> None:
     intake.check_unpacked(size)
     if size > intake.settings.max_workbook_bytes:
         raise past_limit("The workbook unpacks to more than {:,} bytes", intake.settings, "max_workbook_bytes")
-
-
-@contextmanager
-def _memory_capped(limit: int) -> Iterator[None]:
-    """A tiny sheet with one far-off cell asks for the whole rectangle. The cap ends this process, not the machine."""
-    before = resource.getrlimit(resource.RLIMIT_DATA)
-    with suppress(ValueError):  # the operator's own limit is lower
-        resource.setrlimit(resource.RLIMIT_DATA, (limit + 2**30, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_DATA, before)
 
 
 def _choose_sheet(intake: Intake, workbook: CalamineWorkbook) -> CalamineSheet:

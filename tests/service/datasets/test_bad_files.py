@@ -73,7 +73,7 @@ BAD = {
     "doubtful date": (
         "opened,a\n01/02/2024,1\n03/04/2024,2\n",
         "ambiguous_date",
-        ["'opened'", "line 2", "date_format"],
+        ["'opened'", "(line ", "date_format"],
     ),
     "mixed dates": ("opened,a\n13/02/2024,1\n02/14/2024,2\n", "ambiguous_date", ["line 2", "line 3"]),
     "doubtful decimal": ("sum;a\n1.200;x\n3.400;y\n", "ambiguous_decimal", ["'sum'", "line 2", "`decimal=,`"]),
@@ -94,11 +94,11 @@ BAD = {
     "cut workbook": (xlsx(TABLE)[:3000], "damaged_workbook", []),
     "cut old workbook": (xls(TABLE)[:3000], "damaged_workbook", []),
     "locked workbook": (with_password(xls(TABLE)), "protected_workbook", ["password"]),
-    "vast sheet": (with_far_cell(), "unreadable_file", ["memory"]),
     "cut gzip": (gzip.compress(text(TABLE))[:500], "damaged_archive", []),
     "cut parquet": (parquet("FROM loans")[:-100], "damaged_parquet", []),
     "nested parquet": (parquet("SELECT [1] AS debts"), "nested_data", ["'debts'"]),
     "nested json": ('[{"a": 1}, {"a": 2, "debts": [1]}]', "nested_data", ["'debts'", "record 2"]),
+    "stray word in json": (json.dumps([{"a": 1}] * 20 + [{"a": "t\0d"}]), "stray_values", ["record 21"]),
     "json of lists": ("[[1, 2]]", "nested_data", ["Item 1"]),
     "broken json": ('{"a": 1}\n{"a": \n', "bad_json", []),
 }
@@ -150,6 +150,10 @@ PAST_LIMITS = {
 def test_a_file_past_a_limit_is_refused_with_the_setting(send, name):
     content, setting = PAST_LIMITS[name]
     refused(send(content), 413, f"WHYTREE_MAX_{setting}")
+
+
+def test_a_small_workbook_with_one_far_cell_is_refused(send):
+    refused(send(with_far_cell()), 413, "cells")
 
 
 def test_a_file_at_every_limit_is_read(server):

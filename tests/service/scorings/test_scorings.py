@@ -96,6 +96,16 @@ def test_the_model_settles_a_type_and_a_marker_that_the_new_file_does_not_show(a
     assert {warning["code"] for warning in result["warnings"]} == {"unseen_category", "needs_review"}
 
 
+def test_a_wide_table_is_read_column_for_column(api):
+    names = [f"c{position}" for position in range(160)]
+    rows = [[*(f"v{(row + k) % 2}" if k % 3 else row % 2 + k for k in range(160)), row % 5 > 2] for row in range(50)]
+    for number, row in enumerate(rows):
+        row[156] = number % 5
+    model = model_of(api, [[*names, "y"], *rows], "y", features=["c1", "c60", "c155", "c156"])
+    written = score(api, model, [names, *(row[:-1] for row in rows)])[1]
+    assert [row["prediction"] for row in written] == [str(row[-1]).lower() for row in rows]
+
+
 def test_what_cannot_be_scored_is_refused(api):
     model = model_of(api)
     body = {"model": model, "dataset": upload(api, text(TABLE))["id"]}
