@@ -19,6 +19,7 @@ from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
 
 from whytree import __version__
+from whytree.service.console.routes import error_page
 from whytree.service.context import Context
 from whytree.service.decisions.deciding import DIRECT
 from whytree.service.gateway.gateway import Gateway
@@ -27,7 +28,6 @@ from whytree.service.logs import configure_logging
 from whytree.service.openapi import DESCRIPTION, describe
 from whytree.service.operations import metrics
 from whytree.service.operations.health import Health
-from whytree.service.problems import problem_response
 from whytree.service.settings import Settings
 
 FEATURES = (
@@ -79,11 +79,8 @@ async def _rise(_request: Request, error: Exception) -> NoReturn:
 
 def create_gateway() -> Gateway:
     """What each process of `whytree serve` serves."""
-    from whytree.service.console import routes as console
-
     settings = Settings()
     configure_logging(settings.log_level)
-    error_page = getattr(console, "error_page", lambda request, problem: problem_response(problem, "/"))
     return Gateway(create_app(settings), DIRECT, error_page)
 
 

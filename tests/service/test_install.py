@@ -85,9 +85,11 @@ def test_a_user_with_no_home_serves_the_demo_and_trains_twice_at_once_from_a_rea
         with ThreadPoolExecutor(2) as pool:
             results = list(pool.map(lambda _: finish(api, "/train", body), range(2)))
         assert sorted(result["version"] for result in results) == [2, 3]
-        home = api.get("/", follow_redirects=True).text
-        assets = re.findall(r'"(/[^"]+\.(?:css|js))[?"]', home)
-        assert "loans" in home and assets and all(api.get(asset).status_code == 200 for asset in assets)
+        assert "loans" in api.get("/", follow_redirects=True).text
+        tree, charts = (api.get(f"/console/models/loans/versions/1{tab}").text for tab in ("", "/quality"))
+        assert "<svg" in tree and "<svg" in charts
+        assets = re.findall(r'"(/[^"]+\.(?:css|js))[?"]', tree)
+        assert assets and all(api.get(asset).status_code == 200 for asset in assets)
     assert (data / "whytree.db").stat().st_uid != 0
 
 
