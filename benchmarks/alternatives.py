@@ -15,6 +15,7 @@ from tests.client import finish, train, upload
 from tests.processes import Server
 
 BASELINE = {"favorable": ">50K", "protected": ["sex"], "exclude": ["race", "fnlwgt"], "params": {"max_leaf_nodes": 64}}
+FIRST_SEED = 10  # the search's constants were chosen on the splits of lower seeds
 FIGURES = ("impact_ratio", "favorable_rate", "accuracy", "auc")
 
 
@@ -51,7 +52,7 @@ def main() -> None:
     print_machine("numpy", "scipy")
     with tempfile.TemporaryDirectory() as folder, Server(f"sqlite:///{folder}/whytree.db", folder) as server:
         dataset = upload(server.client, arguments.folder / "adult.csv")
-        rows = [one_split(server, dataset, seed) for seed in range(arguments.splits)]
+        rows = [one_split(server, dataset, seed) for seed in range(FIRST_SEED, FIRST_SEED + arguments.splits)]
     print_table(
         "Adult's test rows, as ratio / favorable rate / accuracy / AUC (required: 2.5 points lost at most; goal: 1)",
         [

@@ -41,7 +41,7 @@ def best_labels(leaves: Leaves, rate: float, tolerance: float, target: float) ->
         LinearConstraint(np.hstack([leaves.reach, -target * ones]), lb=0.0),
         LinearConstraint(each[higher] - each[lower], lb=0.0),
     ]
-    # Measured from the cutoff, so that neither end of the tolerance is preferred for its own sake.
+    # Measured from the cutoff, or approving more would always gain. Scaled up, as the solver's tolerances are absolute.
     gain = 1000 * leaves.share * (leaves.chance - nearest_cutoff(leaves, rate))
     whole = np.arange(n_leaves + 1) < n_leaves
     found = milp(

@@ -117,8 +117,11 @@ def _choose(trials: list[Trial], targets: Sequence[float]) -> list[int]:
     sound = {at: trial.validation for at, trial in enumerate(trials) if trial.validation and trial.outcome == "outdone"}
     picked = [at for at in sound if trials[at].recipe.target is None and trials[at].recipe.dropped][-1:]
     for target in targets:
-        reaching = [
-            at for at, standing in sound.items() if (trials[at].recipe.target or standing.parity or 0.0) >= target
-        ]
+        reaching = [at for at in sound if _aims_at(trials[at].recipe, sound[at], target)]
         picked += sorted(reaching, key=lambda at: -(sound[at].accuracy or 0.0))[:1]
     return sorted(set(picked))
+
+
+def _aims_at(recipe: Recipe, standing: Standing, target: float) -> bool:
+    """A stricter target's trial is no rival: it would win only by luck, and the milder trade-off would be lost."""
+    return (standing.parity or 0.0) >= target if recipe.target is None else recipe.target == target

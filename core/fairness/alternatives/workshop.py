@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree.core.arrays import Floats
+from whytree.core.arrays import Bools, Floats
 from whytree.core.fairness.alternatives.brief import Brief, People, Recipe
 from whytree.core.fairness.alternatives.labelling import Leaves, best_labels, nearest_cutoff
 from whytree.core.fairness.alternatives.prices import worth_of_approving
@@ -59,10 +59,11 @@ class Workshop:
             self._grown[penalty] = tree, self._describe(tree)
         tree, leaves = self._grown[penalty]
         cutoff = nearest_cutoff(leaves, brief.favorable_rate)
-        approved = leaves.chance >= cutoff
-        if recipe.target is not None:
-            approved = best_labels(leaves, brief.favorable_rate, brief.rate_tolerance, recipe.target)
-        if approved is None or abs(leaves.share @ approved - brief.favorable_rate) > brief.rate_tolerance + 1e-6:
+        approved: Bools | None = leaves.chance >= cutoff
+        missed_rate = abs(leaves.share[approved].sum() - brief.favorable_rate) > brief.rate_tolerance
+        if recipe.target is not None or missed_rate:
+            approved = best_labels(leaves, brief.favorable_rate, brief.rate_tolerance, recipe.target or 0.0)
+        if approved is None:
             return None
         decision = decisions_for(tree, data.favorable, cutoff)
         decision[tree.leaves] = approved == data.favorable

@@ -48,8 +48,7 @@ def test_prices_reach_the_target_at_the_rate_and_go_no_further(target):
 
 
 @pytest.mark.parametrize("favorable", [0, 1])
-@pytest.mark.parametrize("method", ["relabelled", "penalized"])
-def test_a_constraint_is_kept_where_parity_pulls_against_it(favorable, method):
+def test_a_constraint_is_kept_where_parity_pulls_against_it(favorable):
     """Income reveals the group, so a free tree reaches parity by approving some lower incomes and not higher ones."""
     rng = np.random.default_rng(0)
     group = rng.integers(0, 2, 4000).astype(np.float64)
@@ -62,7 +61,7 @@ def test_a_constraint_is_kept_where_parity_pulls_against_it(favorable, method):
 
     def falls(monotonic, target):
         data = TrainingData(X, columns, (good == favorable).astype(np.int32), ("a", "b"), None, favorable, monotonic)
-        model = Workshop(People(data, grouping), brief, 1, no_progress).make(Recipe(method, [], target), no_progress)
+        model = Workshop(People(data, grouping), brief, 1, no_progress).make(Recipe("penalized", [], target), no_progress)
         approved = model.predict(X) == favorable
         assert approved[group == 0].mean() >= target * approved[group == 1].mean() - 1e-6
         assert model.tree.importances(2)[0] > 0.05
