@@ -16,6 +16,7 @@ from whytree.core.feedback import InputError
 from whytree.core.threads import blocks, for_each, thread_count
 
 _CELLS_A_BLOCK = 1 << 20
+_SMALL_CODES = 1 << 16
 _SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
 
 
@@ -139,10 +140,27 @@ def _factorize(cells: Any) -> tuple[Ints, list[str | None]]:
     """Each cell as a position in a list of names. A missing cell has the name None, or the position -1."""
     if hasattr(cells, "factorize"):
         codes, distinct = cells.factorize()
+    elif isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
+        distinct, codes = distinct_values(cells)
     else:
         distinct = {}
         codes = np.array([distinct.setdefault(cell, len(distinct)) for cell in np.asarray(cells).tolist()])
     return codes, [_category_name(cell) for cell in distinct]
+
+
+def distinct_values(values: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct values in ascending order with NaN last, and each value's position among them."""
+    values = np.ascontiguousarray(values)
+    if values.dtype.kind in "if" and (top := np.fmax.reduce(values)) < _SMALL_CODES and np.fmin.reduce(values) >= 0:
+        filled = np.fmin(values, top + 1) if values.dtype.kind == "f" else values
+        codes = filled.astype(np.intp, copy=False)
+        if values.dtype.kind == "i" or (codes == filled).all():  # small whole numbers are counted, not sorted
+            occurs = np.bincount(codes) > 0
+            found = np.flatnonzero(occurs)
+            distinct = found if found[-1] == top else np.append(found[:-1], np.nan)
+            return distinct.astype(values.dtype), (np.cumsum(occurs, dtype=np.int32) - 1).take(codes)
+    distinct = np.unique(values)
+    return distinct, np.searchsorted(distinct, values).astype(np.int32)
 
 
 def _category_name(cell: Any) -> str | None:

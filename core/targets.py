@@ -9,9 +9,7 @@ import numpy as np
 from whytree.core.arrays import Floats, Ints
 from whytree.core.columns import Label
 from whytree.core.feedback import InputError
-from whytree.core.frames import is_missing
-
-_SMALL_LABELS = 1 << 16
+from whytree.core.frames import distinct_values, is_missing
 
 
 def conventional(name: str, otherwise: type[Exception]) -> Any:
@@ -54,13 +52,13 @@ def sample_weights(sample_weight: Any, n_rows: int) -> Floats | None:
 
 def encode_labels(target: np.ndarray) -> tuple[tuple[Label, ...], Ints]:
     """The classes in ascending order, and each row's position among them."""
-    if target.dtype.kind == "i" and target.min() >= 0 and target.max() < _SMALL_LABELS:  # counting beats sorting
-        occurs = np.bincount(target) > 0
-        return tuple(np.flatnonzero(occurs).tolist()), (np.cumsum(occurs, dtype=np.int32) - 1).take(target)
     if target.dtype.kind == "f" and (target != np.floor(target)).any():
         raise InputError("y is continuous, and so has no classes. Use TreeRegressor.", "y")
+    if target.dtype.kind != "O":
+        labels, positions = distinct_values(target)
+        return tuple(labels.tolist()), positions
     try:
-        labels = np.array(sorted(set(target.tolist())), object) if target.dtype.kind == "O" else np.unique(target)
+        labels = np.array(sorted(set(target.tolist())), object)
     except TypeError:
         raise InputError("Unknown label type: y mixes text and numbers. Give all labels one type.", "y") from None
     return tuple(labels.tolist()), np.searchsorted(labels, target).astype(np.int32)

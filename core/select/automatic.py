@@ -1,7 +1,9 @@
 """The automatic search: plain and distilled trees of every readable size, compared by cross-validation."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +36,62 @@ _MOST_ROWS_COMPARED = 40_000
 _LEAST_ROWS = 100
 _LEAST_MINORITY = 10
 _FINAL_TEACHERS = 3
+_CLOSE_ERRORS = 0.5
+_SIGNAL_ERRORS = 4.5  # the best of many candidates is lucky, and folds that share rows understate the error
 _METHODS = {"plain": "A plain tree", "distilled": "A tree distilled from a boosted model"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    params: Params
+    method: Method
+    by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
+    tree: Tree | None = None  # for all rows, if it has been made
+
+    def summary(self) -> Candidate:
+        tried = {"max_leaf_nodes": self.params.max_leaf_nodes, "min_samples_leaf": self.params.min_samples_leaf}
+        return summarise(tried, self.method, self.by_fold)
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    """The terms on which trees are compared. `data` may be a sample."""
+
+    data: TrainingData
+    splits: list[Split]
+    sizes: list[int]
+    metric: str
+    seed: int
+    threads: int | None
+
+    def plain(self, base: Params, progress: Progress) -> list[_Trial]:
+        """The tree with no split, then every plain one."""
+        settings = [replace(base, min_samples_split=self.data.n_rows + 1)] + [
+            replace(base, max_leaf_nodes=size, min_samples_leaf=rows)
+            for rows in _PLAIN_LEAF_ROWS
+            for size in self.sizes
+        ]
+        presorted = presort(self.data, threads=self.threads, progress=part_of(progress, 0.0, 0.0))
+        validate = partial(cross_validate, seed=self.seed, threads=self.threads, progress=progress)
+        scores = validate(presorted, self.data, settings, self.splits, self.metric)
+        return [_Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
+
+    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[_Trial]:
+        params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
+        n_teachers = _FINAL_TEACHERS if whole is self.data else 1
+        # The final trees are the longest piece, so they start first, before they are known to be wanted.
+        pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, n_teachers, self.seed)]
+        pieces += [partial(self._score_fold, params, split) for split in self.splits]
+        trees, *scores = run_together(pieces, self.threads, progress, "distilling")
+        return [
+            _Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree)
+            for size, by_fold, tree in zip(self.sizes, np.stack(scores, axis=1), trees, strict=True)
+        ]
+
+    def _score_fold(self, params: Params, split: Split, progress: Progress) -> Floats:
+        """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
+        trees = distil(self.data.take(split[0]), params, self.sizes, n_teachers=1, seed=self.seed, progress=progress)
+        return np.array([FoldScorer(tree, self.data, self.metric, *split).score(tree.is_leaf) for tree in trees])
 
 
 def search(
@@ -46,67 +103,23 @@ def search(
         leaves = min(max_leaves, max(4, len(data.classes)))
         params = replace(base, max_leaf_nodes=leaves, min_samples_leaf=int(np.clip(data.n_rows // 15, 1, 5)))
         reason = f"{shortage}, too few to compare trees, so this is a plain one of at most {leaves} leaves."
-        selection = Selection("plain", reason, metric, higher_is_better(metric), 0, [])
+        warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
         tree = grow(data, params, seed=seed, threads=threads, progress=progress)
-        return (
-            tree,
-            params,
-            selection,
-            [Notice("too_little_data", f"{reason} Train on more rows before relying on it.")],
-        )
+        return tree, params, Selection("plain", reason, metric, higher_is_better(metric), 0, []), [warning]
 
     compared = sample(data, _MOST_ROWS_COMPARED, seed)
     splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
-    settings = [
-        replace(base, max_leaf_nodes=size, min_samples_leaf=rows) for rows in _PLAIN_LEAF_ROWS for size in sizes
-    ]
-    unsplit = replace(base, min_samples_split=compared.n_rows + 1)
-    baseline, *scores = cross_validate(
-        presort(compared, threads=threads),
-        compared,
-        [unsplit, *settings],
-        splits,
-        metric,
-        seed=seed,
-        threads=threads,
-        progress=part_of(progress, 0.0, 0.1),
-    )
-    methods: list[Method] = ["plain"] * len(settings)
-    distilled: dict[int, Tree] = {}
+    contest = _Contest(compared, splits, sizes, metric, seed, threads)
+    unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
     if len(data.classes) <= MOST_CLASSES:
-        params = replace(base, min_samples_leaf=int(np.clip(data.n_rows // 1000, 5, 30)))
-        whole = partial(distil, data, params, sizes, n_teachers=_FINAL_TEACHERS if compared is data else 1, seed=seed)
-        pieces = [partial(_score_distilled, compared, params, sizes, split, metric, seed) for split in splits]
-        # The final tree is the longest piece, so it starts first, before it is known to be wanted.
-        trees, *by_fold = run_together(
-            [lambda progress: whole(progress=progress), *pieces], threads, part_of(progress, 0.1, 0.95), "distilling"
-        )
-        distilled = dict(enumerate(trees, len(settings)))
-        settings += [replace(params, max_leaf_nodes=size) for size in sizes]
-        methods += ["distilled"] * len(sizes)
-        scores += list(np.stack(by_fold, axis=1))
-
-    candidates = [
-        summarise({"max_leaf_nodes": each.max_leaf_nodes, "min_samples_leaf": each.min_samples_leaf}, method, by_fold)
-        for each, method, by_fold in zip(settings, methods, scores, strict=True)
-    ]
-    best = _smallest_of_the_best(candidates, scores, metric)
-    candidates[best] = replace(candidates[best], chosen=True)
-    tree = distilled.get(best) or grow(
-        data, settings[best], seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0)
-    )
+        trials += contest.distilled(data, base, part_of(progress, 0.1, 0.95))
+    chosen, warnings = _choose(trials, unsplit, metric)
+    tree = chosen.tree or grow(data, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
+    candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
     reason = _reason(candidates, len(tree.leaves), metric, n_folds, None if compared is data else compared.n_rows)
-    warnings = []
-    if not _is_ahead(scores[best], baseline, metric, errors=2.0):
-        message = f"No tree clearly beat having no splits, by {metric}. The features may say nothing of the target."
-        warnings.append(Notice("no_signal", message))
-    return (
-        tree,
-        settings[best],
-        Selection(methods[best], reason, metric, higher_is_better(metric), n_folds, candidates),
-        warnings,
-    )
+    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), n_folds, candidates)
+    return tree, chosen.params, selection, warnings
 
 
 def _shortage(data: TrainingData) -> str | None:
@@ -114,32 +127,32 @@ def _shortage(data: TrainingData) -> str | None:
         return f"Training has {data.n_rows} rows"
     counts = np.bincount(data.y) if data.classes else np.unique(data.y, return_counts=True)[1]
     others = data.n_rows - int(counts.max())
-    return f"{others} rows differ from the commonest target" if others < _LEAST_MINORITY else None
+    return f"The commonest target leaves only {others} of the rows" if others < _LEAST_MINORITY else None
 
 
-def _score_distilled(
-    data: TrainingData, params: Params, sizes: list[int], split: Split, metric: str, seed: int, progress: Progress
-) -> Floats:
-    """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
-    trees = distil(data.take(split[0]), params, sizes, n_teachers=1, seed=seed, progress=progress)
-    return np.array([FoldScorer(tree, data, metric, *split).score(tree.is_leaf) for tree in trees])
+def _lead(one: _Trial, other: _Trial, metric: str) -> tuple[float, float]:
+    """How much better `one` validates than `other`, and the standard error of that over the folds."""
+    lead, error = mean_and_error((one.by_fold[:, 2] - other.by_fold[:, 2]) * (1 if higher_is_better(metric) else -1))
+    return lead or 0.0, error or 0.0
 
 
-def _is_ahead(one: Floats, other: Floats, metric: str, *, errors: float) -> bool:
-    """Whether `one` validates better than `other` by more than so many standard errors of their difference by fold."""
-    lead, error = mean_and_error((one[:, 2] - other[:, 2]) * (1 if higher_is_better(metric) else -1))
-    return lead is not None and lead > errors * (error or 0.0)
+def _choose(trials: list[_Trial], unsplit: _Trial, metric: str) -> tuple[_Trial, list[Notice]]:
+    """The smallest tree, by the best one's method, that is close to it; or the smallest of all if none has signal."""
 
+    def size(trial: _Trial) -> tuple[int, float]:
+        return trial.params.max_leaf_nodes or 0, -merit(trial.summary(), metric)
 
-def _smallest_of_the_best(candidates: list[Candidate], scores: list[Floats], metric: str) -> int:
-    """The smallest tree, by the best one's method, that is within half a standard error of it."""
-    best = max(range(len(candidates)), key=lambda at: merit(candidates[at], metric))
-    close = [
-        at
-        for at, candidate in enumerate(candidates)
-        if candidate.method == candidates[best].method and not _is_ahead(scores[best], scores[at], metric, errors=0.5)
-    ]
-    return min(close, key=lambda at: (candidates[at].leaves, -merit(candidates[at], metric)))
+    def is_close(trial: _Trial) -> bool:
+        lead, error = _lead(best, trial, metric)
+        return trial.method == best.method and lead <= _CLOSE_ERRORS * error
+
+    best = max(trials, key=lambda trial: merit(trial.summary(), metric))
+    # A few folds give one candidate's error too roughly, so the typical candidate's stands for all.
+    typical_error = np.median([_lead(trial, unsplit, metric)[1] for trial in trials])
+    if _lead(best, unsplit, metric)[0] > _SIGNAL_ERRORS * typical_error:
+        return min(filter(is_close, trials), key=size), []
+    message = f"No tree clearly beat having no splits, by {metric}. The features may say nothing of the target."
+    return min(trials, key=size), [Notice("no_signal", message)]
 
 
 def _reason(candidates: list[Candidate], leaves: int, metric: str, n_folds: int, sampled: int | None) -> str:

@@ -102,7 +102,7 @@ def fit_tree(
         grown = grow(data, params, seed=seed, threads=threads, progress=progress)
         tree, pruning = prune_by_alpha(grown, params.ccp_alpha)
     else:
-        presorted = presort(data, threads=threads)
+        presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
         tree, pruning = grow_and_prune(presorted, data, params, seed=seed, threads=threads, progress=progress)
     return Fit(tree, params, pruning=pruning)
 
@@ -121,7 +121,7 @@ def _fit_grid(
     for params in settings:
         check_monotonic(data.columns, data.monotonic, len(data.classes), params)
         check_class_weight(params, data.classes)
-    presorted = presort(data, threads=threads)
+    presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
     splits = [(~fold, fold) for fold in folds(data.y, len(data.classes), n_folds, seed)]
     scores = cross_validate(
         presorted, data, settings, splits, metric, seed=seed, threads=threads, progress=part_of(progress, 0.0, 0.9)

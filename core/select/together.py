@@ -18,19 +18,20 @@ def run_together(
     """Each piece's result, in order.
 
     `progress` is called only on the caller's thread. If it raises, or a piece does, the others stop when they next
-    report.
+    report. The stage is `stage`, unless a piece is waiting for the compiler.
     """
     done = [0.0] * len(pieces)
-    stopped = Event()
+    stopped, compiling = Event(), set[int]()
 
     def run(number: int) -> Result:
-        def report(share: float, _: str) -> None:
+        def report(share: float, own_stage: str) -> None:
             if stopped.is_set():
                 raise CancelledError
             done[number] = max(done[number], share)
+            (compiling.add if own_stage == "compiling" else compiling.discard)(number)
 
         result = pieces[number](report)
-        done[number] = 1.0
+        report(1.0, stage)
         return result
 
     pool = ThreadPoolExecutor(thread_count(threads))
@@ -38,7 +39,7 @@ def run_together(
         futures = [pool.submit(run, number) for number in range(len(pieces))]
         waiting = set(futures)
         while waiting:
-            progress(sum(done) / len(done), stage)
+            progress(sum(done) / len(done), "compiling" if compiling else stage)
             ended, waiting = wait(waiting, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
             for future in ended:
                 future.result()

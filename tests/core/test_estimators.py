@@ -75,6 +75,14 @@ def test_dates_are_ordered_and_coded_categories_are_not():
     assert TreeClassifier(max_depth=1).fit(codes, y).score(codes, y) == 0.75
 
 
+@pytest.mark.parametrize("codes", [[3, 0, 7], [2, np.nan, 5], [0.5, 0.25, np.nan], [-2, 1e9, 4], [1, 1.5, 2]], ids=str)
+def test_coded_categories_are_the_same_in_an_array_as_in_a_frame(codes):
+    X = np.array(codes * 2)[:, None]
+    array, frame = (TreeClassifier(categorical_features=[0]).fit(rows, list("abcabc")) for rows in (X, pd.DataFrame(X)))
+    assert array.model_.columns == frame.model_.columns
+    assert array.predict(X).tolist() == frame.predict(X).tolist() == list("abcabc")
+
+
 @pytest.mark.parametrize("y", [[7, 3, 7], [-1, 1, -1], [True, False, True], ["b", "a", "b"], [2.0, 1.0, 2.0]])
 def test_labels_keep_their_type(y):
     X = [[0], [1], [2]]

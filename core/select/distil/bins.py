@@ -13,6 +13,7 @@ import numpy as np
 from whytree.core.arrays import Floats, Ints
 from whytree.core.columns import Column
 from whytree.core.data import TrainingData
+from whytree.core.grow.midpoints import thresholds_between
 from whytree.core.select.distil.sketch import MISSING_BIN, Binned
 
 _QUANTILES = 126
@@ -56,7 +57,7 @@ def bin_rows(data: TrainingData) -> tuple[Binned, list[Bins]]:
 
 def _bins_for(column: Column, present: Floats) -> Bins:
     if column.type != "categorical":
-        return Bins(edges=_edges(present))
+        return Bins(edges=_edges(column, present))
     # Rare categories share bin 1: alone, each would let a split fit its few labels.
     counts = np.bincount(present.astype(np.intp), minlength=max(len(column.categories), 1))
     common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
@@ -66,18 +67,20 @@ def _bins_for(column: Column, present: Floats) -> Bins:
     return Bins(of_category=of_category)
 
 
-def _edges(present: Floats) -> Floats:
+def _edges(column: Column, present: Floats) -> Floats:
     values, counts = np.unique(present, return_counts=True)
-    middles = values[:-1] / 2 + values[1:] / 2
-    middles = np.where((values[:-1] <= middles) & (middles < values[1:]), middles, values[:-1])
+    middles = thresholds_between(values[:-1], values[1:], 0, (column,))
     if len(values) <= _QUANTILES:
         return middles
     common = counts > _COMMON_SHARE * len(present)
     ranks = np.cumsum(np.where(common, 0, counts))
     # Closer together in the tails, where risk changes fastest.
     shares = (1 - np.cos(np.linspace(0, np.pi, _QUANTILES + 1))) / 2
-    marks = np.unique(values[np.searchsorted(ranks, shares * ranks[-1])]).tolist()
-    rounded = [_roundest(low, high) for low, high in pairwise(marks)]
+    marks = np.unique(values[np.searchsorted(ranks, shares * ranks[-1])])
+    if column.type == "date":
+        rounded = thresholds_between(marks[:-1], marks[1:], 0, (column,))
+    else:
+        rounded = np.array([_roundest(low, high) for low, high in pairwise(marks.tolist())])
     return np.unique(np.concatenate([rounded, middles[common[:-1] | common[1:]]]))
 
 

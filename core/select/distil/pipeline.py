@@ -27,7 +27,7 @@ _TEACHER_ROWS = 40  # in a node's value, the teacher's opinion counts for this m
 
 
 def distil(
-    data: TrainingData, params: Params, sizes: list[int], *, n_teachers: int, seed: int, progress: Progress
+    data: TrainingData, params: Params, sizes: list[int], n_teachers: int, seed: int, progress: Progress
 ) -> list[Tree]:
     """A tree of at most each of `sizes` leaves, on one thread. No weight in `data` may be 0.
 
@@ -38,16 +38,9 @@ def distil(
     binned, bins = bin_rows(seen)
     weight = unit_weight(seen)
     targets, center, spread = _targets(seen, weight)
+    marks = np.linspace(0.0, 0.6, n_teachers + 1).tolist()
     teachers = [
-        boost(
-            binned,
-            targets,
-            weight,
-            bool(data.classes),
-            watched,
-            rng,
-            part_of(progress, 0.6 * at / n_teachers, 0.6 * (at + 1) / n_teachers),
-        )
+        boost(binned, targets, weight, bool(data.classes), watched, rng, part_of(progress, marks[at], marks[at + 1]))
         for at, watched in enumerate(folds(seen.y, len(data.classes), _WATCHED_PARTS, seed)[:n_teachers])
     ]
     binned, stats = prepare_lessons(binned, weight, teachers, rng)

@@ -281,6 +281,10 @@ def _subtract(whole: Floats, part: Floats) -> None:
         whole[at] -= part[at]
 
 
+def is_compiled() -> bool:
+    return bool(_grow.signatures)  # type: ignore[attr-defined]
+
+
 def _grow_within(
     room: int, binned: Binned, stats: Floats, rows: Ints, features: Ints, limits: Limits
 ) -> tuple[Sketch, Scratch]:

@@ -18,6 +18,7 @@ from whytree.core.select.distil.sketch import (
     descend,
     first,
     grow_sketch,
+    is_compiled,
 )
 
 _MOST_ROUNDS = 200
@@ -74,7 +75,7 @@ def boost(
     rounds: list[tuple[Sketch, Floats]] = []
     least_loss, best_round = math.inf, 0
     while len(rounds) < min(_MOST_ROUNDS, best_round + _PATIENCE):
-        progress(len(rounds) / _MOST_ROUNDS, "boosting")
+        progress(len(rounds) / _MOST_ROUNDS, "boosting" if is_compiled() else "compiling")
         scores = _link(raw, classifies)
         loss = _loss(scores[watching], targets[watching], weight[watching], classifies)
         if loss < least_loss:

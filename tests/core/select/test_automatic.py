@@ -106,6 +106,15 @@ def test_the_scale_of_features_and_target_does_not_matter(scale):
     assert tree.score(X[300:] * scale, y[300:] * scale) > 0.25
 
 
+def test_thresholds_are_short_numbers():
+    X = np.column_stack([np.arange(600) % 3 / 10, np.random.default_rng(0).uniform(0, 1e5, 600)])
+    tree = TreeRegressor(tune=QUICK).fit(X, 10 * X[:, 0] + X[:, 1] / 5e4 + np.random.default_rng(1).normal(size=600))
+    nodes = tree.model_.tree
+    assert tree.selection_.method == "distilled"
+    assert set(nodes.threshold[nodes.feature == 0]) == {0.05, 0.15}
+    assert set(nodes.threshold[nodes.feature == 1] % 1) == {0}
+
+
 def test_empty_constant_rare_and_many_columns_are_safe():
     rng = np.random.default_rng(0)
     wide = pd.DataFrame(rng.random((600, 60))).add_prefix("n")
@@ -127,7 +136,8 @@ def test_tiny_or_one_sided_data_gets_a_small_plain_tree_and_a_warning(rows, rare
 @pytest.mark.parametrize("columns", [["noise"], ["constant"]])
 def test_features_that_say_nothing_get_a_warning(columns):
     with pytest.warns(UserWarning, match="may say nothing"):
-        TreeClassifier(tune="auto").fit(FRAME.assign(constant=1)[columns][:500], LABELS[:500])
+        tree = TreeClassifier(tune="auto").fit(FRAME.assign(constant=1)[columns][:500], LABELS[:500])
+    assert tree.get_n_leaves() <= 2
 
 
 def training_data():

@@ -17,8 +17,9 @@ def test_ccp_alpha_prunes_as_scikit_learn_does(classifies, seed):
     kinds = (TreeClassifier, DecisionTreeClassifier) if classifies else (TreeRegressor, DecisionTreeRegressor)
     ours, theirs = (kind(min_samples_leaf=12) for kind in kinds)
     path, expected = (each.cost_complexity_pruning_path(X, y, weight) for each in (ours, theirs))
-    assert path.ccp_alphas == pytest.approx(expected.ccp_alphas)
-    assert path.impurities == pytest.approx(expected.impurities)
+    real = expected.ccp_alphas > 1e-14  # rounding makes scikit-learn split pure nodes
+    assert path.ccp_alphas[path.ccp_alphas > 1e-14] == pytest.approx(expected.ccp_alphas[real])
+    assert path.impurities[path.ccp_alphas > 1e-14] == pytest.approx(expected.impurities[real])
     for alpha in (path.ccp_alphas[1:] + path.ccp_alphas[:-1]) / 2:
         for each in (ours, theirs):
             each.set_params(ccp_alpha=alpha).fit(X, y, weight)
