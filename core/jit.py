@@ -1,7 +1,6 @@
 """How kernels are compiled and cached."""
 
 import hashlib
-import inspect
 import os
 import re
 import sys
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import _CacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,20 +41,39 @@ def _digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(source for source in sources if _DECORATED.search(source))).hexdigest()[:16]
 
 
+class SourceLocator(_CacheLocator):
+    """Tells Numba where a kernel is cached: under the hash of its folder's source, wherever that is installed.
+
+    By itself Numba notices a change only in a kernel's own file, though it bakes in the kernels that it calls. So a
+    kernel calls only kernels of its own folder.
+    """
+
+    def __init__(self, function: Any, path: str) -> None:
+        self._py_file, self._line = path, function.__code__.co_firstlineno
+        self._digest = _digest(Path(path).resolve().parent)
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "SourceLocator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        return f"{_cache_root()}/{sys.implementation.cache_tag}-numba-{numba.__version__}-{self._digest}"
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
 def compile_kernel(function: Function, **options: Any) -> Function:
-    root = _cache_root()
-    if root is None:
-        return cast(Function, numba.njit(nogil=True, error_model="numpy", **options)(function))
-    # Numba notices a change only in a kernel's own file, though it bakes in the kernels that it calls. So the
-    # cache is keyed on the whole folder, and a kernel calls only kernels of its own folder. Numba reads CACHE_DIR
-    # when it decorates, so other users of Numba in this process keep their own setting.
-    folder = Path(inspect.getfile(function)).resolve().parent
-    theirs = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(root / f"{sys.implementation.cache_tag}-{_digest(folder)}")
+    decorate = numba.njit(nogil=True, cache=_cache_root() is not None, error_model="numpy", **options)
+    # Numba reads this setting when it decorates, so other users of Numba in this process keep their own.
+    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceLocator"
     try:
-        return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function))
+        return cast(Function, decorate(function))
     finally:
-        numba.config.CACHE_DIR = theirs
+        numba.config.CACHE_LOCATOR_CLASSES = theirs
 
 
 def kernel(function: Function) -> Function:

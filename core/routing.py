@@ -8,14 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from whytree.core.arrays import Floats, Ints
-from whytree.core.jit import inline_kernel, kernel
+from whytree.core.arrays import Bools, Floats, Ints, flat_matrix
+from whytree.core.feedback import InputError
+from whytree.core.jit import compile_kernel, inline_kernel
+from whytree.core.threads import blocks, for_each, thread_count
 
 LEAF = 0
 THRESHOLD = 1  # branch 0 takes values at most the threshold, and branch 1 those above it
 PRESENCE = 2  # branch 0 takes every value, and branch 1 missing ones
 CATEGORY = 3  # each category that the node saw in training has its branch
 UNSEEN_BRANCH = -1
+
+_BLOCK = 128  # rows that descend together
+_ROWS_A_TASK = 1 << 16
 
 
 class Routes(NamedTuple):
@@ -39,7 +44,7 @@ def branch(routes: Routes, node: int, value: float) -> int:
         return routes.missing_branch[node]
     kind = routes.kind[node]
     if kind == THRESHOLD:
-        return 1 if value > routes.threshold[node] else 0
+        return int(value > routes.threshold[node])
     if kind == PRESENCE:
         return 0
     low, high = routes.category_start[node], routes.category_start[node + 1]
@@ -70,22 +75,47 @@ def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
     return nodes, unseen
 
 
-@kernel
-def _route_rows(routes: Routes, X: Floats, leaves: Ints, flagged: Any) -> None:
-    for row in range(X.shape[0]):
-        node = 0
-        while routes.kind[node] != LEAF:
-            taken = branch(routes, node, X[row, routes.feature[node]])
-            if taken == UNSEEN_BRANCH:
-                flagged[row] = True
-                taken = routes.largest_branch[node]
-            node = routes.first_child[node] + taken
-        leaves[row] = node
+def _route_rows(routes: Routes, matrix: Any, first: int, moving: Ints, leaves: Ints, flagged: Bools) -> None:
+    """Route rows from `first` on, one for each entry of `leaves`, which start at the root.
+
+    The rows of a block descend together, a level at a time, so that no row waits for another's memory or branches.
+    `moving` lists those that have not reached a leaf. Positions are unsigned to spare the test for a negative one.
+    """
+    values, row_step, column_step = matrix
+    for start in range(0, len(leaves), len(moving)):
+        n_moving = min(len(moving), len(leaves) - start)
+        for i in range(n_moving):
+            moving[i] = start + i
+        while n_moving:
+            kept = 0
+            for i in range(n_moving):
+                row = moving[i]
+                node = np.uint32(leaves[row])
+                value = values[np.uint64((first + row) * row_step + routes.feature[node] * column_step)]
+                taken = branch(routes, node, value)  # type: ignore[arg-type]
+                if taken == UNSEEN_BRANCH:
+                    flagged[row], taken = True, routes.largest_branch[node]
+                child = np.uint32(routes.first_child[node] + taken)
+                leaves[row], moving[np.uint64(kept)] = child, row
+                kept += routes.kind[child] != LEAF
+            n_moving = kept
 
 
-def route(routes: Routes, X: Floats) -> tuple[Ints, Any]:
+# It allocates nothing, and counting references to the arrays would take most of its time.
+_compiled_route_rows = compile_kernel(_route_rows, _nrt=False, no_cfunc_wrapper=True)
+
+
+def route(routes: Routes, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
     """Each row's leaf, and whether it met a node that had not seen its value."""
-    leaves = np.empty(len(X), np.int32)
-    flagged = np.zeros(len(X), np.bool_)
-    _route_rows(routes, X, leaves, flagged)
+    leaves, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
+    if routes.kind[0] == LEAF:
+        return leaves, flagged
+    if X.ndim != 2 or X.shape[1] <= routes.feature.max():
+        raise InputError(f"The tree tests {routes.feature.max() + 1} columns, but X has shape {X.shape}.", "X")
+    matrix = flat_matrix(X)
+
+    def route_some(rows: slice) -> None:
+        _compiled_route_rows(routes, matrix, rows.start, np.empty(_BLOCK, np.uint32), leaves[rows], flagged[rows])
+
+    for_each(route_some, blocks(len(X), _ROWS_A_TASK), thread_count(threads))
     return leaves, flagged

@@ -129,12 +129,12 @@ class Tree:
         """One encoded row's nodes from root to leaf, and those at which its value was unseen. Compiles nothing."""
         return walk(self._plain_routes, row)
 
-    def route(self, X: Floats) -> tuple[Ints, Bools]:
+    def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         """Each row's leaf, and whether it met a node that had not seen its value."""
-        return route(self._routes, X)
+        return route(self._routes, X, threads)
 
-    def apply(self, X: Floats) -> Ints:
-        return self.route(X)[0]
+    def apply(self, X: Floats, threads: int | None = None) -> Ints:
+        return self.route(X, threads)[0]
 
     def values_at(self, nodes: Ints, X: Floats) -> Floats:
         """What `nodes[i]` predicts for row i of X, as (rows, classes) or (rows, 1)."""
@@ -146,8 +146,8 @@ class Tree:
                 values[:, 0] += np.where(np.isnan(term), 0.0, term)
         return values
 
-    def predict(self, X: Floats) -> Floats:
-        return self.values_at(self.apply(X), X)
+    def predict(self, X: Floats, threads: int | None = None) -> Floats:
+        return self.values_at(self.apply(X, threads), X)
 
     def collapse(self, cut: Bools) -> "Tree":
         """The tree in which every node marked in `cut` is a leaf."""

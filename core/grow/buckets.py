@@ -4,14 +4,14 @@ import numpy as np
 
 from whytree.core.arrays import Floats, flat_matrix
 from whytree.core.columns import UNSEEN, Column
-from whytree.core.grow.kernels.bucketing import MAX_EDGES, assign_buckets, choose_edges
+from whytree.core.grow.kernels.bucketing import GUIDE, MAX_EDGES, assign_buckets, choose_edges, make_guides
 from whytree.core.grow.kernels.layout import COLUMN, MAX_BUCKETS, Buckets
 from whytree.core.threads import blocks, for_each
 
 _SORT_WHOLE = 1 << 16  # rows; the edges of a longer column come from a sample
 _SAMPLE = 1 << 14
 _CELLS_A_TASK = 1 << 19
-_BLOCK = 256  # rows that are searched together
+_ROWS_A_TASK = 256  # at least
 
 
 def without_buckets(X: Floats) -> Buckets:
@@ -21,25 +21,29 @@ def without_buckets(X: Floats) -> Buckets:
         *flat_matrix(X),
         columns=np.zeros(n_columns, COLUMN),
         codes=np.empty((0, n_columns), np.uint8),
+        codes_by_column=np.empty((n_columns, 0), np.uint8),
         edges=np.full((n_columns, MAX_BUCKETS), np.inf),
         mixed=np.zeros((n_columns, MAX_BUCKETS), np.bool_),
     )
 
 
 def make_buckets(X: Floats, columns: tuple[Column, ...], threads: int) -> Buckets:
-    buckets = without_buckets(X)._replace(codes=np.empty(X.shape, np.uint8))
+    codes, by_column = np.empty(X.shape, np.uint8), np.empty(X.shape[::-1], np.uint8)
+    buckets = without_buckets(X)._replace(codes=codes, codes_by_column=by_column)
     sizes = _choose_edges(X, columns, buckets.edges, threads) + 2
     buckets.columns["n_buckets"] = sizes
     buckets.columns["first_cell"] = np.cumsum(sizes) - sizes
     buckets.columns["categorical"] = [column.type == "categorical" for column in columns]
+    guides = np.empty(len(columns), GUIDE)
+    make_guides(buckets, guides)
 
     def assign(rows: slice) -> np.ndarray:
         own = buckets._replace(mixed=np.zeros_like(buckets.mixed))
-        assign_buckets(own, rows.start, rows.stop, np.empty(_BLOCK), np.empty(_BLOCK, np.uint32))
+        assign_buckets(own, guides, rows.start, rows.stop)
         return own.mixed
 
     marks: list[np.ndarray] = []
-    rows_a_task = max(len(X) // (4 * threads) + 1, _CELLS_A_TASK // max(len(columns), 1), _BLOCK)
+    rows_a_task = max(len(X) // (4 * threads) + 1, _CELLS_A_TASK // max(len(columns), 1), _ROWS_A_TASK)
     for_each(lambda rows: marks.append(assign(rows)), blocks(len(X), rows_a_task), threads)
     np.any(marks, axis=0, out=buckets.mixed)
     buckets.columns["mixed"] = buckets.mixed.any(axis=1)

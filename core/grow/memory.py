@@ -45,7 +45,7 @@ def new_family(job: Job, n_groups: int) -> Family:
     size = n_rows_of(job) + 1
     prefixes = Prefixes(np.empty((2, size)), np.empty((2, size)), np.empty(size), *np.empty((3, size), np.uint32))
     if job.rules.criterion == ABSOLUTE_ERROR:
-        return Medians(prefixes, np.empty(2 * size))
+        return Medians(prefixes, np.empty(2 * size), np.empty((2, size + 1), np.uint32))
     regressors = np.flatnonzero(~job.buckets.columns["categorical"])
     p = len(regressors)
     return Lines(

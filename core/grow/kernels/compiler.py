@@ -55,7 +55,8 @@ def _options(library: type) -> dict[str, Any]:
     return {"pipeline_class": Pipeline, "_nrt": False, "no_cfunc_wrapper": True}
 
 
-_STEP = {**_options(_StepLibrary), "error_model": "numpy"}
+# Unless told otherwise, a step inherits `forceinline` from its caller, and the whole learner becomes one function.
+_STEP = {**_options(_StepLibrary), "error_model": "numpy", "forceinline": False}
 
 
 def kernel(function: Function) -> Function:
@@ -70,7 +71,7 @@ def step(function: Function) -> Function:
 
 def inline_step(function: Function) -> Function:
     """A step that is pasted into its callers."""
-    return cast(Function, register_jitable(forceinline=True, **_STEP)(function))
+    return cast(Function, register_jitable(**_STEP | {"forceinline": True})(function))
 
 
 def step_by_type(steps: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:

@@ -20,12 +20,14 @@ from whytree.core.grow.kernels.layout import (
     Record,
     Rows,
     Rules,
+    column_codes,
     rows_at,
     weight_of,
 )
-from whytree.core.grow.kernels.machine import add_pair, lowest_bit, take_flags
+from whytree.core.grow.kernels.machine import add_pair, lowest_bit, prefetch, take_flags
 
 _COLUMNS_AT_ONCE = 24  # their buckets stay in the nearest caches
+_AHEAD = 16  # rows: about as many as are added while one arrives from memory
 _DIGITS_TO_SPARE = 1e-3  # sums that subtraction has shrunk by more than this are added up afresh
 
 
@@ -61,14 +63,22 @@ def _add_row(cells: Array, cell: int, rules: Rules, label: int, weight: float, a
 @step
 def add_rows(buckets: Buckets, rules: Rules, node: Record, rows: Rows, sign: float, cells: Array) -> None:
     """Add `rows` to a histogram, or with a `sign` of -1 take them out, in the node's unit and from its origin."""
-    unit, origin = node.unit, node.origin
-    for first in range(0, len(buckets.columns), _COLUMNS_AT_ONCE):
+    unit, origin, n_columns, last = node.unit, node.origin, len(buckets.columns), len(rows.index) - 1
+    for first in range(0, n_columns, _COLUMNS_AT_ONCE):
         columns = buckets.columns[first : first + _COLUMNS_AT_ONCE]
         for i in range(len(rows.index)):
-            codes, target, weight = buckets.codes[rows.index[i], first:], rows.target[i], sign * weight_of(rows, i)
+            coming = rows.index[min(i + _AHEAD, last)] * n_columns + first
+            prefetch(buckets.codes, coming)
+            prefetch(buckets.codes, coming + len(columns) - 1)
+            codes, target, weight = buckets.codes[rows.index[i]], rows.target[i], sign * weight_of(rows, i)
             label, amount = int(target), (target * unit - origin) * weight
+            if rules.width == 2:  # the usual case, as a loop with nothing to decide
+                for k in range(len(columns)):
+                    add_pair(cells, 2 * (columns[k].first_cell + codes[np.uint64(first + k)]), weight, amount)
+                continue
             for k in range(len(columns)):
-                _add_row(cells, (columns[k].first_cell + codes[k]) * rules.width, rules, label, weight, amount, sign)
+                cell = (columns[k].first_cell + codes[np.uint64(first + k)]) * rules.width
+                _add_row(cells, cell, rules, label, weight, amount, sign)
 
 
 @step
@@ -159,8 +169,8 @@ def tabulate(buckets: Buckets, rules: Rules, node: Record, rows: Rows, feature: 
     histograms, filled, column, width = sums.histograms, sums.filled, buckets.columns[feature], rules.width
     small = node.histogram == NONE
     if small:
-        cells = histograms.column
-        n_filled = _count_column(buckets.codes[:, feature], rules, node, rows, histograms, filled)
+        cells, codes = histograms.column, column_codes(buckets, feature, len(rows.index))[0]
+        n_filled = _count_column(codes, rules, node, rows, histograms, filled)
     else:
         cells, n_filled = histograms.cells[node.histogram, column.first_cell * width :], 0
         for code in range(column.n_buckets):

@@ -20,6 +20,8 @@ SUBSET, ONE_VS_REST, MULTIWAY = range(3)
 MAX_BUCKETS = 256
 WEIGHT = 0  # the slot of the weight; the sums follow it
 NONE = -1
+_CACHED_ROWS = 1 << 12  # a node with no more has its rows of `Buckets.codes` in cache
+_ROWS_A_LINE = 32  # a node with one row in this many has two in each cache line of a column
 TIE = 1e-12  # gains are equal if they differ by less than this share of the node's total impurity
 
 COLUMN = np.dtype(
@@ -87,6 +89,7 @@ class Buckets(NamedTuple):
     column_step: int
     columns: Array  # COLUMN (columns)
     codes: Array  # uint8 (rows, columns): each value's bucket
+    codes_by_column: Array  # uint8 (columns, rows): the same, transposed
     edges: Array  # float64 (columns, MAX_BUCKETS): the largest value that a bucket may hold
     mixed: Array  # bool (columns, MAX_BUCKETS): whether a bucket holds any value but its edge
 
@@ -179,6 +182,17 @@ def weight_of(rows: Rows, row: int) -> float:
 @inline_step
 def value_of(buckets: Buckets, row: int, feature: int) -> float:
     return buckets.values[np.uint64(row * buckets.row_step + feature * buckets.column_step)]
+
+
+@inline_step
+def column_codes(buckets: Buckets, feature: int, samples: int) -> tuple[Array]:
+    """One column's buckets, from the copy in which a node of this size misses the cache less often.
+
+    Without reference counts, Numba lets a step return a view only inside a tuple.
+    """
+    dense = samples > max(_CACHED_ROWS, len(buckets.codes) // _ROWS_A_LINE)
+    codes = buckets.codes_by_column[feature] if dense else buckets.codes[:, feature]
+    return (codes,)
 
 
 @inline_step

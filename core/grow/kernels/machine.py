@@ -49,6 +49,20 @@ def take_flags(typing: Any, flags: Any, position: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Start loading the entry at a flat position of a contiguous array. One past its end is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address, flag = _address(context, builder, signature.args[0], args[0], args[1], ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        to_read, into_every_cache, as_data = flag(0), flag(3), flag(1)
+        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(function, [address, to_read, into_every_cache, as_data])
+
+    return types.void(array, types.int64), emit
+
+
+@intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set."""
     return types.int64(types.int64), lambda context, builder, signature, args: builder.cttz(args[0], ir.IntType(1)(1))

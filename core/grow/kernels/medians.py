@@ -5,7 +5,9 @@ Rows start in order of their targets and splits keep that order, so a row's posi
 
 from typing import NamedTuple
 
-from whytree.core.grow.kernels.compiler import inline_step
+import numpy as np
+
+from whytree.core.grow.kernels.compiler import inline_step, step
 from whytree.core.grow.kernels.layout import Array, Job, Record, Rows, weight_of
 from whytree.core.grow.kernels.machine import add_pair
 from whytree.core.grow.kernels.sums import is_explained, measure_targets
@@ -27,6 +29,7 @@ class Prefixes(NamedTuple):
 class Medians(NamedTuple):
     prefixes: Prefixes
     fenwick: Array  # float64 (2 * (rows + 1)): a Fenwick tree by rank, of pairs of weight and weighted target
+    links: Array  # uint32 (2, rows + 2): the ranks below and above each in a linked list; both counted from 1
 
 
 def describe_median(medians: Medians, job: Job, node: Record, rows: Rows, value: Array, counts: Array) -> None:
@@ -57,17 +60,19 @@ def _descend(fenwick: Array, size: int, top: int, limit: float) -> tuple[int, fl
     return rank, weight, amount
 
 
-def median_losses(
-    medians: Medians, job: Job, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
+@step
+def _add_weighted_rows(
+    fenwick: Array, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
 ) -> None:
-    fenwick, size, top, unit, origin = medians.fenwick, len(rows.target), 1, node.unit, node.origin
+    """One heavy row can move a weighted median any distance, so each is searched for afresh."""
+    size, top, unit, origin = len(rows.target), 1, node.unit, node.origin
     for i in range(2 * size + 2):
         fenwick[i] = 0.0
     while 2 * top < size:
         top *= 2
     weight = amount = 0.0
     for j in range(len(picks)):
-        own_weight = weight_of(rows, picks[j])
+        own_weight = rows.weight[picks[j]]
         own_amount = own_weight * (rows.target[picks[j]] * unit - origin)
         weight, amount, entry = weight + own_weight, amount + own_amount, picks[j] + 1
         while entry <= size:
@@ -79,3 +84,57 @@ def median_losses(
         if valued:
             above = _descend(fenwick, size, top, weight / 2 * (1 + _EVEN))[0]
             value[j + 1] = rows.target[rank] / 2 + rows.target[above] / 2
+
+
+@inline_step
+def _link(lower: Array, higher: Array, size: int, picks: Array) -> None:
+    """Chain the picked ones of `size` ranks between the ends 0 and size + 1."""
+    for rank in range(size + 1):
+        lower[rank] = 0
+    for j in range(len(picks)):
+        lower[picks[j] + 1] = 1
+    last = 0
+    for rank in range(1, size + 1):
+        if lower[rank]:
+            lower[rank], higher[last], last = last, rank, rank
+    lower[size + 1], higher[last] = last, size + 1
+
+
+@inline_step
+def _deviation(node: Record, rows: Rows, rank: int) -> float:
+    return rows.target[np.uint64(rank - 1)] * node.unit - node.origin
+
+
+@step
+def _remove_rows(links: Array, node: Record, rows: Rows, picks: Array, loss: Array, value: Array) -> None:
+    """Start with all the picks and take them away, last first. Each moves the median by one row at most.
+
+    `middle` is the lower median of the `count` rows left. Before it come `n_below` of them, which sum to `below`.
+    """
+    lower, higher = links[0], links[1]
+    _link(lower, higher, len(rows.target), picks)
+    middle, n_below, below, total = higher[0], 0, 0.0, 0.0
+    for j in range(len(picks)):
+        total += _deviation(node, rows, picks[j] + 1)
+    for count in range(len(picks), 0, -1):
+        while n_below < (count - 1) >> 1:
+            middle, n_below, below = higher[middle], n_below + 1, below + _deviation(node, rows, middle)
+        if n_below > (count - 1) >> 1:
+            middle = lower[middle]
+            n_below, below = n_below - 1, below - _deviation(node, rows, middle)
+        loss[count] = total - 2 * below + _deviation(node, rows, middle) * (2 * n_below - count)
+        value[count] = rows.target[middle - 1] / 2 + rows.target[(middle if count & 1 else higher[middle]) - 1] / 2
+        gone = np.uint32(picks[count - 1] + 1)
+        deviation, precedes = _deviation(node, rows, gone), gone < middle
+        total, n_below, below = total - deviation, n_below - precedes, below - precedes * deviation
+        middle = higher[middle] if gone == middle else middle
+        higher[lower[gone]], lower[higher[gone]] = higher[gone], lower[gone]
+
+
+def median_losses(
+    medians: Medians, job: Job, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
+) -> None:
+    if len(rows.weight):
+        _add_weighted_rows(medians.fenwick, node, rows, picks, loss, value, valued)
+    else:
+        _remove_rows(medians.links, node, rows, picks, loss, value)

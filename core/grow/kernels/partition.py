@@ -3,7 +3,7 @@
 import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, step
-from whytree.core.grow.kernels.layout import Array, Buckets, Record, Rows, value_of
+from whytree.core.grow.kernels.layout import Array, Buckets, Record, Rows, column_codes, value_of
 from whytree.core.routing import CATEGORY, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 
 _LOOK = -1  # in place of a bucket's branch: its rows' values must be read
@@ -24,7 +24,7 @@ def branch_by_number(
         by_bucket[low_bucket], low = _LOOK, -np.inf
     if high_bucket != missing and mixed[high_bucket]:
         by_bucket[high_bucket], high = _LOOK, np.inf
-    codes = buckets.codes[:, feature]
+    codes = column_codes(buckets, feature, len(index))[0]
     for i in range(len(index)):
         branch = by_bucket[codes[index[i]]]
         if branch == _LOOK:
@@ -66,7 +66,7 @@ def branch_by_category(
         others += group < len(categories) and branch[group] != 0
     node.n_children, node.missing_branch = n_children, branch[-1] if any_missing else UNSEEN_BRANCH
     node.kind, node.n_categories = (CATEGORY, len(categories)) if others else (PRESENCE, 0)
-    missing, codes = buckets.columns[feature].n_buckets - 1, buckets.codes[:, feature]
+    missing, codes = buckets.columns[feature].n_buckets - 1, column_codes(buckets, feature, len(index))[0]
     for code in range(missing):
         mixed = buckets.mixed[feature, code]
         by_bucket[code] = _LOOK if mixed else branch[_position(categories, buckets.edges[feature, code])]

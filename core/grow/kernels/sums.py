@@ -68,12 +68,23 @@ def _describe_mean(rules: Rules, node: Record, rows: Rows, value: Array) -> None
     node.settled = is_explained(rules, node)
 
 
+@inline_step
+def _count_classes(labels: Array, counts: Array) -> None:
+    if len(counts) == 2:  # a plain sum vectorises
+        second = 0
+        for i in range(len(labels)):
+            second += labels[i] != 0
+        counts[0], counts[1] = len(labels) - second, second
+        return
+    for i in range(len(labels)):
+        counts[np.uint32(labels[i])] += 1
+
+
 @step
 def _describe_classes(rules: Rules, node: Record, rows: Rows, value: Array, counts: Array) -> None:
     for label in range(rules.n_classes):
         value[label] = counts[label] = 0
-    for i in range(len(rows.target)):
-        counts[np.uint32(rows.target[i])] += 1
+    _count_classes(rows.target, counts)
     for i in range(len(rows.weight)):
         value[np.uint32(rows.target[i])] += rows.weight[i]
     weight = gini = entropy = most = 0.0
@@ -102,22 +113,30 @@ def describe_sums(sums: Sums, job: Job, node: Record, rows: Rows, value: Array, 
         _describe_mean(job.rules, node, rows, value)
 
 
+@inline_step
+def _most_hopeful(hope: Array, features: Array) -> int:
+    """Opening this column first raises the gain to beat soonest, and spares opening others."""
+    chosen, most = features[0], -np.inf
+    for feature in features:
+        chosen, most = (feature, hope[feature]) if hope[feature] > most else (chosen, most)
+    return chosen
+
+
 def search_sums(sums: Sums, job: Job, node: Record, rows: Rows, features: Array, scratch: Scratch) -> None:
     best, perfect = scratch.best[0], node.weight * node.impurity / gain_scale(job.rules)
     open_histogram(job, sums.histograms, node, rows)
-    for round_ in range(2):
-        inside = round_ == 1
-        for feature in features:
-            if not inside:
-                sums.hope[feature] = -np.inf
-            hope = sums.hope[feature] if inside else perfect
-            if hope == -np.inf or not beats(best, hope, feature, -np.inf):
-                continue
-            n_filled = tabulate(job.buckets, job.rules, node, rows, feature, sums)
-            if job.buckets.columns[feature].categorical:
-                search_category(job, node, rows, feature, n_filled, sums, scratch)
-            else:
-                search_number(job, node, rows, feature, n_filled, inside, sums, scratch)
+    for turn in range(2 * len(features) + 1):
+        # Every feature's edges; then inside the buckets of the most hopeful, and of any other that still has hope.
+        inside, again = turn >= len(features), turn - len(features) - 1
+        feature = _most_hopeful(sums.hope, features) if again == -1 else features[again if inside else turn]
+        hope, sums.hope[feature] = sums.hope[feature] if inside else perfect, -np.inf
+        if hope == -np.inf or not beats(best, hope, feature, -np.inf):
+            continue
+        n_filled = tabulate(job.buckets, job.rules, node, rows, feature, sums)
+        if job.buckets.columns[feature].categorical:
+            search_category(job, node, rows, feature, n_filled, sums, scratch)
+        else:
+            search_number(job, node, rows, feature, n_filled, inside, sums, scratch)
 
 
 def release_sums(sums: Sums, node: Record) -> None:

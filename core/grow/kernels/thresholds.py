@@ -10,7 +10,19 @@ import numpy as np
 from whytree.core.grow.kernels.compiler import inline_step, step
 from whytree.core.grow.kernels.gains import Cuts, best_cut, score_cuts
 from whytree.core.grow.kernels.histograms import Sums, accumulate
-from whytree.core.grow.kernels.layout import Array, Buckets, Job, Record, Rows, Rules, Scratch, Sorter, beats, value_of
+from whytree.core.grow.kernels.layout import (
+    Array,
+    Buckets,
+    Job,
+    Record,
+    Rows,
+    Rules,
+    Scratch,
+    Sorter,
+    beats,
+    column_codes,
+    value_of,
+)
 from whytree.core.grow.kernels.sorting import sort_by_key
 from whytree.core.routing import UNSEEN_BRANCH
 
@@ -60,7 +72,7 @@ def offer_edges(
 @step
 def _gather(buckets: Buckets, index: Array, feature: int, places: Array, sorter: Sorter) -> None:
     """Copy the values of each wanted bucket to the sorter, from `places[bucket]` on. Other buckets' places are -1."""
-    codes, found = buckets.codes[:, feature], 0
+    codes, found = column_codes(buckets, feature, len(index))[0], 0
     for i in range(len(index)):
         sorter.spare_picks[np.uint64(found)] = i
         found += places[codes[index[i]]] >= 0

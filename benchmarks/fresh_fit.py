@@ -1,0 +1,45 @@
+"""Measurements that need a process of their own. Each prints one line of JSON."""
+
+import json
+import re
+import sys
+import time
+from pathlib import Path
+
+
+def first_model(criterion: str) -> dict[str, float]:
+    """Seconds from before the first import to the first prediction."""
+    start = time.perf_counter()
+    import numpy as np
+
+    from whytree.core import TreeClassifier, TreeRegressor
+
+    imported = time.perf_counter()
+    X = np.random.default_rng(0).normal(size=(1000, 5))
+    learner = TreeClassifier() if criterion == "gini" else TreeRegressor().set_params(criterion=criterion)
+    learner.fit(X, (X[:, 0] > X[:, 1]).astype(int)).predict(X)
+    return {"import": imported - start, "total": time.perf_counter() - start}
+
+
+def _resident_bytes(field: str) -> int:
+    return 1024 * int(re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())[0])
+
+
+def added_memory(path: str, depth: str) -> dict[str, float]:
+    """How far a fit raises the process's peak resident size above its size just before. Linux only."""
+    import numpy as np
+
+    from whytree.core import TreeClassifier
+
+    learner = TreeClassifier(max_depth=int(depth) or None)
+    learner.fit(np.eye(4), [0, 1, 0, 1])
+    with np.load(path) as arrays:
+        X, y = arrays["X"], arrays["y"]
+    before = _resident_bytes("VmRSS")
+    learner.fit(X, y)
+    return {"added": _resident_bytes("VmHWM") - before}
+
+
+if __name__ == "__main__":
+    measure = first_model if sys.argv[1] == "first_model" else added_memory
+    print(json.dumps(measure(*sys.argv[2:])))
