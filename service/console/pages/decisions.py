@@ -45,8 +45,9 @@ def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get("/find-decision")
 def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
-    with visit.query.checking():
-        return go_to(at("decisions", get_decision(ctx, decision_id.strip(), visit.who).decision_id))
+    if decision_id:
+        with visit.query.checking():
+            return go_to(at("decisions", get_decision(ctx, decision_id.strip(), visit.who).decision_id))
     return page(visit, "find_decision")
 
 

@@ -1,6 +1,8 @@
 """Signing in, what each role sees, and what other sites can do."""
 
 import re
+import sqlite3
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
@@ -37,13 +39,14 @@ def address(path):
 
 
 @pytest.fixture(scope="module")
-def closed(tmp_path_factory):
-    """A server with the demo, and a key for each role."""
+def closed(demo, tmp_path_factory):
+    """A copy of the demo's server, with a key for each role and no worker."""
     folder = tmp_path_factory.mktemp("closed")
+    with closing(sqlite3.connect(demo.database_url.removeprefix("sqlite:///"))) as original:
+        original.execute("VACUUM INTO ?", [f"{folder}/whytree.db"])
     ctx = Context(Settings(database_url=f"sqlite:///{folder}/whytree.db"))
-    ctx.db.migrate()
     keys = {role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ("admin", "auditor", "scorer")}
-    with Server(ctx.db.url, folder, "--demo", "--no-worker") as server:
+    with Server(ctx.db.url, folder, "--no-worker") as server:
         server.ctx, server.keys = ctx, keys
         yield server
 
