@@ -11,6 +11,8 @@ from tests.processes import Server, run_command, wait_until
 from tests.traffic import training_body
 from whytree.service.app import create_app
 from whytree.service.context import Context
+from whytree.service.demo import install_demo
+from whytree.service.examples import DEMO_DATASET, EXAMPLE_FEATURES
 from whytree.service.gateway.rules import Rules
 from whytree.service.keys.access import ANONYMOUS
 from whytree.service.keys.store import create_key
@@ -23,6 +25,7 @@ PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"
 FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}|\w+ /v2.*")
 FOR_AUDITORS = re.compile(
     r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|comparisons|scorings)|POST /jobs/\{id\}/cancel"
+    r"|POST /v2/.*"
 )
 
 
@@ -46,6 +49,7 @@ def closed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("roles")
     ctx = Context(Settings(database_url=f"sqlite:///{folder}/whytree.db"))
     ctx.db.migrate()
+    install_demo(ctx)
     keys = {role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ROLES}
     with Server(ctx.db.url, folder, "--no-worker") as server:
         yield server.client, keys
@@ -66,6 +70,19 @@ def test_every_api_route_admits_exactly_its_roles(closed):
             if refusal != (None if path in PUBLIC else expected[caller]) or response.status_code >= 500:
                 wrong.append((method, path, caller, response.status_code))
     assert len(walked) > 40 and wrong == []
+
+
+def test_an_auditor_can_record_a_decision_by_no_route(closed):
+    api, keys = closed
+    one, batch = {"features": EXAMPLE_FEATURES}, {"rows": [{"features": EXAMPLE_FEATURES}]}
+    scoring = {"dataset": DEMO_DATASET, "record": True, "applicant_id_column": "age"}
+    bodies = {"/predict": one, "/explain": one, "/predict/batch": batch, "/explain/batch": batch, "/scorings": scoring}
+    requests = {path: {"model": "loans", **body} for path, body in bodies.items()}
+    infer = ok(api.get("/openapi.json"))["paths"]["/v2/models/{name}/infer"]["post"]["requestBody"]["content"]
+    requests["/v2/models/loans/infer"] = infer["application/json"]["schema"]["examples"][0]
+    for path, body in requests.items():
+        refused(api.post(path, json=body, headers=bearer(keys["auditor"])), 403)
+    assert ok(api.get("/decisions", params={"model": "loans"}, headers=bearer(keys["auditor"])))["items"] == []
 
 
 def test_no_console_page_opens_without_a_key(closed):
