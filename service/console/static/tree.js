@@ -5,7 +5,7 @@
   const SVG = "http://www.w3.org/2000/svg";
   const OVERVIEW_ROWS = 10;
   const BEND = 7;
-  const ZOOM = { least: 0.05, readable: 0.72, most: 2.5, step: 1.25 };
+  const ZOOM = { least: 0.05, readable: 0.72, roomy: 1.3, most: 2.5, step: 1.25 };
 
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -23,16 +23,16 @@
       this.edge = group.querySelector(":scope > path");
       this.card = group.lastElementChild;
       this.box = this.card.querySelector("rect");
+      // Every item is measured before any is changed, or the browser would lay out the drawing for each.
+      const whole = this.card.getBBox();
+      this.right = whole.x + whole.width;
       this.drawnY = this.y = Number(group.dataset.y);
       this.rows = Number(group.dataset.rows);
       this.children = [];
       this.open = true;
     }
 
-    // Measuring needs the drawing to be on display, so it waits for the first layout.
-    measure() {
-      const whole = this.card.getBBox();
-      this.right = whole.x + whole.width;
+    addFold() {
       if (!this.children.length) return;
       this.fold = add(this.group, "g", { class: "tree-fold", "aria-hidden": "true" });
       this.side = this.box.x.baseVal.value + this.box.width.baseVal.value;
@@ -104,7 +104,7 @@
       for (const item of this.items) {
         item.level = (item.parent?.level ?? 0) + 1;
         set(item.card, { role: "treeitem", tabindex: -1, "aria-level": item.level });
-        item.measure();
+        item.addFold();
       }
     }
 
@@ -151,7 +151,8 @@
         next.open = true;
       }
       this.layOut();
-      this.scale(clamp(this.frame.clientWidth / this.width, ZOOM.readable, 1));
+      const across = (this.frame.offsetWidth - 2) / this.width;
+      this.scale(Math.max(ZOOM.readable, Math.min(across, 1), this.fitting()));
       const first = this.current ?? this.path.at(-1) ?? this.root;
       this.activate(first);
       this.centre(first);
@@ -212,9 +213,14 @@
       this.frame.scrollBy(after.left + (x - before.left) * grown - x, after.top + (y - before.top) * grown - y);
     }
 
+    // The zoom at which everything on show fits the frame.
+    fitting() {
+      this.scale(ZOOM.roomy); // the frame is only as high as its drawing, up to its limit
+      return Math.min(ZOOM.roomy, (this.frame.offsetWidth - 2) / this.width, this.frame.offsetHeight / this.height);
+    }
+
     fit() {
-      this.scale(1); // the frame is only as high as its drawing, up to its limit
-      this.scale(Math.min(1, (this.frame.offsetWidth - 2) / this.width, this.frame.offsetHeight / this.height));
+      this.scale(this.fitting());
     }
 
     expand(expanded = !this.view.classList.contains("expanded")) {
@@ -296,7 +302,8 @@
       frame.addEventListener("dragstart", (event) => event.preventDefault());
       frame.addEventListener("pointerdown", (event) => {
         dragged = false;
-        const onScrollBar = event.target === frame && (event.offsetX > frame.clientWidth || event.offsetY > frame.clientHeight);
+        const outside = event.offsetX > frame.clientWidth || event.offsetY > frame.clientHeight;
+        const onScrollBar = event.target === frame && outside;
         last = event.pointerType === "mouse" && event.button === 0 && !onScrollBar ? event : null;
       });
       frame.addEventListener("pointermove", (event) => {

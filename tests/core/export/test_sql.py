@@ -1,54 +1,32 @@
 import math
-import sqlite3
-from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-import duckdb
 import numpy as np
-import psycopg
 import pytest
 
+from tests import engines
 from tests.core.explain.random_models import applicants, chain, encode, fan, model_from, random_model, stump
+from tests.engines import TYPES, answers
 from whytree.core.columns import Column, days_of
 from whytree.core.export.sql import to_sql
 from whytree.core.export.sql_terms import number
 from whytree.core.feedback import InputError
 from whytree.core.routing import THRESHOLD
 
-TYPES = {"numeric": "DOUBLE PRECISION", "categorical": "TEXT", "date": "TIMESTAMP"}
-
-
-@pytest.fixture(scope="module", params=["sqlite", "duckdb", pytest.param("postgres", marks=pytest.mark.postgres)])
-def engine(request):
-    if request.param == "postgres":
-        url = request.getfixturevalue("postgres").new_database()
-        with psycopg.connect(url, autocommit=True) as connection:
-            yield psycopg.RawCursor(connection)
-    else:
-        with closing(sqlite3.connect(":memory:") if request.param == "sqlite" else duckdb.connect()) as connection:
-            yield connection
+engine = engines.engine
 
 
 def evaluate(engine, model, rows, types=TYPES):
-    definitions = ['"{}" {}'.format(column.name.replace('"', '""'), types[column.type]) for column in model.columns]
-    engine.execute("DROP TABLE IF EXISTS applicants")
-    engine.execute(f"CREATE TABLE applicants (position INTEGER, {', '.join(definitions)})")
-    marks = (
-        "?" if isinstance(engine, sqlite3.Connection) else f"${n + 1}" for n in range(len(rows) * (len(rows[0]) + 1))
-    )
-    tuples = ", ".join(f"({', '.join(next(marks) for _ in range(len(row) + 1))})" for row in rows)
-    engine.execute(f"INSERT INTO applicants VALUES {tuples}", [v for n, row in enumerate(rows) for v in (n, *row)])
-    query = f"SELECT answer FROM (SELECT position, {to_sql(model)} AS answer FROM applicants) AS t ORDER BY position"
-    return [answer for (answer,) in engine.execute(query).fetchall()]
+    return answers(engine, to_sql(model), {column.name: column.type for column in model.columns}, rows, types)
 
 
 def assert_agrees(engine, model, rows, types=TYPES):
-    answers, expected = evaluate(engine, model, rows, types), model.predict(encode(model, rows)).tolist()
+    found, expected = evaluate(engine, model, rows, types), model.predict(encode(model, rows)).tolist()
     if model.classes:
-        assert answers == [model.classes[position] for position in expected]
+        assert found == [model.classes[position] for position in expected]
     else:
-        assert [float(answer) for answer in answers] == expected
+        assert [float(answer) for answer in found] == expected
 
 
 def with_leaf_numbers(model):
