@@ -38,5 +38,9 @@ def load(folder: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 
 def one_hot(frame: pd.DataFrame) -> Any:
-    """What the peers are given. A missing category is a column of its own."""
-    return pd.get_dummies(frame, dummy_na=True).to_numpy(float)
+    """What the peers are given. Missing categories, and any beyond a feature's 100 commonest, share a column."""
+    common = {
+        column: frame[column].where(frame[column].isin(frame[column].value_counts().index[:100]))
+        for column in frame.select_dtypes("str")
+    }
+    return pd.get_dummies(frame.assign(**common), dummy_na=True).to_numpy(float)
