@@ -36,6 +36,7 @@ class _TreeEstimator:
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     max_features: int | float | Literal["sqrt", "log2"] | None = None

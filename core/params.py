@@ -32,6 +32,7 @@ class Params:
     max_depth: int | None = None
     min_samples_split: int | float = 2
     min_samples_leaf: int | float = 1
+    min_weight_fraction_leaf: float = 0.0
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
     max_features: int | float | Literal["sqrt", "log2"] | None = None
@@ -52,6 +53,7 @@ def check_params(params: Params, task: Task) -> Params:
         max_depth=None if p.max_depth is None else _count("max_depth", p.max_depth, 1),
         min_samples_split=_count_or_share("min_samples_split", p.min_samples_split, 2),
         min_samples_leaf=_count_or_share("min_samples_leaf", p.min_samples_leaf, 1),
+        min_weight_fraction_leaf=_at_most_half("min_weight_fraction_leaf", p.min_weight_fraction_leaf),
         max_leaf_nodes=None if p.max_leaf_nodes is None else _count("max_leaf_nodes", p.max_leaf_nodes, 2),
         min_impurity_decrease=_not_negative("min_impurity_decrease", p.min_impurity_decrease),
         max_features=_max_features(p.max_features),
@@ -155,6 +157,12 @@ def _share(name: str, value: object, *, whole_too: bool) -> float:
     if not (0 < number < 1 or (whole_too and number == 1)):
         raise _refusal(name, f"above 0 and {'at most' if whole_too else 'below'} 1", value)
     return number
+
+
+def _at_most_half(name: str, value: object) -> float:
+    if not 0 <= _number(value) <= 0.5:
+        raise _refusal(name, "a share from 0 to 0.5", value)
+    return _number(value)
 
 
 def _not_negative(name: str, value: object) -> float:

@@ -51,7 +51,7 @@ def plan_fit(data: TrainingData, params: Params, rows: Bools | None = None) -> P
             weight = np.maximum(weight / weight_unit, _LIGHTEST)
     if len(index) == 0:
         raise InputError("No row has a weight above zero, so there is nothing to learn from.", "weight")
-    return Plan(index, weight, weight_unit, _rules(data, params, len(index), weight is not None))
+    return Plan(index, weight, weight_unit, _rules(data, params, len(index), weight))
 
 
 def check_shape(data: TrainingData) -> None:
@@ -99,7 +99,13 @@ def _weights(data: TrainingData, params: Params, index: Ints) -> Floats | None:
     return weight
 
 
-def _rules(data: TrainingData, params: Params, n_rows: int, weighted: bool) -> Rules:
+def _rules(data: TrainingData, params: Params, n_rows: int, weight: Floats | None) -> Rules:
+    weighted, min_weight = weight is not None, -math.inf
+    min_leaf = min(rows_for(params.min_samples_leaf, n_rows, 1), _UNLIMITED)
+    if weight is None:
+        min_leaf = max(min_leaf, rows_for(params.min_weight_fraction_leaf, n_rows, 1))
+    elif params.min_weight_fraction_leaf:
+        min_weight = params.min_weight_fraction_leaf * float(weight.sum()) * (1 - layout.TIE)
     n_sums = len(data.classes) if len(data.classes) > 2 else 1
     return Rules(
         criterion=getattr(layout, str(params.criterion).upper()),
@@ -108,7 +114,8 @@ def _rules(data: TrainingData, params: Params, n_rows: int, weighted: bool) -> R
         n_sums=n_sums,
         width=1 + n_sums + weighted,
         count_slot=1 + n_sums if weighted else layout.WEIGHT,
-        min_leaf=min(rows_for(params.min_samples_leaf, n_rows, 1), _UNLIMITED),
+        min_leaf=min_leaf,
+        min_weight=min_weight,
         min_split=min(rows_for(params.min_samples_split, n_rows, 2), _UNLIMITED),
         max_depth=min(params.max_depth or _UNLIMITED, _UNLIMITED),
         max_leaves=min(params.max_leaf_nodes or 0, _UNLIMITED),

@@ -143,7 +143,7 @@ def _gains(at: _Node, order: np.ndarray, feature: int) -> np.ndarray:
 def _root_split(stump: Tree, data: TrainingData) -> FeatureSplit:
     column, groups = data.columns[stump.feature[0]], None
     if stump.kind[0] == CATEGORY:
-        groups = [[] for _ in stump.children(0)]
+        groups = [list[str]() for _ in stump.children(0)]
         for code, branch in zip(stump.category_code, stump.category_branch, strict=True):
             groups[branch].append(column.categories[code])
     return FeatureSplit(

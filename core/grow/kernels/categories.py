@@ -71,7 +71,8 @@ def _try_multiway(
 ) -> None:
     for group in range(n_groups):
         mean = mean_of(node, outer.left[WEIGHT, group], outer.left[1, group])
-        if outer.left[rules.count_slot, group] < rules.min_leaf or not keeps_order(node, 0, mean, mean):
+        too_small = outer.left[rules.count_slot, group] < rules.min_leaf or outer.left[WEIGHT, group] < rules.min_weight
+        if too_small or not keeps_order(node, 0, mean, mean):
             return
         groups.branch[TRIAL, group] = group
     gain = multiway_gain(rules, outer.left, n_groups, outer.total)

@@ -13,7 +13,17 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, step
-from whytree.core.grow.kernels.layout import ENTROPY, ERROR, WEIGHT, Array, Record, Rules, is_bound, keeps_order
+from whytree.core.grow.kernels.layout import (
+    ENTROPY,
+    ERROR,
+    WEIGHT,
+    Array,
+    Record,
+    Rules,
+    is_bound,
+    keeps_order,
+    weighs_enough,
+)
 from whytree.core.grow.kernels.machine import log2
 
 _TINY = 1e-200  # stands in for an empty side, so that its term is 0 and not NaN
@@ -177,9 +187,11 @@ def is_allowed(rules: Rules, node: Record, cuts: Cuts, j: int, sign: int) -> boo
     count = cuts.left[rules.count_slot, j]
     if count < rules.min_leaf or node.samples - count < rules.min_leaf:
         return False
+    weight, amount = cuts.left[WEIGHT, j], cuts.left[1, j]
+    if not weighs_enough(rules, node, weight):
+        return False
     if not is_bound(node, sign):
         return True
-    weight, amount = cuts.left[WEIGHT, j], cuts.left[1, j]
     right = mean_of(node, cuts.total[WEIGHT] - weight, cuts.total[1] - amount)
     return keeps_order(node, sign, mean_of(node, weight, amount), right)
 

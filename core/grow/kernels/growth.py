@@ -103,6 +103,7 @@ def _describe_node(fit: Any, job: Job, growth: Growth, number: int) -> None:
     rows = rows_at(job.rows, node.depth, node.start, node.samples)
     _describe(fit, job, node, rows, growth.value[number], growth.counts[number])
     node.settled |= node.depth >= rules.max_depth or node.samples < max(rules.min_split, 2 * rules.min_leaf)
+    node.settled |= node.weight < 2 * rules.min_weight
     node.kind, node.histogram, node.n_categories = LEAF, NONE, 0
 
 

@@ -115,6 +115,7 @@ class Rules(NamedTuple):
     width: int
     count_slot: int
     min_leaf: int
+    min_weight: float  # of a child; -inf if `min_leaf` says it all
     min_split: int
     max_depth: int
     max_leaves: int  # 0 for no limit, and then growth is depth first
@@ -208,6 +209,12 @@ def beats(best: Record, gain: float, feature: int, cut: float) -> bool:
 def keeps_order(node: Record, sign: int, left: float, right: float) -> bool:
     """Whether children with these values respect the node's monotonic bounds and the feature's own constraint."""
     return sign * (right - left) >= 0 and node.floor <= min(left, right) and max(left, right) <= node.ceiling
+
+
+@inline_step
+def weighs_enough(rules: Rules, node: Record, left: float) -> bool:
+    """Whether both children do, if one has this weight."""
+    return min(left, node.weight - left) >= rules.min_weight
 
 
 @inline_step

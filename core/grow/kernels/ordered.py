@@ -21,6 +21,7 @@ from whytree.core.grow.kernels.layout import (
     beats,
     is_bound,
     keeps_order,
+    weighs_enough,
     weight_of,
 )
 from whytree.core.grow.kernels.lines import Lines, line_losses, prepare_lines
@@ -49,11 +50,21 @@ def _follow(fit: Any, job: Job, node: Record, rows: Rows, picks: Array, sign: in
         _losses(fit, job, node, rows, picks, loss[side], value[side], bound)
         for i in range(size >> 1 if side == 0 else 0):
             picks[i], picks[size - 1 - i] = picks[size - 1 - i], picks[i]
+    left = 0.0
     for j in range(1, size):
-        allowed = min(j, size - j) >= job.rules.min_leaf
+        left += weight_of(rows, picks[size - j])
+        allowed = min(j, size - j) >= job.rules.min_leaf and weighs_enough(job.rules, node, left)
         if allowed and bound:
             allowed = keeps_order(node, sign, value[0, j], value[1, size - j])
         gains[j] = node.weight * node.impurity - loss[0, j] - loss[1, size - j] if allowed else -np.inf
+
+
+@step
+def _weight_of_all(rows: Rows, picks: Array) -> float:
+    weight = 0.0
+    for pick in picks:
+        weight += weight_of(rows, pick)
+    return weight
 
 
 @step
@@ -65,7 +76,7 @@ def _grouping_gain(fit: Any, job: Job, node: Record, rows: Rows, branches: Array
         for group in range(branch if multiway else 0, branch + 1 if multiway else len(branches)):
             if branches[group] == branch:
                 size = _append_group(room, group, size)
-        if size < job.rules.min_leaf:
+        if size < job.rules.min_leaf or _weight_of_all(rows, room.order[:size]) < job.rules.min_weight:
             return -np.inf
         _losses(fit, job, node, rows, room.order[:size], room.loss[0], room.value[0], is_bound(node, 0))
         if is_bound(node, 0) and not keeps_order(node, 0, room.value[0, size], room.value[0, size]):
@@ -94,7 +105,7 @@ def _search_number(fit: Any, job: Job, node: Record, rows: Rows, feature: int, p
             room.order[i + ahead if i + ahead < size else i + ahead - size] = picks[i]
         _follow(fit, job, node, rows, room.order[:size], job.signs[feature], room.gains)
         if missing and not ahead:
-            room.gains[present] = _presence_gain(room, job, node, present)
+            room.gains[present] = _presence_gain(room, job, node, present, _weight_of_all(rows, picks[present:size]))
         for j in range(1, present + (missing > 0 and not ahead)):
             gain, cut = room.gains[ahead + j], keys[j - 1] if j < present else np.inf
             if gain > -np.inf and keys[j - 1] != keys[j] and beats(best, gain, feature, cut):
@@ -104,10 +115,10 @@ def _search_number(fit: Any, job: Job, node: Record, rows: Rows, feature: int, p
 
 
 @inline_step
-def _presence_gain(room: Prefixes, job: Job, node: Record, present: int) -> float:
+def _presence_gain(room: Prefixes, job: Job, node: Record, present: int, missing_weight: float) -> float:
     """Values and missing ones have no order, so the feature's own constraint does not apply."""
     missing = node.samples - present
-    if min(present, missing) < job.rules.min_leaf:
+    if min(present, missing) < job.rules.min_leaf or not weighs_enough(job.rules, node, missing_weight):
         return -np.inf
     if is_bound(node, 0) and not keeps_order(node, 0, room.value[0, present], room.value[1, missing]):
         return -np.inf

@@ -81,7 +81,8 @@ def best_gain(data, rows, feature, params, bounds=(-np.inf, np.inf)):
     best, whole = -np.inf, figures(data, rows, params.criterion)[1]
     for branches, ordered in partitions(data, rows, feature, params.categorical_split):
         sizes = np.bincount(branches, minlength=2)
-        if sizes.min() < params.min_samples_leaf:
+        lightest = np.bincount(branches, weights(data)[rows], minlength=2).min() / weights(data).sum()
+        if sizes.min() < params.min_samples_leaf or lightest < params.min_weight_fraction_leaf:
             continue
         children = [figures(data, rows[branches == branch], params.criterion) for branch in range(len(sizes))]
         values = [value[-1] for value, _ in children]

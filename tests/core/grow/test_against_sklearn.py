@@ -17,6 +17,7 @@ LIMITS = [
     {"min_samples_leaf": 40},
     {"min_samples_leaf": 0.02, "min_samples_split": 0.1},
     {"min_impurity_decrease": 0.003},
+    {"min_weight_fraction_leaf": 0.0213},
 ]
 
 

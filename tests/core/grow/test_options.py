@@ -167,6 +167,7 @@ def test_progress_rises_to_one():
         ({"X": np.zeros((3, 1))}, Params(), "shape"),
         ({"monotonic": (1,)}, Params(), "categorical"),
         ({}, Params("r2"), "for classification"),
+        ({}, Params(min_weight_fraction_leaf=0.6), "from 0 to 0.5"),
         ({}, Params(max_depth=0), "max_depth must be"),
         ({}, Params(class_weight={"other": 2}), "not a class"),
     ],

@@ -30,10 +30,11 @@ def random_table(rng, size, criterion, n_classes, *, categories=(3, 5)):
 @pytest.mark.parametrize("kind", ["subset", "one_vs_rest", "multiway"])
 @pytest.mark.parametrize(("criterion", "n_classes"), TASKS)
 def test_every_node_has_the_best_allowed_split(criterion, n_classes, kind):
-    for seed in range(6):
+    for seed in range(8):
         rng = np.random.default_rng(seed)
         data = random_table(rng, rng.integers(20, 50), criterion, n_classes)
         params = Params(criterion, min_samples_leaf=int(rng.choice([1, 1, 3, 6])), categorical_split=kind)
+        params = replace(params, min_weight_fraction_leaf=0.123 * (seed >= 5))
         assert_greedy(grow(data, params), data, params)
 
 
