@@ -105,7 +105,7 @@ class _TreeEstimator:
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf."""
-        return self._model.tree.apply(self._encode(X))
+        return self._model.tree.apply(self._encode(X), self._threads())
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row passes."""
@@ -239,7 +239,7 @@ class TreeClassifier(_TreeEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`."""
-        return self._model.tree.predict(self._encode(X))
+        return self._model.tree.predict(self._encode(X), self._threads())
 
     def predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
@@ -278,7 +278,7 @@ class TreeRegressor(_TreeEstimator):
     criterion: Criterion = "squared_error"
 
     def predict(self, X: Any) -> Floats:
-        return self._model.predict(self._encode(X))
+        return self._model.tree.predict(self._encode(X), self._threads())[:, 0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared. For a constant y it is 1 if every prediction is right, and otherwise 0."""

@@ -100,7 +100,7 @@ def instability(
 
 
 def _root_branches(tree: Tree, data: TrainingData) -> np.ndarray:
-    return tree.collapse(tree.depths >= 1).apply(data.X)
+    return tree.collapse(tree.depths >= 1).apply(data.X, threads=1)
 
 
 def _same_groups(first: np.ndarray, second: np.ndarray) -> bool:

@@ -104,7 +104,7 @@ def _validation_loss(tree: Tree, aside: TrainingData, weight: Floats, params: Pa
     loss = np.zeros(tree.n_nodes)
     share = weight / weight.sum()
     likeliest = tree.value.argmax(axis=1)
-    rows, nodes = np.arange(aside.n_rows), tree.apply(aside.X)
+    rows, nodes = np.arange(aside.n_rows), tree.apply(aside.X, threads=1)
     while len(rows):
         if aside.classes:
             errors = likeliest[nodes] != aside.y[rows]

@@ -76,7 +76,7 @@ class FoldScorer:
 
     def __init__(self, tree: Tree, data: TrainingData, metric: str, train: Bools, validation: Bools) -> None:
         self._tree, self._data, self._metric = tree, data, metric
-        leaves = tree.apply(data.X)
+        leaves = tree.apply(data.X, threads=1)
         self._sides = [(rows, leaves[rows]) for rows in (np.flatnonzero(train), np.flatnonzero(validation))]
         self._tables = [
             metrics.class_table(reached, data.y[rows], self._weight(rows), tree.n_nodes, len(data.classes))[tree.leaves]
