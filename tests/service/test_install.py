@@ -114,7 +114,7 @@ def test_every_import_is_a_declared_dependency(pytestconfig):
     root = pytestconfig.rootpath
     requirements = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
-    declared |= {"anyio", "starlette", "pydantic-core", "llvmlite", "markupsafe"}  # parts of those above
+    declared |= {"anyio", "starlette", "pydantic-core", "llvmlite", "markupsafe", "cycler"}  # parts of those above
     imported = set()
     for path in (path for folder in SOURCES for path in (root / folder).rglob("*.py")):
         for node in ast.walk(ast.parse(path.read_text())):
