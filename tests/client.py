@@ -41,3 +41,12 @@ def train(api, dataset, target, model=None, **options):
     body = {"model": model or new_name(), "dataset": dataset["id"], "target": target, **options}
     result = finish(api, "/train", body)
     return ok(api.get(f"/models/{result['model']}/versions/{result['version']}"))
+
+
+def cut_like(answer, shown):
+    """`answer` with only the fields that `shown` has."""
+    if isinstance(shown, dict) and isinstance(answer, dict):
+        return {key: cut_like(answer.get(key, ...), part) for key, part in shown.items()}
+    if isinstance(shown, list) and isinstance(answer, list) and len(answer) == len(shown):
+        return list(map(cut_like, answer, shown))
+    return answer

@@ -18,6 +18,7 @@ from whytree.core.select.decide import check_decision
 from whytree.core.select.fit import check_choice
 from whytree.core.select.holdout import holdout
 from whytree.service.context import Context
+from whytree.service.datasets.matrix import check_categories
 from whytree.service.datasets.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
@@ -54,6 +55,7 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset)
+    check_categories(ctx, dataset, [*features, *request.protected])
     setup, readings = _setup(request, dataset, test_dataset), dataset.readings
     targets, classes = _read_target(ctx, request, warnings)
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.client import ok
+from tests.client import cut_like, ok
 from tests.processes import Server
 from whytree.service.demo import synthetic_loans
 
@@ -40,15 +40,6 @@ def run(script, server, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
-
-
-def cut_like(answer, shown):
-    """`answer` with only the fields that `shown` has."""
-    if isinstance(shown, dict):
-        return {key: cut_like(answer[key], part) for key, part in shown.items()}
-    if isinstance(shown, list) and len(answer) == len(shown):
-        return list(map(cut_like, answer, shown))
-    return answer
 
 
 def test_the_readme_gets_the_answer_that_it_shows(server, tmp_path, pytestconfig):
