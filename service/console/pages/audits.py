@@ -19,6 +19,7 @@ from whytree.service.console.rendering import attachment, go_to, page
 from whytree.service.console.visits import AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.datasets.store import list_datasets
+from whytree.service.errors import Invalid
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
 from whytree.service.models.registry import list_models
@@ -66,8 +67,13 @@ def _options(form: Form) -> dict[str, Any]:
         "bands": form.bands(protected),
         "reference": form.filled(*protected, under="reference."),
     }
+    period = form.filled("from", "to", under="decisions.")
     if rows == "decisions":
-        return options | {"decisions": form.filled("from", "to", under="decisions.")}
+        return options | {"decisions": period}
+    if period:
+        raise Invalid(
+            "two_populations", "Dates apply to recorded decisions. Choose those, or clear the dates.", "dataset"
+        )
     return options | form.filled("dataset")
 
 

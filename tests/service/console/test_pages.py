@@ -105,7 +105,7 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
         ),
     }
     api, client, name = demo.client, visitor(demo), new_name()
-    dataset = ok(api.post("/datasets", content=table(1500, **columns), params={"name": HOSTILE}), 201)
+    dataset = ok(api.post("/datasets", content=table(1500, **columns), params={"name": HOSTILE, "delimiter": ","}), 201)
     form = {"model": name, "target": target, "favorable": f"{HOSTILE}y", "protected": group, "params.max_depth": 3}
     job = client.post(f"/console/datasets/{dataset['id']}/train", data=form | {f"feature_info.{kind}.reason": HOSTILE})
     assert job.status_code == 303, Page(job, 422).text[:900]
