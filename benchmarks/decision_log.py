@@ -33,7 +33,7 @@ from whytree.service.keys.access import ANONYMOUS
 from whytree.service.models.transfer import import_version
 from whytree.service.settings import Settings
 
-_GROUP_ROWS = 16  # about what one commit holds under 32 connections
+_GROUP_ROWS = 32  # about what one commit holds under 32 connections
 _SAMPLES = 300
 _LONE_DECISIONS = 2000
 _MANY = 100_000_000

@@ -1,11 +1,12 @@
 """Recorded decisions a second under wrk, beside an empty FastAPI endpoint and MLServer.
 
-    python -m benchmarks.serving [--cases predict mlserver] [--seconds 3] [--rounds 3]
+    python -m benchmarks.serving [--cases predict mlserver] [--seconds 2] [--rounds 5]
 
 It needs wrk and Postgres's server programs. The first run installs MLServer in benchmarks/.venv.
 
 Every whytree server is one process with its default settings: each decision is synced to disk before its answer,
 and each request is logged. Cases take turns, round after round, so that a slow moment falls on all alike.
+Requests vary over 1,000 applicants and each has a new random ID, which is the worst order for the log's index.
 """
 
 import argparse
@@ -29,7 +30,7 @@ from tests.processes import Postgres, Server, run_command, wait_until
 from whytree.service.db import Database
 from whytree.service.decisions.tables import decisions
 
-CASES = ("mlserver", "predict", "explain", "keys", "retries", "batch", "postgres", "training", "memory")
+CASES = ("mlserver", "predict", "what-if", "explain", "keys", "retries", "batch", "postgres", "training", "memory")
 _BATCH_ROWS = 100
 _APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
 
@@ -119,6 +120,9 @@ def _copy_of(stack: ExitStack, source: Server, database_url: str, folder: Path) 
 def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) -> Iterator[Case]:
     if "predict" in wanted:
         yield _one_row("/predict, SQLite", server)
+    if "what-if" in wanted:
+        bodies = [{"model": "loans", "record": False, **each} for each in _APPLICANTS]
+        yield Case("/predict, nothing recorded", f"{server.url}/predict", bodies)
     if "keys" in wanted:
         closed = _copy_of(stack, server, f"sqlite:///{folder}/keys.db", folder)
         key = run_command(closed.database_url, "keys", "create", "--name", "wrk", "--role", "scorer").stdout.strip()
@@ -177,8 +181,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--mlserver", type=Path, default=Path(__file__).parent / ".venv", help="its environment")
-    parser.add_argument("--seconds", type=int, default=3)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--seconds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--memory-requests", type=int, default=1_000_000)
     parser.add_argument("--folder", type=Path, help="where the databases go; it must be on a real disk")
     options = parser.parse_args()

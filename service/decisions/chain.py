@@ -5,7 +5,7 @@ Within about a second some process seals it: gives it the next number, and a has
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, text, update
@@ -17,25 +17,28 @@ from whytree.service.decisions.tables import blocks
 
 _SEALING_LOCK = 0x77687974_00000005
 _BLOCKS_A_SEAL = 1000
-_ADD_BLOCK = insert(blocks).returning(blocks.c.id)
 _UNSEALED = select(blocks).where(blocks.c.number.is_(None)).order_by(blocks.c.id)
 
 
-def add_block(
-    connection: Connection,
-    kind: Literal["decisions", "erasure", "retention"],
-    hashes: Sequence[bytes] = (),
-    note: dict[str, Any] | None = None,
-) -> int:
-    values = {
-        "format_version": hashing.FORMAT_VERSION,
-        "kind": kind,
-        "written_at": clock.time_text(clock.microseconds()),
-        "size": len(hashes),
-        "digest": hashing.block_digest(hashes),
-        "note": "" if note is None else orjson.dumps(note).decode(),
-    }
-    return connection.execute(_ADD_BLOCK, values).scalar_one()
+class Block(NamedTuple):
+    """A block as it is written, before it has an ID or a place in the chain."""
+
+    format_version: int
+    kind: str
+    written_at: str
+    size: int
+    digest: bytes
+    note: str
+
+
+def new_block(kind: str, hashes: Sequence[bytes] = (), note: str = "") -> Block:
+    written_at = clock.time_text(clock.microseconds())
+    return Block(hashing.FORMAT_VERSION, kind, written_at, len(hashes), hashing.block_digest(hashes), note)
+
+
+def add_block(connection: Connection, kind: Literal["erasure", "retention"], note: dict[str, Any]) -> int:
+    block = new_block(kind, note=orjson.dumps(note).decode())
+    return connection.execute(insert(blocks).returning(blocks.c.id), block._asdict()).scalar_one()
 
 
 def notes_of_kind(kind: Literal["erasure", "retention"]) -> Select[Any]:

@@ -1,16 +1,16 @@
 """A decision as it is stored, and the transaction that appends some to the log."""
 
 import os
-from collections.abc import Sequence
-from functools import lru_cache
-from itertools import chain
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
-
+from whytree.service.db import Database
 from whytree.service.decisions import clock, hashing
-from whytree.service.decisions.chain import add_block
-from whytree.service.decisions.retries import Retry, claim_keys
+from whytree.service.decisions.chain import Block, new_block
+from whytree.service.decisions.retries import Retry
 from whytree.service.keys.access import Caller
 from whytree.service.models.version import Version
 
@@ -57,37 +57,54 @@ def new_record(version: Version, caller: Caller, applicant_id: str | None, featu
     return Record(*public, hashing.decision_hash(*public, content), salt, applicant_id, features, result)
 
 
-def append(connection: Connection, submissions: Sequence[Submission]) -> list[bool]:
-    """Add one block to the log. False marks a submission left out because its idempotency key was taken."""
-    claims = [(retry, records[0].id, len(records)) for records, retry in submissions if retry]
-    granted = claim_keys(connection, claims) if claims else set()
-    stored = [retry is None or records[0].id in granted for records, retry in submissions]
-    records = [record for submission, kept in zip(submissions, stored, strict=True) if kept for record in submission[0]]
-    if records:
-        block = add_block(connection, "decisions", [record.hash for record in records])
-        rows = [(block, position, *record) for position, record in enumerate(records)]
-        cursor: Any = connection.connection.cursor()
-        (_insert_sqlite if connection.dialect.name == "sqlite" else _copy_postgres)(cursor, rows)
+def append(
+    db: Database, submissions: Sequence[Submission], before_commit: Callable[[], None] = lambda: None
+) -> list[bool]:
+    """Add one block to the log, durably. False marks a submission left out because its idempotency key was taken.
+
+    This speaks to the driver directly: SQLAlchemy's work for each statement would cost as much as the commit.
+    """
+    with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
+        cursor: Any = connection.cursor()
+        if db.is_sqlite:
+            cursor.execute("BEGIN IMMEDIATE")
+        insert = partial(_insert, cursor, db.is_sqlite)
+        # In one order everywhere, or two processes that race for the same two keys could deadlock.
+        claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
+        granted = insert(_KEYS, claims, "ON CONFLICT DO NOTHING RETURNING first_decision")
+        stored = [retry is None or records[0].id in granted for records, retry in submissions]
+        if records := [record for submission in compress(submissions, stored) for record in submission.records]:
+            (block,) = insert(_BLOCKS, [new_block("decisions", [record.hash for record in records])], "RETURNING id")
+            rows = [(block, position, *record) for position, record in enumerate(records)]
+            if db.is_sqlite:
+                insert(_DECISIONS, rows)
+            else:
+                _copy(cursor, _DECISIONS, rows)
+        before_commit()
+        connection.commit()
     return stored
 
 
-_COLUMNS = ("block", "position", *Record._fields)
+_KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
+_BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
+_DECISIONS = f"decisions (block, position, {', '.join(Record._fields)})"
 
 
-@lru_cache(maxsize=_ROWS_A_STATEMENT)
-def _insert_statement(rows: int) -> str:
-    row = f"({', '.join('?' * len(_COLUMNS))})"
-    return f"INSERT INTO decisions ({', '.join(_COLUMNS)}) VALUES {', '.join([row] * rows)}"
-
-
-def _insert_sqlite(cursor: Any, rows: list[tuple]) -> None:
-    # executemany would give up the GIL at every row, and each time wait for the busy event loop to hand it back.
+def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending: str = "") -> set[Any]:
+    """Many rows a statement, since `executemany` gives up the GIL at every row. Returns what `ending` asks for."""
+    # OR FAIL spares SQLite a journal for undoing one statement, which is half the work. We undo the transaction.
+    verb, mark = ("INSERT OR FAIL", "?") if sqlite else ("INSERT", "%s")
+    returned: set[Any] = set()
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows[start : start + _ROWS_A_STATEMENT]
-        cursor.execute(_insert_statement(len(some)), list(chain.from_iterable(some)))
+        values = ",".join([f"({','.join([mark] * len(some[0]))})"] * len(some))
+        cursor.execute(f"{verb} INTO {into} VALUES {values} {ending}", list(chain.from_iterable(some)))
+        if ending:
+            returned.update(value for (value,) in cursor.fetchall())
+    return returned
 
 
-def _copy_postgres(cursor: Any, rows: list[tuple]) -> None:
-    with cursor.copy(f"COPY decisions ({', '.join(_COLUMNS)}) FROM STDIN") as copy:
+def _copy(cursor: Any, into: str, rows: Sequence[tuple]) -> None:
+    with cursor.copy(f"COPY {into} FROM STDIN") as copy:
         for row in rows:
             copy.write_row(row)

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Row, delete, select
 
 from whytree.service.context import Context
-from whytree.service.db import dialect_insert
 from whytree.service.decisions import clock
 from whytree.service.decisions.tables import decisions, idempotency_keys
 from whytree.service.errors import Invalid, Problem
@@ -34,14 +33,6 @@ def retry_of(caller: Caller, key: str, request: str) -> Retry:
 def key_reused() -> Invalid:
     detail = "This Idempotency-Key was already used for another request. Send a new key with each new request."
     return Invalid("idempotency_key_reused", detail, "Idempotency-Key")
-
-
-def claim_keys(connection: Connection, claims: Sequence[tuple[Retry, str, int]]) -> set[str]:
-    """Take each (retry, first decision, count) whose key is free, and return the first decisions of those taken."""
-    # In one order everywhere, or two processes that race for the same two keys could deadlock.
-    rows = [{**retry._asdict(), "first_decision": first, "size": size} for retry, first, size in sorted(claims)]
-    claim = dialect_insert(connection)(idempotency_keys).on_conflict_do_nothing()
-    return set(connection.scalars(claim.returning(idempotency_keys.c.first_decision), rows))
 
 
 def first_attempt(ctx: Context, retry: Retry, *, erased_too: bool = False) -> Sequence[Row[Any]] | None:

@@ -92,8 +92,7 @@ def record_decisions(
     records = [record for _, stored in rows for record in stored]
     # No header can hold a line break, so a job's key never meets a client's.
     retry = retry_of(caller, f"job\n{key}", f"job {version.name}@{version.number}")
-    with ctx.db.write() as connection:
-        (stored,) = append(connection, [Submission(records, retry)])
+    (stored,) = append(ctx.db, [Submission(records, retry)])
     if not stored:
         return [row.id for row in first_attempt(ctx, retry, erased_too=True) or _key_just_expired()]
     _count([answer for answer, _ in rows])

@@ -227,8 +227,7 @@ def test_replay_finds_a_well_hashed_decision_that_the_tree_did_not_make(log):
     ((features, result),) = log.sql("SELECT features, result FROM decisions WHERE id = :d0")
     approved = json.dumps(json.loads(result) | {"prediction": "repaid", "favorable": True})
     forged = new_record(resolve(log.ctx, "loans"), ANONYMOUS, "friend", features, approved)
-    with log.ctx.db.write() as connection:
-        append(connection, [Submission([forged], None)])
+    append(log.ctx.db, [Submission([forged], None)])
     assert [(each.code, each.decision_id) for each in log.verify().problems] == [("replay_differs", forged.id)]
 
 
