@@ -6,11 +6,9 @@ Everything but `_before_commit` runs on the event loop, so nothing here needs a 
 import asyncio
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import TypeAlias
 
 from whytree.service.context import Context
@@ -22,7 +20,6 @@ logger = logging.getLogger(__name__)
 _Group: TypeAlias = list[tuple[Submission, asyncio.Future[bool]]]
 # A server that is not ready gets no requests, and so no successful commit to clear its failure.
 _SECONDS_FAILING = 3.0
-_HEAD_START_SECONDS = 0.002
 _QUIET_TURNS = 3  # turns of the event loop that a request needs, from its socket to here
 _MOST_TURNS = 12
 
@@ -112,8 +109,9 @@ class Recorder:
     async def _commit(self, group: _Group) -> None:
         loop = asyncio.get_running_loop()
         alarm = loop.call_later(self._timeout, self._give_up, group)
+        submissions = [submission for submission, _ in group]
         try:
-            stored = await self._start_storing([submission for submission, _ in group])
+            stored = await loop.run_in_executor(self._thread, append, self._db, submissions, self._before_commit)
         except Exception as error:
             if not self.failing:
                 logger.error("Decisions could not be stored: %s", describe_failure(error))
@@ -128,18 +126,6 @@ class Recorder:
             alarm.cancel()
             self._stuck = False
 
-    def _start_storing(self, submissions: list[Submission]) -> asyncio.Future[list[bool]]:
-        """Hold the event loop still, very briefly, until the thread has only the commit left to do.
-
-        A busy loop takes the GIL back before a waiting thread wakes. Without this head start the thread would run
-        only when the loop had nothing to do, and the disk would never work while requests are being read.
-        """
-        inserted = threading.Event()
-        store = partial(append, self._db, submissions, partial(self._before_commit, inserted))
-        storing = asyncio.get_running_loop().run_in_executor(self._thread, store)
-        inserted.wait(_HEAD_START_SECONDS)
-        return storing
-
     def _give_up(self, group: _Group) -> None:
         """Refuse everyone, now and until the database answers: a blocked thread cannot be interrupted."""
         logger.error("Decisions could not be stored: no answer from the database in %g seconds", self._timeout)
@@ -147,7 +133,6 @@ class Recorder:
         _refuse(group + self._waiting)
         self._waiting = []
 
-    def _before_commit(self, inserted: threading.Event) -> None:
+    def _before_commit(self) -> None:
         if self._stuck:
             raise TimeoutError  # rolls back: these callers were told that there is no decision
-        inserted.set()
