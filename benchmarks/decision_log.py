@@ -8,6 +8,7 @@ Each log is filled through the real scoring function, in batches, to a tenth of 
 import argparse
 import json
 import random
+import signal
 import subprocess
 import tempfile
 import time
@@ -170,6 +171,7 @@ def main() -> None:
     parser.add_argument("--postgres", type=int, default=200_000, help="the same, for Postgres")
     parser.add_argument("--folder", type=Path, help="where SQLite's file goes; it must be on a real disk")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that no server outlives the run
     print_machine("sqlalchemy", "psycopg")
     with tempfile.TemporaryDirectory(dir=options.folder) as name:
         folder = Path(name).resolve()

@@ -104,7 +104,7 @@ def install_mlserver(environment: Path) -> None:
     if not (environment / "bin" / "mlserver").exists():
         venv.create(environment, with_pip=True)
         packages = [f"{package}=={MLSERVER_VERSION}" for package in ("mlserver", "mlserver-sklearn")]
-        subprocess.run([environment / "bin" / "pip", "install", "-q", *packages], check=True, stdout=sys.stderr)
+        subprocess.run([environment / "bin" / "pip", "install", "-qq", *packages], check=True, stdout=sys.stderr)
 
 
 @contextmanager

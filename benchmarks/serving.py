@@ -10,6 +10,7 @@ Requests vary over 1,000 applicants and each has a new random ID, which is the w
 """
 
 import argparse
+import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -186,6 +187,7 @@ def main() -> None:
     parser.add_argument("--memory-requests", type=int, default=1_000_000)
     parser.add_argument("--folder", type=Path, help="where the databases go; it must be on a real disk")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that no server outlives the run
     print_machine("fastapi", "uvicorn", "pydantic", "sqlalchemy", "psycopg")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder))).resolve()
