@@ -51,7 +51,7 @@ def _value_sql(reading: Reading) -> str | None:
     if reading.type == "numeric":
         mark, separator = (",", ".") if reading.decimal == "," else (".", ",")
         grouped = f"|[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}}){{1,4}}" * reading.grouped
-        unit, number = reading.unit or "", f"-?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
+        unit, number = reading.unit or "", f"[-+]?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
         pattern = f"{number}( ?{re.escape(unit)})?" + f"|{re.escape(unit)}{number}" * (unit != "%")
         plain = f"replace(replace(replace(text, {literal(unit)}, ''), '{separator}', ''), '{mark}', '.')"
         return f"CASE WHEN regexp_full_match(text, {literal(pattern)}) THEN try_cast({plain} AS DOUBLE) END"

@@ -4,11 +4,13 @@ A file is written in many short transactions, and counts only once `keep_file` h
 records its owner. What a killed process leaves unkept is swept away later.
 """
 
+import os
 import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
+from typing import BinaryIO
 
 from sqlalchemy import Connection, delete, insert, select, update
 
@@ -37,20 +39,41 @@ def new_file(ctx: Context) -> Iterator[str]:
         remove_unkept(ctx, file_id)
 
 
-def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_progress) -> None:
+def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_progress, stored: int = 0) -> None:
+    """`stored` is how many of the file's bytes are in the database already."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        for start in range(0, size, CHUNK_BYTES):
+        for start in range(stored, size, CHUNK_BYTES):
             progress(start / size, "storing")
-            data = file.read(CHUNK_BYTES)
-            with _polite_write(ctx) as connection:
-                connection.execute(
-                    insert(file_chunks), {"file_id": file_id, "start": start, "size": len(data), "data": data}
-                )
+            _write_chunk(ctx, file_id, file, start)
     with ctx.db.write() as connection:
         connection.execute(
             update(stored_files).where(stored_files.c.id == file_id).values(bytes=size, touched_at=now())
         )
+
+
+def write_growing_file(ctx: Context, file_id: str, path: Path, is_growing: Callable[[], bool]) -> None:
+    """Store `path` while another process appends to it, or gives it up and starts a new file there.
+
+    `is_growing` waits a moment before it answers true.
+    """
+    stored = 0
+    while is_growing():
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            while is_growing():
+                while os.fstat(file.fileno()).st_size >= stored + CHUNK_BYTES:
+                    _write_chunk(ctx, file_id, file, stored)
+                    stored += CHUNK_BYTES
+            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                _remove_chunks(ctx, file_id)
+                stored = 0
+    write_file(ctx, file_id, path, stored=stored)
+
+
+def _write_chunk(ctx: Context, file_id: str, file: BinaryIO, start: int) -> None:
+    data = os.pread(file.fileno(), CHUNK_BYTES, start)
+    with _polite_write(ctx) as connection:
+        connection.execute(insert(file_chunks), {"file_id": file_id, "start": start, "size": len(data), "data": data})
 
 
 def keep_file(connection: Connection, file_id: str, kept: bool = True) -> None:
@@ -58,17 +81,21 @@ def keep_file(connection: Connection, file_id: str, kept: bool = True) -> None:
 
 
 def remove_unkept(ctx: Context, file_id: str) -> None:
-    mine = file_chunks.c.file_id == file_id
     with ctx.db.read() as connection:
         if connection.scalar(select(stored_files.c.kept).where(stored_files.c.id == file_id)) is not False:
             return
-        starts = connection.scalars(select(file_chunks.c.start).where(mine).order_by(file_chunks.c.start)).all()
-    for last in starts[_CHUNKS_A_DELETE::_CHUNKS_A_DELETE]:
-        with _polite_write(ctx) as connection:
-            connection.execute(delete(file_chunks).where(mine, file_chunks.c.start < last))
+    _remove_chunks(ctx, file_id)
     with ctx.db.write() as connection:
-        connection.execute(delete(file_chunks).where(mine))
         connection.execute(delete(stored_files).where(stored_files.c.id == file_id))
+
+
+def _remove_chunks(ctx: Context, file_id: str) -> None:
+    mine = file_chunks.c.file_id == file_id
+    with ctx.db.read() as connection:
+        starts = connection.scalars(select(file_chunks.c.start).where(mine).order_by(file_chunks.c.start)).all()
+    for start in starts[::-_CHUNKS_A_DELETE][::-1]:
+        with _polite_write(ctx) as connection:
+            connection.execute(delete(file_chunks).where(mine, file_chunks.c.start <= start))
 
 
 def sweep_files(ctx: Context) -> None:

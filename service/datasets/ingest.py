@@ -7,7 +7,7 @@ from pathlib import Path
 
 from whytree.service.context import Context
 from whytree.service.datasets.engine import scratch_folder
-from whytree.service.datasets.files import new_file, write_file
+from whytree.service.datasets.files import new_file, write_growing_file
 from whytree.service.datasets.formats.staging import past_limit
 from whytree.service.datasets.parsing import parse_file
 from whytree.service.datasets.schemas import Dataset, UploadOptions
@@ -37,7 +37,7 @@ def create_dataset(
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     with ctx.part(_readers), scratch_folder() as folder, new_file(ctx) as file_id:
-        parsed = parse_file(ctx.settings, path.resolve(), options, folder, partial(write_file, ctx, file_id))
+        parsed = parse_file(ctx.settings, path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
         dataset = Dataset(
             id=id or new_id(),
             name=options.name or path.name,

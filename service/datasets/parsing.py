@@ -6,6 +6,7 @@ takes only itself down if a parser crashes on a damaged file.
 
 import os
 import pickle
+import select
 import shutil
 import subprocess
 import sys
@@ -15,14 +16,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, TypeAlias
 
 import duckdb
 
 from whytree.core.feedback import Notice
 from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats.detect import is_packed, stage
-from whytree.service.datasets.formats.staging import Intake, past_limit
+from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_limit
 from whytree.service.datasets.profile import Described, describe_columns
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.settings import DatasetSettings
@@ -31,7 +32,11 @@ from whytree.service.errors import Invalid, Problem
 if TYPE_CHECKING:  # the child starts sooner without it
     from whytree.service.settings import Settings
 
+IsGrowing: TypeAlias = Callable[[], bool]
+Store: TypeAlias = Callable[[Path, IsGrowing], None]
+
 _SMALL_BYTES = 2**18
+_POLL_MILLISECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -42,18 +47,16 @@ class Parsed:
     warnings: list[Notice]
 
 
-def parse_file(
-    settings: "Settings", path: Path, options: UploadOptions, folder: Path, store: Callable[[Path], None]
-) -> Parsed:
-    """`store` is given the file of cells as soon as it is written, while the columns are still being described."""
+def parse_file(settings: "Settings", path: Path, options: UploadOptions, folder: Path, store: Store) -> Parsed:
+    """`store` runs while the file of cells is written, and then while the columns are described."""
     own_settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
-    is_slight = path.stat().st_size <= _SMALL_BYTES and not is_packed(path)
-    steps = _steps if is_slight else partial(_steps_in_child, settings.worker_niceness)
-    for step in steps(own_settings, path, options, folder):
-        if isinstance(step, Parsed):
-            parsed = step
-        else:
-            store(step)
+    arguments = own_settings, path, options, folder
+    if path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
+        _, parsed = _steps(*arguments)
+        store(folder / CELLS_FILE, lambda: False)
+    else:
+        parsed = _parse_in_child(settings.worker_niceness, arguments, partial(store, folder / CELLS_FILE))
+    assert isinstance(parsed, Parsed)
     return parsed
 
 
@@ -71,37 +74,47 @@ def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder
     yield Parsed(staged.format, staged.cells.rows, columns, intake.warnings)
 
 
-def _steps_in_child(
-    niceness: int, settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path
-) -> Iterator[Path | Parsed]:
+def _parse_in_child(niceness: int, arguments: tuple[object, ...], store: Callable[[IsGrowing], None]) -> object:
     # Pickles pass only between these two processes of ours. None is stored, and none comes from a user.
-    with subprocess.Popen(
-        [sys.executable, "-P", "-c", f"import {__name__} as parsing; parsing.serve_parent({niceness})"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-    ) as child:
+    command = [sys.executable, "-P", "-c", f"import {__name__} as parsing; parsing.serve_parent({niceness})"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         assert child.stdin and child.stdout
+        messages, written = child.stdout, False
+
+        def is_growing() -> bool:
+            nonlocal written
+            if not written and _has_message(messages):
+                written = bool(_receive(messages))
+            return not written
+
         try:
-            pickle.dump((settings, path, options, folder), child.stdin)
+            pickle.dump(arguments, child.stdin)
             child.stdin.flush()
-            step = None
-            while not isinstance(step, Parsed):
-                step = pickle.load(child.stdout)
-                if isinstance(step, Exception):
-                    raise step
-                yield step
-        except EOFError:
-            detail = (
-                "The file is damaged, or needs more memory than WHYTREE_FILE_MEMORY_BYTES allows."
-                " Save the table alone as CSV, and send that."
-            )
-            raise Invalid("unreadable_file", detail, "file") from None
+            store(is_growing)
+            return _receive(messages)
         finally:
             child.kill()
 
 
+def _has_message(messages: IO[bytes]) -> bool:
+    poll = select.poll()
+    poll.register(messages, select.POLLIN)
+    return bool(poll.poll(_POLL_MILLISECONDS))
+
+
+def _receive(messages: IO[bytes]) -> object:
+    try:
+        message = pickle.load(messages)
+    except EOFError:
+        detail = "The file is damaged, or needs more memory than the server has. Save the table alone as CSV."
+        raise Invalid("unreadable_file", detail, "file") from None
+    if isinstance(message, Exception):
+        raise message
+    return message
+
+
 def serve_parent(niceness: int) -> None:
-    """The child's side of `_steps_in_child`."""
+    """The child's side of `_parse_in_child`."""
     os.nice(niceness)
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, args=[arguments[-1]], daemon=True).start()

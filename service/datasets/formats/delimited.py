@@ -156,8 +156,10 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
         or delimiter == " "
     ):
         return None
+    underscores = text.last_underscore >= layout.first_line
     columns = [
-        split_text(f"f{position}", layout.sample_of(position), padded=padded) for position in range(layout.width)
+        split_text(f"f{position}", layout.sample_of(position), padded=padded, underscores=underscores)
+        for position in range(layout.width)
     ]
     source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
     source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"

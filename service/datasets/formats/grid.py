@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.formats.layout import Layout, places
 from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled
-from whytree.service.datasets.formats.staging import Intake, no_rows, read_csv_sql, split_text, write_cells
+from whytree.service.datasets.formats.staging import Intake, Source, no_rows, read_csv_sql, split_text, write_cells
 from whytree.service.datasets.reading import shown
 from whytree.service.errors import Invalid
 
@@ -74,10 +74,10 @@ def stage_grid(
     return stored, lines
 
 
-def _column(layout: Layout, position: int, has_numbers: bool) -> tuple[str | None, str]:
+def _column(layout: Layout, position: int, has_numbers: bool) -> Source:
     cell = f"f{position}"
     if has_numbers:
-        return f"CASE WHEN f{layout.width}[{position + 1}] = 'n' THEN {cell}::DOUBLE END", cell
+        return Source(cell, f"CASE WHEN f{layout.width}[{position + 1}] = 'n' THEN {cell}::DOUBLE END")
     return split_text(cell, layout.sample_of(position))
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from whytree.core.feedback import Notice
 from whytree.service.datasets.cells import Cells
@@ -12,6 +13,7 @@ from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.settings import DatasetSettings
 from whytree.service.errors import Invalid, TooLarge
 
+CELLS_FILE = "cells.parquet"
 _CELLS_A_ROW_GROUP = 2**22
 _shows_point = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?").fullmatch
 _FORMAT_OPTIONS = {
@@ -86,48 +88,48 @@ class Staged:
     delimiter: str | None = None
 
 
-def split_text(text: str, sample: Sequence[str], *, padded: bool = False) -> tuple[str | None, str]:
-    """SQL for a text cell as a number, or NULL where storing it so could lose something; then SQL for its text.
+class Source(NamedTuple):
+    """SQL for a column's cell. It is stored as a number where that is finite and `exact` holds, and else as text."""
+
+    text: str
+    number: str | None = None
+    exact: str = "true"  # of the cell's `{text}` and `{number}`
+
+
+def split_text(text: str, sample: Sequence[str], *, padded: bool = False, underscores: bool = True) -> Source:
+    """A cell of text, which is stored as a number only where that loses nothing.
 
     `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
-    kept as text is still read rightly, if more slowly.
+    kept as text is still read rightly, if more slowly. `underscores` says whether any cell may hold one.
     """
     if padded or any(cell != cell.strip(" ") for cell in sample):
         text = f"nullif(trim({text}, ' '), '')"
     distinct = {cell.strip() for cell in sample}
     # Once a column has shown a decimal point, 1.500 is not fifteen hundred and 01.5 is not a code.
     if sum(bool(_shows_point(cell)) for cell in distinct) > 20:
-        number = f"try_cast({text} AS DOUBLE)"
-        # DuckDB also takes 1_000, +-1, inf and nan.
-        return (
-            f"CASE WHEN NOT contains({text}, '_') AND NOT contains({text}, '+-') THEN nullif_infinite({number}) END",
-            text,
-        )
+        exact = "{text} >= '-'" + " AND NOT contains({text}, '_')" * underscores  # DuckDB also takes +-1 and 1_000
+        return Source(text, f"try_cast({text} AS DOUBLE)", exact)
     if not any(distinct) or sum(cell.lstrip("-").isdecimal() for cell in distinct) > len(distinct) / 2:
-        return f"whole_number({text}, try_cast({text} AS BIGINT))", text
-    return None, text
+        return Source(text, f"try_cast({text} AS BIGINT)", "strlen({text}) <= 15 AND {number}::VARCHAR = {text}")
+    return Source(text)
 
 
-def write_cells(intake: Intake, source: str, columns: Sequence[tuple[str | None, str]]) -> Cells:
-    """Store each row of the SQL `source`. A column is SQL for its cell as a number, and for its cell as text."""
+def write_cells(intake: Intake, table: str, columns: Sequence[Source]) -> Cells:
+    """Store each row of the SQL `table`."""
     engine = intake.engine
-    engine.run("CREATE OR REPLACE TEMP MACRO nullif_infinite(x) AS CASE WHEN isfinite(x) THEN x END")
-    engine.run(
-        "CREATE OR REPLACE TEMP MACRO whole_number(text,"
-        " x) AS CASE WHEN strlen(text) <= 15 AND x::VARCHAR = text THEN x::DOUBLE END"
-    )
     parsed, stored = [], []
-    for position, (number, text) in enumerate(columns):
-        parsed.append(f"{text} AS t{position}" + (f", {number} AS n{position}" if number else ""))
-        stored.append(
-            f"n{position}, CASE WHEN n{position} IS NULL THEN t{position} END AS t{position}"
-            if number
-            else f"t{position}"
-        )
-    path = engine.folder / "cells.parquet"
+    for position, (text, number, exact) in enumerate(columns):
+        # Each is named first, since DuckDB would work it out again in every branch of a CASE.
+        t, x, n = f"text{position}", f"number{position}", f"n{position}"
+        parsed.append(f"{text} AS {t}, {number or 'NULL'} AS {x}")
+        if number:
+            stored.append(f"CASE WHEN isfinite({x}) AND {exact.format(text=t, number=x)} THEN {x}::DOUBLE END AS {n}")
+        stored.append(f"CASE WHEN {n} IS NULL THEN {t} END AS t{position}" if number else f"{t} AS t{position}")
+    path = engine.folder / CELLS_FILE
+    path.unlink(missing_ok=True)  # an earlier attempt's, which may be being stored
     rows_a_group = min(122_880, max(2048, _CELLS_A_ROW_GROUP // len(columns)))
     engine.run(
-        f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {source})) TO {literal(path)}"
+        f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {table})) TO {literal(path)}"
         f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096,"
         " WRITE_BLOOM_FILTER false)"
     )

@@ -20,13 +20,14 @@ _NOT_ASCII = bytes(range(128, 256))
 class TextFile:
     path: Path  # UTF-8
     line_feeds: int
+    last_underscore: int  # a line after which there is none; to look in each cell would slow the parsing by a third
 
 
 def decode(intake: Intake, path: Path) -> TextFile:
     encoding = codecs.lookup(intake.options.encoding or _encoding_of(intake, path)).name
     decoder = codecs.getincrementaldecoder(encoding)()
     decoded = path if encoding == "utf-8" else intake.engine.folder / "decoded"
-    line_feeds = 0
+    line_feeds = last_underscore = 0
     with path.open("rb") as source, nullcontext() if decoded == path else decoded.open("wb") as copy:
         while True:
             block = source.read(_BLOCK_BYTES)
@@ -39,11 +40,14 @@ def decode(intake: Intake, path: Path) -> TextFile:
             if (nul := utf8.find(b"\0")) >= 0:
                 line = line_feeds + utf8.count(b"\n", 0, nul) + 1
                 raise _not_text(f"Line {line:,} holds a NUL character, so the file is not {encoding} text.")
-            line_feeds += int(np.count_nonzero(np.frombuffer(utf8, np.uint8) == ord("\n")))
+            ends = np.frombuffer(utf8, np.uint8) == ord("\n")
+            if (underscore := utf8.rfind(b"_")) >= 0:
+                last_underscore = line_feeds + int(np.count_nonzero(ends[:underscore])) + 1
+            line_feeds += int(np.count_nonzero(ends))
             if copy:
                 copy.write(utf8)
             if not block:
-                return TextFile(decoded, line_feeds)
+                return TextFile(decoded, line_feeds, last_underscore)
 
 
 def _encoding_of(intake: Intake, path: Path) -> str:

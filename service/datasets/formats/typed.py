@@ -5,7 +5,7 @@ from pathlib import Path
 import duckdb
 
 from whytree.service.datasets.engine import literal
-from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, write_cells
+from whytree.service.datasets.formats.staging import Intake, Source, Staged, no_rows, write_cells
 from whytree.service.errors import Invalid
 
 _WHOLE = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
@@ -41,21 +41,21 @@ def _stage_parquet(intake: Intake, path: Path) -> Staged:
     return Staged("parquet", cells, [name for name, _ in described], len(columns), lambda row: f"row {row + 1}")
 
 
-def _parquet_column(cell: str, name: str, type: str) -> tuple[str | None, str]:
+def _parquet_column(cell: str, name: str, type: str) -> Source:
     text = f"{cell}::VARCHAR"
     if type.endswith("]") or type.startswith(("STRUCT", "MAP", "UNION", "VARIANT", "GEOMETRY")):
         raise Invalid(
             "nested_data", f"The column {name!r} holds lists or records. Flatten it, or leave it out.", "file"
         )
     if type in _WHOLE:  # a longer number is a code, and a double would change its last digits
-        return f"CASE WHEN abs({cell}::DOUBLE) < 1e15 THEN {cell}::DOUBLE END", text
+        return Source(text, f"{cell}::DOUBLE", "abs({number}) < 1e15")
     if type == "DOUBLE":
-        return f"nullif_infinite({cell})", f"CASE WHEN isinf({cell}) THEN {text} END"
+        return Source(f"CASE WHEN isinf({cell}) THEN {text} END", cell)
     if type == "FLOAT" or type.startswith("DECIMAL"):  # through text, so that 0.1 is the 0.1 of a CSV file
-        return f"nullif_infinite({text}::DOUBLE)", f"CASE WHEN isinf({cell}::DOUBLE) THEN {text} END"
+        return Source(f"CASE WHEN isinf({cell}::DOUBLE) THEN {text} END", f"{text}::DOUBLE")
     if type.startswith("TIMESTAMP"):
-        return None, f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END"
-    return None, text
+        return Source(f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END")
+    return Source(text)
 
 
 def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
@@ -85,11 +85,11 @@ def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
         f" [{pointers}]) AS types FROM records)"
     )
     _refuse_nested(intake, values, names)
-    columns: list[tuple[str | None, str]] = [
-        (
-            f"CASE WHEN types[{index}] = 'DOUBLE' OR (types[{index}] LIKE '%BIGINT' AND strlen(texts[{index}]) <= 15)"
-            f" THEN nullif_infinite(texts[{index}]::DOUBLE) END",
+    columns = [
+        Source(
             f"texts[{index}]",
+            f"CASE WHEN types[{index}] = 'DOUBLE' OR (types[{index}] LIKE '%BIGINT' AND strlen(texts[{index}]) <= 15)"
+            f" THEN texts[{index}]::DOUBLE END",
         )
         for index in range(1, len(names) + 1)
     ]

@@ -85,6 +85,10 @@ BAD = {
     "open quote": (NUMBERS + '1,"rent\n5,own\n', "bad_quote", ["line 102"]),
     "stray words": (NUMBERS + "tbd,own\n7,own\n1O0,own\n", "stray_values", ["'tbd' (line 102)", "'1O0' (line 104)"]),
     "stray word in a sheet": (xlsx([["a", "b"], *[[1, "x"]] * 30, ["tbd", "x"]]), "stray_values", ["'tbd' (row 32)"]),
+    **{
+        f"{word} among decimals": (NUMBERS.replace(",r", ".25,r") + f"{word},own\n", "stray_values", [word, "line 102"])
+        for word in ("1_000", "+-1", "-inf")
+    },
     "infinity": (NUMBERS + "inf,own\n", "stray_values", ["'inf' (line 102)"]),
     "impossible date": ("on,a\n" + "2024-01-31,x\n" * 20 + "2024-02-30,x\n", "stray_values", ["line 22"]),
     "pdf": (b"%PDF-1.7\n1 0 obj\n", "unsupported_format", ["PDF"]),

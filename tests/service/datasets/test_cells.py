@@ -10,7 +10,7 @@ import pytest
 from whytree.core.columns import Column
 from whytree.service.datasets.cells import UnreadableCell
 from whytree.service.datasets.engine import open_engine
-from whytree.service.datasets.formats.staging import Intake, write_cells
+from whytree.service.datasets.formats.staging import Intake, Source, write_cells
 from whytree.service.datasets.reading import Reading
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.settings import DatasetSettings
@@ -20,7 +20,7 @@ def spellings(unit):
     rng = random.Random(0)
     for _ in range(100):
         amount = rng.uniform(-1, 1) * 10 ** rng.randrange(10)
-        for form in ("{:.0f}", "{:.3f}", "{:,.0f}", "{:,.2f}", "{!r}"):
+        for form in ("{:.0f}", "{:+.3f}", "{:,.0f}", "{:,.2f}", "{!r}"):
             for number in (form.format(amount), form.format(amount).translate(str.maketrans(",.", ".,"))):
                 yield from (number, f"{number}{unit}", f"{number} {unit}", f"{unit}{number}")
         moment = datetime(1940, 1, 1) + timedelta(seconds=rng.uniform(0, 3e9))
@@ -47,7 +47,7 @@ def test_bulk_and_single_readings_agree(reading, tmp_path):
     assert len(expected) >= 300
     with open_engine(DatasetSettings(), tmp_path) as engine:
         engine.run("CREATE TABLE texts AS SELECT unnest($1) AS text", [*expected, *refused])
-        cells = write_cells(Intake(engine, UploadOptions(), DatasetSettings()), "texts", [(None, "text")])
+        cells = write_cells(Intake(engine, UploadOptions(), DatasetSettings()), "texts", [Source("text")])
         np.testing.assert_array_equal(cells.encoded(0, reading, rows=range(len(expected))), list(expected.values()))
         for row in range(len(expected), cells.rows):
             with pytest.raises(UnreadableCell):

@@ -58,3 +58,12 @@ def test_a_file_of_many_chunks_is_stored_exactly_while_decisions_go_on(each_api)
         paging = {"cursor": cursor_after(start), "limit": 20}
         page = ok(each_api.get(f"/datasets/{uploading.result()['id']}/rows", params=paging))
         assert [list(row.values()) for row in page["items"]] == rows[start : start + 20]
+
+
+def test_a_large_file_that_proves_untidy_late_is_stored_afresh(api):
+    rng = random.Random(1)
+    rows = [[rng.random() for _ in range(4)] for _ in range(130_000)]
+    dataset = upload(api, text([list("abcd"), *rows[:-100], [], *rows[-100:]]))
+    for start in (0, len(rows) - 50):
+        page = ok(api.get(f"/datasets/{dataset['id']}/rows", params={"cursor": cursor_after(start)}))
+        assert [list(row.values()) for row in page["items"]] == rows[start : start + 50]
