@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from whytree.service.context import Context
 from whytree.service.datasets.engine import scratch_folder
 from whytree.service.datasets.files import new_file, write_growing_file
 from whytree.service.datasets.formats.staging import past_limit
-from whytree.service.datasets.parsing import parse_file
+from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.store import add_dataset
 from whytree.service.db import new_id, now
@@ -28,16 +29,17 @@ def create_dataset(
     caller: Caller,
     *,
     id: str | None = None,
-    sha256: str | None = None,
+    parser: Parser | None = None,
 ) -> Dataset:
-    """Read and store the file at `path`, which is left as it is. Give its `sha256` if that is known already."""
+    """Read and store the file at `path`, which is left as it is."""
     size = path.stat().st_size
     check_upload_size(ctx, size)
-    if sha256 is None:
-        with path.open("rb") as file:
-            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    parser = parser or Parser(ctx.settings)
     with ctx.part(_readers), scratch_folder() as folder, new_file(ctx) as file_id:
-        parsed = parse_file(ctx.settings, path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
+        with path.open("rb") as file, ThreadPoolExecutor(1) as pool:
+            digest = pool.submit(hashlib.file_digest, file, "sha256")
+            parsed = parser.parse(path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
+        sha256 = digest.result().hexdigest()
         dataset = Dataset(
             id=id or new_id(),
             name=options.name or path.name,

@@ -13,6 +13,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -32,8 +33,7 @@ from whytree.service.errors import Invalid, Problem
 if TYPE_CHECKING:  # the child starts sooner without it
     from whytree.service.settings import Settings
 
-IsGrowing: TypeAlias = Callable[[], bool]
-Store: TypeAlias = Callable[[Path, IsGrowing], None]
+Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
 
 _SMALL_BYTES = 2**18
 _POLL_MILLISECONDS = 20
@@ -47,17 +47,50 @@ class Parsed:
     warnings: list[Notice]
 
 
-def parse_file(settings: "Settings", path: Path, options: UploadOptions, folder: Path, store: Store) -> Parsed:
-    """`store` runs while the file of cells is written, and then while the columns are described."""
-    own_settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
-    arguments = own_settings, path, options, folder
-    if path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
-        _, parsed = _steps(*arguments)
-        store(folder / CELLS_FILE, lambda: False)
-    else:
-        parsed = _parse_in_child(settings.worker_niceness, arguments, partial(store, folder / CELLS_FILE))
-    assert isinstance(parsed, Parsed)
-    return parsed
+class Parser:
+    """Parses one file. Pickles pass only between it and its child: none is stored, and none comes from a user."""
+
+    def __init__(self, settings: "Settings", expected_bytes: int = 0) -> None:
+        """For a file that is known to be large, the child starts up while the file is still arriving."""
+        self._settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
+        self._command = f"import {__name__} as parsing; parsing.serve_parent({settings.worker_niceness})"
+        self._child = self._start() if expected_bytes > _SMALL_BYTES else None
+        self._written = False
+
+    def parse(self, path: Path, options: UploadOptions, folder: Path, store: Store) -> Parsed:
+        """`store` runs while the file of cells is written, and then while the columns are described."""
+        arguments = self._settings, path, options, folder
+        parsed: object
+        if path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
+            _, parsed = _steps(*arguments)
+            store(folder / CELLS_FILE, lambda: False)
+        else:
+            child = self._child = self._child or self._start()
+            assert child.stdin and child.stdout
+            with closing(self):
+                _send(arguments, child.stdin)
+                store(folder / CELLS_FILE, partial(self._is_growing, child.stdout))
+                parsed = _receive(child.stdout)
+        assert isinstance(parsed, Parsed)
+        return parsed
+
+    def close(self) -> None:
+        if self._child:
+            with self._child:
+                self._child.kill()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", self._command], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+
+    def _is_growing(self, messages: IO[bytes]) -> bool:
+        poll = select.poll()
+        poll.register(messages, select.POLLIN)
+        if not self._written and poll.poll(_POLL_MILLISECONDS):
+            _receive(messages)
+            self._written = True
+        return not self._written
 
 
 def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path) -> Iterator[Path | Parsed]:
@@ -74,34 +107,6 @@ def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder
     yield Parsed(staged.format, staged.cells.rows, columns, intake.warnings)
 
 
-def _parse_in_child(niceness: int, arguments: tuple[object, ...], store: Callable[[IsGrowing], None]) -> object:
-    # Pickles pass only between these two processes of ours. None is stored, and none comes from a user.
-    command = [sys.executable, "-P", "-c", f"import {__name__} as parsing; parsing.serve_parent({niceness})"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
-        assert child.stdin and child.stdout
-        messages, written = child.stdout, False
-
-        def is_growing() -> bool:
-            nonlocal written
-            if not written and _has_message(messages):
-                written = bool(_receive(messages))
-            return not written
-
-        try:
-            pickle.dump(arguments, child.stdin)
-            child.stdin.flush()
-            store(is_growing)
-            return _receive(messages)
-        finally:
-            child.kill()
-
-
-def _has_message(messages: IO[bytes]) -> bool:
-    poll = select.poll()
-    poll.register(messages, select.POLLIN)
-    return bool(poll.poll(_POLL_MILLISECONDS))
-
-
 def _receive(messages: IO[bytes]) -> object:
     try:
         message = pickle.load(messages)
@@ -114,22 +119,22 @@ def _receive(messages: IO[bytes]) -> object:
 
 
 def serve_parent(niceness: int) -> None:
-    """The child's side of `_parse_in_child`."""
+    """The child's side of `Parser`."""
     os.nice(niceness)
     arguments = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, args=[arguments[-1]], daemon=True).start()
     try:
         for step in _steps(*arguments):
-            _send(step)
+            _send(step, sys.stdout.buffer)
     except Problem as problem:
-        _send(problem)
+        _send(problem, sys.stdout.buffer)
     except Exception:
-        _send(RuntimeError(traceback.format_exc()))
+        _send(RuntimeError(traceback.format_exc()), sys.stdout.buffer)
 
 
-def _send(message: object) -> None:
-    pickle.dump(message, sys.stdout.buffer)
-    sys.stdout.buffer.flush()
+def _send(message: object, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
 
 
 def _end_with_parent(folder: Path) -> None:

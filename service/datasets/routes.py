@@ -1,3 +1,4 @@
+from contextlib import closing
 from functools import partial
 from typing import Annotated
 
@@ -6,8 +7,9 @@ from fastapi import APIRouter, Path, Query, Request, Response
 
 from whytree.service.context import AppContext
 from whytree.service.datasets import ingest, store
+from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
-from whytree.service.datasets.upload import receive_upload
+from whytree.service.datasets.upload import declared_bytes, receive_upload
 from whytree.service.errors import Invalid
 from whytree.service.examples import DEMO_DATASET
 from whytree.service.keys.access import Admin, Auditor
@@ -32,18 +34,19 @@ async def create_dataset(
     ctx: AppContext, caller: Admin, request: Request, response: Response, options: Annotated[UploadOptions, Query()]
 ) -> Dataset:
     """Upload a table as CSV, Excel, Parquet or JSON, plain or gzipped. Read the `warnings`: they list every guess."""
-    async with receive_upload(ctx, request) as upload:
-        if upload.fields:
-            name = upload.fields[0][0][:100]
-            raise Invalid(
-                "unknown_option",
-                f"The form has a part {name!r}. Send only `file`, and give options in the query.",
-                name,
+    with closing(Parser(ctx.settings, declared_bytes(request))) as parser:
+        async with receive_upload(ctx, request) as upload:
+            if upload.fields:
+                name = upload.fields[0][0][:100]
+                raise Invalid(
+                    "unknown_option",
+                    f"The form has a part {name!r}. Send only `file`, and give options in the query.",
+                    name,
+                )
+            named = options.model_copy(update={"name": options.name or upload.name})
+            dataset = await to_thread.run_sync(
+                partial(ingest.create_dataset, ctx, upload.path, named, caller, parser=parser)
             )
-        named = options.model_copy(update={"name": options.name or upload.name})
-        dataset = await to_thread.run_sync(
-            partial(ingest.create_dataset, ctx, upload.path, named, caller, sha256=upload.sha256)
-        )
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset
 

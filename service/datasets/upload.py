@@ -1,6 +1,5 @@
 """A request's file, streamed to disk."""
 
-import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -27,8 +26,12 @@ _SEND = "Send one multipart part named `file`, or the file itself as the body."
 class Upload:
     path: Path
     name: str = "upload"
-    sha256: str = ""
     fields: list[tuple[str, str]] = field(default_factory=list)  # a multipart form's other parts
+
+
+def declared_bytes(request: Request) -> int:
+    declared = request.headers.get("content-length", "")
+    return int(declared) if declared.isdecimal() else 0
 
 
 @asynccontextmanager
@@ -36,8 +39,7 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
     """The body, or its multipart `file`, in a scratch file that lasts as long as the block."""
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     is_form = kind.lower() == b"multipart/form-data"
-    declared = request.headers.get("content-length", "")
-    check_upload_size(ctx, int(declared) - is_form * _MOST_FIELD_BYTES if declared.isdecimal() else 0)
+    check_upload_size(ctx, declared_bytes(request) - is_form * _MOST_FIELD_BYTES)
     scratch = scratch_folder()
     upload = Upload(scratch.__enter__() / "upload")
     try:
@@ -49,7 +51,6 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
                 raise Invalid("bad_multipart", f"The multipart body is malformed. {_SEND}", "file") from None
             except ClientDisconnect:
                 raise Invalid("upload_interrupted", "The upload was cut short. Send it again.", "file") from None
-        upload.sha256 = sink.digest.hexdigest()
         yield upload
     finally:
         with CancelScope(shield=True):  # removing gigabytes takes long enough to stall the event loop
@@ -57,7 +58,7 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
 
 
 async def _pump(request: Request, target: "_Sink | _Form") -> None:
-    """Hashing and writing happen on a thread, a few megabytes at a time, while the event loop serves others."""
+    """Writing happens on a thread, a few megabytes at a time, while the event loop serves others."""
     pieces: list[bytes] = []
     size = 0
 
@@ -81,13 +82,11 @@ class _Sink:
     def __init__(self, ctx: Context, file: BinaryIO) -> None:
         self._ctx = ctx
         self._file = file
-        self.digest = hashlib.sha256()
         self.size = 0
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         check_upload_size(self._ctx, self.size)
-        self.digest.update(data)
         self._file.write(data)
 
 
