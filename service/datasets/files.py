@@ -12,14 +12,14 @@ from datetime import timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from whytree.core.feedback import Progress, no_progress
 from whytree.service.context import Context
 from whytree.service.datasets.engine import Engine, literal
 from whytree.service.datasets.tables import file_chunks, stored_files
 from whytree.service.db import new_id, now
-from whytree.service.errors import NotFound
+from whytree.service.errors import NotFound, Unavailable
 
 CHUNK_BYTES = 2 * 2**20
 ABANDONED_AFTER = timedelta(hours=6)
@@ -47,6 +47,8 @@ def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_p
             progress(start / size, "storing")
             _write_chunk(ctx, file_id, file, start)
     with ctx.db.write() as connection:
+        if connection.scalar(select(func.sum(file_chunks.c.size)).where(file_chunks.c.file_id == file_id)) != size:
+            raise Unavailable("file_not_stored", "The database restarted while the file was stored. Try again.")
         connection.execute(
             update(stored_files).where(stored_files.c.id == file_id).values(bytes=size, touched_at=now())
         )
@@ -111,6 +113,8 @@ def _polite_write(ctx: Context) -> Iterator[Connection]:
     """A transaction, then a pause on SQLite: its other writers poll for the lock, and need a gap to find it free."""
     started = time.monotonic()
     with ctx.db.write() as connection:
+        if not ctx.db.is_sqlite:  # the next ordinary commit waits for the disk on behalf of all before it
+            connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
         yield connection
     if ctx.db.is_sqlite:
         time.sleep(min((time.monotonic() - started) / 2, 0.05))

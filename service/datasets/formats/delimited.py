@@ -103,8 +103,7 @@ def _declared(cells: list[str]) -> bool:
 def _guess_delimiter(intake: Intake, head: list[str]) -> str:
     if head and (declared := re.fullmatch(r"sep=([^\w\"\s]|\t)\r?\n", head[0])):
         return declared[1]
-    tables = {delimiter: _sample(head, delimiter) for delimiter in _DELIMITERS}
-    scores = {delimiter: _score(rows) for delimiter, rows in tables.items()}
+    scores = {mark: _score(_sample(head, mark)) * (0.75 if _breaks_quotes(head, mark) else 1) for mark in _DELIMITERS}
     delimiter = max(scores, key=scores.__getitem__)
     if not scores[delimiter]:
         delimiter = " " if _is_spaced(_sample(head, " ")) else ","
@@ -118,6 +117,15 @@ def _guess_delimiter(intake: Intake, head: list[str]) -> str:
 
 def _sample(head: list[str], delimiter: str) -> list[list[str]]:
     return [cells for _, cells in _records(head[:200], delimiter) if filled(cells)]
+
+
+def _breaks_quotes(head: list[str], delimiter: str) -> bool:
+    """Whether some closing quote is followed by something other than this delimiter."""
+    try:
+        list(csv.reader(head[:200], delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        return "expected after" in str(error)
+    return False
 
 
 def _score(rows: list[list[str]]) -> float:

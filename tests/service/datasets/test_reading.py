@@ -63,6 +63,7 @@ def test_values(api, cells, options, values):
         ('"a\nb",c\r\n1,"x\ry"\r\n3,z\r\n', {}, {"a b": [1, 3], "c": ["x y", "z"]}),
         (" a | b\n---+---\n 1 | x\n 2 | y\n(2 rows)\n", {}, {"a": [1, 2], "b": ["x", "y"]}),
         ('[{"a": "own\\u0000"}]', {}, {"a": ["own"]}),
+        ('"a;n","a;k"\n1,"x;p"\n2,"x;q"\n3,"x;p"\n', {}, {"a;n": [1, 2, 3], "a;k": ["x;p", "x;q", "x;p"]}),
         ("a:b\n1:2\n", {"delimiter": ":"}, {"a": [1], "b": [2]}),
         ("a,b\n1,2\n", {"header_row": 0}, {"column_1": ["a", "1"], "column_2": ["b", "2"]}),
         ("x,y\n10,20\n1,2\n", {"header_row": 2}, {"10": [1], "20": [2]}),
