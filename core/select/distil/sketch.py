@@ -16,6 +16,7 @@ MISSING_BIN = 0
 BINS = 256
 SQUARE = np.empty(0)
 _BLOCK = 256
+_FREE_CATEGORIES = 10  # grouping this many fits about as much noise as choosing a threshold does
 _EMPTY = 1e-9  # of a node's weight: more than subtraction leaves in an empty bin
 
 
@@ -33,6 +34,7 @@ class Limits(NamedTuple):
     ridge: float  # weight added to every leaf, which discounts the gain of light ones
     category_prior: float  # weight with which a category is drawn toward its node before categories are ordered
     curve: Floats  # a convex function of a leaf's mean, tabulated over 0 to 1, or SQUARE
+    category_price: float = 0.0  # taken off a gain for each category past the first few
 
 
 class Sketch(NamedTuple):
@@ -191,7 +193,8 @@ def _find_splits(
             other_fit, other_stop = _best_prefix(bins, order, skipped, size, total, sign, limits, scratch.left)
             if other_fit >= fit:
                 fit, start, stop = other_fit, skipped, other_stop
-        scratch.gains[slot] = fit - unsplit if stop > start else -np.inf
+        price = 0.0 if binned.ordered[feature] else limits.category_price * max(size - _FREE_CATEGORIES, 0)
+        scratch.gains[slot] = fit - unsplit - price if stop > start else -np.inf
         left_weight = 0.0
         for at in range(start, stop):
             left_weight += bins[order[at], WEIGHT]
@@ -303,7 +306,7 @@ def _grow_within(
         left=np.empty(width),
     )
     size = _grow(binned, stats, rows.copy(), features, limits, scratch, sketch)
-    return Sketch(*(array[:size].copy() for array in sketch)), scratch
+    return Sketch._make(array[:size].copy() for array in sketch), scratch
 
 
 def grow_sketch(binned: Binned, stats: Floats, rows: Ints, features: Ints, limits: Limits) -> Sketch:

@@ -25,7 +25,9 @@ _MOST_ROUNDS = 200
 _PATIENCE = 20
 _RATE = 0.1
 _SHARE_A_ROUND = 0.6  # of the rows, and of the features
-_LIMITS = Limits(max_depth=6, min_count=8.0, min_gain=1.0, ridge=1.0, category_prior=5.0, curve=SQUARE)
+_LIMITS = Limits(
+    max_depth=6, min_count=8.0, min_gain=1.0, ridge=1.0, category_prior=5.0, curve=SQUARE, category_price=1.0
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +87,7 @@ def boost(
         stats[:, TARGET:] = weight[:, None] * (targets - scores)
         rows = learning[rng.random(len(learning)) < _SHARE_A_ROUND]
         # A gain is in units of the noise, which for a number is what the teacher has yet to explain.
-        limits = _LIMITS if classifies else _LIMITS._replace(min_gain=_LIMITS.min_gain * loss)
+        limits = _LIMITS if classifies else _in_units_of(loss)
         sketch = grow_sketch(binned, stats, rows, _draw_features(len(binned.n_bins), rng), limits)
         leaves = descend(sketch, binned.codes)
         steps = _newton_steps(sketch, leaves, curvature, rows)
@@ -93,6 +95,10 @@ def boost(
         rounds.append((sketch, steps))
     # The student averages a little overfitting away, but cannot learn what the teacher stopped short of.
     return Teacher(classifies, start, rounds[: round(1.3 * best_round)])
+
+
+def _in_units_of(noise: float) -> Limits:
+    return _LIMITS._replace(min_gain=_LIMITS.min_gain * noise, category_price=_LIMITS.category_price * noise)
 
 
 def _loss(scores: Floats, targets: Floats, weight: Floats, classifies: bool) -> float:

@@ -29,6 +29,12 @@ def test_it_is_nearer_the_true_chances_than_a_tuned_plain_tree(automatic):
     assert roc_auc_score(NEW_LABELS, ours) > roc_auc_score(NEW_LABELS, theirs)
 
 
+def test_a_meaningless_column_of_many_categories_is_hardly_used():
+    codes = np.random.default_rng(5).integers(80, size=len(FRAME)).astype(str)
+    tree = TreeClassifier(tune=QUICK | {"max_leaves": 16}).fit(FRAME.assign(postcode=codes), LABELS)
+    assert tree.feature_importances_[-1] < 0.05
+
+
 def test_probabilities_are_calibrated_on_new_rows(automatic):
     predicted = automatic.predict_proba(NEW)[:, 1]
     excess = np.bincount((predicted * 5).astype(int), predicted - NEW_CHANCE)
