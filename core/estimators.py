@@ -21,7 +21,7 @@ from whytree.core.metrics import r2
 from whytree.core.model import Model
 from whytree.core.params import CategoricalSplit, Criterion, Params, Prune
 from whytree.core.select.cuts import PruningPath, pruning_path
-from whytree.core.select.decide import check_decision, decide, favorable_rate
+from whytree.core.select.decide import check_decision, decide, favorable_rate, unknown_label
 from whytree.core.select.fit import Fit, Tune, fit_tree
 from whytree.core.select.instability import Instability, instability
 from whytree.core.targets import conventional, encode_labels, sample_weights, target_numbers, target_vector
@@ -257,9 +257,7 @@ class TreeClassifier(_TreeEstimator):
     def _training_data(self, raw: TrainingData) -> TrainingData:
         classes, y = encode_labels(raw.y)
         if self.favorable is not None and self.favorable not in classes:
-            raise InputError(
-                f"favorable is {self.favorable!r}, which is not among the classes {classes[:20]}.", "favorable"
-            )
+            raise unknown_label(self.favorable, classes, "favorable")
         favorable = None if self.favorable is None else classes.index(self.favorable)
         check_decision(classes, favorable, **self._decision())
         return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)

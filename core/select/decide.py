@@ -46,12 +46,16 @@ def check_decision(
             raise InputError(f"{name} must be between 0 and 1, not {share!r}.", name)
 
 
+def unknown_label(given: Label, classes: Sequence[Label], field: str) -> InputError:
+    known = ", ".join(repr(label_key(label)) for label in classes[:20])
+    return InputError(f"{field} names {given!r}, which the target does not hold. Choose from {known}.", field)
+
+
 def _check_costs(classes: Sequence[Label], costs: Mapping[str, float]) -> None:
     keys = [label_key(label) for label in classes]
-    known = ", ".join(keys[:20])
     for key, cost in costs.items():
         if key not in keys:
-            raise InputError(f"costs names {key!r}, which is not a class of the target. Use {known}.", "costs")
+            raise unknown_label(key, classes, "costs")
         if not (isinstance(cost, Real) and 0 < float(cost) < math.inf):
             raise InputError(f"The cost of {key!r} must be a finite number above 0, not {cost!r}.", "costs")
     for key in keys:
