@@ -41,5 +41,5 @@ def get_metrics(ctx: AppContext, caller: Auditor) -> PlainTextResponse:
 
 @router.get("/events")
 def list_events(ctx: AppContext, caller: Auditor, query: Annotated[EventQuery, Query()]) -> Page[Event]:
-    """Who made or revoked a key, erased an applicant, deleted a data set or cancelled a job. Newest first."""
+    """Who changed keys, erased an applicant, added or deleted data, or cancelled a job. Newest first."""
     return events.list_events(ctx, query)
