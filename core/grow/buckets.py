@@ -4,6 +4,8 @@ import numpy as np
 
 from whytree.core.arrays import Floats, flat_matrix
 from whytree.core.columns import UNSEEN, Column
+from whytree.core.feedback import InputError
+from whytree.core.grow.job import MAX_ROWS
 from whytree.core.grow.kernels.bucketing import GUIDE, MAX_EDGES, assign_buckets, choose_edges, make_guides
 from whytree.core.grow.kernels.layout import COLUMN, MAX_BUCKETS, Buckets
 from whytree.core.threads import blocks, for_each
@@ -71,7 +73,12 @@ def _choose_edges(X: Floats, columns: tuple[Column, ...], edges: Floats, threads
 
 
 def most_groups(X: Floats, buckets: Buckets) -> int:
-    """The most groups into which a category can divide a node, and at least 2."""
+    """Room for every code of any category, with the unseen and the missing, and at least 2."""
     categorical = buckets.columns["categorical"]
-    wide = np.flatnonzero(categorical & buckets.columns["mixed"])
-    return int(max([2, *buckets.columns["n_buckets"][categorical], *(len(np.unique(X[:, f])) for f in wide)]))
+    most = int(buckets.columns["n_buckets"][categorical].max(initial=2))
+    for feature in np.flatnonzero(categorical & buckets.columns["mixed"]):
+        codes = X[~np.isnan(X[:, feature]), feature]
+        if codes.min() < UNSEEN or codes.max() > MAX_ROWS or (codes != np.floor(codes)).any():
+            raise InputError(f"Column {feature} is categorical, but holds a value that is no category's position.")
+        most = max(most, int(codes.max()) + 3)
+    return most

@@ -20,7 +20,7 @@ from whytree.core.tree import Tree
 
 # Work is counted in additions of one value to a histogram, which take about a nanosecond.
 _WORK_A_CALL = 1 << 25  # between two reports of progress
-_WORK_A_THREAD = 1 << 17  # a node with less is not worth handing to another thread
+_WORK_A_THREAD = 1 << 19  # a node with less is not worth handing to another thread
 _SECONDS_A_REPORT = 0.1
 
 _compiled: set[type] = set()
@@ -61,7 +61,7 @@ class Grower:
             progress(min(sum(self._done.copy().values()), 1.0), "growing")
 
         work = n_rows_of(self._job) * self._work_a_row
-        alone = threads == 1 or self._job.rules.max_leaves or work < 2 * _WORK_A_THREAD
+        alone = threads == 1 or self._job.rules.max_leaves or work < _WORK_A_THREAD
         if alone and work < _WORK_A_CALL:
             self._grow_subtree(root, math.inf, report)
         else:

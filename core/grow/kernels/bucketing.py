@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, kernel, step
-from whytree.core.grow.kernels.layout import MAX_BUCKETS, Array, Buckets, Record, value_of
+from whytree.core.grow.kernels.layout import MAX_BUCKETS, Array, Buckets, Record, as_int, value_of
 from whytree.core.grow.kernels.machine import prefetch
 
 MAX_EDGES = MAX_BUCKETS - 2  # one more bucket takes all above the last edge, and one the missing values
@@ -101,7 +101,7 @@ def _bucket_of(edges: Array, guide: Record, low: float, scale: float, stride: in
     """A binary search from the first bucket of the value's cell, with no branch that depends on the value."""
     found = np.uint64(guide.first[_cell_of(value, low, scale)])
     while stride > 1:
-        found += np.uint64(stride * (value > edges[np.uint8(min(np.int64(found) + stride - 1, MAX_BUCKETS - 1))]))
+        found += np.uint64(stride * (value > edges[np.uint8(min(as_int(found) + stride - 1, MAX_BUCKETS - 1))]))
         stride >>= 1
     return found + np.uint64(value > edges[found])
 
@@ -119,6 +119,6 @@ def assign_buckets(buckets: Buckets, guides: Array, first: int, last: int) -> No
                 if buckets.column_step == 1:  # as much of the next block as this step reads of this one
                     prefetch(buckets.values, (start + _BLOCK) * buckets.row_step + feature * _BLOCK + i)
                 value = value_of(buckets, start + i, feature)
-                found = _bucket_of(edges, guide, low, scale, np.int64(stride), value)
-                across[i] = down[i] = np.int64(found) if value == value else missing
+                found = _bucket_of(edges, guide, low, scale, as_int(stride), value)
+                across[i] = down[i] = as_int(found) if value == value else missing
                 mixed[found] |= value < edges[found]

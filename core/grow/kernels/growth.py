@@ -11,7 +11,20 @@ import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, kernel, step, step_by_type
 from whytree.core.grow.kernels.histograms import Sums, hand_down_sums
-from whytree.core.grow.kernels.layout import BEST, NONE, TIE, Array, Job, Record, Rows, Rules, Scratch, rows_at
+from whytree.core.grow.kernels.layout import (
+    BEST,
+    NONE,
+    TIE,
+    TRIAL,
+    Array,
+    Job,
+    Record,
+    Rows,
+    Rules,
+    Scratch,
+    as_int,
+    rows_at,
+)
 from whytree.core.grow.kernels.lines import Lines, describe_line
 from whytree.core.grow.kernels.medians import Medians, describe_median
 from whytree.core.grow.kernels.ordered import ordered_along, search_ordered
@@ -62,7 +75,7 @@ def _mix(key: Any, number: int) -> Any:
 @step
 def _shuffle(features: Array, key: Any, order: Array) -> None:
     for i in range(len(features)):
-        other = np.int64(_mix(~key, i) % np.uint64(i + 1))
+        other = as_int(_mix(~key, i) % np.uint64(i + 1))
         order[i] = order[other]
         order[other] = features[i]
 
@@ -94,7 +107,7 @@ def _pop(nodes: Array, heap: Array, size: int) -> int:
             break
         heap[place], place = heap[child], child
     heap[place] = moved
-    return np.int64(top)
+    return as_int(top)
 
 
 @inline_step
@@ -129,8 +142,8 @@ def _carry_out(job: Job, node: Record, rows: Rows, scratch: Scratch, growth: Gro
     node.feature, node.first_child, node.first_category = best.feature, tally.nodes, tally.categories
     if best.n_groups:
         value, branch = scratch.groups.value[BEST, : best.n_groups], scratch.groups.branch[BEST, : best.n_groups]
-        feature = np.int64(best.feature)
-        branch_by_category(job.buckets, node, rows.index, feature, value, branch, scratch.by_bucket, branches)
+        feature, spare = as_int(best.feature), scratch.groups.branch[TRIAL]
+        branch_by_category(job.buckets, node, rows.index, feature, value, branch, scratch.by_bucket, spare, branches)
         for group in range(node.n_categories):
             growth.categories[tally.categories, 0], growth.categories[tally.categories, 1] = value[group], branch[group]
             tally.categories += 1
@@ -152,14 +165,14 @@ def _bound_children(rules: Rules, node: Record, sign: int, children: Array, valu
 @inline_step
 def _describe_children(fit: Any, job: Job, node: Record, ends: Array, growth: Growth) -> bool:
     """Returns whether they remove enough impurity."""
-    first, start, remaining = np.int64(node.first_child), 0, 0.0
+    first, start, remaining = as_int(node.first_child), 0, 0.0
     for branch in range(node.n_children):
         child = growth.nodes[first + branch]
         child.start, child.samples, child.depth = node.start + start, ends[branch] - start, node.depth + 1
         child.floor, child.ceiling, child.key, child.kept = node.floor, node.ceiling, _mix(node.key, branch), False
         _describe_node(fit, job, growth, first + branch)
         remaining += child.weight / node.weight * comparable_impurity(job.rules, child)
-        start = np.int64(ends[branch])
+        start = as_int(ends[branch])
     growth.tally[0].nodes += node.n_children
     if node.kind == THRESHOLD and job.signs[node.feature]:
         _bound_children(job.rules, node, job.signs[node.feature], growth.nodes[first:], growth.value[first:])
@@ -198,7 +211,7 @@ def grow_nodes(fit: Any, job: Job, scratch: Scratch, growth: Growth, row_budget:
             return
         if tally.stacked:
             tally.stacked -= 1
-            number = np.int64(growth.stack[tally.stacked])
+            number = as_int(growth.stack[tally.stacked])
             node = growth.nodes[number]
             rows = rows_at(job.rows, node.depth, node.start, node.samples)
             row_budget -= node.samples

@@ -5,6 +5,7 @@ weight of each of three or more. A group of rows is described by `Rules.width` *
 unless every weight is 1, its row count.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from whytree.core.grow.kernels.compiler import inline_step, step
 
 Array: TypeAlias = Any  # Numba types these when it compiles; comments give the dtype and shape
 Record: TypeAlias = Any
+as_int: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, `int` keeps a narrow type narrow
 
 GINI, ENTROPY, ERROR, SQUARED_ERROR, ABSOLUTE_ERROR, R2 = range(6)
 SUBSET, ONE_VS_REST, MULTIWAY = range(3)

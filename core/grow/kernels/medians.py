@@ -3,7 +3,7 @@
 Rows start in order of their targets and splits keep that order, so a row's position in its node is its rank.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -101,7 +101,7 @@ def _link(lower: Array, higher: Array, size: int, picks: Array) -> None:
 
 
 @inline_step
-def _deviation(node: Record, rows: Rows, rank: int) -> float:
+def _deviation(node: Record, rows: Rows, rank: Any) -> float:
     return rows.target[np.uint64(rank - 1)] * node.unit - node.origin
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, step
-from whytree.core.grow.kernels.layout import Array, Buckets, Record, Rows, column_codes, value_of
+from whytree.core.grow.kernels.layout import Array, Buckets, Record, Rows, as_int, column_codes, value_of
 from whytree.core.routing import CATEGORY, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 
 _LOOK = -1  # in place of a bucket's branch: its rows' values must be read
@@ -14,7 +14,7 @@ def branch_by_number(
     buckets: Buckets, node: Record, index: Array, best: Record, by_bucket: Array, branches: Array
 ) -> None:
     """Record a split of a number on the node, and give each row its branch."""
-    feature, cut, low_bucket, high_bucket = np.int64(best.feature), best.cut, best.low_bucket, best.high_bucket
+    feature, cut, low_bucket, high_bucket = as_int(best.feature), best.cut, best.low_bucket, best.high_bucket
     missing, mixed, edges = buckets.columns[feature].n_buckets - 1, buckets.mixed[feature], buckets.edges[feature]
     for code in range(missing):
         by_bucket[code] = code > low_bucket
@@ -29,7 +29,7 @@ def branch_by_number(
         branch = by_bucket[codes[index[i]]]
         if branch == _LOOK:
             value = value_of(buckets, index[i], feature)
-            branch = np.int64(value > cut)
+            branch = as_int(value > cut)
             low, high = low if branch else max(low, value), min(high, value) if branch else high
         branches[i] = branch
     node.n_children, node.missing_branch = 2, best.missing_branch
@@ -54,9 +54,13 @@ def branch_by_category(
     value: Array,
     branch: Array,
     by_bucket: Array,
+    by_category: Array,
     branches: Array,
 ) -> None:
-    """Record a split into the groups `value` on the node, and give each row its branch."""
+    """Record a split into the groups `value` on the node, and give each row its branch.
+
+    `by_bucket` and `by_category` are room for tables of branches. The second starts at the unseen category, -1.
+    """
     flip, n_children, others = branch[0], 0, 0  # the first category takes branch 0, however the split was found
     any_missing = np.isnan(value[-1])
     categories = value[: len(value) - any_missing]
@@ -68,12 +72,17 @@ def branch_by_category(
     node.kind, node.n_categories = (CATEGORY, len(categories)) if others else (PRESENCE, 0)
     missing, codes = buckets.columns[feature].n_buckets - 1, column_codes(buckets, feature, len(index))[0]
     for code in range(missing):
-        mixed = buckets.mixed[feature, code]
-        by_bucket[code] = _LOOK if mixed else branch[_position(categories, buckets.edges[feature, code])]
+        by_bucket[code] = branch[_position(categories, buckets.edges[feature, code])]
     by_bucket[missing] = branch[-1]
+    if not buckets.columns[feature].mixed:
+        for i in range(len(index)):
+            branches[i] = by_bucket[codes[index[i]]]
+        return
+    for group in range(len(categories)):
+        by_category[np.uint32(categories[group] + 1)] = branch[group]
     for i in range(len(index)):
-        taken = by_bucket[codes[index[i]]]
-        branches[i] = branch[_position(categories, value_of(buckets, index[i], feature))] if taken == _LOOK else taken
+        category = value_of(buckets, index[i], feature)
+        branches[i] = by_category[np.uint32(category + 1)] if category == category else branch[-1]
 
 
 @inline_step
@@ -92,7 +101,7 @@ def move_rows(source: Rows, branches: Array, target: Rows, ends: Array) -> None:
             right -= branches[i]
         ends[0], ends[1] = right, len(branches)
         for i in range(len(branches)):
-            branch = np.int64(branches[i])
+            branch = as_int(branches[i])
             _move_row(source, i, target, left + branch * (right - left))
             left, right = left + 1 - branch, right + branch
         return
@@ -104,5 +113,5 @@ def move_rows(source: Rows, branches: Array, target: Rows, ends: Array) -> None:
     for child in range(len(ends)):
         ends[child], before = before, before + ends[child]
     for i in range(len(branches)):
-        _move_row(source, i, target, np.int64(ends[branches[i]]))
+        _move_row(source, i, target, as_int(ends[branches[i]]))
         ends[branches[i]] += 1

@@ -3,7 +3,7 @@
 import numpy as np
 
 from whytree.core.grow.kernels.compiler import step
-from whytree.core.grow.kernels.layout import Array, Buckets, Sorter, value_of
+from whytree.core.grow.kernels.layout import Array, Buckets, Sorter, as_int, value_of
 
 _FEW = 24  # insertion sort is quickest up to here
 
@@ -79,7 +79,7 @@ def sort_by_key(sorter: Sorter, first: int, last: int) -> None:
         _spread(keys, picks, sorter)
         start = 0
         for i in range(len(keys)):
-            end = np.int64(sorter.tally[i])
+            end = as_int(sorter.tally[i])
             if end - start > _FEW:
                 _merge_sort(keys, picks, sorter, start, end)
             start = end

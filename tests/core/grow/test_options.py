@@ -165,6 +165,7 @@ def test_progress_rises_to_one():
         ({"weight": np.zeros(2)}, Params(), "weight above zero"),
         ({"y": np.array([0, 2], np.int32)}, Params(), "one of the classes"),
         ({"X": np.zeros((3, 1))}, Params(), "shape"),
+        ({"X": np.array([[0], [-7.0]])}, Params(), "no category"),
         ({"monotonic": (1,)}, Params(), "categorical"),
         ({}, Params("r2"), "for classification"),
         ({}, Params(min_weight_fraction_leaf=0.6), "from 0 to 0.5"),
