@@ -99,8 +99,8 @@ def check_class_weight(params: Params, classes: Sequence[Label]) -> dict[int, fl
     positions.update({label: position for position, label in enumerate(classes)})
     for label in params.class_weight:
         if label not in positions:
-            known = ", ".join(label_key(label) for label in classes[:20])
-            message = f"class_weight names {label!r}, which is not a class of the target. Its classes are {known}."
+            known = ", ".join(repr(label_key(label)) for label in classes[:20])
+            message = f"params.class_weight names {label!r}, which the target does not hold. Choose from {known}."
             raise InputError(message, "params.class_weight")
     return {positions[label]: weight for label, weight in params.class_weight.items()}
 
