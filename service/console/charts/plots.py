@@ -31,9 +31,13 @@ def plot(
     except (ValueError, ArithmeticError):
         # Numbers near 1e308 and dates near the year 9999 are past matplotlib. The rest of the page is still of use.
         log.warning("the chart %s could not be drawn", draw.__name__)
-        return Markup('<figure class="plot"><figcaption>These values are too extreme to draw.</figcaption></figure>')
+        return apology("These values are too extreme to draw.")
     figure = Markup('<figure class="plot{}">{}<figcaption>{}</figcaption></figure>')
     return figure.format(" wide" if is_wide else "", Markup(svg), caption)
+
+
+def apology(why: str) -> Markup:
+    return Markup('<figure class="plot"><figcaption>{}</figcaption></figure>').format(why)
 
 
 @lru_cache(_KEPT)

@@ -1,7 +1,7 @@
 """Whom a model meets, and whom it favours: drift and alternatives."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Protocol
 
 from markupsafe import Markup
 
@@ -34,16 +34,21 @@ def feature_drift(ctx: Context, feature: FeatureDrift) -> Markup | None:
     return plot(f"The share of rows at each value of {feature.feature}.", shares.then_and_now, feature.feature, bins)
 
 
-def alternatives(ctx: Context, baseline: Any, candidates: Sequence[Any], threshold: float = 0.8) -> Markup | None:
-    """Each has `version`, `impact_ratio` and `accuracy`, as keys or as attributes."""
-    first, *others = (_point(each) for each in (baseline, *candidates))
+class Tried(Protocol):
+    version: int
+    impact_ratio: float | None
+    accuracy: float | None
+
+
+def alternatives(ctx: Context, baseline: Tried, candidates: Sequence[Tried], threshold: float = 0.8) -> Markup | None:
+    first, *others = map(_point, (baseline, *candidates))
     if first is None:
         return None
     caption = "Further right is more even between groups, and higher is more accurate."
     return plot(caption, shares.alternatives, first, [point for point in others if point], threshold)
 
 
-def _point(found: Any) -> tuple[int, float, float] | None:
-    fields = found if isinstance(found, Mapping) else vars(found)
-    point = fields["version"], fields["impact_ratio"], fields["accuracy"]
-    return None if None in point else point
+def _point(tried: Tried) -> shares.Point | None:
+    if tried.impact_ratio is None or tried.accuracy is None:
+        return None
+    return tried.version, tried.impact_ratio, tried.accuracy

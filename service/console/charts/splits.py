@@ -15,7 +15,7 @@ from whytree.core.export.palette import Palette
 from whytree.core.fairness.drift import typical_row
 from whytree.core.routing import THRESHOLD
 from whytree.service.console.charts.draw import features
-from whytree.service.console.charts.plots import plot
+from whytree.service.console.charts.plots import apology, plot
 from whytree.service.console.charts.samples import sample_of
 from whytree.service.context import Context
 from whytree.service.errors import Invalid, suggestion
@@ -24,6 +24,7 @@ from whytree.service.training.rows import version_rows
 
 _MOST_THRESHOLDS = 300
 _MOST_HELD_NAMED = 8
+_NO_VALUES = "A feature with no values in the training rows cannot be drawn. Choose another."
 _PHRASES = Phrases(Wording(), {})
 
 
@@ -37,6 +38,8 @@ def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
     if x == y:
         raise Invalid("same_feature", "Choose two different features.", "y")
     model, view = version.model, _View.of(ctx, version, {"x": x, "y": y})
+    if not view.scene.cells:
+        return apology(_NO_VALUES)
     values = view.values(0.5)
     if not model.classes:
         middle = " at its middle" if model.tree.slope is not None else ""
@@ -55,6 +58,8 @@ def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
     if len(model.classes) > 2:
         return None
     view, shown, label = _View.of(ctx, version, {"x": x}), 0, None
+    if not view.scene.cells:
+        return apology(_NO_VALUES)
     if model.classes:
         shown = Palette(model).order[0]
         label = label_key(model.classes[shown])

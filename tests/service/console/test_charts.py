@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -67,7 +68,7 @@ def test_scores_are_drawn_as_the_version_reports_them(ctx, loans):
     assert (texts.count(GOOD), texts.count(BAD), caption[:13]) == (2, 2, "120 test rows")
     assert [int(text) for text in texts if text.isdigit()] == np.ravel(report.metrics.test.confusion_matrix).tolist()
     assert f"AUC {report.metrics.test.auc:.3f}" in read(charts.roc(ctx, loans))[0]
-    assert f"Predicted probability of {GOOD}" in read(charts.calibration(ctx, loans))[0]
+    assert f"Predicted probability of “{GOOD}”" in read(charts.calibration(ctx, loans))[0]
     (chosen,) = (each for each in report.selection.candidates if each.chosen)
     assert f"Chosen: {chosen.leaves} leaves" in read(charts.validation_curve(ctx, loans))[0]
 
@@ -100,7 +101,7 @@ def test_drift_is_named_in_words_as_well_as_colour(ctx, loans):
 
 def test_alternatives_that_coincide_share_a_label(ctx):
     points = [(1, 0.4, 0.86), (2, 0.9, 0.8), (3, 0.9, 0.8), (4, None, 0.5)]
-    baseline, *others = (dict(zip(("version", "impact_ratio", "accuracy"), each, strict=True)) for each in points)
+    baseline, *others = (SimpleNamespace(version=v, impact_ratio=ratio, accuracy=a) for v, ratio, a in points)
     texts, _ = read(charts.alternatives(ctx, baseline, others))
     assert [text for text in texts if text.startswith("v")] == ["v1", "v2, v3"]
 
@@ -134,9 +135,9 @@ def test_constant_empty_and_extreme_columns_never_fail_a_page(api, ctx, task):
     ]
     dataset, names = upload(api, "\n".join(lines).encode()), lines[0].split(",")[:-1]
     version = load_version(ctx, train(api, dataset, "y", task=task, features=names, params={})["model"], 1)
-    for name in ("same", "empty", "huge", "ages"):
-        figure = charts.decision_regions(ctx, version, name, "tiny")
-        assert "too extreme" in figure if name in ("huge", "ages") else name in read(figure)[0]
+    assert "same" in read(charts.decision_regions(ctx, version, "same", "tiny"))[0]
+    for name, why in {"empty": "no values", "huge": "too extreme", "ages": "too extreme"}.items():
+        assert why in charts.decision_regions(ctx, version, name, "tiny")
 
 
 def test_the_server_does_not_load_matplotlib():

@@ -143,6 +143,16 @@ def test_tritons_client_shows_why_a_request_was_refused(client, model):
         client.infer(model, tensors(APPLICANTS), request_compression_algorithm="gzip")
 
 
+def test_the_documented_example_runs_against_the_demo(start_server, sqlite_url, pytestconfig):
+    server = start_server(sqlite_url, "--demo", "--no-worker")
+    page = (pytestconfig.rootpath / "docs" / "inference-protocol.md").read_text(encoding="utf-8")
+    example, names = page.split("```python")[1].split("```")[0], {}
+    exec(example.replace(":8000", f":{server.port}"), names)
+    (decision_id,) = plain(names["result"], "decision_id")
+    stored = ok(server.client.get(f"/decisions/{decision_id}"))
+    assert (stored["applicant_id"], stored["prediction"]) == ("A-17", "defaulted")
+
+
 def json_input(name, data, datatype="FP64", **more):
     return {"name": name, "shape": [len(data)], "datatype": datatype, "data": data, **more}
 

@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-GUIDE: dict[str, Any] = {"color": LINE, "linewidth": 1, "linestyle": (0, (4, 3))}
 BACKING = {"boxstyle": "round,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0}
+
+
+def guide(colour: str = LINE) -> dict[str, Any]:
+    """The style of a line to compare with."""
+    return {"color": colour, "linewidth": 1, "linestyle": (0, (4, 3))}
 
 
 def name(text: str, most: int = 26) -> str:

@@ -14,11 +14,11 @@ from whytree.core.export.lettering import width_of
 from whytree.core.export.palette import BLUE, INK, MUTED, ORANGE, tint
 from whytree.service.console.charts.draw.axes import (
     BACKING,
-    GUIDE,
     as_shares,
     as_values,
     figure_text,
     gridded,
+    guide,
     key,
     name,
     note,
@@ -89,7 +89,8 @@ def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
     ramp = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.03, 0.68, 24)))  # few steps stay vector art
     shade = cm.ScalarMappable(colors.Normalize(every.min(), every.max()), ramp)
     _rectangles(axes, scene.cells, facecolors=shade.to_rgba(values), edgecolors="white", linewidths=0.7)
-    axes.scatter(*scene.scattered().T, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
+    across, up = scene.scattered().T
+    axes.scatter(across, up, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
     _label_cells(axes, scene, [(figure_text(value),) for value in values])
     bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 48))
     bar.ax.spines["outline"].set_visible(False)
@@ -124,10 +125,10 @@ def fitted_curve(
         axes.set_ylabel(name(scene.target, 40))
         as_values(axes.yaxis, Column(scene.target))
     else:
-        axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of {name(label)}")
+        axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of “{name(label)}”")
         as_shares(axes.yaxis)
     if cutoff is not None:
-        keys.append((axes.axhline(cutoff, **GUIDE | {"color": MUTED}), f"Cutoff, {cutoff:.3g}"))
+        keys.append((axes.axhline(cutoff, **guide(MUTED)), f"Cutoff, {cutoff:.3g}"))
     key(figure, keys)
     return f"Predicted {scene.target} along {scene.scales[0].column.name}"
 
@@ -145,7 +146,7 @@ def threshold_gains(
     side = 4 if at[0] - thresholds[0] <= thresholds[-1] - at[0] else -4
     note(axes, marked[1], at, (side, 6), weight="bold", bbox=BACKING)
     if rival:
-        key(figure, [(axes.axhline(rival[0], **GUIDE | {"color": INK}), f"The split made, on {name(rival[1])}")])
+        key(figure, [(axes.axhline(rival[0], **guide(INK)), f"The split made, on {name(rival[1])}")])
     highest = max(gains.max(), rival[0] if rival else 0.0)
     axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 40)}", ylabel="Gain")
     as_values(axes.xaxis, column)
@@ -157,13 +158,15 @@ def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":
     figure.set_size_inches(WIDE, height)
     axes = figure.subplots()
     axes.tick_params(labelcolor=INK)
-    for axis, limit, scale in zip((axes.xaxis, axes.yaxis), (axes.set_xlim, axes.set_ylim), scene.scales, strict=False):
-        limit(scale.low, scale.high)
+    for letter, scale in zip("xy", scene.scales, strict=False):
+        axis = axes.xaxis if letter == "x" else axes.yaxis
+        axes.set(**{f"{letter}lim": (scale.low, scale.high)})
         column, title = scale.column, name(scale.column.name, 48)
         if column.type == "categorical":
             names = [name(column.categories[code], 22) for code in scale.codes]
             slanted = axis is axes.xaxis and len(names) * max(map(len, names), default=0) > 100
-            axis.set_ticks(range(len(names)), names, **({"rotation": 25, "ha": "right"} if slanted else {}))
+            style: dict[str, Any] = {"rotation": 25, "ha": "right"} if slanted else {}
+            axis.set_ticks(range(len(names)), names, **style)
             title += f" ({len(names)} commonest of {len(column.categories):,})" * (len(names) < len(column.categories))
         else:
             as_values(axis, column, 8)

@@ -13,10 +13,10 @@ from whytree.core.metrics import CalibrationBin, RocPoint
 from whytree.core.select.scoring import Candidate, Selection, merit
 from whytree.service.console.charts.draw.axes import (
     BACKING,
-    GUIDE,
     as_shares,
     as_values,
     gridded,
+    guide,
     key,
     name,
     note,
@@ -67,7 +67,7 @@ def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[
 
 def _unit_square(figure: "Figure", across: str, up: str) -> "Axes":
     axes = gridded(figure)
-    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.plot([0, 1], [0, 1], **guide())
     axes.set(xlim=(-0.02, 1.03), ylim=(-0.03, 1.04), xlabel=across, ylabel=up)
     as_shares(axes.xaxis, axes.yaxis)
     return axes
@@ -90,7 +90,7 @@ def roc(
 
 
 def calibration(figure: "Figure", bins: Sequence[CalibrationBin], label: str) -> str:
-    axes = _unit_square(figure, f"Predicted probability of {name(label)}", f"Share that were {name(label)}")
+    axes = _unit_square(figure, f"Predicted probability of “{name(label)}”", f"Share that were “{name(label)}”")
     predicted, observed, sizes = np.array([(each.predicted, each.observed, each.rows) for each in bins]).T
     axes.plot(predicted, observed, color=BLUE, linewidth=1.1)
     axes.scatter(predicted, observed, 16 + 230 * sizes / sizes.max(), BLUE, edgecolors="white", zorder=3, clip_on=False)
@@ -102,7 +102,7 @@ def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats
     axes = gridded(figure)
     ends = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
     axes.plot(actual, predicted, "o", color=BLUE, alpha=0.35 if len(actual) > 100 else 0.8, markersize=3.6, mew=0)
-    axes.plot(ends, ends, **GUIDE | {"color": INK})
+    axes.plot(ends, ends, **guide(INK))
     axes.set(xlabel=f"Actual {name(target, 40)}", ylabel="Predicted")
     for axis in (axes.xaxis, axes.yaxis):
         as_values(axis, Column(target))

@@ -9,9 +9,9 @@ from whytree.core.export.captions import percent
 from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
 from whytree.service.console.charts.draw.axes import (
     BACKING,
-    GUIDE,
     as_shares,
     gridded,
+    guide,
     key,
     name,
     note,
@@ -38,7 +38,7 @@ def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tupl
         [min(index, longest) for _, index, _ in bars],
     )
     for limit in limits:
-        axes.axvline(limit, **GUIDE, zorder=0)
+        axes.axvline(limit, **guide(), zorder=0)
     drawn = axes.barh(range(len(bars)), indices, 0.64, color=[_LEVELS[level][0] for _, _, level in bars])
     labels = [f"{index:.2f}{_LEVELS[level][1]}" for _, index, level in bars]
     axes.bar_label(drawn, labels, padding=4, bbox=BACKING)
@@ -67,8 +67,8 @@ def alternatives(figure: "Figure", baseline: Point, candidates: Sequence[Point],
     if candidates:
         dots = axes.plot(*np.array(candidates)[:, 1:].T, "o", color=BLUE, markeredgecolor="white", markersize=8)
         keys.append((dots[0], "Alternatives"))
-    keys.append((axes.axvline(threshold, **GUIDE | {"color": ALERT}), f"Threshold, {threshold:g}"))
-    axes.axhline(baseline[2], **GUIDE, zorder=1)
+    keys.append((axes.axvline(threshold, **guide(ALERT)), f"Threshold, {threshold:g}"))
+    axes.axhline(baseline[2], **guide(), zorder=1)
     axes.margins(0.1, 0.18)
     left, right = axes.get_xlim()
     axes.axvspan(left, threshold, color=ALERT, alpha=0.04, linewidth=0)
