@@ -116,7 +116,8 @@ def in_order_of_prediction(model: Model, row: Floats, scales: Mapping[int, Scale
         return dict(scales)
     nodes, spans = [cell.node for cell in cells], np.array([cell.spans for cell in cells])
     values = model.decision[nodes] if len(model.classes) > 2 else model.tree.value[nodes, model.favorable or 0]
-    shares = (spans[:, :, 1] - spans[:, :, 0]) / [scale.high - scale.low for scale in scales.values()]
+    with np.errstate(invalid="ignore"):  # a scale too wide for a float cannot be drawn in any order
+        shares = (spans[:, :, 1] - spans[:, :, 0]) / [scale.high - scale.low for scale in scales.values()]
     ordered = {}
     for axis, (feature, scale) in enumerate(scales.items()):
         weighted = values * np.delete(shares, axis, axis=1).prod(axis=1)
