@@ -28,7 +28,7 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     keys = 2 * routed.leaf + routed.needs_review
     occurs = np.bincount(keys) > 0
     leaves, flagged = np.divmod(np.flatnonzero(occurs), 2)
-    rules = []
+    rules: list[object] = []
     for leaf, flag in zip(leaves.tolist(), flagged.tolist(), strict=True):
         progress(len(rules) / len(leaves), "wording rules")
         rules.append(version.explainer.rule_text(leaf, complete=bool(flag)))
@@ -52,7 +52,7 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     columns |= {
         "needs_review": by_outcome(flagged.astype(bool).tolist()),
         "leaf": by_outcome(leaves.tolist()),
-        "rule": by_outcome([*rules]),
+        "rule": by_outcome(rules),
     }
 
     engine.connection.register("routed", rows)
