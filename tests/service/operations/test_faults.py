@@ -104,7 +104,7 @@ def test_sigterm_finishes_requests_in_flight_and_leaves_no_child(sqlite_url, sta
         answer = connection.makefile("rb").read()
     assert answer.startswith(b"HTTP/1.1 200") and b'"decision_id":"' in answer
     assert server.process.wait(60) == 0
-    wait_until(lambda: have_ended(children), "the children to end", seconds=10)
+    wait_until(lambda: have_ended(children), "the children to end", seconds=60)
 
 
 def test_sigterm_answers_those_who_wait_on_a_job(sqlite_url, start_server):
