@@ -154,8 +154,8 @@ class _Search:
                 continue
             shared = narrowed(pair.shared, feature, edge)
             if _is_possible(column, shared[feature], ordinary):
-                movers = ("younger", "older") if pair.younger == pair.older else (mover,)
-                yield pair._replace(shared=shared, **dict.fromkeys(movers, child))
+                younger, older = (child if each == node else each for each in (pair.younger, pair.older))
+                yield pair._replace(younger=younger, older=older, shared=shared)
 
     def _older_lags(self, pair: _Pair) -> bool:
         """Letting the older catch up after a split on age finds the two together again where they can be."""

@@ -167,6 +167,7 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
 def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
     name, warnings = attribute.name, []
     present = [group for group in attribute.groups if group.count]
+    largest = max(present, key=lambda group: (not group.missing, group.count))
     if len(present) == 1:
         message = f"Every row's {name} is {present[0].group}, so there is nobody to compare with."
         warnings.append(Notice("one_group", message, name))
@@ -174,7 +175,9 @@ def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
         if group.missing:
             message = f"{group.count:,} of the rows have no {name}. They are the group {group.group}."
             warnings.append(Notice("missing_group", message, name))
-        if group.is_reference and group.count < SIZEABLE_ROWS:
-            message = f"The reference for {name}, {group.group}, has only {group.count} rows, so ratios are imprecise."
+        if group.is_reference and group.count < max(SIZEABLE_ROWS, largest.count / 10):
+            message = f"The reference for {name}, {group.group}, has just {group.count:,} rows, so ratios are rough."
+            if largest.count >= SIZEABLE_ROWS:
+                message += f" An audit with {largest.group} as the reference would have narrower intervals."
             warnings.append(Notice("small_reference", message, name))
     return warnings

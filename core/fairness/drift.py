@@ -116,8 +116,8 @@ def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
     features = []
     for feature, (column, entry) in enumerate(zip(model.columns, baseline.features, strict=True)):
         expected, actual = np.array(entry.counts), _histogram(column, np.array(entry.marks), X[:, feature])
-        labels = _bin_labels(column, entry.marks)
-        bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in np.flatnonzero(expected + actual)]
+        labels, filled = _bin_labels(column, entry.marks), np.flatnonzero(expected + actual).tolist()
+        bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in filled]
         features.append(FeatureDrift(column.name, feature in used, *stability_index(expected, actual), bins))
     return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model.tree, X))
 

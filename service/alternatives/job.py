@@ -83,7 +83,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
             candidates=candidates,
             baseline_validation=found.baseline_validation,
             trials=found.trials,
-            warnings=list(cautions(plan, settings, candidates)),
+            warnings=list(cautions(plan, settings, before, candidates)),
         )
         SEARCHES.add(connection, record)
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)
@@ -99,6 +99,7 @@ def _brief(request: SearchRequest, version: Version, plan: Plan, training: Peopl
         reference=plan.reference or best_treated,
         favorable_rate=favorable_rate(model, data) or 0.0,
         rate_tolerance=request.rate_tolerance,
+        max_accuracy_loss=request.max_accuracy_loss,
         max_leaves=request.max_leaves or int(np.clip(len(model.tree.leaves), _LEAST_LEAVES, MOST_LEAVES)),
         min_samples_leaf=rows_for(version.content.report.params.min_samples_leaf, data.n_rows, least_rows),
         threshold=request.threshold,

@@ -41,6 +41,9 @@ class SearchRequest(Body):
     rate_tolerance: float = Field(
         0.01, gt=0, le=0.5, description="How far the favorable rate on training rows may be from the baseline's."
     )
+    max_accuracy_loss: float = Field(
+        0.1, ge=0, le=1, description="How far a candidate's validation accuracy may be below the best trial's."
+    )
     seed: Seed = Field(0, description="For the validation rows, the teachers and the proxies' folds.")
 
 
@@ -55,6 +58,7 @@ class SearchSettings(BaseModel):
     min_samples_leaf: int
     favorable_rate: float = Field(description="The baseline's, on its training rows.")
     rate_tolerance: float
+    max_accuracy_loss: float
     seed: int
 
 

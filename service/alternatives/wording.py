@@ -18,17 +18,22 @@ def describe(recipe: Recipe | None) -> str:
     return f"{start}, with {penalty}its leaves' decisions chosen for a parity of {recipe.target:g}."
 
 
-def cautions(plan: Plan, settings: SearchSettings, candidates: Sequence[Contender]) -> Iterator[Notice]:
+def cautions(
+    plan: Plan, settings: SearchSettings, baseline: Contender, candidates: Sequence[Contender]
+) -> Iterator[Notice]:
     name = plan.grouping.name
     if not settings.targets:
         message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."
         yield Notice("no_gap", message, name)
     elif not candidates:
-        message = "No tree narrowed the gap at the baseline's favorable rate. Try more max_leaves or rate_tolerance."
+        message = "No tree narrowed the gap within the limits. Try milder targets, or more max_leaves."
         yield Notice("no_alternative", message, name)
     elif all(candidate.verdict != "no_disparity" for candidate in candidates):
         message = f"The test rows do not show that any candidate is above {settings.threshold:g}. Read the intervals."
         yield Notice("not_confirmed", message, name)
+    if unproven := [str(each.version) for each in candidates if (each.parity or 0.0) <= (baseline.parity or 0.0)]:
+        message = f"On the test rows these versions are no nearer parity than the baseline: {', '.join(unproven)}."
+        yield Notice("no_narrower", message, name)
     present = [group for group, size in zip(plan.grouping.labels, plan.grouping.sizes(), strict=True) if size]
     if others := [group for group in present if group not in plan.groups]:
         message = f"These groups were not compared, so audit a candidate for them: {', '.join(others)}."

@@ -82,7 +82,7 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
             *(_disparity(group, base, threshold) for group in behind[: _NAMED if single else 1]),
             _history(behind[0]) if single else None,
             _cause(behind[0]) if single else None,
-            f"There are too few rows to tell for {_quoted(unsure)}." if unsure else None,
+            f"For {_quoted(unsure)}, the ratio may lie on either side of the threshold." if unsure else None,
         )
     if not groups or not base.favorable_count:
         why = f"Nobody in the reference group, “{base.group}”, got the favorable decision."
@@ -94,7 +94,7 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
             f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
             for group in unsure[:_NAMED]
         ]
-        title = f"By {name}, there are too few rows to tell for {_quoted(unsure)}"
+        title = f"By {name}, the evidence is insufficient for {_quoted(unsure)}"
         return _finding("insufficient_evidence", "open", name, title, *sentences)
     lowest = min(groups, key=lambda group: group.impact_ratio or 0.0)
     return _finding(
@@ -120,10 +120,11 @@ def _disparity(group: GroupFigures, base: GroupFigures, threshold: float) -> str
 
 
 def _history(group: GroupFigures) -> str | None:
-    interval, ours = group.label_impact_ratio_interval, group.impact_ratio
-    if interval is None or ours is None:
+    interval, ours, theirs = group.label_impact_ratio_interval, group.impact_ratio, group.label_impact_ratio
+    if ours is None or theirs is None:
         return None
-    relation = "wider than" if ours < interval[0] else "narrower than" if ours > interval[1] else "about the same as"
+    apart = excludes(interval, ours) and excludes(group.impact_ratio_interval, theirs)
+    relation = "about the same as" if not apart else "wider than" if ours < theirs else "narrower than"
     return (
         f"In the recorded outcomes, the ratio for “{group.group}” is {ratio(group.label_impact_ratio)} "
         f"({ratio_range(interval)}). The model's gap is {relation} that."
@@ -173,7 +174,7 @@ def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
             f"The tree uses {what} for {attribute.name}: {_listed([proxy.feature for proxy in used])}",
             f"Knowing only an applicant's {first.feature}, one can tell “{first.group}” from the others with a "
             f"strength of {ratio(first.strength)} (95% interval {ratio_range(first.strength_interval)}), where 0.5 "
-            f"is a guess and 1 is certainty. So the tree can act on {attribute.name} without being given it.",
+            f"is a guess and 1 is certainty. So the tree can act on {attribute.name} through it.",
             f"The strength of the others: {', '.join(strengths)}." if others else None,
         )
 

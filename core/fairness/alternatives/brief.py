@@ -43,6 +43,7 @@ class Brief:
     reference: str  # one of them
     favorable_rate: float  # the baseline's, on the training rows
     rate_tolerance: float
+    max_accuracy_loss: float  # on validation rows, against the most accurate trial
     max_leaves: int
     min_samples_leaf: int
     threshold: float

@@ -54,6 +54,7 @@ def search(
     before = standing_of(baseline, validation, brief)
     models = _make(recipes, people.take(~aside), brief, 1, part_of(progress, 0.0, 0.6))
     trials = [_judge(*made, validation, brief, before) for made in zip(recipes, models, strict=True)]
+    trials = _mark_costly(trials, brief.max_accuracy_loss)
 
     picked = _choose(trials, targets)
     finished = _make([recipes[at] for at in picked], people, brief, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
@@ -110,6 +111,15 @@ def _judge(recipe: Recipe, model: Model | None, validation: People, brief: Brief
     elif standing.parity_interval[1] < (recipe.target or 0.0):
         outcome = "missed_target"
     return Trial(recipe, len(model.tree.leaves), standing, outcome)
+
+
+def _mark_costly(trials: list[Trial], most: float) -> list[Trial]:
+    """The baseline is no yardstick here, since it learned from the validation rows."""
+    accuracies = [(trial.validation and trial.validation.accuracy) or 0.0 for trial in trials]
+    return [
+        replace(trial, outcome="too_costly") if trial.outcome == "outdone" and max(accuracies) - own > most else trial
+        for trial, own in zip(trials, accuracies, strict=True)
+    ]
 
 
 def _choose(trials: list[Trial], targets: Sequence[float]) -> list[int]:

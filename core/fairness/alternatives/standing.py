@@ -12,7 +12,9 @@ from whytree.core.fairness.intervals import Count, Interval
 from whytree.core.metrics import evaluate
 from whytree.core.model import Model
 
-Outcome: TypeAlias = Literal["chosen", "outdone", "no_narrower", "missed_target", "infeasible", "lost_in_refit"]
+Outcome: TypeAlias = Literal[
+    "chosen", "outdone", "no_narrower", "missed_target", "too_costly", "infeasible", "lost_in_refit"
+]
 
 
 @dataclass(frozen=True)

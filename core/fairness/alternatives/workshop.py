@@ -109,7 +109,7 @@ class Workshop:
         data, n_groups = self._data, len(self._brief.groups)
         reached = np.searchsorted(tree.leaves, tree.apply(data.X))
         counts = class_table(self._groups, reached, None, n_groups + 1, len(tree.leaves))[:n_groups]
-        pairs = ordered_pairs(tree, data) if any(data.monotonic or ()) else ([], [])
+        pairs = ordered_pairs(tree, data) if any(data.monotonic or ()) else (tree.leaves[:0], tree.leaves[:0])
         return Leaves(
             chance=tree.value[tree.leaves, data.favorable],
             share=tree.weight[tree.leaves] / tree.weight[0],

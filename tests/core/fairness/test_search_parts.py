@@ -56,12 +56,14 @@ def test_a_constraint_is_kept_where_parity_pulls_against_it(favorable):
     good = X[:, 0] + X[:, 1] / 4 + rng.logistic(size=4000) > 3
     columns = tuple(describe_column(name, "numeric", X[:, at], ()) for at, name in enumerate(["income", "score"]))
     grouping = group_rows(describe_column("group", "numeric", group, ()), group)
-    brief = Brief(["0", "1"], "1", 0.45, 0.01, 32, 10, 0.8, 0)
+    brief = Brief(["0", "1"], "1", 0.45, 0.01, 0.1, 32, 10, 0.8, 0)
     grid = np.array(list(product(np.arange(-3, 4, 0.05), range(20))))
 
     def falls(monotonic, target):
         data = TrainingData(X, columns, (good == favorable).astype(np.int32), ("a", "b"), None, favorable, monotonic)
-        model = Workshop(People(data, grouping), brief, 1, no_progress).make(Recipe("penalized", [], target), no_progress)
+        model = Workshop(People(data, grouping), brief, 1, no_progress).make(
+            Recipe("penalized", [], target), no_progress
+        )
         approved = model.predict(X) == favorable
         assert approved[group == 0].mean() >= target * approved[group == 1].mean() - 1e-6
         assert model.tree.importances(2)[0] > 0.05

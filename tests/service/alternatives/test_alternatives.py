@@ -111,6 +111,13 @@ def test_many_groups_of_a_column_that_was_not_protected_are_brought_together(api
     assert "income" in stored["protected"] and "income" not in stored["features"]
 
 
+def test_a_tree_that_costs_too_much_is_recorded_but_not_stored(api, loans):
+    result = search(api, loans, attribute="sex", targets=[0.97], max_accuracy_loss=0.001)
+    trials = ok(api.get(f"/alternatives/{result['search']}"))["trials"]
+    assert result["candidates"] == [] and result["warnings"][0]["code"] == "no_alternative"
+    assert trials[-1]["outcome"] == "too_costly" and trials[-1]["validation"]["parity"] > 0.8
+
+
 @pytest.mark.parametrize("options", [{"exclude": ["occupation"]}, {"approval_rate": 0}, {"approval_rate": 1}])
 def test_with_no_gap_nothing_is_stored(api, data, options):
     version = train(api, data, "status", **ROLES | options)
