@@ -19,7 +19,10 @@ from whytree.core.select.together import run_together
 
 VALIDATION_FRACTION = 0.25
 _FINAL_TEACHERS = 3
+_REFIT_LOSS = 0.05
 _HIGHEST_TARGET = 0.99  # whole leaves never give exactly equal rates
+
+_Order = tuple[Recipe, Model | None]  # with the model that the recipe gave on fewer rows, if any
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,15 +55,20 @@ def search(
     aside = holdout(strata, 2 * len(brief.groups) + 2, VALIDATION_FRACTION, brief.seed)
     validation = people.take(aside)
     before = standing_of(baseline, validation, brief)
-    models = _make(recipes, people.take(~aside), brief, 1, part_of(progress, 0.0, 0.6))
+    models = _make([(recipe, None) for recipe in recipes], people.take(~aside), brief, 1, part_of(progress, 0.0, 0.6))
     trials = [_judge(*made, validation, brief, before) for made in zip(recipes, models, strict=True)]
     trials = _mark_costly(trials, brief.max_accuracy_loss)
 
     picked = _choose(trials, targets)
-    finished = _make([recipes[at] for at in picked], people, brief, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
+    orders = [(recipes[at], models[at]) for at in picked]
+    finished = _make(orders, people, brief, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
+    alternatives = []
     for at, model in zip(picked, finished, strict=True):
-        trials[at] = replace(trials[at], outcome="chosen" if model else "lost_in_refit", chosen=model is not None)
-    alternatives = [(recipes[at], model) for at, model in zip(picked, finished, strict=True) if model]
+        if model is not None and _kept_its_promise(model, trials[at], people, brief):
+            trials[at] = replace(trials[at], outcome="chosen", chosen=True)
+            alternatives.append((recipes[at], model))
+        else:
+            trials[at] = replace(trials[at], outcome="lost_in_refit")
     alternatives.sort(key=lambda pair: standing_of(pair[1], people, brief).parity or 0.0)
     return Found(alternatives, trials, int(aside.sum()), before)
 
@@ -84,20 +92,20 @@ def _recipes(
 
 
 def _make(
-    recipes: list[Recipe], people: People, brief: Brief, n_teachers: int, progress: Progress
+    orders: list[_Order], people: People, brief: Brief, n_teachers: int, progress: Progress
 ) -> list[Model | None]:
     """Each recipe's model. Neighbours that drop the same features share their teachers."""
 
-    def make_together(alike: list[Recipe], progress: Progress) -> list[Model | None]:
-        kept = [column.name for column in people.data.columns if column.name not in alike[0].dropped]
+    def make_together(alike: list[_Order], progress: Progress) -> list[Model | None]:
+        kept = [column.name for column in people.data.columns if column.name not in alike[0][0].dropped]
         workshop = Workshop(people.only(kept), brief, n_teachers, part_of(progress, 0.0, 0.3))
         step = 0.7 / len(alike)
         return [
-            workshop.make(recipe, part_of(progress, 0.3 + at * step, 0.3 + (at + 1) * step))
-            for at, recipe in enumerate(alike)
+            workshop.make(recipe, part_of(progress, 0.3 + at * step, 0.3 + (at + 1) * step), earlier)
+            for at, (recipe, earlier) in enumerate(alike)
         ]
 
-    pieces = [partial(make_together, list(alike)) for _, alike in groupby(recipes, lambda recipe: recipe.dropped)]
+    pieces = [partial(make_together, list(alike)) for _, alike in groupby(orders, lambda order: order[0].dropped)]
     return [model for models in run_together(pieces, None, progress, "making alternatives") for model in models]
 
 
@@ -111,6 +119,12 @@ def _judge(recipe: Recipe, model: Model | None, validation: People, brief: Brief
     elif standing.parity_interval[1] < (recipe.target or 0.0):
         outcome = "missed_target"
     return Trial(recipe, len(model.tree.leaves), standing, outcome)
+
+
+def _kept_its_promise(model: Model, trial: Trial, people: People, brief: Brief) -> bool:
+    """On its own training rows, the finished model should be about as accurate as its trial was on unseen ones."""
+    promised = (trial.validation and trial.validation.accuracy) or 0.0
+    return (standing_of(model, people, brief).accuracy or 0.0) >= promised - _REFIT_LOSS
 
 
 def _mark_costly(trials: list[Trial], most: float) -> list[Trial]:

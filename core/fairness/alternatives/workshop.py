@@ -51,13 +51,20 @@ class Workshop:
         self._membership = membership[:, : len(brief.groups)]
         self._grown: dict[float | None, tuple[Tree, Leaves]] = {}
 
-    def make(self, recipe: Recipe, progress: Progress) -> Model | None:
-        """None if the tree's leaves allow no decisions that reach the target at the baseline's rate."""
-        brief, data, penalty = self._brief, self._data, recipe.target if recipe.method == "penalized" else None
+    def make(self, recipe: Recipe, progress: Progress, earlier: Model | None = None) -> Model | None:
+        """None if the tree's leaves allow no decisions that reach the target at the baseline's rate.
+
+        New splits may suit the target far worse than those of an `earlier` model from fewer rows, so both are tried.
+        """
+        penalty, data = recipe.target if recipe.method == "penalized" else None, self._data
         if penalty not in self._grown:
-            tree = self._grow(penalty, progress)
-            self._grown[penalty] = tree, self._describe(tree)
-        tree, leaves = self._grown[penalty]
+            self._grown[penalty] = self._finish(self._grow(penalty, progress))
+        trees = [self._grown[penalty], *([self._finish(earlier.tree)] if earlier else [])]
+        models = [model for tree in trees if (model := self._decide(*tree, recipe))]
+        return max(models, key=lambda m: np.average(m.predict(data.X) == data.y, weights=data.weight), default=None)
+
+    def _decide(self, tree: Tree, leaves: Leaves, recipe: Recipe) -> Model | None:
+        brief, data = self._brief, self._data
         cutoff = nearest_cutoff(leaves, brief.favorable_rate)
         approved: Bools | None = leaves.chance >= cutoff
         missed_rate = abs(leaves.share[approved].sum() - brief.favorable_rate) > brief.rate_tolerance
@@ -80,7 +87,7 @@ class Workshop:
         return np.column_stack([1 - chance, chance]) if n_labels == 2 else chance
 
     def _grow(self, target: float | None, progress: Progress) -> Tree:
-        """The splits that best separate the rows worth approving. Probabilities are still those of the outcome."""
+        """The splits that best separate the rows worth approving."""
         brief, data, weight = self._brief, self._data, self._weight
         worth = worth_of_approving(self._chance, self._membership, weight, brief.favorable_rate, target)
         low, span = worth.min(), np.ptp(worth) or 1.0
@@ -90,10 +97,15 @@ class Workshop:
         curve = np.logaddexp(0, (low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
         sketch = study(self._binned, stats, curve, brief.max_leaves, brief.min_samples_leaf, progress)
         tree, origin = as_tree(sketch, self._bins, self._features, data)
-        tree = tree.collapse(best_cuts(sketch, curve, [brief.max_leaves])[0][origin])
+        return tree.collapse(best_cuts(sketch, curve, [brief.max_leaves])[0][origin])
+
+    def _finish(self, tree: Tree) -> tuple[Tree, Leaves]:
+        """Whatever chose the splits, the probabilities are those of the outcome."""
+        data = self._data
         tree = restate(tree, replace(data, monotonic=None), self._params)
         tree = shrink(tree, self._taught(tree))
-        return in_order(tree, data) if any(data.monotonic or ()) else tree
+        tree = in_order(tree, data) if any(data.monotonic or ()) else tree
+        return tree, self._describe(tree)
 
     def _taught(self, tree: Tree) -> Floats:
         """(nodes, classes): the teacher's mean probabilities."""
