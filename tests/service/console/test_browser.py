@@ -99,7 +99,7 @@ def test_the_whole_job_from_an_empty_server(sqlite_url, start_server, open_page)
     press(page, "Search for alternatives")
     expect(heading).to_have_text("Alternatives to credit@1")
     page.get_by_role("link", name="Promote…").last.click()
-    expect(page.get_by_text("Treated differently")).to_be_visible()
+    expect(page.get_by_text("Would gain")).to_be_visible()
     assert ok(api.get("/models/credit"))["aliases"] == {"production": 1}
     page.get_by_role("button", name="Promote version").click()
     expect(heading).to_have_text("credit")

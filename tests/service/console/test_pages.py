@@ -129,7 +129,7 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
     ]
     pages = [Page(client.get(address)) for address in showing]
     pages += filter(None, pages_of(client, f"{name}/versions/1", alike=1).values())
-    pages.append(Page(client.get("/console/decisions", params={"model": HOSTILE}), 422))
+    assert Page(client.get("/console/decisions", params={"model": HOSTILE}), 422).field("model")["value"] == HOSTILE
     pages.append(Page(client.post(f"/console/models/{name}/versions/1/try", data={f"features.{number}": HOSTILE}), 422))
     for page in pages:
         assert not any(tag == "x-evil" or "a" in each for tag, each in page.elements), page.address
@@ -195,7 +195,7 @@ def test_a_row_with_decimal_commas_is_tried_as_it_was_read(demo, visitor):
     dataset = upload(demo.client, f"rate;paid\n{rows}1.000,5;yes\n".encode())
     version = train(demo.client, dataset, "paid", params={"max_depth": 1})
     page = Page(visitor(demo).get(f"/console/models/{version['model']}/versions/1/try?row=2"))
-    assert page.field("features.rate")["value"] == "1,125" and "The applicant's is 1.125." in page.text
+    assert page.field("features.rate")["value"] == "1,125" and "Applicant: 1.125 " in page.text
 
 
 def test_an_unknown_address_gets_a_helpful_page(demo, visitor):
