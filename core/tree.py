@@ -7,6 +7,9 @@ import numpy as np
 
 from whytree.core.arrays import Bools, Floats, Ints
 from whytree.core.routing import LEAF, UNSEEN_BRANCH, Routes, route, walk
+from whytree.core.threads import blocks, for_each, thread_count
+
+_ROWS_A_TASK = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +150,13 @@ class Tree:
         return values
 
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
-        return self.values_at(self.apply(X, threads), X)
+        leaves, values = self.apply(X, threads), np.empty((len(X), self.value.shape[1]))
+
+        def fill(rows: slice) -> None:
+            values[rows] = self.values_at(leaves[rows], X[rows])
+
+        for_each(fill, blocks(len(X), _ROWS_A_TASK), thread_count(threads))
+        return values
 
     def collapse(self, cut: Bools) -> "Tree":
         """The tree in which every node marked in `cut` is a leaf."""

@@ -64,6 +64,7 @@ def test_a_batch_is_routed_as_its_rows_are_alone():
     assert leaves[::7].tolist() == [nodes[-1] for nodes, _ in walks]
     assert flagged[::7].tolist() == [bool(unseen) for _, unseen in walks]
     assert 0 < flagged.mean() < 1
+    np.testing.assert_array_equal(tree.predict(data.X, threads=3), tree.value[leaves])
     np.testing.assert_array_equal(tree.apply(np.asfortranarray(data.X)), leaves)
     with pytest.raises(ValueError, match="columns"):
         tree.apply(data.X[:, :1])
