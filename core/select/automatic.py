@@ -33,6 +33,7 @@ MOST_LEAVES = 256
 _SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
 _PLAIN_LEAF_ROWS = (5, 20, 80)
 _MOST_ROWS_COMPARED = 40_000
+_MANY_ROWS = 200_000  # beyond this, size is seldom in doubt, and two folds settle the method
 _LEAST_ROWS = 100
 _LEAST_MINORITY = 10
 _FINAL_TEACHERS = 3
@@ -109,6 +110,7 @@ def search(
 
     compared = sample(data, _MOST_ROWS_COMPARED, seed)
     splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
+    splits = splits[:2] if data.n_rows > _MANY_ROWS else splits
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
     contest = _Contest(compared, splits, sizes, metric, seed, threads)
     unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
@@ -117,8 +119,8 @@ def search(
     chosen, warnings = _choose(trials, unsplit, metric)
     tree = chosen.tree or grow(data, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
     candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
-    reason = _reason(candidates, len(tree.leaves), metric, n_folds, None if compared is data else compared.n_rows)
-    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), n_folds, candidates)
+    reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is data else compared.n_rows)
+    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
     return tree, chosen.params, selection, warnings
 
 

@@ -20,7 +20,7 @@ from whytree.core.select.holdout import folds, sample
 from whytree.core.tree import Tree
 
 MOST_CLASSES = 12
-_MOST_ROWS = 100_000
+_MOST_ROWS = 50_000
 _MOST_FEATURES = 48
 _WATCHED_PARTS = 8  # a teacher stops by one of so many parts of its rows
 _TEACHER_ROWS = 40  # in a node's value, the teacher's opinion counts for this many rows
