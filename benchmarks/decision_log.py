@@ -2,7 +2,7 @@
 
     python -m benchmarks.decision_log [--sqlite 1000000] [--postgres 200000]
 
-Each log is filled through the real scoring function, in batches, to a tenth of its size and then to all of it.
+On each database two logs are filled through the real scoring function, one to a tenth of the other's size.
 """
 
 import argparse
@@ -53,10 +53,8 @@ class Costs:
     decisions: int
     storing: float  # a decision
     bytes: float  # a decision
-    finding: float
     verifying: float
     verifying_bytes: int
-    committing: float  # a group
 
 
 class Log:
@@ -96,16 +94,16 @@ class Log:
             raise RuntimeError(f"{len(self.applicant_ids)} decisions were written, but: {report}")
         return time.perf_counter() - start, peak
 
-    def grow_to(self, size: int) -> Costs:
-        lacking = size - len(self.applicant_ids)
+    def fill(self, size: int) -> Costs:
         return Costs(
             size,
-            _seconds(partial(self.add, lacking)) / lacking,
+            _seconds(partial(self.add, size)) / size,
             (self.stored_bytes() - self.empty) / size,
-            median(_seconds(self.find) for _ in range(_SAMPLES)),
             *self.verify(),
-            _seconds(partial(self.add, _SAMPLES * _GROUP_ROWS, block=_GROUP_ROWS)) / _SAMPLES,
         )
+
+    def commit_seconds(self) -> float:
+        return _seconds(partial(self.add, _SAMPLES * _GROUP_ROWS, block=_GROUP_ROWS)) / _SAMPLES
 
     def lone_decisions(self) -> tuple[float, float]:
         """The bytes, and the seconds of sealing, of a decision that arrives by itself and so has its own block."""
@@ -115,12 +113,12 @@ class Log:
         return (self.stored_bytes() - before) / _LONE_DECISIONS, sealing / _LONE_DECISIONS
 
 
-def _figures(costs: Costs) -> dict[str, float]:
+def _figures(costs: Costs, finding: float, committing: float) -> dict[str, float]:
     return {
         "Deciding and storing in batches, µs a decision": costs.storing * 1e6,
-        f"Deciding and committing {_GROUP_ROWS}, ms": costs.committing * 1000,
+        f"Deciding and committing {_GROUP_ROWS}, ms": committing * 1000,
         "Bytes a decision, with indexes": costs.bytes,
-        "Finding an applicant, ms": costs.finding * 1000,
+        "Finding an applicant, ms": finding * 1000,
         "Verifying, s": costs.verifying,
         "Verifying, peak MB": costs.verifying_bytes / 1e6,
     }
@@ -134,9 +132,12 @@ def _time(what: str, seconds: float) -> list[str]:
     return [what, f"{seconds * 1e6:.0f} µs ({1 / seconds:,.0f} a second)", f"{seconds * _MANY / 3600:.1f} hours"]
 
 
-def _report(database: str, log: Log, size: int) -> None:
-    small, large = log.grow_to(size // 10), log.grow_to(size)
-    before, after = _figures(small), _figures(large)
+def _report(database: str, short: Log, log: Log, size: int) -> None:
+    small, large = short.fill(size // 10), log.fill(size)
+    # In turns, so that a slow moment falls on both alike.
+    finds = [(_seconds(short.find), _seconds(log.find)) for _ in range(10 * _SAMPLES)]
+    in_short, in_long = map(median, zip(*finds, strict=True))
+    before, after = _figures(small, in_short, short.commit_seconds()), _figures(large, in_long, log.commit_seconds())
     print_table(
         f"The log on {database}, 14 features",
         ["", f"{small.decisions:,} decisions", f"{large.decisions:,} decisions", "Ratio"],
@@ -156,6 +157,7 @@ def _report(database: str, log: Log, size: int) -> None:
             _time("Verifying, with replay", verifying),
         ],
     )
+    short.ctx.db.close()
     log.ctx.db.close()
 
 
@@ -177,10 +179,12 @@ def main() -> None:
         folder = Path(name).resolve()
         version = _trained_version(folder)
         if options.sqlite:
-            _report("SQLite", Log(f"sqlite:///{folder}/whytree.db", version), options.sqlite)
+            short, log = (Log(f"sqlite:///{folder}/{file}.db", version) for file in ("short", "long"))
+            _report("SQLite", short, log, options.sqlite)
     if options.postgres:
         with Postgres() as cluster:
-            _report("Postgres", Log(cluster.new_database(), version), options.postgres)
+            short, log = (Log(cluster.new_database(), version) for _ in range(2))
+            _report("Postgres", short, log, options.postgres)
 
 
 if __name__ == "__main__":

@@ -52,6 +52,8 @@ def upgrade() -> None:
     )
     op.create_index("ix_decisions_block_position", "decisions", ["block", "position"])
     op.create_index("ix_decisions_model_id", "decisions", ["model", "id"])
+    by_version = ["model", "version", "id", "erased_by"]
+    _partial_index("ix_decisions_model_version_id", "decisions", by_version, "erased_by IS NULL")
     _partial_index("ix_decisions_applicant_id_id", "decisions", ["applicant_id", "id"], "applicant_id IS NOT NULL")
 
     op.create_table(

@@ -52,6 +52,8 @@ decisions = Table(
     Column("erased_by", BigInteger),
     Index("ix_decisions_block_position", "block", "position"),
     Index("ix_decisions_model_id", "model", "id"),
+    # `erased_by` is always null here. With it, SQLite counts a version's decisions without reading their rows.
+    Index("ix_decisions_model_version_id", "model", "version", "id", "erased_by", **_only("erased_by IS NULL")),
     Index("ix_decisions_applicant_id_id", "applicant_id", "id", **_only("applicant_id IS NOT NULL")),
 )
 

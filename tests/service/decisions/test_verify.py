@@ -15,13 +15,14 @@ from tests.processes import Server, run_command, wait_until
 from whytree.service.context import Context
 from whytree.service.decisions import chain, clock, hashing, verify
 from whytree.service.decisions.erasure import erase_applicant
-from whytree.service.decisions.log import get_decision, list_decisions
+from whytree.service.decisions.log import get_decision, list_decisions, search
 from whytree.service.decisions.outcomes import record_outcomes
 from whytree.service.decisions.records import Submission, append, new_record
 from whytree.service.decisions.retention import apply_retention
 from whytree.service.decisions.retries import forget_old_keys
 from whytree.service.decisions.schemas import Applicant, DecisionQuery, OutcomeReport
 from whytree.service.decisions.scoring import score
+from whytree.service.decisions.tables import decisions
 from whytree.service.errors import Conflict, Invalid
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.keys.access import ANONYMOUS
@@ -355,3 +356,19 @@ def test_format_1_never_changes():
     digest = hashing.block_digest([decision, decision])
     block = hashing.block_hash(hashing.GENESIS, 1, "sealed", 7, "decisions", "written", 2, digest, "")
     assert block.hex() == "f3ad63025ed07c2957faf2cdd5a6e43aaf9dc6cb04a6c3e6e81cbba10e517e3e"
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("wanted", "index"),
+    [
+        ({"applicant_id": "A1", "model": "loans@1"}, "ix_decisions_applicant_id_id"),
+        ({"model": "loans", "from": "2020-01-01"}, "ix_decisions_model_id"),
+        ({"model": "loans@1", "from": "2020-01-01"}, "ix_decisions_model_version_id"),
+    ],
+)
+def test_a_search_reads_one_index_and_sorts_nothing(log, wanted, index):
+    query = search(log.ctx, DecisionQuery(**wanted)).order_by(decisions.c.id.desc()).limit(50)
+    sql = query.compile(log.ctx.db.engine, compile_kwargs={"literal_binds": True})
+    plan = " ".join(step.detail for step in log.sql(f"EXPLAIN QUERY PLAN {sql}"))
+    assert f"SEARCH decisions USING INDEX {index} " in plan and "TEMP B-TREE" not in plan
