@@ -22,6 +22,7 @@ HEADLINE = ("Adult", "Taiwan", "HMEQ")
 CREDIT = (*HEADLINE, "German", "LendingClub", "Bank")
 OTHER_TASKS = ("California", "Covertype")
 LEAVES = 64
+_LEAST_GAP = 0.005  # a share of less than this is noise
 _SMALL_ROWS = 1500
 
 
@@ -89,7 +90,7 @@ def _print_scores(title: str, by_file: dict[str, list[Scores]]) -> None:
             [
                 name,
                 *(f"{score:.4f}" for score in (mean.tuned, mean.ours, mean.boosted)),
-                f"{mean.closed:.0%}" if mean.boosted > mean.tuned else "no gap",
+                f"{mean.closed:.0%}" if mean.boosted - mean.tuned > _LEAST_GAP else "little gap",
                 f"{sum(each.ours > each.tuned for each in results)} of {len(results)}",
                 f"{mean.our_leaves:.0f} and {mean.tuned_leaves:.0f}",
                 None if np.isnan(mean.calibration_error) else f"{mean.calibration_error:.3f}",

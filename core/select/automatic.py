@@ -34,6 +34,7 @@ _SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
 _PLAIN_LEAF_ROWS = (5, 20, 80)
 _MOST_ROWS_COMPARED = 40_000
 _MANY_ROWS = 200_000  # beyond this, size is seldom in doubt, and two folds settle the method
+_COMPARED_OF_MANY = 25_000
 _LEAST_ROWS = 100
 _LEAST_MINORITY = 10
 _FINAL_TEACHERS = 3
@@ -108,7 +109,7 @@ def search(
         tree = grow(data, params, seed=seed, threads=threads, progress=progress)
         return tree, params, Selection("plain", reason, metric, higher_is_better(metric), 0, []), [warning]
 
-    compared = sample(data, _MOST_ROWS_COMPARED, seed)
+    compared = sample(data, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
     splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
     splits = splits[:2] if data.n_rows > _MANY_ROWS else splits
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]

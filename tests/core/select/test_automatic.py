@@ -170,6 +170,13 @@ def test_a_sample_keeps_rare_rows_and_weights_them_back():
     assert np.average(kept.y, weights=kept.weight) == pytest.approx(0.002, rel=0.1)
 
 
+def test_large_data_is_compared_on_a_sample_but_counted_whole():
+    X, y = numbers(210_000, features=3)
+    tree = TreeClassifier(tune={"max_leaves": 8}).fit(X, y > 0)
+    assert tree.selection_.folds == 2 and "sample" in tree.selection_.reason
+    assert tree.model_.tree.counts[0].tolist() == np.bincount(y > 0).tolist()
+
+
 def test_it_closes_a_third_of_the_gap_on_credit_data(public_data):
     closed = []
     for name, file, tuned, boosted in [
