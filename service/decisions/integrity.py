@@ -26,6 +26,7 @@ def content_hash_of(row: Any) -> bytes:
 
 
 def matches_its_hash(row: Any) -> bool:
+    unused: tuple[Any, ...]
     if row.erased_by is None:
         content, unused = content_hash_of(row), (row.content_hash,)
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import orjson
 from sqlalchemy import Row, Select, func, select
@@ -22,6 +22,7 @@ from whytree.service.keys.access import Caller
 from whytree.service.models.cache import load_version, resolve
 from whytree.service.paging import Page, page_of
 
+_Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 _ROWS_A_READ = 2000
 _WITH_OUTCOME = decisions.outerjoin(outcomes)
 _ALTERED = "Decision {} or the version that made it has been altered. Run `whytree verify` to learn what changed."
@@ -37,7 +38,7 @@ class Logged(NamedTuple):
     outcome: Label | None
 
 
-def _within(query: Select[Any], start: datetime | None, end: datetime | None) -> Select[Any]:
+def _within(query: _Query, start: datetime | None, end: datetime | None) -> _Query:
     if start is not None:
         query = query.where(decisions.c.id >= clock.id_prefix(clock.microseconds_at(start)))
     if end is not None:
@@ -45,7 +46,7 @@ def _within(query: Select[Any], start: datetime | None, end: datetime | None) ->
     return query.where(decisions.c.erased_by.is_(None))
 
 
-def search(ctx: Context, wanted: DecisionFilter) -> Select[Any]:
+def search(ctx: Context, wanted: DecisionFilter) -> Select[*tuple[Any, ...]]:
     query = _within(select(decisions, outcomes.c.outcome).select_from(_WITH_OUTCOME), wanted.start, wanted.end)
     if wanted.applicant_id is not None:
         query = query.where(decisions.c.applicant_id == wanted.applicant_id)
@@ -59,7 +60,7 @@ def search(ctx: Context, wanted: DecisionFilter) -> Select[Any]:
     return query
 
 
-def stream(ctx: Context, query: Select[Any], *, newest_first: bool = False) -> Iterator[Row[Any]]:
+def stream(ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool = False) -> Iterator[Any]:
     """Every row of `query`, in short reads: a long one would stop SQLite from emptying its write-ahead log."""
     key = decisions.c.id
     rest = query = query.order_by(key.desc() if newest_first else key).limit(_ROWS_A_READ)
@@ -148,7 +149,7 @@ def iter_decisions(
     newest_first: bool = False,
 ) -> Iterator[Logged]:
     """A model's decisions from `start` until before `end`, in order of time, less those erased."""
-    query = select(decisions.c["id", "version", "features", "result"], outcomes.c.outcome).select_from(_WITH_OUTCOME)
+    query = select(*decisions.c["id", "version", "features", "result"], outcomes.c.outcome).select_from(_WITH_OUTCOME)
     query = _within(query, start, end).where(decisions.c.model == model)
     if version is not None:
         query = query.where(decisions.c.version == version)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, select
 
 from whytree.core.columns import Label, label_key
 from whytree.service.context import Context
@@ -49,9 +49,9 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
     return OutcomeReceipt(recorded=len(values), replaced=sum(found[id].outcome is not None for id in changed))
 
 
-def _decisions_of(connection: Connection, reported: dict[str, Outcome]) -> dict[str, Row[Any]]:
+def _decisions_of(connection: Connection, reported: dict[str, Outcome]) -> dict[str, Any]:
     ids = sorted({row.decision_id for row in reported.values()})
-    query = select(decisions.c["id", "model", "version", "erased_by"], outcomes.c.outcome).outerjoin(outcomes)
+    query = select(*decisions.c["id", "model", "version", "erased_by"], outcomes.c.outcome).outerjoin(outcomes)
     query = query.order_by(decisions.c.id).with_for_update(read=True, of=decisions)
     found = {
         row.id: row
