@@ -11,6 +11,7 @@ import numpy as np
 from whytree.core.arrays import Bools, Floats, Ints, flat_matrix
 from whytree.core.feedback import InputError
 from whytree.core.jit import compile_kernel, inline_kernel
+from whytree.core.prefetching import prefetch
 from whytree.core.threads import blocks, for_each, thread_count
 
 LEAF = 0
@@ -19,7 +20,8 @@ PRESENCE = 2  # branch 0 takes every value, and branch 1 missing ones
 CATEGORY = 3  # each category that the node saw in training has its branch
 UNSEEN_BRANCH = -1
 
-_BLOCK = 128  # rows that descend together
+_BLOCK = 64  # rows that descend together
+_LINE = 8  # values in a line of the processor's cache
 _ROWS_A_TASK = 1 << 16
 
 
@@ -40,12 +42,12 @@ class Routes(NamedTuple):
 @inline_kernel
 def branch(routes: Routes, node: int, value: float) -> int:
     """The branch that training chose for `value`, or UNSEEN_BRANCH if the node saw no such value."""
+    threshold = routes.threshold[node]  # NaN unless the kind is THRESHOLD
+    if (value == value) & (threshold == threshold):
+        return int(value > threshold)
     if value != value:
         return routes.missing_branch[node]
-    kind = routes.kind[node]
-    if kind == THRESHOLD:
-        return int(value > routes.threshold[node])
-    if kind == PRESENCE:
+    if routes.kind[node] == PRESENCE:
         return 0
     low, high = routes.category_start[node], routes.category_start[node + 1]
     while low < high:
@@ -80,15 +82,21 @@ def _route_rows(routes: Routes, matrix: Any, first: int, moving: Ints, leaves: I
 
     The rows of a block descend together, a level at a time, so that no row waits for another's memory or branches.
     `moving` lists those that have not reached a leaf. Positions are unsigned to spare the test for a negative one.
+    Where a matrix is stored by row, each step also fetches a little of the next block.
     """
     values, row_step, column_step = matrix
     for start in range(0, len(leaves), len(moving)):
         n_moving = min(len(moving), len(leaves) - start)
         for i in range(n_moving):
             moving[i] = start + i
+        ahead = (first + start + n_moving) * row_step
+        ahead_end = ahead + n_moving * row_step if column_step == 1 else ahead
         while n_moving:
             kept = 0
             for i in range(n_moving):
+                if ahead < ahead_end:
+                    prefetch(values, ahead)
+                    ahead += _LINE
                 row = moving[i]
                 node = np.uint32(leaves[row])
                 value = values[np.uint64((first + row) * row_step + routes.feature[node] * column_step)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.core.grow.kernels.compiler import inline_step, kernel, step
 from whytree.core.grow.kernels.layout import MAX_BUCKETS, Array, Buckets, Record, as_int, value_of
-from whytree.core.grow.kernels.machine import prefetch
+from whytree.core.prefetching import prefetch
 
 MAX_EDGES = MAX_BUCKETS - 2  # one more bucket takes all above the last edge, and one the missing values
 _COMMON = 64  # a value is common if it fills this part of a column

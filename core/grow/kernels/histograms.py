@@ -24,7 +24,8 @@ from whytree.core.grow.kernels.layout import (
     rows_at,
     weight_of,
 )
-from whytree.core.grow.kernels.machine import add_pair, lowest_bit, prefetch, take_flags
+from whytree.core.grow.kernels.machine import add_pair, lowest_bit, take_flags
+from whytree.core.prefetching import prefetch
 
 _COLUMNS_AT_ONCE = 24  # their buckets stay in the nearest caches
 _AHEAD = 16  # rows: about as many as are added while one arrives from memory

@@ -8,15 +8,11 @@ from numba import types
 from numba.extending import intrinsic
 
 from whytree.core.grow.kernels.compiler import inline_step
+from whytree.core.prefetching import address_of
 
 _WORD = ir.IntType(64)
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _TWO_OVER_LN2 = 2 / math.log(2)
-
-
-def _address(context: Any, builder: Any, array_type: Any, array: Any, position: Any, pointee: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [position]), pointee.as_pointer())
 
 
 @intrinsic
@@ -25,7 +21,7 @@ def add_pair(typing: Any, array: Any, position: Any, first: Any, second: Any) ->
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pair = ir.VectorType(ir.DoubleType(), 2)
-        address = _address(context, builder, signature.args[0], args[0], args[1], pair)
+        address = address_of(context, builder, signature.args[0], args[0], args[1], pair)
         addend = pair(ir.Undefined)
         for lane in range(2):
             addend = builder.insert_element(addend, args[2 + lane], ir.IntType(32)(lane))
@@ -40,26 +36,12 @@ def take_flags(typing: Any, flags: Any, position: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         block = ir.VectorType(ir.IntType(8), 64)
-        address = _address(context, builder, signature.args[0], args[0], args[1], block)
+        address = address_of(context, builder, signature.args[0], args[0], args[1], block)
         raised = builder.icmp_unsigned("!=", builder.load(address, align=1), block(None))
         builder.store(block(None), address, align=1)
         return builder.bitcast(raised, _WORD)
 
     return types.int64(flags, types.int64), emit
-
-
-@intrinsic
-def prefetch(typing: Any, array: Any, position: Any) -> Any:
-    """Start loading the entry at a flat position of a contiguous array. One past its end is harmless."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address, flag = _address(context, builder, signature.args[0], args[0], args[1], ir.IntType(8)), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        to_read, into_every_cache, as_data = flag(0), flag(3), flag(1)
-        function = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(function, [address, to_read, into_every_cache, as_data])
-
-    return types.void(array, types.int64), emit
 
 
 @intrinsic
