@@ -17,6 +17,6 @@ def flat_matrix(X: Floats) -> tuple[Floats, int, int]:
     """
     X = np.asarray(X, np.float64)
     by_column = X.flags.f_contiguous and not X.flags.c_contiguous
-    values = np.require(X.T if by_column else X, requirements="CA").reshape(-1)
+    values = np.require(X.T if by_column else X, requirements=["C", "A"]).reshape(-1)
     values.flags.writeable = False
     return (values, 1, X.shape[0]) if by_column else (values, X.shape[1], 1)

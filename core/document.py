@@ -68,7 +68,9 @@ def from_document(document: ModelDocument) -> Model:
     """The model, checked whole: kernels trust a tree's indices, and a document may come from anywhere."""
     try:
         lists = {name: getattr(document.tree, name) for name in _ARRAY_TYPES}
-        arrays = {name: np.array(items, _ARRAY_TYPES[name]) for name, items in lists.items() if items is not None}
+        arrays: dict[str, np.ndarray] = {
+            name: np.array(items, _ARRAY_TYPES[name]) for name, items in lists.items() if items is not None
+        }
         decision = np.array(document.decision, np.int32)
     except (OverflowError, ValueError):
         raise _damaged("its arrays are ragged, or hold a number out of range") from None
@@ -93,7 +95,8 @@ def fingerprint(model: Model) -> str:
     head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
     digest = hashlib.sha256(json.dumps(head, separators=(",", ":")).encode())
     links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
-    for whole in (*links, tree.category_start, tree.category_branch, model.decision[leaves] if model.classes else []):
+    decisions = model.decision[leaves] if model.classes else model.decision
+    for whole in (*links, tree.category_start, tree.category_branch, decisions):
         digest.update(np.asarray(whole, "<i8").tobytes())
     answers = [array[leaves] for array in (tree.value, tree.slope, tree.center) if array is not None]
     for numbers in (tree.threshold[tree.kind == THRESHOLD], *answers):
@@ -173,7 +176,7 @@ def _check_splits(model: Model) -> None:
 
 def _check_categories(model: Model) -> None:
     tree = model.tree
-    sizes = np.diff(tree.category_start.astype(np.int64))
+    sizes: np.ndarray = np.diff(tree.category_start.astype(np.int64))
     _require(tree.category_start[[0, -1]] == [0, len(tree.category_code)], "category_start does not span the codes")
     _require(np.where(tree.kind == CATEGORY, sizes > 0, sizes == 0), "categories are listed at the wrong nodes")
     node = np.repeat(np.arange(tree.n_nodes), sizes)
