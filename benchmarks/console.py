@@ -6,6 +6,7 @@ python -m benchmarks.console [--small 10000] [--large 1000000] [--seconds 10]
 import argparse
 import itertools
 import json
+import signal
 import statistics
 import tempfile
 import threading
@@ -110,6 +111,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=10, help="for each measurement of /predict")
     parser.add_argument("--repeats", type=int, default=REPEATS, help="for each page")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so that no server outlives the run
     print_machine("matplotlib", "jinja2")
     sizes = (options.small, options.large)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
