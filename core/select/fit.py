@@ -68,7 +68,7 @@ def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes
 
 
 def _is_within(count: object, most: int) -> bool:
-    return isinstance(count, int | np.integer) and 2 <= count <= most
+    return isinstance(count, int | np.integer) and 2 <= int(count) <= most
 
 
 def fit_tree(

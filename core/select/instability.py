@@ -71,10 +71,9 @@ def instability(
 
     def compare(number: int, progress: Progress) -> tuple[int, bool, float]:
         # Draws become weights: copies of one row would fall on both sides of a validation split.
-        drawn = np.bincount(
-            np.random.default_rng([seed, number]).integers(data.n_rows, size=data.n_rows), None, data.n_rows
-        )
-        resample = replace(data, weight=drawn * (1.0 if data.weight is None else data.weight)).take(drawn > 0)
+        draws = np.random.default_rng([seed, number]).integers(data.n_rows, size=data.n_rows)
+        times = np.bincount(draws, minlength=data.n_rows).astype(np.float64)
+        resample = replace(data, weight=times if data.weight is None else times * data.weight).take(times > 0)
         tree = refit(resample, fit, seed=seed, progress=progress)
         predicted = decide(tree, resample, cutoff=cutoff, costs=costs, approval_rate=approval_rate).predict(data.X)
         ever_changed[predicted != served] = True

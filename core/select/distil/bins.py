@@ -31,12 +31,16 @@ class Bins:
 
     @property
     def size(self) -> int:
-        return 2 + len(self.edges) if self.edges is not None else 1 + int(np.max(self.of_category, initial=1))
+        if self.edges is not None:
+            return 2 + len(self.edges)
+        assert self.of_category is not None
+        return 1 + int(self.of_category.max(initial=1))
 
     def encode(self, values: Floats) -> Ints:
         missing = np.isnan(values)
         if self.edges is not None:
             return np.where(missing, MISSING_BIN, 1 + np.searchsorted(self.edges, values))
+        assert self.of_category is not None
         return np.where(missing, MISSING_BIN, self.of_category[np.where(missing, 0, values).astype(np.intp)])
 
 

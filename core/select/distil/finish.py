@@ -43,19 +43,19 @@ def as_tree(sketch: Sketch, bins: list[Bins], features: Ints, data: TrainingData
                 splits.append((THRESHOLD, feature, own.edges[side[1:].argmax() - 1], missing_branch))
             else:
                 splits.append((CATEGORY, feature, np.nan, missing_branch))
-                seen = np.flatnonzero(np.bincount(values[~missing].astype(np.intp)))
+                seen = np.flatnonzero(np.bincount(values[~missing].astype(np.intp))).astype(np.int32)
                 branch = side[own.encode(seen.astype(np.float64))]
             queue += children
         codes.append(seen)
         branches.append(branch)
-    kind, feature, threshold, missing_branch = map(np.array, zip(*splits, strict=True))
+    kind, features, threshold, missing_branches = map(np.array, zip(*splits, strict=True))
     samples = np.array([len(rows) for _, rows in queue])
     return Tree(
         kind=kind.astype(np.int32),
-        feature=feature.astype(np.int32),
+        feature=features.astype(np.int32),
         threshold=threshold,
         n_children=np.where(kind == LEAF, 0, 2).astype(np.int32),
-        missing_branch=missing_branch.astype(np.int32),
+        missing_branch=missing_branches.astype(np.int32),
         category_start=np.cumsum([0, *map(len, codes)]).astype(np.int32),
         category_code=np.concatenate(codes).astype(np.int32),
         category_branch=np.concatenate(branches).astype(np.int32),
