@@ -90,7 +90,7 @@ class _TreeEstimator:
             TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
         )
         fit = fit_tree(data, *self._choice(), seed=self._seed(), threads=self._threads())
-        self.model_ = decide(fit.tree, data, **self._decision())
+        self.model_ = decide(fit.tree, data, **self._decision(data.classes))
         self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
         self.n_features_in_ = len(columns)
         if isinstance(self, TreeClassifier):
@@ -152,7 +152,7 @@ class _TreeEstimator:
     def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
         """Given the training rows: how often the root split and the decisions change on resamples of them."""
         data, fit = self._rows_again(X, y, sample_weight), Fit(self._model.tree, self.params_, self.selection_)
-        rule = {name: value for name, value in self._decision().items() if name != "cutoff"}
+        rule = {name: value for name, value in self._decision(data.classes).items() if name != "cutoff"}
         return instability(data, fit, self.model_, resamples, seed=self._seed(), threads=self._threads(), **rule)
 
     @property
@@ -180,7 +180,7 @@ class _TreeEstimator:
         """`raw` with its target encoded and its constraints in place."""
         return replace(raw, monotonic=self._signs(raw.columns))
 
-    def _decision(self) -> dict[str, Any]:
+    def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
         return {}
 
     def _signs(self, columns: Sequence[Column]) -> tuple[int, ...] | None:
@@ -259,13 +259,14 @@ class TreeClassifier(_TreeEstimator):
         if self.favorable is not None and self.favorable not in classes:
             raise unknown_label(self.favorable, classes, "favorable")
         favorable = None if self.favorable is None else classes.index(self.favorable)
-        check_decision(classes, favorable, **self._decision())
+        check_decision(classes, favorable, **self._decision(classes))
         return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)
 
-    def _decision(self) -> dict[str, Any]:
+    def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
         if self.costs is not None and not isinstance(self.costs, Mapping):
             raise InputError(f"costs must give a cost for each label, as a dict, not {self.costs!r}.", "costs")
-        costs = None if self.costs is None else {label_key(label): cost for label, cost in self.costs.items()}
+        own = {label: label for label in classes}  # so that 1 finds the class 1.0
+        costs = self.costs and {label_key(own.get(label, label)): cost for label, cost in self.costs.items()}
         return {"cutoff": self.cutoff, "costs": costs, "approval_rate": self.approval_rate}
 
 

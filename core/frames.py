@@ -30,7 +30,8 @@ def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floa
     """The encoded training rows and their columns. `categorical` names, or numbers, columns of coded categories."""
     table = _as_table(X)
     names = feature_names(X) or [f"x{position}" for position in range(table.shape[1])]
-    coded = {column_position(names, key, "categorical_features") for key in categorical}
+    keys = [categorical] if isinstance(categorical, str) else categorical
+    coded = {column_position(names, key, "categorical_features") for key in keys}
     if _is_numeric(table) and not coded:
         columns = tuple(Column(name) for name in names)
         return _finite(table.astype(np.float64, copy=False), columns), columns
@@ -85,6 +86,8 @@ def _as_table(X: Any) -> Any:
     if hasattr(X, "columns"):
         if len(set(X.columns)) != len(X.columns):
             raise InputError("X has two columns of the same name. Rename one.", "X")
+        if len({isinstance(name, str) for name in X.columns}) > 1:
+            raise InputError("Only some of X's column names are text. Make all of them text.", "X")
         table = X
     else:
         table = np.asarray(X)
@@ -121,11 +124,15 @@ def _type_of(cells: Any) -> ColumnType:
 def _encode(cells: Any, column: Column) -> Floats:
     if column.type == "categorical":
         return _recode(*_factorize(cells), column)
-    values = np.asarray(cells)
+    zoned = getattr(cells.dtype, "tz", None)
+    values = np.asarray(cells.dt.tz_convert(None) if zoned else cells)
     if values.dtype.kind == "c":
         raise InputError(f"Complex data not supported, and {column.name!r} is complex.", "X")
     if values.dtype.kind == "O":
         values = np.where([is_missing(cell) for cell in values], np.array(None), values)
+    if values.dtype.kind in ("biuf" if column.type == "date" else "M") and not np.isnan(values).all():
+        was, now = ("dates", "numbers") if column.type == "date" else ("numbers", "dates")
+        raise InputError(f"{column.name!r} held {was} in training, and now holds {now}.", "X")
     try:
         if column.type == "date":
             return (values.astype("datetime64[s]") - np.datetime64(0, "s")) / _DAY
@@ -165,7 +172,7 @@ def distinct_values(values: np.ndarray) -> tuple[np.ndarray, Ints]:
 
 def _category_name(cell: Any) -> str | None:
     """2, 2.0 and "2" are one category."""
-    if is_missing(cell):
+    if is_missing(cell) or cell == "":
         return None
     if isinstance(cell, bool | np.bool_):
         return label_key(bool(cell))

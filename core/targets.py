@@ -19,6 +19,9 @@ def conventional(name: str, otherwise: type[Exception]) -> Any:
 
 def target_vector(y: Any, n_rows: int) -> np.ndarray:
     target = np.asarray(y)
+    if target.dtype.kind == "U" and not isinstance(y, np.ndarray):  # NumPy made text of any NaN or number too
+        cells = np.asarray(y, dtype=object)
+        target = target if (target == cells).all() else cells
     if target.ndim == 2 and target.shape[1] == 1:
         message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
         warnings.warn(message, conventional("DataConversionWarning", UserWarning), stacklevel=3)

@@ -98,6 +98,10 @@ class PruningPath:
     ccp_alphas: Floats
     impurities: Floats
 
+    def __getitem__(self, name: str) -> Floats:
+        """scikit-learn's result is read by key as often as by attribute."""
+        return vars(self)[name]
+
 
 def pruning_path(tree: Tree, loss: Floats | None = None) -> PruningPath:
     """With each node's `loss`, the leaves' total of that stands in for their impurity."""

@@ -86,7 +86,7 @@ def decide(
         decision = (tree.value * stakes).argmax(axis=1).astype(np.int32)
         return Model(data.columns, tree, data.classes, decision, data.favorable)
     if approval_rate is not None:
-        cutoff = _cutoff_for_rate(tree.value[tree.leaves, data.favorable], _leaf_shares(tree, data), approval_rate)
+        cutoff = _cutoff_for_rate(tree.value[tree.leaves, data.favorable], _leaf_sizes(tree, data), approval_rate)
     elif costs is not None:
         cutoff = float(stakes[1 - data.favorable] / 2 / (stakes / 2).sum())
     elif cutoff is None:
@@ -94,18 +94,17 @@ def decide(
     return Model(data.columns, tree, data.classes, decisions_for(tree, data.favorable, cutoff), data.favorable, cutoff)
 
 
-def _leaf_shares(tree: Tree, data: TrainingData | None) -> Floats:
-    """Each leaf's share of the applicants. `Tree.weight` would not do: it includes `class_weight`."""
+def _leaf_sizes(tree: Tree, data: TrainingData | None) -> Floats:
+    """In proportion to each leaf's applicants. `Tree.weight` would not do: it includes `class_weight`."""
     if data is None or data.weight is None:
-        return tree.samples[tree.leaves] / tree.samples[0]
-    weight = np.bincount(tree.apply(data.X), data.weight / data.weight.max(), tree.n_nodes)[tree.leaves]
-    return weight / weight.sum()
+        return tree.samples[tree.leaves]
+    return np.bincount(tree.apply(data.X), data.weight / data.weight.max(), tree.n_nodes)[tree.leaves]
 
 
-def _cutoff_for_rate(probability: Floats, share: Floats, rate: float) -> float:
+def _cutoff_for_rate(probability: Floats, sizes: Floats, rate: float) -> float:
     """The lowest cutoff that approves at most `rate`. Leaves of equal probability go in or stay out together."""
     negated, tied = np.unique(-probability, return_inverse=True)
-    allowed = np.cumsum(np.bincount(tied, share)) <= rate + _RATE_ROUNDING
+    allowed = np.cumsum(np.bincount(tied, sizes)) / sizes.sum() <= rate + _RATE_ROUNDING
     return float(-negated[allowed][-1]) if allowed.any() else math.nextafter(float(probability.max()), math.inf)
 
 
@@ -113,4 +112,5 @@ def favorable_rate(model: Model, data: TrainingData | None = None) -> float | No
     """The share of training rows that get the favorable decision. Pass `data` to have its weights count."""
     if model.favorable is None:
         return None
-    return min(1.0, float(_leaf_shares(model.tree, data)[model.decision[model.tree.leaves] == model.favorable].sum()))
+    sizes = _leaf_sizes(model.tree, data)
+    return min(1.0, float(sizes[model.decision[model.tree.leaves] == model.favorable].sum() / sizes.sum()))

@@ -34,7 +34,7 @@ def expand_grid(base: Params, grid: Mapping[str, Sequence[Any]], task: Task) -> 
     for name, values in grid.items():
         if name not in known:
             raise InputError(f"The grid names {name!r}, which is not one of {', '.join(known)}.", f"tune.grid.{name}")
-        if not isinstance(values, list | tuple) or not values:
+        if not isinstance(values, list | tuple | range | np.ndarray) or not len(values):
             raise InputError(f"The grid needs a list of at least one value for {name}.", f"tune.grid.{name}")
     size = math.prod(len(values) for values in grid.values())
     if size > MAX_CANDIDATES:

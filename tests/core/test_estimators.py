@@ -142,3 +142,53 @@ def test_infinity_is_refused_in_any_block_of_a_large_matrix():
     for matrix in (X, np.asfortranarray(X)):
         with pytest.raises(ValueError, match="'x1' holds infinity"):
             TreeRegressor().fit(matrix, X[:, 0])
+
+
+def test_a_cost_finds_its_class_whatever_the_type_of_number():
+    tree = TreeClassifier(costs={0: 1, 1: 4}).fit([[1], [1], [1]], [0.0, 0.0, 1.0])
+    assert tree.predict([[1]]).tolist() == [1.0]
+
+
+@pytest.mark.parametrize(("label", "words"), [(np.nan, "missing values"), (1, "mixes text and numbers")])
+def test_a_list_of_text_labels_makes_no_text_of_others(label, words):
+    with pytest.raises(ValueError, match=words):
+        TreeClassifier().fit([[1], [2], [3]], ["safe", label, "risky"])
+
+
+def test_dates_and_numbers_do_not_stand_for_each_other():
+    dates, counts = pd.DataFrame({"t": pd.date_range("2024", periods=2)}), pd.DataFrame({"t": [20240101, 20240102]})
+    for fitted, asked in ((dates, counts), (counts, dates)):
+        tree = TreeClassifier().fit(fitted, [0, 1])
+        with pytest.raises(ValueError, match="in training, and now holds"):
+            tree.predict(asked)
+        assert len(tree.predict(pd.DataFrame({"t": [np.nan]}))) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_time_with_a_zone_is_utc():
+    utc = pd.DataFrame({"t": pd.date_range("2024", periods=4, freq="h")})
+    zoned = utc.assign(t=utc.t.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"))
+    assert TreeClassifier().fit(zoned, [0, 0, 1, 1]).predict(utc).tolist() == [0, 0, 1, 1]
+
+
+def test_an_empty_category_is_missing():
+    empty, absent = (TreeClassifier().fit(pd.DataFrame({"a": [gap, "x"]}), [0, 1]) for gap in ("", None))
+    assert empty.export() == absent.export()
+
+
+def test_columns_named_partly_by_numbers_are_not_taken_by_position():
+    with pytest.raises(ValueError, match="column names are text"):
+        TreeClassifier().fit(pd.DataFrame({"a": [1, 2], 0: [3, 4]}), [0, 1])
+
+
+@pytest.mark.parametrize("depths", [range(1, 3), np.arange(1, 3)], ids=["range", "array"])
+def test_scikit_learns_habits_carry_over(depths):
+    frame, y, _ = loans(200)
+    tree = TreeClassifier(tune={"grid": {"max_depth": depths}}).fit(frame, y)
+    assert [candidate.params for candidate in tree.selection_.candidates] == [{"max_depth": 1}, {"max_depth": 2}]
+    assert tree.cost_complexity_pruning_path(frame, y)["ccp_alphas"][0] == 0
+
+
+def test_the_rate_reached_is_not_rounded_past_the_one_asked():
+    X, y = np.repeat(np.arange(3), [1, 2, 7])[:, None], [1, 1, 0, *[0] * 7]
+    assert TreeClassifier(favorable=1, approval_rate=0.3).fit(X, y).favorable_rate_ == 0.3
