@@ -32,7 +32,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     data, seed = rows.train, request.seed
 
     fitted_at = 0.5 if request.instability else 0.9
-    fit = fit_tree(data, plan.params, request.tune, seed=seed, progress=part_of(progress, 0.05, fitted_at))
+    fit = fit_tree(data, plan.params, plan.tune, seed=seed, progress=part_of(progress, 0.05, fitted_at))
     model = decide(fit.tree, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
     changes = request.instability and instability(
         data,

@@ -5,6 +5,7 @@ It is worked out once before queueing, so that a mistake gets a 422, and again b
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from whytree.core.fairness.groups import check_bands
 from whytree.core.feedback import Notice
 from whytree.core.params import Params, check_monotonic
 from whytree.core.select.decide import check_decision
-from whytree.core.select.fit import check_choice
+from whytree.core.select.fit import Tune, check_choice
 from whytree.core.select.holdout import holdout
 from whytree.service.context import Context
 from whytree.service.datasets.matrix import check_categories
@@ -45,6 +46,7 @@ class Plan:
     classes: tuple[Label, ...]
     favorable: int | None
     params: Params | None
+    tune: Tune | None
     costs: dict[str, float] | None
     held_out: Bools
     warnings: list[Notice]
@@ -67,9 +69,7 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
             raise Invalid("bad_favorable", f"{detail} Remove it, or give task classification.", "favorable")
         favorable = find_label(request.favorable, classes, reading, "favorable")
     costs = request.costs and _by_label(request.costs, classes, reading, "costs")
-    params = request.params
-    if params is not None and isinstance(params.class_weight, Mapping):
-        params = replace(params, class_weight=_by_label(params.class_weight, classes, reading, "params.class_weight"))
+    params, tune = _class_weights_by_label(request.params, request.tune, classes, reading)
 
     held_out = np.zeros(dataset.rows, np.bool_)
     held_out[targets.usable] = holdout(targets.y[targets.usable], len(classes), setup.test_fraction or 0, request.seed)
@@ -77,12 +77,12 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
         warnings.append(Notice("no_test_rows", "There are too few rows to hold any out, so nothing was tested."))
 
     n_rows = int(targets.usable.sum() - held_out.sum())
-    check_choice(params, request.tune, "classification" if classes else "regression", len(classes), n_rows)
+    check_choice(params, tune, "classification" if classes else "regression", len(classes), n_rows)
     check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
     _check_columns(request, [Column(name, readings[name].type) for name in features], readings, classes, favorable)
     if test_dataset is not None:
         warnings += _check_test_dataset(ctx, test_dataset, setup, features, classes, readings)
-    return Plan(setup, readings, features, classes, favorable, params, costs, held_out, warnings)
+    return Plan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
 
 
 def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None) -> Setup:
@@ -139,6 +139,20 @@ def _by_label(given: Mapping[str, float], classes: tuple[Label, ...], reading: R
     if len(spelled) < len(given):
         raise Invalid("repeated_label", f"{field} names one label in two spellings. Name it once.", field)
     return spelled
+
+
+def _class_weights_by_label(
+    params: Params | None, tune: Tune | None, classes: tuple[Label, ...], reading: Reading
+) -> tuple[Params | None, Tune | None]:
+    def spelled(weights: Any, field: str) -> Any:
+        return _by_label(weights, classes, reading, field) if isinstance(weights, Mapping) else weights
+
+    if params is not None:
+        params = replace(params, class_weight=spelled(params.class_weight, "params.class_weight"))
+    if tune is not None and tune.grid and "class_weight" in tune.grid:
+        tried = [spelled(weights, "tune.grid.class_weight") for weights in tune.grid["class_weight"]]
+        tune = replace(tune, grid=tune.grid | {"class_weight": tried})
+    return params, tune
 
 
 def _check_columns(

@@ -1,4 +1,6 @@
-from pydantic import ConfigDict, Field
+from typing import Any
+
+from pydantic import ConfigDict, Field, field_validator
 
 from whytree.core.columns import Label
 from whytree.core.explain.feature_info import FeatureInfo
@@ -47,3 +49,12 @@ class TrainRequest(Body):
     feature_info: dict[Text, FeatureInfo] = Field({}, description="Wording and limits for explanations, by column.")
     instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
     promote: bool = Field(False, description="Make the new version `production`. A model's first always is.")
+
+    @field_validator("params", "cutoff", "costs", "approval_rate", "test_fraction", "seed", mode="before")
+    @classmethod
+    def _no_switches(cls, given: Any) -> Any:
+        """Pydantic would read `"ccp_alpha": true` as 1, which prunes the whole tree away."""
+        for name, value in given.items() if isinstance(given, dict) else [("it", given)]:
+            if isinstance(value, bool):
+                raise ValueError(f"{name} takes a value, not true or false")
+        return given
