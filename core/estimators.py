@@ -16,7 +16,7 @@ from whytree.core.export.svg import to_svg
 from whytree.core.export.text import to_text
 from whytree.core.feedback import InputError
 from whytree.core.frames import column_position, encode_rows, feature_names, learn_columns
-from whytree.core.grow import FeatureSplit, node_splits, threshold_gains
+from whytree.core.grow import FeatureSplit, node_splits, quoted, threshold_gains
 from whytree.core.metrics import r2
 from whytree.core.model import Model
 from whytree.core.params import CategoricalSplit, Criterion, Params, Prune
@@ -142,12 +142,10 @@ class _TreeEstimator:
     ) -> list[FeatureSplit]:
         """Given the training rows: each feature's best split at `node`, or one feature's gain at every threshold."""
         data, tree = self._rows_again(X, y, sample_weight), self._model.tree
-        if not 0 <= node < tree.n_nodes:
-            raise InputError(f"There is no node {node}. This tree's are 0 to {tree.n_nodes - 1}.", "node")
         if feature is None:
-            return node_splits(data, self.params_, tree, node)
+            return quoted(node_splits(data, self.params_, tree, node), data.columns)
         position = column_position([column.name for column in data.columns], feature, "feature")
-        return threshold_gains(data, self.params_, tree, node, position)
+        return quoted(threshold_gains(data, self.params_, tree, node, position), data.columns)
 
     def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
         """Given the training rows: how often the root split and the decisions change on resamples of them."""

@@ -3,7 +3,7 @@
 from whytree.core.grow.monotonic import keep_monotonic
 from whytree.core.grow.presorted import Presorted, grow, presort
 from whytree.core.grow.restate import restate
-from whytree.core.grow.splits import FeatureSplit, node_splits, threshold_gains
+from whytree.core.grow.splits import FeatureSplit, node_splits, quoted, threshold_gains
 
 __all__ = [
     "FeatureSplit",
@@ -12,6 +12,7 @@ __all__ = [
     "keep_monotonic",
     "node_splits",
     "presort",
+    "quoted",
     "restate",
     "threshold_gains",
 ]

@@ -1,11 +1,14 @@
 """The splits that competed at a node, worked out again from the training rows."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whytree.core.columns import Column
 from whytree.core.data import TrainingData
+from whytree.core.explain.phrases import operand_of
 from whytree.core.feedback import InputError, no_progress
 from whytree.core.grow.job import make_job, plan_fit
 from whytree.core.grow.kernels.growth import gains_along
@@ -26,7 +29,7 @@ class FeatureSplit:
 
     feature: str
     gain: float  # the node's impurity less its children's weighted impurity
-    threshold: float | None = None  # encoded, so a date's is in days
+    threshold: int | float | str | None = None  # a date's is in days, and ISO text once `quoted`
     groups: list[list[str]] | None = None  # each branch's categories
     missing_branch: int | None = None  # None if no row at the node lacks the feature
     samples: list[int] | None = None  # by branch
@@ -101,6 +104,17 @@ def threshold_gains(
         for threshold, cut, gain, to_left in zip(
             thresholds.tolist(), cuts[shown].tolist(), gains[shown].tolist(), goes_left[shown].tolist(), strict=True
         )
+    ]
+
+
+def quoted(splits: list[FeatureSplit], columns: Sequence[Column]) -> list[FeatureSplit]:
+    """With each threshold as the JSON tree and the paths give it."""
+    by_name = {column.name: column for column in columns}
+    return [
+        split
+        if split.threshold is None
+        else replace(split, threshold=operand_of(by_name[split.feature], float(split.threshold)))
+        for split in splits
     ]
 
 

@@ -7,7 +7,7 @@ from whytree.core.export.dot import to_dot
 from whytree.core.export.sql import to_sql
 from whytree.core.export.svg import to_svg
 from whytree.core.export.text import to_text
-from whytree.core.grow import node_splits, threshold_gains
+from whytree.core.grow import node_splits, quoted, threshold_gains
 from whytree.core.model import Model
 from whytree.service.context import Context
 from whytree.service.errors import Invalid, NotFound, suggestion
@@ -27,7 +27,8 @@ _ONE_AT_A_TIME = threading.Lock()  # each look at a node holds all the training 
 
 
 def check_node(version: Version, node: int) -> None:
-    if not 0 <= node < (n_nodes := version.model.tree.n_nodes):
+    n_nodes = version.model.tree.n_nodes
+    if not 0 <= node < n_nodes:
         raise NotFound("unknown_node", f"This tree has no node {node}. Its nodes run from 0 to {n_nodes - 1}.", "node")
 
 
@@ -40,5 +41,7 @@ def splits_at(ctx: Context, version: Version, node: int, feature: str | None = N
     with _ONE_AT_A_TIME:
         data, params, tree = version_rows(ctx, version).train, version.content.report.params, version.model.tree
         if feature is None:
-            return NodeSplits(node=node, items=node_splits(data, params, tree, node))
-        return NodeSplits(node=node, items=threshold_gains(data, params, tree, node, names.index(feature)))
+            splits = node_splits(data, params, tree, node)
+        else:
+            splits = threshold_gains(data, params, tree, node, names.index(feature))
+    return NodeSplits(node=node, items=quoted(splits, version.model.columns))

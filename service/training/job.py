@@ -1,7 +1,9 @@
 """The training job."""
 
+from whytree.core.data import TrainingData
 from whytree.core.feedback import Notice, Progress, part_of
-from whytree.core.select.decide import decide
+from whytree.core.model import Model
+from whytree.core.select.decide import decide, favorable_rate
 from whytree.core.select.fit import fit_tree
 from whytree.core.select.instability import instability
 from whytree.service.context import Context
@@ -14,6 +16,8 @@ from whytree.service.training.draft import make_draft
 from whytree.service.training.plan import plan_training
 from whytree.service.training.rows import load_rows
 from whytree.service.training.schemas import TrainRequest
+
+_NEAR_THE_RATE = 0.05
 
 
 def run(ctx: Context, job: RunningJob) -> Published:
@@ -46,10 +50,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     )
 
     progress(0.9, "measuring")
-    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings]
-    if model.classes and len(outcomes := set(model.decision[model.tree.leaves].tolist())) == 1:
-        message = f"Every applicant gets {model.classes[outcomes.pop()]!r}. Set cutoff, costs or approval_rate"
-        warnings.append(Notice("one_decision", f"{message} if the decisions should differ."))
+    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings, *_decision_warnings(model, data, request)]
     method = Method(
         params=fit.params,
         selection=fit.selection,
@@ -60,3 +61,20 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         warnings=warnings,
     )
     return make_draft(model, rows, plan.setup, plan.readings, method)
+
+
+def _decision_warnings(model: Model, data: TrainingData, request: TrainRequest) -> list[Notice]:
+    if request.approval_rate is not None:
+        reached = favorable_rate(model, data) or 0.0
+        if reached < request.approval_rate - _NEAR_THE_RATE:
+            message = (
+                f"Only {reached:.1%} are approved, since the next safest leaf would pass the approval_rate of"
+                f" {request.approval_rate:.1%}. A tree with more leaves can come nearer."
+            )
+            return [Notice("approval_rate_missed", message)]
+    if model.classes and len(outcomes := set(model.decision[model.tree.leaves].tolist())) == 1:
+        advice = (
+            "It has no split" if model.tree.n_nodes == 1 else "Another cutoff, costs or approval_rate can change that"
+        )
+        return [Notice("one_decision", f"The tree gives every applicant {model.classes[outcomes.pop()]!r}. {advice}.")]
+    return []

@@ -82,6 +82,11 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
     _check_columns(request, [Column(name, readings[name].type) for name in features], readings, classes, favorable)
     if test_dataset is not None:
         warnings += _check_test_dataset(ctx, test_dataset, setup, features, classes, readings)
+        if test_dataset.sha256 == dataset.sha256:
+            message = (
+                "The test data set is the same file as the training one, so the test metrics may flatter the tree."
+            )
+            warnings.append(Notice("tested_on_training_file", message))
     return Plan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
 
 

@@ -196,7 +196,6 @@ def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) ->
         gain=tree.gain[node],
         counts=tree.counts[node].tolist(),
         tested=tested,
-        columns={column.name: column for column in model.columns},
         splits=splits,
         feature=feature,
         gains=gains,

@@ -64,6 +64,7 @@ def test_what_does_not_exist_is_named(api, version):
     refused(api.delete(f"/models/{name}/aliases/production"), 409)
     refused(api.post("/predict", json={"model": f"{name}@prodution", "features": {}}), 404, "'production'")
     refused(api.get(f"{address(version)}/nodes/999/splits"), 404, "999")
+    refused(api.get(f"{address(version)}/nodes/-1/splits"), 404, "-1")
     refused(api.get(f"{address(version)}/nodes/0/splits", params={"feature": "incme"}), 422, "'income'")
     refused(api.get(f"{address(version)}/tree", params={"format": "png"}), 422, "format")
 
@@ -79,6 +80,15 @@ def test_the_best_competing_split_is_the_one_the_tree_took(api, version):
             refused(curve, 422, "no thresholds")
         else:
             assert max(point["gain"] for point in ok(curve)["items"]) == pytest.approx(node["gain"])
+
+
+def test_a_dates_competing_threshold_is_a_date(api):
+    dataset = upload(api, b"opened,y\n2024-01-01,a\n2024-01-11,b\n")
+    route = address(train(api, dataset, "y", params={}, test_fraction=0))
+    threshold = ok(api.get(f"{route}/tree"))["nodes"][0]["threshold"]
+    assert threshold.startswith("2024-01-0")
+    for query in ({}, {"feature": "opened"}):
+        assert ok(api.get(f"{route}/nodes/0/splits", params=query))["items"][0]["threshold"] == threshold
 
 
 @pytest.mark.parametrize(

@@ -204,3 +204,22 @@ def test_a_data_set_cannot_be_deleted_under_a_version(each_api):
     finish(each_api, "/train", body)
     for dataset in (first, second):
         refused(each_api.delete(f"/datasets/{dataset['id']}"), 409)
+
+
+def test_an_approval_rate_that_the_leaves_cannot_come_near_is_reported(api):
+    dataset = upload(api, table(x=[1] * 8 + [2] * 2, y=["good"] * 8 + ["bad"] * 2))
+    far, near = (
+        train(api, dataset, "y", params={}, test_fraction=0, favorable="good", approval_rate=rate)
+        for rate in (0.6, 0.82)
+    )
+    assert far["favorable_rate"] == 0 and "approval_rate_missed" in codes(far)
+    assert near["favorable_rate"] == 0.8 and "approval_rate_missed" not in codes(near)
+
+
+def test_testing_on_the_training_file_is_reported(api, loans):
+    assert "tested_on_training_file" in codes(train(api, loans, "status", params=SMALL, test_dataset=loans["id"]))
+
+
+def test_a_grids_class_weights_are_read_as_the_files_labels(api, loans):
+    version = train(api, loans, "status", params=SMALL, tune={"grid": {"class_weight": [{"REPAID": 2}]}, "folds": 2})
+    assert version["params"]["class_weight"] == {"repaid": 2}
