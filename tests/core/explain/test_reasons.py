@@ -58,7 +58,8 @@ def test_only_what_lowered_the_chances_is_worded_as_a_fault():
                     assert min(own) <= 0
                     assert sum(own) <= 0 or [other.effect for other in explained.reasons].count("hurt") == 1
                     assert reason.code == reason.feature.upper()
-                    assert (reason.text == "Poor") is not explained.favorable
+                    given = values[[column.name for column in model.columns].index(reason.feature)] is not None
+                    assert (reason.text == "Poor") is (given and not explained.favorable)
     assert len(effects) == 4
 
 
