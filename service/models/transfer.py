@@ -38,6 +38,8 @@ def _refusal(why: str) -> Invalid:
 
 
 def _parse(body: bytes) -> VersionFile:
+    if body.startswith(b"--"):
+        raise Invalid("bad_version_file", "This is a form. Send the file as the whole body: curl --data-binary @FILE.")
     try:
         return VersionFile.model_validate_json(body)
     except ValidationError as error:

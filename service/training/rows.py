@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from whytree.core.arrays import Bools, Floats
-from whytree.core.columns import Column, Label, describe_column
+from whytree.core.columns import Column, Label, describe_column, label_key
 from whytree.core.data import TrainingData
 from whytree.service.context import Context
 from whytree.service.datasets.matrix import load_as, load_matrix
@@ -87,7 +87,7 @@ def load_targets(
     """The targets of the training data set, or of another one read as it was."""
     columns = [Column(setup.target, readings[setup.target].type)]
     if columns[0].type == "categorical":
-        columns = [replace(columns[0], categories=tuple(map(str, classes)))]
+        columns = [replace(columns[0], categories=tuple(map(label_key, classes)))]
     if setup.weight is not None:
         columns.append(Column(setup.weight))
     values = load_as(ctx, dataset, columns, readings)

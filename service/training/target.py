@@ -45,7 +45,9 @@ def labels_of(column: Column, distinct: Floats, most: int) -> tuple[Label, ...]:
         )
         advice = "Use task regression" if column.type == "numeric" else "Group its values, or choose another target"
         raise Invalid("too_many_classes", f"{detail} {advice}.", "target")
-    return tuple(label for code in distinct.tolist() if (label := column.decode(code)) is not None)
+    labels = tuple(label for code in distinct.tolist() if (label := column.decode(code)) is not None)
+    # As text, a prediction of "false" would pass a client's `if`.
+    return tuple(label == "true" for label in labels) if set(labels) == {"true", "false"} else labels
 
 
 def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: str) -> int:
@@ -54,15 +56,21 @@ def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: 
         label = reading.read(given)
     except ValueError:
         label = None
-    if label not in classes:
+    cells = [as_cell(each) for each in classes]
+    if label not in cells:
         advice = suggestion(label_key(given), map(label_key, classes))
         raise Invalid("unknown_label", f"{field} names {given!r}, which the target does not hold. {advice}", field)
-    return classes.index(label)
+    return cells.index(label)
+
+
+def as_cell(label: Label) -> Label:
+    """A label as its data set holds it, where true and false are categories."""
+    return label_key(label) if isinstance(label, bool) else label
 
 
 def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
     """Each value's position in `classes`, or -1 if it is missing or none of them."""
-    codes = np.array([column.encode(label) for label in classes])
+    codes = np.array([column.encode(as_cell(label)) for label in classes])
     order = np.argsort(codes)
     nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
     return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)

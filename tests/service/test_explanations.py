@@ -121,3 +121,19 @@ def test_text_and_pictures_hold_every_node(api, versions, kind):
         ["dot", "-Tplain"], input=export(api, version, "dot"), capture_output=True, text=True, check=True
     )
     assert plain.stdout.count("\nedge ") == len(nodes) - 1
+
+
+def test_a_target_of_true_and_false_predicts_them_and_not_text(api):
+    data = upload(api, "\n".join(["x,sex,paid", *(f"{x},{'FM'[x % 2]},{x > 99}" for x in range(200))]).encode())
+    params = {"max_depth": 1, "class_weight": {"True": 2}}
+    version = train(api, data, "paid", favorable=True, protected=["sex"], params=params, test_dataset=data["id"])
+    assert version["favorable"] is True and version["metrics"]["test"]["accuracy"] == 1
+    refusal = ok(api.post("/explain", json={"model": version["model"], "features": {"x": 3}}))
+    assert refusal["prediction"] is False and refusal["probabilities"] == {"false": 1, "true": 0}
+    assert refusal["counterfactuals"][0]["prediction"] is True
+    ok(api.post("/outcomes", json={"decision_id": refusal["decision_id"], "outcome": "False"}))
+    assert ok(api.get(f"/decisions/{refusal['decision_id']}"))["outcome"] is False
+
+
+def test_a_version_sent_as_a_form_is_told_how_to_come(api):
+    refused(api.post("/models/any/import", files={"file": ("v.json", b"{}")}), 422, "--data-binary")
