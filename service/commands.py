@@ -1,5 +1,7 @@
 """What every command starts with."""
 
+import os
+import sys
 from typing import TYPE_CHECKING
 
 from whytree.service.errors import Invalid, Unavailable
@@ -15,7 +17,7 @@ def open_context(*, migrate: bool = True) -> "Context":
 
     from whytree.service.context import Context
     from whytree.service.logs import configure_logging, outage_reason
-    from whytree.service.settings import Settings
+    from whytree.service.settings import Settings, misspelt_settings
     from whytree.service.validation import invalid
 
     try:
@@ -26,6 +28,8 @@ def open_context(*, migrate: bool = True) -> "Context":
     except (ArgumentError, ValueError):
         detail = "WHYTREE_DATABASE_URL is not a URL. Write special characters in a password as %XX."
         raise Invalid("invalid_input", detail) from None
+    for name, meant in misspelt_settings(os.environ).items():
+        print(f"Warning: {name} is not a setting, and has no effect. Did you mean {meant}?", file=sys.stderr)
     configure_logging(ctx.settings.log_level)
     try:
         if migrate:
@@ -33,7 +37,6 @@ def open_context(*, migrate: bool = True) -> "Context":
         else:
             ctx.db.engine.connect().close()
     except DBAPIError as error:
-        place = ctx.db.engine.url.set(query={}, drivername=ctx.db.engine.name)  # prints without its password
-        detail = f"Cannot use the database {place}: {outage_reason(error)}. Check WHYTREE_DATABASE_URL."
+        detail = f"Cannot use the database {ctx.db.place}: {outage_reason(error)}. Check WHYTREE_DATABASE_URL."
         raise Unavailable("storage_unavailable", detail) from None
     return ctx

@@ -109,6 +109,14 @@ class Database:
         """With its password: for libraries that open their own connections, never for a log."""
         return self.engine.url.render_as_string(hide_password=False)
 
+    @property
+    def place(self) -> str:
+        """For a person: SQLite's whole path, since a command run in another folder uses another file. No password."""
+        url = self.engine.url
+        return (
+            os.path.abspath(url.database or "") if self.is_sqlite else str(url.set(query={}, drivername="postgresql"))
+        )
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._readers.connect() as connection:

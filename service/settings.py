@@ -1,5 +1,6 @@
 """Settings, read from WHYTREE_* variables. Each feature declares its own."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
@@ -7,6 +8,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from whytree.service.datasets.settings import DatasetSettings
 from whytree.service.decisions.settings import DecisionSettings
+from whytree.service.errors import near_spelling
 from whytree.service.jobs.settings import JobSettings
 from whytree.service.models.settings import ModelSettings
 
@@ -39,3 +41,11 @@ class Settings(DatasetSettings, DecisionSettings, JobSettings, ModelSettings, Ba
         if not (in_a_file or (scheme in ("postgresql", "postgres", "postgresql+psycopg") and place)):
             raise ValueError("must look like sqlite:///whytree.db or postgresql://user:password@host/database")
         return url
+
+
+def misspelt_settings(variables: Iterable[str]) -> dict[str, str]:
+    """What each was probably meant to be. They cannot be refused: Kubernetes sets WHYTREE_PORT and more by itself."""
+    known = [name.upper() for name in Settings.model_fields]
+    given = (name.removeprefix("WHYTREE_") for name in variables if name.startswith("WHYTREE_"))
+    near = {name: near_spelling(name, known) for name in given if name.upper() not in known}
+    return {f"WHYTREE_{name}": f"WHYTREE_{meant}" for name, meant in near.items() if meant}

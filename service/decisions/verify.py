@@ -46,7 +46,7 @@ def verify_log(ctx: Context, head: str | None = None) -> Verification:
 def require_log(ctx: Context) -> None:
     """A mistyped address must not pass for an empty, valid log."""
     if not inspect(ctx.db.engine).has_table(decisions.name):
-        raise NotFound("no_log", "This database holds no decision log. Check WHYTREE_DATABASE_URL.")
+        raise NotFound("no_log", f"The database {ctx.db.place} holds no decision log. Check WHYTREE_DATABASE_URL.")
 
 
 def _found(report: Verification, problem: LogProblem) -> None:
@@ -59,7 +59,7 @@ def _found(report: Verification, problem: LogProblem) -> None:
 def _sealed_blocks(ctx: Context) -> Iterator[Row[Any]]:
     rest = query = select(blocks).where(blocks.c.number.is_not(None)).order_by(blocks.c.number).limit(_BLOCKS_A_READ)
     while True:
-        with ctx.db.read() as connection:
+        with _read(ctx) as connection:
             some = connection.execute(rest).all()
         yield from some
         if len(some) < _BLOCKS_A_READ:
@@ -90,9 +90,31 @@ def _check_chain(ctx: Context, report: Verification, wanted: str | None) -> None
 
 
 @contextmanager
+def _read(ctx: Context) -> Iterator[Connection]:
+    """SQLite can hold text that is not UTF-8. That must fail its hash, and not stop the whole check."""
+    with ctx.db.read() as connection:
+        if not ctx.db.is_sqlite:
+            yield connection
+            return
+        driver: Any = connection.connection.driver_connection
+        driver.text_factory = _text_or_bytes
+        try:
+            yield connection
+        finally:
+            driver.text_factory = str
+
+
+def _text_or_bytes(stored: bytes) -> str | bytes:
+    try:
+        return stored.decode()
+    except UnicodeDecodeError:
+        return stored
+
+
+@contextmanager
 def _snapshot(ctx: Context) -> Iterator[Connection]:
     """Reads that all see one moment, so that an erasure or a commit between them does not look like tampering."""
-    with ctx.db.read() as connection:
+    with _read(ctx) as connection:
         if ctx.db.is_sqlite:
             connection.exec_driver_sql("BEGIN")
         else:

@@ -33,8 +33,9 @@ def create(
     """Make a key, and print it alone on standard output. From the first key on, every request needs one."""
     from whytree.service.keys.store import create_key
 
-    print(create_key(open_context(), name, role, _operator()))
-    print(f"Made the {role} key {name!r}. Keep it now: it cannot be shown again.", file=sys.stderr)
+    ctx = open_context()
+    print(create_key(ctx, name, role, _operator()))
+    print(f"Made the {role} key {name!r} in {ctx.db.place}. Keep it now: it cannot be shown again.", file=sys.stderr)
 
 
 @keys.command("list")

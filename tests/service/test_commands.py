@@ -20,6 +20,13 @@ def test_a_bad_setting_is_named(sqlite_url):
     assert_fails(run_command(sqlite_url, "migrate", max_body_bytes="lots"), "WHYTREE_MAX_BODY_BYTES", "whole number")
 
 
+def test_a_misspelt_setting_gets_a_warning_and_a_new_key_names_its_database(sqlite_url):
+    run = run_command(sqlite_url, "keys", "create", "--name", "n", "--role", "admin", retenton_days=9, service_port=80)
+    assert run.returncode == 0 and run.stderr.count("Warning") == 1
+    assert "WHYTREE_RETENTON_DAYS is not a setting" in run.stderr and "mean WHYTREE_RETENTION_DAYS?" in run.stderr
+    assert sqlite_url.removeprefix("sqlite:///") in run.stderr
+
+
 @pytest.mark.parametrize(
     "url", ["mysql://user:hunter2@localhost/x", "sqlite://", "postgresql://u:hunter2@localhost:x/d"]
 )

@@ -175,6 +175,14 @@ def test_an_edited_record_is_named_and_never_explained(log, edit):
         get_decision(log.ctx, log.ids[4], ANONYMOUS)
 
 
+@sqlite_only
+@pytest.mark.parametrize("column", ["features", "caller", "model"])
+def test_text_that_is_no_longer_utf8_is_an_edit_and_does_not_stop_the_check(log, column):
+    log.sql(f"UPDATE decisions SET {column} = CAST(x'ff' AS TEXT) WHERE id = :d4")
+    log.sql("UPDATE decision_blocks SET sealed_at = CAST(x'ff' AS TEXT) WHERE id = :b2")
+    assert {"record_edited", "block_edited"} <= log.problems()
+
+
 @pytest.mark.parametrize(("statements", "code"), TAMPERING)
 def test_tampering_is_found(log, statements, code):
     log.sql(statements)
