@@ -42,6 +42,8 @@ def invalid(errors: Sequence[Mapping[str, Any]], model: Any = None) -> Invalid:
     for error in sorted(errors[:100], key=lambda error: error["type"] not in _UNKNOWN):
         place = _place(error)
         words = _complaint(error, place, model)
+        if error["type"] in _UNKNOWN and "The options are" in words and [words] in complaints.values():
+            words = "is not one either"
         if words not in (said := complaints.setdefault(_field_name(place), [])):
             said.append(words)
     sentences = [_sentence(field, said) for field, said in list(complaints.items())[:_SHOWN]]

@@ -39,7 +39,7 @@ def _checked_as(schema: core_schema.CoreSchema, kind: str, message: str) -> GetP
 
 
 def _short_text(what: str, shortest: int, longest: int) -> GetPydanticSchema:
-    message = f"{what} is text of {shortest} to {longest} characters, with no NUL character or lone surrogate"
+    message = f"{what} is text in quotes, of {shortest} to {longest} characters, with no NUL or lone surrogate"
     return _checked_as(_text(shortest, longest), "bad_text", message)
 
 
@@ -165,7 +165,7 @@ def _read_moment(raw: Any, info: ValidationInfo) -> Any:
         # The + of an offset arrives as a space when it is typed into an address.
         moment = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:\d\d)$", r"\1+\2", text))
         if info.field_name == "end" and len(text) <= len("2026-03-31"):
-            moment += timedelta(days=1)
+            moment += timedelta(days=moment.date() < date.max)  # 9999-12-31 is a common way to say "no end"
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise ValueError("write a date as 2026-03-31, or a time as 2026-03-31T14:30:00Z") from None

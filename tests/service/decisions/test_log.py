@@ -61,6 +61,7 @@ def test_searches_filter_by_version_and_period_and_page_without_repeats(each_api
     assert ids(logged(each_api, model=model, **{"from": east, "to": times[1]})) == made[2:4]
     assert ids(ok(each_api.get(f"/decisions?model={model}&to={east}"))["items"]) == made[4:]
     assert ids(logged(each_api, model=model, **{"from": times[-1][:10], "to": times[0][:10]})) == made
+    assert ids(logged(each_api, model=model, to="9999-12-31")) == made
     assert logged(each_api, model=model, **{"from": "0001-01-01", "to": "1969-12-31"}) == []
     assert len(each_api.get("/decisions", params={"model": model, "format": "csv", "limit": 2}).text.splitlines()) == 3
 

@@ -165,3 +165,8 @@ def test_the_log_is_json_with_request_ids_and_nothing_about_applicants(sqlite_se
     lines = [json.loads(line) for line in text.splitlines() if not line.startswith("whytree is at")]
     (line,) = [line for line in lines if line.get("request_id") == first.headers["x-request-id"]]
     assert (line["method"], line["route"], line["status"]) == ("POST", "/predict", 200)
+
+
+def test_the_options_are_listed_once_for_many_unknown_ones(api):
+    problem = refused(api.post("/predict", json={"model": "m", "income": 1, "home": 2}), 422, "home is not one either")
+    assert problem["detail"].count("The options are") == 1
