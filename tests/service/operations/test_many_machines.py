@@ -55,6 +55,11 @@ def test_trainings_on_several_workers_get_distinct_versions(servers):
     assert total(servers[0], "whytree_jobs", kind="train", status="succeeded") >= 8
 
 
+def test_the_console_draws_on_a_server_with_several_processes(servers):
+    model = finish(servers[0].client, "/train", training_body(servers[0].client, new_name()))["model"]
+    assert servers[0].client.get(f"/console/models/{model}/versions/1").status_code == 200
+
+
 def test_the_log_verifies_with_many_writers_and_metrics_add_up_across_processes(servers):
     first, second = servers
     model = small_model(first.client)
