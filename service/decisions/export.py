@@ -1,7 +1,7 @@
 """A search of the log as one CSV file, streamed."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import orjson
@@ -32,15 +32,16 @@ _UTF8_MARK = "\ufeff"  # without it, Excel misreads every name that is not ASCII
 
 
 def decisions_csv(ctx: Context, wanted: DecisionFilter, limit: int | None, cursor: str | None) -> Iterator[str]:
-    """Newest first. A mistake in the search is raised now, before the first line is sent."""
+    """Newest first. A mistake in the search, or an outage, is raised now, while it can still be answered."""
     query = search(ctx, wanted)
     if cursor is not None:
         query = query.where(decisions.c.id < read_cursor(cursor, str))
-    return _lines(ctx, islice(stream(ctx, query, newest_first=True), limit))
+    lines = _lines(ctx, islice(stream(ctx, query, newest_first=True), limit))
+    header = _UTF8_MARK + csv_text([[*_PLAIN, "probabilities", "features", "path", "warnings"]])
+    return chain([header + next(lines, "")], lines)
 
 
 def _lines(ctx: Context, rows: Iterator[Row[Any]]) -> Iterator[str]:
-    yield _UTF8_MARK + csv_text([[*_PLAIN, "probabilities", "features", "path", "warnings"]])
     while some := list(islice(rows, _ROWS_A_WRITE)):
         yield csv_text(_cells(listed(ctx, row)) for row in some)
 

@@ -15,6 +15,7 @@ from tests.processes import Server, run_command, wait_until
 from whytree.service.context import Context
 from whytree.service.decisions import chain, clock, hashing, verify
 from whytree.service.decisions.erasure import erase_applicant
+from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.log import get_decision, list_decisions, search
 from whytree.service.decisions.outcomes import record_outcomes
 from whytree.service.decisions.records import Submission, append, new_record
@@ -181,6 +182,13 @@ def test_text_that_is_no_longer_utf8_is_an_edit_and_does_not_stop_the_check(log,
     log.sql(f"UPDATE decisions SET {column} = CAST(x'ff' AS TEXT) WHERE id = :d4")
     log.sql("UPDATE decision_blocks SET sealed_at = CAST(x'ff' AS TEXT) WHERE id = :b2")
     assert {"record_edited", "block_edited"} <= log.problems()
+
+
+@sqlite_only
+def test_a_csv_that_cannot_begin_is_refused_and_not_cut_off(log):
+    log.sql("UPDATE decisions SET features = 'not json' WHERE id = :d4")
+    with pytest.raises(Conflict):
+        decisions_csv(log.ctx, DecisionQuery(), None, None)
 
 
 @pytest.mark.parametrize(("statements", "code"), TAMPERING)
