@@ -170,13 +170,17 @@ def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
     largest = max(present, key=lambda group: (not group.missing, group.count))
     if len(present) == 1:
         message = f"Every row's {name} is {present[0].group}, so there is nobody to compare with."
-        warnings.append(Notice("one_group", message, name))
+        if present[0].missing:
+            message = f"No row has a value for {name}, so there is nobody to compare. Send it with each applicant."
+        return [Notice("one_group", message, name)]
     for group in present:
         if group.missing:
-            message = f"{group.count:,} of the rows have no {name}. They are the group {group.group}."
+            message = f"Rows with no {name} form the group {group.group}, of {group.count:,}."
             warnings.append(Notice("missing_group", message, name))
         if group.is_reference and group.count < max(SIZEABLE_ROWS, largest.count / 10):
-            message = f"The reference for {name}, {group.group}, has just {group.count:,} rows, so ratios are rough."
+            message = (
+                f"The reference for {name}, {group.group}, is a group of just {group.count:,}, so ratios are rough."
+            )
             if largest.count >= SIZEABLE_ROWS:
                 message += f" An audit with {largest.group} as the reference would have narrower intervals."
             warnings.append(Notice("small_reference", message, name))

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from whytree.core.fairness import intervals
 from whytree.core.fairness.age import AgeCheck
 from whytree.core.fairness.audit import AttributeFigures
 from whytree.core.fairness.direct_use import DirectUse
 from whytree.core.fairness.drift import Drift
-from whytree.core.fairness.figures import GroupFigures
+from whytree.core.fairness.figures import GroupFigures, verdict_of
 from whytree.service.audits.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
 from whytree.service.audits.schemas import Audit, Finding, FindingLevel
 
@@ -21,7 +22,7 @@ def findings_of(audit: Audit) -> list[Finding]:
         if audit.favorable is None:
             findings.append(_predictions(attribute))
         else:
-            findings.append(_decisions(attribute, audit.settings.threshold))
+            findings += _rates(attribute, audit.settings.threshold)
         if len(attribute.columns) == 1:
             findings += [*_proxies(attribute), *_error_rates(attribute)]
     findings += map(_direct_use, audit.protected_features)
@@ -64,6 +65,34 @@ def _rows(count: int) -> str:
 
 def _with_interval(group: GroupFigures, threshold: float) -> str:
     return f"{ratio(group.impact_ratio)} (95% interval {ratio_range(group.impact_ratio_interval, threshold)})"
+
+
+def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
+    """Verdicts look only for groups behind the reference, so naming the worst-treated group would hide its gap."""
+    base = reference_group(attribute)
+    ahead = [
+        group
+        for group in reversed(compared_groups(attribute))
+        if attribute.reference_named and _leaves_behind(group, base, threshold)
+    ]
+    if ahead:
+        yield _finding(
+            "reference_behind",
+            "concern",
+            attribute.name,
+            f"By {attribute.name}, the reference, “{base.group}”, gets the favorable decision less often than "
+            f"{_quoted(ahead)}",
+            f"{percent(base.favorable_rate)} of “{base.group}” got it, against {percent(ahead[0].favorable_rate)} of "
+            f"“{ahead[0].group}”. With that group as the reference, this would be a disparity.",
+            "The verdicts here look only for groups that are behind the reference. Audit again without naming one.",
+        )
+    if not ahead or attribute.verdict != "no_disparity":
+        yield _decisions(attribute, threshold)
+
+
+def _leaves_behind(group: GroupFigures, base: GroupFigures, threshold: float) -> bool:
+    counts = (intervals.Count(each.favorable_count or 0, each.count) for each in (base, group))
+    return verdict_of(intervals.ratio(*counts).interval, threshold) == "disparity"
 
 
 def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:

@@ -61,6 +61,20 @@ def test_a_first_audit_finds_the_planted_proxy(api, loans):
     assert result["findings"][0]["code"] == "disparity"
 
 
+def test_naming_the_worst_treated_group_as_reference_does_not_hide_its_gap(api, loans):
+    for reference, code in [("female", "reference_behind"), ("male", "disparity")]:
+        findings = audit(api, loans, protected=["sex"], reference={"sex": reference})["findings"]
+        assert {each["code"] for each in findings} & {"reference_behind", "disparity", "no_disparity"} == {code}
+        assert findings[0]["code"] == code and findings[0]["title"].endswith("less often than “male”")
+
+
+def test_an_attribute_that_no_applicant_was_sent_with_gets_one_warning(api, loans_data):
+    version = train(api, loans_data, "status", bands=BANDS, **ROLES)
+    ok(api.post("/predict", json={"model": version["model"], "features": EXAMPLE_FEATURES}))
+    (warning,) = (each for each in audit(api, version, decisions={})["warnings"] if each["column"] == "sex")
+    assert warning["code"] == "one_group" and "Send it with each applicant" in warning["message"]
+
+
 def test_explain_names_the_proxy_on_the_path(api, loans):
     answer = ok(api.post("/explain", json={"model": loans["model"], "features": EXAMPLE_FEATURES, "record": False}))
     block = answer["fairness"]
