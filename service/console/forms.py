@@ -19,6 +19,7 @@ from whytree.service.errors import Problem
 from whytree.service.validation import invalid
 
 _NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
+_JSON_BANDS = re.compile(r'"bands": \{".*": \[(.*)\]\}')
 
 
 class Form:
@@ -71,6 +72,7 @@ class Form:
             self.refuse(problem.field, problem.detail, problem.status)
 
     def refuse(self, field: str | None, message: str, status: int = 422) -> None:
+        message = _JSON_BANDS.sub(lambda example: example[1].replace('"', ""), message)  # as a form takes them
         self.errors.setdefault(re.sub(r"\[\d+\]$", "", field or ""), message)
         self.status = status
 

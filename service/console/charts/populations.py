@@ -44,7 +44,7 @@ def alternatives(ctx: Context, baseline: Tried, candidates: Sequence[Tried], thr
     first, *others = map(_point, (baseline, *candidates))
     if first is None:
         return None
-    caption = "Further right is more even between groups, and higher is more accurate."
+    caption = "A ratio nearer 1 is more even between groups, and higher is more accurate."
     return plot(caption, shares.alternatives, first, [point for point in others if point], threshold)
 
 

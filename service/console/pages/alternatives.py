@@ -2,6 +2,7 @@ from fastapi import APIRouter, Response
 
 from whytree.service.alternatives.schemas import SearchRequest
 from whytree.service.alternatives.store import get_search, start_search
+from whytree.service.alternatives.wording import describe
 from whytree.service.audits.store import get_audit
 from whytree.service.console import charts
 from whytree.service.console.drawing import apart
@@ -40,4 +41,6 @@ async def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> R
 def _alternatives_page(ctx: Context, visit: Visit, id: str) -> Response:
     search = get_search(ctx, id)
     chart = charts.alternatives(ctx, search.baseline, search.candidates, search.settings.threshold)
-    return page(visit, "alternatives", search=search, chart=chart, model=get_model(ctx, search.model))
+    return page(
+        visit, "alternatives", search=search, chart=chart, model=get_model(ctx, search.model), describe=describe
+    )

@@ -5,7 +5,7 @@
   const SVG = "http://www.w3.org/2000/svg";
   const OVERVIEW_ROWS = 10;
   const BEND = 7;
-  const ZOOM = { least: 0.05, readable: 0.72, roomy: 1.3, most: 2.5, step: 1.25 };
+  const ZOOM = { least: 0.05, legible: 0.6, readable: 0.72, roomy: 1.3, most: 2.5, step: 1.25 };
 
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
@@ -152,7 +152,9 @@
       }
       this.layOut();
       const across = (this.frame.offsetWidth - 2) / this.width;
-      this.scale(Math.max(ZOOM.readable, Math.min(across, 1), this.fitting()));
+      // Smaller text is better than a path with its start cut off.
+      const least = this.path.length && across >= ZOOM.legible ? ZOOM.legible : ZOOM.readable;
+      this.scale(Math.max(least, Math.min(across, 1), this.fitting()));
       const first = this.current ?? this.path.at(-1) ?? this.root;
       this.activate(first);
       this.centre(first);

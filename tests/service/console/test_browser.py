@@ -98,6 +98,9 @@ def test_the_whole_job_from_an_empty_server(sqlite_url, start_server, open_page)
 
     press(page, "Search for alternatives")
     expect(heading).to_have_text("Alternatives to credit@1")
+    expect(page.get_by_role("region", name="Candidates")).to_contain_text("It splits on a proxy: occupation")
+    page.locator("summary", has_text="trees").click()
+    expect(page.get_by_role("region", name="Trials")).to_contain_text("Retrained without occupation.")
     page.get_by_role("link", name="Promote…").last.click()
     expect(page.get_by_text("Would gain")).to_be_visible()
     assert ok(api.get("/models/credit"))["aliases"] == {"production": 1}

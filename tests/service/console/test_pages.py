@@ -151,7 +151,7 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
             "/console/models/loans/versions/1/audit",
             {"protected": "income", "bands.income": ""},
             "bands.income",
-            "bands",
+            "bands start, such as 25, 62.",
         ),
         (
             "/console/models/loans/versions/1/audit",
