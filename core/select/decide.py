@@ -94,7 +94,7 @@ def decide(
     return Model(data.columns, tree, data.classes, decisions_for(tree, data.favorable, cutoff), data.favorable, cutoff)
 
 
-def _leaf_sizes(tree: Tree, data: TrainingData | None) -> Floats:
+def _leaf_sizes(tree: Tree, data: TrainingData | None) -> np.ndarray:
     """In proportion to each leaf's applicants. `Tree.weight` would not do: it includes `class_weight`."""
     if data is None or data.weight is None:
         return tree.samples[tree.leaves]

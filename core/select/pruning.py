@@ -35,6 +35,7 @@ class Pruning:
 def prune_by_alpha(tree: Tree, alpha: float) -> tuple[Tree, Pruning | None]:
     if alpha == 0:
         return tree, None
+    _check_scale(tree)
     pruned = tree.collapse(cheapest_cut(tree, risk(tree), alpha))
     return pruned, Pruning("cost_complexity", *_sizes(tree, pruned), alpha)
 
@@ -60,6 +61,7 @@ def grow_and_prune(
     present = weight > 0
     aside = _set_aside(data, present, params.validation_fraction, seed)
     trial = grow_on(present & ~aside, part_of(progress, 0.0, 0.5))
+    _check_scale(trial)
     loss = _validation_loss(trial, data.take(aside), weight[aside], params)
     alpha = None
     if params.prune == "reduced_error":
@@ -73,6 +75,14 @@ def grow_and_prune(
     before = float(loss[trial.leaves].sum())
     after = float(loss[np.unique(deciding_nodes(trial, cut)[trial.leaves])].sum())
     return tree, Pruning(params.prune, *_sizes(grown, tree), alpha, int(aside.sum()), _finite(before), _finite(after))
+
+
+def _check_scale(tree: Tree) -> None:
+    """Pruning weighs impurities against each other, and would cut everything if they overflowed or vanished."""
+    if tree.n_nodes > 1 and not 0 < tree.impurity[0] < np.finfo(np.float64).max:
+        raise InputError(
+            "The target is too large or too small to square, so pruning cannot judge it. Rescale it.", "target"
+        )
 
 
 def _finite(error: float) -> float | None:

@@ -75,3 +75,12 @@ def test_pruning_helps_on_new_rows(criterion, prune):
     pruned = TreeRegressor(criterion=criterion, prune=prune, validation_fraction=0.25).fit(X[:800], y[:800])
     assert pruned.get_n_leaves() < full.get_n_leaves()
     assert pruned.score(X[800:], y[800:]) > full.score(X[800:], y[800:])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("scale", [1e300, 1e-300])
+@pytest.mark.parametrize("options", [{"prune": "cost_complexity"}, {"prune": "reduced_error"}, {"ccp_alpha": 1e-310}])
+def test_a_target_that_cannot_be_squared_is_not_pruned_away(options, scale):
+    X = np.arange(40.0)[:, None]
+    with pytest.raises(ValueError, match="Rescale"):
+        TreeRegressor(**options).fit(X, (X[:, 0] > 20) * scale)
