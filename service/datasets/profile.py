@@ -1,5 +1,6 @@
 """Each column's reading and profile."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from whytree.service.errors import Invalid
 
 _COMMONEST = 10
 _FEW_VALUES = 50
+_LEAST_SUMMED = 6  # fewer values add up by chance
 _ID_WORDS = {
     "id",
     "uuid",
@@ -59,8 +61,19 @@ def describe_columns(intake: Intake, staged: Staged) -> list[Described]:
             described.append(_categories(inference, survey))
         else:
             reading = inference.numeric_reading(survey) if type == "numeric" else inference.date_reading(survey)
-            described.append(_ordered(staged, survey.column, reading))
+            described.append(_ordered(intake, staged, survey.column, reading))
+    if staged.format == "excel":
+        _warn_of_blanks(intake, [each.profile.name for each in described if not each.profile.distinct])
     return described
+
+
+def _warn_of_blanks(intake: Intake, names: list[str]) -> None:
+    if names:
+        message = (
+            f"No row has a value in {', '.join(map(shown, names[:10]))}. If those cells hold formulas, no results were"
+            " saved with them: open the workbook in a spreadsheet program, and save it."
+        )
+        intake.warn("no_values", message, names[0])
 
 
 def _survey(intake: Intake, staged: Staged, column: Named) -> Survey:
@@ -71,7 +84,7 @@ def _survey(intake: Intake, staged: Staged, column: Named) -> Survey:
     return Survey(column, staged.cells, texts, intake.options.keep_values)
 
 
-def _ordered(staged: Staged, column: Named, reading: Reading) -> Described:
+def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) -> Described:
     """A column of numbers or dates. Every cell is read, so that none fails later."""
     try:
         values = staged.cells.encoded(column.position, reading)
@@ -82,8 +95,11 @@ def _ordered(staged: Staged, column: Named, reading: Reading) -> Described:
         )
         raise Invalid("stray_values", detail, "missing_in") from None
     counts_rows = len(values) >= 1000 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    last = float(values[-1])
     values.sort()  # NaN goes last
     present = values[: np.searchsorted(values, np.nan)]
+    if reading.type == "numeric" and _sums_the_rest(last, present):
+        _warn_of_total(intake, staged, column.name)
     distinct = int(np.count_nonzero(present[1:] != present[:-1])) + bool(len(present))
     named_so = _named_as_identifier(column) and distinct >= 0.9 * len(present) > 1 and bool((present % 1 == 0).all())
     profile = DatasetColumn(
@@ -97,6 +113,23 @@ def _ordered(staged: Staged, column: Named, reading: Reading) -> Described:
         **(_spread(Column(column.name, reading.type), present, distinct) if distinct else {}),
     )
     return Described(profile, reading, column.position)
+
+
+def _sums_the_rest(last: float, ascending: Floats) -> bool:
+    """In a table of numbers alone, nothing else marks a row of totals that has no label."""
+    if len(ascending) < _LEAST_SUMMED or last != ascending[-1] or ascending[-_LEAST_SUMMED] <= 0:
+        return False
+    return math.isclose((ascending[:-1] / last).sum(), 1, rel_tol=1e-6)
+
+
+def _warn_of_total(intake: Intake, staged: Staged, name: str) -> None:
+    in_doubt = staged.format in ("csv", "excel") and intake.options.footer_rows is None
+    if in_doubt and all(warning.code != "total_kept" for warning in intake.warnings):
+        message = (
+            f"On {staged.place(staged.cells.rows - 1)}, {name!r} is the sum of all the rows above. That row was kept."
+            " If it holds totals, remove it, or give `footer_rows`."
+        )
+        intake.warn("total_kept", message, name)
 
 
 def _spread(column: Column, ascending: Floats, distinct: int) -> dict[str, Any]:

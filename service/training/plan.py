@@ -125,7 +125,8 @@ def _read_target(ctx: Context, request: TrainRequest, warnings: list[Notice]) ->
         detail = (
             f"The target {name!r} has only one value, {column.decode(distinct[0])!r}, so there is nothing to learn."
         )
-        raise Invalid("one_class", f"{detail} Upload rows of at least two classes or values.", "target")
+        blanks = " An empty cell is no class: if it stands for the other outcome, write that in." if absent else ""
+        raise Invalid("one_class", f"{detail} Upload rows of at least two classes or values.{blanks}", "target")
     task = infer_task(request, column, distinct, int(present.sum()))
     classes = labels_of(column, distinct, ctx.settings.max_classes) if task == "classification" else ()
     if request.task is None and column.type == "numeric" and len(classes) > 2:

@@ -205,3 +205,17 @@ def test_the_engine_reaches_only_its_own_folder(tmp_path):
         for name in ("other.csv", "own/../other.csv"):
             with pytest.raises(duckdb.PermissionException):
                 engine.run(f"FROM read_csv({literal(tmp_path / name)})")
+
+
+def test_an_unlabelled_total_under_a_table_of_numbers_is_reported_once(api):
+    rows = [[1000 + 7 * row, row % 2] for row in range(20)]
+    table = xlsx([["loan", "bad"], *rows, list(map(sum, zip(*rows, strict=True)))])
+    [warning] = upload(api, table)["warnings"]
+    assert warning["code"] == "total_kept" and "row 22" in warning["message"]
+    assert upload(api, table, footer_rows=1)["rows"] == 20
+    assert upload(api, xlsx([["loan", "bad"], *rows]))["warnings"] == []
+
+
+def test_formulas_saved_without_results_are_reported(api):
+    [warning] = upload(api, xlsx([["loan", "twice", "bad"], [1, "=A2*2", 0], [2, "=A3*2", 1]]))["warnings"]
+    assert (warning["code"], warning["column"]) == ("no_values", "twice")
