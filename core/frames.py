@@ -107,7 +107,10 @@ def _is_numeric(table: Any) -> bool:
 
 
 def _cells(table: Any, position: int) -> Any:
-    return table[:, position] if isinstance(table, np.ndarray) else table[table.columns[position]]
+    if isinstance(table, np.ndarray):
+        return table[:, position]
+    cells = table[table.columns[position]]
+    return cells.dt.start_time if str(cells.dtype).startswith("period") else cells
 
 
 def _type_of(cells: Any) -> ColumnType:

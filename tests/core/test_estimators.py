@@ -171,6 +171,12 @@ def test_a_time_with_a_zone_is_utc():
     assert TreeClassifier().fit(zoned, [0, 0, 1, 1]).predict(utc).tolist() == [0, 0, 1, 1]
 
 
+def test_a_period_is_the_date_on_which_it_starts():
+    months = pd.DataFrame({"t": pd.period_range("2024-01", periods=4, freq="M")})
+    days = pd.DataFrame({"t": pd.date_range("2024-01", periods=4, freq="MS")})
+    assert TreeClassifier().fit(months, [0, 0, 1, 1]).export() == TreeClassifier().fit(days, [0, 0, 1, 1]).export()
+
+
 def test_an_empty_category_is_missing():
     empty, absent = (TreeClassifier().fit(pd.DataFrame({"a": [gap, "x"]}), [0, 1]) for gap in ("", None))
     assert empty.export() == absent.export()
