@@ -136,7 +136,8 @@ def validation_curve(figure: "Figure", selection: Selection) -> str:
     if others := [(each.leaves, each.validation_score) for each in scored if each not in line]:
         keys.append((axes.plot(*np.array(others).T, "x", color=LINE, markersize=4, zorder=1)[0], "Other settings"))
     metric = _METRICS.get(selection.metric, selection.metric.replace("_", " ").capitalize())
-    axes.set(xlabel="Leaves", ylabel=f"{metric} ({'higher' if selection.higher_is_better else 'lower'} is better)")
+    better = "higher" if selection.higher_is_better else "lower"
+    axes.set(xlabel="Leaves, mean over the folds", ylabel=f"{metric} ({better} is better)")
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter(lambda size, _: f"{size:,.0f}" if size % 1 == 0 else "")
     as_values(axes.yaxis, Column(metric))
