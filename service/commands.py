@@ -34,7 +34,7 @@ def open_context(*, migrate: bool = True) -> "Context":
     try:
         if migrate:
             ctx.db.migrate()
-        else:
+        elif not ctx.db.is_absent:
             ctx.db.engine.connect().close()
     except DBAPIError as error:
         detail = f"Cannot use the database {ctx.db.place}: {outage_reason(error)}. Check WHYTREE_DATABASE_URL."

@@ -117,6 +117,11 @@ class Database:
             os.path.abspath(url.database or "") if self.is_sqlite else str(url.set(query={}, drivername="postgresql"))
         )
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether this is the path of an SQLite file that connecting would create."""
+        return self.is_sqlite and "uri" not in self.engine.url.query and not os.path.exists(self.place)
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         with self._readers.connect() as connection:

@@ -45,7 +45,7 @@ def verify_log(ctx: Context, head: str | None = None) -> Verification:
 
 def require_log(ctx: Context) -> None:
     """A mistyped address must not pass for an empty, valid log."""
-    if not inspect(ctx.db.engine).has_table(decisions.name):
+    if ctx.db.is_absent or not inspect(ctx.db.engine).has_table(decisions.name):
         raise NotFound("no_log", f"The database {ctx.db.place} holds no decision log. Check WHYTREE_DATABASE_URL.")
 
 

@@ -350,6 +350,7 @@ def test_the_command_exits_1_and_names_what_was_altered_even_in_a_read_only_copy
     assert run.returncode == 1 and log.ids[4] in run.stdout and "not yet sealed: 1" in run.stdout, run
     mistyped = run_command(f"sqlite:///{tmp_path}/other.db", "verify")
     assert mistyped.returncode == 1 and "no decision log" in mistyped.stderr
+    assert not (tmp_path / "other.db").exists()
 
 
 @sqlite_only
