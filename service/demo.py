@@ -1,6 +1,7 @@
 """A synthetic loans data set, and a model trained on it, so that a new server has something to show."""
 
 import csv
+import hashlib
 import io
 import tempfile
 from pathlib import Path
@@ -95,7 +96,8 @@ def install_demo(ctx: Context) -> None:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "synthetic-loans.csv")
             path.write_bytes(synthetic_loans())
-            create_dataset(ctx, path, UploadOptions(name=path.name), _DEMO, id=DEMO_DATASET)
+            sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+            create_dataset(ctx, path, sha256, UploadOptions(name=path.name), _DEMO, id=DEMO_DATASET)
     request = TrainRequest.model_validate(TRAIN_EXAMPLE | {"feature_info": _FEATURE_INFO})
     try:
         get_model(ctx, request.model)

@@ -1,8 +1,9 @@
 """DuckDB, confined to a scratch folder."""
 
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,8 +38,17 @@ class Engine:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="whytree-") as folder:
-        yield Path(folder).resolve()
+    """A folder that is gone when the block ends. Freeing gigabytes takes seconds, so a thread waits for that."""
+    with ExitStack() as held:
+        with tempfile.TemporaryDirectory(prefix="whytree-") as folder:
+            yield Path(folder).resolve()
+            large = [held.enter_context(path.open("rb")) for path in Path(folder).iterdir() if _is_large(path)]
+        if large:
+            threading.Thread(target=held.pop_all().close, daemon=True).start()
+
+
+def _is_large(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 2**26
 
 
 @contextmanager

@@ -1,8 +1,6 @@
 """From an uploaded file to a stored data set."""
 
-import hashlib
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -25,6 +23,7 @@ def _readers(ctx: Context) -> threading.Semaphore:
 def create_dataset(
     ctx: Context,
     path: Path,
+    sha256: str,
     options: UploadOptions,
     caller: Caller,
     *,
@@ -36,10 +35,7 @@ def create_dataset(
     check_upload_size(ctx, size)
     parser = parser or Parser(ctx.settings)
     with ctx.part(_readers), scratch_folder() as folder, new_file(ctx) as file_id:
-        with path.open("rb") as file, ThreadPoolExecutor(1) as pool:
-            digest = pool.submit(hashlib.file_digest, file, "sha256")
-            parsed = parser.parse(path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
-        sha256 = digest.result().hexdigest()
+        parsed = parser.parse(path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
         dataset = Dataset(
             id=id or new_id(),
             name=options.name or path.name,

@@ -45,7 +45,7 @@ async def create_dataset(
                 )
             named = options.model_copy(update={"name": options.name or upload.name})
             dataset = await to_thread.run_sync(
-                partial(ingest.create_dataset, ctx, upload.path, named, caller, parser=parser)
+                partial(ingest.create_dataset, ctx, upload.path, upload.sha256, named, caller, parser=parser)
             )
     response.headers["Location"] = f"/datasets/{dataset.id}"
     return dataset

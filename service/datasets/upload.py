@@ -1,5 +1,7 @@
 """A request's file, streamed to disk."""
 
+import asyncio
+import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -26,6 +28,7 @@ _SEND = "Send one multipart part named `file`, or the file itself as the body."
 class Upload:
     path: Path
     name: str = "upload"
+    sha256: str = ""
     fields: list[tuple[str, str]] = field(default_factory=list)  # a multipart form's other parts
 
 
@@ -51,31 +54,37 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
                 raise Invalid("bad_multipart", f"The multipart body is malformed. {_SEND}", "file") from None
             except ClientDisconnect:
                 raise Invalid("upload_interrupted", "The upload was cut short. Send it again.", "file") from None
+        upload.sha256 = sink.digest.hexdigest()
         yield upload
     finally:
-        with CancelScope(shield=True):  # removing gigabytes takes long enough to stall the event loop
+        with CancelScope(shield=True):
             await to_thread.run_sync(scratch.__exit__, None, None, None)
 
 
 async def _pump(request: Request, target: "_Sink | _Form") -> None:
-    """Writing happens on a thread, a few megabytes at a time, while the event loop serves others."""
+    """A thread writes a few megabytes while the next arrive, and the event loop serves others."""
+    writing = asyncio.ensure_future(asyncio.sleep(0))
+    try:
+        async for batch in _batches(request):
+            await asyncio.shield(writing)
+            writing = asyncio.ensure_future(to_thread.run_sync(target.write, batch))
+    finally:
+        with CancelScope(shield=True):
+            await writing
+    if isinstance(target, _Form):
+        target.finish()
+
+
+async def _batches(request: Request) -> AsyncIterator[bytes]:
     pieces: list[bytes] = []
     size = 0
-
-    def flush() -> None:
-        for piece in pieces:
-            target.write(piece)
-        pieces.clear()
-
     async for piece in request.stream():
         pieces.append(piece)
         size += len(piece)
         if size >= _BYTES_A_WRITE:
-            await to_thread.run_sync(flush)
-            size = 0
-    await to_thread.run_sync(flush)
-    if isinstance(target, _Form):
-        target.finish()
+            yield b"".join(pieces)
+            pieces, size = [], 0
+    yield b"".join(pieces)
 
 
 class _Sink:
@@ -83,11 +92,13 @@ class _Sink:
         self._ctx = ctx
         self._file = file
         self.size = 0
+        self.digest = hashlib.sha256()
 
     def write(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         check_upload_size(self._ctx, self.size)
         self._file.write(data)
+        self.digest.update(data)
 
 
 class _Form:

@@ -71,7 +71,7 @@ async def _upload(ctx: Context, visit: Visit, request: Request) -> tuple[Form, R
                 if not upload.path.stat().st_size:
                     raise Invalid("empty_file", "Choose a file that has some rows.", "file")
                 options = UploadOptions.model_validate({"name": upload.name} | _options(form))
-                create = partial(create_dataset, ctx, upload.path, options, visit.who)
+                create = partial(create_dataset, ctx, upload.path, upload.sha256, options, visit.who)
                 return form, go_to(at("datasets", (await to_thread.run_sync(create)).id))
             return form, None
     return unread, None

@@ -2,8 +2,12 @@ import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from tests.client import finish, ok, refused, train, upload
+from tests.processes import wait_until
 from tests.service.datasets.saved_forms import RECORDS, TABLE, text
+from whytree.service.datasets.engine import scratch_folder
 from whytree.service.datasets.files import CHUNK_BYTES
 from whytree.service.paging import cursor_after
 
@@ -63,7 +67,18 @@ def test_a_file_of_many_chunks_is_stored_exactly_while_decisions_go_on(each_api)
 def test_a_large_file_that_proves_untidy_late_is_stored_afresh(api):
     rng = random.Random(1)
     rows = [[rng.random() for _ in range(4)] for _ in range(130_000)]
-    dataset = upload(api, text([list("abcd"), *rows[:-100], [], *rows[-100:]]))
+    content = text([list("abcd"), *rows[:-100], [], *rows[-100:]])
+    dataset = upload(api, content)
+    assert dataset["sha256"] == hashlib.sha256(content).hexdigest()
     for start in (0, len(rows) - 50):
         page = ok(api.get(f"/datasets/{dataset['id']}/rows", params={"cursor": cursor_after(start)}))
         assert [list(row.values()) for row in page["items"]] == rows[start : start + 50]
+
+
+def test_a_scratch_folder_is_gone_at_once_and_its_large_files_are_soon_let_go():
+    count_open = psutil.Process().num_fds
+    before = count_open()
+    with scratch_folder() as folder, (folder / "large").open("wb") as file:
+        file.truncate(2**27)
+    assert not folder.exists()
+    wait_until(lambda: count_open() <= before, "the file to be closed")
