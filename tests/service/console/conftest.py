@@ -43,8 +43,9 @@ def visitor():
         client.close()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running in this thread, which would stop a later test from starting its own."""
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("needs Chromium on the PATH")
     expect.set_options(timeout=120_000)
