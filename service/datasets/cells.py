@@ -2,7 +2,8 @@
 
 Cells are stored before they are interpreted, so that any model's `Reading` can be applied to them later. Column k
 of the table is the Parquet columns `n<k>` and `t<k>`. A cell that can only be a number is a DOUBLE in the first;
-any other is its text, as written, in the second; an empty cell is NULL in both.
+any other is its text, as written, in the second; an empty cell is NULL in both. Either may be absent if it would
+hold nothing.
 
 The bulk path has no rules of its own: it hands each distinct text to `Reading.read`. Amounts and times are mostly
 distinct, so their plainest spellings are read in SQL, to the same values.
@@ -125,7 +126,8 @@ class Cells:
     def as_written_sql(self, position: int, rows: range | None = None) -> str:
         """A query for each cell as unpadded text, with no reading applied: for IDs."""
         number = f"regexp_replace(n{position}::VARCHAR, '[.]0$', '')" if self.count_numbers(position) else "NULL"
-        return f"SELECT coalesce({number}, trim(t{position})) FROM {self._within(rows)}"
+        text = f"trim(t{position})" if self.count_texts(position) else "NULL::VARCHAR"
+        return f"SELECT coalesce({number}, {text}) FROM {self._within(rows)}"
 
     def encoded(
         self, position: int, reading: Reading, encode: Callable[[Value], float] | None = None, rows: range | None = None

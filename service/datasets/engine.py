@@ -1,9 +1,7 @@
 """DuckDB, confined to a scratch folder."""
 
-import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,21 +32,6 @@ class Engine:
     def arrays(self, sql: str) -> list[np.ndarray]:
         """Each column of the result. The query must give no NULL."""
         return [np.asarray(array) for array in self.connection.execute(sql).fetchnumpy().values()]
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    """A folder that is gone when the block ends. Freeing gigabytes takes seconds, so a thread waits for that."""
-    with ExitStack() as held:
-        with tempfile.TemporaryDirectory(prefix="whytree-") as folder:
-            yield Path(folder).resolve()
-            large = [held.enter_context(path.open("rb")) for path in Path(folder).iterdir() if _is_large(path)]
-        if large:
-            threading.Thread(target=held.pop_all().close, daemon=True).start()
-
-
-def _is_large(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > 2**26
 
 
 @contextmanager

@@ -117,7 +117,7 @@ def _polite_write(ctx: Context) -> Iterator[Connection]:
             connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
         yield connection
     if ctx.db.is_sqlite:
-        time.sleep(min((time.monotonic() - started) / 2, 0.05))
+        time.sleep(min((time.monotonic() - started) / 8, 0.05))
 
 
 def read_chunks(ctx: Context, file_id: str, spans: Iterable[range] | None = None) -> Iterator[tuple[int, bytes]]:

@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 
 from whytree.service.context import Context
-from whytree.service.datasets.engine import scratch_folder
 from whytree.service.datasets.files import new_file, write_growing_file
 from whytree.service.datasets.formats.staging import past_limit
 from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, UploadOptions
+from whytree.service.datasets.scratch import scratch_folder, synced_steadily
 from whytree.service.datasets.store import add_dataset
 from whytree.service.db import new_id, now
 from whytree.service.events import record_event
@@ -34,7 +34,7 @@ def create_dataset(
     size = path.stat().st_size
     check_upload_size(ctx, size)
     parser = parser or Parser(ctx.settings)
-    with ctx.part(_readers), scratch_folder() as folder, new_file(ctx) as file_id:
+    with ctx.part(_readers), scratch_folder() as folder, synced_steadily(folder), new_file(ctx) as file_id:
         parsed = parser.parse(path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
         dataset = Dataset(
             id=id or new_id(),

@@ -10,9 +10,10 @@ from sqlalchemy.exc import IntegrityError
 from whytree.core.columns import Value
 from whytree.service.context import Context
 from whytree.service.datasets.cells import Cells, stored_names
-from whytree.service.datasets.engine import open_engine, scratch_folder
+from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.files import fetch_parquet, keep_file, remove_unkept
 from whytree.service.datasets.schemas import Dataset, DatasetSummary
+from whytree.service.datasets.scratch import scratch_folder
 from whytree.service.datasets.tables import datasets
 from whytree.service.errors import Conflict, NotFound
 from whytree.service.events import record_event

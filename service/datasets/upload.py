@@ -15,8 +15,8 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
 from whytree.service.context import Context
-from whytree.service.datasets.engine import scratch_folder
 from whytree.service.datasets.ingest import check_upload_size
+from whytree.service.datasets.scratch import scratch_folder, synced_steadily
 from whytree.service.errors import Invalid
 
 _BYTES_A_WRITE = 2**22
@@ -46,7 +46,7 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
     scratch = scratch_folder()
     upload = Upload(scratch.__enter__() / "upload")
     try:
-        with upload.path.open("wb") as file:
+        with upload.path.open("wb") as file, synced_steadily(upload.path.parent):
             sink = _Sink(ctx, file)
             try:
                 await _pump(request, _Form(upload, sink, parameters.get(b"boundary", b"")) if is_form else sink)

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -19,7 +20,14 @@ from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
 from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled, looks_typed
-from whytree.service.datasets.formats.staging import Intake, Staged, read_csv_sql, split_text, write_cells
+from whytree.service.datasets.formats.staging import (
+    Intake,
+    NotAllNumbers,
+    Staged,
+    read_csv_sql,
+    split_text,
+    write_cells,
+)
 from whytree.service.datasets.formats.text import TextFile
 from whytree.service.errors import Invalid, TooLarge
 
@@ -164,17 +172,21 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
         or delimiter == " "
     ):
         return None
-    underscores = text.last_underscore >= layout.first_line
-    columns = [
-        split_text(f"f{position}", layout.sample_of(position), padded=padded, underscores=underscores)
-        for position in range(layout.width)
-    ]
+    split = partial(split_text, padded=padded, oddities=text.last_oddity >= layout.first_line)
+
+    def write(presume: bool) -> Cells:
+        columns = [split(f"f{at}", layout.sample_of(at), presume=presume) for at in range(layout.width)]
+        return write_cells(intake, source, columns)
+
     source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
     source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"
     if rows > (most := intake.settings.max_dataset_rows):
         source += f" LIMIT {most + 1}"
     try:
-        cells = write_cells(intake, source, columns)
+        try:
+            cells = write(presume=True)
+        except NotAllNumbers:
+            cells = write(presume=False)
     except duckdb.InvalidInputException:
         return None
     intake.check_rows(cells.rows)

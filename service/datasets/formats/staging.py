@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import duckdb
+
 from whytree.core.feedback import Notice
 from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.engine import Engine, literal
@@ -16,6 +18,7 @@ from whytree.service.errors import Invalid, TooLarge
 CELLS_FILE = "cells.parquet"
 _CELLS_A_ROW_GROUP = 2**22
 _shows_point = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?").fullmatch
+_is_plain_or_empty = re.compile(r"(-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?)?").fullmatch
 _FORMAT_OPTIONS = {
     "delimiter": ("csv",),
     "encoding": ("csv", "json"),
@@ -94,20 +97,30 @@ class Source(NamedTuple):
     text: str
     number: str | None = None
     exact: str = "true"  # of the cell's `{text}` and `{number}`
+    presumed: bool = False  # every cell is taken for a number, which is quicker than checking each
 
 
-def split_text(text: str, sample: Sequence[str], *, padded: bool = False, underscores: bool = True) -> Source:
+class NotAllNumbers(Exception):
+    """A column that was presumed to hold only finite numbers holds something else."""
+
+
+def split_text(
+    text: str, sample: Sequence[str], *, padded: bool = False, oddities: bool = True, presume: bool = False
+) -> Source:
     """A cell of text, which is stored as a number only where that loses nothing.
 
     `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
-    kept as text is still read rightly, if more slowly. `underscores` says whether any cell may hold one.
+    kept as text is still read rightly, if more slowly. `oddities` says whether any cell may hold `_` or `+-`.
+    With `presume`, `write_cells` raises `NotAllNumbers` if later cells are unlike the sample's.
     """
     if padded or any(cell != cell.strip(" ") for cell in sample):
         text = f"nullif(trim({text}, ' '), '')"
     distinct = {cell.strip() for cell in sample}
     # Once a column has shown a decimal point, 1.500 is not fifteen hundred and 01.5 is not a code.
     if sum(bool(_shows_point(cell)) for cell in distinct) > 20:
-        exact = "{text} >= '-'" + " AND NOT contains({text}, '_')" * underscores  # DuckDB also takes +-1 and 1_000
+        if presume and not oddities and all(map(_is_plain_or_empty, distinct)):
+            return Source(text, f"{text}::DOUBLE", presumed=True)
+        exact = "{text} >= '-' AND NOT contains({text}, '_')" if oddities else "true"
         return Source(text, f"try_cast({text} AS DOUBLE)", exact)
     if not any(distinct) or sum(cell.lstrip("-").isdecimal() for cell in distinct) > len(distinct) / 2:
         return Source(text, f"try_cast({text} AS BIGINT)", "strlen({text}) <= 15 AND {number}::VARCHAR = {text}")
@@ -118,22 +131,41 @@ def write_cells(intake: Intake, table: str, columns: Sequence[Source]) -> Cells:
     """Store each row of the SQL `table`."""
     engine = intake.engine
     parsed, stored = [], []
-    for position, (text, number, exact) in enumerate(columns):
+    presuming = any(column.presumed for column in columns)
+    for position, (text, number, exact, presumed) in enumerate(columns):
         # Each is named first, since DuckDB would work it out again in every branch of a CASE.
         t, x, n = f"text{position}", f"number{position}", f"n{position}"
         parsed.append(f"{text} AS {t}, {number or 'NULL'} AS {x}")
+        if presumed:
+            stored.append(f"{x} AS {n}")
+            continue
         if number:
             stored.append(f"CASE WHEN isfinite({x}) AND {exact.format(text=t, number=x)} THEN {x}::DOUBLE END AS {n}")
         stored.append(f"CASE WHEN {n} IS NULL THEN {t} END AS t{position}" if number else f"{t} AS t{position}")
     path = engine.folder / CELLS_FILE
     path.unlink(missing_ok=True)  # an earlier attempt's, which may be being stored
     rows_a_group = min(122_880, max(2048, _CELLS_A_ROW_GROUP // len(columns)))
-    engine.run(
-        f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {table})) TO {literal(path)}"
-        f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096,"
-        " WRITE_BLOOM_FILTER false)"
-    )
+    try:
+        engine.run(
+            f"COPY (SELECT {', '.join(stored)} FROM (SELECT {', '.join(parsed)} FROM {table})) TO {literal(path)}"
+            f" (FORMAT parquet, COMPRESSION snappy, ROW_GROUP_SIZE {rows_a_group}, DICTIONARY_SIZE_LIMIT 4096,"
+            " WRITE_BLOOM_FILTER false)"
+        )
+    except duckdb.ConversionException:
+        if not presuming:
+            raise
+        raise NotAllNumbers from None
+    if presuming and not _all_finite(engine, path):
+        raise NotAllNumbers
     return Cells(engine, path)
+
+
+def _all_finite(engine: Engine, path: Path) -> bool:
+    """DuckDB leaves out of a Parquet file's statistics any bound that is not finite."""
+    return not engine.run(
+        f"SELECT 1 FROM parquet_metadata({literal(path)}) WHERE type = 'DOUBLE' AND stats_null_count < num_values"
+        " AND (stats_min_value IS NULL OR stats_max_value IS NULL) LIMIT 1"
+    )
 
 
 def read_csv_sql(path: Path, width: int, **options: object) -> str:

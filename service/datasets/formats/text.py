@@ -20,14 +20,15 @@ _NOT_ASCII = bytes(range(128, 256))
 class TextFile:
     path: Path  # UTF-8
     line_feeds: int
-    last_underscore: int  # a line after which there is none; to look in each cell would slow the parsing by a third
+    # DuckDB takes 1_000 and +-1 for numbers. No line after this has `_` or `+-`, so their cells need no such check.
+    last_oddity: int
 
 
 def decode(intake: Intake, path: Path) -> TextFile:
     encoding = codecs.lookup(intake.options.encoding or _encoding_of(intake, path)).name
     decoder = codecs.getincrementaldecoder(encoding)()
     decoded = path if encoding == "utf-8" else intake.engine.folder / "decoded"
-    line_feeds = last_underscore = 0
+    line_feeds = last_oddity = 0
     with path.open("rb") as source, nullcontext() if decoded == path else decoded.open("wb") as copy:
         while True:
             block = source.read(_BLOCK_BYTES)
@@ -41,13 +42,19 @@ def decode(intake: Intake, path: Path) -> TextFile:
                 line = line_feeds + utf8.count(b"\n", 0, nul) + 1
                 raise _not_text(f"Line {line:,} holds a NUL character, so the file is not {encoding} text.")
             ends = np.frombuffer(utf8, np.uint8) == ord("\n")
-            if (underscore := utf8.rfind(b"_")) >= 0:
-                last_underscore = line_feeds + int(np.count_nonzero(ends[:underscore])) + 1
+            if (oddity := _last_oddity(utf8)) >= 0:
+                last_oddity = line_feeds + int(np.count_nonzero(ends[:oddity])) + 1
             line_feeds += int(np.count_nonzero(ends))
             if copy:
                 copy.write(utf8)
             if not block:
-                return TextFile(decoded, line_feeds, last_underscore)
+                return TextFile(decoded, line_feeds, last_oddity)
+
+
+def _last_oddity(block: bytes) -> int:
+    if block.endswith(b"+"):  # the next block may start with a minus
+        return len(block) - 1
+    return max(block.rfind(b"_"), block.rfind(b"+-") if b"+" in block else -1)  # one byte is far quicker to seek
 
 
 def _encoding_of(intake: Intake, path: Path) -> str:

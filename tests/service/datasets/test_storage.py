@@ -3,12 +3,13 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tests.client import finish, ok, refused, train, upload
 from tests.processes import wait_until
 from tests.service.datasets.saved_forms import RECORDS, TABLE, text
-from whytree.service.datasets.engine import scratch_folder
 from whytree.service.datasets.files import CHUNK_BYTES
+from whytree.service.datasets.scratch import scratch_folder
 from whytree.service.paging import cursor_after
 
 
@@ -82,3 +83,25 @@ def test_a_scratch_folder_is_gone_at_once_and_its_large_files_are_soon_let_go():
         file.truncate(2**27)
     assert not folder.exists()
     wait_until(lambda: count_open() <= before, "the file to be closed")
+
+
+@pytest.mark.parametrize("late", ["", " ", "NA", "NaN", "nan", "inf", "-Infinity", "1e999", "+-1", "1_0", "x", "+2.5"])
+def test_a_late_cell_among_plain_decimals_is_read_as_an_early_one_is(api, late):
+    rows = [[f"{row / 7:.5f}", row % 2] for row in range(1500)]
+
+    def read(table, row):
+        answer = api.post("/datasets", content=text([["a", "y"], *table])).json()
+        if "id" not in answer:
+            return answer["code"]
+        page = ok(api.get(f"/datasets/{answer['id']}/rows", params={"cursor": cursor_after(row), "limit": 1}))
+        return answer["columns"][0], page["items"]
+
+    assert read([*rows[:-50], [late, 1], *rows[-50:]], 1450) == read([*rows[:50], [late, 1], *rows[50:]], 50)
+
+
+def test_a_column_of_plain_decimals_can_name_the_applicants(api):
+    dataset = upload(api, text([["ref", "a", "y"], *([row + 0.25, row % 5, row % 2] for row in range(100))]))
+    model = train(api, dataset, "y", params={"max_depth": 1}, features=["a"])["model"]
+    body = {"model": model, "dataset": dataset["id"], "record": True, "applicant_id_column": "ref"}
+    finish(api, "/scorings", body)
+    assert len(ok(api.get("/decisions", params={"model": model, "applicant_id": "7.25"}))["items"]) == 1
