@@ -172,16 +172,16 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
         or delimiter == " "
     ):
         return None
+    source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
+    source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"
+    if rows > (most := intake.settings.max_dataset_rows):
+        source += f" LIMIT {most + 1}"
     split = partial(split_text, padded=padded, oddities=text.last_oddity >= layout.first_line)
 
     def write(presume: bool) -> Cells:
         columns = [split(f"f{at}", layout.sample_of(at), presume=presume) for at in range(layout.width)]
         return write_cells(intake, source, columns)
 
-    source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
-    source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"
-    if rows > (most := intake.settings.max_dataset_rows):
-        source += f" LIMIT {most + 1}"
     try:
         try:
             cells = write(presume=True)

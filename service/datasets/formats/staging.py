@@ -18,7 +18,7 @@ from whytree.service.errors import Invalid, TooLarge
 CELLS_FILE = "cells.parquet"
 _CELLS_A_ROW_GROUP = 2**22
 _shows_point = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.[0-9]+([eE][-+]?[0-9]+)?").fullmatch
-_is_plain_or_empty = re.compile(r"(-?[0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?)?").fullmatch
+_is_plain_or_empty = re.compile(r"(-?([0-9]*\.)?[0-9]+([eE][-+]?[0-9]+)?)?").fullmatch
 _FORMAT_OPTIONS = {
     "delimiter": ("csv",),
     "encoding": ("csv", "json"),

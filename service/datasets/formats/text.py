@@ -62,7 +62,9 @@ def _encoding_of(intake: Intake, path: Path) -> str:
         sample = file.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample.rstrip(_NOT_ASCII)  # not to end inside a character
-    match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # The ranking is made for prose, and can put a garbled reading of a table's symbols above valid UTF-8.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None:
         raise _not_text("The file is not text in UTF-8, UTF-16 or Windows-1252.")
     if match.encoding != "utf_8":

@@ -1,5 +1,7 @@
 """However a table is saved, it is the same data set and trains the same tree."""
 
+import random
+
 import pytest
 
 from tests.client import ok, train, upload
@@ -64,3 +66,12 @@ def test_each_guess_is_reported(api, form, code, words):
     warnings = upload(api, text(UNTIDY[form]))["warnings"]
     message = " ".join(warning["message"] for warning in warnings if warning["code"] == code)
     assert all(word in message for word in words), warnings
+
+
+@pytest.mark.parametrize("minus", ["−", "–"])
+def test_valid_utf8_is_never_taken_for_another_encoding(api, minus):
+    rng = random.Random(0)
+    table = [[round(rng.random(), 4), round(rng.gauss(0, 90), 2), rng.choice(["rent", "own"])] for _ in range(120)]
+    dataset = upload(api, text([["ratio", "score", "home"], *table]).replace(b"-", minus.encode()))
+    assert dataset["warnings"] == []
+    assert [list(row.values()) for row in rows_of(api, dataset)] == table
