@@ -2,6 +2,7 @@
 
 import gc
 import json
+import os
 import sys
 from typing import Annotated
 
@@ -50,6 +51,8 @@ def worker(supervised_as: Annotated[str | None, typer.Option(hidden=True)] = Non
     from whytree.service.db import new_id
     from whytree.service.jobs.worker import work
 
+    with open(os.devnull, "w") as nowhere:  # SciPy's solver prints debugging lines, which would land in the JSON log
+        os.dup2(nowhere.fileno(), 1)
     supervised = supervised_as is not None
     work(open_context(migrate=not supervised), supervised_as or new_id(), supervised=supervised)
 
