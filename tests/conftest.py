@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.processes import Postgres, Server, postgres_programs
+from tests.processes import Nginx, Postgres, Server, postgres_programs, system_program
 
 pytest.register_assert_rewrite("tests.client")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -73,6 +73,15 @@ def start_server(tmp_path):
     """Starts a server of the test's own: `start_server(database_url, "--no-worker", max_batch_rows=5)`."""
     with ExitStack() as stack:
         yield lambda url, *arguments, **values: stack.enter_context(Server(url, tmp_path, *arguments, **values))
+
+
+@pytest.fixture
+def start_nginx(tmp_path):
+    """Puts nginx before a server: `start_nginx(server, https=True).client`."""
+    if not (system_program("nginx") and system_program("openssl")):
+        pytest.skip("needs nginx and openssl")
+    with ExitStack() as stack:
+        yield lambda server, **options: stack.enter_context(Nginx(server, tmp_path, **options))
 
 
 def _shared_server(request, kind, tmp_path_factory):

@@ -1,9 +1,11 @@
-"""Real servers for tests and benchmarks: whytree itself, and a Postgres cluster. All listen on loopback."""
+"""Real servers for tests and benchmarks: whytree, Postgres, PgBouncer and nginx. All listen on loopback."""
 
 import os
+import re
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -161,3 +163,54 @@ class Postgres:
     def __exit__(self, *error):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+def system_program(name):
+    """The path of a daemon, or None. Debian keeps them off an ordinary user's PATH."""
+    return shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"]))
+
+
+def _is_listening(process, port, log):
+    assert process.poll() is None, f"{process.args[0]} exited:\n{log.read_text()}"
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Nginx:
+    """nginx before `server`, as docs/operations.md sets it up. HTTPS has a self-signed `certificate`.
+
+    `location` takes the place of the directives that the page gives for `location /`.
+    """
+
+    def __init__(self, server, folder, https=False, location=None):
+        self.port = free_port()
+        self.url = f"http{'s' if https else ''}://127.0.0.1:{self.port}"
+        self.folder = Path(folder) / f"nginx-{self.port}"
+        self.folder.mkdir()
+        self.certificate, self.log = self.folder / "whytree.pem", self.folder / "log"
+        page = (Path(__file__).parents[1] / "docs" / "operations.md").read_text()
+        site = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1]
+        site = site.replace("127.0.0.1:8000", f"127.0.0.1:{server.port}").replace("/etc/ssl", str(self.folder))
+        site = site.replace("listen 443 ssl", f"listen 127.0.0.1:{self.port}{' ssl' if https else ''}")
+        if location is not None:
+            site = re.sub(r"location / \{.*?\}", lambda _: f"location / {{ {location} }}", site, flags=re.DOTALL)
+        kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        scratch = "".join(f"{kind}_temp_path {kind};" for kind in kinds)
+        main = "daemon off; master_process off; pid nginx.pid; events {}"
+        (self.folder / "nginx.conf").write_text(f"{main}\nhttp {{ {scratch}\n{site} }}")
+        request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=localhost"
+        names = "-addext subjectAltName=DNS:localhost,IP:127.0.0.1 -keyout whytree.key -out whytree.pem"
+        subprocess.run(f"{request} {names}".split(), cwd=self.folder, check=True, capture_output=True)
+        trust = ssl.create_default_context(cafile=self.certificate)
+        self.client = httpx.Client(base_url=self.url, timeout=330, trust_env=False, verify=trust)
+
+    def __enter__(self):
+        command = [system_program("nginx"), "-p", self.folder, "-c", "nginx.conf", "-e", self.log]
+        self.process = subprocess.Popen(command)
+        wait_until(lambda: _is_listening(self.process, self.port, self.log), "nginx")
+        return self
+
+    def __exit__(self, *error):
+        self.client.close()
+        self.process.kill()
+        self.process.wait()
