@@ -1,5 +1,6 @@
 """How far a population has moved from the training rows: the population stability index, by feature and by leaf."""
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias
@@ -20,6 +21,7 @@ DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evi
 MODERATE = 0.1
 MAJOR = 0.25
 MOST_LEAVES_LISTED = 256
+_QUANTILES = 10
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,19 @@ def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
     features = []
     for feature, column in enumerate(model.columns):
         values = X[sample, feature]
-        marks = choose_marks(column, values, quantiles=10, categories=20)
+        marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
+        if column.type != "categorical":
+            marks = np.union1d(marks, _around_common_values(values))
         features.append(FeatureBaseline(marks.tolist(), _histogram(column, marks, values).tolist()))
     return DriftBaseline(features)
+
+
+def _around_common_values(values: Floats) -> Floats:
+    """Marks that give each much-repeated value a bin of its own, so that a move to any new value leaves that bin."""
+    distinct, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
+    common = distinct[sizes * _QUANTILES >= sizes.sum()]
+    marks = np.concatenate([np.nextafter(common, -np.inf), common])
+    return marks[(marks >= distinct[0]) & (marks < distinct[-1])] if len(distinct) else marks
 
 
 def check_baseline(baseline: DriftBaseline, model: Model) -> None:
@@ -115,11 +127,21 @@ def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
     used = set(used_features(model))
     features = []
     for feature, (column, entry) in enumerate(zip(model.columns, baseline.features, strict=True)):
+        entry = _with_outer_bins(column, entry)
         expected, actual = np.array(entry.counts), _histogram(column, np.array(entry.marks), X[:, feature])
         labels, filled = _bin_labels(column, entry.marks), np.flatnonzero(expected + actual).tolist()
         bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in filled]
         features.append(FeatureDrift(column.name, feature in used, *stability_index(expected, actual), bins))
     return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model.tree, X))
+
+
+def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
+    """With an empty bin below the training range and one above it."""
+    if column.low is None or column.high is None:
+        return entry
+    *present, missing = entry.counts
+    marks = [math.nextafter(column.low, -math.inf), *entry.marks, column.high]
+    return FeatureBaseline(marks, [0, *present, 0, missing])
 
 
 def _leaf_drift(tree: Tree, X: Floats) -> LeafDrift:
@@ -159,10 +181,23 @@ def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None,
 
 
 def _bin_labels(column: Column, marks: list[float]) -> list[str]:
-    shown = [str(column.decode(mark)) for mark in marks]
     if column.type == "categorical":
-        return [*shown, "(other)", "(missing)"]
-    if not shown:
-        return ["any value", "(missing)"]
-    middle = [f"over {low}, up to {high}" for low, high in pairwise(shown)]
-    return [f"up to {shown[0]}", *middle, f"over {shown[-1]}", "(missing)"]
+        return [*(str(column.decode(mark)) for mark in marks), "(other)", "(missing)"]
+    return [*(_span_label(column, *ends) for ends in pairwise([-math.inf, *marks, math.inf])), "(missing)"]
+
+
+def _span_label(column: Column, low: float, high: float) -> str:
+    """The numbers with low < x <= high. A mark a hair under a value is there to leave that value out."""
+
+    def next_if_shorter(mark: float) -> float:
+        return min(mark, math.nextafter(mark, math.inf), key=lambda number: len(repr(number)))
+
+    if math.isfinite(high) and math.nextafter(low, math.inf) == high:
+        return str(column.decode(high))
+    ends = [(low, "over", "from"), (high, "up to", "under")]
+    words = [
+        f"{itself if next_if_shorter(mark) == mark else following} {column.decode(next_if_shorter(mark))}"
+        for mark, itself, following in ends
+        if math.isfinite(mark)
+    ]
+    return ", ".join(words) or "any value"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.core.explain.random_models import model_from
-from whytree.core.columns import UNSEEN, Column
+from whytree.core.columns import UNSEEN, Column, describe_column
 from whytree.core.fairness.drift import drift_baseline, measure_drift, stability_index
 from whytree.core.routing import THRESHOLD
 
@@ -57,3 +57,21 @@ def test_new_categories_missing_values_and_a_fading_zero_all_show():
 @pytest.mark.parametrize("rows", [0, 1, 5])
 def test_a_few_rows_are_no_evidence(rows):
     assert drift_of(draw(rows, 1))["income"].level == "insufficient_evidence"
+
+
+@pytest.mark.parametrize(
+    ("trained", "now", "label"),
+    [
+        ([0] * 100, 7, "over 0"),
+        ([0] * 100, -3, "under 0"),
+        ([0] + [1] * 99, 7, "over 1"),
+        ([0] + [7] * 98 + [9], 3, "over 0, under 7"),
+    ],
+)
+def test_a_column_of_nearly_one_value_shows_a_move_to_any_other(trained, now, label):
+    X = np.array(trained * 10, float)[:, None]
+    model = model_from([describe_column("late", "numeric", X[:, 0])], X, np.arange(len(X)) % 2, lambda *_: None)
+    baseline = drift_baseline(model, X)
+    (same,), (moved,) = (measure_drift(model, baseline, rows).features for rows in (X, np.full_like(X, now)))
+    assert (same.psi, moved.level) == (0, "major")
+    assert [part.label for part in moved.bins if part.count] == [label]
