@@ -25,6 +25,7 @@ from whytree.core.select.decide import check_decision, decide, favorable_rate, u
 from whytree.core.select.fit import Fit, Tune, fit_tree
 from whytree.core.select.instability import Instability, instability
 from whytree.core.targets import conventional, encode_labels, sample_weights, target_numbers, target_vector
+from whytree.core.threads import usable_cores
 
 _SIGNS = {"increasing": 1, "decreasing": -1}
 _EXPORTS: dict[str, Callable[[Model], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg, "sql": to_sql}
@@ -81,6 +82,28 @@ class _TreeEstimator:
             regressor_tags=None if classifies else RegressorTags(),
             input_tags=InputTags(allow_nan=True),
         )
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing: what `fit` and `score` ask for. Its `clone` copies the attribute."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.score):
+            method.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        return self._request("fit", sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        return self._request("score", sample_weight)
+
+    def _request(self, method: str, alias: bool | str | None) -> Self:
+        self._metadata_request: Any = self.get_metadata_routing()
+        getattr(self._metadata_request, method).add_request(param="sample_weight", alias=alias)
+        return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array or a data frame. Text and category columns split natively; NaN and None are missing."""
@@ -213,11 +236,14 @@ class _TreeEstimator:
         return int(state)
 
     def _threads(self) -> int | None:
-        if self.n_jobs in (None, -1):
+        if self.n_jobs is None:
             return None
-        if not isinstance(self.n_jobs, int | np.integer) or self.n_jobs < 1:
-            raise InputError(f"n_jobs must be at least 1, or None or -1 for every core, not {self.n_jobs!r}.", "n_jobs")
-        return int(self.n_jobs)
+        if not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0:
+            message = (
+                f"n_jobs must be a count of threads, -1 for all cores or -2 for all but one, not {self.n_jobs!r}."
+            )
+            raise InputError(message, "n_jobs")
+        return int(self.n_jobs) if self.n_jobs > 0 else max(1, usable_cores() + 1 + int(self.n_jobs))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

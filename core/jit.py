@@ -1,4 +1,8 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled and cached.
+
+Numba has no public way to choose a cache's key or to survive a damaged one, so this module subclasses its cache, and
+pyproject.toml bounds Numba's version.
+"""
 
 import hashlib
 import os
@@ -11,7 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import _CacheLocator
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -66,14 +70,23 @@ class SourceLocator(_CacheLocator):
         return str(self._line)
 
 
+class _KernelCache(FunctionCache):
+    _impl_class = type("SourceCacheImpl", (CompileResultCacheImpl,), {"_locator_classes": [SourceLocator]})
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """None, which has the kernel compiled again, if its files are damaged. Unpickling can raise anything."""
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            self.flush()
+            return None
+
+
 def compile_kernel(function: Function, **options: Any) -> Function:
-    decorate = numba.njit(nogil=True, cache=_cache_root() is not None, error_model="numpy", **options)
-    # Numba reads this setting when it decorates, so other users of Numba in this process keep their own.
-    theirs, numba.config.CACHE_LOCATOR_CLASSES = numba.config.CACHE_LOCATOR_CLASSES, f"{__name__}.SourceLocator"
-    try:
-        return cast(Function, decorate(function))
-    finally:
-        numba.config.CACHE_LOCATOR_CLASSES = theirs
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if _cache_root() is not None:
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:

@@ -1,8 +1,8 @@
 """How many threads to use, and running kernels on them."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from whytree.core.feedback import InputError
@@ -10,10 +10,18 @@ from whytree.core.feedback import InputError
 Item = TypeVar("Item")
 
 
+@cache
+def usable_cores() -> int:
+    """The cores that this process may use: its affinity, or its container's CPU quota if that is less."""
+    from joblib import cpu_count  # slow to import, and not needed to decide one row
+
+    return int(cpu_count())
+
+
 def thread_count(threads: int | None) -> int:
-    """`threads`, or by default the number of cores that this process may use."""
+    """`threads`, or by default one for each usable core."""
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     if threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}.", "threads")
     return threads

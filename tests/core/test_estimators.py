@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -198,3 +200,24 @@ def test_scikit_learns_habits_carry_over(depths):
 def test_the_rate_reached_is_not_rounded_past_the_one_asked():
     X, y = np.repeat(np.arange(3), [1, 2, 7])[:, None], [1, 1, 0, *[0] * 7]
     assert TreeClassifier(favorable=1, approval_rate=0.3).fit(X, y).favorable_rate_ == 0.3
+
+
+@pytest.mark.parametrize("n_jobs", [-1, -2, -1000])
+def test_a_negative_n_jobs_counts_back_from_every_core(n_jobs):
+    X, y = numbers()
+    assert TreeRegressor(n_jobs=n_jobs).fit(X, y).export() == TreeRegressor(n_jobs=1).fit(X, y).export()
+
+
+def test_weights_are_routed_as_to_a_scikit_learn_tree():
+    X, y = numbers()
+    weights = {"sample_weight": np.random.default_rng(0).random(len(y))}
+
+    def scores(tree):
+        with pytest.raises(UnsetMetadataPassedError):
+            cross_val_score(tree, X, y, params=weights)
+        return cross_val_score(
+            tree.set_fit_request(sample_weight=True).set_score_request(sample_weight=True), X, y, params=weights
+        )
+
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert scores(TreeRegressor(max_depth=2)) == pytest.approx(scores(DecisionTreeRegressor(max_depth=2)))
