@@ -10,7 +10,7 @@ import typer
 
 from whytree import __version__
 from whytree.service.commands import open_context
-from whytree.service.decisions.commands import verify
+from whytree.service.decisions.commands import retention, verify
 from whytree.service.errors import Problem
 from whytree.service.keys.commands import keys
 
@@ -65,6 +65,7 @@ def migrate() -> None:
 
 
 cli.command()(verify)
+cli.command()(retention)
 
 
 @cli.command("compile")

@@ -1,5 +1,6 @@
 """What every command starts with."""
 
+import getpass
 import os
 import sys
 from typing import TYPE_CHECKING
@@ -8,6 +9,18 @@ from whytree.service.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from whytree.service.context import Context
+    from whytree.service.keys.access import Caller
+
+
+def operator() -> "Caller":
+    """Whoever runs the command, as events name them."""
+    from whytree.service.keys.access import Caller
+
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # a container may run under an ID that has no name
+        user = str(os.getuid())
+    return Caller("", f"cli:{user}", "admin")
 
 
 def open_context(*, migrate: bool = True) -> "Context":
@@ -30,6 +43,8 @@ def open_context(*, migrate: bool = True) -> "Context":
         raise Invalid("invalid_input", detail) from None
     for name, meant in misspelt_settings(os.environ).items():
         print(f"Warning: {name} is not a setting, and has no effect. Did you mean {meant}?", file=sys.stderr)
+    if os.environ.get("WHYTREE_RETENTION_DAYS"):
+        print("Warning: WHYTREE_RETENTION_DAYS has no effect. Use `whytree retention --days N`.", file=sys.stderr)
     configure_logging(ctx.settings.log_level)
     try:
         if migrate:

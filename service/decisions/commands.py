@@ -1,10 +1,10 @@
-"""`whytree verify`."""
+"""`whytree verify` and `whytree retention`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from whytree.service.commands import open_context
+from whytree.service.commands import open_context, operator
 
 if TYPE_CHECKING:
     from whytree.service.decisions.schemas import Verification
@@ -22,6 +22,24 @@ def verify(
     report = verify_log(ctx, head)
     print(report.model_dump_json(indent=2) if as_json else "\n".join(_in_words(report)))
     raise typer.Exit(0 if report.valid else 1)
+
+
+def retention(
+    days: Annotated[int | None, typer.Option(min=1, max=36_500, help="Delete decisions older than this.")] = None,
+    forever: Annotated[bool, typer.Option("--forever", help="Delete none.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Confirm a shorter period.")] = False,
+) -> None:
+    """Show or set how long decisions are kept. For a shorter period, it first shows what would be deleted."""
+    from whytree.service.decisions.retention import set_period, stored_period
+
+    if days and forever:
+        raise typer.BadParameter("Give --days or --forever, not both.")
+    ctx = open_context()
+    if days or forever:
+        set_period(ctx, days, operator(), confirmed=yes)
+    with ctx.db.read() as connection:
+        days = stored_period(connection)
+    print(f"Decisions are kept for {f'{days:,} days' if days else 'ever'}.")
 
 
 def _in_words(report: "Verification") -> list[str]:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
-from sqlalchemy import Connection, Row, delete, select
+from sqlalchemy import Connection, Row, delete, func, select, update
 
 from whytree.service.context import Context
 from whytree.service.decisions import clock
 from whytree.service.decisions.chain import add_block, notes_of_kind, take_chain
 from whytree.service.decisions.integrity import block_problems, unlisted_erasures
-from whytree.service.decisions.tables import blocks, decisions
+from whytree.service.decisions.tables import blocks, decisions, retention_period
+from whytree.service.errors import Conflict
 from whytree.service.events import record_event
 from whytree.service.keys.access import Caller
 
@@ -30,16 +31,46 @@ class RetentionNote(BaseModel):
     damaged: list[int]  # the IDs of blocks that failed their check. Deleting them must not hide that.
 
 
+def stored_period(connection: Connection, *, lock: bool = False) -> int | None:
+    """The days for which decisions are kept, or None for ever."""
+    query = select(retention_period.c.days)
+    return connection.scalar(query.with_for_update() if lock else query)
+
+
+def set_period(ctx: Context, days: int | None, caller: Caller, *, confirmed: bool = False) -> None:
+    """A shorter period must be `confirmed`. Otherwise the refusal says what it would delete."""
+    with ctx.db.write() as connection:
+        previous = stored_period(connection, lock=True)
+        if confirmed or days is None or (previous is not None and days >= previous):
+            connection.execute(update(retention_period).values(days=days))
+            record_event(connection, caller, "retention_set", "decisions", {"days": days, "previous_days": previous})
+            return
+    loss = _loss_under(ctx, days)
+    raise Conflict("unconfirmed", f"Nothing was changed. {loss} To go ahead, run the command again with --yes.")
+
+
+def _loss_under(ctx: Context, days: int) -> str:
+    cutoff = clock.days_ago(days)
+    older = decisions.c.id < clock.id_prefix(cutoff)
+    with ctx.db.read() as connection:
+        total, lost = connection.execute(select(func.count(), func.count().filter(older)).select_from(decisions)).one()
+    return (
+        f"A period of {days:,} days deletes, for good, {lost:,} of the {total:,} decisions in {ctx.db.place}: those "
+        f"made before {clock.time_text(cutoff)[:10]}, with their outcomes. The rest follow as they reach that age."
+    )
+
+
 def apply_retention(ctx: Context) -> bool:
     """Delete the oldest few expired decisions. True if there were any."""
-    days = ctx.settings.retention_days
-    if days is None:
-        return False
-    before = clock.time_text(clock.days_ago(days))
     with ctx.db.read() as connection:
+        if (days := stored_period(connection)) is None:
+            return False
+        before = clock.time_text(clock.days_ago(days))
         if not _expired_blocks(connection, before):
             return False
     with ctx.db.write() as connection:
+        if stored_period(connection, lock=True) != days:
+            return False
         if not take_chain(ctx, connection) or not (expired := _expired_blocks(connection, before)):
             return False
         held = decisions.c.block.in_([block.id for block in expired])

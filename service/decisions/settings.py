@@ -15,6 +15,3 @@ class DecisionSettings(BaseModel):
         10, gt=0, description="How long a decision may wait for the database before its caller gets 503."
     )
     idempotency_days: float = Field(7, gt=0, le=36_500, description="How long an Idempotency-Key is remembered.")
-    retention_days: int | None = Field(
-        None, ge=1, le=36_500, description="Delete decisions older than this. Unset, they are kept for ever."
-    )

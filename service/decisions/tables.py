@@ -75,3 +75,11 @@ idempotency_keys = Table(
     Column("first_decision", _Id, nullable=False, index=True),
     Column("size", Integer, nullable=False),
 )
+
+# One row. It is here, and not among the settings, so that one server's typing mistake cannot delete anything.
+retention_period = Table(
+    "retention_period",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("days", Integer),  # null keeps decisions for ever
+)

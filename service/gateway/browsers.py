@@ -1,4 +1,4 @@
-"""Keeping other sites' pages from using a visitor's browser against this server."""
+"""Keeping out strangers who borrow a visitor's browser, or who reach a server with no keys through a proxy."""
 
 import ipaddress
 import re
@@ -7,6 +7,22 @@ from collections.abc import Collection, Mapping
 from whytree.service.errors import Forbidden
 
 _HOST = re.compile(r"\[([0-9a-f:.]+)\](?::\d+)?|([^:\[\]]+)(?::\d+)?")
+_FROM_PROXIES = frozenset(
+    (b"forwarded", b"via", b"x-forwarded-for", b"x-forwarded-host", b"x-forwarded-proto", b"x-real-ip")
+)
+
+
+def refuse_proxied(http_version: str, headers: Mapping[bytes, bytes]) -> None:
+    """On a server with no keys, where a proxy makes every stranger look local.
+
+    Left to its defaults nginx adds no header, but it speaks HTTP/1.0, which browsers and libraries do not.
+    """
+    if http_version == "1.0" or not _FROM_PROXIES.isdisjoint(headers):
+        raise Forbidden(
+            "proxied",
+            "This server has no keys, so it refuses a request that came through a proxy, or over HTTP/1.0 as proxies "
+            "send them. Make a key with `whytree keys create --name NAME --role admin`.",
+        )
 
 
 def refuse_cross_site(headers: Mapping[bytes, bytes]) -> None:

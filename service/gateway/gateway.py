@@ -18,7 +18,7 @@ from whytree.service.context import Context
 from whytree.service.direct import DirectHandler
 from whytree.service.errors import Invalid, Problem, Unauthorized, Unavailable, WrongMethod
 from whytree.service.gateway.bodies import check_json, read_body, replay
-from whytree.service.gateway.browsers import refuse_cross_site, refuse_rebound_host
+from whytree.service.gateway.browsers import refuse_cross_site, refuse_proxied, refuse_rebound_host
 from whytree.service.gateway.rules import UNMATCHED, Rule, Rules
 from whytree.service.keys.access import ANONYMOUS, Caller, Keyring, require
 from whytree.service.logs import RequestLog, request_id
@@ -33,6 +33,7 @@ _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
 _JSON = (b"content-type", b"application/json")
 _CLIENT_LEFT = 499  # nginx's code for it; only logs and metrics see it
 _BUSY_CODES = ("overloaded", "too_many_jobs", "not_ready", "stopping")
+_NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied")
 
 
 class Gateway:
@@ -83,7 +84,7 @@ class Gateway:
         reply = None
         try:
             if not rule.is_health:
-                self._admit(scope["method"], headers)
+                self._admit(scope, headers)
             if rule.roles is not None:
                 secret = _bearer(headers)
                 caller = self._known(secret) or await self._after_refresh(secret)
@@ -112,13 +113,15 @@ class Gateway:
         await send({"type": "http.response.body", "body": answer})
         return 200
 
-    def _admit(self, method: str, headers: Headers) -> None:
+    def _admit(self, scope: Scope, headers: Headers) -> None:
         if self._in_flight > self._settings.max_concurrent_requests:
             raise Unavailable("overloaded", "This server has too many requests in progress. Try again shortly.")
-        if not self._keyring.closed and (host := headers.get(b"host", b"")) != self._last_good_host:
-            refuse_rebound_host(host, self._settings.allowed_hosts)
-            self._last_good_host = host
-        if (b"origin" in headers or b"sec-fetch-site" in headers) and method not in ("GET", "HEAD"):
+        if not self._keyring.closed:
+            refuse_proxied(scope["http_version"], headers)
+            if (host := headers.get(b"host", b"")) != self._last_good_host:
+                refuse_rebound_host(host, self._settings.allowed_hosts)
+                self._last_good_host = host
+        if (b"origin" in headers or b"sec-fetch-site" in headers) and scope["method"] not in ("GET", "HEAD"):
             refuse_cross_site(headers)
 
     def _known(self, secret: str | None) -> Caller | None:
@@ -160,7 +163,7 @@ class Gateway:
             self._ctx.part(Health).note_failure()
         response = problem_response(problem, scope["path"])
         lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
-        if (rule.is_console or lost_browser) and problem.code not in ("overloaded", "unknown_host", "cross_site"):
+        if (rule.is_console or lost_browser) and problem.code not in _NO_PAGE_CODES:
             try:
                 response = await asyncio.to_thread(self._error_page, request, problem)
                 response.headers.update(problem_headers(problem))

@@ -1,28 +1,13 @@
 """`whytree keys`. Keys are made only here, by someone who can reach the database, and never over HTTP."""
 
-import getpass
-import os
 import sys
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
-from whytree.service.commands import open_context
-
-if TYPE_CHECKING:
-    from whytree.service.keys.access import Caller
+from whytree.service.commands import open_context, operator
 
 keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
-
-
-def _operator() -> "Caller":
-    from whytree.service.keys.access import Caller
-
-    try:
-        user = getpass.getuser()
-    except (KeyError, OSError):  # a container may run under an ID that has no name
-        user = str(os.getuid())
-    return Caller("", f"cli:{user}", "admin")
 
 
 @keys.command()
@@ -34,7 +19,7 @@ def create(
     from whytree.service.keys.store import create_key
 
     ctx = open_context()
-    print(create_key(ctx, name, role, _operator()))
+    print(create_key(ctx, name, role, operator()))
     print(f"Made the {role} key {name!r} in {ctx.db.place}. Keep it now: it cannot be shown again.", file=sys.stderr)
 
 
@@ -57,5 +42,5 @@ def revoke(name: Annotated[str, typer.Argument(help="The key's name or ID.")]) -
     """Revoke a key, on every server, within two seconds. Revoking the last one does not reopen the server."""
     from whytree.service.keys.store import revoke_key
 
-    revoke_key(open_context(), name, _operator())
+    revoke_key(open_context(), name, operator())
     print(f"The key {name!r} is revoked.")

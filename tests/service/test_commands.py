@@ -21,9 +21,11 @@ def test_a_bad_setting_is_named(sqlite_url):
 
 
 def test_a_misspelt_setting_gets_a_warning_and_a_new_key_names_its_database(sqlite_url):
-    run = run_command(sqlite_url, "keys", "create", "--name", "n", "--role", "admin", retenton_days=9, service_port=80)
+    run = run_command(
+        sqlite_url, "keys", "create", "--name", "n", "--role", "admin", idempotence_days=9, service_port=80
+    )
     assert run.returncode == 0 and run.stderr.count("Warning") == 1
-    assert "WHYTREE_RETENTON_DAYS is not a setting" in run.stderr and "mean WHYTREE_RETENTION_DAYS?" in run.stderr
+    assert "WHYTREE_IDEMPOTENCE_DAYS is not a setting" in run.stderr and "mean WHYTREE_IDEMPOTENCY_DAYS?" in run.stderr
     assert sqlite_url.removeprefix("sqlite:///") in run.stderr
 
 

@@ -19,7 +19,7 @@ from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.log import get_decision, list_decisions, search
 from whytree.service.decisions.outcomes import record_outcomes
 from whytree.service.decisions.records import Submission, append, new_record
-from whytree.service.decisions.retention import apply_retention
+from whytree.service.decisions.retention import apply_retention, set_period
 from whytree.service.decisions.retries import forget_old_keys
 from whytree.service.decisions.schemas import Applicant, DecisionQuery, OutcomeReport
 from whytree.service.decisions.scoring import score
@@ -40,7 +40,8 @@ class Log:
 
     def __init__(self, url, monkeypatch):
         self.url = url
-        self.ctx = Context(Settings(database_url=url, retention_days=25))
+        self.ctx = Context(Settings(database_url=url))
+        set_period(self.ctx, 25, ANONYMOUS, confirmed=True)
         for table in ("idempotency_keys", "decisions", "decision_blocks"):
             self.sql(f"DELETE FROM {table}")
         self.ids = []
@@ -290,14 +291,13 @@ def test_retention_deletes_only_what_is_old_and_leaves_the_log_valid(log):
     rows = [{"decision_id": log.ids[at], "outcome": "repaid"} for at in (0, 6)]
     record_outcomes(log.ctx, OutcomeReport(rows=rows), ANONYMOUS)
     erase_applicant(log.ctx, "A1", ANONYMOUS)
-    assert not apply_retention(Context(Settings(database_url=log.url)))
     assert apply_retention(log.ctx) and not apply_retention(log.ctx)
     assert [id for (id,) in log.sql("SELECT id FROM decisions ORDER BY id")] == log.ids[6:]
     assert log.sql("SELECT decision_id FROM decision_outcomes") == [(log.ids[6],)]
     report = log.verify(log.head)
     assert (report.valid, report.checked, report.expired, report.retention_days) == (True, 6, 6, 25)
 
-    log.ctx.settings.retention_days = 15
+    set_period(log.ctx, 15, ANONYMOUS, confirmed=True)
     assert apply_retention(log.ctx)
     report = log.verify(log.head)
     assert (report.valid, report.checked, report.expired, report.retention_days) == (True, 3, 9, 15)
@@ -336,10 +336,23 @@ def test_old_idempotency_keys_are_forgotten(log):
 @sqlite_only
 def test_a_server_seals_and_applies_retention_by_itself(log, tmp_path):
     log.add()
-    with Server(log.url, tmp_path, "--no-worker", retention_days=25):
+    with Server(log.url, tmp_path, "--no-worker", retention_days=2) as server:
         done = "SELECT count(*), count(number) FROM decision_blocks"
         wait_until(lambda: log.sql(done) == [(6, 6)], "retention and sealing")
-    assert log.verify().expired == 6
+    assert log.verify().expired == 6, "the stored period holds, whatever one server is started with"
+    assert "WHYTREE_RETENTION_DAYS has no effect" in server.log.read_text()
+
+
+def test_a_shorter_retention_period_first_shows_what_would_go(log):
+    set_period(log.ctx, None, ANONYMOUS)
+    asked = run_command(log.url, "retention", "--days", "15")
+    assert asked.returncode == 1 and "9 of the 12 decisions" in asked.stderr and "--yes" in asked.stderr
+    assert not apply_retention(log.ctx)
+    assert "kept for 15 days" in run_command(log.url, "retention", "--days", "15", "--yes").stdout
+    set_period(log.ctx, 35, ANONYMOUS)
+    with pytest.raises(Conflict, match="6 of the 12"):
+        set_period(log.ctx, 25, ANONYMOUS)
+    assert apply_retention(log.ctx) and log.verify().expired == 3
 
 
 @sqlite_only

@@ -6,7 +6,7 @@ import socket
 import pytest
 
 from tests.client import ok, refused
-from tests.processes import wait_until
+from tests.processes import run_command, wait_until
 from tests.traffic import FEATURES, small_loans, small_model
 
 JSON_ROUTES = ["/train", "/predict", "/explain", "/predict/batch", "/audits", "/scorings", "/outcomes"]
@@ -145,6 +145,20 @@ def test_a_server_with_no_keys_answers_only_to_names_that_cannot_be_rebound(sqli
         rebound = {"Host": host, "Origin": f"http://{host}", "Sec-Fetch-Site": "same-origin"}
         for method, route in [("GET", "/decisions"), ("GET", "/"), ("POST", "/predict")]:
             refused(api.request(method, route, headers=rebound), 403, "WHYTREE_ALLOWED_HOSTS")
+
+
+def test_a_server_with_no_keys_refuses_what_comes_through_nginx(sqlite_url, start_server, start_nginx):
+    server = start_server(sqlite_url, "--no-worker", listen_without_keys=True)
+    documented = start_nginx(server, https=True).client
+    bare = start_nginx(server, location=f"proxy_pass {server.url};").client
+    for proxy in (documented, bare):
+        for route in ("/decisions", "/console/models"):
+            assert refused(proxy.get(route, headers={"Host": "localhost"}), 403, "keys create")["code"] == "proxied"
+        ok(proxy.get("/health/ready"))
+    key = run_command(sqlite_url, "keys", "create", "--name", "ops", "--role", "admin").stdout.strip()
+    wait_until(lambda: documented.get("/decisions").status_code == 401, "the key to take effect")
+    for proxy in (documented, bare):
+        ok(proxy.get("/decisions", headers={"Authorization": f"Bearer {key}"}))
 
 
 def test_the_log_is_json_with_request_ids_and_nothing_about_applicants(sqlite_server, api):
