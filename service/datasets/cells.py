@@ -49,7 +49,7 @@ def stored_names(position: int) -> tuple[str, str]:
 
 def _value_sql(reading: Reading) -> str | None:
     """SQL for the encoded value of `text` in its column's plainest spelling, and NULL for any other."""
-    if reading.type == "numeric":
+    if reading.type == "numeric" and not (reading.as_shares or reading.bare_shares):
         mark, separator = (",", ".") if reading.decimal == "," else (".", ",")
         grouped = f"|[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}}){{1,4}}" * reading.grouped
         unit, number = reading.unit or "", f"[-+]?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
@@ -143,7 +143,7 @@ class Cells:
                 return math.inf  # no value encodes as this
 
         values = self.numbers(position, rows)
-        if reading.type != "numeric" and self.count_numbers(position):
+        if (reading.type != "numeric" or reading.bare_shares != reading.as_shares) and self.count_numbers(position):
             present = ~np.isnan(values)
             distinct, inverse = np.unique(values[present], return_inverse=True)
             values[present] = np.array([convert(number) for number in distinct.tolist()])[inverse]

@@ -155,7 +155,8 @@ class Inference:
     def numeric_reading(self, survey: Survey) -> Reading:
         decimal = self._decimal(survey)
         numbers = survey.numbers[decimal or "."]
-        unit = self._unit(survey, decimal)
+        shares = survey.column.position in self.staged.percent_columns
+        unit = "%" if shares else self._unit(survey, decimal)
         grouped = any(number.grouped for number in numbers.values())
         forms = [
             *(
@@ -164,10 +165,14 @@ class Inference:
                 else []
             ),
             *(["thousands separators"] if grouped else []),
-            *([f"the unit {unit}"] if unit else []),
+            *([f"the unit {unit}"] if unit and not shares else []),
             *(["negatives in brackets"] if any("(" in text for text in numbers) else []),
         ]
-        if forms:
+        if shares:
+            name = survey.column.name
+            message = f"{name!r} is formatted as percentages, and was read as the sheet holds them: 13.5% is 0.135."
+            self.intake.warn("number_format", message, name)
+        elif forms:
             name, example = survey.column.name, max(list(numbers)[:100], key=len)
             message = (
                 f"{name!r} was read as numbers with {' and '.join(forms)}:"
@@ -181,6 +186,8 @@ class Inference:
             decimal=decimal,
             grouped=grouped,
             unit=unit,
+            as_shares=shares,
+            bare_shares=shares,
         )
 
     def _decimal(self, survey: Survey) -> DecimalMark | None:

@@ -1,6 +1,7 @@
 """From an uploaded file to a stored data set."""
 
 import threading
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from whytree.service.datasets.formats.staging import past_limit
 from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.scratch import scratch_folder, synced_steadily
-from whytree.service.datasets.store import add_dataset
+from whytree.service.datasets.store import add_dataset, get_dataset
 from whytree.service.db import new_id, now
+from whytree.service.errors import Invalid
 from whytree.service.events import record_event
 from whytree.service.keys.access import Caller
 
@@ -33,6 +35,8 @@ def create_dataset(
     """Read and store the file at `path`, which is left as it is."""
     size = path.stat().st_size
     check_upload_size(ctx, size)
+    given = options.model_dump(exclude_defaults=True, exclude={"name", "corrects"})
+    corrections = [] if options.corrects is None else _corrections(get_dataset(ctx, options.corrects), sha256, given)
     parser = parser or Parser(ctx.settings)
     with ctx.part(_readers), scratch_folder() as folder, synced_steadily(folder), new_file(ctx) as file_id:
         parsed = parser.parse(path.resolve(), options, folder, partial(write_growing_file, ctx, file_id))
@@ -44,7 +48,9 @@ def create_dataset(
             bytes=size,
             created_at=now(),
             format=parsed.format,
-            options=options.model_dump(exclude_defaults=True, exclude={"name"}),
+            options=given,
+            corrects=options.corrects,
+            corrections=corrections,
             columns=[column.profile for column in parsed.columns],
             warnings=parsed.warnings,
             readings={column.profile.name: column.reading for column in parsed.columns},
@@ -55,6 +61,18 @@ def create_dataset(
             add_dataset(connection, dataset)
             record_event(connection, caller, "dataset_created", dataset.id, {"name": dataset.name, "sha256": sha256})
     return dataset
+
+
+def _corrections(earlier: Dataset, sha256: str, options: Mapping[str, object]) -> list[str]:
+    """The options that were added or dropped, as they are written in a query."""
+    if sha256 != earlier.sha256:
+        detail = f"This is not the file that {earlier.name!r} was read from. Send that file, or upload this one as new."
+        raise Invalid("another_file", detail, "file")
+    before, after = (
+        [f"{name}={each}" for name, value in given.items() for each in (value if isinstance(value, list) else [value])]
+        for given in (earlier.options, options)
+    )
+    return [new for new in after if new not in before] + [f"without {old}" for old in before if old not in after]
 
 
 def check_upload_size(ctx: Context, size: int) -> None:

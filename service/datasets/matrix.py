@@ -16,6 +16,8 @@ from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
 from whytree.service.errors import Invalid, near_spelling
 
+_LARGEST_SHARE = 1.5  # a ratio of debt or of use can pass 100%, but not for one row in twenty by much
+
 
 def load_matrix(
     ctx: Context, id: str, names: Sequence[str], *, progress: Progress = no_progress
@@ -97,6 +99,7 @@ class ModelReader:
     ) -> None:
         self.dataset = dataset
         self.cells = cells
+        self._own_names = own_names
         self.positions = {name: dataset.positions[own] for name, own in own_names.items()}
         self.readings = {
             name: readings[name].for_file(dataset.readings[own]) if name in readings else dataset.readings[own]
@@ -107,6 +110,7 @@ class ModelReader:
         X = np.empty((len(rows), len(columns)), order="F")
         for index, column in enumerate(columns):
             progress(index / len(columns), "loading")
+            self._check_scale(column)
             try:
                 X[:, index] = self.cells.encoded(
                     self.positions[column.name], self.readings[column.name], column.encode, rows
@@ -127,6 +131,28 @@ class ModelReader:
                 except ValueError as error:
                     raise self._unreadable(name, row, error) from None
         return typed
+
+    def _check_scale(self, column: Column) -> None:
+        """Where only the model or only the file has percentages, 0.135 and 13.5 can both mean 13.5%."""
+        own, reading = self.dataset.column(self._own_names[column.name]), self.readings[column.name]
+        if column.type != own.type or {own.unit, reading.unit} != {"%", None}:
+            return
+        if own.quantiles is None or column.low is None or column.high is None:
+            return
+        usual = max(abs(float(value or 0)) for value in (own.quantiles.p5, own.quantiles.p95))
+        largest = max(abs(column.low), abs(column.high))
+        if reading.as_shares:
+            doubtful = usual > max(_LARGEST_SHARE, 10 * largest)
+        else:
+            doubtful = 0 < usual <= min(_LARGEST_SHARE, largest / 10) and max(column.low, column.spread) > 1
+        if doubtful:
+            written = "with a percent sign" if reading.unit else "as plain numbers, as the training file did"
+            detail = (
+                f"In the data set {self.dataset.name!r}, {own.name!r} runs from {own.min} to {own.max}, and in training"
+                f" it ran from {column.low:g} to {column.high:g}. One seems to hold percentages and the other shares."
+                f" Write the column {written}, and upload the file again."
+            )
+            raise Invalid("ambiguous_percent", detail, "dataset")
 
     def _unreadable(self, name: str, row: int, reason: ValueError) -> Invalid:
         return Invalid(

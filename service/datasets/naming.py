@@ -36,6 +36,7 @@ def name_columns(intake: Intake, staged: Staged) -> list[Named]:
     names = _given(options, len(positions)) or _made_distinct(
         intake, {k + 1: written[k] for k in positions}, staged.names is not None
     )
+    _warn_of_like_names(intake, names)
     for option in ("categorical", "numeric", "match_case"):
         for name in getattr(options, option):
             _check_known(name, names, option)
@@ -102,6 +103,14 @@ def _made_distinct(intake: Intake, written: dict[int, str], has_header: bool) ->
     return list(names)
 
 
+def _warn_of_like_names(intake: Intake, names: list[str]) -> None:
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(name.casefold(), name)) != name:
+            message = f"The names {other!r} and {name!r} differ only in letter case. To rename them, give `columns`."
+            intake.warn("names_alike", message, name)
+
+
 def _check_known(name: str, names: Collection[str], option: str) -> None:
     if name not in names:
         raise Invalid(
@@ -111,9 +120,10 @@ def _check_known(name: str, names: Collection[str], option: str) -> None:
 
 def _split(pair: str, names: Collection[str], option: str) -> tuple[str, str]:
     """COLUMN=VALUE, where either side may hold an equals sign too."""
-    name = max((name for name in names if pair.startswith(f"{name}=")), key=len, default=pair.partition("=")[0])
+    splits = [(pair[:at].strip(), pair[at + 1 :].strip()) for at, mark in enumerate(pair) if mark == "="]
+    name, value = next((split for split in reversed(splits) if split[0] in names), splits[0])
     _check_known(name, names, option)
-    return name, pair[len(name) + 1 :]
+    return name, value
 
 
 def _date_format(text: str) -> str:

@@ -58,9 +58,3 @@ def _parse_dressed(text: str, decimal: DecimalMark) -> Number | None:
         return None
     value = float(f"{whole}.{digits['fraction'] or 0}{parts['exponent'] or ''}")
     return Number(sign * value, parts["prefix"] or parts["suffix"], bool(digits["grouped"]))
-
-
-def proves_decimal(text: str) -> DecimalMark | None:
-    """The only decimal mark under which `text` is a number. 1.5 proves the point; 1.500 and 15 prove nothing."""
-    fitting = [mark for mark in DECIMAL_MARKS if parse_number(text, mark)]
-    return fitting[0] if len(fitting) == 1 else None

@@ -3,19 +3,19 @@
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from whytree.core.arrays import Floats
 from whytree.core.columns import Column
-from whytree.service.datasets.cells import UnreadableCell
+from whytree.service.datasets.cells import Cells, UnreadableCell
 from whytree.service.datasets.formats.staging import Intake, Staged
 from whytree.service.datasets.inference import Inference
 from whytree.service.datasets.markers import markers_among_categories, na_is_a_code
 from whytree.service.datasets.naming import Named, name_columns
-from whytree.service.datasets.reading import Reading, shown, tidy_label
+from whytree.service.datasets.reading import Reading, shown, tidy_label, unpadded
 from whytree.service.datasets.schemas import DatasetColumn, Frequency, Quantiles
 from whytree.service.datasets.survey import Survey
 from whytree.service.errors import Invalid
@@ -62,9 +62,44 @@ def describe_columns(intake: Intake, staged: Staged) -> list[Described]:
         else:
             reading = inference.numeric_reading(survey) if type == "numeric" else inference.date_reading(survey)
             described.append(_ordered(intake, staged, survey.column, reading))
+    _warn_of_idle_options(intake, staged.cells, surveys, described)
     if staged.format == "excel":
         _warn_of_blanks(intake, [each.profile.name for each in described if not each.profile.distinct])
     return described
+
+
+def _warn_of_idle_options(intake: Intake, cells: Cells, surveys: list[Survey], described: list[Described]) -> None:
+    """A marker that matches no cell is probably mistyped, and the cells that were meant are read as values."""
+
+    def warn(option: str, text: str, column: str | None = None) -> None:
+        place = "" if column is None else f" of {column!r}"
+        message = f"`{option}` gives {shown(text)}, but no cell{place} holds that, so it changed nothing."
+        intake.warn("option_unused", message, column)
+
+    everywhere = dict.fromkeys(filter(None, map(unpadded, intake.options.missing_values)))
+    for marker in everywhere:
+        if not any(_holds(cells, column, marker) for column in described):
+            warn("missing_values", marker)
+    for survey, column in zip(surveys, described, strict=True):
+        for marker in survey.column.markers:
+            if marker not in everywhere and not _holds(cells, column, marker):
+                warn("missing_in", marker, column.profile.name)
+    for text in intake.options.keep_values:
+        if not any(text in survey.counts for survey in surveys):
+            warn("keep_values", text)
+
+
+def _holds(cells: Cells, column: Described, marker: str) -> bool:
+    """Whether some cell is missing by this marker."""
+    if not column.profile.missing:
+        return False
+    others = tuple(other for other in column.reading.missing_values if other != marker)
+    encode = (lambda label: math.nan if label is None else 0.0) if column.reading.type == "categorical" else None
+    try:
+        values = cells.encoded(column.position, replace(column.reading, missing_values=others), encode)
+    except UnreadableCell:
+        return True
+    return int(np.isnan(values).sum()) < column.profile.missing
 
 
 def _warn_of_blanks(intake: Intake, names: list[str]) -> None:
@@ -169,7 +204,6 @@ def _categories(inference: Inference, survey: Survey) -> Described:
     present = counts.total() + survey.cells.count_texts(column.position) - sum(survey.texts.counts.values())
     distinct = len(counts) + unseen
     identifier = present > 1 and distinct >= 0.9 * present and (present >= 30 or _named_as_identifier(column))
-    # Labels are saved with every model, where a list of applicants' names or numbers has no place.
     keeps_labels = not identifier and distinct <= intake.settings.max_categories
     if not keeps_labels:
         distinct = len(written) + unseen
@@ -183,7 +217,7 @@ def _categories(inference: Inference, survey: Survey) -> Described:
         commonest=[Frequency(value=label, count=count) for label, count in counts.most_common(_COMMONEST)],
     )
     labels = tuple(sorted(counts)) if keeps_labels else ()
-    return Described(profile, Reading(**bare.model_dump() | {"labels": labels}), column.position)
+    return Described(profile, replace(bare, labels=labels), column.position)
 
 
 def _merged(intake: Intake, column: Named, written: Counter[str]) -> Counter[str]:
@@ -209,8 +243,12 @@ def _merged(intake: Intake, column: Named, written: Counter[str]) -> Counter[str
 
 
 def _named_as_identifier(column: Named) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", column.name)]
+    return column.unnamed or is_identifier_name(column.name)
+
+
+def is_identifier_name(name: str) -> bool:
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
     ends_so = (
         bool(words) and (words[-1] in _ID_WORDS or words[0] == "id") and not (words[-1] == "index" and len(words) > 1)
     )
-    return column.unnamed or ends_so or bool(_ID_NAMES.fullmatch(column.name.lower()))
+    return ends_so or bool(_ID_NAMES.fullmatch(name.lower()))

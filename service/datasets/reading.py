@@ -2,25 +2,35 @@
 
 A `Reading` is saved with the data set and with every model trained on it. Uploads, training, scorings and
 decisions all get their values from `Reading.read`.
+
+Recorded decisions are replayed through this module, `numbers` and `dates`, so their rules are a stored format. A
+change to what any spelling means, or to whether it is refused, applies only from a new `format_version` on.
+
+Format 2 adds to format 1: percentages held as shares, true and false for 1 and 0, and 2134 for the label 02134.
 """
 
 import math
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
-
-from pydantic import BaseModel, ConfigDict
+from typing import Any, Final, Literal, TypeAlias
 
 from whytree.core.columns import ColumnType, Value, plain_number
 from whytree.service.datasets.dates import FIRST_YEAR, DateOrder, parse_date, parse_formatted
-from whytree.service.datasets.numbers import DecimalMark, parse_number
+from whytree.service.datasets.numbers import DecimalMark, Number, parse_number
 
 Scalar: TypeAlias = bool | int | float | str | None
 
+FORMAT_VERSION: Final = 2
+
 _whole_with_zeros = re.compile(r"(-?[0-9]+)\.0+").fullmatch
 _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
+_is_digits = re.compile(r"[0-9]{1,15}").fullmatch
+_TRUTHS = {"false": 0, "true": 1}
+_OTHER_TRUTH = {"false": "0", "true": "1", "0": "false", "1": "true"}
 _INVISIBLE = "\0\u200b\ufeff"
 
 
@@ -41,16 +51,18 @@ def shown(raw: object) -> str:
     return text if len(text) <= 80 else f"{text[:76]}...{text[-1]}"
 
 
-class Reading(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    format_version: Literal[1] = 1
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    format_version: Literal[1, 2] = FORMAT_VERSION
     type: ColumnType
     missing_values: tuple[str, ...] = ()  # beside null and empty text; a number or date matches by value
 
     decimal: DecimalMark | None = None  # None: nothing in the column showed it, and the point is taken
     grouped: bool = False  # thousands separators are in use
     unit: str | None = None  # "%" or a currency, which a value may carry
+    as_shares: bool = False  # 13.5% is read as 0.135, which is what a spreadsheet's cell holds, and not as 13.5
+    bare_shares: bool = False  # a number with no percent sign is a share: 0.135 means 13.5%
+    zero_one: bool = False  # training saw only 0 and 1, so false and true mean those
 
     date_format: str | None = None  # a strptime format, tried before the usual spellings
     date_order: DateOrder | None = None
@@ -95,15 +107,25 @@ class Reading(BaseModel):
         return self._label(text) if self.type == "categorical" else self._date(text)
 
     def _number(self, raw: bool | int | float | str) -> int | float:
+        if self.zero_one and isinstance(raw, bool | str) and str(raw).lower() in _TRUTHS:
+            return _TRUTHS[str(raw).lower()]
         if isinstance(raw, str):
-            return plain_number(self._written_number(raw))
+            number = self._written_number(raw)
+            return self._scaled(number.value, is_share=self.bare_shares and number.unit is None)
         if isinstance(raw, bool) or not isinstance(raw, int | float):
             raise ValueError(f"{shown(raw)} is not a number")
         if not -1.7976931348623157e308 <= raw <= 1.7976931348623157e308:
             raise ValueError("the number is too large to be finite")
-        return plain_number(raw)
+        return self._scaled(raw, is_share=self.bare_shares)
 
-    def _written_number(self, text: str) -> float:
+    def _scaled(self, number: float, *, is_share: bool) -> int | float:
+        if is_share != self.as_shares:  # to 15 digits, since 0.07 * 100 is 7.000000000000001
+            number = float(f"{number * 100 if is_share else number / 100:.15g}")
+            if not math.isfinite(number):
+                raise ValueError("the number is too large to be finite")
+        return plain_number(number)
+
+    def _written_number(self, text: str) -> Number:
         number = parse_number(text, self.decimal or ".")
         if number is None and self.decimal == ",":
             number = parse_number(text, ".")  # 2.5 has one meaning anywhere, unlike 2.500
@@ -114,7 +136,7 @@ class Reading(BaseModel):
             raise ValueError(f"{shown(text)} is in {number.unit}, but this column's numbers were written {written}")
         if number.grouped and not self.grouped:
             raise ValueError(f"{shown(text)} is not a plain number, and this column had no thousands separators")
-        return number.value
+        return number
 
     def _date(self, text: str) -> str:
         date = parse_formatted(text, self.date_format, self.first_year) if self.date_format else None
@@ -127,7 +149,9 @@ class Reading(BaseModel):
         label = tidy_label(text)
         if known := self._spellings.get(label if self.match_case else label.casefold()):
             return known
-        return self._numbered.get(float(label), label) if _is_decimal(label) else label
+        if _is_decimal(label) and (known := self._numbered.get(float(label))):
+            return known
+        return self._stand_ins.get(label.lstrip("0") or "0" if _is_digits(label) else label.lower(), label)
 
     @cached_property
     def _known(self) -> dict[str, str]:
@@ -142,13 +166,25 @@ class Reading(BaseModel):
         """Lets the number 1.5 find the label 1.50."""
         return {float(label): label for label in reversed(self.labels) if _is_decimal(label)}
 
+    @cached_property
+    def _stand_ins(self) -> dict[str, str]:
+        """What other programs make of a label: false of 0, 1 of true, and 2134 of 02134 if only one label fits."""
+        if self.format_version < 2:
+            return {}
+        codes = [label for label in self.labels if _is_digits(label)]
+        numbers = Counter(map(int, codes))
+        found = {str(int(code)): code for code in codes if numbers[int(code)] == 1}
+        if set(self.labels) <= {"0", "1"} or set(self.labels) <= _TRUTHS.keys():
+            found |= {_OTHER_TRUTH[label]: label for label in self.labels}
+        return found
+
     def for_file(self, own: "Reading") -> "Reading":
         """This reading, a model's, for a column of another file that by itself was read as `own`.
 
         The model settles what the column is: its type, unit, labels and markers. The other file adds its own
         markers, and keeps the conventions that it proved or was told, such as a decimal comma.
         """
-        fields = self.model_dump()
+        fields: dict[str, Any] = {}
         added = [
             marker
             for marker in own.missing_values
@@ -156,10 +192,14 @@ class Reading(BaseModel):
         ]
         fields["missing_values"] = tuple(dict.fromkeys([*self.missing_values, *added]))
         if own.type == self.type == "numeric":
+            if own.unit == self.unit == "%":
+                fields["bare_shares"] = own.bare_shares
             fields["decimal"] = own.decimal or self.decimal
             fields["grouped"] = self.grouped or (own.grouped and fields["decimal"] is not None)
             if self.unit is None and own.unit != "%":  # 13.5% beside a model's 0.135 would be a hundred times off
                 fields["unit"] = own.unit
         if own.type == self.type == "date" and (own.date_format or own.date_order):
             fields |= {"date_format": own.date_format, "date_order": own.date_order}
-        return Reading(**fields)
+        if own.type == self.type == "categorical" and not self.labels:
+            fields["labels"] = own.labels
+        return replace(self, **fields)

@@ -42,6 +42,7 @@ class UploadOptions(Body):
     """Each option overrides a guess. Those that take a list are repeated: `categorical=a&categorical=b`."""
 
     name: Text | None = Field(None, description="The data set's name. Default: the file's.")
+    corrects: Text | None = Field(None, description="The ID of a data set whose file this is, read with other options.")
     delimiter: Text | None = Field(None, description="One character, or `comma`, `semicolon`, `tab`, `bar`, `space`.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark.")
     date_format: Annotated[Text, AfterValidator(strptime_format)] | None = Field(
@@ -128,6 +129,9 @@ class DatasetSummary(BaseModel):
     sha256: str = Field(description="Of the file as it was uploaded.")
     bytes: int = Field(description="The size of the file as it was uploaded.")
     created_at: datetime
+    options: dict[str, str | int | list[str]] = Field(description="The options that the upload gave.")
+    corrects: str | None = Field(None, description="The data set that this one reads again with other options.")
+    corrections: list[str] = Field([], description="How its options differ from that one's.")
 
 
 class Dataset(DatasetSummary):
@@ -151,7 +155,6 @@ class Dataset(DatasetSummary):
     )
 
     format: str = Field(description="`csv`, `excel`, `parquet` or `json`.")
-    options: dict[str, str | int | list[str]] = Field(description="The options that the upload gave.")
     columns: list[DatasetColumn]
     warnings: list[Notice] = Field(description="Every guess, and every row left out.")
     readings: SkipJsonSchema[dict[str, Reading]] = Field({}, exclude=True)

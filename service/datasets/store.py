@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 from sqlalchemy import Connection, Row, delete, insert, select
@@ -22,7 +23,11 @@ from whytree.service.keys.access import Caller
 from whytree.service.paging import Page, Paging, cursor_after, page_of, read_cursor
 
 FORMAT_VERSION = 1
-_SUMMARY = [datasets.c[name] for name in DatasetSummary.model_fields]
+_OWN_COLUMNS = [name for name in DatasetSummary.model_fields if name in datasets.c]
+_SUMMARY = [
+    datasets.c[name] if name in _OWN_COLUMNS else datasets.c.document[name].label(name)
+    for name in DatasetSummary.model_fields
+]
 
 
 class RowPage(Page[dict[str, Value]]):
@@ -30,10 +35,10 @@ class RowPage(Page[dict[str, Value]]):
 
 
 def add_dataset(connection: Connection, dataset: Dataset) -> None:
-    summary = {column.name: getattr(dataset, column.name) for column in _SUMMARY}
+    summary = {name: getattr(dataset, name) for name in _OWN_COLUMNS}
     document = dataset.model_dump(mode="json", exclude=set(summary)) | {
         "format_version": FORMAT_VERSION,
-        "readings": {name: reading.model_dump(mode="json") for name, reading in dataset.readings.items()},
+        "readings": {name: asdict(reading) for name, reading in dataset.readings.items()},
         "positions": dataset.positions,
     }
     connection.execute(insert(datasets).values(**summary, file_id=dataset.file_id, document=document))
@@ -93,7 +98,7 @@ def open_cells(ctx: Context, dataset: Dataset, names: Iterable[str], rows: range
 
 
 def _summary(row: Row[Any]) -> DatasetSummary:
-    return DatasetSummary(**row._mapping)
+    return DatasetSummary(**{name: value for name, value in row._mapping.items() if value is not None})
 
 
 def _not_found(id: str) -> NotFound:

@@ -17,7 +17,8 @@ from whytree.service.datasets.numbers import DECIMAL_MARKS, DecimalMark, Number,
 from whytree.service.datasets.reading import unpadded
 
 _FIRST_LOOK = 300
-_is_code = re.compile(r"0[0-9]+|[0-9]{16,}").fullmatch
+# A program that writes a power of ten gives it a sign or a point, as in 1e+05 and 1.0E7. 10E1 is a branch or a seat.
+_is_code = re.compile(r"0[0-9]+|[0-9]{16,}|[0-9]+E[0-9]+|[0-9]{2,}e[0-9]+").fullmatch
 _is_yy_mm_dd = re.compile(r"\d\d-\d\d-\d\d(?!\d)").match
 
 
@@ -104,7 +105,7 @@ class Survey:
 
     @cached_property
     def code(self) -> str | None:
-        """A value that a number could not stand for: one with a leading zero, or too long to be exact."""
+        """A value that a number could not stand for: one with a leading zero, one too long to be exact, or 10E1."""
         found = next(filter(_is_code, self.numbers["."]), None)
         return None if found is None or self.decimal_proofs or self.has_fractions else found
 

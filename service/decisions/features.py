@@ -18,7 +18,7 @@ _EXACT = 2**53
 def quick_reader(reading: Reading) -> Callable[[Any], Value]:
     """`reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
     read = reading.read
-    if reading.type != "numeric" or reading.missing_as_values:
+    if reading.type != "numeric" or reading.missing_as_values or reading.bare_shares != reading.as_shares:
         return read
 
     def read_number(raw: Any) -> Value:

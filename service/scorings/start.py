@@ -10,6 +10,8 @@ from whytree.service.keys.access import Caller
 from whytree.service.models.cache import resolve
 from whytree.service.scorings.schemas import ScoringRequest
 
+_ROUNDED_FROM = 1e15
+
 
 def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller) -> Job:
     if request.record and caller.role != "admin":
@@ -25,5 +27,11 @@ def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller) -> Job:
     if request.record and ids and ids.missing:
         detail = f"The column {ids.name!r} has no value in {ids.missing:,} rows, and a recorded decision needs an ID."
         raise Invalid("no_applicant_ids", detail, field)
+    if ids and ids.type == "numeric" and float(ids.max or 0) >= _ROUNDED_FROM:
+        detail = (
+            f"The column {ids.name!r} was saved as floating-point numbers, which lose the last digits of IDs this long."
+            " Save the IDs as text, and upload the file again."
+        )
+        raise Invalid("rounded_applicant_ids", detail, field)
     pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
     return submit(ctx, "scoring", pinned, caller, datasets=[dataset.id])

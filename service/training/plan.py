@@ -20,7 +20,7 @@ from whytree.core.select.fit import Tune, check_choice
 from whytree.core.select.holdout import holdout
 from whytree.service.context import Context
 from whytree.service.datasets.matrix import check_categories
-from whytree.service.datasets.reading import Reading
+from whytree.service.datasets.reading import FORMAT_VERSION, Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
 from whytree.service.errors import Invalid, suggestion
@@ -58,7 +58,7 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset)
     check_categories(ctx, dataset, [*features, *request.protected])
-    setup, readings = _setup(request, dataset, test_dataset), dataset.readings
+    setup, readings = _setup(request, dataset, test_dataset), _readings(dataset)
     targets, classes = _read_target(ctx, request, warnings)
 
     reading = readings[request.target]
@@ -88,6 +88,15 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
             )
             warnings.append(Notice("tested_on_training_file", message))
     return Plan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
+
+
+def _readings(dataset: Dataset) -> dict[str, Reading]:
+    """A new version reads by the latest rules, whichever release stored its data set."""
+    readings = {}
+    for column in dataset.columns:
+        zero_one = 0 < column.distinct <= 2 and all(each.value in (0, 1) for each in column.commonest)
+        readings[column.name] = replace(dataset.readings[column.name], format_version=FORMAT_VERSION, zero_one=zero_one)
+    return readings
 
 
 def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None) -> Setup:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -35,11 +36,30 @@ _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # o
 _HEAD_CHARACTERS = 2**22
 _TAIL_BYTES = 2**20
 _LONGEST_LINE = 2**25
+_ESCAPE = re.compile(r'\\(["\\])')
 
 csv.field_size_limit(_LONGEST_LINE)
 
 
 def stage_delimited(intake: Intake, text: TextFile) -> Staged:
+    """A backslash escapes a quote only in a file that cannot be read otherwise, since "C:\\" is sound CSV."""
+    earlier = len(intake.warnings)
+    try:
+        return _stage(intake, text)
+    except Invalid as problem:
+        if problem.code != "bad_quote" or not any('\\"' in line for line in _lines(text.path)):
+            raise
+    del intake.warnings[earlier:]
+    intake.warn("backslash_quotes", 'A backslash was read as an escape: \\" is a quote, and \\\\ one backslash.')
+    path = intake.engine.folder / "unescaped"
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(
+            _ESCAPE.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in _lines(text.path)
+        )
+    return _stage(intake, replace(text, path=path))
+
+
+def _stage(intake: Intake, text: TextFile) -> Staged:
     head = _head(text.path)
     delimiter = intake.options.delimiter or _guess_delimiter(intake, head)
     skipped = max(0, (intake.options.header_row or 0) - 1)  # a quote in a title must not swallow the names
@@ -47,7 +67,8 @@ def stage_delimited(intake: Intake, text: TextFile) -> Staged:
         *(Record(line, [title]) for line, title in enumerate(head[:skipped], 1)),
         *_records(head[skipped:], delimiter, skipped + 1),
     ]
-    layout = find_layout(intake, [record for record in records if not _declared(record.cells)], "line")
+    quoted = {number for number, line in enumerate(head, 1) if line.startswith('"')}
+    layout = find_layout(intake, [record for record in records if not _declared(record.cells)], "line", quoted)
     padded = sum(f"{delimiter} " in line for line in head) > len(head) / 2
     # DuckDB and `grid` take a quote after several spaces differently.
     aligned = any('  "' in line for line in head)

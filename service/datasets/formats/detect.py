@@ -52,7 +52,7 @@ def stage(intake: Intake, path: Path) -> Staged:
         return stage_parquet(intake, path)
     if start.startswith(_WORKBOOK):
         intake.check_options_suit("excel")
-        return stage_workbook(intake, path)
+        return stage_workbook(intake, path, is_zipped=start.startswith(_ZIP))
     for signature, kind in _NOT_TABLES.items():
         if start.startswith(signature):
             raise _unsupported(kind)

@@ -136,7 +136,7 @@ def _fitted(record: Record, layout: Layout, unit: str, tallies: dict[str, _Tally
             "too_many_fields",
             f"{unit.capitalize()} {record.line} has {len(cells)} fields, but the table has {width} columns. Put quotes"
             " round a value that holds the delimiter,"
-            " or give `delimiter` or `header_row` if they were guessed wrongly.",
+            " give `delimiter` or `header_row` if they were guessed wrongly, or give `columns` if a name is lacking.",
             "file",
         )
     return cells[:width]

@@ -1,7 +1,7 @@
 """Where a table starts: its names, and its first row of data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -36,8 +36,11 @@ def places(unit: str, lines: Sequence[int], count: int | None = None) -> str:
     return f"{unit}{'s' if count > 1 else ''} {', '.join(map(str, lines[:5]))}{more}"
 
 
-def find_layout(intake: Intake, head: Sequence[Record], unit: str) -> Layout:
-    """`head` is the file's first records. `unit` is what messages call one: a line, or a row."""
+def find_layout(intake: Intake, head: Sequence[Record], unit: str, quoted: Collection[int] = ()) -> Layout:
+    """`head` is the file's first records. `unit` is what messages call one: a line, or a row.
+
+    `quoted` has the lines that start with a quote.
+    """
     options = intake.options
     records = [record for record in head if filled(record.cells)]
     intake.check_columns(max((len(cells) for _, cells in records), default=0))
@@ -56,7 +59,13 @@ def find_layout(intake: Intake, head: Sequence[Record], unit: str) -> Layout:
     if not data:
         raise no_rows()
     header = max(reversed(headers), key=lambda record: _fitness(record.cells, shape), default=None)
-    names = _names(header, headers, data, shape) if header else None
+    names = _names(header, headers) if header else None
+    if (
+        names
+        and len(names) == shape.width - 1
+        and (len(options.columns) == shape.width or _has_row_names(data, quoted))
+    ):
+        names = ["", *names]
     _report(intake, unit, header, [record for record in records if record.line < start and record is not header])
     return Layout(names, data[0].line, len(names) if names else shape.width, shape, [cells for _, cells in data])
 
@@ -144,14 +153,17 @@ def _fitness(cells: list[str], shape: Shape) -> tuple[bool, ...]:
     )
 
 
-def _names(header: Record, headers: list[Record], data: list[Record], shape: Shape) -> list[str]:
+def _names(header: Record, headers: list[Record]) -> list[str]:
     """A cell that is empty in the header takes its name from the row above, as under a merged cell."""
     above = [cells for line, cells in reversed(headers) if line < header.line and not _are_codes(cells)]
-    names = [next((cell for cell in column if cell.strip()), "") for column in zip(header.cells, *above, strict=True)]
-    numbered = [cells[0].strip() for _, cells in data[:5]] == ["1", "2", "3", "4", "5"]
-    if len(names) == shape.width - 1 and numbered and any(cells[-1].strip() for _, cells in data):
-        return ["", *names]  # R writes no name over its row numbers
-    return names
+    return [next((cell for cell in column if cell.strip()), "") for column in zip(header.cells, *above, strict=True)]
+
+
+def _has_row_names(data: list[Record], quoted: Collection[int]) -> bool:
+    """R writes no name over its row names, which are distinct, and which it quotes or else counts from 1."""
+    firsts = [cells[0].strip() for _, cells in data]
+    named = len(set(firsts)) == len(firsts) and all(line in quoted for line, _ in data)
+    return (named or firsts[:5] == ["1", "2", "3", "4", "5"]) and any(cells[-1].strip() for _, cells in data)
 
 
 def _report(intake: Intake, unit: str, header: Record | None, skipped: list[Record]) -> None:

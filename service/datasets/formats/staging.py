@@ -1,7 +1,7 @@
 """What every format's reader shares: its inputs, its result, its limits, and the writing of the cells."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -89,6 +89,7 @@ class Staged:
     width: int
     place: Callable[[int], str]  # where a row, counted from 0, is in the file: "line 7"
     delimiter: str | None = None
+    percent_columns: Collection[int] = ()  # those of a sheet that show 0.135 as 13.5%
 
 
 class Source(NamedTuple):

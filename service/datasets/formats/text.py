@@ -13,7 +13,6 @@ from whytree.service.errors import Invalid
 
 _BLOCK_BYTES = 2**20
 _SAMPLE_BYTES = 16 * 2**20
-_NOT_ASCII = bytes(range(128, 256))
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,8 @@ def _last_oddity(block: bytes) -> int:
 def _encoding_of(intake: Intake, path: Path) -> str:
     with path.open("rb") as file:
         sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample.rstrip(_NOT_ASCII)  # not to end inside a character
+    if len(sample) == _SAMPLE_BYTES:  # a character ends after two ASCII bytes at an even place, in UTF-16 too
+        sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 2 : end].isascii()), None)]
     matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
     # The ranking is made for prose, and can put a garbled reading of a table's symbols above valid UTF-8.
     match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)

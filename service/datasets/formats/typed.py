@@ -28,7 +28,7 @@ def _stage_parquet(intake: Intake, path: Path) -> Staged:
     run, file = intake.engine.run, literal(path)
     [(rows,)] = run(f"SELECT num_rows FROM parquet_file_metadata({file})")
     intake.check_rows(rows)
-    source = f"read_parquet({file}, hive_partitioning = false, binary_as_string = true)"
+    source = f"read_parquet({file}, hive_partitioning = false)"
     described = [(name, type) for name, type, *_ in run(f"DESCRIBE FROM {source}")]
     intake.check_columns(len(described))
     [(size,)] = run(f"SELECT coalesce(sum(total_uncompressed_size), 0) FROM parquet_metadata({file})")
@@ -37,8 +37,14 @@ def _stage_parquet(intake: Intake, path: Path) -> Staged:
         raise no_rows()
     columns = [_parquet_column(f"f{position}", name, type) for position, (name, type) in enumerate(described)]
     fields = ", ".join(f"f{position}" for position in range(len(columns)))
-    cells = write_cells(intake, f"{source} AS source({fields})", columns)
-    return Staged("parquet", cells, [name for name, _ in described], len(columns), lambda row: f"row {row + 1}")
+    table = f"{source} AS source({fields})"
+    # DuckDB renames a column that differs from another only in letter case. The file's schema has the true names.
+    names = [name for (name,) in run(f"SELECT name FROM parquet_schema({file})")[1:]]
+    for at, (name, type) in enumerate(described):
+        if type == "BLOB" and run(f"FROM {table} WHERE f{at} IS NOT NULL AND try(decode(f{at})) IS NULL LIMIT 1"):
+            detail = f"The column {name!r} holds bytes that are not UTF-8 text. Write it as text, or leave it out."
+            raise Invalid("binary_column", detail, "file")
+    return Staged("parquet", write_cells(intake, table, columns), names, len(columns), lambda row: f"row {row + 1}")
 
 
 def _parquet_column(cell: str, name: str, type: str) -> Source:
@@ -51,8 +57,12 @@ def _parquet_column(cell: str, name: str, type: str) -> Source:
         return Source(text, f"{cell}::DOUBLE", "abs({number}) < 1e15")
     if type == "DOUBLE":
         return Source(f"CASE WHEN isinf({cell}) THEN {text} END", cell)
-    if type == "FLOAT" or type.startswith("DECIMAL"):  # through text, so that 0.1 is the 0.1 of a CSV file
-        return Source(f"CASE WHEN isinf({cell}::DOUBLE) THEN {text} END", f"{text}::DOUBLE")
+    if type == "FLOAT":  # through text, so that 0.1 is the 0.1 of a CSV file
+        return Source(f"CASE WHEN isinf({cell}) THEN {text} END", f"{text}::DOUBLE")
+    if type.startswith("DECIMAL"):
+        return Source(f"regexp_replace({text}, '[.]0+$', '')", f"{text}::DOUBLE", "abs({number}) < 1e15")
+    if type == "BLOB":  # some programs do not mark their text as text
+        return Source(f"decode({cell})")
     if type.startswith("TIMESTAMP"):
         return Source(f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END")
     return Source(text)
@@ -88,8 +98,8 @@ def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
     columns = [
         Source(
             f"texts[{index}]",
-            f"CASE WHEN types[{index}] = 'DOUBLE' OR (types[{index}] LIKE '%BIGINT' AND strlen(texts[{index}]) <= 15)"
-            f" THEN texts[{index}]::DOUBLE END",
+            f"CASE WHEN types[{index}] = 'DOUBLE' OR types[{index}] LIKE '%INT' THEN texts[{index}]::DOUBLE END",
+            "(abs({number}) < 1e15 OR NOT regexp_full_match({text}, '-?[0-9]+'))",  # a longer whole number is a code
         )
         for index in range(1, len(names) + 1)
     ]

@@ -19,13 +19,17 @@ from python_calamine import (
 from whytree.core.columns import plain_number
 from whytree.service.datasets.formats.grid import StoredNumber, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, find_layout
+from whytree.service.datasets.formats.percentages import percent_columns
 from whytree.service.datasets.formats.shape import Record
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, past_limit
 from whytree.service.errors import Invalid, Problem, TooLarge, suggestion
 
+_ROWS_OF_FORMATS = 500
 
-def stage_workbook(intake: Intake, path: Path) -> Staged:
-    _check_size(intake, path)
+
+def stage_workbook(intake: Intake, path: Path, *, is_zipped: bool) -> Staged:
+    """`is_zipped` goes by the file's first bytes. An .xls may hold a zipped theme, which passes for an archive."""
+    _check_size(intake, path, is_zipped)
     try:
         with path.open("rb") as file:
             sheet = _choose_sheet(intake, CalamineWorkbook.from_filelike(file))
@@ -36,7 +40,9 @@ def stage_workbook(intake: Intake, path: Path) -> Staged:
     layout = find_layout(intake, head, "row")
     body = (record for record in chain(head, records) if record.line >= layout.first_line)
     cells, starts = stage_grid(intake, body, layout, "row", has_numbers=True)
-    return Staged("excel", cells, layout.names, layout.width, lambda row: f"row {starts[row]}")
+    shown = percent_columns(path, is_zipped, sheet.name, range(starts[0] - 1, starts[:_ROWS_OF_FORMATS][-1]))
+    percents = {column - (sheet.start or (0, 0))[1] for column in shown}
+    return Staged("excel", cells, layout.names, layout.width, lambda row: f"row {starts[row]}", None, percents)
 
 
 def _why_unreadable(intake: Intake, path: Path, error: CalamineError) -> Problem:
@@ -62,9 +68,9 @@ def _damaged() -> Invalid:
     return Invalid("damaged_workbook", detail, "file")
 
 
-def _check_size(intake: Intake, path: Path) -> None:
+def _check_size(intake: Intake, path: Path, is_zipped: bool) -> None:
     size = path.stat().st_size
-    if zipfile.is_zipfile(path):
+    if is_zipped:
         try:
             with zipfile.ZipFile(path) as archive:
                 members = archive.infolist()

@@ -33,6 +33,8 @@ def spellings(unit):
         Reading(type="date"),
         Reading(type="numeric", missing_values=("1", "n/a")),
         Reading(type="numeric", unit="%"),
+        Reading(type="numeric", unit="%", as_shares=True),
+        Reading(type="numeric", unit="%", bare_shares=True),
         Reading(type="numeric", unit="$", grouped=True),
         Reading(type="numeric", decimal=",", unit="€"),
         Reading(type="numeric", decimal=",", unit="kr.", grouped=True),

@@ -2,8 +2,11 @@
 
 import pytest
 
-from tests.client import ok, upload
-from tests.service.datasets.saved_forms import parquet, xlsx
+from tests.client import ok, refused, upload
+from tests.service.datasets.saved_forms import parquet, xls, xlsx, zipped
+from whytree.service.datasets.formats.staging import Intake
+from whytree.service.datasets.formats.text import _encoding_of
+from whytree.service.datasets.schemas import UploadOptions
 
 
 def read(api, content, **options):
@@ -28,6 +31,11 @@ def read(api, content, **options):
         (["999", "3", "999.0"], {"missing_in": "value=999"}, [None, 3, None]),
         (["XNA", "Own"], {"missing_values": "XNA"}, [None, "Own"]),
         (["007", "12"], {}, ["007", "12"]),
+        (["1E2", "10E1", "2E3"], {}, ["1E2", "10E1", "2E3"]),
+        (["1E2", "10E1"], {"numeric": "value"}, [100, 100]),
+        (["0.25", "1e-05", "1E2"], {}, [0.25, 1e-05, 100]),
+        (["90000", "1e+05"], {}, [90000, 100000]),
+        (["999", "3"], {"missing_in": " value = 999"}, [None, 3]),
         (["007", "12"], {"numeric": "value"}, [7, 12]),
         (["4000123412341234567", "4000123412341234568"], {}, ["4000123412341234567", "4000123412341234568"]),
         (["1", "2.0", "3"], {"categorical": "value"}, ["1", "2", "3"]),
@@ -54,6 +62,15 @@ def test_values(api, cells, options, values):
     ("content", "options", "columns"),
     [
         ("a,a,b\n1,2,3\n", {}, {"a": [1], "a_2": [2], "b": [3]}),
+        ('"a","b"\n"1",100,"x"\n"2",200,"y"\n', {}, {"column_1": [1, 2], "a": [100, 200], "b": ["x", "y"]}),
+        ('"a" "b"\n"P" 1 2\n"Q" 3 4\n', {"delimiter": "space"}, {"column_1": ["P", "Q"], "a": [1, 3], "b": [2, 4]}),
+        ("a,b\n7,100,x\n9,200,y\n", {"columns": ["n", "a", "b"]}, {"n": [7, 9], "a": [100, 200], "b": ["x", "y"]}),
+        (
+            'a,b,c\n1,"Cafe \\"Sol\\", Ltd",x\n2,"Mill",y\n',
+            {},
+            {"a": [1, 2], "b": ['Cafe "Sol", Ltd', "Mill"], "c": ["x", "y"]},
+        ),
+        ('a,b\n"C:\\",1\n"D:\\\\",2\n', {}, {"a": ["C:\\", "D:\\\\"], "b": [1, 2]}),
         ("a\n1\n2\n", {}, {"a": [1, 2]}),
         ("home,grade\nrent,A\nown,B\n", {}, {"home": ["rent", "own"], "grade": ["A", "B"]}),
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", {}, {"a": [1, 4, 6], "b": [2, 5, 7], "c": [3, None, 8]}),
@@ -88,6 +105,54 @@ def test_long_whole_numbers_in_parquet_keep_every_digit(api):
     assert read(api, parquet("SELECT 9007199254740993 + range AS card FROM range(2)")) == {
         "card": ["9007199254740993", "9007199254740994"]
     }
+
+
+def test_an_xls_with_a_zipped_theme_inside_is_no_archive(api):
+    assert read(api, xls([["a"], [1], [2]]) + zipped(theme="<theme/>").ljust(512, b"\0")) == {"a": [1, 2]}
+
+
+def test_utf16_is_read_when_a_character_lies_across_the_end_of_the_sample(tmp_path):
+    path, intake = tmp_path / "file", Intake(None, UploadOptions(), None)
+    for encoding, before in (("utf-16", 2**23 - 2), ("utf-8", 2**24 - 2)):
+        path.write_bytes((("name,1\n" * 2**22)[:before] + "😀,2\n").encode(encoding))
+        assert path.read_text(_encoding_of(intake, path)).endswith("😀,2\n")
+
+
+def test_parquet_names_that_differ_in_case_are_kept_with_a_warning(api):
+    dataset = upload(api, parquet("SELECT 1 AS Income, 2 AS xncome").replace(b"xncome", b"income"))
+    assert [(column["name"], column["max"]) for column in dataset["columns"]] == [("Income", 1), ("income", 2)]
+    assert [warning["code"] for warning in dataset["warnings"]] == ["names_alike"]
+
+
+def test_a_binary_column_is_read_if_it_is_text_and_else_named(api):
+    assert read(api, parquet("SELECT encode('Köln') AS city")) == {"city": ["Köln"]}
+    refused(api.post("/datasets", content=parquet("SELECT 1 AS a, '\\xFF\\xFE'::BLOB AS photo")), 422, "'photo'")
+
+
+@pytest.mark.parametrize(
+    ("options", "unused"),
+    [
+        ({"missing_in": ["pdays=999", "home=XNA", "pdays=n/a"]}, []),
+        ({"missing_in": ["pdays=999", "pdays=9999", "home=999"]}, ["'9999'", "'999'"]),
+        ({"missing_values": ["999.0", "XNB"], "keep_values": "NA"}, ["'XNB'", "'NA'"]),
+    ],
+)
+def test_an_option_that_matches_no_cell_is_reported(api, options, unused):
+    warnings = upload(api, "pdays,home\n999,own\n3,XNA\nn/a,own\n4,rent\n", **options)["warnings"]
+    messages = [warning["message"] for warning in warnings if warning["code"] == "option_unused"]
+    assert [message.split()[2].rstrip(",") for message in messages] == unused
+
+
+def test_a_corrected_data_set_says_what_was_corrected_and_must_be_the_same_file(each_api):
+    content = "pdays,zip\n999,10001\n3,90210\n"
+    first = upload(each_api, content, categorical="zip")
+    second = upload(each_api, content, corrects=first["id"], missing_in="pdays=999")
+    listed = {each["id"]: each for each in ok(each_api.get("/datasets"))["items"]}
+    for each in (second, listed[second["id"]]):
+        assert each["corrects"] == first["id"]
+        assert each["corrections"] == ["missing_in=pdays=999", "without categorical=zip"]
+    assert (listed[first["id"]]["corrects"], listed[first["id"]]["corrections"]) == (None, [])
+    refused(each_api.post("/datasets", content="a\n1\n", params={"corrects": first["id"]}), 422, "not the file")
 
 
 def test_the_profile_of_a_worked_example(api):
