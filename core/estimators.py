@@ -239,9 +239,7 @@ class _TreeEstimator:
         if self.n_jobs is None:
             return None
         if not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0:
-            message = (
-                f"n_jobs must be a count of threads, -1 for all cores or -2 for all but one, not {self.n_jobs!r}."
-            )
+            message = f"n_jobs must be a count of threads, -1 for all cores or -2 for all but one, not {self.n_jobs!r}."
             raise InputError(message, "n_jobs")
         return int(self.n_jobs) if self.n_jobs > 0 else max(1, usable_cores() + 1 + int(self.n_jobs))
 
