@@ -22,7 +22,9 @@ from whytree import __version__
 from whytree.service.console.routes import error_page
 from whytree.service.context import Context
 from whytree.service.decisions.deciding import DIRECT
+from whytree.service.gateway.dispatch import Dispatch
 from whytree.service.gateway.gateway import Gateway
+from whytree.service.gateway.helpers import Answer, Helpers
 from whytree.service.keys.access import REFRESH_SECONDS, Keyring
 from whytree.service.logs import configure_logging
 from whytree.service.openapi import DESCRIPTION, describe
@@ -44,6 +46,7 @@ FEATURES = (
     "operations",
     "console",
 )
+_EXIT_SECONDS = 8  # past the limit for requests: for the last seal, and for the worker to hand its jobs back
 
 log = logging.getLogger(__name__)
 
@@ -79,15 +82,24 @@ async def _rise(_request: Request, error: Exception) -> NoReturn:
 
 def create_gateway() -> Gateway:
     """What each process of `whytree serve` serves."""
+    dispatch = _create_dispatch()
+    return Gateway(dispatch, Helpers(dispatch.app.state.context.settings, _create_helper), error_page)
+
+
+def _create_helper() -> Answer:
+    return _create_dispatch().in_helper
+
+
+def _create_dispatch() -> Dispatch:
     settings = Settings()
     configure_logging(settings.log_level)
-    return Gateway(create_app(settings), DIRECT, error_page)
+    return Dispatch(create_app(settings), DIRECT)
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     ctx: Context = app.state.context
-    _notice_shutdown(ctx.part(Health))
+    _notice_shutdown(ctx)
     stop = threading.Event()
     threading.Thread(target=_keep_house, args=(ctx, stop), daemon=True).start()
     gc.freeze()  # full collections would otherwise walk every imported module, and stall requests meanwhile
@@ -96,15 +108,19 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     metrics.save()
 
 
-def _notice_shutdown(health: Health) -> None:
+def _notice_shutdown(ctx: Context) -> None:
     """Uvicorn tells the application only after the last request has ended, too late for one that waits on a job."""
     for number in (signal.SIGTERM, signal.SIGINT):
         if callable(uvicorns := signal.getsignal(number)) and threading.current_thread() is threading.main_thread():
-            signal.signal(number, partial(_begin_shutdown, health, uvicorns))
+            signal.signal(number, partial(_begin_shutdown, ctx, uvicorns))
 
 
-def _begin_shutdown(health: Health, then: Callable[..., object], number: int, frame: FrameType | None) -> None:
-    health.stopping = True
+def _begin_shutdown(ctx: Context, then: Callable[..., object], number: int, frame: FrameType | None) -> None:
+    ctx.part(Health).stopping = True
+    # Python would wait at exit for every thread, and one may be stuck on a database that does not answer.
+    last_resort = threading.Timer(ctx.settings.shutdown_seconds + _EXIT_SECONDS, os._exit, [0])
+    last_resort.daemon = True
+    last_resort.start()
     then(number, frame)
 
 

@@ -2,17 +2,20 @@
 
 import ipaddress
 import os
+import resource
 import signal
 import socket
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from whytree.service.context import Context
 from whytree.service.errors import Conflict, Forbidden
+from whytree.service.gateway.connection import Connection
 from whytree.service.jobs.supervisor import supervised_worker
 from whytree.service.keys.access import keys_exist
 from whytree.service.operations.metrics import FOLDER_VARIABLE
@@ -21,6 +24,9 @@ from whytree.service.operations.metrics import FOLDER_VARIABLE
 def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, demo: bool) -> None:
     # Uvicorn raises the signal again when it has shut down, and the worker must still be stopped after that.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    os.environ["PYTHONSAFEPATH"] = "1"  # keeps the working directory's files from shadowing a child's modules
+    with suppress(OSError, ValueError):  # each client takes a file descriptor, and the usual soft limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]
@@ -48,7 +54,15 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
             if not server.started:
                 sys.exit(1)
         else:
-            Multiprocess(config, [listener]).run()
+            _Processes(config, [listener]).run()
+
+
+class _Processes(Multiprocess):
+    def terminate_all(self) -> None:
+        # While the parent holds the socket, the kernel accepts connections that no process will ever answer.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
 
 
 def _bind(host: str, port: int) -> socket.socket:
@@ -80,7 +94,9 @@ def _config(ctx: Context, processes: int) -> uvicorn.Config:
         factory=True,
         workers=processes,
         lifespan="on",
+        http=partial(Connection, patience=ctx.settings.client_timeout_seconds),  # type: ignore[arg-type]
         ws="none",
+        timeout_lame_duck=1,  # a second in which answers ask clients to close, so that none sends on a closing socket
         timeout_graceful_shutdown=ctx.settings.shutdown_seconds,
         timeout_keep_alive=75,  # longer than a proxy's usual 60, so that it never sends on a connection being closed
         timeout_worker_healthcheck=60,

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from whytree.service.datasets.settings import DatasetSettings
@@ -30,6 +30,9 @@ class Settings(DatasetSettings, DecisionSettings, JobSettings, ModelSettings, Ba
     trusted_proxies: Hosts = ["127.0.0.1", "::1"]
     max_body_bytes: PositiveInt = 16 * 2**20
     max_concurrent_requests: PositiveInt = 512
+    concurrent_heavy_requests: PositiveInt = 2
+    max_waiting_heavy_requests: NonNegativeInt = 64
+    client_timeout_seconds: PositiveFloat = 60
     shutdown_seconds: PositiveInt = 25
     log_level: LogLevel = "info"
 

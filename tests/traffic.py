@@ -13,12 +13,12 @@ from tests.processes import wait_until
 FEATURES = {"income": 31000, "home": "rent"}
 
 
-def small_loans(rows=200):
+def small_loans(rows=200, incomes=range(15_000, 90_000, 1000)):
     """A synthetic CSV file, in which those who earn under 40,000 mostly default."""
     chance = random.Random(0)
     lines = ["income,home,status"]
     for _ in range(rows):
-        income = chance.randrange(15, 90) * 1000
+        income = chance.choice(incomes)
         repaid = (income >= 40000) != (chance.random() < 0.1)
         lines.append(f"{income},{chance.choice(['rent', 'own'])},{'repaid' if repaid else 'defaulted'}")
     return "\n".join(lines).encode()

@@ -9,6 +9,7 @@ from whytree.service.audits.archive import ArchiveQuery
 from whytree.service.audits.report import CONTENT_POLICY, render_report
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.context import AppContext
+from whytree.service.heavy import in_helper
 from whytree.service.jobs.schemas import Job
 from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
 from whytree.service.keys.access import Auditor
@@ -36,7 +37,7 @@ def get_audit(ctx: AppContext, caller: Auditor, id: Text) -> Audit:
     return store.get_audit(ctx, id)
 
 
-@router.get("/{id}/report", response_class=HTMLResponse)
+@router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
 def get_audit_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
     """The audit as one self-contained HTML file for a compliance reader, to keep or to print."""
     return HTMLResponse(render_report(ctx, id), headers={"Content-Security-Policy": CONTENT_POLICY})

@@ -12,6 +12,7 @@ from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOpti
 from whytree.service.datasets.upload import declared_bytes, receive_upload
 from whytree.service.errors import Invalid
 from whytree.service.examples import DEMO_DATASET
+from whytree.service.heavy import in_helper
 from whytree.service.keys.access import Admin, Auditor
 from whytree.service.paging import Page, Paging
 from whytree.service.schemas import Text
@@ -63,7 +64,7 @@ def get_dataset(ctx: AppContext, caller: Auditor, id: DatasetId) -> Dataset:
     return store.get_dataset(ctx, id)
 
 
-@router.get("/{id}/rows")
+@router.get("/{id}/rows", dependencies=[in_helper("page")])
 def list_dataset_rows(
     ctx: AppContext, caller: Auditor, id: DatasetId, paging: Annotated[Paging, Query()]
 ) -> store.RowPage:

@@ -7,10 +7,11 @@ import orjson
 from pydantic import ValidationError
 
 from whytree.service.context import Context
+from whytree.service.decisions.answers import Scored
 from whytree.service.decisions.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
 from whytree.service.decisions.scoring import batch_too_large, score
 from whytree.service.direct import DirectHandler
-from whytree.service.errors import Invalid
+from whytree.service.errors import Invalid, TooLarge
 from whytree.service.keys.access import Caller
 from whytree.service.validation import invalid
 
@@ -25,6 +26,7 @@ async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key
 
 
 async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
+    results = _Results(ctx.settings.max_answer_bytes)
     answers = await score(
         ctx,
         caller,
@@ -34,9 +36,40 @@ async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key:
         record=request.record,
         idempotency_key=key,
         batch=True,
+        on_answer=results.add,
     )
-    version, results = answers[0].version, [answer.body() for answer in answers]
-    return orjson.dumps({"model": version.name, "version": version.number, "results": results})
+    if answers[0] is not results.first:  # a retry, which gets the first attempt's decisions
+        results = _Results(ctx.settings.max_answer_bytes)
+        for answer in answers:
+            results.add(answer)
+    return results.whole()
+
+
+class _Results:
+    """A batch's answer, written a row at a time: paths list categories, so a small request can ask for gigabytes."""
+
+    def __init__(self, limit: int) -> None:
+        self.first: Scored | None = None
+        self._limit = limit
+        self._rows = 0
+        self._text = bytearray()
+
+    def add(self, answer: Scored) -> None:
+        if self.first is None:
+            self.first = answer
+            self._text += orjson.dumps({"model": answer.version.name, "version": answer.version.number})[:-1]
+        self._text += b"," if self._rows else b',"results":['
+        self._text += orjson.dumps(answer.body())
+        if len(self._text) > self._limit:
+            detail = (
+                f"The answer would be over the limit of {self._limit:,} bytes, which its first {self._rows:,} rows "
+                "fill. Nothing was recorded. Send smaller batches, or raise WHYTREE_MAX_ANSWER_BYTES."
+            )
+            raise TooLarge("answer_too_large", detail, "rows")
+        self._rows += 1
+
+    def whole(self) -> bytes:
+        return b"".join([self._text, b"]}"])
 
 
 def _parse(ctx: Context, shape: type[Request], body: bytes, key: str | None) -> Request:

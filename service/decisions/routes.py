@@ -31,6 +31,7 @@ from whytree.service.decisions.schemas import (
 )
 from whytree.service.decisions.upkeep import keep_up_the_log
 from whytree.service.decisions.verify import verify_log
+from whytree.service.heavy import hand_over, in_helper
 from whytree.service.keys.access import Admin, AnyRole, Auditor, Scorer
 from whytree.service.paging import Page
 from whytree.service.schemas import Text
@@ -39,6 +40,7 @@ __all__ = ["DIRECT", "router"]
 
 router = APIRouter(tags=["decisions"], lifespan=keep_up_the_log)
 
+_LIGHT_PAGE = 50
 
 IdempotencyKey = Annotated[
     str | None,
@@ -97,14 +99,17 @@ def list_decisions(
 ) -> Page[RecordedDecision] | Response:
     """Search the log, newest first, as pages of JSON or as one CSV file."""
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
+        if query.limit > _LIGHT_PAGE:
+            hand_over("page")
         return log.list_decisions(ctx, query)
+    hand_over("scan")
     lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor)
     return StreamingResponse(
         lines, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="decisions.csv"'}
     )
 
 
-@router.get("/decisions/verify")
+@router.get("/decisions/verify", dependencies=[in_helper("scan")])
 def verify_decisions(query: Annotated[VerifyQuery, Query()], ctx: AppContext, caller: Auditor) -> Verification:
     """Check every hash in the log, and replay every decision. For millions, prefer `whytree verify`."""
     return verify_log(ctx, query.head)

@@ -1,7 +1,7 @@
 """The one way to get a decision. Every route that scores, and the console, comes through `score`."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 import orjson
@@ -15,6 +15,7 @@ from whytree.service.decisions.records import Record, Submission, append, new_re
 from whytree.service.decisions.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.decisions.schemas import Applicant
 from whytree.service.errors import Forbidden, Invalid, NotFound, TooLarge, Unavailable
+from whytree.service.heavy import hand_over
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import current_version, load_version
 from whytree.service.models.version import Version
@@ -22,7 +23,9 @@ from whytree.service.operations.metrics import count_decisions
 
 __all__ = ["Applicant", "Scored", "batch_too_large", "record_decisions", "score"]
 
-_ROWS_A_TURN = 32  # a batch gives way to other requests this often
+# What the event loop does itself, in a few milliseconds. An explanation looks at every leaf.
+_LIGHT_ROWS = 32
+_LIGHT_EXPLAINED_NODES = 4096
 
 
 async def score(
@@ -35,15 +38,19 @@ async def score(
     record: bool = True,
     idempotency_key: str | None = None,
     batch: bool = False,
+    on_answer: Callable[[Scored], None] | None = None,
 ) -> list[Scored]:
     """A decision for each applicant, all under one version. With `record`, all are on disk when this returns.
 
-    Errors name the row if `batch` is set or there are several applicants.
+    Errors name the row if `batch` is set or there are several applicants. `on_answer` sees each new decision
+    before any is recorded, and may refuse the request.
     """
     if record and caller.role == "auditor":
         raise Forbidden("forbidden", 'An auditor may only ask what-ifs. Send "record": false.', "record")
     if len(applicants) > ctx.settings.max_batch_rows:
         raise batch_too_large(ctx)
+    if len(applicants) > _LIGHT_ROWS:
+        hand_over("batch")
     batch = batch or len(applicants) > 1
     retry = None
     if idempotency_key is not None:
@@ -58,14 +65,18 @@ async def score(
             await asyncio.to_thread(first_attempt, ctx, retry)
         try:
             version = await current_version(ctx, model)
+            if explain and len(applicants) * version.model.tree.n_nodes > _LIGHT_EXPLAINED_NODES:
+                hand_over("batch" if batch else "decision")
             answers: list[Scored] = []
             records: list[Record] = []
             for row, applicant in enumerate(applicants):
                 answer, stored = _score_row(version, caller, applicant, explain, record, row if batch else None)
                 answers.append(answer)
                 records += stored
-                if (row + 1) % _ROWS_A_TURN == 0:
-                    await asyncio.sleep(0)
+                if on_answer:
+                    on_answer(answer)
+                if explain and batch:
+                    await asyncio.sleep(0)  # gives way to other requests
         except (Invalid, NotFound):
             # The alias may have moved since the first attempt, to a version that would refuse this request.
             if retry and (first := await asyncio.to_thread(_first_answers, ctx, retry, applicants, explain)):

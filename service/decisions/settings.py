@@ -8,6 +8,7 @@ class DecisionSettings(BaseModel):
     max_batch_rows: int = Field(
         10_000, ge=1, le=MOST_ROWS, description="The most rows in one request for decisions or outcomes."
     )
+    max_answer_bytes: int = Field(2**27, ge=1, description="The most bytes in the answer to a batch.")
     max_waiting_decisions: int = Field(
         20_000, ge=1, description="The most decisions that one process holds unstored. Past it, callers get 503."
     )

@@ -1,4 +1,8 @@
-"""Reading a request's body, within limits."""
+"""Reading a request's body, within limits, and noticing that its client has left."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
@@ -6,6 +10,8 @@ from starlette.types import Message, Receive
 
 from whytree.service.errors import Invalid, TooLarge
 from whytree.service.validation import invalid_json
+
+Result = TypeVar("Result")
 
 
 async def read_body(
@@ -49,3 +55,21 @@ def replay(body: bytes, receive: Receive) -> Receive:
         return waiting.pop() if waiting else await receive()
 
     return again
+
+
+async def unless_client_leaves(
+    receive: Receive, work: Coroutine[Any, Any, Result], answered: Callable[[], bool] = lambda: False
+) -> Result:
+    """Do `work`, or cancel it and raise ClientDisconnect. The body must have been read.
+
+    ASGI reports a finished answer as a disconnection too, so `work` that sends its own end says so by `answered`.
+    """
+    working, left = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    try:
+        await asyncio.wait([working, left], return_when=asyncio.FIRST_COMPLETED)
+        if working.done() or answered():
+            return await working
+        raise ClientDisconnect
+    finally:
+        working.cancel()
+        left.cancel()

@@ -6,52 +6,55 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
-from fastapi import FastAPI, Request, Response
-from pydantic import ValidationError
+from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
-from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from whytree.service.context import Context
-from whytree.service.direct import DirectHandler
-from whytree.service.errors import Invalid, Problem, Unauthorized, Unavailable, WrongMethod
-from whytree.service.gateway.bodies import check_json, read_body, replay
+from whytree.service.errors import Problem, Unauthorized, Unavailable
+from whytree.service.gateway.bodies import read_body, unless_client_leaves
 from whytree.service.gateway.browsers import refuse_cross_site, refuse_proxied, refuse_rebound_host
-from whytree.service.gateway.rules import UNMATCHED, Rule, Rules
+from whytree.service.gateway.dispatch import JSON, Dispatch
+from whytree.service.gateway.helpers import Helpers
+from whytree.service.gateway.rules import UNMATCHED, Rule
+from whytree.service.heavy import TooHeavy, hand_over, request_method
+from whytree.service.jobs.waiting import Waiters
 from whytree.service.keys.access import ANONYMOUS, Caller, Keyring, require
 from whytree.service.logs import RequestLog, request_id
+from whytree.service.models.cache import forget_aliases
 from whytree.service.operations.health import Health
 from whytree.service.operations.metrics import count_request
 from whytree.service.problems import as_problem, problem_headers, problem_response
-from whytree.service.validation import invalid
 
 Headers = dict[bytes, bytes]
 
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
-_JSON = (b"content-type", b"application/json")
 _CLIENT_LEFT = 499  # nginx's code for it; only logs and metrics see it
-_BUSY_CODES = ("overloaded", "too_many_jobs", "not_ready", "stopping")
-_NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied")
+_BUSY_CODES = ("overloaded", "too_many_jobs", "not_ready", "stopping", "helper_lost")
+_LIGHT_BODY_BYTES = 2**15  # parsing more would hold up the event loop
+_NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied", "stopping")
 
 
 class Gateway:
-    """Checks the sender, the key and the size of a request; answers errors; logs and counts."""
+    """Checks the sender, the key and the size of a request; sends heavy ones to helpers; answers errors; logs."""
 
     def __init__(
-        self, app: FastAPI, direct: Mapping[str, DirectHandler], error_page: Callable[[Request, Problem], Response]
+        self, dispatch: Dispatch, helpers: Helpers, error_page: Callable[[Request, Problem], Response]
     ) -> None:
-        self.app = app
-        self._ctx: Context = app.state.context
+        self.app = dispatch.app
+        self._ctx: Context = self.app.state.context
         self._settings = self._ctx.settings
-        self._routes = ProxyHeadersMiddleware(app, self._settings.trusted_proxies)  # type: ignore[arg-type]
-        self._rules = Rules(app, direct)
+        self._dispatch = dispatch
+        self._rules = dispatch.rules
+        self._helpers = helpers
         self._error_page = error_page
         self._keyring = self._ctx.part(Keyring)
+        self._waiters = self._ctx.part(Waiters)
         self._log = RequestLog() if logging.getLogger("whytree").isEnabledFor(logging.INFO) else None
         self._request_ids = map(f"{os.urandom(6).hex()}-{{:x}}".format, itertools.count(1))
-        self._in_flight = 0
+        self._in_flight = {True: 0, False: 0}  # by `Rule.decides`, so that nothing else crowds out decisions
         self._last_good_host: bytes | None = None
         self._keys_asked_at = 0.0
 
@@ -66,12 +69,15 @@ class Gateway:
         offered = headers.get(b"x-request-id")
         request = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else next(self._request_ids)
         request_id.set(request)
+        if scope["method"] == "HEAD":
+            scope = {**scope, "method": "GET"}  # uvicorn goes by its own copy, and leaves the body out
+        request_method.set(scope["method"])
         rule = self._rules.find(scope["method"], scope["path"])
-        self._in_flight += 1
+        self._in_flight[rule.decides] += 1
         try:
             status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
         finally:
-            self._in_flight -= 1
+            self._in_flight[rule.decides] -= 1
         seconds = time.perf_counter() - started
         count_request(rule.method, rule.path, status, seconds)
         if self._log and not (rule.is_health and status == 200):
@@ -81,10 +87,10 @@ class Gateway:
         self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send, tag: tuple[bytes, bytes]
     ) -> int:
         """Answer the request, whatever happens, and return the status."""
-        reply = None
+        reply = _Reply(send, tag)
         try:
             if not rule.is_health:
-                self._admit(scope, headers)
+                self._admit(rule, scope, headers)
             if rule.roles is not None:
                 secret = _bearer(headers)
                 caller = self._known(secret) or await self._after_refresh(secret)
@@ -92,36 +98,47 @@ class Gateway:
                 require(caller, *rule.roles)
             if scope["query_string"]:
                 rule.check_query(scope["query_string"])
-            if rule.direct is None:
-                reply = _Reply(send, tag)
-                await self._through_routes(rule, scope, headers, receive, reply)
-                return reply.status
-            body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
-            key = headers.get(b"idempotency-key")
+            body = None
+            if not rule.streams_body:
+                body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
             try:
-                answer = await rule.direct(self._ctx, caller, body, None if key is None else key.decode("latin-1"))
-            except ValidationError as error:
-                raise invalid(error.errors(include_input=False, include_url=False)) from None
+                if body and len(body) > _LIGHT_BODY_BYTES and not rule.waits:
+                    hand_over("batch" if rule.decides else "page")
+                if rule.direct:
+                    answer = await self._dispatch.directly(rule, scope, headers, body or b"")
+                    length = (b"content-length", b"%d" % len(answer))
+                    await send({"type": "http.response.start", "status": 200, "headers": (JSON, length, tag)})
+                    await send({"type": "http.response.body", "body": answer})
+                    return 200
+                routed = self._dispatch.through_routes(rule, scope, body, receive, reply)
+                await (unless_client_leaves(receive, routed, reply.is_begun) if rule.waits else routed)
+                return reply.status
+            except TooHeavy as heavy:
+                lane, body = heavy.lane, heavy.body or body or b""
+            last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
+            if scope["method"] != "GET" and not rule.decides:
+                forget_aliases(self._ctx)  # the helper may have moved one
+            await reply(last)
+            return reply.status
         except ClientDisconnect:
             return _CLIENT_LEFT
-        except Exception as error:
-            if reply and reply.status:
+        except (Exception, asyncio.CancelledError) as error:
+            if reply.status:
                 raise  # part of an answer has gone out, and only a broken connection can say that it is not whole
-            return await self._refuse(error, rule, scope, headers, _Reply(send, tag))
-        length = (b"content-length", b"%d" % len(answer))
-        await send({"type": "http.response.start", "status": 200, "headers": (_JSON, length, tag)})
-        await send({"type": "http.response.body", "body": answer})
-        return 200
+            if not isinstance(error, Exception):  # uvicorn cancels what outlasts its time for shutting down
+                error = Unavailable("stopping", "This server shut down before it could answer. Try again.")
+            return await self._refuse(error, rule, scope, headers, reply)
 
-    def _admit(self, scope: Scope, headers: Headers) -> None:
-        if self._in_flight > self._settings.max_concurrent_requests:
+    def _admit(self, rule: Rule, scope: Scope, headers: Headers) -> None:
+        busy = self._in_flight[True] if rule.decides else self._in_flight[False] - self._waiters.count
+        if busy > self._settings.max_concurrent_requests:
             raise Unavailable("overloaded", "This server has too many requests in progress. Try again shortly.")
         if not self._keyring.closed:
             refuse_proxied(scope["http_version"], headers)
             if (host := headers.get(b"host", b"")) != self._last_good_host:
                 refuse_rebound_host(host, self._settings.allowed_hosts)
                 self._last_good_host = host
-        if (b"origin" in headers or b"sec-fetch-site" in headers) and scope["method"] not in ("GET", "HEAD"):
+        if (b"origin" in headers or b"sec-fetch-site" in headers) and scope["method"] != "GET":
             refuse_cross_site(headers)
 
     def _known(self, secret: str | None) -> Caller | None:
@@ -140,20 +157,6 @@ class Gateway:
             self._keys_asked_at = time.monotonic()
             await asyncio.to_thread(self._keyring.refresh)
         return self._keyring.by_secret(secret)
-
-    async def _through_routes(self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send) -> None:
-        if rule is UNMATCHED and (methods := self._rules.methods_at(scope["path"])):
-            raise WrongMethod("wrong_method", f"This address takes {' or '.join(methods)}, not {scope['method']}.")
-        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-            raise Invalid("invalid_input", "The address holds a NUL character (%00). Remove it.")
-        if not rule.streams_body and rule is not UNMATCHED:
-            body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
-            receive = replay(body, receive)
-            if rule.takes_json and body:
-                check_json(body)
-                # `curl -d` calls JSON a form. The type is no defence against other sites, which `_admit` refuses.
-                scope["headers"] = [_JSON, *(pair for pair in scope["headers"] if pair[0] != b"content-type")]
-        await self._routes(scope, receive, send)  # type: ignore[arg-type]
 
     async def _refuse(self, error: Exception, rule: Rule, scope: Scope, headers: Headers, reply: "_Reply") -> int:
         scope["app"] = self.app
@@ -182,6 +185,9 @@ class _Reply:
         self.status = 0
         self._send = send
         self._tag = tag
+
+    def is_begun(self) -> bool:
+        return bool(self.status)
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":

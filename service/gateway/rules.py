@@ -31,6 +31,9 @@ class Rule:
     """Who may call it, beside admins. None if the gateway asks for no key."""
     options: Mapping[str, bool] | None = None
     """The query options, and whether each may be repeated. None if any query will do."""
+    decides: bool = False
+    waits: bool = False
+    """Whether it may wait for a job."""
     is_health: bool = False
     is_console: bool = False
     takes_json: bool = False
@@ -54,7 +57,7 @@ class Rule:
             seen.add(name)
 
 
-UNMATCHED = Rule("other", "other")
+UNMATCHED = Rule("other", "other", streams_body=True)
 """Static files and unknown addresses, under one name, so that clients cannot make new time series or log text."""
 
 
@@ -89,12 +92,15 @@ def _rule(route: Any, method: str, direct: Mapping[str, DirectHandler]) -> Rule:
     is_page = is_console or route.path in _DOCS_PATHS
     # Closed unless opened: a route that names no role is for admins. The console checks its own cookie.
     roles = next((call.roles for call in calls if isinstance(call, Allow)), ())
+    options = None if is_page else _options(route.dependant)
     return Rule(
         method,
         route.path_format,
         route.path_regex,
         roles=None if is_page or is_health else roles,
-        options=None if is_page else _options(route.dependant),
+        options=options,
+        decides=route.path in direct or route.path.endswith("/infer"),
+        waits="wait" in (options or ()),
         is_health=is_health,
         is_console=is_console,
         takes_json=route.body_field is not None and not isinstance(route.body_field.field_info, params.Form),

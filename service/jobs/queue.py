@@ -96,6 +96,12 @@ def get_job(ctx: Context, job_id: str) -> Job:
         return _handed_out(ctx, _row(connection, job_id))
 
 
+def ended_jobs(ctx: Context, job_ids: Sequence[str]) -> dict[str, Job]:
+    with ctx.db.read() as connection:
+        rows = connection.execute(select(jobs).where(jobs.c.id.in_(job_ids), ~UNFINISHED)).all()
+    return {row.id: _handed_out(ctx, row) for row in rows}
+
+
 def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
     """Newest first."""
     query = select(jobs)

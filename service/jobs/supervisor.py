@@ -25,9 +25,8 @@ def supervised_worker() -> Iterator[None]:
 
 
 def _supervise(stop: threading.Event) -> None:
-    # A successor has the same ID, so DBOS hands it the unfinished jobs at once. -P keeps the working directory's
-    # files from shadowing modules.
-    command = [sys.executable, "-P", "-m", "whytree", "worker", "--supervised-as", new_id()]
+    # A successor has the same ID, so DBOS hands it the unfinished jobs at once.
+    command = [sys.executable, "-m", "whytree", "worker", "--supervised-as", new_id()]
     while not stop.is_set():
         # The pipe closes however this process ends, SIGKILL included, and the worker then stops.
         with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:

@@ -4,22 +4,31 @@ import asyncio
 import time
 from functools import lru_cache
 
+from sqlalchemy import func
+
 from whytree.service.context import Context
 from whytree.service.errors import Unavailable
+from whytree.service.heavy import hand_over, request_method
 from whytree.service.models.lookup import alias_target, version_fields
 from whytree.service.models.names import parse_reference
 from whytree.service.models.tables import model_versions
 from whytree.service.models.version import Version, read_version
 
 _ALIAS_SECONDS = 1.0
+LIGHT_BYTES = 2**18  # of a stored version: a few hundred leaves
 
 
 class _Cache:
     def __init__(self, ctx: Context) -> None:
         self.ctx = ctx
         self.load = lru_cache(ctx.settings.cached_versions)(self._read)
+        self.size = lru_cache(4096)(self._measure)
         self.fresh: dict[str, tuple[float, Version]] = {}
         self.pending: dict[str, asyncio.Future[Version]] = {}
+
+    def _measure(self, name: str, number: int) -> int:
+        with self.ctx.db.read() as connection:
+            return version_fields(connection, name, number, func.length(model_versions.c.document))[0]
 
     def _read(self, name: str, number: int) -> Version:
         with self.ctx.db.read() as connection:
@@ -35,7 +44,7 @@ class _Cache:
         fresh, pending = self.fresh, self.pending
         expiry = time.monotonic() + _ALIAS_SECONDS
         try:
-            version = await asyncio.to_thread(resolve, self.ctx, reference)
+            version = await asyncio.to_thread(lambda: self.load(*_named(self.ctx, reference)))
         finally:
             pending.pop(reference, None)
         if len(fresh) >= self.ctx.settings.cached_versions and reference not in fresh:
@@ -45,16 +54,24 @@ class _Cache:
 
 
 def load_version(ctx: Context, name: str, number: int) -> Version:
-    return ctx.part(_Cache).load(name, number)
+    """Whatever a GET does with a large version is heavy, and a GET is safe to start again in a helper."""
+    cache = ctx.part(_Cache)
+    if request_method.get() == "GET" and cache.size(name, number) > LIGHT_BYTES:
+        hand_over("page")
+    return cache.load(name, number)
 
 
 def resolve(ctx: Context, reference: str) -> Version:
     """The version that `loans`, `loans@3` or `loans@challenger` names at this moment."""
+    return load_version(ctx, *_named(ctx, reference))
+
+
+def _named(ctx: Context, reference: str) -> tuple[str, int]:
     name, which = parse_reference(reference)
     if isinstance(which, str):
         with ctx.db.read() as connection:
             which = alias_target(connection, name, which)
-    return load_version(ctx, name, which)
+    return name, which
 
 
 async def current_version(ctx: Context, reference: str) -> Version:

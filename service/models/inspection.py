@@ -1,6 +1,5 @@
 """Looking into a version's tree: its formats, and the splits that competed at a node."""
 
-import threading
 from collections.abc import Callable
 
 from whytree.core.export.dot import to_dot
@@ -11,6 +10,7 @@ from whytree.core.grow import node_splits, quoted, threshold_gains
 from whytree.core.model import Model
 from whytree.service.context import Context
 from whytree.service.errors import Invalid, NotFound, suggestion
+from whytree.service.heavy import hand_over
 from whytree.service.models.schemas import NodeSplits
 from whytree.service.models.version import Version
 from whytree.service.training.rows import version_rows
@@ -22,8 +22,6 @@ TEXT_FORMATS: dict[str, tuple[Callable[[Model], str], str]] = {
     "sql": (to_sql, "text/plain"),
 }
 """For each format, what writes it and its media type."""
-
-_ONE_AT_A_TIME = threading.Lock()  # each look at a node holds all the training rows, in a process that also decides
 
 
 def check_node(version: Version, node: int) -> None:
@@ -38,10 +36,10 @@ def splits_at(ctx: Context, version: Version, node: int, feature: str | None = N
     names = [column.name for column in version.model.columns]
     if feature is not None and feature not in names:
         raise Invalid("unknown_feature", f"{feature!r} is not a feature. {suggestion(feature, names)}", "feature")
-    with _ONE_AT_A_TIME:
-        data, params, tree = version_rows(ctx, version).train, version.content.report.params, version.model.tree
-        if feature is None:
-            splits = node_splits(data, params, tree, node)
-        else:
-            splits = threshold_gains(data, params, tree, node, names.index(feature))
+    hand_over("page")  # it reads all the training rows
+    data, params, tree = version_rows(ctx, version).train, version.content.report.params, version.model.tree
+    if feature is None:
+        splits = node_splits(data, params, tree, node)
+    else:
+        splits = threshold_gains(data, params, tree, node, names.index(feature))
     return NodeSplits(node=node, items=quoted(splits, version.model.columns))

@@ -6,9 +6,10 @@ from fastapi.concurrency import run_in_threadpool
 from whytree.core.export.nodes import tree_nodes
 from whytree.service.context import AppContext
 from whytree.service.gateway.bodies import read_body
+from whytree.service.heavy import hand_over, in_helper
 from whytree.service.keys.access import Admin, Auditor
 from whytree.service.models import aliases, inspection, registry, transfer
-from whytree.service.models.cache import load_version
+from whytree.service.models.cache import LIGHT_BYTES, load_version
 from whytree.service.models.content import VersionFile
 from whytree.service.models.names import AliasName, ModelName, VersionNumber
 from whytree.service.models.schemas import (
@@ -74,7 +75,12 @@ def get_version(ctx: AppContext, caller: Auditor, name: ModelName, version: Vers
     return registry.get_version(ctx, name, version)
 
 
-@router.get(f"{_VERSION}/tree", response_model=JsonTree, responses={200: {"content": _AS_TEXT}})
+@router.get(
+    f"{_VERSION}/tree",
+    response_model=JsonTree,
+    responses={200: {"content": _AS_TEXT}},
+    dependencies=[in_helper("page")],
+)
 def get_tree(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, format: TreeFormat = "json"
 ) -> JsonTree | Response:
@@ -108,4 +114,6 @@ async def import_version(
     """Store an exported file as this model's next version. The file is checked whole first."""
     length, limit = request.headers.get("content-length"), ctx.settings.max_import_bytes
     body = await read_body(request.receive, length, limit, "WHYTREE_MAX_IMPORT_BYTES")
+    if len(body) > LIGHT_BYTES:
+        hand_over("page", body)
     return await run_in_threadpool(transfer.import_version, ctx, name, body, caller, promote=promote)

@@ -47,6 +47,18 @@ def count_decisions(model: str, version: int, result: str, n: int = 1) -> None:
     _decisions[model, version, result] += n
 
 
+def take_decisions() -> Decisions:
+    """A helper process passes its counts to its server."""
+    taken = dict(_decisions)
+    _decisions.clear()
+    return taken
+
+
+def add_decisions(counts: Decisions) -> None:
+    for labels, count in counts.items():
+        _decisions[labels] += count
+
+
 def _snapshot() -> str:
     return json.dumps([list(_requests.copy().items()), list(_decisions.copy().items())])
 

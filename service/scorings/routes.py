@@ -5,6 +5,7 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from whytree.service.context import AppContext
+from whytree.service.heavy import in_helper
 from whytree.service.jobs.schemas import Job
 from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
 from whytree.service.keys.access import Admin, Auditor
@@ -42,7 +43,12 @@ def get_scoring(ctx: AppContext, caller: Auditor, id: ScoringId) -> Scoring:
     return store.find_scoring(ctx, id)[0]
 
 
-@router.get("/{id}/download", response_class=StreamingResponse, responses={200: {"content": _DOWNLOAD}})
+@router.get(
+    "/{id}/download",
+    response_class=StreamingResponse,
+    responses={200: {"content": _DOWNLOAD}},
+    dependencies=[in_helper("scan")],
+)
 def download_scoring(
     ctx: AppContext, caller: Auditor, id: ScoringId, format: Literal["csv", "parquet"] = "csv"
 ) -> StreamingResponse:
