@@ -1,6 +1,7 @@
 """The short texts that the text, DOT and SVG forms put on nodes and edges."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from whytree.core.explain.wording import Wording
 from whytree.core.model import Model
 
 UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
+ESTIMATE_NOTE = (
+    "Rows are counted, and probabilities are estimated. The two differ where rows are weighted, a trend is kept, or "
+    "a node of few rows is drawn toward what similar rows show."
+)
 
 
 def printable(text: str) -> str:
@@ -32,6 +37,12 @@ def counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
 
 
+def is_estimated(model: Model) -> bool:
+    """Whether any probability is other than its class's plain share of the node's training rows."""
+    tree = model.tree
+    return bool(model.classes) and not np.allclose(tree.value * tree.samples[:, None], tree.counts, 1e-9, 1e-6)
+
+
 class Captions:
     """Everything returned is one line of printable text."""
 
@@ -40,6 +51,7 @@ class Captions:
         self._regions, self._phrases = Regions(model), Phrases(Wording(), {})
         self.classes = [printable(label_key(label)) for label in model.classes]
         self._digits = _digits_to_tell_apart(model)
+        self.estimated = is_estimated(model)
 
     def feature(self, node: int) -> str:
         return printable(self._column(node).name)
@@ -55,6 +67,13 @@ class Captions:
 
     def rows(self, node: int) -> str:
         return counted(int(self._tree.samples[node]), "row", "rows")
+
+    def rows_by_class(self, node: int, most: int) -> str:
+        """With the commonest classes' counts, unless the probabilities already tell them."""
+        if not self.estimated or not self._tree.samples[node]:
+            return self.rows(node)
+        counts = self._tree.counts[node]
+        return f"{self.rows(node)}: " + _largest(counts, most, lambda at: f"{counts[at]:,} {self.named_class(at)}")
 
     def share(self, node: int, position: int) -> str:
         share, cutoff = float(self._tree.value[node, position]), self._model.cutoff
@@ -73,9 +92,7 @@ class Captions:
 
     def shares(self, node: int, most: int) -> str:
         """The likeliest classes' probabilities."""
-        probabilities = self._tree.value[node]
-        order = np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities)]
-        return ", ".join([self.share(node, position) for position in order[:most]] + ["…"] * (len(order) > most))
+        return "estimated " * self.estimated + _largest(self._tree.value[node], most, lambda at: self.share(node, at))
 
     def branch(self, child: int) -> tuple[list[str], bool]:
         """The values that training sent to `child`, as alternatives, and whether they are a list of categories."""
@@ -105,6 +122,11 @@ class Captions:
 
     def _column(self, node: int) -> Column:
         return self._model.columns[self._tree.feature[node]]
+
+
+def _largest(by_class: np.ndarray, most: int, write: Callable[[int], str]) -> str:
+    order = np.argsort(-by_class, kind="stable")[: np.count_nonzero(by_class)]
+    return ", ".join([*map(write, order[:most])] + ["…"] * (len(order) > most))
 
 
 def _digits_to_tell_apart(model: Model) -> int:

@@ -27,7 +27,7 @@ def to_dot(model: Model) -> str:
             if is_leaf
             else captions.feature(node)
         )
-        texts = [title, f"#{node} · {captions.rows(node)}"]
+        texts = [title, f"#{node} · {captions.rows_by_class(node, _CLASSES_SHOWN)}"]
         if model.classes:
             texts.append(captions.shares(node, _CLASSES_SHOWN))
         elif not is_leaf:

@@ -130,7 +130,7 @@ class _Drawing:
             # With two classes every card gives the same one's share, so that figures can be compared along a path.
             shown = self.palette.order[0] if len(self.model.classes) == 2 else int(self.model.decision[node])
             title = clipped(captions.named_class(int(self.model.decision[node])), _LONGEST_NAME) if is_leaf else title
-            details.append(clipped(captions.share(node, shown), _LONGEST_NAME))
+            details.append("est. " * captions.estimated + clipped(captions.share(node, shown), _LONGEST_NAME))
         elif not is_leaf:
             details.append(captions.prediction(node))
         elif equation := captions.equation(node):
@@ -231,7 +231,8 @@ class _Drawing:
 
     def _tooltip(self, node: int) -> str:
         captions = self.captions
-        lines = [f"Node {node}: {captions.condition(node) if node else 'all rows'}", captions.rows(node)]
+        lines = [f"Node {node}: {captions.condition(node) if node else 'all rows'}"]
+        lines.append(captions.rows_by_class(node, _CLASSES_IN_LEGEND))
         if self.model.classes:
             lines.append(captions.shares(node, _CLASSES_IN_LEGEND))
         if self.tree.is_leaf[node]:

@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from whytree.core.export.captions import UNSEEN_NOTE, Captions
+from whytree.core.export.captions import ESTIMATE_NOTE, UNSEEN_NOTE, Captions
 from whytree.core.model import Model
 
 # Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
@@ -33,12 +33,12 @@ def to_text(model: Model) -> str:
                 branch, below = ("└── ", "    ") if child == children[-1] else ("├── ", "│   ")
                 stack.append((child, level + 1, indent + branch, indent + below))
         lines.append("")
-    return "\n".join([*lines, UNSEEN_NOTE, ""])
+    return "\n".join([*lines, *[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE, ""])
 
 
 def _figures(model: Model, captions: Captions, node: int) -> str:
     is_leaf = model.tree.is_leaf[node]
-    figures = [f"node {node}", captions.rows(node)]
+    figures = [f"node {node}", captions.rows_by_class(node, _CLASSES_SHOWN)]
     if model.classes:
         figures.append(captions.shares(node, _CLASSES_SHOWN))
     elif not is_leaf:

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -47,6 +48,18 @@ def test_text_is_an_outline_of_conditions_and_figures():
         "    ├── income ≤ 60,000 or missing → risky  [node 3; 3 rows; 100% risky]",
         "    └── income > 60,000 → safe  [node 4; 1 row; 100% safe]",
     ]
+
+
+@pytest.mark.parametrize("export", [to_text, to_dot, to_svg])
+def test_an_estimated_probability_is_told_apart_from_the_rows_counted(export):
+    splits = {10: (0, THRESHOLD, 7.5, -1)}
+    X, y = [[x] for x in range(10)], [1] * 8 + [0] * 2
+    counted = model_from([Column("x")], X, y, lambda rows, _: splits.get(len(rows)), ("bad", "good"))
+    assert "100% good" in export(counted) and "est" not in export(counted)
+    value = counted.tree.value.copy()
+    value[1] = 0.374, 0.626
+    text = export(replace(counted, tree=replace(counted.tree, value=value)))
+    assert "8 rows: 8 good" in text and "estimated 63% good, 37% bad" in text
 
 
 @pytest.mark.parametrize("export", [to_text, to_dot, to_svg])
