@@ -75,6 +75,14 @@ def check_comparable(baseline: Model, candidate: Model) -> None:
         raise InputError(message, "candidate")
     if baseline.classes and not set(map(label_key, baseline.classes)) & set(map(label_key, candidate.classes)):
         raise InputError("The two versions have no label in common. Compare two that share a target.", "candidate")
+    if baseline.favorable is not None and candidate.favorable is not None:
+        before, after = (label_key(model.classes[model.favorable or 0]) for model in (baseline, candidate))
+        if before != after:
+            message = (
+                f"The favorable label is {before!r} in the baseline and {after!r} in the candidate, so a gain in one "
+                "is no gain in the other. Compare two with the same favorable label."
+            )
+            raise InputError(message, "candidate")
 
 
 class Differences:

@@ -4,12 +4,12 @@ from sqlalchemy import Connection, delete, insert
 
 from whytree.service.context import Context
 from whytree.service.db import now
-from whytree.service.errors import Conflict
+from whytree.service.errors import Conflict, Invalid
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import forget_aliases
 from whytree.service.models.lookup import alias_target, aliases_of, model_row, version_fields
 from whytree.service.models.names import PRODUCTION
-from whytree.service.models.schemas import AliasChange
+from whytree.service.models.schemas import AliasChange, AliasTarget
 from whytree.service.models.tables import alias_changes, aliases, model_versions
 
 
@@ -27,13 +27,33 @@ def move_alias(connection: Connection, name: str, alias: str, number: int | None
     return change
 
 
-def set_alias(ctx: Context, name: str, alias: str, number: int, caller: Caller) -> AliasChange:
+def set_alias(ctx: Context, name: str, alias: str, target: AliasTarget, caller: Caller) -> AliasChange:
     with ctx.db.write() as connection:
         model_row(connection, name, lock=True)
-        version_fields(connection, name, number, model_versions.c.version)
-        change = move_alias(connection, name, alias, number, caller)
+        version_fields(connection, name, target.version, model_versions.c.version)
+        current = aliases_of(connection, name)
+        if alias not in current:
+            _refuse_lookalike(alias, [PRODUCTION, *current])
+        if "previous_version" in target.model_fields_set:
+            _refuse_if_moved(alias, current.get(alias), target)
+        change = move_alias(connection, name, alias, target.version, caller)
     forget_aliases(ctx)
     return change
+
+
+def _refuse_lookalike(alias: str, known: list[str]) -> None:
+    for other in known:
+        if other != alias and other.lower() == alias.lower():
+            detail = f"{alias!r} differs from {other!r} only in letter case. Use that alias, or another name."
+            raise Invalid("similar_alias", detail, "alias")
+
+
+def _refuse_if_moved(alias: str, current: int | None, target: AliasTarget) -> None:
+    """An alias that is already where it should go is no conflict, so that a retry succeeds."""
+    if current not in (target.previous_version, target.version):
+        found, expected = (f"version {number}" if number else "unset" for number in (current, target.previous_version))
+        detail = f"Nothing was changed: {alias} is now {found}, not {expected}. Review the change again."
+        raise Conflict("alias_moved", detail, "previous_version")
 
 
 def remove_alias(ctx: Context, name: str, alias: str, caller: Caller) -> None:

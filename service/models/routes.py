@@ -52,7 +52,7 @@ def get_model(ctx: AppContext, caller: Auditor, name: ModelName) -> ModelDetail:
 @router.put("/{name}/aliases/{alias}")
 def set_alias(ctx: AppContext, caller: Admin, name: ModelName, alias: AliasName, body: AliasTarget) -> AliasChange:
     """Point an alias at a version. Moving `production` promotes or rolls back."""
-    return aliases.set_alias(ctx, name, alias, body.version, caller)
+    return aliases.set_alias(ctx, name, alias, body, caller)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)

@@ -38,6 +38,9 @@ class AliasTarget(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
 
     version: VersionNumber
+    previous_version: VersionNumber | None = Field(
+        None, description="If sent, the alias moves only from this version, or with null only if it is not set."
+    )
 
 
 class VersionSummary(BaseModel):

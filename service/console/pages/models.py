@@ -11,7 +11,7 @@ from whytree.service.context import AppContext, Context
 from whytree.service.models import registry
 from whytree.service.models.aliases import set_alias
 from whytree.service.models.names import PRODUCTION, AliasName, ModelName, VersionNumber
-from whytree.service.models.schemas import ModelSummary, VersionDetail
+from whytree.service.models.schemas import AliasTarget, ModelSummary, VersionDetail
 from whytree.service.monitoring.comparisons import compare_versions
 from whytree.service.monitoring.schemas import ComparisonRequest
 from whytree.service.paging import Page, Paging
@@ -54,7 +54,7 @@ async def move_alias(
 ) -> Response:
     with form.checking():
         alias = _Move.model_validate(form.filled("alias")).alias
-        await run_in_threadpool(set_alias, ctx, name, alias, number, visit.who)
+        await run_in_threadpool(set_alias, ctx, name, alias, AliasTarget(version=number), visit.who)
         return go_to(at("models", name))
     return await apart(ctx, _compare_page, visit, name, number, None, form)
 

@@ -141,3 +141,29 @@ def test_a_file_past_the_limit_is_refused(start_server, sqlite_url):
     for content in (b" " * 101, iter([b" " * 60] * 2)):
         refused(api.post("/models/m/import", content=content), 413, "WHYTREE_MAX_IMPORT_BYTES")
     refused(api.post("/models/m/import", content=b"not json"), 422, "not a whytree version file")
+
+
+def test_an_alias_moves_only_from_the_version_that_was_reviewed(each_api):
+    name = trained(each_api, 1)["model"]
+    for _ in range(2):
+        ok(
+            each_api.post(f"/models/{name}/import", content=each_api.get(f"/models/{name}/versions/1/export").content),
+            201,
+        )
+
+    def move(alias, version, previous):
+        return each_api.put(f"/models/{name}/aliases/{alias}", json={"version": version, "previous_version": previous})
+
+    ok(move("production", 2, 1))
+    ok(move("production", 2, 1))  # a retry
+    assert refused(move("production", 3, 1), 409, "now version 2, not version 1")["code"] == "alias_moved"
+    ok(move("challenger", 3, None))
+    refused(move("challenger", 1, None), 409, "now version 3")
+    assert ok(each_api.get(f"/models/{name}"))["aliases"] == {"production": 2, "challenger": 3}
+
+
+def test_an_alias_may_not_differ_from_another_only_in_letter_case(api):
+    name = trained(api, 1)["model"]
+    ok(api.put(f"/models/{name}/aliases/Challenger", json={"version": 1}))
+    for alias in ("Production", "challenger"):
+        refused(api.put(f"/models/{name}/aliases/{alias}", json={"version": 1}), 422, "letter case")

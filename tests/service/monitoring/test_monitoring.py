@@ -70,3 +70,11 @@ def test_regressions_are_compared_by_their_means_and_only_with_each_other(api, d
     classifier = train(api, data, "status", params={"max_depth": 1})["model"]
     refused(api.post("/comparisons", json={"baseline": first, "candidate": classifier}), 422, "regression")
     refused(api.post("/comparisons", json={"baseline": first, "candidate": first, "decisions": {}}), 422, "no recorded")
+
+
+def test_versions_with_opposite_favorable_labels_are_not_compared(api, data):
+    good, bad = (
+        train(api, data, "status", params={"max_depth": 1}, favorable=each) for each in ("repaid", "defaulted")
+    )
+    both = {"baseline": good["model"], "candidate": bad["model"]}
+    refused(api.post("/comparisons", json=both), 422, "'repaid' in the baseline", "'defaulted' in the candidate")
