@@ -72,12 +72,6 @@ def chart(width: float, height: float) -> Iterator[Figure]:
         yield Figure(figsize=(width, height), layout="constrained")
 
 
-def short(text: object, most: int = 32) -> str:
-    """A name as one line that leaves room for the plot."""
-    line = " ".join(str(text).split())
-    return line if len(line) <= most else line[: most - 1] + "…"
-
-
 def to_svg(figure: Figure, description: str) -> str:
     """An <svg class="chart"> with no style sheet or style attribute, so that it passes a strict content policy."""
     text = io.StringIO()

@@ -80,7 +80,7 @@ class Captions:
         text = percent(share)
         if cutoff is not None and position == self._model.favorable and share < cutoff <= round(share, 2):
             text = f"{math.floor(share * 1000) / 10:g}%"  # a refusal must not seem to have reached the cutoff
-        return f"{text} {self.named_class(position)}"
+        return text
 
     def named_class(self, position: int) -> str:
         """A label that can stand beside a figure, which a bare number cannot."""
@@ -92,7 +92,8 @@ class Captions:
 
     def shares(self, node: int, most: int) -> str:
         """The likeliest classes' probabilities."""
-        return "estimated " * self.estimated + _largest(self._tree.value[node], most, lambda at: self.share(node, at))
+        shares = _largest(self._tree.value[node], most, lambda at: f"{self.share(node, at)} {self.named_class(at)}")
+        return "estimated " * self.estimated + shares
 
     def branch(self, child: int) -> tuple[list[str], bool]:
         """The values that training sent to `child`, as alternatives, and whether they are a list of categories."""

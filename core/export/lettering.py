@@ -2,8 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import and_
 
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|.")
+_MOST_NAMED = 100  # more than an edge's lines can hold
 _EMS = {
     **dict.fromkeys(" !'(),./:;I[\\]fijlrt|·-", 0.33),
     **dict.fromkeys("0123456789abcdeghknopqsuvxyz_#$", 0.56),
@@ -24,6 +29,37 @@ def clipped(text: str, most: int) -> str:
     return f"{text[: most - 1 - tail]}…{text[len(text) - tail :]}"
 
 
+def told_apart(names: Sequence[str], most: int) -> list[str]:
+    """`names`, clipped. Where two would then look the same, the long ones first lose the words that they share."""
+    short = {name: clipped(name, most) for name in names}
+    if len(set(short.values())) < len(short):
+        short |= _without_shared_words([name for name in short if len(name) > most], most)
+    for alike in _alike(short):
+        short |= _without_shared_words(alike, most)
+    for alike in _alike(short):
+        short |= {name: f"{clipped(name, most - 4)} ({rank})" for rank, name in enumerate(alike, 1)}
+    return [short[name] for name in names]
+
+
+def _alike(short: Mapping[str, str]) -> list[list[str]]:
+    by_text = defaultdict(list)
+    for name, text in short.items():
+        by_text[text].append(name)
+    return [names for names in by_text.values() if len(names) > 1]
+
+
+def _without_shared_words(names: Sequence[str], most: int) -> dict[str, str]:
+    words = {name: _WORD.findall(name) for name in names}
+    shared, short = reduce(and_, map(Counter, words.values())), {}
+    for name, own in words.items():
+        left, kept = shared.copy(), []
+        for word in own:
+            kept.append("…" if left[word] > 0 and word.isalnum() else word)
+            left[word] -= 1
+        short[name] = clipped(re.sub(r"[\W_]*…[\W_]*", "…", "".join(kept)), most)
+    return short
+
+
 def leading_terms(equation: str, most: int) -> str:
     """Shortened between terms, so that no coefficient is cut."""
     if len(equation) <= most:
@@ -37,7 +73,7 @@ def branch_lines(options: Sequence[str], is_list: bool, most_characters: int = 2
     if not is_list:
         return [f"or {option}" if position else option for position, option in enumerate(options)]
     lines: list[list[str]] = []
-    for name in (clipped(option, most_characters) for option in options):
+    for name in told_apart(options[:_MOST_NAMED], most_characters):
         if lines and len(", ".join([*lines[-1], name])) <= most_characters:
             lines[-1].append(name)
         elif len(lines) < most_lines:

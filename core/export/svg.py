@@ -10,7 +10,7 @@ import numpy as np
 
 from whytree.core.export.captions import Captions, counted, printable
 from whytree.core.export.layout import lay_out
-from whytree.core.export.lettering import branch_lines, clipped, leading_terms, width_of
+from whytree.core.export.lettering import branch_lines, clipped, leading_terms, told_apart, width_of
 from whytree.core.export.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
 from whytree.core.model import Model
 
@@ -46,16 +46,18 @@ def to_svg(
 def legend_entries(model: Model) -> list[tuple[str, str]]:
     """What each colour means."""
     palette, captions = Palette(model), Captions(model)
+    names = _class_names(captions)
     entries = [
-        (
-            clipped(captions.named_class(position), _LONGEST_NAME) + " (favorable)" * (position == model.favorable),
-            colour,
-        )
+        (names[position] + " (favorable)" * (position == model.favorable), colour)
         for position, colour in palette.of_class.items()
     ] or [("Predicted value: a longer bar is higher", palette.colour(0))]
     if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
         entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
     return entries
+
+
+def _class_names(captions: Captions) -> list[str]:
+    return told_apart([captions.named_class(position) for position in range(len(captions.classes))], _LONGEST_NAME)
 
 
 class _Drawing:
@@ -72,6 +74,8 @@ class _Drawing:
         self.model, self.tree, self.root, self.lit, self.link = model, model.tree, root, set(path), link
         self.marks = {node: clipped(printable(text), 2 * _LONGEST_NAME) for node, text in marks.items()}
         self.captions, self.palette = Captions(model), Palette(model)
+        self.features = told_apart([printable(column.name) for column in model.columns], _LONGEST_NAME)
+        self.classes = _class_names(self.captions)
         self.layout = lay_out(self.tree, root, max_nodes, [*path, *marks])
         self.leaves_under = self.tree.sum_upward(self.tree.is_leaf.astype(np.int64))
         self.legend, self.right, self.top = self._legend() if legend else ("", 0.0, _MARGIN / 2)
@@ -124,13 +128,13 @@ class _Drawing:
     def _texts(self, node: int) -> tuple[str, str]:
         """A card's title and the line under it."""
         captions, is_leaf = self.captions, self.tree.is_leaf[node]
-        title = clipped(captions.prediction(node) if is_leaf else captions.feature(node), _LONGEST_NAME)
+        title = captions.prediction(node) if is_leaf else self.features[self.tree.feature[node]]
         details = [captions.rows(node)]
         if self.model.classes:
             # With two classes every card gives the same one's share, so that figures can be compared along a path.
             shown = self.palette.order[0] if len(self.model.classes) == 2 else int(self.model.decision[node])
-            title = clipped(captions.named_class(int(self.model.decision[node])), _LONGEST_NAME) if is_leaf else title
-            details.append("est. " * captions.estimated + clipped(captions.share(node, shown), _LONGEST_NAME))
+            title = self.classes[self.model.decision[node]] if is_leaf else title
+            details.append(f"{'est. ' * captions.estimated}{captions.share(node, shown)} {self.classes[shown]}")
         elif not is_leaf:
             details.append(captions.prediction(node))
         elif equation := captions.equation(node):

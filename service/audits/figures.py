@@ -7,20 +7,22 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from whytree.core.export.captions import printable
+from whytree.core.export.lettering import told_apart
 from whytree.core.fairness.audit import AttributeFigures
 from whytree.core.fairness.figures import GroupFigures
 from whytree.core.fairness.intervals import Interval
 from whytree.core.fairness.proxies import PROXY_STRENGTH
 from whytree.service.audits import numbers
-from whytree.service.charts import BLUE, FAINT, INK, MUTED, RED, VERDICT_COLORS, chart, short, to_svg
+from whytree.service.charts import BLUE, FAINT, INK, MUTED, RED, VERDICT_COLORS, chart, to_svg
 
-WIDTH = 7.0
+WIDTH, PHONE_WIDTH = 7.0, 4.0
 MOST_GROUPS = 24
 _MOST_FEATURES = 8
 _WIDEST_RATIO = 2.0
 
 
-def ratio_chart(attribute: AttributeFigures, threshold: float) -> str:
+def ratio_chart(attribute: AttributeFigures, threshold: float, width: float = WIDTH) -> str:
     """Each group's impact ratio, or for regression its score gap, beside the same in the recorded outcomes."""
     present = [group for group in attribute.groups if group.count]
     largest = sorted(present, key=lambda group: (not group.is_reference, -group.count))[:MOST_GROUPS]
@@ -28,13 +30,15 @@ def ratio_chart(attribute: AttributeFigures, threshold: float) -> str:
     regression = groups[0].favorable_count is None
     figure_name, parity = ("score_gap", 0.0) if regression else ("impact_ratio", 1.0)
     labelled = any(getattr(group, f"label_{figure_name}_interval") for group in groups)
-    with chart(WIDTH, 0.95 + (0.33 if labelled else 0.26) * len(groups)) as figure:
-        axes = _rows(figure, [short(group.group, 38) for group in groups])
+    roomy = width >= WIDTH
+    with chart(width, (0.95 if roomy else 1.25) + (0.33 if labelled else 0.26) * len(groups)) as figure:
+        axes = _rows(figure, [group.group for group in groups], 38 if roomy else 22)
         axes.axvline(parity, color=FAINT, linewidth=0.9)
         for row, group in enumerate(groups):
             if group.is_reference:
                 axes.plot(parity, row, "D", color=INK, markersize=4.5)
-                axes.annotate("reference", (parity, row), (7, 0), textcoords="offset points", va="center", color=MUTED)
+                word = "reference" if roomy else "ref."
+                axes.annotate(word, (parity, row), (7, 0), textcoords="offset points", va="center", color=MUTED)
                 continue
             color, apart = BLUE if regression else VERDICT_COLORS[group.verdict], 0.15 if labelled else 0.0
             _estimate(axes, row - apart, *_pair(group, figure_name), color)
@@ -42,11 +46,14 @@ def ratio_chart(attribute: AttributeFigures, threshold: float) -> str:
         keys = [_key(INK, "The model"), *[_key(MUTED, "Recorded outcomes", hollow=True)] * labelled]
         if regression:
             axes.margins(x=0.18)
-            axes.set_xlabel("Gap in mean prediction, in standard deviations, with 95% intervals")
+            axes.set_xlabel(
+                "Gap" + " in mean prediction" * roomy + ", in standard deviations" + ", with 95% intervals" * roomy
+            )
         else:
             _ratio_axis(axes, groups, threshold)
+            axes.set_xlabel("Impact ratio" + ", with 95% intervals: the group's rate over the reference's" * roomy)
             keys.append(Line2D([], [], color=RED, linestyle="--", linewidth=1, label=f"Threshold, {threshold:g}"))
-        figure.legend(handles=keys, loc="outside upper right", ncols=3, borderpad=0)
+        figure.legend(handles=keys, loc="outside upper right", ncols=3 if roomy else 2, borderpad=0)
         return to_svg(figure, f"{figure_name.replace('_', ' ').capitalize()} by {attribute.name}, with 95% intervals")
 
 
@@ -59,7 +66,7 @@ def gap_chart(group: GroupFigures) -> str:
     rates = group.favorable_count is not None
     gaps = [gap for _, gap in parts]
     with chart(WIDTH, 0.6 + 0.22 * max(len(parts), 1)) as figure:
-        axes = _rows(figure, [short(name) for name, _ in parts])
+        axes = _rows(figure, [name for name, _ in parts])
         colors = [RED if gap < 0 else BLUE for gap in gaps]
         bars = axes.barh(range(len(gaps)), [gap * (100 if rates else 1) for gap in gaps], 0.62, color=colors)
         axes.bar_label(bars, list(map(numbers.points if rates else numbers.amount, gaps)), padding=4)
@@ -75,7 +82,7 @@ def proxy_chart(attribute: AttributeFigures) -> str:
     """The features that reveal most about the attribute."""
     proxies = [proxy for proxy in attribute.proxies if proxy.strength_interval is not None][:_MOST_FEATURES]
     with chart(WIDTH, 0.9 + 0.21 * max(len(proxies), 1)) as figure:
-        axes = _rows(figure, [short(proxy.feature) for proxy in proxies])
+        axes = _rows(figure, [proxy.feature for proxy in proxies])
         axes.axvline(0.5, color=FAINT, linewidth=0.9)
         axes.axvline(PROXY_STRENGTH, color=RED, linestyle="--", linewidth=1)
         for row, proxy in enumerate(proxies):
@@ -93,9 +100,9 @@ def _pair(group: GroupFigures, name: str) -> tuple[float | None, Interval | None
     return getattr(group, name), getattr(group, f"{name}_interval")
 
 
-def _rows(figure: Figure, labels: Sequence[str]) -> Axes:
+def _rows(figure: Figure, labels: Sequence[str], most: int = 32) -> Axes:
     axes = figure.subplots()
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(labels)), told_apart(list(map(printable, labels)), most))
     axes.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -127,4 +134,3 @@ def _ratio_axis(axes: Axes, groups: Sequence[GroupFigures], threshold: float) ->
     axes.set_xlim(-0.02, 1.04 * max(1.2, min(max(ends, default=0.0), _WIDEST_RATIO), *values))
     axes.axvspan(-0.02, threshold, color=RED, alpha=0.045, linewidth=0)
     axes.axvline(threshold, color=RED, linestyle="--", linewidth=1)
-    axes.set_xlabel("Impact ratio, with 95% intervals: the group's favorable rate over the reference's")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 
-NARROW, WIDE = 5.4, 9.0  # inches, for about 520 and 900 pixels
+NARROW, WIDE = 4.7, 9.0  # inches: the first is legible on a phone, and the second scrolls there
 _KEPT = 128
 
 log = logging.getLogger(__name__)
@@ -46,5 +46,5 @@ def _drawn(order: bytes) -> tuple[str, bool]:
     from whytree.service.charts import chart, to_svg
 
     draw, args, kwargs = pickle.loads(order)
-    with chart(NARROW, 3.4) as figure:
+    with chart(NARROW, 3.2) as figure:
         return to_svg(figure, draw(figure, *args, **kwargs)), figure.get_figwidth() == WIDE

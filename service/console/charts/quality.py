@@ -5,6 +5,7 @@ from markupsafe import Markup
 from whytree.core.columns import label_key
 from whytree.core.metrics import Metrics
 from whytree.service.console.charts.draw import scores
+from whytree.service.console.charts.draw.axes import names
 from whytree.service.console.charts.plots import plot
 from whytree.service.console.charts.samples import sample_of
 from whytree.service.context import Context
@@ -33,6 +34,7 @@ def confusion_matrix(ctx: Context, version: Version) -> Markup | None:
     if (matrix := metrics.confusion_matrix) is None:
         return None
     shown = sorted(sorted(range(len(matrix)), key=lambda actual: -sum(matrix[actual]))[:_MOST_CLASSES])
+    rows += ", counted without their weights" if version.content.weight else ""
     caption = f"{rows}. Shading is each cell's share of its actual class, and right answers are outlined."
     if len(shown) < len(matrix):
         caption += f" These are the {len(shown)} commonest of {len(matrix):,} classes."
@@ -57,7 +59,7 @@ def calibration(ctx: Context, version: Version) -> Markup | None:
     metrics, rows = _judged_on(version)
     if not metrics.calibration:
         return None
-    label = label_key(version.model.classes[_positive(version)])
+    label = names(map(label_key, version.model.classes), 20)[_positive(version)]
     caption = f"{rows}, grouped by probability. On the diagonal, a probability means what it says."
     return plot(f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
 

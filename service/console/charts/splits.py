@@ -15,6 +15,7 @@ from whytree.core.export.palette import Palette
 from whytree.core.fairness.drift import typical_row
 from whytree.core.routing import THRESHOLD
 from whytree.service.console.charts.draw import features
+from whytree.service.console.charts.draw.axes import names
 from whytree.service.console.charts.plots import apology, plot
 from whytree.service.console.charts.samples import sample_of
 from whytree.service.context import Context
@@ -46,7 +47,8 @@ def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
         caption = f"Each rectangle is shaded by its prediction{middle}, and each dot by its actual value."
         return plot(f"{caption} {view.caption}", features.value_regions, view.scene, values[:, 0])
     palette, decided = Palette(model), model.decision[[cell.node for cell in view.scene.cells]]
-    classes = {position: (label_key(model.classes[position]), colour) for position, colour in palette.of_class.items()}
+    labels = names(map(label_key, model.classes), 22)
+    classes = {position: (labels[position], colour) for position, colour in palette.of_class.items()}
     caption = (
         f"Each rectangle shows the decision there and its probability; dots show what really happened. {view.caption}"
     )
@@ -62,7 +64,7 @@ def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
         return apology(_NO_VALUES)
     if model.classes:
         shown = Palette(model).order[0]
-        label = label_key(model.classes[shown])
+        label = names(map(label_key, model.classes), 20)[shown]
     ends = np.column_stack([view.values(0.0)[:, shown], view.values(1.0)[:, shown]])
     caption = f"The line is the tree's prediction. {view.caption}"
     return plot(caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
@@ -99,9 +101,9 @@ class _View:
     caption: str
 
     @classmethod
-    def of(cls, ctx: Context, version: Version, names: dict[str, str]) -> "_View":
+    def of(cls, ctx: Context, version: Version, wanted: dict[str, str]) -> "_View":
         model, baselines = version.model, version.content.drift.features
-        chosen = [_position(version, name, field) for field, name in names.items()]
+        chosen = [_position(version, name, field) for field, name in wanted.items()]
         sample = sample_of(ctx, version)
         X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(model.columns))), np.empty(0))
         row = np.array(typical_row(model, version.content.drift))
@@ -134,7 +136,7 @@ def _held(held: list[tuple[Column, float]], n_others: int) -> str:
 
 
 def _position(version: Version, name: str, field: str) -> int:
-    names = [column.name for column in version.model.columns]
-    if name not in names:
-        raise Invalid("unknown_feature", f"{name!r} is not a feature. {suggestion(name, names)}", field)
-    return names.index(name)
+    known = [column.name for column in version.model.columns]
+    if name not in known:
+        raise Invalid("unknown_feature", f"{name!r} is not a feature. {suggestion(name, known)}", field)
+    return known.index(name)

@@ -9,10 +9,13 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.core.explain.random_models import chain, fan, model_from, random_model, stump
 from whytree.core.columns import Column
 from whytree.core.export.dot import to_dot
+from whytree.core.export.lettering import told_apart
 from whytree.core.export.svg import to_svg
 from whytree.core.export.text import to_text
 from whytree.core.routing import CATEGORY, THRESHOLD
@@ -48,6 +51,18 @@ def test_text_is_an_outline_of_conditions_and_figures():
         "    ├── income ≤ 60,000 or missing → risky  [node 3; 3 rows; 100% risky]",
         "    └── income > 60,000 → safe  [node 4; 1 row; 100% safe]",
     ]
+
+
+@given(st.lists(st.lists(st.sampled_from(["months", "Since", "LAST", "_", " ", "12", "年"])).map("".join), unique=True))
+def test_shortened_names_fit_and_stay_different(names):
+    short = told_apart(names, 16)
+    assert len(set(short)) == len(names) and all(len(text) <= 17 for text in short)
+    assert all(text == name for text, name in zip(short, names, strict=True) if len(name) <= 16)
+
+
+def test_shortened_names_keep_the_words_that_differ():
+    names = [f"bureau_months_since_{event}_as_reported_at_origination" for event in ("arrears", "origination")]
+    assert told_apart([*names, "income"], 26) == ["…arrears…", "…origination", "income"]
 
 
 @pytest.mark.parametrize("export", [to_text, to_dot, to_svg])

@@ -1,12 +1,12 @@
 """What the charts share: names, numbers, keys and kinds of axis."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from whytree.core.columns import Column
 from whytree.core.export.captions import printable
-from whytree.core.export.lettering import clipped
+from whytree.core.export.lettering import clipped, told_apart
 from whytree.core.export.palette import INK, LINE
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ def guide(colour: str = LINE) -> dict[str, Any]:
 
 def name(text: str, most: int = 26) -> str:
     return clipped(printable(text), most)
+
+
+def names(texts: Iterable[str], most: int = 26) -> list[str]:
+    return told_apart(list(map(printable, texts)), most)
 
 
 def figure_text(number: float, thousands_from: float = 1e4) -> str:
@@ -46,7 +50,7 @@ def gridded(figure: "Figure") -> "Axes":
 def rows(figure: "Figure", labels: Sequence[str]) -> "Axes":
     """Axes for horizontal bars, the first on top."""
     axes = figure.subplots()
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(labels)), names(labels))
     axes.set_ylim(len(labels) - 0.45, -0.55)
     axes.set_xticks([])
     axes.tick_params(length=0, pad=5)

@@ -21,6 +21,7 @@ from whytree.service.console.charts.draw.axes import (
     guide,
     key,
     name,
+    names,
     note,
 )
 from whytree.service.console.charts.plots import WIDE
@@ -73,10 +74,10 @@ def class_regions(
                 "markersize": 4.6,
                 "alpha": 0.85,
             }
-            keys.append((axes.plot(*dots[scene.actual == position].T, marker, **style)[0], name(label, 22)))
-    names = [name(classes[position][0], 22) for position in decided]
+            keys.append((axes.plot(*dots[scene.actual == position].T, marker, **style)[0], label))
+    labels = [classes[position][0] for position in decided]
     _label_cells(
-        axes, scene, [(f"{label} · {percent(share)}", label) for label, share in zip(names, sureness, strict=True)]
+        axes, scene, [(f"{label} · {percent(share)}", label) for label, share in zip(labels, sureness, strict=True)]
     )
     key(figure, keys[:_MOST_CLASSES_IN_KEY], columns=7 if max(len(label) for _, label in keys) < 10 else 4)
     return f"Decision regions over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
@@ -92,7 +93,7 @@ def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
     across, up = scene.scattered().T
     axes.scatter(across, up, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
     _label_cells(axes, scene, [(figure_text(value),) for value in values])
-    bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 48))
+    bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 32))
     bar.ax.spines["outline"].set_visible(False)
     as_values(bar.ax.yaxis, Column(scene.target))
     return f"Predicted {scene.target} over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
@@ -111,7 +112,7 @@ def fitted_curve(
         actual,
         "o",
         color=BLUE,
-        alpha=0.35 if len(actual) > 100 else 0.8,
+        alpha=0.35 if len(actual) > 80 else 0.8,
         markersize=3.6,
         mew=0,
     )
@@ -122,10 +123,10 @@ def fitted_curve(
     keys = [(axes.plot(*apart, color=ORANGE, linewidth=3, solid_capstyle="butt")[0], "Predicted")]
     keys += [(dots[0], "Actual")] * bool(len(actual))
     if label is None:
-        axes.set_ylabel(name(scene.target, 40))
+        axes.set_ylabel(name(scene.target, 28))
         as_values(axes.yaxis, Column(scene.target))
     else:
-        axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of “{name(label)}”")
+        axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of “{label}”")
         as_shares(axes.yaxis)
     if cutoff is not None:
         keys.append((axes.axhline(cutoff, **guide(MUTED)), f"Cutoff, {cutoff:.3g}"))
@@ -148,7 +149,7 @@ def threshold_gains(
     if rival:
         key(figure, [(axes.axhline(rival[0], **guide(INK)), f"The split made, on {name(rival[1])}")])
     highest = max(gains.max(), rival[0] if rival else 0.0)
-    axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 40)}", ylabel="Gain")
+    axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 32)}", ylabel="Gain")
     as_values(axes.xaxis, column)
     as_values(axes.yaxis, Column("gain"))
     return f"Gain at each threshold of {column.name}. {marked[1]}, with a gain of {at[1]:.3g}"
@@ -158,16 +159,17 @@ def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":
     figure.set_size_inches(WIDE, height)
     axes = figure.subplots()
     axes.tick_params(labelcolor=INK)
-    for letter, scale in zip("xy", scene.scales, strict=False):
+    titles = names((scale.column.name for scale in scene.scales), 32)
+    for letter, scale, title in zip("xy", scene.scales, titles, strict=False):
         axis = axes.xaxis if letter == "x" else axes.yaxis
         axes.set(**{f"{letter}lim": (scale.low, scale.high)})
-        column, title = scale.column, name(scale.column.name, 48)
+        column = scale.column
         if column.type == "categorical":
-            names = [name(column.categories[code], 22) for code in scale.codes]
-            slanted = axis is axes.xaxis and len(names) * max(map(len, names), default=0) > 100
-            style: dict[str, Any] = {"rotation": 25, "ha": "right"} if slanted else {}
-            axis.set_ticks(range(len(names)), names, **style)
-            title += f" ({len(names)} commonest of {len(column.categories):,})" * (len(names) < len(column.categories))
+            short = names((column.categories[code] for code in scale.codes), 22)
+            slanted = axis is axes.xaxis and len(short) * max(map(len, short), default=0) > 80
+            style: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
+            axis.set_ticks(range(len(short)), short, **style)
+            title += f"\n({len(short)} commonest of {len(column.categories):,})" * (len(short) < len(column.categories))
         else:
             as_values(axis, column, 8)
         axis.set_label_text(title, weight="bold", color=INK)

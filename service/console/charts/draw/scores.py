@@ -19,6 +19,7 @@ from whytree.service.console.charts.draw.axes import (
     guide,
     key,
     name,
+    names,
     note,
     rows,
 )
@@ -33,7 +34,7 @@ _METRICS = {"auc": "AUC", "ks": "KS", "rmse": "RMSE", "mae": "MAE", "r2": "R²",
 
 def importances(figure: "Figure", shares: Sequence[tuple[str, float]]) -> str:
     figure.set_figheight(0.25 + 0.27 * len(shares))
-    axes = rows(figure, [name(feature) for feature, _ in shares])
+    axes = rows(figure, [feature for feature, _ in shares])
     bars = axes.barh(range(len(shares)), [share for _, share in shares], 0.64, color=BLUE)
     axes.bar_label(bars, [percent(share) for _, share in shares], padding=4)
     axes.margins(x=0.12)
@@ -54,10 +55,12 @@ def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[
             note(axes, percent(share), (predicted, actual), (0, -3), color=style["color"])
         else:
             axes.text(predicted, actual, f"{count:,}", style, va="center", size=9 if size <= 8 else 7)
-    names = [name(label, 18) for label in labels]
-    slanted = size * max(map(len, names)) > 46
-    axes.set_xticks(range(size), names, rotation=35 * slanted, ha="left" if slanted else "center")
-    axes.set_yticks(range(size), names)
+    short = names(labels, 18)
+    slanted = size * max(map(len, short)) > 30
+    axes.set_xticks(
+        range(size), short, rotation=45 * slanted, ha="left" if slanted else "center", rotation_mode="anchor"
+    )
+    axes.set_yticks(range(size), short)
     axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5), xlabel="Predicted", ylabel="Actual", frame_on=False)
     axes.xaxis.set(label_position="top", ticks_position="top")
     axes.tick_params(length=0, labelcolor=INK)
@@ -90,7 +93,7 @@ def roc(
 
 
 def calibration(figure: "Figure", bins: Sequence[CalibrationBin], label: str) -> str:
-    axes = _unit_square(figure, f"Predicted probability of “{name(label)}”", f"Share that were “{name(label)}”")
+    axes = _unit_square(figure, f"Predicted probability of “{label}”", f"Share that were “{label}”")
     predicted, observed, sizes = np.array([(each.predicted, each.observed, each.rows) for each in bins]).T
     axes.plot(predicted, observed, color=BLUE, linewidth=1.1)
     axes.scatter(predicted, observed, 16 + 230 * sizes / sizes.max(), BLUE, edgecolors="white", zorder=3, clip_on=False)
@@ -103,7 +106,7 @@ def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats
     ends = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
     axes.plot(actual, predicted, "o", color=BLUE, alpha=0.35 if len(actual) > 100 else 0.8, markersize=3.6, mew=0)
     axes.plot(ends, ends, **guide(INK))
-    axes.set(xlabel=f"Actual {name(target, 40)}", ylabel="Predicted")
+    axes.set(xlabel=f"Actual {name(target, 32)}", ylabel="Predicted")
     for axis in (axes.xaxis, axes.yaxis):
         as_values(axis, Column(target))
     return f"Predicted against actual {target}"

@@ -13,7 +13,6 @@ from whytree.service.console.charts.draw.axes import (
     gridded,
     guide,
     key,
-    name,
     note,
     rows,
 )
@@ -34,7 +33,7 @@ _LEVELS = {
 def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tuple[float, float], longest: float) -> str:
     figure.set_figheight(0.7 + 0.27 * len(bars))
     axes, indices = (
-        rows(figure, [name(feature) for feature, _, _ in bars]),
+        rows(figure, [feature for feature, _, _ in bars]),
         [min(index, longest) for _, index, _ in bars],
     )
     for limit in limits:
@@ -50,11 +49,11 @@ def drift(figure: "Figure", bars: Sequence[tuple[str, float, str]], limits: tupl
 
 def then_and_now(figure: "Figure", feature: str, bins: Sequence[tuple[str, float, float]]) -> str:
     figure.set_figheight(0.55 + 0.33 * len(bins))
-    axes, keys = rows(figure, [name(label, 30) for label, _, _ in bins]), []
+    axes, keys = rows(figure, [label for label, _, _ in bins]), []
     for side, label, offset, fill, edge in ((1, "Training", -0.2, "white", MUTED), (2, "Now", 0.2, BLUE, BLUE)):
         shares = np.array([each[side] for each in bins])
         bars = axes.barh(np.arange(len(bins)) + offset, shares, 0.34, color=fill, edgecolor=edge, linewidth=0.8)
-        axes.bar_label(bars, list(map(percent, shares)), padding=3, size=7.5, color=MUTED if side == 1 else INK)
+        axes.bar_label(bars, list(map(percent, shares)), padding=3, color=MUTED if side == 1 else INK)
         keys.append((bars, label))
     axes.margins(x=0.1)
     key(figure, keys)
