@@ -62,7 +62,8 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     banded = version.content.bands | ({request.attribute: list(bands)} if bands else {})
     setup = version.content.model_copy(update={"protected": plan.withheld, "bands": banded})
     method = Method(params=params_of(brief), alternative_to=version.number, search=job.id)
-    stored = [version_row(make_draft(model, rows, setup, setup.readings, method)) for _, model in found.alternatives]
+    drafts = [make_draft(model, rows, setup, setup.readings, method) for _, model in found.alternatives]
+    stored = list(map(version_row, drafts))
     before, candidates = contender(baseline, None), [contender(model, recipe) for recipe, model in found.alternatives]
     settings = SearchSettings(**vars(brief), bands=bands and list(bands), targets=targets)
     with job.publishing() as connection:
@@ -83,7 +84,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
             candidates=candidates,
             baseline_validation=found.baseline_validation,
             trials=found.trials,
-            warnings=list(cautions(plan, settings, before, candidates)),
+            warnings=list(cautions(plan, settings, before, candidates, [draft.content for draft in drafts])),
         )
         SEARCHES.add(connection, record)
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)

@@ -6,6 +6,7 @@ from whytree.core.fairness.alternatives.brief import Recipe
 from whytree.core.feedback import Notice
 from whytree.service.alternatives.plan import Plan
 from whytree.service.alternatives.schemas import Contender, SearchSettings
+from whytree.service.models.content import Content
 
 
 def describe(recipe: Recipe | None) -> str:
@@ -18,9 +19,20 @@ def describe(recipe: Recipe | None) -> str:
     return f"{start}, with {penalty}its leaves' decisions chosen for a parity of {recipe.target:g}."
 
 
+def other_proxies(content: Content, attribute: str) -> str:
+    """The proxies that a version splits on for its other protected attributes, or nothing."""
+    uses = (use for use in content.fairness.proxies if use.attribute != attribute)
+    return "; ".join(f"{use.feature}, a proxy for {use.attribute}" for use in uses)
+
+
 def cautions(
-    plan: Plan, settings: SearchSettings, baseline: Contender, candidates: Sequence[Contender]
+    plan: Plan,
+    settings: SearchSettings,
+    baseline: Contender,
+    candidates: Sequence[Contender],
+    contents: Sequence[Content],
 ) -> Iterator[Notice]:
+    """`contents` are the candidates'."""
     name = plan.grouping.name
     if not settings.targets:
         message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."
@@ -47,3 +59,10 @@ def cautions(
             "group through a proxy, so read the tree before promoting one."
         )
         yield Notice("leans_on_proxy", message, name)
+    sentences = [
+        f"Version {candidate.version} splits on {uses}."
+        for candidate, content in zip(candidates, contents, strict=True)
+        if (uses := other_proxies(content, name))
+    ]
+    if sentences:
+        yield Notice("other_proxy", " ".join([f"The search narrows only the gap by {name}.", *sentences]), name)
