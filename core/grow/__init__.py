@@ -3,7 +3,7 @@
 from whytree.core.grow.monotonic import keep_monotonic
 from whytree.core.grow.presorted import Presorted, grow, presort
 from whytree.core.grow.restate import restate
-from whytree.core.grow.splits import FeatureSplit, node_splits, quoted, threshold_gains
+from whytree.core.grow.splits import FeatureSplit, node_splits, quoted, split_made, threshold_gains
 
 __all__ = [
     "FeatureSplit",
@@ -14,5 +14,6 @@ __all__ = [
     "presort",
     "quoted",
     "restate",
+    "split_made",
     "threshold_gains",
 ]

@@ -60,7 +60,7 @@ def node_splits(data: TrainingData, params: Params, tree: Tree, node: int) -> li
         job = at.job._replace(features=np.array([feature]), cancelled=np.zeros(1, np.bool_))
         stump = Grower(job, data.columns, at.n_groups, at.weight_unit).grow(0, 1, no_progress, at.bounds)
         if stump.n_nodes > 1:
-            splits.append(_root_split(stump, data))
+            splits.append(split_made(stump, data.columns, 0))
     # Gains that differ only by rounding keep the order of their columns, as in the search.
     tie = TIE * max((split.gain for split in splits), default=0.0) or 1.0
     return sorted(splits, key=lambda split: -round(split.gain / tie))
@@ -154,17 +154,18 @@ def _gains(at: _Node, order: np.ndarray, feature: int) -> np.ndarray:
     return np.minimum(gains, np.finfo(np.float64).max)
 
 
-def _root_split(stump: Tree, data: TrainingData) -> FeatureSplit:
-    column, groups = data.columns[stump.feature[0]], None
-    if stump.kind[0] == CATEGORY:
-        groups = [list[str]() for _ in stump.children(0)]
-        for code, branch in zip(stump.category_code, stump.category_branch, strict=True):
+def split_made(tree: Tree, columns: Sequence[Column], node: int) -> FeatureSplit:
+    """The tree's own split at a node, which need not be its feature's best."""
+    column, groups = columns[tree.feature[node]], None
+    if tree.kind[node] == CATEGORY:
+        groups, own = [list[str]() for _ in tree.children(node)], slice(*tree.category_start[node : node + 2])
+        for code, branch in zip(tree.category_code[own], tree.category_branch[own], strict=True):
             groups[branch].append(column.categories[code])
     return FeatureSplit(
         column.name,
-        max(float(stump.gain[0]), 0.0),
-        float(stump.threshold[0]) if stump.kind[0] == THRESHOLD else None,
+        max(float(tree.gain[node]), 0.0),
+        float(tree.threshold[node]) if tree.kind[node] == THRESHOLD else None,
         groups,
-        None if stump.missing_branch[0] == UNSEEN_BRANCH else int(stump.missing_branch[0]),
-        stump.samples[1:].tolist(),
+        None if tree.missing_branch[node] == UNSEEN_BRANCH else int(tree.missing_branch[node]),
+        [int(tree.samples[child]) for child in tree.children(node)],
     )

@@ -20,8 +20,8 @@ AUDITS = Archive("audit", audits, AuditSummary, Audit)
 _DECISIONS_CHECKED = 20_000
 
 
-def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
-    """Check all that the attributes alone can show, then queue the job for the version that is named now."""
+def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
+    """Check all that the attributes alone can show. Gives the request for the version that is named now."""
     version = resolve(ctx, request.model)
     check_auditable(version.model)
     names = audited_names(request, version)
@@ -34,7 +34,11 @@ def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
     groupings, _ = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
     if (loaded.population.decisions_in_period or 0) <= _DECISIONS_CHECKED:  # else a rare group may yet turn up
         named_references(request.reference, groupings)
-    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return request.model_copy(update={"model": f"{version.name}@{version.number}"})
+
+
+def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
+    pinned = check_audit(ctx, request)
     return submit(ctx, "audit", pinned, caller, datasets=[request.dataset] if request.dataset else [])
 
 

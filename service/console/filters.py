@@ -8,8 +8,14 @@ from urllib.parse import quote, urlencode
 
 from markupsafe import Markup, escape
 
-from whytree.core.columns import Label, label_key
+from whytree.core.columns import Column, Label, label_key
+from whytree.core.explain.phrases import Phrases
+from whytree.core.explain.wording import Wording
 from whytree.service.audits import numbers
+from whytree.service.console.labels import reworded
+from whytree.service.datasets.schemas import DatasetColumn
+
+_PHRASES = Phrases(Wording(), {})
 
 
 def at(*steps: object, **options: object) -> str:
@@ -22,15 +28,21 @@ def at_version(name: str, number: int, *steps: object, **options: object) -> str
     return at("models", name, "versions", number, *steps, **options)
 
 
-def value(cell: Label | None) -> str:
-    """A cell or a label, exactly. What may be a year gets no separator."""
+def value(cell: Label | None, column: Column | DatasetColumn) -> str:
+    """A cell, exactly, as explanations write it. Its column says whether it is an amount, a year or an ID."""
     if cell is None:
         return "missing"
-    return (
-        f"{cell:,}"
-        if isinstance(cell, int | float) and abs(cell) >= 1000 and not 1900 <= cell <= 2100
-        else label_key(cell)
-    )
+    if isinstance(cell, str | bool) or (isinstance(column, DatasetColumn) and column.identifier):
+        return label_key(cell)
+    if isinstance(column, DatasetColumn):
+        low, high = float(column.min or 0), float(column.max or 0)
+        column = Column(column.name, whole=low.is_integer() and high.is_integer(), low=low, high=high)
+    return _PHRASES.value(column, cell)
+
+
+def rounded(figure: float) -> float:
+    """To four digits, or the nearest whole number."""
+    return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
 
 
 def prediction(predicted: Label) -> str:
@@ -61,7 +73,7 @@ def words(name: str) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, prediction, counted, moment, prose, words, label_key),
+        *(value, rounded, prediction, counted, moment, prose, reworded, words, label_key),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.signed, numbers.p_value),
     )

@@ -5,21 +5,22 @@ request, and the API's own errors find their field.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Annotated, Any
 from urllib.parse import parse_qsl, quote
 
 from fastapi import Depends, Request
 from pydantic import ValidationError
 
-from whytree.core.columns import label_key
+from whytree.core.columns import label_key, plain_number
 from whytree.core.feedback import InputError
-from whytree.service.errors import Problem
+from whytree.service.console.labels import reworded
+from whytree.service.datasets.numbers import parse_number
+from whytree.service.datasets.reading import unpadded
+from whytree.service.errors import Invalid, Problem
 from whytree.service.validation import invalid
-
-_NUMBER = re.compile(r"-?[0-9]{1,15}(\.[0-9]+)?")
-_JSON_BANDS = re.compile(r'"bands": \{".*": \[(.*)\]\}')
 
 
 class Form:
@@ -42,18 +43,13 @@ class Form:
     def all(self, name: str) -> list[str]:
         return [value for value in self._values.get(name, []) if value]
 
-    def items(self, name: str) -> list[str]:
-        """A list that was typed with commas between its items."""
-        return [item.strip() for value in self.all(name) for item in value.split(",") if item.strip()]
-
     def filled(self, *names: str, under: str = "") -> dict[str, Any]:
-        """Those of the fields that are not blank."""
-        return {name: value for name in names if (value := self.get(under + name)).strip()}
+        """Those of the fields that are not blank, without the padding that pasting brings."""
+        return {name: value for name in names if (value := unpadded(self.get(under + name)))}
 
     def bands(self, names: Iterable[str]) -> dict[str, list[Any]]:
         """By column, the edges typed into its `bands.` field: numbers, or else dates."""
-        typed = {name: self.items(f"bands.{name}") for name in names}
-        return {name: list(map(_edge, edges)) for name, edges in typed.items() if edges}
+        return {name: _edges(typed, f"bands.{name}") for name, typed in self.filled(*names, under="bands.").items()}
 
     @contextmanager
     def checking(self) -> Iterator[None]:
@@ -61,9 +57,9 @@ class Form:
         try:
             yield
         except ValidationError as refusal:
-            for error in refusal.errors(include_input=False, include_url=False):
-                problem = invalid([error])
-                self.refuse(problem.field, problem.detail)
+            errors = refusal.errors(include_input=False, include_url=False)
+            for field, alike in groupby(errors, lambda error: invalid([error]).field):
+                self.refuse(field, invalid(list(alike)).detail)
         except InputError as error:
             self.refuse(error.field, str(error))
         except Problem as problem:
@@ -71,25 +67,51 @@ class Form:
                 raise
             self.refuse(problem.field, problem.detail, problem.status)
 
+    def check_the_rest(self, check: Callable[["Form"], object], **stand_ins: str) -> None:
+        """The API's checks stop at a mistake, so run them again without each field that has one.
+
+        `stand_ins` replace fields that cannot be left out.
+        """
+        dropped, wrong = set[str](), set(self.errors)
+        while wrong := (wrong & self._values.keys()) - dropped:
+            dropped |= wrong
+            rest = Form([*stand_ins.items(), *(pair for pair in self.pairs if pair[0] not in dropped)])
+            with rest.checking():
+                check(rest)
+            wrong = set(rest.errors)
+            for field in wrong & self._values.keys():
+                # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
+                if not (dropped - stand_ins.keys()) & set(re.findall(r"\w+", rest.errors[field])):
+                    self.errors.setdefault(field, rest.errors[field])
+
     def refuse(self, field: str | None, message: str, status: int = 422) -> None:
-        message = _JSON_BANDS.sub(lambda example: example[1].replace('"', ""), message)  # as a form takes them
-        self.errors.setdefault(re.sub(r"\[\d+\]$", "", field or ""), message)
+        field = re.sub(r"\[\d+\]$", "", field or "")
+        # The API may blame a whole option, such as `monotonic`, where the form has a field for each column.
+        if parts := [name for name, typed in self.pairs if typed and name.startswith(f"{field}.")]:
+            field = next((name for name in parts if repr(name[len(field) + 1 :]) in message), parts[0])
+        self.errors.setdefault(field, reworded(message))
         self.status = status
 
     def error(self, name: str) -> str | None:
         """The message to show beside a field, which need not begin with the field's name."""
         if (message := self.errors.get(name)) is None:
             return None
-        rest = re.sub(rf"^{re.escape(name)}(\[\d+\])?(: | (?=must |is |may |names ))", "", message)
+        own = f"{re.escape(name)}|{re.escape(name.rpartition('.')[2])}"
+        rest = re.sub(rf"^(?:{own})(\[\d+\])?(: | (?=must |is |may |names ))", "", message)
         return message if rest == message else rest[0].upper() + rest[1:]
 
     def id(self, name: str) -> str:
         return "field-" + quote(name, safe="", errors="replace").replace("%", "_")
 
 
-def _edge(text: str) -> int | float | str:
-    number = _NUMBER.fullmatch(text)
-    return text if not number else float(text) if number[1] else int(text)
+def _edges(typed: str, field: str) -> list[int | float | str]:
+    """A comma and a space part two edges. A bare comma does too, unless it may be the one in 25,000."""
+    parts = re.split(r",\s+", typed)
+    if len(parts) == 1 and (number := parse_number(typed, ".")) and number.grouped:
+        detail = f"Is that one edge or several? Type {plain_number(number.value)} or {typed.replace(',', ', ')}."
+        raise Invalid("ambiguous_number", detail, field)
+    edges = [edge for part in parts for edge in ([part] if parse_number(part, ".") else part.split(",")) if edge]
+    return [plain_number(number.value) if (number := parse_number(edge, ".")) else edge for edge in edges]
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, str]]:

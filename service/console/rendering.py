@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from whytree import __version__
 from whytree.service.console.filters import FILTERS, at, at_version
 from whytree.service.console.forms import Form
+from whytree.service.console.labels import label_of
 from whytree.service.console.visits import Visit
 
 HEADERS = {
@@ -45,6 +46,7 @@ _templates = Environment(
 )
 _templates.filters |= FILTERS
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
+_templates.globals |= {"label_of": label_of}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:

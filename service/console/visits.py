@@ -1,15 +1,19 @@
 """Who asks for a page, and with which address."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Request
 
 from whytree.service.console.forms import Form
 from whytree.service.console.sessions import COOKIE, session_caller
+from whytree.service.errors import NotFound, suggestion
 from whytree.service.keys.access import Caller, Role, require
 from whytree.service.paging import Paging
+
+Choice = TypeVar("Choice")
 
 PAGE_SIZE = 25
 LATEST_DECISIONS = 10_000
@@ -23,10 +27,13 @@ class Visit:
     caller: Caller | None
     path: str
     query: Form
+    posted: bool
 
     @classmethod
     def of(cls, request: Request, caller: Caller | None) -> "Visit":
-        return cls(caller, quote(request.scope["path"]), Form(request.query_params.multi_items()))
+        return cls(
+            caller, quote(request.scope["path"]), Form(request.query_params.multi_items()), request.method == "POST"
+        )
 
     @property
     def who(self) -> Caller:
@@ -46,6 +53,13 @@ class Visit:
         kept = [pair for pair in self.query.pairs if pair[0] not in changes]
         query = urlencode(kept + [(name, str(value)) for name, value in changes.items() if value is not None])
         return f"{self.path}?{query}" if query else self.path
+
+    def chosen(self, option: str, by_name: Mapping[str, Choice]) -> Choice | None:
+        """The one that the address names, or else the first."""
+        name = self.query.get(option)
+        if name and name not in by_name:
+            raise NotFound(f"unknown_{option}", f"There is no {option} {name[:80]!r} here. {suggestion(name, by_name)}")
+        return by_name[name] if name else next(iter(by_name.values()), None)
 
     def paging(self, option: str = "cursor") -> Paging:
         return Paging(limit=PAGE_SIZE, cursor=self.query.get(option)[:1000] or None)

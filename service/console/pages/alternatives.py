@@ -2,15 +2,16 @@ from fastapi import APIRouter, Response
 
 from whytree.service.alternatives.schemas import SearchRequest
 from whytree.service.alternatives.store import get_search, start_search
-from whytree.service.alternatives.wording import describe
+from whytree.service.alternatives.wording import describe, other_proxies
 from whytree.service.audits.store import get_audit
 from whytree.service.console import charts
 from whytree.service.console.drawing import apart
-from whytree.service.console.filters import at
 from whytree.service.console.forms import Posted
-from whytree.service.console.rendering import go_to, page
+from whytree.service.console.pages.jobs import start_once
+from whytree.service.console.rendering import page
 from whytree.service.console.visits import AdminVisit, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
+from whytree.service.models.cache import load_version
 from whytree.service.models.registry import get_model
 from whytree.service.schemas import Text
 
@@ -29,7 +30,7 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
             "reference": {name: group for name, group in audit.settings.reference.items() if name == attribute},
             "threshold": audit.settings.threshold,
         }
-        return go_to(at("jobs", start_search(ctx, SearchRequest.model_validate(request), visit.who).id))
+        return start_once(ctx, visit, SearchRequest.model_validate(request), start_search)
     return page(visit, "search_refused", form, audit=audit)
 
 
@@ -42,5 +43,14 @@ def _alternatives_page(ctx: Context, visit: Visit, id: str) -> Response:
     search = get_search(ctx, id)
     chart = charts.alternatives(ctx, search.baseline, search.candidates, search.settings.threshold)
     return page(
-        visit, "alternatives", search=search, chart=chart, model=get_model(ctx, search.model), describe=describe
+        visit,
+        "alternatives",
+        search=search,
+        chart=chart,
+        model=get_model(ctx, search.model),
+        describe=describe,
+        other_proxies={
+            each.version: other_proxies(load_version(ctx, search.model, each.version).content, search.attribute)
+            for each in (search.baseline, *search.candidates)
+        },
     )

@@ -6,22 +6,24 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from whytree.core.columns import label_key
+from whytree.core.columns import label_key, plain_number
 from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.pages.versions import linked_tree, version_page
 from whytree.service.console.visits import AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
-from whytree.service.datasets.reading import Reading, Scalar
-from whytree.service.datasets.store import dataset_rows
+from whytree.service.datasets.numbers import parse_number
+from whytree.service.datasets.reading import Reading, Scalar, shown, unpadded
+from whytree.service.datasets.store import dataset_rows, get_dataset
 from whytree.service.decisions.log import get_decision
 from whytree.service.decisions.schemas import Applicant, Explanation
 from whytree.service.decisions.scoring import score
+from whytree.service.errors import NotFound
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
 from whytree.service.models.version import Version
 from whytree.service.paging import Paging, cursor_after
-from whytree.service.schemas import Text
+from whytree.service.schemas import Text, storable
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}/try")
 
@@ -39,10 +41,10 @@ async def applicant_page(
     version = await run_in_threadpool(load_version, ctx, name, number)
     if decision is not None:
         values = (await run_in_threadpool(get_decision, ctx, decision, visit.who)).features
-    elif row is not None and not version.imported:
+    elif row is not None:
         values = await run_in_threadpool(_training_row, ctx, version, row)
     else:
-        return await run_in_threadpool(version_page, ctx, visit, version, "applicant", answer=None, row=0, changed=[])
+        return await run_in_threadpool(_applicant_page, ctx, visit, name, number, Form(), None, 0)
     return await _try(ctx, visit, version, Form(_typed(version, values)), row=row or 0)
 
 
@@ -54,12 +56,18 @@ async def try_applicant(
 
 
 async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: int) -> Response:
-    answer = None
-    with form.checking():
-        features = {column.name: form.get(f"features.{column.name}") for column in version.model.columns}
-        applicant, reference = Applicant.model_validate({"features": features}), f"{version.name}@{version.number}"
-        (scored,) = await score(ctx, visit.who, reference, [applicant], explain=True, record=False)
-        answer = Explanation.model_validate(scored.body())
+    features, answer = {}, None
+    for column in version.model.columns:
+        field = f"features.{column.name}"
+        try:
+            features[column.name] = _read(version.content.readings[column.name], storable(form.get(field)))
+        except ValueError as error:
+            form.refuse(field, f"{field}: {error}")
+    if not form.errors:
+        with form.checking():
+            applicant, reference = Applicant.model_validate({"features": features}), f"{version.name}@{version.number}"
+            (scored,) = await score(ctx, visit.who, reference, [applicant], explain=True, record=False)
+            answer = Explanation.model_validate(scored.body())
     return await apart(ctx, _applicant_page, visit, version.name, version.number, form, answer, row)
 
 
@@ -70,15 +78,33 @@ def _applicant_page(
     tree = answer and linked_tree(version, path=version.model.tree.path_to(answer.leaf))
     # For each counterfactual, the whole form as it would be with those changes.
     changed = [dict(form.pairs + _typed(version, each.changes)) for each in (answer.counterfactuals if answer else [])]
-    return version_page(ctx, visit, version, "applicant", form, answer=answer, tree=tree, row=row, changed=changed)
+    rows = _row_count(ctx, version)
+    return version_page(
+        ctx, visit, version, "applicant", form, answer=answer, tree=tree, row=row, rows=rows, changed=changed
+    )
+
+
+def _row_count(ctx: Context, version: Version) -> int:
+    return 0 if version.imported else get_dataset(ctx, version.content.dataset).rows
 
 
 def _training_row(ctx: Context, version: Version, row: int) -> dict[str, Scalar]:
-    """The first row again after the last."""
-    pages = (
-        dataset_rows(ctx, version.content.dataset, Paging(limit=1, cursor=cursor_after(at))) for at in (row - 1, 0)
-    )
-    return dict(next(page.items[0] for page in pages if page.items))
+    if row > (rows := _row_count(ctx, version)):
+        found = f"Its rows run from 1 to {rows:,}." if rows else "Its rows are not on this server."
+        raise NotFound("unknown_row", f"{version.content.dataset_name} has no row {row:,}. {found}")
+    return dict(dataset_rows(ctx, version.content.dataset, Paging(limit=1, cursor=cursor_after(row - 1))).items[0])
+
+
+def _read(reading: Reading, typed: str) -> Scalar:
+    """A number as pages print it, such as 39,151.5, or else any value as the training file had it."""
+    number = parse_number(unpadded(typed), ".") if reading.type == "numeric" else None
+    if number is None or number.unit not in (None, reading.unit):
+        reading.read(typed)
+        return typed
+    if (in_file := parse_number(unpadded(typed), reading.decimal or ".")) and in_file.value != number.value:
+        meanings = " or ".join(_text(reading, each.value) for each in (number, in_file))
+        raise ValueError(f"the training file had decimal commas, so {shown(typed)} has two meanings. Type {meanings}.")
+    return plain_number(number.value)
 
 
 def _typed(version: Version, values: Mapping[str, Scalar]) -> list[tuple[str, str]]:
@@ -87,10 +113,11 @@ def _typed(version: Version, values: Mapping[str, Scalar]) -> list[tuple[str, st
 
 
 def _text(reading: Reading, value: Scalar) -> str:
-    """As the training file would have it: where the comma is the decimal mark, 2.125 would be read as thousands."""
-    typed = reading.read(value)
-    if typed is None:
-        return ""
-    return (
-        label_key(typed).replace(".", ",") if reading.type == "numeric" and reading.decimal == "," else label_key(typed)
-    )
+    """What `_read` takes without asking. Beside decimal commas 2.125 may be thousands, and 2.1250 cannot."""
+    try:
+        typed = reading.read(value)
+    except ValueError:  # from a decision of another version. The form will show the mistake
+        typed = value
+    text = "" if typed is None else label_key(typed)
+    in_file = parse_number(text, ",") if reading.type == "numeric" and reading.decimal == "," else None
+    return f"{text}0" if in_file and in_file.grouped else text

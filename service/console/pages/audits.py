@@ -10,12 +10,12 @@ from whytree.service.audits.archive import ArchiveQuery
 from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
-from whytree.service.audits.store import get_audit, list_audits, start_audit
+from whytree.service.audits.store import check_audit, get_audit, list_audits, start_audit
 from whytree.service.console.drawing import apart
-from whytree.service.console.filters import at
 from whytree.service.console.forms import Form, Posted
+from whytree.service.console.pages.jobs import start_once
 from whytree.service.console.pages.versions import linked_tree, node_figures, version_page
-from whytree.service.console.rendering import attachment, go_to, page
+from whytree.service.console.rendering import attachment, page
 from whytree.service.console.visits import AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.datasets.store import list_datasets
@@ -54,9 +54,13 @@ def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number
 @router.post(_START)
 def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     version = load_version(ctx, name, number)
+
+    def request(typed: Form) -> AuditRequest:
+        return AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed))
+
     with form.checking():
-        request = AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(form))
-        return go_to(at("jobs", start_audit(ctx, request, visit.who).id))
+        return start_once(ctx, visit, request(form), start_audit)
+    form.check_the_rest(lambda rest: check_audit(ctx, request(rest)))
     return _new_audit_page(ctx, visit, version, form)
 
 
@@ -98,14 +102,14 @@ async def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response
 
 def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
     """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
-    from whytree.service.audits.figures import ratio_chart  # loads matplotlib
+    from whytree.service.audits.figures import PHONE_WIDTH, ratio_chart  # loads matplotlib
 
     audit = get_audit(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
-    attribute = next((each for each in by_concern if each.name == visit.query.get("attribute")), by_concern[0])
+    attribute = visit.chosen("attribute", {each.name: each for each in by_concern}) or by_concern[0]
     traced = [group for group in compared_groups(attribute) if group.gap_by_split]
-    group = next((each for each in traced if each.group == visit.query.get("group")), next(iter(traced), None))
+    group = visit.chosen("group", {each.group: each for each in traced})
     splits = [split for split in group.gap_by_split if split.node is not None][:_SPLITS_SHOWN] if group else []
     written = numbers.amount if audit.favorable is None else lambda gap: f"{numbers.points(gap)} points"
     marks = {split.node: written(split.gap) for split in splits}
@@ -116,6 +120,7 @@ def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
         audit=audit,
         attribute=attribute,
         chart=Markup(ratio_chart(attribute, audit.settings.threshold)),
+        phone_chart=Markup(ratio_chart(attribute, audit.settings.threshold, PHONE_WIDTH)),
         traced=traced,
         group=group,
         splits=splits,

@@ -8,6 +8,7 @@ from whytree.service.console.pages.versions import linked_tree
 from whytree.service.console.rendering import attachment, go_to, page
 from whytree.service.console.visits import AnyVisit, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
+from whytree.service.datasets.reading import unpadded
 from whytree.service.decisions.chain import read_head
 from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.log import get_decision, list_decisions
@@ -21,24 +22,27 @@ from whytree.service.schemas import Text
 router = APIRouter(prefix="/console")
 
 
-def _search(visit: Visit) -> DecisionQuery:
-    return DecisionQuery.model_validate(
-        visit.query.filled("applicant_id", "model", "from", "to") | dict(visit.paging())
-    )
+def _search(ctx: Context, visit: Visit) -> DecisionQuery:
+    """Padding around an ID is taken for a slip in pasting, unless a decision was recorded under just that text."""
+    wanted, typed = visit.query.filled("applicant_id", "model", "from", "to"), visit.query.get("applicant_id")
+    if typed != wanted.get("applicant_id", typed):
+        exactly = {"applicant_id": typed}
+        wanted |= exactly if list_decisions(ctx, DecisionQuery.model_validate(exactly | {"limit": 1})).items else {}
+    return DecisionQuery.model_validate(wanted | dict(visit.paging()))
 
 
 @router.get("/decisions")
 def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
     decisions = None
     with visit.query.checking():
-        decisions = list_decisions(ctx, _search(visit))
+        decisions = list_decisions(ctx, _search(ctx, visit))
     return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
 
 
 @router.get("/decisions.csv")
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
     with visit.query.checking():
-        lines = decisions_csv(ctx, _search(visit), None, None)
+        lines = decisions_csv(ctx, _search(ctx, visit), None, None)
         return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
     return decisions_page(ctx, visit)
 
@@ -47,7 +51,7 @@ def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
 def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
     if decision_id:
         with visit.query.checking():
-            return go_to(at("decisions", get_decision(ctx, decision_id.strip(), visit.who).decision_id))
+            return go_to(at("decisions", get_decision(ctx, unpadded(decision_id), visit.who).decision_id))
     return page(visit, "find_decision")
 
 
@@ -61,7 +65,9 @@ def _decision_page(ctx: Context, visit: Visit, id: str) -> Response:
     version = load_version(ctx, decision.model, decision.version)
     # A scorer may see its own decision's path, but not the rest of the tree.
     tree = linked_tree(version, path=version.model.tree.path_to(decision.leaf)) if visit.may_read else None
-    return page(visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint)
+    return page(
+        visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.model.columns
+    )
 
 
 @router.get("/log")

@@ -1,16 +1,53 @@
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
+from pydantic import BaseModel
 
 from whytree.service.console.filters import at, at_version
 from whytree.service.console.forms import Form
 from whytree.service.console.rendering import HEADERS, go_to, page
 from whytree.service.console.visits import AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
+from whytree.service.datasets.store import get_dataset
+from whytree.service.db import now
+from whytree.service.errors import NotFound
 from whytree.service.jobs import queue
 from whytree.service.jobs.schemas import Job
+from whytree.service.keys.access import Caller
+from whytree.service.paging import Paging
 from whytree.service.schemas import Text
+from whytree.service.training.schemas import TrainRequest
 
 router = APIRouter(prefix="/console/jobs")
+
+Asked = TypeVar("Asked", bound=BaseModel)
+
+_DOUBLE_CLICK = timedelta(seconds=3)
+_starting = threading.Lock()
+
+
+def start_once(ctx: Context, visit: Visit, request: Asked, start: Callable[[Context, Asked, Caller], Job]) -> Response:
+    """Go to a new job, or to the one that this visitor has just started with the same request."""
+    asked = visit.who.name, request.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    just_now = now() - _DOUBLE_CLICK
+    with _starting:
+        for job in queue.list_jobs(ctx, Paging()).items:
+            is_fresh = not job.ended or (job.status != "cancelled" and job.created_at > just_now)
+            if is_fresh and (job.created_by, job.request) == asked:
+                return go_to(at("jobs", job.id))
+        return go_to(at("jobs", start(ctx, request, visit.who).id))
+
+
+def as_asked(job: Job) -> dict[str, Any]:
+    """A job's request, without the defaults that are stored inside options such as `params`."""
+    if job.kind != "train":
+        return job.request
+    return TrainRequest.model_validate(job.request).model_dump(mode="json", exclude_defaults=True)
 
 
 @router.get("")
@@ -42,8 +79,13 @@ def cancel_job(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     job = queue.get_job(ctx, id)
-    settings = Form.of_request(job.request).pairs
-    return page(visit, "job", form, job=job, stage=_stage(job), result=_result_address(job), settings=settings)
+    asked, datasets = Form.of_request(as_asked(job)), {}
+    for field, dataset in asked.filled("dataset", "test_dataset").items():
+        with suppress(NotFound):
+            datasets[field] = get_dataset(ctx, dataset)
+    return page(
+        visit, "job", form, job=job, stage=_stage(job), result=_result_address(job), asked=asked, datasets=datasets
+    )
 
 
 def _stage(job: Job) -> str:

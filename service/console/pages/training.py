@@ -1,10 +1,13 @@
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from fastapi import APIRouter, Response
 
-from whytree.service.console.filters import at
+from whytree.core.columns import label_key
 from whytree.service.console.forms import Form, Posted
-from whytree.service.console.rendering import go_to, page
+from whytree.service.console.pages.jobs import as_asked, start_once
+from whytree.service.console.rendering import page
 from whytree.service.console.visits import AdminVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.datasets.schemas import Dataset
@@ -13,6 +16,8 @@ from whytree.service.jobs.queue import get_job
 from whytree.service.models.registry import list_models
 from whytree.service.paging import Paging
 from whytree.service.schemas import Text
+from whytree.service.training.plan import plan_training
+from whytree.service.training.rows import load_column
 from whytree.service.training.schemas import TrainRequest
 from whytree.service.training.start import start_training
 
@@ -21,6 +26,7 @@ router = APIRouter(prefix="/console")
 _BASIC = ("model", "target", "favorable", "protected", "dataset")
 _SINGLE = ("model", "target", "favorable", "task", "cutoff", "approval_rate", "weight", "test_fraction", "seed")
 _PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
+_FEW_NUMBERS = 20  # a column of more is taken for amounts, unless the task says otherwise
 _FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
 
 
@@ -32,8 +38,15 @@ def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
 @router.get("/datasets/{id}/train")
 def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None) -> Response:
     """`like` is a job whose settings fill the form."""
-    form = Form.of_request(get_job(ctx, like).request) if like else visit.query
-    return _train_page(ctx, visit, get_dataset(ctx, id), form)
+    dataset = get_dataset(ctx, id)
+    if not like:
+        return _train_page(ctx, visit, dataset, visit.query)
+    asked = as_asked(get_job(ctx, like))
+    form = Form.of_request(asked)
+    if "params" in asked and not form.filled(*_PARAMS, under="params."):  # a blank form would turn the search on
+        form = Form([*form.pairs, ("params.categorical_split", "subset")])
+    kept = dict(Form.of_request(_request(form, dataset)).pairs)
+    return _train_page(ctx, visit, dataset, form, [name for name in dict(form.pairs) if name not in kept])
 
 
 @router.post("/datasets/{id}/train")
@@ -41,7 +54,10 @@ def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Respons
     dataset = get_dataset(ctx, id)
     with form.checking():
         request = TrainRequest.model_validate(_request(form, dataset))
-        return go_to(at("jobs", start_training(ctx, request, visit.who).id))
+        return start_once(ctx, visit, request, start_training)
+    form.check_the_rest(
+        lambda rest: plan_training(ctx, TrainRequest.model_validate(_request(rest, dataset))), model="m"
+    )
     return _train_page(ctx, visit, dataset, form)
 
 
@@ -61,13 +77,32 @@ def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
     return {"dataset": dataset.id} | form.filled(*_SINGLE) | {name: given for name, given in options.items() if given}
 
 
-def _train_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form) -> Response:
+def _train_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, lacking: Sequence[str] = ()) -> Response:
     touched = [name for name, value in form.pairs if value] + list(filter(None, form.errors))
     return page(
         visit,
         "train",
         form,
         dataset=dataset,
+        labels=_labels(ctx, dataset, form.get("target")),
+        lacking=lacking,
         models=list_models(ctx, Paging(limit=200)).items,
         unfolded=any(name not in _BASIC for name in touched),
     )
+
+
+def _labels(ctx: Context, dataset: Dataset, target: str) -> dict[str, list[str]]:
+    """Every value of each column that could be a classifier's target, the commonest first."""
+    labels = {}
+    for column in dataset.columns:
+        most = ctx.settings.max_classes if column.type == "categorical" or column.name == target else _FEW_NUMBERS
+        if column.type == "date" or column.distinct > most:
+            continue
+        values = [each.value for each in column.commonest]
+        if len(values) < column.distinct and dataset.readings[column.name].labels:
+            values += dataset.readings[column.name].labels
+        elif len(values) < column.distinct:
+            loaded, cells = load_column(ctx, dataset.id, column.name)
+            values += map(loaded.decode, np.unique(cells).tolist())
+        labels[column.name] = list(dict.fromkeys(label_key(value) for value in values if value is not None))
+    return labels

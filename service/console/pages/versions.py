@@ -6,9 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import APIRouter, Query, Response
 
+from whytree.core.columns import label_key
 from whytree.core.explain.equation import equation_of
 from whytree.core.explain.paths import favorable_at, prediction_at, probabilities_at
 from whytree.core.explain.phrases import Phrases
+from whytree.core.export.captions import ESTIMATE_NOTE, is_estimated
+from whytree.core.grow import FeatureSplit, quoted, split_made
 from whytree.service.console import charts
 from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at_version
@@ -17,6 +20,7 @@ from whytree.service.console.rendering import attachment, page
 from whytree.service.console.tree_view import tree_view
 from whytree.service.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
+from whytree.service.errors import NotFound
 from whytree.service.models.cache import load_version
 from whytree.service.models.inspection import TEXT_FORMATS, check_node, splits_at
 from whytree.service.models.names import ModelName, VersionNumber
@@ -52,6 +56,7 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
         "rule": version.explainer.rule(node),
         "samples": int(model.tree.samples[node]),
         "share": model.tree.samples[node] / model.tree.samples[0],
+        "counts": dict(zip(map(label_key, model.classes), model.tree.counts[node].tolist(), strict=True)),
         "prediction": prediction_at(model, node),
         "probabilities": probabilities_at(model, node),
         "favorable": favorable_at(model, node),
@@ -81,6 +86,8 @@ def _rules_page(ctx: Context, visit: Visit, name: str, number: int, start: int) 
     version = load_version(ctx, name, number)
     tree, end = version.model.tree, start + _RULES_A_PAGE
     largest_first = tree.leaves[np.argsort(-tree.samples[tree.leaves], kind="stable")].tolist()
+    if start >= len(largest_first):
+        raise NotFound("unknown_rule", f"There is no rule {start + 1:,}. This tree has {len(largest_first):,}.")
     leaves = [node_figures(version, leaf) for leaf in largest_first[start:end]]
     following = end if end < len(largest_first) else None
     return version_page(ctx, visit, version, "version_rules", leaves=leaves, start=start, following=following)
@@ -136,7 +143,7 @@ def _drift_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
             ctx, name, number, DriftQuery.model_validate(form.filled("from", "to") | {"limit": LATEST_DECISIONS})
         )
     if drift and drift.population.rows:
-        chosen = next((each for each in drift.features if each.feature == form.get("feature")), drift.features[0])
+        chosen = visit.chosen("feature", {each.feature: each for each in drift.features}) or drift.features[0]
         overview, detail = charts.drift(ctx, drift.features), charts.feature_drift(ctx, chosen)
     version = load_version(ctx, name, number)
     return version_page(
@@ -178,9 +185,11 @@ def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) ->
     check_node(version, node)
     model, tree = version.model, version.model.tree
     tested = None if tree.is_leaf[node] else model.columns[tree.feature[node]].name
+    made = quoted([split_made(tree, model.columns, node)], model.columns)[0] if tested else None
     obstacle, splits, feature, gains = Form(), [], None, None
     with obstacle.checking():  # an imported version has no rows to split again
-        splits = splits_at(ctx, version, node).items[:_SPLITS_SHOWN]
+        others = [split for split in splits_at(ctx, version, node).items if not (made and _parts_alike(split, made))]
+        splits = sorted([*filter(None, [made]), *others[:_SPLITS_SHOWN]], key=lambda split: -split.gain)
         ordered = [split.feature for split in splits if split.threshold is not None]
         feature = visit.query.get("feature") or (tested if tested in ordered else next(iter(ordered), None))
         gains = charts.threshold_gains(ctx, version, node, feature) if feature else None
@@ -194,11 +203,18 @@ def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) ->
         ancestors=tree.path_to(node)[:-1],
         impurity=tree.impurity[node],
         gain=tree.gain[node],
-        counts=tree.counts[node].tolist(),
+        estimate_note=ESTIMATE_NOTE if is_estimated(model) else None,
         tested=tested,
         splits=splits,
+        made=made,
         feature=feature,
         gains=gains,
         obstacles=obstacle.errors.values(),
         tree=linked_tree(version, root=node, current=node, compact=True) if tested else None,
     )
+
+
+def _parts_alike(one: FeatureSplit, other: FeatureSplit) -> bool:
+    """Whether they part the rows in the same way, as two thresholds between the same two values do."""
+    same_sizes = sorted(one.samples or []) == sorted(other.samples or [])
+    return one.feature == other.feature and same_sizes and bool(np.isclose(one.gain, other.gain, atol=0))

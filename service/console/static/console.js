@@ -1,7 +1,11 @@
 // What the pages gain from script. Each of them also works without it.
 "use strict";
 
+const SECOND_CLICK_MS = 2000;
+const UNKEPT = ["hidden", "password", "file", "submit"];
+
 function start() {
+  document.querySelectorAll("form[method=post]:not([data-upload])").forEach(sendOnce);
   document.querySelectorAll("form[data-upload]").forEach(uploadWithProgress);
   document.querySelectorAll("[data-progress]").forEach(followJob);
   document.querySelectorAll("select[data-follows]").forEach(followChoice);
@@ -10,6 +14,58 @@ function start() {
     button.addEventListener("click", () => window.print());
   }
   document.querySelector("[data-mistakes]")?.focus();
+  document.dispatchEvent(new Event("shown"));
+}
+
+function sendOnce(form) {
+  let sent = -Infinity;
+  form.addEventListener("submit", (event) => {
+    if (event.timeStamp - sent < SECOND_CLICK_MS) event.preventDefault();
+    else sent = event.timeStamp;
+  });
+  window.addEventListener("pageshow", () => (sent = -Infinity));
+}
+
+// No page may be cached, so what Back needs is kept in the page's history entry. Writing to an entry also turns a
+// POST into a plain visit, which the browser can repeat without asking.
+function keepForBack() {
+  const forms = () => [...document.querySelectorAll("main form[method=post]")];
+  const controls = (form) => [...form.elements].filter((each) => each.name && !UNKEPT.includes(each.type));
+  const folds = () => [...document.querySelectorAll("details")];
+  const whatIf = () => document.querySelector("[data-what-if]");
+  const asked = () => (whatIf()?.dataset.whatIf === "sent" ? [...new FormData(whatIf())] : null);
+  const kept = performance.getEntriesByType("navigation")[0]?.type === "navigate" ? null : history.state;
+  const sent = asked() ?? kept?.sent;
+
+  const keep = () => {
+    const fields = forms().map((form) => controls(form).map((each) => (each.type === "checkbox" ? each.checked : each.value)));
+    const state = { ...history.state, sent, fields, open: folds().map((fold) => fold.open), top: window.scrollY };
+    history.replaceState(state, "", document.querySelector("main").dataset.address || null);
+  };
+
+  const refill = (form, values) => {
+    if (values?.length !== controls(form).length) return;
+    controls(form).forEach((control, at) => {
+      control[control.type === "checkbox" ? "checked" : "value"] = values[at];
+      control.dispatchEvent(new Event("change")); // a list that follows this one needs its options first
+    });
+  };
+
+  if (kept?.sent && whatIf()) {
+    // A what-if records nothing, so it is safe to ask again.
+    const request = new XMLHttpRequest();
+    request.onload = () => request.response?.querySelector("main") && (show(request.response), window.scrollTo(0, kept.top));
+    request.open("POST", whatIf().action);
+    request.responseType = "document";
+    request.send(new URLSearchParams(kept.sent));
+  } else if (kept?.fields) {
+    // Values that stand beside an answer stay those that gave it.
+    forms().forEach((form, at) => form.dataset.whatIf || refill(form, kept.fields[at]));
+    folds().forEach((fold, at) => (fold.open = kept.open[at] ?? fold.open));
+  }
+  forms().forEach((form) => (form.autocomplete = "off")); // or the browser would refill some fields in its own way
+  if (!kept) keep();
+  for (const type of ["input", "click"]) document.addEventListener(type, keep);
 }
 
 function uploadWithProgress(form) {
@@ -34,7 +90,7 @@ function uploadWithProgress(form) {
     };
     request.onerror = () => fail("The upload was cut short. Check the connection and the file's size, and try again.");
     request.onload = () => {
-      if (request.response?.querySelector("main")) show(request, form.elements.file.files);
+      if (request.response?.querySelector("main")) showUploaded(request, form.elements.file.files);
       else fail(`The server refused the upload (${request.status}).`);
     };
     request.open("POST", form.getAttribute("action"));
@@ -45,19 +101,23 @@ function uploadWithProgress(form) {
   });
 }
 
+function show(page) {
+  document.querySelector("main").replaceWith(page.querySelector("main"));
+  document.title = page.title;
+  document.querySelector("main").focus({ preventScroll: true });
+  start();
+}
+
 // The answer replaces the page in place, so that the chosen file is still at hand for correcting a guess.
-function show(request, files) {
-  document.querySelector("main").replaceWith(request.response.querySelector("main"));
-  document.title = request.response.title;
+function showUploaded(request, files) {
   if (request.responseURL !== location.href) {
     history.pushState(null, "", request.responseURL);
     window.onpopstate = () => location.hash || location.reload();
   }
+  window.scrollTo(0, 0);
+  show(request.response);
   const input = document.querySelector("input[type=file]");
   if (input) input.files = files;
-  window.scrollTo(0, 0);
-  document.querySelector("main").focus({ preventScroll: true });
-  start();
 }
 
 async function followJob(card) {
@@ -95,3 +155,4 @@ function followChoice(select) {
 }
 
 start();
+keepForBack();

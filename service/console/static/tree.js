@@ -81,10 +81,32 @@
       view.classList.add("live");
       view.querySelectorAll("[hidden]").forEach((part) => (part.hidden = false));
       this.listenToButtons();
+      this.frame.addEventListener("focusin", (event) => this.arrive(event));
       this.listenToKeys();
       this.listenToMouse();
       this.listenToTouch();
       this.summary();
+      this.keepForBack();
+    }
+
+    // The folds, zoom and place are kept in the page's history entry, since the page itself may not be cached.
+    keepForBack() {
+      const { frame, items } = this;
+      const kept = history.state?.tree;
+      if (kept?.open.length === items.length) {
+        items.forEach((item, at) => (item.open = kept.open[at]));
+        this.zoom = kept.zoom;
+        this.activate(items[kept.active]);
+        this.layOut();
+        frame.scrollTo(kept.left, kept.top);
+      }
+      const keep = () => {
+        const place = { active: items.indexOf(this.active), left: frame.scrollLeft, top: frame.scrollTop };
+        const tree = { open: items.map((item) => item.open), zoom: this.zoom, ...place };
+        history.replaceState({ ...history.state, tree }, "");
+      };
+      document.addEventListener("click", keep);
+      for (const type of ["keyup", "scrollend", "touchend"]) frame.addEventListener(type, keep);
     }
 
     read() {
@@ -215,6 +237,13 @@
       this.frame.scrollBy(after.left + (x - before.left) * grown - x, after.top + (y - before.top) * grown - y);
     }
 
+    // Whoever uses the keyboard keeps their node in sight.
+    zoomAtNode(factor) {
+      const card = this.active.card.getBoundingClientRect();
+      this.zoomBy(factor, (card.left + card.right) / 2, (card.top + card.bottom) / 2);
+      this.active.card.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+
     // The zoom at which everything on show fits the frame.
     fitting() {
       this.scale(ZOOM.roomy); // the frame is only as high as its drawing, up to its limit
@@ -228,7 +257,12 @@
     expand(expanded = !this.view.classList.contains("expanded")) {
       this.view.classList.toggle("expanded", expanded);
       this.view.querySelector('[data-do="expand"]').setAttribute("aria-pressed", expanded);
+      // Tab must not wander into the page that is covered.
+      for (let part = this.view; part !== document.body; part = part.parentElement) {
+        for (const other of part.parentElement.children) other.inert = expanded && other !== part;
+      }
       this.centre(this.active);
+      if (!expanded) document.activeElement.scrollIntoView({ block: "nearest", inline: "nearest" });
     }
 
     // One item at a time is in the page's tab order.
@@ -243,6 +277,11 @@
       this.activate(item);
       item.card.focus({ preventScroll: true });
       item.card.scrollIntoView({ block: "nearest", inline: "nearest" });
+    }
+
+    // Browsers do not scroll a frame to a part of a drawing that Tab reaches.
+    arrive(event) {
+      if (event.target.matches(":focus-visible")) event.target.scrollIntoView({ block: "nearest", inline: "nearest" });
     }
 
     // The nearest item above or below at the same depth, or failing that an end of a shallower branch.
@@ -282,9 +321,9 @@
         },
         Home: () => this.focus(this.root),
         " ": (item) => this.toggle(item),
-        "+": () => this.zoomBy(ZOOM.step),
-        "=": () => this.zoomBy(ZOOM.step),
-        "-": () => this.zoomBy(1 / ZOOM.step),
+        "+": () => this.zoomAtNode(ZOOM.step),
+        "=": () => this.zoomAtNode(ZOOM.step),
+        "-": () => this.zoomAtNode(1 / ZOOM.step),
         0: () => this.fit(),
       };
       this.frame.addEventListener("keydown", (event) => {
@@ -357,5 +396,7 @@
       new Viewer(target);
     }
   });
-  document.querySelectorAll(".tree-view").forEach((view) => waiting.observe(view));
+  const watch = () => document.querySelectorAll(".tree-view:not(.live)").forEach((view) => waiting.observe(view));
+  document.addEventListener("shown", watch); // console.js has replaced the page's content
+  watch();
 })();

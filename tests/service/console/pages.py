@@ -1,7 +1,18 @@
-"""Reading the console's pages without a browser."""
+"""Reading the console's pages without a browser, and making tables for them to show."""
 
+import csv
+import io
+import random
 from html.parser import HTMLParser
 from urllib.parse import urljoin, urlsplit
+
+
+def table(rows, **columns):
+    text = io.StringIO()
+    generator = random.Random(0)
+    cells = [[make(generator, row) for make in columns.values()] for row in range(rows)]
+    csv.writer(text).writerows([list(columns), *cells])
+    return text.getvalue().encode()
 
 
 class Page(HTMLParser):

@@ -5,7 +5,9 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.client import ok
+from tests.client import finish, new_name, ok, train, upload
+from tests.processes import run_command
+from tests.service.console.pages import table
 from whytree.service.demo import synthetic_loans
 from whytree.service.examples import EXAMPLE_FEATURES
 
@@ -24,8 +26,8 @@ def follow(page, name):
     page.get_by_role("link", name=name, exact=True).first.click()
 
 
-def test_the_whole_job_from_an_empty_server(sqlite_url, start_server, open_page):
-    server = start_server(sqlite_url)
+def test_the_whole_job_from_an_empty_server(database_url, start_server, open_page):
+    server = start_server(database_url)
     api, page = server.client, open_page(server)
     heading = page.get_by_role("heading", level=1)
     page.goto("/")
@@ -98,7 +100,7 @@ def test_the_whole_job_from_an_empty_server(sqlite_url, start_server, open_page)
 
     press(page, "Search for alternatives")
     expect(heading).to_have_text("Alternatives to credit@1")
-    expect(page.get_by_role("region", name="Candidates")).to_contain_text("It splits on a proxy: occupation")
+    expect(page.get_by_role("region", name="Candidates")).to_contain_text("It splits on a proxy for sex: occupation")
     page.locator("summary", has_text="trees").click()
     expect(page.get_by_role("region", name="Trials")).to_contain_text("Retrained without occupation.")
     page.get_by_role("link", name="Promote…").last.click()
@@ -109,7 +111,7 @@ def test_the_whole_job_from_an_empty_server(sqlite_url, start_server, open_page)
     model = ok(api.get("/models/credit"))
     assert model["aliases"]["production"] == model["latest_version"] > 1
 
-    page.get_by_role("link", name="Roll back…").last.click()
+    page.get_by_role("link", name="Roll back…").click()
     press(page, "Roll back to version 1")
     expect(page.get_by_text(f"moved from version {model['latest_version']} to 1")).to_be_visible()
 
@@ -133,6 +135,79 @@ def test_a_guess_is_corrected_without_choosing_the_file_again(demo, open_page):
     assert (branch["type"], days["missing"]) == ("categorical", 20)
 
 
+def test_back_gives_the_training_form_as_it_was_left(demo, open_page):
+    page = open_page(demo)
+    page.goto("/console/datasets/demo-loans/train")
+    page.get_by_label("Model name").fill("my model")
+    page.get_by_label("Target", exact=True).select_option("status")
+    page.get_by_label("Favorable label").select_option("defaulted")
+    page.get_by_role("checkbox", name="sex", exact=True).check()
+    page.get_by_text("Advanced settings").click()
+    page.get_by_label("Greatest depth").fill("3")
+    typed = "form => [...new FormData(form)]"
+    before = page.locator("main form").evaluate(typed)
+    for mistaken in (False, True):
+        if mistaken:
+            press(page, "Train")
+            expect(page.get_by_role("alert")).to_contain_text("Model name: A name starts with")
+        follow(page, "Jobs")
+        page.wait_for_url("**/jobs")
+        page.go_back()
+        expect(page.get_by_label("Greatest depth")).to_be_visible()
+        assert page.locator("main form").evaluate(typed) == before
+
+
+def test_back_gives_each_what_if_with_its_answer(demo, open_page):
+    page = open_page(demo)
+    page.goto("/console/models/loans/versions/1/try?row=1")
+    answers = {}
+    for score in ("400", "800"):
+        page.get_by_label("credit score").fill(score)
+        with page.expect_navigation():
+            press(page, "Decide")
+        answers[score] = page.locator(".steps").inner_text()
+    assert answers["400"] != answers["800"]
+    follow(page, "Jobs")
+    page.wait_for_url("**/jobs")
+    for score in ("800", "400"):
+        page.go_back()
+        expect(page.get_by_label("credit score")).to_have_value(score)
+        expect(page.locator(".tree-view.live")).to_be_visible()
+        assert page.locator(".steps").inner_text() == answers[score]
+
+
+def test_a_double_click_sends_a_form_once(demo, open_page):
+    page, name, sent = open_page(demo), new_name(), []
+    page.goto(f"/console/datasets/demo-loans/train?model={name}&target=status&params.max_depth=1")
+    page.route("**/train", lambda route: (sent.append(route.request.method), route.fulfill(status=204)))
+    with page.expect_response("**/train"):
+        page.get_by_role("button", name="Train").dblclick(delay=100)
+    page.goto("/")
+    assert sent == ["POST"]
+
+
+def test_signing_in_and_out_behind_an_https_proxy(database_url, start_server, start_nginx, open_page):
+    key = re.search(r"wt_\S+", run_command(database_url, "keys", "create", "--name", "ops", "--role", "admin").stdout)[
+        0
+    ]
+    proxy = start_nginx(start_server(database_url, "--no-worker"), https=True)
+    page = open_page(proxy, ignore_https_errors=True)
+    page.goto("/console/datasets")
+    page.get_by_label("Key").fill(key)
+    press(page, "Sign in")
+    expect(page).to_have_url(f"{proxy.url}/console/datasets")
+    (cookie,) = page.context.cookies()
+    assert cookie["secure"] and cookie["httpOnly"]
+    choose_file(page, "few.csv", b"a,b\n1,x\n2,y\n")
+    press(page, "Upload")
+    expect(page.get_by_role("heading", level=1)).to_have_text("few.csv")
+    press(page, "Sign out")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    assert page.context.cookies() == []
+    page.goto("/console/datasets")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
+
+
 def test_a_decision_prints_on_one_page(demo, refusal, open_page):
     page = open_page(demo)
     page.goto(f"/console/decisions/{refusal['decision_id']}")
@@ -151,6 +226,42 @@ def test_pages_fit_a_phone_and_name_their_controls(demo, refusal, demo_audit, op
         assert page.goto(address).ok
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
         assert page.locator("input, select, textarea").evaluate_all(unnamed) == [], address
+
+
+CHART_TEXTS = """texts => texts.filter(text => text.ownerSVGElement.checkVisibility()).map(text => {
+    const [box, frame] = [text, text.ownerSVGElement].map(each => each.getBoundingClientRect());
+    const gaps = [box.left - frame.left, frame.right - box.right, box.top - frame.top, frame.bottom - box.bottom];
+    const inside = Math.min(...gaps) > -2, { a, b } = text.getScreenCTM();
+    return { words: text.textContent, inside, size: Math.hypot(a, b) * parseFloat(getComputedStyle(text).fontSize) };
+})"""
+
+
+def test_long_names_stay_apart_and_legible_on_a_phone(demo, open_page):
+    def long(word):
+        return f"APPLICANT_BUREAU_MONTHLY_{word}_AS_REPORTED_AT_ORIGINATION"
+
+    columns = {
+        long("DEBT"): lambda _, row: row % 10,
+        long("HOME"): lambda _, row: long(["RENTS", "OWNS", "SHARES"][row % 3]),
+        long("SEX"): lambda _, row: long(["FEMALE", "MALE"][row % 2]),
+        long("STATUS"): lambda _, row: long("PAID" if row % 10 < 6 and row % 3 else "LATE"),
+    }
+    api, page = demo.client, open_page(demo, viewport={"width": 360, "height": 740})
+    roles = {"favorable": long("PAID"), "protected": [long("SEX")], "params": {"max_depth": 2}}
+    name = train(api, upload(api, table(300, **columns)), long("STATUS"), **roles)["model"]
+    audit = finish(api, "/audits", {"model": f"{name}@1"})["audit"]
+    for address, words in {
+        f"models/{name}/versions/1/quality": {"…DEBT…", "…HOME…", "…PAID…", "…LATE…"},
+        f"models/{name}/versions/1/regions": {"…DEBT…", "…HOME…", "…RENTS…", "…OWNS…"},
+        f"audits/{audit}": {"…FEMALE…", "…MALE…"},
+        f"jobs/{audit}": set(),
+    }.items():
+        page.goto(f"/console/{address}")
+        texts = page.locator("svg.chart text").evaluate_all(CHART_TEXTS)
+        assert words <= {text["words"] for text in texts}, address
+        assert [text for text in texts if not text["inside"] or text["size"] < 8] == [], address
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+    assert page.locator(".facts dd").first.bounding_box()["width"] > 280
 
 
 def test_an_applicant_is_tried_by_keyboard_alone_and_with_no_script(demo, open_page):

@@ -1,27 +1,17 @@
 """What pages show, for every kind of model, for hostile names, and for mistakes."""
 
 import csv
-import io
-import random
 
 import pytest
 
 from tests.client import finish, new_name, ok, train, upload
 from tests.processes import wait_until
-from tests.service.console.pages import Page, crawl
+from tests.service.console.pages import Page, crawl, table
+from whytree.service.demo import synthetic_loans
 
 TRAIN = "/console/datasets/demo-loans/train"
-TRY = "/console/models/loans/versions/1/try"
 DEMO = {"id": "demo-loans"}
 HOSTILE = "<x-evil a=\"'>$\\frac{{7*7}}$&amp;"
-
-
-def table(rows, **columns):
-    text = io.StringIO()
-    generator = random.Random(0)
-    cells = [[make(generator, row) for make in columns.values()] for row in range(rows)]
-    csv.writer(text).writerows([list(columns), *cells])
-    return text.getvalue().encode()
 
 
 def pages_of(client, model, **options):
@@ -136,51 +126,6 @@ def test_hostile_names_stay_text_on_every_page(demo, visitor):
         assert HOSTILE in page.text, page.address
 
 
-@pytest.mark.parametrize(
-    ("address", "typed", "field", "words"),
-    [
-        (TRAIN, {"model": "my model"}, "model", "letters, digits"),
-        (TRAIN, {"params.max_depth": "deep"}, "params.max_depth", "Must be a whole number"),
-        (TRAIN, {"params.min_samples_leaf": "0"}, "params.min_samples_leaf", "at least 1"),
-        (TRAIN, {"test_fraction": "20"}, "test_fraction", "less than 1"),
-        (TRAIN, {"cutoff": "1.5", "favorable": "repaid"}, "cutoff", "1"),
-        (TRAIN, {"bands.age": "62, 25", "protected": "age"}, "bands.age", "rising"),
-        (TRY, {"features.income": "a lot"}, "features.income", "'a lot' is not a number"),
-        (TRY, {"features.income": "1\0"}, "features.income", "NUL"),
-        (
-            "/console/models/loans/versions/1/audit",
-            {"protected": "income", "bands.income": ""},
-            "bands.income",
-            "bands start, such as 25, 62.",
-        ),
-        (
-            "/console/models/loans/versions/1/audit",
-            {"protected": "sex", "reference.sex": "mail"},
-            "reference.sex",
-            "male",
-        ),
-        ("/console/models/loans/versions/1/compare", {"alias": "2nd"}, "alias", "starts with a letter"),
-        ("/console/log", {"head": "abc"}, "head", "64 hexadecimal"),
-    ],
-)
-def test_a_mistake_is_shown_beside_its_field_and_what_was_typed_is_kept(demo, visitor, address, typed, field, words):
-    response = visitor(demo).post(address, data={"model": "fine", "target": "status", "seed": "12"} | typed)
-    page = Page(response, 422)
-    control = page.field(field)
-    assert control["aria-invalid"] and control["value"] == typed[field]
-    assert (
-        words.replace("'", "&#39;") in response.text.split(f'id="{control["aria-describedby"]}"')[1].split("</div>")[0]
-    )
-    if address == TRAIN:
-        assert page.field("seed")["value"] == "12" and {"value": "status", "selected": None} in page.all("option")
-
-
-def test_a_search_with_a_mistake_keeps_its_fields(demo, visitor):
-    page = Page(visitor(demo).get("/console/decisions?applicant_id=A-17&model=laons"), 404)
-    assert "Did you mean 'loans'?" in page.text and page.field("model")["aria-invalid"]
-    assert page.field("applicant_id")["value"] == "A-17"
-
-
 def test_a_bad_file_is_explained_and_an_unused_one_can_be_deleted(demo, visitor):
     client = visitor(demo)
     page = Page(client.post("/console/datasets", files={"file": ("a.csv", b"")}, data={"name": "mine"}), 422)
@@ -190,15 +135,59 @@ def test_a_bad_file_is_explained_and_an_unused_one_can_be_deleted(demo, visitor)
     assert "kept as its evidence" in Page(client.post("/console/datasets/demo-loans/delete"), 409).text
 
 
-def test_a_row_with_decimal_commas_is_tried_as_it_was_read(demo, visitor):
-    rows = "".join(f"{row % 7},125;{'yes' if row % 7 > 2 else 'no'}\n" for row in range(70))
-    dataset = upload(demo.client, f"rate;paid\n{rows}1.000,5;yes\n".encode())
-    version = train(demo.client, dataset, "paid", params={"max_depth": 1})
-    page = Page(visitor(demo).get(f"/console/models/{version['model']}/versions/1/try?row=2"))
-    assert page.field("features.rate")["value"] == "1,125" and "Applicant: 1.125 " in page.text
+def test_the_list_of_audits_gives_the_worst_verdict_with_its_threshold_and_period(demo, visitor):
+    """Young women and old men are refused, so each sex and each age is approved as often as the other."""
+    sex, age = (lambda _, row: "fm"[row % 2]), (lambda _, row: ("young", "old")[row // 2 % 2])
+    content = table(80, sex=sex, age=age, score=lambda _, row: row % 4 in (1, 2), paid=lambda _, row: "nyyn"[row % 4])
+    roles = {"favorable": "y", "protected": ["sex", "age"], "params": {"max_depth": 1}, "promote": True}
+    name = train(demo.client, upload(demo.client, content), "paid", **roles)["model"]
+    rows = [{"features": row} for row in csv.DictReader(content.decode().splitlines())] * 25
+    ok(demo.client.post("/predict/batch", json={"model": name, "rows": rows}))
+    audit = finish(demo.client, "/audits", {"model": name, "decisions": {"from": "2020-01-01"}, "threshold": 0.75})
+    verdicts = ok(demo.client.get(f"/audits/{audit['audit']}"))["verdicts"]
+    assert list(verdicts.values()) == ["no_disparity", "no_disparity", "disparity"]
+    listed = Page(visitor(demo).get("/console/audits")).text.split(f"Audit of {name}@1")[1].split("Audit of")[0]
+    assert f" disparity by {list(verdicts)[2]}" in listed and "no disparity" not in listed
+    assert "threshold of 0.75" in listed and "2,000 recorded decisions from 2020-01-01" in listed
 
 
-def test_an_unknown_address_gets_a_helpful_page(demo, visitor):
+def test_amounts_have_one_style_and_inputs_are_shown_as_sent(demo, visitor):
+    content = table(
+        40, loan=lambda _, row: 2063 + 9000 * row, year=lambda _, row: 1990 + row % 9, paid=lambda _, row: "ny"[row > 9]
+    )
+    client, dataset = visitor(demo), upload(demo.client, content)
+    text = Page(client.get(f"/console/datasets/{dataset['id']}")).text
+    assert "2,063 to 353,063" in text and "1990 to 1998" in text and "1,99" not in text
+    name = train(demo.client, dataset, "paid", params={"max_depth": 1}, features=["loan", "year"])["model"]
+    features = {"loan": 2063, "year": 1995, "postcode": 90210}
+    decision = ok(demo.client.post("/predict", json={"model": name, "features": features}))
+    text = Page(client.get(f"/console/decisions/{decision['decision_id']}")).text
+    assert "Applicant: 2,063" in text and all(f"{field}{sent}" in text for field, sent in features.items())
+
+
+def test_the_chosen_row_of_a_node_is_the_split_that_was_made(demo, visitor):
+    version = train(demo.client, upload(demo.client, synthetic_loans(600)), "status", tune={"max_leaves": 16})
+    own = f"/models/{version['model']}/versions/1"
+    nodes, beside_a_better = ok(demo.client.get(f"{own}/tree"))["nodes"], 0
+    for node in [each for each in nodes if each["threshold"] is not None][:6]:
+        text = Page(visitor(demo).get(f"/console{own}/nodes/{node['id']}")).text
+        assert text.count("chosen at") == 1 and f"{node['feature']} chosen at most {node['threshold']:,}" in text
+        beside_a_better += f"{node['feature']} at most" in text
+    assert beside_a_better
+
+
+def test_counted_rows_are_told_apart_from_estimates_and_weighted_scores(demo, visitor):
+    version = train(demo.client, DEMO, "status", weight="loan_amount", params={"max_depth": 1})
+    own = f"/models/{version['model']}/versions/1"
+    leaf = ok(demo.client.get(f"{own}/tree"))["nodes"][1]
+    counted, share = leaf["counts"]["repaid"], leaf["probabilities"]["repaid"]
+    text = Page(visitor(demo).get(f"/console{own}/nodes/1")).text
+    assert f"repaid{counted:,}{counted / leaf['samples']:.1%}{share:.1%}" in text and "rows are weighted" in text
+    text = Page(visitor(demo).get(f"/console{own}/quality")).text
+    assert "weight each row by loan_amount" in text and "counted without their weights" in text
+
+
+def test_an_unknown_address_gets_a_helpful_page(demo, demo_audit, visitor):
     client = visitor(demo)
     for address, words in [
         ("/nowhere", "There is no page at /nowhere"),
@@ -206,6 +195,10 @@ def test_an_unknown_address_gets_a_helpful_page(demo, visitor):
         ("/console/models/laons", "Did you mean 'loans'?"),
         ("/console/models/loans/versions/99/rules", "has no version 99"),
         ("/console/models/loans/versions/1/nodes/999", "has no node 999"),
+        ("/console/models/loans/versions/1/try?row=999999", "Its rows run from 1 to 10,000"),
+        ("/console/models/loans/versions/1/rules?start=999", "There is no rule 1,000"),
+        ("/console/models/loans/versions/1/compare?baseline=0", "has no version 0"),
+        (f"/console/audits/{demo_audit}?attribute=sx", "Did you mean 'sex'?"),
     ]:
         page = Page(client.get(address), 404)
         assert words in page.text and "/console/models" in page.links

@@ -135,6 +135,42 @@ def test_the_keyboard_walks_folds_zooms_and_opens(show):
     page.wait_for_url(f"{ORIGIN}/nodes/5")
 
 
+IN_SIGHT = """() => {
+    const { left, right, top, bottom } = document.activeElement.getBoundingClientRect();
+    const found = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+    return document.activeElement.contains(found);
+}"""
+
+
+def test_the_focus_stays_in_sight_through_zooming_and_the_full_window(show):
+    page = show(full_tree(6))
+    page.evaluate("document.body.append(Object.assign(document.createElement('a'), {href: '/', text: 'covered'}))")
+    for key in ["Tab", "Tab", "Enter", *["Tab"] * 5, *["ArrowRight"] * 6]:
+        page.keyboard.press(key)
+    for key in ["+"] * 5 + ["-"] * 3 + ["0", "Shift+Tab", "Enter", "Tab"]:
+        page.keyboard.press(key)
+        assert page.evaluate(IN_SIGHT), key
+    assert page.locator(".expanded :focus").get_attribute("href") == "/nodes/63"
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.text") != "covered"
+    page.keyboard.press("Escape")
+    assert page.locator("[inert], .expanded").count() == 0
+
+
+def test_back_keeps_the_zoom_the_folds_and_the_place(show):
+    page = show(full_tree(6))
+    page.get_by_text("Unfold all").click()
+    fold(page, 2).click()
+    page.get_by_label("Zoom in").click(click_count=2)
+    page.locator('[data-node="3"] a').scroll_into_view_if_needed()
+    before = shown(page), card(page, 3)
+    page.mouse.click(*middle(before[1]))
+    page.wait_for_url(f"{ORIGIN}/nodes/3")
+    page.go_back()
+    page.wait_for_selector(".tree-view.live")
+    assert shown(page) == before[0] and card(page, 3) == pytest.approx(before[1], abs=1)
+
+
 def test_the_mouse_pans_without_following_a_link_and_zooms_about_itself(show):
     page = show(full_tree(6), {"viewport": {"width": 600, "height": 700}})
     page.get_by_text("Unfold all").click()
