@@ -11,7 +11,7 @@ x-whytree: &whytree
       condition: service_healthy
 
 x-database: &database
-  WHYTREE_DATABASE_URL: postgresql://whytree@postgres/whytree
+  WHYTREE_DATABASE_URL: ${WHYTREE_DATABASE_URL:-postgresql://whytree@postgres/whytree}
   PGPASSWORD: ${POSTGRES_PASSWORD:-whytree}  # apart from the URL, where some characters would need escaping
 
 services:

@@ -23,7 +23,7 @@ def operator() -> "Caller":
     return Caller("", f"cli:{user}", "admin")
 
 
-def open_context(*, migrate: bool = True) -> "Context":
+def open_context(*, migrate: bool = True, read_only: bool = False) -> "Context":
     """Read the settings and reach the database, or raise a Problem that says what is wrong with either."""
     from pydantic import ValidationError
     from sqlalchemy.exc import ArgumentError, DBAPIError
@@ -34,7 +34,7 @@ def open_context(*, migrate: bool = True) -> "Context":
     from whytree.service.validation import invalid
 
     try:
-        ctx = Context(Settings())
+        ctx = Context(Settings(), read_only=read_only)
     except ValidationError as error:
         named = [{**each, "loc": [f"WHYTREE_{name}".upper() for name in each["loc"][:1]]} for each in error.errors()]
         raise invalid(named) from None
@@ -47,7 +47,7 @@ def open_context(*, migrate: bool = True) -> "Context":
         print("Warning: WHYTREE_RETENTION_DAYS has no effect. Use `whytree retention --days N`.", file=sys.stderr)
     configure_logging(ctx.settings.log_level)
     try:
-        if migrate:
+        if migrate and not read_only:
             ctx.db.migrate()
         elif not ctx.db.is_absent:
             ctx.db.engine.connect().close()

@@ -13,9 +13,10 @@ Part = TypeVar("Part")
 
 
 class Context:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, read_only: bool = False) -> None:
         self.settings = settings
-        self.db = Database(settings.database_url)
+        silence = max(settings.worker_timeout_seconds, 5)  # a busy machine can pause for less
+        self.db = Database(settings.database_url, silence=silence, read_only=read_only)
         self._parts: dict[Any, Any] = {}
         self._lock = threading.RLock()
 

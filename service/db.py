@@ -7,24 +7,26 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
-from typing import Any
+from functools import cached_property
 
 from sqlalchemy import (
     BigInteger,
     Connection,
     DateTime,
     Dialect,
+    Engine,
     Integer,
     MetaData,
     Table,
-    create_engine,
-    event,
     exc,
+    func,
     make_url,
+    select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.types import TypeDecorator
+
+from whytree.service.sqlite import sqlite_engine
 
 metadata = MetaData(
     naming_convention={
@@ -74,35 +76,32 @@ def is_outage(error: BaseException) -> bool:
         # SQLite reports a mistake in a statement with this class too, under the code SQLITE_ERROR.
         return getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_ERROR
     psycopg = sys.modules.get("psycopg")  # slow to import, and not loaded on SQLite
-    if psycopg and isinstance(error, psycopg.OperationalError | psycopg.errors.ReadOnlySqlTransaction):
-        return True
+    if psycopg:
+        lost = psycopg.errors.ReadOnlySqlTransaction | psycopg.errors.IdleInTransactionSessionTimeout
+        if isinstance(error, psycopg.OperationalError | lost):
+            return True
     return isinstance(error, exc.TimeoutError)
 
 
-# A server that vanishes without closing its connections is noticed in seconds, not in the kernel's quarter hour.
-_POSTGRES_TIMEOUTS = {
-    "connect_timeout": "5",
-    "keepalives_idle": "5",
-    "keepalives_interval": "2",
-    "keepalives_count": "3",
-    "tcp_user_timeout": "15000",
-}
+_SILENT_READER_SECONDS = 600  # a reader's locks hold up nothing but a migration
 
 
 class Database:
-    def __init__(self, url: str) -> None:
-        parsed = make_url(url)
-        self.is_sqlite = parsed.get_backend_name() == "sqlite"
+    def __init__(self, url: str, *, silence: float = 20, read_only: bool = False) -> None:
+        """On Postgres, a writer that is silent for `silence` seconds loses its transaction and its locks."""
+        self._url, self._silence, self._read_only = make_url(url), silence, read_only
+        self.is_sqlite = self._url.get_backend_name() == "sqlite"
+        # Two pools, so that slow exports and verifications cannot take the connections that decisions need.
+        self.engine = self.new_pool(8)
+        self._readers = self.new_pool(12, writes=False)
+
+    def new_pool(self, connections: int, *, writes: bool = True) -> Engine:
         if self.is_sqlite:
-            self.engine = create_engine(parsed, connect_args={"timeout": 30}, max_overflow=-1, hide_parameters=True)
-            event.listen(self.engine, "connect", _prepare_sqlite)
-            self._readers = self.engine
-        else:
-            parsed = parsed.set(drivername="postgresql+psycopg", query={**_POSTGRES_TIMEOUTS, **parsed.query})
-            pooled = partial(create_engine, parsed, pool_timeout=10, pool_pre_ping=True, hide_parameters=True)
-            # Two pools, so that slow exports and verifications cannot take the connections that decisions need.
-            self.engine = pooled(pool_size=3, max_overflow=5)
-            self._readers = pooled(pool_size=3, max_overflow=9)
+            return sqlite_engine(self._url, writes=writes, read_only=self._read_only)
+        from whytree.service.postgres import postgres_engine  # its driver is slow to import
+
+        idle = self._silence if writes else _SILENT_READER_SECONDS
+        return postgres_engine(self._url, connections=connections, idle_seconds=idle, read_only=self._read_only)
 
     @property
     def url(self) -> str:
@@ -112,7 +111,7 @@ class Database:
     @property
     def place(self) -> str:
         """For a person: SQLite's whole path, since a command run in another folder uses another file. No password."""
-        url = self.engine.url
+        url = self._url
         return (
             os.path.abspath(url.database or "") if self.is_sqlite else str(url.set(query={}, drivername="postgresql"))
         )
@@ -120,7 +119,16 @@ class Database:
     @property
     def is_absent(self) -> bool:
         """Whether this is the path of an SQLite file that connecting would create."""
-        return self.is_sqlite and "uri" not in self.engine.url.query and not os.path.exists(self.place)
+        return self.is_sqlite and "uri" not in self._url.query and not os.path.exists(self.place)
+
+    @cached_property
+    def queue_schema(self) -> str:
+        """Where DBOS's tables are. An install outside `public` has them in its own schema, apart from any other."""
+        if self.is_sqlite:
+            return "dbos"
+        with self.read() as connection:
+            schema = connection.scalar(select(func.current_schema()))
+        return "dbos" if schema in ("public", None) else str(schema)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -146,23 +154,3 @@ class Database:
         from whytree.migrations import upgrade
 
         upgrade(self)
-
-
-def _prepare_sqlite(connection: Any, _record: Any) -> None:
-    connection.isolation_level = None
-    _enter_wal_mode(connection)
-    for pragma in ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):  # erasure must reach the bytes
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _enter_wal_mode(connection: sqlite3.Connection) -> None:
-    """When two processes switch a new file at once, SQLite fails one of them without waiting."""
-    deadline = time.monotonic() + 30
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.05)

@@ -128,13 +128,23 @@ def postgres_programs():
 class Postgres:
     """A throwaway cluster. It can be started again after `stop`."""
 
-    def __init__(self):
+    def __init__(self, standby_of=None):
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="whytree-postgres-"))
         self.user = "postgres" if os.geteuid() == 0 else None  # Postgres refuses to run as root
         if self.user:
             shutil.chown(self.folder, self.user)
-        self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
+        if standby_of:
+            self._run("pg_basebackup", "-d", standby_of.url("postgres"), "-R", "--checkpoint=fast", "--no-sync")
+        else:
+            self._run("initdb", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--no-locale", "--no-sync")
+
+    def promote(self):
+        self._run("pg_ctl", "promote", "--wait")
+
+    def return_as_standby(self):
+        (self.folder / "data" / "standby.signal").touch()
+        self.start()
 
     def _run(self, program, *arguments, check=True):
         command = [postgres_programs() / program, "-D", self.folder / "data", *arguments]
@@ -174,6 +184,34 @@ def _is_listening(process, port, log):
     assert process.poll() is None, f"{process.args[0]} exited:\n{log.read_text()}"
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class PgBouncer:
+    """A pooler before `postgres`, in transaction mode. It gives each transaction the next of its connections."""
+
+    def __init__(self, postgres):
+        self.port, self._postgres = free_port(), postgres
+        self.log, self._settings, users = (postgres.folder / f"pgbouncer.{end}" for end in ("log", "ini", "users"))
+        users.write_text('"postgres" ""\n')
+        self._settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\npool_mode = transaction\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = trust\n"
+            f"auth_file = {users}\nserver_round_robin = 1\n"
+        )
+
+    def url(self, direct_url):
+        return direct_url.replace(f":{self._postgres.port}/", f":{self.port}/")
+
+    def __enter__(self):
+        with self.log.open("ab") as log:
+            command = [system_program("pgbouncer"), self._settings]
+            self.process = subprocess.Popen(command, user=self._postgres.user, stdout=log, stderr=log)
+        wait_until(lambda: _is_listening(self.process, self.port, self.log), "PgBouncer")
+        return self
+
+    def __exit__(self, *error):
+        self.process.kill()
+        self.process.wait()
 
 
 class Nginx:

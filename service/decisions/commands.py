@@ -17,7 +17,7 @@ def verify(
     """Check every hash in the decision log, and replay every decision. Exits with 1 if anything was altered."""
     from whytree.service.decisions.verify import require_log, verify_log
 
-    ctx = open_context(migrate=False)  # an auditor's copy may be read-only, and is evidence
+    ctx = open_context(read_only=True)  # an auditor's copy may be read-only, and is evidence
     require_log(ctx)
     report = verify_log(ctx, head)
     print(report.model_dump_json(indent=2) if as_json else "\n".join(_in_words(report)))

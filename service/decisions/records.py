@@ -71,6 +71,8 @@ def append(
         insert = partial(_insert, cursor, db.is_sqlite)
         # In one order everywhere, or two processes that race for the same two keys could deadlock.
         claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
+        if claims and not db.is_sqlite:
+            cursor.execute(_LIMITS_WITH_KEYS)
         granted = insert(_KEYS, claims, "ON CONFLICT DO NOTHING RETURNING first_decision")
         stored = [retry is None or records[0].id in granted for records, retry in submissions]
         if records := [record for submission in compress(submissions, stored) for record in submission.records]:
@@ -85,6 +87,11 @@ def append(
     return stored
 
 
+# A retry waits for the transaction that claimed its key, and that one's machine may have gone silent.
+_LIMITS_WITH_KEYS = (
+    "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = '20s';"
+    "SET LOCAL idle_in_transaction_session_timeout = '20s'"
+)
 _KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
 _BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
 _DECISIONS = f"decisions (block, position, {', '.join(Record._fields)})"

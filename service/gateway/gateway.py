@@ -32,7 +32,7 @@ Headers = dict[bytes, bytes]
 
 _REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
 _CLIENT_LEFT = 499  # nginx's code for it; only logs and metrics see it
-_BUSY_CODES = ("overloaded", "too_many_jobs", "not_ready", "stopping", "helper_lost")
+_OUTAGE_CODES = ("storage_unavailable", "log_unavailable")
 _LIGHT_BODY_BYTES = 2**15  # parsing more would hold up the event loop
 _NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied", "stopping")
 
@@ -162,7 +162,7 @@ class Gateway:
         scope["app"] = self.app
         request = Request(scope)
         problem = as_problem(error, request)
-        if problem.status == 503 and problem.code not in _BUSY_CODES:
+        if problem.code in _OUTAGE_CODES:
             self._ctx.part(Health).note_failure()
         response = problem_response(problem, scope["path"])
         lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")

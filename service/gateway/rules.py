@@ -1,4 +1,8 @@
-"""What the gateway knows of each route, read once from its declaration."""
+"""What the gateway knows of each route, read once from its declaration.
+
+Only this module uses FastAPI's `Dependant` and `get_flat_params`, which are not public. The public way to a route's
+options is the OpenAPI document, which is too slow to build in every helper, and leaves out the console and the roles.
+"""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Running one job to its end: claiming it, reporting its progress, trying again, and storing the outcome."""
+"""Running one job to its end: claiming it, reporting its progress, trying again, and storing the outcome.
+
+DBOS has attempts and states too, but they cannot change in the transaction that stores a job's result, which is what
+makes a cancel or a takeover either come first or too late. It also counts a deployment as an attempt.
+"""
 
 import json
 import logging
@@ -45,6 +49,8 @@ class Compilations(event.Listener):
 class Runner:
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
+        self.delivered: list[str] = []
+        """The IDs of the jobs that this worker is running, or is about to."""
         self._running: set[RunningJob] = set()
         self._retrying = threading.Lock()
         self._stopping = False
@@ -54,12 +60,23 @@ class Runner:
     def run(self, job_id: str) -> None:
         """Returns when the job has ended, or belongs to another worker."""
         logs.job_id.set(job_id)
+        self.delivered.append(job_id)
+        try:
+            self._run(job_id)
+        finally:
+            self.delivered.remove(job_id)
+
+    def _run(self, job_id: str) -> None:
+        claim = None
         with suppress(ClaimLost):
             while not self._stopping and (row := _patiently(lambda: self._unfinished(job_id))) is not None:
+                if claim not in (None, row.claim):
+                    break  # it passed to another worker during the outage that ended our attempt
+                claim = new_id()
                 # Jobs that were lost together are retried one at a time, so that the one that kills its worker
                 # does not use up the attempts of the others.
                 with self._retrying if row.attempts else nullcontext():
-                    self._attempt(row)
+                    self._attempt(row, claim)
         if self._stopping:
             threading.Event().wait()  # returning would tell DBOS that the job needs no other worker
 
@@ -75,8 +92,7 @@ class Runner:
         with self._ctx.db.read() as connection:
             return connection.execute(select(jobs).where(jobs.c.id == job_id, UNFINISHED)).first()
 
-    def _attempt(self, row: Row[Any]) -> None:
-        claim = new_id()
+    def _attempt(self, row: Row[Any], claim: str) -> None:
         job = RunningJob(self._ctx, row.id, claim, Caller(row.key_id, row.created_by, row.role), row.request)
         _patiently(lambda: self._claim(row, claim))
         if row.attempts >= MAX_ATTEMPTS:
@@ -94,7 +110,8 @@ class Runner:
 
     def _claim(self, row: Row[Any], claim: str) -> None:
         fresh = {"status": "running", "progress": 0.0, "stage": "starting", "started_at": now()}
-        take = update(jobs).where(jobs.c.id == row.id, UNFINISHED)
+        unchanged = jobs.c.claim.is_not_distinct_from(row.claim) | (jobs.c.claim == claim)  # ours, if this is a retry
+        take = update(jobs).where(jobs.c.id == row.id, UNFINISHED, unchanged)
         with self._ctx.db.write() as connection:
             attempts = min(row.attempts + 1, MAX_ATTEMPTS)
             if not connection.execute(take.values(claim=claim, attempts=attempts, **fresh)).rowcount:

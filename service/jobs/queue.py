@@ -23,6 +23,7 @@ from whytree.service.paging import Page, Paging, page_of
 def queue_client(ctx: Context) -> DBOSClient:
     return DBOSClient(
         system_database_engine=ctx.db.engine,
+        dbos_system_schema=ctx.db.queue_schema,
         serializer=DBOSPortableJSONSerializer(),
         application_name=APPLICATION,
         retry_connection_errors=False,
@@ -30,15 +31,18 @@ def queue_client(ctx: Context) -> DBOSClient:
     )
 
 
+def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
+    return {
+        "workflow_name": WORKFLOW,
+        "queue_name": KINDS[kind].queue,
+        "workflow_id": workflow_id,
+        "app_version": APPLICATION_VERSION,
+    }
+
+
 def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datasets: Sequence[str] = ()) -> Job:
     """Store a job and queue it, in one transaction. `datasets` cannot be deleted until it ends."""
     job_id = new_id()
-    options: EnqueueOptions = {
-        "workflow_name": WORKFLOW,
-        "queue_name": KINDS[kind].queue,
-        "workflow_id": job_id,
-        "app_version": APPLICATION_VERSION,
-    }
     client = ctx.part(queue_client)
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
@@ -47,7 +51,7 @@ def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datas
         connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
         for dataset_id in sorted(set(datasets)):
             _reserve(connection, dataset_id, job_id)
-        client.enqueue_in_transaction(connection, options, job_id)
+        client.enqueue_in_transaction(connection, delivery(kind, job_id), job_id)
         return _as_job(_row(connection, job_id))
 
 

@@ -30,7 +30,7 @@ def work(ctx: Context, worker_id: str, *, supervised: bool) -> NoReturn:
     heartbeat.beat()
     _launch(ctx, worker_id, runner)
     log.info("worker %s started, process %d", worker_id, os.getpid())
-    threading.Thread(target=_keep_beating, args=(heartbeat, stop), daemon=True).start()
+    threading.Thread(target=_keep_beating, args=(heartbeat, runner, stop), daemon=True).start()
     stop.wait()
     try:
         runner.hand_back()
@@ -44,16 +44,16 @@ def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
     config: DBOSConfig = {
         "name": APPLICATION,
         "system_database_url": ctx.db.url,
+        "system_database_engine": ctx.db.new_pool(5),
+        "dbos_system_schema": ctx.db.queue_schema,
         "application_version": APPLICATION_VERSION,
         "executor_id": worker_id,
         "serializer": DBOSPortableJSONSerializer(),
         "run_migrations": False,
-        "sys_db_pool_size": 5,
         "log_level": "WARNING",
     }
     DBOS(config=config)
 
-    # The runner counts attempts itself, so that it can give a reason, and so that a deployment costs a job none.
     @DBOS.workflow(name=WORKFLOW, max_recovery_attempts=None)
     def run_job(job_id: str) -> None:
         DBOS.run_step({"name": "run"}, runner.run, job_id)
@@ -64,11 +64,11 @@ def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
     DBOS.launch()
 
 
-def _keep_beating(heartbeat: Heartbeat, stop: threading.Event) -> None:
+def _keep_beating(heartbeat: Heartbeat, runner: Runner, stop: threading.Event) -> None:
     while not stop.wait(heartbeat.interval):
         try:
             heartbeat.beat()
-            heartbeat.recover_orphans()
+            heartbeat.recover_orphans(runner.delivered)
         except Exception:
             log.exception("the heartbeat failed")
             heartbeat.forget()

@@ -1,9 +1,10 @@
 """Whether this process can do its work, which means storing a decision."""
 
 import asyncio
+import secrets
 import time
 
-from sqlalchemy import Column, Integer, Table, update
+from sqlalchemy import Column, Integer, Table, delete, insert
 
 from whytree.service.context import Context
 from whytree.service.db import Moment, is_outage, metadata, now
@@ -51,7 +52,10 @@ class Health:
     def _write(self) -> bool:
         try:
             with self._db.write() as connection:
-                connection.execute(update(readiness_probe).values(written_at=now()))
+                # A row of its own, so that a machine that goes silent here holds no lock that another probe needs.
+                row = -1 - secrets.randbits(31)
+                connection.execute(insert(readiness_probe).values(id=row, written_at=now()))
+                connection.execute(delete(readiness_probe).where(readiness_probe.c.id == row))
         except Exception as error:
             if not is_outage(error):
                 raise

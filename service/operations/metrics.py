@@ -1,7 +1,8 @@
 """Counting requests and decisions.
 
-A count is one increment of a plain container, since prometheus-client's locks and shared files would cost a tenth
-of a decision. Under `serve --processes`, each process saves its counts in a folder, and a scrape adds them up.
+A count is one increment of a plain container. Under `serve --processes`, each process saves its counts in a folder,
+and a scrape adds them up. prometheus-client's multiprocess mode would take 7 µs a decision where this takes 0.6, and
+would keep a file for every helper process that ever ran.
 """
 
 import json

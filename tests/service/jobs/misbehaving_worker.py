@@ -4,6 +4,8 @@ import os
 import signal
 import time
 
+from sqlalchemy import exc
+
 from whytree.service.cli import main
 from whytree.service.training import job as training
 
@@ -16,6 +18,11 @@ def run(ctx, job):
         while True:
             job.progress(0.5, "hanging")
             time.sleep(0.05)
+    if name.startswith("cut-off"):  # meets an outage just as it loses the job
+        job.progress(0.5, "hanging")
+        while job.interruption is None:
+            time.sleep(0.05)
+        raise exc.TimeoutError
     if name.startswith("kills"):
         os.kill(os.getpid(), signal.SIGKILL)
     if name.startswith("raises"):

@@ -13,6 +13,7 @@ import pytest
 from tests.client import finish, new_name, ok, refused
 from tests.processes import Server, Worker, wait_until
 from tests.traffic import FEATURES, training_body
+from whytree.service.db import Database
 
 MISBEHAVING = [sys.executable, str(Path(__file__).with_name("misbehaving_worker.py")), "worker"]
 
@@ -154,6 +155,49 @@ def test_a_worker_that_is_told_to_stop_hands_its_job_back_at_no_cost(idle_server
     start_worker(url, worker_timeout_seconds=10)
     ended = reread(api, job, wait=300)
     assert (ended["status"], ended["attempts"]) == ("succeeded", 1)
+
+
+def test_a_job_ends_once_though_its_worker_was_cut_off_and_came_back(database_url, start_server, start_worker):
+    api = start_server(database_url, "--no-worker").client
+    first = start_worker(database_url, MISBEHAVING, worker_timeout_seconds=2)
+    job = start(api, "cut-off")
+    reach_stage(api, job, "hanging")
+    db = Database(database_url)
+    with db.write():  # on SQLite, a frozen process would keep the one write lock
+        first.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: psutil.Process(first.process.pid).status() == psutil.STATUS_STOPPED, "it to freeze")
+    db.close()
+    second = start_worker(database_url, MISBEHAVING, worker_timeout_seconds=2)
+    wait_until(lambda: reread(api, job)["attempts"] == 2, "another worker to take the job")
+    first.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: "a job was interrupted" in first.log.read_text(), "the first worker to come back")
+    assert reread(api, job, wait=1)["attempts"] == 2, "it must not take the job back"
+    for worker in (first, second):
+        worker.process.terminate()
+        worker.process.wait(60)
+    start_worker(database_url, worker_timeout_seconds=2)
+    assert reread(api, job, wait=60)["status"] == "succeeded"
+    assert versions(api, "cut-off") == [1]
+
+
+@pytest.mark.parametrize("status", ["SUCCESS", "PENDING"])
+def test_a_job_that_the_queue_has_lost_is_delivered_again(sqlite_url, start_server, start_worker, status):
+    """What a broken connection leaves: a workflow that ended without its job, or was taken and never begun."""
+    api, db = start_server(sqlite_url, "--no-worker").client, Database(sqlite_url)
+    job = start(api, "stranded")
+    with db.write() as connection:  # out of the worker's sight until it has started
+        connection.exec_driver_sql("UPDATE jobs SET status = 'cancelled'")
+        connection.exec_driver_sql("UPDATE workflow_status SET status = 'SUCCESS'")
+    worker = start_worker(sqlite_url, worker_timeout_seconds=1)
+    wait_until(lambda: "started" in worker.log.read_text(), "the worker")
+    with db.write() as connection:
+        connection.exec_driver_sql("UPDATE jobs SET status = 'queued'")
+        connection.exec_driver_sql(
+            "UPDATE workflow_status SET status = ?, executor_id = (SELECT id FROM workers)", (status,)
+        )
+    db.close()
+    ended = reread(api, job, wait=60)
+    assert (ended["status"], ended["attempts"], versions(api, "stranded")) == ("succeeded", 1, [1])
 
 
 def test_serve_restarts_its_worker(sqlite_url, start_server):

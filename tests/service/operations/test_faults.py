@@ -167,3 +167,13 @@ def test_a_backup_taken_under_load_restores_and_verifies(database_url, start_ser
     latest = ok(api.post("/predict", json={"model": model, "features": FEATURES}))["decision_id"]
     assert_nothing_lost(api, model, [*before, latest])
     assert finish(api, "/train", training_body(api, model))["version"] == 2
+
+
+def test_one_damaged_version_does_not_make_the_server_unready(sqlite_url, start_server, api, tmp_path):
+    server = start_server(sqlite_url, "--no-worker")
+    exported = api.get(f"/models/{small_model(api)}/versions/1/export").content
+    ok(server.client.post("/models/loans/import", content=exported), 201)
+    with closing(sqlite3.connect(tmp_path / "whytree.db")) as connection, connection:
+        connection.execute("UPDATE model_versions SET document = x'00'")
+    refused(server.client.post("/predict", json={"model": "loans", "features": FEATURES}), 503, "damaged")
+    assert readiness(server) == 200

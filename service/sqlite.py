@@ -1,0 +1,82 @@
+"""Connections to SQLite."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing, suppress
+from typing import Any
+from urllib.parse import quote
+
+from sqlalchemy import URL, Engine, create_engine, event
+
+_BUSY_SECONDS = 30
+_LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
+_LOOK_SECONDS = 0.01
+
+
+def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
+    url = _read_only(url) if read_only else url
+    engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1, hide_parameters=True)
+    if not read_only:
+        event.listen(engine, "connect", _prepare)
+        if writes:
+            event.listen(engine, "checkin", _Checkpoints().after_write)
+    return engine
+
+
+def _read_only(url: URL) -> URL:
+    if "uri" in url.query:
+        return url.update_query_dict({"mode": "ro"})
+    path = os.path.realpath(url.database or "")
+    # Reading a file in WAL mode makes two more beside it. With no log there and no way to make one, it cannot change.
+    frozen = not os.access(os.path.dirname(path), os.W_OK) and not os.path.exists(f"{path}-wal")
+    return url.set(database=f"file:{quote(path)}", query={"uri": "true", "mode": "ro", "immutable": f"{frozen:d}"})
+
+
+def _prepare(connection: sqlite3.Connection, record: Any) -> None:
+    connection.isolation_level = "IMMEDIATE"  # for DBOS, which leaves it to the driver to begin a transaction
+    _enter_wal_mode(connection)
+    for pragma in (
+        "synchronous = FULL",
+        "foreign_keys = ON",
+        "secure_delete = ON",  # erasure must reach the bytes
+        "wal_autocheckpoint = 0",
+        f"journal_size_limit = {_LOG_BYTES}",  # so the log's file is larger than this only while its content is
+    ):
+        connection.execute(f"PRAGMA {pragma}")
+    record.info["path"] = connection.execute("PRAGMA database_list").fetchall()[0][2]
+
+
+def _enter_wal_mode(connection: sqlite3.Connection) -> None:
+    """When two processes switch a new file at once, SQLite fails one of them without waiting."""
+    deadline = time.monotonic() + _BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+class _Checkpoints:
+    """Copies the write-ahead log into the database while holding the write lock, which SQLite's own checkpoints do not.
+
+    Up to SQLite 3.51.2, a commit that restarts the log just as another connection begins a checkpoint can later lose
+    pages: https://sqlite.org/wal.html#walresetbug. Under the lock there is no such commit.
+    """
+
+    def __init__(self) -> None:
+        self._looked_at = 0.0
+
+    def after_write(self, _connection: object, record: Any) -> None:
+        if time.monotonic() - self._looked_at < _LOOK_SECONDS or not (path := record.info.get("path")):
+            return
+        # If another writer has the lock, it comes here next. A full disk is reported by the next write.
+        with suppress(OSError, sqlite3.Error):
+            if os.path.getsize(f"{path}-wal") > _LOG_BYTES:
+                with closing(sqlite3.connect(path, timeout=0)) as lock, closing(sqlite3.connect(path)) as copier:
+                    lock.execute("BEGIN IMMEDIATE")
+                    copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        self._looked_at = time.monotonic()
