@@ -152,10 +152,18 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
     unknown = int(np.isnan(results.outcome).sum())
     if unknown == len(results.outcome):
         warnings.append(Notice("no_outcomes", "No outcome is known, so there are no error rates or historical gap."))
+    elif results.outcomes_selected:
+        approved, refused = results.outcomes_known
+        message = (
+            f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who got the favorable decision, and "
+            f"for {refused.hits:,} of the {refused.rows:,} who did not. True and false positive rates, their gaps, "
+            "the AUC and the historical gap need outcomes of both alike, so they are not given."
+        )
+        warnings.append(Notice("selected_outcomes", message))
     elif unknown:
         message = (
             f"The outcome of {unknown:,} of the {len(results.outcome):,} rows is not known. Error rates and the "
-            "historical gap rest on the others, and mislead if outcomes are known only for those who were approved."
+            "historical gap rest on the others, and mislead if those were picked, as by an earlier model's approval."
         )
         warnings.append(Notice("partial_outcomes", message))
     for attribute in attributes:

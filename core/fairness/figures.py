@@ -18,6 +18,7 @@ Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence
 
 THRESHOLD = 0.8
 CALIBRATION_BINS = 5
+_EVEN_OUTCOMES = 0.9  # the least ratio between the shares of the refused and the approved who have an outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,22 @@ class Results:
     def measure(self) -> Floats:
         """What the gap is a difference of means of."""
         return self.score if self.favorable is None else self.favorable.astype(np.float64)
+
+    @cached_property
+    def outcomes_known(self) -> tuple[Count, Count]:
+        """How many have an outcome, of those who got the favorable decision and of the others."""
+        approved, known = self.measure == 1, ~np.isnan(self.outcome)
+        first, second = (Count(int(known[rows].sum()), int(rows.sum())) for rows in (approved, ~approved))
+        return first, second
+
+    @cached_property
+    def outcomes_selected(self) -> bool:
+        """Whether having an outcome depends on the decision, as when only the approved get a loan to repay."""
+        if self.favorable is None or not all(side.rows for side in self.outcomes_known):
+            return False
+        rarer, commoner = sorted(self.outcomes_known, key=lambda side: side.rate)
+        interval = intervals.ratio(rarer, commoner).interval
+        return interval is not None and (not rarer.hits or interval[1] < _EVEN_OUTCOMES)
 
     @cached_property
     def score_spread(self) -> float:
@@ -142,7 +159,7 @@ def group_figures(
         own = _of_scores(tally, base, results) | (
             _of_numbers(tally, base, results)
             if results.favorable is None
-            else _of_decisions(tally, base, threshold) | _of_outcomes(tally, base)
+            else _of_decisions(tally, base, threshold) | _of_outcomes(tally, base, results)
         )
         missing = bool(grouping.missing[position])
         figures.append(GroupFigures(grouping.labels[position], len(rows), missing, tally is base, **own))
@@ -222,15 +239,18 @@ def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, An
     }
 
 
-def _of_outcomes(tally: _Tally, base: _Tally) -> dict[str, Any]:
+def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
+    # These two are taken within one decision or one range of scores, so they hold however outcomes were selected.
+    within = {"calibration": _calibration(tally), **_named(precision=intervals.proportion(tally.precise))}
+    if results.outcomes_selected:
+        return within
     opportunity, false_alarms = (tally.true_positive, base.true_positive), (tally.false_positive, base.false_positive)
     return {
-        "calibration": _calibration(tally),
+        **within,
         **_named(
             label_rate=intervals.proportion(tally.label),
             true_positive_rate=intervals.proportion(tally.true_positive),
             false_positive_rate=intervals.proportion(tally.false_positive),
-            precision=intervals.proportion(tally.precise),
             auc=_auc(tally),
         ),
         **_against(

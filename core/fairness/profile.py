@@ -13,6 +13,8 @@ from whytree.core.fairness.proxies import find_proxies, used_features
 from whytree.core.feedback import InputError
 from whytree.core.model import Model
 
+FEWEST_SHOWN = 10
+
 
 @dataclass(frozen=True)
 class ProxyUse:
@@ -41,12 +43,15 @@ class FairnessProfile:
 
 @dataclass(frozen=True)
 class LeafGroup:
-    """A group's training rows in one leaf, as a count and a share, beside its share of all training rows."""
+    """A group's training rows in one leaf, as a count and a share, beside its share of all training rows.
+
+    `count` and `share` are null where they could single out a few people.
+    """
 
     attribute: str
     group: str
-    count: int
-    share: float
+    count: int | None
+    share: float | None
     overall_share: float
 
 
@@ -103,13 +108,27 @@ def explain_fairness(profile: FairnessProfile, model: Model, leaf: int) -> LeafF
         features += np.flatnonzero(tree.slope[leaf]).tolist()
     on_path = {model.columns[feature].name for feature in features}
     position = int(np.searchsorted(tree.leaves, leaf))
-    counts = [(group, group.by_leaf[position]) for group in profile.groups]
-    rows = sum(count for group, count in counts if group.attribute == profile.protected[0]) or 1
+    groups = []
+    for attribute in profile.protected:
+        own = [group for group in profile.groups if group.attribute == attribute]
+        counts = [group.by_leaf[position] for group in own]
+        for group, count in zip(own, _suppressed(counts), strict=True):
+            groups.append(LeafGroup(attribute, group.group, count, count and count / sum(counts), group.share))
     return LeafFairness(
         protected_on_path=[name for name in profile.protected if name in on_path],
         proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
-        groups=[LeafGroup(group.attribute, group.group, count, count / rows, group.share) for group, count in counts],
+        groups=groups,
     )
+
+
+def _suppressed(counts: list[int]) -> list[int | None]:
+    """Hide each small count, and the next smallest until the leaf's size no longer gives the hidden ones away."""
+    hidden: list[int] = []
+    for at in sorted(range(len(counts)), key=counts.__getitem__):
+        exposed = bool(hidden) and (len(hidden) == 1 or sum(counts[other] for other in hidden) < FEWEST_SHOWN)
+        if counts[at] < FEWEST_SHOWN or exposed:
+            hidden.append(at)
+    return [None if at in hidden else count for at, count in enumerate(counts)]
 
 
 def check_profile(profile: FairnessProfile, model: Model) -> None:

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -22,6 +23,7 @@ from whytree.service.decisions.features import read_features
 from whytree.service.decisions.log import Logged, count_by_version, iter_decisions
 from whytree.service.decisions.schemas import Period
 from whytree.service.errors import Invalid, suggestion
+from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.version import Version
 from whytree.service.training.rows import load_targets, tested_rows
 
@@ -38,6 +40,11 @@ class Loaded:
 
 class _AnyValue(Column):
     """A column that learns its categories as it encodes them: a group that training never saw is still a group."""
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """The first spelling met of each label, by its folded case."""
+        return {}
 
     def encode(self, value: Value) -> float:
         if self.type == "categorical" and value is not None:
@@ -112,8 +119,7 @@ class Source:
         return f"{self.version.name}@{self.version.number}"
 
     def _test_rows(self) -> tuple[str, Bools]:
-        reason = "was imported, so its test rows are not on this server"
-        if not self.version.imported:
+        if (reason := why_rows_absent(self.ctx, self.version)) is None:
             dataset, chosen = tested_rows(self.ctx, self.version)
             if chosen.any():
                 return dataset, chosen
@@ -175,9 +181,11 @@ class Source:
 
     def _encoded_attributes(self, columns: Sequence[_AnyValue], decision: Logged) -> Iterator[float]:
         for column in columns:
-            value = None
+            reading, value = self.version.content.readings[column.name], None
             with suppress(ValueError):  # a column that was neither a feature nor protected was recorded unchecked
-                value = self.version.content.readings[column.name].read(decision.features.get(column.name))
+                value = reading.read(decision.features.get(column.name))
+            if isinstance(value, str) and not reading.match_case:  # the version has no labels of such a column
+                value = column.spellings.setdefault(value.casefold(), value)
             yield column.encode(value)
 
     def _encoded_outcome(self, outcome: Label | None) -> float:

@@ -200,6 +200,6 @@ class Reading:
                 fields["unit"] = own.unit
         if own.type == self.type == "date" and (own.date_format or own.date_order):
             fields |= {"date_format": own.date_format, "date_order": own.date_order}
-        if own.type == self.type == "categorical" and not self.labels:
+        if own.type == self.type == "categorical" and not self.labels:  # a column that the model does not use
             fields["labels"] = own.labels
         return replace(self, **fields)

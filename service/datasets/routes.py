@@ -74,5 +74,5 @@ def list_dataset_rows(
 
 @router.delete("/{id}", status_code=204)
 def delete_dataset(ctx: AppContext, caller: Admin, id: Annotated[Text, Path()]) -> None:
-    """Delete a data set. Answers 409 while a model version or an unfinished job uses it."""
+    """Delete a data set for good. Its versions go on deciding. Answers 409 while an unfinished job uses it."""
     store.delete_dataset(ctx, id, caller)

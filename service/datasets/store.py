@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select
-from sqlalchemy.exc import IntegrityError
+from sqlalchemy import Connection, Row, column, delete, insert, select, table, update
 
 from whytree.core.columns import Value
 from whytree.service.context import Context
@@ -23,6 +22,7 @@ from whytree.service.keys.access import Caller
 from whytree.service.paging import Page, Paging, cursor_after, page_of, read_cursor
 
 FORMAT_VERSION = 1
+_VERSIONS = table("model_versions", column("dataset_id"), column("test_dataset_id"))
 _OWN_COLUMNS = [name for name in DatasetSummary.model_fields if name in datasets.c]
 _SUMMARY = [
     datasets.c[name] if name in _OWN_COLUMNS else datasets.c.document[name].label(name)
@@ -70,22 +70,20 @@ def dataset_rows(ctx: Context, id: str, paging: Paging) -> RowPage:
 
 
 def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:
-    try:
-        with ctx.db.write() as connection:
-            gone = connection.execute(
-                delete(datasets).where(datasets.c.id == id).returning(datasets.c.file_id, datasets.c.name)
-            ).first()
-            if gone is None:
-                raise _not_found(id)
-            if uses_dataset(connection, id):
-                raise Conflict(
-                    "dataset_in_use", f"A job is using the data set {id!r}. Cancel it, or wait for it to end."
-                )
-            keep_file(connection, gone.file_id, kept=False)
-            record_event(connection, caller, "dataset_deleted", id, {"name": gone.name})
-    except IntegrityError:
-        detail = f"A model version was trained or tested on the data set {id!r}, which is kept as its evidence."
-        raise Conflict("dataset_in_use", detail) from None
+    """Versions that learned from it keep its name and hash, and go on deciding."""
+    with ctx.db.write() as connection:
+        found = select(datasets.c.file_id, datasets.c.name).where(datasets.c.id == id).with_for_update()
+        if (gone := connection.execute(found).first()) is None:
+            raise _not_found(id)
+        if uses_dataset(connection, id):
+            raise Conflict(
+                "dataset_in_use", f"A job is using the data set {gone.name!r}. Cancel it, or wait for it to end."
+            )
+        for link in _VERSIONS.c:
+            connection.execute(update(_VERSIONS).where(link == id).values({link: None}))
+        connection.execute(delete(datasets).where(datasets.c.id == id))
+        keep_file(connection, gone.file_id, kept=False)
+        record_event(connection, caller, "dataset_deleted", id, {"name": gone.name})
     remove_unkept(ctx, gone.file_id)
 
 

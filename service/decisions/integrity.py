@@ -1,4 +1,4 @@
-"""Checks of stored rows against their hashes. A row may have been altered into anything, so none of these raises."""
+"""Checks of stored rows against their hashes. A row may have been altered into anything, and must only fail them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,13 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, select
 
+from whytree.service.context import Context
 from whytree.service.decisions import hashing
 from whytree.service.decisions.schemas import LogProblem
 from whytree.service.decisions.tables import blocks
+from whytree.service.errors import Conflict
+from whytree.service.models.cache import load_version
+from whytree.service.models.version import Version
 
 MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 """What reading a row raises if it holds a null, the wrong type or broken JSON."""
@@ -38,6 +42,22 @@ def matches_its_hash(row: Any) -> bool:
     except MALFORMED:
         return False
     return expected == row.hash and unused.count(None) == len(unused)
+
+
+def require_unaltered(ctx: Context, row: Any) -> Version:
+    """The version that made a recorded decision, if both are as they were written."""
+    if matches_its_hash(row):
+        version = load_version(ctx, row.model, row.version)
+        if version.sha256 == row.version_sha256.hex():
+            return version
+    raise record_altered(row)
+
+
+def record_altered(row: Any) -> Conflict:
+    detail = (
+        f"Decision {row.id} or the version that made it has been altered. Run `whytree verify` to learn what changed."
+    )
+    return Conflict("record_altered", detail)
 
 
 def block_name(block: Any) -> str:

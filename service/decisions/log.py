@@ -13,11 +13,11 @@ from whytree.core.feedback import Notice
 from whytree.service.context import Context
 from whytree.service.decisions import clock
 from whytree.service.decisions.answers import as_on_the_day, replays
-from whytree.service.decisions.integrity import MALFORMED, matches_its_hash
+from whytree.service.decisions.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.decisions.retries import Gone
 from whytree.service.decisions.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation
 from whytree.service.decisions.tables import blocks, decisions, outcomes
-from whytree.service.errors import Conflict, Forbidden, NotFound, Problem
+from whytree.service.errors import Forbidden, NotFound, Problem
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import load_version, resolve
 from whytree.service.paging import Page, page_of
@@ -25,7 +25,6 @@ from whytree.service.paging import Page, page_of
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 _ROWS_A_READ = 2000
 _WITH_OUTCOME = decisions.outerjoin(outcomes)
-_ALTERED = "Decision {} or the version that made it has been altered. Run `whytree verify` to learn what changed."
 
 
 class Logged(NamedTuple):
@@ -84,12 +83,12 @@ def listed(ctx: Context, row: Row[Any]) -> dict[str, Any]:
     """A row of `search` as the fields of a `RecordedDecision`. One that was altered is shown as it is, and marked."""
     if (fields := _as_answered(ctx, row, explain=False)) is not None:
         return fields
-    warning = Notice("record_altered", _ALTERED.format(row.id))
+    warning = Notice("record_altered", record_altered(row).detail)
     try:
         fields = {**orjson.loads(row.result), "warnings": [warning], "path": [], **_circumstances(row)}
         return dict(RecordedDecision.model_validate(fields))
     except MALFORMED:
-        raise Conflict("record_altered", _ALTERED.format(row.id)) from None
+        raise record_altered(row) from None
 
 
 def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExplanation:
@@ -105,7 +104,7 @@ def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExpl
     if row.erased_by is not None:
         raise Gone("decision_erased", f"Decision {row.id} was made at {row.decided_at}, and has since been erased.")
     if (fields := _as_answered(ctx, row, explain=True)) is None:
-        raise Conflict("record_altered", _ALTERED.format(row.id))
+        raise record_altered(row)
     cutoff = load_version(ctx, row.model, row.version).model.cutoff
     return RecordedExplanation.model_validate({**fields, "cutoff": cutoff, "sealed_at": row.sealed_at})
 
@@ -118,11 +117,9 @@ def unknown_decision(decision_id: str, field: str) -> NotFound:
 def _as_answered(ctx: Context, row: Row[Any], explain: bool) -> dict[str, Any] | None:
     """None if the record, or its version, is no longer what made the decision."""
     with suppress(Problem, *MALFORMED):
-        version = load_version(ctx, row.model, row.version)
-        if matches_its_hash(row) and version.sha256 == row.version_sha256.hex():
-            answer = as_on_the_day(version, row, explain)
-            if replays(answer.decided, orjson.loads(row.result)):
-                return answer.body() | _circumstances(row)
+        answer = as_on_the_day(require_unaltered(ctx, row), row, explain)
+        if replays(answer.decided, orjson.loads(row.result)):
+            return answer.body() | _circumstances(row)
     return None
 
 
@@ -148,19 +145,21 @@ def iter_decisions(
     *,
     newest_first: bool = False,
 ) -> Iterator[Logged]:
-    """A model's decisions from `start` until before `end`, in order of time, less those erased."""
-    query = select(*decisions.c["id", "version", "features", "result"], outcomes.c.outcome).select_from(_WITH_OUTCOME)
-    query = _within(query, start, end).where(decisions.c.model == model)
+    """A model's decisions from `start` until before `end`, in order of time, less those erased. Each is checked."""
+    query = _within(select(decisions, outcomes.c.outcome).select_from(_WITH_OUTCOME), start, end)
+    query = query.where(decisions.c.model == model)
     if version is not None:
         query = query.where(decisions.c.version == version)
-    for decision_id, number, sent, stored, reported in stream(ctx, query, newest_first=newest_first):
+    for row in stream(ctx, query, newest_first=newest_first):
+        require_unaltered(ctx, row)
         try:
-            features, result, outcome = orjson.loads(sent), orjson.loads(stored), reported and orjson.loads(reported)
+            features, result = orjson.loads(row.features), orjson.loads(row.result)
+            outcome = row.outcome and orjson.loads(row.outcome)
             logged = Logged(
-                decision_id, number, features, result["leaf"], result["prediction"], result["favorable"], outcome
+                row.id, row.version, features, result["leaf"], result["prediction"], result["favorable"], outcome
             )
         except MALFORMED:
-            raise Conflict("record_altered", _ALTERED.format(decision_id)) from None
+            raise record_altered(row) from None
         yield logged
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from whytree.core.columns import Label, label_key
 from whytree.service.context import Context
 from whytree.service.db import dialect_insert, now
+from whytree.service.decisions.integrity import require_unaltered
 from whytree.service.decisions.log import unknown_decision
 from whytree.service.decisions.retries import Gone
 from whytree.service.decisions.schemas import Outcome, OutcomeReceipt, OutcomeReport
@@ -16,7 +17,6 @@ from whytree.service.decisions.scoring import batch_too_large
 from whytree.service.decisions.tables import decisions, outcomes
 from whytree.service.errors import Invalid, suggestion
 from whytree.service.keys.access import Caller
-from whytree.service.models.cache import load_version
 from whytree.service.models.version import Version
 
 _IDS_A_QUERY = 5000
@@ -35,8 +35,7 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
     with ctx.db.read() as connection:
         found = _decisions_of(connection, reported)
     for where, row in reported.items():
-        decision = found[row.decision_id]
-        label = _read_outcome(load_version(ctx, decision.model, decision.version), row.outcome, f"{where}outcome")
+        label = _read_outcome(require_unaltered(ctx, found[row.decision_id]), row.outcome, f"{where}outcome")
         if values.setdefault(row.decision_id, text := orjson.dumps(label).decode()) != text:
             detail = f"{where}outcome contradicts an earlier row for decision {row.decision_id}. Send one of them."
             raise Invalid("contradictory_outcomes", detail, f"{where}outcome")
@@ -51,7 +50,7 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
 
 def _decisions_of(connection: Connection, reported: dict[str, Outcome]) -> dict[str, Any]:
     ids = sorted({row.decision_id for row in reported.values()})
-    query = select(*decisions.c["id", "model", "version", "erased_by"], outcomes.c.outcome).outerjoin(outcomes)
+    query = select(decisions, outcomes.c.outcome).outerjoin(outcomes)
     query = query.order_by(decisions.c.id).with_for_update(read=True, of=decisions)
     found = {
         row.id: row

@@ -8,6 +8,7 @@ from sqlalchemy import Row, delete, select
 
 from whytree.service.context import Context
 from whytree.service.decisions import clock
+from whytree.service.decisions.integrity import require_unaltered
 from whytree.service.decisions.tables import decisions, idempotency_keys
 from whytree.service.errors import Invalid, Problem
 from whytree.service.keys.access import Caller
@@ -56,6 +57,8 @@ def first_attempt(ctx: Context, retry: Retry, *, erased_too: bool = False) -> Se
     if len(rows) < claim.size or (not erased_too and any(row.erased_by is not None for row in rows)):
         detail = "The first answer to this Idempotency-Key has been erased. Send a new key to get a new decision."
         raise Gone("decision_erased", detail, "Idempotency-Key")
+    for row in rows:
+        require_unaltered(ctx, row)
     return rows
 
 

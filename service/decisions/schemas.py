@@ -2,6 +2,7 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
+import orjson
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -38,33 +39,72 @@ def _checked_as(schema: core_schema.CoreSchema, kind: str, message: str) -> GetP
     return GetPydanticSchema(lambda _source, _handler: checked)
 
 
-def _short_text(what: str, shortest: int, longest: int) -> GetPydanticSchema:
-    message = f"{what} is text in quotes, of {shortest} to {longest} characters, with no NUL or lone surrogate"
-    return _checked_as(_text(shortest, longest), "bad_text", message)
+def _checked_whole(value: Any) -> Any:
+    """A list or an object, which no feature can be. The log keeps it, if it can do so exactly."""
+    try:
+        text = orjson.dumps(value)
+    except TypeError:
+        raise ValueError from None
+    if not isinstance(value, list | dict) or len(text) > _LONGEST_VALUE or orjson.loads(text) != value:
+        raise ValueError
+    return value
+
+
+def _any_of(*choices: core_schema.CoreSchema) -> core_schema.CoreSchema:
+    return core_schema.union_schema(list(choices), mode="left_to_right")
+
+
+_AS_DIGITS = core_schema.no_info_after_validator_function(
+    str, core_schema.int_schema(strict=True, gt=-(10**255), lt=10**255)
+)
+_SCALARS = (
+    core_schema.int_schema(strict=True, ge=-(2**63), le=2**63 - 1),
+    core_schema.float_schema(strict=True, gt=-(2**63), lt=2**63),
+    _text(0, _LONGEST_VALUE),
+    core_schema.bool_schema(strict=True),
+    _AS_DIGITS,  # a longer whole number is a code, whose last digits a float would lose
+    core_schema.float_schema(strict=True, allow_inf_nan=False),
+)
+_SCALAR_RULE = (
+    f"a value is a finite number, true, false, null, or text of at most {_LONGEST_VALUE:,} characters "
+    "with no NUL character or lone surrogate"
+)
+
+
+def _json_types(*kinds: str) -> WithJsonSchema:
+    return WithJsonSchema({"anyOf": [{"type": kind} for kind in kinds]})
 
 
 Scalar: TypeAlias = Annotated[
     bool | int | float | str | None,
-    _checked_as(
-        core_schema.nullable_schema(
-            core_schema.union_schema(
-                [
-                    core_schema.int_schema(strict=True, ge=-(2**63), le=2**63 - 1),
-                    core_schema.float_schema(strict=True, allow_inf_nan=False),
-                    _text(0, _LONGEST_VALUE),
-                    core_schema.bool_schema(strict=True),
-                ],
-                mode="left_to_right",
-            )
-        ),
-        "bad_value",
-        f"a value is a finite number, true, false, null, or text of at most {_LONGEST_VALUE:,} characters "
-        "with no NUL character or lone surrogate",
-    ),
-    WithJsonSchema({"anyOf": [{"type": kind} for kind in ("number", "string", "boolean", "null")]}),
+    _checked_as(core_schema.nullable_schema(_any_of(*_SCALARS)), "bad_value", _SCALAR_RULE),
+    _json_types("number", "string", "boolean", "null"),
 ]
-ApplicantId: TypeAlias = Annotated[str, _short_text("an applicant's ID", 1, 256)]
-_FeatureName: TypeAlias = Annotated[str, _short_text("a feature's name", 0, 1000), WithJsonSchema({"type": "string"})]
+SentValue: TypeAlias = Annotated[
+    Any,
+    _checked_as(
+        core_schema.nullable_schema(_any_of(*_SCALARS, core_schema.no_info_plain_validator_function(_checked_whole))),
+        "bad_value",
+        f"{_SCALAR_RULE}. A name that is no feature may hold a list or an object, of as many bytes in JSON",
+    ),
+    _json_types("number", "string", "boolean", "null", "array", "object"),
+]
+ApplicantId: TypeAlias = Annotated[
+    str,
+    _checked_as(
+        _any_of(_text(1, 256), _AS_DIGITS),
+        "bad_text",
+        "an applicant's ID is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
+    ),
+    WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": 256}, {"type": "integer"}]}),
+]
+_FeatureName: TypeAlias = Annotated[
+    str,
+    _checked_as(
+        _text(0, 1000), "bad_text", "a feature's name has at most 1000 characters, and no NUL or lone surrogate"
+    ),
+    WithJsonSchema({"type": "string"}),
+]
 _ModelReference: TypeAlias = Annotated[
     str, Field(max_length=200, description="`loans`, `loans@3` or `loans@challenger`.")
 ]
@@ -73,7 +113,7 @@ _Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-
 
 class Applicant(Body):
     applicant_id: ApplicantId | None = Field(None, description="Your own ID for the person, for search and erasure.")
-    features: dict[_FeatureName, Scalar] = Field(
+    features: dict[_FeatureName, SentValue] = Field(
         fail_fast=True, description="Every feature of the version; null where missing."
     )
 
@@ -142,7 +182,7 @@ class ExplanationBatch(BaseModel):
 class _Circumstances(BaseModel):
     decided_at: datetime
     caller: str = Field(description="The name of the key that asked.")
-    features: dict[str, Scalar] = Field(description="As they were sent.")
+    features: dict[str, SentValue] = Field(description="As they were sent.")
     outcome: Label | None = Field(description="What really happened, if that has been reported.")
 
 

@@ -41,7 +41,7 @@ def read_applicants(
     applicants = []
     for row, own_id in enumerate(ids):
         fields = {
-            "applicant_id": str(own_id) if type(own_id) is int else None if own_id == "" else own_id,
+            "applicant_id": None if own_id == "" else own_id,
             "features": {name: values[row] for name, values in columns.items()},
         }
         try:

@@ -10,6 +10,7 @@ from whytree.service.errors import Invalid
 from whytree.service.inference_protocol.schemas import Datatype, Element, RequestInput
 
 _LENGTH = struct.Struct("<I")  # precedes each element of a BYTES tensor
+_NARROW = ("FP16", "FP32")
 _JSON_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "BOOL": ((bool,), "true or false"),
     "BYTES": ((str,), "text"),
@@ -35,6 +36,12 @@ def from_json(tensor: RequestInput, data: list[Any], rows: int) -> list[Element 
         limits = np.iinfo(_dtype(tensor.datatype))
         if any(element is not None and not limits.min <= element <= limits.max for element in elements):
             raise bad_tensor(tensor, f"is {tensor.datatype}, so it must lie from {limits.min:,} to {limits.max:,}.")
+    if tensor.datatype in _NARROW:
+        try:
+            with np.errstate(over="raise"):
+                return _from_array(np.array(elements, _dtype(tensor.datatype)), tensor.datatype)
+        except ArithmeticError:
+            raise bad_tensor(tensor, f"holds a number that is too large for {tensor.datatype}. Send FP64.") from None
     return [element if element == element else None for element in elements]
 
 
@@ -44,9 +51,12 @@ def from_bytes(tensor: RequestInput, raw: memoryview, rows: int) -> list[Element
     dtype = _dtype(tensor.datatype)
     if len(raw) != rows * dtype.itemsize:
         raise bad_tensor(tensor, f"has {len(raw):,} bytes, but its shape and datatype need {rows * dtype.itemsize:,}.")
-    array = np.frombuffer(raw, dtype)
+    return _from_array(np.frombuffer(raw, dtype), tensor.datatype)
+
+
+def _from_array(array: np.ndarray, datatype: Datatype) -> list[Element | None]:
     elements = array.tolist()
-    if tensor.datatype in ("FP16", "FP32"):
+    if datatype in _NARROW:
         # 0.1 in 32 bits widens to 0.10000000149, which is over a threshold of 0.1. Its shortest digits are what
         # the sender wrote.
         elements = [wide if wide.is_integer() else float(str(own)) for wide, own in zip(elements, array, strict=True)]

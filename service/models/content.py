@@ -4,7 +4,8 @@ Every field here, and every dataclass that it embeds, is part of that format. A 
 suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,6 +15,7 @@ from whytree.core.document import ModelDocument
 from whytree.core.explain.feature_info import FeatureInfo
 from whytree.core.explain.wording import Wording
 from whytree.core.fairness.drift import DriftBaseline
+from whytree.core.fairness.groups import MOST_CATEGORIES
 from whytree.core.fairness.profile import FairnessProfile
 from whytree.core.feedback import Notice
 from whytree.core.metrics import Metrics
@@ -83,6 +85,19 @@ class Content(Setup):
     fairness: FairnessProfile
     drift: DriftBaseline
     report: Report
+
+
+def without_unused_labels(content: Content, features: Collection[str]) -> Content:
+    """A version is kept for ever, and a column that it does not use may list people's names."""
+    groups = {(group.attribute, group.group) for group in content.fairness.groups}
+
+    def kept(name: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if name in features or name == content.target or (name in content.protected and len(labels) <= MOST_CATEGORIES):
+            return labels
+        return tuple(label for label in labels if (name, label) in groups)
+
+    readings = {name: replace(each, labels=kept(name, each.labels)) for name, each in content.readings.items()}
+    return content.model_copy(update={"readings": readings})
 
 
 class VersionFile(Stored):

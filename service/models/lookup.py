@@ -6,6 +6,7 @@ from sqlalchemy import Connection, Row, select
 from sqlalchemy.sql import ColumnElement
 
 from whytree.service.errors import NotFound, suggestion
+from whytree.service.models.names import PRODUCTION
 from whytree.service.models.tables import aliases, model_versions, models
 
 
@@ -35,6 +36,9 @@ def aliases_of(connection: Connection, name: str) -> dict[str, int]:
 def alias_target(connection: Connection, name: str, alias: str) -> int:
     known = aliases_of(connection, name)
     if alias not in known:
-        model_row(connection, name)
-        raise NotFound("unknown_alias", f"Model {name!r} has no alias {alias!r}. {suggestion(alias, known)}", "model")
+        latest = model_row(connection, name).latest_version
+        advice = suggestion(alias, known)
+        if alias == PRODUCTION:
+            advice = f"Promote a version with PUT /models/{name}/aliases/production, or name one: {name}@{latest}."
+        raise NotFound("unknown_alias", f"Model {name!r} has no alias {alias!r}. {advice}", "model")
     return known[alias]

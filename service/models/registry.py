@@ -7,17 +7,25 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, insert, select
 
+from whytree.core.feedback import Notice
 from whytree.service.context import Context
 from whytree.service.db import dialect_insert, now
 from whytree.service.keys.access import Caller
 from whytree.service.models.aliases import move_alias
 from whytree.service.models.cache import load_version
 from whytree.service.models.content import Draft, Setup
-from whytree.service.models.lookup import aliases_of, model_row
+from whytree.service.models.lookup import aliases_of, model_row, version_fields
 from whytree.service.models.names import PRODUCTION
-from whytree.service.models.schemas import AliasChange, ModelDetail, ModelSummary, VersionDetail, VersionSummary
+from whytree.service.models.schemas import (
+    AliasChange,
+    ModelDetail,
+    ModelSummary,
+    Published,
+    VersionDetail,
+    VersionSummary,
+)
 from whytree.service.models.tables import alias_changes, model_versions, models
-from whytree.service.models.version import write_document
+from whytree.service.models.version import Version, write_document
 from whytree.service.paging import Page, Paging, page_of
 
 
@@ -56,8 +64,12 @@ def publish(
     slot: int = 0,
     *,
     promote: bool = False,
+    doubtful: bool = False,
 ) -> int:
-    """Store a `version_row` as the model's next version, unless this job already has, and return its number."""
+    """Store a `version_row` as the model's next version, unless this job already has, and return its number.
+
+    A model's first version goes into production unasked, unless it is `doubtful`.
+    """
     versions = model_versions.c
     if job_id is not None:
         earlier = connection.scalar(select(versions.version).where(versions.job_id == job_id, versions.slot == slot))
@@ -72,9 +84,43 @@ def publish(
     ).scalar_one()
     origin = {"created_at": now(), "created_by": caller.name, "job_id": job_id, "slot": slot}
     connection.execute(insert(model_versions), {"model": name, "version": number, **origin, **row})
-    if promote or number == 1:
+    if promote or (number == 1 and not doubtful):
         move_alias(connection, name, PRODUCTION, number, caller)
     return number
+
+
+def is_doubtful(draft: Draft) -> bool:
+    """Whether it approves and refuses people by a column that seems to be known only after the outcome."""
+    leaks = any(warning.code == "target_leak" for warning in draft.content.report.warnings)
+    return leaks and draft.model.favorable is not None
+
+
+def published(connection: Connection, name: str, number: int, draft: Draft) -> Published:
+    """The answer to a training or an import."""
+    warnings = list(draft.content.report.warnings)
+    if PRODUCTION not in aliases_of(connection, name):
+        cause = "A column gives the target away, so this version is not in production. " * is_doubtful(draft)
+        message = (
+            f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
+            f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'
+        )
+        warnings.append(Notice("not_in_production", message))
+    return Published(model=name, version=number, warnings=warnings)
+
+
+def why_rows_absent(ctx: Context, version: Version) -> str | None:
+    """What ends a sentence that starts with the version's name. None if its training and test rows are here."""
+    if version.imported:
+        return "was imported, so its training and test rows are not on this server"
+    with ctx.db.read() as connection:
+        row = version_fields(
+            connection, version.name, version.number, *model_versions.c["dataset_id", "test_dataset_id"]
+        )
+    if row.dataset_id is None:
+        return f"was trained on {version.content.dataset_name!r}, whose rows have been deleted"
+    if row.test_dataset_id is None and version.content.test_dataset is not None:
+        return "was tested on a data set whose rows have been deleted"
+    return None
 
 
 def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:
@@ -102,7 +148,8 @@ def _pointing_at(aliases: dict[str, int], number: int) -> list[str]:
 
 def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummary]:
     versions = model_versions.c
-    query = select(*versions["version", "summary", "dataset_id", "created_at", "created_by"])
+    imported = versions.held_out.is_(None).label("imported")
+    query = select(*versions["version", "summary", "created_at", "created_by"], imported)
     with ctx.db.read() as connection:
         model_row(connection, name)
         aliases = aliases_of(connection, name)
@@ -113,7 +160,7 @@ def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummar
                 model=name,
                 version=row.version,
                 aliases=_pointing_at(aliases, row.version),
-                imported=row.dataset_id is None,
+                imported=row.imported,
                 created_at=row.created_at,
                 created_by=row.created_by,
             )
@@ -138,6 +185,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         fingerprint=version.fingerprint,
         sha256=version.sha256,
         imported=version.imported,
+        has_rows=why_rows_absent(ctx, version) is None,
         created_at=version.created_at,
         created_by=version.created_by,
         features=[column.name for column in model.columns],

@@ -60,7 +60,11 @@ class VersionSummary(BaseModel):
 
 
 class VersionDetail(Report, Setup, VersionSummary):
-    sha256: str = Field(description="A hash of the whole export file.")
+    sha256: str = Field(description="A hash of the whole version, as it is stored.")
+    has_rows: bool = Field(
+        description="False if it was imported, or its data set was deleted. Node splits, alternatives, and audits and "
+        "comparisons on its test rows need the rows. Decisions and explanations do not."
+    )
     features: list[str] = Field(description="What a request for a decision must send.")
     columns: list[Column]
     classes: list[Label]

@@ -20,12 +20,13 @@ model_versions = Table(
     # A job that runs twice finds here what it published the first time. `slot` numbers the versions of one job.
     Column("job_id", String),
     Column("slot", Integer, nullable=False),
-    # Null in an imported version, whose rows stayed behind.
+    # Null in an imported version, whose rows stayed behind, and once the data set is deleted.
     Column("dataset_id", String, ForeignKey("datasets.id"), index=True),
     Column("test_dataset_id", String, ForeignKey("datasets.id"), index=True),
     Column("sha256", String, nullable=False),
     Column("summary", JSON, nullable=False),  # what lists show, so that they read no document
-    Column("held_out", LargeBinary),  # one bit for each row of the data set, first row in the highest bit
+    # One bit for each row of the data set, first row in the highest bit. Null only in an imported version.
+    Column("held_out", LargeBinary),
     Column("document", LargeBinary, nullable=False),
     UniqueConstraint("job_id", "slot"),
 )

@@ -11,26 +11,33 @@ from whytree.service.errors import Invalid
 from whytree.service.events import record_event
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import forget_aliases
-from whytree.service.models.content import FORMAT_VERSION, Draft, VersionFile
+from whytree.service.models.content import FORMAT_VERSION, Draft, VersionFile, without_unused_labels
 from whytree.service.models.lookup import version_fields
-from whytree.service.models.registry import publish, version_row
+from whytree.service.models.registry import is_doubtful, publish, published, version_row
 from whytree.service.models.schemas import Published
 from whytree.service.models.tables import model_versions
 
 
 def export_version(ctx: Context, name: str, number: int) -> bytes:
+    """The stored document, less the labels of unused columns, which release 1.0.0 stored with it."""
     with ctx.db.read() as connection:
-        return version_fields(connection, name, number, model_versions.c.document).document
+        document = version_fields(connection, name, number, model_versions.c.document).document
+    file = VersionFile.model_validate_json(document)
+    content = without_unused_labels(file.content, [column.name for column in file.model.columns])
+    if content.readings == file.content.readings:
+        return document
+    return file.model_copy(update={"content": content}).model_dump_json().encode()
 
 
 def import_version(ctx: Context, name: str, body: bytes, caller: Caller, *, promote: bool = False) -> Published:
     draft = _read_file(body)
     row = version_row(draft)
     with ctx.db.write() as connection:
-        number = publish(connection, name, row, caller, None, promote=promote)
+        number = publish(connection, name, row, caller, None, promote=promote, doubtful=is_doubtful(draft))
         record_event(connection, caller, "version_imported", f"{name}@{number}", {"sha256": row["sha256"]})
+        answer = published(connection, name, number, draft)
     forget_aliases(ctx)
-    return Published(model=name, version=number, warnings=draft.content.report.warnings)
+    return answer
 
 
 def _refusal(why: str) -> Invalid:

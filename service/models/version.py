@@ -11,7 +11,7 @@ from sqlalchemy import Row
 from whytree.core.document import fingerprint, from_document, to_document
 from whytree.core.explain.explainer import Explainer
 from whytree.core.model import Model
-from whytree.service.models.content import Content, Draft, VersionFile
+from whytree.service.models.content import Content, Draft, VersionFile, without_unused_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ def write_document(draft: Draft) -> VersionFile:
         format_version=1,
         fingerprint=fingerprint(draft.model),
         model=to_document(draft.model),
-        content=draft.content,
+        content=without_unused_labels(draft.content, [column.name for column in draft.model.columns]),
     )
 
 
@@ -53,5 +53,5 @@ def read_version(row: Row[Any]) -> Version:
         hashlib.sha256(row.document).hexdigest(),
         row.created_at,
         row.created_by,
-        imported=row.dataset_id is None,
+        imported=row.held_out is None,
     )

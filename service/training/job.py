@@ -10,7 +10,7 @@ from whytree.service.context import Context
 from whytree.service.datasets.advice import training_warnings
 from whytree.service.jobs.running import RunningJob
 from whytree.service.models.content import Draft, Method
-from whytree.service.models.registry import publish, version_row
+from whytree.service.models.registry import is_doubtful, publish, published, version_row
 from whytree.service.models.schemas import Published
 from whytree.service.training.draft import make_draft
 from whytree.service.training.plan import plan_training
@@ -25,8 +25,10 @@ def run(ctx: Context, job: RunningJob) -> Published:
     draft = train(ctx, request, job.progress)
     row = version_row(draft)
     with job.publishing() as connection:
-        number = publish(connection, request.model, row, job.caller, job.id, promote=request.promote)
-    return Published(model=request.model, version=number, warnings=draft.content.report.warnings)
+        number = publish(
+            connection, request.model, row, job.caller, job.id, promote=request.promote, doubtful=is_doubtful(draft)
+        )
+        return published(connection, request.model, number, draft)
 
 
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:

@@ -16,6 +16,7 @@ from whytree.service.datasets.store import get_dataset
 from whytree.service.errors import Conflict, Invalid
 from whytree.service.models.content import Direction, Setup
 from whytree.service.models.lookup import version_fields
+from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.tables import model_versions
 from whytree.service.models.version import Version
 from whytree.service.training.target import class_positions
@@ -136,9 +137,10 @@ def _pick(X: Floats, chosen: Bools) -> Floats:
 
 
 def _held_out(ctx: Context, version: Version) -> Bools:
-    if version.imported:
-        detail = f"{version.name}@{version.number} was imported, so its training and test rows are not on this server."
-        raise Conflict("rows_absent", f"{detail} Ask the server that trained it, or name a data set where you can.")
+    if reason := why_rows_absent(ctx, version):
+        advice = "Ask the server that trained it" if version.imported else "Train a new version on rows that you hold"
+        detail = f"{version.name}@{version.number} {reason}. {advice}, or name a data set where you can."
+        raise Conflict("rows_absent", detail)
     with ctx.db.read() as connection:
         bits = version_fields(connection, version.name, version.number, model_versions.c.held_out).held_out
     n_rows = get_dataset(ctx, version.content.dataset).rows

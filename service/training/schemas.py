@@ -11,9 +11,10 @@ from whytree.core.select.instability import MOST_RESAMPLES
 from whytree.service.examples import TRAIN_EXAMPLE
 from whytree.service.models.content import Direction
 from whytree.service.models.names import ModelName
-from whytree.service.schemas import Body, Text
+from whytree.service.schemas import Body, Text, storable
 
 DEFAULT_TEST_FRACTION = 0.2
+_LONGEST_WORDING = 1000
 
 
 class Resampling(Body):
@@ -48,7 +49,19 @@ class TrainRequest(Body):
     seed: int = Field(0, ge=0, lt=2**32)
     feature_info: dict[Text, FeatureInfo] = Field({}, description="Wording and limits for explanations, by column.")
     instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
-    promote: bool = Field(False, description="Make the new version `production`. A model's first always is.")
+    promote: bool = Field(
+        False, description="Make the new version `production`. A model's first is, unless it has a `target_leak`."
+    )
+
+    @field_validator("feature_info")
+    @classmethod
+    def _short_wording(cls, given: dict[str, FeatureInfo]) -> dict[str, FeatureInfo]:
+        """This text is repeated in every explanation."""
+        for name, info in given.items():
+            for option, text in vars(info).items():
+                if isinstance(text, str) and len(storable(text)) > _LONGEST_WORDING:
+                    raise ValueError(f"the {option} of {name!r} is over the limit of {_LONGEST_WORDING:,} characters")
+        return given
 
     @field_validator("params", "cutoff", "costs", "approval_rate", "test_fraction", "seed", mode="before")
     @classmethod

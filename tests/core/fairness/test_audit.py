@@ -13,7 +13,7 @@ from whytree.core.fairness.direct_use import direct_use
 from whytree.core.fairness.drift import drift_baseline, typical_row
 from whytree.core.fairness.figures import results_of
 from whytree.core.fairness.groups import group_rows
-from whytree.core.fairness.profile import explain_fairness, fairness_profile
+from whytree.core.fairness.profile import FairnessProfile, GroupProfile, explain_fairness, fairness_profile
 from whytree.core.fairness.proxies import find_proxies
 from whytree.core.fairness.tracing import GapTracer
 from whytree.core.feedback import InputError
@@ -91,6 +91,25 @@ def test_proxy_strength_is_a_held_out_auc():
         "band": (True, False),
         "zip": (False, False),
     }
+
+
+@pytest.mark.parametrize(
+    ("counts", "shown"),
+    [
+        ([40, 10], [40, 10]),
+        ([40, 1], [None, None]),
+        ([40, 0], [None, None]),
+        ([40, 3, 20], [40, None, None]),
+        ([40, 1, 1, 20], [40, None, None, None]),
+        ([40, 6, 7, 20], [40, None, None, 20]),
+    ],
+)
+def test_a_small_group_in_a_leaf_is_hidden_and_cannot_be_found_by_subtraction(counts, shown):
+    model, _, _ = planted()
+    leaves = model.tree.leaves.tolist()
+    groups = [GroupProfile("race", str(at), 0.25, [count] * len(leaves)) for at, count in enumerate(counts)]
+    block = explain_fairness(FairnessProfile(["race"], groups=groups), model, leaves[0])
+    assert [(each.count, each.share) for each in block.groups] == [(n, n and n / sum(counts)) for n in shown]
 
 
 def test_the_profile_names_the_proxies_and_groups_of_a_leaf():

@@ -83,6 +83,38 @@ def test_explain_names_the_proxy_on_the_path(api, loans):
     assert (block["protected_on_path"], in_leaf) == ([], answer["path"][-1]["samples"])
 
 
+def test_figures_that_need_outcomes_of_the_refused_are_null_while_only_the_approved_have_them(api, loans_data):
+    version = train(api, loans_data, "status", bands=BANDS, **ROLES)
+    rows = list(csv.DictReader(io.StringIO(synthetic_loans(400, seed=3).decode())))
+    body = {"model": version["model"], "rows": [{"features": row} for row in rows]}
+    decided = list(zip(ok(api.post("/predict/batch", json=body))["results"], rows, strict=True))
+    approved, others = ([pair for pair in decided if pair[0]["favorable"] is side] for side in (True, False))
+    needing = ["true_positive_rate", "false_positive_rate", "equal_opportunity_gap", "equalized_odds_gap", "auc"]
+    needing += ["label_rate", "label_impact_ratio"]
+    for known, selected in ((approved, True), (others[:3], True), (others, False)):
+        outcomes = [{"decision_id": answer["decision_id"], "outcome": row["status"]} for answer, row in known]
+        ok(api.post("/outcomes", json={"rows": outcomes}))
+        result = audit(api, version, decisions={}, protected=["sex"])
+        women = groups(result, "sex")["female"]
+        assert {women[name] is None for name in needing} == {selected}
+        assert women["precision"] == np.mean(
+            [row["status"] == "repaid" for _, row in approved if row["sex"] == "female"]
+        )
+        assert ("selected_outcomes" in [warning["code"] for warning in result["warnings"]]) == selected
+        assert ("need outcomes of both" in report(api, result)) == selected
+
+
+def test_an_unprotected_column_is_grouped_whatever_its_letter_case(api):
+    rows = [(at, ["North", "NORTH", "North", "South"][at % 4], "ab"[at % 3 == 0]) for at in range(24)]
+    data = upload(api, table(("x", "region", "y"), *rows))
+    version = train(api, data, "y", features=["x"], favorable="a", params={"max_depth": 1})
+    sent = [{"features": {"x": x, "region": region}} for x, region, _ in rows]
+    ok(api.post("/predict/batch", json={"model": version["model"], "rows": sent}))
+    for population in ({"dataset": data["id"]}, {"decisions": {}}):
+        found = groups(audit(api, version, protected=["region"], **population), "region")
+        assert {name: group["count"] for name, group in found.items()} == {"North": 18, "South": 6}
+
+
 def test_the_thousand_applications_are_flagged_and_the_audit_is_kept(each_api):
     rows = [("F", "granted" if at < 10 else "refused") for at in range(500)]
     rows += [("M", "granted" if at < 300 else "refused") for at in range(500)]

@@ -26,16 +26,25 @@ def test_rows_come_back_in_order_a_page_at_a_time(each_api):
     assert first["items"] + last["items"] == RECORDS and last["next"] is None
 
 
-def test_a_data_set_is_deleted_unless_a_version_uses_it(each_api):
+def test_a_version_outlives_its_rows_and_says_what_needs_them(each_api):
     used, tested, spare = (upload(each_api, text(TABLE)) for _ in range(3))
-    version = train(each_api, used, "status", params={"max_depth": 2}, test_dataset=tested["id"])
-    scoring = finish(each_api, "/scorings", {"model": version["model"], "dataset": spare["id"]})
-    for dataset in (used, tested):
-        refused(each_api.delete(f"/datasets/{dataset['id']}"), 409, "version")
-        assert ok(each_api.get(f"/datasets/{dataset['id']}/rows"))["items"] == RECORDS[:50]
-    assert each_api.delete(f"/datasets/{spare['id']}").status_code == 204
-    for request in (each_api.get, each_api.delete):
-        refused(request(f"/datasets/{spare['id']}"), 404, spare["id"])
+    roles = {"favorable": "repaid", "protected": ["home"], "test_dataset": tested["id"]}
+    version = train(each_api, used, "status", params={"max_depth": 2}, **roles)
+    name = version["model"]
+    address, asked = f"/models/{name}/versions/1", {"model": name, "features": RECORDS[0]}
+    before = ok(each_api.post("/explain", json=asked))
+    scoring = finish(each_api, "/scorings", {"model": name, "dataset": spare["id"]})
+    for dataset in (tested, used, spare):
+        assert each_api.delete(f"/datasets/{dataset['id']}").status_code == 204
+        for request in (each_api.get, each_api.delete):
+            refused(request(f"/datasets/{dataset['id']}"), 404, dataset["id"])
+        assert version["has_rows"] and ok(each_api.get(address)) == version | {"has_rows": False}
+        refused(each_api.get(f"{address}/nodes/0/splits"), 409, "deleted")
+        refused(each_api.post("/audits", json={"model": name}), 422, "deleted", "recorded decisions")
+        refused(each_api.post("/alternatives", json={"model": name, "attribute": "home"}), 409, "deleted")
+    assert ok(each_api.get(f"/models/{name}/versions"))["items"][0]["imported"] is False
+    assert ok(each_api.post("/explain", json=asked))["reasons"] == before["reasons"]
+    assert ok(each_api.get(f"/decisions/{before['decision_id']}"))["path"] == before["path"]
     assert len(each_api.get(scoring["download"]).text.splitlines()) == len(TABLE)
 
 

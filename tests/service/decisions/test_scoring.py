@@ -82,6 +82,17 @@ def test_only_a_name_outside_the_training_data_is_warned_of(api, model):
     assert len(decide(api, model, **{f"extra{n}": n for n in range(500)})["warnings"]) == 21
 
 
+def test_a_number_is_an_applicants_id_and_an_extra_field_may_hold_anything(api, model):
+    extra = {"broker": {"id": 7, "tags": ["a", None]}, "card": 10**20 + 1}
+    answer = decide(api, model, 1017, **extra)
+    assert answer["applicant_id"] == "1017" and [each["code"] for each in answer["warnings"]] == ["unknown_feature"] * 2
+    (found,) = logged(api, model=model, applicant_id="1017")
+    assert found["features"] == EXAMPLE_FEATURES | extra | {"card": "100000000000000000001"}
+    assert decide(api, model, 10**30 + 1, record=False)["applicant_id"] == str(10**30 + 1)
+    for wrong in (application(model, True), application(model, 1.5), application(model, broker={"a": "x" * 10_000})):
+        refused(api.post("/predict", json=wrong), 422)
+
+
 def test_an_unseen_category_is_flagged_and_leaves_other_rows_alone(api, model):
     body = batch(model, "a", "b")
     body["rows"][0]["features"]["occupation"] = "astronaut"

@@ -219,3 +219,13 @@ def test_a_bad_request_is_refused_in_the_protocols_form_and_not_recorded(api, mo
 def test_sizes_are_checked_before_any_tensor_is_read(api, model, inputs, json_length, status, words):
     headers = {"Inference-Header-Content-Length": json_length} if json_length else {}
     refused(api.post(f"/v2/models/{model}/infer", json={"inputs": inputs}, headers=headers), status, words)
+
+
+def test_32_bits_decide_alike_as_json_and_as_bytes(api, client):
+    version = train(api, upload(api, "x,y\n" + "0.2,low\n0.4,high\n" * 2), "y", params={}, test_fraction=0)
+    sent = np.array([0.3, np.nextafter(np.float32(0.3), np.float32(1))], np.float32)
+    for binary in (True, False):
+        result = client.infer(version["model"], [tensor("x", sent, binary_data=binary)])
+        assert plain(result, "prediction") == ["low", "high"]
+    body = {"inputs": [{"name": "x", "datatype": "FP32", "shape": [1], "data": [1e39]}]}
+    refused(api.post(f"/v2/models/{version['model']}/infer", json=body), 422, "too large for FP32")

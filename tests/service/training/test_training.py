@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
-from tests.client import finish, new_name, ok, refused, train, upload
+from tests.client import new_name, ok, refused, train, upload
 from whytree.service.demo import synthetic_loans
 
 SMALL = {"max_depth": 3}
@@ -196,14 +196,6 @@ def test_a_test_data_set_must_fit_the_training_one(api, loans):
     body = {"model": "m", "dataset": loans["id"], "target": "status", "features": ["income"]}
     for content, word in [(table(wage=[1], status=["repaid"]), "income"), (table(income=[1], status=["x"]), "labels")]:
         refused(api.post("/train", json=body | {"test_dataset": upload(api, content)["id"]}), 422, word)
-
-
-def test_a_data_set_cannot_be_deleted_under_a_version(each_api):
-    first, second = (upload(each_api, synthetic_loans(100, seed)) for seed in (5, 6))
-    body = {"model": new_name(), "dataset": first["id"], "test_dataset": second["id"], "target": "status", "params": {}}
-    finish(each_api, "/train", body)
-    for dataset in (first, second):
-        refused(each_api.delete(f"/datasets/{dataset['id']}"), 409)
 
 
 def test_an_approval_rate_that_the_leaves_cannot_come_near_is_reported(api):
