@@ -40,6 +40,7 @@ FEATURES = (
     "jobs",
     "models",
     "scorings",
+    "erasure",
     "audits",
     "alternatives",
     "monitoring",

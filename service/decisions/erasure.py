@@ -5,7 +5,6 @@ from sqlalchemy import Connection, bindparam, delete, select, update
 from whytree.service.context import Context
 from whytree.service.decisions.chain import add_block, seal
 from whytree.service.decisions.integrity import content_hash_of
-from whytree.service.decisions.schemas import Erasure
 from whytree.service.decisions.tables import decisions, outcomes
 from whytree.service.events import record_event
 from whytree.service.keys.access import Caller
@@ -14,26 +13,24 @@ _DECISIONS_A_BLOCK = 1000
 _CHECKPOINT_MILLISECONDS = 250
 
 
-def erase_applicant(ctx: Context, applicant_id: str, caller: Caller) -> Erasure:
-    total = Erasure(erased=0, outcomes=0)
+def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> tuple[int, int]:
+    """Returns how many decisions were emptied, and how many outcomes were deleted with them."""
+    erased = removed = 0
     more = True
     while more:
         with ctx.db.write() as connection:
-            some = _erase_some(connection, applicant_id, caller)
-        total = Erasure(erased=total.erased + some.erased, outcomes=total.outcomes + some.outcomes)
-        more = some.erased == _DECISIONS_A_BLOCK
-    if total.erased:
+            some, their_outcomes = _erase_some(connection, applicant_id, caller)
+        erased, removed, more = erased + some, removed + their_outcomes, some == _DECISIONS_A_BLOCK
+    if erased:
         seal(ctx)
-        if ctx.db.is_sqlite:
-            _empty_write_ahead_log(ctx)
-    return total
+    return erased, removed
 
 
-def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> Erasure:
+def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> tuple[int, int]:
     theirs = select(decisions).where(decisions.c.applicant_id == applicant_id).order_by(decisions.c.id)
     rows = connection.execute(theirs.limit(_DECISIONS_A_BLOCK).with_for_update()).all()
     if not rows:
-        return Erasure(erased=0, outcomes=0)
+        return 0, 0
     ids = [row.id for row in rows]
     block = add_block(connection, "erasure", note={"caller": caller.name, "key_id": caller.key_id, "decisions": ids})
     emptied = update(decisions).values(salt=None, applicant_id=None, features=None, result=None, erased_by=block)
@@ -44,11 +41,13 @@ def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> Er
     )
     removed = connection.execute(delete(outcomes).where(outcomes.c.decision_id.in_(ids))).rowcount
     record_event(connection, caller, "applicant_erased", f"block {block}", {"decisions": len(ids), "outcomes": removed})
-    return Erasure(erased=len(ids), outcomes=removed)
+    return len(ids), removed
 
 
-def _empty_write_ahead_log(ctx: Context) -> None:
+def empty_write_ahead_log(ctx: Context) -> None:
     """Old copies of the erased pages lie there. Decisions wait meanwhile, so a long reader is not waited for."""
+    if not ctx.db.is_sqlite:
+        return
     with ctx.db.read() as connection:
         usual = connection.exec_driver_sql("PRAGMA busy_timeout").scalar()
         connection.exec_driver_sql(f"PRAGMA busy_timeout = {_CHECKPOINT_MILLISECONDS}")

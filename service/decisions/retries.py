@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from sqlalchemy import Row, delete, select
+from sqlalchemy import Connection, Row, delete, insert, select
 
 from whytree.service.context import Context
 from whytree.service.decisions import clock
@@ -60,6 +60,22 @@ def first_attempt(ctx: Context, retry: Retry, *, erased_too: bool = False) -> Se
     for row in rows:
         require_unaltered(ctx, row)
     return rows
+
+
+def claim_for_job(retry: Retry, connection: Connection, job_id: str) -> None:
+    """Raises IntegrityError if the key is taken. A job's ID starts with its time, so its key expires like any other."""
+    connection.execute(insert(idempotency_keys).values(**retry._asdict(), first_decision=job_id, size=0))
+
+
+def first_job(ctx: Context, retry: Retry) -> str | None:
+    """The ID of the job that took this key, or None if the key is free."""
+    with ctx.db.read() as connection:
+        claim = connection.execute(
+            select(idempotency_keys).where(idempotency_keys.c.key_hash == retry.key_hash)
+        ).first()
+    if claim is not None and claim.request != retry.request:
+        raise key_reused()
+    return None if claim is None else claim.first_decision
 
 
 def forget_old_keys(ctx: Context) -> bool:

@@ -7,7 +7,6 @@ from whytree.service.context import AppContext
 from whytree.service.decisions import log
 from whytree.service.decisions.chain import read_head
 from whytree.service.decisions.deciding import DIRECT, answer_batch, answer_one
-from whytree.service.decisions.erasure import erase_applicant
 from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.outcomes import record_outcomes
 from whytree.service.decisions.schemas import (
@@ -17,8 +16,6 @@ from whytree.service.decisions.schemas import (
     DecisionBatch,
     DecisionRequest,
     DecisionSearch,
-    Erasure,
-    ErasureRequest,
     Explanation,
     ExplanationBatch,
     Head,
@@ -32,7 +29,7 @@ from whytree.service.decisions.schemas import (
 from whytree.service.decisions.upkeep import keep_up_the_log
 from whytree.service.decisions.verify import verify_log
 from whytree.service.heavy import hand_over, in_helper
-from whytree.service.keys.access import Admin, AnyRole, Auditor, Scorer
+from whytree.service.keys.access import AnyRole, Auditor, Scorer
 from whytree.service.paging import Page
 from whytree.service.schemas import Text
 
@@ -119,12 +116,6 @@ def verify_decisions(query: Annotated[VerifyQuery, Query()], ctx: AppContext, ca
 def get_log_head(ctx: AppContext, caller: Auditor) -> Head:
     """The hash that ends the chain, with no check of what it covers. Keep it elsewhere, to verify against later."""
     return read_head(ctx)
-
-
-@router.post("/decisions/erase")
-def erase_decisions(body: ErasureRequest, ctx: AppContext, caller: Admin) -> Erasure:
-    """Remove an applicant's ID, features, results and outcomes. The erasure is recorded, and the log still verifies."""
-    return erase_applicant(ctx, body.applicant_id, caller)
 
 
 @router.get("/decisions/{decision_id}")

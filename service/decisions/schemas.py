@@ -282,17 +282,6 @@ class Verification(BaseModel):
     retention_days: int | None = Field(None, description="The shortest retention period that was ever applied.")
 
 
-class ErasureRequest(Body):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"applicant_id": "A-17"}]})
-
-    applicant_id: ApplicantId
-
-
-class Erasure(BaseModel):
-    erased: int = Field(description="The decisions that were emptied; 0 if the log held none of this applicant.")
-    outcomes: int = Field(description="The outcomes deleted with them.")
-
-
 class Outcome(Body):
     decision_id: Text
     outcome: Scalar = Field(description="A value of the version's target.")

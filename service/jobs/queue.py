@@ -1,6 +1,6 @@
 """Jobs as the API sees them. The `jobs` table is the truth about a job; DBOS delivers its ID to a worker."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -40,8 +40,19 @@ def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
     }
 
 
-def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datasets: Sequence[str] = ()) -> Job:
-    """Store a job and queue it, in one transaction. `datasets` cannot be deleted until it ends."""
+def submit(
+    ctx: Context,
+    kind: str,
+    request: BaseModel,
+    caller: Caller,
+    *,
+    datasets: Sequence[str] = (),
+    also: Callable[[Connection, str], None] | None = None,
+) -> Job:
+    """Store a job and queue it, in one transaction. `datasets` cannot be deleted until it ends.
+
+    `also` runs in that transaction, with the job's ID.
+    """
     job_id = new_id()
     client = ctx.part(queue_client)
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
@@ -51,6 +62,8 @@ def submit(ctx: Context, kind: str, request: BaseModel, caller: Caller, *, datas
         connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
         for dataset_id in sorted(set(datasets)):
             _reserve(connection, dataset_id, job_id)
+        if also:
+            also(connection, job_id)
         client.enqueue_in_transaction(connection, delivery(kind, job_id), job_id)
         return _as_job(_row(connection, job_id))
 

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
 from whytree.service.context import AppContext
+from whytree.service.decisions.routes import IdempotencyKey
 from whytree.service.heavy import in_helper
 from whytree.service.jobs.schemas import Job
 from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
@@ -25,10 +26,16 @@ _DOWNLOAD = {media_type: {"schema": {"type": "string", "format": "binary"}} for 
 
 @router.post("", **JOB_ROUTE)
 async def create_scoring(
-    ctx: AppContext, caller: Auditor, request: ScoringRequest, response: Response, wait: Wait = 0
+    ctx: AppContext,
+    caller: Auditor,
+    request: ScoringRequest,
+    response: Response,
+    wait: Wait = 0,
+    idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Start a job that scores a whole data set. Its `result` has `scoring` and the address to `download`."""
-    return await answer_job(ctx, await asyncio.to_thread(start_scoring, ctx, request, caller), wait, response)
+    job = await asyncio.to_thread(start_scoring, ctx, request, caller, idempotency_key)
+    return await answer_job(ctx, job, wait, response)
 
 
 @router.get("")

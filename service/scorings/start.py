@@ -1,10 +1,15 @@
 """What can be checked before a scoring is queued."""
 
+from functools import partial
+
+from sqlalchemy.exc import IntegrityError
+
 from whytree.service.context import Context
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
+from whytree.service.decisions.retries import claim_for_job, first_job, retry_of
 from whytree.service.errors import Forbidden, Invalid
-from whytree.service.jobs.queue import submit
+from whytree.service.jobs.queue import get_job, submit
 from whytree.service.jobs.schemas import Job
 from whytree.service.keys.access import Caller
 from whytree.service.models.cache import resolve
@@ -13,7 +18,23 @@ from whytree.service.scorings.schemas import ScoringRequest
 _ROUNDED_FROM = 1e15
 
 
-def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller) -> Job:
+def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller, idempotency_key: str | None = None) -> Job:
+    """With a key that an equal request has used, gives that request's job."""
+    if idempotency_key is None:
+        return submit(ctx, "scoring", _checked(ctx, request, caller), caller, datasets=[request.dataset])
+    retry = retry_of(caller, idempotency_key, f"scoring {request.model_dump_json()}")
+    if (earlier := first_job(ctx, retry)) is None:
+        pinned, claim = _checked(ctx, request, caller), partial(claim_for_job, retry)
+        try:
+            return submit(ctx, "scoring", pinned, caller, datasets=[request.dataset], also=claim)
+        except IntegrityError:
+            if (earlier := first_job(ctx, retry)) is None:
+                raise
+    return get_job(ctx, earlier)
+
+
+def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRequest:
+    """The request, for the version that it names now."""
     if request.record and caller.role != "admin":
         raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
     version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
@@ -33,5 +54,4 @@ def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller) -> Job:
             " Save the IDs as text, and upload the file again."
         )
         raise Invalid("rounded_applicant_ids", detail, field)
-    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
-    return submit(ctx, "scoring", pinned, caller, datasets=[dataset.id])
+    return request.model_copy(update={"model": f"{version.name}@{version.number}"})

@@ -10,7 +10,7 @@ from tests.client import ok, refused
 from tests.processes import run_command, wait_until
 from tests.service.decisions.steps import application, batch, decide, ids, logged
 from whytree.service.context import Context
-from whytree.service.decisions.erasure import erase_applicant
+from whytree.service.decisions.erasure import erase_from_log
 from whytree.service.decisions.schemas import Applicant
 from whytree.service.decisions.scoring import record_decisions, score
 from whytree.service.decisions.verify import verify_log
@@ -132,14 +132,14 @@ def test_the_log_verifies_at_every_moment_while_many_write_seal_and_erase(databa
             applicants = [Applicant(applicant_id=id, features=EXAMPLE_FEATURES) for id in ("shared", str(number))]
             asyncio.run(score(ctx, ANONYMOUS, "loans", applicants))
             if turn % 3 == number % 3:
-                erase_applicant(ctx, "shared", ANONYMOUS)
+                erase_from_log(ctx, "shared", ANONYMOUS)
             report = verify_log(ctx, head)  # seals, too
             assert report.valid, report.problems
             head = report.head
 
     with ThreadPoolExecutor(len(writers)) as pool:
         list(pool.map(write, range(len(writers))))
-    erase_applicant(writers[0], "shared", ANONYMOUS)
+    erase_from_log(writers[0], "shared", ANONYMOUS)
     report = verify_log(writers[0])
     assert (report.valid, report.checked, report.erased, report.unsealed) == (True, 144, 72, 0)
     for ctx in writers:

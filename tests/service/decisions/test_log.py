@@ -142,12 +142,17 @@ def test_erasure_reaches_decisions_outcomes_and_retries_and_spares_others(each_a
     ok(each_api.post("/outcomes", json={"rows": [{"decision_id": id, "outcome": "repaid"} for id in (other, theirs)]}))
     head = ok(each_api.get("/decisions/head"))["head"]
 
-    assert ok(each_api.post("/decisions/erase", json={"applicant_id": person})) == {"erased": 2, "outcomes": 1}
+    assert ok(each_api.post("/decisions/erase", json={"applicant_id": person})) == {
+        "erased": 2,
+        "outcomes": 1,
+        "scorings": [],
+        "datasets": [],
+    }
     refused(each_api.post("/predict/batch", **request), 410, "erased")
     refused(each_api.get(f"/decisions/{theirs}"), 410, "erased")
     refused(each_api.post("/outcomes", json={"decision_id": theirs, "outcome": "repaid"}), 410, "erased")
     assert [(each["decision_id"], each["outcome"]) for each in logged(each_api, model=model)] == [(other, "repaid")]
-    assert ok(each_api.post("/decisions/erase", json={"applicant_id": person})) == {"erased": 0, "outcomes": 0}
+    assert ok(each_api.post("/decisions/erase", json={"applicant_id": person}))["erased"] == 0
     report = ok(each_api.get("/decisions/verify", params={"head": head}))
     assert report["valid"] and report["erased"] >= 2 and report["head"] != head
     events = each_api.get("/events", params={"action": "applicant_erased"})

@@ -14,7 +14,7 @@ from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
 from whytree.service.context import Context
 from whytree.service.decisions import chain, clock, hashing, verify
-from whytree.service.decisions.erasure import erase_applicant
+from whytree.service.decisions.erasure import erase_from_log
 from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.log import get_decision, list_decisions, search
 from whytree.service.decisions.outcomes import record_outcomes
@@ -201,7 +201,7 @@ def test_tampering_is_found(log, statements, code):
 @sqlite_only
 @pytest.mark.parametrize("table", ["decisions", "decision_blocks"])
 def test_no_column_can_change_unnoticed_even_to_another_type(log, table):
-    erase_applicant(log.ctx, "A5", ANONYMOUS)
+    erase_from_log(log.ctx, "A5", ANONYMOUS)
     places = (
         ["id = :b1", "kind = 'erasure'"] if table == "decision_blocks" else ["block = :b1 AND position = 1", "id = :d5"]
     )
@@ -266,13 +266,13 @@ def test_an_altered_model_version_is_named(log, covered_up):
 @pytest.mark.parametrize("edit", EDITS[:4])
 def test_erasing_an_edited_record_does_not_hide_the_edit(log, edit):
     log.sql(f"UPDATE decisions SET {edit} WHERE id = :d4")
-    assert erase_applicant(log.ctx, "A4", ANONYMOUS).erased == 1
+    assert erase_from_log(log.ctx, "A4", ANONYMOUS) == (1, 0)
     assert log.problems() == {"record_edited"}
 
 
 def test_a_record_cannot_pass_for_erased_nor_come_back(log):
     rows = log.sql("SELECT salt, applicant_id, features, result FROM decisions WHERE id IN (:d4, :d5) ORDER BY id")
-    erase_applicant(log.ctx, "A5", ANONYMOUS)
+    erase_from_log(log.ctx, "A5", ANONYMOUS)
     assert log.problems(log.head) == set()
     erasure = "(SELECT id FROM decision_blocks WHERE kind = 'erasure')"
     log.sql(
@@ -290,7 +290,7 @@ def test_a_record_cannot_pass_for_erased_nor_come_back(log):
 def test_retention_deletes_only_what_is_old_and_leaves_the_log_valid(log):
     rows = [{"decision_id": log.ids[at], "outcome": "repaid"} for at in (0, 6)]
     record_outcomes(log.ctx, OutcomeReport(rows=rows), ANONYMOUS)
-    erase_applicant(log.ctx, "A1", ANONYMOUS)
+    erase_from_log(log.ctx, "A1", ANONYMOUS)
     assert apply_retention(log.ctx) and not apply_retention(log.ctx)
     assert [id for (id,) in log.sql("SELECT id FROM decisions ORDER BY id")] == log.ids[6:]
     assert log.sql("SELECT decision_id FROM decision_outcomes") == [(log.ids[6],)]
@@ -371,7 +371,7 @@ def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "decision-log.md").read_text()
     (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
     command = [sys.executable, "-I", "-S", "-c", program, log.ctx.db.engine.url.database]
-    erase_applicant(log.ctx, "A7", ANONYMOUS)
+    erase_from_log(log.ctx, "A7", ANONYMOUS)
     asyncio.run(score(log.ctx, ANONYMOUS, "loans", [Applicant(features=EXAMPLE_FEATURES | {"home": "甕"})]))
     apply_retention(log.ctx)
     head = log.verify().head

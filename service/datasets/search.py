@@ -1,0 +1,37 @@
+"""Finding the data sets that hold a person's ID."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from whytree.service.context import Context
+from whytree.service.datasets.profile import is_identifier_name
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset, open_cells
+from whytree.service.datasets.tables import datasets
+from whytree.service.errors import NotFound
+
+
+def datasets_holding(ctx: Context, id_text: str, id_columns: Collection[str]) -> list[Dataset]:
+    """Those with `id_text` in a column that seems to identify rows, or that is named in `id_columns`."""
+    with ctx.db.read() as connection:
+        ids = connection.scalars(select(datasets.c.id).order_by(datasets.c.id)).all()
+    found = []
+    for id in ids:
+        with suppress(NotFound):  # it was deleted meanwhile
+            dataset = get_dataset(ctx, id)
+            names = [
+                each.name
+                for each in dataset.columns
+                if each.identifier or each.name in id_columns or is_identifier_name(each.name)
+            ]
+            if names and _holds(ctx, dataset, names, id_text):
+                found.append(dataset)
+    return found
+
+
+def _holds(ctx: Context, dataset: Dataset, names: list[str], id_text: str) -> bool:
+    with open_cells(ctx, dataset, names) as cells:
+        columns = (cells.as_written_sql(dataset.positions[name]) for name in names)
+        return any(cells.engine.run(f"FROM ({sql}) AS ids(id) WHERE id = $1 LIMIT 1", id_text) for sql in columns)

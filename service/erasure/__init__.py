@@ -1,0 +1,1 @@
+"""Erasing one applicant wherever they are kept: in the decision log and in scorings."""

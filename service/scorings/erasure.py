@@ -1,0 +1,66 @@
+"""Removing one applicant's rows from the files of scorings."""
+
+from contextlib import suppress
+
+from sqlalchemy import select, update
+
+from whytree.service.context import Context
+from whytree.service.datasets.engine import Engine, literal, open_engine
+from whytree.service.datasets.files import fetch_parquet, keep_file, new_file, remove_unkept, write_file
+from whytree.service.datasets.scratch import scratch_folder
+from whytree.service.errors import NotFound
+from whytree.service.events import record_event
+from whytree.service.jobs.tables import jobs
+from whytree.service.keys.access import Caller
+from whytree.service.scorings.tables import scorings
+
+_ID_COLUMN = jobs.c.request["applicant_id_column"].as_string()
+_WITH_IDS = (jobs.c.kind == "scoring") & _ID_COLUMN.is_not(None)
+
+
+def id_columns(ctx: Context) -> set[str]:
+    """The names of the columns from which any scoring took applicants' IDs."""
+    with ctx.db.read() as connection:
+        return set(connection.scalars(select(_ID_COLUMN).where(_WITH_IDS)))
+
+
+def erase_from_scorings(ctx: Context, applicant_id: str, caller: Caller) -> list[str]:
+    """Returns the scorings that held the applicant."""
+    with ctx.db.read() as connection:
+        query = select(scorings.c.id).join(jobs, jobs.c.id == scorings.c.id).where(_WITH_IDS)
+        ids = connection.scalars(query.order_by(scorings.c.id)).all()
+    return [id for id in ids if _erase(ctx, id, applicant_id, caller)]
+
+
+def _erase(ctx: Context, id: str, applicant_id: str, caller: Caller) -> bool:
+    """Starts again if another erasure replaces the file meanwhile, so that neither undoes the other."""
+    tried = None
+    while True:
+        with ctx.db.read() as connection:
+            file_id = connection.scalar(select(scorings.c.file_id).where(scorings.c.id == id))
+        if file_id in (None, tried):
+            return False
+        tried = file_id
+        with suppress(NotFound), scratch_folder() as folder, open_engine(ctx.settings, folder) as engine:
+            ids = literal(fetch_parquet(ctx, engine, file_id, ["applicant_id"]))
+            if not engine.run(f"SELECT 1 FROM read_parquet({ids}) WHERE applicant_id = $1 LIMIT 1", applicant_id):
+                return False
+            if _replace_file(ctx, engine, id, file_id, applicant_id, caller):
+                return True
+
+
+def _replace_file(ctx: Context, engine: Engine, id: str, old: str, applicant_id: str, caller: Caller) -> bool:
+    whole, rest = literal(fetch_parquet(ctx, engine, old)), engine.folder / "rest.parquet"
+    others = f"FROM read_parquet({whole}) WHERE applicant_id IS DISTINCT FROM $1"
+    engine.run(f"COPY ({others}) TO {literal(rest)} (FORMAT parquet, COMPRESSION zstd)", applicant_id)
+    with new_file(ctx) as new:
+        write_file(ctx, new, rest)
+        with ctx.db.write() as connection:
+            swap = update(scorings).where(scorings.c.id == id, scorings.c.file_id == old).values(file_id=new)
+            if not connection.execute(swap).rowcount:
+                return False
+            keep_file(connection, new)
+            keep_file(connection, old, kept=False)
+            record_event(connection, caller, "applicant_erased", f"scoring {id}", {})
+    remove_unkept(ctx, old)
+    return True
