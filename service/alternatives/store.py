@@ -17,7 +17,8 @@ SEARCHES = Archive("search", searches, SearchSummary, Search)
 def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
     version = resolve(ctx, request.model)
     plan_search(ctx, request, version)
-    return submit(ctx, "alternatives", request.model_copy(update={"model": f"{version.name}@{version.number}"}), caller)
+    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return submit(ctx, "alternatives", pinned, caller, datasets=version.content.datasets)
 
 
 def get_search(ctx: Context, id: str) -> Search:

@@ -39,6 +39,7 @@ _ID_WORDS = {
     "unnamed",
     "#",
 }
+_DATE_WORDS = {"date", "dt", "d", "at", "on", "day", "dob", "born", "opened", "closed", "issued", "applied", "since"}
 _ID_NAMES = re.compile(
     r"(loan|customer|cust|client|member|account|application|user|row|unique)id|obs|seq|sk_id_.*|__index_level_\d+__"
 )
@@ -135,6 +136,12 @@ def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) ->
     present = values[: np.searchsorted(values, np.nan)]
     if reading.type == "numeric" and _sums_the_rest(last, present):
         _warn_of_total(intake, staged, column.name)
+    if reading.type == "numeric" and not column.numeric and _may_be_day_numbers(column.name, present):
+        message = (
+            f"{column.name!r} was read as numbers, but may hold a spreadsheet's dates, where 45292 is 2024-01-01. If"
+            " so, format the column as dates and save the file again. If not, give `numeric`."
+        )
+        intake.warn("dates_as_numbers", message, column.name)
     distinct = int(np.count_nonzero(present[1:] != present[:-1])) + bool(len(present))
     named_so = _named_as_identifier(column) and distinct >= 0.9 * len(present) > 1 and bool((present % 1 == 0).all())
     profile = DatasetColumn(
@@ -148,6 +155,11 @@ def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) ->
         **(_spread(Column(column.name, reading.type), present, distinct) if distinct else {}),
     )
     return Described(profile, reading, column.position)
+
+
+def _may_be_day_numbers(name: str, ascending: Floats) -> bool:
+    """A spreadsheet counts days from 1900, and these are 1920 to 2064. Amounts lie there too, so the name must fit."""
+    return bool(len(ascending) and 7306 <= ascending[0] <= ascending[-1] < 60_000 and _DATE_WORDS & set(_words(name)))
 
 
 def _sums_the_rest(last: float, ascending: Floats) -> bool:
@@ -246,8 +258,12 @@ def _named_as_identifier(column: Named) -> bool:
     return column.unnamed or is_identifier_name(column.name)
 
 
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
+
+
 def is_identifier_name(name: str) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
+    words = _words(name)
     ends_so = (
         bool(words) and (words[-1] in _ID_WORDS or words[0] == "id") and not (words[-1] == "index" and len(words) > 1)
     )

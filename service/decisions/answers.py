@@ -1,6 +1,7 @@
 """One applicant's decision: made from their features, written as a record, and made again from that record."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -11,6 +12,7 @@ from whytree.core.explain.explainer import Decided, Explained
 from whytree.core.fairness.profile import LeafFairness, explain_fairness
 from whytree.core.feedback import Notice
 from whytree.service.decisions.features import reader_of
+from whytree.service.keys.access import Caller
 from whytree.service.models.version import Version
 
 _LEAVES_KEPT = 1024
@@ -31,8 +33,11 @@ class Scored(NamedTuple):
     decided: Decided | Explained
     warnings: list[Notice]  # the tree's own, and those about the request
 
-    def body(self) -> dict[str, Any]:
-        """The API's `Decision` or `Explanation`. It holds dataclasses, which orjson writes as they are."""
+    def body(self, reader: Caller | None = None) -> dict[str, Any]:
+        """The API's `Decision` or `Explanation`. It holds dataclasses, which orjson writes as they are.
+
+        Only a `reader` who may audit is told of the protected groups in the leaf.
+        """
         body = {
             "decision_id": self.decision_id,
             "applicant_id": self.applicant_id,
@@ -42,7 +47,9 @@ class Scored(NamedTuple):
             "warnings": self.warnings,
         }
         if isinstance(self.decided, Explained):
-            body["fairness"] = _leaf_fairness(self.version, self.decided.leaf)
+            fairness = _leaf_fairness(self.version, self.decided.leaf)
+            may_audit = reader is not None and reader.role in ("admin", "auditor")
+            body["fairness"] = fairness if may_audit else replace(fairness, groups=[])
         return body
 
 

@@ -22,11 +22,11 @@ async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key
     (answer,) = await score(
         ctx, caller, request.model, [request], explain=explain, record=request.record, idempotency_key=key
     )
-    return orjson.dumps(answer.body())
+    return orjson.dumps(answer.body(caller))
 
 
 async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
-    results = _Results(ctx.settings.max_answer_bytes)
+    results = _Results(caller, ctx.settings.max_answer_bytes)
     answers = await score(
         ctx,
         caller,
@@ -39,7 +39,7 @@ async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key:
         on_answer=results.add,
     )
     if answers[0] is not results.first:  # a retry, which gets the first attempt's decisions
-        results = _Results(ctx.settings.max_answer_bytes)
+        results = _Results(caller, ctx.settings.max_answer_bytes)
         for answer in answers:
             results.add(answer)
     return results.whole()
@@ -48,8 +48,9 @@ async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key:
 class _Results:
     """A batch's answer, written a row at a time: paths list categories, so a small request can ask for gigabytes."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, reader: Caller, limit: int) -> None:
         self.first: Scored | None = None
+        self._reader = reader
         self._limit = limit
         self._rows = 0
         self._text = bytearray()
@@ -59,7 +60,7 @@ class _Results:
             self.first = answer
             self._text += orjson.dumps({"model": answer.version.name, "version": answer.version.number})[:-1]
         self._text += b"," if self._rows else b',"results":['
-        self._text += orjson.dumps(answer.body())
+        self._text += orjson.dumps(answer.body(self._reader))
         if len(self._text) > self._limit:
             detail = (
                 f"The answer would be over the limit of {self._limit:,} bytes, which its first {self._rows:,} rows "

@@ -81,7 +81,7 @@ def list_decisions(ctx: Context, query: DecisionQuery) -> Page[RecordedDecision]
 
 def listed(ctx: Context, row: Row[Any]) -> dict[str, Any]:
     """A row of `search` as the fields of a `RecordedDecision`. One that was altered is shown as it is, and marked."""
-    if (fields := _as_answered(ctx, row, explain=False)) is not None:
+    if (fields := _as_answered(ctx, row)) is not None:
         return fields
     warning = Notice("record_altered", record_altered(row).detail)
     try:
@@ -103,7 +103,7 @@ def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExpl
         raise Forbidden("forbidden", "A scorer may fetch only the decisions that its own key asked for.")
     if row.erased_by is not None:
         raise Gone("decision_erased", f"Decision {row.id} was made at {row.decided_at}, and has since been erased.")
-    if (fields := _as_answered(ctx, row, explain=True)) is None:
+    if (fields := _as_answered(ctx, row, explain_to=caller)) is None:
         raise record_altered(row)
     cutoff = load_version(ctx, row.model, row.version).model.cutoff
     return RecordedExplanation.model_validate({**fields, "cutoff": cutoff, "sealed_at": row.sealed_at})
@@ -114,12 +114,12 @@ def unknown_decision(decision_id: str, field: str) -> NotFound:
     return NotFound("unknown_decision", detail, field)
 
 
-def _as_answered(ctx: Context, row: Row[Any], explain: bool) -> dict[str, Any] | None:
+def _as_answered(ctx: Context, row: Row[Any], explain_to: Caller | None = None) -> dict[str, Any] | None:
     """None if the record, or its version, is no longer what made the decision."""
     with suppress(Problem, *MALFORMED):
-        answer = as_on_the_day(require_unaltered(ctx, row), row, explain)
+        answer = as_on_the_day(require_unaltered(ctx, row), row, explain_to is not None)
         if replays(answer.decided, orjson.loads(row.result)):
-            return answer.body() | _circumstances(row)
+            return answer.body(explain_to) | _circumstances(row)
     return None
 
 

@@ -164,7 +164,7 @@ class Explanation(_Result):
     counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
     counterfactuals_note: str | None = Field(description="Why there are none.")
     equation: Equation | None = Field(description="A linear leaf's equation.")
-    fairness: LeafFairness
+    fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")
 
 
 class DecisionBatch(BaseModel):

@@ -51,6 +51,10 @@ class Setup(Stored):
     monotonic: dict[str, Direction]
     feature_info: dict[str, FeatureInfo]
 
+    @property
+    def datasets(self) -> list[str]:
+        return [id for id in (self.dataset, self.test_dataset) if id]
+
 
 class Scores(Stored):
     train: Metrics

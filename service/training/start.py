@@ -9,5 +9,4 @@ from whytree.service.training.schemas import TrainRequest
 
 
 def start_training(ctx: Context, request: TrainRequest, caller: Caller) -> Job:
-    plan_training(ctx, request)
-    return submit(ctx, "train", request, caller, datasets=[id for id in (request.dataset, request.test_dataset) if id])
+    return submit(ctx, "train", request, caller, datasets=plan_training(ctx, request).setup.datasets)

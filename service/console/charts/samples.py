@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.core.data import TrainingData
 from whytree.service.context import Context
+from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.version import Version
 from whytree.service.training.rows import version_rows
 
@@ -39,5 +40,5 @@ def _load(ctx: Context, version: Version) -> Sample:
 
 
 def sample_of(ctx: Context, version: Version) -> Sample | None:
-    """None for an imported version, whose rows stayed behind."""
-    return None if version.imported else ctx.part(_Samples).of(version)
+    """None if the rows are not on this server."""
+    return None if why_rows_absent(ctx, version) else ctx.part(_Samples).of(version)

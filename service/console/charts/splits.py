@@ -20,6 +20,7 @@ from whytree.service.console.charts.plots import apology, plot
 from whytree.service.console.charts.samples import sample_of
 from whytree.service.context import Context
 from whytree.service.errors import Invalid, suggestion
+from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.version import Version
 from whytree.service.training.rows import version_rows
 
@@ -73,7 +74,7 @@ def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
 def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> Markup | None:
     position, tree = _position(version, feature, "feature"), version.model.tree
     column = version.model.columns[position]
-    if column.type == "categorical" or version.imported:
+    if column.type == "categorical" or why_rows_absent(ctx, version):
         return None
     data, params = version_rows(ctx, version).train, version.content.report.params
     splits = grow.threshold_gains(data, params, tree, node, position, limit=_MOST_THRESHOLDS)

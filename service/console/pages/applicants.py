@@ -21,6 +21,7 @@ from whytree.service.decisions.scoring import score
 from whytree.service.errors import NotFound
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
+from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.version import Version
 from whytree.service.paging import Paging, cursor_after
 from whytree.service.schemas import Text, storable
@@ -85,7 +86,7 @@ def _applicant_page(
 
 
 def _row_count(ctx: Context, version: Version) -> int:
-    return 0 if version.imported else get_dataset(ctx, version.content.dataset).rows
+    return 0 if why_rows_absent(ctx, version) else get_dataset(ctx, version.content.dataset).rows
 
 
 def _training_row(ctx: Context, version: Version, row: int) -> dict[str, Scalar]:

@@ -121,6 +121,8 @@ def _is_further_header(cells: list[str], above: list[str], shape: Shape) -> bool
     words, fits, recurs, fresh = shape.weigh(cells)
     if fits or recurs or len(cells) != len(above):
         return False
+    if len(filled(cells)) > 1 and set(filled(cells)) == {"-"}:  # a row of units, where no column has one
+        return True
     above_is_poor = _are_codes(above) or len(set(filled(above))) < len(set(filled(cells)))
     if above_is_poor and (words > 0 or fresh > 1):
         return True

@@ -132,7 +132,7 @@ def test_a_bad_file_is_explained_and_an_unused_one_can_be_deleted(demo, visitor)
     assert page.field("file")["aria-invalid"] and page.field("name")["value"] == "mine"
     dataset = client.post("/console/datasets", files={"file": ("a.csv", b"a,b\n1,x\n2,y\n")}).headers["location"]
     assert client.post(f"{dataset}/delete").status_code == 303 and client.get(dataset).status_code == 404
-    assert "kept as its evidence" in Page(client.post("/console/datasets/demo-loans/delete"), 409).text
+    assert "go on deciding" in Page(client.get("/console/datasets/demo-loans/delete")).text
 
 
 def test_the_list_of_audits_gives_the_worst_verdict_with_its_threshold_and_period(demo, visitor):

@@ -163,3 +163,12 @@ def test_the_profile_of_a_worked_example(api):
     assert amount["quantiles"] == {f"p{share}": share for share in (1, 5, 25, 50, 75, 95, 99)}
     assert home["commonest"] == [{"value": "own", "count": 75}, {"value": "rent", "count": 25}]
     assert (home["missing"], opened["min"], opened["max"]) == (1, "2024-01-01", "2024-02-01")
+
+
+def test_a_row_of_dashes_under_the_names_is_no_applicant(api):
+    assert read(api, "id,a,b\n,-,-\nL1,1,2\nL2,3,4\n") == {"id": ["L1", "L2"], "a": [1, 3], "b": [2, 4]}
+
+
+def test_dates_saved_as_a_spreadsheets_day_numbers_are_pointed_out(api):
+    warnings = upload(api, "income,opened,open_date\n44353,44353,1\n44260,44260,2\n")["warnings"]
+    assert [(each["code"], each["column"]) for each in warnings] == [("dates_as_numbers", "opened")]

@@ -85,6 +85,21 @@ def test_an_auditor_can_record_a_decision_by_no_route(closed):
     assert ok(api.get("/decisions", params={"model": "loans"}, headers=bearer(keys["auditor"])))["items"] == []
 
 
+def test_a_scorer_is_not_told_of_the_protected_groups_in_a_leaf(closed):
+    api, keys = closed
+    body = {"model": "loans", "features": EXAMPLE_FEATURES}
+    for role, told in (("scorer", False), ("admin", True)):
+        headers = bearer(keys[role])
+        retried = headers | {"Idempotency-Key": "groups"}
+        answers = [ok(api.post("/explain", json=body, headers=retried)) for _ in range(2)]
+        batch = {"model": "loans", "rows": [{"features": EXAMPLE_FEATURES}]}
+        answers += ok(api.post("/explain/batch", json=batch, headers=headers))["results"]
+        address = f"/decisions/{answers[0]['decision_id']}"
+        answers.append(ok(api.get(address, headers=headers)))
+        assert [bool(answer["fairness"]["groups"]) for answer in answers] == [told] * 4
+        assert ok(api.get(address, headers=bearer(keys["auditor"])))["fairness"]["groups"]
+
+
 def test_no_console_page_opens_without_a_key(closed):
     api, _ = closed
     walked = [(method, path) for method, path in routes(console=True) if not re.search("sign-(in|out)|static", path)]
