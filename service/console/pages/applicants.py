@@ -19,6 +19,7 @@ from whytree.service.decisions.log import get_decision
 from whytree.service.decisions.schemas import Applicant, Explanation
 from whytree.service.decisions.scoring import score
 from whytree.service.errors import NotFound
+from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
 from whytree.service.models.registry import why_rows_absent
@@ -40,6 +41,8 @@ async def applicant_page(
 ) -> Response:
     """A blank form, or one filled from a row of the training data or from a recorded decision."""
     version = await run_in_threadpool(load_version, ctx, name, number)
+    if decision is not None or row is not None:
+        hand_over("page")
     if decision is not None:
         values = (await run_in_threadpool(get_decision, ctx, decision, visit.who)).features
     elif row is not None:
@@ -53,6 +56,7 @@ async def applicant_page(
 async def try_applicant(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted
 ) -> Response:
+    hand_over("page")
     return await _try(ctx, visit, await run_in_threadpool(load_version, ctx, name, number), form, row=0)
 
 

@@ -1,4 +1,5 @@
 from fastapi import APIRouter, Response
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from whytree.service.console.drawing import apart
@@ -14,6 +15,7 @@ from whytree.service.decisions.export import decisions_csv
 from whytree.service.decisions.log import get_decision, list_decisions
 from whytree.service.decisions.schemas import DecisionQuery
 from whytree.service.decisions.verify import verify_log
+from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.registry import list_models
 from whytree.service.paging import Paging
@@ -41,6 +43,7 @@ def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get("/decisions.csv")
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
+    hand_over("scan")
     with visit.query.checking():
         lines = decisions_csv(ctx, _search(ctx, visit), None, None)
         return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
@@ -78,7 +81,8 @@ def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.post("/log")
 async def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
     """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
-    return await apart(ctx, _verification_page, visit, form)
+    hand_over("scan")
+    return await run_in_threadpool(_verification_page, ctx, visit, form)
 
 
 def _verification_page(ctx: Context, visit: Visit, form: Form) -> Response:

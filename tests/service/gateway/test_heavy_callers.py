@@ -89,6 +89,7 @@ def test_batches_wait_or_are_refused_while_decisions_and_other_kinds_of_work_go_
         ("GET", "/decisions/verify", "/decisions/verify"),
         ("GET", "/decisions?format=csv", "/decisions"),
         ("GET", "/models/loans/versions/1/tree?format=svg", "/models/{name}/versions/{version}/tree"),
+        ("GET", "/console/decisions.csv", "/console/decisions.csv"),
         ("GET", "/console/models/loans/versions/1", "/console/models/{name}/versions/{number}"),
     ],
 )
