@@ -16,6 +16,7 @@ from whytree.core.model import Model
 from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups, reference_group
 from whytree.service.audits.store import get_audit
+from whytree.service.charts import fairness
 from whytree.service.context import Context
 from whytree.service.models.cache import load_version
 from whytree.service.models.version import Version
@@ -40,8 +41,6 @@ class _Cause:
 
 
 def render_report(ctx: Context, id: str) -> str:
-    from whytree.service.audits import figures
-
     audit = get_audit(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
@@ -55,7 +54,7 @@ def render_report(ctx: Context, id: str) -> str:
             regression=audit.favorable is None,
             singles=singles,
             causes=causes,
-            charts=figures,
+            charts=fairness,
             captions=Captions(version.model),
         )
     )

@@ -4,7 +4,7 @@ from whytree.service.alternatives.schemas import SearchRequest
 from whytree.service.alternatives.store import get_search, start_search
 from whytree.service.alternatives.wording import describe, other_proxies
 from whytree.service.audits.store import get_audit
-from whytree.service.console import charts
+from whytree.service.charts import populations
 from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Posted
 from whytree.service.console.pages.jobs import start_once
@@ -41,7 +41,7 @@ async def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> R
 
 def _alternatives_page(ctx: Context, visit: Visit, id: str) -> Response:
     search = get_search(ctx, id)
-    chart = charts.alternatives(ctx, search.baseline, search.candidates, search.settings.threshold)
+    chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
     return page(
         visit,
         "alternatives",

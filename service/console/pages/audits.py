@@ -2,7 +2,6 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
-from markupsafe import Markup
 
 from whytree.service.alternatives.store import list_searches
 from whytree.service.audits import numbers
@@ -11,6 +10,7 @@ from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.audits.store import check_audit, get_audit, list_audits, start_audit
+from whytree.service.charts.fairness import ratio_chart
 from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.pages.jobs import start_once
@@ -102,8 +102,6 @@ async def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response
 
 def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
     """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
-    from whytree.service.audits.figures import PHONE_WIDTH, ratio_chart  # loads matplotlib
-
     audit = get_audit(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
@@ -119,8 +117,8 @@ def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
         "audit",
         audit=audit,
         attribute=attribute,
-        chart=Markup(ratio_chart(attribute, audit.settings.threshold)),
-        phone_chart=Markup(ratio_chart(attribute, audit.settings.threshold, PHONE_WIDTH)),
+        chart=ratio_chart(attribute, audit.settings.threshold),
+        phone_chart=ratio_chart(attribute, audit.settings.threshold, roomy=False),
         traced=traced,
         group=group,
         splits=splits,

@@ -12,11 +12,13 @@ from whytree.core.explain.paths import favorable_at, prediction_at, probabilitie
 from whytree.core.explain.phrases import Phrases
 from whytree.core.export.captions import ESTIMATE_NOTE, is_estimated
 from whytree.core.grow import FeatureSplit, quoted, split_made
-from whytree.service.console import charts
+from whytree.service.charts import populations, quality
+from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
 from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at_version
 from whytree.service.console.forms import Form
 from whytree.service.console.rendering import attachment, page
+from whytree.service.console.subjects import sample_of, subject_of
 from whytree.service.console.tree_view import tree_view
 from whytree.service.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
@@ -30,6 +32,7 @@ from whytree.service.models.transfer import export_version
 from whytree.service.models.version import Version
 from whytree.service.monitoring.drift import version_drift
 from whytree.service.monitoring.schemas import DriftQuery
+from whytree.service.training.rows import version_rows
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}")
 
@@ -100,19 +103,17 @@ async def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, nu
 
 def _quality_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
     version = load_version(ctx, name, number)
-    drawings = {"What the tree relies on": charts.importances}
-    if version.model.classes:
-        drawings |= {
-            "Confusion matrix": charts.confusion_matrix,
-            "ROC curve": charts.roc,
-            "Calibration": charts.calibration,
-        }
-    else:
-        drawings |= {"Predicted against actual": charts.predicted_against_actual}
-    drawn = {title: figure for title, draw in drawings.items() if (figure := draw(ctx, version))}
-    return version_page(
-        ctx, visit, version, "version_quality", charts=drawn, curve=charts.validation_curve(ctx, version)
-    )
+    subject, report = subject_of(version), version.content.report
+    sample = None if version.model.classes else sample_of(ctx, version)
+    charts = {
+        "What the tree relies on": quality.importances(report.importances),
+        "Confusion matrix": quality.confusion_matrix(subject),
+        "ROC curve": quality.roc(subject),
+        "Calibration": quality.calibration(subject),
+        "Predicted against actual": quality.predicted_against_actual(subject, sample),
+        "Validation curve": quality.validation_curve(report.selection),
+    }
+    return version_page(ctx, visit, version, "version_quality", charts=charts)
 
 
 @router.get("/regions")
@@ -122,12 +123,14 @@ async def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, nu
 
 def _regions_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
     version = load_version(ctx, name, number)
-    first, second, *_ = [*charts.default_features(version), ""]
+    subject, sample, importances = subject_of(version), sample_of(ctx, version), version.content.report.importances
+    names = sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
+    first, second, *_ = [*names, ""]
     x, y = visit.query.get("x", first), visit.query.get("y", second)
     form, regions, curve = Form([("x", x), ("y", y)]), None, None
     with form.checking():
-        regions = charts.decision_regions(ctx, version, x, y) if y else None
-        curve = charts.fitted_curve(ctx, version, x)
+        regions = decision_regions(subject, sample, x, y) if y else None
+        curve = fitted_curve(subject, sample, x)
     return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
 
 
@@ -144,7 +147,7 @@ def _drift_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
         )
     if drift and drift.population.rows:
         chosen = visit.chosen("feature", {each.feature: each for each in drift.features}) or drift.features[0]
-        overview, detail = charts.drift(ctx, drift.features), charts.feature_drift(ctx, chosen)
+        overview, detail = populations.drift(drift.features), populations.feature_drift(chosen)
     version = load_version(ctx, name, number)
     return version_page(
         ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail
@@ -192,7 +195,10 @@ def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) ->
         splits = sorted([*filter(None, [made]), *others[:_SPLITS_SHOWN]], key=lambda split: -split.gain)
         ordered = [split.feature for split in splits if split.threshold is not None]
         feature = visit.query.get("feature") or (tested if tested in ordered else next(iter(ordered), None))
-        gains = charts.threshold_gains(ctx, version, node, feature) if feature else None
+        if feature:
+            gains = threshold_gains(
+                model, version_rows(ctx, version).train, version.content.report.params, node, feature
+            )
     return version_page(
         ctx,
         visit,

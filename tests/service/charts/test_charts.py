@@ -8,7 +8,8 @@ import pytest
 
 from tests.client import new_name, ok, train, upload
 from whytree.core.fairness.drift import measure_drift
-from whytree.service.console import charts
+from whytree.service.charts import populations, quality, splits
+from whytree.service.console.subjects import sample_of, subject_of
 from whytree.service.context import Context
 from whytree.service.errors import Invalid
 from whytree.service.models.cache import load_version
@@ -50,6 +51,15 @@ def losses(trained):
     return trained("loss", params={"max_depth": 3})
 
 
+def shown(ctx, version):
+    return subject_of(version), sample_of(ctx, version)
+
+
+def gains(ctx, version, node, feature):
+    rows, params = version_rows(ctx, version).train, version.content.report.params
+    return splits.threshold_gains(version.model, rows, params, node, feature)
+
+
 def read(figure):
     """A chart's texts and its caption. It must be well formed, and need nothing that a strict policy forbids."""
     svg, caption = ElementTree.fromstring(figure)
@@ -62,69 +72,78 @@ def read(figure):
 
 def test_scores_are_drawn_as_the_version_reports_them(ctx, loans):
     report = loans.content.report
-    texts, _ = read(charts.importances(ctx, loans))
+    texts, _ = read(quality.importances(loans.content.report.importances))
     assert {PRICE, HOME, f"{report.importances[PRICE]:.0%}"} <= set(texts)
-    texts, caption = read(charts.confusion_matrix(ctx, loans))
+    texts, caption = read(quality.confusion_matrix(subject_of(loans)))
     assert (texts.count(GOOD), texts.count(BAD), caption[:13]) == (2, 2, "120 test rows")
     assert [int(text) for text in texts if text.isdigit()] == np.ravel(report.metrics.test.confusion_matrix).tolist()
-    assert f"AUC {report.metrics.test.auc:.3f}" in read(charts.roc(ctx, loans))[0]
-    assert f"Predicted probability of “{GOOD}”" in read(charts.calibration(ctx, loans))[0]
+    assert f"AUC {report.metrics.test.auc:.3f}" in read(quality.roc(subject_of(loans)))[0]
+    assert f"Predicted probability of “{GOOD}”" in read(quality.calibration(subject_of(loans)))[0]
     (chosen,) = (each for each in report.selection.candidates if each.chosen)
-    assert f"Chosen: {chosen.leaves} leaves" in read(charts.validation_curve(ctx, loans))[0]
+    assert f"Chosen: {chosen.leaves} leaves" in read(quality.validation_curve(loans.content.report.selection))[0]
 
 
 def test_regions_name_their_decisions_and_how_other_features_are_held(ctx, loans):
-    texts, caption = read(charts.decision_regions(ctx, loans, PRICE, HOME))
+    texts, caption = read(splits.decision_regions(*shown(ctx, loans), PRICE, HOME))
     assert {PRICE, HOME, GOOD, BAD, "</svg>", "$own$", "年収"} <= set(texts)
     assert {text.partition(" · ")[0] for text in texts if " · " in text} == {GOOD, BAD}
     assert "median" in caption and "late = 1" in caption and "the 120 test rows" in caption
 
 
 def test_regression_is_drawn_over_numbers_dates_and_categories(ctx, losses):
-    assert "Actual loss" in read(charts.predicted_against_actual(ctx, losses))[0]
-    assert {"2021", "loss", "late"} <= set(read(charts.decision_regions(ctx, losses, "opened", "late"))[0])
-    assert {"$own$", "Predicted", "Actual"} <= set(read(charts.fitted_curve(ctx, losses, HOME))[0])
+    assert "Actual loss" in read(quality.predicted_against_actual(*shown(ctx, losses)))[0]
+    assert {"2021", "loss", "late"} <= set(read(splits.decision_regions(*shown(ctx, losses), "opened", "late"))[0])
+    assert {"$own$", "Predicted", "Actual"} <= set(read(splits.fitted_curve(*shown(ctx, losses), HOME))[0])
 
 
 def test_gains_mark_the_chosen_threshold_or_the_split_that_won(ctx, losses):
-    assert "Chosen: 60.5" in read(charts.threshold_gains(ctx, losses, 0, PRICE))[0]
-    assert {"Best: 1.5", f"The split made, on {PRICE}"} <= set(read(charts.threshold_gains(ctx, losses, 0, "late"))[0])
+    assert "Chosen: 60.5" in read(gains(ctx, losses, 0, PRICE))[0]
+    assert {"Best: 1.5", f"The split made, on {PRICE}"} <= set(read(gains(ctx, losses, 0, "late"))[0])
 
 
 def test_drift_is_named_in_words_as_well_as_colour(ctx, loans):
     X = version_rows(ctx, loans).train.X
     features = measure_drift(loans.model, loans.content.drift, X[X[:, 0] > 50]).features
-    assert {PRICE, f"{features[0].psi:.2f} major"} <= set(read(charts.drift(ctx, features))[0])
+    assert {PRICE, f"{features[0].psi:.2f} major"} <= set(read(populations.drift(features))[0])
     (home,) = (each for each in features if each.feature == HOME)
-    assert {"</svg>", "Training", "Now", f"{home.bins[0].actual:.0%}"} <= set(read(charts.feature_drift(ctx, home))[0])
+    assert {"</svg>", "Training", "Now", f"{home.bins[0].actual:.0%}"} <= set(read(populations.feature_drift(home))[0])
 
 
-def test_alternatives_that_coincide_share_a_label(ctx):
+def test_alternatives_that_coincide_share_a_label():
     points = [(1, 0.4, 0.86), (2, 0.9, 0.8), (3, 0.9, 0.8), (4, None, 0.5)]
     baseline, *others = (SimpleNamespace(version=v, impact_ratio=ratio, accuracy=a) for v, ratio, a in points)
-    texts, _ = read(charts.alternatives(ctx, baseline, others))
+    texts, _ = read(populations.alternatives(baseline, others))
     assert [text for text in texts if text.startswith("v")] == ["v1", "v2, v3"]
 
 
 def test_a_chart_that_does_not_apply_is_none(ctx, trained, loans, losses):
     grades = trained("grade", task="classification", params={"max_depth": 4}, test_fraction=0)
-    assert "none were held out" in read(charts.confusion_matrix(ctx, grades))[1]
-    assert charts.roc(ctx, grades) is charts.calibration(ctx, grades) is charts.fitted_curve(ctx, grades, PRICE) is None
-    assert charts.confusion_matrix(ctx, losses) is charts.validation_curve(ctx, losses) is None
-    assert charts.predicted_against_actual(ctx, loans) is charts.threshold_gains(ctx, loans, 0, HOME) is None
+    assert "none were held out" in read(quality.confusion_matrix(subject_of(grades)))[1]
+    assert (
+        quality.roc(subject_of(grades))
+        is quality.calibration(subject_of(grades))
+        is splits.fitted_curve(*shown(ctx, grades), PRICE)
+        is None
+    )
+    assert (
+        quality.confusion_matrix(subject_of(losses))
+        is quality.validation_curve(losses.content.report.selection)
+        is None
+    )
+    assert gains(ctx, loans, 0, HOME) is None
 
 
 def test_an_imported_version_has_regions_without_dots(api, ctx, loans):
     name, file = new_name(), api.get(f"/models/{loans.name}/versions/1/export").content
     ok(api.post(f"/models/{name}/import", content=file, headers={"Content-Type": "application/json"}), 201)
-    texts, caption = read(charts.decision_regions(ctx, load_version(ctx, name, 1), PRICE, "late"))
+    texts, caption = read(splits.decision_regions(*shown(ctx, load_version(ctx, name, 1)), PRICE, "late"))
     assert BAD in texts and "Dots are" not in caption
 
 
 @pytest.mark.parametrize(("x", "y", "field"), [("lat", PRICE, "x"), ("late", "late", "y")])
 def test_a_wrong_feature_is_refused_by_field(ctx, loans, x, y, field):
     with pytest.raises(Invalid) as refusal:
-        charts.decision_regions(ctx, loans, x, y)
+        splits.decision_regions(*shown(ctx, loans), x, y)
     assert refusal.value.field == field
 
 
@@ -135,11 +154,11 @@ def test_constant_empty_and_extreme_columns_never_fail_a_page(api, ctx, task):
     ]
     dataset, names = upload(api, "\n".join(lines).encode()), lines[0].split(",")[:-1]
     version = load_version(ctx, train(api, dataset, "y", task=task, features=names, params={})["model"], 1)
-    assert "same" in read(charts.decision_regions(ctx, version, "same", "tiny"))[0]
+    assert "same" in read(splits.decision_regions(*shown(ctx, version), "same", "tiny"))[0]
     for name, why in {"empty": "no values", "huge": "too extreme", "ages": "too extreme"}.items():
-        assert why in charts.decision_regions(ctx, version, name, "tiny")
+        assert why in splits.decision_regions(*shown(ctx, version), name, "tiny")
 
 
 def test_the_server_does_not_load_matplotlib():
-    program = "import sys, whytree.service.console.charts; sys.exit('matplotlib' in sys.modules)"
+    program = "import sys, whytree.service.console.routes; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.export.captions import percent
 from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
-from whytree.service.console.charts.draw.axes import (
+from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,
     gridded,

@@ -1,11 +1,10 @@
-"""The few rows that a chart shows as dots."""
+"""A version and a few of its rows, as charts take them."""
 
-from dataclasses import dataclass
 from functools import lru_cache, partial
 
 import numpy as np
 
-from whytree.core.data import TrainingData
+from whytree.service.charts.subject import Sample, Subject
 from whytree.service.context import Context
 from whytree.service.models.registry import why_rows_absent
 from whytree.service.models.version import Version
@@ -15,16 +14,10 @@ _DOTS = 900
 _VERSIONS_KEPT = 8
 
 
-@dataclass(frozen=True)
-class Sample:
-    data: TrainingData
-    part: str  # "test", or "training" if none were held out
-    out_of: int
-
-    @property
-    def described(self) -> str:
-        rows = f"{self.out_of:,} {self.part} rows"
-        return f"the {rows}" if self.data.n_rows == self.out_of else f"a random {self.data.n_rows:,} of the {rows}"
+def subject_of(version: Version) -> Subject:
+    content, scores = version.content, version.content.report.metrics
+    test = scores.test if scores.test and scores.test.rows else None
+    return Subject(version.model, content.target, content.drift, test or scores.train, bool(test), bool(content.weight))
 
 
 class _Samples:

@@ -11,7 +11,7 @@ from whytree.core.export.captions import counted, percent
 from whytree.core.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
 from whytree.core.metrics import CalibrationBin, RocPoint
 from whytree.core.select.scoring import Candidate, Selection, merit
-from whytree.service.console.charts.draw.axes import (
+from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,
     as_values,

@@ -36,6 +36,13 @@ def plot(
     return figure.format(" wide" if is_wide else "", Markup(svg), caption)
 
 
+def bare(
+    draw: Callable[Concatenate["Figure", Arguments], str], *args: Arguments.args, **kwargs: Arguments.kwargs
+) -> Markup:
+    """Only the <svg>, for a page that has its own frame and caption."""
+    return Markup(_drawn(pickle.dumps((draw, args, kwargs)))[0])
+
+
 def apology(why: str) -> Markup:
     return Markup('<figure class="plot"><figcaption>{}</figcaption></figure>').format(why)
 
@@ -43,7 +50,7 @@ def apology(why: str) -> Markup:
 @lru_cache(_KEPT)
 def _drawn(order: bytes) -> tuple[str, bool]:
     """The order is pickled only so that lists and arrays can key the cache."""
-    from whytree.service.charts import chart, to_svg
+    from whytree.service.charts.canvas import chart, to_svg  # matplotlib takes half a second to load
 
     draw, args, kwargs = pickle.loads(order)
     with chart(NARROW, 3.2) as figure:

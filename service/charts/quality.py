@@ -1,22 +1,21 @@
 """How good a version is, and how it was chosen."""
 
+from collections.abc import Mapping
+
 from markupsafe import Markup
 
 from whytree.core.columns import label_key
-from whytree.core.metrics import Metrics
-from whytree.service.console.charts.draw import scores
-from whytree.service.console.charts.draw.axes import names
-from whytree.service.console.charts.plots import plot
-from whytree.service.console.charts.samples import sample_of
-from whytree.service.context import Context
-from whytree.service.models.version import Version
+from whytree.core.select.scoring import Selection
+from whytree.service.charts.draw import scores
+from whytree.service.charts.draw.axes import names
+from whytree.service.charts.plots import plot
+from whytree.service.charts.subject import Sample, Subject
 
 _MOST_FEATURES = 12
 _MOST_CLASSES = 12
 
 
-def importances(ctx: Context, version: Version) -> Markup | None:
-    every = version.content.report.importances
+def importances(every: Mapping[str, float]) -> Markup | None:
     shares = sorted(((name, share) for name, share in every.items() if share > 0), key=lambda pair: -pair[1])
     if not shares:
         return None
@@ -29,51 +28,50 @@ def importances(ctx: Context, version: Version) -> Markup | None:
     return plot(caption, scores.importances, shares)
 
 
-def confusion_matrix(ctx: Context, version: Version) -> Markup | None:
-    metrics, rows = _judged_on(version)
+def confusion_matrix(subject: Subject) -> Markup | None:
+    metrics, rows = subject.metrics, subject.judged_on
     if (matrix := metrics.confusion_matrix) is None:
         return None
     shown = sorted(sorted(range(len(matrix)), key=lambda actual: -sum(matrix[actual]))[:_MOST_CLASSES])
-    rows += ", counted without their weights" if version.content.weight else ""
+    rows += ", counted without their weights" if subject.weighted else ""
     caption = f"{rows}. Shading is each cell's share of its actual class, and right answers are outlined."
     if len(shown) < len(matrix):
         caption += f" These are the {len(shown)} commonest of {len(matrix):,} classes."
-    labels = [label_key(version.model.classes[position]) for position in shown]
+    labels = [label_key(subject.model.classes[position]) for position in shown]
     counts = [[matrix[actual][predicted] for predicted in shown] for actual in shown]
     return plot(caption, scores.confusion_matrix, labels, counts, [sum(matrix[actual]) for actual in shown])
 
 
-def roc(ctx: Context, version: Version) -> Markup | None:
-    (metrics, rows), positive = _judged_on(version), _positive(version)
+def roc(subject: Subject) -> Markup | None:
+    metrics, rows, positive = subject.metrics, subject.judged_on, subject.positive
     if not metrics.roc or not metrics.confusion_matrix or metrics.auc is None:
         return None
-    label, cutoff = label_key(version.model.classes[positive]), version.model.cutoff or 0.5
+    label, cutoff = label_key(subject.model.classes[positive]), subject.model.cutoff or 0.5
     negatives, positives = metrics.confusion_matrix[1 - positive], metrics.confusion_matrix[positive]
     used = negatives[positive] / sum(negatives), positives[positive] / sum(positives)
     caption = f"{rows}. Positive means “{label}”. Each point is one cutoff, and nearer the top left corner is better."
     # The curve is weighted and the matrix counts rows, so with weights their points would not agree.
-    return plot(caption, scores.roc, metrics.roc, metrics.auc, None if version.content.weight else used, cutoff)
+    return plot(caption, scores.roc, metrics.roc, metrics.auc, None if subject.weighted else used, cutoff)
 
 
-def calibration(ctx: Context, version: Version) -> Markup | None:
-    metrics, rows = _judged_on(version)
+def calibration(subject: Subject) -> Markup | None:
+    metrics, rows = subject.metrics, subject.judged_on
     if not metrics.calibration:
         return None
-    label = names(map(label_key, version.model.classes), 20)[_positive(version)]
+    label = names(map(label_key, subject.model.classes), 20)[subject.positive]
     caption = f"{rows}, grouped by probability. On the diagonal, a probability means what it says."
     return plot(f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
 
 
-def predicted_against_actual(ctx: Context, version: Version) -> Markup | None:
-    if version.model.classes or (sample := sample_of(ctx, version)) is None:
+def predicted_against_actual(subject: Subject, sample: Sample | None) -> Markup | None:
+    if sample is None:
         return None
     caption = f"Dots are {sample.described}. A perfect prediction lies on the diagonal."
-    actual, predicted = sample.data.y, version.model.predict(sample.data.X)
-    return plot(caption, scores.predicted_against_actual, actual, predicted, version.content.target)
+    actual, predicted = sample.data.y, subject.model.predict(sample.data.X)
+    return plot(caption, scores.predicted_against_actual, actual, predicted, subject.target)
 
 
-def validation_curve(ctx: Context, version: Version) -> Markup | None:
-    selection = version.content.report.selection
+def validation_curve(selection: Selection | None) -> Markup | None:
     if selection is None or not any(each.validation_score is not None for each in selection.candidates):
         return None
     how = (
@@ -83,14 +81,3 @@ def validation_curve(ctx: Context, version: Version) -> Markup | None:
     )
     caption = f"{how} Where training keeps improving and validation does not, larger trees overfit."
     return plot(caption, scores.validation_curve, selection)
-
-
-def _judged_on(version: Version) -> tuple[Metrics, str]:
-    both = version.content.report.metrics
-    if both.test is None or not both.test.rows:
-        return both.train, f"{both.train.rows:,} training rows, since none were held out"
-    return both.test, f"{both.test.rows:,} test rows"
-
-
-def _positive(version: Version) -> int:
-    return 1 if version.model.favorable is None else version.model.favorable

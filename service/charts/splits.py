@@ -8,21 +8,20 @@ from markupsafe import Markup
 from whytree.core import grow
 from whytree.core.arrays import Floats
 from whytree.core.columns import Column, label_key
+from whytree.core.data import TrainingData
 from whytree.core.explain.phrases import Phrases
 from whytree.core.explain.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
 from whytree.core.explain.wording import Wording
 from whytree.core.export.palette import Palette
 from whytree.core.fairness.drift import typical_row
+from whytree.core.model import Model
+from whytree.core.params import Params
 from whytree.core.routing import THRESHOLD
-from whytree.service.console.charts.draw import features
-from whytree.service.console.charts.draw.axes import names
-from whytree.service.console.charts.plots import apology, plot
-from whytree.service.console.charts.samples import sample_of
-from whytree.service.context import Context
+from whytree.service.charts.draw import features
+from whytree.service.charts.draw.axes import names
+from whytree.service.charts.plots import apology, plot
+from whytree.service.charts.subject import Sample, Subject
 from whytree.service.errors import Invalid, suggestion
-from whytree.service.models.registry import why_rows_absent
-from whytree.service.models.version import Version
-from whytree.service.training.rows import version_rows
 
 _MOST_THRESHOLDS = 300
 _MOST_HELD_NAMED = 8
@@ -30,16 +29,10 @@ _NO_VALUES = "A feature with no values in the training rows cannot be drawn. Cho
 _PHRASES = Phrases(Wording(), {})
 
 
-def default_features(version: Version) -> list[str]:
-    """Every feature, the most important first."""
-    importances = version.content.report.importances
-    return sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
-
-
-def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
+def decision_regions(subject: Subject, sample: Sample | None, x: str, y: str) -> Markup:
     if x == y:
         raise Invalid("same_feature", "Choose two different features.", "y")
-    model, view = version.model, _View.of(ctx, version, {"x": x, "y": y})
+    model, view = subject.model, _View.of(subject, sample, {"x": x, "y": y})
     if not view.scene.cells:
         return apology(_NO_VALUES)
     values = view.values(0.5)
@@ -56,11 +49,11 @@ def decision_regions(ctx: Context, version: Version, x: str, y: str) -> Markup:
     return plot(caption, features.class_regions, view.scene, classes, decided, values[range(len(values)), decided])
 
 
-def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
-    model = version.model
+def fitted_curve(subject: Subject, sample: Sample | None, x: str) -> Markup | None:
+    model = subject.model
     if len(model.classes) > 2:
         return None
-    view, shown, label = _View.of(ctx, version, {"x": x}), 0, None
+    view, shown, label = _View.of(subject, sample, {"x": x}), 0, None
     if not view.scene.cells:
         return apology(_NO_VALUES)
     if model.classes:
@@ -71,12 +64,12 @@ def fitted_curve(ctx: Context, version: Version, x: str) -> Markup | None:
     return plot(caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
 
 
-def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> Markup | None:
-    position, tree = _position(version, feature, "feature"), version.model.tree
-    column = version.model.columns[position]
-    if column.type == "categorical" or why_rows_absent(ctx, version):
+def threshold_gains(model: Model, data: TrainingData, params: Params, node: int, feature: str) -> Markup | None:
+    """`data` and `params` are those that the tree was grown from."""
+    position, tree = _position(model, feature, "feature"), model.tree
+    column = model.columns[position]
+    if column.type == "categorical":
         return None
-    data, params = version_rows(ctx, version).train, version.content.report.params
     splits = grow.threshold_gains(data, params, tree, node, position, limit=_MOST_THRESHOLDS)
     if not splits:
         return None
@@ -86,7 +79,7 @@ def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> 
     marked = threshold, f"{'Chosen' if is_own else 'Best'}: {_PHRASES.threshold(column, threshold)}"
     rival = None
     if not is_own and not tree.is_leaf[node]:
-        rival = float(tree.gain[node]), version.model.columns[tree.feature[node]].name
+        rival = float(tree.gain[node]), model.columns[tree.feature[node]].name
     caption = "How much impurity a split of this node's training rows would remove, at each threshold."
     return plot(caption, features.threshold_gains, column, points, marked, rival)
 
@@ -95,19 +88,18 @@ def threshold_gains(ctx: Context, version: Version, node: int, feature: str) -> 
 class _View:
     """A version over the features named, with the others held."""
 
-    version: Version
+    model: Model
     row: Floats
     scales: dict[int, Scale]
     scene: features.Scene
     caption: str
 
     @classmethod
-    def of(cls, ctx: Context, version: Version, wanted: dict[str, str]) -> "_View":
-        model, baselines = version.model, version.content.drift.features
-        chosen = [_position(version, name, field) for field, name in wanted.items()]
-        sample = sample_of(ctx, version)
+    def of(cls, subject: Subject, sample: Sample | None, wanted: dict[str, str]) -> "_View":
+        model, baselines = subject.model, subject.baseline.features
+        chosen = [_position(model, name, field) for field, name in wanted.items()]
         X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(model.columns))), np.empty(0))
-        row = np.array(typical_row(model, version.content.drift))
+        row = np.array(typical_row(model, subject.baseline))
         scales = {at: scale_of(model.columns[at], baselines[at], X[:, at]) for at in chosen}
         scales = in_order_of_prediction(model, row, scales)
         cut = slice_of(model, row, scales)
@@ -120,11 +112,11 @@ class _View:
             hidden = f" ({(~shown).sum():,} missing or off the chart)" if not shown.all() else ""
             own = ", whose other features vary" if cut.held else ""
             sentences.append(f"Dots are {sample.described}{hidden}{own}.")
-        scene = features.Scene(list(scales.values()), cut.cells, dots[shown], y[shown], version.content.target)
-        return cls(version, row, scales, scene, " ".join(filter(None, sentences)))
+        scene = features.Scene(list(scales.values()), cut.cells, dots[shown], y[shown], subject.target)
+        return cls(model, row, scales, scene, " ".join(filter(None, sentences)))
 
     def values(self, along: float) -> Floats:
-        return values_in(self.version.model, self.row, self.scales, self.scene.cells, along)
+        return values_in(self.model, self.row, self.scales, self.scene.cells, along)
 
 
 def _held(held: list[tuple[Column, float]], n_others: int) -> str:
@@ -136,8 +128,8 @@ def _held(held: list[tuple[Column, float]], n_others: int) -> str:
     return f"Other features are held at their training median or commonest category: {'; '.join(named)}."
 
 
-def _position(version: Version, name: str, field: str) -> int:
-    known = [column.name for column in version.model.columns]
+def _position(model: Model, name: str, field: str) -> int:
+    known = [column.name for column in model.columns]
     if name not in known:
         raise Invalid("unknown_feature", f"{name!r} is not a feature. {suggestion(name, known)}", field)
     return known.index(name)

@@ -6,15 +6,14 @@ from typing import Protocol
 from markupsafe import Markup
 
 from whytree.core.fairness.drift import MAJOR, MODERATE, FeatureDrift
-from whytree.service.console.charts.draw import shares
-from whytree.service.console.charts.plots import plot
-from whytree.service.context import Context
+from whytree.service.charts.draw import shares
+from whytree.service.charts.plots import plot
 
 _MOST_FEATURES = 14
 _LONGEST_BAR = 0.75
 
 
-def drift(ctx: Context, features: Sequence[FeatureDrift]) -> Markup | None:
+def drift(features: Sequence[FeatureDrift]) -> Markup | None:
     measured = sorted((each for each in features if each.psi is not None), key=lambda each: -(each.psi or 0))
     if not measured:
         return None
@@ -27,7 +26,7 @@ def drift(ctx: Context, features: Sequence[FeatureDrift]) -> Markup | None:
     return plot(caption, shares.drift, bars, (MODERATE, MAJOR), _LONGEST_BAR)
 
 
-def feature_drift(ctx: Context, feature: FeatureDrift) -> Markup | None:
+def feature_drift(feature: FeatureDrift) -> Markup | None:
     if feature.psi is None:
         return None
     bins = [(each.label, each.expected, each.actual or 0.0) for each in feature.bins if each.expected or each.actual]
@@ -40,7 +39,7 @@ class Tried(Protocol):
     accuracy: float | None
 
 
-def alternatives(ctx: Context, baseline: Tried, candidates: Sequence[Tried], threshold: float = 0.8) -> Markup | None:
+def alternatives(baseline: Tried, candidates: Sequence[Tried], threshold: float = 0.8) -> Markup | None:
     first, *others = map(_point, (baseline, *candidates))
     if first is None:
         return None

@@ -12,7 +12,7 @@ from whytree.core.explain.slices import Cell, Scale
 from whytree.core.export.captions import percent
 from whytree.core.export.lettering import width_of
 from whytree.core.export.palette import BLUE, INK, MUTED, ORANGE, tint
-from whytree.service.console.charts.draw.axes import (
+from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,
     as_values,
@@ -24,7 +24,7 @@ from whytree.service.console.charts.draw.axes import (
     names,
     note,
 )
-from whytree.service.console.charts.plots import WIDE
+from whytree.service.charts.plots import WIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,11 +1,4 @@
-"""The house style of charts, and how a matplotlib figure becomes SVG that a page can inline.
-
-    with chart(6, 3) as figure:
-        figure.subplots().plot(x, y)
-        return to_svg(figure, "What the chart shows")
-
-Import this module where a chart is drawn, not at start-up: matplotlib takes half a second to load.
-"""
+"""The house style, and how a matplotlib figure becomes SVG. Only `plots` imports it, once a chart is wanted."""
 
 import hashlib
 import io
@@ -18,19 +11,9 @@ from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib
-from cycler import cycler
 from matplotlib.figure import Figure
 
-INK = "#1c2430"
-MUTED = "#5d6878"
-FAINT = "#a9b1bd"
-GRID = "#e4e8ee"
-BLUE = "#2563a8"
-RED = "#b93a32"
-AMBER = "#b7791f"
-GREEN = "#23806b"
-PALETTE = (BLUE, "#d9822b", GREEN, "#8e5aa8", RED, "#4aa3c7", "#8c6d4f", MUTED)
-VERDICT_COLORS = {"disparity": RED, "insufficient_evidence": AMBER, "no_disparity": BLUE}
+from whytree.core.export.palette import INK, LINE, MUTED, tint
 
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 _STYLE: dict[Any, Any] = {
@@ -41,17 +24,16 @@ _STYLE: dict[Any, Any] = {
     "text.color": INK,
     "figure.facecolor": "none",
     "axes.facecolor": "none",
-    "axes.edgecolor": FAINT,
+    "axes.edgecolor": LINE,
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
-    "axes.prop_cycle": cycler(color=PALETTE),
-    "grid.color": GRID,
-    "xtick.color": FAINT,
-    "ytick.color": FAINT,
+    "grid.color": tint(LINE, 0.3),
+    "xtick.color": LINE,
+    "ytick.color": LINE,
     "xtick.labelcolor": MUTED,
     "ytick.labelcolor": INK,
     "legend.frameon": False,

@@ -1,0 +1,38 @@
+"""How a model treats groups, as an audit found."""
+
+from collections.abc import Callable
+
+from markupsafe import Markup
+
+from whytree.core.fairness.audit import AttributeFigures
+from whytree.core.fairness.figures import GroupFigures
+from whytree.service.charts.draw import groups
+from whytree.service.charts.plots import bare
+
+MOST_GROUPS = 24
+_MOST_FEATURES = 8
+
+
+def ratio_chart(attribute: AttributeFigures, threshold: float, *, roomy: bool = True) -> Markup:
+    """Each group's impact ratio, or for regression its score gap, beside the same in the recorded outcomes."""
+    present = [group for group in attribute.groups if group.count]
+    largest = sorted(present, key=lambda group: (not group.is_reference, -group.count))[:MOST_GROUPS]
+    return bare(groups.ratios, attribute.name, [group for group in present if group in largest], threshold, roomy=roomy)
+
+
+def gap_chart(group: GroupFigures, write: Callable[[float], str]) -> Markup:
+    """Each feature's part of a group's gap."""
+    parts = [(part.feature or "within leaves", part.gap) for part in group.gap_by_feature]
+    if len(parts) > _MOST_FEATURES:
+        rest = parts[_MOST_FEATURES - 1 :]
+        parts[_MOST_FEATURES - 1 :] = [(f"{len(rest)} other features", sum(gap for _, gap in rest))]
+    scale, unit = (
+        (1, "mean prediction") if group.favorable_count is None else (100, "favorable rate, in percentage points")
+    )
+    return bare(groups.gap_parts, group.group, [(name, gap * scale, write(gap)) for name, gap in parts], unit)
+
+
+def proxy_chart(attribute: AttributeFigures) -> Markup:
+    """The features that reveal most about the attribute."""
+    proxies = [proxy for proxy in attribute.proxies if proxy.strength_interval is not None]
+    return bare(groups.proxy_strengths, attribute.name, proxies[:_MOST_FEATURES])

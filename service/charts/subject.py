@@ -1,0 +1,40 @@
+"""What charts need to know of a version."""
+
+from dataclasses import dataclass
+
+from whytree.core.data import TrainingData
+from whytree.core.fairness.drift import DriftBaseline
+from whytree.core.metrics import Metrics
+from whytree.core.model import Model
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: Model
+    target: str
+    baseline: DriftBaseline
+    metrics: Metrics
+    tested: bool  # whether `metrics` are of test rows, as they are unless none were held out
+    weighted: bool
+
+    @property
+    def judged_on(self) -> str:
+        return f"{self.metrics.rows:,} {'test rows' if self.tested else 'training rows, since none were held out'}"
+
+    @property
+    def positive(self) -> int:
+        return 1 if self.model.favorable is None else self.model.favorable
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The few rows that a chart shows as dots."""
+
+    data: TrainingData
+    part: str  # "test", or "training" if none were held out
+    out_of: int
+
+    @property
+    def described(self) -> str:
+        rows = f"{self.out_of:,} {self.part} rows"
+        return f"the {rows}" if self.data.n_rows == self.out_of else f"a random {self.data.n_rows:,} of the {rows}"
