@@ -65,16 +65,11 @@ def prose(message: str) -> Markup:
     return Markup(re.sub(r"`(\w[\w =.-]*)`", r"<code>\1</code>", str(escape(message))))
 
 
-def words(name: str) -> str:
-    """A name from the API, such as `no_disparity`, for people."""
-    return name.replace("_", " ").capitalize()
-
-
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, rounded, prediction, counted, moment, prose, reworded, words, label_key),
+        *(value, rounded, prediction, counted, moment, prose, reworded, label_key),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
-        *(numbers.ratio, numbers.ratio_range, numbers.signed, numbers.p_value),
+        *(numbers.ratio, numbers.ratio_range, numbers.p_value),
     )
 }

@@ -22,7 +22,7 @@ LATEST_DECISIONS = 10_000
 
 @dataclass(frozen=True)
 class Visit:
-    """All that a page needs of a request. It can be sent to the drawing process."""
+    """All that a page needs of a request."""
 
     caller: Caller | None
     path: str

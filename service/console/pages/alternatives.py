@@ -5,12 +5,12 @@ from whytree.service.alternatives.store import get_search, start_search
 from whytree.service.alternatives.wording import describe, other_proxies
 from whytree.service.audits.store import get_audit
 from whytree.service.charts import populations
-from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Posted
 from whytree.service.console.pages.jobs import start_once
 from whytree.service.console.rendering import page
-from whytree.service.console.visits import AdminVisit, AuditorVisit, Visit
-from whytree.service.context import AppContext, Context
+from whytree.service.console.visits import AdminVisit, AuditorVisit
+from whytree.service.context import AppContext
+from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.registry import get_model
 from whytree.service.schemas import Text
@@ -35,11 +35,8 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 
 
 @router.get("/alternatives/{id}")
-async def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    return await apart(ctx, _alternatives_page, visit, id)
-
-
-def _alternatives_page(ctx: Context, visit: Visit, id: str) -> Response:
+def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
     search = get_search(ctx, id)
     chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
     return page(

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from whytree.core.columns import label_key, plain_number
-from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.pages.versions import linked_tree, version_page
 from whytree.service.console.visits import AuditorVisit, Visit
@@ -40,6 +39,7 @@ async def applicant_page(
     decision: Text | None = None,
 ) -> Response:
     """A blank form, or one filled from a row of the training data or from a recorded decision."""
+    hand_over("page")
     version = await run_in_threadpool(load_version, ctx, name, number)
     if decision is not None or row is not None:
         hand_over("page")
@@ -48,7 +48,7 @@ async def applicant_page(
     elif row is not None:
         values = await run_in_threadpool(_training_row, ctx, version, row)
     else:
-        return await run_in_threadpool(_applicant_page, ctx, visit, name, number, Form(), None, 0)
+        return await run_in_threadpool(_applicant_page, ctx, visit, version, Form(), None, 0)
     return await _try(ctx, visit, version, Form(_typed(version, values)), row=row or 0)
 
 
@@ -73,13 +73,12 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
             applicant, reference = Applicant.model_validate({"features": features}), f"{version.name}@{version.number}"
             (scored,) = await score(ctx, visit.who, reference, [applicant], explain=True, record=False)
             answer = Explanation.model_validate(scored.body())
-    return await apart(ctx, _applicant_page, visit, version.name, version.number, form, answer, row)
+    return await run_in_threadpool(_applicant_page, ctx, visit, version, form, answer, row)
 
 
 def _applicant_page(
-    ctx: Context, visit: Visit, name: str, number: int, form: Form, answer: Explanation | None, row: int
+    ctx: Context, visit: Visit, version: Version, form: Form, answer: Explanation | None, row: int
 ) -> Response:
-    version = load_version(ctx, name, number)
     tree = answer and linked_tree(version, path=version.model.tree.path_to(answer.leaf))
     # For each counterfactual, the whole form as it would be with those changes.
     changed = [dict(form.pairs + _typed(version, each.changes)) for each in (answer.counterfactuals if answer else [])]

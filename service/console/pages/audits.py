@@ -11,7 +11,6 @@ from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.audits.store import check_audit, get_audit, list_audits, start_audit
 from whytree.service.charts.fairness import ratio_chart
-from whytree.service.console.drawing import apart
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.pages.jobs import start_once
 from whytree.service.console.pages.versions import linked_tree, node_figures, version_page
@@ -20,6 +19,7 @@ from whytree.service.console.visits import AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.datasets.store import list_datasets
 from whytree.service.errors import Invalid
+from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
 from whytree.service.models.registry import list_models
@@ -96,12 +96,9 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
 
 
 @router.get("/audits/{id}")
-async def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    return await apart(ctx, _audit_page, visit, id)
-
-
-def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
+def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
+    hand_over("page")
     audit = get_audit(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
@@ -129,6 +126,7 @@ def _audit_page(ctx: Context, visit: Visit, id: str) -> Response:
 
 
 @router.get("/audits/{id}/report")
-async def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    report = await apart(ctx, render_report, id)  # which refuses an ID that is no audit's, before it reaches a header
+def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
+    report = render_report(ctx, id)  # which refuses an ID that is no audit's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"audit-{id}.html"))

@@ -1,10 +1,8 @@
 from fastapi import APIRouter, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at
-from whytree.service.console.forms import Form, Posted
+from whytree.service.console.forms import Posted
 from whytree.service.console.pages.versions import linked_tree
 from whytree.service.console.rendering import attachment, go_to, page
 from whytree.service.console.visits import AnyVisit, AuditorVisit, Visit
@@ -59,11 +57,8 @@ def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> R
 
 
 @router.get("/decisions/{id}")
-async def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
-    return await apart(ctx, _decision_page, visit, id)
-
-
-def _decision_page(ctx: Context, visit: Visit, id: str) -> Response:
+def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
+    hand_over("page")
     decision = get_decision(ctx, id, visit.who)
     version = load_version(ctx, decision.model, decision.version)
     # A scorer may see its own decision's path, but not the rest of the tree.
@@ -79,13 +74,9 @@ def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 
 @router.post("/log")
-async def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
+def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
     """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
     hand_over("scan")
-    return await run_in_threadpool(_verification_page, ctx, visit, form)
-
-
-def _verification_page(ctx: Context, visit: Visit, form: Form) -> Response:
     verification = None
     with form.checking():
         verification = verify_log(ctx, form.get("head").strip() or None)

@@ -1,17 +1,16 @@
 from contextlib import suppress
 
 from fastapi import APIRouter, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from whytree.service.alternatives.store import get_search
-from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at
 from whytree.service.console.forms import Form, Posted
 from whytree.service.console.rendering import go_to, page
 from whytree.service.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.errors import NotFound
+from whytree.service.heavy import hand_over
 from whytree.service.models import registry
 from whytree.service.models.aliases import remove_alias, set_alias
 from whytree.service.models.cache import resolve
@@ -50,24 +49,24 @@ def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Respons
 
 
 @router.get("/{name}/versions/{number}/compare")
-async def compare_page(
+def compare_page(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, baseline: VersionNumber | None = None
 ) -> Response:
     """A version beside production, or beside `baseline`. An admin confirms a promotion or a rollback here."""
-    return await apart(ctx, _compare_page, visit, name, number, baseline, Form())
+    hand_over("page")
+    return _compare_page(ctx, visit, name, number, baseline, Form())
 
 
 @router.post("/{name}/versions/{number}/compare")
-async def move_alias(
-    ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted
-) -> Response:
+def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     """Production moves only from the version that the page compared with."""
     with form.checking():
         move = _Move.model_validate(form.filled("alias", "reviewed"))
         only_from = {"previous_version": move.reviewed} if move.alias == PRODUCTION else {}
-        await run_in_threadpool(set_alias, ctx, name, move.alias, AliasTarget(version=number, **only_from), visit.who)
+        set_alias(ctx, name, move.alias, AliasTarget(version=number, **only_from), visit.who)
         return go_to(at("models", name))
-    return await apart(ctx, _compare_page, visit, name, number, None, form)
+    hand_over("page")  # the refused move changed nothing, so it may be tried again
+    return _compare_page(ctx, visit, name, number, None, form)
 
 
 def _compare_page(ctx: Context, visit: Visit, name: str, number: int, against: int | None, form: Form) -> Response:

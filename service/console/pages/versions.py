@@ -14,7 +14,6 @@ from whytree.core.export.captions import ESTIMATE_NOTE, is_estimated
 from whytree.core.grow import FeatureSplit, quoted, split_made
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
-from whytree.service.console.drawing import apart
 from whytree.service.console.filters import at_version
 from whytree.service.console.forms import Form
 from whytree.service.console.rendering import attachment, page
@@ -23,6 +22,7 @@ from whytree.service.console.tree_view import tree_view
 from whytree.service.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.errors import NotFound
+from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.inspection import TEXT_FORMATS, check_node, splits_at
 from whytree.service.models.names import ModelName, VersionNumber
@@ -69,23 +69,17 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
 
 
 @router.get("")
-async def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    return await apart(ctx, _tree_page, visit, name, number)
-
-
-def _tree_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version))
 
 
 @router.get("/rules")
-async def rules_page(
+def rules_page(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, start: Annotated[int, Query(ge=0)] = 0
 ) -> Response:
-    return await apart(ctx, _rules_page, visit, name, number, start)
-
-
-def _rules_page(ctx: Context, visit: Visit, name: str, number: int, start: int) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     tree, end = version.model.tree, start + _RULES_A_PAGE
     largest_first = tree.leaves[np.argsort(-tree.samples[tree.leaves], kind="stable")].tolist()
@@ -97,11 +91,8 @@ def _rules_page(ctx: Context, visit: Visit, name: str, number: int, start: int) 
 
 
 @router.get("/quality")
-async def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    return await apart(ctx, _quality_page, visit, name, number)
-
-
-def _quality_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     subject, report = subject_of(version), version.content.report
     sample = None if version.model.classes else sample_of(ctx, version)
@@ -117,11 +108,8 @@ def _quality_page(ctx: Context, visit: Visit, name: str, number: int) -> Respons
 
 
 @router.get("/regions")
-async def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    return await apart(ctx, _regions_page, visit, name, number)
-
-
-def _regions_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     subject, sample, importances = subject_of(version), sample_of(ctx, version), version.content.report.importances
     names = sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
@@ -135,11 +123,8 @@ def _regions_page(ctx: Context, visit: Visit, name: str, number: int) -> Respons
 
 
 @router.get("/drift")
-async def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    return await apart(ctx, _drift_page, visit, name, number)
-
-
-def _drift_page(ctx: Context, visit: Visit, name: str, number: int) -> Response:
+def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     form, drift, overview, chosen, detail = visit.query, None, None, None, None
     with form.checking():
         drift = version_drift(
@@ -162,13 +147,10 @@ def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 
 
 @router.get("/download/{format}")
-async def download_version(
+def download_version(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, format: TreeFormat
 ) -> Response:
-    return await apart(ctx, _download, name, number, format)
-
-
-def _download(ctx: Context, name: str, number: int, format: TreeFormat) -> Response:
+    hand_over("page")
     headers = attachment(f"{name}-{number}.{'txt' if format == 'text' else format}")
     if format == "json":
         return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
@@ -177,13 +159,8 @@ def _download(ctx: Context, name: str, number: int, format: TreeFormat) -> Respo
 
 
 @router.get("/nodes/{node}")
-async def node_page(
-    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int
-) -> Response:
-    return await apart(ctx, _node_page, visit, name, number, node)
-
-
-def _node_page(ctx: Context, visit: Visit, name: str, number: int, node: int) -> Response:
+def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     check_node(version, node)
     model, tree = version.model, version.model.tree
