@@ -1,9 +1,14 @@
 """The tree as one SQL CASE expression that gives the prediction."""
 
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
 from whytree.core.explain.equation import slopes_of
 from whytree.core.explain.paths import prediction_at
 from whytree.core.explain.regions import Regions
-from whytree.core.export.sql_terms import as_number, chained, literal, membership, number
+from whytree.core.export.sql_terms import as_number, chained, identifier, literal, membership, number
 from whytree.core.model import Model
 
 # SQLite's parser runs out of stack near 16 nested CASEs, and the query around ours needs some. Below this depth a
@@ -13,8 +18,22 @@ _DEEPEST_NESTING = 8
 
 def to_sql(model: Model) -> str:
     if model.tree.is_leaf[0]:
-        return f"CASE WHEN 1 = 1 THEN {_result(model, 0)} END\n"
-    return _subtree(model, Regions(model), 0, 0) + "\n"
+        arms = f"  WHEN 1 = 1 THEN {_result(model, 0)}\nEND"
+    else:
+        arms = _subtree(model, Regions(model), 0, 0).removeprefix("CASE\n")
+    return f"CASE\n{''.join(_absent_columns(model))}{arms}\n"
+
+
+def _absent_columns(model: Model) -> Iterator[str]:
+    """SQLite reads a quoted name that is no column as text, and would decide on that. These arms give NULL instead."""
+    tree = model.tree
+    used = set(tree.feature[~tree.is_leaf].tolist())
+    if tree.slope is not None:
+        used.update(np.flatnonzero(tree.slope[tree.leaves].any(axis=0)).tolist())
+    for column in (model.columns[feature] for feature in sorted(used)):
+        # A column may really hold its own name, as a category or as a number.
+        if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
+            yield f"  WHEN CAST({identifier(column.name)} AS TEXT) = {literal(column.name)} THEN NULL\n"
 
 
 def _subtree(model: Model, regions: Regions, node: int, nesting: int) -> str:

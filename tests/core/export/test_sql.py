@@ -1,4 +1,5 @@
 import math
+import sqlite3
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -52,6 +53,16 @@ def test_awkward_names_stay_names_and_labels_keep_their_type(engine, classes):
     names = ('select "x"', "a'; DROP TABLE t; --", "年収 %s $1 ?", "two\nlines\\", "/* CASE")
     model = random_model(1, classes, names=names, categories=("O'Hara", "\\", "NULL", "a,\n%\u00a0b"))
     assert_agrees(engine, model, applicants(model, 1, 80))
+
+
+def test_sqlite_gives_no_decision_from_a_table_that_lacks_a_column():
+    query = f"SELECT {to_sql(stump(Column('income'), 5.0))} FROM (SELECT 9 AS %s)"
+    engine = sqlite3.connect(":memory:")
+    assert [engine.execute(query % name).fetchone()[0] for name in ("income", "salary")] == ["good", None]
+
+
+def test_a_column_may_hold_its_own_name(engine):
+    assert evaluate(engine, stump(Column("7"), 5.0), [[7]], {"numeric": "INTEGER"}) == ["good"]
 
 
 def test_linear_leaves_agree_to_the_last_bit(engine):
