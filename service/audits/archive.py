@@ -10,7 +10,7 @@ from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, St
 from whytree.service.context import Context
 from whytree.service.db import metadata
 from whytree.service.errors import NotFound
-from whytree.service.models.cache import resolve
+from whytree.service.models.lookup import versions_named
 from whytree.service.paging import Page, Paging, page_of
 from whytree.service.schemas import Text
 
@@ -76,9 +76,9 @@ class Archive(Generic[Summary, Document]):
         columns = self.table.c
         query = select(columns.id, columns.summary)
         if wanted.model is not None:
-            version = resolve(ctx, wanted.model)
-            query = query.where(columns.model == version.name)
-            if "@" in wanted.model:
-                query = query.where(columns.version == version.number)
+            name, number = versions_named(ctx, wanted.model)
+            query = query.where(columns.model == name)
+            if number is not None:
+                query = query.where(columns.version == number)
         with ctx.db.read() as connection:
             return page_of(connection, query, columns.id, wanted, lambda row: self.summary.model_validate(row.summary))

@@ -19,7 +19,8 @@ from whytree.service.decisions.schemas import DecisionFilter, DecisionQuery, Rec
 from whytree.service.decisions.tables import blocks, decisions, outcomes
 from whytree.service.errors import Forbidden, NotFound, Problem
 from whytree.service.keys.access import Caller
-from whytree.service.models.cache import load_version, resolve
+from whytree.service.models.cache import load_version
+from whytree.service.models.lookup import versions_named
 from whytree.service.paging import Page, page_of
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
@@ -50,12 +51,12 @@ def search(ctx: Context, wanted: DecisionFilter) -> Select[*tuple[Any, ...]]:
     if wanted.applicant_id is not None:
         query = query.where(decisions.c.applicant_id == wanted.applicant_id)
     if wanted.model is not None:
-        version = resolve(ctx, wanted.model)
+        name, number = versions_named(ctx, wanted.model)
         # Hide the model's index where there is an applicant's: SQLite might choose it, and read the whole log.
         model = decisions.c.model if wanted.applicant_id is None else decisions.c.model.concat("")
-        query = query.where(model == version.name)
-        if "@" in wanted.model:
-            query = query.where(decisions.c.version == version.number)
+        query = query.where(model == name)
+        if number is not None:
+            query = query.where(decisions.c.version == number)
     return query
 
 

@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 from sqlalchemy.sql import ColumnElement
 
+from whytree.service.context import Context
 from whytree.service.errors import NotFound, suggestion
-from whytree.service.models.names import PRODUCTION
+from whytree.service.models.names import PRODUCTION, parse_reference
 from whytree.service.models.tables import aliases, model_versions, models
 
 
@@ -42,3 +43,13 @@ def alias_target(connection: Connection, name: str, alias: str) -> int:
             advice = f"Promote a version with PUT /models/{name}/aliases/production, or name one: {name}@{latest}."
         raise NotFound("unknown_alias", f"Model {name!r} has no alias {alias!r}. {advice}", "model")
     return known[alias]
+
+
+def versions_named(ctx: Context, reference: str) -> tuple[str, int | None]:
+    """A filter's model and version. A bare name is all its versions, whether or not one is in production."""
+    name, wanted = parse_reference(reference)
+    with ctx.db.read() as connection:
+        if "@" not in reference:
+            return model_row(connection, name).name, None
+        number = wanted if isinstance(wanted, int) else alias_target(connection, name, wanted)
+        return name, version_fields(connection, name, number, model_versions.c.version).version
