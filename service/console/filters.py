@@ -1,5 +1,6 @@
 """How templates write values and addresses."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -40,6 +41,10 @@ def value(cell: Label | None, column: Column | DatasetColumn) -> str:
     return _PHRASES.value(column, cell)
 
 
+def as_sent(sent: Any) -> str:
+    return sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
+
+
 def rounded(figure: float) -> float:
     """To four digits, or the nearest whole number."""
     return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
@@ -68,7 +73,7 @@ def prose(message: str) -> Markup:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, rounded, prediction, counted, moment, prose, reworded, label_key),
+        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.p_value),
     )

@@ -63,6 +63,7 @@ _REWORDED = {
     r"Name one in features": "Leave fewer out",
     r" Name it in features to use it\.": "",
     r'Name the columns, such as "protected".*': "Tick at least one.",
+    r", or name a data set where you can": "",
     r"with a test_fraction or a test_dataset": "with a share held out for testing",
     r'"bands": \{".*": \["(.*)"\]\}|"bands": \{".*": \[(.*)\]\}': r"\1\2",
 }

@@ -90,6 +90,13 @@ def uses_dataset(connection: Connection, dataset_id: str) -> bool:
     return bool(connection.scalar(select(needed)))
 
 
+def jobs_using(ctx: Context, dataset_id: str) -> list[Job]:
+    """Those that keep the data set from being deleted."""
+    query = select(jobs).join(job_datasets).where(job_datasets.c.dataset_id == dataset_id, UNFINISHED)
+    with ctx.db.read() as connection:
+        return list(map(_as_job, connection.execute(query.order_by(jobs.c.id))))
+
+
 def _row(connection: Connection, job_id: str) -> Row[Any]:
     row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
     if row is None:

@@ -123,6 +123,15 @@ def why_rows_absent(ctx: Context, version: Version) -> str | None:
     return None
 
 
+def versions_of(ctx: Context, dataset_id: str) -> list[tuple[str, int]]:
+    """The model and number of each version that was trained or tested on the data set."""
+    versions = model_versions.c
+    used = (versions.dataset_id == dataset_id) | (versions.test_dataset_id == dataset_id)
+    query = select(versions.model, versions.version).where(used).order_by(versions.model, versions.version)
+    with ctx.db.read() as connection:
+        return list(connection.execute(query).tuples())
+
+
 def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:
     with ctx.db.read() as connection:
 

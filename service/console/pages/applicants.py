@@ -39,7 +39,6 @@ async def applicant_page(
     decision: Text | None = None,
 ) -> Response:
     """A blank form, or one filled from a row of the training data or from a recorded decision."""
-    hand_over("page")
     version = await run_in_threadpool(load_version, ctx, name, number)
     if decision is not None or row is not None:
         hand_over("page")

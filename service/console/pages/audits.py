@@ -22,7 +22,7 @@ from whytree.service.errors import Invalid
 from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.names import ModelName, VersionNumber
-from whytree.service.models.registry import list_models
+from whytree.service.models.registry import list_models, why_rows_absent
 from whytree.service.models.version import Version
 from whytree.service.paging import Paging
 from whytree.service.schemas import Text
@@ -116,6 +116,7 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         attribute=attribute,
         chart=ratio_chart(attribute, audit.settings.threshold),
         phone_chart=ratio_chart(attribute, audit.settings.threshold, roomy=False),
+        rows_absent=why_rows_absent(ctx, version),
         traced=traced,
         group=group,
         splits=splits,

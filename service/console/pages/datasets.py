@@ -1,3 +1,4 @@
+from contextlib import suppress
 from functools import partial
 
 from anyio import to_thread
@@ -13,7 +14,9 @@ from whytree.service.datasets.ingest import create_dataset
 from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.upload import receive_upload
 from whytree.service.direct import OWN_BODY_LIMIT
-from whytree.service.errors import Invalid
+from whytree.service.errors import Invalid, NotFound
+from whytree.service.jobs.queue import jobs_using
+from whytree.service.models.registry import versions_of
 from whytree.service.paging import Paging
 from whytree.service.schemas import Text
 
@@ -44,13 +47,13 @@ def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 @router.post("/{id}", dependencies=[OWN_BODY_LIMIT])
 async def upload_dataset_again(ctx: AppContext, visit: AdminVisit, id: Text, request: Request) -> Response:
     """A data set never changes, so correcting a guess makes a new one."""
-    form, created = await _upload(ctx, visit, request)
+    form, created = await _upload(ctx, visit, request, corrects=id)
     return created or await to_thread.run_sync(_dataset_page, ctx, visit, id, form)
 
 
 @router.get("/{id}/delete")
 def delete_dataset_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
-    return page(visit, "dataset_delete", dataset=store.get_dataset(ctx, id))
+    return _delete_page(ctx, visit, id, Form())
 
 
 @router.post("/{id}/delete")
@@ -59,10 +62,17 @@ def delete_dataset(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
     with form.checking():
         store.delete_dataset(ctx, id, visit.who)
         return go_to(at("datasets"))
-    return page(visit, "dataset_delete", form, dataset=store.get_dataset(ctx, id))
+    return _delete_page(ctx, visit, id, form)
 
 
-async def _upload(ctx: Context, visit: Visit, request: Request) -> tuple[Form, Response | None]:
+def _delete_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
+    dataset = store.get_dataset(ctx, id)
+    return page(visit, "dataset_delete", form, dataset=dataset, versions=versions_of(ctx, id), jobs=jobs_using(ctx, id))
+
+
+async def _upload(
+    ctx: Context, visit: Visit, request: Request, corrects: str | None = None
+) -> tuple[Form, Response | None]:
     unread = Form()
     with unread.checking():
         async with receive_upload(ctx, request) as upload:
@@ -70,7 +80,7 @@ async def _upload(ctx: Context, visit: Visit, request: Request) -> tuple[Form, R
             with form.checking():
                 if not upload.path.stat().st_size:
                     raise Invalid("empty_file", "Choose a file that has some rows.", "file")
-                options = UploadOptions.model_validate({"name": upload.name} | _options(form))
+                options = UploadOptions.model_validate({"name": upload.name} | _options(form) | {"corrects": corrects})
                 create = partial(create_dataset, ctx, upload.path, upload.sha256, options, visit.who)
                 return form, go_to(at("datasets", (await to_thread.run_sync(create)).id))
             return form, None
@@ -99,4 +109,7 @@ def _list_page(ctx: Context, visit: Visit, form: Form) -> Response:
 def _dataset_page(ctx: Context, visit: Visit, id: str, form: Form | None = None) -> Response:
     dataset = store.get_dataset(ctx, id)
     rows = store.dataset_rows(ctx, id, Paging(limit=_PREVIEW_ROWS, cursor=visit.paging().cursor))
-    return page(visit, "dataset", form or _as_uploaded(dataset), dataset=dataset, rows=rows)
+    corrected = None
+    with suppress(NotFound):
+        corrected = store.get_dataset(ctx, dataset.corrects) if dataset.corrects else None
+    return page(visit, "dataset", form or _as_uploaded(dataset), dataset=dataset, rows=rows, corrected=corrected)

@@ -12,6 +12,7 @@ from whytree.service.console.visits import AdminVisit, Visit
 from whytree.service.context import AppContext, Context
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, list_datasets
+from whytree.service.heavy import hand_over
 from whytree.service.jobs.queue import get_job
 from whytree.service.models.registry import list_models
 from whytree.service.paging import Paging
@@ -102,6 +103,7 @@ def _labels(ctx: Context, dataset: Dataset, target: str) -> dict[str, list[str]]
         if len(values) < column.distinct and dataset.readings[column.name].labels:
             values += dataset.readings[column.name].labels
         elif len(values) < column.distinct:
+            hand_over("page")
             loaded, cells = load_column(ctx, dataset.id, column.name)
             values += map(loaded.decode, np.unique(cells).tolist())
         labels[column.name] = list(dict.fromkeys(label_key(value) for value in values if value is not None))

@@ -25,8 +25,8 @@ from whytree.service.errors import NotFound
 from whytree.service.heavy import hand_over
 from whytree.service.models.cache import load_version
 from whytree.service.models.inspection import TEXT_FORMATS, check_node, splits_at
-from whytree.service.models.names import ModelName, VersionNumber
-from whytree.service.models.registry import get_version
+from whytree.service.models.names import PRODUCTION, ModelName, VersionNumber
+from whytree.service.models.registry import get_model, get_version
 from whytree.service.models.schemas import TreeFormat
 from whytree.service.models.transfer import export_version
 from whytree.service.models.version import Version
@@ -44,7 +44,8 @@ def version_page(
     ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any
 ) -> Response:
     """A page under the version's heading and tabs."""
-    return page(visit, template, form, version=get_version(ctx, version.name, version.number), **values)
+    live = PRODUCTION in get_model(ctx, version.name).aliases
+    return page(visit, template, form, version=get_version(ctx, version.name, version.number), live=live, **values)
 
 
 def linked_tree(version: Version, **options: Any) -> str:

@@ -1,6 +1,7 @@
 """What pages show, for every kind of model, for hostile names, and for mistakes."""
 
 import csv
+import json
 
 import pytest
 
@@ -151,6 +152,25 @@ def test_the_list_of_audits_gives_the_worst_verdict_with_its_threshold_and_perio
     assert "threshold of 0.75" in listed and "2,000 recorded decisions from 2020-01-01" in listed
 
 
+def test_a_figure_that_needs_outcomes_of_the_refused_is_a_dash_with_its_cause(demo, visitor):
+    api, content = demo.client, synthetic_loans(400)
+    roles = {"favorable": "repaid", "protected": ["sex"], "params": {"max_depth": 2}}
+    name = train(api, upload(api, content), "status", **roles)["model"]
+    rows = list(csv.DictReader(content.decode().splitlines()))
+    results = ok(api.post("/predict/batch", json={"model": name, "rows": [{"features": row} for row in rows]}))[
+        "results"
+    ]
+    known = [{"decision_id": each["decision_id"], "outcome": "repaid"} for each in results if each["favorable"]]
+    assert api.post("/outcomes", json={"rows": known}).is_success
+    audit = finish(api, "/audits", {"model": name, "decisions": {}})["audit"]
+    groups = (
+        Page(visitor(demo).get(f"/console/audits/{audit}")).text.split("Groups by sex")[1].split("Features that")[0]
+    )
+    errors = Page(visitor(demo).get(f"/console/audits/{audit}/report")).text.split("Errors, where")[1]
+    assert "100.0%" not in groups.split("need outcomes of both")[0] and "need outcomes of both" in groups
+    assert "need outcomes of both" in errors
+
+
 def test_amounts_have_one_style_and_inputs_are_shown_as_sent(demo, visitor):
     content = table(
         40, loan=lambda _, row: 2063 + 9000 * row, year=lambda _, row: 1990 + row % 9, paid=lambda _, row: "ny"[row > 9]
@@ -159,10 +179,10 @@ def test_amounts_have_one_style_and_inputs_are_shown_as_sent(demo, visitor):
     text = Page(client.get(f"/console/datasets/{dataset['id']}")).text
     assert "2,063 to 353,063" in text and "1990 to 1998" in text and "1,99" not in text
     name = train(demo.client, dataset, "paid", params={"max_depth": 1}, features=["loan", "year"])["model"]
-    features = {"loan": 2063, "year": 1995, "postcode": 90210}
+    features = {"loan": 2063, "year": 1995, "postcode": 90210, "address": {"floor": None}}
     decision = ok(demo.client.post("/predict", json={"model": name, "features": features}))
     text = Page(client.get(f"/console/decisions/{decision['decision_id']}")).text
-    assert "Applicant: 2,063" in text and all(f"{field}{sent}" in text for field, sent in features.items())
+    assert "Applicant: 2,063" in text and all(f"{field}{json.dumps(sent)}" in text for field, sent in features.items())
 
 
 def test_the_chosen_row_of_a_node_is_the_split_that_was_made(demo, visitor):

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.client import finish, ok, train, upload
-from tests.service.console.pages import Page, table
+from tests.service.console.pages import Page, crawl, table
+from whytree.service.paging import cursor_after
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +89,23 @@ def test_a_candidates_proxies_for_other_attributes_are_named_where_it_is_chosen(
     promotion = Page(client.get(compare(name, candidate["version"]))).text
     assert f"Version {candidate['version']} splits on tenure, a proxy for age." in promotion
     assert all(warning["message"] in promotion for warning in search["warnings"])
+
+
+def test_a_first_version_that_leaks_its_target_waits_until_it_is_promoted(demo, visitor):
+    content = table(
+        300, settled=lambda _, row: row % 3 > 0, debt=lambda _, row: row % 7, paid=lambda _, row: "nyy"[row % 3]
+    )
+    client = visitor(demo)
+    name = train(demo.client, upload(demo.client, content), "paid", favorable="y", params={"max_depth": 1})["model"]
+    pages = {
+        page.address: page for _, page in crawl(client, f"/console/models/{name}", lambda link: name in link, 1) if page
+    }
+    assert "a column seems to give its target away" in pages[f"/console/models/{name}/versions/1"].text
+    assert (
+        "none is in production" in Page(client.get("/console/models", params={"cursor": cursor_after(name[:-1])})).text
+    )
+    for listed in ("decisions", "audits", "alternatives"):
+        assert ok(demo.client.get(f"/{listed}", params={"model": name}))["items"] == []
+    assert "settled" in pages[compare(name, 1)].text.split("Promote version 1?")[1]
+    assert client.post(compare(name, 1), data={"alias": "production", "reviewed": ""}).status_code == 303
+    assert ok(demo.client.get(f"/models/{name}"))["aliases"] == {"production": 1}
