@@ -15,6 +15,7 @@ from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.upload import receive_upload
 from whytree.service.direct import OWN_BODY_LIMIT
 from whytree.service.errors import Invalid, NotFound
+from whytree.service.heavy import hand_over
 from whytree.service.jobs.queue import jobs_using
 from whytree.service.models.registry import versions_of
 from whytree.service.paging import Paging
@@ -41,6 +42,7 @@ async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -
 
 @router.get("/{id}")
 def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
     return _dataset_page(ctx, visit, id)
 
 
