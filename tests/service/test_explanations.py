@@ -126,7 +126,9 @@ def test_text_and_pictures_hold_every_node(api, versions, kind):
 def test_a_target_of_true_and_false_predicts_them_and_not_text(api):
     data = upload(api, "\n".join(["x,sex,paid", *(f"{x},{'FM'[x % 2]},{x > 99}" for x in range(200))]).encode())
     params = {"max_depth": 1, "class_weight": {"True": 2}}
-    version = train(api, data, "paid", favorable=True, protected=["sex"], params=params, test_dataset=data["id"])
+    version = train(
+        api, data, "paid", favorable=True, protected=["sex"], params=params, test_dataset=data["id"], promote=True
+    )
     assert version["favorable"] is True and version["metrics"]["test"]["accuracy"] == 1
     refusal = ok(api.post("/explain", json={"model": version["model"], "features": {"x": 3}}))
     assert refusal["prediction"] is False and refusal["probabilities"] == {"false": 1, "true": 0}

@@ -24,8 +24,11 @@ class Layout:
     width: int
     shape: Shape
     sample: list[list[str]]  # the first rows of data
+    categorical: Collection[int]  # the columns that the options call so, in which 1.10 is not 1.1
 
-    def sample_of(self, position: int) -> list[str]:
+    def sample_of(self, position: int) -> list[str] | None:
+        if position in self.categorical:
+            return None
         return [row[position] for row in self.sample if position < len(row)]
 
 
@@ -67,7 +70,12 @@ def find_layout(intake: Intake, head: Sequence[Record], unit: str, quoted: Colle
     ):
         names = ["", *names]
     _report(intake, unit, header, [record for record in records if record.line < start and record is not header])
-    return Layout(names, data[0].line, len(names) if names else shape.width, shape, [cells for _, cells in data])
+    width = len(names) if names else shape.width
+    called = options.columns if len(options.columns) == width else names or [""] * width
+    categorical = {
+        at for at, name in enumerate(called) if (" ".join(name.split()) or f"column_{at + 1}") in options.categorical
+    }
+    return Layout(names, data[0].line, width, shape, [cells for _, cells in data], categorical)
 
 
 def _choose_headers(intake: Intake, table: list[Record], shape: Shape) -> tuple[list[Record], int]:

@@ -106,14 +106,17 @@ class NotAllNumbers(Exception):
 
 
 def split_text(
-    text: str, sample: Sequence[str], *, padded: bool = False, oddities: bool = True, presume: bool = False
+    text: str, sample: Sequence[str] | None, *, padded: bool = False, oddities: bool = True, presume: bool = False
 ) -> Source:
     """A cell of text, which is stored as a number only where that loses nothing.
 
     `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
     kept as text is still read rightly, if more slowly. `oddities` says whether any cell may hold `_` or `+-`.
     With `presume`, `write_cells` raises `NotAllNumbers` if later cells are unlike the sample's.
+    With no `sample`, every cell stays text.
     """
+    if sample is None:
+        return Source(text)
     if padded or any(cell != cell.strip(" ") for cell in sample):
         text = f"nullif(trim({text}, ' '), '')"
     distinct = {cell.strip() for cell in sample}

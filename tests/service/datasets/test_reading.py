@@ -172,3 +172,10 @@ def test_a_row_of_dashes_under_the_names_is_no_applicant(api):
 def test_dates_saved_as_a_spreadsheets_day_numbers_are_pointed_out(api):
     warnings = upload(api, "income,opened,open_date\n44353,44353,1\n44260,44260,2\n")["warnings"]
     assert [(each["code"], each["column"]) for each in warnings] == [("dates_as_numbers", "opened")]
+
+
+@pytest.mark.parametrize("note", ["", "Source: the branch network\n"])
+def test_codes_that_are_equal_as_decimals_stay_apart_as_categories(api, note):
+    codes = [f"1.{number}" for number in range(1, 31)]
+    content = "code,n,m\n" + "".join(f"{code},1,2\n" for code in codes) + note
+    assert read(api, content, categorical="code")["code"] == codes
