@@ -4,20 +4,18 @@ That process yields the CPU to decisions, holds no lock that they need, returns 
 takes only itself down if a parser crashes on a damaged file.
 """
 
+import multiprocessing
 import os
-import pickle
-import select
 import shutil
-import subprocess
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import duckdb
 
@@ -36,7 +34,7 @@ if TYPE_CHECKING:  # the child starts sooner without it
 Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
 
 _SMALL_BYTES = 2**18
-_POLL_MILLISECONDS = 20
+_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -48,12 +46,13 @@ class Parsed:
 
 
 class Parser:
-    """Parses one file. Pickles pass only between it and its child: none is stored, and none comes from a user."""
+    """Parses one file. A process pool would not do: it can neither report a step nor kill a parser that is busy."""
 
     def __init__(self, settings: "Settings", expected_bytes: int = 0) -> None:
         """For a file that is known to be large, the child starts up while the file is still arriving."""
         self._settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
-        self._command = f"import {__name__} as parsing; parsing.serve_parent({settings.worker_niceness})"
+        self._niceness = settings.worker_niceness
+        self._cleanup = ExitStack()
         self._child = self._start() if expected_bytes > _SMALL_BYTES else None
         self._written = False
 
@@ -65,30 +64,31 @@ class Parser:
             _, parsed = _steps(*arguments)
             store(folder / CELLS_FILE, lambda: False)
         else:
-            child = self._child = self._child or self._start()
-            assert child.stdin and child.stdout
-            with closing(self):
-                _send(arguments, child.stdin)
-                store(folder / CELLS_FILE, partial(self._is_growing, child.stdout))
-                parsed = _receive(child.stdout)
+            with self._cleanup:
+                child = self._child or self._start()
+                child.send(arguments)
+                store(folder / CELLS_FILE, partial(self._is_growing, child))
+                parsed = _receive(child)
         assert isinstance(parsed, Parsed)
         return parsed
 
     def close(self) -> None:
-        if self._child:
-            with self._child:
-                self._child.kill()
+        self._cleanup.close()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
-        return subprocess.Popen(
-            [sys.executable, "-P", "-c", self._command], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    def _start(self) -> Connection:
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.get_context("spawn").Process(
+            target=_be_child, args=(theirs, self._niceness), daemon=True
         )
+        with theirs:
+            process.start()
+        for last_first in (ours.close, process.join, process.kill):
+            self._cleanup.callback(last_first)
+        return ours
 
-    def _is_growing(self, messages: IO[bytes]) -> bool:
-        poll = select.poll()
-        poll.register(messages, select.POLLIN)
-        if not self._written and poll.poll(_POLL_MILLISECONDS):
-            _receive(messages)
+    def _is_growing(self, child: Connection) -> bool:
+        if not self._written and child.poll(_POLL_SECONDS):
+            _receive(child)
             self._written = True
         return not self._written
 
@@ -107,10 +107,10 @@ def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder
     yield Parsed(staged.format, staged.cells.rows, columns, intake.warnings)
 
 
-def _receive(messages: IO[bytes]) -> object:
+def _receive(child: Connection) -> object:
     try:
-        message = pickle.load(messages)
-    except EOFError:
+        message = child.recv()
+    except (EOFError, ConnectionError):
         detail = "The file is damaged, or needs more memory than the server has. Save the table alone as CSV."
         raise Invalid("unreadable_file", detail, "file") from None
     if isinstance(message, Exception):
@@ -118,26 +118,20 @@ def _receive(messages: IO[bytes]) -> object:
     return message
 
 
-def serve_parent(niceness: int) -> None:
-    """The child's side of `Parser`."""
+def _be_child(parent: Connection, niceness: int) -> None:
     os.nice(niceness)
-    arguments = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, args=[arguments[-1]], daemon=True).start()
+    arguments = parent.recv()
+    threading.Thread(target=_end_with_parent, args=[parent, arguments[-1]], daemon=True).start()
     try:
         for step in _steps(*arguments):
-            _send(step, sys.stdout.buffer)
+            parent.send(step)
     except Problem as problem:
-        _send(problem, sys.stdout.buffer)
+        parent.send(problem)
     except Exception:
-        _send(RuntimeError(traceback.format_exc()), sys.stdout.buffer)
+        parent.send(RuntimeError(traceback.format_exc()))
 
 
-def _send(message: object, pipe: IO[bytes]) -> None:
-    pickle.dump(message, pipe)
-    pipe.flush()
-
-
-def _end_with_parent(folder: Path) -> None:
-    os.read(sys.stdin.fileno(), 1)
+def _end_with_parent(parent: Connection, folder: Path) -> None:
+    parent.poll(None)
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(1)

@@ -102,7 +102,11 @@ class _Sink:
 
 
 class _Form:
-    """Passes the part named `file` to the sink as it arrives. Starlette's own parser would write it to disk twice."""
+    """Passes the part named `file` to the sink as it arrives.
+
+    The high-level parsers of Starlette and python-multipart write the file themselves, so that gigabytes would be
+    read again for the hash, and they hold in memory a `file` that comes with no filename.
+    """
 
     def __init__(self, upload: Upload, sink: _Sink, boundary: bytes) -> None:
         self._upload = upload

@@ -24,6 +24,7 @@ class TextFile:
 
 
 def decode(intake: Intake, path: Path) -> TextFile:
+    """By blocks, and not through a text file, so as to name a bad line and to leave UTF-8 where it is."""
     encoding = codecs.lookup(intake.options.encoding or _encoding_of(intake, path)).name
     decoder = codecs.getincrementaldecoder(encoding)()
     decoded = path if encoding == "utf-8" else intake.engine.folder / "decoded"
