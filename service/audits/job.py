@@ -11,6 +11,7 @@ from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, Aud
 from whytree.service.audits.store import AUDITS
 from whytree.service.context import Context
 from whytree.service.db import now
+from whytree.service.decisions.verify import require_whole_period
 from whytree.service.jobs.running import RunningJob
 from whytree.service.models.cache import resolve
 from whytree.service.models.version import Version
@@ -22,7 +23,9 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     model, content = version.model, version.content
     names = audited_names(request, version)
     source = Source(ctx, version, request.dataset, request.decisions)
-    loaded = source.load([version], names, outcomes=True, progress=part_of(job.progress, 0.0, 0.4))
+    if period := request.decisions:
+        require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
+    loaded = source.load([version], names, outcomes=True, progress=part_of(job.progress, 0.15, 0.4))
     source.require_rows(loaded.population)
     (X,) = loaded.matrices
 

@@ -9,11 +9,12 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, inspect, select
+from sqlalchemy import Connection, Row, func, inspect, select
 from sqlalchemy.exc import DBAPIError
 
+from whytree.core.feedback import Progress
 from whytree.service.context import Context
-from whytree.service.decisions import hashing
+from whytree.service.decisions import clock, hashing
 from whytree.service.decisions.answers import replays
 from whytree.service.decisions.chain import hash_of_block, notes_of_kind, seal
 from whytree.service.decisions.features import read_features
@@ -21,7 +22,7 @@ from whytree.service.decisions.integrity import MALFORMED, block_name, block_pro
 from whytree.service.decisions.retention import read_retention
 from whytree.service.decisions.schemas import LogProblem, Verification
 from whytree.service.decisions.tables import blocks, decisions
-from whytree.service.errors import Invalid, NotFound, Problem
+from whytree.service.errors import Conflict, Invalid, NotFound, Problem
 from whytree.service.models.cache import load_version
 from whytree.service.models.registry import stored_digests
 from whytree.service.models.version import Version
@@ -41,6 +42,24 @@ def verify_log(ctx: Context, head: str | None = None) -> Verification:
     _check_chain(ctx, report, head)
     _Contents(ctx, report).check()
     return report
+
+
+def require_whole_period(ctx: Context, start: datetime | None, end: datetime | None, progress: Progress) -> None:
+    """Refuse a period from which a decision was removed, or hidden from a search, as no check of one row can show."""
+    query = select(func.min(blocks.c.id), func.max(blocks.c.id))
+    if start is not None:
+        query = query.where(blocks.c.written_at >= clock.time_text(clock.microseconds_at(start)))
+    if end is not None:
+        query = query.where(blocks.c.written_at < clock.time_text(clock.microseconds_at(end)))
+    with ctx.db.read() as connection:
+        first, last = connection.execute(query).one()
+    report = Verification(head="")
+    for block, _ in () if first is None else _Contents(ctx, report).checked_parts(first - 1):
+        progress(min(1, (block - first) / (last - first or 1)), "checking the log")
+        if found := [problem for problem in report.problems if problem.code.startswith(("record", "erasure"))]:
+            raise Conflict("record_altered", f"{found[0].detail} Run `whytree verify` to learn what changed.")
+        if block >= last:
+            break
 
 
 def require_log(ctx: Context) -> None:
@@ -143,7 +162,12 @@ class _Contents:
 
     def check(self) -> None:
         self.read_digests()
-        after, finished = None, False
+        for _, rows in self.checked_parts(None):
+            self.replay(rows)
+
+    def checked_parts(self, after: int | None) -> Iterator[tuple[int, Sequence[Row[Any]]]]:
+        """Check the hashes in the blocks past `after`, in parts. Gives each part's last ID, and its decisions."""
+        finished = False
         while not finished:
             with _snapshot(self.ctx) as connection:
                 self.read_retentions(connection)
@@ -151,8 +175,8 @@ class _Contents:
                 rows = self.decisions_between(connection, after, None if finished else some[-1].id)
                 self.check_erasures(connection, some, rows)
             self.check_blocks(some, rows)
-            self.replay(rows)
             after = some[-1].id if some else after
+            yield after or 0, rows
 
     def next_blocks(self, connection: Connection, after: int | None) -> tuple[Sequence[Row[Any]], bool]:
         """The next few blocks, and whether they are the last."""
