@@ -130,6 +130,7 @@ def _declared(cells: list[str]) -> bool:
 
 
 def _guess_delimiter(intake: Intake, head: list[str]) -> str:
+    """DuckDB's sniffer splits 1,5;2,5 at its commas, and never tries spaces."""
     if head and (declared := re.fullmatch(r"sep=([^\w\"\s]|\t)\r?\n", head[0])):
         return declared[1]
     scores = {mark: _score(_sample(head, mark)) * (0.75 if _breaks_quotes(head, mark) else 1) for mark in _DELIMITERS}
