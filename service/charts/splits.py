@@ -75,12 +75,15 @@ def threshold_gains(model: Model, data: TrainingData, params: Params, node: int,
         return None
     points = np.array([(split.threshold, split.gain) for split in splits])
     is_own = tree.kind[node] == THRESHOLD and tree.feature[node] == position
-    threshold = float(tree.threshold[node] if is_own else points[points[:, 1].argmax(), 0])
-    marked = threshold, f"{'Chosen' if is_own else 'Best'}: {_PHRASES.threshold(column, threshold)}"
+    # The split made may lie under the curve, which has missing values on their better side at every threshold.
+    threshold, gain = map(float, (tree.threshold[node], tree.gain[node]) if is_own else points[points[:, 1].argmax()])
+    marked = threshold, gain, f"{'Chosen' if is_own else 'Best'}: {_PHRASES.threshold(column, threshold)}"
     rival = None
     if not is_own and not tree.is_leaf[node]:
         rival = float(tree.gain[node]), model.columns[tree.feature[node]].name
     caption = "How much impurity a split of this node's training rows would remove, at each threshold."
+    if any(split.missing_branch is not None for split in splits):
+        caption += " The curve puts missing values on their better side."
     return plot(caption, features.threshold_gains, column, points, marked, rival)
 
 

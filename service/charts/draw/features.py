@@ -135,24 +135,24 @@ def fitted_curve(
 
 
 def threshold_gains(
-    figure: "Figure", column: Column, points: Floats, marked: tuple[float, str], rival: tuple[float, str] | None
+    figure: "Figure", column: Column, points: Floats, marked: tuple[float, float, str], rival: tuple[float, str] | None
 ) -> str:
     """`points` holds thresholds and gains. `rival` is the gain and feature of the split made, if on another feature."""
     axes, (thresholds, gains) = gridded(figure), points.T
     axes.fill_between(thresholds, gains, color=BLUE, alpha=0.08, linewidth=0)
     axes.plot(thresholds, gains, "o-" if len(points) <= 40 else "-", color=BLUE, markersize=3.5, linewidth=1.5)
-    at = marked[0], float(np.interp(marked[0], thresholds, gains))
+    at = marked[:2]
     axes.plot([at[0]] * 2, [0, at[1]], color=INK, linewidth=0.9)
     axes.plot(*at, "D", color=ORANGE, markeredgecolor="white", markersize=8)
     side = 4 if at[0] - thresholds[0] <= thresholds[-1] - at[0] else -4
-    note(axes, marked[1], at, (side, 6), weight="bold", bbox=BACKING)
+    note(axes, marked[2], at, (side, 6), weight="bold", bbox=BACKING)
     if rival:
         key(figure, [(axes.axhline(rival[0], **guide(INK)), f"The split made, on {name(rival[1])}")])
-    highest = max(gains.max(), rival[0] if rival else 0.0)
+    highest = max(gains.max(), at[1], rival[0] if rival else 0.0)
     axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 32)}", ylabel="Gain")
     as_values(axes.xaxis, column)
     as_values(axes.yaxis, Column("gain"))
-    return f"Gain at each threshold of {column.name}. {marked[1]}, with a gain of {at[1]:.3g}"
+    return f"Gain at each threshold of {column.name}. {marked[2]}, with a gain of {at[1]:.3g}"
 
 
 def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":

@@ -190,7 +190,10 @@ def test_the_chosen_row_of_a_node_is_the_split_that_was_made(demo, visitor):
     own = f"/models/{version['model']}/versions/1"
     nodes, beside_a_better = ok(demo.client.get(f"{own}/tree"))["nodes"], 0
     for node in [each for each in nodes if each["threshold"] is not None][:6]:
-        text = Page(visitor(demo).get(f"/console{own}/nodes/{node['id']}")).text
+        page = Page(visitor(demo).get(f"/console{own}/nodes/{node['id']}"))
+        (chart,) = (svg["aria-label"] for svg in page.all("svg") if svg.get("class") == "chart")
+        assert chart.endswith(f"Chosen: {node['threshold']:,}, with a gain of {node['gain']:.3g}")
+        text = page.text
         assert text.count("chosen at") == 1 and f"{node['feature']} chosen at most {node['threshold']:,}" in text
         beside_a_better += f"{node['feature']} at most" in text
     assert beside_a_better
