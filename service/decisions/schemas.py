@@ -72,7 +72,8 @@ _SCALAR_RULE = (
 
 
 def _json_types(*kinds: str) -> WithJsonSchema:
-    return WithJsonSchema({"anyOf": [{"type": kind} for kind in kinds]})
+    """Generators of clients need `items` in every array."""
+    return WithJsonSchema({"anyOf": [{"type": kind, **({"items": {}} if kind == "array" else {})} for kind in kinds]})
 
 
 Scalar: TypeAlias = Annotated[
