@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -11,7 +11,7 @@ from sqlalchemy import URL, Engine, create_engine, event
 
 _BUSY_SECONDS = 30
 _LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
-_LOOK_SECONDS = 0.01
+_LOOK_SECONDS = 0.05  # each look gives up the interpreter's lock, which a busy server is slow to give back
 
 
 def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
@@ -21,6 +21,7 @@ def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
         event.listen(engine, "connect", _prepare)
         if writes:
             event.listen(engine, "checkin", _Checkpoints().after_write)
+            event.listen(engine, "close", _close_lock)
     return engine
 
 
@@ -70,13 +71,20 @@ class _Checkpoints:
     def __init__(self) -> None:
         self._looked_at = 0.0
 
-    def after_write(self, _connection: object, record: Any) -> None:
-        if time.monotonic() - self._looked_at < _LOOK_SECONDS or not (path := record.info.get("path")):
+    def after_write(self, connection: sqlite3.Connection | None, record: Any) -> None:
+        if connection is None or time.monotonic() - self._looked_at < _LOOK_SECONDS:
             return
-        # If another writer has the lock, it comes here next. A full disk is reported by the next write.
+        # If another writer has the lock, a later write comes here. A full disk is reported by the next write.
         with suppress(OSError, sqlite3.Error):
-            if os.path.getsize(f"{path}-wal") > _LOG_BYTES:
-                with closing(sqlite3.connect(path, timeout=0)) as lock, closing(sqlite3.connect(path)) as copier:
+            if os.path.getsize(f"{record.info['path']}-wal") > _LOG_BYTES:
+                if "lock" not in record.info:
+                    record.info["lock"] = sqlite3.connect(record.info["path"], timeout=0, check_same_thread=False)
+                with record.info["lock"] as lock:
                     lock.execute("BEGIN IMMEDIATE")
-                    copier.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                    connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
         self._looked_at = time.monotonic()
+
+
+def _close_lock(_connection: object, record: Any) -> None:
+    if lock := record.info.pop("lock", None):
+        lock.close()

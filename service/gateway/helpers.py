@@ -6,6 +6,7 @@ this passes ASGI messages itself. The pickles go only between a server and its o
 """
 
 import asyncio
+import gc
 import logging
 import multiprocessing
 import os
@@ -125,6 +126,7 @@ class Helpers:
 
 def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
     os.nice(niceness)
+    gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
     tempfile.tempdir = tempfile.mkdtemp(prefix="whytree-helper-")
     signal.signal(signal.SIGTERM, lambda *_: _end())
