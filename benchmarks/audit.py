@@ -18,9 +18,9 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 from benchmarks.report import print_machine, print_table
 from tests.client import ok, train, upload
 from tests.processes import Server
-from whytree.core.columns import Column
-from whytree.core.fairness.figures import Results, group_figures
-from whytree.core.fairness.groups import group_rows
+from whytree.core.analysis.fairness.figures import Results, group_figures
+from whytree.core.analysis.fairness.groups import group_rows
+from whytree.core.schema.columns import Column
 from whytree.service.demo import synthetic_loans
 
 RATES = {

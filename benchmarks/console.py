@@ -24,9 +24,9 @@ from benchmarks.fill import fill_log
 from benchmarks.report import print_machine, print_table
 from tests.client import ok
 from tests.processes import Server
-from whytree.service.context import Context
-from whytree.service.paging import cursor_after
-from whytree.service.settings import Settings
+from whytree.service.kit.context import Context
+from whytree.service.kit.http.paging import cursor_after
+from whytree.service.kit.settings import Settings
 
 REPEATS = 15
 VERSION = "/console/models/loans/versions/1"

@@ -26,13 +26,14 @@ from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.fill import fill_log
 from benchmarks.report import print_machine, print_table
 from tests.processes import WHYTREE, Postgres, Server, environment
-from whytree.service.context import Context
-from whytree.service.decisions.chain import seal
-from whytree.service.decisions.log import list_decisions
-from whytree.service.decisions.schemas import DecisionQuery
-from whytree.service.keys.access import ANONYMOUS
-from whytree.service.models.transfer import import_version
-from whytree.service.settings import Settings
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.settings import Settings
+from whytree.service.ledger.chain import seal
+from whytree.service.ledger.schemas import DecisionQuery
+from whytree.service.ledger.search import list_decisions
+from whytree.service.registry.transfer import import_version
 
 _GROUP_ROWS = 32  # about what one commit holds under 32 connections
 _SAMPLES = 300
@@ -61,7 +62,7 @@ class Log:
     def __init__(self, database_url: str, version: bytes) -> None:
         self.url = database_url
         self.ctx = Context(Settings(database_url=database_url))
-        self.ctx.db.migrate()
+        upgrade(self.ctx.db)
         import_version(self.ctx, "loans", version, ANONYMOUS)
         self.features = new_applicants(5000)
         self.applicant_ids: list[str] = []

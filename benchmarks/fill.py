@@ -5,9 +5,9 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from whytree.service.context import Context
-from whytree.service.decisions.scoring import Applicant, score
-from whytree.service.keys.access import Caller
+from whytree.service.deciding.decisions import Applicant, score
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
 
 _CALLER = Caller("0" * 32, "loan-backend", "scorer")
 

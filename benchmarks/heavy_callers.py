@@ -30,8 +30,8 @@ from benchmarks.fill import fill_log
 from benchmarks.report import print_machine, print_table
 from tests.client import ok
 from tests.processes import Server
-from whytree.service.context import Context
-from whytree.service.settings import Settings
+from whytree.service.kit.context import Context
+from whytree.service.kit.settings import Settings
 
 _RATE = 200
 _WARM_SECONDS = 2

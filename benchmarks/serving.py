@@ -28,8 +28,8 @@ from benchmarks.load import MLSERVER_VERSION, NEW_ID, Run, empty_endpoint, insta
 from benchmarks.report import print_machine, print_table
 from tests.client import ok
 from tests.processes import Postgres, Server, run_command, wait_until
-from whytree.service.db import Database
-from whytree.service.decisions.tables import decisions
+from whytree.service.kit.database.database import Database
+from whytree.service.ledger.tables import decisions
 
 CASES = ("mlserver", "predict", "what-if", "explain", "keys", "retries", "batch", "postgres", "training", "memory")
 _BATCH_ROWS = 100

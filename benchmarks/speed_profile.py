@@ -12,12 +12,12 @@ import numpy as np
 
 from benchmarks.report import cores, print_table
 from benchmarks.workloads import DEPTH, Workload, fit_whytree, timed
-from whytree.core.columns import Column
-from whytree.core.data import TrainingData
-from whytree.core.grow import presort
-from whytree.core.params import Params
-from whytree.core.threads import blocks, for_each
-from whytree.core.tree import Tree
+from whytree.core.kit.threads import blocks, for_each
+from whytree.core.learn.exact import presort
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.params import Params
+from whytree.core.models.tree import Tree
+from whytree.core.schema.columns import Column
 
 _ROW_BYTES = 12  # a row's position and its target
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from whytree.core.feedback import no_progress
-from whytree.service.context import Context
+from whytree.core.kit.feedback import no_progress
 from whytree.service.datasets.ingest import create_dataset
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.store import get_dataset
-from whytree.service.errors import NotFound
 from whytree.service.examples import DEMO_DATASET, TRAIN_EXAMPLE
-from whytree.service.keys.access import Caller
-from whytree.service.models.registry import get_model, publish, version_row
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.registry.versions import get_model, publish, version_row
 from whytree.service.training.job import train
 from whytree.service.training.schemas import TrainRequest
 

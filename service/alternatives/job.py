@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from whytree.core.fairness.alternatives.brief import Brief, People, Recipe
-from whytree.core.fairness.alternatives.search import default_targets, search
-from whytree.core.fairness.alternatives.standing import accuracy_change, standing_of
-from whytree.core.fairness.alternatives.workshop import params_of
-from whytree.core.fairness.groups import group_rows
-from whytree.core.fairness.proxies import find_proxies, used_features
-from whytree.core.feedback import part_of
-from whytree.core.model import Model
-from whytree.core.params import rows_for
-from whytree.core.select.automatic import MOST_LEAVES
-from whytree.core.select.decide import favorable_rate
-from whytree.service.alternatives.plan import Plan, plan_search
+from whytree.core.analysis.fairness.groups import group_rows
+from whytree.core.analysis.fairness.proxies import find_proxies
+from whytree.core.kit.feedback import part_of
+from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
+from whytree.core.learn.alternatives.learner import params_of
+from whytree.core.learn.alternatives.search import default_targets, search
+from whytree.core.learn.alternatives.standing import accuracy_change, standing_of
+from whytree.core.learn.inputs.params import rows_for
+from whytree.core.learn.selection.automatic import MOST_LEAVES
+from whytree.core.learn.selection.cutoffs import favorable_rate
+from whytree.core.policy.policy import Decider
+from whytree.service.alternatives.plan import SearchPlan, plan_search
 from whytree.service.alternatives.schemas import (
     Contender,
     Search,
@@ -24,16 +24,16 @@ from whytree.service.alternatives.schemas import (
 )
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.alternatives.wording import cautions, describe
-from whytree.service.audits.population import Source
-from whytree.service.context import Context
-from whytree.service.db import now
-from whytree.service.jobs.running import RunningJob
-from whytree.service.models.cache import resolve
-from whytree.service.models.content import Method
-from whytree.service.models.registry import publish, version_row
-from whytree.service.models.version import Version
-from whytree.service.training.draft import make_draft
-from whytree.service.training.rows import version_rows
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import now
+from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.populations.draft import make_draft
+from whytree.service.populations.rows import version_rows
+from whytree.service.populations.sources import Source
+from whytree.service.registry.cache import resolve
+from whytree.service.registry.content import Method
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import publish, version_row
 
 _LEAST_LEAVES = 16  # with fewer, the leaves are too coarse to meet a rate and a parity together
 
@@ -42,30 +42,33 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     request = SearchRequest.model_validate(job.request)
     version = resolve(ctx, request.model)
     job.progress(0.0, "loading rows")
-    plan, rows, baseline = plan_search(ctx, request, version), version_rows(ctx, version), version.model
+    plan, rows, baseline = plan_search(ctx, request, version), version_rows(ctx, version), version.decider
     assert rows.test is not None  # the plan refuses a version with none
-    training, bands = People(rows.train, plan.grouping), plan.grouping.bands
-    brief = _brief(request, version, plan, training)
-    parity = standing_of(baseline, training, brief).parity
+    training, bands = GroupedData(rows.train, plan.grouping), plan.grouping.bands
+    limits = _limits(request, version, plan, training)
+    parity = standing_of(baseline, training, limits).parity
     wanted = request.targets or default_targets(parity or 0.0, request.threshold)
     targets = sorted({target for target in wanted if parity is not None and target > parity})
-    found = search(baseline, training, brief, targets, plan.withheld, progress=part_of(job.progress, 0.02, 0.9))
+    found = search(baseline, training, limits, targets, plan.withheld, progress=part_of(job.progress, 0.02, 0.9))
 
     job.progress(0.9, "measuring")
     ((column, values),) = Source(ctx, version).load(attributes=[request.attribute]).attributes
-    test = People(rows.test, group_rows(column, values, bands))
+    test = GroupedData(rows.test, group_rows(column, values, bands))
 
-    def contender(model: Model, recipe: Recipe | None) -> Contender:
-        return _contender(model, recipe, version, training, test, brief)
+    def contender(decider: Decider, recipe: Recipe | None) -> Contender:
+        return _contender(decider, recipe, version, training, test, limits)
 
     # A candidate keeps the attribute as protected, so that its audits and explanations cover it by default.
     banded = version.content.bands | ({request.attribute: list(bands)} if bands else {})
     setup = version.content.model_copy(update={"protected": plan.withheld, "bands": banded})
-    method = Method(params=params_of(brief), alternative_to=version.number, search=job.id)
-    drafts = [make_draft(model, rows, setup, setup.readings, method) for _, model in found.alternatives]
+    method = Method(params=params_of(limits), alternative_to=version.number, search=job.id)
+    drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in found.alternatives]
     stored = list(map(version_row, drafts))
-    before, candidates = contender(baseline, None), [contender(model, recipe) for recipe, model in found.alternatives]
-    settings = SearchSettings(**vars(brief), bands=bands and list(bands), targets=targets)
+    before, candidates = (
+        contender(baseline, None),
+        [contender(decider, recipe) for recipe, decider in found.alternatives],
+    )
+    settings = SearchSettings(**vars(limits), bands=bands and list(bands), targets=targets)
     with job.publishing() as connection:
         for slot, (row, candidate) in enumerate(zip(stored, candidates, strict=True)):
             candidate.version = publish(connection, version.name, row, job.caller, job.id, slot)
@@ -76,7 +79,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
             created_at=now(),
             created_by=job.caller.name,
             attribute=request.attribute,
-            reference=brief.reference,
+            reference=limits.reference,
             settings=settings,
             versions=[candidate.version for candidate in candidates],
             rows=SearchRows(training=rows.train.n_rows, validation=found.validation_rows, test=rows.test.n_rows),
@@ -90,18 +93,18 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)
 
 
-def _brief(request: SearchRequest, version: Version, plan: Plan, training: People) -> Brief:
-    model, data = version.model, training.data
-    favored, positions = model.predict(data.X) == model.favorable, training.positions_in(plan.groups)
+def _limits(request: SearchRequest, version: Version, plan: SearchPlan, training: GroupedData) -> SearchLimits:
+    decider, data = version.decider, training.data
+    favored, positions = decider.predict(data.X) == decider.favorable, training.positions_in(plan.groups)
     best_treated = plan.groups[int(np.argmax([favored[positions == at].mean() for at in range(len(plan.groups))]))]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
-    return Brief(
+    return SearchLimits(
         groups=plan.groups,
         reference=plan.reference or best_treated,
-        favorable_rate=favorable_rate(model, data) or 0.0,
+        favorable_rate=favorable_rate(decider, data) or 0.0,
         rate_tolerance=request.rate_tolerance,
         max_accuracy_loss=request.max_accuracy_loss,
-        max_leaves=request.max_leaves or int(np.clip(len(model.tree.leaves), _LEAST_LEAVES, MOST_LEAVES)),
+        max_leaves=request.max_leaves or int(np.clip(decider.model.n_leaves, _LEAST_LEAVES, MOST_LEAVES)),
         min_samples_leaf=rows_for(version.content.report.params.min_samples_leaf, data.n_rows, least_rows),
         threshold=request.threshold,
         seed=request.seed,
@@ -109,19 +112,26 @@ def _brief(request: SearchRequest, version: Version, plan: Plan, training: Peopl
 
 
 def _contender(
-    model: Model, recipe: Recipe | None, baseline: Version, training: People, test: People, brief: Brief
+    decider: Decider,
+    recipe: Recipe | None,
+    baseline: Version,
+    training: GroupedData,
+    test: GroupedData,
+    limits: SearchLimits,
 ) -> Contender:
     """It has the baseline's version number until it is published."""
-    own = training.only([column.name for column in model.columns])
-    (proxies,) = find_proxies(model, own.data.X, [own.grouping], features=used_features(model), seed=brief.seed)
-    change, interval = accuracy_change(model, baseline.model, test)
+    own = training.only([column.name for column in decider.columns])
+    (proxies,) = find_proxies(
+        decider.model, own.data.X, [own.grouping], features=decider.model.used_features, seed=limits.seed
+    )
+    change, interval = accuracy_change(decider, baseline.decider, test)
     return Contender(
-        **vars(standing_of(model, test, brief)),
+        **vars(standing_of(decider, test, limits)),
         version=baseline.number,
         description=describe(recipe),
         recipe=recipe,
-        leaves=len(model.tree.leaves),
-        relabelled_leaves=int(model.relabelled.sum()),
+        leaves=decider.model.n_leaves,
+        relabelled_leaves=len(decider.relabelled),
         accuracy_change=change,
         accuracy_change_interval=interval,
         proxies=[proxy for proxy in proxies if proxy.is_proxy],

@@ -4,28 +4,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from whytree.core.fairness.figures import check_auditable
-from whytree.core.fairness.groups import SIZEABLE_SHARE, Grouping, group_rows
+from whytree.core.analysis.fairness.figures import check_auditable
+from whytree.core.analysis.fairness.groups import SIZEABLE_SHARE, Grouping, group_rows
 from whytree.service.alternatives.schemas import MOST_GROUPS, SearchRequest
-from whytree.service.audits.plan import check_among, group_label, named_references
-from whytree.service.context import Context
 from whytree.service.datasets.store import get_dataset
-from whytree.service.errors import Invalid, suggestion
-from whytree.service.models.version import Version
-from whytree.service.training.rows import load_column, load_targets, tested_rows
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.populations.groups import check_among, group_label, named_references
+from whytree.service.populations.rows import load_column, load_targets, tested_rows
+from whytree.service.registry.version import Version
 
 _LEAST_ROWS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class SearchPlan:
     grouping: Grouping  # of the training rows
     groups: list[str]
     reference: str | None  # if the request named one
     withheld: list[str]  # the attribute, and every protected column
 
 
-def plan_search(ctx: Context, request: SearchRequest, version: Version) -> Plan:
+def plan_search(ctx: Context, request: SearchRequest, version: Version) -> SearchPlan:
     content, name = version.content, request.attribute
     withheld = list(dict.fromkeys([*content.protected, name]))
     _check_baseline(version, withheld)
@@ -48,7 +48,7 @@ def plan_search(ctx: Context, request: SearchRequest, version: Version) -> Plan:
     if reference is not None and reference not in groups:
         detail = f"The reference {reference!r} is not among the groups compared, {groups}. Name it in groups too."
         raise Invalid("bad_reference", detail, f"reference.{name}")
-    return Plan(grouping, groups, reference, withheld)
+    return SearchPlan(grouping, groups, reference, withheld)
 
 
 def _check_baseline(version: Version, withheld: list[str]) -> None:
@@ -60,7 +60,7 @@ def _check_baseline(version: Version, withheld: list[str]) -> None:
         found = f"has {len(model.classes)} classes" if model.classes else "predicts a number"
         detail = f"A search needs a model of two classes, and this one {found}. Train on a target with two values."
         raise Invalid("not_two_classes", detail, "model")
-    check_auditable(model)
+    check_auditable(version.decider)
     if all(column.name in withheld for column in model.columns):
         detail = "Every feature is protected, and an alternative may use none of those. Train with other features too."
         raise Invalid("no_feature_left", detail, "model")

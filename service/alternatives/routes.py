@@ -5,13 +5,13 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.service.alternatives import store
 from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
-from whytree.service.audits.archive import ArchiveQuery
-from whytree.service.context import AppContext
-from whytree.service.jobs.schemas import Job
-from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
-from whytree.service.keys.access import Admin, Auditor
-from whytree.service.paging import Page
-from whytree.service.schemas import Text
+from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.paging import Page
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
+from whytree.service.registry.archive import ArchiveQuery
 
 router = APIRouter(prefix="/alternatives", tags=["alternatives"])
 

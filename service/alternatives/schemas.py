@@ -2,17 +2,17 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from whytree.core.fairness.alternatives.brief import Recipe
-from whytree.core.fairness.alternatives.standing import GroupRate, Standing, Trial
-from whytree.core.fairness.figures import THRESHOLD, Verdict
-from whytree.core.fairness.groups import Edge
-from whytree.core.fairness.intervals import Interval
-from whytree.core.fairness.proxies import Proxy
-from whytree.core.feedback import Notice
-from whytree.core.select.automatic import MOST_LEAVES
-from whytree.service.audits.archive import Entry
-from whytree.service.audits.schemas import Bands, GroupName, Seed, Threshold
-from whytree.service.schemas import Body, Text
+from whytree.core.analysis.fairness.figures import THRESHOLD, Verdict
+from whytree.core.analysis.fairness.groups import Edge
+from whytree.core.analysis.fairness.proxies import Proxy
+from whytree.core.analysis.statistics.intervals import Interval
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.alternatives.inputs import Recipe
+from whytree.core.learn.alternatives.standing import GroupRate, Standing, Trial
+from whytree.core.learn.selection.automatic import MOST_LEAVES
+from whytree.service.kit.http.schemas import Body, Text
+from whytree.service.populations.schemas import Bands, GroupName, Seed, Threshold
+from whytree.service.registry.archive import Entry
 
 MOST_GROUPS = 10
 

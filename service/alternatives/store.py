@@ -3,13 +3,13 @@
 from whytree.service.alternatives.plan import plan_search
 from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
 from whytree.service.alternatives.tables import searches
-from whytree.service.audits.archive import Archive, ArchiveQuery
-from whytree.service.context import Context
-from whytree.service.jobs.queue import submit
-from whytree.service.jobs.schemas import Job
-from whytree.service.keys.access import Caller
-from whytree.service.models.cache import resolve
-from whytree.service.paging import Page
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.http.paging import Page
+from whytree.service.kit.jobs.queue import submit
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.registry.archive import Archive, ArchiveQuery
+from whytree.service.registry.cache import resolve
 
 SEARCHES = Archive("search", searches, SearchSummary, Search)
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from whytree.core.fairness.alternatives.brief import Recipe
-from whytree.core.feedback import Notice
-from whytree.service.alternatives.plan import Plan
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.alternatives.inputs import Recipe
+from whytree.service.alternatives.plan import SearchPlan
 from whytree.service.alternatives.schemas import Contender, SearchSettings
-from whytree.service.models.content import Content
+from whytree.service.registry.content import Content
 
 
 def describe(recipe: Recipe | None) -> str:
@@ -26,7 +26,7 @@ def other_proxies(content: Content, attribute: str) -> str:
 
 
 def cautions(
-    plan: Plan,
+    plan: SearchPlan,
     settings: SearchSettings,
     baseline: Contender,
     candidates: Sequence[Contender],

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from whytree.core.fairness import intervals
-from whytree.core.fairness.age import AgeCheck
-from whytree.core.fairness.audit import AttributeFigures
-from whytree.core.fairness.direct_use import DirectUse
-from whytree.core.fairness.drift import Drift
-from whytree.core.fairness.figures import GroupFigures, verdict_of
+from whytree.core.analysis.fairness.age import AgeCheck
+from whytree.core.analysis.fairness.audit import AttributeFigures
+from whytree.core.analysis.fairness.direct_use import DirectUse
+from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
+from whytree.core.analysis.monitoring.drift import Drift
+from whytree.core.analysis.statistics import intervals
 from whytree.service.audits.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
 from whytree.service.audits.schemas import Audit, Finding, FindingLevel
 

@@ -1,20 +1,22 @@
 """The audit job."""
 
-from whytree.core.fairness.age import check_age
-from whytree.core.fairness.audit import audit, with_intersections
-from whytree.core.fairness.drift import measure_drift, typical_row
-from whytree.core.feedback import Notice, part_of
+from whytree.core.analysis.fairness.age import check_age
+from whytree.core.analysis.fairness.audit import audit, with_intersections
+from whytree.core.analysis.monitoring.drift import measure_drift, typical_row
+from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
-from whytree.service.audits.plan import age_feature, audited_names, make_groupings, named_references
-from whytree.service.audits.population import Source
-from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings, Population
+from whytree.service.audits.plan import age_feature, audited_names
+from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
 from whytree.service.audits.store import AUDITS
-from whytree.service.context import Context
-from whytree.service.db import now
-from whytree.service.decisions.verify import require_whole_period
-from whytree.service.jobs.running import RunningJob
-from whytree.service.models.cache import resolve
-from whytree.service.models.version import Version
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import now
+from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.ledger.verify import require_whole_period
+from whytree.service.populations.groups import make_groupings, named_references
+from whytree.service.populations.schemas import Population
+from whytree.service.populations.sources import Source
+from whytree.service.registry.cache import resolve
+from whytree.service.registry.version import Version
 
 
 def run(ctx: Context, job: RunningJob) -> AuditResult:
@@ -34,7 +36,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     age = age_feature(request, version, [*names, *content.protected])
     age_name = None if age is None else model.columns[age].name
     figures = audit(
-        model,
+        version.decider,
         X,
         loaded.y,
         groupings,
@@ -47,7 +49,9 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     age_check = None
     if age is not None:
         typical = typical_row(model, content.drift)
-        age_check = check_age(model, age, X, typical, request.older_from, progress=part_of(job.progress, 0.9, 1.0))
+        age_check = check_age(
+            version.decider, age, X, typical, request.older_from, progress=part_of(job.progress, 0.9, 1.0)
+        )
 
     result = Audit(
         id=job.id,
@@ -66,7 +70,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         ),
         verdicts={attribute.name: attribute.verdict for attribute in figures.attributes},
         fingerprint=version.fingerprint,
-        favorable=None if model.favorable is None else model.classes[model.favorable],
+        favorable=version.decider.favorable_label,
         findings=[],
         attributes=figures.attributes,
         protected_features=figures.protected_features,

@@ -1,6 +1,6 @@
 """How an audit's figures are written for people. An undefined one is a dash."""
 
-from whytree.core.fairness.intervals import Interval
+from whytree.core.analysis.statistics.intervals import Interval
 
 UNDEFINED = "–"
 

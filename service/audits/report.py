@@ -6,20 +6,20 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from whytree.core.export.captions import Captions
-from whytree.core.export.svg import to_svg
-from whytree.core.fairness.audit import AttributeFigures
-from whytree.core.fairness.figures import GroupFigures
-from whytree.core.fairness.proxies import PROXY_STRENGTH
-from whytree.core.fairness.tracing import SplitGap
-from whytree.core.model import Model
+from whytree.core.analysis.export.captions import Captions
+from whytree.core.analysis.export.svg import to_svg
+from whytree.core.analysis.fairness.audit import AttributeFigures
+from whytree.core.analysis.fairness.figures import GroupFigures
+from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH
+from whytree.core.analysis.fairness.tracing import SplitGap
+from whytree.core.policy.policy import Decider
 from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups, reference_group
 from whytree.service.audits.store import get_audit
 from whytree.service.charts import fairness
-from whytree.service.context import Context
-from whytree.service.models.cache import load_version
-from whytree.service.models.version import Version
+from whytree.service.kit.context import Context
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.version import Version
 
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 _SPLITS_SHOWN = 6
@@ -55,7 +55,7 @@ def render_report(ctx: Context, id: str) -> str:
             singles=singles,
             causes=causes,
             charts=fairness,
-            captions=Captions(version.model),
+            captions=Captions(version.decider),
         )
     )
 
@@ -67,20 +67,20 @@ def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]
     splits = [split for split in described if abs(split.gap) >= _NOTABLE_PART * abs(described[0].gap)]
-    tree = _marked_tree(version.model, splits, rates=group.favorable_count is not None)
+    tree = _marked_tree(version.decider, splits, rates=group.favorable_count is not None)
     return _Cause(group, splits, group.gap - sum(split.gap for split in splits), tree)
 
 
-def _marked_tree(model: Model, splits: list[SplitGap], *, rates: bool) -> Markup:
+def _marked_tree(decider: Decider, splits: list[SplitGap], *, rates: bool) -> Markup:
     """Only the ways to the main splits, and their branches. Each level widens the drawing, and so shrinks its text."""
     marks, branches = {}, []
     for rank, split in enumerate(splits):
         if split.node is None or split.better_branch is None or abs(split.gap) < _MARKED_PART * abs(splits[0].gap):
             continue
-        if model.tree.depths[split.node] <= (_LEGIBLE_DEPTH if rank else _DEEPEST_DRAWN):
+        if decider.model.trees[0][split.node].depth <= (_LEGIBLE_DEPTH if rank else _DEEPEST_DRAWN):
             marks[split.node] = f"{numbers.points(split.gap)} points" if rates else numbers.amount(split.gap)
             branches.append(split.better_branch.node)
-    return Markup(to_svg(model, max_nodes=_NODES_DRAWN, path=branches, marks=marks))
+    return Markup(to_svg(decider, max_nodes=_NODES_DRAWN, path=branches, marks=marks))
 
 
 @cache

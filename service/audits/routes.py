@@ -5,16 +5,16 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from whytree.service.audits import store
-from whytree.service.audits.archive import ArchiveQuery
 from whytree.service.audits.report import CONTENT_POLICY, render_report
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
-from whytree.service.context import AppContext
-from whytree.service.heavy import in_helper
-from whytree.service.jobs.schemas import Job
-from whytree.service.jobs.waiting import JOB_ROUTE, Wait, answer_job
-from whytree.service.keys.access import Auditor
-from whytree.service.paging import Page
-from whytree.service.schemas import Text
+from whytree.service.kit.access.callers import Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.paging import Page
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
+from whytree.service.registry.archive import ArchiveQuery
 
 router = APIRouter(prefix="/audits", tags=["audits"])
 

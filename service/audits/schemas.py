@@ -1,44 +1,20 @@
-from datetime import datetime
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field
 
-from whytree.core.columns import Label
-from whytree.core.fairness.age import OLDER_FROM, AgeCheck
-from whytree.core.fairness.audit import AttributeFigures
-from whytree.core.fairness.direct_use import DirectUse
-from whytree.core.fairness.drift import Drift
-from whytree.core.fairness.figures import THRESHOLD, Verdict
-from whytree.core.fairness.groups import Edge
-from whytree.core.feedback import Notice
-from whytree.service.audits.archive import Entry
-from whytree.service.decisions.schemas import Period
-from whytree.service.schemas import Body, Text
+from whytree.core.analysis.fairness.age import OLDER_FROM, AgeCheck
+from whytree.core.analysis.fairness.audit import AttributeFigures
+from whytree.core.analysis.fairness.direct_use import DirectUse
+from whytree.core.analysis.fairness.figures import THRESHOLD, Verdict
+from whytree.core.analysis.fairness.groups import Edge
+from whytree.core.analysis.monitoring.drift import Drift
+from whytree.core.kit.feedback import Notice
+from whytree.core.schema.columns import Label
+from whytree.service.kit.http.schemas import Text
+from whytree.service.populations.schemas import GroupedRows, GroupName, Population, Seed, Threshold
+from whytree.service.registry.archive import Entry
 
-Bands: TypeAlias = list[StrictInt | StrictFloat | Text]
-GroupName: TypeAlias = Text | StrictBool | StrictInt | StrictFloat
-Threshold = Annotated[float, Field(gt=0, le=1, description="The impact ratio below which a gap is a disparity.")]
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
 FindingLevel: TypeAlias = Literal["concern", "open", "note"]
-
-
-class GroupedRows(Body):
-    """Which rows, and how to group them. With neither `dataset` nor `decisions`, the version's test rows."""
-
-    dataset: Text | None = Field(None, description="A data set. Its target column, if it has one, is the outcomes.")
-    decisions: Period | None = Field(None, description="The version's recorded decisions. `{}` is all of them.")
-    protected: list[Text] | None = Field(None, max_length=20, description="Default: the version's protected columns.")
-    bands: dict[Text, Bands] = Field(
-        {},
-        description="By attribute, where its bands start: `[25, 62]` is under 25, 25 to under 62, and 62 and over. "
-        "Default: those given at training.",
-    )
-
-    @model_validator(mode="after")
-    def _one_population(self) -> Self:
-        if self.dataset is not None and self.decisions is not None:
-            raise ValueError("send dataset or decisions, not both")
-        return self
 
 
 class AuditRequest(GroupedRows):
@@ -61,20 +37,6 @@ class AuditRequest(GroupedRows):
 
 class AuditResult(BaseModel):
     audit: str
-
-
-class Population(BaseModel):
-    model_config = ConfigDict(validate_by_name=True)
-
-    kind: Literal["test_rows", "dataset", "decisions"]
-    rows: int
-    dataset: str | None = None
-    dataset_name: str | None = None
-    dataset_sha256: str | None = None
-    start: datetime | None = Field(None, alias="from")
-    end: datetime | None = Field(None, alias="to")
-    decisions_in_period: int | None = Field(None, description="By this version. More than `rows` if a limit applied.")
-    other_versions: int | None = Field(None, description="Decisions in the period that other versions made.")
 
 
 class AuditSettings(BaseModel):

@@ -1,20 +1,21 @@
 """Starting audits, and finding them again."""
 
-from whytree.core.fairness.audit import with_intersections
-from whytree.core.fairness.figures import check_auditable
-from whytree.service.audits.archive import Archive, ArchiveQuery
-from whytree.service.audits.plan import age_feature, audited_names, make_groupings, named_references
-from whytree.service.audits.population import Source
+from whytree.core.analysis.fairness.audit import with_intersections
+from whytree.core.analysis.fairness.figures import check_auditable
+from whytree.service.audits.plan import age_feature, audited_names
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.audits.tables import audits
-from whytree.service.context import Context
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
-from whytree.service.jobs.queue import submit
-from whytree.service.jobs.schemas import Job
-from whytree.service.keys.access import Caller
-from whytree.service.models.cache import resolve
-from whytree.service.paging import Page
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.http.paging import Page
+from whytree.service.kit.jobs.queue import submit
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.populations.groups import make_groupings, named_references
+from whytree.service.populations.sources import Source
+from whytree.service.registry.archive import Archive, ArchiveQuery
+from whytree.service.registry.cache import resolve
 
 AUDITS = Archive("audit", audits, AuditSummary, Audit)
 _DECISIONS_CHECKED = 20_000
@@ -23,7 +24,7 @@ _DECISIONS_CHECKED = 20_000
 def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     """Check all that the attributes alone can show. Gives the request for the version that is named now."""
     version = resolve(ctx, request.model)
-    check_auditable(version.model)
+    check_auditable(version.decider)
     names = audited_names(request, version)
     age_feature(request, version, names)
     if request.dataset is not None:

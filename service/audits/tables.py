@@ -1,3 +1,3 @@
-from whytree.service.audits.archive import archive_table
+from whytree.service.registry.archive import archive_table
 
 audits = archive_table("audits")

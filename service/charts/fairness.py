@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from markupsafe import Markup
 
-from whytree.core.fairness.audit import AttributeFigures
-from whytree.core.fairness.figures import GroupFigures
+from whytree.core.analysis.fairness.audit import AttributeFigures
+from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.service.charts.draw import groups
 from whytree.service.charts.plots import bare
 

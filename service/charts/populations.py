@@ -5,7 +5,7 @@ from typing import Protocol
 
 from markupsafe import Markup
 
-from whytree.core.fairness.drift import MAJOR, MODERATE, FeatureDrift
+from whytree.core.analysis.monitoring.drift import MAJOR, MODERATE, FeatureDrift
 from whytree.service.charts.draw import shares
 from whytree.service.charts.plots import plot
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from markupsafe import Markup
 
-from whytree.core.columns import label_key
-from whytree.core.select.scoring import Selection
+from whytree.core.learn.selection.candidates import Selection
+from whytree.core.schema.columns import label_key
 from whytree.service.charts.draw import scores
 from whytree.service.charts.draw.axes import names
 from whytree.service.charts.plots import plot
@@ -37,7 +37,7 @@ def confusion_matrix(subject: Subject) -> Markup | None:
     caption = f"{rows}. Shading is each cell's share of its actual class, and right answers are outlined."
     if len(shown) < len(matrix):
         caption += f" These are the {len(shown)} commonest of {len(matrix):,} classes."
-    labels = [label_key(subject.model.classes[position]) for position in shown]
+    labels = [label_key(subject.decider.classes[position]) for position in shown]
     counts = [[matrix[actual][predicted] for predicted in shown] for actual in shown]
     return plot(caption, scores.confusion_matrix, labels, counts, [sum(matrix[actual]) for actual in shown])
 
@@ -46,7 +46,7 @@ def roc(subject: Subject) -> Markup | None:
     metrics, rows, positive = subject.metrics, subject.judged_on, subject.positive
     if not metrics.roc or not metrics.confusion_matrix or metrics.auc is None:
         return None
-    label, cutoff = label_key(subject.model.classes[positive]), subject.model.cutoff or 0.5
+    label, cutoff = label_key(subject.decider.classes[positive]), subject.decider.cutoff or 0.5
     negatives, positives = metrics.confusion_matrix[1 - positive], metrics.confusion_matrix[positive]
     used = negatives[positive] / sum(negatives), positives[positive] / sum(positives)
     caption = f"{rows}. Positive means “{label}”. Each point is one cutoff, and nearer the top left corner is better."
@@ -58,7 +58,7 @@ def calibration(subject: Subject) -> Markup | None:
     metrics, rows = subject.metrics, subject.judged_on
     if not metrics.calibration:
         return None
-    label = names(map(label_key, subject.model.classes), 20)[subject.positive]
+    label = names(map(label_key, subject.decider.classes), 20)[subject.positive]
     caption = f"{rows}, grouped by probability. On the diagonal, a probability means what it says."
     return plot(f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
 
@@ -67,7 +67,7 @@ def predicted_against_actual(subject: Subject, sample: Sample | None) -> Markup 
     if sample is None:
         return None
     caption = f"Dots are {sample.described}. A perfect prediction lies on the diagonal."
-    actual, predicted = sample.data.y, subject.model.predict(sample.data.X)
+    actual, predicted = sample.data.y, subject.decider.predict(sample.data.X)
     return plot(caption, scores.predicted_against_actual, actual, predicted, subject.target)
 
 

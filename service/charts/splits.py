@@ -5,23 +5,23 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from whytree.core import grow
-from whytree.core.arrays import Floats
-from whytree.core.columns import Column, label_key
-from whytree.core.data import TrainingData
-from whytree.core.explain.phrases import Phrases
-from whytree.core.explain.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
-from whytree.core.explain.wording import Wording
-from whytree.core.export.palette import Palette
-from whytree.core.fairness.drift import typical_row
-from whytree.core.model import Model
-from whytree.core.params import Params
-from whytree.core.routing import THRESHOLD
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.export.palette import Palette
+from whytree.core.analysis.export.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
+from whytree.core.analysis.monitoring.drift import typical_row
+from whytree.core.kit.arrays import Floats
+from whytree.core.learn import exact
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.params import Params
+from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column, label_key
 from whytree.service.charts.draw import features
 from whytree.service.charts.draw.axes import names
 from whytree.service.charts.plots import apology, plot
 from whytree.service.charts.subject import Sample, Subject
-from whytree.service.errors import Invalid, suggestion
+from whytree.service.kit.errors import Invalid, suggestion
 
 _MOST_THRESHOLDS = 300
 _MOST_HELD_NAMED = 8
@@ -32,16 +32,16 @@ _PHRASES = Phrases(Wording(), {})
 def decision_regions(subject: Subject, sample: Sample | None, x: str, y: str) -> Markup:
     if x == y:
         raise Invalid("same_feature", "Choose two different features.", "y")
-    model, view = subject.model, _View.of(subject, sample, {"x": x, "y": y})
+    decider, view = subject.decider, _View.of(subject, sample, {"x": x, "y": y})
     if not view.scene.cells:
         return apology(_NO_VALUES)
     values = view.values(0.5)
-    if not model.classes:
-        middle = " at its middle" if model.tree.slope is not None else ""
+    if not decider.classes:
+        middle = " at its middle" if decider.model.has_equations else ""
         caption = f"Each rectangle is shaded by its prediction{middle}, and each dot by its actual value."
         return plot(f"{caption} {view.caption}", features.value_regions, view.scene, values[:, 0])
-    palette, decided = Palette(model), model.decision[[cell.node for cell in view.scene.cells]]
-    labels = names(map(label_key, model.classes), 22)
+    palette, decided = Palette(decider), decider.decisions[[cell.segment for cell in view.scene.cells]]
+    labels = names(map(label_key, decider.classes), 22)
     classes = {position: (labels[position], colour) for position, colour in palette.of_class.items()}
     caption = (
         f"Each rectangle shows the decision there and its probability; dots show what really happened. {view.caption}"
@@ -50,37 +50,37 @@ def decision_regions(subject: Subject, sample: Sample | None, x: str, y: str) ->
 
 
 def fitted_curve(subject: Subject, sample: Sample | None, x: str) -> Markup | None:
-    model = subject.model
-    if len(model.classes) > 2:
+    decider = subject.decider
+    if len(decider.classes) > 2:
         return None
     view, shown, label = _View.of(subject, sample, {"x": x}), 0, None
     if not view.scene.cells:
         return apology(_NO_VALUES)
-    if model.classes:
-        shown = Palette(model).order[0]
-        label = names(map(label_key, model.classes), 20)[shown]
+    if decider.classes:
+        shown = Palette(decider).order[0]
+        label = names(map(label_key, decider.classes), 20)[shown]
     ends = np.column_stack([view.values(0.0)[:, shown], view.values(1.0)[:, shown]])
     caption = f"The line is the tree's prediction. {view.caption}"
-    return plot(caption, features.fitted_curve, view.scene, ends, label, shown, model.cutoff)
+    return plot(caption, features.fitted_curve, view.scene, ends, label, shown, decider.cutoff)
 
 
 def threshold_gains(model: Model, data: TrainingData, params: Params, node: int, feature: str) -> Markup | None:
     """`data` and `params` are those that the tree was grown from."""
-    position, tree = _position(model, feature, "feature"), model.tree
+    position, split = _position(model, feature, "feature"), model.trees[0][node]
     column = model.columns[position]
     if column.type == "categorical":
         return None
-    splits = grow.threshold_gains(data, params, tree, node, position, limit=_MOST_THRESHOLDS)
+    splits = exact.threshold_gains(data, params, model, node, position, limit=_MOST_THRESHOLDS)
     if not splits:
         return None
     points = np.array([(split.threshold, split.gain) for split in splits])
-    is_own = tree.kind[node] == THRESHOLD and tree.feature[node] == position
+    is_own = split.threshold is not None and split.feature == position
     # The split made may lie under the curve, which has missing values on their better side at every threshold.
-    threshold, gain = map(float, (tree.threshold[node], tree.gain[node]) if is_own else points[points[:, 1].argmax()])
+    threshold, gain = map(float, (split.threshold or 0.0, split.gain) if is_own else points[points[:, 1].argmax()])
     marked = threshold, gain, f"{'Chosen' if is_own else 'Best'}: {_PHRASES.threshold(column, threshold)}"
     rival = None
-    if not is_own and not tree.is_leaf[node]:
-        rival = float(tree.gain[node]), model.columns[tree.feature[node]].name
+    if not is_own and not split.is_leaf:
+        rival = split.gain, model.columns[split.feature].name
     caption = "How much impurity a split of this node's training rows would remove, at each threshold."
     if any(split.missing_branch is not None for split in splits):
         caption += " The curve puts missing values on their better side."
@@ -91,7 +91,7 @@ def threshold_gains(model: Model, data: TrainingData, params: Params, node: int,
 class _View:
     """A version over the features named, with the others held."""
 
-    model: Model
+    decider: Decider
     row: Floats
     scales: dict[int, Scale]
     scene: features.Scene
@@ -99,27 +99,27 @@ class _View:
 
     @classmethod
     def of(cls, subject: Subject, sample: Sample | None, wanted: dict[str, str]) -> "_View":
-        model, baselines = subject.model, subject.baseline.features
-        chosen = [_position(model, name, field) for field, name in wanted.items()]
-        X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(model.columns))), np.empty(0))
-        row = np.array(typical_row(model, subject.baseline))
-        scales = {at: scale_of(model.columns[at], baselines[at], X[:, at]) for at in chosen}
-        scales = in_order_of_prediction(model, row, scales)
-        cut = slice_of(model, row, scales)
+        decider, baselines = subject.decider, subject.baseline.features
+        chosen = [_position(decider.model, name, field) for field, name in wanted.items()]
+        X, y = (sample.data.X, sample.data.y) if sample else (np.empty((0, len(decider.columns))), np.empty(0))
+        row = np.array(typical_row(decider.model, subject.baseline))
+        scales = {at: scale_of(decider.columns[at], baselines[at], X[:, at]) for at in chosen}
+        scales = in_order_of_prediction(decider, row, scales)
+        cut = slice_of(decider.model, row, scales)
         dots = np.column_stack([scale.positions(X[:, at]) for at, scale in scales.items()])
         shown = ~np.isnan(dots).any(axis=1)
-        sentences = [_held([(model.columns[at], row[at]) for at in cut.held], len(model.columns) - len(chosen))]
-        if not all(model.tree.is_leaf[cell.node] for cell in cut.cells):
+        sentences = [_held([(decider.columns[at], row[at]) for at in cut.held], len(decider.columns) - len(chosen))]
+        if not np.isin([cell.segment for cell in cut.cells], decider.model.segments).all():
             sentences.append("The tree cuts more finely than can be drawn, so small leaves are merged.")
         if sample:
             hidden = f" ({(~shown).sum():,} missing or off the chart)" if not shown.all() else ""
             own = ", whose other features vary" if cut.held else ""
             sentences.append(f"Dots are {sample.described}{hidden}{own}.")
         scene = features.Scene(list(scales.values()), cut.cells, dots[shown], y[shown], subject.target)
-        return cls(model, row, scales, scene, " ".join(filter(None, sentences)))
+        return cls(decider, row, scales, scene, " ".join(filter(None, sentences)))
 
     def values(self, along: float) -> Floats:
-        return values_in(self.model, self.row, self.scales, self.scene.cells, along)
+        return values_in(self.decider.model, self.row, self.scales, self.scene.cells, along)
 
 
 def _held(held: list[tuple[Column, float]], n_others: int) -> str:

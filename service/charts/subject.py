@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from whytree.core.data import TrainingData
-from whytree.core.fairness.drift import DriftBaseline
-from whytree.core.metrics import Metrics
-from whytree.core.model import Model
+from whytree.core.analysis.monitoring.drift import DriftBaseline
+from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.policy.policy import Decider
 
 
 @dataclass(frozen=True)
 class Subject:
-    model: Model
+    decider: Decider
     target: str
     baseline: DriftBaseline
     metrics: Metrics
@@ -23,7 +23,7 @@ class Subject:
 
     @property
     def positive(self) -> int:
-        return 1 if self.model.favorable is None else self.model.favorable
+        return 1 if self.decider.favorable is None else self.decider.favorable
 
 
 @dataclass(frozen=True)

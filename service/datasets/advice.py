@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from whytree.core.arrays import Bools, Floats, Ints
-from whytree.core.columns import Column
-from whytree.core.data import TrainingData
-from whytree.core.feedback import Notice
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.schema.columns import Column
 from whytree.service.datasets.schemas import DatasetColumn
 
 _SAMPLE_ROWS = 20_000

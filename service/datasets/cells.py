@@ -18,10 +18,10 @@ from pathlib import Path
 
 import numpy as np
 
-from whytree.core.arrays import Floats
-from whytree.core.columns import Column, Value
+from whytree.core.kit.arrays import Floats
+from whytree.core.schema.columns import Column, Value
+from whytree.core.schema.reading import Reading, Scalar
 from whytree.service.datasets.engine import Engine, literal
-from whytree.service.datasets.reading import Reading, Scalar
 
 _ISO_DATE = r"[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}([ T]([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]{1,6})?)?"
 _TEXTS_A_FETCH = 200_000

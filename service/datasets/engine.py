@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from whytree.service.datasets.settings import DatasetSettings
+from whytree.service.kit.settings import Settings
 
 
 def literal(text: object) -> str:
@@ -35,7 +35,7 @@ class Engine:
 
 
 @contextmanager
-def open_engine(settings: DatasetSettings, folder: Path, *also: Path) -> Iterator[Engine]:
+def open_engine(settings: Settings, folder: Path, *also: Path) -> Iterator[Engine]:
     """An engine that can reach `folder` and the files `also`, and no other path, address or extension."""
     config: dict[str, Any] = {
         "autoinstall_known_extensions": False,

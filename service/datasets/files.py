@@ -14,12 +14,12 @@ from typing import BinaryIO
 
 from sqlalchemy import Connection, delete, func, insert, select, update
 
-from whytree.core.feedback import Progress, no_progress
-from whytree.service.context import Context
+from whytree.core.kit.feedback import Progress, no_progress
 from whytree.service.datasets.engine import Engine, literal
 from whytree.service.datasets.tables import file_chunks, stored_files
-from whytree.service.db import new_id, now
-from whytree.service.errors import NotFound, Unavailable
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import new_id, now
+from whytree.service.kit.errors import NotFound, Unavailable
 
 CHUNK_BYTES = 2 * 2**20
 ABANDONED_AFTER = timedelta(hours=6)

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from whytree.service.context import Context
 from whytree.service.datasets.files import new_file, write_growing_file
 from whytree.service.datasets.formats.staging import past_limit
 from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.scratch import scratch_folder, synced_steadily
 from whytree.service.datasets.store import add_dataset, get_dataset
-from whytree.service.db import new_id, now
-from whytree.service.errors import Invalid
-from whytree.service.events import record_event
-from whytree.service.keys.access import Caller
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import new_id, now
+from whytree.service.kit.errors import Invalid
 
 
 def _readers(ctx: Context) -> threading.Semaphore:

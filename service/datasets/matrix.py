@@ -6,15 +6,15 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from whytree.core.arrays import Floats
-from whytree.core.columns import Column, Value
-from whytree.core.feedback import Progress, no_progress
-from whytree.service.context import Context
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.schema.columns import Column, Value
+from whytree.core.schema.reading import Reading
 from whytree.service.datasets.cells import Cells, UnreadableCell
-from whytree.service.datasets.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
-from whytree.service.errors import Invalid, near_spelling
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid, near_spelling
 
 _LARGEST_SHARE = 1.5  # a ratio of debt or of use can pass 100%, but not for one row in twenty by much
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from whytree.core.schema.reading import shown, unpadded
 from whytree.service.datasets.formats.staging import Intake, Staged
-from whytree.service.datasets.reading import shown, unpadded
 from whytree.service.datasets.schemas import UploadOptions, strptime_format
-from whytree.service.errors import Invalid, suggestion
+from whytree.service.kit.errors import Invalid, suggestion
 
 _LONGEST_NAME = 500
 

@@ -15,21 +15,18 @@ from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 import duckdb
 
-from whytree.core.feedback import Notice
+from whytree.core.kit.feedback import Notice
 from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats.detect import is_packed, stage
 from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_limit
 from whytree.service.datasets.profile import Described, describe_columns
 from whytree.service.datasets.schemas import UploadOptions
-from whytree.service.datasets.settings import DatasetSettings
-from whytree.service.errors import Invalid, Problem
-
-if TYPE_CHECKING:  # the child starts sooner without it
-    from whytree.service.settings import Settings
+from whytree.service.kit.errors import Invalid, Problem
+from whytree.service.kit.settings import Settings
 
 Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
 
@@ -48,9 +45,9 @@ class Parsed:
 class Parser:
     """Parses one file. A process pool would not do: it can neither report a step nor kill a parser that is busy."""
 
-    def __init__(self, settings: "Settings", expected_bytes: int = 0) -> None:
+    def __init__(self, settings: Settings, expected_bytes: int = 0) -> None:
         """For a file that is known to be large, the child starts up while the file is still arriving."""
-        self._settings = DatasetSettings(**{name: getattr(settings, name) for name in DatasetSettings.model_fields})
+        self._settings = settings
         self._niceness = settings.worker_niceness
         self._cleanup = ExitStack()
         self._child = self._start() if expected_bytes > _SMALL_BYTES else None
@@ -93,7 +90,7 @@ class Parser:
         return not self._written
 
 
-def _steps(settings: DatasetSettings, path: Path, options: UploadOptions, folder: Path) -> Iterator[Path | Parsed]:
+def _steps(settings: Settings, path: Path, options: UploadOptions, folder: Path) -> Iterator[Path | Parsed]:
     with open_engine(settings, folder, path) as engine:
         intake = Intake(engine, options, settings)
         try:

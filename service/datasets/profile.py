@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.arrays import Floats
-from whytree.core.columns import Column
+from whytree.core.kit.arrays import Floats
+from whytree.core.schema.columns import Column
+from whytree.core.schema.reading import Reading, shown, tidy_label, unpadded
 from whytree.service.datasets.cells import Cells, UnreadableCell
+from whytree.service.datasets.column_types import Inference
 from whytree.service.datasets.formats.staging import Intake, Staged
-from whytree.service.datasets.inference import Inference
 from whytree.service.datasets.markers import markers_among_categories, na_is_a_code
 from whytree.service.datasets.naming import Named, name_columns
-from whytree.service.datasets.reading import Reading, shown, tidy_label, unpadded
 from whytree.service.datasets.schemas import DatasetColumn, Frequency, Quantiles
 from whytree.service.datasets.survey import Survey
-from whytree.service.errors import Invalid
+from whytree.service.kit.errors import Invalid
 
 _COMMONEST = 10
 _FEW_VALUES = 50

@@ -5,17 +5,17 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from whytree.service.context import AppContext
 from whytree.service.datasets import ingest, store
 from whytree.service.datasets.parsing import Parser
 from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
 from whytree.service.datasets.upload import declared_bytes, receive_upload
-from whytree.service.errors import Invalid
 from whytree.service.examples import DEMO_DATASET
-from whytree.service.heavy import in_helper
-from whytree.service.keys.access import Admin, Auditor
-from whytree.service.paging import Page, Paging
-from whytree.service.schemas import Text
+from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.errors import Invalid
+from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.paging import Page, Paging
+from whytree.service.kit.http.schemas import Text
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 

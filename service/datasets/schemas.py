@@ -7,12 +7,12 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from whytree.core.columns import ColumnType, Value
-from whytree.core.feedback import Notice
-from whytree.service.datasets.numbers import DecimalMark
-from whytree.service.datasets.reading import Reading
-from whytree.service.errors import Invalid, suggestion
-from whytree.service.schemas import Body, Text
+from whytree.core.kit.feedback import Notice
+from whytree.core.schema.columns import ColumnType, Value
+from whytree.core.schema.numbers import DecimalMark
+from whytree.core.schema.reading import Reading
+from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.kit.http.schemas import Body, Text
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "bar": "|", "space": " "}
 _FORMAT_WORDS = {"YYYY": "%Y", "YY": "%y", "MMM": "%b", "MM": "%m", "DD": "%d"}

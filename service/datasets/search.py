@@ -5,12 +5,12 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from whytree.service.context import Context
 from whytree.service.datasets.profile import is_identifier_name
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
 from whytree.service.datasets.tables import datasets
-from whytree.service.errors import NotFound
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
 
 
 def datasets_holding(ctx: Context, id_text: str, id_columns: Collection[str]) -> list[Dataset]:

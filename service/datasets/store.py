@@ -7,19 +7,19 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, column, delete, insert, select, table, update
 
-from whytree.core.columns import Value
-from whytree.service.context import Context
+from whytree.core.schema.columns import Value
 from whytree.service.datasets.cells import Cells, stored_names
 from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.files import fetch_parquet, keep_file, remove_unkept
 from whytree.service.datasets.schemas import Dataset, DatasetSummary
 from whytree.service.datasets.scratch import scratch_folder
 from whytree.service.datasets.tables import datasets
-from whytree.service.errors import Conflict, NotFound
-from whytree.service.events import record_event
-from whytree.service.jobs.queue import uses_dataset
-from whytree.service.keys.access import Caller
-from whytree.service.paging import Page, Paging, cursor_after, page_of, read_cursor
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Conflict, NotFound
+from whytree.service.kit.http.paging import Page, Paging, cursor_after, page_of, read_cursor
+from whytree.service.kit.jobs.queue import uses_dataset
 
 FORMAT_VERSION = 1
 _VERSIONS = table("model_versions", column("dataset_id"), column("test_dataset_id"))

@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from whytree.core.columns import plain_number
+from whytree.core.schema.columns import plain_number
+from whytree.core.schema.dates import DATE_ORDERS, Date, DateOrder, parse_date
+from whytree.core.schema.numbers import DECIMAL_MARKS, DecimalMark, Number, parse_number
+from whytree.core.schema.reading import unpadded
 from whytree.service.datasets.cells import Cells, Texts
-from whytree.service.datasets.dates import DATE_ORDERS, Date, DateOrder, parse_date
 from whytree.service.datasets.markers import is_marker_among_numbers
 from whytree.service.datasets.naming import Named
-from whytree.service.datasets.numbers import DECIMAL_MARKS, DecimalMark, Number, parse_number
-from whytree.service.datasets.reading import unpadded
 
 _FIRST_LOOK = 300
 # A program that writes a power of ten gives it a sign or a point, as in 1e+05 and 1.0E7. 10E1 is a branch or a seat.

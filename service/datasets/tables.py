@@ -1,6 +1,6 @@
 from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Integer, LargeBinary, String, Table
 
-from whytree.service.db import Moment, metadata
+from whytree.service.kit.database.database import Moment, metadata
 
 stored_files = Table(
     "stored_files",

@@ -14,10 +14,10 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import ClientDisconnect
 
-from whytree.service.context import Context
 from whytree.service.datasets.ingest import check_upload_size
 from whytree.service.datasets.scratch import scratch_folder, synced_steadily
-from whytree.service.errors import Invalid
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
 
 _BYTES_A_WRITE = 2**22
 _MOST_FIELD_BYTES = 2**20  # for all of a form but its file

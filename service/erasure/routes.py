@@ -1,10 +1,10 @@
 from fastapi import APIRouter
 
-from whytree.service.context import AppContext
 from whytree.service.datasets.search import datasets_holding
-from whytree.service.decisions.erasure import empty_write_ahead_log, erase_from_log
 from whytree.service.erasure.schemas import Erasure, ErasureRequest, HoldingDataset
-from whytree.service.keys.access import Admin
+from whytree.service.kit.access.callers import Admin
+from whytree.service.kit.context import AppContext
+from whytree.service.ledger.erasure import empty_write_ahead_log, erase_from_log
 from whytree.service.scorings.erasure import erase_from_scorings, id_columns
 
 router = APIRouter(tags=["decisions"])

@@ -1,0 +1,1 @@
+"""Drift, and comparisons of two versions."""

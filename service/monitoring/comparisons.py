@@ -1,25 +1,25 @@
 """Whom two versions treat differently."""
 
-from whytree.core.columns import Label
-from whytree.core.fairness.comparison import Differences, Side, check_comparable
-from whytree.core.fairness.groups import group_anyhow
-from whytree.service.audits.plan import attribute_names
-from whytree.service.audits.population import Source
-from whytree.service.context import Context
-from whytree.service.models.cache import resolve
-from whytree.service.models.version import Version
+from whytree.core.analysis.fairness.groups import group_anyhow
+from whytree.core.analysis.monitoring.comparison import Differences, Side, check_comparable
+from whytree.core.schema.columns import Label
+from whytree.service.kit.context import Context
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Treatment
+from whytree.service.populations.groups import attribute_names
+from whytree.service.populations.sources import Source
+from whytree.service.registry.cache import resolve
+from whytree.service.registry.version import Version
 
 
 def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     baseline, candidate = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
-    check_comparable(baseline.model, candidate.model)
+    check_comparable(baseline.decider, candidate.decider)
     source = Source(ctx, baseline, request.dataset, request.decisions)
     loaded = source.load([baseline, candidate], attribute_names(request, baseline), latest=request.limit)
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
-    differences = Differences(Side(baseline.model, loaded.matrices[0]), Side(candidate.model, loaded.matrices[1]))
+    differences = Differences(Side(baseline.decider, loaded.matrices[0]), Side(candidate.decider, loaded.matrices[1]))
     return Comparison(
         baseline=Compared(model=baseline.name, version=baseline.number),
         candidate=Compared(model=candidate.name, version=candidate.number),

@@ -1,11 +1,11 @@
 """How far a version's traffic has moved from its training rows."""
 
-from whytree.core.fairness.drift import measure_drift
-from whytree.service.audits.population import Source
-from whytree.service.context import Context
-from whytree.service.errors import Invalid
-from whytree.service.models.cache import load_version
+from whytree.core.analysis.monitoring.drift import measure_drift
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
 from whytree.service.monitoring.schemas import DriftQuery, VersionDrift
+from whytree.service.populations.sources import Source
+from whytree.service.registry.cache import load_version
 
 
 def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None = None) -> VersionDrift:

@@ -2,12 +2,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from whytree.service.context import AppContext
-from whytree.service.heavy import in_helper
-from whytree.service.keys.access import Auditor
-from whytree.service.models.names import ModelName, VersionNumber
+from whytree.service.kit.access.callers import Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import in_helper
 from whytree.service.monitoring import comparisons, drift
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest, DriftQuery, VersionDrift
+from whytree.service.registry.names import ModelName, VersionNumber
 
 router = APIRouter(tags=["monitoring"])
 

@@ -1,11 +1,11 @@
 from pydantic import BaseModel, ConfigDict, Field
 
-from whytree.core.columns import Label
-from whytree.core.fairness.comparison import AttributeChanges, Change
-from whytree.core.fairness.drift import FeatureDrift, LeafDrift
-from whytree.service.audits.schemas import GroupedRows, Population
-from whytree.service.decisions.schemas import Period
-from whytree.service.schemas import Text
+from whytree.core.analysis.monitoring.comparison import AttributeChanges, Change
+from whytree.core.analysis.monitoring.drift import FeatureDrift, LeafDrift
+from whytree.core.schema.columns import Label
+from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.schemas import Period
+from whytree.service.populations.schemas import GroupedRows, Population
 
 LATEST_DECISIONS = 50_000
 

@@ -1,0 +1,1 @@
+"""Deciding every row of a data set."""

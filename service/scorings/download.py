@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from whytree.service.context import Context
 from whytree.service.datasets.engine import identifier, literal, open_engine
 from whytree.service.datasets.files import fetch_parquet, read_chunks
 from whytree.service.datasets.scratch import scratch_folder
-from whytree.service.spreadsheet import safe_text_sql
+from whytree.service.kit.context import Context
+from whytree.service.kit.http.spreadsheet import safe_text_sql
 
 _ROWS_A_PIECE = 122_880  # a row group
 

@@ -4,14 +4,14 @@ from contextlib import suppress
 
 from sqlalchemy import select, update
 
-from whytree.service.context import Context
 from whytree.service.datasets.engine import Engine, literal, open_engine
 from whytree.service.datasets.files import fetch_parquet, keep_file, new_file, remove_unkept, write_file
 from whytree.service.datasets.scratch import scratch_folder
-from whytree.service.errors import NotFound
-from whytree.service.events import record_event
-from whytree.service.jobs.tables import jobs
-from whytree.service.keys.access import Caller
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.jobs.tables import jobs
 from whytree.service.scorings.tables import scorings
 
 _ID_COLUMN = jobs.c.request["applicant_id_column"].as_string()

@@ -4,18 +4,18 @@ from contextlib import suppress
 
 import numpy as np
 
-from whytree.core.columns import UNSEEN
-from whytree.core.feedback import Notice, Progress, part_of
-from whytree.core.model import Model
-from whytree.service.context import Context
+from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.models.model import Model
+from whytree.core.schema.columns import UNSEEN
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.files import new_file, write_file
 from whytree.service.datasets.matrix import ModelReader, open_as
 from whytree.service.datasets.store import get_dataset
-from whytree.service.db import now
-from whytree.service.errors import Invalid, NotFound
-from whytree.service.jobs.running import RunningJob
-from whytree.service.models.cache import resolve
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import now
+from whytree.service.kit.errors import Invalid, NotFound
+from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.registry.cache import resolve
 from whytree.service.scorings.output import Routed, write_output
 from whytree.service.scorings.recording import record_rows
 from whytree.service.scorings.schemas import Scoring, ScoringRequest, ScoringResult
@@ -73,10 +73,10 @@ def _route(model: Model, reader: ModelReader, progress: Progress) -> tuple[Route
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
         X = reader.matrix(model.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
-        routed.leaf[part], routed.needs_review[part] = model.tree.route(X)
+        routed.leaf[part], routed.needs_review[part] = model.route(X)
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                routed.value[part] = model.tree.values_at(routed.leaf[part], X)[:, 0]
+                routed.value[part] = model.values_at(routed.leaf[part], X)[:, 0]
         for index in categorical:
             unseen[index] += int(np.count_nonzero(X[:, index] == UNSEEN))
     if routed.value is not None and not np.isfinite(routed.value).all():

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from whytree.core.arrays import Bools, Floats, Ints
-from whytree.core.columns import label_key
-from whytree.core.feedback import Progress
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import Progress
+from whytree.core.schema.columns import label_key
 from whytree.service.datasets.engine import Engine, identifier, literal
-from whytree.service.models.version import Version
+from whytree.service.registry.version import Version
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Routed:
 
 def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[str, str], progress: Progress) -> Path:
     """`beside` has further columns by name, each as a query that gives one value a row, in order."""
-    model = version.model
+    model, decider = version.model, version.decider
     # Rows that share a leaf and a flag share all but a linear leaf's value, so each such outcome is worded once.
     keys = 2 * routed.leaf + routed.needs_review
     occurs = np.bincount(keys) > 0
@@ -42,13 +42,13 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     columns = {"row": "row"} | {name: name for name in beside}
     rows = {"row": np.arange(1, len(keys) + 1), "outcome": np.cumsum(occurs, dtype=np.int32)[keys]}
     if routed.value is None:
-        columns["prediction"] = by_outcome([model.classes[decision] for decision in model.decision[leaves]])
+        columns["prediction"] = by_outcome([model.classes[decision] for decision in decider.decisions[leaves]])
     else:
         columns["prediction"], rows["value"] = "value", routed.value
     for position, label in enumerate(model.classes):
-        columns[f"probability_{label_key(label)}"] = by_outcome(model.tree.value[leaves, position].tolist())
-    if model.favorable is not None:
-        columns["favorable"] = by_outcome((model.decision[leaves] == model.favorable).tolist())
+        columns[f"probability_{label_key(label)}"] = by_outcome(model.values[leaves, position].tolist())
+    if decider.favorable is not None:
+        columns["favorable"] = by_outcome(decider.approves[leaves].tolist())
     columns |= {
         "needs_review": by_outcome(flagged.astype(bool).tolist()),
         "leaf": by_outcome(leaves.tolist()),

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from whytree.core.feedback import Progress
-from whytree.service.context import Context
+from whytree.core.kit.feedback import Progress
 from whytree.service.datasets.matrix import ModelReader
-from whytree.service.decisions.scoring import Applicant, record_decisions
-from whytree.service.errors import Invalid
-from whytree.service.jobs.running import RunningJob
-from whytree.service.models.version import Version
+from whytree.service.deciding.decisions import Applicant, record_decisions
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
+from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.registry.version import Version
 
 _ROWS_A_READ = 20_000
 _ROWS_A_COMMIT = 500

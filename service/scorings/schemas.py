@@ -2,9 +2,9 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from whytree.core.feedback import Notice
+from whytree.core.kit.feedback import Notice
 from whytree.service.examples import DEMO_DATASET
-from whytree.service.schemas import Body, Text
+from whytree.service.kit.http.schemas import Body, Text
 
 
 class ScoringRequest(Body):

@@ -2,12 +2,12 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from whytree.service.context import Context
 from whytree.service.datasets.files import keep_file, remove_unkept
-from whytree.service.errors import NotFound
-from whytree.service.events import record_event
-from whytree.service.keys.access import Caller
-from whytree.service.paging import Page, Paging, page_of
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.paging import Page, Paging, page_of
 from whytree.service.scorings.schemas import Scoring
 from whytree.service.scorings.tables import scorings
 

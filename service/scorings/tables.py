@@ -1,7 +1,7 @@
 from sqlalchemy import JSON, Column, ForeignKey, String, Table
 
 from whytree.service.datasets.tables import stored_files
-from whytree.service.db import metadata
+from whytree.service.kit.database.database import metadata
 
 scorings = Table(
     "scorings",

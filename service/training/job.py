@@ -1,20 +1,20 @@
 """The training job."""
 
-from whytree.core.data import TrainingData
-from whytree.core.feedback import Notice, Progress, part_of
-from whytree.core.model import Model
-from whytree.core.select.decide import decide, favorable_rate
-from whytree.core.select.fit import fit_tree
-from whytree.core.select.instability import instability
-from whytree.service.context import Context
+from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.selection.cutoffs import decide, favorable_rate
+from whytree.core.learn.selection.fit import fit_tree
+from whytree.core.learn.selection.instability import instability
+from whytree.core.policy.policy import Decider
 from whytree.service.datasets.advice import training_warnings
-from whytree.service.jobs.running import RunningJob
-from whytree.service.models.content import Draft, Method
-from whytree.service.models.registry import is_doubtful, publish, published, version_row
-from whytree.service.models.schemas import Published
-from whytree.service.training.draft import make_draft
+from whytree.service.kit.context import Context
+from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.populations.draft import make_draft
+from whytree.service.populations.rows import load_rows
+from whytree.service.registry.content import Draft, Method
+from whytree.service.registry.schemas import Published
+from whytree.service.registry.versions import is_doubtful, publish, published, version_row
 from whytree.service.training.plan import plan_training
-from whytree.service.training.rows import load_rows
 from whytree.service.training.schemas import TrainRequest
 
 _NEAR_THE_RATE = 0.05
@@ -39,11 +39,11 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
 
     fitted_at = 0.5 if request.instability else 0.9
     fit = fit_tree(data, plan.params, plan.tune, seed=seed, progress=part_of(progress, 0.05, fitted_at))
-    model = decide(fit.tree, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
+    decider = decide(fit.model, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
     changes = request.instability and instability(
         data,
         fit,
-        model,
+        decider,
         request.instability.resamples,
         costs=plan.costs,
         approval_rate=request.approval_rate,
@@ -52,7 +52,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     )
 
     progress(0.9, "measuring")
-    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings, *_decision_warnings(model, data, request)]
+    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings, *_decision_warnings(decider, data, request)]
     method = Method(
         params=fit.params,
         selection=fit.selection,
@@ -62,21 +62,21 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         approval_rate=request.approval_rate,
         warnings=warnings,
     )
-    return make_draft(model, rows, plan.setup, plan.readings, method)
+    return make_draft(decider, rows, plan.setup, plan.readings, method)
 
 
-def _decision_warnings(model: Model, data: TrainingData, request: TrainRequest) -> list[Notice]:
+def _decision_warnings(decider: Decider, data: TrainingData, request: TrainRequest) -> list[Notice]:
     if request.approval_rate is not None:
-        reached = favorable_rate(model, data) or 0.0
+        reached = favorable_rate(decider, data) or 0.0
         if reached < request.approval_rate - _NEAR_THE_RATE:
             message = (
                 f"Only {reached:.1%} are approved, since the next safest leaf would pass the approval_rate of"
                 f" {request.approval_rate:.1%}. A tree with more leaves can come nearer."
             )
             return [Notice("approval_rate_missed", message)]
-    if model.classes and len(outcomes := set(model.decision[model.tree.leaves].tolist())) == 1:
-        advice = (
-            "It has no split" if model.tree.n_nodes == 1 else "Another cutoff, costs or approval_rate can change that"
-        )
-        return [Notice("one_decision", f"The tree gives every applicant {model.classes[outcomes.pop()]!r}. {advice}.")]
+    if decider.classes and len(outcomes := set(decider.decisions[decider.model.segments].tolist())) == 1:
+        advice = "Another cutoff, costs or approval_rate can change that" if decider.model.depth else "It has no split"
+        return [
+            Notice("one_decision", f"The tree gives every applicant {decider.classes[outcomes.pop()]!r}. {advice}.")
+        ]
     return []

@@ -9,24 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.arrays import Bools
-from whytree.core.columns import Column, Label, label_key
-from whytree.core.explain.feature_info import check_feature_info
-from whytree.core.fairness.groups import check_bands
-from whytree.core.feedback import Notice
-from whytree.core.params import Params, check_monotonic
-from whytree.core.select.decide import check_decision
-from whytree.core.select.fit import Tune, check_choice
-from whytree.core.select.holdout import holdout
-from whytree.service.context import Context
+from whytree.core.analysis.explain.feature_info import check_feature_info
+from whytree.core.analysis.fairness.groups import check_bands
+from whytree.core.kit.arrays import Bools
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.holdout import holdout
+from whytree.core.learn.inputs.params import Params, check_monotonic
+from whytree.core.learn.selection.cutoffs import check_decision
+from whytree.core.learn.selection.fit import Tune, check_choice
+from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.reading import FORMAT_VERSION, Reading
 from whytree.service.datasets.matrix import check_categories
-from whytree.service.datasets.reading import FORMAT_VERSION, Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
-from whytree.service.errors import Invalid, suggestion
-from whytree.service.models.content import Setup
-from whytree.service.training.roles import check_roles, choose_features
-from whytree.service.training.rows import (
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.populations.rows import (
     Targets,
     checked_weights,
     load_column,
@@ -34,12 +32,14 @@ from whytree.service.training.rows import (
     make_targets,
     monotonic_signs,
 )
+from whytree.service.registry.content import Setup
+from whytree.service.training.roles import check_roles, choose_features
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
 from whytree.service.training.target import find_label, infer_task, labels_of
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class TrainingPlan:
     setup: Setup
     readings: dict[str, Reading]
     features: list[str]
@@ -52,7 +52,7 @@ class Plan:
     warnings: list[Notice]
 
 
-def plan_training(ctx: Context, request: TrainRequest) -> Plan:
+def plan_training(ctx: Context, request: TrainRequest) -> TrainingPlan:
     dataset = get_dataset(ctx, request.dataset)
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
     check_roles(request, dataset)
@@ -87,7 +87,7 @@ def plan_training(ctx: Context, request: TrainRequest) -> Plan:
                 "The test data set is the same file as the training one, so the test metrics may flatter the tree."
             )
             warnings.append(Notice("tested_on_training_file", message))
-    return Plan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
+    return TrainingPlan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
 
 
 def _readings(dataset: Dataset) -> dict[str, Reading]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from whytree.core.feedback import Notice
+from whytree.core.kit.feedback import Notice
 from whytree.service.datasets.advice import identifies_rows
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.errors import Invalid, suggestion
+from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.training.schemas import TrainRequest
 
 

@@ -2,16 +2,16 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, field_validator
 
-from whytree.core.columns import Label
-from whytree.core.explain.feature_info import FeatureInfo
-from whytree.core.model import Task
-from whytree.core.params import Params
-from whytree.core.select.fit import Tune
-from whytree.core.select.instability import MOST_RESAMPLES
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.selection.fit import Tune
+from whytree.core.learn.selection.instability import MOST_RESAMPLES
+from whytree.core.models.model import Task
+from whytree.core.schema.columns import Label
 from whytree.service.examples import TRAIN_EXAMPLE
-from whytree.service.models.content import Direction
-from whytree.service.models.names import ModelName
-from whytree.service.schemas import Body, Text, storable
+from whytree.service.kit.http.schemas import Body, Text, storable
+from whytree.service.registry.content import Direction
+from whytree.service.registry.names import ModelName
 
 DEFAULT_TEST_FRACTION = 0.2
 _LONGEST_WORDING = 1000

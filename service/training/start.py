@@ -1,9 +1,9 @@
 """Queueing a training, once all that can be checked has been."""
 
-from whytree.service.context import Context
-from whytree.service.jobs.queue import submit
-from whytree.service.jobs.schemas import Job
-from whytree.service.keys.access import Caller
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.jobs.queue import submit
+from whytree.service.kit.jobs.schemas import Job
 from whytree.service.training.plan import plan_training
 from whytree.service.training.schemas import TrainRequest
 

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from whytree.core.arrays import Floats, Ints
-from whytree.core.columns import Column, Label, label_key
-from whytree.core.model import Task
-from whytree.core.params import CRITERIA
-from whytree.service.datasets.reading import Reading
-from whytree.service.errors import Invalid, suggestion
+from whytree.core.kit.arrays import Floats
+from whytree.core.learn.inputs.params import CRITERIA
+from whytree.core.models.model import Task
+from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.reading import Reading
+from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.populations.rows import as_cell
 from whytree.service.training.schemas import TrainRequest
 
 _MOST_INFERRED_CLASSES = 20
@@ -61,16 +62,3 @@ def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: 
         advice = suggestion(label_key(given), map(label_key, classes))
         raise Invalid("unknown_label", f"{field} names {given!r}, which the target does not hold. {advice}", field)
     return cells.index(label)
-
-
-def as_cell(label: Label) -> Label:
-    """A label as its data set holds it, where true and false are categories."""
-    return label_key(label) if isinstance(label, bool) else label
-
-
-def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
-    """Each value's position in `classes`, or -1 if it is missing or none of them."""
-    codes = np.array([column.encode(as_cell(label)) for label in classes])
-    order = np.argsort(codes)
-    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
-    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)

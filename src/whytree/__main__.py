@@ -1,4 +1,4 @@
-from whytree.service.cli import main
+from whytree.service.app.cli import main
 
 if __name__ == "__main__":
     # So that `--processes` start their children from this file. Otherwise the console's drawing processes end up

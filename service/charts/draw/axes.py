@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from whytree.core.columns import Column
-from whytree.core.export.captions import printable
-from whytree.core.export.lettering import clipped, told_apart
-from whytree.core.export.palette import INK, LINE
+from whytree.core.analysis.export.captions import printable
+from whytree.core.analysis.export.lettering import clipped, told_apart
+from whytree.core.analysis.export.palette import INK, LINE
+from whytree.core.schema.columns import Column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

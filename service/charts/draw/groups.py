@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from whytree.core.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
-from whytree.core.fairness.figures import GroupFigures
-from whytree.core.fairness.intervals import Interval
-from whytree.core.fairness.proxies import PROXY_STRENGTH, Proxy
+from whytree.core.analysis.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
+from whytree.core.analysis.fairness.figures import GroupFigures
+from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH, Proxy
+from whytree.core.analysis.statistics.intervals import Interval
 from whytree.service.charts.draw.axes import guide, key, names, note
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.arrays import Floats
-from whytree.core.columns import Column
-from whytree.core.export.captions import counted, percent
-from whytree.core.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
-from whytree.core.metrics import CalibrationBin, RocPoint
-from whytree.core.select.scoring import Candidate, Selection, merit
+from whytree.core.analysis.export.captions import counted, percent
+from whytree.core.analysis.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.core.analysis.statistics.metrics import CalibrationBin, RocPoint
+from whytree.core.kit.arrays import Floats
+from whytree.core.learn.selection.candidates import Candidate, Selection, merit
+from whytree.core.schema.columns import Column
 from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,

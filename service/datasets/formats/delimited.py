@@ -30,7 +30,7 @@ from whytree.service.datasets.formats.staging import (
     write_cells,
 )
 from whytree.service.datasets.formats.text import TextFile
-from whytree.service.errors import Invalid, TooLarge
+from whytree.service.kit.errors import Invalid, TooLarge
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # of equals, the first wins
 _HEAD_CHARACTERS = 2**22

@@ -13,7 +13,7 @@ from whytree.service.datasets.formats.staging import Intake, Staged, no_rows
 from whytree.service.datasets.formats.text import decode
 from whytree.service.datasets.formats.typed import stage_json, stage_parquet
 from whytree.service.datasets.formats.workbook import stage_workbook
-from whytree.service.errors import Invalid
+from whytree.service.kit.errors import Invalid
 
 _GZIP = b"\x1f\x8b"
 _PARQUET = (b"PAR1\x15", b"PARE")

@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from whytree.core.schema.reading import shown
 from whytree.service.datasets.formats.shape import Record, Shape, filled
 from whytree.service.datasets.formats.staging import Intake, no_rows
-from whytree.service.datasets.reading import shown
-from whytree.service.errors import Invalid
+from whytree.service.kit.errors import Invalid
 
 HEAD_ROWS = 1200
 _MOST_HEADER_ROWS = 4

@@ -7,9 +7,9 @@ from functools import lru_cache
 from statistics import mode
 from typing import NamedTuple
 
-from whytree.service.datasets.dates import parse_date
+from whytree.core.schema.dates import parse_date
+from whytree.core.schema.numbers import parse_number
 from whytree.service.datasets.markers import is_marker_among_numbers
-from whytree.service.datasets.numbers import parse_number
 
 TOTAL_LABELS = frozenset(
     spell(label) + end

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import duckdb
 
-from whytree.core.feedback import Notice
+from whytree.core.kit.feedback import Notice
 from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.engine import Engine, literal
 from whytree.service.datasets.schemas import UploadOptions
-from whytree.service.datasets.settings import DatasetSettings
-from whytree.service.errors import Invalid, TooLarge
+from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.kit.settings import Settings
 
 CELLS_FILE = "cells.parquet"
 _CELLS_A_ROW_GROUP = 2**22
@@ -35,7 +35,7 @@ class Intake:
 
     engine: Engine
     options: UploadOptions
-    settings: DatasetSettings
+    settings: Settings
     warnings: list[Notice] = field(default_factory=list)
 
     def warn(self, code: str, message: str, column: str | None = None) -> None:
@@ -64,7 +64,7 @@ class Intake:
         return past_limit(f"A cell {where} has more than {{:,}} characters", self.settings, "max_cell_length")
 
 
-def past_limit(sentence: str, settings: DatasetSettings, setting: str) -> TooLarge:
+def past_limit(sentence: str, settings: Settings, setting: str) -> TooLarge:
     """`sentence` has a place for the limit's value."""
     detail = (
         f"{sentence.format(getattr(settings, setting))}, which is the limit. Send less,"

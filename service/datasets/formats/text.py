@@ -9,7 +9,7 @@ import charset_normalizer
 import numpy as np
 
 from whytree.service.datasets.formats.staging import Intake
-from whytree.service.errors import Invalid
+from whytree.service.kit.errors import Invalid
 
 _BLOCK_BYTES = 2**20
 _SAMPLE_BYTES = 16 * 2**20

@@ -16,13 +16,13 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from whytree.core.columns import plain_number
+from whytree.core.schema.columns import plain_number
 from whytree.service.datasets.formats.grid import StoredNumber, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, find_layout
 from whytree.service.datasets.formats.percentages import percent_columns
 from whytree.service.datasets.formats.shape import Record
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, past_limit
-from whytree.service.errors import Invalid, Problem, TooLarge, suggestion
+from whytree.service.kit.errors import Invalid, Problem, TooLarge, suggestion
 
 _ROWS_OF_FORMATS = 500
 

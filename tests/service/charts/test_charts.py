@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 from tests.client import new_name, ok, train, upload
-from whytree.core.fairness.drift import measure_drift
+from whytree.core.analysis.monitoring.drift import measure_drift
 from whytree.service.charts import populations, quality, splits
-from whytree.service.console.subjects import sample_of, subject_of
-from whytree.service.context import Context
-from whytree.service.errors import Invalid
-from whytree.service.models.cache import load_version
-from whytree.service.settings import Settings
-from whytree.service.training.rows import version_rows
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
+from whytree.service.kit.settings import Settings
+from whytree.service.populations.rows import version_rows
+from whytree.service.registry.cache import load_version
+from whytree.service.web.console.subjects import sample_of, subject_of
 
 PRICE, HOME, GOOD, BAD = "$x$ <b>", "it's & co", "_ok $1$", "<script>"
 FEATURES = [PRICE, HOME, "opened", "late"]
@@ -160,5 +160,5 @@ def test_constant_empty_and_extreme_columns_never_fail_a_page(api, ctx, task):
 
 
 def test_the_server_does_not_load_matplotlib():
-    program = "import sys, whytree.service.console.routes; sys.exit('matplotlib' in sys.modules)"
+    program = "import sys, whytree.service.web.console.routes; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

@@ -14,7 +14,7 @@ from tests.client import ok, refused, upload
 from tests.processes import Server, wait_until
 from tests.service.datasets.saved_forms import TABLE, parquet, text, xls, xlsx, zipped
 from whytree.service.datasets.engine import literal, open_engine
-from whytree.service.datasets.settings import DatasetSettings
+from whytree.service.kit.settings import Settings
 
 NUMBERS = "amount,home\n" + "".join(f"{number},rent\n" for number in range(100))
 LIMITS = {
@@ -200,7 +200,7 @@ def test_the_engine_reaches_only_its_own_folder(tmp_path):
     (tmp_path / "own").mkdir()
     for name in ("own/a.csv", "other.csv"):
         (tmp_path / name).write_text("a\n1\n")
-    with open_engine(DatasetSettings(), tmp_path / "own") as engine:
+    with open_engine(Settings(), tmp_path / "own") as engine:
         assert engine.run(f"FROM read_csv({literal(tmp_path / 'own/a.csv')})") == [(1,)]
         for name in ("other.csv", "own/../other.csv"):
             with pytest.raises(duckdb.PermissionException):

@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 
-from whytree.core.columns import Column
+from whytree.core.schema.columns import Column
+from whytree.core.schema.reading import Reading
 from whytree.service.datasets.cells import UnreadableCell
 from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats.staging import Intake, Source, write_cells
-from whytree.service.datasets.reading import Reading
 from whytree.service.datasets.schemas import UploadOptions
-from whytree.service.datasets.settings import DatasetSettings
+from whytree.service.kit.settings import Settings
 
 
 def spellings(unit):
@@ -47,9 +47,9 @@ def test_bulk_and_single_readings_agree(reading, tmp_path):
             expected[text] = Column("", reading.type).encode(reading.read(text))
     refused = [text for text in texts if text not in expected][:12]
     assert len(expected) >= 300
-    with open_engine(DatasetSettings(), tmp_path) as engine:
+    with open_engine(Settings(), tmp_path) as engine:
         engine.run("CREATE TABLE texts AS SELECT unnest($1) AS text", [*expected, *refused])
-        cells = write_cells(Intake(engine, UploadOptions(), DatasetSettings()), "texts", [Source("text")])
+        cells = write_cells(Intake(engine, UploadOptions(), Settings()), "texts", [Source("text")])
         np.testing.assert_array_equal(cells.encoded(0, reading, rows=range(len(expected))), list(expected.values()))
         for row in range(len(expected), cells.rows):
             with pytest.raises(UnreadableCell):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.client import ok, upload
 from tests.service.datasets.saved_forms import text, xls
-from whytree.service.paging import cursor_after
+from whytree.service.kit.http.paging import cursor_after
 
 
 def types_of(dataset):

@@ -10,7 +10,7 @@ from tests.processes import wait_until
 from tests.service.datasets.saved_forms import RECORDS, TABLE, text
 from whytree.service.datasets.files import CHUNK_BYTES
 from whytree.service.datasets.scratch import scratch_folder
-from whytree.service.paging import cursor_after
+from whytree.service.kit.http.paging import cursor_after
 
 
 def test_rows_come_back_in_order_a_page_at_a_time(each_api):

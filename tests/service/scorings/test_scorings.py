@@ -8,7 +8,7 @@ import pytest
 
 from tests.client import finish, ok, refused, train, upload
 from tests.service.datasets.saved_forms import LOANS, NAMES, RECORDS, TABLE, UNTIDY, spelled, text
-from whytree.service.spreadsheet import csv_text, safe_text_sql
+from whytree.service.kit.http.spreadsheet import csv_text, safe_text_sql
 
 WITH_IDS = [["id", *NAMES], *([f"{number:05}", *row] for number, row in enumerate(LOANS))]
 

@@ -5,7 +5,7 @@ from dataclasses import asdict
 import pytest
 
 from tests.client import new_name, ok, refused, train, upload
-from tests.core.select.samples import loans
+from tests.core.samples import loans
 from whytree.core import TreeClassifier
 
 FRAME, LABELS, _ = loans(400)

@@ -1,0 +1,1 @@
+"""What can be said of any model, through its interface."""

@@ -1,0 +1,40 @@
+"""Linear leaves: their equations, and each feature's part in one row's prediction."""
+
+import math
+from collections.abc import Sequence
+
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.results import Answer, Equation, Term
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.model import Model
+
+_DIGITS = 6
+
+
+def linear_parts(model: Model, answer: Answer, row: Sequence[float]) -> tuple[float, dict[int, float]]:
+    """The prediction, summed in the order of `Model.values_at`, and what each feature adds to the leaf's value."""
+    prediction, parts = float(answer.prediction), {}
+    for feature, slope, center in answer.slopes:
+        parts[feature] = 0.0 if math.isnan(row[feature]) else slope * (row[feature] - center)
+        prediction += parts[feature]
+        if not math.isfinite(prediction):
+            name = model.columns[feature].name
+            raise InputError(f"{name!r} is so large that the prediction overflows. Check its value.", name)
+    return prediction, parts
+
+
+def equation_of(model: Model, segment: int, phrases: Phrases) -> Equation | None:
+    if not model.has_equations:
+        return None
+    wording, slopes = phrases.wording, model.slopes(segment)
+    addends = [float(model.values[segment, 0]), *(-slope * center for _, slope, center in slopes)]
+    intercept = sum(addends)
+    is_rounding_error = abs(intercept) <= 1e-9 * max(map(abs, addends))
+    text = phrases.rounded(0.0 if is_rounding_error else intercept, _DIGITS)
+    for feature, slope, _ in slopes:
+        column = model.columns[feature]
+        template = wording.date_term if column.type == "date" else wording.term
+        term = template.format(coefficient=phrases.rounded(abs(slope), _DIGITS), name=phrases.name(column))
+        text += f" {'-' if slope < 0 else '+'} {term}"
+    terms = [Term(model.columns[feature].name, slope, center) for feature, slope, center in slopes]
+    return Equation(intercept, terms, wording.equation.format(terms=text))

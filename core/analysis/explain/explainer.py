@@ -1,0 +1,181 @@
+"""One model's decisions and explanations, a row at a time."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial, reduce
+from operator import or_
+
+from whytree.core.analysis.explain.conditions import rule_condition
+from whytree.core.analysis.explain.counterfactuals import Counterfactuals
+from whytree.core.analysis.explain.equation import equation_of, linear_parts
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.paths import Paths, Route, cached_routes
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence
+from whytree.core.analysis.explain.results import (
+    Answer,
+    Condition,
+    Counterfactual,
+    Decided,
+    Explained,
+    ExplainedStep,
+    Step,
+)
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.models.model import OpenLeaves
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Label, Value
+
+_CACHED_ANSWERS = 4096
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """The parts of an explanation that all rows on one route share."""
+
+    figures: list[tuple[int, int, dict[str, float] | None, Label]]  # the fields that `ExplainedStep` adds
+    rule: list[Condition]
+    evidence: Evidence
+
+
+class Explainer:
+    """Cheap to make: what a leaf needs is prepared when a row first reaches it, and kept in bounded caches.
+
+    Threads may share one. An answer depends only on the constructor's arguments and the row. `values` are typed, one
+    for each of the model's columns.
+    """
+
+    def __init__(
+        self,
+        decider: Decider,
+        feature_info: Mapping[str, FeatureInfo] | None = None,
+        protected: Collection[str] = (),
+        wording: Wording | None = None,
+    ) -> None:
+        self._decider, self._model = decider, (model := decider.model)
+        self._feature_info, self._protected = feature_info or {}, protected
+        self._phrases = Phrases(wording or Wording(), self._feature_info)
+        self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
+        self._used = [(feature, model.columns[feature].encode) for feature in model.used_features]
+        self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
+        self._prepared = lru_cache(cached_routes(model))(self._prepare)
+        self.equation = lru_cache(_CACHED_ANSWERS)(partial(equation_of, model, phrases=self._phrases))
+
+    def decide(self, values: Sequence[Value]) -> Decided:
+        row, routes, answer = self._follow(values)
+        warnings = [warning for route in routes for warning in route.warnings]
+        return Decided(
+            prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else answer.prediction,
+            probabilities=answer.probabilities,
+            favorable=answer.favorable,
+            leaf=answer.segment,
+            needs_review=bool(warnings),
+            warnings=warnings,
+            path=[
+                Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text)
+                for route in routes
+                for feature, step in route.steps
+            ],
+        )
+
+    def explain(self, values: Sequence[Value]) -> Explained:
+        model, (row, routes, answer) = self._model, self._follow(values)
+        prepared = [self._prepared(route, answer.output) for route in routes]
+        evidence = reduce(or_, [each.evidence for each in prepared])
+        prediction, contributions = answer.prediction, evidence.contributions
+        if answer.slopes:
+            prediction, parts = linear_parts(model, answer, row)
+            contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
+        open_to = model.open_to(row)
+        counterfactuals, note = self._advise(answer.favorable, values, row, open_to)
+        warnings = [warning for route in routes for warning in route.warnings]
+        return Explained(
+            prediction=prediction,
+            probabilities=answer.probabilities,
+            favorable=answer.favorable,
+            leaf=answer.segment,
+            needs_review=bool(warnings),
+            warnings=warnings,
+            path=[
+                ExplainedStep(step.node, step.feature, values[feature], step.operator, step.operand, step.text, *more)
+                for route, each in zip(routes, prepared, strict=True)
+                for (feature, step), more in zip(route.steps, each.figures, strict=True)
+            ],
+            relabelled=answer.segment in self._decider.relabelled,
+            rule=[condition for each in prepared for condition in each.rule],
+            reasons=self._reasons.find(answer, evidence, contributions, values, open_to),
+            explained_class=model.classes[answer.output] if model.classes else None,
+            baseline=self._baselines[answer.output],
+            contributions={model.columns[feature].name: part for feature, part in contributions.items()},
+            counterfactuals=counterfactuals,
+            counterfactuals_note=note,
+            equation=self.equation(answer.segment),
+        )
+
+    def rule(self, node: int, tree: int = 0, *, complete: bool = False) -> list[Condition]:
+        """One condition for each feature tested on the way to `node`.
+
+        With `complete`, the text is also true of rows that arrive flagged for review. The other fields always are.
+        """
+        return self._rule(tree, node, range(len(self._model.columns)) if complete else ())
+
+    def rule_text(self, node: int, tree: int = 0, *, complete: bool = False) -> str:
+        wording = self._phrases.wording
+        texts = [condition.text for condition in self.rule(node, tree, complete=complete)]
+        return wording.rule_separator.join(texts) or wording.empty_rule
+
+    def _rule(self, tree: int, node: int, complete_for: Collection[int]) -> list[Condition]:
+        nodes, columns = self._model.trees[tree], self._model.columns
+        trained = nodes.region(node, trained=True)
+        return [
+            rule_condition(self._phrases, columns[feature], allowed, trained[feature], complete=feature in complete_for)
+            for feature, allowed in nodes.region(node).items()
+        ]
+
+    def _follow(self, values: Sequence[Value]) -> tuple[list[float], list[Route], Answer]:
+        """The encoded row, its way through each tree, and the answer."""
+        row = [0.0] * len(values)
+        for feature, encode in self._used:
+            row[feature] = encode(values[feature])
+        routes = [paths.route(row) for paths in self._paths]
+        return row, routes, self._answer(self._model.segment_of([route.nodes[-1] for route in routes]))
+
+    def _prepare_answer(self, segment: int) -> Answer:
+        decider, output = self._decider, 0
+        if decider.classes:
+            output = int(decider.decisions[segment]) if decider.favorable is None else decider.favorable
+        said = decider.prediction_at(segment), decider.probabilities_at(segment), decider.favorable_at(segment)
+        return Answer(segment, *said, output, self._model.slopes(segment))
+
+    def _prepare(self, route: Route, output: int) -> _Prepared:
+        decider, model, tree = self._decider, self._model, self._model.trees[route.tree]
+        segments = {node: model.segment_at(route.tree, node) for node in route.nodes[1:]}
+        return _Prepared(
+            figures=[
+                (node, tree[node].samples, decider.probabilities_at(segment), decider.prediction_at(segment))
+                for node, segment in segments.items()
+            ],
+            rule=self._rule(route.tree, route.nodes[-1], {tree.tested[node] for node in route.unseen}),
+            evidence=gather_evidence(model, route, output),
+        )
+
+    def _advise(
+        self, favorable: bool | None, values: Sequence[Value], row: list[float], open_to: OpenLeaves
+    ) -> tuple[list[Counterfactual], str | None]:
+        wording = self._phrases.wording
+        if favorable is not False:
+            return [], wording.already_favorable if favorable else wording.nothing_favorable
+        found = self._counterfactuals.find(values, row, open_to)
+        return found, None if found else wording.no_counterfactual
+
+    @cached_property
+    def _baselines(self) -> list[float]:
+        return [self._model.baseline(output) for output in range(self._model.values.shape[1])]
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self._decider, self._phrases, self._feature_info)
+
+    @cached_property
+    def _counterfactuals(self) -> Counterfactuals:
+        return Counterfactuals(self._decider, self._phrases, self._feature_info, self._protected)

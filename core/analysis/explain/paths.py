@@ -1,0 +1,83 @@
+"""The way to a leaf, prepared once for all the applicants who take it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+from typing import cast
+
+from whytree.core.analysis.explain.conditions import comparison
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.results import Step, StepOperator
+from whytree.core.kit.feedback import Notice
+from whytree.core.models.model import Model
+
+_CACHED_STEPS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """A way through one tree: all of a path that does not depend on the exact values."""
+
+    tree: int
+    nodes: list[int]  # from the root to the leaf
+    steps: list[tuple[int, Step]]  # each with the feature whose value it lacks
+    unseen: tuple[int, ...]  # the nodes that never saw the row's value
+    warnings: list[Notice]
+
+
+def cached_routes(model: Model) -> int:
+    """How many routes to keep, so that a deep tree takes no more memory than a shallow one."""
+    return max(8, min(2048, _CACHED_STEPS // (model.depth + 1)))
+
+
+class Paths:
+    """The routes through one of a model's trees."""
+
+    def __init__(self, model: Model, tree: int, phrases: Phrases) -> None:
+        self._columns, self._position, self._tree, self._phrases = model.columns, tree, model.trees[tree], phrases
+        self._tested = self._tree.tested
+        self._route = lru_cache(cached_routes(model))(self._prepare_route)
+        self._step = lru_cache(_CACHED_STEPS)(self._prepare_step)
+
+    def route(self, row: list[float]) -> Route:
+        nodes, unseen = self._tree.walk(row)
+        leaf, tested = nodes.pop(), self._tested
+        missing = [feature for node in nodes if row[feature := tested[node]] != row[feature]]
+        return self._route(leaf, tuple(missing), tuple(unseen))
+
+    def _prepare_route(self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...]) -> Route:
+        nodes, lacking, flagged = self._tree.path_to(leaf), set(missing), set(unseen)
+        steps = [
+            (feature := self._tested[node], self._step(node, child, feature in lacking, node in flagged))
+            for node, child in pairwise(nodes)
+        ]
+        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking))
+
+    def _prepare_step(self, node: int, child: int, missing: bool, unseen: bool) -> Step:
+        column, phrases, wording = self._columns[self._tested[node]], self._phrases, self._phrases.wording
+        if unseen:
+            text = (wording.unseen_missing_step if missing else wording.unseen_step).format(name=phrases.name(column))
+            return Step(node, column.name, None, "is_missing" if missing else "unseen", None, text)
+        if missing:
+            return Step(node, column.name, None, "is_missing", None, phrases.condition(column, wording.missing))
+        edge = self._tree.trained_edge(child)
+        operator, operand = comparison(column, edge)
+        others = (self._tree.trained_edge(other) for other in self._tree[node].children if other != child)
+        text = phrases.step(column, edge, others)
+        return Step(node, column.name, None, cast(StepOperator, operator), operand, text)
+
+    def _warnings(self, unseen: Sequence[int], lacking: set[int]) -> list[Notice]:
+        """One for each feature, at the first node that never saw its value."""
+        wording, warnings = self._phrases.wording, {}
+        for node in unseen:
+            feature = self._tested[node]
+            if feature not in warnings:
+                column = self._columns[feature]
+                code, template = (
+                    ("unseen_missing", wording.unseen_missing_warning)
+                    if feature in lacking
+                    else ("unseen_category", wording.unseen_warning)
+                )
+                warnings[feature] = Notice(code, template.format(node=node, name=column.name), column.name)
+        return list(warnings.values())

@@ -1,0 +1,157 @@
+"""Values, lists and constraints in a person's words. A threshold is never rounded: the quoted rule is the one run."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.models.regions import Categories, Constraint, Interval, set_bits
+from whytree.core.schema.columns import Column, Label, Value, iso_date, label_key, plain_number
+
+SECONDS_A_DAY = 86400
+# The seconds from 1970 that the years 1 to 9999 span.
+FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
+
+
+def last_second(threshold: float) -> int:
+    """The latest second, counted from 1970, whose encoding is at most `threshold`."""
+    second = round(min(max(threshold * SECONDS_A_DAY, FIRST_SECOND + 1), LAST_SECOND - 1))
+    return second if second / SECONDS_A_DAY <= threshold else second - 1
+
+
+def operand_of(column: Column, threshold: float) -> int | float | str:
+    """A threshold as clients compare with it."""
+    return iso_date(last_second(threshold) / SECONDS_A_DAY) if column.type == "date" else plain_number(threshold)
+
+
+class Phrases:
+    def __init__(self, wording: Wording, feature_info: Mapping[str, FeatureInfo]) -> None:
+        self.wording = wording
+        self._labels = {name: info.label for name, info in feature_info.items() if info.label}
+        self._marks = {ord(","): wording.thousands_separator, ord("."): wording.decimal_mark}
+
+    def name(self, column: Column) -> str:
+        return self._labels.get(column.name, column.name)
+
+    def number(self, number: float, *, grouped: bool = True) -> str:
+        """The fewest digits that read back as exactly this number."""
+        if 1e-7 <= abs(number) < 1e-4:  # where Python would use an exponent, and a person would not
+            digits = f"{Decimal(repr(number)):f}"
+        else:
+            digits = format(plain_number(number), "," if grouped else "")
+        return digits.translate(self._marks)
+
+    def rounded(self, number: float, digits: int = 4) -> str:
+        """A figure that decides nothing, to `digits` significant digits or the nearest whole number."""
+        return self.number(round(number, 0) if 10**digits <= abs(number) < 1e15 else float(f"{number:.{digits}g}"))
+
+    def label(self, label: Label) -> str:
+        return self.wording.quoted.format(value=label_key(label))
+
+    def value(self, column: Column, value: Value) -> str:
+        if value is None:
+            return self.wording.missing
+        if column.type == "categorical":
+            text = str(value)
+            ambiguous = "," in text or text == self.wording.missing
+            return self.wording.quoted.format(value=text) if ambiguous else text
+        if column.type == "date":
+            return str(value).replace("T", " ")
+        return self.number(float(value), grouped=not _holds_years(column))
+
+    def threshold(self, column: Column, threshold: float) -> str:
+        if column.type != "date":
+            return self.value(column, threshold)
+        moment = str(operand_of(column, threshold))
+        # A bare date stands for its whole day, so midnight is spelled out.
+        return self.value(column, moment.removesuffix("T23:59:59") if "T" in moment else f"{moment}T00:00:00")
+
+    def listed(self, items: Sequence[str], template: str) -> str:
+        """`template` is the wording's `either` or `both`."""
+        if len(items) == 1:
+            return items[0]
+        return template.format(others=self.wording.list_separator.join(items[:-1]), last=items[-1])
+
+    def condition(self, column: Column, phrase: str) -> str:
+        return self.wording.condition.format(name=self.name(column), phrase=phrase)
+
+    def values(self, column: Column, constraint: Constraint) -> str:
+        """The phrase for the values that a constraint allows, leaving aside missing and unseen ones."""
+        if isinstance(constraint, Categories):
+            return self._categories(column, constraint)
+        return self._interval(column, constraint)
+
+    def step(self, column: Column, taken: Constraint, others: Iterable[Constraint]) -> str:
+        """One branch of a split. Of a long list of categories, the other branches' short one says more than a count."""
+        if isinstance(taken, Categories) and taken.bits.bit_count() > self.wording.most_listed:
+            not_taken = sum(other.bits for other in others if isinstance(other, Categories))
+            if 0 < not_taken.bit_count() <= self.wording.most_listed:
+                return self.condition(column, self.wording.none_of.format(values=self._either(column, not_taken)))
+        return self.condition(column, self.values(column, taken))
+
+    def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
+        """The applicant's own value, and for a number or date the range that it was judged to lie in."""
+        stated = self.value(column, value)
+        if value is not None and isinstance(constraint, Interval):
+            in_whole_numbers = column.type == "numeric" and column.whole and float(value).is_integer()
+            if in_whole_numbers and (math.isfinite(constraint.low) or math.isfinite(constraint.high)):
+                phrase = self._whole_interval(column, float(value), constraint)
+            elif column.type == "numeric" and math.isinf(constraint.low) and math.isfinite(constraint.high):
+                phrase = self.wording.or_less.format(high=self.threshold(column, constraint.high))
+            else:
+                phrase = self._interval(column, constraint)
+            if phrase not in (None, self.wording.present):
+                stated = self.wording.compared.format(value=stated, phrase=phrase)
+        return self.condition(column, stated)
+
+    def _interval(self, column: Column, interval: Interval) -> str:
+        wording, is_date = self.wording, column.type == "date"
+        low = self.threshold(column, interval.low) if math.isfinite(interval.low) else None
+        high = self.threshold(column, interval.high) if math.isfinite(interval.high) else None
+        if low is None and high is None:
+            return wording.present
+        if low is None:
+            return (wording.date_at_most if is_date else wording.at_most).format(high=high)
+        if high is None:
+            return (wording.date_more_than if is_date else wording.more_than).format(low=low)
+        return (wording.date_between if is_date else wording.between).format(low=low, high=high)
+
+    def _whole_interval(self, column: Column, value: float, interval: Interval) -> str | None:
+        """The same whole numbers without the halves: nobody has 1.5 late payments.
+
+        None if training had just one there, as with a flag: "1, which is more than 0" says nothing.
+        """
+        wording = self.wording
+        low = math.floor(interval.low) + 1 if math.isfinite(interval.low) else column.low
+        high = math.floor(interval.high) if math.isfinite(interval.high) else column.high
+        if low == value == high:
+            return None
+        if math.isinf(interval.high):
+            return wording.more_than.format(low=self.value(column, math.floor(interval.low)))
+        if math.isinf(interval.low):
+            if value == high and value < value + 1:  # nor does "1, which is 1 or less"
+                return wording.less_than.format(high=self.value(column, math.floor(interval.high) + 1))
+            return wording.or_less.format(high=self.value(column, high))
+        return wording.from_to.format(low=self.value(column, low), high=self.value(column, high))
+
+    def _categories(self, column: Column, allowed: Categories) -> str:
+        wording, count = self.wording, allowed.bits.bit_count()
+        others = len(column.categories) - count
+        if others == 0 and allowed.unseen:
+            return wording.present
+        if count <= wording.most_listed:
+            return self._either(column, allowed.bits)
+        if allowed.unseen and others <= wording.most_listed:
+            every = (1 << len(column.categories)) - 1
+            return wording.none_of.format(values=self._either(column, every & ~allowed.bits))
+        return wording.many_categories.format(count=self.number(count))
+
+    def _either(self, column: Column, bits: int) -> str:
+        names = [self.value(column, column.categories[code]) for code in set_bits(bits)]
+        return self.listed(names, self.wording.either)
+
+
+def _holds_years(column: Column) -> bool:
+    """So that 2015 is not written 2,015."""
+    return column.whole and 1800 <= (column.low or 0) <= (column.high or 0) <= 2200

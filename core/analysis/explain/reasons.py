@@ -1,0 +1,126 @@
+"""Reasons: a minimal set of features whose values alone fix the prediction. docs/reasons.md gives the method."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.paths import Route
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.results import Answer, Effect, Reason
+from whytree.core.models.model import Goal, Model, OpenLeaves
+from whytree.core.models.regions import Constraint, Region, narrowed
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Value
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a path says about each feature that it tests. Figures are in the units of `Model.scores`."""
+
+    contributions: dict[int, float]  # the sum of the changes at the feature's steps
+    losses: dict[int, float]  # the same, over only the steps that lowered the score
+    region: Region
+    losing_region: Region  # what those steps alone require
+    gaining_region: Region  # and what those that raised it do
+
+    def behind(self, feature: int, impact: float) -> Constraint | None:
+        """The bounds that moved the score as `impact` did. A bar that was cleared is no part of a fault."""
+        one_way = self.losing_region if impact < 0 else self.gaining_region if impact > 0 else {}
+        return one_way.get(feature, self.region.get(feature))
+
+    def __or__(self, other: "Evidence") -> "Evidence":
+        """With that of another tree, which tests other features."""
+        return Evidence(*(own | theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+
+def gather_evidence(model: Model, route: Route, output: int) -> Evidence:
+    """`output` is the column of `Model.values` that is followed."""
+    tree = model.trees[route.tree]
+    contributions = {feature: 0.0 for feature, _ in route.steps}
+    losses: dict[int, float] = {}
+    losing_region: Region = {}
+    gaining_region: Region = {}
+    changes = np.diff(model.effects(route.tree, output)[route.nodes]).tolist()
+    for (feature, _), child, change in zip(route.steps, route.nodes[1:], changes, strict=True):
+        contributions[feature] += change
+        if change < 0:
+            losses[feature] = losses.get(feature, 0.0) + change
+            losing_region = narrowed(losing_region, feature, tree.edge(child))
+        elif change > 0:
+            gaining_region = narrowed(gaining_region, feature, tree.edge(child))
+    return Evidence(contributions, losses, tree.region(route.nodes[-1]), losing_region, gaining_region)
+
+
+class Reasons:
+    def __init__(self, decider: Decider, phrases: Phrases, feature_info: Mapping[str, FeatureInfo]) -> None:
+        self._decider, self._phrases = decider, phrases
+        self._info = [feature_info.get(column.name, FeatureInfo()) for column in decider.columns]
+        self._rivals = lru_cache(256)(self._find_rivals)
+
+    def find(
+        self,
+        answer: Answer,
+        evidence: Evidence,
+        contributions: Mapping[int, float],
+        values: Sequence[Value],
+        open_to: OpenLeaves,
+    ) -> list[Reason]:
+        impacts = {feature: contributions[feature] for feature in self._needed(answer, contributions, open_to)}
+        if answer.favorable is False and all(impact > 0 for impact in impacts.values()):
+            # A refusal is owed a reason. An income can clear a low bar, miss a higher one, and help on balance;
+            # the reason is then the bar that it missed.
+            setbacks = [feature for feature in impacts if feature in evidence.losses]
+            if setbacks:
+                worst = min(setbacks, key=lambda feature: (evidence.losses[feature], feature))
+                impacts[worst] = evidence.losses[worst]
+        return [
+            self._reason(answer, feature, impacts[feature], values[feature], evidence.behind(feature, impacts[feature]))
+            for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
+        ]
+
+    def _needed(self, answer: Answer, contributions: Mapping[int, float], open_to: OpenLeaves) -> list[int]:
+        in_equation = [slope.feature for slope in answer.slopes]
+        # First to go are the features that pulled away from the result, and then the weakest.
+        towards = 0 if not self._decider.classes else -1 if answer.favorable is False else 1
+        candidates = sorted(
+            contributions.keys() - in_equation,
+            key=lambda feature: (contributions[feature] * towards >= 0, abs(contributions[feature]), feature),
+        )
+        return in_equation + self._rivals(answer.segment).blockers(open_to, candidates, in_equation)
+
+    def _find_rivals(self, segment: int) -> Goal:
+        """The segments with another prediction."""
+        model, decisions = self._decider.model, self._decider.decisions
+        return model.goal(decisions != decisions[segment] if model.classes else model.differs_from(segment))
+
+    def _reason(self, answer: Answer, feature: int, impact: float, value: Value, judged: Constraint | None) -> Reason:
+        column, wording, favorable = self._decider.columns[feature], self._phrases.wording, answer.favorable
+        fact = self._phrases.fact(column, value, judged)
+        effect: Effect | None = None
+        code = None
+        if favorable is None:
+            text = self._neutral_text(answer, impact, fact)
+        elif impact > 0 or (impact == 0 and favorable):
+            effect, text = "helped", (wording.helped if favorable else wording.helped_too_little).format(fact=fact)
+        else:
+            effect, code = "hurt", self._info[feature].reason_code
+            if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
+                text = wording.hurt_too_little.format(fact=fact)
+            elif value is None:  # and it is untrue of a value that was never given
+                text = wording.hurt.format(fact=fact)
+            else:
+                text = self._info[feature].reason or wording.hurt.format(fact=fact)
+        return Reason(column.name, effect, text, code, abs(impact), fact)
+
+    def _neutral_text(self, answer: Answer, impact: float, fact: str) -> str:
+        phrases, wording = self._phrases, self._phrases.wording
+        if impact == 0:
+            return wording.took_part.format(fact=fact)
+        if self._decider.classes:
+            template = wording.made_likelier if impact > 0 else wording.made_less_likely
+            return template.format(prediction=phrases.label(answer.prediction), fact=fact)
+        template = wording.raised if impact > 0 else wording.lowered
+        return template.format(amount=phrases.rounded(abs(impact)), fact=fact)

@@ -1,0 +1,133 @@
+"""What an explanation is made of. Field names are the API's. Parts are shared between answers: do not alter them."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from whytree.core.kit.feedback import Notice
+from whytree.core.models.nodes import Slope
+from whytree.core.schema.columns import Label, Value
+
+Operand: TypeAlias = int | float | str | list[str] | list[int | float] | None
+StepOperator: TypeAlias = Literal["<=", ">", "in", "is_missing", "is_present", "unseen"]
+ConditionOperator: TypeAlias = Literal["<=", ">", "between", "in", "is_missing", "is_present"]
+Effect: TypeAlias = Literal["hurt", "helped"]
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one feature. `between`, in a rule, has the operand [low, high] and means low < value <= high."""
+
+    feature: str
+    operator: ConditionOperator
+    operand: Operand
+    includes_missing: bool
+    includes_unseen: bool
+    text: str
+
+
+# Steps and decisions are made afresh for every row, and a frozen dataclass takes four times as long to make.
+@dataclass
+class Step:
+    """The test that `node` made, as a statement that is true of the applicant."""
+
+    node: int
+    feature: str
+    value: Value
+    operator: StepOperator
+    operand: Operand
+    text: str
+
+
+@dataclass
+class ExplainedStep(Step):
+    """A step, with the training figures of `next_node`, where it leads."""
+
+    next_node: int
+    samples: int
+    probabilities: dict[str, float] | None
+    prediction: Label
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One of a minimal set of features whose values fix the prediction. `fact` states the value, whatever `text` is."""
+
+    feature: str
+    effect: Effect | None
+    text: str
+    code: str | None
+    impact: float
+    fact: str
+
+
+@dataclass(frozen=True)
+class Counterfactual:
+    """Changes that make the decision favorable. `distance` is their total size, in standard deviations."""
+
+    changes: dict[str, Value]
+    prediction: Label
+    text: str
+    leaf: int
+    distance: float
+
+
+@dataclass(frozen=True)
+class Term:
+    """A feature's part in an equation. A missing value counts as `when_missing`; a date, as days from 1970-01-01."""
+
+    feature: str
+    coefficient: float
+    when_missing: float
+
+
+@dataclass(frozen=True)
+class Equation:
+    """A linear leaf predicts `intercept` plus each coefficient times its feature's value."""
+
+    intercept: float
+    terms: list[Term]
+    text: str
+
+
+class Answer(NamedTuple):
+    """What all the rows of one segment are told. With `slopes`, the prediction is only that at their center."""
+
+    segment: int
+    prediction: Label
+    probabilities: dict[str, float] | None
+    favorable: bool | None
+    output: int  # the column of `Model.values` that an explanation follows
+    slopes: list[Slope]
+
+
+@dataclass
+class Decided:
+    prediction: Label
+    probabilities: dict[str, float] | None
+    favorable: bool | None
+    leaf: int
+    needs_review: bool
+    warnings: list[Notice]
+    path: list[Step]
+
+
+@dataclass
+class Explained:
+    """`baseline` and `contributions` sum to the probability of `explained_class`, or to the predicted number."""
+
+    prediction: Label
+    probabilities: dict[str, float] | None
+    favorable: bool | None
+    leaf: int
+    needs_review: bool
+    warnings: list[Notice]
+    path: list[ExplainedStep]
+    relabelled: bool  # the leaf's stored decision is not the one that its probabilities give
+    rule: list[Condition]
+    reasons: list[Reason]
+    explained_class: Label | None  # the favorable class, or failing that the predicted one
+    baseline: float
+    contributions: dict[str, float]
+    counterfactuals: list[Counterfactual]
+    counterfactuals_note: str | None  # why there are none
+    equation: Equation | None

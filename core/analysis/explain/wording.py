@@ -1,0 +1,118 @@
+"""Every word of an explanation.
+
+A version is saved with its whole `Wording`, so a change to these defaults reaches new versions only. A change to
+how explanations are worked out or put together needs a new `method`, with the old one kept beside it.
+"""
+
+from dataclasses import dataclass, fields
+from string import Formatter
+
+from whytree.core.kit.feedback import InputError
+
+METHODS = (1,)
+_LONGEST_TEMPLATE = 1000
+_LARGEST_COUNT = 100
+
+
+@dataclass(frozen=True)
+class Wording:
+    method: int = 1
+    most_listed: int = 8  # categories named in one condition
+    most_counterfactuals: int = 3
+
+    # Values and lists.
+    thousands_separator: str = ","
+    decimal_mark: str = "."
+    quoted: str = "“{value}”"
+    list_separator: str = ", "
+    either: str = "{others} or {last}"
+    both: str = "{others} and {last}"
+    rule_separator: str = "; "
+    empty_rule: str = "always"
+
+    # A condition is a name and one of the phrases after it.
+    condition: str = "{name} is {phrase}"
+    at_most: str = "at most {high}"
+    or_less: str = "{high} or less"
+    less_than: str = "less than {high}"
+    more_than: str = "more than {low}"
+    between: str = "more than {low} and at most {high}"
+    from_to: str = "in the range {low} to {high}"
+    date_at_most: str = "on or before {high}"
+    date_more_than: str = "after {low}"
+    date_between: str = "after {low} and on or before {high}"
+    none_of: str = "not {values}"
+    many_categories: str = "one of a group of {count} values"
+    missing: str = "missing"
+    present: str = "provided"
+    unseen: str = "a value not seen in training"
+    or_else: str = "{phrase}, or {other}"
+
+    # Steps and warnings for a value that a node never saw.
+    unseen_step: str = "{name} has a value not seen at this point in training, so the most common branch was taken"
+    unseen_missing_step: str = (
+        "{name} is missing, which was not seen at this point in training, so the most common branch was taken"
+    )
+    unseen_warning: str = (
+        "No training row at node {node} had this value of {name}, so the largest branch was followed. "
+        "Review this decision."
+    )
+    unseen_missing_warning: str = (
+        "No training row at node {node} lacked {name}, so the largest branch was followed. Review this decision."
+    )
+
+    # Reasons. A fact is a condition on the applicant's own value.
+    compared: str = "{value}, which is {phrase}"
+    hurt: str = "This counted against you: {fact}."
+    hurt_too_little: str = "This counted against you, but not enough to change the decision: {fact}."
+    helped: str = "This counted in your favor: {fact}."
+    helped_too_little: str = "This counted in your favor, but not enough to change the decision: {fact}."
+    made_likelier: str = "This made the result {prediction} more likely: {fact}."
+    made_less_likely: str = "This made the result {prediction} less likely, but not enough to change it: {fact}."
+    raised: str = "This raised the prediction by {amount}: {fact}."
+    lowered: str = "This lowered the prediction by {amount}: {fact}."
+    took_part: str = "The result depended on this: {fact}."
+
+    # Counterfactuals.
+    change: str = "{name} were {new} instead of {old}"
+    change_from_missing: str = "{name} were given as {new}"
+    counterfactual: str = "The decision would be favorable if {changes}, with everything else the same."
+    no_counterfactual: str = "No permitted change to this application would make the decision favorable."
+    already_favorable: str = "The decision is already favorable."
+    nothing_favorable: str = "This model names no favorable result, so there is no decision to turn."
+
+    # A linear leaf.
+    equation: str = "prediction = {terms}"
+    term: str = "{coefficient} × {name}"
+    date_term: str = "{coefficient} × (days from 1970-01-01 to {name})"
+
+    def __post_init__(self) -> None:
+        """Wording arrives in imported files too, and `str.format` would follow attributes and obey any width."""
+        if self.method not in METHODS:
+            raise InputError(f"Explanation method {self.method} is unknown to this release. Upgrade whytree.", "method")
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if isinstance(field.default, str):
+                _check_template(field.name, value, field.default)
+            elif not 1 <= value <= _LARGEST_COUNT:
+                raise InputError(f"The wording's {field.name} must be from 1 to {_LARGEST_COUNT}.", field.name)
+
+
+def _placeholders(template: str) -> list[tuple[str, str | None, str | None]]:
+    return [(name, spec, conversion) for _, name, spec, conversion in Formatter().parse(template) if name is not None]
+
+
+def _check_template(name: str, template: str, default: str) -> None:
+    allowed = _placeholders(default)
+    try:
+        used = _placeholders(template)
+        valid = len(template) <= _LONGEST_TEMPLATE and len(set(used)) == len(used) and set(used) <= set(allowed)
+    except ValueError:
+        valid = False
+    if not valid:
+        names = ", ".join(f"{{{placeholder}}}" for placeholder, _, _ in allowed) or "none"
+        raise InputError(
+            f"The wording's {name} must be text of at most {_LONGEST_TEMPLATE:,} characters that uses each of its "
+            f"placeholders ({names}) at most once, and no other.",
+            name,
+        )

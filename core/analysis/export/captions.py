@@ -1,0 +1,140 @@
+"""The short texts that the text, DOT and SVG forms put on nodes and edges."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from whytree.core.analysis.explain.equation import equation_of
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.models.regions import Categories
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column, label_key
+
+UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
+ESTIMATE_NOTE = (
+    "Rows are counted, and probabilities are estimated. The two differ where rows are weighted, a trend is kept, or "
+    "a node of few rows is drawn toward what similar rows show."
+)
+
+
+def printable(text: str) -> str:
+    """Line breaks and other control characters as visible escapes, so that a name cannot pass for structure."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is exactly so."""
+    if 0 < share < 0.01:
+        return "<1%"
+    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
+
+
+def is_estimated(decider: Decider) -> bool:
+    """Whether any probability is other than its class's plain share of the node's training rows."""
+    model = decider.model
+    counts = np.array([node.counts for node in model.trees[0]])
+    return bool(model.classes) and not np.allclose(model.values * model.samples[:, None], counts, 1e-9, 1e-6)
+
+
+class Captions:
+    """Everything returned is one line of printable text."""
+
+    def __init__(self, decider: Decider) -> None:
+        self._decider, self._tree = decider, decider.model.trees[0]
+        self._phrases = Phrases(Wording(), {})
+        self.classes = [printable(label_key(label)) for label in decider.classes]
+        self._digits = _digits_to_tell_apart(decider)
+        self.estimated = is_estimated(decider)
+
+    def feature(self, node: int) -> str:
+        return printable(self._column(node).name)
+
+    def prediction(self, node: int) -> str:
+        if self.classes:
+            return self.classes[self._decider.decisions[node]]
+        return self._phrases.rounded(float(self._decider.model.values[node, 0]), self._digits)
+
+    def equation(self, node: int) -> str | None:
+        equation = equation_of(self._decider.model, node, self._phrases) if self._tree[node].is_leaf else None
+        return printable(equation.text) if equation else None
+
+    def rows(self, node: int) -> str:
+        return counted(self._tree[node].samples, "row", "rows")
+
+    def rows_by_class(self, node: int, most: int) -> str:
+        """With the commonest classes' counts, unless the probabilities already tell them."""
+        if not self.estimated or not self._tree[node].samples:
+            return self.rows(node)
+        counts = np.array(self._tree[node].counts)
+        return f"{self.rows(node)}: " + _largest(counts, most, lambda at: f"{counts[at]:,} {self.named_class(at)}")
+
+    def share(self, node: int, position: int) -> str:
+        share, cutoff = float(self._decider.model.values[node, position]), self._decider.cutoff
+        text = percent(share)
+        if cutoff is not None and position == self._decider.favorable and share < cutoff <= round(share, 2):
+            text = f"{math.floor(share * 1000) / 10:g}%"  # a refusal must not seem to have reached the cutoff
+        return text
+
+    def named_class(self, position: int) -> str:
+        """A label that can stand beside a figure, which a bare number cannot."""
+        return (
+            f"class {self.classes[position]}"
+            if type(self._decider.classes[position]) in (int, float)
+            else self.classes[position]
+        )
+
+    def shares(self, node: int, most: int) -> str:
+        """The likeliest classes' probabilities."""
+        shares = _largest(
+            self._decider.model.values[node], most, lambda at: f"{self.share(node, at)} {self.named_class(at)}"
+        )
+        return "estimated " * self.estimated + shares
+
+    def branch(self, child: int) -> tuple[list[str], bool]:
+        """The values that training sent to `child`, as alternatives, and whether they are a list of categories."""
+        column, edge = self._column(self._tree[child].parent), self._tree.trained_edge(child)
+        missing = ["missing"] if edge.missing else []
+        if not edge.has_values:
+            return missing, False
+        if isinstance(edge, Categories):
+            if edge.unseen:
+                return ["provided", *missing], False
+            names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.codes]
+            return missing + names, True
+        if math.isfinite(edge.low):
+            return [f"> {self._phrases.threshold(column, edge.low)}", *missing], False
+        if math.isfinite(edge.high):
+            return [f"≤ {self._phrases.threshold(column, edge.high)}", *missing], False
+        return ["provided", *missing], False
+
+    def condition(self, child: int) -> str:
+        """The branch in full, with its feature's name."""
+        options, is_list = self.branch(child)
+        name = self.feature(self._tree[child].parent)
+        if is_list and len(options) > 1:
+            return f"{name} in {{{', '.join(options)}}}"
+        compares = not is_list and options[:1] not in (["missing"], ["provided"])
+        return f"{name} {'' if compares else 'is '}{' or '.join(options)}"
+
+    def _column(self, node: int) -> Column:
+        return self._decider.columns[self._tree[node].feature]
+
+
+def _largest(by_class: np.ndarray, most: int, write: Callable[[int], str]) -> str:
+    order = np.argsort(-by_class, kind="stable")[: np.count_nonzero(by_class)]
+    return ", ".join([*map(write, order[:most])] + ["…"] * (len(order) > most))
+
+
+def _digits_to_tell_apart(decider: Decider) -> int:
+    """Significant digits for predictions: four, and more where they lie close together, as 1e9 and 1e9 + 1 do."""
+    values = decider.model.values[decider.model.segments, 0]
+    half_range, size = float(values.max() / 2 - values.min() / 2), float(np.abs(values).max())
+    return 4 if decider.classes or half_range == 0 else min(17, 4 + max(0, int(math.log10(size / half_range))))

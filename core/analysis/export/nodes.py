@@ -1,0 +1,86 @@
+"""The tree as JSON, with enough to route any row."""
+
+import math
+from dataclasses import dataclass
+
+from whytree.core.analysis.explain.conditions import branch_condition
+from whytree.core.analysis.explain.equation import equation_of
+from whytree.core.analysis.explain.phrases import Phrases, operand_of
+from whytree.core.analysis.explain.results import ConditionOperator, Equation, Operand
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Label, label_key
+
+
+@dataclass(frozen=True)
+class Child:
+    """A branch. `includes_unseen` marks the one that takes any category that no branch of the split lists."""
+
+    node: int
+    operator: ConditionOperator
+    operand: Operand
+    includes_missing: bool
+    includes_unseen: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Node:
+    """A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center."""
+
+    id: int
+    depth: int
+    samples: int
+    weight: float
+    impurity: float | None  # None, as is `gain`, if it is too large for a float
+    prediction: Label
+    counts: dict[str, int] | None
+    probabilities: dict[str, float] | None
+    favorable: bool | None
+    relabelled: bool
+    equation: Equation | None
+    feature: str | None
+    gain: float | None
+    threshold: int | float | str | None
+    children: list[Child]
+
+
+def tree_nodes(decider: Decider) -> list[Node]:
+    """Root first; a node's `id` is its position."""
+    phrases = Phrases(Wording(), {})
+    return [_describe(decider, node, phrases) for node in range(len(decider.model.trees[0]))]
+
+
+def _describe(decider: Decider, node: int, phrases: Phrases) -> Node:
+    tree = decider.model.trees[0]
+    column = None if tree[node].is_leaf else decider.columns[tree[node].feature]
+    children, threshold = [], None
+    if column is not None:
+        for child in tree[node].children:
+            test = branch_condition(phrases, column, tree.edge(child), tree.trained_edge(child))
+            children.append(
+                Child(child, test.operator, test.operand, test.includes_missing, test.includes_unseen, test.text)
+            )
+        if (cut := tree[node].threshold) is not None:
+            threshold = operand_of(column, cut)
+    return Node(
+        id=node,
+        depth=tree[node].depth,
+        samples=tree[node].samples,
+        weight=tree[node].weight,
+        impurity=_if_finite(tree[node].impurity),
+        prediction=decider.prediction_at(node),
+        counts=dict(zip(map(label_key, decider.classes), tree[node].counts, strict=True)) or None,
+        probabilities=decider.probabilities_at(node),
+        favorable=decider.favorable_at(node),
+        relabelled=node in decider.relabelled,
+        equation=equation_of(decider.model, node, phrases) if column is None else None,
+        feature=None if column is None else column.name,
+        gain=None if column is None else _if_finite(tree[node].gain),
+        threshold=threshold,
+        children=children,
+    )
+
+
+def _if_finite(figure: float) -> float | None:
+    return float(figure) if math.isfinite(figure) else None

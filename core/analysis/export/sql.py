@@ -1,0 +1,56 @@
+"""The tree as one SQL CASE expression that gives the prediction."""
+
+import re
+from collections.abc import Iterator
+
+from whytree.core.analysis.export.sql_terms import as_number, chained, identifier, literal, membership, number
+from whytree.core.policy.policy import Decider
+
+# SQLite's parser runs out of stack near 16 nested CASEs, and the query around ours needs some. Below this depth a
+# subtree is one flat CASE, with each leaf's whole rule.
+_DEEPEST_NESTING = 8
+
+
+def to_sql(decider: Decider) -> str:
+    if decider.model.trees[0][0].is_leaf:
+        arms = f"  WHEN 1 = 1 THEN {_result(decider, 0)}\nEND"
+    else:
+        arms = _subtree(decider, 0, 0).removeprefix("CASE\n")
+    return f"CASE\n{''.join(_absent_columns(decider))}{arms}\n"
+
+
+def _absent_columns(decider: Decider) -> Iterator[str]:
+    """SQLite reads a quoted name that is no column as text, and would decide on that. These arms give NULL instead."""
+    for column in (decider.columns[feature] for feature in decider.model.used_features):
+        # A column may really hold its own name, as a category or as a number.
+        if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
+            yield f"  WHEN CAST({identifier(column.name)} AS TEXT) = {literal(column.name)} THEN NULL\n"
+
+
+def _subtree(decider: Decider, node: int, nesting: int) -> str:
+    tree = decider.model.trees[0]
+    if tree[node].is_leaf:
+        return _result(decider, node)
+    if nesting < _DEEPEST_NESTING:
+        # ELSE is the largest branch, which takes whatever the split never saw.
+        column, children = decider.columns[tree[node].feature], list(tree[node].children)
+        children.sort(key=lambda child: child == tree[node].largest_child)
+        arms = [(membership(column, tree.edge(child)), _subtree(decider, child, nesting + 1)) for child in children]
+    else:
+        arms = [
+            (
+                chained([membership(decider.columns[f], allowed) for f, allowed in region.items()], "AND"),
+                _result(decider, leaf),
+            )
+            for leaf, region in tree.leaf_regions(node)
+        ]
+    indent = "  " * nesting
+    whens = [f"{indent}  WHEN {test} THEN {result}" for test, result in arms[:-1]]
+    return "\n".join(["CASE", *whens, f"{indent}  ELSE {arms[-1][1]}", f"{indent}END"])
+
+
+def _result(decider: Decider, leaf: int) -> str:
+    terms = [literal(decider.prediction_at(leaf))]
+    for feature, slope, center in decider.model.slopes(leaf):
+        terms.append(f"COALESCE({number(slope)} * ({as_number(decider.columns[feature])} - {number(center)}), 0)")
+    return chained(terms, "+")

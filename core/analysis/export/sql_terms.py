@@ -1,0 +1,112 @@
+"""Names, values and tests, written so that SQLite, Postgres and DuckDB all read them alike."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from whytree.core.analysis.explain.phrases import SECONDS_A_DAY, last_second
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.regions import Categories, Constraint
+from whytree.core.schema.columns import Column, Label, iso_date, plain_number
+
+# SQLite and DuckDB refuse an expression 1,000 levels deep, and each operator of a chain is a level.
+_LONGEST_CHAIN = 100
+_TINY = 1e-280
+_SCALE = 2.0**256
+
+
+def identifier(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def literal(label: Label) -> str:
+    if isinstance(label, bool):
+        return "TRUE" if label else "FALSE"
+    if isinstance(label, str):
+        return _quoted(label, "'")
+    return str(label) if isinstance(label, int) else number(label)
+
+
+def number(value: float) -> str:
+    """Exactly this double."""
+    if 0 < abs(value) < _TINY:  # SQLite loses digits when it reads the smallest numbers, and this division loses none
+        return f"({_double(value * _SCALE)} / {_double(_SCALE)})"
+    digits = repr(value)
+    if abs(Fraction(digits) - Fraction(value)) > Fraction(49, 100) * Fraction(math.ulp(math.nextafter(value, 0))):
+        return _double(value)  # SQLite rounds twice, so digits almost midway between two doubles can go the wrong way
+    return digits if "e" in digits else f"{plain_number(value)}e0"  # without an exponent, DuckDB reads a DECIMAL
+
+
+def chained(terms: Sequence[str], operator: str) -> str:
+    while len(terms) > _LONGEST_CHAIN:
+        starts = range(0, len(terms), _LONGEST_CHAIN)
+        terms = [f"({f' {operator} '.join(terms[start : start + _LONGEST_CHAIN])})" for start in starts]
+    return f" {operator} ".join(terms)
+
+
+def membership(column: Column, allowed: Constraint) -> str:
+    """True where the column's value is allowed, and otherwise false or NULL. Safe as an operand of AND."""
+    name = identifier(column.name)
+    if not allowed.has_values:
+        return f"{name} IS NULL" if allowed.missing else "1 = 0"
+    if isinstance(allowed, Categories):
+        tests = _category_tests(column, allowed)
+    else:
+        bounds = ((allowed.low, False), (allowed.high, True))
+        tests = [_comparison(column, bound, at_most) for bound, at_most in bounds if math.isfinite(bound)]
+    test = " AND ".join(tests) or f"{name} IS NOT NULL"
+    return f"({test} OR {name} IS NULL)" if allowed.missing else test
+
+
+def as_number(column: Column) -> str:
+    """The column as a linear leaf reads it. The engines share no date function, so days are counted from the text."""
+    if column.type != "date":
+        return f"CAST({identifier(column.name)} AS DOUBLE PRECISION)"
+    text = f"({_moment(column)} || ' 00:00:00')"  # a bare date is its midnight
+    year, month, day, hour, minute, second = (
+        f"CAST(SUBSTR({text}, {start}, {length}) AS INTEGER)"
+        for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 2))
+    )
+    # In years that begin in March, the leap day comes last, and months before it have 153 days in every five.
+    years = f"({year} - CASE WHEN {month} < 3 THEN 1 ELSE 0 END)"
+    leap_days = f"{_quotient(years, 4)} - {_quotient(years, 100)} + {_quotient(years, 400)}"
+    days = f"365 * {years} + {leap_days} + {_quotient(f'(153 * (({month} + 9) % 12) + 2)', 5)} + {day} - 719469"
+    seconds = f"CAST({days} AS DOUBLE PRECISION) * {SECONDS_A_DAY} + 3600 * {hour} + 60 * {minute} + {second}"
+    return f"({seconds}) / {SECONDS_A_DAY}"
+
+
+def _quoted(text: str, quote: str) -> str:
+    if "\0" in text:
+        raise InputError(f"SQL cannot hold the NUL character in {text!r}. Use another format.", "format")
+    return quote + text.replace(quote, quote * 2) + quote
+
+
+def _double(value: float) -> str:
+    return f"CAST({value:.17e} AS DOUBLE PRECISION)"
+
+
+def _quotient(dividend: str, divisor: int) -> str:
+    """Whole division, which `/` is not in DuckDB."""
+    return f"({dividend} - {dividend} % {divisor}) / {divisor}"
+
+
+def _moment(column: Column) -> str:
+    """A date, a timestamp or ISO text, as text to the second."""
+    return f"REPLACE(SUBSTR(CAST({identifier(column.name)} AS TEXT), 1, 19), 'T', ' ')"
+
+
+def _category_tests(column: Column, allowed: Categories) -> list[str]:
+    listed = allowed.bits ^ ((1 << len(column.categories)) - 1) if allowed.unseen else allowed.bits
+    names = ", ".join(literal(column.categories[code]) for code in Categories(listed, False, False).codes)
+    return [f"{identifier(column.name)} {'NOT IN' if allowed.unseen else 'IN'} ({names})"] if names else []
+
+
+def _comparison(column: Column, threshold: float, at_most: bool) -> str:
+    if column.type != "date":
+        exact_in_any_type = abs(threshold) < 2**22 and (2 * threshold).is_integer()
+        digits = plain_number(threshold) if exact_in_any_type else number(threshold)
+        return f"{identifier(column.name)} {'<=' if at_most else '>'} {digits}"
+    # Against the first second above the threshold, which is written as a bare date if it is midnight.
+    after = iso_date((last_second(threshold) + 1) / SECONDS_A_DAY)
+    compared = _moment(column) if "T" in after else identifier(column.name)
+    return f"{compared} {'<' if at_most else '>='} '{after.replace('T', ' ')}'"

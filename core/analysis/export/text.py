@@ -1,0 +1,49 @@
+"""The tree as an indented outline."""
+
+from collections import deque
+
+from whytree.core.analysis.export.captions import ESTIMATE_NOTE, UNSEEN_NOTE, Captions
+from whytree.core.policy.policy import Decider
+
+# Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
+_LEVELS_A_SECTION = 24
+_CLASSES_SHOWN = 8
+
+
+def to_text(decider: Decider) -> str:
+    tree, captions = decider.model.trees[0], Captions(decider)
+    lines: list[str] = []
+    sections = deque([0])
+    while sections:
+        root = sections.popleft()
+        stack = [(root, 0, "", "")]
+        while stack:
+            node, level, lead, indent = stack.pop()
+            if node == root:
+                heading = "all rows" if root == 0 else f"node {root}, continued"
+            else:
+                heading = captions.condition(node)
+            lines.append(f"{lead}{heading}{_figures(decider, captions, node)}")
+            children = tree[node].children
+            if children and level == _LEVELS_A_SECTION:
+                lines[-1] += " continued below"
+                sections.append(node)
+                continue
+            for child in reversed(children):
+                branch, below = ("└── ", "    ") if child == children[-1] else ("├── ", "│   ")
+                stack.append((child, level + 1, indent + branch, indent + below))
+        lines.append("")
+    return "\n".join([*lines, *[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE, ""])
+
+
+def _figures(decider: Decider, captions: Captions, node: int) -> str:
+    is_leaf = decider.model.trees[0][node].is_leaf
+    figures = [f"node {node}", captions.rows_by_class(node, _CLASSES_SHOWN)]
+    if decider.classes:
+        figures.append(captions.shares(node, _CLASSES_SHOWN))
+    elif not is_leaf:
+        figures.append(f"value {captions.prediction(node)}")
+    if node in decider.relabelled:
+        figures.append("relabelled")
+    outcome = f" → {captions.equation(node) or captions.prediction(node)}" if is_leaf else ""
+    return f"{outcome}  [{'; '.join(figures)}]"

@@ -1,0 +1,204 @@
+"""An exact check, over every possible applicant, that being older never costs a favorable decision.
+
+Two applicants who differ only in age walk down the tree together until a split on age parts them. From there each
+goes on alone, but what one's splits require of the other features binds both. The check fails if the younger can
+reach a favorable leaf while the older reaches an unfavorable one.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.core.analysis.explain.proposals import stateable_ends
+from whytree.core.analysis.fairness.direct_use import blocks_of
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column, Label, Value
+
+OLDER_FROM = 62
+
+
+@dataclass(frozen=True)
+class AgedDecision:
+    age: Value
+    leaf: int
+    prediction: Label
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """A made-up applicant at two ages. `features` holds every feature but age."""
+
+    features: dict[str, Value]
+    younger: AgedDecision
+    older: AgedDecision
+
+
+@dataclass(frozen=True)
+class AgeCheck:
+    feature: str
+    older_from: float
+    holds: bool
+    counterexample: Counterexample | None
+    rows_affected: int  # rows of the population that some younger age would pass and some older age would fail
+
+
+class _Pair(NamedTuple):
+    younger: int  # nodes
+    older: int
+    shared: Region
+    younger_ages: Interval
+    older_ages: Interval
+
+
+def check_age(
+    decider: Decider,
+    feature: int,
+    X: Floats,
+    typical: Sequence[float],
+    older_from: float = OLDER_FROM,
+    *,
+    progress: Progress = no_progress,
+) -> AgeCheck:
+    """The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`."""
+    name = decider.columns[feature].name
+    searches = [_Search(decider, feature, older_from, context, progress) for context in _contexts(decider, feature)]
+    for ordinary in (True, False):
+        for search in searches:
+            if pair := search.violation(ordinary=ordinary):
+                return AgeCheck(name, older_from, False, search.counterexample(pair, typical), search.rows_affected(X))
+    return AgeCheck(name, older_from, True, None, 0)
+
+
+def _contexts(decider: Decider, feature: int) -> Iterable[tuple[Region, Ints]]:
+    """One answer of the other trees for each way in which the leaves of age's own tree can then be decided."""
+    contexts = decider.model.contexts(decider.model.tree_of.get(feature, 0))
+    return {decider.approves[segments].tobytes(): (region, segments) for region, segments in contexts}.values()
+
+
+class _Search:
+    def __init__(
+        self, decider: Decider, feature: int, older_from: float, context: tuple[Region, Ints], progress: Progress
+    ) -> None:
+        self._decider, self._tree = decider, decider.model.trees[decider.model.tree_of.get(feature, 0)]
+        self._age, self._older_from, (self._elsewhere, self._segments) = feature, older_from, context
+        self._tick = lambda: progress(0.0, "checking age")
+        just_under = math.nextafter(older_from, -math.inf)
+        self._younger, self._older = Interval(-math.inf, just_under, False), Interval(just_under, math.inf, False)
+        tested, favorable = np.array(self._tree.tested), decider.approves[self._segments]
+        self._may_pass = self._above((tested < 0) & favorable)
+        self._may_fail = self._above((tested < 0) & ~favorable)
+        self._may_part = self._above(tested == feature)
+
+    def violation(self, *, ordinary: bool) -> _Pair | None:
+        """A pair of leaves that fails the check. An `ordinary` applicant has only values like those trained on."""
+        stack = [_Pair(0, 0, self._elsewhere, self._younger, self._older)]
+        for step in itertools.count():
+            if not stack:
+                break
+            if step % 4096 == 0:
+                self._tick()
+            pair = stack.pop()
+            together = pair.younger == pair.older
+            if not (self._may_pass[pair.younger] and self._may_fail[pair.older]):
+                continue
+            if together and not self._may_part[pair.younger]:
+                continue
+            if self._tree[pair.younger].is_leaf and self._tree[pair.older].is_leaf:
+                return pair
+            stack.extend(self._steps(pair, ordinary))
+        return None
+
+    def counterexample(self, pair: _Pair, typical: Sequence[float]) -> Counterexample:
+        decider = self._decider
+        features = {
+            column.name: _value_in(column, pair.shared.get(at), typical[at])
+            for at, column in enumerate(decider.columns)
+            if at != self._age
+        }
+
+        def decided(leaf: int, ages: Interval) -> AgedDecision:
+            age = _value_in(decider.columns[self._age], ages, self._older_from)
+            return AgedDecision(age, leaf, decider.prediction_at(self._segments[leaf]))
+
+        return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
+
+    def rows_affected(self, X: Floats) -> int:
+        cuts = [-math.inf, *self._tree.thresholds(self._age), math.inf]
+        cells = [Interval(*ends) for ends in itertools.pairwise(cuts)]
+        column, affected = self._decider.columns[self._age], 0
+        ages = [
+            [_number_in(column, cell & side, self._older_from) for cell in cells]
+            for side in (self._younger, self._older)
+        ]
+        for _, block in blocks_of(X):
+            happens = np.zeros((2, len(block)), np.bool_)
+            for older, side in enumerate(ages):
+                for age in (age for age in side if age is not None):
+                    self._tick()
+                    block[:, self._age] = age
+                    happens[older] |= (self._decider.predict(block) == self._decider.favorable) != older
+            affected += int(happens.all(axis=0).sum())
+        return affected
+
+    def _steps(self, pair: _Pair, ordinary: bool) -> Iterator[_Pair]:
+        """The pairs one split further on, those with most training rows last, so that they are tried first."""
+        tree = self._tree
+        mover = "older" if tree[pair.younger].is_leaf or self._older_lags(pair) else "younger"
+        node = getattr(pair, mover)
+        feature = tree[node].feature
+        column = self._decider.columns[feature]
+        for child in sorted(tree[node].children, key=lambda child: tree[child].samples):
+            edge = tree.trained_edge(child) if ordinary else tree.edge(child)
+            if feature == self._age:
+                ages = getattr(pair, f"{mover}_ages") & edge
+                if _number_in(column, ages, self._older_from) is not None:
+                    yield pair._replace(**{mover: child, f"{mover}_ages": ages})
+                continue
+            shared = narrowed(pair.shared, feature, edge)
+            if _is_possible(column, shared[feature], ordinary):
+                younger, older = (child if each == node else each for each in (pair.younger, pair.older))
+                yield pair._replace(younger=younger, older=older, shared=shared)
+
+    def _older_lags(self, pair: _Pair) -> bool:
+        """Letting the older catch up after a split on age finds the two together again where they can be."""
+        return self._tree[pair.younger].parent == pair.older
+
+    def _above(self, marked: Bools) -> Bools:
+        """The nodes that are marked, or have a marked node under them."""
+        return self._tree.sum_upward(marked.astype(np.int64)) > 0
+
+
+def _is_possible(column: Column, constraint: Constraint, ordinary: bool) -> bool:
+    if constraint.missing or not constraint.has_values:
+        return constraint.missing
+    if isinstance(constraint, Categories):
+        return constraint.bits != 0 or not ordinary
+    return not ordinary or _number_in(column, constraint, 0.0) is not None
+
+
+def _number_in(column: Column, interval: Interval, wanted: float) -> float | None:
+    """The value nearest `wanted` that a person could state, if there is one."""
+    ends = stateable_ends(column, interval, -math.inf, math.inf)
+    return ends and min(max(math.ceil(wanted) if column.whole else wanted, ends[0]), ends[1])
+
+
+def _value_in(column: Column, constraint: Constraint | None, wanted: float) -> Value:
+    if constraint is None or (constraint.contains(wanted) and not column.whole):
+        return column.decode(wanted)
+    if isinstance(constraint, Categories):
+        if constraint.bits or constraint.missing:
+            return column.categories[constraint.codes[0]] if constraint.bits else None
+        return next(name for count in itertools.count(1) if (name := f"unseen category {count}") not in column.codes)
+    if constraint.missing and math.isnan(wanted):
+        return None
+    number = _number_in(column, constraint, 0.0 if math.isnan(wanted) else wanted)
+    if number is None and not constraint.missing:  # only a fraction fits, in a column of whole numbers
+        number = constraint.high
+    return None if number is None else column.decode(number)

@@ -1,0 +1,195 @@
+"""A whole audit of one model on one population."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from whytree.core.analysis.fairness.direct_use import DirectUse, direct_use
+from whytree.core.analysis.fairness.figures import THRESHOLD, GroupFigures, Results, Verdict, group_figures, results_of
+from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, Grouping, intersect
+from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
+from whytree.core.analysis.fairness.tracing import GapTracer
+from whytree.core.analysis.statistics.intervals import holm
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
+from whytree.core.policy.policy import Decider
+
+MANY_TESTS = 5
+MOST_DEFAULT_PAIRS = 15
+_SPLITS_LISTED = 20_000  # for one attribute, shared among its groups
+
+
+@dataclass(frozen=True)
+class AttributeFigures:
+    name: str
+    columns: list[str]  # more than one for an intersection
+    bands: list[Edge] | None
+    reference: str
+    reference_named: bool  # by the caller, and not by the default rule
+    verdict: Verdict  # disparity if any group has one, no_disparity if all do, and otherwise insufficient_evidence
+    groups: list[GroupFigures]
+    proxies: list[Proxy]
+
+
+@dataclass(frozen=True)
+class AuditFigures:
+    attributes: list[AttributeFigures]
+    protected_features: list[DirectUse]
+    tests: int
+    warnings: list[Notice]
+
+
+def with_intersections(
+    singles: Sequence[Grouping], wanted: Sequence[Sequence[str]] | None
+) -> tuple[list[Grouping], list[Notice]]:
+    """`singles`, then the `wanted` intersections of them. With none named, every pair that is not too large."""
+    if wanted is not None:
+        by_name = {grouping.name: grouping for grouping in singles}
+        return [*singles, *(intersect([by_name[name] for name in names]) for names in wanted)], []
+    groupings, skipped = list(singles), []
+    for pair in combinations(singles, 2):
+        try:
+            crossed = intersect(pair) if len(groupings) - len(singles) < MOST_DEFAULT_PAIRS else None
+        except InputError:
+            crossed = None
+        if crossed is None:
+            skipped.append(JOINER.join(grouping.name for grouping in pair))
+        else:
+            groupings.append(crossed)
+    message = f"These intersections were left out, as there would be too many groups: {', '.join(skipped)}."
+    return groupings, [Notice("intersections_left_out", message)] if skipped else []
+
+
+def audit(
+    decider: Decider,
+    X: Floats,
+    y: np.ndarray | None,
+    groupings: Sequence[Grouping],
+    *,
+    references: Mapping[str, str] | None = None,
+    threshold: float = THRESHOLD,
+    protected: Collection[str] = (),
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> AuditFigures:
+    """`y` is as for `results_of`. `protected` names more attributes whose direct use is to be checked."""
+    results = results_of(decider, X, y)
+    tracer = GapTracer(decider.model, X, results.measure)
+    proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
+    attributes = []
+    for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):
+        progress(0.5 + 0.3 * position / len(groupings), "comparing groups")
+        reference = _named_reference(grouping, references or {})
+        attributes.append(_attribute(results, tracer, grouping, reference, threshold, found))
+    watched = {*protected, *(name for grouping in groupings for name in grouping.columns)}
+    uses = [
+        direct_use(decider, X, feature, progress=part_of(progress, 0.8, 1.0))
+        for feature, column in enumerate(decider.columns)
+        if column.name in watched
+    ]
+    p_values = [group.p_value for each in attributes for group in each.groups if group.p_value is not None]
+    attributes = _with_adjusted(attributes, p_values)
+    return AuditFigures(attributes, uses, len(p_values), _warnings(attributes, results, len(p_values)))
+
+
+def _named_reference(grouping: Grouping, references: Mapping[str, str]) -> str | None:
+    """An intersection with no reference of its own takes that of each of its attributes, if all are named."""
+    if grouping.name in references:
+        return references[grouping.name]
+    if all(name in references for name in grouping.columns):
+        combined = JOINER.join(references[name] for name in grouping.columns)
+        return combined if combined in grouping.labels else None
+    return None
+
+
+def _attribute(
+    results: Results,
+    tracer: GapTracer,
+    grouping: Grouping,
+    reference: str | None,
+    threshold: float,
+    proxies: list[Proxy],
+) -> AttributeFigures:
+    groups, members = group_figures(results, grouping, reference, threshold), grouping.members()
+    base = next(position for position, group in enumerate(groups) if group.is_reference)
+    compared = [position for position, group in enumerate(groups) if group.count and position != base]
+    for position in compared:
+        by_split, by_feature = tracer.trace(members[position], members[base], _SPLITS_LISTED // len(compared))
+        groups[position] = replace(groups[position], gap_by_split=by_split, gap_by_feature=by_feature)
+    verdicts = {groups[position].verdict for position in compared}
+    verdict: Verdict = "no_disparity" if verdicts == {"no_disparity"} else "insufficient_evidence"
+    return AttributeFigures(
+        name=grouping.name,
+        columns=list(grouping.columns),
+        bands=None if grouping.bands is None else list(grouping.bands),
+        reference=groups[base].group,
+        reference_named=reference is not None,
+        verdict="disparity" if "disparity" in verdicts else verdict,
+        groups=groups,
+        proxies=proxies,
+    )
+
+
+def _with_adjusted(attributes: list[AttributeFigures], p_values: list[float]) -> list[AttributeFigures]:
+    adjusted = iter(holm(p_values))
+
+    def adjust(group: GroupFigures) -> GroupFigures:
+        return group if group.p_value is None else replace(group, adjusted_p_value=next(adjusted))
+
+    return [replace(attribute, groups=[adjust(group) for group in attribute.groups]) for attribute in attributes]
+
+
+def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) -> list[Notice]:
+    warnings = []
+    if tests >= MANY_TESTS:
+        message = (
+            f"{tests} groups were tested, so one may stand out by chance. Each interval holds for its own group; "
+            "the adjusted p-values allow for all of them together."
+        )
+        warnings.append(Notice("many_tests", message))
+    unknown = int(np.isnan(results.outcome).sum())
+    if unknown == len(results.outcome):
+        warnings.append(Notice("no_outcomes", "No outcome is known, so there are no error rates or historical gap."))
+    elif results.outcomes_selected:
+        approved, refused = results.outcomes_known
+        message = (
+            f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who got the favorable decision, and "
+            f"for {refused.hits:,} of the {refused.rows:,} who did not. True and false positive rates, their gaps, "
+            "the AUC and the historical gap need outcomes of both alike, so they are not given."
+        )
+        warnings.append(Notice("selected_outcomes", message))
+    elif unknown:
+        message = (
+            f"The outcome of {unknown:,} of the {len(results.outcome):,} rows is not known. Error rates and the "
+            "historical gap rest on the others, and mislead if those were picked, as by an earlier model's approval."
+        )
+        warnings.append(Notice("partial_outcomes", message))
+    for attribute in attributes:
+        if len(attribute.columns) == 1:
+            warnings += _attribute_warnings(attribute)
+    return warnings
+
+
+def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
+    name, warnings = attribute.name, []
+    present = [group for group in attribute.groups if group.count]
+    largest = max(present, key=lambda group: (not group.missing, group.count))
+    if len(present) == 1:
+        message = f"Every row's {name} is {present[0].group}, so there is nobody to compare with."
+        if present[0].missing:
+            message = f"No row has a value for {name}, so there is nobody to compare. Send it with each applicant."
+        return [Notice("one_group", message, name)]
+    for group in present:
+        if group.missing:
+            message = f"Rows with no {name} form the group {group.group}, of {group.count:,}."
+            warnings.append(Notice("missing_group", message, name))
+        if group.is_reference and group.count < max(SIZEABLE_ROWS, largest.count / 10):
+            message = (
+                f"The reference for {name}, {group.group}, is a group of just {group.count:,}, so ratios are rough."
+            )
+            if largest.count >= SIZEABLE_ROWS:
+                message += f" An audit with {largest.group} as the reference would have narrower intervals."
+            warnings.append(Notice("small_reference", message, name))
+    return warnings

@@ -1,0 +1,81 @@
+"""What a protected attribute does when it is itself one of the tree's features."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.analysis.statistics.intervals import Interval, wilson
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider
+
+MOST_VALUES = 256
+_BLOCK_CELLS = 500_000
+
+
+@dataclass(frozen=True)
+class DirectUse:
+    """Each row is decided again with every other value of the attribute that the population holds, and nothing else
+    changed. For regression, `to_favorable` and `to_unfavorable` are null."""
+
+    feature: str
+    splits: list[int]  # the nodes that test it
+    changed: int  # rows whose decision, or predicted number, differs for some value
+    changed_share: float
+    changed_share_interval: Interval
+    to_favorable: int | None
+    to_unfavorable: int | None
+    exhaustive: bool  # false if there were too many values to try, so that the counts are lower bounds
+
+
+def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress = no_progress) -> DirectUse:
+    model = decider.model
+    values = _values_to_try(model, X[:, feature], feature) if feature in model.used_features else np.empty(0)
+    exhaustive = len(values) <= MOST_VALUES
+    if not exhaustive:
+        values = values[np.linspace(0, len(values) - 1, MOST_VALUES).astype(np.intp)]
+    changed = to_favorable = to_unfavorable = 0
+    for done, block in blocks_of(X) if len(values) else ():
+        progress(done, "changing protected attributes")
+        before = decider.predict(block)
+        differs, crosses = np.zeros((2, len(block)), np.bool_)
+        was_favorable = before == decider.favorable
+        for value in values:
+            block[:, feature] = value
+            after = decider.predict(block)
+            differs |= after != before
+            if decider.favorable is not None:
+                crosses |= (after == decider.favorable) != was_favorable
+        changed += int(differs.sum())
+        to_favorable += int((crosses & ~was_favorable).sum())
+        to_unfavorable += int((crosses & was_favorable).sum())
+    share = changed / len(X)
+    return DirectUse(
+        feature=decider.columns[feature].name,
+        splits=model.splits_on(feature),
+        changed=changed,
+        changed_share=share,
+        changed_share_interval=wilson(share, len(X)) if len(values) else (0.0, 0.0),
+        to_favorable=None if decider.favorable is None else to_favorable,
+        to_unfavorable=None if decider.favorable is None else to_unfavorable,
+        exhaustive=exhaustive,
+    )
+
+
+def blocks_of(X: Floats) -> Iterator[tuple[float, Floats]]:
+    """Copies of the rows, few enough at a time to stay in cache, each with the share of rows that came before."""
+    step = max(_BLOCK_CELLS // X.shape[1], 1)
+    for start in range(0, len(X), step):
+        yield start / len(X), np.array(X[start : start + step], order="F")
+
+
+def _values_to_try(model: Model, values: Floats, feature: int) -> Floats:
+    """The population's values, keeping one of any that no split tells apart, or both ends for a linear leaf."""
+    distinct = np.unique(values[~np.isnan(values)])
+    if model.columns[feature].type == "categorical":
+        return distinct
+    cells = np.searchsorted(model.thresholds(feature), distinct)
+    kept = np.diff(cells, prepend=-1) > 0
+    return distinct[kept | (np.diff(cells, append=-1) != 0) if feature in model.linear_features else kept]

@@ -1,0 +1,298 @@
+"""A group's figures beside the reference group's. "Positive" always means favorable, and every row counts once."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.fairness.tracing import FeatureGap, SplitGap
+from whytree.core.analysis.statistics import intervals
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Sample
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.policy.policy import Decider
+
+Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence"]
+
+THRESHOLD = 0.8
+CALIBRATION_BINS = 5
+_EVEN_OUTCOMES = 0.9  # the least ratio between the shares of the refused and the approved who have an outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """What a model made of each row of a population, and what really happened."""
+
+    segments: Ints
+    score: Floats  # the favorable label's probability, or the predicted number
+    favorable: Bools | None  # the decision; None for regression
+    outcome: Floats  # 1 if favorable and 0 if not, or the true number; NaN if unknown
+
+    @cached_property
+    def measure(self) -> Floats:
+        """What the gap is a difference of means of."""
+        return self.score if self.favorable is None else self.favorable.astype(np.float64)
+
+    @cached_property
+    def outcomes_known(self) -> tuple[Count, Count]:
+        """How many have an outcome, of those who got the favorable decision and of the others."""
+        approved, known = self.measure == 1, ~np.isnan(self.outcome)
+        first, second = (Count(int(known[rows].sum()), int(rows.sum())) for rows in (approved, ~approved))
+        return first, second
+
+    @cached_property
+    def outcomes_selected(self) -> bool:
+        """Whether having an outcome depends on the decision, as when only the approved get a loan to repay."""
+        if self.favorable is None or not all(side.rows for side in self.outcomes_known):
+            return False
+        rarer, commoner = sorted(self.outcomes_known, key=lambda side: side.rate)
+        interval = intervals.ratio(rarer, commoner).interval
+        return interval is not None and (not rarer.hits or interval[1] < _EVEN_OUTCOMES)
+
+    @cached_property
+    def score_spread(self) -> float:
+        return _spread(self.score)
+
+    @cached_property
+    def outcome_spread(self) -> float:
+        return _spread(self.outcome[~np.isnan(self.outcome)])
+
+
+@dataclass(frozen=True)
+class GroupCalibration:
+    """The rows with a known outcome whose score is in one fifth of the range from 0 to 1."""
+
+    count: int
+    mean_score: float
+    outcome_rate: float
+    outcome_rate_interval: Interval
+
+
+@dataclass(frozen=True)
+class GroupFigures:
+    """Intervals are at 95%. Ratios and gaps set this group against the reference. An undefined figure is null."""
+
+    group: str
+    count: int
+    missing: bool  # these rows have no value for the attribute
+    is_reference: bool
+    verdict: Verdict = "insufficient_evidence"
+    favorable_count: int | None = None
+    favorable_rate: float | None = None
+    favorable_rate_interval: Interval | None = None
+    impact_ratio: float | None = None
+    impact_ratio_interval: Interval | None = None
+    p_value: float | None = None
+    adjusted_p_value: float | None = None
+    gap: float | None = None
+    gap_interval: Interval | None = None
+    shortfall: float | None = None
+    shortfall_interval: Interval | None = None
+    mean_score: float | None = None
+    score_gap: float | None = None
+    score_gap_interval: Interval | None = None
+    outcome_count: int = 0
+    label_rate: float | None = None
+    label_rate_interval: Interval | None = None
+    label_impact_ratio: float | None = None
+    label_impact_ratio_interval: Interval | None = None
+    label_score_gap: float | None = None
+    label_score_gap_interval: Interval | None = None
+    true_positive_rate: float | None = None
+    true_positive_rate_interval: Interval | None = None
+    false_positive_rate: float | None = None
+    false_positive_rate_interval: Interval | None = None
+    precision: float | None = None
+    precision_interval: Interval | None = None
+    auc: float | None = None
+    auc_interval: Interval | None = None
+    calibration_gap: float | None = None
+    calibration_gap_interval: Interval | None = None
+    calibration: list[GroupCalibration] = field(default_factory=list)
+    equal_opportunity_gap: float | None = None
+    equal_opportunity_gap_interval: Interval | None = None
+    equalized_odds_gap: float | None = None
+    equalized_odds_gap_interval: Interval | None = None
+    gap_by_split: list[SplitGap] = field(default_factory=list)
+    gap_by_feature: list[FeatureGap] = field(default_factory=list)
+
+
+def check_auditable(decider: Decider) -> None:
+    if decider.classes and decider.favorable is None:
+        labels = " or ".join(map(repr, decider.classes[:10]))
+        message = (
+            "This version has no favorable label. Every ratio depends on which label is good for the applicant, "
+            f"so it is never guessed. Train it again with favorable set to {labels}."
+        )
+        raise InputError(message, "model")
+
+
+def results_of(decider: Decider, X: Floats, y: np.ndarray | None = None) -> Results:
+    """`y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown."""
+    check_auditable(decider)
+    segments = decider.model.apply(X)
+    outcome = np.full(len(X), np.nan) if y is None else np.asarray(y, np.float64)
+    if decider.favorable is None:
+        return Results(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
+    outcome = np.where(np.isnan(outcome), np.nan, outcome == decider.favorable)
+    return Results(segments, decider.model.values[:, decider.favorable][segments], decider.approves[segments], outcome)
+
+
+def group_figures(
+    results: Results, grouping: Grouping, reference: str | None = None, threshold: float = THRESHOLD
+) -> list[GroupFigures]:
+    """Every group's figures, in the grouping's order, but for those that need the tree or the whole audit."""
+    members = grouping.members()
+    if reference is None:
+        rates = np.bincount(grouping.codes, results.measure, len(members)) / np.maximum(grouping.sizes(), 1)
+        chosen = grouping.default_reference(rates)
+    else:
+        chosen = grouping.position(reference)
+    base = _Tally(results, members[chosen])
+    figures = []
+    for position, rows in enumerate(members):
+        tally = base if position == chosen else _Tally(results, rows)
+        own = _of_scores(tally, base, results) | (
+            _of_numbers(tally, base, results)
+            if results.favorable is None
+            else _of_decisions(tally, base, threshold) | _of_outcomes(tally, base, results)
+        )
+        missing = bool(grouping.missing[position])
+        figures.append(GroupFigures(grouping.labels[position], len(rows), missing, tally is base, **own))
+    return figures
+
+
+def verdict_of(interval: Interval | None, threshold: float) -> Verdict:
+    if interval is None or interval[0] <= threshold <= interval[1]:
+        return "insufficient_evidence"
+    return "disparity" if interval[1] < threshold else "no_disparity"
+
+
+class _Tally:
+    """One group's counts and means."""
+
+    def __init__(self, results: Results, rows: Ints) -> None:
+        score, outcome = results.score[rows], results.outcome[rows]
+        known = ~np.isnan(outcome)
+        self.known_scores, self.known_outcomes = score[known], outcome[known]
+        self.score, self.outcome = Sample.of(score), Sample.of(self.known_outcomes)
+        if results.favorable is not None:
+            favorable = results.favorable[rows]
+            cells = np.bincount(2 * (self.known_outcomes == 1) + favorable[known], minlength=4).tolist()
+            true_negatives, false_positives, false_negatives, true_positives = cells
+            self.favorable = Count(int(favorable.sum()), len(rows))
+            self.label = Count(true_positives + false_negatives, sum(cells))
+            self.true_positive = Count(true_positives, true_positives + false_negatives)
+            self.false_positive = Count(false_positives, false_positives + true_negatives)
+            self.precise = Count(true_positives, true_positives + false_positives)
+
+
+def _named(**estimates: Estimate) -> dict[str, Any]:
+    """Each estimate as two fields, NAME and NAME_interval."""
+    fields: dict[str, Any] = {name: estimate.value for name, estimate in estimates.items()}
+    return fields | {f"{name}_interval": estimate.interval for name, estimate in estimates.items()}
+
+
+def _against(tally: _Tally, base: _Tally, **estimates: Estimate) -> dict[str, Any]:
+    """As `_named`, for comparisons. The reference equals itself for certain, so its intervals have no width."""
+    if tally is base:
+        estimates = {
+            name: Estimate() if value is None else Estimate(value, (value, value))
+            for name, (value, _) in estimates.items()
+        }
+    return _named(**estimates)
+
+
+def _of_scores(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
+    score_gap = intervals.mean_difference(tally.score, base.score, results.score_spread)
+    return (
+        {"mean_score": tally.score.mean if tally.score.rows else None, "outcome_count": tally.outcome.rows}
+        | _against(tally, base, score_gap=score_gap)
+        | _named(calibration_gap=_calibration_gap(tally, results.favorable is not None))
+    )
+
+
+def _of_numbers(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
+    label_score_gap = intervals.mean_difference(tally.outcome, base.outcome, results.outcome_spread)
+    return _against(
+        tally, base, gap=intervals.mean_difference(tally.score, base.score), label_score_gap=label_score_gap
+    )
+
+
+def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, Any]:
+    gap = intervals.difference(tally.favorable, base.favorable)
+    shortfall, rows = Estimate(), tally.favorable.rows
+    if gap.value is not None and gap.interval is not None:
+        shortfall = Estimate(0.0 - rows * gap.value, (-rows * gap.interval[1], -rows * gap.interval[0]))
+    ratio = intervals.ratio(tally.favorable, base.favorable)
+    compared = _against(tally, base, impact_ratio=ratio, gap=gap, shortfall=shortfall)
+    return {
+        "favorable_count": tally.favorable.hits,
+        "p_value": None if tally is base else intervals.fisher(tally.favorable, base.favorable),
+        "verdict": verdict_of(compared["impact_ratio_interval"], threshold),
+        **_named(favorable_rate=intervals.proportion(tally.favorable)),
+        **compared,
+    }
+
+
+def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
+    # These two are taken within one decision or one range of scores, so they hold however outcomes were selected.
+    within = {"calibration": _calibration(tally), **_named(precision=intervals.proportion(tally.precise))}
+    if results.outcomes_selected:
+        return within
+    opportunity, false_alarms = (tally.true_positive, base.true_positive), (tally.false_positive, base.false_positive)
+    return {
+        **within,
+        **_named(
+            label_rate=intervals.proportion(tally.label),
+            true_positive_rate=intervals.proportion(tally.true_positive),
+            false_positive_rate=intervals.proportion(tally.false_positive),
+            auc=_auc(tally),
+        ),
+        **_against(
+            tally,
+            base,
+            label_impact_ratio=intervals.ratio(tally.label, base.label),
+            equal_opportunity_gap=intervals.difference(*opportunity),
+            equalized_odds_gap=intervals.larger_difference(opportunity, false_alarms),
+        ),
+    }
+
+
+def _auc(tally: _Tally) -> Estimate:
+    smaller = min(tally.label.hits, tally.label.rows - tally.label.hits)
+    if smaller == 0:
+        return Estimate()
+    scores, rows = np.unique(tally.known_scores, return_counts=True)
+    positive_scores, positive_rows = np.unique(tally.known_scores[tally.known_outcomes == 1], return_counts=True)
+    positives = np.zeros_like(rows)
+    positives[np.searchsorted(scores, positive_scores)] = positive_rows
+    area, variance = intervals.auc_and_variance(positives, rows - positives)
+    return Estimate(area, intervals.auc_interval(area, variance, smaller))
+
+
+def _calibration_gap(tally: _Tally, probabilities: bool) -> Estimate:
+    """The mean score less the mean outcome: above zero, the model expects more of the group than happens."""
+    errors = Sample.of(tally.known_scores - tally.known_outcomes)
+    if probabilities and errors.rows and tally.label.hits in (0, errors.rows):  # outcomes with no sample variance
+        low, high = intervals.wilson(tally.label.rate, errors.rows)
+        expected = float(tally.known_scores.mean())
+        return Estimate(errors.mean, (expected - high, expected - low))
+    return intervals.mean_difference(errors, Sample(2, 0.0, 0.0))
+
+
+def _calibration(tally: _Tally) -> list[GroupCalibration]:
+    bins = np.minimum((tally.known_scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
+    sums = (np.bincount(bins, weights).tolist() for weights in (None, tally.known_scores, tally.known_outcomes))
+    return [
+        GroupCalibration(rows, score / rows, hits / rows, intervals.wilson(hits / rows, rows))
+        for rows, score, hits in zip(*sums, strict=True)
+        if rows
+    ]
+
+
+def _spread(values: Floats) -> float:
+    """The standard deviation, and exactly zero for equal values, where rounding would leave a trace."""
+    return float(values.std()) if len(values) and values.min() < values.max() else 0.0

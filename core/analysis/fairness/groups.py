@@ -1,0 +1,175 @@
+"""Putting every row into exactly one group: by category, by band of a number, or by several attributes at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.schema.columns import Column
+
+Edge: TypeAlias = int | float | str
+"""Where a band starts: a number, or an ISO date."""
+
+MOST_NUMBERS = 20
+MOST_CATEGORIES = 100
+MOST_COMBINATIONS = 200
+SIZEABLE_ROWS = 100
+SIZEABLE_SHARE = 0.02
+JOINER = " & "
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    columns: tuple[str, ...]  # several for an intersection
+    labels: tuple[str, ...]
+    missing: Bools  # by group: its rows lack a value, in any of the columns
+    codes: Ints  # int16 by row: a position in `labels`
+    bands: tuple[Edge, ...] | None = None
+
+    @property
+    def name(self) -> str:
+        return JOINER.join(self.columns)
+
+    def sizes(self) -> Ints:
+        return np.bincount(self.codes, minlength=len(self.labels))
+
+    def members(self) -> list[Ints]:
+        """Each group's rows."""
+        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes())[:-1])
+
+    def sizeable(self) -> Bools:
+        """The groups that are large enough to be the default reference."""
+        return ~self.missing & (self.sizes() >= max(SIZEABLE_ROWS, SIZEABLE_SHARE * len(self.codes)))
+
+    def position(self, label: str, field: str = "reference") -> int:
+        """The group that a caller named, which must have rows."""
+        present = [name for name, size in zip(self.labels, self.sizes(), strict=True) if size]
+        if label not in present:
+            known = ", ".join(map(repr, present[:20])) + (" and others" if len(present) > 20 else "")
+            message = f"No row has {label!r} as its {self.name}. Send one of {known} in {field}."
+            raise InputError(message, field)
+        return self.labels.index(label)
+
+    def default_reference(self, rates: Floats) -> int:
+        """The sizeable group with the highest rate, or else the largest. Rows with no value are the last resort."""
+        sizeable, sizes = self.sizeable(), self.sizes()
+        if sizeable.any():
+            return int(np.argmax(np.where(sizeable, rates, -np.inf)))
+        named = np.where(self.missing, 0, sizes)
+        return int(np.argmax(named if named.any() else sizes))
+
+
+def group_rows(column: Column, values: Floats, bands: Sequence[Edge] | None = None) -> Grouping:
+    """A group for each band, or else for each value that occurs, and one for the rows that have no value."""
+    absent = np.isnan(values)
+    if bands is not None:
+        edges = check_bands(column, bands)
+        codes = np.searchsorted(edges, values, side="right")
+        return _with_missing(column, _band_labels(column, edges), codes, absent, tuple(bands))
+    distinct = np.unique(values[~absent])
+    check_distinct(column, len(distinct))
+    labels = [str(column.decode(value)) for value in distinct]
+    return _with_missing(column, labels, np.searchsorted(distinct, values), absent)
+
+
+def group_anyhow(column: Column, values: Floats, bands: Sequence[Edge] | None = None) -> Grouping:
+    """As `group_rows`, but it takes any attribute: many numbers are cut at their quartiles, rare categories pooled."""
+    absent = np.isnan(values)
+    distinct, sizes = np.unique(values[~absent], return_counts=True)
+    if bands is not None or len(distinct) <= MOST_NUMBERS:
+        return group_rows(column, values, bands)
+    if column.type != "categorical":
+        edges = np.unique(np.quantile(values[~absent], [0.25, 0.5, 0.75], method="higher"))
+        codes = np.searchsorted(edges, values, side="right")
+        return _with_missing(column, _band_labels(column, edges), codes, absent)
+    kept = np.sort(distinct[np.argsort(-sizes, kind="stable")[: MOST_NUMBERS - 1]])
+    labels = [str(column.decode(value)) for value in kept]
+    codes = np.where(np.isin(values, kept), np.searchsorted(kept, values), len(kept))
+    return _with_missing(column, [*labels, _unused("other", labels)], codes, absent)
+
+
+def intersect(parts: Sequence[Grouping]) -> Grouping:
+    """A group for each combination that occurs."""
+    first, *others = parts
+    columns, labels, missing, codes = first.columns, first.labels, first.missing, first.codes
+    for other in others:
+        width = len(other.labels)
+        combined = codes.astype(np.int32) * width + other.codes
+        occurs = np.bincount(combined) > 0
+        left, right = np.divmod(np.flatnonzero(occurs), width)
+        columns += other.columns
+        if len(left) > MOST_COMBINATIONS:
+            message = (
+                f"{JOINER.join(columns)} has {len(left):,} combinations, and an audit compares at most "
+                f"{MOST_COMBINATIONS}. Use fewer bands, or leave it out of intersections."
+            )
+            raise InputError(message, "intersections")
+        labels = tuple(labels[a] + JOINER + other.labels[b] for a, b in zip(left, right, strict=True))
+        missing = missing[left] | other.missing[right]
+        codes = (np.cumsum(occurs) - 1).astype(np.int16)[combined]
+    return Grouping(columns, labels, missing, codes)
+
+
+def check_bands(column: Column, bands: Sequence[Edge]) -> Floats:
+    """The bands' edges, encoded."""
+    field = f"bands.{column.name}"
+    if column.type == "categorical":
+        raise InputError(f"{column.name!r} is categorical, so it has no bands. Remove it from bands.", field)
+    wanted = 'dates such as "1963-01-01"' if column.type == "date" else "numbers"
+    refusal = InputError(f"The bands of {column.name!r} must be 1 to {MOST_NUMBERS} rising {wanted}.", field)
+    if not 1 <= len(bands) <= MOST_NUMBERS or any(isinstance(e, str) != (column.type == "date") for e in bands):
+        raise refusal
+    try:
+        edges = np.array([column.encode(edge) for edge in bands])
+    except (ValueError, TypeError, OverflowError):
+        raise refusal from None
+    if not (np.isfinite(edges).all() and (edges[1:] > edges[:-1]).all()):
+        raise refusal
+    return edges
+
+
+def check_distinct(column: Column, distinct: int) -> None:
+    """Refuse to make a group of each of too many values."""
+    if column.type == "categorical":
+        if distinct > MOST_CATEGORIES:
+            message = (
+                f"{column.name!r} has {distinct:,} categories, and an audit compares at most {MOST_CATEGORIES}. "
+                "Choose another attribute, or upload a data set in which they are merged."
+            )
+            raise InputError(message, "protected")
+    elif distinct > MOST_NUMBERS:
+        example = '["1963-01-01", "2000-01-01"]' if column.type == "date" else "[25, 62]"
+        message = (
+            f"{column.name!r} has {distinct:,} different values, too many to be a group each. "
+            f'Send the values at which its bands start, such as "bands": {{"{column.name}": {example}}}.'
+        )
+        raise InputError(message, f"bands.{column.name}")
+
+
+def _band_labels(column: Column, edges: Floats) -> list[str]:
+    below, onward = ("before", "and later") if column.type == "date" else ("under", "and over")
+    shown = [column.decode(edge) for edge in edges]
+    middle = [f"{low} to {below} {high}" for low, high in pairwise(shown)]
+    return [f"{below} {shown[0]}", *middle, f"{shown[-1]} {onward}"]
+
+
+def _unused(word: str, labels: Sequence[str]) -> str:
+    """A label of our own that no real value has."""
+    label = f"({word})"
+    while label in labels:
+        label = f"({label})"
+    return label
+
+
+def _with_missing(
+    column: Column, labels: list[str], codes: Ints, absent: Bools, bands: tuple[Edge, ...] | None = None
+) -> Grouping:
+    named = len(labels)
+    if absent.any():
+        codes = np.where(absent, named, codes)
+        labels = [*labels, _unused("missing", labels)]
+    return Grouping((column.name,), tuple(labels), np.arange(len(labels)) >= named, codes.astype(np.int16), bands)

@@ -1,0 +1,137 @@
+"""The fairness block of an explanation: worked out once at training, and only looked up afterwards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from whytree.core.analysis.fairness.groups import Edge, group_anyhow
+from whytree.core.analysis.fairness.proxies import find_proxies
+from whytree.core.analysis.statistics.bins import sample_rows
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.model import Model
+from whytree.core.schema.columns import Column
+
+FEWEST_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class ProxyUse:
+    """A feature that reveals a protected attribute. `strength` is a held-out AUC."""
+
+    feature: str
+    attribute: str
+    strength: float
+
+
+@dataclass(frozen=True)
+class GroupProfile:
+    attribute: str
+    group: str
+    share: float  # of the training rows
+    by_leaf: list[int]  # its training rows in each of `Model.segments`
+
+
+@dataclass(frozen=True)
+class FairnessProfile:
+    protected: list[str] = field(default_factory=list)
+    bands: dict[str, list[Edge]] = field(default_factory=dict)  # those given at training: the default of audits
+    proxies: list[ProxyUse] = field(default_factory=list)  # those that the tree uses, strongest first
+    groups: list[GroupProfile] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class LeafGroup:
+    """A group's training rows in one leaf, as a count and a share, beside its share of all training rows.
+
+    `count` and `share` are null where they could single out a few people.
+    """
+
+    attribute: str
+    group: str
+    count: int | None
+    share: float | None
+    overall_share: float
+
+
+@dataclass(frozen=True)
+class LeafFairness:
+    protected_on_path: list[str]
+    proxies_on_path: list[ProxyUse]
+    groups: list[LeafGroup]
+
+
+def fairness_profile(
+    model: Model,
+    X: Floats,
+    attributes: Sequence[tuple[Column, Floats]],
+    *,
+    bands: Mapping[str, Sequence[Edge]] | None = None,
+    seed: int = 0,
+) -> FairnessProfile:
+    """`X` is the training rows, and `attributes` their protected columns. Proxies are measured on a sample."""
+    if not attributes:
+        return FairnessProfile()
+    given = {name: list(edges) for name, edges in (bands or {}).items()}
+    groupings = [group_anyhow(column, values, given.get(column.name)) for column, values in attributes]
+    sample = sample_rows(len(X), seed)
+    sampled = [replace(grouping, codes=grouping.codes[sample]) for grouping in groupings]
+    found = find_proxies(model, X[sample], sampled, features=model.used_features, seed=seed)
+    proxies = [
+        ProxyUse(proxy.feature, grouping.name, proxy.strength)
+        for grouping, candidates in zip(groupings, found, strict=True)
+        for proxy in candidates
+        if proxy.is_proxy and proxy.strength is not None
+    ]
+    segments = model.apply(X)
+    groups = [
+        GroupProfile(
+            grouping.name,
+            label,
+            len(rows) / len(X),
+            np.bincount(segments[rows], minlength=len(model.values))[model.segments].tolist(),
+        )
+        for grouping in groupings
+        for label, rows in zip(grouping.labels, grouping.members(), strict=True)
+    ]
+    names = [grouping.name for grouping in groupings]
+    return FairnessProfile(names, given, sorted(proxies, key=lambda proxy: -proxy.strength), groups)
+
+
+def explain_fairness(profile: FairnessProfile, model: Model, leaf: int) -> LeafFairness:
+    """The same for every applicant who reaches `leaf`."""
+    tree = model.trees[0]
+    features = [tree.tested[node] for node in tree.path_to(leaf)[:-1]]
+    features += [slope.feature for slope in model.slopes(leaf)]
+    on_path = {model.columns[feature].name for feature in features}
+    position = int(np.searchsorted(model.segments, leaf))
+    groups = []
+    for attribute in profile.protected:
+        own = [group for group in profile.groups if group.attribute == attribute]
+        counts = [group.by_leaf[position] for group in own]
+        for group, count in zip(own, _suppressed(counts), strict=True):
+            groups.append(LeafGroup(attribute, group.group, count, count and count / sum(counts), group.share))
+    return LeafFairness(
+        protected_on_path=[name for name in profile.protected if name in on_path],
+        proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
+        groups=groups,
+    )
+
+
+def _suppressed(counts: list[int]) -> list[int | None]:
+    """Hide each small count, and the next smallest until the leaf's size no longer gives the hidden ones away."""
+    hidden: list[int] = []
+    for at in sorted(range(len(counts)), key=counts.__getitem__):
+        exposed = bool(hidden) and (len(hidden) == 1 or sum(counts[other] for other in hidden) < FEWEST_SHOWN)
+        if counts[at] < FEWEST_SHOWN or exposed:
+            hidden.append(at)
+    return [None if at in hidden else count for at, count in enumerate(counts)]
+
+
+def check_profile(profile: FairnessProfile, model: Model) -> None:
+    """Refuse an imported profile that does not belong to `model`."""
+    for group in profile.groups:
+        fits = len(group.by_leaf) == len(model.segments) and all(0 <= count < 2**53 for count in group.by_leaf)
+        if not fits or group.attribute not in profile.protected:
+            raise InputError(f"The fairness profile of {group.attribute!r} does not fit the tree.")

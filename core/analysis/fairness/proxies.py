@@ -1,0 +1,97 @@
+"""How well each feature, alone, tells who belongs to a group."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.statistics.bins import bin_rows, choose_marks, sample_rows
+from whytree.core.analysis.statistics.intervals import Interval, auc_and_variance, auc_interval
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.models.model import Model
+
+PROXY_STRENGTH = 0.6
+FOLDS = 5
+_LEAST_ROWS = 2 * FOLDS
+_PRIOR_ROWS = 2.0
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """`strength` is the held-out AUC of telling `group` from the other groups: 0.5 is a coin toss, 1 is certainty."""
+
+    feature: str
+    strength: float | None
+    strength_interval: Interval | None
+    group: str | None  # the group that the feature reveals most surely
+    is_proxy: bool  # the whole interval is above PROXY_STRENGTH
+    used: bool  # the tree splits on it, or a linear leaf reads it
+    splits: int
+    importance: float
+
+
+def find_proxies(
+    model: Model,
+    X: Floats,
+    groupings: Sequence[Grouping],
+    *,
+    features: Iterable[int] | None = None,
+    seed: int = 0,
+    progress: Progress = no_progress,
+) -> list[list[Proxy]]:
+    """For each grouping, every feature but the attribute itself, strongest first."""
+    width, importances = len(model.columns), model.importances
+    sample, rng = sample_rows(len(X), seed), np.random.default_rng(seed)
+    folds = rng.permutation(len(X)) % FOLDS
+    cells = [grouping.codes * np.intp(FOLDS) + folds for grouping in groupings]
+    found: list[list[Proxy]] = [[] for _ in groupings]
+    for feature in range(width) if features is None else features:
+        progress(feature / width, "looking for proxies")
+        column, values = model.columns[feature], X[:, feature]
+        marks = choose_marks(column, values[sample], quantiles=32, categories=1000)
+        bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
+        usage = feature in model.used_features, len(model.splits_on(feature)), float(importances[feature])
+        for grouping, cell, proxies in zip(groupings, cells, found, strict=True):
+            if column.name not in grouping.columns:
+                table = np.bincount(cell * n_bins + bins, minlength=len(grouping.labels) * FOLDS * n_bins)
+                strength, interval, group = _surest_group(grouping, table.reshape(-1, FOLDS, n_bins))
+                is_proxy = interval is not None and interval[0] > PROXY_STRENGTH
+                proxies.append(Proxy(column.name, strength, interval, group, is_proxy, *usage))
+    return [sorted(proxies, key=lambda proxy: -(proxy.strength or 0.0)) for proxies in found]
+
+
+def _surest_group(grouping: Grouping, table: Ints) -> tuple[float | None, Interval | None, str | None]:
+    """The group whose interval starts highest, so that a small group's luck is not mistaken for a proxy.
+
+    `table` counts rows by (group, fold, bin). Rows with no group value say nothing about a proxy.
+    """
+    named = np.flatnonzero(~grouping.missing & table.any(axis=(1, 2)))
+    everyone = table[named].sum(axis=0)
+    if len(named) == 2:  # each is the other's rest, so the smaller speaks for both
+        named = named[[np.argmin(table[named].sum(axis=(1, 2)))]]
+    results = [
+        (*result, grouping.labels[group])
+        for group in named
+        if (result := _held_out_auc(table[group], everyone - table[group]))
+    ]
+    return max(results, key=lambda result: result[1][0]) if results else (None, None, None)
+
+
+def _held_out_auc(members: Ints, others: Ints) -> tuple[float, Interval] | None:
+    """Score each fold's rows by the group's share of their bin in the other folds. Both arrays are (fold, bin)."""
+    smaller = int(min(members.sum(), others.sum()))
+    usable = np.flatnonzero(members.any(axis=1) & others.any(axis=1))
+    if smaller < _LEAST_ROWS or len(usable) == 0:
+        return None
+    seen_members = members.sum(axis=0) - members
+    seen = seen_members + others.sum(axis=0) - others
+    prior = members.sum() / (members.sum() + others.sum())
+    scores = (seen_members + _PRIOR_ROWS * prior) / (seen + _PRIOR_ROWS)
+    by_fold = []
+    for fold in usable:
+        rank = np.searchsorted(np.sort(scores[fold]), scores[fold])
+        by_fold.append(auc_and_variance(np.bincount(rank, members[fold]), np.bincount(rank, others[fold])))
+    area, variance = np.mean(by_fold, axis=0).tolist()
+    return area, auc_interval(area, variance / len(usable), smaller)

@@ -1,0 +1,1 @@
+"""How a population, or its decisions, differ from another: drift and comparisons."""

@@ -1,0 +1,132 @@
+"""Whom two models treat differently, on the same rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.statistics.intervals import Interval, wilson
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Label, label_key
+
+MOST_SEGMENTS = 20
+
+
+@dataclass(frozen=True)
+class Change:
+    """What happens to some rows. The figures about favorable decisions need a favorable label in both models, and
+    the means are for regression."""
+
+    count: int
+    changed: int
+    changed_share: float | None = None
+    changed_share_interval: Interval | None = None
+    to_favorable: int | None = None
+    to_unfavorable: int | None = None
+    baseline_favorable_rate: float | None = None
+    candidate_favorable_rate: float | None = None
+    mean_change: float | None = None
+    mean_absolute_change: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupChange(Change):
+    group: str
+
+
+@dataclass(frozen=True)
+class AttributeChanges:
+    name: str
+    groups: list[GroupChange]
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows that share a leaf in each model and whose prediction changes. Predicted numbers are their means."""
+
+    count: int
+    baseline_leaf: int
+    candidate_leaf: int
+    baseline_prediction: Label
+    candidate_prediction: Label
+
+
+class Side:
+    """One model's predictions."""
+
+    def __init__(self, decider: Decider, X: Floats) -> None:
+        self.decider = decider
+        self.leaves = decider.model.apply(X)
+        self.predictions = decider.predict(X)
+        self.favorable = None if decider.favorable is None else self.predictions == decider.favorable
+
+    def label(self, rows: Ints | Bools) -> Label:
+        """The class of some rows of one leaf, or their mean prediction."""
+        chosen = self.predictions[rows]
+        return self.decider.classes[chosen[0]] if self.decider.classes else float(chosen.mean())
+
+
+def check_comparable(baseline: Decider, candidate: Decider) -> None:
+    if baseline.task != candidate.task:
+        message = f"The baseline does {baseline.task} and the candidate {candidate.task}. Compare two of one kind."
+        raise InputError(message, "candidate")
+    if baseline.classes and not set(map(label_key, baseline.classes)) & set(map(label_key, candidate.classes)):
+        raise InputError("The two versions have no label in common. Compare two that share a target.", "candidate")
+    if baseline.favorable is not None and candidate.favorable is not None:
+        before, after = (label_key(model.classes[model.favorable or 0]) for model in (baseline, candidate))
+        if before != after:
+            message = (
+                f"The favorable label is {before!r} in the baseline and {after!r} in the candidate, so a gain in one "
+                "is no gain in the other. Compare two with the same favorable label."
+            )
+            raise InputError(message, "candidate")
+
+
+class Differences:
+    def __init__(self, baseline: Side, candidate: Side) -> None:
+        check_comparable(baseline.decider, candidate.decider)
+        self.baseline, self.candidate = baseline, candidate
+        after = candidate.predictions
+        if baseline.decider.classes:  # the two may number their classes differently
+            positions = {label_key(label): at for at, label in enumerate(baseline.decider.classes)}
+            after = np.array([positions.get(label_key(label), -1) for label in candidate.decider.classes])[after]
+        self.changed: Bools = baseline.predictions != after
+
+    def overall(self) -> Change:
+        return self._change(np.arange(len(self.changed)))
+
+    def by_group(self, groupings: Sequence[Grouping]) -> list[AttributeChanges]:
+        def groups(grouping: Grouping) -> list[GroupChange]:
+            pairs = zip(grouping.labels, grouping.members(), strict=True)
+            return [GroupChange(**vars(self._change(rows)), group=label) for label, rows in pairs]
+
+        return [AttributeChanges(grouping.name, groups(grouping)) for grouping in groupings]
+
+    def segments(self) -> list[Segment]:
+        """The largest, first."""
+        rows, width = np.flatnonzero(self.changed), len(self.candidate.decider.model.values)
+        pairs = self.baseline.leaves[rows].astype(np.int64) * width + self.candidate.leaves[rows]
+        distinct, sizes = np.unique(pairs, return_counts=True)
+        segments = []
+        for pair in distinct[np.argsort(-sizes, kind="stable")[:MOST_SEGMENTS]].tolist():
+            members = rows[pairs == pair]
+            labels = self.baseline.label(members), self.candidate.label(members)
+            segments.append(Segment(len(members), pair // width, pair % width, *labels))
+        return segments
+
+    def _change(self, rows: Ints) -> Change:
+        if len(rows) == 0:
+            return Change(0, 0)
+        changed = int(self.changed[rows].sum())
+        counted = len(rows), changed, changed / len(rows), wilson(changed / len(rows), len(rows))
+        if not self.baseline.decider.classes:
+            moved = self.candidate.predictions[rows] - self.baseline.predictions[rows]
+            return Change(*counted, mean_change=float(moved.mean()), mean_absolute_change=float(np.abs(moved).mean()))
+        if self.baseline.favorable is None or self.candidate.favorable is None:
+            return Change(*counted)
+        before, after = self.baseline.favorable[rows], self.candidate.favorable[rows]
+        crossings = int((after & ~before).sum()), int((before & ~after).sum())
+        return Change(*counted, *crossings, float(before.mean()), float(after.mean()))

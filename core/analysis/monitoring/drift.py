@@ -1,0 +1,201 @@
+"""How far a population has moved from the training rows: the population stability index, by feature and by leaf."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from whytree.core.analysis.statistics.bins import bin_rows, choose_marks, sample_rows
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.model import Model
+from whytree.core.schema.columns import Column
+
+DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evidence"]
+
+MODERATE = 0.1
+MAJOR = 0.25
+MOST_LEAVES_LISTED = 256
+_QUANTILES = 10
+
+
+@dataclass(frozen=True)
+class FeatureBaseline:
+    marks: list[float]  # see `bins.choose_marks`
+    counts: list[int]  # training rows in each bin
+
+
+@dataclass(frozen=True)
+class DriftBaseline:
+    """One entry for each of the model's columns. The leaves' baseline is the model's own `samples`."""
+
+    features: list[FeatureBaseline]
+
+
+@dataclass(frozen=True)
+class BinDrift:
+    label: str
+    expected: float  # its share of the training rows
+    actual: float | None  # its share of the population
+    count: int
+
+
+@dataclass(frozen=True)
+class FeatureDrift:
+    feature: str
+    used: bool
+    psi: float | None
+    chance_psi: float | None  # sampling alone stays under this 95 times in 100
+    level: DriftLevel
+    bins: list[BinDrift]
+
+
+@dataclass(frozen=True)
+class LeafShare:
+    leaf: int
+    expected: float
+    actual: float | None
+    count: int
+
+
+@dataclass(frozen=True)
+class LeafDrift:
+    psi: float | None
+    chance_psi: float | None
+    level: DriftLevel
+    bins: list[LeafShare]  # those that moved most, first
+
+
+@dataclass(frozen=True)
+class Drift:
+    features: list[FeatureDrift]  # highest index first
+    leaves: LeafDrift
+
+
+def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
+    """`X` is the training rows, of which a sample is enough."""
+    sample = sample_rows(len(X))
+    features = []
+    for feature, column in enumerate(model.columns):
+        values = X[sample, feature]
+        marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
+        if column.type != "categorical":
+            marks = np.union1d(marks, _around_common_values(values))
+        features.append(FeatureBaseline(marks.tolist(), _histogram(column, marks, values).tolist()))
+    return DriftBaseline(features)
+
+
+def _around_common_values(values: Floats) -> Floats:
+    """Marks that give each much-repeated value a bin of its own, so that a move to any new value leaves that bin."""
+    distinct, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
+    common = distinct[sizes * _QUANTILES >= sizes.sum()]
+    marks = np.concatenate([np.nextafter(common, -np.inf), common])
+    return marks[(marks >= distinct[0]) & (marks < distinct[-1])] if len(distinct) else marks
+
+
+def check_baseline(baseline: DriftBaseline, model: Model) -> None:
+    """Refuse an imported baseline that does not belong to `model`."""
+    if len(baseline.features) != len(model.columns):
+        raise InputError("The drift baseline needs one entry for each column.")
+    for column, entry in zip(model.columns, baseline.features, strict=True):
+        counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
+        known = column.type != "categorical" or all(0 <= mark < len(column.categories) for mark in entry.marks)
+        if not (counted and known and all(low < high for low, high in pairwise(entry.marks))):
+            raise InputError(f"The drift baseline of {column.name!r} does not fit that column.")
+
+
+def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
+    """Each feature's commonest category in training, or a number near its median, encoded."""
+    row = []
+    for column, entry in zip(model.columns, baseline.features, strict=True):
+        if not entry.marks:
+            row.append(np.nan if column.low is None else column.low)
+        elif column.type == "categorical":
+            row.append(entry.marks[int(np.argmax(entry.counts[: len(entry.marks)]))])
+        else:
+            below = np.cumsum(entry.counts[:-1])
+            row.append([*entry.marks, column.high or 0.0][int(np.searchsorted(below, below[-1] / 2))])
+    return row
+
+
+def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
+    used = set(model.used_features)
+    features = []
+    for feature, (column, entry) in enumerate(zip(model.columns, baseline.features, strict=True)):
+        entry = _with_outer_bins(column, entry)
+        expected, actual = np.array(entry.counts), _histogram(column, np.array(entry.marks), X[:, feature])
+        labels, filled = _bin_labels(column, entry.marks), np.flatnonzero(expected + actual).tolist()
+        bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in filled]
+        features.append(FeatureDrift(column.name, feature in used, *stability_index(expected, actual), bins))
+    return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model, X))
+
+
+def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
+    """With an empty bin below the training range and one above it."""
+    if column.low is None or column.high is None:
+        return entry
+    *present, missing = entry.counts
+    marks = [math.nextafter(column.low, -math.inf), *entry.marks, column.high]
+    return FeatureBaseline(marks, [0, *present, 0, missing])
+
+
+def _leaf_drift(model: Model, X: Floats) -> LeafDrift:
+    expected, actual = model.samples[model.segments], model.count_by_segment(X)
+    moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
+    listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
+    bins = [LeafShare(int(model.segments[at]), *_shares(expected, actual, at)) for at in listed]
+    return LeafDrift(*stability_index(expected, actual), bins)
+
+
+def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float | None, DriftLevel]:
+    """The index of two histograms, the index that sampling alone might give, and what the two say together.
+
+    A bin that is empty on one side counts there as half a row, or as the other side's share if that is less: in
+    a small sample, a rare bin that stays empty is no sign of change.
+    """
+    if not actual.any():
+        return None, None, "insufficient_evidence"
+    filled = expected + actual > 0
+    before, after = expected[filled] / expected.sum(), actual[filled] / actual.sum()
+    before = np.where(before > 0, before, np.minimum(0.5 / expected.sum(), after))
+    after = np.where(after > 0, after, np.minimum(0.5 / actual.sum(), before))
+    psi = float((after - before) @ np.log(after / before))
+    chance = float(special.chdtri(max(filled.sum() - 1, 1), 0.05) * (1 / expected.sum() + 1 / actual.sum()))
+    if chance >= MODERATE and psi <= chance:
+        return psi, chance, "insufficient_evidence"
+    return psi, chance, "stable" if psi < MODERATE else "moderate" if psi < MAJOR else "major"
+
+
+def _histogram(column: Column, marks: Floats, values: Floats) -> Ints:
+    return np.bincount(bin_rows(column, marks, values), minlength=len(marks) + 2)
+
+
+def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None, int]:
+    share = float(actual[at] / actual.sum()) if actual.any() else None
+    return float(expected[at] / expected.sum()), share, int(actual[at])
+
+
+def _bin_labels(column: Column, marks: list[float]) -> list[str]:
+    if column.type == "categorical":
+        return [*(str(column.decode(mark)) for mark in marks), "(other)", "(missing)"]
+    return [*(_span_label(column, *ends) for ends in pairwise([-math.inf, *marks, math.inf])), "(missing)"]
+
+
+def _span_label(column: Column, low: float, high: float) -> str:
+    """The numbers with low < x <= high. A mark a hair under a value is there to leave that value out."""
+
+    def next_if_shorter(mark: float) -> float:
+        return min(mark, math.nextafter(mark, math.inf), key=lambda number: len(repr(number)))
+
+    if math.isfinite(high) and math.nextafter(low, math.inf) == high:
+        return str(column.decode(high))
+    ends = [(low, "over", "from"), (high, "up to", "under")]
+    words = [
+        f"{itself if next_if_shorter(mark) == mark else following} {column.decode(next_if_shorter(mark))}"
+        for mark, itself, following in ends
+        if math.isfinite(mark)
+    ]
+    return ", ".join(words) or "any value"

@@ -1,0 +1,1 @@
+"""Figures and their intervals, which the other analyses share."""

@@ -1,0 +1,42 @@
+"""Coarse bins of one feature, for the figures that compare distributions."""
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.schema.columns import Column
+
+SAMPLE_ROWS = 100_000
+
+
+def sample_rows(n_rows: int, seed: int = 0) -> Ints | slice:
+    """All rows, or of many a random sample that is enough to show a distribution."""
+    if n_rows <= SAMPLE_ROWS:
+        return slice(None)
+    return np.sort(np.random.default_rng(seed).choice(n_rows, SAMPLE_ROWS, replace=False))
+
+
+def choose_marks(column: Column, values: Floats, *, quantiles: int, categories: int) -> Floats:
+    """What defines the bins, ascending: the codes of the commonest categories, or each bin's highest number."""
+    known = values >= 0 if column.type == "categorical" else ~np.isnan(values)
+    distinct, sizes = np.unique(values[known], return_counts=True)
+    if column.type == "categorical":
+        return np.sort(distinct[np.argsort(-sizes, kind="stable")[:categories]])
+    if len(distinct) <= quantiles:
+        return distinct[:-1]
+    at = np.searchsorted(np.cumsum(sizes), sizes.sum() * np.arange(1, quantiles) / quantiles)
+    # A value that fills a bin by itself, as zero often does, gets a bin of its own.
+    heavy = np.flatnonzero(sizes >= sizes.sum() / quantiles)
+    at = np.union1d(at, heavy - 1)
+    return distinct[at[(at >= 0) & (at < len(distinct) - 1)]]
+
+
+def bin_rows(column: Column, marks: Floats, values: Floats) -> Ints:
+    """Each row's bin: one for each mark, then one for the other categories or higher numbers, then one for missing."""
+    if column.type == "categorical":
+        table = np.full(len(column.categories) + 1, len(marks))  # an unseen category, -1, reads the last entry
+        table[marks.astype(np.intp)] = np.arange(len(marks))
+        bins = table[np.nan_to_num(values).astype(np.intp)]
+    else:
+        bins = np.searchsorted(marks, values)
+    bins[np.isnan(values)] = len(marks) + 1
+    return bins

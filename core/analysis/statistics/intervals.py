@@ -1,0 +1,149 @@
+"""Estimates with their 95% intervals. A figure that the counts cannot support is None."""
+
+import math
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import special
+
+from whytree.core.kit.arrays import Floats
+
+Interval: TypeAlias = tuple[float, float]
+
+Z = 1.96
+
+
+class Estimate(NamedTuple):
+    value: float | None = None
+    interval: Interval | None = None
+
+
+class Count(NamedTuple):
+    """`hits` of `rows`."""
+
+    hits: int
+    rows: int
+
+    @property
+    def rate(self) -> float:
+        return self.hits / self.rows
+
+
+class Sample(NamedTuple):
+    """Enough of some numbers to estimate their mean."""
+
+    rows: int
+    mean: float
+    variance: float
+
+    @classmethod
+    def of(cls, values: Floats) -> "Sample":
+        rows = len(values)
+        return cls(rows, float(values.mean()) if rows else 0.0, float(values.var(ddof=1)) if rows > 1 else 0.0)
+
+
+def wilson(rate: float, rows: float, z: float = Z) -> Interval:
+    spread = z * z / rows
+    reach = z * math.sqrt(rate * (1 - rate) / rows + spread / (4 * rows))
+    low, high = ((rate + spread / 2 + sign * reach) / (1 + spread) for sign in (-1, 1))
+    return (0.0 if rate == 0 else low, 1.0 if rate == 1 else high)
+
+
+def proportion(count: Count) -> Estimate:
+    return Estimate(count.rate, wilson(count.rate, count.rows)) if count.rows else Estimate()
+
+
+def difference(group: Count, reference: Count, z: float = Z) -> Estimate:
+    """The difference of two rates, with Newcombe's interval, which combines their Wilson intervals."""
+    if not (group.rows and reference.rows):
+        return Estimate()
+    p, q = group.rate, reference.rate
+    (p_low, p_high), (q_low, q_high) = wilson(p, group.rows, z), wilson(q, reference.rows, z)
+    return Estimate(p - q, (p - q - math.hypot(p - p_low, q_high - q), p - q + math.hypot(p_high - p, q - q_low)))
+
+
+def ratio(group: Count, reference: Count) -> Estimate:
+    """The ratio of two rates, with Katz's log interval.
+
+    That interval is undefined at a rate of 0, and at a rate of 1 it would take a single approved applicant for
+    certainty. So when any cell of the table is empty, the two Wilson intervals are combined instead (MOVER).
+    """
+    if not (group.rows and reference.hits):
+        return Estimate()
+    p, q = group.rate, reference.rate
+    if 0 < p < 1 and q < 1:
+        factor = math.exp(Z * math.sqrt((1 - p) / group.hits + (1 - q) / reference.hits))
+        return Estimate(p / q, (p / q / factor, p / q * factor))
+    (p_low, p_high), (q_low, q_high) = wilson(p, group.rows), wilson(q, reference.rows)
+    p_below, p_above = p_low * (2 * p - p_low), p_high * (2 * p - p_high)
+    q_below, q_above = q_low * (2 * q - q_low), q_high * (2 * q - q_high)
+    low = p_below / (p * q + math.sqrt(max((p * q) ** 2 - p_below * q_above, 0.0))) if p else 0.0
+    high = (p * q + math.sqrt(max((p * q) ** 2 - p_above * q_below, 0.0))) / q_below
+    return Estimate(p / q, (low, high))
+
+
+def larger_difference(first: tuple[Count, Count], second: tuple[Count, Count]) -> Estimate:
+    """The larger in size of two differences of rates.
+
+    Either difference could push the lower bound too high, so for that bound each is taken at 97.5%.
+    """
+    sizes = []
+    for pair in (first, second):
+        (value, plain), (_, wide) = difference(*pair), difference(*pair, z=float(special.ndtri(1 - 0.025 / 2)))
+        if value is None or plain is None or wide is None:
+            return Estimate()
+        sizes.append((abs(value), max(wide[0], -wide[1], 0.0), max(plain[1], -plain[0])))
+    size, low, high = map(max, *sizes)
+    return Estimate(size, (low, high))
+
+
+def mean_difference(group: Sample, reference: Sample, unit: float = 1.0) -> Estimate:
+    """The difference of two means in multiples of `unit`, with Welch's interval."""
+    if not (group.rows and reference.rows and unit > 0):
+        return Estimate()
+    gap = (group.mean - reference.mean) / unit
+    if min(group.rows, reference.rows) < 2:
+        return Estimate(gap)
+    a, b = group.variance / group.rows, reference.variance / reference.rows
+    if a + b == 0:
+        return Estimate(gap, (gap, gap))
+    freedom = 1 / ((a / (a + b)) ** 2 / (group.rows - 1) + (b / (a + b)) ** 2 / (reference.rows - 1))
+    reach = float(special.stdtrit(freedom, 0.975)) * math.sqrt(a + b) / unit
+    return Estimate(gap, (gap - reach, gap + reach))
+
+
+def auc_and_variance(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:
+    """The AUC and DeLong's variance, from the rows of each class at each distinct score, lowest score first."""
+    n_positive, n_negative = positives.sum(), negatives.sum()
+    beaten = (np.cumsum(negatives) - negatives / 2) / n_negative
+    beating = 1 - (np.cumsum(positives) - positives / 2) / n_positive
+    area = min(float(positives @ beaten / n_positive), 1.0)
+    variance = positives @ (beaten - area) ** 2 / (n_positive * max(n_positive - 1, 1))
+    variance += negatives @ (beating - area) ** 2 / (n_negative * max(n_negative - 1, 1))
+    return area, float(variance)
+
+
+def auc_interval(area: float, variance: float, smaller_class: int) -> Interval:
+    """Wilson's interval for as many rows as give that variance, which keeps it between 0 and 1.
+
+    Perfect separation has no sample variance, so there the smaller class stands in, as the worst case.
+    """
+    informative = variance > 1e-18 and 0 < area < 1 and smaller_class > 1
+    return wilson(area, area * (1 - area) / variance if informative else smaller_class)
+
+
+def fisher(group: Count, reference: Count) -> float | None:
+    """The two-sided p-value of Fisher's exact test."""
+    from scipy.stats import fisher_exact  # slow to import, and a server that only decides never needs it
+
+    if not (group.rows and reference.rows):
+        return None
+    return float(fisher_exact([[count.hits, count.rows - count.hits] for count in (group, reference)]).pvalue)
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """P-values adjusted by Holm's method for being tested together."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1.0).tolist()

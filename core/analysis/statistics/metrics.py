@@ -1,0 +1,211 @@
+"""How good a model's predictions are. A figure that the rows leave undefined is None.
+
+Classes are scored from two (groups, classes) tables, where a group is the rows of one segment: `mass`, the weight of
+each true class, and `value`, the probabilities that the group is given. So scoring costs segments, not rows.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.policy.policy import Decider
+
+_SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
+_MOST_ROC_POINTS = 200
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class RocPoint:
+    """The rates when probabilities of at least `cutoff` are called positive. The first point calls none."""
+
+    cutoff: float | None
+    false_positive_rate: float
+    true_positive_rate: float
+
+
+@dataclass(frozen=True)
+class CalibrationBin:
+    """The rows of one tenth of the probability scale: their mean probability, and the share that were positive."""
+
+    predicted: float
+    observed: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """Positive means the favorable class, or the second of two if none is favorable.
+
+    `confusion_matrix[true][predicted]` counts rows, in the order of the model's classes. Other figures are weighted.
+    """
+
+    rows: int
+    accuracy: float | None = None
+    auc: float | None = None
+    ks: float | None = None
+    log_loss: float | None = None
+    brier: float | None = None
+    confusion_matrix: list[list[int]] | None = None
+    favorable_rate: float | None = None
+    roc: list[RocPoint] | None = None
+    calibration: list[CalibrationBin] | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+
+
+def evaluate(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
+    """`y` holds positions in the model's classes, or numbers. A row of weight 0 counts as absent."""
+    if weight is not None and not weight.all():
+        X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
+    if len(y) == 0:
+        return Metrics(rows=0)
+    if decider.classes:
+        return _class_metrics(decider, decider.model.apply(X), y, weight)
+    predicted = decider.predict(X)
+    return Metrics(len(y), rmse=rmse(y, predicted, weight), mae=mae(y, predicted, weight), r2=r2(y, predicted, weight))
+
+
+def _class_metrics(decider: Decider, segments: Ints, y: Ints, weight: Floats | None) -> Metrics:
+    n_classes = len(decider.classes)
+    counts = class_table(segments, y, None, len(decider.decisions), n_classes)
+    reached = counts.any(axis=1)
+    mass = class_table(segments, y, weight, len(decider.decisions), n_classes)[reached]
+    counts, value, decision = counts[reached], decider.model.values[reached], decider.decisions[reached]
+    confusion = np.zeros((n_classes, n_classes), np.int64)
+    np.add.at(confusion.T, decision, counts.astype(np.int64))
+    positive = 1 if decider.favorable is None else decider.favorable
+    return Metrics(
+        rows=len(y),
+        accuracy=accuracy(mass, value, decision),
+        auc=table_auc(mass, value),
+        ks=ks(mass, value),
+        log_loss=log_loss(mass, value),
+        brier=brier(mass, value),
+        confusion_matrix=confusion.tolist(),
+        favorable_rate=None if decider.favorable is None else float(mass[decision == positive].sum() / mass.sum()),
+        roc=_roc(mass, value, positive) if n_classes == 2 else None,
+        calibration=_calibration(mass, value, counts, positive) if n_classes == 2 else None,
+    )
+
+
+def class_table(groups: Ints, y: Ints, weight: Floats | None, n_groups: int, n_classes: int) -> Floats:
+    """The weight of each class in each group."""
+    if weight is not None:
+        weight = weight / (weight.max(initial=0.0) or 1.0)  # only ratios matter, and sums must not overflow
+    cells = np.bincount(groups.astype(np.int64) * n_classes + y, weight, n_groups * n_classes)
+    return cells.reshape(n_groups, n_classes).astype(np.float64)
+
+
+def accuracy(mass: Floats, value: Floats, decision: Ints | None = None) -> float:
+    decision = value.argmax(axis=1) if decision is None else decision
+    return min(1.0, float(mass[np.arange(len(mass)), decision].sum() / mass.sum()))
+
+
+def balanced_accuracy(mass: Floats, value: Floats) -> float:
+    """The mean recall of the classes that occur."""
+    right = (mass * (value.argmax(axis=1)[:, None] == np.arange(mass.shape[1]))).sum(axis=0)
+    totals = mass.sum(axis=0)
+    return float(np.mean(right[totals > 0] / totals[totals > 0]))
+
+
+def log_loss(mass: Floats, value: Floats) -> float:
+    """In nats. A probability of 0 counts as 2.2e-16, so that the figure is finite."""
+    return abs(float((mass * np.log(np.maximum(value, _SMALLEST_PROBABILITY))).sum() / mass.sum()))
+
+
+def brier(mass: Floats, value: Floats) -> float:
+    """The squared error of the probabilities: summed over classes, or of one class if there are two."""
+    errors = (value**2).sum(axis=1, keepdims=True) - 2 * value + 1
+    return max(0.0, float((mass * errors).sum() / mass.sum())) / (2 if mass.shape[1] == 2 else 1)
+
+
+def _curve(score: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats, Floats] | None:
+    """Each distinct score from the highest down, and the false and true positive rates, which start at 0."""
+    if not (positives.any() and negatives.any()):
+        return None
+    cutoffs, tied = np.unique(-score, return_inverse=True)
+    false, true = (np.concatenate([[0.0], np.cumsum(np.bincount(tied, side))]) for side in (negatives, positives))
+    return -cutoffs, false / false[-1], true / true[-1]
+
+
+def _class_curve(mass: Floats, value: Floats, positive: int) -> tuple[Floats, Floats, Floats] | None:
+    return _curve(value[:, positive], mass[:, positive], mass.sum(axis=1) - mass[:, positive])
+
+
+def auc(positive: Bools, score: Floats, weight: Floats | None = None) -> float | None:
+    """The chance that a positive row outscores a negative one, ties counting half. One entry a row."""
+    weight = np.ones(len(score)) if weight is None else weight
+    curve = _curve(score, np.where(positive, weight, 0.0), np.where(positive, 0.0, weight))
+    return None if curve is None else float(np.trapezoid(curve[2], curve[1]))
+
+
+def table_auc(mass: Floats, value: Floats) -> float | None:
+    """With more than two classes, the mean AUC of each class that occurs against the rest."""
+    positives = [1] if mass.shape[1] == 2 else np.flatnonzero(mass.any(axis=0)).tolist()
+    curves = (_class_curve(mass, value, positive) for positive in positives)
+    areas = [np.trapezoid(curve[2], curve[1]) for curve in curves if curve is not None]
+    return float(np.mean(areas)) if areas else None
+
+
+def ks(mass: Floats, value: Floats) -> float | None:
+    """The widest gap between the two classes' distributions of scores."""
+    curve = _class_curve(mass, value, 1) if mass.shape[1] == 2 else None
+    return None if curve is None else float(np.abs(curve[2] - curve[1]).max())
+
+
+def _roc(mass: Floats, value: Floats, positive: int) -> list[RocPoint] | None:
+    curve = _class_curve(mass, value, positive)
+    if curve is None:
+        return None
+    scores, false, true = curve
+    cutoffs = [None, *scores.tolist()]
+    shown = np.arange(len(false))
+    if len(shown) > _MOST_ROC_POINTS:  # evenly along the curve
+        shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, _MOST_ROC_POINTS)))
+    return [RocPoint(cutoffs[point], float(false[point]), float(true[point])) for point in shown]
+
+
+def _calibration(mass: Floats, value: Floats, counts: Floats, positive: int) -> list[CalibrationBin]:
+    score, weight = value[:, positive], mass.sum(axis=1)
+    bins = np.minimum((score * _CALIBRATION_BINS).astype(np.int64), _CALIBRATION_BINS - 1)
+    sums = (
+        np.bincount(bins, each).tolist() for each in (weight, weight * score, mass[:, positive], counts.sum(axis=1))
+    )
+    return [
+        CalibrationBin(predicted / total, observed / total, int(rows))
+        for total, predicted, observed, rows in zip(*sums, strict=True)
+        if total > 0
+    ]
+
+
+def _mean_error(y: Floats, predicted: Floats | float, weight: Floats | None, power: int) -> float | None:
+    """The `power` mean of the absolute errors, scaled so that neither huge nor tiny targets are lost."""
+    halves = np.abs(y / 2 - predicted / 2)
+    scale = float(halves.max()) or 1.0
+    mean = float(np.average((halves / scale) ** power, weights=None if weight is None else weight / weight.max()))
+    error = mean ** (1 / power) * scale * 2
+    return error if math.isfinite(error) else None
+
+
+def rmse(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
+    return _mean_error(y, predicted, weight, 2)
+
+
+def mae(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
+    return _mean_error(y, predicted, weight, 1)
+
+
+def r2(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
+    """None if the target is constant."""
+    if y.min() == y.max():
+        return None
+    shares = np.full(len(y), 1.0) if weight is None else weight / weight.max()
+    spread, error = _mean_error(y, float(y @ (shares / shares.sum())), weight, 2), rmse(y, predicted, weight)
+    if not spread or error is None:
+        return None
+    explained = 1 - (error / spread) * (error / spread)
+    return explained if math.isfinite(explained) else None

@@ -1,0 +1,1 @@
+"""The public Python estimators, and how they read arrays and data frames."""

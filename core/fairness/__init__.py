@@ -1,1 +1,0 @@
-"""Group figures, proxies, drift and less discriminatory trees."""

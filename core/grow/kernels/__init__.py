@@ -1,1 +1,0 @@
-"""The compiled part of the learner. Nothing here allocates: `whytree.core.grow` owns every array."""

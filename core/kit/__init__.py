@@ -1,0 +1,1 @@
+"""Plumbing with no knowledge of trees: array types, errors and progress, compiling, and threads."""

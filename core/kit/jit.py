@@ -1,0 +1,99 @@
+"""How kernels are compiled and cached.
+
+Numba has no public way to choose a cache's key or to survive a damaged one, so this module subclasses its cache, and
+pyproject.toml bounds Numba's version.
+"""
+
+import hashlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLocator
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DECORATED = re.compile(rb"(kit\.jit|kernels\.compiler) import")
+
+
+@cache
+def _cache_root() -> Path | None:
+    """The folder for compiled code, or None if it cannot be written, and every process compiles for itself.
+
+    The shared temporary folder is no fallback: whoever can write to the cache can run code as its readers.
+    """
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    root = Path(os.environ.get("WHYTREE_CACHE_DIR") or Path(home, "whytree")).absolute()
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError:
+        return None
+    return root
+
+
+@cache
+def _digest(folder: Path) -> str:
+    """A hash of the files in `folder` that define kernels."""
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(source for source in sources if _DECORATED.search(source))).hexdigest()[:16]
+
+
+class SourceLocator(_CacheLocator):
+    """Tells Numba where a kernel is cached: under the hash of its folder's source, wherever that is installed.
+
+    By itself Numba notices a change only in a kernel's own file, though it bakes in the kernels that it calls. So a
+    kernel calls only kernels of its own folder.
+    """
+
+    def __init__(self, function: Any, path: str) -> None:
+        self._py_file, self._line = path, function.__code__.co_firstlineno
+        self._digest = _digest(Path(path).resolve().parent)
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "SourceLocator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        return f"{_cache_root()}/{sys.implementation.cache_tag}-numba-{numba.__version__}-{self._digest}"
+
+    def get_source_stamp(self) -> str:
+        return self._digest
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _KernelCache(FunctionCache):
+    _impl_class = type("SourceCacheImpl", (CompileResultCacheImpl,), {"_locator_classes": [SourceLocator]})
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """None, which has the kernel compiled again, if its files are damaged. Unpickling can raise anything."""
+        try:
+            return super().load_overload(signature, context)
+        except Exception:
+            self.flush()
+            return None
+
+
+def compile_kernel(function: Function, **options: Any) -> Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if _cache_root() is not None:
+        compiled._cache = _KernelCache(function)
+    return cast(Function, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, without the GIL and without fast-math."""
+    return compile_kernel(function)
+
+
+def inline_kernel(function: Function) -> Function:
+    """A kernel that is pasted into its callers, for the bodies of hot loops."""
+    return compile_kernel(function, inline="always")

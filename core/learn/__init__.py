@@ -1,0 +1,1 @@
+"""What makes a model from rows. docs/learner.md describes the learners."""

@@ -1,0 +1,100 @@
+"""The splits that distillation may choose from, and rows as one byte a feature.
+
+The search grows thousands of trial trees, so it tries a few hundred thresholds a feature and not all. They are
+round numbers where the data allows, and the finished tree holds and compares those very numbers.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.learn.binned.sketch import MISSING_BIN, Binned
+from whytree.core.learn.exact.midpoints import thresholds_between
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.schema.columns import Column
+
+_QUANTILES = 126
+_COMMON_SHARE = 1 / 63  # so that the quantiles and both sides of each common value fit in a byte
+_MOST_CATEGORIES = 100
+_LEAST_CATEGORY_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """One feature's bins. A number above k of the `edges` is in bin 1 + k, and a category in `of_category[code]`."""
+
+    edges: Floats | None = None
+    of_category: Ints | None = None
+
+    @property
+    def size(self) -> int:
+        if self.edges is not None:
+            return 2 + len(self.edges)
+        assert self.of_category is not None
+        return 1 + int(self.of_category.max(initial=1))
+
+    def encode(self, values: Floats) -> Ints:
+        missing = np.isnan(values)
+        if self.edges is not None:
+            return np.where(missing, MISSING_BIN, 1 + np.searchsorted(self.edges, values))
+        assert self.of_category is not None
+        return np.where(missing, MISSING_BIN, self.of_category[np.where(missing, 0, values).astype(np.intp)])
+
+
+def bin_rows(data: TrainingData) -> tuple[Binned, list[Bins]]:
+    codes, all_bins = np.empty(data.X.shape, np.uint8), []
+    for feature, column in enumerate(data.columns):
+        values = np.ascontiguousarray(data.X[:, feature])
+        all_bins.append(_bins_for(column, values[~np.isnan(values)]))
+        codes[:, feature] = all_bins[-1].encode(values)
+    signs = np.array(data.monotonic or [0] * len(all_bins), np.int64)
+    return Binned(
+        codes,
+        np.array([bins.size for bins in all_bins], np.int64),
+        np.array([bins.edges is not None for bins in all_bins]),
+        -signs if data.favorable == 0 else signs,  # two classes are scored by the second
+    ), all_bins
+
+
+def _bins_for(column: Column, present: Floats) -> Bins:
+    if column.type != "categorical":
+        return Bins(edges=_edges(column, present))
+    # Rare categories share bin 1: alone, each would let a split fit its few labels.
+    counts = np.bincount(present.astype(np.intp), minlength=max(len(column.categories), 1))
+    common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
+    common = common[counts[common] >= _LEAST_CATEGORY_ROWS]
+    of_category = np.ones(len(counts), np.uint8)
+    of_category[common] = 2 + np.arange(len(common))
+    return Bins(of_category=of_category)
+
+
+def _edges(column: Column, present: Floats) -> Floats:
+    values, counts = np.unique(present, return_counts=True)
+    middles = thresholds_between(values[:-1], values[1:], 0, (column,))
+    if len(values) <= _QUANTILES:
+        return middles
+    common = counts > _COMMON_SHARE * len(present)
+    ranks = np.cumsum(np.where(common, 0, counts))
+    # Closer together in the tails, where risk changes fastest.
+    shares = (1 - np.cos(np.linspace(0, np.pi, _QUANTILES + 1))) / 2
+    marks = np.unique(values[np.searchsorted(ranks, shares * ranks[-1])])
+    if column.type == "date":
+        rounded = thresholds_between(marks[:-1], marks[1:], 0, (column,))
+    else:
+        rounded = np.array([_roundest(low, high) for low, high in pairwise(marks.tolist())])
+    return np.unique(np.concatenate([rounded, middles[common[:-1] | common[1:]]]))
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number from `low` up to, but not including, `high` that takes the fewest digits."""
+    if low <= 0 < high:
+        return 0.0
+    middle = low / 2 + high / 2
+    for digits in range(17):
+        rounded = float(f"{middle:.{digits}e}")
+        if low <= rounded < high and math.isfinite(rounded):
+            return rounded
+    return low

@@ -1,0 +1,147 @@
+"""The student: the sketch of a given size that best fits the soft labels, found by looking ahead.
+
+Greedy growth takes the split that gains most at once, and then pays for a rare but decisive condition again in
+every branch. Here each candidate split is judged by the whole greedy subtree that would follow it, less a price for
+every leaf.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import Progress
+from whytree.core.learn.binned.sketch import (
+    BINS,
+    WEIGHT,
+    Binned,
+    Limits,
+    Sketch,
+    first,
+    fits,
+    grow_sketch,
+    survey,
+    worth,
+)
+
+MAX_DEPTH = 12
+_FEATURES_TRIED = 10
+_SPLITS_LIFTED = 4
+_PRICE_DISCOUNT = 0.8  # looking ahead needs fewer leaves at one price, and should end a little above the limit
+
+
+class _Lookahead(NamedTuple):
+    """A split, with the rows and the greedy subtree of each side."""
+
+    worth: float
+    feature: int
+    side: Ints
+    rows: tuple[Ints, Ints]
+    subtrees: list[Sketch]
+
+
+def study(binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, progress: Progress) -> Sketch:
+    """A sketch of about `max_leaves` leaves, and usually a few more. `best_cuts` trims it."""
+    rows, features, total = first(len(stats)), first(len(binned.n_bins)), stats.sum(axis=0)
+    to_gain = fits(stats, curve).sum() - fits(total[None], curve)[0]
+    least_gain = max(0.005 * to_gain / max_leaves, 1e-10 * total[WEIGHT])
+    limits = Limits(MAX_DEPTH, float(min_count), float(least_gain), ridge=0.0, category_prior=1e-9, curve=curve)
+    gains = np.sort(_gains(grow_sketch(binned, stats, rows, features, limits), curve)[1])[::-1]
+    price = float(_PRICE_DISCOUNT * gains[max_leaves] if len(gains) > max_leaves else least_gain)
+    search = _Search(binned, stats, features, limits._replace(min_gain=price), price)
+
+    nodes: list[tuple[int, int, Ints, Floats]] = []
+    queue = [(rows, 0)]
+    for node, (rows, depth) in enumerate(queue):  # the queue grows as it is read
+        progress(depth / MAX_DEPTH, "looking ahead")
+        sums, plan = search.best_plan(rows, depth)
+        if plan is None:
+            nodes.append((0, node, np.zeros(BINS, np.uint8), sums))
+        else:
+            nodes.append((plan.feature, len(queue), plan.side, sums))
+            queue += [(part, depth + 1) for part in plan.rows]
+    feature, child, side, sums = map(np.array, zip(*nodes, strict=True))
+    return Sketch(feature.astype(np.uint32), child.astype(np.uint32), side, sums)
+
+
+@dataclass(frozen=True, eq=False)
+class _Search:
+    binned: Binned
+    stats: Floats
+    features: Ints
+    limits: Limits
+    price: float
+
+    def best_plan(self, rows: Ints, depth: int) -> tuple[Floats, _Lookahead | None]:
+        """The sums of `rows`, and the best plan for them unless a leaf is better."""
+        histogram, gains, sides = survey(self.binned, self.stats, rows, self.features, self.limits)
+        sums = histogram[0].sum(axis=0)
+        if depth == MAX_DEPTH:
+            return sums, None
+        ranked = np.argsort(-gains, kind="stable")[:_FEATURES_TRIED].tolist()
+        # The first is always tried: where two features matter only together, neither gains alone.
+        own = [(at, sides[at]) for at in ranked if gains[at] > (-np.inf if at == ranked[0] else self.price / 4)]
+        if not own:
+            return sums, None
+        best = max((self._plan(rows, depth, *split) for split in own), key=lambda plan: plan.worth)
+        for feature, side in self._worth_lifting(best, histogram, own):
+            best = max(best, self._plan(rows, depth, feature, side), key=lambda plan: plan.worth)
+        return sums, best if best.worth > fits(sums[None], self.limits.curve)[0] - self.price else None
+
+    def _plan(self, rows: Ints, depth: int, feature: int, side: Ints) -> _Lookahead:
+        right = side.take(self.binned.codes[rows, feature]).view(np.bool_)
+        parts, limits = (rows[~right], rows[right]), self.limits._replace(max_depth=MAX_DEPTH - depth - 1)
+        subtrees = [grow_sketch(self.binned, self.stats, part, self.features, limits) for part in parts]
+        return _Lookahead(
+            sum(worth(each, limits.curve, self.price) for each in subtrees), feature, side, parts, subtrees
+        )
+
+    def _worth_lifting(
+        self, plan: _Lookahead, histogram: Floats, tried: list[tuple[int, Ints]]
+    ) -> list[tuple[int, Ints]]:
+        """The splits that gain most further down in `plan`. Made once at the top, one may replace several."""
+
+        def effect(feature: int, side: Ints) -> tuple[int, bytes]:
+            return feature, side[np.flatnonzero(histogram[feature, :, WEIGHT])].tobytes()
+
+        gained: dict[tuple[int, bytes], float] = defaultdict(float)
+        sides = {}
+        for subtree in plan.subtrees:
+            for node, gain in zip(*_gains(subtree, self.limits.curve), strict=True):
+                key = effect(int(subtree.feature[node]), subtree.side[node])
+                gained[key] += gain
+                sides[key] = subtree.side[node]
+        for split in tried:
+            gained.pop(effect(*split), None)
+        # Each kept its sides' counts on some of these rows, and so keeps them on all.
+        return [(key[0], sides[key]) for key in sorted(gained, key=gained.__getitem__, reverse=True)[:_SPLITS_LIFTED]]
+
+
+def _gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
+    """The splits and their gains."""
+    fit, splits = fits(sketch.sums, curve), np.flatnonzero(sketch.child != first(len(sketch.child)))
+    return splits, fit[sketch.child[splits]] + fit[sketch.child[splits] + 1] - fit[splits]
+
+
+def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Bools]:
+    """For each size, the nodes to make leaves for the best fit with that many leaves, or all that there are."""
+    fit, children = fits(sketch.sums, curve), sketch.child.tolist()
+    best = [fit[node : node + 1] for node in range(len(fit))]  # by the number of splits spent under the node
+    spent_left: dict[int, Ints] = {}
+    for node in reversed(_gains(sketch, curve)[0].tolist()):
+        left, right = best[children[node]], best[children[node] + 1]
+        options = np.full((len(left), len(left) + len(right)), -np.inf)
+        options[0, 0] = fit[node]
+        for spent, value in enumerate(left):
+            options[spent, spent + 1 : spent + 1 + len(right)] = value + right
+        best[node], spent_left[node] = options.max(axis=0), options.argmax(axis=0)
+    cuts = [np.ones(len(fit), np.bool_) for _ in sizes]
+    for cut, size in zip(cuts, sizes, strict=True):
+        budgets = [(0, min(size, len(best[0])) - 1)]
+        for node, splits in budgets:
+            if splits:
+                cut[node], to_left = False, int(spent_left[node][splits])
+                budgets += [(children[node], to_left), (children[node] + 1, splits - 1 - to_left)]
+    return cuts

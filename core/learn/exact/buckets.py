@@ -1,0 +1,84 @@
+"""Sorting every column into buckets, once for any number of fits."""
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats, flat_matrix
+from whytree.core.kit.feedback import InputError
+from whytree.core.kit.threads import blocks, for_each
+from whytree.core.learn.exact.job import MAX_ROWS
+from whytree.core.learn.exact.kernels.bucketing import GUIDE, MAX_EDGES, assign_buckets, choose_edges, make_guides
+from whytree.core.learn.exact.kernels.layout import COLUMN, MAX_BUCKETS, Buckets
+from whytree.core.schema.columns import UNSEEN, Column
+
+_SORT_WHOLE = 1 << 16  # rows; the edges of a longer column come from a sample
+_SAMPLE = 1 << 14
+_CELLS_A_TASK = 1 << 19
+_ROWS_A_TASK = 256  # at least
+
+
+def without_buckets(X: Floats) -> Buckets:
+    """The matrix alone, which is all that working out a node's figures needs."""
+    n_columns = X.shape[1]
+    return Buckets(
+        *flat_matrix(X),
+        columns=np.zeros(n_columns, COLUMN),
+        codes=np.empty((0, n_columns), np.uint8),
+        codes_by_column=np.empty((n_columns, 0), np.uint8),
+        edges=np.full((n_columns, MAX_BUCKETS), np.inf),
+        mixed=np.zeros((n_columns, MAX_BUCKETS), np.bool_),
+    )
+
+
+def make_buckets(X: Floats, columns: tuple[Column, ...], threads: int) -> Buckets:
+    codes, by_column = np.empty(X.shape, np.uint8), np.empty(X.shape[::-1], np.uint8)
+    buckets = without_buckets(X)._replace(codes=codes, codes_by_column=by_column)
+    sizes = _choose_edges(X, columns, buckets.edges, threads) + 2
+    buckets.columns["n_buckets"] = sizes
+    buckets.columns["first_cell"] = np.cumsum(sizes) - sizes
+    buckets.columns["categorical"] = [column.type == "categorical" for column in columns]
+    guides = np.empty(len(columns), GUIDE)
+    make_guides(buckets, guides)
+
+    def assign(rows: slice) -> np.ndarray:
+        own = buckets._replace(mixed=np.zeros_like(buckets.mixed))
+        assign_buckets(own, guides, rows.start, rows.stop)
+        return own.mixed
+
+    marks: list[np.ndarray] = []
+    rows_a_task = max(len(X) // (4 * threads) + 1, _CELLS_A_TASK // max(len(columns), 1), _ROWS_A_TASK)
+    for_each(lambda rows: marks.append(assign(rows)), blocks(len(X), rows_a_task), threads)
+    np.any(marks, axis=0, out=buckets.mixed)
+    buckets.columns["mixed"] = buckets.mixed.any(axis=1)
+    return buckets
+
+
+def _choose_edges(X: Floats, columns: tuple[Column, ...], edges: Floats, threads: int) -> np.ndarray:
+    """Fills `edges`, and returns how many each column has."""
+    complete = len(X) <= _SORT_WHOLE
+    sample = X if complete else X[np.sort(np.random.default_rng(0).integers(len(X), size=_SAMPLE))]
+    n_edges = np.zeros(len(columns), np.int64)
+
+    def choose(some: slice) -> None:
+        ordered = np.array(sample[:, some].T, np.float64, order="C")
+        ordered.sort()
+        choose_edges(ordered, complete, edges[some], n_edges[some])
+
+    for_each(choose, blocks(len(columns), max(8, _CELLS_A_TASK // len(sample))), threads)
+    for feature, column in enumerate(columns):
+        if column.type == "categorical" and len(column.categories) < MAX_EDGES:  # a sample may miss a rare one
+            n_edges[feature] = len(column.categories) + 1
+            edges[feature] = np.inf
+            edges[feature, : n_edges[feature]] = np.arange(UNSEEN, len(column.categories))
+    return n_edges
+
+
+def most_groups(X: Floats, buckets: Buckets) -> int:
+    """Room for every code of any category, with the unseen and the missing, and at least 2."""
+    categorical = buckets.columns["categorical"]
+    most = int(buckets.columns["n_buckets"][categorical].max(initial=2))
+    for feature in np.flatnonzero(categorical & buckets.columns["mixed"]):
+        codes = X[~np.isnan(X[:, feature]), feature]
+        if codes.min() < UNSEEN or codes.max() > MAX_ROWS or (codes != np.floor(codes)).any():
+            raise InputError(f"Column {feature} is categorical, but holds a value that is no category's position.")
+        most = max(most, int(codes.max()) + 3)
+    return most

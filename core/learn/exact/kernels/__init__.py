@@ -1,0 +1,1 @@
+"""The compiled part of the learner. Nothing here allocates: `whytree.core.learn.exact` owns every array."""

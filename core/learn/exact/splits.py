@@ -1,0 +1,180 @@
+"""The splits that competed at a node, worked out again from the training rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from whytree.core.analysis.explain.phrases import operand_of
+from whytree.core.kit.feedback import InputError, no_progress
+from whytree.core.learn.exact.job import make_job, plan_fit
+from whytree.core.learn.exact.kernels.growth import gains_along
+from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, TIE, Job
+from whytree.core.learn.exact.memory import n_rows_of, new_family
+from whytree.core.learn.exact.midpoints import thresholds_between
+from whytree.core.learn.exact.monotonic import bounded_values, signs_of
+from whytree.core.learn.exact.presorted import presort
+from whytree.core.learn.exact.schedule import Grower
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.params import Params
+from whytree.core.models.model import Model
+from whytree.core.models.routing import CATEGORY, THRESHOLD, UNSEEN_BRANCH
+from whytree.core.models.tree import Tree
+from whytree.core.models.tree_model import TreeModel
+from whytree.core.schema.columns import Column
+
+
+@dataclass(frozen=True)
+class FeatureSplit:
+    """One way to split a node. With neither `threshold` nor `groups`, it parts values from missing ones."""
+
+    feature: str
+    gain: float  # the node's impurity less its children's weighted impurity
+    threshold: int | float | str | None = None  # a date's is in days, and ISO text once `quoted`
+    groups: list[list[str]] | None = None  # each branch's categories
+    missing_branch: int | None = None  # None if no row at the node lacks the feature
+    samples: list[int] | None = None  # by branch
+
+
+@dataclass(frozen=True)
+class _Node:
+    """A node's own rows, as the root of a tree of one split."""
+
+    data: TrainingData
+    job: Job
+    n_groups: int
+    weight_unit: float
+    bounds: tuple[float, float]
+
+
+def node_splits(data: TrainingData, params: Params, model: Model, node: int) -> list[FeatureSplit]:
+    """Every feature's best allowed split of a node or leaf, best first.
+
+    A feature that has none is left out, and a pure node has none at all.
+    """
+    at = _node_of(data, params, _tree_of(model), node)
+    if at is None:
+        return []
+    splits = []
+    for feature in range(len(data.columns)):
+        # Growing moves rows into the other half, so the root's stay as they are for the next feature.
+        job = at.job._replace(features=np.array([feature]), cancelled=np.zeros(1, np.bool_))
+        stump = Grower(job, data.columns, at.n_groups, at.weight_unit).grow(0, 1, no_progress, at.bounds)
+        if stump.n_nodes > 1:
+            splits.append(split_made(data.model_of(stump), 0))
+    # Gains that differ only by rounding keep the order of their columns, as in the search.
+    tie = TIE * max((split.gain for split in splits), default=0.0) or 1.0
+    return sorted(splits, key=lambda split: -round(split.gain / tie))
+
+
+def threshold_gains(
+    data: TrainingData, params: Params, model: Model, node: int, feature: int, *, limit: int | None = None
+) -> list[FeatureSplit]:
+    """The gain at every allowed threshold of one feature, ascending, with missing values on their better side.
+
+    Past `limit` thresholds, they are cut into that many runs, and the best of each is kept.
+    """
+    column = data.columns[feature]
+    if column.type == "categorical":
+        message = f"{column.name!r} is categorical, so it has no thresholds. Leave out feature to see its best split."
+        raise InputError(message, "feature")
+    at = _node_of(data, params, _tree_of(model), node)
+    if at is None:
+        return []
+    size = n_rows_of(at.job)
+    values = at.data.X[at.job.rows.index[:size], feature]
+    order = np.argsort(values, kind="stable").astype(np.uint32)
+    values, missing = values[order], int(np.isnan(values).sum())
+    cuts = 1 + np.flatnonzero(values[:-1] < values[1:])
+    right = _gains(at, order, feature)[cuts]
+    left = _gains(at, np.roll(order, missing), feature)[cuts + missing] if missing else right
+    goes_left = left > right + TIE * np.abs(np.nan_to_num(right))
+    gains = np.where(goes_left, left, right)
+    shown = np.flatnonzero(gains > -np.inf)
+    if limit is not None and len(shown) > limit:
+        shown = np.array([run[gains[run].argmax()] for run in np.array_split(shown, limit)])
+    thresholds = thresholds_between(values[cuts[shown] - 1], values[cuts[shown]], feature, data.columns)
+    return [
+        FeatureSplit(
+            column.name,
+            max(gain, 0.0),
+            threshold,
+            missing_branch=int(not to_left) if missing else None,
+            samples=[cut + missing * to_left, size - cut - missing * to_left],
+        )
+        for threshold, cut, gain, to_left in zip(
+            thresholds.tolist(), cuts[shown].tolist(), gains[shown].tolist(), goes_left[shown].tolist(), strict=True
+        )
+    ]
+
+
+def quoted(splits: list[FeatureSplit], columns: Sequence[Column]) -> list[FeatureSplit]:
+    """With each threshold as the JSON tree and the paths give it."""
+    by_name = {column.name: column for column in columns}
+    return [
+        split
+        if split.threshold is None
+        else replace(split, threshold=operand_of(by_name[split.feature], float(split.threshold)))
+        for split in splits
+    ]
+
+
+def _tree_of(model: Model) -> Tree:
+    if not isinstance(model, TreeModel):
+        raise InputError("Only a single tree is grown by splits that compete at a node.", "model")
+    return model.tree
+
+
+def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node | None:
+    """None if no row reaches the node. Shares of rows and balanced weights stay those of the whole data."""
+    if not 0 <= node < tree.n_nodes:
+        raise InputError(f"There is no node {node}. This tree's nodes are 0 to {tree.n_nodes - 1}.", "node")
+    plan = plan_fit(data, params)
+    under = np.zeros(tree.n_nodes, np.bool_)
+    under[node] = True
+    for level in tree.levels[tree.depths[node] + 1 :]:
+        under[level] = under[tree.parent[level]]
+    reached = under[tree.apply(data.X)[plan.index]]
+    if not reached.any():
+        return None
+    own = data if reached.sum() == data.n_rows else data.take(plan.index[reached])
+    rules = plan.rules._replace(
+        max_depth=1, max_leaves=0, max_features=1, min_split=2, min_decrease=0.0, purity=math.inf
+    )
+    plan = replace(
+        plan, index=np.arange(own.n_rows), weight=None if plan.weight is None else plan.weight[reached], rules=rules
+    )
+    sort = presort(own)
+    _, floor, ceiling = bounded_values(tree, signs_of(data))
+    return _Node(own, make_job(own, sort.buckets, plan), sort.n_groups, plan.weight_unit, (floor[node], ceiling[node]))
+
+
+def _gains(at: _Node, order: np.ndarray, feature: int) -> np.ndarray:
+    """By the number of rows that go left."""
+    root = Grower(at.job, at.data.columns, at.n_groups, at.weight_unit).describe_root(0, at.bounds)
+    gains, node = np.full(len(order) + 1, -np.inf), root.nodes[0]
+    gains_along(new_family(at.job, at.n_groups), at.job, root, order.copy(), int(at.job.signs[feature]), gains)
+    with np.errstate(over="ignore"):
+        gains = (
+            gains / node["weight"] / node["unit"] / (1.0 if at.job.rules.criterion == ABSOLUTE_ERROR else node["unit"])
+        )
+    return np.minimum(gains, np.finfo(np.float64).max)
+
+
+def split_made(model: Model, node: int) -> FeatureSplit:
+    """The tree's own split at a node, which need not be its feature's best."""
+    tree = _tree_of(model)
+    column, groups = model.columns[tree.feature[node]], None
+    if tree.kind[node] == CATEGORY:
+        groups, own = [list[str]() for _ in tree.children(node)], slice(*tree.category_start[node : node + 2])
+        for code, branch in zip(tree.category_code[own], tree.category_branch[own], strict=True):
+            groups[branch].append(column.categories[code])
+    return FeatureSplit(
+        column.name,
+        max(float(tree.gain[node]), 0.0),
+        float(tree.threshold[node]) if tree.kind[node] == THRESHOLD else None,
+        groups,
+        None if tree.missing_branch[node] == UNSEEN_BRANCH else int(tree.missing_branch[node]),
+        [int(tree.samples[child]) for child in tree.children(node)],
+    )

@@ -1,0 +1,52 @@
+"""Encoded rows with their targets, as the learner takes them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.model import Task
+from whytree.core.models.tree import Tree
+from whytree.core.models.tree_model import TreeModel
+from whytree.core.schema.columns import Column, Label
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    X: Floats  # (rows, columns), encoded as `whytree.core.schema.columns` describes
+    columns: tuple[Column, ...]
+    y: np.ndarray  # int32 positions in `classes`, or finite float64 targets
+    classes: tuple[Label, ...] = ()  # ascending; empty for regression
+    weight: Floats | None = None  # finite and not negative; a row of weight 0 counts as absent
+    favorable: int | None = None  # a position in `classes`
+    # By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0. For two classes the
+    # prediction is the favorable class's probability, or the second class's if none is favorable.
+    monotonic: tuple[int, ...] | None = None
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Ints | Bools) -> "TrainingData":
+        return replace(self, X=self.X[rows], y=self.y[rows], weight=None if self.weight is None else self.weight[rows])
+
+    def only(self, features: Sequence[int] | Ints) -> "TrainingData":
+        """The same rows with only the columns at these positions."""
+        columns = tuple(self.columns[at] for at in features)
+        signs = self.monotonic and tuple(self.monotonic[at] for at in features)
+        return replace(self, X=self.X[:, features], columns=columns, monotonic=signs)
+
+    def named(self, names: Iterable[str]) -> "TrainingData":
+        """The same rows with only these columns."""
+        known = [column.name for column in self.columns]
+        features = [known.index(name) for name in names]
+        return self if features == list(range(len(known))) else self.only(features)
+
+    def model_of(self, tree: Tree) -> TreeModel:
+        """A tree that was grown on these rows, with their columns and classes."""
+        return TreeModel(self.columns, self.classes, tree)

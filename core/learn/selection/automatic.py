@@ -1,0 +1,173 @@
+"""The automatic search: plain and distilled trees of every readable size, compared by cross-validation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.kit.parallel import run_in_parallel
+from whytree.core.learn.binned.pipeline import MOST_CLASSES, distil
+from whytree.core.learn.exact import grow, presort
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.holdout import folds, sample
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.selection.candidates import (
+    Candidate,
+    FoldScorer,
+    Method,
+    Selection,
+    higher_is_better,
+    mean_and_error,
+    merit,
+    summarise,
+)
+from whytree.core.learn.selection.tuning import Split, cross_validate
+from whytree.core.models.tree import Tree
+
+DEFAULT_LEAVES = 64
+MOST_LEAVES = 256
+_SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192)
+_PLAIN_LEAF_ROWS = (5, 20, 80)
+_MOST_ROWS_COMPARED = 40_000
+_MANY_ROWS = 200_000  # beyond this, size is seldom in doubt, and two folds settle the method
+_COMPARED_OF_MANY = 25_000
+_LEAST_ROWS = 100
+_LEAST_MINORITY = 10
+_FINAL_TEACHERS = 3
+_CLOSE_ERRORS = 0.5
+_SIGNAL_ERRORS = 4.5  # the best of many candidates is lucky, and folds that share rows understate the error
+_METHODS = {"plain": "A plain tree", "distilled": "A tree distilled from a boosted model"}
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    params: Params
+    method: Method
+    by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
+    tree: Tree | None = None  # for all rows, if it has been made
+
+    def summary(self) -> Candidate:
+        tried = {"max_leaf_nodes": self.params.max_leaf_nodes, "min_samples_leaf": self.params.min_samples_leaf}
+        return summarise(tried, self.method, self.by_fold)
+
+
+@dataclass(frozen=True, eq=False)
+class _Contest:
+    """The terms on which trees are compared. `data` may be a sample."""
+
+    data: TrainingData
+    splits: list[Split]
+    sizes: list[int]
+    metric: str
+    seed: int
+    threads: int | None
+
+    def plain(self, base: Params, progress: Progress) -> list[_Trial]:
+        """The tree with no split, then every plain one."""
+        settings = [replace(base, min_samples_split=self.data.n_rows + 1)] + [
+            replace(base, max_leaf_nodes=size, min_samples_leaf=rows)
+            for rows in _PLAIN_LEAF_ROWS
+            for size in self.sizes
+        ]
+        presorted = presort(self.data, threads=self.threads, progress=part_of(progress, 0.0, 0.0))
+        validate = partial(cross_validate, seed=self.seed, threads=self.threads, progress=progress)
+        scores = validate(presorted, self.data, settings, self.splits, self.metric)
+        return [_Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
+
+    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[_Trial]:
+        params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
+        n_teachers = _FINAL_TEACHERS if whole is self.data else 1
+        # The final trees are the longest piece, so they start first, before they are known to be wanted.
+        pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, n_teachers, self.seed)]
+        pieces += [partial(self._score_fold, params, split) for split in self.splits]
+        trees, *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
+        return [
+            _Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree)
+            for size, by_fold, tree in zip(self.sizes, np.stack(scores, axis=1), trees, strict=True)
+        ]
+
+    def _score_fold(self, params: Params, split: Split, progress: Progress) -> Floats:
+        """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
+        trees = distil(self.data.take(split[0]), params, self.sizes, n_teachers=1, seed=self.seed, progress=progress)
+        return np.array([FoldScorer(tree, self.data, self.metric, *split).score(tree.is_leaf) for tree in trees])
+
+
+def search(
+    data: TrainingData, max_leaves: int, n_folds: int, metric: str, seed: int, threads: int | None, progress: Progress
+) -> tuple[Tree, Params, Selection, list[Notice]]:
+    """No weight in `data` may be 0."""
+    base = Params("entropy" if data.classes else "squared_error")
+    if shortage := _shortage(data):
+        leaves = min(max_leaves, max(4, len(data.classes)))
+        params = replace(base, max_leaf_nodes=leaves, min_samples_leaf=int(np.clip(data.n_rows // 15, 1, 5)))
+        reason = f"{shortage}, too few to compare trees, so this is a plain one of at most {leaves} leaves."
+        warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
+        tree = grow(data, params, seed=seed, threads=threads, progress=progress)
+        return tree, params, Selection("plain", reason, metric, higher_is_better(metric), 0, []), [warning]
+
+    compared = sample(data, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
+    splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
+    splits = splits[:2] if data.n_rows > _MANY_ROWS else splits
+    sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
+    contest = _Contest(compared, splits, sizes, metric, seed, threads)
+    unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
+    if len(data.classes) <= MOST_CLASSES:
+        trials += contest.distilled(data, base, part_of(progress, 0.1, 0.95))
+    chosen, warnings = _choose(trials, unsplit, metric)
+    tree = chosen.tree or grow(data, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
+    candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
+    reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is data else compared.n_rows)
+    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
+    return tree, chosen.params, selection, warnings
+
+
+def _shortage(data: TrainingData) -> str | None:
+    if data.n_rows < _LEAST_ROWS:
+        return f"Training has {data.n_rows} rows"
+    counts = np.bincount(data.y) if data.classes else np.unique(data.y, return_counts=True)[1]
+    others = data.n_rows - int(counts.max())
+    return f"The commonest target leaves only {others} of the rows" if others < _LEAST_MINORITY else None
+
+
+def _lead(one: _Trial, other: _Trial, metric: str) -> tuple[float, float]:
+    """How much better `one` validates than `other`, and the standard error of that over the folds."""
+    lead, error = mean_and_error((one.by_fold[:, 2] - other.by_fold[:, 2]) * (1 if higher_is_better(metric) else -1))
+    return lead or 0.0, error or 0.0
+
+
+def _choose(trials: list[_Trial], unsplit: _Trial, metric: str) -> tuple[_Trial, list[Notice]]:
+    """The smallest tree, by the best one's method, that is close to it; or the smallest of all if none has signal."""
+
+    def size(trial: _Trial) -> tuple[int, float]:
+        return trial.params.max_leaf_nodes or 0, -merit(trial.summary(), metric)
+
+    def is_close(trial: _Trial) -> bool:
+        lead, error = _lead(best, trial, metric)
+        return trial.method == best.method and lead <= _CLOSE_ERRORS * error
+
+    best = max(trials, key=lambda trial: merit(trial.summary(), metric))
+    # A few folds give one candidate's error too roughly, so the typical candidate's stands for all.
+    typical_error = np.median([_lead(trial, unsplit, metric)[1] for trial in trials])
+    if _lead(best, unsplit, metric)[0] > _SIGNAL_ERRORS * typical_error:
+        return min(filter(is_close, trials), key=size), []
+    message = f"No tree clearly beat having no splits, by {metric}. The features may say nothing of the target."
+    return min(trials, key=size), [Notice("no_signal", message)]
+
+
+def _reason(candidates: list[Candidate], leaves: int, metric: str, n_folds: int, sampled: int | None) -> str:
+    chosen = next(candidate for candidate in candidates if candidate.chosen)
+    rivals = [candidate for candidate in candidates if candidate.method != chosen.method]
+    where = f"{n_folds} folds" + ("" if sampled is None else f" of a sample of {sampled:,} rows")
+    reason = f"{_METHODS[chosen.method]}, with {leaves} leaves: validation {metric} {_shown(chosen)} over {where}"
+    if rivals:
+        rival = max(rivals, key=lambda candidate: merit(candidate, metric))
+        reason += f", against {_shown(rival)} for the best {rival.method} tree"
+    return f"{reason}. No larger tree that was tried did clearly better."
+
+
+def _shown(candidate: Candidate) -> str:
+    return "undefined" if candidate.validation_score is None else f"{candidate.validation_score:,.5g}"

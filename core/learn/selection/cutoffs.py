@@ -1,0 +1,113 @@
+"""Choosing a policy for a model: by a cutoff, by costs, or by an approval rate."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import InputError
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider, Policy
+from whytree.core.schema.columns import Label, label_key
+
+DEFAULT_CUTOFF = 0.5
+_RATE_ROUNDING = 1e-12
+
+
+def check_decision(
+    classes: Sequence[Label],
+    favorable: int | None,
+    cutoff: float | None,
+    costs: Mapping[str, float] | None,
+    approval_rate: float | None,
+) -> None:
+    """Refuse a way of deciding that does not suit the target. `favorable` is a position in `classes`."""
+    options = {"cutoff": cutoff, "costs": costs, "approval_rate": approval_rate}
+    given = [name for name, value in options.items() if value is not None]
+    if not given:
+        return
+    name = given[0]
+    if len(given) > 1:
+        raise InputError(f"Give one of cutoff, costs and approval_rate, not {' and '.join(given)}.", given[1])
+    if not classes:
+        raise InputError(f"{name} is for classification, and this target is a number. Remove it.", name)
+    if costs is not None:
+        _check_costs(classes, costs)
+        return
+    if len(classes) != 2:
+        raise InputError(f"{name} needs two classes, and this target has {len(classes)}. Use costs instead.", name)
+    if favorable is None:
+        raise InputError(f"{name} needs to know which label is good for the applicant. Give favorable too.", name)
+    for share in (cutoff, approval_rate):
+        if share is not None and not (isinstance(share, Real) and 0 <= float(share) <= 1):
+            raise InputError(f"{name} must be between 0 and 1, not {share!r}.", name)
+
+
+def unknown_label(given: Label, classes: Sequence[Label], field: str) -> InputError:
+    known = ", ".join(repr(label_key(label)) for label in classes[:20])
+    return InputError(f"{field} names {given!r}, which the target does not hold. Choose from {known}.", field)
+
+
+def _check_costs(classes: Sequence[Label], costs: Mapping[str, float]) -> None:
+    keys = [label_key(label) for label in classes]
+    for key, cost in costs.items():
+        if key not in keys:
+            raise unknown_label(key, classes, "costs")
+        if not (isinstance(cost, Real) and 0 < float(cost) < math.inf):
+            raise InputError(f"The cost of {key!r} must be a finite number above 0, not {cost!r}.", "costs")
+    for key in keys:
+        if key not in costs:
+            raise InputError(
+                f"costs lacks {key!r}. Give each class the cost of getting one of its rows wrong.", "costs"
+            )
+
+
+def decide(
+    model: Model,
+    data: TrainingData,
+    *,
+    cutoff: float | None = None,
+    costs: Mapping[str, float] | None = None,
+    approval_rate: float | None = None,
+) -> Decider:
+    """`model`, which was trained on `data`, under the policy that the options ask for.
+
+    `costs` gives, by `label_key` of the true class, the cost of getting such a row wrong, and each segment takes the
+    decision of least expected cost. With two classes and a favorable one, all three options come down to a cutoff.
+    """
+    check_decision(data.classes, data.favorable, cutoff, costs, approval_rate)
+    if not data.classes:
+        return Decider(model)
+    stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in data.classes])
+    if len(data.classes) != 2 or data.favorable is None:
+        return Decider(model, Policy(data.favorable).giving((model.values * stakes).argmax(axis=1), model.values))
+    if approval_rate is not None:
+        cutoff = _cutoff_for_rate(model.values[model.segments, data.favorable], _sizes(model, data), approval_rate)
+    elif costs is not None:
+        cutoff = float(stakes[1 - data.favorable] / 2 / (stakes / 2).sum())
+    return Decider(model, Policy(data.favorable, DEFAULT_CUTOFF if cutoff is None else cutoff))
+
+
+def _sizes(model: Model, data: TrainingData | None) -> np.ndarray:
+    """In proportion to each segment's applicants. A node's weight would not do: it includes `class_weight`."""
+    if data is None or data.weight is None:
+        return model.samples[model.segments]
+    return model.count_by_segment(data.X, data.weight / data.weight.max())
+
+
+def _cutoff_for_rate(probability: Floats, sizes: Floats, rate: float) -> float:
+    """The lowest cutoff that approves at most `rate`. Leaves of equal probability go in or stay out together."""
+    negated, tied = np.unique(-probability, return_inverse=True)
+    allowed = np.cumsum(np.bincount(tied, sizes)) / sizes.sum() <= rate + _RATE_ROUNDING
+    return float(-negated[allowed][-1]) if allowed.any() else math.nextafter(float(probability.max()), math.inf)
+
+
+def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float | None:
+    """The share of training rows that get the favorable decision. Pass `data` to have its weights count."""
+    if decider.favorable is None:
+        return None
+    sizes = _sizes(decider.model, data)
+    return min(1.0, float(sizes[decider.approves[decider.model.segments]].sum() / sizes.sum()))

@@ -1,0 +1,166 @@
+"""One finished tree from rows and options: grown as told, tuned over a grid, or found by the automatic search."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
+from whytree.core.learn.binned.pipeline import distil
+from whytree.core.learn.exact import grow, presort
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.holdout import folds
+from whytree.core.learn.inputs.params import Params, check_class_weight, check_monotonic, check_params
+from whytree.core.learn.selection.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
+from whytree.core.learn.selection.candidates import (
+    Selection,
+    check_metric,
+    default_metric,
+    higher_is_better,
+    merit,
+    summarise,
+)
+from whytree.core.learn.selection.pruning import Pruning, grow_and_prune, prune_by_alpha
+from whytree.core.learn.selection.tuning import cross_validate, expand_grid
+from whytree.core.models.model import Model, Task
+
+MOST_FOLDS = 20
+
+
+@dataclass(frozen=True)
+class Tune:
+    """With a `grid`, a search of the caller's own. Without one, the settings of the automatic search."""
+
+    grid: dict[str, list[Any]] | None = None
+    folds: int = 5
+    metric: str | None = None
+    max_leaves: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    model: Model
+    params: Params  # those in effect
+    selection: Selection | None = None
+    pruning: Pruning | None = None
+    warnings: list[Notice] = field(default_factory=list)
+
+
+def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes: int, n_rows: int) -> None:
+    """Refuse all that can be refused without reading the rows. `n_classes` is 0 for regression."""
+    if tune is None or tune.grid is None:
+        check_params(params or Params(), task)
+    if tune is None:
+        return
+    if tune.metric is not None:
+        check_metric(tune.metric, n_classes)
+    if not _is_within(tune.folds, MOST_FOLDS):
+        raise InputError(f"folds must be a whole number from 2 to {MOST_FOLDS}, not {tune.folds!r}.", "tune.folds")
+    if tune.folds > n_rows and (tune.grid is not None or tune.folds != Tune.folds):
+        message = f"There are {tune.folds} folds but only {n_rows} training rows. Use fewer folds, or more rows."
+        raise InputError(message, "tune.folds")
+    if tune.max_leaves is not None and (tune.grid is not None or params is not None):
+        message = "max_leaves bounds the automatic search, which params or a grid replaces. Use max_leaf_nodes there."
+        raise InputError(message, "tune.max_leaves")
+    if tune.max_leaves is not None and not _is_within(tune.max_leaves, MOST_LEAVES):
+        message = f"max_leaves must be a whole number from 2 to {MOST_LEAVES}, not {tune.max_leaves!r}."
+        raise InputError(message, "tune.max_leaves")
+    if tune.grid is not None:
+        expand_grid(params or Params(), tune.grid, task)
+    elif params is not None:
+        raise InputError(
+            "With params, tune needs a grid. Add one, or drop params for the automatic search.", "tune.grid"
+        )
+
+
+def _is_within(count: object, most: int) -> bool:
+    return isinstance(count, int | np.integer) and 2 <= int(count) <= most
+
+
+def fit_tree(
+    data: TrainingData,
+    params: Params | None,
+    tune: Tune | None,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> Fit:
+    """`data` holds training rows only: whatever is set aside to choose by comes out of them."""
+    if data.weight is not None and not ((data.weight >= 0) & (data.weight < np.inf)).all():
+        raise InputError("Weights must be finite and not negative.", "weight")
+    if data.weight is not None and not data.weight.all():
+        if not data.weight.any():
+            raise InputError("Every weight is zero. At least one row needs a weight above zero.", "weight")
+        data = data.take(data.weight > 0)
+    check_choice(params, tune, data.task, len(data.classes), data.n_rows)
+    check_monotonic(data.columns, data.monotonic, len(data.classes), params)
+    tune = tune or Tune()
+    metric = tune.metric or default_metric(len(data.classes))
+    if tune.grid is not None:
+        return _fit_grid(data, params or Params(), tune.grid, tune.folds, metric, seed, threads, progress)
+    if params is None:
+        limit = tune.max_leaves or DEFAULT_LEAVES
+        tree, params, selection, warnings = search(data, limit, tune.folds, metric, seed, threads, progress)
+        return Fit(data.model_of(tree), params, selection, warnings=warnings)
+    params = check_params(params, data.task)
+    if params.prune is None:  # `grow` may consume its own sort, which halves the memory
+        grown = grow(data, params, seed=seed, threads=threads, progress=progress)
+        tree, pruning = prune_by_alpha(grown, params.ccp_alpha)
+    else:
+        presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
+        tree, pruning = grow_and_prune(presorted, data, params, seed=seed, threads=threads, progress=progress)
+    return Fit(data.model_of(tree), params, pruning=pruning)
+
+
+def _fit_grid(
+    data: TrainingData,
+    base: Params,
+    grid: dict[str, list[Any]],
+    n_folds: int,
+    metric: str,
+    seed: int,
+    threads: int | None,
+    progress: Progress,
+) -> Fit:
+    settings = expand_grid(base, grid, data.task)
+    for params in settings:
+        check_monotonic(data.columns, data.monotonic, len(data.classes), params)
+        check_class_weight(params, data.classes)
+    presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
+    splits = [(~fold, fold) for fold in folds(data.y, len(data.classes), n_folds, seed)]
+    scores = cross_validate(
+        presorted, data, settings, splits, metric, seed=seed, threads=threads, progress=part_of(progress, 0.0, 0.9)
+    )
+    if np.isnan(scores[:, :, 2]).all():
+        message = (
+            f"{metric} is undefined on every fold, as each holds one target value. Use fewer folds or another metric."
+        )
+        raise InputError(message, "tune.metric")
+    candidates = [
+        summarise({name: getattr(params, name) for name in grid}, "plain", by_fold)
+        for params, by_fold in zip(settings, scores, strict=True)
+    ]
+    best = max(range(len(settings)), key=lambda at: (merit(candidates[at], metric), -candidates[at].leaves))
+    candidates[best] = replace(candidates[best], chosen=True)
+    tree, pruning = grow_and_prune(
+        presorted, data, settings[best], seed=seed, threads=threads, progress=part_of(progress, 0.9, 1.0)
+    )
+    reason = (
+        f"Of the grid's {len(settings):,} combinations, this had the best validation {metric} over {n_folds} folds: "
+        f"{candidates[best].validation_score:.4g}."
+    )
+    return Fit(
+        data.model_of(tree),
+        settings[best],
+        Selection("plain", reason, metric, higher_is_better(metric), n_folds, candidates),
+        pruning,
+    )
+
+
+def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
+    """The model that the method and parameters of `fit` give on other rows, with no new search. Uses one thread."""
+    if fit.selection is not None and fit.selection.method == "distilled":
+        sizes = [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
+        return data.model_of(distil(data, fit.params, sizes, n_teachers=1, seed=seed, progress=progress)[0])
+    return fit_tree(data, fit.params, None, seed=seed, threads=1, progress=progress).model

@@ -1,0 +1,111 @@
+"""How much a tree owes to the chance of which rows were drawn."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from whytree.core.analysis.statistics.metrics import mae
+from whytree.core.kit.feedback import InputError, Progress, no_progress
+from whytree.core.kit.parallel import run_in_parallel
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.selection.cutoffs import decide
+from whytree.core.learn.selection.fit import Fit, refit
+from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider
+
+MOST_RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class RootFeature:
+    """A feature that resampled trees split on first. None stands for trees with no split."""
+
+    feature: str | None
+    share: float
+
+
+@dataclass(frozen=True)
+class Instability:
+    """Shares are of resamples, or of training rows. Decisions are for classes, and prediction changes for numbers."""
+
+    resamples: int
+    root_feature_changed: float
+    root_split_changed: float  # the root sends some training row another way
+    root_features: list[RootFeature]
+    decisions_changed: float | None  # in the average resample
+    decisions_changed_most: float | None  # in the resample that differs most
+    decisions_ever_changed: float | None  # in at least one
+    mean_prediction_change: float | None  # absolute, in the target's units
+
+
+def check_resamples(resamples: int) -> None:
+    if not (isinstance(resamples, int | np.integer) and 1 <= resamples <= MOST_RESAMPLES):
+        raise InputError(f"The number of resamples must be from 1 to {MOST_RESAMPLES}, not {resamples}.", "resamples")
+
+
+def instability(
+    data: TrainingData,
+    fit: Fit,
+    decider: Decider,
+    resamples: int,
+    *,
+    costs: Mapping[str, float] | None = None,
+    approval_rate: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = no_progress,
+) -> Instability:
+    """Refit by the chosen method and parameters on bootstrap resamples, and compare with `decider` on `data`.
+
+    `costs` and `approval_rate` are those that `decider` was decided by.
+    """
+    check_resamples(resamples)
+    if data.weight is not None:
+        data = data.take(data.weight > 0)
+    cutoff = decider.cutoff if costs is None and approval_rate is None else None
+    served, served_root = decider.predict(data.X), _root_branches(decider.model, data)
+    ever_changed = np.zeros(data.n_rows, np.bool_)
+
+    def compare(number: int, progress: Progress) -> tuple[int, bool, float]:
+        # Draws become weights: copies of one row would fall on both sides of a validation split.
+        draws = np.random.default_rng([seed, number]).integers(data.n_rows, size=data.n_rows)
+        times = np.bincount(draws, minlength=data.n_rows).astype(np.float64)
+        resample = replace(data, weight=times if data.weight is None else times * data.weight).take(times > 0)
+        model = refit(resample, fit, seed=seed, progress=progress)
+        predicted = decide(model, resample, cutoff=cutoff, costs=costs, approval_rate=approval_rate).predict(data.X)
+        ever_changed[predicted != served] = True
+        change = float(np.mean(predicted != served)) if data.classes else mae(served, predicted) or 0.0
+        return model.trees[0][0].feature, _same_groups(served_root, _root_branches(model, data)), change
+
+    pieces = [partial(compare, number) for number in range(resamples)]
+    roots, same_split, changes = zip(*run_in_parallel(pieces, threads, progress, "resampling"), strict=True)
+    mean_change = sum(change / resamples for change in changes)
+    return Instability(
+        resamples=resamples,
+        root_feature_changed=sum(root != decider.model.trees[0][0].feature for root in roots) / resamples,
+        root_split_changed=same_split.count(False) / resamples,
+        root_features=[
+            RootFeature(None if root < 0 else data.columns[root].name, count / resamples)
+            for root, count in Counter(roots).most_common()
+        ],
+        decisions_changed=mean_change if data.classes else None,
+        decisions_changed_most=max(changes) if data.classes else None,
+        decisions_ever_changed=float(ever_changed.mean()) if data.classes else None,
+        mean_prediction_change=None if data.classes else mean_change,
+    )
+
+
+def _root_branches(model: Model, data: TrainingData) -> np.ndarray:
+    """For each row, the first node that it passes below the root."""
+    tree = model.trees[0]
+    leaves, position = np.unique(tree.apply(data.X, threads=1), return_inverse=True)
+    return np.array([tree.path_to(leaf)[:2][-1] for leaf in leaves.tolist()])[position]
+
+
+def _same_groups(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two numberings group the rows alike."""
+    pairs = np.unique(first.astype(np.int64) * (int(second.max()) + 1) + second)
+    return len(pairs) == len(np.unique(first)) == len(np.unique(second))

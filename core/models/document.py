@@ -1,0 +1,181 @@
+"""A tree as plain lists, for storage, and what of it goes into a fingerprint."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.kit.arrays import Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.routing import CATEGORY, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
+from whytree.core.models.tree import Tree
+from whytree.core.models.tree_model import TreeModel
+from whytree.core.schema.columns import Column, Label, iso_date, label_key
+
+
+@dataclass(frozen=True)
+class TreeDocument:
+    """The arrays of `Tree`. None stands for no threshold, or for an impurity too large for a float."""
+
+    kind: list[int]
+    feature: list[int]
+    threshold: list[float | None]
+    n_children: list[int]
+    missing_branch: list[int]
+    category_start: list[int]
+    category_code: list[int]
+    category_branch: list[int]
+    samples: list[int]
+    weight: list[float]
+    impurity: list[float | None]
+    value: list[list[float]]
+    counts: list[list[int]]
+    slope: list[list[float]] | None
+    center: list[list[float]] | None
+
+
+_ARRAY_TYPES: dict[str, type] = {
+    **dict.fromkeys(("kind", "feature", "n_children", "missing_branch"), np.int32),
+    **dict.fromkeys(("category_start", "category_code", "category_branch"), np.int32),
+    **dict.fromkeys(("samples", "counts"), np.int64),
+    **dict.fromkeys(("threshold", "weight", "impurity", "value", "slope", "center"), np.float64),
+}
+
+
+def write_tree(model: TreeModel) -> TreeDocument:
+    tree = model.tree
+    lists = {name: None if (array := getattr(tree, name)) is None else array.tolist() for name in _ARRAY_TYPES}
+    for name in ("threshold", "impurity"):
+        lists[name] = [number if math.isfinite(number) else None for number in getattr(tree, name).tolist()]
+    return TreeDocument(**lists)  # type: ignore[arg-type]
+
+
+def read_tree(document: TreeDocument, columns: tuple[Column, ...], classes: tuple[Label, ...]) -> TreeModel:
+    """The tree, checked whole: kernels trust its indices, and a document may come from anywhere."""
+    try:
+        lists = {name: getattr(document, name) for name in _ARRAY_TYPES}
+        arrays: dict[str, np.ndarray] = {
+            name: np.array(items, _ARRAY_TYPES[name]) for name, items in lists.items() if items is not None
+        }
+    except (OverflowError, ValueError):
+        raise damaged("its arrays are ragged, or hold a number out of range") from None
+    arrays["impurity"][np.isnan(arrays["impurity"])] = np.inf
+    model = TreeModel(columns, classes, Tree(**arrays))
+    for check in (_check_columns, _check_sizes, _check_links, _check_splits, _check_categories, _check_figures):
+        check(model)
+    return model
+
+
+def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
+    """What decides: the features, the splits, and what each leaf answers, with its class in `decisions`.
+
+    Categories enter by name, so that one which no split saw changes nothing. Stored versions are checked against a
+    hash of these bytes, so they can never change.
+    """
+    tree, leaves = model.tree, model.tree.leaves
+    owners = np.repeat(tree.feature, np.diff(tree.category_start))
+    names = [model.columns[feature].categories[code] for feature, code in zip(owners, tree.category_code, strict=True)]
+    head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
+    yield json.dumps(head, separators=(",", ":")).encode()
+    links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
+    for whole in (*links, tree.category_start, tree.category_branch, decisions):
+        yield np.asarray(whole, "<i8").tobytes()
+    answers = [array[leaves] for array in (tree.value, tree.slope, tree.center) if array is not None]
+    for numbers in (tree.threshold[tree.kind == THRESHOLD], *answers):
+        yield np.asarray(numbers + 0.0, "<f8").tobytes()  # adding zero turns -0.0 into 0.0
+
+
+def damaged(why: str) -> InputError:
+    return InputError(f"The model is damaged: {why}.", "model")
+
+
+def require(holds: object, otherwise: str) -> None:
+    if not np.all(np.asarray(holds)):
+        raise damaged(otherwise)
+
+
+def _is_date(days: float | None) -> bool:
+    try:
+        return days is None or bool(iso_date(days))
+    except OverflowError:
+        return False
+
+
+def _check_columns(model: TreeModel) -> None:
+    require(0 < len(model.columns) == len({column.name for column in model.columns}), "it needs distinct features")
+    for column in model.columns:
+        require(len(column.codes) == len(column.categories), f"{column.name!r} lists a category twice")
+        require(column.spread > 0, f"the spread of {column.name!r} is not positive")
+        if column.type == "date":
+            require(_is_date(column.low) and _is_date(column.high), f"the range of {column.name!r} is not of dates")
+    n_classes = len(model.classes)
+    require(n_classes != 1 and len(set(map(label_key, model.classes))) == n_classes, "it needs distinct classes")
+
+
+def _check_sizes(model: TreeModel) -> None:
+    tree, nodes, n_classes = model.tree, model.tree.n_nodes, len(model.classes)
+    require(nodes > 0, "it has no root")
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_ARRAY_TYPES, (nodes,))
+    shapes |= dict.fromkeys(("category_code", "category_branch"), tree.category_code.shape)
+    shapes |= dict.fromkeys(("slope", "center"), (nodes, len(model.columns)))
+    shapes |= {"category_start": (nodes + 1,), "value": (nodes, n_classes or 1), "counts": (nodes, n_classes)}
+    for name, shape in shapes.items():
+        array = getattr(tree, name)
+        require(array is None or array.shape == shape, f"tree.{name} should have the shape {shape}")
+    require((tree.slope is None) == (tree.center is None), "linear leaves need both slope and center")
+    require(tree.slope is None or not n_classes, "a classifier has no linear leaves")
+
+
+def _check_links(model: TreeModel) -> None:
+    tree = model.tree
+    require(np.isin(tree.kind, (LEAF, THRESHOLD, PRESENCE, CATEGORY)), "a node is of an unknown kind")
+    expected = np.select([tree.is_leaf, tree.kind == CATEGORY], [0, np.maximum(tree.n_children, 2)], 2)
+    require(tree.n_children == expected, "a node has the wrong number of children for its kind")
+    require(tree.n_children.sum() < tree.n_nodes, "a split has dangling children")
+    require(tree.n_children.sum() == tree.n_nodes - 1, "a node has no parent")
+    require(tree.parent < np.arange(tree.n_nodes), "its nodes form a cycle")
+
+
+def _check_splits(model: TreeModel) -> None:
+    tree = model.tree
+    known = (tree.feature >= 0) & (tree.feature < len(model.columns))
+    require(np.where(tree.is_leaf, tree.feature == -1, known), "a node tests a feature that is not listed")
+    types = np.array([column.type for column in model.columns])[tree.feature]
+    on_threshold = tree.kind == THRESHOLD
+    require(types[on_threshold] != "categorical", "a threshold is on a categorical feature")
+    require(types[tree.kind == CATEGORY] == "categorical", "a split by category is on a number")
+    require(np.isfinite(tree.threshold) == on_threshold, "a threshold is absent or out of place")
+    require([_is_date(days) for days in tree.threshold[on_threshold & (types == "date")]], "a date is out of range")
+    branch_exists = (tree.missing_branch >= UNSEEN_BRANCH) & (tree.missing_branch < tree.n_children)
+    require(branch_exists, "missing values follow a branch that does not exist")
+    require(tree.missing_branch[tree.kind == PRESENCE] == 1, "a split on being missing sends missing values astray")
+
+
+def _check_categories(model: TreeModel) -> None:
+    tree = model.tree
+    sizes: np.ndarray = np.diff(tree.category_start.astype(np.int64))
+    require(tree.category_start[[0, -1]] == [0, len(tree.category_code)], "category_start does not span the codes")
+    require(np.where(tree.kind == CATEGORY, sizes > 0, sizes == 0), "categories are listed at the wrong nodes")
+    node = np.repeat(np.arange(tree.n_nodes), sizes)
+    n_categories = np.array([len(column.categories) for column in model.columns])[tree.feature[node]]
+    require((tree.category_code >= 0) & (tree.category_code < n_categories), "a split names an unknown category")
+    require((np.diff(tree.category_code) > 0) | (np.diff(node) > 0), "a split's categories are out of order")
+    branch_exists = (tree.category_branch >= 0) & (tree.category_branch < tree.n_children[node])
+    require(branch_exists, "a category follows a branch that does not exist")
+    with_missing = np.flatnonzero((tree.kind == CATEGORY) & (tree.missing_branch != UNSEEN_BRANCH))
+    reached = np.union1d(
+        tree.first_child[node] + tree.category_branch, (tree.first_child + tree.missing_branch)[with_missing]
+    )
+    require(len(reached) == tree.n_children[tree.kind == CATEGORY].sum(), "no category leads to one of its branches")
+
+
+def _check_figures(model: TreeModel) -> None:
+    tree = model.tree
+    for array in (tree.weight, tree.value, tree.slope, tree.center):
+        require(array is None or np.isfinite(array), "a node's figures are not finite")
+    require((tree.samples > 0) & (tree.weight > 0), "a node has no training rows")
+    require(tree.counts >= 0, "a count is negative")
+    if model.classes:
+        require((tree.value >= 0).all(axis=1) & np.isclose(tree.value.sum(axis=1), 1), "probabilities do not sum to 1")

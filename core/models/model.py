@@ -1,0 +1,181 @@
+"""The model interface: all that deciding, explaining, auditing and exporting know of a model, whatever its family.
+
+A model is one or more trees, and no two of them test the same feature. The leaves that a row reaches put it in a
+*segment*: a set of rows that get the same answer. A single tree's segments are its own nodes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.leaf_sets import LeafSets
+from whytree.core.models.nodes import Move, Nodes, Slope
+from whytree.core.models.regions import Region
+from whytree.core.schema.columns import Column, Label
+
+Task: TypeAlias = Literal["classification", "regression"]
+
+OpenLeaves: TypeAlias = Mapping[int, int]
+"""For one row, by feature: the leaves of that feature's tree that the row's value leaves open, as `LeafSets` bits."""
+
+
+class Change(NamedTuple):
+    """New encoded values, by feature, that take a row to `segment`."""
+
+    distance: float
+    segment: int
+    values: dict[int, float]
+
+
+class Goal(ABC):
+    """Some of a model's segments, and exact answers about which rows reach them."""
+
+    @abstractmethod
+    def is_reachable(self, open_to: OpenLeaves, held: Iterable[int]) -> bool:
+        """Whether any row that shares the values of the `held` features reaches the goal."""
+
+    @abstractmethod
+    def blockers(self, open_to: OpenLeaves, candidates: Sequence[int], held: Iterable[int] = ()) -> list[int]:
+        """A minimal subset of `candidates` whose values, with those of `held`, keep every row from the goal.
+
+        Earlier candidates are dropped first.
+        """
+
+    @abstractmethod
+    def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+        """Ways to the goal: fewest changes first, then least distance. None changes all that an earlier one does."""
+
+
+class Model(ABC):
+    columns: tuple[Column, ...]
+    classes: tuple[Label, ...]  # ascending; empty for regression
+
+    @property
+    @abstractmethod
+    def trees(self) -> tuple[Nodes, ...]: ...
+
+    @property
+    @abstractmethod
+    def values(self) -> Floats:
+        """By segment: (segments, classes) probabilities, or (segments, 1) predictions."""
+
+    @property
+    @abstractmethod
+    def samples(self) -> Ints:
+        """By segment, its training rows."""
+
+    @property
+    @abstractmethod
+    def segments(self) -> Ints:
+        """Those in which a row can end, ascending. The others stand for rows that have come only part of the way."""
+
+    @property
+    @abstractmethod
+    def importances(self) -> Floats:
+        """By column, summing to 1 unless the model has no split."""
+
+    @abstractmethod
+    def segment_of(self, nodes: Sequence[int]) -> int:
+        """For the rows that reach these nodes, one in each tree."""
+
+    @abstractmethod
+    def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
+        """Each row's segment, and whether it met a node that had not seen its value."""
+
+    @abstractmethod
+    def effects(self, tree: int, output: int) -> Floats:
+        """By node of one tree: what it adds, on average, to a row's score for one column of `values`."""
+
+    @abstractmethod
+    def scores(self, output: int) -> Floats:
+        """By segment: the score in which `effects` add up. It rises with that column of `values`."""
+
+    @abstractmethod
+    def baseline(self, output: int) -> float:
+        """The score before any split."""
+
+    @abstractmethod
+    def contexts(self, tree: int) -> Iterator[tuple[Region, Ints]]:
+        """Each way in which the other trees can answer: a region that has them do so, and each node's segment then."""
+
+    @abstractmethod
+    def goal(self, wanted: Bools) -> Goal:
+        """`wanted` is by segment."""
+
+    def slopes(self, segment: int) -> list[Slope]:
+        """What varies within a segment, in a regression with linear leaves."""
+        return []
+
+    def values_at(self, segments: Ints, X: Floats) -> Floats:
+        """The answer for row i of X, which is in `segments[i]`."""
+        return self.values.take(segments, axis=0)
+
+    def differs_from(self, segment: int) -> Bools:
+        """The segments with another answer."""
+        return np.any(self.values != self.values[segment], axis=1)
+
+    @property
+    def has_equations(self) -> bool:
+        """Whether its segments answer with an equation, though one may have no slope."""
+        return False
+
+    @cached_property
+    def linear_features(self) -> list[int]:
+        """Those that have a slope in some segment."""
+        return []
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+    @cached_property
+    def tree_of(self) -> dict[int, int]:
+        """For each feature that is tested, the position of the tree that tests it."""
+        return {feature: position for position, tree in enumerate(self.trees) for feature in tree.features}
+
+    @cached_property
+    def used_features(self) -> list[int]:
+        return sorted({*self.tree_of, *self.linear_features})
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(len(tree.leaves) for tree in self.trees)
+
+    @property
+    def depth(self) -> int:
+        return max(tree.depth for tree in self.trees)
+
+    def segment_at(self, tree: int, node: int) -> int:
+        """For the rows that reach one node, whatever the other trees say."""
+        return self.segment_of([node if position == tree else 0 for position in range(len(self.trees))])
+
+    def splits_on(self, feature: int) -> list[int]:
+        """The nodes that test a feature, in its tree."""
+        return self.trees[self.tree_of.get(feature, 0)].splits_on(feature)
+
+    def thresholds(self, feature: int) -> list[float]:
+        """Distinct and ascending."""
+        return self.trees[self.tree_of.get(feature, 0)].thresholds(feature)
+
+    def apply(self, X: Floats, threads: int | None = None) -> Ints:
+        """Each row's segment."""
+        return self.route(X, threads)[0]
+
+    def count_by_segment(self, X: Floats, weight: Floats | None = None) -> np.ndarray:
+        """The rows, or their weight, in each of `segments`."""
+        return np.bincount(self.apply(X), weight, len(self.values))[self.segments]
+
+    def predict(self, X: Floats, threads: int | None = None) -> Floats:
+        """(rows, classes) probabilities, or (rows, 1) predictions."""
+        return self.values_at(self.apply(X, threads), X)
+
+    def open_to(self, row: Sequence[float]) -> OpenLeaves:
+        return {feature: sets.open_to(feature, row[feature]) for feature, sets in self._leaf_sets}
+
+    @cached_property
+    def _leaf_sets(self) -> list[tuple[int, LeafSets]]:
+        return [(feature, self.trees[position].leaf_sets) for feature, position in self.tree_of.items()]

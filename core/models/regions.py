@@ -1,0 +1,72 @@
+"""Sets of rows, as one constraint for each feature."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from whytree.core.schema.columns import UNSEEN
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """The numbers or dates with low < x <= high, and perhaps a missing value."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    missing: bool = True
+
+    @property
+    def has_values(self) -> bool:
+        return self.low < self.high
+
+    def contains(self, encoded: float) -> bool:
+        return self.low < encoded <= self.high if encoded == encoded else self.missing
+
+    def __and__(self, other: "Constraint") -> "Interval":
+        assert isinstance(other, Interval)
+        return Interval(max(self.low, other.low), min(self.high, other.high), self.missing and other.missing)
+
+
+@dataclass(frozen=True, slots=True)
+class Categories:
+    """Some of a column's categories, and perhaps any that the column does not list, and a missing value."""
+
+    bits: int  # bit i stands for category i, so that thousands of categories take little room
+    unseen: bool
+    missing: bool
+
+    @property
+    def has_values(self) -> bool:
+        return self.bits != 0 or self.unseen
+
+    @property
+    def codes(self) -> list[int]:
+        return list(set_bits(self.bits))
+
+    def contains(self, encoded: float) -> bool:
+        if encoded != encoded:
+            return self.missing
+        return self.unseen if encoded == UNSEEN else bool(self.bits >> int(encoded) & 1)
+
+    def __and__(self, other: "Constraint") -> "Categories":
+        assert isinstance(other, Categories)
+        return Categories(self.bits & other.bits, self.unseen and other.unseen, self.missing and other.missing)
+
+
+Constraint: TypeAlias = Interval | Categories
+Region: TypeAlias = dict[int, Constraint]
+"""By column position, in the order in which the path first tests them. Any other column may hold anything."""
+
+
+def set_bits(bits: int) -> Iterator[int]:
+    """The positions of the ones in `bits`, ascending."""
+    digits = f"{bits:b}"[::-1]
+    position = digits.find("1")
+    while position >= 0:
+        yield position
+        position = digits.find("1", position + 1)
+
+
+def narrowed(region: Region, feature: int, constraint: Constraint) -> Region:
+    return {**region, feature: region[feature] & constraint if feature in region else constraint}

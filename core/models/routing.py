@@ -1,0 +1,129 @@
+"""The one rule by which a row moves down a tree.
+
+`branch` is compiled for matrices, and the same source runs as plain Python for single rows, where calling
+compiled code costs more than the walk and a server would first wait for the compiler.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints, flat_matrix
+from whytree.core.kit.feedback import InputError
+from whytree.core.kit.jit import compile_kernel, inline_kernel
+from whytree.core.kit.prefetching import prefetch
+from whytree.core.kit.threads import blocks, for_each, thread_count
+
+LEAF = 0
+THRESHOLD = 1  # branch 0 takes values at most the threshold, and branch 1 those above it
+PRESENCE = 2  # branch 0 takes every value, and branch 1 missing ones
+CATEGORY = 3  # each category that the node saw in training has its branch
+UNSEEN_BRANCH = -1
+
+_BLOCK = 64  # rows that descend together
+_LINE = 8  # values in a line of the processor's cache
+_ROWS_A_TASK = 1 << 16
+
+
+class Routes(NamedTuple):
+    """The fields of `Tree` that routing reads: arrays for kernels, lists for plain Python."""
+
+    kind: Any
+    feature: Any
+    threshold: Any
+    first_child: Any
+    missing_branch: Any
+    largest_branch: Any
+    category_start: Any
+    category_code: Any
+    category_branch: Any
+
+
+@inline_kernel
+def branch(routes: Routes, node: int, value: float) -> int:
+    """The branch that training chose for `value`, or UNSEEN_BRANCH if the node saw no such value."""
+    threshold = routes.threshold[node]  # NaN unless the kind is THRESHOLD
+    if (value == value) & (threshold == threshold):
+        return int(value > threshold)
+    if value != value:
+        return routes.missing_branch[node]
+    if routes.kind[node] == PRESENCE:
+        return 0
+    low, high = routes.category_start[node], routes.category_start[node + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if routes.category_code[middle] == value:
+            return routes.category_branch[middle]
+        if routes.category_code[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return UNSEEN_BRANCH
+
+
+_plain_branch = getattr(branch, "py_func", branch)
+
+
+def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
+    """The nodes from the root to the row's leaf, and those among them at which its value was unseen."""
+    node, nodes, unseen = 0, [0], []
+    while routes.kind[node] != LEAF:
+        taken = _plain_branch(routes, node, row[routes.feature[node]])
+        if taken == UNSEEN_BRANCH:
+            unseen.append(node)
+            taken = routes.largest_branch[node]
+        node = routes.first_child[node] + taken
+        nodes.append(node)
+    return nodes, unseen
+
+
+def _route_rows(routes: Routes, matrix: Any, first: int, moving: Ints, leaves: Ints, flagged: Bools) -> None:
+    """Route rows from `first` on, one for each entry of `leaves`, which start at the root.
+
+    The rows of a block descend together, a level at a time, so that no row waits for another's memory or branches.
+    `moving` lists those that have not reached a leaf. Positions are unsigned to spare the test for a negative one.
+    Where a matrix is stored by row, each step also fetches a little of the next block.
+    """
+    values, row_step, column_step = matrix
+    for start in range(0, len(leaves), len(moving)):
+        n_moving = min(len(moving), len(leaves) - start)
+        for i in range(n_moving):
+            moving[i] = start + i
+        ahead = (first + start + n_moving) * row_step
+        ahead_end = ahead + n_moving * row_step if column_step == 1 else ahead
+        while n_moving:
+            kept = 0
+            for i in range(n_moving):
+                if ahead < ahead_end:
+                    prefetch(values, ahead)
+                    ahead += _LINE
+                row = moving[i]
+                node = np.uint32(leaves[row])
+                value = values[np.uint64((first + row) * row_step + routes.feature[node] * column_step)]
+                taken = branch(routes, node, value)  # type: ignore[arg-type]
+                if taken == UNSEEN_BRANCH:
+                    flagged[row], taken = True, routes.largest_branch[node]
+                child = np.uint32(routes.first_child[node] + taken)
+                leaves[row], moving[np.uint64(kept)] = child, row
+                kept += routes.kind[child] != LEAF
+            n_moving = kept
+
+
+# It allocates nothing, and counting references to the arrays would take most of its time.
+_compiled_route_rows = compile_kernel(_route_rows, _nrt=False, no_cfunc_wrapper=True)
+
+
+def route(routes: Routes, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
+    """Each row's leaf, and whether it met a node that had not seen its value."""
+    leaves, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
+    if routes.kind[0] == LEAF:
+        return leaves, flagged
+    if X.ndim != 2 or X.shape[1] <= routes.feature.max():
+        raise InputError(f"The tree tests {routes.feature.max() + 1} columns, but X has shape {X.shape}.", "X")
+    matrix = flat_matrix(X)
+
+    def route_some(rows: slice) -> None:
+        _compiled_route_rows(routes, matrix, rows.start, np.empty(_BLOCK, np.uint32), leaves[rows], flagged[rows])
+
+    for_each(route_some, blocks(len(X), _ROWS_A_TASK), thread_count(threads))
+    return leaves, flagged

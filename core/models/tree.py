@@ -1,0 +1,190 @@
+"""The flat tree: one array for each property of a node."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.threads import blocks, for_each, thread_count
+from whytree.core.models.routing import LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk
+
+_ROWS_A_TASK = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes are numbered breadth first from the root, 0, so a node's children are consecutive and follow it.
+
+    A branch is a child's position among its siblings. Arrays are int32 or float64 with one entry a node, unless
+    noted. Splits have a `value` too: what they would predict as leaves.
+    """
+
+    kind: Ints  # LEAF, THRESHOLD, PRESENCE or CATEGORY
+    feature: Ints  # -1 at a leaf
+    threshold: Floats  # NaN unless the kind is THRESHOLD
+    n_children: Ints
+    missing_branch: Ints  # UNSEEN_BRANCH at a leaf, and where no training row at the node lacked the feature
+    category_start: Ints  # (nodes + 1): node i owns entries category_start[i]:category_start[i + 1] of the next two
+    category_code: Ints  # the categories that the node saw, ascending
+    category_branch: Ints
+    samples: Ints  # int64: training rows
+    weight: Floats  # their total weight
+    impurity: Floats
+    value: Floats  # (nodes, classes) probabilities, or (nodes, 1) predictions
+    counts: Ints  # int64 (nodes, classes): training rows of each class, unweighted; (nodes, 0) for regression
+    # Linear leaves, both (nodes, features): a node predicts value + sum(slope * (x - center)), where a missing x
+    # adds nothing.
+    slope: Floats | None = None
+    center: Floats | None = None
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.kind)
+
+    @cached_property
+    def is_leaf(self) -> Bools:
+        return self.kind == LEAF
+
+    @cached_property
+    def leaves(self) -> Ints:
+        return np.flatnonzero(self.is_leaf)
+
+    @cached_property
+    def first_child(self) -> Ints:
+        return (1 + np.cumsum(self.n_children) - self.n_children).astype(np.int32)
+
+    @cached_property
+    def parent(self) -> Ints:
+        """-1 at the root."""
+        return np.concatenate([[-1], np.repeat(np.arange(self.n_nodes), self.n_children)]).astype(np.int32)
+
+    @cached_property
+    def levels(self) -> list[slice]:
+        """The nodes at each depth, from the root down."""
+        levels = [slice(0, 1)]
+        while (end := levels[-1].stop) < self.n_nodes:
+            levels.append(slice(end, int(self.first_child[end - 1] + self.n_children[end - 1])))
+        return levels
+
+    @cached_property
+    def depths(self) -> Ints:
+        return np.repeat(np.arange(len(self.levels)), [level.stop - level.start for level in self.levels])
+
+    @property
+    def depth(self) -> int:
+        return len(self.levels) - 1
+
+    @cached_property
+    def largest_branch(self) -> Ints:
+        """The branch with most training rows, or the first of equals. Unseen values follow it."""
+        largest = np.zeros(self.n_nodes, np.int32)
+        if self.n_nodes > 1:
+            splits = np.flatnonzero(~self.is_leaf)
+            starts = self.first_child[splits] - 1
+            most = np.repeat(np.maximum.reduceat(self.samples[1:], starts), self.n_children[splits])
+            candidates = np.where(self.samples[1:] == most, np.arange(self.n_nodes - 1), self.n_nodes)
+            largest[splits] = np.minimum.reduceat(candidates, starts) - starts
+        return largest
+
+    @cached_property
+    def gain(self) -> Floats:
+        """A node's impurity less its children's weighted impurity; 0 at a leaf."""
+        parents = self.parent[1:]
+        shares = self.weight[1:] / np.where(self.weight > 0, self.weight, 1.0)[parents]
+        remaining = np.bincount(parents, shares * self.impurity[1:], self.n_nodes)
+        return np.where(self.is_leaf, 0.0, self.impurity - remaining)
+
+    def children(self, node: int) -> range:
+        first = int(self.first_child[node])
+        return range(first, first + int(self.n_children[node]))
+
+    def path_to(self, node: int) -> list[int]:
+        """The nodes from the root to `node`, both included."""
+        nodes = [node]
+        while nodes[-1] != 0:
+            nodes.append(int(self.parent[nodes[-1]]))
+        return nodes[::-1]
+
+    def thresholds(self, feature: int) -> list[float]:
+        """Distinct and ascending."""
+        return np.unique(self.threshold[(self.feature == feature) & (self.kind == THRESHOLD)]).tolist()
+
+    def importances(self, n_features: int) -> Floats:
+        """Each feature's share of the impurity that the splits remove."""
+        splits = ~self.is_leaf
+        removed = np.maximum(self.gain, 0.0) * (self.weight / self.weight[0])
+        totals = np.bincount(self.feature[splits], removed[splits], n_features).astype(np.float64)
+        return totals / totals.sum() if totals.sum() > 0 else totals
+
+    def sum_upward(self, by_leaf: np.ndarray) -> np.ndarray:
+        """For every node, the sum of `by_leaf` over the leaves under it. Entries at splits must be zero."""
+        totals = by_leaf.copy()
+        for level in reversed(self.levels[1:]):
+            np.add.at(totals, self.parent[level], totals[level].copy())
+        return totals
+
+    @cached_property
+    def _routes(self) -> Routes:
+        return Routes(*(getattr(self, name) for name in Routes._fields))
+
+    @cached_property
+    def _plain_routes(self) -> Routes:
+        return Routes(*(array.tolist() for array in self._routes))
+
+    def walk(self, row: list[float]) -> tuple[list[int], list[int]]:
+        """One encoded row's nodes from root to leaf, and those at which its value was unseen. Compiles nothing."""
+        return walk(self._plain_routes, row)
+
+    def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
+        """Each row's leaf, and whether it met a node that had not seen its value."""
+        return route(self._routes, X, threads)
+
+    def apply(self, X: Floats, threads: int | None = None) -> Ints:
+        return self.route(X, threads)[0]
+
+    def values_at(self, nodes: Ints, X: Floats) -> Floats:
+        """What `nodes[i]` predicts for row i of X, as (rows, classes) or (rows, 1)."""
+        values = self.value.take(nodes, axis=0)
+        if self.slope is not None and self.center is not None:
+            # A column at a time, so that a row's sum is the same alone as in a batch.
+            for feature in np.flatnonzero(self.slope.any(axis=0)):
+                term = self.slope[nodes, feature] * (X[:, feature] - self.center[nodes, feature])
+                values[:, 0] += np.where(np.isnan(term), 0.0, term)
+        return values
+
+    def predict(self, X: Floats, threads: int | None = None) -> Floats:
+        leaves, values = self.apply(X, threads), np.empty((len(X), self.value.shape[1]))
+
+        def fill(rows: slice) -> None:
+            values[rows] = self.values_at(leaves[rows], X[rows])
+
+        for_each(fill, blocks(len(X), _ROWS_A_TASK), thread_count(threads))
+        return values
+
+    def collapse(self, cut: Bools) -> "Tree":
+        """The tree in which every node marked in `cut` is a leaf."""
+        splits = ~self.is_leaf & ~cut
+        kept = np.ones(self.n_nodes, np.bool_)
+        for level in self.levels[1:]:
+            kept[level] = (kept & splits)[self.parent[level]]
+        splits &= kept
+        sizes = np.diff(self.category_start)
+        entries = np.repeat(splits, sizes)
+
+        def at_splits(array: np.ndarray, at_leaves: float) -> np.ndarray:
+            return np.where(splits, array, at_leaves)[kept].astype(array.dtype)
+
+        figures = ("samples", "weight", "impurity", "value", "counts", "slope", "center")
+        return replace(
+            self,
+            kind=at_splits(self.kind, LEAF),
+            feature=at_splits(self.feature, -1),
+            threshold=at_splits(self.threshold, np.nan),
+            n_children=at_splits(self.n_children, 0),
+            missing_branch=at_splits(self.missing_branch, UNSEEN_BRANCH),
+            category_start=np.concatenate([[0], np.cumsum(at_splits(sizes, 0))]).astype(np.int32),
+            category_code=self.category_code[entries],
+            category_branch=self.category_branch[entries],
+            **{name: getattr(self, name)[kept] for name in figures if getattr(self, name) is not None},
+        )

@@ -1,0 +1,164 @@
+"""The family of one decision tree."""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.model import Change, Goal, Model, OpenLeaves
+from whytree.core.models.nodes import Move, Nodes, Slope
+from whytree.core.models.regions import Region, set_bits
+from whytree.core.models.tree import Tree
+from whytree.core.schema.columns import Column, Label
+
+
+@dataclass(frozen=True, eq=False)
+class TreeModel(Model):
+    """Its segments are its nodes."""
+
+    columns: tuple[Column, ...]
+    classes: tuple[Label, ...]
+    tree: Tree
+
+    @cached_property
+    def trees(self) -> tuple[Nodes, ...]:
+        return (Nodes(self.tree, self.columns),)
+
+    @property
+    def values(self) -> Floats:
+        return self.tree.value
+
+    @property
+    def samples(self) -> Ints:
+        return self.tree.samples
+
+    @property
+    def segments(self) -> Ints:
+        return self.tree.leaves
+
+    @property
+    def importances(self) -> Floats:
+        return self.tree.importances(len(self.columns))
+
+    def segment_of(self, nodes: Sequence[int]) -> int:
+        return nodes[0]
+
+    def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
+        return self.tree.route(X, threads)
+
+    def predict(self, X: Floats, threads: int | None = None) -> Floats:
+        return self.tree.predict(X, threads)
+
+    def effects(self, tree: int, output: int) -> Floats:
+        return self.scores(output)
+
+    def scores(self, output: int) -> Floats:
+        return self.tree.value[:, output]
+
+    def baseline(self, output: int) -> float:
+        return self.tree.value.item(0, output)
+
+    def contexts(self, tree: int) -> Iterator[tuple[Region, Ints]]:
+        yield {}, np.arange(self.tree.n_nodes)
+
+    def goal(self, wanted: Bools) -> Goal:
+        return _Leaves(self.trees[0], self.trees[0].leaf_sets.where(wanted))
+
+    def slopes(self, segment: int) -> list[Slope]:
+        slope, center = self.tree.slope, self.tree.center
+        if slope is None or center is None:
+            return []
+        features = np.flatnonzero(slope[segment]).tolist()
+        return [Slope(feature, slope.item(segment, feature), center.item(segment, feature)) for feature in features]
+
+    def values_at(self, segments: Ints, X: Floats) -> Floats:
+        return self.tree.values_at(segments, X)
+
+    def differs_from(self, segment: int) -> Bools:
+        differs, slope, center = super().differs_from(segment), self.tree.slope, self.tree.center
+        if slope is not None and center is not None:
+            differs |= ((slope != slope[segment]) | ((center != center[segment]) & (slope != 0))).any(axis=1)
+        return differs
+
+    @property
+    def has_equations(self) -> bool:
+        return self.tree.slope is not None
+
+    @cached_property
+    def linear_features(self) -> list[int]:
+        slope = self.tree.slope
+        return [] if slope is None else np.flatnonzero(slope[self.tree.leaves].any(axis=0)).tolist()
+
+
+class _Leaves(Goal):
+    """The wanted leaves as bits, so that a question about all of them is a few ANDs."""
+
+    def __init__(self, nodes: Nodes, leaves: int) -> None:
+        self._nodes, self._leaves = nodes, leaves
+
+    def _open(self, open_to: OpenLeaves, held: Iterable[int]) -> int:
+        leaves = self._leaves
+        for feature in held:
+            leaves &= open_to.get(feature, leaves)
+        return leaves
+
+    def is_reachable(self, open_to: OpenLeaves, held: Iterable[int]) -> bool:
+        return self._open(open_to, held) != 0
+
+    def blockers(self, open_to: OpenLeaves, candidates: Sequence[int], held: Iterable[int] = ()) -> list[int]:
+        # Dropping more can only open more leaves, so a candidate that was needed stays needed: one pass is enough.
+        open_to_kept = self._open(open_to, held)
+        open_to_later = [open_to_kept]
+        for feature in reversed(candidates):
+            open_to_later.append(open_to_later[-1] & open_to[feature])
+        open_to_later.pop()
+        kept = []
+        for feature in candidates:
+            if open_to_kept & open_to_later.pop():
+                kept.append(feature)
+                open_to_kept &= open_to[feature]
+        return kept
+
+    def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+        remaining = self._open(open_to, held)
+        closed_to = {feature: remaining & ~leaves for feature, leaves in open_to.items() if remaining & ~leaves}
+        for layer in _by_number_closed(list(closed_to.values()), remaining):
+            offered = set()
+            for change in sorted(self._changes(layer & remaining, row, move)):
+                if (features := frozenset(change.values)) in offered:
+                    continue
+                offered.add(features)
+                yield change
+                needing_all = remaining
+                for feature in features:
+                    needing_all &= closed_to[feature]
+                remaining &= ~needing_all
+            remaining &= ~layer
+            if not remaining:
+                break
+
+    def _changes(self, leaves: int, row: Sequence[float], move: Move) -> Iterator[Change]:
+        nodes = self._nodes
+        for position in set_bits(leaves):
+            leaf = nodes.leaf_sets.leaves[position]
+            if found := nodes.changes_to(leaf, row, move):
+                yield Change(min(found[0], sys.float_info.max), leaf, found[1])
+
+
+def _by_number_closed(closed_to: list[int], leaves: int) -> Iterator[int]:
+    """The `leaves` that exactly one of the sets holds, then those that exactly two hold, and so on."""
+    # Binary addition, done for all leaves at once: digits[i] holds bit i of every leaf's count.
+    digits = [0] * len(closed_to).bit_length()
+    for carry in closed_to:
+        for place, digit in enumerate(digits):
+            digits[place], carry = digit ^ carry, digit & carry
+            if not carry:
+                break
+    for count in range(1, len(closed_to) + 1):
+        layer = leaves
+        for place, digit in enumerate(digits):
+            layer &= digit if count >> place & 1 else ~digit
+        yield layer

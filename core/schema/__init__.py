@@ -1,0 +1,1 @@
+"""Columns, and how a value that a person typed is read."""

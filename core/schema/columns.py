@@ -1,0 +1,101 @@
+"""The column specification, and how values are encoded for a tree.
+
+Rows reach a tree as a float64 matrix of shape (rows, columns), in either memory order. A number is itself, a
+date is days since 1970-01-01 (with a fraction for the time of day), a category is its position in
+`Column.categories` or `UNSEEN`, and a missing value of any kind is NaN. Infinities never appear.
+"""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from whytree.core.kit.arrays import Floats
+
+ColumnType: TypeAlias = Literal["numeric", "categorical", "date"]
+Label: TypeAlias = bool | int | float | str
+Value: TypeAlias = int | float | str | None
+"""A cell as a person sees it: a number, a category's name, an ISO date, or None for missing."""
+
+UNSEEN = -1.0
+EPOCH = datetime(1970, 1, 1)
+_SECONDS_A_DAY = 86400
+_LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Column:
+    """One feature of a model.
+
+    `whole` says that every training value was a whole number (or a date with no time of day). `low`, `high` and
+    `spread`, the standard deviation, describe the training values of a number or date. None of these four
+    affects routing.
+    """
+
+    name: str
+    type: ColumnType = "numeric"
+    categories: tuple[str, ...] = ()
+    whole: bool = False
+    low: float | None = None
+    high: float | None = None
+    spread: float = 1.0
+
+    @cached_property
+    def codes(self) -> dict[str, float]:
+        return {category: float(code) for code, category in enumerate(self.categories)}
+
+    def encode(self, value: Value) -> float:
+        if value is None:
+            return math.nan
+        if self.type == "categorical":
+            return self.codes.get(str(value), UNSEEN)
+        if self.type == "date":
+            return days_of(datetime.fromisoformat(str(value)))
+        return float(value)
+
+    def decode(self, encoded: float) -> Value:
+        """The inverse of `encode`. An unseen category has no name, and decodes as None."""
+        if math.isnan(encoded):
+            return None
+        if self.type == "categorical":
+            return None if encoded == UNSEEN else self.categories[int(encoded)]
+        return iso_date(encoded) if self.type == "date" else plain_number(encoded)
+
+
+def days_of(moment: datetime) -> float:
+    """Dates count to the second, so that one survives a trip through text."""
+    return ((moment - EPOCH) // timedelta(seconds=1)) / _SECONDS_A_DAY
+
+
+def iso_date(days: float) -> str:
+    moment = EPOCH + timedelta(seconds=round(days * _SECONDS_A_DAY))
+    return moment.isoformat().removesuffix("T00:00:00")
+
+
+def plain_number(number: float) -> int | float:
+    """60000.0 as 60000, so that JSON and labels show whole numbers as people write them."""
+    number = float(number)
+    return int(number) if number.is_integer() and abs(number) <= _LARGEST_EXACT_INTEGER else number
+
+
+def label_key(label: Label) -> str:
+    """A class label as the key of a JSON object."""
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def describe_column(name: str, type: ColumnType, values: Floats, categories: tuple[str, ...] = ()) -> Column:
+    """The specification of a column whose encoded training values are `values`."""
+    if type == "categorical":
+        return Column(name, type, categories)
+    present = values[~np.isnan(values)]
+    if present.size == 0:
+        return Column(name, type)
+    low, high = float(present.min()), float(present.max())
+    scale = max(abs(low), abs(high)) or 1.0  # squares of values near 1e308 would overflow
+    spread = float(np.std(present / scale)) * scale
+    return Column(
+        name, type, whole=bool((present == np.floor(present)).all()), low=low, high=high, spread=spread or 1.0
+    )

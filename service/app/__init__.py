@@ -1,0 +1,1 @@
+"""The command line and the application factory: the only place that knows every feature."""

@@ -1,0 +1,14 @@
+"""What a worker runs for each kind of job."""
+
+from whytree.service.alternatives import job as alternatives
+from whytree.service.audits import job as audits
+from whytree.service.kit.jobs.running import Handler
+from whytree.service.scorings import job as scorings
+from whytree.service.training import job as training
+
+HANDLERS: dict[str, Handler] = {
+    "train": training.run,
+    "alternatives": alternatives.run,
+    "scoring": scorings.run,
+    "audit": audits.run,
+}

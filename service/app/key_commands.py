@@ -1,0 +1,46 @@
+"""`whytree keys`. Keys are made only here, by someone who can reach the database, and never over HTTP."""
+
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from whytree.service.app.commands import open_context, operator
+
+keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
+
+
+@keys.command()
+def create(
+    name: Annotated[str, typer.Option(help="Who or what will use it. Records carry this name.")],
+    role: Annotated[Literal["admin", "scorer", "auditor"], typer.Option(help="What it may do.")],
+) -> None:
+    """Make a key, and print it alone on standard output. From the first key on, every request needs one."""
+    from whytree.service.kit.access.keys import create_key
+
+    ctx = open_context()
+    print(create_key(ctx, name, role, operator()))
+    print(f"Made the {role} key {name!r} in {ctx.db.place}. Keep it now: it cannot be shown again.", file=sys.stderr)
+
+
+@keys.command("list")
+def list_all() -> None:
+    """List every key that was ever made."""
+    from whytree.service.kit.access.keys import list_keys
+
+    rows = [("ID", "NAME", "ROLE", "CREATED", "REVOKED")]
+    for key in list_keys(open_context()):
+        times = (f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "-" for moment in (key.created_at, key.revoked_at))
+        rows.append((key.id, key.name, key.role, next(times), next(times)))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@keys.command()
+def revoke(name: Annotated[str, typer.Argument(help="The key's name or ID.")]) -> None:
+    """Revoke a key, on every server, within two seconds. Revoking the last one does not reopen the server."""
+    from whytree.service.kit.access.keys import revoke_key
+
+    revoke_key(open_context(), name, operator())
+    print(f"The key {name!r} is revoked.")

@@ -1,0 +1,108 @@
+"""`whytree serve`: the HTTP processes and their worker."""
+
+import ipaddress
+import os
+import resource
+import signal
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from functools import partial
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from whytree.service.kit.access.callers import keys_exist
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Conflict, Forbidden
+from whytree.service.kit.jobs.supervisor import supervised_worker
+from whytree.service.kit.telemetry.metrics import FOLDER_VARIABLE
+from whytree.service.web.gateway.connection import Connection
+
+
+def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, demo: bool) -> None:
+    # Uvicorn raises the signal again when it has shut down, and the worker must still be stopped after that.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    os.environ["PYTHONSAFEPATH"] = "1"  # keeps the working directory's files from shadowing a child's modules
+    with suppress(OSError, ValueError):  # each client takes a file descriptor, and the usual soft limit is 1,024
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+    with ExitStack() as stack:
+        listener = stack.enter_context(_bind(host, port))
+        address, port = listener.getsockname()[:2]
+        _refuse_open_network(ctx, address)
+        if worker:
+            stack.enter_context(supervised_worker())
+        if demo:
+            from whytree.service.demo import install_demo
+
+            print("Preparing the demo. The first start compiles the learner, which takes a while.", flush=True)
+            install_demo(ctx)
+        ctx.db.close()
+        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        banner = f"whytree is at {url}, and its API is described at {url}/docs"
+        config = _config(ctx, processes)
+        if processes == 1:
+            config.load()
+        else:
+            os.environ[FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(prefix="whytree-metrics-"))
+        listener.listen(config.backlog)
+        print(banner, flush=True)
+        if processes == 1:
+            server = uvicorn.Server(config)
+            server.run([listener])
+            if not server.started:
+                sys.exit(1)
+        else:
+            _Processes(config, [listener]).run()
+
+
+class _Processes(Multiprocess):
+    def terminate_all(self) -> None:
+        # While the parent holds the socket, the kernel accepts connections that no process will ever answer.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """A socket that refuses connections until it listens, so that a port in use is reported before any slow work."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        detail = f"Cannot listen on {host} port {port}: {error.strerror}. Choose another --host or --port."
+        raise Conflict("cannot_listen", detail) from None
+    return listener
+
+
+def _refuse_open_network(ctx: Context, address: str) -> None:
+    if not (ipaddress.ip_address(address).is_loopback or ctx.settings.listen_without_keys or keys_exist(ctx)):
+        raise Forbidden(
+            "no_keys",
+            f"No key exists, so anyone who could reach {address} could do anything. Make one first with "
+            "`whytree keys create --name NAME --role admin`, or set WHYTREE_LISTEN_WITHOUT_KEYS=true if something "
+            "else keeps strangers out.",
+        )
+
+
+def _config(ctx: Context, processes: int) -> uvicorn.Config:
+    return uvicorn.Config(
+        "whytree.service.app.factory:create_gateway",
+        factory=True,
+        workers=processes,
+        lifespan="on",
+        http=partial(Connection, patience=ctx.settings.client_timeout_seconds),  # type: ignore[arg-type]
+        ws="none",
+        timeout_lame_duck=1,  # a second in which answers ask clients to close, so that none sends on a closing socket
+        timeout_graceful_shutdown=ctx.settings.shutdown_seconds,
+        timeout_keep_alive=75,  # longer than a proxy's usual 60, so that it never sends on a connection being closed
+        timeout_worker_healthcheck=60,
+        server_header=False,
+        # The gateway does these, and uvicorn's access log would quote applicant IDs in queries.
+        proxy_headers=False,
+        access_log=False,
+        log_config=None,
+    )

@@ -1,0 +1,101 @@
+"""The four routes that decide, from a request's bytes to its answer's. The gateway calls them without FastAPI."""
+
+from functools import partial
+from typing import TypeVar
+
+import orjson
+from pydantic import ValidationError
+
+from whytree.service.deciding.decisions import score
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.direct import DirectHandler
+from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.kit.http.validation import invalid
+from whytree.service.ledger.answers import Scored
+from whytree.service.ledger.schemas import LONGEST_KEY, BatchRequest, DecisionRequest, batch_too_large
+
+Request = TypeVar("Request", DecisionRequest, BatchRequest)
+
+
+async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key: str | None, explain: bool) -> bytes:
+    (answer,) = await score(
+        ctx, caller, request.model, [request], explain=explain, record=request.record, idempotency_key=key
+    )
+    return orjson.dumps(answer.body(caller))
+
+
+async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
+    results = _Results(caller, ctx.settings.max_answer_bytes)
+    answers = await score(
+        ctx,
+        caller,
+        request.model,
+        request.rows,
+        explain=explain,
+        record=request.record,
+        idempotency_key=key,
+        batch=True,
+        on_answer=results.add,
+    )
+    if answers[0] is not results.first:  # a retry, which gets the first attempt's decisions
+        results = _Results(caller, ctx.settings.max_answer_bytes)
+        for answer in answers:
+            results.add(answer)
+    return results.whole()
+
+
+class _Results:
+    """A batch's answer, written a row at a time: paths list categories, so a small request can ask for gigabytes."""
+
+    def __init__(self, reader: Caller, limit: int) -> None:
+        self.first: Scored | None = None
+        self._reader = reader
+        self._limit = limit
+        self._rows = 0
+        self._text = bytearray()
+
+    def add(self, answer: Scored) -> None:
+        if self.first is None:
+            self.first = answer
+            self._text += orjson.dumps({"model": answer.version.name, "version": answer.version.number})[:-1]
+        self._text += b"," if self._rows else b',"results":['
+        self._text += orjson.dumps(answer.body(self._reader))
+        if len(self._text) > self._limit:
+            detail = (
+                f"The answer would be over the limit of {self._limit:,} bytes, which its first {self._rows:,} rows "
+                "fill. Nothing was recorded. Send smaller batches, or raise WHYTREE_MAX_ANSWER_BYTES."
+            )
+            raise TooLarge("answer_too_large", detail, "rows")
+        self._rows += 1
+
+    def whole(self) -> bytes:
+        return b"".join([self._text, b"]}"])
+
+
+def _parse(ctx: Context, shape: type[Request], body: bytes, key: str | None) -> Request:
+    if key is not None and not 0 < len(key) <= LONGEST_KEY:
+        raise Invalid("invalid_input", f"Idempotency-Key must have 1 to {LONGEST_KEY} characters.", "Idempotency-Key")
+    try:
+        return shape.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        errors = error.errors(include_input=False, include_url=False)
+        if any(each["type"] == "too_long" and each["loc"] == ("rows",) for each in errors):
+            raise batch_too_large(ctx) from None
+        raise invalid(errors, shape) from None
+
+
+async def _one(explain: bool, ctx: Context, caller: Caller, body: bytes, key: str | None) -> bytes:
+    return await answer_one(ctx, caller, _parse(ctx, DecisionRequest, body, key), key, explain)
+
+
+async def _batch(explain: bool, ctx: Context, caller: Caller, body: bytes, key: str | None) -> bytes:
+    return await answer_batch(ctx, caller, _parse(ctx, BatchRequest, body, key), key, explain)
+
+
+DIRECT: dict[str, DirectHandler] = {
+    "/predict": partial(_one, False),
+    "/explain": partial(_one, True),
+    "/predict/batch": partial(_batch, False),
+    "/explain/batch": partial(_batch, True),
+}

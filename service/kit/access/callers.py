@@ -1,0 +1,113 @@
+"""Who is calling, and whether their role allows it."""
+
+import hashlib
+import threading
+import time
+from dataclasses import dataclass
+from typing import Annotated, Literal, TypeAlias
+
+from fastapi import Depends, Request
+from sqlalchemy import select
+
+from whytree.service.kit.access.tables import api_keys
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Forbidden, Unauthorized, Unavailable
+
+Role: TypeAlias = Literal["admin", "scorer", "auditor"]
+
+REFRESH_SECONDS = 0.5
+TRUSTED_SECONDS = 15
+"""How long keys are honoured after they were last read. Past this, a revocation may have gone unseen."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    key_id: str  # empty on a server that has no keys
+    name: str
+    role: Role
+
+
+ANONYMOUS = Caller("", "anonymous", "admin")
+
+
+def digest(secret: str) -> str:
+    """A key is 256 random bits, so a fast hash with no salt protects it as well as a slow one."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Keyring:
+    """The keys in force, in memory, so that checking one reads no database."""
+
+    def __init__(self, ctx: Context) -> None:
+        self._db = ctx.db
+        self._lock = threading.Lock()
+        self._by_digest: dict[str, Caller] = {}
+        self._by_id: dict[str, Caller] = {}
+        self.closed = False
+        self.refresh()
+
+    def refresh(self) -> None:
+        with self._lock:  # an earlier reading must not replace a later one
+            with self._db.read() as connection:
+                rows = connection.execute(select(api_keys)).all()
+            live = {row.sha256: Caller(row.id, row.name, row.role) for row in rows if row.revoked_at is None}
+            self._by_digest = live
+            self._by_id = {caller.key_id: caller for caller in live.values()}
+            self.closed = self.closed or bool(rows)
+            self.read_at = time.monotonic()
+
+    def by_secret(self, secret: str | None) -> Caller:
+        return self._admit(self._by_digest.get(digest(secret)) if secret else None, bool(secret))
+
+    def by_id(self, key_id: str) -> Caller:
+        return self._admit(self._by_id.get(key_id), bool(key_id))
+
+    def _admit(self, caller: Caller | None, offered: bool) -> Caller:
+        if time.monotonic() - self.read_at > TRUSTED_SECONDS:
+            raise Unavailable("storage_unavailable", "Keys cannot be checked while the database is away. Try again.")
+        if caller is not None:
+            return caller
+        if not self.closed:
+            return ANONYMOUS
+        if offered:
+            raise Unauthorized("invalid_key", "The key is unknown or was revoked. Ask an administrator for a new one.")
+        raise Unauthorized("key_required", "This server needs a key. Send the header `Authorization: Bearer KEY`.")
+
+
+def keys_exist(ctx: Context) -> bool:
+    """Whether a key was ever made, revoked or not."""
+    return ctx.part(Keyring).closed
+
+
+def authenticate(ctx: Context, secret: str | None) -> Caller:
+    return ctx.part(Keyring).by_secret(secret)
+
+
+def caller_of_key(ctx: Context, key_id: str) -> Caller:
+    """The caller with a key that is still in force. An ID is no secret, so this is not proof of who is calling."""
+    return ctx.part(Keyring).by_id(key_id)
+
+
+def require(caller: Caller, *roles: Role) -> Caller:
+    """Admit admins and `roles`."""
+    if caller.role != "admin" and caller.role not in roles:
+        needed = " or ".join(("admin", *roles))
+        raise Forbidden("forbidden", f"This needs the role {needed}, and the key's role is {caller.role}.")
+    return caller
+
+
+class Allow:
+    """A dependency that opens a route to `roles`, beside admins. The gateway finds it, and checks the key."""
+
+    def __init__(self, *roles: Role) -> None:
+        self.roles = roles
+
+    async def __call__(self, request: Request) -> Caller:
+        caller = request.scope.get("caller") or authenticate(request.app.state.context, None)
+        return require(caller, *self.roles)
+
+
+Admin = Annotated[Caller, Depends(Allow())]
+Scorer = Annotated[Caller, Depends(Allow("scorer"))]
+Auditor = Annotated[Caller, Depends(Allow("auditor"))]
+AnyRole = Annotated[Caller, Depends(Allow("scorer", "auditor"))]

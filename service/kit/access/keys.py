@@ -1,0 +1,66 @@
+"""Making, listing and revoking keys."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import insert, or_, select, update
+from sqlalchemy.exc import IntegrityError
+
+from whytree.service.kit.access.callers import ANONYMOUS, Caller, Role, digest
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.access.tables import api_keys
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import new_id, now
+from whytree.service.kit.errors import Conflict, Invalid, NotFound, suggestion
+
+# No colon, so that a key's name cannot pass for a command's "cli:USER" in a record.
+_NAME = re.compile(r"\w([\w .@-]{0,98}\w)?")
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    name: str
+    role: Role
+    created_at: datetime
+    revoked_at: datetime | None
+
+
+def create_key(ctx: Context, name: str, role: Role, caller: Caller) -> str:
+    """The new key. Only its hash is stored, so it can never be shown again."""
+    if not _NAME.fullmatch(name) or name == ANONYMOUS.name:
+        raise Invalid(
+            "invalid_name",
+            "A key's name is up to 100 letters and digits, with spaces or . @ - _ between them, and not 'anonymous'.",
+            "name",
+        )
+    key_id, secret = new_id(), f"wt_{secrets.token_hex(32)}"
+    try:
+        with ctx.db.write() as connection:
+            row = {"id": key_id, "name": name, "role": role, "sha256": digest(secret), "created_at": now()}
+            connection.execute(insert(api_keys).values(row))
+            record_event(connection, caller, "key_created", name, {"key_id": key_id, "role": role})
+    except IntegrityError:
+        detail = f"A key named {name!r} was made before. Records name their key, so choose a new name."
+        raise Conflict("name_taken", detail, "name") from None
+    return secret
+
+
+def list_keys(ctx: Context) -> list[Key]:
+    with ctx.db.read() as connection:
+        rows = connection.execute(select(api_keys).order_by(api_keys.c.id))
+        return [Key(row.id, row.name, row.role, row.created_at, row.revoked_at) for row in rows]
+
+
+def revoke_key(ctx: Context, name_or_id: str, caller: Caller) -> None:
+    with ctx.db.write() as connection:
+        named = or_(api_keys.c.name == name_or_id, api_keys.c.id == name_or_id)
+        key = connection.execute(select(api_keys).where(named).with_for_update()).first()
+        if key is None:
+            names = connection.scalars(select(api_keys.c.name))
+            raise NotFound("unknown_key", f"No key has that name or ID. {suggestion(name_or_id, names)}")
+        if key.revoked_at is None:
+            connection.execute(update(api_keys).where(api_keys.c.id == key.id).values(revoked_at=now()))
+            record_event(connection, caller, "key_revoked", key.name, {"key_id": key.id, "role": key.role})

@@ -1,0 +1,1 @@
+"""SQLite and Postgres behind one interface, and bringing them up to date."""

@@ -1,0 +1,1 @@
+"""What routes share: shapes of requests, paging, bodies, downloads and the hand-over of heavy work."""

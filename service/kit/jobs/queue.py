@@ -1,0 +1,149 @@
+"""Jobs as the API sees them. The `jobs` table is the truth about a job; DBOS delivers its ID to a worker."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from dbos import DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from pydantic import BaseModel
+from sqlalchemy import Connection, Row, column, exists, func, insert, select, table, update
+
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import new_id, now
+from whytree.service.kit.errors import Conflict, Forbidden, NotFound, Unavailable
+from whytree.service.kit.http.paging import Page, Paging, page_of
+from whytree.service.kit.jobs.kinds import APPLICATION, APPLICATION_VERSION, QUEUES, WORKFLOW
+from whytree.service.kit.jobs.schemas import Job, JobQuery
+from whytree.service.kit.jobs.tables import UNFINISHED, job_datasets, jobs
+
+
+def queue_client(ctx: Context) -> DBOSClient:
+    return DBOSClient(
+        system_database_engine=ctx.db.engine,
+        dbos_system_schema=ctx.db.queue_schema,
+        serializer=DBOSPortableJSONSerializer(),
+        application_name=APPLICATION,
+        retry_connection_errors=False,
+        lazy=True,
+    )
+
+
+def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
+    return {
+        "workflow_name": WORKFLOW,
+        "queue_name": QUEUES[kind],
+        "workflow_id": workflow_id,
+        "app_version": APPLICATION_VERSION,
+    }
+
+
+def submit(
+    ctx: Context,
+    kind: str,
+    request: BaseModel,
+    caller: Caller,
+    *,
+    datasets: Sequence[str] = (),
+    also: Callable[[Connection, str], None] | None = None,
+) -> Job:
+    """Store a job and queue it, in one transaction. `datasets` cannot be deleted until it ends.
+
+    `also` runs in that transaction, with the job's ID.
+    """
+    job_id = new_id()
+    client = ctx.part(queue_client)
+    fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
+    with ctx.db.write() as connection:
+        _refuse_if_full(ctx, connection)
+        connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
+        for dataset_id in sorted(set(datasets)):
+            _reserve(connection, dataset_id, job_id)
+        if also:
+            also(connection, job_id)
+        client.enqueue_in_transaction(connection, delivery(kind, job_id), job_id)
+        return _as_job(_row(connection, job_id))
+
+
+def _refuse_if_full(ctx: Context, connection: Connection) -> None:
+    limit = ctx.settings.max_queued_jobs
+    if connection.execute(select(func.count()).where(jobs.c.status == "queued")).scalar_one() >= limit:
+        detail = f"{limit:,} jobs are waiting already. Try again later, cancel some, or start another worker."
+        raise Unavailable("too_many_jobs", detail)
+
+
+def _reserve(connection: Connection, dataset_id: str, job_id: str) -> None:
+    # The lock makes a delete that is under way either finish first, or wait and then see this job.
+    datasets = table("datasets", column("id"))
+    present = select(datasets.c.id).where(datasets.c.id == dataset_id).with_for_update(read=True)
+    if connection.scalar(present) is None:
+        raise NotFound("unknown_dataset", f"The data set {dataset_id!r} has just been deleted. Upload it again.")
+    connection.execute(insert(job_datasets).values(dataset_id=dataset_id, job_id=job_id))
+
+
+def uses_dataset(connection: Connection, dataset_id: str) -> bool:
+    """Whether a job that has not ended needs the data set."""
+    needed = exists().where(job_datasets.c.dataset_id == dataset_id, job_datasets.c.job_id == jobs.c.id, UNFINISHED)
+    return bool(connection.scalar(select(needed)))
+
+
+def jobs_using(ctx: Context, dataset_id: str) -> list[Job]:
+    """Those that keep the data set from being deleted."""
+    query = select(jobs).join(job_datasets).where(job_datasets.c.dataset_id == dataset_id, UNFINISHED)
+    with ctx.db.read() as connection:
+        return list(map(_as_job, connection.execute(query.order_by(jobs.c.id))))
+
+
+def _row(connection: Connection, job_id: str) -> Row[Any]:
+    row = connection.execute(select(jobs).where(jobs.c.id == job_id)).first()
+    if row is None:
+        raise NotFound("unknown_job", f"There is no job {job_id[:100]!r}. GET /jobs lists them.")
+    return row
+
+
+def _as_job(row: Row[Any]) -> Job:
+    return Job(**row._asdict())
+
+
+def _handed_out(ctx: Context, row: Row[Any]) -> Job:
+    """Whoever learns that a training has succeeded may ask for a decision next, and expects its promotion."""
+    if row.kind == "train" and row.status == "succeeded":
+        ctx.forget_aliases()
+    return _as_job(row)
+
+
+def get_job(ctx: Context, job_id: str) -> Job:
+    with ctx.db.read() as connection:
+        return _handed_out(ctx, _row(connection, job_id))
+
+
+def ended_jobs(ctx: Context, job_ids: Sequence[str]) -> dict[str, Job]:
+    with ctx.db.read() as connection:
+        rows = connection.execute(select(jobs).where(jobs.c.id.in_(job_ids), ~UNFINISHED)).all()
+    return {row.id: _handed_out(ctx, row) for row in rows}
+
+
+def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
+    """Newest first."""
+    query = select(jobs)
+    if isinstance(paging, JobQuery):
+        query = query.filter_by(**paging.model_dump(include={"kind", "status"}, exclude_none=True))
+    with ctx.db.read() as connection:
+        return page_of(connection, query, jobs.c.id, paging, partial(_handed_out, ctx))
+
+
+def cancel_job(ctx: Context, job_id: str, caller: Caller) -> Job:
+    """Once this returns, the job stores no result. Its worker stops at the next report of progress."""
+    with ctx.db.write() as connection:
+        if caller.role != "admin" and _row(connection, job_id).key_id != caller.key_id:
+            raise Forbidden("forbidden", "Only an admin, or the key that started a job, may cancel it.")
+        cancel = update(jobs).where(jobs.c.id == job_id, UNFINISHED, ~jobs.c.published)
+        if connection.execute(cancel.values(status="cancelled", stage=None, claim=None, ended_at=now())).rowcount:
+            record_event(connection, caller, "job_cancelled", job_id, {})
+        job = _as_job(_row(connection, job_id))
+    if job.status != "cancelled":
+        state = job.status if job.ended else "stored its result"
+        raise Conflict("job_ended", f"The job has already {state}, so it is too late to cancel it.")
+    return job

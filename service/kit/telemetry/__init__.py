@@ -1,0 +1,1 @@
+"""What a process says of itself: its log lines, its counters and its health."""

@@ -1,0 +1,1 @@
+"""The decision log: record, seal, search, verify and erase. docs/decision-log.md defines its format."""

@@ -1,0 +1,84 @@
+"""One applicant's decision: made from their features, written as a record, and made again from that record."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import orjson
+
+from whytree.core.analysis.explain.explainer import Decided, Explained
+from whytree.core.analysis.fairness.profile import LeafFairness, explain_fairness
+from whytree.core.kit.feedback import Notice
+from whytree.service.kit.access.callers import Caller
+from whytree.service.registry.features import reader_of
+from whytree.service.registry.version import Version
+
+_LEAVES_KEPT = 1024
+_fairness: WeakKeyDictionary[Version, Callable[[int], LeafFairness]] = WeakKeyDictionary()
+
+
+def _leaf_fairness(version: Version, leaf: int) -> LeafFairness:
+    if (by_leaf := _fairness.get(version)) is None:
+        explain = partial(explain_fairness, version.content.fairness, version.model)
+        by_leaf = _fairness[version] = lru_cache(_LEAVES_KEPT)(explain)
+    return by_leaf(leaf)
+
+
+class Scored(NamedTuple):
+    decision_id: str | None
+    applicant_id: str | None
+    version: Version
+    decided: Decided | Explained
+    warnings: list[Notice]  # the tree's own, and those about the request
+
+    def body(self, reader: Caller | None = None) -> dict[str, Any]:
+        """The API's `Decision` or `Explanation`. It holds dataclasses, which orjson writes as they are.
+
+        Only a `reader` who may audit is told of the protected groups in the leaf.
+        """
+        body = {
+            "decision_id": self.decision_id,
+            "applicant_id": self.applicant_id,
+            "model": self.version.name,
+            "version": self.version.number,
+            **vars(self.decided),
+            "warnings": self.warnings,
+        }
+        if isinstance(self.decided, Explained):
+            fairness = _leaf_fairness(self.version, self.decided.leaf)
+            may_audit = reader is not None and reader.role in ("admin", "auditor")
+            body["fairness"] = fairness if may_audit else replace(fairness, groups=[])
+        return body
+
+
+def decide(version: Version, features: Mapping[str, Any], explain: bool) -> tuple[Decided | Explained, list[Notice]]:
+    reader = reader_of(version)
+    values = reader.read(features)
+    decided = version.explainer.explain(values) if explain else version.explainer.decide(values)
+    return decided, [*decided.warnings, *reader.unknown(features)]
+
+
+def result_of(decided: Decided | Explained, warnings: list[Any]) -> dict[str, Any]:
+    """What the `result` column holds. The path and the reasons follow from it, the features and the version."""
+    return {
+        "leaf": decided.leaf,
+        "prediction": decided.prediction,
+        "probabilities": decided.probabilities,
+        "favorable": decided.favorable,
+        "needs_review": decided.needs_review,
+        "warnings": warnings,
+    }
+
+
+def replays(decided: Decided | Explained, result: Mapping[str, Any]) -> bool:
+    """Whether deciding again gave the stored result."""
+    return result_of(decided, result["warnings"]) == result
+
+
+def as_on_the_day(version: Version, row: Any, explain: bool) -> Scored:
+    """The answer that a stored decision got. The version holds the wording, and the record the warnings."""
+    decided, _ = decide(version, orjson.loads(row.features), explain)
+    warnings = [Notice(**warning) for warning in orjson.loads(row.result)["warnings"]]
+    return Scored(row.id, row.applicant_id, version, decided, warnings)

@@ -1,0 +1,117 @@
+"""A decision as it is stored, and the transaction that appends some to the log."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.database.database import Database
+from whytree.service.ledger import clock, hashing
+from whytree.service.ledger.chain import Block, new_block
+from whytree.service.ledger.retries import Retry
+from whytree.service.registry.version import Version
+
+_ID_BYTES = 9
+_SALT_BYTES = 16
+_ROWS_A_STATEMENT = 64
+
+
+class Record(NamedTuple):
+    id: str
+    decided_at: str
+    model: str
+    version: int
+    version_sha256: bytes
+    key_id: str
+    caller: str
+    hash: bytes
+    salt: bytes
+    applicant_id: str | None
+    features: str
+    result: str
+
+
+class Submission(NamedTuple):
+    """One request's decisions, which are stored all or none."""
+
+    records: Sequence[Record]
+    retry: Retry | None
+
+
+def new_record(version: Version, caller: Caller, applicant_id: str | None, features: str, result: str) -> Record:
+    moment, random = clock.microseconds(), os.urandom(_ID_BYTES + _SALT_BYTES)
+    salt = random[_ID_BYTES:]
+    public = (
+        clock.id_prefix(moment) + random[:_ID_BYTES].hex(),
+        clock.time_text(moment),
+        version.name,
+        version.number,
+        bytes.fromhex(version.sha256),
+        caller.key_id,
+        caller.name,
+    )
+    content = hashing.content_hash(salt, applicant_id, features, result)
+    return Record(*public, hashing.decision_hash(*public, content), salt, applicant_id, features, result)
+
+
+def append(
+    db: Database, submissions: Sequence[Submission], before_commit: Callable[[], None] = lambda: None
+) -> list[bool]:
+    """Add one block to the log, durably. False marks a submission left out because its idempotency key was taken.
+
+    This speaks to the driver directly: SQLAlchemy's work for each statement would cost as much as the commit.
+    """
+    with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
+        cursor: Any = connection.cursor()
+        if db.is_sqlite:
+            cursor.execute("BEGIN IMMEDIATE")
+        insert = partial(_insert, cursor, db.is_sqlite)
+        # In one order everywhere, or two processes that race for the same two keys could deadlock.
+        claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
+        if claims and not db.is_sqlite:
+            cursor.execute(_LIMITS_WITH_KEYS)
+        granted = insert(_KEYS, claims, "ON CONFLICT DO NOTHING RETURNING first_decision")
+        stored = [retry is None or records[0].id in granted for records, retry in submissions]
+        if records := [record for submission in compress(submissions, stored) for record in submission.records]:
+            (block,) = insert(_BLOCKS, [new_block("decisions", [record.hash for record in records])], "RETURNING id")
+            rows = [(block, position, *record) for position, record in enumerate(records)]
+            if db.is_sqlite:
+                insert(_DECISIONS, rows)
+            else:
+                _copy(cursor, _DECISIONS, rows)
+        before_commit()
+        connection.commit()
+    return stored
+
+
+# A retry waits for the transaction that claimed its key, and that one's machine may have gone silent.
+_LIMITS_WITH_KEYS = (
+    "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = '20s';"
+    "SET LOCAL idle_in_transaction_session_timeout = '20s'"
+)
+_KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
+_BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
+_DECISIONS = f"decisions (block, position, {', '.join(Record._fields)})"
+
+
+def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending: str = "") -> set[Any]:
+    """Many rows a statement, since `executemany` gives up the GIL at every row. Returns what `ending` asks for."""
+    # OR FAIL spares SQLite a journal for undoing one statement, which is half the work. We undo the transaction.
+    verb, mark = ("INSERT OR FAIL", "?") if sqlite else ("INSERT", "%s")
+    returned: set[Any] = set()
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        values = ",".join([f"({','.join([mark] * len(some[0]))})"] * len(some))
+        cursor.execute(f"{verb} INTO {into} VALUES {values} {ending}", list(chain.from_iterable(some)))
+        if ending:
+            returned.update(value for (value,) in cursor.fetchall())
+    return returned
+
+
+def _copy(cursor: Any, into: str, rows: Sequence[tuple]) -> None:
+    with cursor.copy(f"COPY {into} FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)

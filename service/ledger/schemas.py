@@ -1,0 +1,331 @@
+import re
+from datetime import UTC, date, datetime, timedelta
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import orjson
+from fastapi import Header
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    StrictBool,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from whytree.core.analysis.explain.results import Condition, Counterfactual, Equation, ExplainedStep, Reason, Step
+from whytree.core.analysis.fairness.profile import LeafFairness
+from whytree.core.kit.feedback import Notice
+from whytree.core.schema.columns import Label
+from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import TooLarge
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Body, Text
+from whytree.service.kit.settings import MOST_ROWS
+
+LONGEST_KEY = 255
+_LONGEST_VALUE = 10_000
+
+
+# These types check what `storable` does, but with no call into Python: every value of every decision passes them.
+def _text(shortest: int, longest: int) -> core_schema.CoreSchema:
+    return core_schema.str_schema(min_length=shortest, max_length=longest, pattern=r"^[^\x00]*$", strict=True)
+
+
+def _checked_as(schema: core_schema.CoreSchema, kind: str, message: str) -> GetPydanticSchema:
+    checked = core_schema.custom_error_schema(schema, kind, custom_error_message=message)
+    return GetPydanticSchema(lambda _source, _handler: checked)
+
+
+def _checked_whole(value: Any) -> Any:
+    """A list or an object, which no feature can be. The log keeps it, if it can do so exactly."""
+    try:
+        text = orjson.dumps(value)
+    except TypeError:
+        raise ValueError from None
+    if not isinstance(value, list | dict) or len(text) > _LONGEST_VALUE or orjson.loads(text) != value:
+        raise ValueError
+    return value
+
+
+def _any_of(*choices: core_schema.CoreSchema) -> core_schema.CoreSchema:
+    return core_schema.union_schema(list(choices), mode="left_to_right")
+
+
+_AS_DIGITS = core_schema.no_info_after_validator_function(
+    str, core_schema.int_schema(strict=True, gt=-(10**255), lt=10**255)
+)
+_SCALARS = (
+    core_schema.int_schema(strict=True, ge=-(2**63), le=2**63 - 1),
+    core_schema.float_schema(strict=True, gt=-(2**63), lt=2**63),
+    _text(0, _LONGEST_VALUE),
+    core_schema.bool_schema(strict=True),
+    _AS_DIGITS,  # a longer whole number is a code, whose last digits a float would lose
+    core_schema.float_schema(strict=True, allow_inf_nan=False),
+)
+_SCALAR_RULE = (
+    f"a value is a finite number, true, false, null, or text of at most {_LONGEST_VALUE:,} characters "
+    "with no NUL character or lone surrogate"
+)
+
+
+def _json_types(*kinds: str) -> WithJsonSchema:
+    """Generators of clients need `items` in every array."""
+    return WithJsonSchema({"anyOf": [{"type": kind, **({"items": {}} if kind == "array" else {})} for kind in kinds]})
+
+
+Scalar: TypeAlias = Annotated[
+    bool | int | float | str | None,
+    _checked_as(core_schema.nullable_schema(_any_of(*_SCALARS)), "bad_value", _SCALAR_RULE),
+    _json_types("number", "string", "boolean", "null"),
+]
+SentValue: TypeAlias = Annotated[
+    Any,
+    _checked_as(
+        core_schema.nullable_schema(_any_of(*_SCALARS, core_schema.no_info_plain_validator_function(_checked_whole))),
+        "bad_value",
+        f"{_SCALAR_RULE}. A name that is no feature may hold a list or an object, of as many bytes in JSON",
+    ),
+    _json_types("number", "string", "boolean", "null", "array", "object"),
+]
+ApplicantId: TypeAlias = Annotated[
+    str,
+    _checked_as(
+        _any_of(_text(1, 256), _AS_DIGITS),
+        "bad_text",
+        "an applicant's ID is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
+    ),
+    WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": 256}, {"type": "integer"}]}),
+]
+_FeatureName: TypeAlias = Annotated[
+    str,
+    _checked_as(
+        _text(0, 1000), "bad_text", "a feature's name has at most 1000 characters, and no NUL or lone surrogate"
+    ),
+    WithJsonSchema({"type": "string"}),
+]
+_ModelReference: TypeAlias = Annotated[
+    str, Field(max_length=200, description="`loans`, `loans@3` or `loans@challenger`.")
+]
+_Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-if, of which nothing is stored.")]
+
+
+class Applicant(Body):
+    applicant_id: ApplicantId | None = Field(None, description="Your own ID for the person, for search and erasure.")
+    features: dict[_FeatureName, SentValue] = Field(
+        fail_fast=True, description="Every feature of the version; null where missing."
+    )
+
+
+_EXAMPLE_APPLICANT: dict[str, Any] = {"applicant_id": "A-17", "features": EXAMPLE_FEATURES}
+
+
+class DecisionRequest(Applicant):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans", **_EXAMPLE_APPLICANT}]})
+
+    model: _ModelReference
+    record: _Record = True
+
+
+class BatchRequest(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans", "rows": [_EXAMPLE_APPLICANT]}]})
+
+    model: _ModelReference
+    record: _Record = True
+    rows: list[Applicant] = Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)
+
+
+class _Result(BaseModel):
+    decision_id: str | None = Field(description="Null for a what-if.")
+    applicant_id: str | None
+    model: str
+    version: int
+    prediction: Label
+    probabilities: dict[str, float] | None = Field(description="By label; null for regression.")
+    favorable: bool | None = Field(description="Null if the version has no favorable label.")
+    leaf: int
+    needs_review: bool = Field(description="A node on the path never saw this applicant's value in training.")
+    warnings: list[Notice]
+
+
+class Decision(_Result):
+    path: list[Step]
+
+
+class Explanation(_Result):
+    path: list[ExplainedStep]
+    relabelled: bool = Field(description="The leaf's stored decision is not the one that its probabilities give.")
+    rule: list[Condition] = Field(description="The path, merged into one condition for each feature.")
+    reasons: list[Reason] = Field(description="A minimal set of features that fix the prediction, strongest first.")
+    explained_class: Label | None = Field(description="The label whose probability `contributions` explain.")
+    baseline: float = Field(description="The root's value.")
+    contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
+    counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
+    counterfactuals_note: str | None = Field(description="Why there are none.")
+    equation: Equation | None = Field(description="A linear leaf's equation.")
+    fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")
+
+
+class DecisionBatch(BaseModel):
+    model: str
+    version: int
+    results: list[Decision]
+
+
+class ExplanationBatch(BaseModel):
+    model: str
+    version: int
+    results: list[Explanation]
+
+
+class _Circumstances(BaseModel):
+    decided_at: datetime
+    caller: str = Field(description="The name of the key that asked.")
+    features: dict[str, SentValue] = Field(description="As they were sent.")
+    outcome: Label | None = Field(description="What really happened, if that has been reported.")
+
+
+class RecordedDecision(_Circumstances, Decision):
+    decision_id: str
+
+
+class RecordedExplanation(_Circumstances, Explanation):
+    decision_id: str
+    cutoff: float | None = Field(description="The cutoff of the version that decided.")
+    sealed_at: datetime | None = Field(description="When its block joined the chain; null for the first second or so.")
+
+
+def _read_moment(raw: Any, info: ValidationInfo) -> Any:
+    """A time with no offset is UTC. A period that ends on a date includes that day."""
+    if raw is None:
+        return None
+    text = raw.isoformat() if isinstance(raw, date) else str(raw)
+    try:
+        # The + of an offset arrives as a space when it is typed into an address.
+        moment = datetime.fromisoformat(re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:\d\d)$", r"\1+\2", text))
+        if info.field_name == "end" and len(text) <= len("2026-03-31"):
+            moment += timedelta(days=moment.date() < date.max)  # 9999-12-31 is a common way to say "no end"
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("write a date as 2026-03-31, or a time as 2026-03-31T14:30:00Z") from None
+
+
+_Moment: TypeAlias = Annotated[datetime | None, BeforeValidator(_read_moment)]
+
+
+class Period(Body):
+    start: _Moment = Field(None, alias="from", description="A date or a time, which is included. UTC unless it says.")
+    end: _Moment = Field(None, alias="to", description="A date, which is included, or a time, which is not.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.start and self.end and self.start >= self.end:
+            raise ValueError("from must be earlier than to")
+        return self
+
+
+class DecisionFilter(Period):
+    applicant_id: ApplicantId | None = None
+    model: Text | None = Field(None, description="`loans` for all its versions; `loans@3` or `loans@ALIAS` for one.")
+
+
+class DecisionQuery(DecisionFilter, Paging):
+    pass
+
+
+class DecisionSearch(DecisionQuery):
+    format: Literal["json", "csv"] | None = Field(
+        None, description="CSV, also given for `Accept: text/csv`, holds every match unless `limit` is set."
+    )
+
+
+class Head(BaseModel):
+    head: str = Field(description="The hash that ends the chain. Keep it somewhere that this database cannot reach.")
+    blocks: int
+    sealed_at: datetime | None
+
+
+class VerifyQuery(Body):
+    head: str | None = Field(None, description="A head noted earlier, which the chain must still contain.")
+
+
+class LogProblem(BaseModel):
+    code: str
+    detail: str
+    decision_id: str | None = None
+    block: int | None = None
+
+    @classmethod
+    def of_block(cls, code: str, block: Any, detail: str) -> Self:
+        return cls(code=code, detail=detail, block=block if isinstance(block, int) else None)
+
+    @classmethod
+    def of_decision(cls, code: str, row: Any, what: str) -> Self:
+        return cls.of_block(code, row.block, f"Decision {row.id} {what}").model_copy(
+            update={"decision_id": str(row.id)}
+        )
+
+
+class Verification(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    valid: bool = True
+    checked: int = Field(0, description="Decisions checked, the erased ones among them.")
+    head: str
+    problems: list[LogProblem] = Field([], description="The first 1,000.")
+    problem_count: int = 0
+    blocks: int = Field(0, description="Blocks in the chain, up to `head`.")
+    unsealed: int = Field(0, description="Blocks that were checked, but are too new for `head` to cover.")
+    erased: int = Field(0, description="Decisions whose applicant was erased.")
+    expired: int = Field(0, description="Decisions that retention deleted.")
+    retention_days: int | None = Field(None, description="The shortest retention period that was ever applied.")
+
+
+class Outcome(Body):
+    decision_id: Text
+    outcome: Scalar = Field(description="A value of the version's target.")
+
+
+class OutcomeReport(Body):
+    """Either one `decision_id` and its `outcome`, or `rows` of them."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"decision_id": "the decision_id of an answer", "outcome": "repaid"}]}
+    )
+
+    decision_id: Text | None = None
+    outcome: Scalar = Field(None, description="A value of the version's target.")
+    rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = None
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        single = [self.decision_id is not None, self.outcome is not None]
+        if not (all(single) if self.rows is None else not any(single)):
+            raise ValueError("send either decision_id and outcome, or rows")
+        return self
+
+
+class OutcomeReceipt(BaseModel):
+    recorded: int
+    replaced: int = Field(description="How many of them took the place of another outcome, reported earlier.")
+
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        min_length=1,
+        max_length=LONGEST_KEY,
+        description="Any text that is new for each request. A retry with the same key gets the first answer.",
+    ),
+]
+
+
+def batch_too_large(ctx: Context) -> TooLarge:
+    detail = f"rows has more than the limit of {ctx.settings.max_batch_rows:,} entries. Send several batches."
+    return TooLarge("batch_too_large", detail, "rows")

@@ -1,0 +1,85 @@
+"""The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written."""
+
+from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, LargeBinary, String, Table, Text, text
+
+from whytree.service.kit.database.database import Moment, Serial, metadata
+
+# IDs begin with their time, and searches by period compare them, so no locale may reorder them.
+_Id = String().with_variant(String(collation="C"), "postgresql")
+
+
+def _only(condition: str) -> dict:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+blocks = Table(
+    "decision_blocks",
+    metadata,
+    Column("id", Serial, primary_key=True),
+    Column("format_version", Integer, nullable=False),  # of the block and of its decisions
+    Column("kind", String, nullable=False),  # decisions, erasure or retention
+    Column("written_at", String, nullable=False),
+    Column("size", Integer, nullable=False),
+    Column("digest", LargeBinary, nullable=False),
+    Column("note", Text, nullable=False),  # JSON that says what an erasure or a retention did
+    # Set once, when the block is sealed into the chain.
+    Column("number", BigInteger, unique=True),
+    Column("sealed_at", String),
+    Column("hash", LargeBinary),
+    Index("ix_decision_blocks_kind_id", "kind", "id", **_only("kind <> 'decisions'")),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("block", BigInteger, nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("id", _Id, primary_key=True),
+    Column("decided_at", String, nullable=False),
+    Column("model", String, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("version_sha256", LargeBinary, nullable=False),
+    Column("key_id", String, nullable=False),
+    Column("caller", String, nullable=False),
+    Column("hash", LargeBinary, nullable=False),
+    # The applicant's part, which erasure empties.
+    Column("salt", LargeBinary),
+    Column("applicant_id", _Id),
+    Column("features", Text),
+    Column("result", Text),
+    # What erasure leaves in its place.
+    Column("content_hash", LargeBinary),
+    Column("erased_by", BigInteger),
+    Index("ix_decisions_block_position", "block", "position"),
+    Index("ix_decisions_model_id", "model", "id"),
+    # `erased_by` is always null here. With it, SQLite counts a version's decisions without reading their rows.
+    Index("ix_decisions_model_version_id", "model", "version", "id", "erased_by", **_only("erased_by IS NULL")),
+    Index("ix_decisions_applicant_id_id", "applicant_id", "id", **_only("applicant_id IS NOT NULL")),
+)
+
+outcomes = Table(
+    "decision_outcomes",
+    metadata,
+    Column("decision_id", _Id, ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
+    Column("outcome", Text, nullable=False),  # one JSON scalar
+    Column("reported_at", Moment, nullable=False),
+    Column("reported_by", String, nullable=False),
+)
+
+# A retry is answered from the decisions themselves, so this table holds nothing about an applicant.
+idempotency_keys = Table(
+    "idempotency_keys",
+    metadata,
+    Column("key_hash", LargeBinary, primary_key=True),
+    Column("request", String, nullable=False),  # the route and the model, as they were asked for
+    Column("first_decision", _Id, nullable=False, index=True),
+    Column("size", Integer, nullable=False),
+)
+
+# One row. It is here, and not among the settings, so that one server's typing mistake cannot delete anything.
+retention_period = Table(
+    "retention_period",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("days", Integer),  # null keeps decisions for ever
+)

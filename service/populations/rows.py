@@ -1,0 +1,166 @@
+"""The rows that a version trains and is tested on, loaded the same way for the job and ever after."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.schema.columns import Column, Label, describe_column, label_key
+from whytree.core.schema.reading import Reading
+from whytree.service.datasets.matrix import load_as, load_matrix
+from whytree.service.datasets.store import get_dataset
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Conflict, Invalid
+from whytree.service.registry.content import Direction, Setup
+from whytree.service.registry.lookup import version_fields
+from whytree.service.registry.tables import model_versions
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import why_rows_absent
+
+Part = Literal["train", "test"]
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each row's target and weight, for a whole data set. Only `usable` rows have both."""
+
+    y: np.ndarray
+    weight: Floats | None
+    usable: Bools
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    train: TrainingData
+    test: TrainingData | None
+    held_out: Bools
+    _ctx: Context
+    _sources: Mapping[Part, tuple[str, Bools]]  # each part's data set, and which of its rows
+
+    def attribute(self, name: str, part: Part) -> tuple[Column, Floats]:
+        """Any column of the data set, for the rows of one part."""
+        dataset, chosen = self._sources[part]
+        column, values = load_column(self._ctx, dataset, name)
+        return describe_column(name, column.type, values[chosen], column.categories), values[chosen]
+
+    def only(self, names: Sequence[str]) -> "Rows":
+        """The same rows with only these features."""
+        return replace(self, train=self.train.named(names), test=self.test and self.test.named(names))
+
+
+def load_column(ctx: Context, dataset: str, name: str) -> tuple[Column, Floats]:
+    (column,), values = load_matrix(ctx, dataset, [name])
+    return column, values[:, 0]
+
+
+def checked_weights(column: Column, weight: Floats, has_target: Bools) -> Floats:
+    if column.type != "numeric":
+        raise Invalid("bad_weight", f"The weight column {column.name!r} must hold numbers.", "weight")
+    if (bad := np.flatnonzero(has_target & ~(weight >= 0))).size:
+        found = "missing" if np.isnan(weight[bad[0]]) else f"negative ({weight[bad[0]]:g})"
+        detail = f"The weight {column.name!r} is {found} in row {bad[0] + 1:,}. Every weight must be 0 or more."
+        raise Invalid("bad_weight", detail, "weight")
+    return weight
+
+
+def as_cell(label: Label) -> Label:
+    """A label as its data set holds it, where true and false are categories."""
+    return label_key(label) if isinstance(label, bool) else label
+
+
+def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
+    """Each value's position in `classes`, or -1 if it is missing or none of them."""
+    codes = np.array([column.encode(as_cell(label)) for label in classes])
+    order = np.argsort(codes)
+    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
+    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)
+
+
+def make_targets(column: Column, values: Floats, weight: Floats | None, classes: Sequence[Label]) -> Targets:
+    y = class_positions(column, values, classes) if classes else values
+    usable = y >= 0 if classes else ~np.isnan(y)
+    return Targets(y, weight, usable if weight is None else usable & (weight > 0))
+
+
+def load_targets(
+    ctx: Context, dataset: str, setup: Setup, classes: Sequence[Label], readings: Mapping[str, Reading]
+) -> Targets:
+    """The targets of the training data set, or of another one read as it was."""
+    columns = [Column(setup.target, readings[setup.target].type)]
+    if columns[0].type == "categorical":
+        columns = [replace(columns[0], categories=tuple(map(label_key, classes)))]
+    if setup.weight is not None:
+        columns.append(Column(setup.weight))
+    values = load_as(ctx, dataset, columns, readings)
+    weight = None if setup.weight is None else checked_weights(columns[1], values[:, 1], ~np.isnan(values[:, 0]))
+    return make_targets(columns[0], values[:, 0], weight, classes)
+
+
+def monotonic_signs(monotonic: Mapping[str, Direction], features: Sequence[str]) -> tuple[int, ...] | None:
+    signs = tuple({"increasing": 1, "decreasing": -1, None: 0}[monotonic.get(name)] for name in features)
+    return signs if any(signs) else None
+
+
+def load_rows(
+    ctx: Context,
+    setup: Setup,
+    readings: Mapping[str, Reading],
+    features: Sequence[str],
+    classes: tuple[Label, ...],
+    favorable: int | None,
+    held_out: Bools,
+) -> Rows:
+    targets = load_targets(ctx, setup.dataset, setup, classes, readings)
+    columns, X = load_matrix(ctx, setup.dataset, features)
+    sources: dict[Part, tuple[str, Bools]] = {"train": (setup.dataset, targets.usable & ~held_out)}
+    train_X = _pick(X, sources["train"][1])
+    columns = tuple(describe_column(c.name, c.type, train_X[:, at], c.categories) for at, c in enumerate(columns))
+    signs = monotonic_signs(setup.monotonic, features)
+
+    def part(X: Floats, targets: Targets, chosen: Bools) -> TrainingData:
+        weight = None if targets.weight is None else targets.weight[chosen]
+        return TrainingData(X, columns, targets.y[chosen], classes, weight, favorable, signs)
+
+    train = part(train_X, targets, sources["train"][1])
+    sources["test"] = (setup.dataset, held_out)
+    if setup.test_dataset is not None:
+        targets = load_targets(ctx, setup.test_dataset, setup, classes, readings)
+        X = load_as(ctx, setup.test_dataset, columns, readings)
+        sources["test"] = (setup.test_dataset, targets.usable)
+    chosen = sources["test"][1]
+    return Rows(train, part(_pick(X, chosen), targets, chosen) if chosen.any() else None, held_out, ctx, sources)
+
+
+def _pick(X: Floats, chosen: Bools) -> Floats:
+    """`X[chosen]`, still stored by column."""
+    return X if chosen.all() else X.T.compress(chosen, axis=1).T
+
+
+def _held_out(ctx: Context, version: Version) -> Bools:
+    if reason := why_rows_absent(ctx, version):
+        advice = "Ask the server that trained it" if version.imported else "Train a new version on rows that you hold"
+        detail = f"{version.name}@{version.number} {reason}. {advice}, or name a data set where you can."
+        raise Conflict("rows_absent", detail)
+    with ctx.db.read() as connection:
+        bits = version_fields(connection, version.name, version.number, model_versions.c.held_out).held_out
+    n_rows = get_dataset(ctx, version.content.dataset).rows
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=n_rows).astype(np.bool_)
+
+
+def version_rows(ctx: Context, version: Version) -> Rows:
+    model, content = version.model, version.content
+    features = [column.name for column in model.columns]
+    return load_rows(
+        ctx, content, content.readings, features, model.classes, version.decider.favorable, _held_out(ctx, version)
+    )
+
+
+def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:
+    """The data set that the version was tested on, and which of its rows. Loads no feature."""
+    content, held_out = version.content, _held_out(ctx, version)
+    if (other := content.test_dataset) is None:
+        return content.dataset, held_out
+    return other, load_targets(ctx, other, content, version.model.classes, content.readings).usable

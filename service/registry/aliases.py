@@ -1,0 +1,65 @@
+"""Promotion and rollback: moving an alias, with a record of who did it."""
+
+from sqlalchemy import Connection, delete, insert
+
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import now
+from whytree.service.kit.errors import Conflict, Invalid
+from whytree.service.registry.lookup import alias_target, aliases_of, model_row, version_fields
+from whytree.service.registry.names import PRODUCTION
+from whytree.service.registry.schemas import AliasChange, AliasTarget
+from whytree.service.registry.tables import alias_changes, aliases, model_versions
+
+
+def move_alias(connection: Connection, name: str, alias: str, number: int | None, caller: Caller) -> AliasChange:
+    """The transaction must hold the lock on the model's row, so that the history is in true order."""
+    previous = aliases_of(connection, name).get(alias)
+    change = AliasChange(
+        alias=alias, version=number, previous_version=previous, changed_at=now(), changed_by=caller.name
+    )
+    if number != previous:
+        connection.execute(delete(aliases).where(aliases.c.model == name, aliases.c.alias == alias))
+        if number is not None:
+            connection.execute(insert(aliases).values(model=name, alias=alias, version=number))
+        connection.execute(insert(alias_changes).values(model=name, **dict(change)))
+    return change
+
+
+def set_alias(ctx: Context, name: str, alias: str, target: AliasTarget, caller: Caller) -> AliasChange:
+    with ctx.db.write() as connection:
+        model_row(connection, name, lock=True)
+        version_fields(connection, name, target.version, model_versions.c.version)
+        current = aliases_of(connection, name)
+        if alias not in current:
+            _refuse_lookalike(alias, [PRODUCTION, *current])
+        if "previous_version" in target.model_fields_set:
+            _refuse_if_moved(alias, current.get(alias), target)
+        change = move_alias(connection, name, alias, target.version, caller)
+    ctx.forget_aliases()
+    return change
+
+
+def _refuse_lookalike(alias: str, known: list[str]) -> None:
+    for other in known:
+        if other != alias and other.lower() == alias.lower():
+            detail = f"{alias!r} differs from {other!r} only in letter case. Use that alias, or another name."
+            raise Invalid("similar_alias", detail, "alias")
+
+
+def _refuse_if_moved(alias: str, current: int | None, target: AliasTarget) -> None:
+    """An alias that is already where it should go is no conflict, so that a retry succeeds."""
+    if current not in (target.previous_version, target.version):
+        found, expected = (f"version {number}" if number else "unset" for number in (current, target.previous_version))
+        detail = f"Nothing was changed: {alias} is now {found}, not {expected}. Review the change again."
+        raise Conflict("alias_moved", detail, "previous_version")
+
+
+def remove_alias(ctx: Context, name: str, alias: str, caller: Caller) -> None:
+    with ctx.db.write() as connection:
+        model_row(connection, name, lock=True)
+        alias_target(connection, name, alias)
+        if alias == PRODUCTION:
+            raise Conflict("production_alias", "A model always has a production version. Move the alias instead.")
+        move_alias(connection, name, alias, None, caller)
+    ctx.forget_aliases()

@@ -1,0 +1,84 @@
+"""Documents about one version that are written once and never change: audits, and searches for alternatives."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, Literal, TypeVar
+
+from pydantic import BaseModel, Field
+from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, String, Table, insert, select
+
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import metadata
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.paging import Page, Paging, page_of
+from whytree.service.kit.http.schemas import Text
+from whytree.service.registry.lookup import versions_named
+
+
+class Entry(BaseModel):
+    """A stored format: a new field needs a default that suits old documents."""
+
+    id: str = Field(description="The same as the ID of the job that made it.")
+    format_version: Literal[1] = 1
+    model: str
+    version: int
+    created_at: datetime
+    created_by: str
+
+
+class ArchiveQuery(Paging):
+    model: Text | None = Field(None, description="Only those of this model, or with `loans@3` of this version.")
+
+
+Summary = TypeVar("Summary", bound=Entry)
+Document = TypeVar("Document", bound=Entry)
+
+
+def archive_table(name: str) -> Table:
+    return Table(
+        name,
+        metadata,
+        Column("id", String, primary_key=True),
+        Column("model", String, nullable=False),
+        Column("version", Integer, nullable=False),
+        Column("summary", JSON, nullable=False),  # what lists show, so that they read no document
+        Column("document", LargeBinary, nullable=False),
+        Index(None, "model", "id"),
+    )
+
+
+@dataclass(frozen=True)
+class Archive(Generic[Summary, Document]):
+    noun: str
+    table: Table
+    summary: type[Summary]
+    document: type[Document]  # has every field of `summary`
+
+    def add(self, connection: Connection, document: Document) -> None:
+        """Keep the first, if a job that ran twice stores it again."""
+        if connection.scalar(select(self.table.c.id).where(self.table.c.id == document.id)) is None:
+            row = {
+                "summary": document.model_dump(mode="json", by_alias=True, include=set(self.summary.model_fields)),
+                "document": document.model_dump_json(by_alias=True).encode(),
+            }
+            connection.execute(insert(self.table), document.model_dump(include={"id", "model", "version"}) | row)
+
+    def get(self, ctx: Context, id: str) -> Document:
+        with ctx.db.read() as connection:
+            stored = connection.scalar(select(self.table.c.document).where(self.table.c.id == id))
+        if stored is None:
+            detail = f"There is no {self.noun} {id[:80]!r}. If its job has not ended, wait for that."
+            raise NotFound(f"unknown_{self.noun}", detail)
+        return self.document.model_validate_json(stored)
+
+    def page(self, ctx: Context, wanted: ArchiveQuery) -> Page[Summary]:
+        """Newest first."""
+        columns = self.table.c
+        query = select(columns.id, columns.summary)
+        if wanted.model is not None:
+            name, number = versions_named(ctx, wanted.model)
+            query = query.where(columns.model == name)
+            if number is not None:
+                query = query.where(columns.version == number)
+        with ctx.db.read() as connection:
+            return page_of(connection, query, columns.id, wanted, lambda row: self.summary.model_validate(row.summary))

@@ -1,0 +1,121 @@
+"""The stored form of a version: one JSON document, which is also the export file.
+
+Every field here, and every dataclass that it embeds, is part of that format. A new field needs a default that
+suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.fairness.groups import MOST_CATEGORIES
+from whytree.core.analysis.fairness.profile import FairnessProfile
+from whytree.core.analysis.monitoring.drift import DriftBaseline
+from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.kit.arrays import Bools
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.selection.candidates import Selection
+from whytree.core.learn.selection.instability import Instability
+from whytree.core.learn.selection.pruning import Pruning
+from whytree.core.policy.document import ModelDocument
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.reading import Reading
+
+FORMAT_VERSION = 1
+Direction: TypeAlias = Literal["increasing", "decreasing"]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Setup(Stored):
+    """Which rows a version learned from, and the role of each column."""
+
+    dataset: str
+    dataset_name: str
+    dataset_sha256: str
+    test_dataset: str | None
+    test_dataset_sha256: str | None
+    test_fraction: float | None = Field(description="Null when a `test_dataset` was given.")
+    seed: int
+    target: str
+    weight: str | None
+    protected: list[str]
+    bands: dict[str, list[int | float | str]]
+    monotonic: dict[str, Direction]
+    feature_info: dict[str, FeatureInfo]
+
+    @property
+    def datasets(self) -> list[str]:
+        return [id for id in (self.dataset, self.test_dataset) if id]
+
+
+class Scores(Stored):
+    train: Metrics
+    test: Metrics | None = Field(description="Null when no rows were held out.")
+
+
+class Method(Stored):
+    """How the tree was grown, chosen and turned into decisions."""
+
+    params: Params
+    selection: Selection | None = None
+    pruning: Pruning | None = None
+    instability: Instability | None = None
+    costs: dict[str, float] | None = None
+    approval_rate: float | None = Field(None, description="As asked for. `favorable_rate` is the rate reached.")
+    alternative_to: int | None = Field(None, description="The baseline version, if a search for alternatives made it.")
+    search: str | None = Field(None, description="The ID of that search.")
+    warnings: list[Notice] = []
+
+
+class Report(Method):
+    favorable_rate: float | None = Field(description="The share of training rows that get the favorable decision.")
+    metrics: Scores
+    importances: dict[str, float]
+
+
+class Content(Setup):
+    """All of a version but its model."""
+
+    readings: dict[str, Reading]
+    wording: Wording
+    fairness: FairnessProfile
+    drift: DriftBaseline
+    report: Report
+
+
+def without_unused_labels(content: Content, features: Collection[str]) -> Content:
+    """A version is kept for ever, and a column that it does not use may list people's names."""
+    groups = {(group.attribute, group.group) for group in content.fairness.groups}
+
+    def kept(name: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if name in features or name == content.target or (name in content.protected and len(labels) <= MOST_CATEGORIES):
+            return labels
+        return tuple(label for label in labels if (name, label) in groups)
+
+    readings = {name: replace(each, labels=kept(name, each.labels)) for name, each in content.readings.items()}
+    return content.model_copy(update={"readings": readings})
+
+
+class VersionFile(Stored):
+    format: Literal["whytree-version"]
+    format_version: Literal[1]
+    fingerprint: str
+    model: ModelDocument
+    content: Content
+
+
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A version that has no number yet."""
+
+    decider: Decider
+    content: Content
+    held_out: Bools | None  # by row of the data set; None in an imported version, whose rows stayed behind

@@ -1,0 +1,99 @@
+"""An applicant's features, read as the version's training file was."""
+
+from collections.abc import Callable, Mapping
+from itertools import islice
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from whytree.core.kit.feedback import Notice
+from whytree.core.schema.columns import Value
+from whytree.core.schema.reading import Reading
+from whytree.service.kit.errors import Invalid, near_spelling
+from whytree.service.registry.version import Version
+
+_NAMES_SHOWN = 20
+_EXACT = 2**53
+
+
+def quick_reader(reading: Reading) -> Callable[[Any], Value]:
+    """`reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
+    read = reading.read
+    if reading.type != "numeric" or reading.missing_as_values or reading.bare_shares != reading.as_shares:
+        return read
+
+    def read_number(raw: Any) -> Value:
+        kind = type(raw)
+        if (kind is int or (kind is float and not raw.is_integer())) and -_EXACT <= raw <= _EXACT:
+            return raw
+        return read(raw)
+
+    return read_number
+
+
+class FeatureReader:
+    def __init__(self, version: Version) -> None:
+        readings = version.content.readings
+        self._model = f"{version.name}@{version.number}"
+        self._known = frozenset(readings)
+        self._by_folded = {name.casefold(): name for name in readings}
+        self._features: dict[str, Callable[[Any], Value]] = {
+            column.name: quick_reader(readings[column.name]) for column in version.model.columns
+        }
+        # Checked now, while the caller can mend them, because audits read them later.
+        self._withheld = {name: readings[name].read for name in version.content.protected if name not in self._features}
+
+    def read(self, features: Mapping[str, Any]) -> list[Value]:
+        """One typed value for each of the model's columns."""
+        values = []
+        try:
+            for name, read in self._features.items():
+                values.append(read(features[name]))
+            for name, read in self._withheld.items():
+                if name in features:
+                    read(features[name])
+        except KeyError:
+            raise self._absent(features) from None
+        except ValueError as error:
+            raise Invalid("bad_value", f"features.{name}: {error}", f"features.{name}") from None
+        return values
+
+    def _absent(self, features: Mapping[str, Any]) -> Invalid:
+        absent = [name for name in self._features if name not in features]
+        unknown = list(islice((name for name in features if name not in self._known), 200))
+        described = [
+            f"{name!r} (you sent {near!r})" if (near := near_spelling(name, unknown)) else repr(name)
+            for name in absent[:_NAMES_SHOWN]
+        ]
+        more = f" and {len(absent) - _NAMES_SHOWN} more" if len(absent) > _NAMES_SHOWN else ""
+        detail = (
+            f"features lacks {', '.join(described)}{more}. "
+            f"Send every feature of {self._model}, with null for a value that is missing."
+        )
+        return Invalid("missing_feature", detail, f"features.{absent[0]}")
+
+    def unknown(self, features: Mapping[str, Any]) -> list[Notice]:
+        """A warning for each name that is no column of the training data."""
+        if self._known.issuperset(features):
+            return []
+        names = sorted(features.keys() - self._known)
+        warnings = [Notice("unknown_feature", self._unknown_message(name), name) for name in names[:_NAMES_SHOWN]]
+        if len(names) > _NAMES_SHOWN:
+            warnings.append(Notice("unknown_feature", f"{len(names) - _NAMES_SHOWN} more names are unknown."))
+        return warnings
+
+    def _unknown_message(self, name: str) -> str:
+        near = self._by_folded.get(name.strip().casefold())
+        hint = "" if near is None else f" Did you mean {near!r}?"
+        return f"{name!r} is not a column of the training data, and played no part in the decision.{hint}"
+
+
+_readers: WeakKeyDictionary[Version, FeatureReader] = WeakKeyDictionary()
+
+
+def reader_of(version: Version) -> FeatureReader:
+    """Kept for as long as the version stays loaded."""
+    return _readers.get(version) or _readers.setdefault(version, FeatureReader(version))
+
+
+def read_features(version: Version, features: Mapping[str, Any]) -> list[Value]:
+    return reader_of(version).read(features)

@@ -1,0 +1,109 @@
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from whytree.core.analysis.export.nodes import tree_nodes
+from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.bodies import read_body
+from whytree.service.kit.http.heavy import hand_over, in_helper
+from whytree.service.kit.http.paging import Page, Paging
+from whytree.service.registry import aliases, exports, transfer, versions
+from whytree.service.registry.cache import LIGHT_BYTES, load_version
+from whytree.service.registry.content import VersionFile
+from whytree.service.registry.names import AliasName, ModelName, VersionNumber
+from whytree.service.registry.schemas import (
+    AliasChange,
+    AliasTarget,
+    JsonTree,
+    ModelDetail,
+    ModelSummary,
+    Published,
+    TreeFormat,
+    VersionDetail,
+    VersionSummary,
+)
+
+router = APIRouter(prefix="/models", tags=["models"])
+
+_VERSION = "/{name}/versions/{version}"
+_AS_TEXT: dict[str, Any] = {media: {"schema": {"type": "string"}} for _, media in exports.TEXT_FORMATS.values()}
+_FILE_BODY = {
+    "required": True,
+    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/VersionFile"}}},
+}
+
+
+@router.get("")
+def list_models(ctx: AppContext, caller: Auditor, paging: Annotated[Paging, Query()]) -> Page[ModelSummary]:
+    """The models, by name."""
+    return versions.list_models(ctx, paging)
+
+
+@router.get("/{name}")
+def get_model(ctx: AppContext, caller: Auditor, name: ModelName) -> ModelDetail:
+    """A model's aliases, and who moved them when."""
+    return versions.get_model(ctx, name)
+
+
+@router.put("/{name}/aliases/{alias}")
+def set_alias(ctx: AppContext, caller: Admin, name: ModelName, alias: AliasName, body: AliasTarget) -> AliasChange:
+    """Point an alias at a version. Moving `production` promotes or rolls back."""
+    return aliases.set_alias(ctx, name, alias, body, caller)
+
+
+@router.delete("/{name}/aliases/{alias}", status_code=204)
+def remove_alias(ctx: AppContext, caller: Admin, name: ModelName, alias: AliasName) -> None:
+    """Remove an alias other than `production`. Its history stays."""
+    aliases.remove_alias(ctx, name, alias, caller)
+
+
+@router.get("/{name}/versions")
+def list_versions(
+    ctx: AppContext, caller: Auditor, name: ModelName, paging: Annotated[Paging, Query()]
+) -> Page[VersionSummary]:
+    """A model's versions, newest first."""
+    return versions.list_versions(ctx, name, paging)
+
+
+@router.get(_VERSION)
+def get_version(ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber) -> VersionDetail:
+    """What a version was trained on, how it was chosen and how well it does."""
+    return versions.get_version(ctx, name, version)
+
+
+@router.get(
+    f"{_VERSION}/tree",
+    response_model=JsonTree,
+    responses={200: {"content": _AS_TEXT}},
+    dependencies=[in_helper("page")],
+)
+def get_tree(
+    ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, format: TreeFormat = "json"
+) -> JsonTree | Response:
+    """The tree as data, as text, as a drawing, or as one SQL `CASE` expression."""
+    decider = load_version(ctx, name, version).decider
+    if format == "json":
+        return JsonTree(nodes=tree_nodes(decider))
+    write, media_type = exports.TEXT_FORMATS[format]
+    return Response(write(decider), media_type=media_type)
+
+
+@router.get(f"{_VERSION}/export", response_model=VersionFile)
+def export_version(ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber) -> Response:
+    """The version as one file, for import on another server."""
+    headers = {"Content-Disposition": f'attachment; filename="{name}-{version}.json"'}
+    return Response(transfer.export_version(ctx, name, version), media_type="application/json", headers=headers)
+
+
+@router.post("/{name}/import", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
+async def import_version(
+    ctx: AppContext, caller: Admin, name: ModelName, request: Request, promote: bool = False
+) -> Published:
+    """Store an exported file as this model's next version. The file is checked whole first."""
+    length, limit = request.headers.get("content-length"), ctx.settings.max_import_bytes
+    body = await read_body(request.receive, length, limit, "WHYTREE_MAX_IMPORT_BYTES")
+    if len(body) > LIGHT_BYTES:
+        hand_over("page", body)
+    return await run_in_threadpool(transfer.import_version, ctx, name, body, caller, promote=promote)

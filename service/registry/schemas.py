@@ -1,0 +1,88 @@
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.core.analysis.export.nodes import Node
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.exact import FeatureSplit
+from whytree.core.models.model import Task
+from whytree.core.schema.columns import Column, Label
+from whytree.service.kit.http.schemas import Body
+from whytree.service.registry.content import Report, Scores, Setup
+from whytree.service.registry.names import VersionNumber
+
+TreeFormat = Literal["json", "text", "dot", "svg", "sql"]
+
+
+class AliasChange(BaseModel):
+    alias: str
+    version: int | None = Field(description="Null when the alias was removed.")
+    previous_version: int | None
+    changed_at: datetime
+    changed_by: str
+
+
+class ModelSummary(BaseModel):
+    name: str
+    latest_version: int
+    aliases: dict[str, int]
+    created_at: datetime
+
+
+class ModelDetail(ModelSummary):
+    history: list[AliasChange] = Field(description="Every change of an alias, newest first.")
+
+
+class AliasTarget(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"version": 1}]})
+
+    version: VersionNumber
+    previous_version: VersionNumber | None = Field(
+        None, description="If sent, the alias moves only from this version, or with null only if it is not set."
+    )
+
+
+class VersionSummary(BaseModel):
+    model: str
+    version: int
+    aliases: list[str]
+    task: Task
+    target: str
+    leaves: int
+    depth: int
+    fingerprint: str = Field(description="A hash of what decides. Equal trees have equal fingerprints.")
+    metrics: Scores
+    alternative_to: int | None
+    imported: bool = Field(description="An imported version's training rows are not on this server.")
+    created_at: datetime
+    created_by: str
+
+
+class VersionDetail(Report, Setup, VersionSummary):
+    sha256: str = Field(description="A hash of the whole version, as it is stored.")
+    has_rows: bool = Field(
+        description="False if it was imported, or its data set was deleted. Node splits, alternatives, and audits and "
+        "comparisons on its test rows need the rows. Decisions and explanations do not."
+    )
+    features: list[str] = Field(description="What a request for a decision must send.")
+    columns: list[Column]
+    classes: list[Label]
+    favorable: Label | None
+    cutoff: float | None
+
+
+class Published(BaseModel):
+    model: str
+    version: int
+    warnings: list[Notice]
+
+
+class JsonTree(BaseModel):
+    nodes: list[Node]
+
+
+class NodeSplits(BaseModel):
+    node: int
+    items: list[FeatureSplit]
+    next: None = None

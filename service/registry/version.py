@@ -1,0 +1,62 @@
+"""A version in memory, ready to decide."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Row
+
+from whytree.core.analysis.explain.explainer import Explainer
+from whytree.core.models.model import Model
+from whytree.core.policy.document import fingerprint, from_document, to_document
+from whytree.core.policy.policy import Decider
+from whytree.service.registry.content import Content, Draft, VersionFile, without_unused_labels
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    name: str
+    number: int
+    decider: Decider
+    content: Content
+    fingerprint: str
+    sha256: str  # of the document as it was read, whatever its row claims
+    created_at: datetime
+    created_by: str
+    imported: bool
+
+    @property
+    def model(self) -> Model:
+        return self.decider.model
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self.decider, self.content.feature_info, self.content.protected, self.content.wording)
+
+
+def write_document(draft: Draft) -> VersionFile:
+    return VersionFile(
+        format="whytree-version",
+        format_version=1,
+        fingerprint=fingerprint(draft.decider),
+        model=to_document(draft.decider),
+        content=without_unused_labels(draft.content, [column.name for column in draft.decider.columns]),
+    )
+
+
+def read_version(row: Row[Any]) -> Version:
+    """From a row of `model_versions`. Raises ValueError if its document is damaged."""
+    file = VersionFile.model_validate_json(row.document)
+    return Version(
+        row.model,
+        row.version,
+        from_document(file.model),
+        file.content,
+        file.fingerprint,
+        hashlib.sha256(row.document).hexdigest(),
+        row.created_at,
+        row.created_by,
+        imported=row.held_out is None,
+    )

@@ -1,0 +1,80 @@
+"""How templates write values and addresses."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from markupsafe import Markup, escape
+
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.schema.columns import Column, Label, label_key
+from whytree.service.audits import numbers
+from whytree.service.datasets.schemas import DatasetColumn
+from whytree.service.web.console.labels import reworded
+
+_PHRASES = Phrases(Wording(), {})
+
+
+def at(*steps: object, **options: object) -> str:
+    """The address of a console page."""
+    query = urlencode({name: value for name, value in options.items() if value is not None})
+    return "/".join(["/console", *(quote(str(step), safe="") for step in steps)]) + (f"?{query}" if query else "")
+
+
+def at_version(name: str, number: int, *steps: object, **options: object) -> str:
+    return at("models", name, "versions", number, *steps, **options)
+
+
+def value(cell: Label | None, column: Column | DatasetColumn) -> str:
+    """A cell, exactly, as explanations write it. Its column says whether it is an amount, a year or an ID."""
+    if cell is None:
+        return "missing"
+    if isinstance(cell, str | bool) or (isinstance(column, DatasetColumn) and column.identifier):
+        return label_key(cell)
+    if isinstance(column, DatasetColumn):
+        low, high = float(column.min or 0), float(column.max or 0)
+        column = Column(column.name, whole=low.is_integer() and high.is_integer(), low=low, high=high)
+    return _PHRASES.value(column, cell)
+
+
+def as_sent(sent: Any) -> str:
+    return sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
+
+
+def rounded(figure: float) -> float:
+    """To four digits, or the nearest whole number."""
+    return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
+
+
+def prediction(predicted: Label) -> str:
+    """A label as it is, and a predicted number rounded."""
+    return numbers.amount(predicted) if isinstance(predicted, float) else label_key(predicted)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def moment(time: datetime | None, *, seconds: bool = False) -> str:
+    if time is None:
+        return numbers.UNDEFINED
+    return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC" if seconds else "%Y-%m-%d %H:%M UTC")
+
+
+def prose(message: str) -> Markup:
+    """One of the API's messages, with its `option names` as code."""
+    return Markup(re.sub(r"`(\w[\w =.-]*)`", r"<code>\1</code>", str(escape(message))))
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    function.__name__: function
+    for function in (
+        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key),
+        *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
+        *(numbers.ratio, numbers.ratio_range, numbers.p_value),
+    )
+}

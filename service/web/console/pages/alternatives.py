@@ -1,0 +1,53 @@
+from fastapi import APIRouter, Response
+
+from whytree.service.alternatives.schemas import SearchRequest
+from whytree.service.alternatives.store import get_search, start_search
+from whytree.service.alternatives.wording import describe, other_proxies
+from whytree.service.audits.store import get_audit
+from whytree.service.charts import populations
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.schemas import Text
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.versions import get_model
+from whytree.service.web.console.forms import Posted
+from whytree.service.web.console.pages.jobs import start_once
+from whytree.service.web.console.rendering import page
+from whytree.service.web.console.visits import AdminVisit, AuditorVisit
+
+router = APIRouter(prefix="/console")
+
+
+@router.post("/audits/{id}/alternatives")
+def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    """With the audit's own bands and threshold."""
+    audit, attribute = get_audit(ctx, id), form.get("attribute")
+    with form.checking():
+        request = {
+            "model": f"{audit.model}@{audit.version}",
+            "attribute": attribute,
+            "bands": {name: edges for name, edges in audit.settings.bands.items() if name == attribute},
+            "reference": {name: group for name, group in audit.settings.reference.items() if name == attribute},
+            "threshold": audit.settings.threshold,
+        }
+        return start_once(ctx, visit, SearchRequest.model_validate(request), start_search)
+    return page(visit, "search_refused", form, audit=audit)
+
+
+@router.get("/alternatives/{id}")
+def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
+    search = get_search(ctx, id)
+    chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
+    return page(
+        visit,
+        "alternatives",
+        search=search,
+        chart=chart,
+        model=get_model(ctx, search.model),
+        describe=describe,
+        other_proxies={
+            each.version: other_proxies(load_version(ctx, search.model, each.version).content, search.attribute)
+            for each in (search.baseline, *search.candidates)
+        },
+    )

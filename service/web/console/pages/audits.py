@@ -1,0 +1,133 @@
+from typing import Any
+
+from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
+
+from whytree.service.alternatives.store import list_searches
+from whytree.service.audits import numbers
+from whytree.service.audits.findings import compared_groups
+from whytree.service.audits.report import render_report
+from whytree.service.audits.schemas import AuditRequest
+from whytree.service.audits.store import check_audit, get_audit, list_audits, start_audit
+from whytree.service.charts.fairness import ratio_chart
+from whytree.service.datasets.store import list_datasets
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.errors import Invalid
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Text
+from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.names import ModelName, VersionNumber
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import list_models, why_rows_absent
+from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.pages.jobs import start_once
+from whytree.service.web.console.pages.versions import linked_tree, node_figures, version_page
+from whytree.service.web.console.rendering import attachment, page
+from whytree.service.web.console.visits import AuditorVisit, Visit
+
+router = APIRouter(prefix="/console")
+
+_START = "/models/{name}/versions/{number}/audit"
+_SPLITS_SHOWN = 6
+
+
+@router.get("/audits")
+def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(
+        visit,
+        "audits",
+        audits=list_audits(ctx, ArchiveQuery(**dict(visit.paging()))),
+        searches=list_searches(ctx, ArchiveQuery(**dict(visit.paging("searches")))),
+        models=list_models(ctx, Paging(limit=8)),
+    )
+
+
+@router.get(_START)
+def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    version = load_version(ctx, name, number)
+    defaults = {"protected": version.content.protected, "bands": version.content.bands}
+    return _new_audit_page(ctx, visit, version, Form.of_request(defaults))
+
+
+@router.post(_START)
+def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    version = load_version(ctx, name, number)
+
+    def request(typed: Form) -> AuditRequest:
+        return AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed))
+
+    with form.checking():
+        return start_once(ctx, visit, request(form), start_audit)
+    form.check_the_rest(lambda rest: check_audit(ctx, request(rest)))
+    return _new_audit_page(ctx, visit, version, form)
+
+
+def _options(form: Form) -> dict[str, Any]:
+    protected, rows = form.all("protected"), form.get("dataset")
+    options = form.filled("threshold") | {
+        "protected": protected,
+        "bands": form.bands(protected),
+        "reference": form.filled(*protected, under="reference."),
+    }
+    period = form.filled("from", "to", under="decisions.")
+    if rows == "decisions":
+        return options | {"decisions": period}
+    if period:
+        raise Invalid(
+            "two_populations", "Dates apply to recorded decisions. Choose those, or clear the dates.", "dataset"
+        )
+    return options | form.filled("dataset")
+
+
+def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
+    content = version.content
+    return version_page(
+        ctx,
+        visit,
+        version,
+        "version_audit",
+        form,
+        types={name: reading.type for name, reading in content.readings.items() if name != content.target},
+        datasets=list_datasets(ctx, Paging(limit=100)).items,
+        audits=list_audits(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
+    )
+
+
+@router.get("/audits/{id}")
+def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
+    hand_over("page")
+    audit = get_audit(ctx, id)
+    version = load_version(ctx, audit.model, audit.version)
+    by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
+    attribute = visit.chosen("attribute", {each.name: each for each in by_concern}) or by_concern[0]
+    traced = [group for group in compared_groups(attribute) if group.gap_by_split]
+    group = visit.chosen("group", {each.group: each for each in traced})
+    splits = [split for split in group.gap_by_split if split.node is not None][:_SPLITS_SHOWN] if group else []
+    written = numbers.amount if audit.favorable is None else lambda gap: f"{numbers.points(gap)} points"
+    marks = {split.node: written(split.gap) for split in splits}
+    branches = {split.node: node_figures(version, split.better_branch.node) for split in splits if split.better_branch}
+    return page(
+        visit,
+        "audit",
+        audit=audit,
+        attribute=attribute,
+        chart=ratio_chart(attribute, audit.settings.threshold),
+        phone_chart=ratio_chart(attribute, audit.settings.threshold, roomy=False),
+        rows_absent=why_rows_absent(ctx, version),
+        traced=traced,
+        group=group,
+        splits=splits,
+        marks=marks,
+        branches=branches,
+        tree=linked_tree(version, marks=marks) if splits else None,
+    )
+
+
+@router.get("/audits/{id}/report")
+def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
+    report = render_report(ctx, id)  # which refuses an ID that is no audit's, before it reaches a header
+    return HTMLResponse(report, headers=attachment(f"audit-{id}.html"))

@@ -1,0 +1,117 @@
+from contextlib import suppress
+from functools import partial
+
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
+
+from whytree.service.datasets import store
+from whytree.service.datasets.ingest import create_dataset
+from whytree.service.datasets.schemas import Dataset, UploadOptions
+from whytree.service.datasets.upload import receive_upload
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.direct import OWN_BODY_LIMIT
+from whytree.service.kit.errors import Invalid, NotFound
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs.queue import jobs_using
+from whytree.service.registry.versions import versions_of
+from whytree.service.web.console.filters import at
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.rendering import go_to, page
+from whytree.service.web.console.visits import AdminVisit, AuditorVisit, Visit
+
+router = APIRouter(prefix="/console/datasets")
+
+_PREVIEW_ROWS = 10
+_ONE_A_LINE = ("columns", "missing_values", "missing_in", "keep_values", "date_in")
+_TICKED = ("categorical", "numeric", "match_case")
+_SINGLE = [name for name in UploadOptions.model_fields if name not in _ONE_A_LINE + _TICKED]
+
+
+@router.get("")
+def datasets_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return _list_page(ctx, visit, Form())
+
+
+@router.post("", dependencies=[OWN_BODY_LIMIT])
+async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
+    form, created = await _upload(ctx, visit, request)
+    return created or await to_thread.run_sync(_list_page, ctx, visit, form)
+
+
+@router.get("/{id}")
+def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
+    return _dataset_page(ctx, visit, id)
+
+
+@router.post("/{id}", dependencies=[OWN_BODY_LIMIT])
+async def upload_dataset_again(ctx: AppContext, visit: AdminVisit, id: Text, request: Request) -> Response:
+    """A data set never changes, so correcting a guess makes a new one."""
+    form, created = await _upload(ctx, visit, request, corrects=id)
+    return created or await to_thread.run_sync(_dataset_page, ctx, visit, id, form)
+
+
+@router.get("/{id}/delete")
+def delete_dataset_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
+    return _delete_page(ctx, visit, id, Form())
+
+
+@router.post("/{id}/delete")
+def delete_dataset(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
+    form = Form()
+    with form.checking():
+        store.delete_dataset(ctx, id, visit.who)
+        return go_to(at("datasets"))
+    return _delete_page(ctx, visit, id, form)
+
+
+def _delete_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
+    dataset = store.get_dataset(ctx, id)
+    return page(visit, "dataset_delete", form, dataset=dataset, versions=versions_of(ctx, id), jobs=jobs_using(ctx, id))
+
+
+async def _upload(
+    ctx: Context, visit: Visit, request: Request, corrects: str | None = None
+) -> tuple[Form, Response | None]:
+    unread = Form()
+    with unread.checking():
+        async with receive_upload(ctx, request) as upload:
+            form = Form(upload.fields)
+            with form.checking():
+                if not upload.path.stat().st_size:
+                    raise Invalid("empty_file", "Choose a file that has some rows.", "file")
+                options = UploadOptions.model_validate({"name": upload.name} | _options(form) | {"corrects": corrects})
+                create = partial(create_dataset, ctx, upload.path, upload.sha256, options, visit.who)
+                return form, go_to(at("datasets", (await to_thread.run_sync(create)).id))
+            return form, None
+    return unread, None
+
+
+def _options(form: Form) -> dict[str, object]:
+    lines = {name: [line for line in form.get(name).splitlines() if line.strip()] for name in _ONE_A_LINE}
+    return form.filled(*_SINGLE) | lines | {name: form.all(name) for name in _TICKED}
+
+
+def _as_uploaded(dataset: Dataset) -> Form:
+    options = {
+        name: "\n".join(given) if isinstance(given, list) and name in _ONE_A_LINE else given
+        for name, given in dataset.options.items()
+    }
+    delimiter = str(options.get("delimiter", ""))
+    named = {"\t": "tab", " ": "space"}.get(delimiter, delimiter)
+    return Form.of_request(options | {"name": dataset.name, "delimiter": named})
+
+
+def _list_page(ctx: Context, visit: Visit, form: Form) -> Response:
+    return page(visit, "datasets", form, datasets=store.list_datasets(ctx, visit.paging()))
+
+
+def _dataset_page(ctx: Context, visit: Visit, id: str, form: Form | None = None) -> Response:
+    dataset = store.get_dataset(ctx, id)
+    rows = store.dataset_rows(ctx, id, Paging(limit=_PREVIEW_ROWS, cursor=visit.paging().cursor))
+    corrected = None
+    with suppress(NotFound):
+        corrected = store.get_dataset(ctx, dataset.corrects) if dataset.corrects else None
+    return page(visit, "dataset", form or _as_uploaded(dataset), dataset=dataset, rows=rows, corrected=corrected)

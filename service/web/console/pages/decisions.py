@@ -1,0 +1,83 @@
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from whytree.core.schema.reading import unpadded
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.chain import read_head
+from whytree.service.ledger.export import decisions_csv
+from whytree.service.ledger.schemas import DecisionQuery
+from whytree.service.ledger.search import get_decision, list_decisions
+from whytree.service.ledger.verify import verify_log
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.versions import list_models
+from whytree.service.web.console.filters import at
+from whytree.service.web.console.forms import Posted
+from whytree.service.web.console.pages.versions import linked_tree
+from whytree.service.web.console.rendering import attachment, go_to, page
+from whytree.service.web.console.visits import AnyVisit, AuditorVisit, Visit
+
+router = APIRouter(prefix="/console")
+
+
+def _search(ctx: Context, visit: Visit) -> DecisionQuery:
+    """Padding around an ID is taken for a slip in pasting, unless a decision was recorded under just that text."""
+    wanted, typed = visit.query.filled("applicant_id", "model", "from", "to"), visit.query.get("applicant_id")
+    if typed != wanted.get("applicant_id", typed):
+        exactly = {"applicant_id": typed}
+        wanted |= exactly if list_decisions(ctx, DecisionQuery.model_validate(exactly | {"limit": 1})).items else {}
+    return DecisionQuery.model_validate(wanted | dict(visit.paging()))
+
+
+@router.get("/decisions")
+def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    decisions = None
+    with visit.query.checking():
+        decisions = list_decisions(ctx, _search(ctx, visit))
+    return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
+
+
+@router.get("/decisions.csv")
+def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
+    hand_over("scan")
+    with visit.query.checking():
+        lines = decisions_csv(ctx, _search(ctx, visit), None, None)
+        return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
+    return decisions_page(ctx, visit)
+
+
+@router.get("/find-decision")
+def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
+    if decision_id:
+        with visit.query.checking():
+            return go_to(at("decisions", get_decision(ctx, unpadded(decision_id), visit.who).decision_id))
+    return page(visit, "find_decision")
+
+
+@router.get("/decisions/{id}")
+def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
+    hand_over("page")
+    decision = get_decision(ctx, id, visit.who)
+    version = load_version(ctx, decision.model, decision.version)
+    # A scorer may see its own decision's path, but not the rest of the tree.
+    tree = linked_tree(version, path=version.model.trees[0].path_to(decision.leaf)) if visit.may_read else None
+    return page(
+        visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.model.columns
+    )
+
+
+@router.get("/log")
+def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(visit, "log", head=read_head(ctx), verification=None)
+
+
+@router.post("/log")
+def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
+    """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
+    hand_over("scan")
+    verification = None
+    with form.checking():
+        verification = verify_log(ctx, form.get("head").strip() or None)
+    return page(visit, "log", form, head=read_head(ctx), verification=verification)

@@ -1,0 +1,40 @@
+from fastapi import APIRouter, Response
+
+from whytree.service.datasets.store import list_datasets
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.jobs.queue import list_jobs
+from whytree.service.ledger.schemas import DecisionQuery
+from whytree.service.ledger.search import list_decisions
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.pages.models import models_with_production
+from whytree.service.web.console.rendering import go_to, page
+from whytree.service.web.console.visits import AnyVisit
+
+router = APIRouter()
+
+_RECENT = 6
+
+
+@router.get("/")
+def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
+    if not visit.may_read:
+        return page(visit, "find_decision")
+    form, decisions = Form(), []
+    with form.checking():  # a damaged log must not lock anyone out of the console
+        decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT})).items
+    return page(
+        visit,
+        "home",
+        models=models_with_production(ctx, Paging(limit=_RECENT)),
+        datasets=list_datasets(ctx, Paging(limit=1)).items,
+        jobs=list_jobs(ctx, Paging(limit=_RECENT)).items,
+        decisions=decisions,
+        log_errors=form.errors.values(),
+    )
+
+
+@router.get("/console")
+@router.get("/console/")
+def console_root(visit: AnyVisit) -> Response:
+    return go_to("/")

@@ -1,0 +1,100 @@
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, Response
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel
+
+from whytree.service.datasets.store import get_dataset
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.database.database import now
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs import queue
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.training.schemas import TrainRequest
+from whytree.service.web.console.filters import at, at_version
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.rendering import HEADERS, go_to, page
+from whytree.service.web.console.visits import AuditorVisit, Visit
+
+router = APIRouter(prefix="/console/jobs")
+
+Asked = TypeVar("Asked", bound=BaseModel)
+
+_DOUBLE_CLICK = timedelta(seconds=3)
+_starting = threading.Lock()
+
+
+def start_once(ctx: Context, visit: Visit, request: Asked, start: Callable[[Context, Asked, Caller], Job]) -> Response:
+    """Go to a new job, or to the one that this visitor has just started with the same request."""
+    asked = visit.who.name, request.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    just_now = now() - _DOUBLE_CLICK
+    with _starting:
+        for job in queue.list_jobs(ctx, Paging()).items:
+            is_fresh = not job.ended or (job.status != "cancelled" and job.created_at > just_now)
+            if is_fresh and (job.created_by, job.request) == asked:
+                return go_to(at("jobs", job.id))
+        return go_to(at("jobs", start(ctx, request, visit.who).id))
+
+
+def as_asked(job: Job) -> dict[str, Any]:
+    """A job's request, without the defaults that are stored inside options such as `params`."""
+    if job.kind != "train":
+        return job.request
+    return TrainRequest.model_validate(job.request).model_dump(mode="json", exclude_defaults=True)
+
+
+@router.get("")
+def jobs_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(visit, "jobs", jobs=queue.list_jobs(ctx, visit.paging()))
+
+
+@router.get("/{id}")
+def job_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    return _job_page(ctx, visit, id, Form())
+
+
+@router.get("/{id}/progress")
+def job_progress(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """What the job's page polls. `next` is where to go once the job has ended."""
+    job = queue.get_job(ctx, id)
+    following = (_result_address(job) or at("jobs", id)) if job.ended else None
+    return JSONResponse({"progress": job.progress, "stage": _stage(job), "next": following}, headers=HEADERS)
+
+
+@router.post("/{id}/cancel")
+def cancel_job(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    form = Form()
+    with form.checking():
+        queue.cancel_job(ctx, id, visit.who)
+        return go_to(at("jobs", id))
+    return _job_page(ctx, visit, id, form)
+
+
+def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
+    job = queue.get_job(ctx, id)
+    asked, datasets = Form.of_request(as_asked(job)), {}
+    for field, dataset in asked.filled("dataset", "test_dataset").items():
+        with suppress(NotFound):
+            datasets[field] = get_dataset(ctx, dataset)
+    return page(
+        visit, "job", form, job=job, stage=_stage(job), result=_result_address(job), asked=asked, datasets=datasets
+    )
+
+
+def _stage(job: Job) -> str:
+    return "waiting for a worker" if job.status == "queued" else job.stage or job.status
+
+
+def _result_address(job: Job) -> str | None:
+    if job.result is None or job.kind == "scoring":
+        return None
+    if job.kind == "train":
+        return at_version(job.result["model"], job.result["version"])
+    return at("audits" if job.kind == "audit" else "alternatives", job.id)

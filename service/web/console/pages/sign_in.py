@@ -1,0 +1,46 @@
+from fastapi import APIRouter, Request, Response
+
+from whytree.service.kit.access.callers import keys_exist
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.errors import Unauthorized
+from whytree.service.web.console.filters import at
+from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.rendering import go_to, page
+from whytree.service.web.console.sessions import COOKIE, LIFETIME, close_session, open_session
+from whytree.service.web.console.visits import Visit
+
+router = APIRouter(prefix="/console")
+
+
+@router.get("/sign-in")
+def sign_in_page(ctx: AppContext, request: Request) -> Response:
+    return page(Visit.of(request, None), "sign_in") if keys_exist(ctx) else go_to("/")
+
+
+@router.post("/sign-in")
+def sign_in(ctx: AppContext, request: Request, form: Posted) -> Response:
+    key = form.get("key").strip()
+    try:
+        token = open_session(ctx, key)
+    except Unauthorized as problem:
+        form.refuse("key", problem.detail if key else "Paste your key.", problem.status)
+        return page(Visit.of(request, None), "sign_in", form)
+    response = go_to(_next_page(form))
+    if token is not None:
+        secure, seconds = request.url.scheme == "https", int(LIFETIME.total_seconds())
+        response.set_cookie(COOKIE, token, seconds, secure=secure, httponly=True, samesite="lax")
+    return response
+
+
+@router.post("/sign-out")
+def sign_out(ctx: AppContext, request: Request) -> Response:
+    if token := request.cookies.get(COOKIE):
+        close_session(ctx, token)
+    response = go_to(at("sign-in"))
+    response.delete_cookie(COOKIE, httponly=True)
+    return response
+
+
+def _next_page(form: Form) -> str:
+    """Only a page of the console, so that a link to sign in cannot lead to another site."""
+    return form.get("next") if form.get("next").startswith("/console/") else "/"

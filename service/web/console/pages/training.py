@@ -1,0 +1,110 @@
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Response
+
+from whytree.core.schema.columns import label_key
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset, list_datasets
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs.queue import get_job
+from whytree.service.populations.rows import load_column
+from whytree.service.registry.versions import list_models
+from whytree.service.training.plan import plan_training
+from whytree.service.training.schemas import TrainRequest
+from whytree.service.training.start import start_training
+from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.pages.jobs import as_asked, start_once
+from whytree.service.web.console.rendering import page
+from whytree.service.web.console.visits import AdminVisit, Visit
+
+router = APIRouter(prefix="/console")
+
+_BASIC = ("model", "target", "favorable", "protected", "dataset")
+_SINGLE = ("model", "target", "favorable", "task", "cutoff", "approval_rate", "weight", "test_fraction", "seed")
+_PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
+_FEW_NUMBERS = 20  # a column of more is taken for amounts, unless the task says otherwise
+_FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
+
+
+@router.get("/train")
+def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
+    return page(visit, "train_choose", datasets=list_datasets(ctx, visit.paging()))
+
+
+@router.get("/datasets/{id}/train")
+def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None) -> Response:
+    """`like` is a job whose settings fill the form."""
+    dataset = get_dataset(ctx, id)
+    if not like:
+        return _train_page(ctx, visit, dataset, visit.query)
+    asked = as_asked(get_job(ctx, like))
+    form = Form.of_request(asked)
+    if "params" in asked and not form.filled(*_PARAMS, under="params."):  # a blank form would turn the search on
+        form = Form([*form.pairs, ("params.categorical_split", "subset")])
+    kept = dict(Form.of_request(_request(form, dataset)).pairs)
+    return _train_page(ctx, visit, dataset, form, [name for name in dict(form.pairs) if name not in kept])
+
+
+@router.post("/datasets/{id}/train")
+def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    dataset = get_dataset(ctx, id)
+    with form.checking():
+        request = TrainRequest.model_validate(_request(form, dataset))
+        return start_once(ctx, visit, request, start_training)
+    form.check_the_rest(
+        lambda rest: plan_training(ctx, TrainRequest.model_validate(_request(rest, dataset))), model="m"
+    )
+    return _train_page(ctx, visit, dataset, form)
+
+
+def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
+    names = [column.name for column in dataset.columns]
+    options = {
+        "protected": form.all("protected"),
+        "exclude": form.all("exclude"),
+        "bands": form.bands(names),
+        "params": form.filled(*_PARAMS, under="params."),
+        "tune": form.filled("max_leaves", under="tune."),
+        "monotonic": form.filled(*names, under="monotonic."),
+        "feature_info": {
+            name: info for name in names if (info := form.filled(*_FEATURE_INFO, under=f"feature_info.{name}."))
+        },
+    }
+    return {"dataset": dataset.id} | form.filled(*_SINGLE) | {name: given for name, given in options.items() if given}
+
+
+def _train_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, lacking: Sequence[str] = ()) -> Response:
+    touched = [name for name, value in form.pairs if value] + list(filter(None, form.errors))
+    return page(
+        visit,
+        "train",
+        form,
+        dataset=dataset,
+        labels=_labels(ctx, dataset, form.get("target")),
+        lacking=lacking,
+        models=list_models(ctx, Paging(limit=200)).items,
+        unfolded=any(name not in _BASIC for name in touched),
+    )
+
+
+def _labels(ctx: Context, dataset: Dataset, target: str) -> dict[str, list[str]]:
+    """Every value of each column that could be a classifier's target, the commonest first."""
+    labels = {}
+    for column in dataset.columns:
+        most = ctx.settings.max_classes if column.type == "categorical" or column.name == target else _FEW_NUMBERS
+        if column.type == "date" or column.distinct > most:
+            continue
+        values = [each.value for each in column.commonest]
+        if len(values) < column.distinct and dataset.readings[column.name].labels:
+            values += dataset.readings[column.name].labels
+        elif len(values) < column.distinct:
+            hand_over("page")
+            loaded, cells = load_column(ctx, dataset.id, column.name)
+            values += map(loaded.decode, np.unique(cells).tolist())
+        labels[column.name] = list(dict.fromkeys(label_key(value) for value in values if value is not None))
+    return labels

@@ -1,0 +1,202 @@
+"""A version's pages, one for each tab, and a page for each node of its tree."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Query, Response
+
+from whytree.core.analysis.export.captions import ESTIMATE_NOTE, is_estimated
+from whytree.core.learn.exact import FeatureSplit, quoted, split_made
+from whytree.core.schema.columns import label_key
+from whytree.service.charts import populations, quality
+from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.monitoring.drift import version_drift
+from whytree.service.monitoring.schemas import DriftQuery
+from whytree.service.populations.rows import version_rows
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.exports import TEXT_FORMATS, check_node
+from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
+from whytree.service.registry.schemas import TreeFormat
+from whytree.service.registry.transfer import export_version
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import get_model, get_version
+from whytree.service.training.splits import splits_at
+from whytree.service.web.console.filters import at_version
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.rendering import attachment, page
+from whytree.service.web.console.subjects import sample_of, subject_of
+from whytree.service.web.console.tree_view import tree_view
+from whytree.service.web.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
+
+router = APIRouter(prefix="/console/models/{name}/versions/{number}")
+
+_RULES_A_PAGE = 64
+_SPLITS_SHOWN = 30
+
+
+def version_page(
+    ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any
+) -> Response:
+    """A page under the version's heading and tabs."""
+    live = PRODUCTION in get_model(ctx, version.name).aliases
+    return page(visit, template, form, version=get_version(ctx, version.name, version.number), live=live, **values)
+
+
+def linked_tree(version: Version, **options: Any) -> str:
+    """The tree, with each node a link to its page."""
+    return tree_view(version.decider, link=partial(at_version, version.name, version.number, "nodes"), **options)
+
+
+def node_figures(version: Version, node: int) -> dict[str, Any]:
+    decider, model, tree = version.decider, version.model, version.model.trees[0]
+    return {
+        "id": node,
+        "rule": version.explainer.rule(node),
+        "samples": tree[node].samples,
+        "share": tree[node].samples / tree[0].samples,
+        "counts": dict(zip(map(label_key, model.classes), tree[node].counts, strict=True)),
+        "prediction": decider.prediction_at(node),
+        "probabilities": decider.probabilities_at(node),
+        "favorable": decider.favorable_at(node),
+        "relabelled": node in decider.relabelled,
+        "equation": version.explainer.equation(node) if tree[node].is_leaf else None,
+    }
+
+
+@router.get("")
+def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version))
+
+
+@router.get("/rules")
+def rules_page(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, start: Annotated[int, Query(ge=0)] = 0
+) -> Response:
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    model, end = version.model, start + _RULES_A_PAGE
+    largest_first = model.segments[np.argsort(-model.samples[model.segments], kind="stable")].tolist()
+    if start >= len(largest_first):
+        raise NotFound("unknown_rule", f"There is no rule {start + 1:,}. This tree has {len(largest_first):,}.")
+    leaves = [node_figures(version, leaf) for leaf in largest_first[start:end]]
+    following = end if end < len(largest_first) else None
+    return version_page(ctx, visit, version, "version_rules", leaves=leaves, start=start, following=following)
+
+
+@router.get("/quality")
+def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    subject, report = subject_of(version), version.content.report
+    sample = None if version.model.classes else sample_of(ctx, version)
+    charts = {
+        "What the tree relies on": quality.importances(report.importances),
+        "Confusion matrix": quality.confusion_matrix(subject),
+        "ROC curve": quality.roc(subject),
+        "Calibration": quality.calibration(subject),
+        "Predicted against actual": quality.predicted_against_actual(subject, sample),
+        "Validation curve": quality.validation_curve(report.selection),
+    }
+    return version_page(ctx, visit, version, "version_quality", charts=charts)
+
+
+@router.get("/regions")
+def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    subject, sample, importances = subject_of(version), sample_of(ctx, version), version.content.report.importances
+    names = sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
+    first, second, *_ = [*names, ""]
+    x, y = visit.query.get("x", first), visit.query.get("y", second)
+    form, regions, curve = Form([("x", x), ("y", y)]), None, None
+    with form.checking():
+        regions = decision_regions(subject, sample, x, y) if y else None
+        curve = fitted_curve(subject, sample, x)
+    return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
+
+
+@router.get("/drift")
+def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
+    form, drift, overview, chosen, detail = visit.query, None, None, None, None
+    with form.checking():
+        drift = version_drift(
+            ctx, name, number, DriftQuery.model_validate(form.filled("from", "to") | {"limit": LATEST_DECISIONS})
+        )
+    if drift and drift.population.rows:
+        chosen = visit.chosen("feature", {each.feature: each for each in drift.features}) or drift.features[0]
+        overview, detail = populations.drift(drift.features), populations.feature_drift(chosen)
+    version = load_version(ctx, name, number)
+    return version_page(
+        ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail
+    )
+
+
+@router.get("/details")
+def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    version = load_version(ctx, name, number)
+    params = Form.of_request(vars(version.content.report.params)).pairs
+    return version_page(ctx, visit, version, "version_details", params=params)
+
+
+@router.get("/download/{format}")
+def download_version(
+    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, format: TreeFormat
+) -> Response:
+    hand_over("page")
+    headers = attachment(f"{name}-{number}.{'txt' if format == 'text' else format}")
+    if format == "json":
+        return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
+    write, media_type = TEXT_FORMATS[format]
+    return Response(write(load_version(ctx, name, number).decider), headers=headers, media_type=media_type)
+
+
+@router.get("/nodes/{node}")
+def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    check_node(version, node)
+    model, tree = version.model, version.model.trees[0]
+    tested = None if tree[node].is_leaf else model.columns[tree[node].feature].name
+    made = quoted([split_made(model, node)], model.columns)[0] if tested else None
+    obstacle, splits, feature, gains = Form(), [], None, None
+    with obstacle.checking():  # an imported version has no rows to split again
+        others = [split for split in splits_at(ctx, version, node).items if not (made and _parts_alike(split, made))]
+        splits = sorted([*filter(None, [made]), *others[:_SPLITS_SHOWN]], key=lambda split: -split.gain)
+        ordered = [split.feature for split in splits if split.threshold is not None]
+        feature = visit.query.get("feature") or (tested if tested in ordered else next(iter(ordered), None))
+        if feature:
+            gains = threshold_gains(
+                model, version_rows(ctx, version).train, version.content.report.params, node, feature
+            )
+    return version_page(
+        ctx,
+        visit,
+        version,
+        "node",
+        node=node_figures(version, node),
+        children=[node_figures(version, child) for child in tree[node].children[:_SPLITS_SHOWN]],
+        ancestors=tree.path_to(node)[:-1],
+        impurity=tree[node].impurity,
+        gain=tree[node].gain,
+        estimate_note=ESTIMATE_NOTE if is_estimated(version.decider) else None,
+        tested=tested,
+        splits=splits,
+        made=made,
+        feature=feature,
+        gains=gains,
+        obstacles=obstacle.errors.values(),
+        tree=linked_tree(version, root=node, current=node, compact=True) if tested else None,
+    )
+
+
+def _parts_alike(one: FeatureSplit, other: FeatureSplit) -> bool:
+    """Whether they part the rows in the same way, as two thresholds between the same two values do."""
+    same_sizes = sorted(one.samples or []) == sorted(other.samples or [])
+    return one.feature == other.feature and same_sizes and bool(np.isclose(one.gain, other.gain, atol=0))

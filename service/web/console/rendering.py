@@ -1,0 +1,65 @@
+"""From a template to a response."""
+
+import hashlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fastapi import Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from whytree import __version__
+from whytree.service.web.console.filters import FILTERS, at, at_version
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.labels import label_of
+from whytree.service.web.console.visits import Visit
+
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",  # pages hold applicants' data
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+
+
+@cache
+def static_files() -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in (Path(__file__).parent / "static").iterdir()}
+
+
+@cache
+def _static(name: str) -> str:
+    """An address that changes with the file, so that browsers may keep it for good."""
+    return at("static", name, v=hashlib.sha256(static_files()[name]).hexdigest()[:10])
+
+
+_templates = Environment(
+    loader=PackageLoader("whytree.service.web.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= FILTERS
+_templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
+_templates.globals |= {"label_of": label_of}
+
+
+def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:
+    """The page, with the status of its form's mistake if it has one."""
+    form = form or visit.query
+    html = _templates.get_template(f"{template}.html").render(visit=visit, form=form, **values)
+    return HTMLResponse(html.encode(errors="replace"), form.status, HEADERS)
+
+
+def go_to(address: str) -> Response:
+    return RedirectResponse(address, 303, HEADERS)
+
+
+def attachment(filename: str) -> dict[str, str]:
+    """The headers of a download."""
+    return HEADERS | {"Content-Disposition": f'attachment; filename="{filename}"'}

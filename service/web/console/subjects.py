@@ -1,0 +1,39 @@
+"""A version and a few of its rows, as charts take them."""
+
+from functools import lru_cache, partial
+
+import numpy as np
+
+from whytree.service.charts.subject import Sample, Subject
+from whytree.service.kit.context import Context
+from whytree.service.populations.rows import version_rows
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import why_rows_absent
+
+_DOTS = 900
+_VERSIONS_KEPT = 8
+
+
+def subject_of(version: Version) -> Subject:
+    content, scores = version.content, version.content.report.metrics
+    test = scores.test if scores.test and scores.test.rows else None
+    return Subject(
+        version.decider, content.target, content.drift, test or scores.train, bool(test), bool(content.weight)
+    )
+
+
+class _Samples:
+    def __init__(self, ctx: Context) -> None:
+        self.of = lru_cache(_VERSIONS_KEPT)(partial(_load, ctx))
+
+
+def _load(ctx: Context, version: Version) -> Sample:
+    rows = version_rows(ctx, version)
+    data = rows.test or rows.train
+    chosen = np.random.default_rng(0).choice(data.n_rows, min(data.n_rows, _DOTS), replace=False)
+    return Sample(data.take(chosen), "test" if rows.test else "training", data.n_rows)
+
+
+def sample_of(ctx: Context, version: Version) -> Sample | None:
+    """None if the rows are not on this server."""
+    return None if why_rows_absent(ctx, version) else ctx.part(_Samples).of(version)

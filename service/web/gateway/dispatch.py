@@ -1,0 +1,64 @@
+"""From a request that the gateway has let in to its route, in the server or in one of its helpers."""
+
+import asyncio
+from collections.abc import Mapping
+
+from fastapi import FastAPI, Request, Response
+from pydantic import ValidationError
+from starlette.types import Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from whytree.service.kit.access.callers import Keyring
+from whytree.service.kit.context import Context
+from whytree.service.kit.direct import DirectHandler
+from whytree.service.kit.errors import Invalid, WrongMethod
+from whytree.service.kit.http.bodies import check_json, replay
+from whytree.service.kit.http.validation import invalid
+from whytree.service.web.gateway.responses import as_problem
+from whytree.service.web.gateway.rules import UNMATCHED, Rule, Rules
+
+JSON = (b"content-type", b"application/json")
+
+
+class Dispatch:
+    def __init__(self, app: FastAPI, direct: Mapping[str, DirectHandler]) -> None:
+        self.app = app
+        self.rules = Rules(app, direct)
+        self._ctx: Context = app.state.context
+        self._routes = ProxyHeadersMiddleware(app, self._ctx.settings.trusted_proxies)  # type: ignore[arg-type]
+
+    async def directly(self, rule: Rule, scope: Scope, headers: Mapping[bytes, bytes], body: bytes) -> bytes:
+        assert rule.direct
+        key = headers.get(b"idempotency-key")
+        try:
+            return await rule.direct(self._ctx, scope["caller"], body, None if key is None else key.decode("latin-1"))
+        except ValidationError as error:
+            raise invalid(error.errors(include_input=False, include_url=False)) from None
+
+    async def through_routes(self, rule: Rule, scope: Scope, body: bytes | None, receive: Receive, send: Send) -> None:
+        """`body` is None if it has not been read."""
+        if rule is UNMATCHED and (methods := self.rules.methods_at(scope["path"])):
+            raise WrongMethod("wrong_method", f"This address takes {' or '.join(methods)}, not {scope['method']}.")
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            raise Invalid("invalid_input", "The address holds a NUL character (%00). Remove it.")
+        if rule.takes_json and body:
+            check_json(body)
+            # `curl -d` calls JSON a form. The type is no defence against other sites, which the gateway refuses.
+            scope["headers"] = [JSON, *(pair for pair in scope["headers"] if pair[0] != b"content-type")]
+        await self._routes(scope, receive if body is None else replay(body, receive), send)  # type: ignore[arg-type]
+
+    async def in_helper(self, scope: Scope, body: bytes, send: Send) -> None:
+        """A helper sleeps between requests, so it first drops what may have gone stale."""
+        rule = self.rules.find(scope["method"], scope["path"])
+        receive: Receive = asyncio.Queue().get  # no more comes: a caller who leaves ends the helper
+        try:
+            self._ctx.forget_aliases()
+            if rule.is_console:
+                self._ctx.part(Keyring).refresh()
+            if rule.direct:
+                answer = await self.directly(rule, scope, dict(scope["headers"]), body)
+                await Response(answer, media_type="application/json")(scope, receive, send)
+            else:
+                await self.through_routes(rule, scope, body, receive, send)
+        except Exception as error:
+            raise as_problem(error, Request(scope)) from None

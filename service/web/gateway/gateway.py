@@ -1,0 +1,201 @@
+"""The one middleware. Every request passes it before its body is read, so it is plain ASGI and does little."""
+
+import asyncio
+import itertools
+import logging
+import os
+import re
+import time
+from collections.abc import Callable
+
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from whytree.service.kit.access.callers import ANONYMOUS, Caller, Keyring, require
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Problem, Unauthorized, Unavailable
+from whytree.service.kit.http.bodies import read_body, unless_client_leaves
+from whytree.service.kit.http.heavy import TooHeavy, hand_over, request_method
+from whytree.service.kit.jobs.waiting import Waiters
+from whytree.service.kit.telemetry.health import Health
+from whytree.service.kit.telemetry.logging import RequestLog, request_id
+from whytree.service.kit.telemetry.metrics import count_request
+from whytree.service.web.gateway.browsers import refuse_cross_site, refuse_proxied, refuse_rebound_host
+from whytree.service.web.gateway.dispatch import JSON, Dispatch
+from whytree.service.web.gateway.helpers import Helpers
+from whytree.service.web.gateway.responses import as_problem, problem_headers, problem_response
+from whytree.service.web.gateway.rules import UNMATCHED, Rule
+
+Headers = dict[bytes, bytes]
+
+_REQUEST_ID = re.compile(rb"[\w.:=-]{1,128}")
+_CLIENT_LEFT = 499  # nginx's code for it; only logs and metrics see it
+_OUTAGE_CODES = ("storage_unavailable", "log_unavailable")
+_LIGHT_BODY_BYTES = 2**15  # parsing more would hold up the event loop
+_NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied", "stopping")
+
+
+class Gateway:
+    """Checks the sender, the key and the size of a request; sends heavy ones to helpers; answers errors; logs."""
+
+    def __init__(
+        self, dispatch: Dispatch, helpers: Helpers, error_page: Callable[[Request, Problem], Response]
+    ) -> None:
+        self.app = dispatch.app
+        self._ctx: Context = self.app.state.context
+        self._settings = self._ctx.settings
+        self._dispatch = dispatch
+        self._rules = dispatch.rules
+        self._helpers = helpers
+        self._error_page = error_page
+        self._keyring = self._ctx.part(Keyring)
+        self._waiters = self._ctx.part(Waiters)
+        self._log = RequestLog() if logging.getLogger("whytree").isEnabledFor(logging.INFO) else None
+        self._request_ids = map(f"{os.urandom(6).hex()}-{{:x}}".format, itertools.count(1))
+        self._in_flight = {True: 0, False: 0}  # by `Rule.decides`, so that nothing else crowds out decisions
+        self._last_good_host: bytes | None = None
+        self._keys_asked_at = 0.0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            if self._log:
+                self._log.flush()
+            return
+        started = time.perf_counter()
+        headers = dict(scope["headers"])
+        offered = headers.get(b"x-request-id")
+        request = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else next(self._request_ids)
+        request_id.set(request)
+        if scope["method"] == "HEAD":
+            scope = {**scope, "method": "GET"}  # uvicorn goes by its own copy, and leaves the body out
+        request_method.set(scope["method"])
+        rule = self._rules.find(scope["method"], scope["path"])
+        self._in_flight[rule.decides] += 1
+        try:
+            status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
+        finally:
+            self._in_flight[rule.decides] -= 1
+        seconds = time.perf_counter() - started
+        count_request(rule.method, rule.path, status, seconds)
+        if self._log and not (rule.is_health and status == 200):
+            self._log.add(request, rule.logged_as, status, seconds, scope.get("caller", ANONYMOUS).key_id)
+
+    async def _answer(
+        self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send, tag: tuple[bytes, bytes]
+    ) -> int:
+        """Answer the request, whatever happens, and return the status."""
+        reply = _Reply(send, tag)
+        try:
+            if not rule.is_health:
+                self._admit(rule, scope, headers)
+            if rule.roles is not None:
+                secret = _bearer(headers)
+                caller = self._known(secret) or await self._after_refresh(secret)
+                scope["caller"] = caller
+                require(caller, *rule.roles)
+            if scope["query_string"]:
+                rule.check_query(scope["query_string"])
+            body = None
+            if not rule.streams_body:
+                body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
+            try:
+                if body and len(body) > _LIGHT_BODY_BYTES and not rule.waits:
+                    hand_over("batch" if rule.decides else "page")
+                if rule.direct:
+                    answer = await self._dispatch.directly(rule, scope, headers, body or b"")
+                    length = (b"content-length", b"%d" % len(answer))
+                    await send({"type": "http.response.start", "status": 200, "headers": (JSON, length, tag)})
+                    await send({"type": "http.response.body", "body": answer})
+                    return 200
+                routed = self._dispatch.through_routes(rule, scope, body, receive, reply)
+                await (unless_client_leaves(receive, routed, reply.is_begun) if rule.waits else routed)
+                return reply.status
+            except TooHeavy as heavy:
+                lane, body = heavy.lane, heavy.body or body or b""
+            last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
+            if scope["method"] != "GET" and not rule.decides:
+                self._ctx.forget_aliases()  # the helper may have moved one
+            await reply(last)
+            return reply.status
+        except ClientDisconnect:
+            return _CLIENT_LEFT
+        except (Exception, asyncio.CancelledError) as error:
+            if reply.status:
+                raise  # part of an answer has gone out, and only a broken connection can say that it is not whole
+            if not isinstance(error, Exception):  # uvicorn cancels what outlasts its time for shutting down
+                error = Unavailable("stopping", "This server shut down before it could answer. Try again.")
+            return await self._refuse(error, rule, scope, headers, reply)
+
+    def _admit(self, rule: Rule, scope: Scope, headers: Headers) -> None:
+        busy = self._in_flight[True] if rule.decides else self._in_flight[False] - self._waiters.count
+        if busy > self._settings.max_concurrent_requests:
+            raise Unavailable("overloaded", "This server has too many requests in progress. Try again shortly.")
+        if not self._keyring.closed:
+            refuse_proxied(scope["http_version"], headers)
+            if (host := headers.get(b"host", b"")) != self._last_good_host:
+                refuse_rebound_host(host, self._settings.allowed_hosts)
+                self._last_good_host = host
+        if (b"origin" in headers or b"sec-fetch-site" in headers) and scope["method"] != "GET":
+            refuse_cross_site(headers)
+
+    def _known(self, secret: str | None) -> Caller | None:
+        """The caller, or None for a key that is not in memory."""
+        try:
+            caller = self._keyring.by_secret(secret)
+        except Unauthorized:
+            if secret:
+                return None
+            raise
+        return None if secret and caller is ANONYMOUS else caller
+
+    async def _after_refresh(self, secret: str | None) -> Caller:
+        """A key works as soon as it is made. Wrong keys cost the database at most ten reads a second."""
+        if time.monotonic() - self._keys_asked_at > 0.1:
+            self._keys_asked_at = time.monotonic()
+            await asyncio.to_thread(self._keyring.refresh)
+        return self._keyring.by_secret(secret)
+
+    async def _refuse(self, error: Exception, rule: Rule, scope: Scope, headers: Headers, reply: "_Reply") -> int:
+        scope["app"] = self.app
+        request = Request(scope)
+        problem = as_problem(error, request)
+        if problem.code in _OUTAGE_CODES:
+            self._ctx.part(Health).note_failure()
+        response = problem_response(problem, scope["path"])
+        lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
+        if (rule.is_console or lost_browser) and problem.code not in _NO_PAGE_CODES:
+            try:
+                response = await asyncio.to_thread(self._error_page, request, problem)
+                response.headers.update(problem_headers(problem))
+            except Exception:
+                logging.getLogger(__name__).exception("the error page failed")
+        if problem.status == 405:
+            response.headers["Allow"] = ", ".join(self._rules.methods_at(scope["path"]) or ["GET"])
+        await response(scope, request.receive, reply)
+        return reply.status
+
+
+class _Reply:
+    """A `send` that adds the request's ID, and remembers the status."""
+
+    def __init__(self, send: Send, tag: tuple[bytes, bytes]) -> None:
+        self.status = 0
+        self._send = send
+        self._tag = tag
+
+    def is_begun(self) -> bool:
+        return bool(self.status)
+
+    async def __call__(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            headers = dict.fromkeys([*message.get("headers", ()), self._tag, (b"x-content-type-options", b"nosniff")])
+            message["headers"] = list(headers)
+        await self._send(message)
+
+
+def _bearer(headers: Headers) -> str | None:
+    value = headers.get(b"authorization")
+    return value[7:].decode("latin-1").strip() if value and value[:7].lower() == b"bearer " else None

@@ -1,0 +1,182 @@
+"""The helper processes that answer heavy requests, one at a time each, at a low priority.
+
+A helper is forked from a process that has only imported the code, so a new one is ready in a moment, and the way to
+stop its work is to end it. `concurrent.futures` and `anyio.to_process` cannot stream an answer back, which is why
+this passes ASGI messages itself. The pickles go only between a server and its own child.
+"""
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import os
+import pickle
+import select
+import shutil
+import signal
+import socket
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
+
+from starlette.types import Message, Scope, Send
+
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.errors import Problem, Unavailable
+from whytree.service.kit.http.heavy import Lane
+from whytree.service.kit.settings import Settings
+from whytree.service.kit.telemetry import metrics
+from whytree.service.kit.telemetry.logging import request_id
+
+Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
+"""What a helper does with a request and its body. It raises nothing but a Problem."""
+
+_OF_SCOPE = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
+_BYTES_A_MESSAGE = 2**16  # the server passes on this much between two decisions
+_IDLE_SECONDS = 300
+
+
+class _Channel:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+        self.close = writer.transport.abort
+        self.has_ended = reader.at_eof
+
+    async def write(self, message: object) -> None:
+        data = pickle.dumps(message)
+        self._writer.writelines([len(data).to_bytes(8), data])
+        await self._writer.drain()
+
+    async def read(self) -> Any:
+        return pickle.loads(await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(8))))
+
+
+class Helpers:
+    """The server's side. `make_answer` is a module's function, which each helper calls once."""
+
+    def __init__(self, settings: Settings, make_answer: Callable[[], Answer]) -> None:
+        self._settings, self._make_answer = settings, make_answer
+        self._turns: dict[Lane, asyncio.Semaphore] = defaultdict(
+            partial(asyncio.Semaphore, settings.concurrent_heavy_requests)
+        )
+        self._admitted: Counter[Lane] = Counter()
+        self._idle: dict[_Channel, asyncio.TimerHandle] = {}
+
+    async def answer(self, lane: Lane, scope: Scope, body: bytes, send: Send) -> Message:
+        """Send the answer, but for its last message, which is returned. Cancelling this stops the work."""
+        if self._admitted[lane] >= self._settings.concurrent_heavy_requests + self._settings.max_waiting_heavy_requests:
+            raise Unavailable("overloaded", "Too many heavy requests like this one are waiting. Try again shortly.")
+        self._admitted[lane] += 1
+        try:
+            async with self._turns[lane]:
+                last = await self._relay(scope, body, send)
+        finally:
+            self._admitted[lane] -= 1
+        if isinstance(last, Problem):
+            raise last
+        return last
+
+    async def _relay(self, scope: Scope, body: bytes, send: Send) -> Message | Problem:
+        helper = await self._take()
+        request = {name: scope[name] for name in _OF_SCOPE.split() if name in scope}
+        try:
+            await helper.write((request_id.get(), request, body))
+            while isinstance(message := await helper.read(), dict):
+                await send(message)
+                await asyncio.sleep(0)
+        except BaseException as error:
+            helper.close()
+            if isinstance(error, EOFError | ConnectionError):
+                detail = (
+                    "The process that was answering ended early, perhaps for want of memory. Try again, or ask less."
+                )
+                raise Unavailable("helper_lost", detail) from None
+            raise
+        self._idle[helper] = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self._dismiss, helper)
+        last, decisions, scope["caller"] = message
+        metrics.add_decisions(decisions)
+        return last
+
+    async def _take(self) -> _Channel:
+        while self._idle:
+            helper, timer = self._idle.popitem()  # the latest, whose caches are warm
+            timer.cancel()
+            if not helper.has_ended():
+                return helper
+            helper.close()
+        return _Channel(*await asyncio.open_connection(sock=await asyncio.to_thread(self._start)))
+
+    def _start(self) -> socket.socket:
+        forks = multiprocessing.get_context("forkserver")
+        forks.set_forkserver_preload([self._make_answer.__module__])
+        ours, theirs = socket.socketpair()
+        with theirs:
+            arguments = theirs, self._make_answer, self._settings.worker_niceness
+            forks.Process(target=_be_helper, args=arguments, daemon=True).start()
+        return ours
+
+    def _dismiss(self, helper: _Channel) -> None:
+        del self._idle[helper]
+        helper.close()
+
+
+def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
+    os.nice(niceness)
+    gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
+    tempfile.tempdir = tempfile.mkdtemp(prefix="whytree-helper-")
+    signal.signal(signal.SIGTERM, lambda *_: _end())
+    threading.Thread(target=_end_on_hangup, args=[connection], daemon=True).start()
+    try:
+        with suppress(EOFError, ConnectionError):
+            asyncio.run(_answer_requests(connection.dup(), make_answer()))
+    except BaseException:
+        logging.getLogger(__name__).exception("a helper failed")
+    _end()
+
+
+def _end_on_hangup(connection: socket.socket) -> None:
+    """The connection closes when the caller leaves, and also however the server ends."""
+    watch = select.poll()
+    watch.register(connection, select.POLLHUP)
+    watch.poll()
+    _end()
+
+
+def _end() -> None:
+    shutil.rmtree(tempfile.gettempdir(), ignore_errors=True)  # it may hold applicants' data
+    os._exit(0)
+
+
+async def _answer_requests(connection: socket.socket, answer: Answer) -> None:
+    server = _Channel(*await asyncio.open_connection(sock=connection))
+    while True:
+        await _answer_one(server, answer)
+
+
+async def _answer_one(server: _Channel, answer: Answer) -> None:
+    name, scope, body = await server.read()
+    request_id.set(name)
+    last: Message | Problem = {"type": "http.response.body", "body": b""}
+
+    async def send(message: Message) -> None:
+        nonlocal last
+        if message["type"] != "http.response.body":
+            return await server.write(message)
+        data = message.get("body", b"")
+        starts = list(range(0, len(data), _BYTES_A_MESSAGE))
+        if starts and not message.get("more_body"):
+            # Kept for the end: a caller who has every byte may hang up, and that must not look like leaving.
+            last = {**message, "body": bytes(data[starts.pop() :])}
+        for start in starts:
+            await server.write({**message, "body": bytes(data[start : start + _BYTES_A_MESSAGE]), "more_body": True})
+
+    try:
+        await answer(scope, body, send)
+    except Problem as problem:
+        last = problem
+    await server.write((last, metrics.take_decisions(), scope.get("caller", ANONYMOUS)))

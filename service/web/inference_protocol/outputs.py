@@ -1,0 +1,92 @@
+"""From decisions to output tensors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import label_key
+from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.ledger.answers import Scored
+from whytree.service.web.inference_protocol.schemas import Datatype, InferenceRequest
+from whytree.service.web.inference_protocol.tensors import to_bytes
+
+_WARNINGS_SHOWN = 50
+
+
+class Output(NamedTuple):
+    datatype: Datatype
+    elements: Callable[[Scored], Any]  # one row's
+    width: int | None = None  # None for a single element a row
+    parameters: dict[str, Any] | None = None
+
+    def described(self, name: str, rows: int) -> dict[str, Any]:
+        shape = [rows] if self.width is None else [rows, self.width]
+        parameters = {"parameters": self.parameters} if self.parameters else {}
+        return {"name": name, "datatype": self.datatype, "shape": shape, **parameters}
+
+
+def outputs_of(decider: Decider) -> dict[str, Output]:
+    """A tensor has no null, so an output that a model cannot give is left out."""
+    outputs = {"prediction": _prediction(decider)}
+    if decider.classes:
+        outputs["probabilities"] = Output(
+            "FP64",
+            lambda row: (row.decided.probabilities or {}).values(),
+            len(decider.classes),
+            {"classes": orjson.dumps(decider.classes).decode()},  # a parameter cannot be a list
+        )
+    if decider.favorable is not None:
+        outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
+    return outputs | {
+        "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
+        "leaf": Output("INT64", lambda row: row.decided.leaf),
+        "decision_id": Output("BYTES", lambda row: row.decision_id or ""),
+    }
+
+
+def _prediction(decider: Decider) -> Output:
+    types = {type(label) for label in decider.classes}
+    if types == {bool}:
+        return Output("BOOL", lambda row: row.decided.prediction)
+    if types <= {int, float}:
+        fits = types == {int} and all(abs(int(label)) < 2**63 for label in decider.classes)
+        return Output("INT64" if fits else "FP64", lambda row: row.decided.prediction)
+    return Output("BYTES", lambda row: label_key(row.decided.prediction))
+
+
+def wanted_outputs(request: InferenceRequest, decider: Decider) -> dict[str, bool]:
+    """The outputs to give, and for each whether as bytes."""
+    known, by_default = outputs_of(decider), bool(request.parameters and request.parameters.binary_data_output)
+    wanted = {}
+    for output in request.outputs or ():
+        if output.name not in known:
+            detail = f"This version has no output {output.name!r}. {suggestion(output.name, known)}"
+            raise Invalid("unknown_output", detail, "outputs")
+        as_bytes = output.parameters.binary_data if output.parameters else None
+        wanted[output.name] = by_default if as_bytes is None else as_bytes
+    return wanted or dict.fromkeys(known, by_default)
+
+
+def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Scored]) -> tuple[bytes, bytes]:
+    """The response's JSON, and the binary tensors that follow it."""
+    version = rows[0].version  # for a retry, the one that decided at first, whose outputs may differ
+    known, tensors, binary = outputs_of(version.decider), [], []
+    for name in filter(known.__contains__, wanted):
+        output = known[name]
+        tensor, elements = output.described(name, len(rows)), [output.elements(row) for row in rows]
+        if output.width is not None:
+            elements = [element for row in elements for element in row]
+        if wanted[name]:
+            binary.append(to_bytes(output.datatype, elements))
+            tensor["parameters"] = {**(output.parameters or {}), "binary_data_size": len(binary[-1])}
+        else:
+            tensor["data"] = elements
+        tensors.append(tensor)
+    answer: dict[str, Any] = {"model_name": version.name, "model_version": str(version.number), "outputs": tensors}
+    if request_id is not None:
+        answer["id"] = request_id
+    if warnings := list(dict.fromkeys(warning for row in rows for warning in row.warnings)):
+        answer["parameters"] = {"warnings": orjson.dumps(warnings[:_WARNINGS_SHOWN]).decode()}
+    return orjson.dumps(answer), b"".join(binary)

@@ -1,0 +1,75 @@
+"""The metrics, as Prometheus reads them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import accumulate
+from typing import get_args
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from whytree import __version__
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import is_outage, now
+from whytree.service.kit.jobs.schemas import JobKind, JobStatus
+from whytree.service.kit.jobs.tables import jobs, workers
+from whytree.service.kit.telemetry.metrics import BUCKETS, Decisions, Requests, totals
+
+
+class ServerMetrics(Collector):
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+
+    def collect(self) -> Iterator[Metric]:
+        requests, decisions = totals()
+        release = GaugeMetricFamily("whytree_build_info", "The release that is running.", labels=["version"])
+        release.add_metric([__version__], 1)
+        yield from (release, _request_counts(requests), _latencies(requests), _decision_counts(decisions))
+        try:
+            shared = list(self._from_database())
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            shared = []
+        yield GaugeMetricFamily("whytree_database_up", "1 if the database answered this scrape.", int(bool(shared)))
+        yield from shared
+
+    def _from_database(self) -> Iterator[Metric]:
+        recently = now() - timedelta(seconds=self._ctx.settings.worker_timeout_seconds)
+        by_state = select(jobs.c.kind, jobs.c.status, func.count()).group_by(jobs.c.status, jobs.c.kind)
+        with self._ctx.db.read() as connection:
+            counts = {(kind, status): count for kind, status, count in connection.execute(by_state)}
+            living = connection.execute(select(func.count()).where(workers.c.seen_at > recently)).scalar_one()
+        family = GaugeMetricFamily("whytree_jobs", "Jobs in the database.", labels=["kind", "status"])
+        for kind in get_args(JobKind):
+            for status in get_args(JobStatus):
+                family.add_metric([kind, status], counts.get((kind, status), 0))
+        yield family
+        yield GaugeMetricFamily("whytree_workers", "Workers with a recent heartbeat, on all machines.", living)
+
+
+def _request_counts(requests: Requests) -> Metric:
+    family = CounterMetricFamily("whytree_requests", "Requests answered.", labels=["method", "route", "status"])
+    for (method, route, status), counts in sorted(requests.items()):
+        family.add_metric([method, route, str(status)], sum(counts[:-1]))
+    return family
+
+
+def _latencies(requests: Requests) -> Metric:
+    by_route = defaultdict(list)
+    for (method, route, _), counts in requests.items():
+        by_route[method, route].append(counts)
+    family = HistogramMetricFamily("whytree_request_duration_seconds", "Time to answer.", labels=["method", "route"])
+    for labels, statuses in sorted(by_route.items()):
+        *buckets, seconds = map(sum, zip(*statuses, strict=True))
+        family.add_metric(labels, list(zip([*map(str, BUCKETS), "+Inf"], accumulate(buckets), strict=True)), seconds)
+    return family
+
+
+def _decision_counts(decisions: Decisions) -> Metric:
+    family = CounterMetricFamily("whytree_decisions", "Decisions recorded.", labels=["model", "version", "result"])
+    for (model, version, result), count in decisions.items():
+        family.add_metric([model, str(version), str(result)], count)
+    return family

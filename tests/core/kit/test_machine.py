@@ -1,0 +1,47 @@
+"""What the core takes from the machine: its cores, and the cache of compiled code."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+# The files in which Linux states a container's quota are stood in for, since making a real one takes privileges.
+UNDER_A_QUOTA = """
+import builtins, io, os
+quota, real_open, real_exists = "/sys/fs/cgroup/cpu.max", open, os.path.exists
+builtins.open = lambda path, *a, **k: io.StringIO("300000 100000") if path == quota else real_open(path, *a, **k)
+os.path.exists = lambda path: path == quota or real_exists(path)
+os.cpu_count, os.sched_getaffinity = lambda: 64, lambda process: set(range(64))
+from whytree.core.kit.threads import thread_count
+print(thread_count(None))
+"""
+KERNEL = """
+from whytree.core.kit.jit import kernel
+
+@kernel
+def double(number):
+    return 2 * number
+
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+
+
+def run(*arguments, **variables):
+    done = subprocess.run([sys.executable, *arguments], env=os.environ | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_a_cpu_quota_bounds_the_threads():
+    assert run("-c", UNDER_A_QUOTA) == ["3"]
+
+
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
+def test_a_truncated_cache_file_is_compiled_again_and_replaced(tmp_path, damaged):
+    script, cache = tmp_path / "script.py", tmp_path / "cache"
+    script.write_text(KERNEL)
+    assert run(script, WHYTREE_CACHE_DIR=str(cache)) == ["42", "0"]
+    (file,) = cache.rglob(damaged)
+    file.write_bytes(file.read_bytes()[:40])
+    assert [run(script, WHYTREE_CACHE_DIR=str(cache)) for _ in range(2)] == [["42", "0"], ["42", "1"]]

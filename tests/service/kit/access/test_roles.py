@@ -1,0 +1,173 @@
+"""Every route, with every role and with no key."""
+
+import re
+from pathlib import Path
+
+import pytest
+from fastapi.routing import APIRoute, iter_route_contexts
+
+from tests.client import ok, refused
+from tests.processes import Server, run_command, wait_until
+from tests.traffic import training_body
+from whytree.service.app.factory import create_app
+from whytree.service.demo import install_demo
+from whytree.service.examples import DEMO_DATASET, EXAMPLE_FEATURES
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.access.keys import create_key
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.settings import Settings
+from whytree.service.web.gateway.rules import Rules
+
+ROLES = ("admin", "scorer", "auditor")
+
+# The policy, written apart from the routes. Whatever is not here is for admins, or for auditors too if it is a GET.
+PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/docs", "/docs/oauth2-redirect"}
+FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}|\w+ /v2.*")
+FOR_AUDITORS = re.compile(
+    r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|comparisons|scorings)|POST /jobs/\{id\}/cancel"
+    r"|POST /v2/.*"
+)
+
+
+def routes(*, console):
+    for route in iter_route_contexts(create_app().routes):
+        if isinstance(route.original_route, APIRoute) and console == (".console" in route.endpoint.__module__):
+            yield from ((method, route.path_format) for method in route.methods)
+
+
+def address(path):
+    return re.sub(r"\{\w+\}", "1", path)
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+@pytest.fixture(scope="module")
+def closed(tmp_path_factory):
+    """A server's client, and a key for each role."""
+    folder = tmp_path_factory.mktemp("roles")
+    ctx = Context(Settings(database_url=f"sqlite:///{folder}/whytree.db"))
+    upgrade(ctx.db)
+    install_demo(ctx)
+    keys = {role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ROLES}
+    with Server(ctx.db.url, folder, "--no-worker") as server:
+        yield server.client, keys
+
+
+def test_every_api_route_admits_exactly_its_roles(closed):
+    api, keys = closed
+    callers = {"nobody": {}, "stranger": bearer("wt_" + "0" * 64)} | {role: bearer(keys[role]) for role in ROLES}
+    walked, wrong = list(routes(console=False)), []
+    for method, path in walked:
+        expected = {"nobody": 401, "stranger": 401, "admin": None}
+        expected["scorer"] = None if FOR_SCORERS.fullmatch(f"{method} {path}") else 403
+        expected["auditor"] = None if FOR_AUDITORS.fullmatch(f"{method} {path}") else 403
+        for caller, headers in callers.items():
+            # The body is broken: who is calling must be settled before it is looked at.
+            response = api.request(method, address(path), headers=headers, content=None if method == "GET" else b"{")
+            refusal = response.status_code if response.status_code in (401, 403) else None
+            if refusal != (None if path in PUBLIC else expected[caller]) or response.status_code >= 500:
+                wrong.append((method, path, caller, response.status_code))
+    assert len(walked) > 40 and wrong == []
+
+
+def test_an_auditor_can_record_a_decision_by_no_route(closed):
+    api, keys = closed
+    one, batch = {"features": EXAMPLE_FEATURES}, {"rows": [{"features": EXAMPLE_FEATURES}]}
+    scoring = {"dataset": DEMO_DATASET, "record": True, "applicant_id_column": "age"}
+    bodies = {"/predict": one, "/explain": one, "/predict/batch": batch, "/explain/batch": batch, "/scorings": scoring}
+    requests = {path: {"model": "loans", **body} for path, body in bodies.items()}
+    infer = ok(api.get("/openapi.json"))["paths"]["/v2/models/{name}/infer"]["post"]["requestBody"]["content"]
+    requests["/v2/models/loans/infer"] = infer["application/json"]["schema"]["examples"][0]
+    for path, body in requests.items():
+        refused(api.post(path, json=body, headers=bearer(keys["auditor"])), 403)
+    assert ok(api.get("/decisions", params={"model": "loans"}, headers=bearer(keys["auditor"])))["items"] == []
+
+
+def test_a_scorer_is_not_told_of_the_protected_groups_in_a_leaf(closed):
+    api, keys = closed
+    body = {"model": "loans", "features": EXAMPLE_FEATURES}
+    for role, told in (("scorer", False), ("admin", True)):
+        headers = bearer(keys[role])
+        retried = headers | {"Idempotency-Key": "groups"}
+        answers = [ok(api.post("/explain", json=body, headers=retried)) for _ in range(2)]
+        batch = {"model": "loans", "rows": [{"features": EXAMPLE_FEATURES}]}
+        answers += ok(api.post("/explain/batch", json=batch, headers=headers))["results"]
+        address = f"/decisions/{answers[0]['decision_id']}"
+        answers.append(ok(api.get(address, headers=headers)))
+        assert [bool(answer["fairness"]["groups"]) for answer in answers] == [told] * 4
+        assert ok(api.get(address, headers=bearer(keys["auditor"])))["fairness"]["groups"]
+
+
+def test_no_console_page_opens_without_a_key(closed):
+    api, _ = closed
+    walked = [(method, path) for method, path in routes(console=True) if not re.search("sign-(in|out)|static", path)]
+    assert len(walked) > 9
+    for method, path in walked:
+        response = api.request(method, address(path))
+        sent_to_sign_in = response.is_redirect and "sign-in" in response.headers["location"]
+        assert sent_to_sign_in or response.status_code == 401, (method, path, response.status_code)
+
+
+def test_only_the_api_docs_and_static_files_are_served_outside_the_routes():
+    others = [
+        route for route in iter_route_contexts(create_app().routes) if not isinstance(route.original_route, APIRoute)
+    ]
+    assert {route.path for route in others if "static" not in route.path} == {"/openapi.json"}
+
+
+def test_a_route_that_names_no_role_is_for_admins_alone():
+    app = create_app()
+    app.get("/forgotten")(lambda: None)
+    assert Rules(app, {}).find("GET", "/forgotten").roles == ()
+
+
+def test_refusals_say_what_is_needed(closed):
+    api, keys = closed
+    response = api.get("/models")
+    refused(response, 401, "Authorization: Bearer KEY")
+    assert response.headers["www-authenticate"] == "Bearer"
+    refused(api.get("/models", headers=bearer(keys["scorer"])), 403, "admin or auditor", "scorer")
+    refused(api.get("/models", headers={"Authorization": keys["admin"]}), 401, "Bearer")
+    ok(api.get("/models", headers={"Authorization": f"bearer {keys['auditor']}", "Host": "any.example"}))
+
+
+def test_an_auditor_cannot_cancel_anothers_job(closed):
+    api, keys = closed
+    api.headers.update(bearer(keys["admin"]))
+    try:
+        job = ok(api.post("/train", json=training_body(api, "loans")), 202)
+        assert job["created_by"] == "the-admin"
+        refused(api.post(f"/jobs/{job['id']}/cancel", headers=bearer(keys["auditor"])), 403, "started")
+        assert ok(api.get(f"/jobs/{job['id']}"))["status"] == "queued"
+    finally:
+        del api.headers["Authorization"]
+
+
+def test_a_keys_life(sqlite_url, start_server):
+    def keys(*arguments):
+        return run_command(sqlite_url, "keys", *arguments)
+
+    server = start_server(sqlite_url, "--no-worker")
+    api = server.client
+    ok(api.get("/models"))
+    (key,) = keys("create", "--name", "loan backend", "--role", "admin").stdout.splitlines()
+    (made,) = ok(api.get("/events", headers=bearer(key)))["items"]
+    assert (made["action"], made["subject"], made["created_by"][:4]) == ("key_created", "loan backend", "cli:")
+    refused(api.get("/models"), 401)
+
+    again = keys("create", "--name", "loan backend", "--role", "scorer")
+    assert (again.returncode, again.stdout) == (1, "") and "new name" in again.stderr
+    assert "Did you mean 'loan backend'" in keys("revoke", "loan-backend").stderr
+    assert keys("revoke", "loan backend").returncode == 0
+    wait_until(lambda: api.get("/models", headers=bearer(key)).status_code == 401, "the revocation")
+    (row,) = keys("list").stdout.splitlines()[1:]
+    assert "loan backend" in row and row.endswith("Z")
+
+    server.stop()
+    server.start()
+    refused(api.get("/models"), 401)  # revoking the last key does not reopen the server
+    for file in Path(sqlite_url.removeprefix("sqlite:///")).parent.iterdir():  # the database, and the log
+        assert key.encode() not in file.read_bytes()

@@ -1,0 +1,405 @@
+"""Tampering, done in SQL as someone with the database's password would do it."""
+
+import asyncio
+import json
+import re
+import subprocess
+import sys
+from hashlib import sha256
+
+import pytest
+from sqlalchemy import text
+
+from tests.conftest import DATABASES
+from tests.processes import Server, run_command, wait_until
+from whytree.service.deciding.decisions import score
+from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.errors import Conflict, Invalid
+from whytree.service.kit.settings import Settings
+from whytree.service.ledger import chain, clock, hashing, verify
+from whytree.service.ledger.erasure import erase_from_log
+from whytree.service.ledger.export import decisions_csv
+from whytree.service.ledger.outcomes import record_outcomes
+from whytree.service.ledger.records import Submission, append, new_record
+from whytree.service.ledger.retention import apply_retention, set_period
+from whytree.service.ledger.retries import forget_old_keys
+from whytree.service.ledger.schemas import Applicant, DecisionQuery, OutcomeReport
+from whytree.service.ledger.search import get_decision, list_decisions, search
+from whytree.service.ledger.tables import decisions
+from whytree.service.registry.cache import resolve
+from whytree.service.registry.transfer import export_version, import_version
+
+DAY = 86_400_000_000
+sqlite_only = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+
+
+class Log:
+    """Four blocks of three decisions, A0 to A11, made 40, 30, 20 and 10 days ago."""
+
+    def __init__(self, url, monkeypatch):
+        self.url = url
+        self.ctx = Context(Settings(database_url=url))
+        set_period(self.ctx, 25, ANONYMOUS, confirmed=True)
+        for table in ("idempotency_keys", "decisions", "decision_blocks"):
+            self.sql(f"DELETE FROM {table}")
+        self.ids = []
+        real = clock.microseconds
+        for days in (40, 30, 20, 10):
+            with monkeypatch.context() as past:
+                past.setattr(clock, "microseconds", lambda days=days: real() - days * DAY)
+                self.add()
+                chain.seal(self.ctx)
+        self.blocks = [block for (block,) in self.sql("SELECT id FROM decision_blocks ORDER BY id")]
+        self.head = chain.read_head(self.ctx).head
+
+    def add(self):
+        applicants = [
+            Applicant(applicant_id=f"A{number}", features=EXAMPLE_FEATURES | {"credit_score": 500 + 25 * number})
+            for number in range(len(self.ids), len(self.ids) + 3)
+        ]
+        answers = asyncio.run(score(self.ctx, ANONYMOUS, "loans", applicants, idempotency_key=str(len(self.ids))))
+        self.ids += [answer.decision_id for answer in answers]
+
+    def sql(self, statements, **values):
+        """`:d4` is the ID of A4's decision, and `:b1` that of the second block."""
+        values |= {f"d{at}": id for at, id in enumerate(getattr(self, "ids", []))}
+        values |= {f"b{at}": id for at, id in enumerate(getattr(self, "blocks", []))}
+        with self.ctx.db.write() as connection:
+            for statement in statements.split(";"):
+                result = connection.execute(text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    def verify(self, head=None):
+        return verify.verify_log(self.ctx, head)
+
+    def problems(self, head=None):
+        report = self.verify(head)
+        assert report.valid == (not report.problems)
+        return {problem.code for problem in report.problems}
+
+
+@pytest.fixture(scope="module")
+def urls():
+    return {}
+
+
+@pytest.fixture(params=DATABASES)
+def url(request, urls, tmp_path_factory, loans_file):
+    """A database with the model `loans`, which the tests of this file share."""
+    if request.param not in urls:
+        if request.param == "postgres":
+            made = request.getfixturevalue("postgres").new_database()
+        else:
+            made = f"sqlite:///{tmp_path_factory.mktemp('log') / 'whytree.db'}"
+        ctx = Context(Settings(database_url=made))
+        upgrade(ctx.db)
+        import_version(ctx, "loans", loans_file, ANONYMOUS)
+        ctx.db.close()
+        urls[request.param] = made
+    return urls[request.param]
+
+
+@pytest.fixture
+def log(url, monkeypatch):
+    # Small reads, so that every check crosses their edges.
+    monkeypatch.setattr(verify, "_BLOCKS_A_READ", 3)
+    monkeypatch.setattr(verify, "_DECISIONS_A_READ", 5)
+    log = Log(url, monkeypatch)
+    yield log
+    log.ctx.db.close()
+
+
+def copy_of_d4(block, position):
+    same = "decided_at, model, version, version_sha256, key_id, caller, hash, salt, applicant_id, features, result"
+    return (
+        f"INSERT INTO decisions (block, position, id, {same}) "
+        f"SELECT {block}, {position}, 'forged', {same} FROM decisions WHERE id = :d4"
+    )
+
+
+EMPTIED = "salt = NULL, applicant_id = NULL, features = NULL, result = NULL"
+EDITS = [
+    "features = replace(features, '31000', '31001')",
+    "features = 'not json'",
+    "features = NULL",
+    "result = replace(result, 'false', 'true')",
+    "applicant_id = 'someone else'",
+    "applicant_id = NULL",
+    "decided_at = '2020-01-01T00:00:00.000000Z'",
+    "caller = 'someone else'",
+    "key_id = 'k'",
+    "version = 2",
+    "model = 'other'",
+    "salt = hash",
+    "hash = salt",
+    EMPTIED,
+]
+TAMPERING = [
+    ("DELETE FROM decisions WHERE id = :d4", "record_removed"),
+    ("DELETE FROM decisions WHERE id = :d11", "record_removed"),
+    ("DELETE FROM decisions WHERE block = :b0", "record_removed"),
+    (copy_of_d4("block", 3), "record_inserted"),
+    (copy_of_d4(-1, 0), "record_inserted"),
+    (copy_of_d4(10**12, 0), "record_inserted"),
+    ("UPDATE decisions SET position = 2 - position WHERE block = :b1", "records_reordered"),
+    (
+        "UPDATE decisions SET block = :b1 WHERE id = :d0; UPDATE decisions SET block = :b0 WHERE id = :d3",
+        "records_reordered",
+    ),
+    ("DELETE FROM decisions WHERE id = :d5; UPDATE decision_blocks SET size = 2 WHERE id = :b1", "block_edited"),
+    ("UPDATE decision_blocks SET written_at = '2020-01-01T00:00:00.000000Z' WHERE id = :b3", "block_edited"),
+    ("UPDATE decision_blocks SET hash = NULL WHERE id = :b3", "block_edited"),
+    ("UPDATE decision_blocks SET format_version = 2 WHERE id = :b3", "unknown_format"),
+    ("UPDATE decision_blocks SET number = 5 WHERE id = :b1", "block_removed"),
+    ("DELETE FROM decision_blocks WHERE id = :b3", "record_inserted"),
+    ("DELETE FROM decisions WHERE block = :b0; DELETE FROM decision_blocks WHERE id = :b0", "block_removed"),
+    ("DELETE FROM decisions WHERE block = :b2; DELETE FROM decision_blocks WHERE id = :b2", "block_removed"),
+]
+
+
+def test_an_untouched_log_is_valid_against_each_head_it_has_had(log):
+    log.add()
+    for head in (None, "0" * 64, log.head, log.head.upper()):
+        report = log.verify(head)
+        assert (report.valid, report.checked, report.blocks, report.unsealed) == (True, 15, 5, 0)
+    assert log.problems("1" * 64) == {"head_not_found"}
+    with pytest.raises(Invalid, match="64"):
+        log.verify("abc")
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_record_is_named_and_never_explained(log, edit):
+    log.sql(f"UPDATE decisions SET {edit} WHERE id = :d4")
+    assert [each.decision_id for each in log.verify().problems if each.code == "record_edited"] == [log.ids[4]]
+    with pytest.raises(Conflict):
+        get_decision(log.ctx, log.ids[4], ANONYMOUS)
+
+
+@sqlite_only
+@pytest.mark.parametrize("column", ["features", "caller", "model"])
+def test_text_that_is_no_longer_utf8_is_an_edit_and_does_not_stop_the_check(log, column):
+    log.sql(f"UPDATE decisions SET {column} = CAST(x'ff' AS TEXT) WHERE id = :d4")
+    log.sql("UPDATE decision_blocks SET sealed_at = CAST(x'ff' AS TEXT) WHERE id = :b2")
+    assert {"record_edited", "block_edited"} <= log.problems()
+
+
+@sqlite_only
+def test_a_csv_that_cannot_begin_is_refused_and_not_cut_off(log):
+    log.sql("UPDATE decisions SET features = 'not json' WHERE id = :d4")
+    with pytest.raises(Conflict):
+        decisions_csv(log.ctx, DecisionQuery(), None, None)
+
+
+@pytest.mark.parametrize(("statements", "code"), TAMPERING)
+def test_tampering_is_found(log, statements, code):
+    log.sql(statements)
+    assert code in log.problems()
+
+
+@sqlite_only
+@pytest.mark.parametrize("table", ["decisions", "decision_blocks"])
+def test_no_column_can_change_unnoticed_even_to_another_type(log, table):
+    erase_from_log(log.ctx, "A5", ANONYMOUS)
+    places = (
+        ["id = :b1", "kind = 'erasure'"] if table == "decision_blocks" else ["block = :b1 AND position = 1", "id = :d5"]
+    )
+    for place in places:
+        ((row,),) = log.sql(f"SELECT rowid FROM {table} WHERE {place}")
+        for _, column, *_ in log.sql(f"PRAGMA table_info({table})"):
+            if (table, column) == ("decision_blocks", "id"):
+                continue
+            ((original,),) = log.sql(f"SELECT {column} FROM {table} WHERE rowid = {row}")
+            for value in ("text", b"\xff", 99.5):
+                log.sql(f"UPDATE {table} SET {column} = :value WHERE rowid = {row}", value=value)
+                assert log.problems(), (place, column, value)
+            log.sql(f"UPDATE {table} SET {column} = :value WHERE rowid = {row}", value=original)
+    assert not log.problems()
+
+
+def test_a_list_marks_an_edited_record_and_shows_the_rest(log):
+    log.sql("UPDATE decisions SET caller = 'someone else' WHERE id = :d4")
+    items = list_decisions(log.ctx, DecisionQuery()).items
+    marked = [item.decision_id for item in items if "record_altered" in [warning.code for warning in item.warnings]]
+    assert (len(items), marked) == (12, [log.ids[4]])
+
+
+def test_a_block_is_protected_before_it_is_sealed(log):
+    log.add()
+    log.sql("DELETE FROM decisions WHERE id = :d14")
+    assert log.problems() == {"record_removed"}
+
+
+@pytest.mark.parametrize("rewrite", [False, True])
+def test_only_an_earlier_head_shows_a_chain_that_was_cut_or_made_anew(log, rewrite):
+    gone = ":b1" if rewrite else ":b3"
+    log.sql(f"DELETE FROM decisions WHERE block = {gone}; DELETE FROM decision_blocks WHERE id = {gone}")
+    if rewrite:
+        log.sql("UPDATE decision_blocks SET number = NULL")
+    assert log.problems() == set()
+    assert log.problems(log.head) == {"head_not_found"}
+
+
+def test_replay_finds_a_well_hashed_decision_that_the_tree_did_not_make(log):
+    ((features, result),) = log.sql("SELECT features, result FROM decisions WHERE id = :d0")
+    approved = json.dumps(json.loads(result) | {"prediction": "repaid", "favorable": True})
+    forged = new_record(resolve(log.ctx, "loans"), ANONYMOUS, "friend", features, approved)
+    append(log.ctx.db, [Submission([forged], None)])
+    assert [(each.code, each.decision_id) for each in log.verify().problems] == [("replay_differs", forged.id)]
+
+
+@pytest.mark.parametrize("covered_up", [False, True])
+def test_an_altered_model_version_is_named(log, covered_up):
+    original = export_version(log.ctx, "loans", 1)
+    altered = original.replace(b"at most {high}", b"at least {high}")
+    assert altered != original
+    change = "UPDATE model_versions SET document = :document, sha256 = :sha256"
+    log.sql(change, document=altered, sha256=sha256(altered if covered_up else original).hexdigest())
+    try:
+        (problem,) = log.verify().problems
+        assert problem.code == "version_altered" and "loans@1" in problem.detail
+    finally:
+        log.sql(change, document=original, sha256=sha256(original).hexdigest())
+
+
+@pytest.mark.parametrize("edit", EDITS[:4])
+def test_erasing_an_edited_record_does_not_hide_the_edit(log, edit):
+    log.sql(f"UPDATE decisions SET {edit} WHERE id = :d4")
+    assert erase_from_log(log.ctx, "A4", ANONYMOUS) == (1, 0)
+    assert log.problems() == {"record_edited"}
+
+
+def test_a_record_cannot_pass_for_erased_nor_come_back(log):
+    rows = log.sql("SELECT salt, applicant_id, features, result FROM decisions WHERE id IN (:d4, :d5) ORDER BY id")
+    erase_from_log(log.ctx, "A5", ANONYMOUS)
+    assert log.problems(log.head) == set()
+    erasure = "(SELECT id FROM decision_blocks WHERE kind = 'erasure')"
+    log.sql(
+        f"UPDATE decisions SET {EMPTIED}, content_hash = :content, erased_by = {erasure} WHERE id = :d4",
+        content=hashing.content_hash(*rows[0]),
+    )
+    assert log.problems() == {"erasure_not_recorded"}
+    restored = "salt = :salt, applicant_id = :applicant_id, features = :features, result = :result"
+    log.sql(
+        f"UPDATE decisions SET {restored}, content_hash = NULL, erased_by = NULL WHERE id = :d5", **rows[1]._asdict()
+    )
+    assert log.problems() == {"erasure_not_recorded", "erasure_undone"}
+
+
+def test_retention_deletes_only_what_is_old_and_leaves_the_log_valid(log):
+    rows = [{"decision_id": log.ids[at], "outcome": "repaid"} for at in (0, 6)]
+    record_outcomes(log.ctx, OutcomeReport(rows=rows), ANONYMOUS)
+    erase_from_log(log.ctx, "A1", ANONYMOUS)
+    assert apply_retention(log.ctx) and not apply_retention(log.ctx)
+    assert [id for (id,) in log.sql("SELECT id FROM decisions ORDER BY id")] == log.ids[6:]
+    assert log.sql("SELECT decision_id FROM decision_outcomes") == [(log.ids[6],)]
+    report = log.verify(log.head)
+    assert (report.valid, report.checked, report.expired, report.retention_days) == (True, 6, 6, 25)
+
+    set_period(log.ctx, 15, ANONYMOUS, confirmed=True)
+    assert apply_retention(log.ctx)
+    report = log.verify(log.head)
+    assert (report.valid, report.checked, report.expired, report.retention_days) == (True, 3, 9, 15)
+    log.sql("DELETE FROM decisions")
+    assert log.problems() == {"record_removed"}
+
+
+@pytest.mark.parametrize("tampering", ["UPDATE decisions SET caller = 'x'", "DELETE FROM decisions"])
+def test_retention_does_not_hide_tampering(log, tampering):
+    log.sql(f"{tampering} WHERE id = :d4")
+    apply_retention(log.ctx)
+    assert [(each.code, each.block) for each in log.verify().problems] == [("altered_before_expiry", log.blocks[1])]
+
+
+@pytest.mark.parametrize("days_ago", [0, 25])
+def test_a_forged_retention_cannot_cover_young_decisions(log, days_ago):
+    note = {
+        "days": 25,
+        "before": clock.time_text(clock.days_ago(days_ago)),
+        "through": 4,
+        "decisions": 12,
+        "damaged": [],
+    }
+    with log.ctx.db.write() as connection:
+        chain.add_block(connection, "retention", note=note)
+    log.sql("DELETE FROM decisions")
+    assert "record_removed" in log.problems()
+
+
+def test_old_idempotency_keys_are_forgotten(log):
+    log.add()
+    forget_old_keys(log.ctx)
+    assert log.sql("SELECT first_decision FROM idempotency_keys") == [(log.ids[12],)]
+
+
+@sqlite_only
+def test_a_server_seals_and_applies_retention_by_itself(log, tmp_path):
+    log.add()
+    with Server(log.url, tmp_path, "--no-worker", retention_days=2) as server:
+        done = "SELECT count(*), count(number) FROM decision_blocks"
+        wait_until(lambda: log.sql(done) == [(6, 6)], "retention and sealing")
+    assert log.verify().expired == 6, "the stored period holds, whatever one server is started with"
+    assert "WHYTREE_RETENTION_DAYS has no effect" in server.log.read_text()
+
+
+def test_a_shorter_retention_period_first_shows_what_would_go(log):
+    set_period(log.ctx, None, ANONYMOUS)
+    asked = run_command(log.url, "retention", "--days", "15")
+    assert asked.returncode == 1 and "9 of the 12 decisions" in asked.stderr and "--yes" in asked.stderr
+    assert not apply_retention(log.ctx)
+    assert "kept for 15 days" in run_command(log.url, "retention", "--days", "15", "--yes").stdout
+    set_period(log.ctx, 35, ANONYMOUS)
+    with pytest.raises(Conflict, match="6 of the 12"):
+        set_period(log.ctx, 25, ANONYMOUS)
+    assert apply_retention(log.ctx) and log.verify().expired == 3
+
+
+@sqlite_only
+def test_the_command_exits_1_and_names_what_was_altered_even_in_a_read_only_copy(log, tmp_path):
+    log.add()
+    log.sql("UPDATE decisions SET caller = 'x' WHERE id = :d4")
+    run = run_command(f"sqlite:///file:{log.ctx.db.engine.url.database}?mode=ro&uri=true", "verify", "--head", log.head)
+    assert run.returncode == 1 and log.ids[4] in run.stdout and "not yet sealed: 1" in run.stdout, run
+    mistyped = run_command(f"sqlite:///{tmp_path}/other.db", "verify")
+    assert mistyped.returncode == 1 and "no decision log" in mistyped.stderr
+    assert not (tmp_path / "other.db").exists()
+
+
+@sqlite_only
+def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
+    page = (pytestconfig.rootpath / "docs" / "decision-log.md").read_text()
+    (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
+    command = [sys.executable, "-I", "-S", "-c", program, log.ctx.db.engine.url.database]
+    erase_from_log(log.ctx, "A7", ANONYMOUS)
+    asyncio.run(score(log.ctx, ANONYMOUS, "loans", [Applicant(features=EXAMPLE_FEATURES | {"home": "甕"})]))
+    apply_retention(log.ctx)
+    head = log.verify().head
+    assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == head
+    log.sql("UPDATE decisions SET caller = 'x' WHERE id = :d8")
+    assert log.ids[8] in subprocess.run(command, capture_output=True, text=True).stderr
+
+
+def test_format_1_never_changes():
+    content = hashing.content_hash(bytes(range(16)), "é", '{"a":1}', '{"leaf":0}')
+    decision = hashing.decision_hash("01", "2026-03-31T14:30:00.000000Z", "loans", 3, b"\xab", "", "web", content)
+    digest = hashing.block_digest([decision, decision])
+    block = hashing.block_hash(hashing.GENESIS, 1, "sealed", 7, "decisions", "written", 2, digest, "")
+    assert block.hex() == "f3ad63025ed07c2957faf2cdd5a6e43aaf9dc6cb04a6c3e6e81cbba10e517e3e"
+
+
+@sqlite_only
+@pytest.mark.parametrize(
+    ("wanted", "index"),
+    [
+        ({"applicant_id": "A1", "model": "loans@1"}, "ix_decisions_applicant_id_id"),
+        ({"model": "loans", "from": "2020-01-01"}, "ix_decisions_model_id"),
+        ({"model": "loans@1", "from": "2020-01-01"}, "ix_decisions_model_version_id"),
+    ],
+)
+def test_a_search_reads_one_index_and_sorts_nothing(log, wanted, index):
+    query = search(log.ctx, DecisionQuery(**wanted)).order_by(decisions.c.id.desc()).limit(50)
+    sql = query.compile(log.ctx.db.engine, compile_kwargs={"literal_binds": True})
+    plan = " ".join(step.detail for step in log.sql(f"EXPLAIN QUERY PLAN {sql}"))
+    assert f"SEARCH decisions USING INDEX {index} " in plan and "TEMP B-TREE" not in plan
