@@ -18,18 +18,19 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.kit.threads import usable_cores
 from whytree.core.learn.exact import FeatureSplit, node_splits, quoted, threshold_gains
+from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import SIGNS, directions_by_name, signs_by_position
 from whytree.core.learn.inputs.params import CategoricalSplit, Criterion, Params, Prune
 from whytree.core.learn.selection.cutoffs import check_decision, decide, favorable_rate, unknown_label
 from whytree.core.learn.selection.cuts import PruningPath, pruning_path
-from whytree.core.learn.selection.fit import Fit, Tune, fit_tree
+from whytree.core.learn.selection.fit import Fit, Tune, fit_tree, is_automatic
 from whytree.core.learn.selection.instability import Instability, instability
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
-_SIGNS = {"increasing": 1, "decreasing": -1}
 _EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg, "sql": to_sql}
 
 
@@ -114,9 +115,14 @@ class _TreeEstimator:
         data = self._training_data(
             TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
         )
-        fit = fit_tree(data, *self._choice(), seed=self._seed(), threads=self._threads())
+        params, tune = self._choice()
+        if is_automatic(params, tune):
+            data = with_codes(data, {})
+        fit = fit_tree(data, params, tune, seed=self._seed(), threads=self._threads())
         self.decider_ = decide(fit.model, data, **self._decision(data.classes))
         self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
+        self.directions_ = directions_by_name(data.columns, fit.directions)
+        self.codes_ = {column.name: list(column.codes) for column in data.columns if column.codes}
         self.n_features_in_ = len(columns)
         if isinstance(self, TreeClassifier):
             self.classes_ = np.array(data.classes, target.dtype)
@@ -174,7 +180,11 @@ class _TreeEstimator:
 
     def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
         """Given the training rows: how often the root split and the decisions change on resamples of them."""
-        data, fit = self._rows_again(X, y, sample_weight), Fit(self._decider.model, self.params_, self.selection_)
+        signs = signs_by_position(self._decider.columns, self.directions_)
+        data, fit = (
+            self._rows_again(X, y, sample_weight),
+            Fit(self._decider.model, self.params_, self.selection_, directions=signs),
+        )
         rule = {name: value for name, value in self._decision(data.classes).items() if name != "cutoff"}
         return instability(data, fit, self.decider_, resamples, seed=self._seed(), threads=self._threads(), **rule)
 
@@ -207,7 +217,10 @@ class _TreeEstimator:
 
     def _training_data(self, raw: TrainingData) -> TrainingData:
         """`raw` with its target encoded and its constraints in place."""
-        return replace(raw, monotonic=self._signs(raw.columns))
+        names = [column.name for column in raw.columns]
+        signs = self._signs(raw.columns)
+        settled = [names[column_position(names, key, "monotonic")] for key in self.monotonic or ()]
+        return replace(raw, monotonic=signs, settled=frozenset(settled if self.monotonic_cst is None else names))
 
     def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
         return {}
@@ -220,9 +233,9 @@ class _TreeEstimator:
             raise InputError(message, "monotonic")
         signs = [0] * len(columns)
         for key, direction in self.monotonic.items():
-            if not isinstance(direction, str) or direction not in _SIGNS:
-                raise InputError(f"monotonic takes increasing or decreasing, not {direction!r}.", "monotonic")
-            signs[column_position([column.name for column in columns], key, "monotonic")] = _SIGNS[direction]
+            if not isinstance(direction, str) or direction not in SIGNS:
+                raise InputError(f"monotonic takes increasing, decreasing or none, not {direction!r}.", "monotonic")
+            signs[column_position([column.name for column in columns], key, "monotonic")] = SIGNS[direction]
         return tuple(signs)
 
     def _choice(self) -> tuple[Params | None, Tune | None]:

@@ -6,9 +6,10 @@ cover every possible row, and no two overlap.
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
-from whytree.core.models.routing import PRESENCE, UNSEEN_BRANCH
+from whytree.core.models.routing import CODE, PRESENCE, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Column
 
@@ -75,6 +76,12 @@ class Branches:
 
     def _interval_branches(self, node: int) -> list[Constraint]:
         tree = self._tree
+        if tree.kind[node] == CODE:
+            codes = frozenset(tree.codes_at(node))
+            return [
+                Interval(missing=bool(tree.missing_branch[node] == 0), without=codes),
+                Interval(missing=False, only=codes),
+            ]
         cut = math.inf if tree.kind[node] == PRESENCE else float(tree.threshold[node])
         missing = int(tree.missing_branch[node])
         return [Interval(-math.inf, cut, missing == 0), Interval(cut, math.inf, missing == 1)]
@@ -93,7 +100,7 @@ class Branches:
     def _with_unseen_values(self, node: int, branches: list[Constraint], largest: Constraint) -> Constraint:
         missing = largest.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
         if isinstance(largest, Interval):
-            return Interval(largest.low, largest.high, missing)
+            return replace(largest, missing=missing)
         if self._tree.kind[node] == PRESENCE:
             return Categories(largest.bits, largest.unseen, missing)
         seen = sum(branch.bits for branch in branches if isinstance(branch, Categories))

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Ints
 from whytree.core.kit.feedback import InputError
-from whytree.core.models.routing import CATEGORY, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
+from whytree.core.models.routing import CATEGORY, CODE, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.schema.columns import Column, Label, iso_date, label_key
@@ -62,7 +62,7 @@ def read_tree(document: TreeDocument, columns: tuple[Column, ...], classes: tupl
     except (OverflowError, ValueError):
         raise damaged("its arrays are ragged, or hold a number out of range") from None
     arrays["impurity"][np.isnan(arrays["impurity"])] = np.inf
-    model = TreeModel(columns, classes, Tree(**arrays))
+    model = TreeModel(columns, classes, Tree(**arrays, codes=tuple(column.codes for column in columns)))
     for check in (_check_columns, _check_sizes, _check_links, _check_splits, _check_categories, _check_figures):
         check(model)
     return model
@@ -76,7 +76,7 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
     """
     tree, leaves = model.tree, model.tree.leaves
     owners = np.repeat(tree.feature, np.diff(tree.category_start))
-    names = [model.columns[feature].categories[code] for feature, code in zip(owners, tree.category_code, strict=True)]
+    names = [_listable(model.columns[feature])[code] for feature, code in zip(owners, tree.category_code, strict=True)]
     head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
     yield json.dumps(head, separators=(",", ":")).encode()
     links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
@@ -85,6 +85,10 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
     answers = [array[leaves] for array in (tree.value, tree.slope, tree.center) if array is not None]
     for numbers in (tree.threshold[tree.kind == THRESHOLD], *answers):
         yield np.asarray(numbers + 0.0, "<f8").tobytes()  # adding zero turns -0.0 into 0.0
+
+
+def _listable(column: Column) -> tuple[str, ...] | tuple[float, ...]:
+    return column.categories or column.codes
 
 
 def damaged(why: str) -> InputError:
@@ -106,7 +110,12 @@ def _is_date(days: float | None) -> bool:
 def _check_columns(model: TreeModel) -> None:
     require(0 < len(model.columns) == len({column.name for column in model.columns}), "it needs distinct features")
     for column in model.columns:
-        require(len(column.codes) == len(column.categories), f"{column.name!r} lists a category twice")
+        require(len(column.positions) == len(column.categories), f"{column.name!r} lists a category twice")
+        in_order = list(column.codes) == sorted(set(column.codes))
+        require(
+            in_order and (column.type == "numeric" or not column.codes),
+            f"the codes of {column.name!r} are out of place",
+        )
         require(column.spread > 0, f"the spread of {column.name!r} is not positive")
         if column.type == "date":
             require(_is_date(column.low) and _is_date(column.high), f"the range of {column.name!r} is not of dates")
@@ -130,7 +139,7 @@ def _check_sizes(model: TreeModel) -> None:
 
 def _check_links(model: TreeModel) -> None:
     tree = model.tree
-    require(np.isin(tree.kind, (LEAF, THRESHOLD, PRESENCE, CATEGORY)), "a node is of an unknown kind")
+    require(np.isin(tree.kind, (LEAF, THRESHOLD, PRESENCE, CATEGORY, CODE)), "a node is of an unknown kind")
     expected = np.select([tree.is_leaf, tree.kind == CATEGORY], [0, np.maximum(tree.n_children, 2)], 2)
     require(tree.n_children == expected, "a node has the wrong number of children for its kind")
     require(tree.n_children.sum() < tree.n_nodes, "a split has dangling children")
@@ -146,6 +155,8 @@ def _check_splits(model: TreeModel) -> None:
     on_threshold = tree.kind == THRESHOLD
     require(types[on_threshold] != "categorical", "a threshold is on a categorical feature")
     require(types[tree.kind == CATEGORY] == "categorical", "a split by category is on a number")
+    require(types[tree.kind == CODE] == "numeric", "a split by code is not on a number")
+    require(tree.missing_branch[tree.kind == CODE] < 1, "a split by code sends missing values with the codes")
     require(np.isfinite(tree.threshold) == on_threshold, "a threshold is absent or out of place")
     require([_is_date(days) for days in tree.threshold[on_threshold & (types == "date")]], "a date is out of range")
     branch_exists = (tree.missing_branch >= UNSEEN_BRANCH) & (tree.missing_branch < tree.n_children)
@@ -157,16 +168,22 @@ def _check_categories(model: TreeModel) -> None:
     tree = model.tree
     sizes: np.ndarray = np.diff(tree.category_start.astype(np.int64))
     require(tree.category_start[[0, -1]] == [0, len(tree.category_code)], "category_start does not span the codes")
-    require(np.where(tree.kind == CATEGORY, sizes > 0, sizes == 0), "categories are listed at the wrong nodes")
+    require(
+        np.where(np.isin(tree.kind, (CATEGORY, CODE)), sizes > 0, sizes == 0),
+        "categories are listed at the wrong nodes",
+    )
     node = np.repeat(np.arange(tree.n_nodes), sizes)
-    n_categories = np.array([len(column.categories) for column in model.columns])[tree.feature[node]]
+    n_categories = np.array([len(_listable(column)) for column in model.columns])[tree.feature[node]]
     require((tree.category_code >= 0) & (tree.category_code < n_categories), "a split names an unknown category")
     require((np.diff(tree.category_code) > 0) | (np.diff(node) > 0), "a split's categories are out of order")
     branch_exists = (tree.category_branch >= 0) & (tree.category_branch < tree.n_children[node])
     require(branch_exists, "a category follows a branch that does not exist")
+    by_code = tree.kind[node] == CODE
+    require(tree.category_branch[by_code] == 1, "a code that is set apart follows the amounts")
     with_missing = np.flatnonzero((tree.kind == CATEGORY) & (tree.missing_branch != UNSEEN_BRANCH))
     reached = np.union1d(
-        tree.first_child[node] + tree.category_branch, (tree.first_child + tree.missing_branch)[with_missing]
+        (tree.first_child[node] + tree.category_branch)[~by_code],
+        (tree.first_child + tree.missing_branch)[with_missing],
     )
     require(len(reached) == tree.n_children[tree.kind == CATEGORY].sum(), "no category leads to one of its branches")
 

@@ -35,6 +35,7 @@ class LeafSets:
         self._thresholds = {
             feature: tree.thresholds(feature) for feature in self._edges if columns[feature].type != "categorical"
         }
+        self._codes = [column.codes for column in columns]
         self._open_to_cell = lru_cache(_CACHE_BYTES // (len(self.leaves) // 8 + _BYTES_AN_ENTRY))(self._find_open)
 
     def where(self, by_node: Bools) -> int:
@@ -44,18 +45,21 @@ class LeafSets:
         """The leaves that a row with this value could reach, given the right values of the other features."""
         if encoded != encoded:
             return self._open_to_cell(feature, _MISSING_CELL)
+        if encoded in self._codes[feature]:
+            return self._open_to_cell(feature, _MISSING_CELL - 1 - self._codes[feature].index(encoded))
         thresholds = self._thresholds.get(feature)
         return self._open_to_cell(feature, int(encoded) if thresholds is None else bisect_left(thresholds, encoded))
 
     def _find_open(self, feature: int, cell: int) -> int:
-        """A cell is a category, or a gap between neighbouring thresholds. The tree treats all of one alike."""
-        thresholds = self._thresholds.get(feature)
-        if cell == _MISSING_CELL:
-            encoded = math.nan
+        """A cell, all of which the tree treats alike, is a category, a code, or the amounts between two thresholds."""
+        thresholds, codes = self._thresholds.get(feature), self._codes[feature]
+        if cell <= _MISSING_CELL:
+            encoded = [math.nan, *codes][_MISSING_CELL - cell]
         elif thresholds is None:
             encoded = float(cell)
         else:
             encoded = thresholds[cell] if cell < len(thresholds) else math.inf
+            encoded = math.nextafter(encoded, -math.inf) if encoded in codes else encoded
         is_open = np.ones(len(self.leaves), np.bool_)
         for edge, start, stop in self._edges.get(feature, ()):
             if not edge.contains(encoded):

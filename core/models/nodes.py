@@ -10,7 +10,7 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.models.branches import Branches
 from whytree.core.models.leaf_sets import LeafSets
 from whytree.core.models.regions import Constraint
-from whytree.core.models.routing import THRESHOLD
+from whytree.core.models.routing import CODE, THRESHOLD
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Column
 
@@ -37,6 +37,7 @@ class Node(NamedTuple):
     depth: int
     feature: int  # -1 at a leaf
     threshold: float | None
+    sets_codes_apart: bool
     largest_child: int  # takes the values that the node never saw
     samples: int
     weight: float
@@ -125,6 +126,7 @@ class Nodes(Branches):
             depth=tree.depths.item(node),
             feature=tree.feature.item(node),
             threshold=tree.threshold.item(node) if tree.kind.item(node) == THRESHOLD else None,
+            sets_codes_apart=tree.kind.item(node) == CODE,
             largest_child=tree.first_child.item(node) + tree.largest_branch.item(node),
             samples=tree.samples.item(node),
             weight=tree.weight.item(node),

@@ -10,22 +10,48 @@ from whytree.core.schema.columns import UNSEEN
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """The numbers or dates with low < x <= high, and perhaps a missing value."""
+    """The numbers or dates with low < x <= high but for the codes in `without`, and perhaps a missing value.
+
+    With `only`, just those codes, and perhaps a missing value.
+    """
 
     low: float = -math.inf
     high: float = math.inf
     missing: bool = True
+    without: frozenset[float] = frozenset()
+    only: frozenset[float] | None = None
+
+    @property
+    def has_amounts(self) -> bool:
+        return self.only is None and self.low < self.high
+
+    @property
+    def excluded(self) -> list[float]:
+        """The codes of `without` that lie within the bounds, ascending."""
+        return sorted(code for code in self.without if self.low < code <= self.high)
 
     @property
     def has_values(self) -> bool:
-        return self.low < self.high
+        return self.has_amounts or bool(self.only)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.missing or self.has_values)
 
     def contains(self, encoded: float) -> bool:
-        return self.low < encoded <= self.high if encoded == encoded else self.missing
+        if encoded != encoded:
+            return self.missing
+        if self.only is not None:
+            return encoded in self.only
+        return self.low < encoded <= self.high and encoded not in self.without
 
     def __and__(self, other: "Constraint") -> "Interval":
         assert isinstance(other, Interval)
-        return Interval(max(self.low, other.low), min(self.high, other.high), self.missing and other.missing)
+        missing = self.missing and other.missing
+        if self.only is None and other.only is None:
+            return Interval(max(self.low, other.low), min(self.high, other.high), missing, self.without | other.without)
+        codes = (code for code in self.only or other.only or () if self.contains(code) and other.contains(code))
+        return Interval(missing=missing, only=frozenset(codes))
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +67,11 @@ class Categories:
         return self.bits != 0 or self.unseen
 
     @property
-    def codes(self) -> list[int]:
+    def is_empty(self) -> bool:
+        return not (self.missing or self.has_values)
+
+    @property
+    def positions(self) -> list[int]:
         return list(set_bits(self.bits))
 
     def contains(self, encoded: float) -> bool:

@@ -18,6 +18,7 @@ LEAF = 0
 THRESHOLD = 1  # branch 0 takes values at most the threshold, and branch 1 those above it
 PRESENCE = 2  # branch 0 takes every value, and branch 1 missing ones
 CATEGORY = 3  # each category that the node saw in training has its branch
+CODE = 4  # branch 1 takes the codes that the node lists, and branch 0 every other number
 UNSEEN_BRANCH = -1
 
 _BLOCK = 64  # rows that descend together
@@ -35,7 +36,7 @@ class Routes(NamedTuple):
     missing_branch: Any
     largest_branch: Any
     category_start: Any
-    category_code: Any
+    category_code: Any  # as the values that they stand for
     category_branch: Any
 
 
@@ -58,7 +59,7 @@ def branch(routes: Routes, node: int, value: float) -> int:
             low = middle + 1
         else:
             high = middle
-    return UNSEEN_BRANCH
+    return 0 if routes.kind[node] == CODE else UNSEEN_BRANCH
 
 
 _plain_branch = getattr(branch, "py_func", branch)

@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.threads import blocks, for_each, thread_count
-from whytree.core.models.routing import LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk
+from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk
 
 _ROWS_A_TASK = 1 << 16
 
@@ -20,13 +20,13 @@ class Tree:
     noted. Splits have a `value` too: what they would predict as leaves.
     """
 
-    kind: Ints  # LEAF, THRESHOLD, PRESENCE or CATEGORY
+    kind: Ints  # LEAF, THRESHOLD, PRESENCE, CATEGORY or CODE
     feature: Ints  # -1 at a leaf
     threshold: Floats  # NaN unless the kind is THRESHOLD
     n_children: Ints
     missing_branch: Ints  # UNSEEN_BRANCH at a leaf, and where no training row at the node lacked the feature
     category_start: Ints  # (nodes + 1): node i owns entries category_start[i]:category_start[i + 1] of the next two
-    category_code: Ints  # the categories that the node saw, ascending
+    category_code: Ints  # the categories that the node saw, or the codes that it lists, as positions, ascending
     category_branch: Ints
     samples: Ints  # int64: training rows
     weight: Floats  # their total weight
@@ -37,6 +37,7 @@ class Tree:
     # adds nothing.
     slope: Floats | None = None
     center: Floats | None = None
+    codes: tuple[tuple[float, ...], ...] = ()  # by feature, as in `Column`; needed only by a node of kind CODE
 
     @property
     def n_nodes(self) -> int:
@@ -110,6 +111,18 @@ class Tree:
         """Distinct and ascending."""
         return np.unique(self.threshold[(self.feature == feature) & (self.kind == THRESHOLD)]).tolist()
 
+    def codes_at(self, node: int) -> list[float]:
+        """Those that a node of kind CODE sets apart."""
+        listed = self.category_code[slice(*self.category_start[node : node + 2])]
+        return [self.codes[self.feature[node]][position] for position in listed]
+
+    def under(self, marked: Bools) -> Bools:
+        """The nodes that are marked, or have a marked node above them."""
+        under = marked.copy()
+        for level in self.levels[1:]:
+            under[level] |= under[self.parent[level]]
+        return under
+
     def importances(self, n_features: int) -> Floats:
         """Each feature's share of the impurity that the splits remove."""
         splits = ~self.is_leaf
@@ -126,7 +139,10 @@ class Tree:
 
     @cached_property
     def _routes(self) -> Routes:
-        return Routes(*(getattr(self, name) for name in Routes._fields))
+        listed = self.category_code.astype(np.float64)
+        for node in np.flatnonzero(self.kind == CODE).tolist():
+            listed[slice(*self.category_start[node : node + 2])] = self.codes_at(node)
+        return Routes(*(getattr(self, name) for name in Routes._fields))._replace(category_code=listed)
 
     @cached_property
     def _plain_routes(self) -> Routes:

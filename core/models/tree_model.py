@@ -11,6 +11,7 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Change, Goal, Model, OpenLeaves
 from whytree.core.models.nodes import Move, Nodes, Slope
 from whytree.core.models.regions import Region, set_bits
+from whytree.core.models.routing import CODE
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Column, Label
 
@@ -47,7 +48,7 @@ class TreeModel(Model):
         return nodes[0]
 
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
-        return self.tree.route(X, threads)
+        return route_with_codes(self.tree, self.columns, X, threads)
 
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
         return self.tree.predict(X, threads)
@@ -91,6 +92,15 @@ class TreeModel(Model):
     def linear_features(self) -> list[int]:
         slope = self.tree.slope
         return [] if slope is None else np.flatnonzero(slope[self.tree.leaves].any(axis=0)).tolist()
+
+
+def route_with_codes(tree: Tree, columns: Sequence[Column], X: Floats, threads: int | None) -> tuple[Ints, Bools]:
+    """As `Tree.route`. A code that meets a test of the amounts is unseen too, since no training row's did."""
+    leaves, unseen = tree.route(X, threads)
+    for feature, column in enumerate(columns):
+        if column.codes and (compares := (tree.feature == feature) & (tree.kind != CODE)).any():
+            unseen |= tree.under(compares)[leaves] & np.isin(X[:, feature], column.codes)
+    return leaves, unseen
 
 
 class _Leaves(Goal):

@@ -84,6 +84,27 @@ class Decider:
         """The exceptions that a row can end in."""
         return frozenset(self.policy.exceptions.keys() & set(self.model.segments.tolist()))
 
+    @cached_property
+    def plausible(self) -> list[tuple[int, float, float]]:
+        """(feature, least, most) for each one that the model uses, and that has such limits."""
+        return [(at, *limits) for at in self.model.used_features if (limits := self.columns[at].plausible)]
+
+    def out_of_range(self, X: Floats) -> dict[int, Bools]:
+        """By feature, the rows whose amount is far from any in training. Features with no such row are left out."""
+        found = {}
+        for feature, least, most in self.plausible:
+            outside = ((X[:, feature] < least) | (X[:, feature] > most)) & ~np.isin(
+                X[:, feature], self.columns[feature].codes
+            )
+            if outside.any():
+                found[feature] = outside
+        return found
+
+    def route(self, X: Floats) -> tuple[Ints, Bools]:
+        """Each row's segment, and whether its decision needs review."""
+        segments, flagged = self.model.route(X)
+        return segments, np.any([flagged, *self.out_of_range(X).values()], axis=0)
+
     def predict(self, X: Floats) -> np.ndarray:
         """Each row's class, or its predicted number."""
         return self.decisions[self.model.apply(X)] if self.classes else self.model.predict(X)[:, 0]

@@ -6,6 +6,7 @@ date is days since 1970-01-01 (with a fraction for the time of day), a category 
 """
 
 import math
+import sys
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -32,7 +33,8 @@ class Column:
 
     `whole` says that every training value was a whole number (or a date with no time of day). `low`, `high` and
     `spread`, the standard deviation, describe the training values of a number or date. None of these four
-    affects routing.
+    affects routing. `codes` are the values of a number that are not amounts, ascending, and those four leave them out.
+    An amount outside `plausible` is far from any in training, and its decision is flagged for review.
     """
 
     name: str
@@ -42,16 +44,18 @@ class Column:
     low: float | None = None
     high: float | None = None
     spread: float = 1.0
+    codes: tuple[float, ...] = ()
+    plausible: tuple[float, float] | None = None
 
     @cached_property
-    def codes(self) -> dict[str, float]:
+    def positions(self) -> dict[str, float]:
         return {category: float(code) for code, category in enumerate(self.categories)}
 
     def encode(self, value: Value) -> float:
         if value is None:
             return math.nan
         if self.type == "categorical":
-            return self.codes.get(str(value), UNSEEN)
+            return self.positions.get(str(value), UNSEEN)
         if self.type == "date":
             return days_of(datetime.fromisoformat(str(value)))
         return float(value)
@@ -86,16 +90,30 @@ def label_key(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
-def describe_column(name: str, type: ColumnType, values: Floats, categories: tuple[str, ...] = ()) -> Column:
+def describe_column(
+    name: str, type: ColumnType, values: Floats, categories: tuple[str, ...] = (), codes: tuple[float, ...] = ()
+) -> Column:
     """The specification of a column whose encoded training values are `values`."""
     if type == "categorical":
         return Column(name, type, categories)
     present = values[~np.isnan(values)]
+    present = present[~np.isin(present, codes)] if codes else present
     if present.size == 0:
-        return Column(name, type)
+        return Column(name, type, codes=codes)
     low, high = float(present.min()), float(present.max())
     scale = max(abs(low), abs(high)) or 1.0  # squares of values near 1e308 would overflow
     spread = float(np.std(present / scale)) * scale
-    return Column(
-        name, type, whole=bool((present == np.floor(present)).all()), low=low, high=high, spread=spread or 1.0
-    )
+    whole = bool((present == np.floor(present)).all())
+    return Column(name, type, (), whole, low, high, spread or 1.0, codes, _plausible(type, present, low, high))
+
+
+def _plausible(type: ColumnType, values: Floats, low: float, high: float) -> tuple[float, float]:
+    """The training range, widened by the span of its middle 98% or by half its own, whichever is more.
+
+    An amount that was never negative has a nearer floor, a third of its least: a sum in thousands, or a rate as a
+    fraction, is far too small though it is no distance away.
+    """
+    inner_low, inner_high = np.quantile(values[:: 1 + len(values) // 100_000], [0.01, 0.99], method="nearest").tolist()
+    margin = max(inner_high - inner_low, high / 2 - low / 2)
+    floor = max(low - margin, low / 3 if type == "numeric" and low >= 0 else -sys.float_info.max)
+    return floor, min(high + margin, sys.float_info.max)

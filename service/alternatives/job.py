@@ -61,7 +61,9 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     # A candidate keeps the attribute as protected, so that its audits and explanations cover it by default.
     banded = version.content.bands | ({request.attribute: list(bands)} if bands else {})
     setup = version.content.model_copy(update={"protected": plan.withheld, "bands": banded})
-    method = Method(params=params_of(limits), alternative_to=version.number, search=job.id)
+    method = Method(
+        params=params_of(limits), directions=version.content.directions, alternative_to=version.number, search=job.id
+    )
     drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in found.alternatives]
     stored = list(map(version_row, drafts))
     before, candidates = (

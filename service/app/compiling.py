@@ -24,5 +24,6 @@ def compile_kernels() -> None:
             restate(tree, data, params)
             threshold_gains(data, params, data.model_of(tree), node=0, feature=0)
         fit_tree(data, None, Tune(max_leaves=4))
+    fit_tree(replace(labels[0], favorable=1), None, Tune(max_leaves=4))  # with directions to keep
     for matrix in (X, np.asfortranarray(X), X[::2]):  # Numba compiles once for each layout
         tree.apply(matrix)

@@ -17,7 +17,15 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-from whytree.core.analysis.explain.results import Condition, Counterfactual, Equation, ExplainedStep, Reason, Step
+from whytree.core.analysis.explain.results import (
+    AdverseFactor,
+    Condition,
+    Counterfactual,
+    Equation,
+    ExplainedStep,
+    Reason,
+    Step,
+)
 from whytree.core.analysis.fairness.profile import LeafFairness
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
@@ -161,6 +169,9 @@ class Explanation(_Result):
     path: list[ExplainedStep]
     relabelled: bool = Field(description="The leaf's stored decision is not the one that its probabilities give.")
     rule: list[Condition] = Field(description="The path, merged into one condition for each feature.")
+    adverse_factors: list[AdverseFactor] = Field(
+        description="The principal reasons for an unfavorable decision, strongest first. Otherwise empty."
+    )
     reasons: list[Reason] = Field(description="A minimal set of features that fix the prediction, strongest first.")
     explained_class: Label | None = Field(description="The label whose probability `contributions` explain.")
     baseline: float = Field(description="The root's value.")

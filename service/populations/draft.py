@@ -1,14 +1,19 @@
 """From a fitted model to a version that can be published."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.fairness.profile import fairness_profile
 from whytree.core.analysis.monitoring.drift import drift_baseline
 from whytree.core.analysis.statistics.metrics import Metrics, evaluate
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import learn_trends
+from whytree.core.learn.inputs.guidance import learn_guidance
 from whytree.core.learn.selection.cutoffs import favorable_rate
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import plain_number
 from whytree.core.schema.reading import Reading
 from whytree.service.populations.rows import Rows
 from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup
@@ -23,8 +28,13 @@ def make_draft(decider: Decider, rows: Rows, setup: Setup, readings: Mapping[str
     def scores(data: TrainingData) -> Metrics:
         return evaluate(decider, data.X, data.y, data.weight)
 
+    coded = with_codes(train, setup.feature_info)
+    trends = {} if train.favorable is None else learn_trends(coded, setup.seed)
+    directions = {name: direction for name, direction in method.directions.items() if name in features}
     report = Report(
-        **dict(method),
+        **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(train, coded)]},
+        codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
+        trends={name: trend for name, trend in trends.items() if trend.bands},
         favorable_rate=favorable_rate(decider, train),
         metrics=Scores(train=scores(train), test=rows.test and scores(rows.test)),
         importances=dict(zip(features, decider.model.importances.tolist(), strict=True)),
@@ -37,8 +47,20 @@ def make_draft(decider: Decider, rows: Rows, setup: Setup, readings: Mapping[str
         **roles,
         readings=dict(readings),
         wording=Wording(),
+        guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
         fairness=fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed),
         drift=drift_baseline(decider.model, train.X),
         report=report,
     )
     return Draft(decider, content, rows.held_out)
+
+
+def _codes_compared(train: TrainingData, coded: TrainingData) -> Iterator[Notice]:
+    for used, found in zip(train.columns, coded.columns, strict=True):
+        if found.codes and not used.codes:
+            codes = ", ".join(str(plain_number(code)) for code in found.codes)
+            message = (
+                f"{used.name!r} seems to hold codes that are not amounts: {codes}. Advice never proposes them, but a"
+                " tree that is grown as told compares them with amounts unless feature_info gives them as codes."
+            )
+            yield Notice("codes_compared", message, used.name)

@@ -1,6 +1,6 @@
 """The rows that a version trains and is tested on, loaded the same way for the job and ever after."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.schema.columns import Column, Label, describe_column, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as, load_matrix
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
-from whytree.service.registry.content import Direction, Setup
+from whytree.service.registry.content import Setup
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
@@ -99,11 +100,6 @@ def load_targets(
     return make_targets(columns[0], values[:, 0], weight, classes)
 
 
-def monotonic_signs(monotonic: Mapping[str, Direction], features: Sequence[str]) -> tuple[int, ...] | None:
-    signs = tuple({"increasing": 1, "decreasing": -1, None: 0}[monotonic.get(name)] for name in features)
-    return signs if any(signs) else None
-
-
 def load_rows(
     ctx: Context,
     setup: Setup,
@@ -112,17 +108,23 @@ def load_rows(
     classes: tuple[Label, ...],
     favorable: int | None,
     held_out: Bools,
+    codes: Callable[[Column, Floats], tuple[float, ...]],
+    directions: Mapping[str, str],
 ) -> Rows:
+    """`codes` gives a feature's codes, from its training values."""
     targets = load_targets(ctx, setup.dataset, setup, classes, readings)
     columns, X = load_matrix(ctx, setup.dataset, features)
     sources: dict[Part, tuple[str, Bools]] = {"train": (setup.dataset, targets.usable & ~held_out)}
     train_X = _pick(X, sources["train"][1])
-    columns = tuple(describe_column(c.name, c.type, train_X[:, at], c.categories) for at, c in enumerate(columns))
-    signs = monotonic_signs(setup.monotonic, features)
+    columns = tuple(
+        describe_column(column.name, column.type, values, column.categories, codes(column, values))
+        for column, values in zip(columns, train_X.T, strict=True)
+    )
+    signs = signs_by_position(columns, directions)
 
     def part(X: Floats, targets: Targets, chosen: Bools) -> TrainingData:
         weight = None if targets.weight is None else targets.weight[chosen]
-        return TrainingData(X, columns, targets.y[chosen], classes, weight, favorable, signs)
+        return TrainingData(X, columns, targets.y[chosen], classes, weight, favorable, signs, frozenset(directions))
 
     train = part(train_X, targets, sources["train"][1])
     sources["test"] = (setup.dataset, held_out)
@@ -152,9 +154,17 @@ def _held_out(ctx: Context, version: Version) -> Bools:
 
 def version_rows(ctx: Context, version: Version) -> Rows:
     model, content = version.model, version.content
-    features = [column.name for column in model.columns]
+    codes, held_out = {column.name: column.codes for column in model.columns}, _held_out(ctx, version)
+    labels = model.classes, version.decider.favorable
     return load_rows(
-        ctx, content, content.readings, features, model.classes, version.decider.favorable, _held_out(ctx, version)
+        ctx,
+        content,
+        content.readings,
+        list(codes),
+        *labels,
+        held_out,
+        lambda own, _: codes[own.name],
+        content.directions,
     )
 
 

@@ -48,15 +48,15 @@ class _AnyValue(Column):
 
     def encode(self, value: Value) -> float:
         if self.type == "categorical" and value is not None:
-            return self.codes.setdefault(str(value), float(len(self.codes)))
+            return self.positions.setdefault(str(value), float(len(self.positions)))
         return super().encode(value)
 
     def settled(self, values: Floats) -> Attribute:
         if self.type != "categorical":
             return Column(self.name, self.type), values
-        column = Column(self.name, self.type, tuple(sorted(self.codes)))
-        codes = np.array([*map(column.encode, self.codes), math.nan])
-        return column, codes[np.nan_to_num(values, nan=len(self.codes)).astype(np.intp)]
+        column = Column(self.name, self.type, tuple(sorted(self.positions)))
+        codes = np.array([*map(column.encode, self.positions), math.nan])
+        return column, codes[np.nan_to_num(values, nan=len(self.positions)).astype(np.intp)]
 
 
 @dataclass(frozen=True, eq=False)

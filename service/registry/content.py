@@ -2,14 +2,17 @@
 
 Every field here, and every dataclass that it embeds, is part of that format. A new field needs a default that
 suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
+
+Format 2 adds to format 1: codes, learned directions, plausible ranges, and what explanation method 2 goes by.
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Final, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.fairness.groups import MOST_CATEGORIES
@@ -18,6 +21,7 @@ from whytree.core.analysis.monitoring.drift import DriftBaseline
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.directions import Direction, Trend
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.candidates import Selection
 from whytree.core.learn.selection.instability import Instability
@@ -26,8 +30,8 @@ from whytree.core.policy.document import ModelDocument
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
 
-FORMAT_VERSION = 1
-Direction: TypeAlias = Literal["increasing", "decreasing"]
+FORMAT_VERSION: Final = 2
+GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
 
 
 class Stored(BaseModel):
@@ -48,7 +52,7 @@ class Setup(Stored):
     weight: str | None
     protected: list[str]
     bands: dict[str, list[int | float | str]]
-    monotonic: dict[str, Direction]
+    monotonic: dict[str, GivenDirection]
     feature_info: dict[str, FeatureInfo]
 
     @property
@@ -65,6 +69,7 @@ class Method(Stored):
     """How the tree was grown, chosen and turned into decisions."""
 
     params: Params
+    directions: dict[str, Direction] = Field({}, description="Every constraint in force, given or learned.")
     selection: Selection | None = None
     pruning: Pruning | None = None
     instability: Instability | None = None
@@ -79,6 +84,8 @@ class Report(Method):
     favorable_rate: float | None = Field(description="The share of training rows that get the favorable decision.")
     metrics: Scores
     importances: dict[str, float]
+    codes: dict[str, list[int | float]] = Field({}, description="By feature, the values that are not amounts.")
+    trends: dict[str, Trend] = Field({}, description="By number or date, how the favorable outcome moves with it.")
 
 
 class Content(Setup):
@@ -86,9 +93,15 @@ class Content(Setup):
 
     readings: dict[str, Reading]
     wording: Wording
+    guidance: Guidance = Guidance()
     fairness: FairnessProfile
     drift: DriftBaseline
     report: Report
+
+    @property
+    def directions(self) -> dict[str, Direction]:
+        """Format 1 has only those that were given."""
+        return {name: given for name, given in self.monotonic.items() if given != "none"} | self.report.directions
 
 
 def without_unused_labels(content: Content, features: Collection[str]) -> Content:
@@ -106,7 +119,7 @@ def without_unused_labels(content: Content, features: Collection[str]) -> Conten
 
 class VersionFile(Stored):
     format: Literal["whytree-version"]
-    format_version: Literal[1]
+    format_version: Literal[1, 2]
     fingerprint: str
     model: ModelDocument
     content: Content

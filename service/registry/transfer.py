@@ -2,6 +2,7 @@
 
 from pydantic import ValidationError
 
+from whytree.core.analysis.explain.advice import check_guidance
 from whytree.core.analysis.explain.feature_info import check_feature_info
 from whytree.core.analysis.fairness.profile import check_profile
 from whytree.core.analysis.monitoring.drift import check_baseline
@@ -53,7 +54,9 @@ def _parse(body: bytes) -> VersionFile:
     for fault in faults:
         if fault["loc"] == ("format_version",) and fault["type"] != "missing":
             found = repr(fault["input"])[:40]
-            detail = f"The file's format_version is {found}, and this server reads {FORMAT_VERSION}. Upgrade whytree."
+            detail = (
+                f"The file's format_version is {found}, and this server reads up to {FORMAT_VERSION}. Upgrade whytree."
+            )
             raise Invalid("unknown_format_version", detail, "format_version")
     place = ".".join(map(str, faults[0]["loc"]))[:200] or "the top"
     raise _refusal(f"This is not a whytree version file: at {place}, {faults[0]['msg']}.")
@@ -66,6 +69,7 @@ def _read_file(body: bytes) -> Draft:
         decider = from_document(file.model)
         model = decider.model
         check_feature_info(model.columns, content.feature_info, content.protected)
+        check_guidance(content.guidance, model.columns)
         check_profile(content.fairness, model)
         check_baseline(content.drift, model)
     except ValueError as error:

@@ -12,7 +12,7 @@ from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.models.model import Model
 from whytree.core.policy.document import fingerprint, from_document, to_document
 from whytree.core.policy.policy import Decider
-from whytree.service.registry.content import Content, Draft, VersionFile, without_unused_labels
+from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, VersionFile, without_unused_labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +33,14 @@ class Version:
 
     @cached_property
     def explainer(self) -> Explainer:
-        return Explainer(self.decider, self.content.feature_info, self.content.protected, self.content.wording)
+        content = self.content
+        return Explainer(self.decider, content.feature_info, content.protected, content.wording, content.guidance)
 
 
 def write_document(draft: Draft) -> VersionFile:
     return VersionFile(
         format="whytree-version",
-        format_version=1,
+        format_version=FORMAT_VERSION,
         fingerprint=fingerprint(draft.decider),
         model=to_document(draft.decider),
         content=without_unused_labels(draft.content, [column.name for column in draft.decider.columns]),

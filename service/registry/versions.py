@@ -184,7 +184,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         aliases = _pointing_at(aliases_of(connection, name), number)
     return VersionDetail(
         **{field: getattr(version.content, field) for field in Setup.model_fields},
-        **dict(version.content.report),
+        **dict(version.content.report) | {"directions": version.content.directions},
         model=name,
         version=number,
         aliases=aliases,

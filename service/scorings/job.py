@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from whytree.core.kit.feedback import Notice, Progress, part_of
-from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import UNSEEN
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.files import new_file, write_file
@@ -37,7 +37,7 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
 
     job.progress(0, "loading")
     with open_as(ctx, dataset, [*names, *id_names], version.content.readings) as reader, new_file(ctx) as file_id:
-        routed, warnings = _route(version.model, reader, part_of(job.progress, 0, routing_share))
+        routed, warnings = _route(version.decider, reader, part_of(job.progress, 0, routing_share))
         beside = {}
         if id_names:
             id_position = dataset.positions[id_names[0]]
@@ -64,8 +64,8 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
     return _result(scoring)
 
 
-def _route(model: Model, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
-    rows = reader.dataset.rows
+def _route(decider: Decider, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
+    model, rows = decider.model, reader.dataset.rows
     routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), None if model.classes else np.empty(rows))
     categorical = [index for index, column in enumerate(model.columns) if column.type == "categorical"]
     unseen = dict.fromkeys(categorical, 0)
@@ -73,7 +73,7 @@ def _route(model: Model, reader: ModelReader, progress: Progress) -> tuple[Route
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
         X = reader.matrix(model.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
-        routed.leaf[part], routed.needs_review[part] = model.route(X)
+        routed.leaf[part], routed.needs_review[part] = decider.route(X)
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 routed.value[part] = model.values_at(routed.leaf[part], X)[:, 0]

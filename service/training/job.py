@@ -1,11 +1,15 @@
 """The training job."""
 
+from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import directions_by_name
 from whytree.core.learn.selection.cutoffs import decide, favorable_rate
-from whytree.core.learn.selection.fit import fit_tree
+from whytree.core.learn.selection.fit import fit_tree, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column
 from whytree.service.datasets.advice import training_warnings
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
@@ -34,7 +38,14 @@ def run(ctx: Context, job: RunningJob) -> Published:
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     progress(0.0, "loading rows")
     plan = plan_training(ctx, request)
-    rows = load_rows(ctx, plan.setup, plan.readings, plan.features, plan.classes, plan.favorable, plan.held_out)
+
+    def codes(column: Column, values: Floats) -> tuple[float, ...]:
+        """A tree that is grown as told sets apart only the codes that it is told of."""
+        info = request.feature_info.get(column.name)
+        return codes_of(column, values, info) if is_automatic(plan.params, plan.tune) or (info and info.codes) else ()
+
+    labels = plan.classes, plan.favorable
+    rows = load_rows(ctx, plan.setup, plan.readings, plan.features, *labels, plan.held_out, codes, request.monotonic)
     data, seed = rows.train, request.seed
 
     fitted_at = 0.5 if request.instability else 0.9
@@ -55,6 +66,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     warnings = [*plan.warnings, *training_warnings(data), *fit.warnings, *_decision_warnings(decider, data, request)]
     method = Method(
         params=fit.params,
+        directions=directions_by_name(data.columns, fit.directions),
         selection=fit.selection,
         pruning=fit.pruning,
         instability=changes,

@@ -13,6 +13,7 @@ from whytree.core.analysis.explain.feature_info import check_feature_info
 from whytree.core.analysis.fairness.groups import check_bands
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.learn.inputs.params import Params, check_monotonic
 from whytree.core.learn.selection.cutoffs import check_decision
@@ -30,7 +31,6 @@ from whytree.service.populations.rows import (
     load_column,
     load_targets,
     make_targets,
-    monotonic_signs,
 )
 from whytree.service.registry.content import Setup
 from whytree.service.training.roles import check_roles, choose_features
@@ -177,7 +177,7 @@ def _check_columns(
     classes: tuple[Label, ...],
     favorable: int | None,
 ) -> None:
-    signs = monotonic_signs(request.monotonic, [column.name for column in columns])
+    signs = signs_by_position(columns, request.monotonic)
     check_monotonic(columns, signs, len(classes), request.params)
     if signs and classes and favorable is None:
         detail = "monotonic constrains the probability of the favorable label. Give favorable too."

@@ -10,7 +10,7 @@ from whytree.core.models.model import Task
 from whytree.core.schema.columns import Label
 from whytree.service.examples import TRAIN_EXAMPLE
 from whytree.service.kit.http.schemas import Body, Text, storable
-from whytree.service.registry.content import Direction
+from whytree.service.registry.content import GivenDirection
 from whytree.service.registry.names import ModelName
 
 DEFAULT_TEST_FRACTION = 0.2
@@ -43,7 +43,9 @@ class TrainRequest(Body):
     weight: Text | None = Field(None, description="A column of sample weights.")
     params: Params | None = Field(None, description="Grow exactly so. If absent, the search is automatic.")
     tune: Tune | None = None
-    monotonic: dict[Text, Direction] = Field({}, description="Of the favorable probability, or the predicted value.")
+    monotonic: dict[Text, GivenDirection] = Field(
+        {}, description="Of the favorable probability, or the predicted value. `none` has no direction learned."
+    )
     test_fraction: float | None = Field(None, ge=0, lt=1, description="0.2 by default; 0 trains on all rows.")
     test_dataset: Text | None = Field(None, description="A data set to test on, in place of held-out rows.")
     seed: int = Field(0, ge=0, lt=2**32)
@@ -58,7 +60,10 @@ class TrainRequest(Body):
     def _short_wording(cls, given: dict[str, FeatureInfo]) -> dict[str, FeatureInfo]:
         """This text is repeated in every explanation."""
         for name, info in given.items():
-            for option, text in vars(info).items():
+            for option, text in [
+                *vars(info).items(),
+                *(("codes", text) for pair in (info.codes or {}).items() for text in pair),
+            ]:
                 if isinstance(text, str) and len(storable(text)) > _LONGEST_WORDING:
                     raise ValueError(f"the {option} of {name!r} is over the limit of {_LONGEST_WORDING:,} characters")
         return given

@@ -1,11 +1,12 @@
 """Constraints as the API states them: an operator, an operand and a sentence."""
 
 import math
+from dataclasses import replace
 
 from whytree.core.analysis.explain.phrases import Phrases, operand_of
 from whytree.core.analysis.explain.results import Condition, ConditionOperator, Operand
 from whytree.core.models.regions import Categories, Constraint, Interval
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import Column, plain_number
 
 
 def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperator, Operand]:
@@ -13,10 +14,12 @@ def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperato
     if isinstance(constraint, Categories):
         if constraint.unseen and constraint.bits.bit_count() == len(column.categories):
             return "is_present", None
-        names = [column.categories[code] for code in constraint.codes]
+        names = [column.categories[code] for code in constraint.positions]
         return ("in", names) if names else ("is_missing", None)
     if not constraint.has_values:
         return "is_missing", None
+    if constraint.only:
+        return "in", [plain_number(code) for code in sorted(constraint.only)]
     bounds = [operand_of(column, bound) for bound in (constraint.low, constraint.high) if math.isfinite(bound)]
     if len(bounds) == 1:
         return "<=" if math.isfinite(constraint.high) else ">", bounds[0]
@@ -25,7 +28,9 @@ def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperato
 
 def branch_condition(phrases: Phrases, column: Column, edge: Constraint, trained: Constraint) -> Condition:
     """One branch of a split. It lists the categories that the node saw, and may take those that no sibling lists."""
-    return _condition(phrases, column, trained, edge, mention_missing=trained.missing, mention_unseen=False)
+    found = _condition(phrases, column, trained, edge, mention_missing=trained.missing, mention_unseen=False)
+    # Beside a branch of codes, the amounts are the values that no branch lists.
+    return replace(found, operator="in", operand=[], includes_unseen=True) if found.excluded_codes else found
 
 
 def rule_condition(
@@ -63,4 +68,7 @@ def _condition(
     if mention_unseen and operator != "is_present":
         phrase = wording.or_else.format(phrase=phrase, other=wording.unseen)
     unseen = not isinstance(allowed, Interval) and allowed.unseen
-    return Condition(column.name, operator, operand, allowed.missing, unseen, phrases.condition(column, phrase))
+    excluded = [plain_number(code) for code in allowed.excluded] if isinstance(allowed, Interval) else []
+    return Condition(
+        column.name, operator, operand, allowed.missing, unseen, phrases.condition(column, phrase), excluded
+    )

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 from operator import or_
 
+from whytree.core.analysis.explain.adverse_factors import AdverseFactors
+from whytree.core.analysis.explain.advice import AnyChange, Guidance, SensibleChange
 from whytree.core.analysis.explain.conditions import rule_condition
 from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
@@ -13,6 +15,7 @@ from whytree.core.analysis.explain.paths import Paths, Route, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence
 from whytree.core.analysis.explain.results import (
+    AdverseFactor,
     Answer,
     Condition,
     Counterfactual,
@@ -22,6 +25,7 @@ from whytree.core.analysis.explain.results import (
     Step,
 )
 from whytree.core.analysis.explain.wording import Wording
+from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import OpenLeaves
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Label, Value
@@ -51,9 +55,11 @@ class Explainer:
         feature_info: Mapping[str, FeatureInfo] | None = None,
         protected: Collection[str] = (),
         wording: Wording | None = None,
+        guidance: Guidance | None = None,
     ) -> None:
         self._decider, self._model = decider, (model := decider.model)
         self._feature_info, self._protected = feature_info or {}, protected
+        self._guidance = guidance or Guidance()
         self._phrases = Phrases(wording or Wording(), self._feature_info)
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
         self._used = [(feature, model.columns[feature].encode) for feature in model.used_features]
@@ -63,7 +69,7 @@ class Explainer:
 
     def decide(self, values: Sequence[Value]) -> Decided:
         row, routes, answer = self._follow(values)
-        warnings = [warning for route in routes for warning in route.warnings]
+        warnings = self._warnings(row, routes)
         return Decided(
             prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else answer.prediction,
             probabilities=answer.probabilities,
@@ -87,8 +93,8 @@ class Explainer:
             prediction, parts = linear_parts(model, answer, row)
             contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
         open_to = model.open_to(row)
-        counterfactuals, note = self._advise(answer.favorable, values, row, open_to)
-        warnings = [warning for route in routes for warning in route.warnings]
+        factors, counterfactuals, note = self._refusal(answer, evidence, values, row, open_to)
+        warnings = self._warnings(row, routes)
         return Explained(
             prediction=prediction,
             probabilities=answer.probabilities,
@@ -103,6 +109,7 @@ class Explainer:
             ],
             relabelled=answer.segment in self._decider.relabelled,
             rule=[condition for each in prepared for condition in each.rule],
+            adverse_factors=factors,
             reasons=self._reasons.find(answer, evidence, contributions, values, open_to),
             explained_class=model.classes[answer.output] if model.classes else None,
             baseline=self._baselines[answer.output],
@@ -159,14 +166,39 @@ class Explainer:
             evidence=gather_evidence(model, route, output),
         )
 
-    def _advise(
-        self, favorable: bool | None, values: Sequence[Value], row: list[float], open_to: OpenLeaves
-    ) -> tuple[list[Counterfactual], str | None]:
-        wording = self._phrases.wording
-        if favorable is not False:
-            return [], wording.already_favorable if favorable else wording.nothing_favorable
-        found = self._counterfactuals.find(values, row, open_to)
-        return found, None if found else wording.no_counterfactual
+    def _warnings(self, row: list[float], routes: list[Route]) -> list[Notice]:
+        """Those that call for review."""
+        warnings = [warning for route in routes for warning in route.warnings]
+        for feature, least, most in self._decider.plausible:
+            if (row[feature] < least or row[feature] > most) and row[feature] not in self._model.columns[feature].codes:
+                column = self._model.columns[feature]
+                value, low, high = (
+                    self._phrases.value(column, column.decode(each or 0.0))
+                    for each in (row[feature], column.low, column.high)
+                )
+                text = self._phrases.wording.out_of_range_warning.format(
+                    name=column.name, value=value, low=low, high=high
+                )
+                warnings.append(Notice("out_of_range", text, column.name))
+        return warnings
+
+    def _refusal(
+        self, answer: Answer, evidence: Evidence, values: Sequence[Value], row: list[float], open_to: OpenLeaves
+    ) -> tuple[list[AdverseFactor], list[Counterfactual], str | None]:
+        """The principal reasons, the advice, and why there is no advice."""
+        phrases, wording = self._phrases, self._phrases.wording
+        if answer.favorable is not False:
+            return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
+        changes = self._counterfactuals.find(row, open_to)
+        advice = [self._counterfactuals.worded(change, values) for change in changes]
+        note = None if changes else wording.no_counterfactual
+        if wording.method == 1:
+            return [], advice, note
+        cure = changes[0] if changes else self._adverse_factors.cure(row, open_to, evidence)
+        if cure and not changes:
+            names = [phrases.name(self._model.columns[feature]) for feature in cure.values]
+            note = wording.no_advice.format(names=phrases.listed(names, wording.both))
+        return self._adverse_factors.find(answer, evidence, cure, values, row, open_to), advice, note
 
     @cached_property
     def _baselines(self) -> list[float]:
@@ -178,4 +210,13 @@ class Explainer:
 
     @cached_property
     def _counterfactuals(self) -> Counterfactuals:
-        return Counterfactuals(self._decider, self._phrases, self._feature_info, self._protected)
+        columns = self._model.columns
+        if self._phrases.wording.method == 1:
+            return Counterfactuals(
+                self._decider, self._phrases, AnyChange(columns, self._feature_info, self._protected)
+            )
+        return Counterfactuals(self._decider, self._phrases, SensibleChange(columns, self._guidance.latitudes))
+
+    @cached_property
+    def _adverse_factors(self) -> AdverseFactors:
+        return AdverseFactors(self._decider, self._phrases, self._feature_info, self._guidance.signs)

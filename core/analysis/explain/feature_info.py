@@ -10,6 +10,7 @@ from typing import Literal, NoReturn
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column, days_of
 
+MOST_CODES = 20
 _DIRECTIONS = {"increase": "increasing", "up": "increasing", "decrease": "decreasing", "down": "decreasing"}
 
 
@@ -18,20 +19,26 @@ class FeatureInfo:
     """`label` replaces the column's name in text. `reason` and `reason_code` are given when the feature hurt.
 
     The rest bound counterfactuals. `min` and `max` are inclusive, and ISO dates for a date column. However
-    `direction` is spelled, it is stored as `increasing` or `decreasing`.
+    `direction` is spelled, it is stored as `increasing` or `decreasing`. `codes` gives the values that are not
+    amounts, each with its meaning or an empty text.
     """
 
     label: str | None = None
     reason: str | None = None
     reason_code: str | None = None
-    mutable: bool = True
+    mutable: bool | None = None
     direction: Literal["increasing", "increase", "up", "decreasing", "decrease", "down"] | None = None
     min: float | str | None = None
     max: float | str | None = None
+    codes: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         if self.direction in _DIRECTIONS:
             object.__setattr__(self, "direction", _DIRECTIONS[self.direction])
+
+
+def code_meanings(info: FeatureInfo) -> dict[float, str]:
+    return {float(code): meaning.strip() for code, meaning in (info.codes or {}).items()}
 
 
 def permitted_range(column: Column, info: FeatureInfo) -> tuple[float, float]:
@@ -54,16 +61,33 @@ def check_feature_info(columns: Sequence[Column], info: Mapping[str, FeatureInfo
             text = getattr(entry, option)
             if text is not None and not text.strip():
                 _refuse(name, option, "is blank. Give some text, or leave it out.")
+        if entry.codes:
+            _check_codes(name, by_name.get(name), entry)
         limits = [option for option in ("direction", "min", "max") if getattr(entry, option) is not None]
         if not limits:
             continue
         if name in protected:
             _refuse(name, limits[0], f"limits a change, but {name!r} is protected and never changed. Leave it out.")
-        if not entry.mutable:
+        if entry.mutable is False:
             _refuse(name, limits[0], "limits a change, but mutable is false. Leave one of the two out.")
         if by_name[name].type == "categorical":
             _refuse(name, limits[0], f"needs a number or a date, but {name!r} holds categories. Leave it out.")
         _check_limits(by_name[name], entry)
+
+
+def _check_codes(name: str, column: Column | None, info: FeatureInfo) -> None:
+    if column is None or column.type != "numeric":
+        _refuse(name, "codes", "is for a feature that holds numbers. Leave it out.")
+    try:
+        codes = code_meanings(info)
+    except ValueError:
+        codes = {math.nan: ""}
+    if not all(map(math.isfinite, codes)) or len(codes) < len(info.codes or ()):
+        _refuse(name, "codes", 'must have distinct numbers as its keys, as in {"-7": "never late"}.')
+    if len(codes) > MOST_CODES:
+        _refuse(
+            name, "codes", f"has {len(codes):,} entries, and the limit is {MOST_CODES}. Make the column a category."
+        )
 
 
 def _check_limits(column: Column, info: FeatureInfo) -> None:

@@ -11,6 +11,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Step, StepOperator
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import Model
+from whytree.core.schema.columns import plain_number
 
 _CACHED_STEPS = 50_000
 
@@ -37,6 +38,7 @@ class Paths:
     def __init__(self, model: Model, tree: int, phrases: Phrases) -> None:
         self._columns, self._position, self._tree, self._phrases = model.columns, tree, model.trees[tree], phrases
         self._tested = self._tree.tested
+        self._coded = [(at, self._columns[at].codes) for at in self._tree.features if self._columns[at].codes]
         self._route = lru_cache(cached_routes(model))(self._prepare_route)
         self._step = lru_cache(_CACHED_STEPS)(self._prepare_step)
 
@@ -44,15 +46,31 @@ class Paths:
         nodes, unseen = self._tree.walk(row)
         leaf, tested = nodes.pop(), self._tested
         missing = [feature for node in nodes if row[feature := tested[node]] != row[feature]]
-        return self._route(leaf, tuple(missing), tuple(unseen))
+        codes = [(at, row[at]) for at, own in self._coded if row[at] in own] if self._coded else ()
+        return self._route(leaf, tuple(missing), tuple(unseen), tuple(codes))
 
-    def _prepare_route(self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...]) -> Route:
-        nodes, lacking, flagged = self._tree.path_to(leaf), set(missing), set(unseen)
-        steps = [
-            (feature := self._tested[node], self._step(node, child, feature in lacking, node in flagged))
-            for node, child in pairwise(nodes)
-        ]
+    def _prepare_route(
+        self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...], codes: tuple[tuple[int, float], ...]
+    ) -> Route:
+        nodes, lacking, code_of = self._tree.path_to(leaf), set(missing), dict(codes)
+        steps, flagged = [], set(unseen)
+        for node, child in pairwise(nodes):
+            feature = self._tested[node]
+            if feature not in code_of:
+                steps.append((feature, self._step(node, child, feature in lacking, node in flagged)))
+                continue
+            steps.append((feature, self._code_step(node, code_of[feature])))
+            flagged |= set() if self._tree[node].sets_codes_apart else {node}
+        unseen = tuple(sorted(flagged))
         return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking))
+
+    def _code_step(self, node: int, code: float) -> Step:
+        column, phrases = self._columns[self._tested[node]], self._phrases
+        if self._tree[node].sets_codes_apart:
+            text = phrases.condition(column, phrases.value(column, code))
+            return Step(node, column.name, None, "in", [plain_number(code)], text)
+        text = phrases.wording.unseen_code_step.format(name=phrases.name(column), value=phrases.value(column, code))
+        return Step(node, column.name, None, "unseen", None, text)
 
     def _prepare_step(self, node: int, child: int, missing: bool, unseen: bool) -> Step:
         column, phrases, wording = self._columns[self._tested[node]], self._phrases, self._phrases.wording
@@ -74,10 +92,10 @@ class Paths:
             feature = self._tested[node]
             if feature not in warnings:
                 column = self._columns[feature]
-                code, template = (
-                    ("unseen_missing", wording.unseen_missing_warning)
-                    if feature in lacking
-                    else ("unseen_category", wording.unseen_warning)
-                )
+                code, template = "unseen_category", wording.unseen_warning
+                if feature in lacking:
+                    code, template = "unseen_missing", wording.unseen_missing_warning
+                elif column.codes:
+                    code, template = "unseen_code", wording.unseen_code_warning
                 warnings[feature] = Notice(code, template.format(node=node, name=column.name), column.name)
         return list(warnings.values())

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
-from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.feature_info import FeatureInfo, code_meanings
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.regions import Categories, Constraint, Interval, set_bits
 from whytree.core.schema.columns import Column, Label, Value, iso_date, label_key, plain_number
@@ -12,6 +13,7 @@ from whytree.core.schema.columns import Column, Label, Value, iso_date, label_ke
 SECONDS_A_DAY = 86400
 # The seconds from 1970 that the years 1 to 9999 span.
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
+_CACHED_NUMBERS = 2048
 
 
 def last_second(threshold: float) -> int:
@@ -29,18 +31,21 @@ class Phrases:
     def __init__(self, wording: Wording, feature_info: Mapping[str, FeatureInfo]) -> None:
         self.wording = wording
         self._labels = {name: info.label for name, info in feature_info.items() if info.label}
-        self._marks = {ord(","): wording.thousands_separator, ord("."): wording.decimal_mark}
+        self._meanings = {name: code_meanings(info) for name, info in feature_info.items()}
+        marks = {",": wording.thousands_separator, ".": wording.decimal_mark}
+        self._marks = {ord(usual): own for usual, own in marks.items() if own != usual}
+        self.number = lru_cache(_CACHED_NUMBERS)(self._number)  # the same thresholds are quoted over and over
 
     def name(self, column: Column) -> str:
         return self._labels.get(column.name, column.name)
 
-    def number(self, number: float, *, grouped: bool = True) -> str:
+    def _number(self, number: float, *, grouped: bool = True) -> str:
         """The fewest digits that read back as exactly this number."""
         if 1e-7 <= abs(number) < 1e-4:  # where Python would use an exponent, and a person would not
             digits = f"{Decimal(repr(number)):f}"
         else:
             digits = format(plain_number(number), "," if grouped else "")
-        return digits.translate(self._marks)
+        return digits.translate(self._marks) if self._marks else digits
 
     def rounded(self, number: float, digits: int = 4) -> str:
         """A figure that decides nothing, to `digits` significant digits or the nearest whole number."""
@@ -58,11 +63,24 @@ class Phrases:
             return self.wording.quoted.format(value=text) if ambiguous else text
         if column.type == "date":
             return str(value).replace("T", " ")
-        return self.number(float(value), grouped=not _holds_years(column))
+        if value in column.codes:
+            meaning, code = (
+                self._meanings.get(column.name, {}).get(float(value)),
+                self.number(float(value), grouped=False),
+            )
+            return (self.wording.known_code if meaning else self.wording.code).format(value=code, meaning=meaning)
+        return self.amount(column, float(value))
+
+    def amount(self, column: Column, amount: float) -> str:
+        """A number as an amount, even if it is also one of the column's codes."""
+        return self.number(amount, grouped=not _holds_years(column))
+
+    def codes(self, column: Column, codes: Iterable[float]) -> str:
+        return self.listed([self.value(column, code) for code in sorted(codes)], self.wording.either)
 
     def threshold(self, column: Column, threshold: float) -> str:
         if column.type != "date":
-            return self.value(column, threshold)
+            return self.amount(column, threshold)
         moment = str(operand_of(column, threshold))
         # A bare date stands for its whole day, so midnight is spelled out.
         return self.value(column, moment.removesuffix("T23:59:59") if "T" in moment else f"{moment}T00:00:00")
@@ -93,19 +111,28 @@ class Phrases:
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
         """The applicant's own value, and for a number or date the range that it was judged to lie in."""
         stated = self.value(column, value)
-        if value is not None and isinstance(constraint, Interval):
+        if value is not None and value not in column.codes and isinstance(constraint, Interval):
             in_whole_numbers = column.type == "numeric" and column.whole and float(value).is_integer()
             if in_whole_numbers and (math.isfinite(constraint.low) or math.isfinite(constraint.high)):
                 phrase = self._whole_interval(column, float(value), constraint)
             elif column.type == "numeric" and math.isinf(constraint.low) and math.isfinite(constraint.high):
                 phrase = self.wording.or_less.format(high=self.threshold(column, constraint.high))
             else:
-                phrase = self._interval(column, constraint)
+                phrase = self._bounds(column, constraint)
             if phrase not in (None, self.wording.present):
                 stated = self.wording.compared.format(value=stated, phrase=phrase)
         return self.condition(column, stated)
 
     def _interval(self, column: Column, interval: Interval) -> str:
+        if interval.only:
+            return self.codes(column, interval.only)
+        if not interval.excluded:
+            return self._bounds(column, interval)
+        other = self.wording.none_of.format(values=self.codes(column, interval.excluded))
+        bounds = self._bounds(column, interval)
+        return other if bounds == self.wording.present else self.wording.both.format(others=bounds, last=other)
+
+    def _bounds(self, column: Column, interval: Interval) -> str:
         wording, is_date = self.wording, column.type == "date"
         low = self.threshold(column, interval.low) if math.isfinite(interval.low) else None
         high = self.threshold(column, interval.high) if math.isfinite(interval.high) else None
@@ -128,12 +155,12 @@ class Phrases:
         if low == value == high:
             return None
         if math.isinf(interval.high):
-            return wording.more_than.format(low=self.value(column, math.floor(interval.low)))
+            return wording.more_than.format(low=self.amount(column, math.floor(interval.low)))
         if math.isinf(interval.low):
             if value == high and value < value + 1:  # nor does "1, which is 1 or less"
-                return wording.less_than.format(high=self.value(column, math.floor(interval.high) + 1))
-            return wording.or_less.format(high=self.value(column, high))
-        return wording.from_to.format(low=self.value(column, low), high=self.value(column, high))
+                return wording.less_than.format(high=self.amount(column, math.floor(interval.high) + 1))
+            return wording.or_less.format(high=self.amount(column, high or 0))
+        return wording.from_to.format(low=self.amount(column, low or 0), high=self.amount(column, high or 0))
 
     def _categories(self, column: Column, allowed: Categories) -> str:
         wording, count = self.wording, allowed.bits.bit_count()

@@ -20,7 +20,7 @@ def stateable_ends(column: Column, interval: Interval, least: float, most: float
     low, high = max(math.nextafter(interval.low, math.inf), least), min(interval.high, most)
     if math.isinf(interval.low):
         low = least
-    if not interval.has_values or low > high or low == math.inf:
+    if not interval.has_amounts or low > high or low == math.inf:
         return None
     for step in _steps(column):
         lowest, highest = _first_multiple(low, step), -_first_multiple(-high, step)

@@ -109,7 +109,7 @@ class Reasons:
             effect, code = "hurt", self._info[feature].reason_code
             if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
                 text = wording.hurt_too_little.format(fact=fact)
-            elif value is None:  # and it is untrue of a value that was never given
+            elif value is None or value in column.codes:  # and of a code, or a value that was never given
                 text = wording.hurt.format(fact=fact)
             else:
                 text = self._info[feature].reason or wording.hurt.format(fact=fact)

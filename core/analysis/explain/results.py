@@ -23,6 +23,7 @@ class Condition:
     includes_missing: bool
     includes_unseen: bool
     text: str
+    excluded_codes: list[int | float]  # values that fail the test, whatever the operator says
 
 
 # Steps and decisions are made afresh for every row, and a frozen dataclass takes four times as long to make.
@@ -48,7 +49,7 @@ class ExplainedStep(Step):
     prediction: Label
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reason:
     """One of a minimal set of features whose values fix the prediction. `fact` states the value, whatever `text` is."""
 
@@ -60,7 +61,17 @@ class Reason:
     fact: str
 
 
-@dataclass(frozen=True)
+@dataclass
+class AdverseFactor:
+    """A principal reason for an unfavorable decision. `impact` is what it cost, in the units of the contributions."""
+
+    feature: str
+    code: str | None
+    text: str
+    impact: float
+
+
+@dataclass
 class Counterfactual:
     """Changes that make the decision favorable. `distance` is their total size, in standard deviations."""
 
@@ -124,6 +135,7 @@ class Explained:
     path: list[ExplainedStep]
     relabelled: bool  # the leaf's stored decision is not the one that its probabilities give
     rule: list[Condition]
+    adverse_factors: list[AdverseFactor]  # strongest first; empty unless the decision is unfavorable
     reasons: list[Reason]
     explained_class: Label | None  # the favorable class, or failing that the predicted one
     baseline: float

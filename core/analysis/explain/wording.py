@@ -9,14 +9,14 @@ from string import Formatter
 
 from whytree.core.kit.feedback import InputError
 
-METHODS = (1,)
+METHODS = (1, 2)
 _LONGEST_TEMPLATE = 1000
 _LARGEST_COUNT = 100
 
 
 @dataclass(frozen=True)
 class Wording:
-    method: int = 1
+    method: int = 2
     most_listed: int = 8  # categories named in one condition
     most_counterfactuals: int = 3
 
@@ -48,6 +48,10 @@ class Wording:
     unseen: str = "a value not seen in training"
     or_else: str = "{phrase}, or {other}"
 
+    # Codes.
+    code: str = "the code {value}"
+    known_code: str = "“{meaning}” (code {value})"
+
     # Steps and warnings for a value that a node never saw.
     unseen_step: str = "{name} has a value not seen at this point in training, so the most common branch was taken"
     unseen_missing_step: str = (
@@ -60,6 +64,24 @@ class Wording:
     unseen_missing_warning: str = (
         "No training row at node {node} lacked {name}, so the largest branch was followed. Review this decision."
     )
+
+    unseen_code_step: str = "{name} is {value}, which was not seen at this point in training"
+    unseen_code_warning: str = (
+        "No training row at node {node} had a code for {name}, so it went with the nearest amounts. "
+        "Review this decision."
+    )
+    out_of_range_warning: str = (
+        "{name} is {value}, far outside its range in training, {low} to {high}. "
+        "Check the value and its unit, and review this decision."
+    )
+
+    # Adverse factors.
+    factor: str = "{name} is {value}"
+    factor_high: str = "{name} is too high ({value})"
+    factor_low: str = "{name} is too low ({value})"
+    factor_late: str = "{name} is too recent ({value})"
+    factor_early: str = "{name} is too early ({value})"
+    factor_missing: str = "{name} was not provided"
 
     # Reasons. A fact is a condition on the applicant's own value.
     compared: str = "{value}, which is {phrase}"
@@ -78,6 +100,10 @@ class Wording:
     change_from_missing: str = "{name} were given as {new}"
     counterfactual: str = "The decision would be favorable if {changes}, with everything else the same."
     no_counterfactual: str = "No permitted change to this application would make the decision favorable."
+    no_advice: str = (
+        "There is no change that we could sensibly advise. The decision would turn only on {names}, "
+        "which cannot be changed, or has no clearly better value within reach."
+    )
     already_favorable: str = "The decision is already favorable."
     nothing_favorable: str = "This model names no favorable result, so there is no decision to turn."
 

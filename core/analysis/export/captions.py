@@ -10,7 +10,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.regions import Categories
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Column, label_key
+from whytree.core.schema.columns import Column, label_key, plain_number
 
 UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
 ESTIMATE_NOTE = (
@@ -107,8 +107,12 @@ class Captions:
         if isinstance(edge, Categories):
             if edge.unseen:
                 return ["provided", *missing], False
-            names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.codes]
+            names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.positions]
             return missing + names, True
+        if edge.only:
+            return [f"code {plain_number(code)}" for code in sorted(edge.only)], True
+        if edge.without:
+            return [f"not code {', '.join(str(plain_number(code)) for code in edge.excluded)}", *missing], False
         if math.isfinite(edge.low):
             return [f"> {self._phrases.threshold(column, edge.low)}", *missing], False
         if math.isfinite(edge.high):
@@ -121,7 +125,7 @@ class Captions:
         name = self.feature(self._tree[child].parent)
         if is_list and len(options) > 1:
             return f"{name} in {{{', '.join(options)}}}"
-        compares = not is_list and options[:1] not in (["missing"], ["provided"])
+        compares = not is_list and bool(options) and options[0].startswith((">", "≤"))
         return f"{name} {'' if compares else 'is '}{' or '.join(options)}"
 
     def _column(self, node: int) -> Column:

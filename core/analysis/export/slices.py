@@ -45,7 +45,7 @@ class Scale:
         """The stretches of the scale that a constraint allows."""
         if isinstance(constraint, Interval):
             low, high = max(constraint.low, self.low), min(constraint.high, self.high)
-            return [(low, high)] if low < high else []
+            return [(low, high)] if low < high and constraint.only is None else []
         allowed = [False, *(constraint.contains(code) for code in self.codes), False]
         ends = (np.flatnonzero(np.diff(allowed)) - 0.5).tolist()
         return list(zip(ends[::2], ends[1::2], strict=True))
@@ -71,7 +71,11 @@ def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale
         commonest = np.argsort(-np.array(baseline.counts[:-2]), kind="stable")[:MOST_CATEGORIES]
         codes = tuple(sorted(int(baseline.marks[position]) for position in commonest))
         return Scale(column, -0.5, max(len(codes), 1) - 0.5, codes)
-    low, high, present = column.low or 0.0, column.high or 0.0, values[~np.isnan(values)]
+    low, high, present = (
+        column.low or 0.0,
+        column.high or 0.0,
+        values[~np.isnan(values) & ~np.isin(values, column.codes)],
+    )
     if len(present):
         inner_low, inner_high = np.quantile(present, [_TAIL, 1 - _TAIL], method="nearest").tolist()
         if 0 < inner_high - inner_low < 0.8 * (high - low):

@@ -1,7 +1,7 @@
 """Names, values and tests, written so that SQLite, Postgres and DuckDB all read them alike."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from whytree.core.analysis.explain.phrases import SECONDS_A_DAY, last_second
@@ -51,9 +51,12 @@ def membership(column: Column, allowed: Constraint) -> str:
         return f"{name} IS NULL" if allowed.missing else "1 = 0"
     if isinstance(allowed, Categories):
         tests = _category_tests(column, allowed)
+    elif allowed.only:
+        tests = [f"{name} IN ({_numbers(allowed.only)})"]
     else:
         bounds = ((allowed.low, False), (allowed.high, True))
         tests = [_comparison(column, bound, at_most) for bound, at_most in bounds if math.isfinite(bound)]
+        tests += [f"{name} NOT IN ({_numbers(allowed.excluded)})"] if allowed.excluded else []
     test = " AND ".join(tests) or f"{name} IS NOT NULL"
     return f"({test} OR {name} IS NULL)" if allowed.missing else test
 
@@ -97,15 +100,22 @@ def _moment(column: Column) -> str:
 
 def _category_tests(column: Column, allowed: Categories) -> list[str]:
     listed = allowed.bits ^ ((1 << len(column.categories)) - 1) if allowed.unseen else allowed.bits
-    names = ", ".join(literal(column.categories[code]) for code in Categories(listed, False, False).codes)
+    names = ", ".join(literal(column.categories[code]) for code in Categories(listed, False, False).positions)
     return [f"{identifier(column.name)} {'NOT IN' if allowed.unseen else 'IN'} ({names})"] if names else []
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return ", ".join(map(_compared_number, sorted(values)))
+
+
+def _compared_number(value: float) -> str:
+    exact_in_any_type = abs(value) < 2**22 and (2 * value).is_integer()
+    return str(plain_number(value)) if exact_in_any_type else number(value)
 
 
 def _comparison(column: Column, threshold: float, at_most: bool) -> str:
     if column.type != "date":
-        exact_in_any_type = abs(threshold) < 2**22 and (2 * threshold).is_integer()
-        digits = plain_number(threshold) if exact_in_any_type else number(threshold)
-        return f"{identifier(column.name)} {'<=' if at_most else '>'} {digits}"
+        return f"{identifier(column.name)} {'<=' if at_most else '>'} {_compared_number(threshold)}"
     # Against the first second above the threshold, which is written as a bare date if it is midnight.
     after = iso_date((last_second(threshold) + 1) / SECONDS_A_DAY)
     compared = _moment(column) if "T" in after else identifier(column.name)

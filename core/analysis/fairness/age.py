@@ -180,7 +180,7 @@ def _is_possible(column: Column, constraint: Constraint, ordinary: bool) -> bool
         return constraint.missing
     if isinstance(constraint, Categories):
         return constraint.bits != 0 or not ordinary
-    return not ordinary or _number_in(column, constraint, 0.0) is not None
+    return not ordinary or bool(constraint.only) or _number_in(column, constraint, 0.0) is not None
 
 
 def _number_in(column: Column, interval: Interval, wanted: float) -> float | None:
@@ -194,10 +194,16 @@ def _value_in(column: Column, constraint: Constraint | None, wanted: float) -> V
         return column.decode(wanted)
     if isinstance(constraint, Categories):
         if constraint.bits or constraint.missing:
-            return column.categories[constraint.codes[0]] if constraint.bits else None
-        return next(name for count in itertools.count(1) if (name := f"unseen category {count}") not in column.codes)
+            return column.categories[constraint.positions[0]] if constraint.bits else None
+        return next(
+            name for count in itertools.count(1) if (name := f"unseen category {count}") not in column.positions
+        )
     if constraint.missing and math.isnan(wanted):
         return None
+    if constraint.only:
+        return column.decode(min(constraint.only))
+    if wanted in constraint.without:
+        wanted = column.low or 0.0
     number = _number_in(column, constraint, 0.0 if math.isnan(wanted) else wanted)
     if number is None and not constraint.missing:  # only a fraction fits, in a column of whole numbers
         number = constraint.high

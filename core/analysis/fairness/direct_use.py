@@ -76,6 +76,7 @@ def _values_to_try(model: Model, values: Floats, feature: int) -> Floats:
     distinct = np.unique(values[~np.isnan(values)])
     if model.columns[feature].type == "categorical":
         return distinct
-    cells = np.searchsorted(model.thresholds(feature), distinct)
+    codes = np.isin(distinct, model.columns[feature].codes)
+    cells = np.searchsorted(model.thresholds(feature), distinct) + np.cumsum(codes | np.roll(codes, 1))
     kept = np.diff(cells, prepend=-1) > 0
     return distinct[kept | (np.diff(cells, append=-1) != 0) if feature in model.linear_features else kept]

@@ -83,15 +83,15 @@ def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
         values = X[sample, feature]
         marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
         if column.type != "categorical":
-            marks = np.union1d(marks, _around_common_values(values))
+            marks = np.union1d(marks, _around_common_values(values, column.codes))
         features.append(FeatureBaseline(marks.tolist(), _histogram(column, marks, values).tolist()))
     return DriftBaseline(features)
 
 
-def _around_common_values(values: Floats) -> Floats:
-    """Marks that give each much-repeated value a bin of its own, so that a move to any new value leaves that bin."""
+def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
+    """Marks that give each code and common value a bin of its own, so that a move to any new value leaves that bin."""
     distinct, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
-    common = distinct[sizes * _QUANTILES >= sizes.sum()]
+    common = distinct[(sizes * _QUANTILES >= sizes.sum()) | np.isin(distinct, codes)]
     marks = np.concatenate([np.nextafter(common, -np.inf), common])
     return marks[(marks >= distinct[0]) & (marks < distinct[-1])] if len(distinct) else marks
 
@@ -117,7 +117,9 @@ def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
             row.append(entry.marks[int(np.argmax(entry.counts[: len(entry.marks)]))])
         else:
             below = np.cumsum(entry.counts[:-1])
-            row.append([*entry.marks, column.high or 0.0][int(np.searchsorted(below, below[-1] / 2))])
+            row.append(
+                [*entry.marks, max((column.high or 0.0, *column.codes))][int(np.searchsorted(below, below[-1] / 2))]
+            )
     return row
 
 
@@ -138,7 +140,11 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
     if column.low is None or column.high is None:
         return entry
     *present, missing = entry.counts
-    marks = [math.nextafter(column.low, -math.inf), *entry.marks, column.high]
+    marks = [
+        math.nextafter(min((column.low, *column.codes)), -math.inf),
+        *entry.marks,
+        max((column.high, *column.codes)),
+    ]
     return FeatureBaseline(marks, [0, *present, 0, missing])
 
 

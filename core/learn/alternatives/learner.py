@@ -1,7 +1,5 @@
 """Making alternatives from one set of rows and features."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from whytree.core.analysis.statistics.bins import sample_rows
@@ -12,13 +10,15 @@ from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLi
 from whytree.core.learn.alternatives.labelling import Leaves, best_labels, nearest_cutoff
 from whytree.core.learn.alternatives.prices import worth_of_approving
 from whytree.core.learn.binned.bins import bin_rows
-from whytree.core.learn.binned.finish import as_tree, in_order, ordered_pairs
-from whytree.core.learn.binned.pipeline import narrow, shrink, unit_weight
+from whytree.core.learn.binned.finish import Opinions, as_tree, finish
+from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
+from whytree.core.learn.binned.pipeline import narrow, unit_weight
 from whytree.core.learn.binned.student import best_cuts, study
 from whytree.core.learn.binned.teacher import boost
-from whytree.core.learn.exact import restate
+from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.holdout import folds
 from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.shaping.order import ordered_pairs
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider, Policy
@@ -40,15 +40,16 @@ class AlternativeLearner:
         self._data, self._limits, self._params = population.data, limits, params_of(limits)
         self._groups = population.positions_in(limits.groups)
         self._rows = np.arange(self._data.n_rows)[sample_rows(self._data.n_rows, limits.seed)]
-        seen, self._features = narrow(self._data.take(self._rows), self._params)
+        self._spread = spread_codes(self._data)
+        seen, self._features = narrow(self._spread.take(self._rows), self._params)
         binned, self._bins = bin_rows(seen)
         self._binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
         self._weight = unit_weight(seen)
         good = (seen.y == seen.favorable).astype(np.intp)
-        self._chance = self._learn(good, 2, self._weight, self._binned.sign, part_of(progress, 0.0, 0.5))[:, 1]
-        groups, free = self._groups[self._rows], np.zeros_like(binned.sign)
+        self._chance = self._learn(good, 2, self._weight, part_of(progress, 0.0, 0.5))[:, 1]
+        groups = self._groups[self._rows]
         n_groups = max(len(limits.groups), groups.max() + 1)
-        membership = self._learn(groups, n_groups, np.ones(len(groups)), free, part_of(progress, 0.5, 1.0))
+        membership = self._learn(groups, n_groups, np.ones(len(groups)), part_of(progress, 0.5, 1.0))
         self._membership = membership[:, : len(limits.groups)]
         self._grown: dict[float | None, tuple[Tree, Leaves]] = {}
 
@@ -61,7 +62,7 @@ class AlternativeLearner:
         if penalty not in self._grown:
             self._grown[penalty] = self._finish(self._grow(penalty, progress))
         trees = [self._grown[penalty]]
-        if earlier and isinstance(earlier.model, TreeModel):
+        if earlier and isinstance(earlier.model, TreeModel) and self._spread is data:
             trees.append(self._finish(earlier.model.tree))
         models = [decider for tree in trees if (decider := self._decide(*tree, recipe))]
         return max(models, key=lambda m: np.average(m.predict(data.X) == data.y, weights=data.weight), default=None)
@@ -80,10 +81,13 @@ class AlternativeLearner:
         decision[tree.leaves] = approved == data.favorable
         return Decider(data.model_of(tree), policy.giving(decision, tree.value))
 
-    def _learn(self, labels: np.ndarray, n_labels: int, weight: Floats, sign: np.ndarray, progress: Progress) -> Floats:
+    def _learn(self, labels: np.ndarray, n_labels: int, weight: Floats, progress: Progress) -> Floats:
         """(rows, labels): each row's chance of each label."""
         targets = np.eye(n_labels)[labels, 1 if n_labels == 2 else 0 :]
-        binned, rng = self._binned._replace(sign=sign), np.random.default_rng(self._limits.seed)
+        binned, rng = (
+            self._binned._replace(sign=np.zeros_like(self._binned.sign)),
+            np.random.default_rng(self._limits.seed),
+        )
         chance, step = np.zeros_like(targets), 1 / self._n_teachers
         for at, watched in enumerate(folds(labels, n_labels, _WATCHED_PARTS, self._limits.seed)[: self._n_teachers]):
             teacher = boost(binned, targets, weight, True, watched, rng, part_of(progress, at * step, (at + 1) * step))
@@ -92,40 +96,31 @@ class AlternativeLearner:
 
     def _grow(self, target: float | None, progress: Progress) -> Tree:
         """The splits that best separate the rows worth approving."""
-        limits, data, weight = self._limits, self._data, self._weight
+        limits, weight = self._limits, self._weight
         worth = worth_of_approving(self._chance, self._membership, weight, limits.favorable_rate, target)
         low, span = worth.min(), np.ptp(worth) or 1.0
         stats = np.column_stack([weight, np.ones(len(weight)), weight * (worth - low) / span])
         # A leaf earns its worth if that is positive, and nothing if it is refused. Rounding off that corner rewards
         # the splits that only prepare a later one, and those that rank applicants.
         curve = np.logaddexp(0, (low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
-        sketch = study(self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf, progress)
-        tree, origin = as_tree(sketch, self._bins, self._features, data)
+        terms = self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf, progress
+        sketch = study_in_order(*terms, thorough=False) if needs_order(self._binned) else study(*terms)
+        tree, origin = as_tree(sketch, self._bins, self._features, self._spread)
         return tree.collapse(best_cuts(sketch, curve, [limits.max_leaves])[0][origin])
 
     def _finish(self, tree: Tree) -> tuple[Tree, Leaves]:
         """Whatever chose the splits, the probabilities are those of the outcome."""
-        data = self._data
-        tree = restate(tree, replace(data, monotonic=None), self._params)
-        tree = shrink(tree, self._taught(tree))
-        tree = in_order(tree, data) if any(data.monotonic or ()) else tree
+        chances = np.column_stack([1 - self._chance, self._chance])[:, :: 1 if self._data.favorable == 1 else -1]
+        sources = np.broadcast_to(self._rows[:, None], self._binned.codes.shape)
+        opinions = Opinions(self._features, sources, self._weight, chances)
+        tree = finish(tree, self._spread, self._data, self._params, opinions)
         return tree, self._describe(tree)
-
-    def _taught(self, tree: Tree) -> Floats:
-        """(nodes, classes): the teacher's mean probabilities."""
-        reached = tree.apply(self._data.X)[self._rows]
-        good, total = (
-            tree.sum_upward(np.bincount(reached, each, tree.n_nodes))
-            for each in (self._weight * self._chance, self._weight)
-        )
-        chance = good / total
-        return np.column_stack([1 - chance, chance] if self._data.favorable == 1 else [chance, 1 - chance])
 
     def _describe(self, tree: Tree) -> Leaves:
         data, n_groups = self._data, len(self._limits.groups)
         reached = np.searchsorted(tree.leaves, tree.apply(data.X))
         counts = class_table(self._groups, reached, None, n_groups + 1, len(tree.leaves))[:n_groups]
-        pairs = ordered_pairs(tree, data) if any(data.monotonic or ()) else (tree.leaves[:0], tree.leaves[:0])
+        pairs = ordered_pairs(tree, data)
         return Leaves(
             chance=tree.value[tree.leaves, data.favorable],
             share=tree.weight[tree.leaves] / tree.weight[0],

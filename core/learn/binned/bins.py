@@ -4,9 +4,7 @@ The search grows thousands of trial trees, so it tries a few hundred thresholds 
 round numbers where the data allows, and the finished tree holds and compares those very numbers.
 """
 
-import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -14,6 +12,7 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.learn.binned.sketch import MISSING_BIN, Binned
 from whytree.core.learn.exact.midpoints import thresholds_between
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.shaping.thresholds import roundest
 from whytree.core.schema.columns import Column
 
 _QUANTILES = 126
@@ -51,17 +50,21 @@ def bin_rows(data: TrainingData) -> tuple[Binned, list[Bins]]:
         all_bins.append(_bins_for(column, values[~np.isnan(values)]))
         codes[:, feature] = all_bins[-1].encode(values)
     signs = np.array(data.monotonic or [0] * len(all_bins), np.int64)
+    codes_in = {column.name: at for at, column in enumerate(data.columns) if column.codes}
     return Binned(
         codes,
         np.array([bins.size for bins in all_bins], np.int64),
         np.array([bins.edges is not None for bins in all_bins]),
         -signs if data.favorable == 0 else signs,  # two classes are scored by the second
+        np.array([codes_in.get(column.name, -1) if column.type == "numeric" else -1 for column in data.columns]),
     ), all_bins
 
 
 def _bins_for(column: Column, present: Floats) -> Bins:
     if column.type != "categorical":
         return Bins(edges=_edges(column, present))
+    if column.codes:
+        return Bins(of_category=1 + np.arange(len(column.categories), dtype=np.uint8))
     # Rare categories share bin 1: alone, each would let a split fit its few labels.
     counts = np.bincount(present.astype(np.intp), minlength=max(len(column.categories), 1))
     common = np.argsort(-counts, kind="stable")[:_MOST_CATEGORIES]
@@ -73,28 +76,19 @@ def _bins_for(column: Column, present: Floats) -> Bins:
 
 def _edges(column: Column, present: Floats) -> Floats:
     values, counts = np.unique(present, return_counts=True)
-    middles = thresholds_between(values[:-1], values[1:], 0, (column,))
     if len(values) <= _QUANTILES:
-        return middles
+        return _between(column, values[:-1], values[1:])
     common = counts > _COMMON_SHARE * len(present)
     ranks = np.cumsum(np.where(common, 0, counts))
     # Closer together in the tails, where risk changes fastest.
     shares = (1 - np.cos(np.linspace(0, np.pi, _QUANTILES + 1))) / 2
-    marks = np.unique(values[np.searchsorted(ranks, shares * ranks[-1])])
+    marks = np.union1d(values[np.searchsorted(ranks, shares * ranks[-1])], values[common])
+    above = np.flatnonzero(common[:-1])
+    lows, highs = np.append(marks[:-1], values[above]), np.append(marks[1:], values[above + 1])
+    return np.unique(_between(column, lows, highs))
+
+
+def _between(column: Column, lows: Floats, highs: Floats) -> Floats:
     if column.type == "date":
-        rounded = thresholds_between(marks[:-1], marks[1:], 0, (column,))
-    else:
-        rounded = np.array([_roundest(low, high) for low, high in pairwise(marks.tolist())])
-    return np.unique(np.concatenate([rounded, middles[common[:-1] | common[1:]]]))
-
-
-def _roundest(low: float, high: float) -> float:
-    """The number from `low` up to, but not including, `high` that takes the fewest digits."""
-    if low <= 0 < high:
-        return 0.0
-    middle = low / 2 + high / 2
-    for digits in range(17):
-        rounded = float(f"{middle:.{digits}e}")
-        if low <= rounded < high and math.isfinite(rounded):
-            return rounded
-    return low
+        return thresholds_between(lows, highs, 0, (column,))
+    return np.array([roundest(low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)])

@@ -25,6 +25,7 @@ class Binned(NamedTuple):
     n_bins: Ints
     ordered: Bools  # False for categories
     sign: Ints  # 1 if the first output may only rise with the feature, -1 if it may only fall
+    codes_in: Ints  # the feature that holds this one's codes, or -1: see `learn.inputs.codes`
 
 
 class Limits(NamedTuple):
@@ -68,7 +69,7 @@ def first(count: int) -> Ints:
 
 
 @inline_step
-def _fit(target: float, weight: float, curve: Floats) -> float:
+def fit_of(target: float, weight: float, curve: Floats) -> float:
     """What a leaf contributes for one output. A split gains by making its children's means differ."""
     if len(curve) == 0:
         return target * target / weight
@@ -81,7 +82,7 @@ def _fit(target: float, weight: float, curve: Floats) -> float:
 def _add_fits(sums: Floats, curve: Floats, result: Floats) -> None:
     for node in range(len(sums)):
         for output in range(TARGET, sums.shape[1]):
-            result[node] += _fit(sums[node, output], sums[node, WEIGHT], curve)
+            result[node] += fit_of(sums[node, output], sums[node, WEIGHT], curve)
 
 
 def fits(sums: Floats, curve: Floats) -> Floats:
@@ -98,7 +99,7 @@ def _clear(values: Floats) -> None:
 
 
 @step
-def _fill_histogram(codes: Ints, stats: Floats, rows: Ints, features: Ints, histogram: Floats) -> None:
+def fill_histogram(codes: Ints, stats: Floats, rows: Ints, features: Ints, histogram: Floats) -> None:
     """`histogram` is (len(features), bins, stats)."""
     _clear(histogram.reshape(-1))
     for row in rows:
@@ -116,7 +117,7 @@ def _fill_histogram(codes: Ints, stats: Floats, rows: Ints, features: Ints, hist
 
 
 @step
-def _order_categories(bins: Floats, n_bins: int, total: Floats, prior: float, order: Ints, keys: Floats) -> int:
+def order_categories(bins: Floats, n_bins: int, total: Floats, prior: float, order: Ints, keys: Floats) -> int:
     """Put the occupied bins in `order` by their shrunken mean, of the output in which they differ most."""
     output, widest = TARGET, -1.0
     for candidate in range(TARGET, len(total)):
@@ -162,9 +163,9 @@ def _best_prefix(
         if count < limits.min_count or min(bins[code, WEIGHT], total[WEIGHT] - weight) <= _EMPTY * total[WEIGHT]:
             continue
         rest = total[TARGET] - target
-        fit = _fit(target, left_weight, curve) + _fit(rest, right_weight, curve)
+        fit = fit_of(target, left_weight, curve) + fit_of(rest, right_weight, curve)
         for output in range(TARGET + 1, len(total)):
-            fit += _fit(left[output], left_weight, curve) + _fit(total[output] - left[output], right_weight, curve)
+            fit += fit_of(left[output], left_weight, curve) + fit_of(total[output] - left[output], right_weight, curve)
         if fit > best and (sign * (rest * left_weight - target * right_weight) >= 0 or code == MISSING_BIN):
             best, best_stop = fit, at + 1
     return best, best_stop
@@ -178,7 +179,7 @@ def _find_splits(
     order, sides = scratch.order, scratch.sides
     unsplit = 0.0
     for output in range(TARGET, len(total)):
-        unsplit += _fit(total[output], total[WEIGHT] + limits.ridge, limits.curve)
+        unsplit += fit_of(total[output], total[WEIGHT] + limits.ridge, limits.curve)
     for slot in range(len(features)):
         feature, bins = features[slot], histogram[slot]
         size, sign = binned.n_bins[feature], binned.sign[feature]
@@ -186,7 +187,7 @@ def _find_splits(
             for code in range(size):
                 order[code] = code
         else:
-            size = _order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
+            size = order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
         fit, start, stop = -np.inf, 0, 0
         # The missing bin is the first. A prefix that skips it sends missing values right.
         for skipped in range(2 if binned.ordered[feature] and bins[MISSING_BIN, COUNT] > 0 else 1):
@@ -206,7 +207,7 @@ def _find_splits(
 
 
 @inline_step
-def _partition(codes: Ints, feature: int, side: Ints, rows: Ints, spare: Ints) -> int:
+def partition(codes: Ints, feature: int, side: Ints, rows: Ints, spare: Ints) -> int:
     """Move the rows of side 0 to the front, keeping their order, and return how many they are."""
     n_left = n_right = 0
     for row in rows:
@@ -220,7 +221,7 @@ def _partition(codes: Ints, feature: int, side: Ints, rows: Ints, spare: Ints) -
 
 
 @step
-def _sum_bins(bins: Floats, total: Floats) -> None:
+def sum_bins(bins: Floats, total: Floats) -> None:
     _clear(total)
     for code in range(bins.shape[0]):
         for stat in range(bins.shape[1]):
@@ -242,13 +243,13 @@ def _grow(
     larger child's is what that leaves of their parent's.
     """
     histograms, stack, gains = scratch.histograms, scratch.stack, scratch.gains
-    _fill_histogram(binned.codes, stats, rows, features, histograms[0])
+    fill_histogram(binned.codes, stats, rows, features, histograms[0])
     _push(stack, 0, (0, 0, len(rows), 0))
     top, size = 0, 1
     while top >= 0:
         node, start, end, depth = stack[top, 0], stack[top, 1], stack[top, 2], stack[top, 3]
         total, best = sketch.sums[node], -1
-        _sum_bins(histograms[top, 0], total)
+        sum_bins(histograms[top, 0], total)
         sketch.feature[node], sketch.child[node] = 0, node
         side = sketch.side[node]
         for code in range(BINS):
@@ -264,14 +265,14 @@ def _grow(
         sketch.feature[node], sketch.child[node] = features[best], size
         for code in range(binned.n_bins[features[best]]):
             side[code] = scratch.sides[best, code]
-        middle = start + _partition(binned.codes, features[best], side, rows[start:end], scratch.spare_rows)
+        middle = start + partition(binned.codes, features[best], side, rows[start:end], scratch.spare_rows)
         smaller, larger = (size, start, middle, depth + 1), (size + 1, middle, end, depth + 1)
         if middle - start > end - middle:
             smaller, larger = larger, smaller
         wanted = 1 if depth + 1 == limits.max_depth else len(features)  # a last level needs only its sums
         own = histograms[top + 1, :wanted]
-        _fill_histogram(binned.codes, stats, rows[smaller[1] : smaller[2]], features[:wanted], own)
-        _subtract(histograms[top, :wanted].reshape(-1), own.reshape(-1))
+        fill_histogram(binned.codes, stats, rows[smaller[1] : smaller[2]], features[:wanted], own)
+        subtract(histograms[top, :wanted].reshape(-1), own.reshape(-1))
         _push(stack, top, larger)
         _push(stack, top + 1, smaller)
         top, size = top + 1, size + 2
@@ -279,7 +280,7 @@ def _grow(
 
 
 @inline_step
-def _subtract(whole: Floats, part: Floats) -> None:
+def subtract(whole: Floats, part: Floats) -> None:
     for at in range(len(part)):
         whole[at] -= part[at]
 
@@ -288,13 +289,17 @@ def is_compiled() -> bool:
     return bool(_grow.signatures)  # type: ignore[attr-defined]
 
 
+def new_sketch(room: int, width: int) -> Sketch:
+    return Sketch(
+        np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty((room, BINS), np.uint8), np.empty((room, width))
+    )
+
+
 def _grow_within(
     room: int, binned: Binned, stats: Floats, rows: Ints, features: Ints, limits: Limits
 ) -> tuple[Sketch, Scratch]:
     places, slots, width = min(limits.max_depth + 1, room), len(features), stats.shape[1]
-    sketch = Sketch(
-        np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty((room, BINS), np.uint8), np.empty((room, width))
-    )
+    sketch = new_sketch(room, width)
     scratch = Scratch(
         histograms=np.empty((places, slots, int(binned.n_bins.max()), width)),
         stack=np.empty((places, 4), np.int64),

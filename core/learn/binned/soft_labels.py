@@ -14,27 +14,31 @@ _SYNTHETIC_WEIGHT = 0.5
 
 def soft_labels(
     binned: Binned, weight: Floats, teachers: list[Teacher], rng: np.random.Generator
-) -> tuple[Binned, Floats]:
-    """The rows and their stats, the real rows first."""
-    n_rows = len(weight)
+) -> tuple[Binned, Floats, Ints]:
+    """The rows, the real ones first; their stats; and for each of their cells, the real row that it comes from."""
+    n_rows, features = len(weight), np.arange(binned.codes.shape[1])
+    sources = [np.broadcast_to(np.arange(n_rows, dtype=np.int32)[:, None], binned.codes.shape)]
     codes, scores = [binned.codes], [np.mean([teacher.score(binned.codes) for teacher in teachers], axis=0)]
     for copy in range(min(_MOST_COPIES, _ENOUGH_ROWS // n_rows - 1)):
         teacher = teachers[copy % len(teachers)]
-        codes.append(_mix_neighbours(binned.codes, teacher, rng))
+        sources.append(_mix_neighbours(binned, teacher, rng))
+        codes.append(binned.codes[sources[-1], features])
         scores.append(teacher.score(codes[-1]))
     real = np.arange(n_rows * len(codes)) < n_rows
     weights = np.tile(weight, len(codes)) * np.where(real, 1.0, _SYNTHETIC_WEIGHT)
     stats = np.column_stack([weights, real, weights[:, None] * np.concatenate(scores)])
-    return binned._replace(codes=np.concatenate(codes)), np.ascontiguousarray(stats)
+    return binned._replace(codes=np.concatenate(codes)), np.ascontiguousarray(stats), np.concatenate(sources)
 
 
-def _mix_neighbours(codes: Ints, teacher: Teacher, rng: np.random.Generator) -> Ints:
-    """Each row with some values taken from a row that shares its leaf in one of the teacher's trees."""
-    place = rng.random(len(codes))
+def _mix_neighbours(binned: Binned, teacher: Teacher, rng: np.random.Generator) -> Ints:
+    """For each cell its own row or, now and then, a row that shares its leaf in one of the teacher's trees."""
+    place = rng.random(len(binned.codes))
     if teacher.rounds:
         sketch, _ = teacher.rounds[rng.integers(len(teacher.rounds))]
-        place += descend(sketch, codes)
-    order = np.argsort(place)
+        place += descend(sketch, binned.codes)
+    order = np.argsort(place).astype(np.int32)
     neighbour = np.empty_like(order)
     neighbour[order] = np.roll(order, 1)
-    return np.where(rng.random(codes.shape) < _SWAPPED_SHARE, codes[neighbour], codes)
+    swapped, coded = rng.random(binned.codes.shape) < _SWAPPED_SHARE, binned.codes_in >= 0
+    swapped[:, binned.codes_in[coded]] = swapped[:, coded]  # an amount and its code move together
+    return np.where(swapped, neighbour[:, None], np.arange(len(order), dtype=np.int32)[:, None])

@@ -44,12 +44,10 @@ class _Lookahead(NamedTuple):
 
 def study(binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, progress: Progress) -> Sketch:
     """A sketch of about `max_leaves` leaves, and usually a few more. `best_cuts` trims it."""
-    rows, features, total = first(len(stats)), first(len(binned.n_bins)), stats.sum(axis=0)
-    to_gain = fits(stats, curve).sum() - fits(total[None], curve)[0]
-    least_gain = max(0.005 * to_gain / max_leaves, 1e-10 * total[WEIGHT])
-    limits = Limits(MAX_DEPTH, float(min_count), float(least_gain), ridge=0.0, category_prior=1e-9, curve=curve)
-    gains = np.sort(_gains(grow_sketch(binned, stats, rows, features, limits), curve)[1])[::-1]
-    price = float(_PRICE_DISCOUNT * gains[max_leaves] if len(gains) > max_leaves else least_gain)
+    rows, features = first(len(stats)), first(len(binned.n_bins))
+    limits = limits_for(stats, curve, max_leaves, min_count)
+    gains = np.sort(split_gains(grow_sketch(binned, stats, rows, features, limits), curve)[1])[::-1]
+    price = float(_PRICE_DISCOUNT * gains[max_leaves] if len(gains) > max_leaves else limits.min_gain)
     search = _Search(binned, stats, features, limits._replace(min_gain=price), price)
 
     nodes: list[tuple[int, int, Ints, Floats]] = []
@@ -80,13 +78,11 @@ class _Search:
         sums = histogram[0].sum(axis=0)
         if depth == MAX_DEPTH:
             return sums, None
-        ranked = np.argsort(-gains, kind="stable")[:_FEATURES_TRIED].tolist()
-        # The first is always tried: where two features matter only together, neither gains alone.
-        own = [(at, sides[at]) for at in ranked if gains[at] > (-np.inf if at == ranked[0] else self.price / 4)]
+        own = splits_to_try(gains, sides, self.price)
         if not own:
             return sums, None
         best = max((self._plan(rows, depth, *split) for split in own), key=lambda plan: plan.worth)
-        for feature, side in self._worth_lifting(best, histogram, own):
+        for feature, side in worth_lifting(best.subtrees, self.limits.curve, histogram, own):
             best = max(best, self._plan(rows, depth, feature, side), key=lambda plan: plan.worth)
         return sums, best if best.worth > fits(sums[None], self.limits.curve)[0] - self.price else None
 
@@ -98,28 +94,42 @@ class _Search:
             sum(worth(each, limits.curve, self.price) for each in subtrees), feature, side, parts, subtrees
         )
 
-    def _worth_lifting(
-        self, plan: _Lookahead, histogram: Floats, tried: list[tuple[int, Ints]]
-    ) -> list[tuple[int, Ints]]:
-        """The splits that gain most further down in `plan`. Made once at the top, one may replace several."""
 
-        def effect(feature: int, side: Ints) -> tuple[int, bytes]:
-            return feature, side[np.flatnonzero(histogram[feature, :, WEIGHT])].tobytes()
-
-        gained: dict[tuple[int, bytes], float] = defaultdict(float)
-        sides = {}
-        for subtree in plan.subtrees:
-            for node, gain in zip(*_gains(subtree, self.limits.curve), strict=True):
-                key = effect(int(subtree.feature[node]), subtree.side[node])
-                gained[key] += gain
-                sides[key] = subtree.side[node]
-        for split in tried:
-            gained.pop(effect(*split), None)
-        # Each kept its sides' counts on some of these rows, and so keeps them on all.
-        return [(key[0], sides[key]) for key in sorted(gained, key=gained.__getitem__, reverse=True)[:_SPLITS_LIFTED]]
+def limits_for(stats: Floats, curve: Floats, max_leaves: int, min_count: int) -> Limits:
+    total = stats.sum(axis=0)
+    to_gain = fits(stats, curve).sum() - fits(total[None], curve)[0]
+    least_gain = max(0.005 * to_gain / max_leaves, 1e-10 * total[WEIGHT])
+    return Limits(MAX_DEPTH, float(min_count), float(least_gain), ridge=0.0, category_prior=1e-9, curve=curve)
 
 
-def _gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
+def splits_to_try(gains: Floats, sides: Ints, price: float) -> list[tuple[int, Ints]]:
+    """Of a survey's splits, the best few. The first is always tried: two features may matter only together."""
+    ranked = np.argsort(-gains, kind="stable")[:_FEATURES_TRIED].tolist()
+    return [(at, sides[at]) for at in ranked if gains[at] > (-np.inf if at == ranked[0] else price / 4)]
+
+
+def worth_lifting(
+    subtrees: list[Sketch], curve: Floats, histogram: Floats, tried: list[tuple[int, Ints]]
+) -> list[tuple[int, Ints]]:
+    """The splits that gain most in `subtrees`. Made once at the top, one may replace several."""
+
+    def effect(feature: int, side: Ints) -> tuple[int, bytes]:
+        return feature, side[np.flatnonzero(histogram[feature, :, WEIGHT])].tobytes()
+
+    gained: dict[tuple[int, bytes], float] = defaultdict(float)
+    sides = {}
+    for subtree in subtrees:
+        for node, gain in zip(*split_gains(subtree, curve), strict=True):
+            key = effect(int(subtree.feature[node]), subtree.side[node])
+            gained[key] += gain
+            sides[key] = subtree.side[node]
+    for split in tried:
+        gained.pop(effect(*split), None)
+    # Each kept its sides' counts on some of these rows, and so keeps them on all.
+    return [(key[0], sides[key]) for key in sorted(gained, key=gained.__getitem__, reverse=True)[:_SPLITS_LIFTED]]
+
+
+def split_gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
     """The splits and their gains."""
     fit, splits = fits(sketch.sums, curve), np.flatnonzero(sketch.child != first(len(sketch.child)))
     return splits, fit[sketch.child[splits]] + fit[sketch.child[splits] + 1] - fit[splits]
@@ -130,7 +140,7 @@ def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Bools]:
     fit, children = fits(sketch.sums, curve), sketch.child.tolist()
     best = [fit[node : node + 1] for node in range(len(fit))]  # by the number of splits spent under the node
     spent_left: dict[int, Ints] = {}
-    for node in reversed(_gains(sketch, curve)[0].tolist()):
+    for node in reversed(split_gains(sketch, curve)[0].tolist()):
         left, right = best[children[node]], best[children[node] + 1]
         options = np.full((len(left), len(left) + len(right)), -np.inf)
         options[0, 0] = fit[node]

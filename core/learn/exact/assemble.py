@@ -73,7 +73,7 @@ def tree_of(pieces: list[Piece]) -> Tree:
         category_start=np.concatenate([[0], np.cumsum(sizes[order])]).astype(np.int32),
         category_code=categories[:, 0].copy(),
         category_branch=categories[:, 1].copy(),
-        **{name: joined(name).take(order, axis=0) for name in list(pieces[0])},
+        **{name: joined(name).take(order, axis=0) for name in list(pieces[0])},  # type: ignore[arg-type]
     )
 
 

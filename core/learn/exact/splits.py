@@ -131,11 +131,7 @@ def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node
     if not 0 <= node < tree.n_nodes:
         raise InputError(f"There is no node {node}. This tree's nodes are 0 to {tree.n_nodes - 1}.", "node")
     plan = plan_fit(data, params)
-    under = np.zeros(tree.n_nodes, np.bool_)
-    under[node] = True
-    for level in tree.levels[tree.depths[node] + 1 :]:
-        under[level] = under[tree.parent[level]]
-    reached = under[tree.apply(data.X)[plan.index]]
+    reached = tree.under(np.arange(tree.n_nodes) == node)[tree.apply(data.X)[plan.index]]
     if not reached.any():
         return None
     own = data if reached.sum() == data.n_rows else data.take(plan.index[reached])

@@ -23,6 +23,8 @@ class TrainingData:
     # By column: 1 if the prediction may only rise with it, -1 if it may only fall, else 0. For two classes the
     # prediction is the favorable class's probability, or the second class's if none is favorable.
     monotonic: tuple[int, ...] | None = None
+    # The names of the columns whose direction the automatic search leaves as `monotonic` has it, even if that is 0.
+    settled: frozenset[str] = frozenset()
 
     @property
     def task(self) -> Task:

@@ -31,17 +31,22 @@ def folds(y: np.ndarray, n_classes: int, n_folds: int, seed: int) -> list[Bools]
     return [fold == number for number in range(n_folds)]
 
 
-def sample(data: TrainingData, most_rows: int, seed: int) -> TrainingData:
-    """About `most_rows` rows that stand for all of `data`.
+def sample_of(data: TrainingData, most_rows: int, seed: int) -> tuple[TrainingData, Ints]:
+    """About `most_rows` rows that stand for all of `data`, and their positions in it.
 
     A rare class keeps more than its share of rows, up to a tenth of an equal part, and they are weighted down again.
     """
     if data.n_rows <= most_rows:
-        return data
+        return data, np.arange(data.n_rows)
     groups = data.y if data.classes else np.zeros(data.n_rows, np.int32)
     sizes = np.maximum(np.bincount(groups), 1)
     chances = np.clip(most_rows / (10 * len(sizes)) / sizes, most_rows / data.n_rows, 1.0)
-    kept = data.take(np.flatnonzero(np.random.default_rng(seed).random(data.n_rows) < chances[groups]))
-    if chances.min() == chances.max():
-        return kept
-    return replace(kept, weight=chances.min() / chances[kept.y] * (1.0 if kept.weight is None else kept.weight))
+    rows = np.flatnonzero(np.random.default_rng(seed).random(data.n_rows) < chances[groups])
+    kept = data.take(rows)
+    if chances.min() < chances.max():
+        kept = replace(kept, weight=chances.min() / chances[kept.y] * (1.0 if kept.weight is None else kept.weight))
+    return kept, rows
+
+
+def sample(data: TrainingData, most_rows: int, seed: int) -> TrainingData:
+    return sample_of(data, most_rows, seed)[0]

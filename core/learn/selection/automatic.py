@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
-from whytree.core.learn.binned.pipeline import MOST_CLASSES, distil
+from whytree.core.learn.binned.finish import Opinions, finish
+from whytree.core.learn.binned.pipeline import MOST_CLASSES, TRIAL, Effort, distil
 from whytree.core.learn.exact import grow, presort
+from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import with_directions
 from whytree.core.learn.inputs.holdout import folds, sample
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.candidates import (
@@ -35,10 +38,10 @@ _PLAIN_LEAF_ROWS = (5, 20, 80)
 _MOST_ROWS_COMPARED = 40_000
 _MANY_ROWS = 200_000  # beyond this, size is seldom in doubt, and two folds settle the method
 _COMPARED_OF_MANY = 25_000
+_FEW_ROWS = 10_000  # up to this, teachers are cheap and differ much, so more are averaged
 _LEAST_ROWS = 100
 _LEAST_MINORITY = 10
-_FINAL_TEACHERS = 3
-_CLOSE_ERRORS = 0.5
+_CLOSE_ERRORS = 0.25
 _SIGNAL_ERRORS = 4.5  # the best of many candidates is lucky, and folds that share rows understate the error
 _METHODS = {"plain": "A plain tree", "distilled": "A tree distilled from a boosted model"}
 
@@ -49,6 +52,7 @@ class _Trial:
     method: Method
     by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
     tree: Tree | None = None  # for all rows, if it has been made
+    opinions: Opinions | None = None  # of the teachers that it was distilled from
 
     def summary(self) -> Candidate:
         tried = {"max_leaf_nodes": self.params.max_leaf_nodes, "min_samples_leaf": self.params.min_samples_leaf}
@@ -61,6 +65,7 @@ class _Contest:
 
     data: TrainingData
     splits: list[Split]
+    directions: list[tuple[int, ...] | None]  # by split, learned from its training rows alone
     sizes: list[int]
     metric: str
     seed: int
@@ -75,54 +80,69 @@ class _Contest:
         ]
         presorted = presort(self.data, threads=self.threads, progress=part_of(progress, 0.0, 0.0))
         validate = partial(cross_validate, seed=self.seed, threads=self.threads, progress=progress)
-        scores = validate(presorted, self.data, settings, self.splits, self.metric)
+        scores = validate(presorted, self.data, settings, self.splits, self.metric, self.directions)
         return [_Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
 
     def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[_Trial]:
         params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
-        n_teachers = _FINAL_TEACHERS if whole is self.data else 1
+        n_teachers = 1 if whole.n_rows > self.data.n_rows else 3 if whole.n_rows > _FEW_ROWS else 8
+        effort = Effort(n_teachers, thorough=True)
         # The final trees are the longest piece, so they start first, before they are known to be wanted.
-        pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, n_teachers, self.seed)]
-        pieces += [partial(self._score_fold, params, split) for split in self.splits]
-        trees, *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
+        pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, effort, self.seed)]
+        pieces += [partial(self._score_fold, params, *fold) for fold in zip(self.splits, self.directions, strict=True)]
+        (trees, opinions), *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
         return [
-            _Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree)
+            _Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree, opinions)
             for size, by_fold, tree in zip(self.sizes, np.stack(scores, axis=1), trees, strict=True)
         ]
 
-    def _score_fold(self, params: Params, split: Split, progress: Progress) -> Floats:
+    def _score_fold(self, params: Params, split: Split, signs: tuple[int, ...] | None, progress: Progress) -> Floats:
         """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
-        trees = distil(self.data.take(split[0]), params, self.sizes, n_teachers=1, seed=self.seed, progress=progress)
+        own = replace(self.data.take(split[0]), monotonic=signs)
+        trees = distil(own, params, self.sizes, TRIAL, self.seed, progress).trees
         return np.array([FoldScorer(tree, self.data, self.metric, *split).score(tree.is_leaf) for tree in trees])
+
+
+class Searched(NamedTuple):
+    tree: Tree
+    params: Params
+    directions: tuple[int, ...] | None  # as `TrainingData.monotonic`: those given, and those learned
+    selection: Selection
+    warnings: list[Notice]
 
 
 def search(
     data: TrainingData, max_leaves: int, n_folds: int, metric: str, seed: int, threads: int | None, progress: Progress
-) -> tuple[Tree, Params, Selection, list[Notice]]:
+) -> Searched:
     """No weight in `data` may be 0."""
-    base = Params("entropy" if data.classes else "squared_error")
+    base, spread = Params("entropy" if data.classes else "squared_error"), spread_codes(data)
+    whole = with_directions(spread, seed)
+    data = replace(data, monotonic=whole.monotonic and whole.monotonic[: len(data.columns)])
     if shortage := _shortage(data):
         leaves = min(max_leaves, max(4, len(data.classes)))
         params = replace(base, max_leaf_nodes=leaves, min_samples_leaf=int(np.clip(data.n_rows // 15, 1, 5)))
         reason = f"{shortage}, too few to compare trees, so this is a plain one of at most {leaves} leaves."
         warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
-        tree = grow(data, params, seed=seed, threads=threads, progress=progress)
-        return tree, params, Selection("plain", reason, metric, higher_is_better(metric), 0, []), [warning]
+        tree = finish(grow(whole, params, seed=seed, threads=threads, progress=progress), whole, data, params)
+        selection = Selection("plain", reason, metric, higher_is_better(metric), 0, [])
+        return Searched(tree, params, data.monotonic, selection, [warning])
 
-    compared = sample(data, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
+    compared = sample(spread, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
     splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
     splits = splits[:2] if data.n_rows > _MANY_ROWS else splits
+    directions = [with_directions(compared.take(train), seed).monotonic for train, _ in splits]
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
-    contest = _Contest(compared, splits, sizes, metric, seed, threads)
+    contest = _Contest(compared, splits, directions, sizes, metric, seed, threads)
     unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
     if len(data.classes) <= MOST_CLASSES:
-        trials += contest.distilled(data, base, part_of(progress, 0.1, 0.95))
+        trials += contest.distilled(whole, base, part_of(progress, 0.1, 0.95))
     chosen, warnings = _choose(trials, unsplit, metric)
-    tree = chosen.tree or grow(data, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
+    tree = chosen.tree or grow(whole, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
+    tree = finish(tree, whole, data, chosen.params, chosen.opinions)
     candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
-    reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is data else compared.n_rows)
+    reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is spread else compared.n_rows)
     selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
-    return tree, chosen.params, selection, warnings
+    return Searched(tree, chosen.params, data.monotonic, selection, warnings)
 
 
 def _shortage(data: TrainingData) -> str | None:

@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
-from whytree.core.learn.binned.pipeline import distil
-from whytree.core.learn.exact import grow, presort
+from whytree.core.learn.binned.finish import finish
+from whytree.core.learn.binned.pipeline import TRIAL, distil
+from whytree.core.learn.exact import grow, presort, restate
+from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.holdout import folds
-from whytree.core.learn.inputs.params import Params, check_class_weight, check_monotonic, check_params
+from whytree.core.learn.inputs.params import Params, check_class_weight, check_monotonic, check_params, rows_for
 from whytree.core.learn.selection.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
 from whytree.core.learn.selection.candidates import (
     Selection,
@@ -22,7 +24,9 @@ from whytree.core.learn.selection.candidates import (
 )
 from whytree.core.learn.selection.pruning import Pruning, grow_and_prune, prune_by_alpha
 from whytree.core.learn.selection.tuning import cross_validate, expand_grid
+from whytree.core.learn.shaping.codes import fold_codes
 from whytree.core.models.model import Model, Task
+from whytree.core.models.tree import Tree
 
 MOST_FOLDS = 20
 
@@ -44,6 +48,11 @@ class Fit:
     selection: Selection | None = None
     pruning: Pruning | None = None
     warnings: list[Notice] = field(default_factory=list)
+    directions: tuple[int, ...] | None = None  # as `TrainingData.monotonic`: every one that the model keeps
+
+
+def is_automatic(params: Params | None, tune: Tune | None) -> bool:
+    return params is None and (tune is None or tune.grid is None)
 
 
 def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes: int, n_rows: int) -> None:
@@ -97,20 +106,29 @@ def fit_tree(
     check_monotonic(data.columns, data.monotonic, len(data.classes), params)
     tune = tune or Tune()
     metric = tune.metric or default_metric(len(data.classes))
-    if tune.grid is not None:
-        return _fit_grid(data, params or Params(), tune.grid, tune.folds, metric, seed, threads, progress)
-    if params is None:
-        limit = tune.max_leaves or DEFAULT_LEAVES
-        tree, params, selection, warnings = search(data, limit, tune.folds, metric, seed, threads, progress)
-        return Fit(data.model_of(tree), params, selection, warnings=warnings)
-    params = check_params(params, data.task)
-    if params.prune is None:  # `grow` may consume its own sort, which halves the memory
-        grown = grow(data, params, seed=seed, threads=threads, progress=progress)
-        tree, pruning = prune_by_alpha(grown, params.ccp_alpha)
+    if is_automatic(params, tune):
+        found = search(data, tune.max_leaves or DEFAULT_LEAVES, tune.folds, metric, seed, threads, progress)
+        return Fit(data.model_of(found.tree), found.params, found.selection, None, found.warnings, found.directions)
+    spread, selection = spread_codes(data), None
+    if tune.grid is None:
+        params = check_params(params or Params(), data.task)
+        tree, pruning = _fit_params(spread, params, seed, threads, progress)
     else:
-        presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
-        tree, pruning = grow_and_prune(presorted, data, params, seed=seed, threads=threads, progress=progress)
-    return Fit(data.model_of(tree), params, pruning=pruning)
+        tree, params, selection, pruning = _fit_grid(
+            spread, params or Params(), tune.grid, tune.folds, metric, seed, threads, progress
+        )
+    if spread is not data:
+        tree = restate(fold_codes(tree, spread, data, rows_for(params.min_samples_leaf, data.n_rows, 1)), data, params)
+    return Fit(data.model_of(tree), params, selection, pruning, directions=data.monotonic)
+
+
+def _fit_params(
+    data: TrainingData, params: Params, seed: int, threads: int | None, progress: Progress
+) -> tuple[Tree, Pruning | None]:
+    if params.prune is None:  # `grow` may consume its own sort, which halves the memory
+        return prune_by_alpha(grow(data, params, seed=seed, threads=threads, progress=progress), params.ccp_alpha)
+    presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
+    return grow_and_prune(presorted, data, params, seed=seed, threads=threads, progress=progress)
 
 
 def _fit_grid(
@@ -122,7 +140,7 @@ def _fit_grid(
     seed: int,
     threads: int | None,
     progress: Progress,
-) -> Fit:
+) -> tuple[Tree, Params, Selection, Pruning | None]:
     settings = expand_grid(base, grid, data.task)
     for params in settings:
         check_monotonic(data.columns, data.monotonic, len(data.classes), params)
@@ -150,8 +168,8 @@ def _fit_grid(
         f"Of the grid's {len(settings):,} combinations, this had the best validation {metric} over {n_folds} folds: "
         f"{candidates[best].validation_score:.4g}."
     )
-    return Fit(
-        data.model_of(tree),
+    return (
+        tree,
         settings[best],
         Selection("plain", reason, metric, higher_is_better(metric), n_folds, candidates),
         pruning,
@@ -159,8 +177,10 @@ def _fit_grid(
 
 
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
-    """The model that the method and parameters of `fit` give on other rows, with no new search. Uses one thread."""
+    """The model that the method, parameters and directions of `fit` give on other rows. Uses one thread."""
+    data = replace(data, monotonic=fit.directions)
     if fit.selection is not None and fit.selection.method == "distilled":
-        sizes = [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
-        return data.model_of(distil(data, fit.params, sizes, n_teachers=1, seed=seed, progress=progress)[0])
+        spread, sizes = spread_codes(data), [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
+        (tree,), opinions = distil(spread, fit.params, sizes, TRIAL, seed, progress)
+        return data.model_of(finish(tree, spread, data, fit.params, opinions))
     return fit_tree(data, fit.params, None, seed=seed, threads=1, progress=progress).model

@@ -80,17 +80,22 @@ def cross_validate(
     settings: Sequence[Params],
     splits: Sequence[Split],
     metric: str,
+    directions: Sequence[tuple[int, ...] | None] = (),
     *,
     seed: int,
     threads: int | None,
     progress: Progress,
 ) -> Floats:
-    """(settings, folds, 3): the leaves, training score and validation score of each setting on each fold."""
+    """(settings, folds, 3): the leaves, training score and validation score of each setting on each fold.
+
+    `directions`, if given, has each fold's own in place of the data's.
+    """
     scores = np.empty((len(settings), len(splits), 3))
 
     def score_family(loosest: Params, positions: list[int], fold: int, progress: Progress) -> None:
         train, validation = splits[fold]
-        tree, _ = grow_and_prune(presorted, data, loosest, rows=train, seed=seed, threads=1, progress=progress)
+        own = replace(presorted, data=replace(data, monotonic=directions[fold])) if directions else presorted
+        tree, _ = grow_and_prune(own, data, loosest, rows=train, seed=seed, threads=1, progress=progress)
         cuts, scorer = Cuts(tree), FoldScorer(tree, data, metric, train, validation)
         for position in positions:
             scores[position, fold] = scorer.score(tree.is_leaf if loosest.prune else cuts.at(settings[position]))

@@ -1,0 +1,130 @@
+"""Adverse factors: the principal reasons for an unfavorable decision. docs/reasons.md gives the method."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial
+
+from whytree.core.analysis.explain.advice import SWITCH_DISTANCE
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.reasons import Evidence
+from whytree.core.analysis.explain.results import AdverseFactor, Answer
+from whytree.core.models.model import Change, Goal, OpenLeaves
+from whytree.core.models.regions import Categories, Constraint, Interval
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Value
+
+_USUAL_COUNT = 4
+_LEAST_SHARE = 0.2  # of the costliest feature's loss, for another to be a principal reason too
+_LEAST_IMPACT = 1e-6
+
+
+class AdverseFactors:
+    def __init__(
+        self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo], signs: Mapping[str, int]
+    ) -> None:
+        """`signs` has the good direction of each feature that has one."""
+        assert decider.favorable is not None
+        self._model, self._phrases, self._scores = decider.model, phrases, decider.model.scores(decider.favorable)
+        self._info = [info.get(column.name, FeatureInfo()) for column in decider.columns]
+        self._signs = [signs.get(column.name, 0) for column in decider.columns]
+        self._approval = decider.model.goal(decider.approves)
+        passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
+        self._pass_mark = float(passing.min(initial=self._scores.max()))
+        self._better_than = lru_cache(1024)(self._find_better)
+        self._names = [phrases.name(column) for column in decider.columns]
+
+    def cure(self, row: Sequence[float], open_to: OpenLeaves, evidence: Evidence) -> Change | None:
+        """The fewest features whose values stand in the way, whether or not anyone could change them."""
+        for signs in (self._signs, [0] * len(self._signs)):
+            move = partial(_any_move, signs, evidence.losses)
+            if found := next(self._approval.nearest(open_to, row, (), move), None):
+                return found
+        return None
+
+    def find(
+        self,
+        answer: Answer,
+        evidence: Evidence,
+        cure: Change | None,
+        values: Sequence[Value],
+        row: Sequence[float],
+        open_to: OpenLeaves,
+    ) -> list[AdverseFactor]:
+        """The features that `cure` changes, and the others that cost most."""
+        needed, costs = cure.values if cure else {}, evidence.contributions
+        impacts = {feature: self._impact(feature, evidence, row, needed) for feature in needed}
+        sides = {feature: _side_of_change(row[feature], new) for feature, new in needed.items()}
+        costly = sorted((cost, feature) for feature, cost in costs.items() if cost < 0)
+        for cost, feature in costly:
+            is_costliest = cost == costly[0][0]
+            if not is_costliest and (len(impacts) >= _USUAL_COUNT or cost > _LEAST_SHARE * costly[0][0]):
+                break
+            side = _side_of_bounds(evidence.losing_region[feature])
+            # Having the better end of a direction is no fault, whatever company it put the applicant in.
+            if feature in needed or (side * self._signs[feature] > 0 and row[feature] == row[feature]):
+                continue
+            others = (other for other in open_to if other != feature)
+            if is_costliest or self._better_than(answer.segment).is_reachable(open_to, others):
+                impacts[feature], sides[feature] = -cost, side or -self._signs[feature]
+        return [
+            self._factor(feature, impacts[feature], values[feature], sides[feature])
+            for feature in sorted(impacts, key=lambda feature: (-impacts[feature], feature))
+        ]
+
+    def _impact(self, feature: int, evidence: Evidence, row: Sequence[float], cured: Mapping[int, float]) -> float:
+        """What it cost on the path, or else how far short it would leave the applicant with the rest put right."""
+        if feature in evidence.losses:
+            net = evidence.contributions[feature]
+            return -(net if net < 0 else evidence.losses[feature])
+        rest = [value if at == feature else cured.get(at, value) for at, value in enumerate(row)]
+        segment = self._model.segment_of([tree.walk(rest)[0][-1] for tree in self._model.trees])
+        least_loss = min((-cost for cost in evidence.contributions.values() if cost < 0), default=math.inf)
+        return max(min(self._pass_mark - self._scores.item(segment), least_loss), _LEAST_IMPACT)
+
+    def _find_better(self, segment: int) -> Goal:
+        return self._model.goal(self._scores > self._scores[segment])
+
+    def _factor(self, feature: int, impact: float, value: Value, side: int) -> AdverseFactor:
+        """`side` is 1 if the value is too high, and -1 if it is too low."""
+        column, info, wording = self._model.columns[feature], self._info[feature], self._phrases.wording
+        template = wording.factor
+        if value is None:
+            template = wording.factor_missing
+        elif value in column.codes:
+            pass  # notice wording such as "too high" is untrue of a code, as of a value that was never given
+        elif info.reason:
+            return AdverseFactor(column.name, info.reason_code, info.reason, impact)
+        elif column.type == "date" and side:
+            template = wording.factor_late if side > 0 else wording.factor_early
+        elif column.type == "numeric" and side:
+            template = wording.factor_high if side > 0 else wording.factor_low
+        text = template.format(name=self._names[feature], value=self._phrases.value(column, value))
+        return AdverseFactor(column.name, info.reason_code, text, impact)
+
+
+def _any_move(
+    signs: Sequence[int], losses: Mapping[int, float], feature: int, old: float, wanted: Constraint
+) -> tuple[float, float] | None:
+    """Some value in `wanted`. The more that a feature cost on the path, the nearer its change counts."""
+    distance = SWITCH_DISTANCE / (1 - losses.get(feature, 0.0))
+    if not wanted.has_values:
+        return (math.nan, distance) if wanted.missing else None
+    if isinstance(wanted, Categories):
+        return float(wanted.positions[0]), distance
+    if wanted.only:
+        return min(wanted.only), distance
+    new = wanted.high if old > wanted.high or math.isinf(wanted.low) else math.nextafter(wanted.low, math.inf)
+    if math.isinf(new) or new in wanted.without:
+        new = math.nextafter(0.0 if math.isinf(new) else new, -math.inf)
+    return None if signs[feature] * (new - old) < 0 and old not in wanted.without else (new, distance)
+
+
+def _side_of_change(old: float, new: float) -> int:
+    return (old > new) - (old < new)
+
+
+def _side_of_bounds(bounds: Constraint) -> int:
+    if not isinstance(bounds, Interval):
+        return 0
+    return math.isfinite(bounds.low) - math.isfinite(bounds.high)

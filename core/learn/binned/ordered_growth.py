@@ -1,0 +1,309 @@
+"""Kernels that grow a sketch best first, so that it keeps every direction at every step.
+
+A leaf's *box* is the bins of each feature that reach it. Two leaves are *neighbours* if their boxes are apart in one
+feature only, and that feature has a direction: a row can then move from one to the other by that feature alone, so
+one's value bounds the other's. A split is judged by what its children can state within their neighbours' bounds.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.learn.binned.sketch import (
+    BINS,
+    COUNT,
+    MISSING_BIN,
+    TARGET,
+    WEIGHT,
+    Binned,
+    Limits,
+    Sketch,
+    fill_histogram,
+    fit_of,
+    order_categories,
+    partition,
+    subtract,
+    sum_bins,
+)
+from whytree.core.learn.exact.kernels.compiler import inline_step, kernel, step
+
+WORDS = BINS // 64
+NO_CODE_BIN = 1
+_MOST_MISFIT = 5.0  # the squared standard errors by which a leaf's value may miss its mean
+_EMPTY = 1e-9
+
+
+class Leaves(NamedTuple):
+    """The first `n_fixed` belong to the rest of the tree. The others are those being grown."""
+
+    box: Ints  # int64 (leaves, features, WORDS): a bit for each bin
+    value: Floats
+    node: Ints
+    start: Ints  # of its rows
+    end: Ints
+    depth: Ints
+    worth: Floats
+    gain: Floats  # of its best split, or if `stale` a bound on that
+    stale: Bools
+    feature: Ints
+    side: Ints  # uint8 (leaves, BINS)
+    free_gain: Floats  # (leaves, features): with no bounds
+    histogram: Floats  # (leaves being grown, features, bins, stats)
+
+
+class Scratch(NamedTuple):
+    floor: Floats  # (features, BINS + 1): the least value of a leaf that holds a bin; last, of any child
+    ceiling: Floats
+    later: Floats  # (2, BINS + 1): the floor and ceiling of the bins from each place in `order` on
+    order: Ints
+    keys: Floats
+    spare_rows: Ints
+    features: Ints
+
+
+@inline_step
+def _holds(box: Ints, code: int) -> bool:
+    return (box[code >> 6] >> (code & 63)) & 1 == 1
+
+
+@step
+def _relation(binned: Binned, one: Ints, other: Ints) -> int:
+    """1 if a leaf with box `one` may not be below one with `other`, -1 if it may not be above, and otherwise 0."""
+    apart = -1
+    for feature in range(len(one)):
+        shared = 0
+        for word in range(WORDS):
+            shared |= one[feature, word] & other[feature, word]
+        if shared == 0:
+            if apart >= 0 or binned.sign[feature] == 0:
+                return 0
+            apart = feature
+    own = theirs = 0
+    for code in range(1, binned.n_bins[apart]):
+        own = code if _holds(one[apart], code) else own
+        theirs = code if _holds(other[apart], code) else theirs
+    if own == 0 or theirs == 0:  # missing values stand outside the order
+        return 0
+    return binned.sign[apart] if own > theirs else -binned.sign[apart]
+
+
+@step
+def _find_bounds(binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, scratch: Scratch) -> None:
+    own = leaves.box[leaf]
+    for feature in range(len(own)):
+        for code in range(BINS + 1):
+            scratch.floor[feature, code], scratch.ceiling[feature, code] = 0.0, 1.0
+    for other in range(n_leaves):
+        relation = 0 if other == leaf else _relation(binned, own, leaves.box[other])
+        if relation == 0:
+            continue
+        value, bounds = leaves.value[other], scratch.floor if relation > 0 else scratch.ceiling
+        for feature in range(len(own)):
+            box, shared, left_out = leaves.box[other, feature], 0, 0
+            for word in range(WORDS):
+                shared |= own[feature, word] & box[word]
+                left_out |= own[feature, word] & ~box[word]
+            whole = shared == 0 or left_out == 0
+            for code in range(BINS if whole else 0, BINS + 1 if whole else binned.n_bins[feature]):
+                if (whole or _holds(box, code)) and relation * (value - bounds[feature, code]) > 0:
+                    bounds[feature, code] = value
+
+
+@inline_step
+def _worth(weight: float, count: float, target: float, value: float, curve: Floats) -> float:
+    """What a leaf that states `value` contributes, or -inf if its rows would contradict that."""
+    fit, excess = fit_of(target, weight, curve), target / weight - value
+    if abs(excess) < _EMPTY:
+        return fit
+    if count * excess * excess > _MOST_MISFIT * value * (1 - value):
+        return -np.inf
+    # The fit that is lost by stating `value` in place of the mean, from the curve's bend between the two.
+    halfway = fit_of(target - weight * excess / 2, weight, curve)
+    return fit - 4 * ((fit + fit_of(value * weight, weight, curve)) / 2 - halfway)
+
+
+@step
+def _best_prefix(
+    binned: Binned, bins: Floats, feature: int, span: tuple[int, int], total: Floats, limits: Limits, scratch: Scratch
+) -> tuple[float, float, int]:
+    """For sending `order[start:stop]` left and all else right: the best fit with no bounds, then with, and `stop`."""
+    (start, end), order, later = span, scratch.order, scratch.later
+    floors, ceilings, sign = scratch.floor[feature], scratch.ceiling[feature], binned.sign[feature]
+    later[0, end], later[1, end] = floors[BINS], ceilings[BINS]
+    if start > 0 and bins[MISSING_BIN, COUNT] > 0:
+        later[0, end], later[1, end] = max(floors[BINS], floors[0]), min(ceilings[BINS], ceilings[0])
+    for at in range(end - 1, start, -1):
+        later[0, at], later[1, at] = (
+            max(later[0, at + 1], floors[order[at]]),
+            min(later[1, at + 1], ceilings[order[at]]),
+        )
+    free, best, best_stop = -np.inf, -np.inf, start
+    weight = count = target = 0.0
+    floor, ceiling = floors[BINS], ceilings[BINS]
+    for at in range(start, end):
+        code = order[at]
+        weight, count, target = weight + bins[code, WEIGHT], count + bins[code, COUNT], target + bins[code, TARGET]
+        floor, ceiling = max(floor, floors[code]), min(ceiling, ceilings[code])
+        other_weight, other_count, other_target = total[WEIGHT] - weight, total[COUNT] - count, total[TARGET] - target
+        if other_count < limits.min_count:
+            break
+        if count < limits.min_count or min(bins[code, WEIGHT], other_weight) <= _EMPTY * total[WEIGHT]:
+            continue
+        if sign * (other_target * weight - target * other_weight) < 0 and code != MISSING_BIN:
+            continue
+        fit = fit_of(target, weight, limits.curve) + fit_of(other_target, other_weight, limits.curve)
+        free = max(free, fit)
+        if fit > best:
+            left = min(max(target / weight, floor), ceiling)
+            right = min(max(other_target / other_weight, later[0, at + 1]), later[1, at + 1])
+            fit = _worth(weight, count, target, left, limits.curve)
+            fit += _worth(other_weight, other_count, other_target, right, limits.curve)
+            if fit > best:
+                best, best_stop = fit, at + 1
+    return free, best, best_stop
+
+
+@inline_step
+def _coded_rows(binned: Binned, histogram: Floats, feature: int, total: Floats) -> float:
+    return (
+        0.0 if binned.codes_in[feature] < 0 else total[COUNT] - histogram[binned.codes_in[feature], NO_CODE_BIN, COUNT]
+    )
+
+
+@step
+def _find_split(
+    binned: Binned, leaves: Leaves, leaf: int, histogram: Floats, total: Floats, limits: Limits, scratch: Scratch
+) -> None:
+    """The leaf's best split within the bounds in `scratch`. Features that cannot win even unbounded are passed over."""
+    order, side, best = scratch.order, leaves.side[leaf], limits.min_gain
+    leaves.gain[leaf], leaves.stale[leaf] = -np.inf, False
+    for feature in range(len(histogram)):
+        if leaves.free_gain[leaf, feature] <= best:
+            continue
+        bins, size, ordered = histogram[feature], binned.n_bins[feature], binned.ordered[feature]
+        if ordered:
+            for code in range(size):
+                order[code] = code
+        else:
+            size = order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
+        # Codes must be set apart first, which costs a leaf.
+        unsplit = leaves.worth[leaf] + (
+            limits.min_gain if _coded_rows(binned, histogram, feature, total) > 0.5 else 0.0
+        )
+        leaves.free_gain[leaf, feature], has_missing = -np.inf, bins[MISSING_BIN, COUNT] > 0
+        for start in range(0 if has_missing or not ordered else 1, 2 if ordered else 1):
+            free, fit, stop = _best_prefix(binned, bins, feature, (start, size), total, limits, scratch)
+            leaves.free_gain[leaf, feature] = max(leaves.free_gain[leaf, feature], free - unsplit)
+            if fit - unsplit > best:
+                best = leaves.gain[leaf] = fit - unsplit
+                leaves.feature[leaf], left_count = feature, 0.0
+                for at in range(start, stop):
+                    left_count += bins[order[at], COUNT]
+                for code in range(BINS):  # what no row here holds takes the larger side
+                    side[code] = 2 * left_count < total[COUNT]
+                for at in range(start if ordered and not has_missing else 0, size):
+                    side[order[at]] = not start <= at < stop
+
+
+@step
+def _settle(
+    binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, total: Floats, limits: Limits, scratch: Scratch
+) -> None:
+    """Give a leaf the value nearest its mean that its neighbours allow, and have them look at their splits again."""
+    floor, ceiling = 0.0, 1.0
+    for other in range(n_leaves):
+        relation = 0 if other == leaf else _relation(binned, leaves.box[leaf], leaves.box[other])
+        if relation > 0:
+            floor = max(floor, leaves.value[other])
+        elif relation < 0:
+            ceiling = min(ceiling, leaves.value[other])
+        if relation != 0:
+            _forget_split(leaves, other)
+    leaves.value[leaf] = min(max(total[TARGET] / total[WEIGHT], floor), ceiling)
+    leaves.worth[leaf] = _worth(total[WEIGHT], 0.0, total[TARGET], leaves.value[leaf], limits.curve)
+    splittable = leaves.depth[leaf] < limits.max_depth and total[COUNT] >= 2 * limits.min_count
+    for feature in range(leaves.free_gain.shape[1]):
+        leaves.free_gain[leaf, feature] = np.inf if splittable else -np.inf
+    _forget_split(leaves, leaf)
+
+
+@inline_step
+def _forget_split(leaves: Leaves, leaf: int) -> None:
+    leaves.stale[leaf], leaves.gain[leaf] = True, -np.inf
+    for feature in range(leaves.free_gain.shape[1]):
+        leaves.gain[leaf] = max(leaves.gain[leaf], leaves.free_gain[leaf, feature])
+
+
+@inline_step
+def _make_leaf(sketch: Sketch, node: int, histogram: Floats) -> None:
+    sum_bins(histogram[0], sketch.sums[node])
+    sketch.feature[node], sketch.child[node] = 0, node
+    for code in range(BINS):
+        sketch.side[node, code] = 0
+
+
+@kernel
+def grow_in_order(
+    binned: Binned,
+    stats: Floats,
+    rows: Ints,
+    limits: Limits,
+    leaves: Leaves,
+    n_fixed: int,
+    scratch: Scratch,
+    sketch: Sketch,
+) -> int:
+    """Grow from `leaves[n_fixed]`, whose box and depth are set, and return the number of leaves. `rows` is reordered.
+
+    If that leaf's `feature` is not negative, its first split is that one and its `side`.
+    """
+    histograms, first, size = leaves.histogram, n_fixed, 1
+    fill_histogram(binned.codes, stats, rows, scratch.features, histograms[0])
+    _make_leaf(sketch, 0, histograms[0])
+    leaves.node[first], leaves.start[first], leaves.end[first] = 0, 0, len(rows)
+    _settle(binned, leaves, n_fixed, first, sketch.sums[0], limits, scratch)
+    if leaves.feature[first] >= 0:
+        leaves.gain[first], leaves.stale[first] = np.inf, False
+    n_leaves = n_fixed + 1
+    while size + 2 <= len(sketch.child):
+        leaf = first
+        for other in range(first, n_leaves):
+            leaf = other if leaves.gain[other] > leaves.gain[leaf] else leaf
+        if leaves.gain[leaf] <= limits.min_gain:
+            break
+        node, histogram, side = leaves.node[leaf], histograms[leaf - first], leaves.side[leaf]
+        if leaves.stale[leaf]:
+            _find_bounds(binned, leaves, n_leaves, leaf, scratch)
+            _find_split(binned, leaves, leaf, histogram, sketch.sums[node], limits, scratch)
+            continue
+        feature = leaves.feature[leaf]
+        if _coded_rows(binned, histogram, feature, sketch.sums[node]) > 0.5:
+            feature = binned.codes_in[feature]
+            for code in range(BINS):
+                side[code] = code > NO_CODE_BIN
+        sketch.feature[node], sketch.child[node] = feature, size
+        for code in range(BINS):
+            sketch.side[node, code] = side[code]
+        start, end, new = leaves.start[leaf], leaves.end[leaf], n_leaves
+        middle = start + partition(binned.codes, feature, side, rows[start:end], scratch.spare_rows)
+        # The smaller child is the new leaf, and the larger keeps what that leaves of the histogram.
+        smaller = 1 if middle - start > end - middle else 0
+        leaves.start[new], leaves.end[new] = (middle, end) if smaller else (start, middle)
+        leaves.start[leaf], leaves.end[leaf] = (start, middle) if smaller else (middle, end)
+        own = histograms[new - first]
+        fill_histogram(binned.codes, stats, rows[leaves.start[new] : leaves.end[new]], scratch.features, own)
+        subtract(histogram.reshape(-1), own.reshape(-1))
+        for each in range(len(histogram)):
+            for word in range(WORDS):
+                leaves.box[new, each, word] = leaves.box[leaf, each, word]
+        for code in range(BINS):
+            leaves.box[leaf if side[code] == smaller else new, feature, code >> 6] &= ~(1 << (code & 63))
+        leaves.node[new], leaves.node[leaf] = size + smaller, size + 1 - smaller
+        leaves.depth[new] = leaves.depth[leaf] = leaves.depth[leaf] + 1
+        _make_leaf(sketch, size + smaller, own)
+        _make_leaf(sketch, size + 1 - smaller, histogram)
+        _settle(binned, leaves, n_leaves, leaf, sketch.sums[size + 1 - smaller], limits, scratch)
+        _settle(binned, leaves, n_leaves + 1, new, sketch.sums[size + smaller], limits, scratch)
+        n_leaves, size = n_leaves + 1, size + 2
+    return n_leaves

@@ -1,0 +1,115 @@
+"""Leaf values that keep every direction for every input, and that the leaves' own rows do not contradict."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from scipy import special
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.shaping.rebuild import without_leaf
+from whytree.core.models.branches import Branches
+from whytree.core.models.regions import Constraint, Interval
+from whytree.core.models.tree import Tree
+
+_SAME_VALUE = 0.01  # in standard deviations of the target
+_CHANCE = 0.01
+
+
+def tidy(tree: Tree, data: TrainingData) -> Tree:
+    """`tree` in order, and without splits whose leaves say the same."""
+    spread = np.sqrt(tree.value[0] * (1 - tree.value[0])).max() if data.classes else _spread(data.y)
+    while True:
+        ordered = in_order(tree, data)
+        idle = _idle_splits(ordered, _SAME_VALUE * spread)
+        if not idle.any():
+            return ordered
+        tree = tree.collapse(idle)
+
+
+def _spread(y: Floats) -> float:
+    scale = float(np.abs(y).max()) or 1.0  # the squares of huge or tiny targets would be lost
+    return float(np.std(y / scale)) * scale
+
+
+def calibrated(tree: Tree, data: TrainingData, with_figures: Callable[[Tree], Tree]) -> Tree:
+    """`tidy(tree)`, after taking out leaves until no more differ from their own rows than chance allows.
+
+    `with_figures` gives a tree's nodes their figures, and the values that they would have with no order to keep.
+    """
+    while True:
+        tidied = tidy(tree, data)
+        if len(data.classes) != 2 or not any(data.monotonic or ()):
+            return tidied
+        chances = _chances(tidied, data)
+        if (chances < _CHANCE).sum() <= round(_CHANCE * len(chances)):
+            return tidied
+        tree = with_figures(without_leaf(tidied, int(tidied.leaves[chances.argmin()]), data))
+
+
+def _chances(tree: Tree, data: TrainingData) -> Floats:
+    """By leaf, the two-sided chance of rows as far from its probability as its own are."""
+    rows, stated = tree.samples[tree.leaves].astype(np.float64), tree.value[tree.leaves, 1]
+    hits = tree.counts[tree.leaves, 1].astype(np.float64)
+    if data.weight is not None:  # uneven weights are worth fewer rows
+        reached, weight = tree.apply(data.X), data.weight / data.weight.max()
+        total, second, squares = (
+            np.bincount(reached, each)[tree.leaves] for each in (weight, weight * data.y, weight**2)
+        )
+        rows, hits = total**2 / squares, second * total / squares
+    # Each tail counts half of the observed count's own chance, or a discrete test would seldom reach its level.
+    at_least = np.where(hits > 0, special.betainc(hits, rows - hits + 1, stated), 1.0)
+    more = np.where(hits < rows, special.betainc(hits + 1, rows - hits, stated), 0.0)
+    return np.minimum(at_least + more, 2 - at_least - more)
+
+
+def _idle_splits(tree: Tree, tolerance: float) -> Bools:
+    """The splits under which every leaf has about the same value."""
+    low = np.where(tree.is_leaf[:, None], tree.value, np.inf)
+    high = np.where(tree.is_leaf[:, None], tree.value, -np.inf)
+    for level in reversed(tree.levels[1:]):
+        np.minimum.at(low, tree.parent[level], low[level].copy())
+        np.maximum.at(high, tree.parent[level], high[level].copy())
+    return ~tree.is_leaf & (high - low <= tolerance).all(axis=1)
+
+
+def in_order(tree: Tree, data: TrainingData) -> Tree:
+    """The nearest leaf values, by weighted least squares, that keep `data.monotonic` for every input."""
+    if not any(data.monotonic or ()):
+        return tree
+    from scipy.optimize import nnls  # slow to import, and wanted only here
+
+    output = 0 if not data.classes else 1 if data.favorable is None else data.favorable
+    lower, higher = ordered_pairs(tree, data)
+    value = tree.value[:, output].copy()
+    if (value[lower] > value[higher]).any():
+        root, scale = np.sqrt(tree.weight / tree.weight[0]), np.ptp(value)
+        rises = np.zeros((tree.n_nodes, len(lower)))
+        rises[higher, np.arange(len(lower))], rises[lower, np.arange(len(lower))] = 1 / root[higher], -1 / root[lower]
+        pushes, _ = nnls(rises, -root * (value - value[0]) / scale, maxiter=100 * len(lower))  # the dual problem
+        value = np.clip(value + rises @ pushes / root * scale, value.min(), value.max())
+    while (value[lower] > value[higher]).any():  # the solver's rounding must not break the promise
+        np.maximum.at(value, higher, value[lower])
+    columns = [value] if not data.classes else [value, 1 - value] if output == 0 else [1 - value, value]
+    return replace(tree, value=np.column_stack(columns))
+
+
+def ordered_pairs(tree: Tree, data: TrainingData) -> tuple[Ints, Ints]:
+    """Pairs of leaves that a row can move between by one constrained feature: the first may not exceed the second."""
+    leaves, regions = zip(*Branches(tree, data.columns).leaf_regions(), strict=True)
+    n_apart, rises = np.zeros((len(leaves), len(leaves)), np.intp), np.zeros((len(leaves), len(leaves)), np.bool_)
+    for feature in {feature for region in regions for feature in region}:
+        tested = [at for at, region in enumerate(regions) if feature in region]
+        distinct: dict[Constraint, int] = {}
+        kinds = np.array([distinct.setdefault(regions[at][feature], len(distinct)) for at in tested])
+        apart = np.array([[(one & other).is_empty for other in distinct] for one in distinct])
+        n_apart[np.ix_(tested, tested)] += apart[np.ix_(kinds, kinds)]
+        if sign := data.monotonic and data.monotonic[feature]:
+            # Missing values and codes stand outside the order.
+            starts = np.array(
+                [each.low if isinstance(each, Interval) and each.has_amounts else np.nan for each in distinct]
+            )
+            rises[np.ix_(tested, tested)] |= (apart & (sign * starts[:, None] < sign * starts))[np.ix_(kinds, kinds)]
+    lower, higher = np.array(leaves)[np.array(np.nonzero(rises & (n_apart == 1)))]
+    return lower, higher

@@ -1,0 +1,41 @@
+"""Round thresholds, which a person can read and repeat."""
+
+import math
+from dataclasses import replace
+from decimal import Decimal
+
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.models.tree import Tree
+
+
+def roundest(low: float, high: float) -> float:
+    """The roundest number from `low` up to, but not including, `high`; of several, the nearest to the middle."""
+    if low <= 0 < high:
+        return 0.0
+    middle = Decimal(low / 2 + high / 2)
+    for exponent in range(middle.adjusted() + 1, middle.adjusted() - 17, -1):
+        for step in (Decimal(10) ** exponent, Decimal(10) ** exponent / 2):
+            below = math.floor(middle / step) * step
+            for number in sorted((below, below + step), key=lambda number: abs(number - middle)):
+                if low <= float(number) < high:
+                    return float(number)
+    return low
+
+
+def round_thresholds(tree: Tree, data: TrainingData) -> Tree:
+    """`tree` with each threshold of a number as round as it can be while every row of `data` goes the same way.
+
+    Nodes that share a threshold go on sharing it, and a feature's thresholds keep their order, so that no two leaves
+    become neighbours that were not.
+    """
+    leaves, threshold = tree.apply(data.X), tree.threshold.copy()
+    for feature, column in enumerate(data.columns):
+        cuts = [-math.inf, *(tree.thresholds(feature) if column.type == "numeric" else ()), math.inf]
+        for at in range(1, len(cuts) - 1):
+            nodes = (tree.feature == feature) & (tree.threshold == cuts[at])
+            values = data.X[tree.under(nodes)[leaves], feature]
+            low = max(values[values <= cuts[at]].max(), math.nextafter(cuts[at - 1], math.inf))
+            threshold[nodes] = cuts[at] = roundest(
+                float(low), float(min(values[values > cuts[at]].min(), cuts[at + 1]))
+            )
+    return replace(tree, threshold=threshold)
