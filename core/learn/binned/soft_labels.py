@@ -17,7 +17,7 @@ def soft_labels(
 ) -> tuple[Binned, Floats, Ints]:
     """The rows, the real ones first; their stats; and for each of their cells, the real row that it comes from."""
     n_rows, features = len(weight), np.arange(binned.codes.shape[1])
-    sources = [np.broadcast_to(np.arange(n_rows, dtype=np.int32)[:, None], binned.codes.shape)]
+    sources: list[Ints] = [np.broadcast_to(np.arange(n_rows, dtype=np.int32)[:, None], binned.codes.shape)]
     codes, scores = [binned.codes], [np.mean([teacher.score(binned.codes) for teacher in teachers], axis=0)]
     for copy in range(min(_MOST_COPIES, _ENOUGH_ROWS // n_rows - 1)):
         teacher = teachers[copy % len(teachers)]
