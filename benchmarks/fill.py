@@ -5,7 +5,8 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from whytree.service.deciding.decisions import Applicant, score
+from whytree.service.deciding.decisions import Question, make_decisions
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 
@@ -24,7 +25,7 @@ def fill_log(
     async def add(starts: range) -> None:
         for start in starts:
             some = [Applicant(applicant_id=id, features=random.choice(features)) for id in ids[start : start + block]]
-            await score(ctx, _CALLER, model, some)
+            await make_decisions(ctx, _CALLER, Question(model, some))
 
     asyncio.run(add(range(0, count, block)))
     return ids

@@ -6,38 +6,29 @@ from typing import TypeVar
 import orjson
 from pydantic import ValidationError
 
-from whytree.service.deciding.decisions import score
+from whytree.service.deciding.decisions import Question, make_decisions
+from whytree.service.deciding.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.direct import DirectHandler
 from whytree.service.kit.errors import Invalid, TooLarge
 from whytree.service.kit.http.validation import invalid
-from whytree.service.ledger.answers import Scored
-from whytree.service.ledger.schemas import LONGEST_KEY, BatchRequest, DecisionRequest, batch_too_large
+from whytree.service.ledger.answers import Answer
+from whytree.service.ledger.schemas import batch_too_large
 
 Request = TypeVar("Request", DecisionRequest, BatchRequest)
 
 
 async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key: str | None, explain: bool) -> bytes:
-    (answer,) = await score(
-        ctx, caller, request.model, [request], explain=explain, record=request.record, idempotency_key=key
-    )
+    question = Question(request.model, [request], explain=explain, record=request.record, idempotency_key=key)
+    (answer,) = await make_decisions(ctx, caller, question)
     return orjson.dumps(answer.body(caller))
 
 
 async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
     results = _Results(caller, ctx.settings.max_answer_bytes)
-    answers = await score(
-        ctx,
-        caller,
-        request.model,
-        request.rows,
-        explain=explain,
-        record=request.record,
-        idempotency_key=key,
-        batch=True,
-        on_answer=results.add,
-    )
+    question = Question(request.model, request.rows, explain, request.record, batch=True, idempotency_key=key)
+    answers = await make_decisions(ctx, caller, question, results.add)
     if answers[0] is not results.first:  # a retry, which gets the first attempt's decisions
         results = _Results(caller, ctx.settings.max_answer_bytes)
         for answer in answers:
@@ -49,13 +40,13 @@ class _Results:
     """A batch's answer, written a row at a time: paths list categories, so a small request can ask for gigabytes."""
 
     def __init__(self, reader: Caller, limit: int) -> None:
-        self.first: Scored | None = None
+        self.first: Answer | None = None
         self._reader = reader
         self._limit = limit
         self._rows = 0
         self._text = bytearray()
 
-    def add(self, answer: Scored) -> None:
+    def add(self, answer: Answer) -> None:
         if self.first is None:
             self.first = answer
             self._text += orjson.dumps({"model": answer.version.name, "version": answer.version.number})[:-1]

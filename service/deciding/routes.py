@@ -1,17 +1,16 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.deciding.requests import answer_batch, answer_one
-from whytree.service.kit.access.callers import AnyRole
-from whytree.service.kit.context import AppContext
-from whytree.service.ledger.schemas import (
+from whytree.service.deciding.schemas import (
     BatchRequest,
-    Decision,
     DecisionBatch,
     DecisionRequest,
-    Explanation,
     ExplanationBatch,
     IdempotencyKey,
 )
+from whytree.service.kit.access.callers import AnyRole
+from whytree.service.kit.context import AppContext
+from whytree.service.ledger.schemas import Decision, Explanation
 
 router = APIRouter(tags=["decisions"])
 

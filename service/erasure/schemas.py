@@ -1,7 +1,7 @@
 from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.service.kit.http.schemas import Body
-from whytree.service.ledger.schemas import ApplicantId
+from whytree.service.ledger.values import ApplicantId
 
 
 class ErasureRequest(Body):

@@ -26,7 +26,7 @@ def _leaf_fairness(version: Version, leaf: int) -> LeafFairness:
     return by_leaf(leaf)
 
 
-class Scored(NamedTuple):
+class Answer(NamedTuple):
     decision_id: str | None
     applicant_id: str | None
     version: Version
@@ -77,8 +77,8 @@ def replays(decided: Decided | Explained, result: Mapping[str, Any]) -> bool:
     return result_of(decided, result["warnings"]) == result
 
 
-def as_on_the_day(version: Version, row: Any, explain: bool) -> Scored:
+def as_on_the_day(version: Version, row: Any, explain: bool) -> Answer:
     """The answer that a stored decision got. The version holds the wording, and the record the warnings."""
     decided, _ = decide(version, orjson.loads(row.features), explain)
     warnings = [Notice(**warning) for warning in orjson.loads(row.result)["warnings"]]
-    return Scored(row.id, row.applicant_id, version, decided, warnings)
+    return Answer(row.id, row.applicant_id, version, decided, warnings)

@@ -2,20 +2,14 @@ import re
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-import orjson
-from fastapi import Header
 from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
-    GetPydanticSchema,
-    StrictBool,
     ValidationInfo,
-    WithJsonSchema,
     model_validator,
 )
-from pydantic_core import core_schema
 
 from whytree.core.analysis.explain.results import (
     AdverseFactor,
@@ -29,123 +23,11 @@ from whytree.core.analysis.explain.results import (
 from whytree.core.analysis.fairness.profile import LeafFairness
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
-from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Body, Text
-from whytree.service.kit.settings import MOST_ROWS
-
-LONGEST_KEY = 255
-_LONGEST_VALUE = 10_000
-
-
-# These types check what `storable` does, but with no call into Python: every value of every decision passes them.
-def _text(shortest: int, longest: int) -> core_schema.CoreSchema:
-    return core_schema.str_schema(min_length=shortest, max_length=longest, pattern=r"^[^\x00]*$", strict=True)
-
-
-def _checked_as(schema: core_schema.CoreSchema, kind: str, message: str) -> GetPydanticSchema:
-    checked = core_schema.custom_error_schema(schema, kind, custom_error_message=message)
-    return GetPydanticSchema(lambda _source, _handler: checked)
-
-
-def _checked_whole(value: Any) -> Any:
-    """A list or an object, which no feature can be. The log keeps it, if it can do so exactly."""
-    try:
-        text = orjson.dumps(value)
-    except TypeError:
-        raise ValueError from None
-    if not isinstance(value, list | dict) or len(text) > _LONGEST_VALUE or orjson.loads(text) != value:
-        raise ValueError
-    return value
-
-
-def _any_of(*choices: core_schema.CoreSchema) -> core_schema.CoreSchema:
-    return core_schema.union_schema(list(choices), mode="left_to_right")
-
-
-_AS_DIGITS = core_schema.no_info_after_validator_function(
-    str, core_schema.int_schema(strict=True, gt=-(10**255), lt=10**255)
-)
-_SCALARS = (
-    core_schema.int_schema(strict=True, ge=-(2**63), le=2**63 - 1),
-    core_schema.float_schema(strict=True, gt=-(2**63), lt=2**63),
-    _text(0, _LONGEST_VALUE),
-    core_schema.bool_schema(strict=True),
-    _AS_DIGITS,  # a longer whole number is a code, whose last digits a float would lose
-    core_schema.float_schema(strict=True, allow_inf_nan=False),
-)
-_SCALAR_RULE = (
-    f"a value is a finite number, true, false, null, or text of at most {_LONGEST_VALUE:,} characters "
-    "with no NUL character or lone surrogate"
-)
-
-
-def _json_types(*kinds: str) -> WithJsonSchema:
-    """Generators of clients need `items` in every array."""
-    return WithJsonSchema({"anyOf": [{"type": kind, **({"items": {}} if kind == "array" else {})} for kind in kinds]})
-
-
-Scalar: TypeAlias = Annotated[
-    bool | int | float | str | None,
-    _checked_as(core_schema.nullable_schema(_any_of(*_SCALARS)), "bad_value", _SCALAR_RULE),
-    _json_types("number", "string", "boolean", "null"),
-]
-SentValue: TypeAlias = Annotated[
-    Any,
-    _checked_as(
-        core_schema.nullable_schema(_any_of(*_SCALARS, core_schema.no_info_plain_validator_function(_checked_whole))),
-        "bad_value",
-        f"{_SCALAR_RULE}. A name that is no feature may hold a list or an object, of as many bytes in JSON",
-    ),
-    _json_types("number", "string", "boolean", "null", "array", "object"),
-]
-ApplicantId: TypeAlias = Annotated[
-    str,
-    _checked_as(
-        _any_of(_text(1, 256), _AS_DIGITS),
-        "bad_text",
-        "an applicant's ID is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
-    ),
-    WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": 256}, {"type": "integer"}]}),
-]
-_FeatureName: TypeAlias = Annotated[
-    str,
-    _checked_as(
-        _text(0, 1000), "bad_text", "a feature's name has at most 1000 characters, and no NUL or lone surrogate"
-    ),
-    WithJsonSchema({"type": "string"}),
-]
-_ModelReference: TypeAlias = Annotated[
-    str, Field(max_length=200, description="`loans`, `loans@3` or `loans@challenger`.")
-]
-_Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-if, of which nothing is stored.")]
-
-
-class Applicant(Body):
-    applicant_id: ApplicantId | None = Field(None, description="Your own ID for the person, for search and erasure.")
-    features: dict[_FeatureName, SentValue] = Field(
-        fail_fast=True, description="Every feature of the version; null where missing."
-    )
-
-
-_EXAMPLE_APPLICANT: dict[str, Any] = {"applicant_id": "A-17", "features": EXAMPLE_FEATURES}
-
-
-class DecisionRequest(Applicant):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans", **_EXAMPLE_APPLICANT}]})
-
-    model: _ModelReference
-    record: _Record = True
-
-
-class BatchRequest(Body):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans", "rows": [_EXAMPLE_APPLICANT]}]})
-
-    model: _ModelReference
-    record: _Record = True
-    rows: list[Applicant] = Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)
+from whytree.service.ledger.values import ApplicantId, Scalar, SentValue
 
 
 class _Result(BaseModel):
@@ -180,18 +62,6 @@ class Explanation(_Result):
     counterfactuals_note: str | None = Field(description="Why there are none.")
     equation: Equation | None = Field(description="A linear leaf's equation.")
     fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")
-
-
-class DecisionBatch(BaseModel):
-    model: str
-    version: int
-    results: list[Decision]
-
-
-class ExplanationBatch(BaseModel):
-    model: str
-    version: int
-    results: list[Explanation]
 
 
 class _Circumstances(BaseModel):
@@ -324,17 +194,6 @@ class OutcomeReport(Body):
 class OutcomeReceipt(BaseModel):
     recorded: int
     replaced: int = Field(description="How many of them took the place of another outcome, reported earlier.")
-
-
-IdempotencyKey = Annotated[
-    str | None,
-    Header(
-        alias="Idempotency-Key",
-        min_length=1,
-        max_length=LONGEST_KEY,
-        description="Any text that is new for each request. A retry with the same key gets the first answer.",
-    ),
-]
 
 
 def batch_too_large(ctx: Context) -> TooLarge:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
 
+from whytree.service.deciding.schemas import IdempotencyKey
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import in_helper
@@ -11,7 +12,6 @@ from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
-from whytree.service.ledger.schemas import IdempotencyKey
 from whytree.service.scorings import store
 from whytree.service.scorings.download import csv_bytes, parquet_bytes
 from whytree.service.scorings.schemas import Scoring, ScoringRequest

@@ -22,7 +22,7 @@ from whytree.service.kit.database.database import is_outage, new_id, now
 from whytree.service.kit.errors import Problem
 from whytree.service.kit.jobs.running import ClaimLost, Handler, RunningJob
 from whytree.service.kit.jobs.tables import UNFINISHED, jobs
-from whytree.service.kit.telemetry import logging as logs
+from whytree.service.kit.telemetry.logging import current_job_id
 
 MAX_ATTEMPTS = 3
 REPORT_SECONDS = 0.25
@@ -57,7 +57,7 @@ class Runner:
 
     def run(self, job_id: str) -> None:
         """Returns when the job has ended, or belongs to another worker."""
-        logs.job_id.set(job_id)
+        current_job_id.set(job_id)
         self.delivered.append(job_id)
         try:
             self._run(job_id)

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from whytree.service.kit.database.database import is_outage
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
+current_job_id: ContextVar[str | None] = ContextVar("job_id", default=None)
 
 
 def _timestamp(seconds: float) -> str:
@@ -29,7 +29,7 @@ class JsonFormatter(logging.Formatter):
             "logger": record.name,
             "message": record.getMessage().strip().partition("\n")[0],  # asyncio's later lines quote values
             "request_id": request_id.get(),
-            "job_id": job_id.get(),
+            "job_id": current_job_id.get(),
             "errors": _describe(record.exc_info[1]) if record.exc_info else None,
         }
         return json.dumps({name: value for name, value in line.items() if value}, separators=(",", ":"))

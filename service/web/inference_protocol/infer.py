@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from whytree.service.deciding.decisions import score
+from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
@@ -34,5 +34,6 @@ async def infer(
     wanted = wanted_outputs(request, version.decider)
     applicants = await run(partial(read_applicants, ctx.settings, version, request.inputs, binary))
     record = request.parameters.record if request.parameters else True
-    rows = await score(ctx, caller, reference, applicants, record=record, idempotency_key=idempotency_key, batch=True)
+    question = Question(reference, applicants, record=record, batch=True, idempotency_key=idempotency_key)
+    rows = await make_decisions(ctx, caller, question)
     return await run(partial(write_answer, request.id, wanted, rows))

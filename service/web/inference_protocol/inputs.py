@@ -4,10 +4,10 @@ import math
 
 from pydantic import ValidationError
 
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.errors import Invalid, Malformed, TooLarge
 from whytree.service.kit.http.validation import invalid
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.schemas import Applicant
 from whytree.service.registry.version import Version
 from whytree.service.web.inference_protocol.schemas import Element, InferenceRequest, RequestInput
 from whytree.service.web.inference_protocol.tensors import bad_tensor, from_bytes, from_json

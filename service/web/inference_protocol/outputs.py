@@ -8,7 +8,7 @@ import orjson
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.ledger.answers import Scored
+from whytree.service.ledger.answers import Answer
 from whytree.service.web.inference_protocol.schemas import Datatype, InferenceRequest
 from whytree.service.web.inference_protocol.tensors import to_bytes
 
@@ -17,7 +17,7 @@ _WARNINGS_SHOWN = 50
 
 class Output(NamedTuple):
     datatype: Datatype
-    elements: Callable[[Scored], Any]  # one row's
+    elements: Callable[[Answer], Any]  # one row's
     width: int | None = None  # None for a single element a row
     parameters: dict[str, Any] | None = None
 
@@ -69,7 +69,7 @@ def wanted_outputs(request: InferenceRequest, decider: Decider) -> dict[str, boo
     return wanted or dict.fromkeys(known, by_default)
 
 
-def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Scored]) -> tuple[bytes, bytes]:
+def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Answer]) -> tuple[bytes, bytes]:
     """The response's JSON, and the binary tensors that follow it."""
     version = rows[0].version  # for a retry, the one that decided at first, whose outputs may differ
     known, tensors, binary = outputs_of(version.decider), [], []

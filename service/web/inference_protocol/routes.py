@@ -3,11 +3,11 @@ from typing import Annotated, Any, TypeAlias
 from fastapi import APIRouter, Header, Path, Request, Response
 
 from whytree import __version__
+from whytree.service.deciding.schemas import LONGEST_KEY
 from whytree.service.kit.access.callers import AnyRole, Caller
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import Malformed
 from whytree.service.kit.telemetry.health import Health
-from whytree.service.ledger.schemas import LONGEST_KEY
 from whytree.service.registry.cache import current_version
 from whytree.service.web.inference_protocol.infer import infer
 from whytree.service.web.inference_protocol.inputs import JSON_LENGTH

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from sklearn.decider_selection import GridSearchCV, cross_val_score
 from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor

@@ -13,7 +13,7 @@ from tests.client import ok
 from tests.traffic import FEATURES, small_loans
 from whytree.service.app.factory import FEATURES as FEATURES_SERVED
 from whytree.service.examples import DEMO_DATASET, EXAMPLE_FEATURES
-from whytree.service.kit.jobs.kinds import KINDS
+from whytree.service.kit.jobs.kinds import QUEUES
 
 
 def operations(document):
@@ -111,7 +111,7 @@ def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(sqlit
         if (request := example_request(document, path, each))
     ]
     jobs = [ok(api.get(each.headers["location"], params={"wait": 300})) for each in answers if each.status_code == 202]
-    assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(KINDS, "succeeded")
+    assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(QUEUES, "succeeded")
 
     made = {kind: ok(api.get(f"/{kind}"))["items"][0]["id"] for kind in ("audits", "scorings", "jobs")}
     decision = ok(api.post("/predict", json={"model": "loans", "features": EXAMPLE_FEATURES}))["decision_id"]

@@ -9,7 +9,8 @@ import pytest
 from tests.client import ok, refused
 from tests.processes import run_command, wait_until
 from tests.service.ledger.steps import application, batch, decide, ids, logged
-from whytree.service.deciding.decisions import record_decisions, score
+from whytree.service.deciding.decisions import Question, make_decisions, record_decisions
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
@@ -17,7 +18,6 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.erasure import erase_from_log
-from whytree.service.ledger.schemas import Applicant
 from whytree.service.ledger.verify import verify_log
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.transfer import import_version
@@ -92,12 +92,14 @@ def test_overload_is_refused_at_once_and_what_was_admitted_shares_commits(api, c
     model = install(api)
 
     async def flood():
-        asks = [asyncio.ensure_future(score(ctx, ANONYMOUS, model, [APPLICANT])) for _ in range(150)]
+        asks = [asyncio.ensure_future(make_decisions(ctx, ANONYMOUS, Question(model, [APPLICANT]))) for _ in range(150)]
         await asyncio.sleep(0)
         assert [ask.done() for ask in asks] == [False] * 100 + [True] * 50
         results = await asyncio.gather(*asks, return_exceptions=True)
         assert all(isinstance(result, Unavailable) for result in results[100:])
-        await score(ctx, ANONYMOUS, model, [APPLICANT] * 120)  # alone, a batch larger than the bound is let in
+        await make_decisions(
+            ctx, ANONYMOUS, Question(model, [APPLICANT] * 120)
+        )  # alone, a batch larger than the bound is let in
 
     asyncio.run(flood())
     assert len(logged(api, model=model)) == 220
@@ -112,8 +114,10 @@ def test_a_caller_who_leaves_does_not_fail_those_in_the_same_commit(api, ctx, in
     model = install(api)
 
     async def one_leaves():
-        await score(ctx, ANONYMOUS, model, [APPLICANT], record=False)
-        leaver, stayer = (asyncio.ensure_future(score(ctx, ANONYMOUS, model, [APPLICANT])) for _ in range(2))
+        await make_decisions(ctx, ANONYMOUS, Question(model, [APPLICANT], record=False))
+        leaver, stayer = (
+            asyncio.ensure_future(make_decisions(ctx, ANONYMOUS, Question(model, [APPLICANT]))) for _ in range(2)
+        )
         await asyncio.sleep(0)
         leaver.cancel()
         return await stayer
@@ -131,7 +135,7 @@ def test_the_log_verifies_at_every_moment_while_many_write_seal_and_erase(databa
         ctx, head = writers[number], None
         for turn in range(12):
             applicants = [Applicant(applicant_id=id, features=EXAMPLE_FEATURES) for id in ("shared", str(number))]
-            asyncio.run(score(ctx, ANONYMOUS, "loans", applicants))
+            asyncio.run(make_decisions(ctx, ANONYMOUS, Question("loans", applicants)))
             if turn % 3 == number % 3:
                 erase_from_log(ctx, "shared", ANONYMOUS)
             report = verify_log(ctx, head)  # seals, too

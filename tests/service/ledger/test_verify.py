@@ -12,7 +12,8 @@ from sqlalchemy import text
 
 from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
-from whytree.service.deciding.decisions import score
+from whytree.service.deciding.decisions import Question, make_decisions
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
@@ -26,7 +27,7 @@ from whytree.service.ledger.outcomes import record_outcomes
 from whytree.service.ledger.records import Submission, append, new_record
 from whytree.service.ledger.retention import apply_retention, set_period
 from whytree.service.ledger.retries import forget_old_keys
-from whytree.service.ledger.schemas import Applicant, DecisionQuery, OutcomeReport
+from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport
 from whytree.service.ledger.search import get_decision, list_decisions, search
 from whytree.service.ledger.tables import decisions
 from whytree.service.registry.cache import resolve
@@ -60,7 +61,9 @@ class Log:
             Applicant(applicant_id=f"A{number}", features=EXAMPLE_FEATURES | {"credit_score": 500 + 25 * number})
             for number in range(len(self.ids), len(self.ids) + 3)
         ]
-        answers = asyncio.run(score(self.ctx, ANONYMOUS, "loans", applicants, idempotency_key=str(len(self.ids))))
+        answers = asyncio.run(
+            make_decisions(self.ctx, ANONYMOUS, Question("loans", applicants, idempotency_key=str(len(self.ids))))
+        )
         self.ids += [answer.decision_id for answer in answers]
 
     def sql(self, statements, **values):
@@ -373,7 +376,9 @@ def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
     (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
     command = [sys.executable, "-I", "-S", "-c", program, log.ctx.db.engine.url.database]
     erase_from_log(log.ctx, "A7", ANONYMOUS)
-    asyncio.run(score(log.ctx, ANONYMOUS, "loans", [Applicant(features=EXAMPLE_FEATURES | {"home": "甕"})]))
+    asyncio.run(
+        make_decisions(log.ctx, ANONYMOUS, Question("loans", [Applicant(features=EXAMPLE_FEATURES | {"home": "甕"})]))
+    )
     apply_retention(log.ctx)
     head = log.verify().head
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == head

@@ -10,13 +10,14 @@ from whytree.core.schema.columns import label_key, plain_number
 from whytree.core.schema.numbers import parse_number
 from whytree.core.schema.reading import Reading, Scalar, shown, unpadded
 from whytree.service.datasets.store import dataset_rows, get_dataset
-from whytree.service.deciding.decisions import score
+from whytree.service.deciding.decisions import Question, make_decisions
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging, cursor_after
 from whytree.service.kit.http.schemas import Text, storable
-from whytree.service.ledger.schemas import Applicant, Explanation
+from whytree.service.ledger.schemas import Explanation
 from whytree.service.ledger.search import get_decision
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
@@ -70,8 +71,8 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
     if not form.errors:
         with form.checking():
             applicant, reference = Applicant.model_validate({"features": features}), f"{version.name}@{version.number}"
-            (scored,) = await score(ctx, visit.who, reference, [applicant], explain=True, record=False)
-            answer = Explanation.model_validate(scored.body())
+            (made,) = await make_decisions(ctx, visit.who, Question(reference, [applicant], explain=True, record=False))
+            answer = Explanation.model_validate(made.body())
     return await run_in_threadpool(_applicant_page, ctx, visit, version, form, answer, row)
 
 

@@ -10,11 +10,11 @@ from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.monitoring.comparisons import compare_versions
 from whytree.service.monitoring.schemas import ComparisonRequest
-from whytree.service.registry import versions as registry
 from whytree.service.registry.aliases import remove_alias, set_alias
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import AliasTarget, ModelDetail, ModelSummary, VersionDetail
+from whytree.service.registry.versions import get_model, get_version, list_models, list_versions
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.rendering import go_to, page
@@ -29,9 +29,9 @@ class _Move(BaseModel):
 
 
 def models_with_production(ctx: Context, paging: Paging) -> Page[tuple[ModelSummary, VersionDetail]]:
-    models = registry.list_models(ctx, paging)
+    models = list_models(ctx, paging)
     pairs = [
-        (model, registry.get_version(ctx, model.name, model.aliases.get(PRODUCTION, model.latest_version)))
+        (model, get_version(ctx, model.name, model.aliases.get(PRODUCTION, model.latest_version)))
         for model in models.items
     ]
     return Page(items=pairs, next=models.next)
@@ -44,7 +44,7 @@ def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get("/{name}")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
-    model, versions = registry.get_model(ctx, name), registry.list_versions(ctx, name, visit.paging())
+    model, versions = get_model(ctx, name), list_versions(ctx, name, visit.paging())
     return page(visit, "model", model=model, versions=versions, earlier=_earlier_in_production(model))
 
 
@@ -70,10 +70,10 @@ def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: Vers
 
 
 def _compare_page(ctx: Context, visit: Visit, name: str, number: int, against: int | None, form: Form) -> Response:
-    model = registry.get_model(ctx, name)
+    model = get_model(ctx, name)
     against = model.aliases.get(PRODUCTION) if against is None else against
-    baseline = None if against is None else registry.get_version(ctx, name, against)
-    candidate = registry.get_version(ctx, name, number)
+    baseline = None if against is None else get_version(ctx, name, against)
+    candidate = get_version(ctx, name, number)
     request: dict[str, object] = {"baseline": f"{name}@{against}", "candidate": f"{name}@{number}"}
     if visit.query.get("rows") == "decisions":
         request |= {"decisions": {}, "limit": LATEST_DECISIONS}

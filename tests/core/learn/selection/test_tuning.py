@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.decider_selection import cross_validate
+from sklearn.model_selection import cross_validate
 
 from tests.core.samples import loans, numbers
 from whytree.core import TreeClassifier, TreeRegressor
