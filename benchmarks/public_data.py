@@ -13,16 +13,17 @@ class Source:
     target: str
     dropped: tuple[str, ...] = ()
     regression: bool = False
+    favorable: str | int | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
 
 SOURCES = {
-    "Adult": Source("adult.csv", "income", options={"na_values": "?"}),
-    "Taiwan": Source("taiwan_default.csv", "default_payment_next_month", ("ID",)),
-    "HMEQ": Source("hmeq.csv", "BAD"),
-    "German": Source("german_credit_labels.csv", "default"),
-    "LendingClub": Source("lendingclub_3a_subset.csv", "loan_status"),
-    "Bank": Source("bank-additional-full.csv", "y", options={"sep": ";"}),
+    "Adult": Source("adult.csv", "income", favorable=">50K", options={"na_values": "?"}),
+    "Taiwan": Source("taiwan_default.csv", "default_payment_next_month", ("ID",), favorable=0),
+    "HMEQ": Source("hmeq.csv", "BAD", favorable=0),
+    "German": Source("german_credit_labels.csv", "default", favorable=1),
+    "LendingClub": Source("lendingclub_3a_subset.csv", "loan_status", favorable="Fully Paid"),
+    "Bank": Source("bank-additional-full.csv", "y", favorable="yes", options={"sep": ";"}),
     "California": Source("california_housing.csv", "median_house_value", regression=True),
     "Covertype": Source("covertype_kaggle_train.csv", "Cover_Type", ("Id",)),
 }

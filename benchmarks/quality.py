@@ -60,10 +60,11 @@ def measure(folder: Path, name: str, splits: int, small: bool) -> list[Scores]:
         frame = frame.sample(min(_SMALL_ROWS, len(frame)), random_state=0)
     y, wide = target[frame.index].to_numpy(), one_hot(frame)
     n_classes = 0 if SOURCES[name].regression else target.nunique()
+    favorable = {} if SOURCES[name].favorable is None else {"favorable": SOURCES[name].favorable}
     results = []
     for split in range(splits):
         test = np.arange(len(y)) % 5 == 4 - split
-        ours = (TreeClassifier if n_classes else TreeRegressor)(tune="auto").fit(frame[~test], y[~test])
+        ours = (TreeClassifier if n_classes else TreeRegressor)(tune="auto", **favorable).fit(frame[~test], y[~test])
         tuned = tuned_tree(n_classes, 256 if n_classes == 2 else LEAVES).fit(wide[~test], y[~test]).best_estimator_
         results.append(
             Scores(

@@ -5,8 +5,6 @@ from contextlib import suppress
 import numpy as np
 
 from whytree.core.kit.feedback import Notice, Progress, part_of
-from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import UNSEEN
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.files import new_file, write_file
 from whytree.service.datasets.matrix import ModelReader, open_as
@@ -16,10 +14,12 @@ from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.registry.cache import resolve
+from whytree.service.registry.version import Version
 from whytree.service.scorings.output import Routed, write_output
 from whytree.service.scorings.recording import record_rows
 from whytree.service.scorings.schemas import Scoring, ScoringRequest, ScoringResult
 from whytree.service.scorings.store import add_scoring, find_scoring
+from whytree.service.scorings.survey import Survey
 
 _CELLS_A_PART = 2**25
 
@@ -37,7 +37,7 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
 
     job.progress(0, "loading")
     with open_as(ctx, dataset, [*names, *id_names], version.content.readings) as reader, new_file(ctx) as file_id:
-        routed, warnings = _route(version.decider, reader, part_of(job.progress, 0, routing_share))
+        routed, warnings = _route(version, reader, part_of(job.progress, 0, routing_share))
         beside = {}
         if id_names:
             id_position = dataset.positions[id_names[0]]
@@ -64,11 +64,10 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
     return _result(scoring)
 
 
-def _route(decider: Decider, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
-    model, rows = decider.model, reader.dataset.rows
+def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
+    decider, model, rows = version.decider, version.model, reader.dataset.rows
     routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), None if model.classes else np.empty(rows))
-    categorical = [index for index, column in enumerate(model.columns) if column.type == "categorical"]
-    unseen = dict.fromkeys(categorical, 0)
+    survey = Survey(version, rows)
     step = max(1, _CELLS_A_PART // len(model.columns))
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
@@ -77,28 +76,13 @@ def _route(decider: Decider, reader: ModelReader, progress: Progress) -> tuple[R
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 routed.value[part] = model.values_at(routed.leaf[part], X)[:, 0]
-        for index in categorical:
-            unseen[index] += int(np.count_nonzero(X[:, index] == UNSEEN))
+        survey.add(X)
     if routed.value is not None and not np.isfinite(routed.value).all():
         row = int(np.isfinite(routed.value).argmin()) + 1
         raise Invalid(
             "unreadable_value", f"Row {row:,} has values so large that its leaf's equation overflows.", "dataset"
         )
-    return routed, _warnings(routed, {model.columns[index].name: count for index, count in unseen.items() if count})
-
-
-def _warnings(routed: Routed, unseen: dict[str, int]) -> list[Notice]:
-    warnings = [
-        Notice("unseen_category", f"Rows whose {name!r} is a category that training never saw: {count:,}.", name)
-        for name, count in unseen.items()
-    ]
-    if flagged := int(routed.needs_review.sum()):
-        message = (
-            "Rows marked `needs_review`, since a node had not seen their value and sent them down its largest"
-            f" branch: {flagged:,}."
-        )
-        warnings.append(Notice("needs_review", message))
-    return warnings
+    return routed, survey.warnings(int(routed.needs_review.sum()))
 
 
 def _result(scoring: Scoring) -> ScoringResult:

@@ -25,7 +25,7 @@ class Scoring(BaseModel):
     dataset: str = Field(examples=[DEMO_DATASET])
     dataset_sha256: str
     rows: int
-    needs_review: int = Field(description="How many rows met a node that had not seen their value.")
+    needs_review: int = Field(description="How many rows have a value that is unseen, or far out of range.")
     recorded: bool
     created_at: datetime
     warnings: list[Notice]

@@ -11,6 +11,7 @@ from whytree.core.learn.selection.instability import instability
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
 from whytree.service.datasets.advice import training_warnings
+from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.draft import make_draft
@@ -19,6 +20,7 @@ from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.versions import is_doubtful, publish, published, version_row
 from whytree.service.training.plan import plan_training
+from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest
 
 _NEAR_THE_RATE = 0.05
@@ -37,7 +39,7 @@ def run(ctx: Context, job: RunningJob) -> Published:
 
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     progress(0.0, "loading rows")
-    plan = plan_training(ctx, request)
+    plan = plan_training(ctx, request, found_by_values(ctx, request, get_dataset(ctx, request.dataset)))
 
     def codes(column: Column, values: Floats) -> tuple[float, ...]:
         """A tree that is grown as told sets apart only the codes that it is told of."""

@@ -33,6 +33,7 @@ from whytree.service.populations.rows import (
     make_targets,
 )
 from whytree.service.registry.content import Setup
+from whytree.service.training.protected import with_protected
 from whytree.service.training.roles import check_roles, choose_features
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
 from whytree.service.training.target import find_label, infer_task, labels_of
@@ -52,11 +53,13 @@ class TrainingPlan:
     warnings: list[Notice]
 
 
-def plan_training(ctx: Context, request: TrainRequest) -> TrainingPlan:
+def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, str] | None = None) -> TrainingPlan:
+    """`revealing` has the columns whose values give a protected one away, which only the job takes time to find."""
     dataset = get_dataset(ctx, request.dataset)
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
+    request, withheld = with_protected(request, dataset, revealing or {})
     check_roles(request, dataset)
-    features, warnings = choose_features(request, dataset)
+    features, warnings = choose_features(request, dataset, withheld)
     check_categories(ctx, dataset, [*features, *request.protected])
     setup, readings = _setup(request, dataset, test_dataset), _readings(dataset)
     targets, classes = _read_target(ctx, request, warnings)

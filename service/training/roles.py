@@ -39,10 +39,10 @@ def check_roles(request: TrainRequest, dataset: Dataset) -> None:
             raise Invalid("not_protected", f"bands names {name!r}, which is not protected. Add it there.", "bands")
 
 
-def choose_features(request: TrainRequest, dataset: Dataset) -> tuple[list[str], list[Notice]]:
+def choose_features(request: TrainRequest, dataset: Dataset, so_far: list[Notice]) -> tuple[list[str], list[Notice]]:
     """The features in the data set's order, which breaks ties between splits, and what the user should know."""
     withheld = {request.target, request.weight, *request.protected, *request.exclude}
-    features, warnings = [], []
+    features, warnings = [], list(so_far)
     for column in dataset.columns:
         name = column.name
         if (name in withheld) if request.features is None else (name not in request.features):

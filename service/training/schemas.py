@@ -29,7 +29,7 @@ class TrainRequest(Body):
     target: Text = Field(description="The column to predict.")
     task: Task | None = Field(None, description="Inferred from the target if absent.")
     features: list[Text] | None = Field(
-        None, description="By default, all but the target, the weight, protected columns and identifiers."
+        None, description="By default, all but the target, weight, identifiers, and columns that are or look protected."
     )
     exclude: list[Text] = Field([], description="Columns that are no features.")
     protected: list[Text] = Field([], description="Kept for audits, and withheld unless also named in `features`.")

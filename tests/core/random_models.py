@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from whytree.core.analysis.explain.explainer import Explainer
+from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.routing import CATEGORY, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
@@ -168,3 +170,8 @@ def grid(decider, axes):
 def applicants(decider, seed, count):
     rng, axes = np.random.default_rng(seed), domains(decider)
     return [[axis[rng.integers(len(axis))] for axis in axes] for _ in itertools.repeat(None, count)]
+
+
+def method_1(decider, feature_info=None, protected=()):
+    """The explainer of a version that 1.0.0 trained."""
+    return Explainer(decider, feature_info, protected, Wording(method=1))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
-from whytree.core.analysis.explain.advice import SWITCH_DISTANCE
+from whytree.core.analysis.explain.advice import SWITCH_DISTANCE, Guidance
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence
@@ -20,14 +20,12 @@ _LEAST_IMPACT = 1e-6
 
 
 class AdverseFactors:
-    def __init__(
-        self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo], signs: Mapping[str, int]
-    ) -> None:
-        """`signs` has the good direction of each feature that has one."""
+    def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo], guidance: Guidance) -> None:
         assert decider.favorable is not None
         self._model, self._phrases, self._scores = decider.model, phrases, decider.model.scores(decider.favorable)
         self._info = [info.get(column.name, FeatureInfo()) for column in decider.columns]
-        self._signs = [signs.get(column.name, 0) for column in decider.columns]
+        self._signs = [guidance.signs.get(column.name, 0) for column in decider.columns]
+        self._neutral = frozenset(guidance.neutral)
         self._approval = decider.model.goal(decider.approves)
         passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
         self._pass_mark = float(passing.min(initial=self._scores.max()))
@@ -93,8 +91,12 @@ class AdverseFactors:
             template = wording.factor_missing
         elif value in column.codes:
             pass  # notice wording such as "too high" is untrue of a code, as of a value that was never given
+        elif side * self._signs[feature] > 0:  # only the tree's noise faults the better end of a direction
+            template = wording.factor_range
         elif info.reason:
             return AdverseFactor(column.name, info.reason_code, info.reason, impact)
+        elif column.name in self._neutral:
+            template = wording.factor_range
         elif column.type == "date" and side:
             template = wording.factor_late if side > 0 else wording.factor_early
         elif column.type == "numeric" and side:

@@ -37,6 +37,7 @@ class Guidance:
 
     signs: dict[str, int] = field(default_factory=dict)  # 1 if more is better for the applicant, -1 if less is
     latitudes: dict[str, Latitude] = field(default_factory=dict)
+    neutral: list[str] = field(default_factory=list)  # numbers that are never called too high or too low
 
 
 def check_guidance(guidance: Guidance, columns: Sequence[Column]) -> None:

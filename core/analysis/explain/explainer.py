@@ -219,4 +219,4 @@ class Explainer:
 
     @cached_property
     def _adverse_factors(self) -> AdverseFactors:
-        return AdverseFactors(self._decider, self._phrases, self._feature_info, self._guidance.signs)
+        return AdverseFactors(self._decider, self._phrases, self._feature_info, self._guidance)

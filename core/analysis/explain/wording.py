@@ -79,6 +79,7 @@ class Wording:
     factor: str = "{name} is {value}"
     factor_high: str = "{name} is too high ({value})"
     factor_low: str = "{name} is too low ({value})"
+    factor_range: str = "{name} is {value}, which is in a range with worse outcomes"
     factor_late: str = "{name} is too recent ({value})"
     factor_early: str = "{name} is too early ({value})"
     factor_missing: str = "{name} was not provided"
@@ -101,8 +102,8 @@ class Wording:
     counterfactual: str = "The decision would be favorable if {changes}, with everything else the same."
     no_counterfactual: str = "No permitted change to this application would make the decision favorable."
     no_advice: str = (
-        "There is no change that we could sensibly advise. The decision would turn only on {names}, "
-        "which cannot be changed, or has no clearly better value within reach."
+        "There is no change that we could sensibly advise. The nearest approval would take a change in {names} "
+        "that is out of reach, or not clearly for the better."
     )
     already_favorable: str = "The decision is already favorable."
     nothing_favorable: str = "This model names no favorable result, so there is no decision to turn."

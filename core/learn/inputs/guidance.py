@@ -11,13 +11,14 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import SIGNS, Trend
 from whytree.core.learn.inputs.holdout import sample
+from whytree.core.learn.inputs.protected import categories_say_sex
 from whytree.core.schema.columns import Column
-from whytree.core.schema.names import names_age_or_place, words_of
+from whytree.core.schema.names import names_age_or_place, protected_attribute_in, words_of
 
 _MOST_ROWS = 200_000
 _TAIL = 0.01  # at each end, the share of people whose values are too rare to propose
 _FEW_VALUES = 30
-_FEW_CATEGORIES = 8
+_FEW_CATEGORIES = 5
 _SAYS_NOTHING = {"unknown", "other", "others", "unspecified", "undisclosed", "missing"}
 
 
@@ -29,17 +30,21 @@ def learn_guidance(
     protected: Collection[str],
 ) -> Guidance:
     """`monotonic` is as it was given, and may say that a feature has no direction."""
-    latitudes, data = {}, sample(data, _MOST_ROWS, 0)
+    latitudes, neutral, data = {}, [], sample(data, _MOST_ROWS, 0)
     for at, column in enumerate(data.columns):
         info, trend = feature_info.get(column.name, FeatureInfo()), trends.get(column.name)
         allowed = info.mutable or any(each is not None for each in (info.direction, info.min, info.max))
-        if trend is None or column.name in protected or info.mutable is False or (_left_alone(column) and not allowed):
+        if trend is None:
+            continue
+        given, held = info.direction or monotonic.get(column.name), _left_alone(column) and not allowed
+        sign = SIGNS[given] if given else trend.sign if allowed or trend.finding == "steady" else 0
+        if column.type == "numeric" and (held or not sign):  # "too low" would read as advice to raise it
+            neutral.append(column.name)
+        if held or column.name in protected or info.mutable is False:
             continue
         if column.type == "categorical":
             latitude = _for_categories(column, trend)
         else:
-            given = info.direction or monotonic.get(column.name)
-            sign = SIGNS[given] if given else trend.sign if allowed or trend.finding == "steady" else 0
             latitude = _for_amounts(column, data.X[:, at], sign, info)
             if MISSING not in trend.better:
                 latitude = replace(latitude, when_missing=None)
@@ -47,11 +52,13 @@ def learn_guidance(
             latitudes[column.name] = latitude
     signs = {name: SIGNS[monotonic[name]] if name in monotonic else trend.sign for name, trend in trends.items()}
     signs |= {name: latitude.sign for name, latitude in latitudes.items() if latitude.sign}
-    return Guidance({name: sign for name, sign in signs.items() if sign}, latitudes)
+    return Guidance({name: sign for name, sign in signs.items() if sign}, latitudes, neutral)
 
 
 def _left_alone(column: Column) -> bool:
-    return column.type == "date" or len(column.categories) > _FEW_CATEGORIES or names_age_or_place(column.name)
+    if column.type == "date" or len(column.categories) > _FEW_CATEGORIES or names_age_or_place(column.name):
+        return True
+    return protected_attribute_in(column.name) is not None or categories_say_sex(column.categories)
 
 
 def _for_categories(column: Column, trend: Trend) -> Latitude:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.kit.errors import Invalid, suggestion
@@ -69,6 +70,14 @@ def wanted_outputs(request: InferenceRequest, decider: Decider) -> dict[str, boo
     return wanted or dict.fromkeys(known, by_default)
 
 
+def _distinct_warnings(rows: Sequence[Answer]) -> list[Notice]:
+    """A column in the wrong unit is out of range in every row. Its first stands for all, and crowds out no other."""
+    distinct: dict[object, Notice] = {}
+    for warning in (warning for row in rows for warning in row.warnings):
+        distinct.setdefault(warning.column if warning.code == "out_of_range" else warning, warning)
+    return list(distinct.values())
+
+
 def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Answer]) -> tuple[bytes, bytes]:
     """The response's JSON, and the binary tensors that follow it."""
     version = rows[0].version  # for a retry, the one that decided at first, whose outputs may differ
@@ -87,6 +96,6 @@ def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence
     answer: dict[str, Any] = {"model_name": version.name, "model_version": str(version.number), "outputs": tensors}
     if request_id is not None:
         answer["id"] = request_id
-    if warnings := list(dict.fromkeys(warning for row in rows for warning in row.warnings)):
+    if warnings := _distinct_warnings(rows):
         answer["parameters"] = {"warnings": orjson.dumps(warnings[:_WARNINGS_SHOWN]).decode()}
     return orjson.dumps(answer), b"".join(binary)

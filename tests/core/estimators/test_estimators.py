@@ -121,7 +121,7 @@ def test_exports_name_the_columns_and_labels():
         ({"costs": [1, 5]}, "costs must"),
         ({"costs": {"repaid": "1", "default": 5}}, "finite number"),
         ({"favorable": "repaid", "cutoff": "high"}, "between 0 and 1"),
-        ({"monotonic": {"debt": "down"}}, "increasing or decreasing"),
+        ({"monotonic": {"debt": "down"}}, "increasing, decreasing or none"),
         ({"n_jobs": 0}, "n_jobs"),
     ],
 )

@@ -1,10 +1,11 @@
+"""Method 1, which proposes whatever `feature_info` does not forbid. test_sensible.py has method 2."""
+
 import math
 
 import numpy as np
 import pytest
 
-from tests.core.random_models import applicants, encode, grid, model_from, random_model, stump
-from whytree.core.analysis.explain.explainer import Explainer
+from tests.core.random_models import applicants, encode, grid, method_1, model_from, random_model, stump
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.models.routing import THRESHOLD
 from whytree.core.schema.columns import Column
@@ -38,7 +39,7 @@ def random_limits(rng, decider):
 
 def permitted(column, old, candidates, info, protected):
     limits = info.get(column.name, FeatureInfo())
-    if column.name in protected or not limits.mutable:
+    if column.name in protected or limits.mutable is False:
         return []
     return [
         new
@@ -75,7 +76,7 @@ def test_counterfactuals_turn_the_decision_keep_their_limits_and_are_the_nearest
     for seed in range(60):
         decider = random_model(seed, classes, depth=2 + seed % 5)
         info, protected = random_limits(np.random.default_rng(seed), decider)
-        explainer, names = Explainer(decider, info, protected), [column.name for column in decider.columns]
+        explainer, names = method_1(decider, info, protected), [column.name for column in decider.columns]
         for values in applicants(decider, seed, 15):
             explained = explainer.explain(values)
             found = explained.counterfactuals
@@ -119,7 +120,7 @@ def test_counterfactuals_turn_the_decision_keep_their_limits_and_are_the_nearest
     ],
 )
 def test_a_proposed_value_is_one_that_a_person_could_state(column, threshold, old, new):
-    (found,) = Explainer(stump(column, threshold)).explain([old]).counterfactuals
+    (found,) = method_1(stump(column, threshold)).explain([old]).counterfactuals
     assert found.changes == {column.name: new}
     assert type(found.changes[column.name]) is type(new)
     assert math.isfinite(found.distance)
@@ -145,7 +146,7 @@ def window(column, low, high):
     ],
 )
 def test_a_narrow_region_gets_finer_values_unless_they_must_be_whole(column, low, high, old, proposed):
-    found = Explainer(window(column, low, high)).explain([old]).counterfactuals
+    found = method_1(window(column, low, high)).explain([old]).counterfactuals
     assert [each.changes["x"] for each in found] == proposed
 
 
@@ -159,6 +160,6 @@ def test_a_narrow_region_gets_finer_values_unless_they_must_be_whole(column, low
     ],
 )
 def test_where_no_permitted_change_exists_it_says_so(info, protected):
-    explained = Explainer(stump(Column("income"), 60000.0), {"income": info}, protected).explain([41000])
+    explained = method_1(stump(Column("income"), 60000.0), {"income": info}, protected).explain([41000])
     assert explained.counterfactuals == []
     assert explained.counterfactuals_note.startswith("No permitted change")

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.core.random_models import chain, fan
+from tests.core.random_models import chain, fan, method_1
+from whytree.core.analysis.explain.advice import Guidance, Latitude
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.nodes import tree_nodes
@@ -19,7 +20,9 @@ def wide():
 
 
 def test_a_path_thousands_of_steps_long_has_one_reason(deep):
-    explained = Explainer(deep).explain([2998])
+    explained = Explainer(deep, guidance=Guidance(latitudes={"x": Latitude(-1, 0, 3000)})).explain([2998])
+    assert [factor.feature for factor in explained.adverse_factors] == ["x"]
+    assert explained.counterfactuals == method_1(deep).explain([2998]).counterfactuals
     assert len(explained.path) == 2999
     assert [condition.text for condition in explained.rule] == ["x is more than 2,997.5 and at most 2,998.5"]
     assert [reason.fact for reason in explained.reasons] == ["x is 2,998"]
@@ -27,7 +30,8 @@ def test_a_path_thousands_of_steps_long_has_one_reason(deep):
 
 
 def test_a_split_on_thousands_of_categories_is_explained(wide):
-    explained = Explainer(wide).explain(["z02998"])
+    assert [factor.text for factor in Explainer(wide).explain(["z02998"]).adverse_factors] == ["zip is z02998"]
+    explained = method_1(wide).explain(["z02998"])
     assert [step.text for step in explained.path] == ["zip is z02998"]
     assert [each.changes for each in explained.counterfactuals] == [{"zip": "z00001"}]
 

@@ -116,9 +116,8 @@ def test_thresholds_are_short_numbers():
     X = np.column_stack([np.arange(600) % 3 / 10, np.random.default_rng(0).uniform(0, 1e5, 600)])
     tree = TreeRegressor(tune=QUICK).fit(X, 10 * X[:, 0] + X[:, 1] / 5e4 + np.random.default_rng(1).normal(size=600))
     nodes = tree.decider_.model.tree
-    assert tree.selection_.method == "distilled"
-    assert set(nodes.threshold[nodes.feature == 0]) == {0.05, 0.15}
-    assert set(nodes.threshold[nodes.feature == 1] % 1) == {0}
+    assert set(nodes.threshold[nodes.feature == 0]) == {0, 0.1}
+    assert set(nodes.threshold[nodes.feature == 1] % 5) == {0}
 
 
 def test_empty_constant_rare_and_many_columns_are_safe():

@@ -1,0 +1,84 @@
+"""Columns that a request does not name as protected, but that look so. Each comes with why, in words."""
+
+from collections.abc import Iterator, Mapping
+
+from whytree.core.analysis.fairness.groups import MOST_CATEGORIES, MOST_NUMBERS, Edge, group_anyhow
+from whytree.core.analysis.statistics.bins import sample_rows
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, categories_say_sex, determination
+from whytree.core.schema.names import protected_attribute_in
+from whytree.service.datasets.advice import identifies_rows
+from whytree.service.datasets.matrix import load_matrix
+from whytree.service.datasets.schemas import Dataset, DatasetColumn
+from whytree.service.kit.context import Context
+from whytree.service.training.schemas import TrainRequest
+
+
+def _open_columns(request: TrainRequest, dataset: Dataset) -> Iterator[DatasetColumn]:
+    """With no favorable label nobody is being judged, so no column is in doubt."""
+    taken = {request.target, request.weight, *request.protected}
+    for column in dataset.columns if request.favorable is not None else ():
+        if column.name not in taken and not identifies_rows(column, dataset.rows):
+            yield column
+
+
+def _found_by_description(request: TrainRequest, dataset: Dataset) -> dict[str, str]:
+    found = {}
+    for column in _open_columns(request, dataset):
+        categories = [str(each.value) for each in column.commonest if column.type == "categorical"]
+        if attribute := protected_attribute_in(column.name):
+            found[column.name] = f"has a name that says {attribute}"
+        elif column.distinct <= MOST_NUMBERS and categories_say_sex(categories):
+            found[column.name] = "has categories that say sex"
+    return found
+
+
+def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, str]:
+    """The would-be features that all but determine a protected column, even an excluded one. It reads the rows."""
+    described = _found_by_description(request, dataset)
+    attributes = [*request.protected, *(name for name in described if _can_be_audited(dataset.column(name)))]
+    settled = {*described, *request.exclude}
+    names = [column.name for column in _open_columns(request, dataset) if column.name not in settled]
+    if request.features is not None or not attributes or not names:
+        return {}
+    columns, X = load_matrix(ctx, dataset.id, [*attributes, *names])
+    loaded = list(zip(columns, X[sample_rows(dataset.rows)].T, strict=True))
+    # An attribute's own bands are not used: a large band or two is much easier to guess than the attribute is.
+    groupings = [group_anyhow(*each) for each in loaded[: len(attributes)]]
+    found = {}
+    for column, values in loaded[len(attributes) :]:
+        strength, attribute = max((determination(column, values, each), each.name) for each in groupings)
+        if strength >= ALL_BUT_DETERMINES:
+            found[column.name] = f"all but determines {attribute!r}"
+    return found
+
+
+def with_protected(
+    request: TrainRequest, dataset: Dataset, revealing: Mapping[str, str]
+) -> tuple[TrainRequest, list[Notice]]:
+    """The request that would have withheld those columns itself. `revealing` is from `found_by_values`."""
+    protected, exclude, bands, warnings = list(request.protected), list(request.exclude), dict(request.bands), []
+    for name, why in {**_found_by_description(request, dataset), **revealing}.items():
+        column = dataset.column(name)
+        if name in (request.features or ()):
+            warnings.append(Notice("protected_feature", f"{name!r} {why}, and the tree may split on it.", name))
+        elif name not in request.exclude:
+            audited = _can_be_audited(column)
+            (protected if audited else exclude).append(name)
+            if audited and column.type != "categorical" and column.distinct > MOST_NUMBERS:
+                bands.setdefault(name, _quartiles(column))
+            fate = "is withheld, and kept for audits" if audited else "is withheld"
+            message = f"{name!r} {why}, so it {fate}. Name it in features to use it."
+            warnings.append(Notice("looks_protected", message, name))
+    return request.model_copy(update={"protected": protected, "exclude": exclude, "bands": bands}), warnings
+
+
+def _can_be_audited(column: DatasetColumn) -> bool:
+    """An audit of a version's protected columns must not fail on one that nobody asked for."""
+    return column.distinct > 1 and (column.type != "categorical" or column.distinct <= MOST_CATEGORIES)
+
+
+def _quartiles(column: DatasetColumn) -> list[Edge]:
+    assert column.quantiles is not None
+    edges = column.quantiles.p25, column.quantiles.p50, column.quantiles.p75
+    return [edge for edge in dict.fromkeys(edges) if edge is not None]
