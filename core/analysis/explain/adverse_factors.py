@@ -26,6 +26,8 @@ class AdverseFactors:
         self._info = [info.get(column.name, FeatureInfo()) for column in decider.columns]
         self._signs = [guidance.signs.get(column.name, 0) for column in decider.columns]
         self._neutral = frozenset(guidance.neutral)
+        # A tree that was grown as told may take a code for an amount. The wording still does not.
+        self._compared_codes = {name: latitude.codes for name, latitude in guidance.latitudes.items()}
         self._approval = decider.model.goal(decider.approves)
         passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
         self._pass_mark = float(passing.min(initial=self._scores.max()))
@@ -89,7 +91,7 @@ class AdverseFactors:
         template = wording.factor
         if value is None:
             template = wording.factor_missing
-        elif value in column.codes:
+        elif value in column.codes or value in self._compared_codes.get(column.name, ()):
             pass  # notice wording such as "too high" is untrue of a code, as of a value that was never given
         elif side * self._signs[feature] > 0:  # only the tree's noise faults the better end of a direction
             template = wording.factor_range

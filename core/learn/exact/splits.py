@@ -19,10 +19,10 @@ from whytree.core.learn.exact.schedule import Grower
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
 from whytree.core.models.model import Model
-from whytree.core.models.routing import CATEGORY, THRESHOLD, UNSEEN_BRANCH
+from whytree.core.models.routing import CATEGORY, CODE, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import Column, plain_number
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class FeatureSplit:
     feature: str
     gain: float  # the node's impurity less its children's weighted impurity
     threshold: int | float | str | None = None  # a date's is in days, and ISO text once `quoted`
-    groups: list[list[str]] | None = None  # each branch's categories
+    groups: list[list[str]] | None = None  # each branch's categories or codes
     missing_branch: int | None = None  # None if no row at the node lacks the feature
     samples: list[int] | None = None  # by branch
 
@@ -60,9 +60,9 @@ def node_splits(data: TrainingData, params: Params, model: Model, node: int) -> 
     for feature in range(len(data.columns)):
         # Growing moves rows into the other half, so the root's stay as they are for the next feature.
         job = at.job._replace(features=np.array([feature]), cancelled=np.zeros(1, np.bool_))
-        stump = Grower(job, data.columns, at.n_groups, at.weight_unit).grow(0, 1, no_progress, at.bounds)
+        stump = Grower(job, at.data.columns, at.n_groups, at.weight_unit).grow(0, 1, no_progress, at.bounds)
         if stump.n_nodes > 1:
-            splits.append(split_made(data.model_of(stump), 0))
+            splits.append(split_made(at.data.model_of(stump), 0))
     # Gains that differ only by rounding keep the order of their columns, as in the search.
     tie = TIE * max((split.gain for split in splits), default=0.0) or 1.0
     return sorted(splits, key=lambda split: -round(split.gain / tie))
@@ -80,7 +80,7 @@ def threshold_gains(
         message = f"{column.name!r} is categorical, so it has no thresholds. Leave out feature to see its best split."
         raise InputError(message, "feature")
     at = _node_of(data, params, _tree_of(model), node)
-    if at is None:
+    if at is None or at.data.columns[feature].type == "categorical":  # its codes are yet to be set apart
         return []
     size = n_rows_of(at.job)
     values = at.data.X[at.job.rows.index[:size], feature]
@@ -134,7 +134,7 @@ def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node
     reached = tree.under(np.arange(tree.n_nodes) == node)[tree.apply(data.X)[plan.index]]
     if not reached.any():
         return None
-    own = data if reached.sum() == data.n_rows else data.take(plan.index[reached])
+    own = _codes_first(data if reached.sum() == data.n_rows else data.take(plan.index[reached]))
     rules = plan.rules._replace(
         max_depth=1, max_leaves=0, max_features=1, min_split=2, min_decrease=0.0, purity=math.inf
     )
@@ -144,6 +144,24 @@ def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node
     sort = presort(own)
     _, floor, ceiling = bounded_values(tree, signs_of(data))
     return _Node(own, make_job(own, sort.buckets, plan), sort.n_groups, plan.weight_unit, (floor[node], ceiling[node]))
+
+
+def _codes_first(data: TrainingData) -> TrainingData:
+    """No code meets a threshold, so a feature in which these rows have any can only be split by which they have."""
+    coded = [at for at, column in enumerate(data.columns) if np.isin(data.X[:, at], column.codes).any()]
+    if not coded:
+        return data
+    X, columns = data.X.copy(order="F"), list(data.columns)
+    for at in coded:
+        codes = columns[at].codes
+        X[:, at] = np.where(np.isin(X[:, at], codes), np.searchsorted(codes, X[:, at]) + 1, 0)
+        columns[at] = Column(columns[at].name, "categorical", ("no code", *map(_code_label, codes)))
+    signs = data.monotonic and tuple(0 if at in coded else sign for at, sign in enumerate(data.monotonic))
+    return replace(data, X=X, columns=tuple(columns), monotonic=signs)
+
+
+def _code_label(code: float) -> str:
+    return f"code {plain_number(code)}"
 
 
 def _gains(at: _Node, order: np.ndarray, feature: int) -> np.ndarray:
@@ -166,6 +184,9 @@ def split_made(model: Model, node: int) -> FeatureSplit:
         groups, own = [list[str]() for _ in tree.children(node)], slice(*tree.category_start[node : node + 2])
         for code, branch in zip(tree.category_code[own], tree.category_branch[own], strict=True):
             groups[branch].append(column.categories[code])
+    elif tree.kind[node] == CODE:
+        listed = tree.category_code[slice(*tree.category_start[node : node + 2])]
+        groups = [["any other value"], [_code_label(column.codes[code]) for code in listed]]
     return FeatureSplit(
         column.name,
         max(float(tree.gain[node]), 0.0),

@@ -7,7 +7,7 @@ from tests.client import finish, new_name, ok, train, upload
 from tests.service.web.console.pages import Page, crawl
 from tests.synthetic import BUREAU_CODES, bureau_file
 
-SMALL = {"favorable": "good", "params": {"max_depth": 3}}
+SMALL = {"favorable": "good", "params": {"max_depth": 4}}
 
 
 def upload_frame(api, frame):
@@ -51,13 +51,16 @@ def test_a_version_lists_its_directions_and_codes(version):
     assert version["codes"] == {name: list(codes) for name, codes in BUREAU_CODES.items()}
 
 
-def test_a_tree_with_params_is_grown_as_if_there_were_no_codes_or_directions(api, bureau):
+def test_a_tree_with_params_is_grown_as_if_there_were_no_codes_or_directions(api, bureau, applicants):
     plain = train(api, bureau, "status", **SMALL)
     without = train(api, bureau, "status", **SMALL, feature_info={name: {"codes": {}} for name in BUREAU_CODES})
     given = train(api, bureau, "status", **SMALL, feature_info={"months_since_late": {"codes": {"-7": ""}}})
     assert plain["fingerprint"] == without["fingerprint"] != given["fingerprint"]
     assert plain["directions"] == without["codes"] == {}
     assert set(warned(plain, "codes_compared")) == BUREAU_CODES.keys() and not warned(without, "codes_compared")
+    coded = [features | {"utilization": -9, "late_payments": 98} for features in applicants]
+    said = {factor["text"] for answer in explain(api, plain["model"], coded) for factor in answer["adverse_factors"]}
+    assert {text for text in said if text.startswith("late_payments")} == {"late_payments is 98"}
 
 
 def test_an_imported_copy_explains_alike(api, version, applicants):
@@ -66,6 +69,15 @@ def test_an_imported_copy_explains_alike(api, version, applicants):
     original, copy = (explain(api, model, applicants) for model in (version["model"], name))
     assert [answer | {"model": name} for answer in original] == [answer | {"model": name} for answer in copy]
     assert all(bool(answer["adverse_factors"]) != answer["favorable"] for answer in original)
+
+
+def test_the_splits_that_competed_never_compare_a_code(api, version):
+    route = f"/models/{version['model']}/versions/1/nodes/0/splits"
+    splits = {split["feature"]: split for split in ok(api.get(route))["items"]}
+    assert splits["income"]["threshold"] and splits["months_since_late"]["threshold"] is None
+    groups = splits["months_since_late"]["groups"]
+    assert sorted(sum(groups, [])) == ["code -7", "code -8", "code -9", "no code"]
+    assert ok(api.get(route, params={"feature": "months_since_late"}))["items"] == []
 
 
 def test_the_console_shows_the_evidence_and_leads_with_adverse_factors(api, version, applicants):
@@ -77,12 +89,25 @@ def test_the_console_shows_the_evidence_and_leads_with_adverse_factors(api, vers
     assert "96 (refused), 98 (not known) given" in details and "-9, -8, -7 found" in details
     nodes = ok(api.get(f"/models/{version['model']}/versions/1/tree"))["nodes"]
     coded = next(node for node in nodes if any("code" in child["text"] for child in node["children"]))
-    assert "code" in Page(api.get(f"{home}/nodes/{coded['id']}")).text
+    assert "chosen any other value against code" in Page(api.get(f"{home}/nodes/{coded['id']}")).text
 
     answers = explain(api, version["model"], applicants)
     row = next(row for row, answer in enumerate(answers) if answer["counterfactuals"])
     text = Page(api.get(f"{home}/try", params={"row": row + 1})).text
     assert text.index(answers[row]["adverse_factors"][0]["text"]) < text.index("The path on the tree")
+
+
+def test_fairer_alternatives_keep_the_directions_and_codes(api):
+    frame = bureau_file(2500)
+    group = np.where(frame.utilization + np.random.default_rng(1).normal(0, 25, 2500) > 50, "a", "b")
+    options = {"favorable": "good", "protected": ["group"], "tune": {"folds": 2, "max_leaves": 16}}
+    baseline = train(api, upload_frame(api, frame.assign(group=group)), "status", **options)
+    candidates = finish(api, "/alternatives", {"model": baseline["model"], "attribute": "group"})["candidates"]
+    assert candidates
+    for candidate in candidates:
+        found = ok(api.get(f"/models/{baseline['model']}/versions/{candidate['version']}"))
+        for field in ("directions", "codes"):
+            assert found[field] == {name: own for name, own in baseline[field].items() if name in found["features"]}
 
 
 def test_a_scoring_names_columns_that_are_out_of_range_or_in_another_unit(api, version):
