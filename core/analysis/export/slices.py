@@ -44,7 +44,10 @@ class Scale:
     def spans(self, constraint: Constraint) -> list[tuple[float, float]]:
         """The stretches of the scale that a constraint allows."""
         if isinstance(constraint, Interval):
-            low, high = max(constraint.low, self.low), min(constraint.high, self.high)
+            low, high = constraint.low, constraint.high
+            if self.column.whole:  # the border of "at most 1" is drawn between 1 and 2, and not through the 1s
+                low, high = (float(np.floor(end)) + 0.5 for end in (low, high))
+            low, high = max(low, self.low), min(high, self.high)
             return [(low, high)] if low < high and constraint.only is None else []
         allowed = [False, *(constraint.contains(code) for code in self.codes), False]
         ends = (np.flatnonzero(np.diff(allowed)) - 0.5).tolist()

@@ -76,7 +76,7 @@ def test_the_splits_that_competed_never_compare_a_code(api, version):
     splits = {split["feature"]: split for split in ok(api.get(route))["items"]}
     assert splits["income"]["threshold"] and splits["months_since_late"]["threshold"] is None
     groups = splits["months_since_late"]["groups"]
-    assert sorted(sum(groups, [])) == ["code -7", "code -8", "code -9", "no code"]
+    assert sorted(groups[0] + groups[1]) == ["code -7", "code -8", "code -9", "no code"]
     assert ok(api.get(route, params={"feature": "months_since_late"}))["items"] == []
 
 

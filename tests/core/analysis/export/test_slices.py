@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from tests.core.random_models import applicants, chain, encode, random_model
-from whytree.core.analysis.export.slices import in_order_of_prediction, scale_of, slice_of, values_in
+from tests.core.random_models import applicants, chain, encode, random_model, stump
+from whytree.core.analysis.export.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
 from whytree.core.analysis.monitoring.drift import drift_baseline
+from whytree.core.schema.columns import Column
 
 
 def scales_for(decider, X, features):
@@ -47,3 +48,9 @@ def test_a_tree_too_fine_to_draw_is_merged_and_still_covers_the_scale():
     cells = slice_of(decider.model, np.zeros(1), scales, most_nodes=20).cells
     assert len(cells) == 20
     assert sum(high - low for ((low, high),) in (cell.spans for cell in cells)) == scales[0].high - scales[0].low
+
+
+def test_a_border_between_whole_numbers_passes_through_neither():
+    column = Column("late", whole=True, low=0, high=5)
+    cells = slice_of(stump(column, 1.0).model, np.zeros(1), {0: Scale(column, -0.5, 5.5)}).cells
+    assert [cell.spans for cell in cells] == [((-0.5, 1.5),), ((1.5, 5.5),)]
