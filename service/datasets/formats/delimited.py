@@ -9,12 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
+import numpy as np
 
 from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.engine import literal
@@ -29,38 +30,41 @@ from whytree.service.datasets.formats.staging import (
     split_text,
     write_cells,
 )
-from whytree.service.datasets.formats.text import TextFile
+from whytree.service.datasets.formats.text import not_text
 from whytree.service.kit.errors import Invalid, TooLarge
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # of equals, the first wins
 _HEAD_CHARACTERS = 2**22
-_TAIL_BYTES = 2**20
+_BLOCK_BYTES = _TAIL_BYTES = 2**20
 _LONGEST_LINE = 2**25
 _ESCAPE = re.compile(r'\\(["\\])')
 
 csv.field_size_limit(_LONGEST_LINE)
 
 
-def stage_delimited(intake: Intake, text: TextFile) -> Staged:
+class _Scan(NamedTuple):
+    line_feeds: int
+    last_false_number: int  # the last line with `_` or `+-`: DuckDB takes 1_000 and +-1 for numbers
+
+
+def stage_delimited(intake: Intake, path: Path) -> Staged:
     """A backslash escapes a quote only in a file that cannot be read otherwise, since "C:\\" is sound CSV."""
     earlier = len(intake.warnings)
     try:
-        return _stage(intake, text)
+        return _stage(intake, path)
     except Invalid as problem:
-        if problem.code != "bad_quote" or not any('\\"' in line for line in _lines(text.path)):
+        if problem.code != "bad_quote" or not any('\\"' in line for line in _lines(path)):
             raise
     del intake.warnings[earlier:]
     intake.warn("backslash_quotes", 'A backslash was read as an escape: \\" is a quote, and \\\\ one backslash.')
-    path = intake.engine.folder / "unescaped"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(
-            _ESCAPE.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in _lines(text.path)
-        )
-    return _stage(intake, replace(text, path=path))
+    unescaped = intake.engine.folder / "unescaped"
+    with unescaped.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_ESCAPE.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in _lines(path))
+    return _stage(intake, unescaped)
 
 
-def _stage(intake: Intake, text: TextFile) -> Staged:
-    head = _head(text.path)
+def _stage(intake: Intake, path: Path) -> Staged:
+    scan, head = _scan(path), _head(path)
     delimiter = intake.options.delimiter or _guess_delimiter(intake, head)
     skipped = max(0, (intake.options.header_row or 0) - 1)  # a quote in a title must not swallow the names
     records = [
@@ -72,14 +76,29 @@ def _stage(intake: Intake, text: TextFile) -> Staged:
     padded = sum(f"{delimiter} " in line for line in head) > len(head) / 2
     # DuckDB and `grid` take a quote after several spaces differently.
     aligned = any('  "' in line for line in head)
-    if not aligned and (cells := _stage_regular(intake, text, delimiter, layout, padded)):
+    if not aligned and (cells := _stage_regular(intake, path, scan, delimiter, layout, padded)):
         return Staged(
             "csv", cells, layout.names, layout.width, lambda row: f"line {layout.first_line + row}", delimiter
         )
-    with closing(_lines(text.path)) as lines:
+    with closing(_lines(path)) as lines:
         body = _records(islice(lines, layout.first_line - 1, None), delimiter, layout.first_line, strict=True)
         cells, starts = stage_grid(intake, body, layout, "line")
     return Staged("csv", cells, layout.names, layout.width, lambda row: f"line {starts[row]}", delimiter)
+
+
+def _scan(path: Path) -> _Scan:
+    line_feeds = last_false_number = 0
+    with path.open("rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            if b"\0" in block:
+                line = line_feeds + block.count(b"\n", 0, block.index(b"\0")) + 1
+                raise not_text(f"Line {line:,} holds a NUL character, so it is not text.")
+            ends = np.frombuffer(block, np.uint8) == ord("\n")
+            # One byte is far quicker to seek than two. After a last plus, the next block may start with a minus.
+            if (at := max(block.rfind(b"_"), (block + b"-").rfind(b"+-") if b"+" in block else -1)) >= 0:
+                last_false_number = line_feeds + int(np.count_nonzero(ends[:at])) + 1
+            line_feeds += int(np.count_nonzero(ends))
+    return _Scan(line_feeds, last_false_number)
 
 
 def _lines(path: Path) -> Generator[str, None, None]:
@@ -181,10 +200,12 @@ def _is_spaced(rows: list[list[str]]) -> bool:
     )
 
 
-def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layout, padded: bool) -> Cells | None:
+def _stage_regular(
+    intake: Intake, path: Path, scan: _Scan, delimiter: str, layout: Layout, padded: bool
+) -> Cells | None:
     """The cells, or None if the file is not regular."""
-    tail, after_last = _tail(text.path, delimiter)
-    rows = text.line_feeds - after_last + 1 - (layout.first_line - 1)
+    tail, after_last = _tail(path, delimiter)
+    rows = scan.line_feeds - after_last + 1 - (layout.first_line - 1)
     if (
         rows <= 0
         or intake.options.footer_rows
@@ -194,11 +215,11 @@ def _stage_regular(intake: Intake, text: TextFile, delimiter: str, layout: Layou
         or delimiter == " "
     ):
         return None
-    source = read_csv_sql(text.path, layout.width, delim=delimiter, skip=layout.first_line - 1)
+    source = read_csv_sql(path, layout.width, delim=delimiter, skip=layout.first_line - 1)
     source += f" WHERE CASE WHEN {_irregular(layout)} THEN error('irregular') ELSE true END"
     if rows > (most := intake.settings.max_dataset_rows):
         source += f" LIMIT {most + 1}"
-    split = partial(split_text, padded=padded, oddities=text.last_oddity >= layout.first_line)
+    split = partial(split_text, padded=padded, false_numbers=scan.last_false_number >= layout.first_line)
 
     def write(presume: bool) -> Cells:
         columns = [split(f"f{at}", layout.sample_of(at), presume=presume) for at in range(layout.width)]

@@ -10,7 +10,7 @@ from typing import IO
 
 from whytree.service.datasets.formats.delimited import stage_delimited
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows
-from whytree.service.datasets.formats.text import decode
+from whytree.service.datasets.formats.text import as_utf8, not_text
 from whytree.service.datasets.formats.typed import stage_json, stage_parquet
 from whytree.service.datasets.formats.workbook import stage_workbook
 from whytree.service.kit.errors import Invalid
@@ -56,15 +56,21 @@ def stage(intake: Intake, path: Path) -> Staged:
     for signature, kind in _NOT_TABLES.items():
         if start.startswith(signature):
             raise _unsupported(kind)
-    text = decode(intake, path)
-    start = _start(text.path).lstrip()
+    try:
+        return _stage_text(intake, as_utf8(intake, path))
+    except UnicodeError as error:
+        raise not_text(f"The text cannot be read: {error}.") from None
+
+
+def _stage_text(intake: Intake, path: Path) -> Staged:
+    start = _start(path).lstrip()
     if _is_markup(start) or _is_arff(start):
         raise _unsupported("HTML or XML" if _is_markup(start) else "in ARFF")
     if _is_json(start) and not intake.options.delimiter:
         intake.check_options_suit("json")
-        return stage_json(intake, text.path, is_array=start.startswith(b"["))
+        return stage_json(intake, path, is_array=start.startswith(b"["))
     intake.check_options_suit("csv")
-    return stage_delimited(intake, text)
+    return stage_delimited(intake, path)
 
 
 def _start(path: Path) -> bytes:

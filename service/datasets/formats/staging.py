@@ -106,12 +106,12 @@ class NotAllNumbers(Exception):
 
 
 def split_text(
-    text: str, sample: Sequence[str] | None, *, padded: bool = False, oddities: bool = True, presume: bool = False
+    text: str, sample: Sequence[str] | None, *, padded: bool = False, false_numbers: bool = True, presume: bool = False
 ) -> Source:
     """A cell of text, which is stored as a number only where that loses nothing.
 
     `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
-    kept as text is still read rightly, if more slowly. `oddities` says whether any cell may hold `_` or `+-`.
+    kept as text is still read rightly, if more slowly. `false_numbers` says whether any cell may hold `_` or `+-`.
     With `presume`, `write_cells` raises `NotAllNumbers` if later cells are unlike the sample's.
     With no `sample`, every cell stays text.
     """
@@ -122,9 +122,9 @@ def split_text(
     distinct = {cell.strip() for cell in sample}
     # Once a column has shown a decimal point, 1.500 is not fifteen hundred and 01.5 is not a code.
     if sum(bool(_shows_point(cell)) for cell in distinct) > 20:
-        if presume and not oddities and all(map(_is_plain_or_empty, distinct)):
+        if presume and not false_numbers and all(map(_is_plain_or_empty, distinct)):
             return Source(text, f"{text}::DOUBLE", presumed=True)
-        exact = "{text} >= '-' AND NOT contains({text}, '_')" if oddities else "true"
+        exact = "{text} >= '-' AND NOT contains({text}, '_')" if false_numbers else "true"
         return Source(text, f"try_cast({text} AS DOUBLE)", exact)
     if not any(distinct) or sum(cell.lstrip("-").isdecimal() for cell in distinct) > len(distinct) / 2:
         return Source(text, f"try_cast({text} AS BIGINT)", "strlen({text}) <= 15 AND {number}::VARCHAR = {text}")

@@ -94,6 +94,7 @@ BAD = {
     "pdf": (b"%PDF-1.7\n1 0 obj\n", "unsupported_format", ["PDF"]),
     "html": (b"<html><table></table></html>", "unsupported_format", ["HTML"]),
     "zip": (zipped(loans=NUMBERS, more=NUMBERS), "unsupported_format", ["ZIP"]),
+    "NUL in text": (b"a,b\n1,2\n3,\0\n", "bad_encoding", ["Line 3"]),
     "binary": (bytes(range(256)) * 4, "bad_encoding", ["`encoding`"]),
     "cut workbook": (xlsx(TABLE)[:3000], "damaged_workbook", []),
     "cut old workbook": (xls(TABLE)[:3000], "damaged_workbook", []),
@@ -219,3 +220,10 @@ def test_an_unlabelled_total_under_a_table_of_numbers_is_reported_once(api):
 def test_formulas_saved_without_results_are_reported(api):
     [warning] = upload(api, xlsx([["loan", "twice", "bad"], [1, "=A2*2", 0], [2, "=A3*2", 1]]))["warnings"]
     assert (warning["code"], warning["column"]) == ("no_values", "twice")
+
+
+@pytest.mark.parametrize(("encoding", "last"), [("utf-8", b"caf\xe9"), ("ascii", "café".encode())])
+@pytest.mark.parametrize("rows", [1, 5000])
+def test_text_that_is_not_in_the_given_encoding_is_refused(send, encoding, last, rows):
+    content = b"amount,shop\n" + b"1,inn\n" * rows + b"2," + last + b"\n" + b"3,inn\n" * rows
+    assert refused(send(content, encoding=encoding), 422, encoding, "`encoding`")["code"] == "bad_encoding"

@@ -71,9 +71,9 @@ def test_an_estimated_probability_is_told_apart_from_the_rows_counted(export):
     X, y = [[x] for x in range(10)], [1] * 8 + [0] * 2
     counted = model_from([Column("x")], X, y, lambda rows, _: splits.get(len(rows)), ("bad", "good"))
     assert "100% good" in export(counted) and "est" not in export(counted)
-    value = counted.tree.value.copy()
+    value = counted.model.tree.value.copy()
     value[1] = 0.374, 0.626
-    text = export(replace(counted, tree=replace(counted.tree, value=value)))
+    text = export(replace(counted, model=replace(counted.model, tree=replace(counted.model.tree, value=value))))
     assert "8 rows: 8 good" in text and "estimated 63% good, 37% bad" in text
 
 

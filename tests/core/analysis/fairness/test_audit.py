@@ -105,7 +105,7 @@ def test_proxy_strength_is_a_held_out_auc():
     ],
 )
 def test_a_small_group_in_a_leaf_is_hidden_and_cannot_be_found_by_subtraction(counts, shown):
-    model, _, _ = planted()
+    model = planted()[0].model
     leaves = model.tree.leaves.tolist()
     groups = [GroupProfile("race", str(at), 0.25, [count] * len(leaves)) for at, count in enumerate(counts)]
     block = explain_fairness(FairnessProfile(["race"], groups=groups), model, leaves[0])

@@ -21,7 +21,7 @@ def repeated(*rows):
 
 
 def gains_at_root(data, params):
-    return {split.feature: split.gain for split in node_splits(data, params, grow(data, params), 0)}
+    return {split.feature: split.gain for split in node_splits(data, params, data.model_of(grow(data, params)), 0)}
 
 
 def target_for(criterion, labels):

@@ -77,13 +77,13 @@ def test_competing_splits_and_threshold_gains_of_any_node(criterion, n_classes):
         for node, rows in list(enumerate(rows_by_node(tree, data)))[:4]:
             expected = {f"x{f}": best_gain(data, rows, f, params) / tree.weight[node] for f in range(4)}
             expected = {name: gain for name, gain in expected.items() if gain > -1e-9 and tree.impurity[node]}
-            splits = node_splits(data, params, tree, node)
+            splits = node_splits(data, params, data.model_of(tree), node)
             assert {split.feature: split.gain for split in splits} == pytest.approx(expected, abs=1e-8)
             if not tree.is_leaf[node]:
                 assert splits[0].feature == f"x{tree.feature[node]}"
             for split in splits:
                 if split.threshold is not None:
-                    curve = threshold_gains(data, params, tree, node, int(split.feature[1:]))
+                    curve = threshold_gains(data, params, data.model_of(tree), node, int(split.feature[1:]))
                     at = next(point for point in curve if point.threshold == split.threshold)
                     assert at.gain == pytest.approx(split.gain, abs=1e-8) == max(point.gain for point in curve)
                     assert at.samples == split.samples
