@@ -28,10 +28,10 @@ async def start_search(ctx: AppContext, caller: Admin, body: SearchRequest, resp
 @router.get("")
 def list_searches(ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]) -> Page[SearchSummary]:
     """The stored searches, newest first."""
-    return store.list_searches(ctx, query)
+    return store.SEARCHES.page(ctx, query)
 
 
 @router.get("/{id}")
 def get_search(ctx: AppContext, caller: Auditor, id: Text) -> Search:
     """The record of a search: its candidates, and all else that was tried. It never changes."""
-    return store.get_search(ctx, id)
+    return store.SEARCHES.get(ctx, id)

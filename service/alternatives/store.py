@@ -2,16 +2,14 @@
 
 from whytree.service.alternatives.plan import plan_search
 from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
-from whytree.service.alternatives.tables import searches
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.http.paging import Page
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
-from whytree.service.registry.archive import Archive, ArchiveQuery
+from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
 
-SEARCHES = Archive("search", searches, SearchSummary, Search)
+SEARCHES = Archive("search", archive_table("searches"), SearchSummary, Search)
 
 
 def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
@@ -19,11 +17,3 @@ def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
     plan_search(ctx, request, version)
     pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
     return submit(ctx, "alternatives", pinned, caller, datasets=version.content.datasets)
-
-
-def get_search(ctx: Context, id: str) -> Search:
-    return SEARCHES.get(ctx, id)
-
-
-def list_searches(ctx: Context, query: ArchiveQuery) -> Page[SearchSummary]:
-    return SEARCHES.page(ctx, query)

@@ -15,7 +15,7 @@ from whytree.core.analysis.fairness.tracing import SplitGap
 from whytree.core.policy.policy import Decider
 from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups, reference_group
-from whytree.service.audits.store import get_audit
+from whytree.service.audits.store import AUDITS
 from whytree.service.charts import fairness
 from whytree.service.kit.context import Context
 from whytree.service.registry.cache import load_version
@@ -41,7 +41,7 @@ class _Cause:
 
 
 def render_report(ctx: Context, id: str) -> str:
-    audit = get_audit(ctx, id)
+    audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
     causes = [(attribute, cause) for attribute in singles if (cause := _cause(attribute, version))]

@@ -28,13 +28,13 @@ async def start_audit(ctx: AppContext, caller: Auditor, body: AuditRequest, resp
 @router.get("")
 def list_audits(ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]) -> Page[AuditSummary]:
     """The stored audits, newest first."""
-    return store.list_audits(ctx, query)
+    return store.AUDITS.page(ctx, query)
 
 
 @router.get("/{id}")
 def get_audit(ctx: AppContext, caller: Auditor, id: Text) -> Audit:
     """An audit's findings and every figure. It never changes."""
-    return store.get_audit(ctx, id)
+    return store.AUDITS.get(ctx, id)
 
 
 @router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])

@@ -4,20 +4,18 @@ from whytree.core.analysis.fairness.audit import with_intersections
 from whytree.core.analysis.fairness.figures import check_auditable
 from whytree.service.audits.plan import age_feature, audited_names
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
-from whytree.service.audits.tables import audits
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.http.paging import Page
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.populations.groups import make_groupings, named_references
 from whytree.service.populations.sources import Source
-from whytree.service.registry.archive import Archive, ArchiveQuery
+from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
 
-AUDITS = Archive("audit", audits, AuditSummary, Audit)
+AUDITS = Archive("audit", archive_table("audits"), AuditSummary, Audit)
 _DECISIONS_CHECKED = 20_000
 
 
@@ -41,11 +39,3 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
 def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
     pinned = check_audit(ctx, request)
     return submit(ctx, "audit", pinned, caller, datasets=[request.dataset] if request.dataset else [])
-
-
-def get_audit(ctx: Context, id: str) -> Audit:
-    return AUDITS.get(ctx, id)
-
-
-def list_audits(ctx: Context, query: ArchiveQuery) -> Page[AuditSummary]:
-    return AUDITS.page(ctx, query)

@@ -23,7 +23,7 @@ from whytree.service.ledger.retention import read_retention
 from whytree.service.ledger.schemas import LogProblem, Verification
 from whytree.service.ledger.tables import blocks, decisions
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.features import read_features
+from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import stored_digests
 
@@ -305,7 +305,7 @@ class _Contents:
 
 def _replays(version: Version, row: Row[Any]) -> bool:
     try:
-        decided = version.explainer.decide(read_features(version, orjson.loads(row.features)))
+        decided = version.explainer.decide(reader_of(version).read(orjson.loads(row.features)))
         return replays(decided, orjson.loads(row.result))
     except (Problem, *MALFORMED):
         return False

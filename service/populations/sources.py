@@ -23,7 +23,7 @@ from whytree.service.ledger.schemas import Period
 from whytree.service.ledger.search import Logged, count_by_version, iter_decisions
 from whytree.service.populations.rows import load_targets, tested_rows
 from whytree.service.populations.schemas import Population
-from whytree.service.registry.features import read_features
+from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
@@ -197,7 +197,7 @@ class Source:
 
 def _encoded_features(version: Version, decision: Logged) -> Iterator[float]:
     try:
-        values = read_features(version, decision.features)
+        values = reader_of(version).read(decision.features)
     except Invalid as problem:
         detail = (
             f"{version.name}@{version.number} cannot decide the recorded decision {decision.decision_id}: "

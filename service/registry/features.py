@@ -93,7 +93,3 @@ _readers: WeakKeyDictionary[Version, FeatureReader] = WeakKeyDictionary()
 def reader_of(version: Version) -> FeatureReader:
     """Kept for as long as the version stays loaded."""
     return _readers.get(version) or _readers.setdefault(version, FeatureReader(version))
-
-
-def read_features(version: Version, features: Mapping[str, Any]) -> list[Value]:
-    return reader_of(version).read(features)

@@ -223,7 +223,8 @@ def test_formulas_saved_without_results_are_reported(api):
 
 
 @pytest.mark.parametrize(("encoding", "last"), [("utf-8", b"caf\xe9"), ("ascii", "café".encode())])
-@pytest.mark.parametrize("rows", [1, 5000])
-def test_text_that_is_not_in_the_given_encoding_is_refused(send, encoding, last, rows):
+@pytest.mark.parametrize("rows", [1, 200_000])
+def test_text_that_is_not_in_the_given_encoding_is_refused(api, encoding, last, rows):
     content = b"amount,shop\n" + b"1,inn\n" * rows + b"2," + last + b"\n" + b"3,inn\n" * rows
-    assert refused(send(content, encoding=encoding), 422, encoding, "`encoding`")["code"] == "bad_encoding"
+    answer = api.post("/datasets", content=content, params={"encoding": encoding})
+    assert refused(answer, 422, encoding, "`encoding`")["code"] == "bad_encoding"

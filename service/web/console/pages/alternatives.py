@@ -1,9 +1,9 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.alternatives.schemas import SearchRequest
-from whytree.service.alternatives.store import get_search, start_search
+from whytree.service.alternatives.store import SEARCHES, start_search
 from whytree.service.alternatives.wording import describe, other_proxies
-from whytree.service.audits.store import get_audit
+from whytree.service.audits.store import AUDITS
 from whytree.service.charts import populations
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over
@@ -21,7 +21,7 @@ router = APIRouter(prefix="/console")
 @router.post("/audits/{id}/alternatives")
 def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
     """With the audit's own bands and threshold."""
-    audit, attribute = get_audit(ctx, id), form.get("attribute")
+    audit, attribute = AUDITS.get(ctx, id), form.get("attribute")
     with form.checking():
         request = {
             "model": f"{audit.model}@{audit.version}",
@@ -37,7 +37,7 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 @router.get("/alternatives/{id}")
 def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     hand_over("page")
-    search = get_search(ctx, id)
+    search = SEARCHES.get(ctx, id)
     chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
     return page(
         visit,

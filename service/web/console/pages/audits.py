@@ -3,12 +3,12 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from whytree.service.alternatives.store import list_searches
+from whytree.service.alternatives.store import SEARCHES
 from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
-from whytree.service.audits.store import check_audit, get_audit, list_audits, start_audit
+from whytree.service.audits.store import AUDITS, check_audit, start_audit
 from whytree.service.charts.fairness import ratio_chart
 from whytree.service.datasets.store import list_datasets
 from whytree.service.kit.context import AppContext, Context
@@ -38,8 +38,8 @@ def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
     return page(
         visit,
         "audits",
-        audits=list_audits(ctx, ArchiveQuery(**dict(visit.paging()))),
-        searches=list_searches(ctx, ArchiveQuery(**dict(visit.paging("searches")))),
+        audits=AUDITS.page(ctx, ArchiveQuery(**dict(visit.paging()))),
+        searches=SEARCHES.page(ctx, ArchiveQuery(**dict(visit.paging("searches")))),
         models=list_models(ctx, Paging(limit=8)),
     )
 
@@ -91,7 +91,7 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
         form,
         types={name: reading.type for name, reading in content.readings.items() if name != content.target},
         datasets=list_datasets(ctx, Paging(limit=100)).items,
-        audits=list_audits(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
+        audits=AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
     )
 
 
@@ -99,7 +99,7 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
 def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
     hand_over("page")
-    audit = get_audit(ctx, id)
+    audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
     attribute = visit.chosen("attribute", {each.name: each for each in by_concern}) or by_concern[0]

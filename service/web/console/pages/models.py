@@ -3,7 +3,7 @@ from contextlib import suppress
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from whytree.service.alternatives.store import get_search
+from whytree.service.alternatives.store import SEARCHES
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import hand_over
@@ -82,7 +82,7 @@ def _compare_page(ctx: Context, visit: Visit, name: str, number: int, against: i
     with obstacle.checking():  # a rollback must not depend on there being rows to compare
         comparison = compare_versions(ctx, ComparisonRequest.model_validate(request)) if baseline else None
     with suppress(NotFound):  # an imported candidate's search stayed behind
-        search = get_search(ctx, candidate.search) if candidate.search else None
+        search = SEARCHES.get(ctx, candidate.search) if candidate.search else None
     return page(
         visit,
         "compare",

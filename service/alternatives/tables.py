@@ -1,3 +1,0 @@
-from whytree.service.registry.archive import archive_table
-
-searches = archive_table("searches")
