@@ -2,13 +2,23 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test lint benchmarks-setup lock
+# Each of pytest's processes has its own shared servers. Neighbouring tests stay together, and so share fixtures.
+PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
+
+.PHONY: run test check compile lint benchmarks-setup lock
 
 run: .venv/installed
 	$(BIN)/whytree serve --demo --port $(PORT)
 
-test: .venv/installed-test
-	$(BIN)/pytest
+test: compile
+	$(PYTEST) --durations 10
+
+check: lint compile
+	$(PYTEST) --quiet -m 'not slow'
+
+# With a cold cache, every process of the tests would compile the same kernels at once.
+compile: .venv/installed-test
+	$(BIN)/whytree compile
 
 lint: .venv/installed-test
 	$(BIN)/ruff check .

@@ -13,11 +13,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
+SLOW_FIXTURES = {"start_server", "postgres", "browser", "demo", "public_data"}
 
 
 def pytest_configure():
     # Unwind the fixtures when the run is told to end, so that no server outlives it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """What `make check` leaves out, beside the tests that are marked by hand."""
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames) or any(map(item.get_closest_marker, ("postgres", "browser"))):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -11,7 +11,10 @@ from tests.client import cut_like, ok
 from tests.processes import Server
 from whytree.service.demo import synthetic_loans
 
-pytestmark = pytest.mark.skipif(not all(map(shutil.which, ("curl", "jq", "git"))), reason="needs curl, jq and git")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not all(map(shutil.which, ("curl", "jq", "git"))), reason="needs curl, jq and git"),
+]
 
 
 @pytest.fixture(scope="module")

@@ -38,6 +38,7 @@ def test_a_cpu_quota_bounds_the_threads():
 
 
 @pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
+@pytest.mark.slow
 def test_a_truncated_cache_file_is_compiled_again_and_replaced(tmp_path, damaged):
     script, cache = tmp_path / "script.py", tmp_path / "cache"
     script.write_text(KERNEL)

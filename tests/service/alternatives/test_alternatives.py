@@ -7,6 +7,7 @@ import pytest
 from tests.client import finish, new_name, ok, refused, train, upload
 from whytree.service.demo import synthetic_loans
 
+pytestmark = pytest.mark.slow
 ROLES = {"favorable": "repaid", "protected": ["sex", "age"], "params": {"max_leaf_nodes": 24, "min_samples_leaf": 20}}
 SMALL = {"targets": [0.9], "attribute": "sex"}
 

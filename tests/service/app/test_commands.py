@@ -5,6 +5,8 @@ import pytest
 from tests.processes import free_port, run_command
 from whytree import __version__
 
+pytestmark = pytest.mark.slow
+
 
 def assert_fails(run, *words):
     assert run.returncode == 1 and "Traceback" not in run.stderr, run.stderr

@@ -13,6 +13,8 @@ from whytree.service.app.commands import open_context
 from whytree.service.app.compiling import compile_kernels
 from whytree.service.demo import install_demo
 
+
+pytestmark = pytest.mark.slow
 def compiled():
     kernels = (each for each in gc.get_objects() if isinstance(each, Dispatcher))
     return {(kernel.__name__, types) for kernel in kernels for types in kernel.signatures}

@@ -19,6 +19,7 @@ from tests.client import finish, ok
 from tests.processes import Server
 from whytree.service.examples import EXAMPLE_FEATURES, TRAIN_EXAMPLE
 
+pytestmark = pytest.mark.slow
 NOBODY = 65534
 SOURCES = ("core", "service", "migrations")
 

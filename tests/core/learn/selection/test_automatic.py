@@ -176,6 +176,7 @@ def test_large_data_is_compared_on_a_sample_but_counted_whole():
     assert tree.decider_.model.tree.counts[0].tolist() == np.bincount(y > 0).tolist()
 
 
+@pytest.mark.slow
 def test_it_closes_a_third_of_the_gap_on_credit_data(public_data):
     closed = []
     for name, file, tuned, boosted in [

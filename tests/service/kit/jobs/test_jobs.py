@@ -15,6 +15,7 @@ from tests.processes import Server, Worker, wait_until
 from tests.traffic import FEATURES, training_body
 from whytree.service.kit.database.database import Database
 
+pytestmark = pytest.mark.slow
 MISBEHAVING = [sys.executable, str(Path(__file__).with_name("misbehaving_worker.py")), "worker"]
 
 

@@ -21,6 +21,7 @@ from whytree.service.kit.database.database import now
 from whytree.service.kit.settings import Settings
 from whytree.service.web.console.tables import console_sessions
 
+pytestmark = pytest.mark.slow
 ROUTES = [
     (method, route.path_format)
     for route in iter_route_contexts(create_app().routes)
