@@ -46,7 +46,7 @@ def _stand_apart(codes: Floats, amounts: Floats) -> bool:
     gap, extent = abs(codes[-1] / 2 - amounts[0] / 2), abs(amounts[-1] / 2 - amounts[0] / 2)
     if codes.max() < 0 <= amounts.min():  # unless they run on into the amounts, as -2 and -1 do into 0, 1 and 2
         whole = (amounts == np.floor(amounts)).all()
-        return bool(gap > np.abs(np.diff(amounts)).min() or (not whole and gap > 0))
+        return not (whole and 2 * gap in (1, np.abs(np.diff(amounts)).min()))
     like_codes = all(_LIKE_A_CODE.fullmatch(f"{abs(code):.0f}") for code in codes)
     return bool(gap >= extent if like_codes else gap / _FAR >= extent and len(codes) == 1)
 

@@ -24,6 +24,8 @@ def test_a_bureau_file_has_its_codes_found_and_no_others():
         (mixed(RNG.integers(300, 850, 2000), 9999), (9999,)),
         (mixed(RNG.integers(0, 80, 2000), -7, 999), (-7, 999)),
         (mixed(RNG.random(2000), -1), (-1,)),
+        (mixed(RNG.integers(0, 90, 2000) * 100, -9), (-9,)),  # nearer to 0 than one amount is to the next
+        (mixed(RNG.integers(0, 9, 2000) * 10, -10), ()),
         (mixed(RNG.integers(0, 9, 2000), -2, -1), ()),  # they run on into 0
         (mixed(RNG.integers(300, 850, 2000), 0), ()),
         (mixed(RNG.integers(0, 100, 2000), 100), ()),  # a cap
