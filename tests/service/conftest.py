@@ -1,7 +1,31 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.client import new_name, ok, train, upload
-from whytree.service.demo import synthetic_loans
+from whytree.service.demo import install_demo, synthetic_loans
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.settings import Settings
+
+
+@pytest.fixture(scope="session")
+def copy_of_demo(tmp_path_factory):
+    """Gives the URL of a new SQLite database that holds the demo, which is trained only once."""
+    original = tmp_path_factory.mktemp("demo") / "whytree.db"
+    ctx = Context(Settings(database_url=f"sqlite:///{original}"))
+    upgrade(ctx.db)
+    install_demo(ctx)
+    ctx.db.close()
+
+    def copy():
+        path = tmp_path_factory.mktemp("demo") / "whytree.db"
+        with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(path)) as target:
+            source.backup(target)
+        return f"sqlite:///{path}"
+
+    return copy
 
 
 @pytest.fixture(scope="session")

@@ -102,9 +102,9 @@ def conforming(document, method, path, answer):
     return answer
 
 
-def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(sqlite_url, start_server):
+def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(copy_of_demo, start_server):
     """Generated requests seldom get as far as a decision or a finished audit, so those answers are checked here."""
-    api = start_server(sqlite_url, "--demo").client
+    api = start_server(copy_of_demo()).client
     document = ok(api.get("/openapi.json"))
     answers = [
         conforming(document, method, path, api.request(method, **request))

@@ -9,10 +9,11 @@ from tests.processes import WHYTREE, environment
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
-def test_the_walkthrough_runs_as_written(start_server, sqlite_url, tmp_path, pytestconfig):
+def test_the_walkthrough_runs_as_written(start_server, copy_of_demo, tmp_path, pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "walkthrough.md").read_text()
     script = [f'whytree() {{ {shlex.join(WHYTREE)} "$@"; }}', *re.findall(r"```bash\n(.*?)```", page, re.S)]
-    env = environment(sqlite_url) | {"URL": start_server(sqlite_url, "--demo").url, "no_proxy": "127.0.0.1"}
+    url = copy_of_demo()
+    env = environment(url) | {"URL": start_server(url, "--demo").url, "no_proxy": "127.0.0.1"}
     run = subprocess.run(
         ["bash", "-euo", "pipefail", "-c", "\n".join(script)], cwd=tmp_path, env=env, capture_output=True, text=True
     )

@@ -10,10 +10,10 @@ from whytree.service.examples import EXAMPLE_FEATURES
 
 
 @pytest.fixture(scope="package")
-def demo(tmp_path_factory):
+def demo(tmp_path_factory, copy_of_demo):
     """A server with the demo and no keys."""
     folder = tmp_path_factory.mktemp("console")
-    with Server(f"sqlite:///{folder}/whytree.db", folder, "--demo") as server:
+    with Server(copy_of_demo(), folder) as server:
         yield server
 
 

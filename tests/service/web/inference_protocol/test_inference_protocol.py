@@ -143,8 +143,8 @@ def test_tritons_client_shows_why_a_request_was_refused(client, model):
         client.infer(model, tensors(APPLICANTS), request_compression_algorithm="gzip")
 
 
-def test_the_documented_example_runs_against_the_demo(start_server, sqlite_url, pytestconfig):
-    server = start_server(sqlite_url, "--demo", "--no-worker")
+def test_the_documented_example_runs_against_the_demo(start_server, copy_of_demo, pytestconfig):
+    server = start_server(copy_of_demo(), "--no-worker")
     page = (pytestconfig.rootpath / "docs" / "inference-protocol.md").read_text(encoding="utf-8")
     example, names = page.split("```python")[1].split("```")[0], {}
     exec(example.replace(":8000", f":{server.port}"), names)
