@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -107,9 +107,9 @@ def _is_date(days: float | None) -> bool:
         return False
 
 
-def _check_columns(model: TreeModel) -> None:
-    require(0 < len(model.columns) == len({column.name for column in model.columns}), "it needs distinct features")
-    for column in model.columns:
+def check_columns(columns: Sequence[Column]) -> None:
+    require(0 < len(columns) == len({column.name for column in columns}), "it needs distinct features")
+    for column in columns:
         require(len(column.positions) == len(column.categories), f"{column.name!r} lists a category twice")
         in_order = list(column.codes) == sorted(set(column.codes))
         require(
@@ -119,6 +119,10 @@ def _check_columns(model: TreeModel) -> None:
         require(column.spread > 0, f"the spread of {column.name!r} is not positive")
         if column.type == "date":
             require(_is_date(column.low) and _is_date(column.high), f"the range of {column.name!r} is not of dates")
+
+
+def _check_columns(model: TreeModel) -> None:
+    check_columns(model.columns)
     n_classes = len(model.classes)
     require(n_classes != 1 and len(set(map(label_key, model.classes))) == n_classes, "it needs distinct classes")
 

@@ -1,13 +1,15 @@
 """A model and its policy as plain lists, for storage, and their fingerprint."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from whytree.core.models.document import TreeDocument, read_tree, require, tree_bytes, write_tree
+from whytree.core.models.document import TreeDocument, check_columns, read_tree, require, tree_bytes, write_tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider, Policy
+from whytree.core.policy.rules import Rule, bind_rules
 from whytree.core.schema.columns import Column, Label
 
 
@@ -19,15 +21,20 @@ class ModelDocument:
     decision: list[int]
     favorable: int | None
     cutoff: float | None
+    refer_from: float | None = None
+    rules: list[Rule] = field(default_factory=list)
+    rule_columns: list[Column] = field(default_factory=list)  # those that only rules test
 
 
 def to_document(decider: Decider) -> ModelDocument:
     model = decider.model
     assert isinstance(model, TreeModel)
     decisions = decider.decisions.tolist()
-    return ModelDocument(
+    document = ModelDocument(
         list(model.columns), write_tree(model), list(model.classes), decisions, decider.favorable, decider.cutoff
     )
+    policy = decider.policy
+    return replace(document, refer_from=policy.refer_from, rules=list(policy.rules), rule_columns=list(policy.columns))
 
 
 def from_document(document: ModelDocument) -> Decider:
@@ -38,8 +45,17 @@ def from_document(document: ModelDocument) -> Decider:
     require(document.cutoff is None or (n_classes == 2 and favorable is not None), "its cutoff has no meaning")
     require(len(document.decision) == (len(model.values) if n_classes else 0), "decision should have one class a node")
     require(set(document.decision) <= set(range(n_classes)), "a decision is not a class")
-    policy = Policy(favorable, document.cutoff)
+    policy = _read_policy(document)
     return Decider(model, policy.giving(np.array(document.decision), model.values) if n_classes else policy)
+
+
+def _read_policy(document: ModelDocument) -> Policy:
+    refer_from, rules, more = document.refer_from, tuple(document.rules), tuple(document.rule_columns)
+    require(document.cutoff is not None or (refer_from is None and not rules), "rules and a refer band need a cutoff")
+    require(refer_from is None or 0 <= refer_from <= 1, "its refer band is no probability")
+    check_columns([*document.columns, *more])
+    bind_rules(rules, [*document.columns, *more])
+    return Policy(document.favorable, document.cutoff, {}, refer_from, rules, more)
 
 
 def fingerprint(decider: Decider) -> str:
@@ -47,4 +63,13 @@ def fingerprint(decider: Decider) -> str:
     model = decider.model
     assert isinstance(model, TreeModel)
     decisions = decider.decisions[model.segments] if model.classes else decider.decisions
-    return hashlib.sha256(b"".join(tree_bytes(model, decisions))).hexdigest()
+    return hashlib.sha256(b"".join([*tree_bytes(model, decisions), *_policy_bytes(decider)])).hexdigest()
+
+
+def _policy_bytes(decider: Decider) -> list[bytes]:
+    """Nothing, without rules or a band. A rule's wording does not decide, so it is left out."""
+    policy = decider.policy
+    rules = [[rule.name, rule.action, [list(vars(each).values()) for each in rule.when]] for rule in policy.rules]
+    columns = [[column.name, column.type, column.codes] for column in policy.columns]
+    referred = np.flatnonzero(decider.refers[decider.model.segments]).tolist()
+    return [json.dumps([rules, columns, referred]).encode()] if rules or referred else []

@@ -1,14 +1,24 @@
 """A policy, and a model under one."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Model, Task
+from whytree.core.policy.rules import BoundRule, Rule, bind_rules
 from whytree.core.schema.columns import Column, Label, label_key
+
+Action: TypeAlias = Literal["approve", "refer", "decline"]
+
+
+def action_of(favorable: bool | None, needs_review: bool, declined_by_rule: bool) -> Action | None:
+    if favorable is None:
+        return None
+    return "refer" if needs_review and not declined_by_rule else "approve" if favorable else "decline"
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,10 @@ class Policy:
     cutoff: float | None = None  # set when there are two classes and one is favorable
     # By segment, a class other than the one that its probabilities give.
     exceptions: Mapping[int, int] = field(default_factory=dict)
+    # These three need a cutoff. `columns` are those that the rules test and the model does not have.
+    refer_from: float | None = None
+    rules: tuple[Rule, ...] = ()
+    columns: tuple[Column, ...] = ()
 
     def by_probability(self, values: Floats) -> Ints:
         """For each row of probabilities: the class by the cutoff, or else the likeliest, or the first of equals."""
@@ -29,9 +43,7 @@ class Policy:
     def giving(self, decisions: Ints, values: Floats) -> "Policy":
         """This policy with the exceptions that it takes to give each segment its class in `decisions`."""
         segments = np.flatnonzero(decisions != self.by_probability(values))
-        return Policy(
-            self.favorable, self.cutoff, dict(zip(segments.tolist(), decisions[segments].tolist(), strict=True))
-        )
+        return replace(self, exceptions=dict(zip(segments.tolist(), decisions[segments].tolist(), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +53,19 @@ class Decider:
     model: Model
     policy: Policy = field(default_factory=Policy)
 
-    @property
+    @cached_property
     def columns(self) -> tuple[Column, ...]:
-        return self.model.columns
+        """What a row holds: the model's columns, and then any more that the rules test."""
+        return self.model.columns + self.policy.columns
+
+    @cached_property
+    def rules(self) -> list[BoundRule]:
+        return bind_rules(self.policy.rules, self.columns)
+
+    @cached_property
+    def used_features(self) -> list[int]:
+        """Those that the model or a rule tests, ascending."""
+        return sorted({*self.model.used_features, *(feature for bound in self.rules for feature in bound.region)})
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -67,7 +89,7 @@ class Decider:
 
     @cached_property
     def decisions(self) -> Ints:
-        """By segment, its class. Empty for regression."""
+        """By segment, its class unless a rule declines. Empty for regression."""
         if not self.classes:
             return np.empty(0, np.int32)
         decisions = self.policy.by_probability(self.model.values)
@@ -78,6 +100,20 @@ class Decider:
     def approves(self) -> Bools:
         """By segment, whether its class is the favorable one."""
         return self.decisions == self.favorable
+
+    @cached_property
+    def refers(self) -> Bools:
+        """By segment, whether it lies in the refer band."""
+        if self.policy.refer_from is None or self.cutoff is None:
+            return np.zeros(len(self.model.values), np.bool_)
+        probability = self.model.values[:, self.favorable]
+        return (probability >= self.policy.refer_from) & (probability < self.cutoff)
+
+    @property
+    def unfavorable(self) -> int:
+        """The class that a declining rule gives."""
+        assert self.favorable is not None
+        return 1 - self.favorable
 
     @cached_property
     def relabelled(self) -> frozenset[int]:
@@ -100,14 +136,34 @@ class Decider:
                 found[feature] = outside
         return found
 
+    def without_rules(self) -> "Decider":
+        return Decider(self.model, replace(self.policy, rules=(), columns=()))
+
+    def declined(self, X: Floats) -> Bools:
+        """The rows that a rule declines."""
+        return self._hit(X, declines=True)
+
+    def _hit(self, X: Floats, *, declines: bool) -> Bools:
+        hit = np.zeros(len(X), np.bool_)
+        for bound in self.rules:
+            if bound.declines == declines:
+                hit |= bound.rows(X)
+        return hit
+
     def route(self, X: Floats) -> tuple[Ints, Bools]:
         """Each row's segment, and whether its decision needs review."""
         segments, flagged = self.model.route(X)
-        return segments, np.any([flagged, *self.out_of_range(X).values()], axis=0)
+        causes = [flagged, self.refers[segments], self._hit(X, declines=False), *self.out_of_range(X).values()]
+        return segments, np.any(causes, axis=0)
 
     def predict(self, X: Floats) -> np.ndarray:
         """Each row's class, or its predicted number."""
-        return self.decisions[self.model.apply(X)] if self.classes else self.model.predict(X)[:, 0]
+        if not self.classes:
+            return self.model.predict(X)[:, 0]
+        decisions = self.decisions[self.model.apply(X)]
+        if self.rules:
+            decisions[self.declined(X)] = self.unfavorable
+        return decisions
 
     def prediction_at(self, segment: int) -> Label:
         return self.classes[self.decisions[segment]] if self.classes else float(self.model.values[segment, 0])

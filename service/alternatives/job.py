@@ -28,6 +28,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.draft import make_draft
+from whytree.service.populations.policy import with_rules
 from whytree.service.populations.rows import version_rows
 from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import resolve
@@ -43,9 +44,11 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     version = resolve(ctx, request.model)
     job.progress(0.0, "loading rows")
     plan, rows, baseline = plan_search(ctx, request, version), version_rows(ctx, version), version.decider
+    # The search varies the model alone. Its finds are then put under the baseline's rules, and measured so.
+    policy, baseline = baseline.policy, baseline.without_rules()
     assert rows.test is not None  # the plan refuses a version with none
     training, bands = GroupedData(rows.train, plan.grouping), plan.grouping.bands
-    limits = _limits(request, version, plan, training)
+    limits = _limits(request, version, baseline, plan, training)
     parity = standing_of(baseline, training, limits).parity
     wanted = request.targets or default_targets(parity or 0.0, request.threshold)
     targets = sorted({target for target in wanted if parity is not None and target > parity})
@@ -53,7 +56,12 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
 
     job.progress(0.9, "measuring")
     ((column, values),) = Source(ctx, version).load(attributes=[request.attribute]).attributes
-    test = GroupedData(rows.test, group_rows(column, values, bands))
+    test = GroupedData(rows.read_by(version.decider).test or rows.test, group_rows(column, values, bands))
+    content = version.content
+    finds = [
+        (recipe, with_rules(decider, policy.rules, policy.refer_from, content.readings, content.feature_info, rows))
+        for recipe, decider in found.alternatives
+    ]
 
     def contender(decider: Decider, recipe: Recipe | None) -> Contender:
         return _contender(decider, recipe, version, training, test, limits)
@@ -64,11 +72,11 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     method = Method(
         params=params_of(limits), directions=version.content.directions, alternative_to=version.number, search=job.id
     )
-    drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in found.alternatives]
+    drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in finds]
     stored = list(map(version_row, drafts))
     before, candidates = (
-        contender(baseline, None),
-        [contender(decider, recipe) for recipe, decider in found.alternatives],
+        contender(version.decider, None),
+        [contender(decider, recipe) for recipe, decider in finds],
     )
     settings = SearchSettings(**vars(limits), bands=bands and list(bands), targets=targets)
     with job.publishing() as connection:
@@ -95,8 +103,10 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)
 
 
-def _limits(request: SearchRequest, version: Version, plan: SearchPlan, training: GroupedData) -> SearchLimits:
-    decider, data = version.decider, training.data
+def _limits(
+    request: SearchRequest, version: Version, decider: Decider, plan: SearchPlan, training: GroupedData
+) -> SearchLimits:
+    data = training.data
     favored, positions = decider.predict(data.X) == decider.favorable, training.positions_in(plan.groups)
     best_treated = plan.groups[int(np.argmax([favored[positions == at].mean() for at in range(len(plan.groups))]))]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
@@ -122,7 +132,7 @@ def _contender(
     limits: SearchLimits,
 ) -> Contender:
     """It has the baseline's version number until it is published."""
-    own = training.only([column.name for column in decider.columns])
+    own = training.only([column.name for column in decider.model.columns])
     (proxies,) = find_proxies(
         decider.model, own.data.X, [own.grouping], features=decider.model.used_features, seed=limits.seed
     )

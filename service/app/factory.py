@@ -41,6 +41,7 @@ FEATURES = (
     "training",
     "kit.jobs",
     "registry",
+    "policies",
     "scorings",
     "erasure",
     "audits",

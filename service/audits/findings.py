@@ -111,6 +111,7 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
             *(_disparity(group, base, threshold) for group in behind[: _NAMED if single else 1]),
             _history(behind[0]) if single else None,
             _cause(behind[0]) if single else None,
+            _beyond_model(behind[0]) if single else None,
             f"For {_quoted(unsure)}, the ratio may lie on either side of the threshold." if unsure else None,
         )
     if not groups or not base.favorable_count:
@@ -173,6 +174,13 @@ def _cause(group: GroupFigures) -> str | None:
     return f"Splits on {feature} account for {share:.0%} of the gap of “{group.group}”{following}."
 
 
+def _beyond_model(group: GroupFigures) -> str | None:
+    if not (group.gap and group.gap_from_policy):
+        return None
+    effect = "widens" if group.gap_from_policy < 0 else "narrows"
+    return f"What is decided apart from the model's score {effect} it by {points(abs(group.gap_from_policy))} points."
+
+
 def _predictions(attribute: AttributeFigures) -> Finding:
     name, base = attribute.name, reference_group(attribute)
     apart = [group for group in compared_groups(attribute) if excludes(group.score_gap_interval, 0.0)]
@@ -229,16 +237,17 @@ def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
 
 def _direct_use(use: DirectUse) -> Finding:
     name = use.feature
-    if not use.splits and not use.changed:
+    if not (use.splits or use.changed or use.rules):
         why = "It is among the model's features, but no split tests it, so changing it changes nothing."
         return _finding("protected_feature_unused", "note", name, f"The tree is given {name}, but does not use it", why)
     splits = f"It is tested by {len(use.splits):,} of the tree's splits. " if use.splits else ""
+    splits += "".join(f"The rule “{rule}” tests it. " for rule in use.rules)
     result = "prediction" if use.to_favorable is None else "decision"
     return _finding(
         "protected_feature",
         "concern",
         name,
-        f"The tree decides on {name} directly",
+        f"The {'policy' if use.rules and not use.splits else 'tree'} decides on {name} directly",
         f"{splits}With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
         f"{_rows(use.changed)} ({percent(use.changed_share)}) would get another {result}.",
         f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."
@@ -249,7 +258,7 @@ def _direct_use(use: DirectUse) -> Finding:
 
 def _age(check: AgeCheck) -> Finding:
     older, example = f"{check.older_from:g} and over", check.counterexample
-    if example is None:
+    if check.holds:
         why = "This is exact. It holds for every possible applicant, whatever their other features, not only for these."
         return _finding("age_holds", "note", check.feature, f"Being {older} never costs the favorable decision", why)
     return _finding(
@@ -257,8 +266,11 @@ def _age(check: AgeCheck) -> Finding:
         "concern",
         check.feature,
         f"Being {older} can cost the favorable decision",
+        *(f"The rule “{rule}” declines some of that age, and not all who are younger." for rule in check.rules),
         f"An applicant who gets “{example.younger.prediction}” at age {example.younger.age} gets "
-        f"“{example.older.prediction}” at age {example.older.age}, with everything else the same.",
+        f"“{example.older.prediction}” at age {example.older.age}, with everything else the same."
+        if example
+        else None,
         f"For {_rows(check.rows_affected)} in this population, some younger age passes and some older age fails.",
     )
 

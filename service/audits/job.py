@@ -34,7 +34,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     groupings, left_out = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
     references = named_references(request.reference, groupings)
     age = age_feature(request, version, [*names, *content.protected])
-    age_name = None if age is None else model.columns[age].name
+    age_name = None if age is None else version.decider.columns[age].name
     figures = audit(
         version.decider,
         X,

@@ -26,7 +26,7 @@ def audited_names(request: AuditRequest, version: Version) -> list[str]:
 def age_feature(request: AuditRequest, version: Version, protected: Iterable[str]) -> int | None:
     """The position of the feature that the age check is about. `account_age` is not it, unless it is protected."""
     model = version.model
-    numbers = {column.name: at for at, column in enumerate(model.columns) if column.type == "numeric"}
+    numbers = {column.name: at for at, column in enumerate(version.decider.columns) if column.type == "numeric"}
     if request.age_feature is not None:
         if not model.classes:
             detail = "The age check is about favorable decisions, which regression does not make. Remove age_feature."

@@ -26,7 +26,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     names = audited_names(request, version)
     age_feature(request, version, names)
     if request.dataset is not None:
-        match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.model.columns])
+        match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
     source = Source(ctx, version, request.dataset, request.decisions)
     loaded = source.load(attributes=names, latest=_DECISIONS_CHECKED)
     source.require_rows(loaded.population)

@@ -1,9 +1,10 @@
 """How good a version is, and how it was chosen."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from markupsafe import Markup
 
+from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.learn.selection.candidates import Selection
 from whytree.core.schema.columns import label_key
 from whytree.service.charts.draw import scores
@@ -61,6 +62,13 @@ def calibration(subject: Subject) -> Markup | None:
     label = names(map(label_key, subject.decider.classes), 20)[subject.positive]
     caption = f"{rows}, grouped by probability. On the diagonal, a probability means what it says."
     return plot(f"{caption} Larger dots hold more rows.", scores.calibration, metrics.calibration, label)
+
+
+def cutoffs(lines: Sequence[CutoffFigures], in_force: CutoffFigures | None) -> Markup | None:
+    if not (lines := [line for line in lines if line.bad_rate is not None]):
+        return None
+    caption = "Each point is one cutoff. A lower cutoff approves more, and more of those loans go bad."
+    return plot(caption, scores.cutoffs, lines, in_force if in_force in lines else None)
 
 
 def predicted_against_actual(subject: Subject, sample: Sample | None) -> Markup | None:

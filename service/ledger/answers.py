@@ -11,6 +11,7 @@ import orjson
 from whytree.core.analysis.explain.explainer import Decided, Explained
 from whytree.core.analysis.fairness.profile import LeafFairness, explain_fairness
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Action, action_of
 from whytree.service.kit.access.callers import Caller
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
@@ -69,7 +70,12 @@ def result_of(decided: Decided | Explained, warnings: list[Any]) -> dict[str, An
         "favorable": decided.favorable,
         "needs_review": decided.needs_review,
         "warnings": warnings,
-    }
+    } | ({"rules_hit": decided.rules_hit, "action": decided.action} if decided.rules_hit else {})
+
+
+def recorded_action(result: Mapping[str, Any]) -> Action | None:
+    """A result states its action only if a rule held."""
+    return result.get("action") or action_of(result["favorable"], result["needs_review"], declined_by_rule=False)
 
 
 def replays(decided: Decided | Explained, result: Mapping[str, Any]) -> bool:

@@ -37,7 +37,7 @@ def decisions_csv(ctx: Context, wanted: DecisionFilter, limit: int | None, curso
     if cursor is not None:
         query = query.where(decisions.c.id < read_cursor(cursor, str))
     lines = _lines(ctx, islice(stream(ctx, query, newest_first=True), limit))
-    header = _UTF8_MARK + csv_text([[*_PLAIN, "probabilities", "features", "path", "warnings"]])
+    header = _UTF8_MARK + csv_text([[*_PLAIN, "probabilities", "features", "path", "warnings", "action", "rules_hit"]])
     return chain([header + next(lines, "")], lines)
 
 
@@ -53,4 +53,6 @@ def _cells(decision: dict[str, Any]) -> list[object]:
         orjson.dumps(decision["features"]).decode(),
         "; ".join(step.text for step in decision["path"]),
         " ".join(warning.message for warning in decision["warnings"]),
+        decision["action"],
+        "; ".join(decision["rules_hit"]),
     ]

@@ -22,6 +22,7 @@ from whytree.core.analysis.explain.results import (
 )
 from whytree.core.analysis.fairness.profile import LeafFairness
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge
@@ -39,7 +40,11 @@ class _Result(BaseModel):
     probabilities: dict[str, float] | None = Field(description="By label; null for regression.")
     favorable: bool | None = Field(description="Null if the version has no favorable label.")
     leaf: int
-    needs_review: bool = Field(description="A node on the path never saw this applicant's value in training.")
+    needs_review: bool = Field(
+        description="A value is unlike any in training, or the policy refers it. See `warnings`."
+    )
+    action: Action | None = Field(description="What to do. Null if the version has no favorable label.")
+    rules_hit: list[str] = Field(description="The names of the policy's rules that held, in the policy's order.")
     warnings: list[Notice]
 
 

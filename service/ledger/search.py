@@ -15,7 +15,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, NotFound, Problem
 from whytree.service.kit.http.paging import Page, page_of
 from whytree.service.ledger import clock
-from whytree.service.ledger.answers import as_on_the_day, replays
+from whytree.service.ledger.answers import as_on_the_day, recorded_action, replays
 from whytree.service.ledger.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.retries import Gone
 from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation
@@ -86,7 +86,9 @@ def listed(ctx: Context, row: Row[Any]) -> dict[str, Any]:
         return fields
     warning = Notice("record_altered", record_altered(row).detail)
     try:
-        fields = {**orjson.loads(row.result), "warnings": [warning], "path": [], **_circumstances(row)}
+        result = orjson.loads(row.result)
+        result = {"rules_hit": [], **result, "action": recorded_action(result)}
+        fields = {**result, "warnings": [warning], "path": [], **_circumstances(row)}
         return dict(RecordedDecision.model_validate(fields))
     except MALFORMED:
         raise record_altered(row) from None

@@ -1,6 +1,7 @@
 """From a fitted model to a version that can be published."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.fairness.profile import fairness_profile
@@ -19,37 +20,55 @@ from whytree.service.populations.rows import Rows
 from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup
 
 
-def make_draft(decider: Decider, rows: Rows, setup: Setup, readings: Mapping[str, Reading], method: Method) -> Draft:
-    """The model may use fewer features than `rows` and `setup` have. Another version's `Content` is a `Setup`."""
-    features = [column.name for column in decider.columns]
-    rows = rows.only(features)
+def make_draft(
+    decider: Decider,
+    rows: Rows,
+    setup: Setup,
+    readings: Mapping[str, Reading],
+    method: Method,
+    same_model: Content | None = None,
+) -> Draft:
+    """The model may use fewer features than `rows` and `setup` have. Another version's `Content` is a `Setup`.
+
+    What depends on the model alone is taken from `same_model`, if there is one.
+    """
+    features, inputs = ([column.name for column in each.columns] for each in (decider.model, decider))
+    rows = rows.read_by(decider)
     train = rows.train
 
     def scores(data: TrainingData) -> Metrics:
         return evaluate(decider, data.X, data.y, data.weight)
 
-    coded = with_codes(train, setup.feature_info)
+    amounts = [column.name for column in decider.policy.columns if column.type != "categorical"]
+    advised = train.named([*features, *amounts])
+    coded = with_codes(advised, setup.feature_info)
     trends = {} if train.favorable is None else learn_trends(coded, setup.seed)
     directions = {name: direction for name, direction in method.directions.items() if name in features}
     report = Report(
-        **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(train, coded)]},
+        **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(advised, coded)]},
         codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
-        trends={name: trend for name, trend in trends.items() if trend.bands},
+        trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
         favorable_rate=favorable_rate(decider, train),
         metrics=Scores(train=scores(train), test=rows.test and scores(rows.test)),
         importances=dict(zip(features, decider.model.importances.tolist(), strict=True)),
     )
     roles = {field: getattr(setup, field) for field in Setup.model_fields}
-    for field in ("monotonic", "feature_info"):
-        roles[field] = {name: value for name, value in roles[field].items() if name in features}
-    attributes = [rows.attribute(name, "train") for name in setup.protected]
+    for field, kept in (("monotonic", features), ("feature_info", inputs)):
+        roles[field] = {name: value for name, value in roles[field].items() if name in kept}
+    if same_model is None:
+        attributes = [rows.attribute(name, "train") for name in setup.protected]
+        fairness = fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed)
+        drift, wording = drift_baseline(decider.model, train.X), Wording()
+    else:
+        fairness, drift = same_model.fairness, same_model.drift
+        wording = replace(same_model.wording, method=Wording.method)
     content = Content(
         **roles,
         readings=dict(readings),
-        wording=Wording(),
+        wording=wording,
         guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
-        fairness=fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed),
-        drift=drift_baseline(decider.model, train.X),
+        fairness=fairness,
+        drift=drift,
         report=report,
     )
     return Draft(decider, content, rows.held_out)

@@ -9,6 +9,7 @@ import numpy as np
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import signs_by_position
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, describe_column, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as, load_matrix
@@ -40,6 +41,7 @@ class Rows:
     held_out: Bools
     _ctx: Context
     _sources: Mapping[Part, tuple[str, Bools]]  # each part's data set, and which of its rows
+    _readings: Mapping[str, Reading]
 
     def attribute(self, name: str, part: Part) -> tuple[Column, Floats]:
         """Any column of the data set, for the rows of one part."""
@@ -47,9 +49,19 @@ class Rows:
         column, values = load_column(self._ctx, dataset, name)
         return describe_column(name, column.type, values[chosen], column.categories), values[chosen]
 
-    def only(self, names: Sequence[str]) -> "Rows":
-        """The same rows with only these features."""
-        return replace(self, train=self.train.named(names), test=self.test and self.test.named(names))
+    def read_by(self, decider: Decider) -> "Rows":
+        """The same rows with the decider's columns, which need not all be among those at hand."""
+        return replace(self, train=self._as(decider, "train"), test=self.test and self._as(decider, "test"))
+
+    def _as(self, decider: Decider, part: Part) -> TrainingData:
+        data = getattr(self, part).named(column.name for column in decider.model.columns)
+        if not (more := decider.policy.columns):
+            return data
+        dataset, chosen = self._sources[part]
+        X = np.vstack([data.X.T, _pick(load_as(self._ctx, dataset, more, self._readings), chosen).T]).T
+        return replace(
+            data, X=X, columns=data.columns + more, monotonic=data.monotonic and data.monotonic + (0,) * len(more)
+        )
 
 
 def load_column(ctx: Context, dataset: str, name: str) -> tuple[Column, Floats]:
@@ -133,7 +145,8 @@ def load_rows(
         X = load_as(ctx, setup.test_dataset, columns, readings)
         sources["test"] = (setup.test_dataset, targets.usable)
     chosen = sources["test"][1]
-    return Rows(train, part(_pick(X, chosen), targets, chosen) if chosen.any() else None, held_out, ctx, sources)
+    test = part(_pick(X, chosen), targets, chosen) if chosen.any() else None
+    return Rows(train, test, held_out, ctx, sources, readings)
 
 
 def _pick(X: Floats, chosen: Bools) -> Floats:
@@ -152,14 +165,15 @@ def _held_out(ctx: Context, version: Version) -> Bools:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n_rows).astype(np.bool_)
 
 
-def version_rows(ctx: Context, version: Version) -> Rows:
+def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> Rows:
+    """With the model's columns. `readings` replace the version's own."""
     model, content = version.model, version.content
     codes, held_out = {column.name: column.codes for column in model.columns}, _held_out(ctx, version)
     labels = model.classes, version.decider.favorable
     return load_rows(
         ctx,
         content,
-        content.readings,
+        readings or content.readings,
         list(codes),
         *labels,
         held_out,

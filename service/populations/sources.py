@@ -90,7 +90,7 @@ class Source:
         columns = [self._attribute_column(name, dataset) for name in attributes]
         values = pick(load_as(self.ctx, dataset.id, columns, self.version.content.readings)) if columns else None
         matrices = [
-            pick(load_as(self.ctx, dataset.id, each.model.columns, each.content.readings, progress=progress))
+            pick(load_as(self.ctx, dataset.id, each.decider.columns, each.content.readings, progress=progress))
             for each in versions
         ]
         y = self._targets(dataset) if outcomes else None
@@ -157,7 +157,7 @@ class Source:
         counts = count_by_version(self.ctx, name, start, end)
         own = counts.pop(number, 0)
         columns = [self._attribute_column(name, None) for name in attributes]
-        cells, widths = array("d"), [len(each.model.columns) for each in versions]
+        cells, widths = array("d"), [len(each.decider.columns) for each in versions]
         log = iter_decisions(self.ctx, name, start, end, number, newest_first=latest is not None)
         for row, decision in enumerate(islice(log, latest)):
             if row % 1000 == 0:
@@ -204,4 +204,4 @@ def _encoded_features(version: Version, decision: Logged) -> Iterator[float]:
             f"{problem.detail} Choose a later period, or a data set."
         )
         raise Invalid(problem.code, detail, "decisions") from None
-    return map(Column.encode, version.model.columns, values)
+    return map(Column.encode, version.decider.columns, values)

@@ -3,14 +3,14 @@
 Every field here, and every dataclass that it embeds, is part of that format. A new field needs a default that
 suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
 
-Format 2 adds to format 1: codes, learned directions, plausible ranges, and what explanation method 2 goes by.
+Format 2 adds to format 1: codes, learned directions, plausible ranges, what explanation method 2 goes by, rules,
+the refer band and the notice's wording.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Final, Literal, TypeAlias
+from typing import Annotated, Final, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.feature_info import FeatureInfo
@@ -29,6 +29,7 @@ from whytree.core.learn.selection.pruning import Pruning
 from whytree.core.policy.document import ModelDocument
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
+from whytree.service.kit.http.schemas import storable
 
 FORMAT_VERSION: Final = 2
 GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
@@ -36,6 +37,13 @@ GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
 
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Letterhead(Stored):
+    """The lender's standing text in a notice. Line breaks are kept. Format 1 has these defaults, so they are fixed."""
+
+    heading: Annotated[str, Field(max_length=500), AfterValidator(storable)] = ""
+    closing: Annotated[str, Field(max_length=2000), AfterValidator(storable)] = ""
 
 
 class Setup(Stored):
@@ -54,6 +62,7 @@ class Setup(Stored):
     bands: dict[str, list[int | float | str]]
     monotonic: dict[str, GivenDirection]
     feature_info: dict[str, FeatureInfo]
+    notice: Letterhead = Letterhead()
 
     @property
     def datasets(self) -> list[str]:
@@ -77,6 +86,7 @@ class Method(Stored):
     approval_rate: float | None = Field(None, description="As asked for. `favorable_rate` is the rate reached.")
     alternative_to: int | None = Field(None, description="The baseline version, if a search for alternatives made it.")
     search: str | None = Field(None, description="The ID of that search.")
+    revised_from: int | None = Field(None, description="The version whose model this one has, if it is a revision.")
     warnings: list[Notice] = []
 
 
@@ -104,9 +114,11 @@ class Content(Setup):
         return {name: given for name, given in self.monotonic.items() if given != "none"} | self.report.directions
 
 
-def without_unused_labels(content: Content, features: Collection[str]) -> Content:
+def without_unused_labels(content: Content, model: ModelDocument) -> Content:
     """A version is kept for ever, and a column that it does not use may list people's names."""
+    features = {column.name for column in model.columns}
     groups = {(group.attribute, group.group) for group in content.fairness.groups}
+    groups |= {(column.name, label) for column in model.rule_columns for label in column.categories}
 
     def kept(name: str, labels: tuple[str, ...]) -> tuple[str, ...]:
         if name in features or name == content.target or (name in content.protected and len(labels) <= MOST_CATEGORIES):

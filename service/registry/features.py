@@ -37,7 +37,7 @@ class FeatureReader:
         self._known = frozenset(readings)
         self._by_folded = {name.casefold(): name for name in readings}
         self._features: dict[str, Callable[[Any], Value]] = {
-            column.name: quick_reader(readings[column.name]) for column in version.model.columns
+            column.name: quick_reader(readings[column.name]) for column in version.decider.columns
         }
         # Checked now, while the caller can mend them, because audits read them later.
         self._withheld = {name: readings[name].read for name in version.content.protected if name not in self._features}

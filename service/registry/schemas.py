@@ -7,6 +7,7 @@ from whytree.core.analysis.export.nodes import Node
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.exact import FeatureSplit
 from whytree.core.models.model import Task
+from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.service.kit.http.schemas import Body
 from whytree.service.registry.content import Report, Scores, Setup
@@ -54,6 +55,7 @@ class VersionSummary(BaseModel):
     fingerprint: str = Field(description="A hash of what decides. Equal trees have equal fingerprints.")
     metrics: Scores
     alternative_to: int | None
+    revised_from: int | None = None
     imported: bool = Field(description="An imported version's training rows are not on this server.")
     created_at: datetime
     created_by: str
@@ -70,6 +72,8 @@ class VersionDetail(Report, Setup, VersionSummary):
     classes: list[Label]
     favorable: Label | None
     cutoff: float | None
+    refer_from: float | None
+    rules: list[Rule]
 
 
 class Published(BaseModel):

@@ -23,7 +23,7 @@ def export_version(ctx: Context, name: str, number: int) -> bytes:
     with ctx.db.read() as connection:
         document = version_fields(connection, name, number, model_versions.c.document).document
     file = VersionFile.model_validate_json(document)
-    content = without_unused_labels(file.content, [column.name for column in file.model.columns])
+    content = without_unused_labels(file.content, file.model)
     if content.readings == file.content.readings:
         return document
     return file.model_copy(update={"content": content}).model_dump_json().encode()
@@ -68,8 +68,8 @@ def _read_file(body: bytes) -> Draft:
     try:
         decider = from_document(file.model)
         model = decider.model
-        check_feature_info(model.columns, content.feature_info, content.protected)
-        check_guidance(content.guidance, model.columns)
+        check_feature_info(decider.columns, content.feature_info, content.protected)
+        check_guidance(content.guidance, decider.columns)
         check_profile(content.fairness, model)
         check_baseline(content.drift, model)
     except ValueError as error:
@@ -79,7 +79,7 @@ def _read_file(body: bytes) -> Draft:
     for name in (content.target, *content.protected):
         if name not in content.readings:
             raise _refusal(f"The file does not say how to read {name!r}.")
-    for column in model.columns:
+    for column in decider.columns:
         if column.name not in content.readings or content.readings[column.name].type != column.type:
             raise _refusal(f"The file does not say how to read {column.name!r} as {column.type}.")
     return Draft(decider, content, held_out=None)

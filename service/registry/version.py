@@ -38,12 +38,13 @@ class Version:
 
 
 def write_document(draft: Draft) -> VersionFile:
+    model = to_document(draft.decider)
     return VersionFile(
         format="whytree-version",
         format_version=FORMAT_VERSION,
         fingerprint=fingerprint(draft.decider),
-        model=to_document(draft.decider),
-        content=without_unused_labels(draft.content, [column.name for column in draft.decider.columns]),
+        model=model,
+        content=without_unused_labels(draft.content, model),
     )
 
 

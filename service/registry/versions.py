@@ -51,7 +51,7 @@ def _summary(draft: Draft, fingerprint: str) -> dict[str, Any]:
         "leaves": draft.decider.model.n_leaves,
         "depth": draft.decider.model.depth,
         "fingerprint": fingerprint,
-        **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to"}),
+        **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to", "revised_from"}),
     }
 
 
@@ -197,11 +197,13 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         has_rows=why_rows_absent(ctx, version) is None,
         created_at=version.created_at,
         created_by=version.created_by,
-        features=[column.name for column in model.columns],
-        columns=list(model.columns),
+        features=[column.name for column in version.decider.columns],
+        columns=list(version.decider.columns),
         classes=list(model.classes),
         favorable=version.decider.favorable_label,
         cutoff=version.decider.cutoff,
+        refer_from=version.decider.policy.refer_from,
+        rules=list(version.decider.policy.rules),
     )
 
 

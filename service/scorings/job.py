@@ -4,7 +4,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.policy.policy import Decider
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.files import new_file, write_file
 from whytree.service.datasets.matrix import ModelReader, open_as
@@ -29,7 +31,7 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
         return _result(find_scoring(ctx, job.id)[0])
     request = ScoringRequest(**job.request)
     version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
-    names = [column.name for column in version.model.columns]
+    names = [column.name for column in version.decider.columns]
     if request.record:  # audits of recorded decisions need the protected columns
         names += [name for name in version.content.protected if name in dataset.positions and name not in names]
     id_names = [] if request.applicant_id_column is None else [request.applicant_id_column]
@@ -66,13 +68,16 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
 
 def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
     decider, model, rows = version.decider, version.model, reader.dataset.rows
-    routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), None if model.classes else np.empty(rows))
+    values = None if model.classes else np.empty(rows)
+    routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), values, np.zeros(rows, np.int32), {(): 0})
     survey = Survey(version, rows)
-    step = max(1, _CELLS_A_PART // len(model.columns))
+    step = max(1, _CELLS_A_PART // len(decider.columns))
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
-        X = reader.matrix(model.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
+        X = reader.matrix(decider.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
         routed.leaf[part], routed.needs_review[part] = decider.route(X)
+        if decider.rules:
+            routed.hit[part] = _rule_sets(decider, X, routed.rule_sets)
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 routed.value[part] = model.values_at(routed.leaf[part], X)[:, 0]
@@ -83,6 +88,14 @@ def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[R
             "unreadable_value", f"Row {row:,} has values so large that its leaf's equation overflows.", "dataset"
         )
     return routed, survey.warnings(int(routed.needs_review.sum()))
+
+
+def _rule_sets(decider: Decider, X: Floats, known: dict[tuple[int, ...], int]) -> Ints:
+    """Each row's set of rules, as a position in `known`, to which new sets are added."""
+    held = np.packbits(np.column_stack([bound.rows(X) for bound in decider.rules]), axis=1)
+    distinct, which = np.unique(held.view(f"V{held.shape[1]}")[:, 0], return_inverse=True)
+    sets = (tuple(np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))).tolist()) for bits in distinct)
+    return np.array([known.setdefault(each, len(known)) for each in sets])[which]
 
 
 def _result(scoring: Scoring) -> ScoringResult:

@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
+from whytree.core.policy.policy import action_of
 from whytree.core.schema.columns import label_key
 from whytree.service.datasets.engine import Engine, identifier, literal
 from whytree.service.registry.version import Version
@@ -19,15 +20,20 @@ class Routed:
     leaf: Ints
     needs_review: Bools
     value: Floats | None  # the prediction, for regression
+    hit: Ints  # as a position in `rule_sets`
+    rule_sets: dict[tuple[int, ...], int]  # each set of the policy's rules that held for some row, and its position
 
 
 def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[str, str], progress: Progress) -> Path:
     """`beside` has further columns by name, each as a query that gives one value a row, in order."""
     model, decider = version.model, version.decider
-    # Rows that share a leaf and a flag share all but a linear leaf's value, so each such outcome is worded once.
-    keys = 2 * routed.leaf + routed.needs_review
+    held = [[decider.policy.rules[at] for at in rule_set] for rule_set in routed.rule_sets]
+    declines = np.array([any(rule.action == "decline" for rule in rules) for rules in held])
+    # Rows that share a leaf and two flags share all but a linear leaf's value, so each such outcome is worded once.
+    keys = 4 * routed.leaf + 2 * declines[routed.hit].astype(np.int32) + routed.needs_review
     occurs = np.bincount(keys) > 0
-    leaves, flagged = np.divmod(np.flatnonzero(occurs), 2)
+    leaves, flags = np.divmod(np.flatnonzero(occurs), 4)
+    declined, flagged = flags >= 2, flags % 2 == 1
     rules: list[object] = []
     for leaf, flag in zip(leaves.tolist(), flagged.tolist(), strict=True):
         progress(len(rules) / len(leaves), "wording rules")
@@ -42,18 +48,26 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     columns = {"row": "row"} | {name: name for name in beside}
     rows = {"row": np.arange(1, len(keys) + 1), "outcome": np.cumsum(occurs, dtype=np.int32)[keys]}
     if routed.value is None:
-        columns["prediction"] = by_outcome([model.classes[decision] for decision in decider.decisions[leaves]])
+        decisions = decider.decisions[leaves]
+        if decider.rules:
+            decisions[declined] = decider.unfavorable
+        columns["prediction"] = by_outcome([model.classes[decision] for decision in decisions])
     else:
         columns["prediction"], rows["value"] = "value", routed.value
     for position, label in enumerate(model.classes):
         columns[f"probability_{label_key(label)}"] = by_outcome(model.values[leaves, position].tolist())
     if decider.favorable is not None:
-        columns["favorable"] = by_outcome(decider.approves[leaves].tolist())
+        columns["favorable"] = by_outcome((decisions == decider.favorable).tolist())
     columns |= {
-        "needs_review": by_outcome(flagged.astype(bool).tolist()),
+        "needs_review": by_outcome(flagged.tolist()),
         "leaf": by_outcome(leaves.tolist()),
         "rule": by_outcome(rules),
     }
+    if decider.favorable is not None:
+        columns["action"] = by_outcome(list(map(action_of, decisions == decider.favorable, flagged, declined)))
+    if decider.rules:
+        lists.append(["; ".join(rule.name for rule in rules) for rules in held])
+        columns["rules_hit"], rows["hit"] = f"(${len(lists)})[hit + 1]", routed.hit
 
     engine.connection.register("routed", rows)
     selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())

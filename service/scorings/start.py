@@ -38,7 +38,7 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     if request.record and caller.role != "admin":
         raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
     version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
-    match_columns(dataset, [column.name for column in version.model.columns])
+    match_columns(dataset, [column.name for column in version.decider.columns])
     field = "applicant_id_column"
     ids = None if request.applicant_id_column is None else dataset.column(request.applicant_id_column, field)
     if request.record and ids is None:

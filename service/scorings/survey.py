@@ -37,8 +37,8 @@ class Survey:
         warnings = [warning for at, column in enumerate(self._columns) for warning in self._of_column(at, column)]
         if flagged:
             message = (
-                "Rows marked `needs_review`, since a value is far outside its range in training, or met a node that"
-                f" had not seen it: {flagged:,}."
+                "Rows marked `needs_review`, since a value is far outside its range in training or met a node that"
+                f" had not seen it, or the policy refers them: {flagged:,}."
             )
             warnings.append(Notice("needs_review", message))
         return warnings

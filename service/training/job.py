@@ -1,20 +1,19 @@
 """The training job."""
 
 from whytree.core.kit.arrays import Floats
-from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.inputs.codes import codes_of
-from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import directions_by_name
-from whytree.core.learn.selection.cutoffs import decide, favorable_rate
+from whytree.core.learn.selection.cutoffs import decide, with_cutoff
 from whytree.core.learn.selection.fit import fit_tree, is_automatic
 from whytree.core.learn.selection.instability import instability
-from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
 from whytree.service.datasets.advice import training_warnings
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.draft import make_draft
+from whytree.service.populations.policy import policy_warnings, with_rules
 from whytree.service.populations.rows import load_rows
 from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.schemas import Published
@@ -22,8 +21,6 @@ from whytree.service.registry.versions import is_doubtful, publish, published, v
 from whytree.service.training.plan import plan_training
 from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest
-
-_NEAR_THE_RATE = 0.05
 
 
 def run(ctx: Context, job: RunningJob) -> Published:
@@ -65,7 +62,12 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     )
 
     progress(0.9, "measuring")
-    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings, *_decision_warnings(decider, data, request)]
+    decider = with_rules(decider, plan.rules, request.refer_from, plan.readings, request.feature_info, rows)
+    ruled = rows.read_by(decider).train
+    if plan.rules and request.approval_rate is not None:
+        decider = with_cutoff(decider, ruled, approval_rate=request.approval_rate)
+    warnings = [*plan.warnings, *training_warnings(data), *fit.warnings]
+    warnings += policy_warnings(decider, ruled, request.approval_rate, plan.setup.protected)
     method = Method(
         params=fit.params,
         directions=directions_by_name(data.columns, fit.directions),
@@ -77,20 +79,3 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         warnings=warnings,
     )
     return make_draft(decider, rows, plan.setup, plan.readings, method)
-
-
-def _decision_warnings(decider: Decider, data: TrainingData, request: TrainRequest) -> list[Notice]:
-    if request.approval_rate is not None:
-        reached = favorable_rate(decider, data) or 0.0
-        if reached < request.approval_rate - _NEAR_THE_RATE:
-            message = (
-                f"Only {reached:.1%} are approved, since the next safest leaf would pass the approval_rate of"
-                f" {request.approval_rate:.1%}. A tree with more leaves can come nearer."
-            )
-            return [Notice("approval_rate_missed", message)]
-    if decider.classes and len(outcomes := set(decider.decisions[decider.model.segments].tolist())) == 1:
-        advice = "Another cutoff, costs or approval_rate can change that" if decider.model.depth else "It has no split"
-        return [
-            Notice("one_decision", f"The tree gives every applicant {decider.classes[outcomes.pop()]!r}. {advice}.")
-        ]
-    return []

@@ -16,15 +16,18 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.learn.inputs.params import Params, check_monotonic
-from whytree.core.learn.selection.cutoffs import check_decision
+from whytree.core.learn.selection.cutoffs import DEFAULT_CUTOFF, check_decision, cutoff_for_costs
 from whytree.core.learn.selection.fit import Tune, check_choice
-from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.policy.rules import Rule
+from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
 from whytree.service.datasets.matrix import check_categories
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.populations.labels import by_label, find_label
+from whytree.service.populations.policy import check_band, check_has_cutoff, read_rules
 from whytree.service.populations.rows import (
     Targets,
     checked_weights,
@@ -36,7 +39,7 @@ from whytree.service.registry.content import Setup
 from whytree.service.training.protected import with_protected
 from whytree.service.training.roles import check_roles, choose_features
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
-from whytree.service.training.target import find_label, infer_task, labels_of
+from whytree.service.training.target import infer_task, labels_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,7 @@ class TrainingPlan:
     params: Params | None
     tune: Tune | None
     costs: dict[str, float] | None
+    rules: list[Rule]
     held_out: Bools
     warnings: list[Notice]
 
@@ -71,7 +75,7 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
             detail = f"favorable is for classification, and {request.target!r} is read as a number."
             raise Invalid("bad_favorable", f"{detail} Remove it, or give task classification.", "favorable")
         favorable = find_label(request.favorable, classes, reading, "favorable")
-    costs = request.costs and _by_label(request.costs, classes, reading, "costs")
+    costs = request.costs and by_label(request.costs, classes, reading, "costs")
     params, tune = _class_weights_by_label(request.params, request.tune, classes, reading)
 
     held_out = np.zeros(dataset.rows, np.bool_)
@@ -82,15 +86,21 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     n_rows = int(targets.usable.sum() - held_out.sum())
     check_choice(params, tune, "classification" if classes else "regression", len(classes), n_rows)
     check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
-    _check_columns(request, [Column(name, readings[name].type) for name in features], readings, classes, favorable)
+    check_has_cutoff(request, classes, favorable)
+    if favorable is not None and request.refer_from is not None and request.approval_rate is None:
+        cutoff = cutoff_for_costs(classes, favorable, costs) if costs else request.cutoff
+        check_band(request.refer_from, DEFAULT_CUTOFF if cutoff is None else cutoff)
+    rules = read_rules(request.rules, readings, request.target)
+    inputs = list(dict.fromkeys([*features, *(condition.feature for rule in rules for condition in rule.when)]))
+    _check_columns(request, [Column(name, readings[name].type) for name in inputs], readings, classes, favorable)
     if test_dataset is not None:
-        warnings += _check_test_dataset(ctx, test_dataset, setup, features, classes, readings)
+        warnings += _check_test_dataset(ctx, test_dataset, setup, inputs, classes, readings)
         if test_dataset.sha256 == dataset.sha256:
             message = (
                 "The test data set is the same file as the training one, so the test metrics may flatter the tree."
             )
             warnings.append(Notice("tested_on_training_file", message))
-    return TrainingPlan(setup, readings, features, classes, favorable, params, tune, costs, held_out, warnings)
+    return TrainingPlan(setup, readings, features, classes, favorable, params, tune, costs, rules, held_out, warnings)
 
 
 def _readings(dataset: Dataset) -> dict[str, Reading]:
@@ -149,21 +159,11 @@ def _read_target(ctx: Context, request: TrainRequest, warnings: list[Notice]) ->
     return make_targets(column, values, weight, classes), classes
 
 
-def _by_label(given: Mapping[str, float], classes: tuple[Label, ...], reading: Reading, field: str) -> dict[str, float]:
-    """`given` with each label spelled as the target spells it."""
-    if not classes:
-        return dict(given)  # refused by the core's checks, in their own words
-    spelled = {label_key(classes[find_label(key, classes, reading, field)]): value for key, value in given.items()}
-    if len(spelled) < len(given):
-        raise Invalid("repeated_label", f"{field} names one label in two spellings. Name it once.", field)
-    return spelled
-
-
 def _class_weights_by_label(
     params: Params | None, tune: Tune | None, classes: tuple[Label, ...], reading: Reading
 ) -> tuple[Params | None, Tune | None]:
     def spelled(weights: Any, field: str) -> Any:
-        return _by_label(weights, classes, reading, field) if isinstance(weights, Mapping) else weights
+        return by_label(weights, classes, reading, field) if isinstance(weights, Mapping) else weights
 
     if params is not None:
         params = replace(params, class_weight=spelled(params.class_weight, "params.class_weight"))

@@ -1,16 +1,12 @@
 """What the target column means: its task, its labels, and the rows that have one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.learn.inputs.params import CRITERIA
 from whytree.core.models.model import Task
-from whytree.core.schema.columns import Column, Label, label_key
-from whytree.core.schema.reading import Reading
-from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.rows import as_cell
+from whytree.core.schema.columns import Column, Label
+from whytree.service.kit.errors import Invalid
 from whytree.service.training.schemas import TrainRequest
 
 _MOST_INFERRED_CLASSES = 20
@@ -49,16 +45,3 @@ def labels_of(column: Column, distinct: Floats, most: int) -> tuple[Label, ...]:
     labels = tuple(label for code in distinct.tolist() if (label := column.decode(code)) is not None)
     # As text, a prediction of "false" would pass a client's `if`.
     return tuple(label == "true" for label in labels) if set(labels) == {"true", "false"} else labels
-
-
-def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: str) -> int:
-    """The position of the class that a request means, read as the file's cells were: 1, 1.0 and "1" are one."""
-    try:
-        label = reading.read(given)
-    except ValueError:
-        label = None
-    cells = [as_cell(each) for each in classes]
-    if label not in cells:
-        advice = suggestion(label_key(given), map(label_key, classes))
-        raise Invalid("unknown_label", f"{field} names {given!r}, which the target does not hold. {advice}", field)
-    return cells.index(label)

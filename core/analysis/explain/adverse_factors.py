@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache, partial
 
 from whytree.core.analysis.explain.advice import SWITCH_DISTANCE, Guidance
+from whytree.core.analysis.explain.approvals import nearest_approvals
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence
@@ -28,7 +29,7 @@ class AdverseFactors:
         self._neutral = frozenset(guidance.neutral)
         # A tree that was grown as told may take a code for an amount. The wording still does not.
         self._compared_codes = {name: latitude.codes for name, latitude in guidance.latitudes.items()}
-        self._approval = decider.model.goal(decider.approves)
+        self._columns, self._nearest = decider.columns, nearest_approvals(decider)
         passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
         self._pass_mark = float(passing.min(initial=self._scores.max()))
         self._better_than = lru_cache(1024)(self._find_better)
@@ -38,7 +39,7 @@ class AdverseFactors:
         """The fewest features whose values stand in the way, whether or not anyone could change them."""
         for signs in (self._signs, [0] * len(self._signs)):
             move = partial(_any_move, signs, evidence.losses)
-            if found := next(self._approval.nearest(open_to, row, (), move), None):
+            if found := next(self._nearest(open_to, row, (), move), None):
                 return found
         return None
 
@@ -51,11 +52,11 @@ class AdverseFactors:
         row: Sequence[float],
         open_to: OpenLeaves,
     ) -> list[AdverseFactor]:
-        """The features that `cure` changes, and the others that cost most."""
+        """The features that `cure` changes, and if the model itself refuses, the others that cost most."""
         needed, costs = cure.values if cure else {}, evidence.contributions
         impacts = {feature: self._impact(feature, evidence, row, needed) for feature in needed}
         sides = {feature: _side_of_change(row[feature], new) for feature, new in needed.items()}
-        costly = sorted((cost, feature) for feature, cost in costs.items() if cost < 0)
+        costly = sorted((cost, feature) for feature, cost in costs.items() if cost < 0 and not answer.favorable)
         for cost, feature in costly:
             is_costliest = cost == costly[0][0]
             if not is_costliest and (len(impacts) >= _USUAL_COUNT or cost > _LEAST_SHARE * costly[0][0]):
@@ -87,7 +88,7 @@ class AdverseFactors:
 
     def _factor(self, feature: int, impact: float, value: Value, side: int) -> AdverseFactor:
         """`side` is 1 if the value is too high, and -1 if it is too low."""
-        column, info, wording = self._model.columns[feature], self._info[feature], self._phrases.wording
+        column, info, wording = self._columns[feature], self._info[feature], self._phrases.wording
         template = wording.factor
         if value is None:
             template = wording.factor_missing

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo, permitted_range
@@ -52,6 +52,26 @@ def check_guidance(guidance: Guidance, columns: Sequence[Column]) -> None:
             or latitude.values != sorted(latitude.values)
         ):
             raise InputError(f"The guidance for {name!r} does not fit the model's features.")
+
+
+def restated(guidance: Guidance, columns: Sequence[Column], feature_info: Mapping[str, FeatureInfo]) -> Guidance:
+    """`guidance` within the limits of a new `feature_info`, for when there are no rows to learn it from again."""
+    signs, latitudes = {}, {}
+    for column in columns:
+        name, info = column.name, feature_info.get(column.name, FeatureInfo())
+        latitude = guidance.latitudes.get(name)
+        if sign := {"increasing": 1, "decreasing": -1}.get(info.direction or "") or guidance.signs.get(name):
+            signs[name] = sign
+        if info.direction and column.low is not None and column.high is not None:
+            latitude = replace(
+                latitude or Latitude(0, column.low, column.high, [], list(column.codes)), sign=signs[name]
+            )
+        if latitude and info.mutable is not False:
+            least, most = permitted_range(column, info)
+            low, high = latitude.low if info.min is None else least, latitude.high if info.max is None else most
+            values = [value for value in latitude.values if low <= value <= high]
+            latitudes[name] = replace(latitude, low=low, high=high, values=values)
+    return replace(guidance, signs=signs, latitudes=latitudes)
 
 
 class AnyChange:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from whytree.core.analysis.explain.advice import AnyChange, SensibleChange
+from whytree.core.analysis.explain.approvals import nearest_approvals
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Counterfactual
 from whytree.core.models.model import Change, OpenLeaves
@@ -14,11 +15,11 @@ from whytree.core.schema.columns import Value
 class Counterfactuals:
     def __init__(self, decider: Decider, phrases: Phrases, permitted: AnyChange | SensibleChange) -> None:
         self._decider, self._columns, self._phrases, self._permitted = decider, decider.columns, phrases, permitted
-        self._approval = decider.model.goal(decider.approves)
+        self._nearest = nearest_approvals(decider)
 
     def find(self, row: Sequence[float], open_to: OpenLeaves) -> list[Change]:
         """Nearest first: by the number of changes, then by distance. None changes all that an earlier one does."""
-        changes = self._approval.nearest(open_to, row, self._permitted.held, self._permitted.move)
+        changes = self._nearest(open_to, row, self._permitted.held, self._permitted.move)
         return list(islice(changes, self._phrases.wording.most_counterfactuals))
 
     def worded(self, change: Change, values: Sequence[Value]) -> Counterfactual:

@@ -24,10 +24,12 @@ from whytree.core.analysis.explain.results import (
     ExplainedStep,
     Step,
 )
+from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import OpenLeaves
-from whytree.core.policy.policy import Decider
+from whytree.core.policy.policy import Action, Decider, action_of
+from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.columns import Label, Value
 
 _CACHED_ANSWERS = 4096
@@ -42,11 +44,23 @@ class _Prepared:
     evidence: Evidence
 
 
+@dataclass(slots=True)
+class _Ruling:
+    """The model's answer to one row, after the rules and the refer band."""
+
+    prediction: Label
+    favorable: bool | None
+    action: Action | None
+    rules_hit: list[str]
+    declined: list[BoundRule]
+    warnings: list[Notice]  # each calls for review
+
+
 class Explainer:
     """Cheap to make: what a leaf needs is prepared when a row first reaches it, and kept in bounded caches.
 
     Threads may share one. An answer depends only on the constructor's arguments and the row. `values` are typed, one
-    for each of the model's columns.
+    for each of the decider's columns.
     """
 
     def __init__(
@@ -62,21 +76,24 @@ class Explainer:
         self._guidance = guidance or Guidance()
         self._phrases = Phrases(wording or Wording(), self._feature_info)
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
-        self._used = [(feature, model.columns[feature].encode) for feature in model.used_features]
+        self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
+        self._rules, self._rule_reasons = decider.rules, RuleReasons(decider, self._phrases)
         self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
         self._prepared = lru_cache(cached_routes(model))(self._prepare)
         self.equation = lru_cache(_CACHED_ANSWERS)(partial(equation_of, model, phrases=self._phrases))
 
     def decide(self, values: Sequence[Value]) -> Decided:
         row, routes, answer = self._follow(values)
-        warnings = self._warnings(row, routes)
+        ruling = self._ruling(answer, row, values, routes)
         return Decided(
-            prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else answer.prediction,
+            prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else ruling.prediction,
             probabilities=answer.probabilities,
-            favorable=answer.favorable,
+            favorable=ruling.favorable,
             leaf=answer.segment,
-            needs_review=bool(warnings),
-            warnings=warnings,
+            needs_review=bool(ruling.warnings),
+            action=ruling.action,
+            rules_hit=ruling.rules_hit,
+            warnings=ruling.warnings,
             path=[
                 Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text)
                 for route in routes
@@ -88,20 +105,27 @@ class Explainer:
         model, (row, routes, answer) = self._model, self._follow(values)
         prepared = [self._prepared(route, answer.output) for route in routes]
         evidence = reduce(or_, [each.evidence for each in prepared])
-        prediction, contributions = answer.prediction, evidence.contributions
+        ruling = self._ruling(answer, row, values, routes)
+        prediction, contributions = ruling.prediction, evidence.contributions
         if answer.slopes:
             prediction, parts = linear_parts(model, answer, row)
             contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
         open_to = model.open_to(row)
-        factors, counterfactuals, note = self._refusal(answer, evidence, values, row, open_to)
-        warnings = self._warnings(row, routes)
+        factors, counterfactuals, note = self._refusal(answer, ruling, evidence, values, row, open_to)
+        if ruling.declined:
+            reasons = self._rule_reasons.of_refusal(ruling.declined[0], values)
+        else:
+            reasons = self._reasons.find(answer, evidence, contributions, values, open_to)
+            reasons += self._rule_reasons.of_approval(row, values, reasons) if self._rules and answer.favorable else []
         return Explained(
             prediction=prediction,
             probabilities=answer.probabilities,
-            favorable=answer.favorable,
+            favorable=ruling.favorable,
             leaf=answer.segment,
-            needs_review=bool(warnings),
-            warnings=warnings,
+            needs_review=bool(ruling.warnings),
+            action=ruling.action,
+            rules_hit=ruling.rules_hit,
+            warnings=ruling.warnings,
             path=[
                 ExplainedStep(step.node, step.feature, values[feature], step.operator, step.operand, step.text, *more)
                 for route, each in zip(routes, prepared, strict=True)
@@ -110,7 +134,7 @@ class Explainer:
             relabelled=answer.segment in self._decider.relabelled,
             rule=[condition for each in prepared for condition in each.rule],
             adverse_factors=factors,
-            reasons=self._reasons.find(answer, evidence, contributions, values, open_to),
+            reasons=reasons,
             explained_class=model.classes[answer.output] if model.classes else None,
             baseline=self._baselines[answer.output],
             contributions={model.columns[feature].name: part for feature, part in contributions.items()},
@@ -166,8 +190,24 @@ class Explainer:
             evidence=gather_evidence(model, route, output),
         )
 
+    def _ruling(self, answer: Answer, row: list[float], values: Sequence[Value], routes: list[Route]) -> _Ruling:
+        decider, warnings = self._decider, self._warnings(row, routes)
+        if decider.policy.refer_from is not None and decider.refers[answer.segment]:
+            warnings.append(Notice("refer_band", self._phrases.wording.refer_band_warning))
+        prediction, favorable, names, declined = answer.prediction, answer.favorable, [], []
+        for bound in self._rules:
+            if bound.holds(row):
+                names.append(bound.rule.name)
+                if bound.declines:
+                    prediction, favorable = decider.classes[decider.unfavorable], False
+                    declined.append(bound)
+                else:
+                    warnings.append(self._rule_reasons.referral(bound, values))
+        action = action_of(favorable, bool(warnings), bool(declined))
+        return _Ruling(prediction, favorable, action, names, declined, warnings)
+
     def _warnings(self, row: list[float], routes: list[Route]) -> list[Notice]:
-        """Those that call for review."""
+        """Those of the model that call for review."""
         warnings = [warning for route in routes for warning in route.warnings]
         for feature, least, most in self._decider.plausible:
             if (row[feature] < least or row[feature] > most) and row[feature] not in self._model.columns[feature].codes:
@@ -183,22 +223,29 @@ class Explainer:
         return warnings
 
     def _refusal(
-        self, answer: Answer, evidence: Evidence, values: Sequence[Value], row: list[float], open_to: OpenLeaves
+        self,
+        answer: Answer,
+        ruling: _Ruling,
+        evidence: Evidence,
+        values: Sequence[Value],
+        row: list[float],
+        open_to: OpenLeaves,
     ) -> tuple[list[AdverseFactor], list[Counterfactual], str | None]:
         """The principal reasons, the advice, and why there is no advice."""
         phrases, wording = self._phrases, self._phrases.wording
-        if answer.favorable is not False:
+        if ruling.favorable is not False:
             return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
         changes = self._counterfactuals.find(row, open_to)
         advice = [self._counterfactuals.worded(change, values) for change in changes]
         note = None if changes else wording.no_counterfactual
         if wording.method == 1:
-            return [], advice, note
+            return self._rule_reasons.factors(ruling.declined, [], (), values), advice, note
         cure = changes[0] if changes else self._adverse_factors.cure(row, open_to, evidence)
         if cure and not changes:
-            names = [phrases.name(self._model.columns[feature]) for feature in cure.values]
+            names = [phrases.name(self._decider.columns[feature]) for feature in cure.values]
             note = wording.no_advice.format(names=phrases.listed(names, wording.both))
-        return self._adverse_factors.find(answer, evidence, cure, values, row, open_to), advice, note
+        factors = self._adverse_factors.find(answer, evidence, cure, values, row, open_to)
+        return self._rule_reasons.factors(ruling.declined, factors, cure.values if cure else (), values), advice, note
 
     @cached_property
     def _baselines(self) -> list[float]:
@@ -210,7 +257,7 @@ class Explainer:
 
     @cached_property
     def _counterfactuals(self) -> Counterfactuals:
-        columns = self._model.columns
+        columns = self._decider.columns
         if self._phrases.wording.method == 1:
             return Counterfactuals(
                 self._decider, self._phrases, AnyChange(columns, self._feature_info, self._protected)

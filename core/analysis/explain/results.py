@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.nodes import Slope
+from whytree.core.policy.policy import Action
 from whytree.core.schema.columns import Label, Value
 
 Operand: TypeAlias = int | float | str | list[str] | list[int | float] | None
@@ -118,6 +119,8 @@ class Decided:
     favorable: bool | None
     leaf: int
     needs_review: bool
+    action: Action | None
+    rules_hit: list[str]
     warnings: list[Notice]
     path: list[Step]
 
@@ -131,6 +134,8 @@ class Explained:
     favorable: bool | None
     leaf: int
     needs_review: bool
+    action: Action | None
+    rules_hit: list[str]
     warnings: list[Notice]
     path: list[ExplainedStep]
     relabelled: bool  # the leaf's stored decision is not the one that its probabilities give

@@ -75,6 +75,12 @@ class Wording:
         "Check the value and its unit, and review this decision."
     )
 
+    # The lender's policy.
+    declined_by_rule: str = "Our policy does not allow approval where {facts}"
+    cleared_rule: str = "This met our policy: {fact}."
+    refer_rule_warning: str = "The rule “{name}” calls for review: {why}"
+    refer_band_warning: str = "The score is just under the cutoff, in the band that calls for review."
+
     # Adverse factors.
     factor: str = "{name} is {value}"
     factor_high: str = "{name} is too high ({value})"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from whytree.core.analysis.export.sql_terms import as_number, chained, identifier, literal, membership, number
+from whytree.core.models.regions import Region
 from whytree.core.policy.policy import Decider
 
 # SQLite's parser runs out of stack near 16 nested CASEs, and the query around ours needs some. Below this depth a
@@ -16,15 +17,25 @@ def to_sql(decider: Decider) -> str:
         arms = f"  WHEN 1 = 1 THEN {_result(decider, 0)}\nEND"
     else:
         arms = _subtree(decider, 0, 0).removeprefix("CASE\n")
-    return f"CASE\n{''.join(_absent_columns(decider))}{arms}\n"
+    return f"CASE\n{''.join(_absent_columns(decider))}{''.join(_declining_rules(decider))}{arms}\n"
 
 
 def _absent_columns(decider: Decider) -> Iterator[str]:
     """SQLite reads a quoted name that is no column as text, and would decide on that. These arms give NULL instead."""
-    for column in (decider.columns[feature] for feature in decider.model.used_features):
+    for column in (decider.columns[feature] for feature in decider.used_features):
         # A column may really hold its own name, as a category or as a number.
         if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
             yield f"  WHEN CAST({identifier(column.name)} AS TEXT) = {literal(column.name)} THEN NULL\n"
+
+
+def _declining_rules(decider: Decider) -> Iterator[str]:
+    for bound in decider.rules:
+        if bound.declines:
+            yield f"  WHEN {_within(decider, bound.region)} THEN {literal(decider.classes[decider.unfavorable])}\n"
+
+
+def _within(decider: Decider, region: Region) -> str:
+    return chained([membership(decider.columns[feature], allowed) for feature, allowed in region.items()], "AND")
 
 
 def _subtree(decider: Decider, node: int, nesting: int) -> str:
@@ -37,13 +48,7 @@ def _subtree(decider: Decider, node: int, nesting: int) -> str:
         children.sort(key=lambda child: child == tree[node].largest_child)
         arms = [(membership(column, tree.edge(child)), _subtree(decider, child, nesting + 1)) for child in children]
     else:
-        arms = [
-            (
-                chained([membership(decider.columns[f], allowed) for f, allowed in region.items()], "AND"),
-                _result(decider, leaf),
-            )
-            for leaf, region in tree.leaf_regions(node)
-        ]
+        arms = [(_within(decider, region), _result(decider, leaf)) for leaf, region in tree.leaf_regions(node)]
     indent = "  " * nesting
     whens = [f"{indent}  WHEN {test} THEN {result}" for test, result in arms[:-1]]
     return "\n".join(["CASE", *whens, f"{indent}  ELSE {arms[-1][1]}", f"{indent}END"])

@@ -2,13 +2,14 @@
 
 Two applicants who differ only in age walk down the tree together until a split on age parts them. From there each
 goes on alone, but what one's splits require of the other features binds both. The check fails if the younger can
-reach a favorable leaf while the older reaches an unfavorable one.
+reach a favorable leaf while the older reaches an unfavorable one. It also fails if a rule declines some older age
+and lets a younger one through.
 """
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
 from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import outside
 from whytree.core.schema.columns import Column, Label, Value
 
 OLDER_FROM = 62
@@ -47,6 +49,7 @@ class AgeCheck:
     holds: bool
     counterexample: Counterexample | None
     rows_affected: int  # rows of the population that some younger age would pass and some older age would fail
+    rules: list[str] = field(default_factory=list)  # those that decline at some older age, and not at some younger
 
 
 class _Pair(NamedTuple):
@@ -69,11 +72,13 @@ def check_age(
     """The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`."""
     name = decider.columns[feature].name
     searches = [_Search(decider, feature, older_from, context, progress) for context in _contexts(decider, feature)]
+    rules, typical = searches[0].rules_against_age(), [*typical, *[math.nan] * len(decider.policy.columns)]
     for ordinary in (True, False):
         for search in searches:
             if pair := search.violation(ordinary=ordinary):
-                return AgeCheck(name, older_from, False, search.counterexample(pair, typical), search.rows_affected(X))
-    return AgeCheck(name, older_from, True, None, 0)
+                example = search.counterexample(pair, typical)
+                return AgeCheck(name, older_from, False, example, search.rows_affected(X), rules)
+    return AgeCheck(name, older_from, not rules, None, searches[0].rows_affected(X) if rules else 0, rules)
 
 
 def _contexts(decider: Decider, feature: int) -> Iterable[tuple[Region, Ints]]:
@@ -95,6 +100,8 @@ class _Search:
         self._may_pass = self._above((tested < 0) & favorable)
         self._may_fail = self._above((tested < 0) & ~favorable)
         self._may_part = self._above(tested == feature)
+        declining = (bound for bound in decider.rules if bound.declines and feature in bound.region)
+        self._declined_ages = [(bound, bound.region[feature]) for bound in declining]
 
     def violation(self, *, ordinary: bool) -> _Pair | None:
         """A pair of leaves that fails the check. An `ordinary` applicant has only values like those trained on."""
@@ -115,6 +122,15 @@ class _Search:
             stack.extend(self._steps(pair, ordinary))
         return None
 
+    def rules_against_age(self) -> list[str]:
+        column = self._decider.columns[self._age]
+        return [
+            bound.rule.name
+            for bound, ages in self._declined_ages
+            if (ages & self._older).has_values
+            and any((other & self._younger).has_values for other in outside(column, ages))
+        ]
+
     def counterexample(self, pair: _Pair, typical: Sequence[float]) -> Counterexample:
         decider = self._decider
         features = {
@@ -130,9 +146,12 @@ class _Search:
         return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
 
     def rows_affected(self, X: Floats) -> int:
-        cuts = [-math.inf, *self._tree.thresholds(self._age), math.inf]
-        cells = [Interval(*ends) for ends in itertools.pairwise(cuts)]
         column, affected = self._decider.columns[self._age], 0
+        spans = [
+            span for _, ages in self._declined_ages for span in outside(column, ages) if isinstance(span, Interval)
+        ]
+        cuts = {-math.inf, *self._tree.thresholds(self._age), *(end for span in spans for end in (span.low, span.high))}
+        cells = [Interval(*ends) for ends in itertools.pairwise(sorted(cuts | {math.inf}))]
         ages = [
             [_number_in(column, cell & side, self._older_from) for cell in cells]
             for side in (self._younger, self._older)

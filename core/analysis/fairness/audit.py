@@ -10,7 +10,7 @@ from whytree.core.analysis.fairness.direct_use import DirectUse, direct_use
 from whytree.core.analysis.fairness.figures import THRESHOLD, GroupFigures, Results, Verdict, group_figures, results_of
 from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, Grouping, intersect
 from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
-from whytree.core.analysis.fairness.tracing import GapTracer
+from whytree.core.analysis.fairness.tracing import FeatureGap, GapTracer, SplitGap
 from whytree.core.analysis.statistics.intervals import holm
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
@@ -76,7 +76,7 @@ def audit(
 ) -> AuditFigures:
     """`y` is as for `results_of`. `protected` names more attributes whose direct use is to be checked."""
     results = results_of(decider, X, y)
-    tracer = GapTracer(decider.model, X, results.measure)
+    tracer = GapTracer(decider.model, X, _by_model(decider, results))
     proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
     for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):
@@ -92,6 +92,21 @@ def audit(
     p_values = [group.p_value for each in attributes for group in each.groups if group.p_value is not None]
     attributes = _with_adjusted(attributes, p_values)
     return AuditFigures(attributes, uses, len(p_values), _warnings(attributes, results, len(p_values)))
+
+
+def _by_model(decider: Decider, results: Results) -> Floats:
+    """`results.measure`, had the model and its cutoff alone decided."""
+    return results.measure if results.favorable is None else decider.approves[results.segments].astype(np.float64)
+
+
+def _with_policy_gap(group: GroupFigures, gap: float) -> GroupFigures:
+    """The parts still add up to the whole gap."""
+    rest = gap + sum(part.gap for part in group.gap_by_split if part.node is None)
+    by_split = [*(part for part in group.gap_by_split if part.node is not None), SplitGap(None, None, rest)]
+    rest = gap + sum(part.gap for part in group.gap_by_feature if part.feature is None)
+    by_feature = [*(part for part in group.gap_by_feature if part.feature is not None), FeatureGap(None, rest, 0)]
+    by_feature.sort(key=lambda part: -abs(part.gap))
+    return replace(group, gap_by_split=by_split, gap_by_feature=by_feature, gap_from_policy=gap)
 
 
 def _named_reference(grouping: Grouping, references: Mapping[str, str]) -> str | None:
@@ -115,9 +130,13 @@ def _attribute(
     groups, members = group_figures(results, grouping, reference, threshold), grouping.members()
     base = next(position for position, group in enumerate(groups) if group.is_reference)
     compared = [position for position, group in enumerate(groups) if group.count and position != base]
+    overruled = results.measure - tracer.measure
     for position in compared:
         by_split, by_feature = tracer.trace(members[position], members[base], _SPLITS_LISTED // len(compared))
         groups[position] = replace(groups[position], gap_by_split=by_split, gap_by_feature=by_feature)
+        if overruled.any():
+            gap = float(overruled[members[position]].mean() - overruled[members[base]].mean())
+            groups[position] = _with_policy_gap(groups[position], gap)
     verdicts = {groups[position].verdict for position in compared}
     verdict: Verdict = "no_disparity" if verdicts == {"no_disparity"} else "insufficient_evidence"
     return AttributeFigures(

@@ -1,15 +1,15 @@
-"""What a protected attribute does when it is itself one of the tree's features."""
+"""What a protected attribute does when it is itself one of the model's features, or a rule tests it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from whytree.core.analysis.statistics.intervals import Interval, wilson
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, no_progress
-from whytree.core.models.model import Model
 from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import contained
 
 MOST_VALUES = 256
 _BLOCK_CELLS = 500_000
@@ -28,11 +28,12 @@ class DirectUse:
     to_favorable: int | None
     to_unfavorable: int | None
     exhaustive: bool  # false if there were too many values to try, so that the counts are lower bounds
+    rules: list[str] = field(default_factory=list)  # the names of those that test it
 
 
 def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress = no_progress) -> DirectUse:
     model = decider.model
-    values = _values_to_try(model, X[:, feature], feature) if feature in model.used_features else np.empty(0)
+    values = _values_to_try(decider, X[:, feature], feature) if feature in decider.used_features else np.empty(0)
     exhaustive = len(values) <= MOST_VALUES
     if not exhaustive:
         values = values[np.linspace(0, len(values) - 1, MOST_VALUES).astype(np.intp)]
@@ -61,6 +62,7 @@ def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress 
         to_favorable=None if decider.favorable is None else to_favorable,
         to_unfavorable=None if decider.favorable is None else to_unfavorable,
         exhaustive=exhaustive,
+        rules=[bound.rule.name for bound in decider.rules if feature in bound.region],
     )
 
 
@@ -71,12 +73,14 @@ def blocks_of(X: Floats) -> Iterator[tuple[float, Floats]]:
         yield start / len(X), np.array(X[start : start + step], order="F")
 
 
-def _values_to_try(model: Model, values: Floats, feature: int) -> Floats:
-    """The population's values, keeping one of any that no split tells apart, or both ends for a linear leaf."""
-    distinct = np.unique(values[~np.isnan(values)])
-    if model.columns[feature].type == "categorical":
+def _values_to_try(decider: Decider, values: Floats, feature: int) -> Floats:
+    """The population's values, keeping one of any that no split or rule tells apart, or both ends for a linear leaf."""
+    model, column, distinct = decider.model, decider.columns[feature], np.unique(values[~np.isnan(values)])
+    if column.type == "categorical":
         return distinct
-    codes = np.isin(distinct, model.columns[feature].codes)
+    codes = np.isin(distinct, column.codes)
     cells = np.searchsorted(model.thresholds(feature), distinct) + np.cumsum(codes | np.roll(codes, 1))
+    for held in (contained(bound.region[feature], distinct) for bound in decider.rules if feature in bound.region):
+        cells += np.cumsum(held != np.roll(held, 1))
     kept = np.diff(cells, prepend=-1) > 0
     return distinct[kept | (np.diff(cells, append=-1) != 0) if feature in model.linear_features else kept]

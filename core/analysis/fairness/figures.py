@@ -117,6 +117,7 @@ class GroupFigures:
     equalized_odds_gap_interval: Interval | None = None
     gap_by_split: list[SplitGap] = field(default_factory=list)
     gap_by_feature: list[FeatureGap] = field(default_factory=list)
+    gap_from_policy: float | None = None  # the part that is not the model's doing; it is in the entries with no feature
 
 
 def check_auditable(decider: Decider) -> None:
@@ -137,7 +138,8 @@ def results_of(decider: Decider, X: Floats, y: np.ndarray | None = None) -> Resu
     if decider.favorable is None:
         return Results(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
     outcome = np.where(np.isnan(outcome), np.nan, outcome == decider.favorable)
-    return Results(segments, decider.model.values[:, decider.favorable][segments], decider.approves[segments], outcome)
+    favorable = decider.approves[segments] & ~decider.declined(X)
+    return Results(segments, decider.model.values[:, decider.favorable][segments], favorable, outcome)
 
 
 def group_figures(

@@ -49,7 +49,7 @@ class GapTracer:
     def __init__(self, model: Model, X: Floats, measure: Floats) -> None:
         """`measure` is by row: its decision as 0 or 1, or its predicted number."""
         (self._tree,) = model.trees
-        self._model, self._leaves, self._measure = model, self._tree.apply(X), measure
+        self._model, self._leaves, self.measure = model, self._tree.apply(X), measure
         rows = self._tree.sum_upward(np.bincount(self._leaves, minlength=len(self._tree)))
         self._rate = self._tree.sum_upward(np.bincount(self._leaves, measure, len(self._tree))) / np.maximum(rows, 1)
         self._step = self._tree.steps(self._rate)
@@ -87,4 +87,4 @@ class GapTracer:
         return BetterBranch(int(child), *map(float, shares_and_rates))
 
     def _residual(self, rows: Ints) -> float:
-        return float((self._measure[rows] - self._rate[self._leaves[rows]]).mean())
+        return float((self.measure[rows] - self._rate[self._leaves[rows]]).mean())

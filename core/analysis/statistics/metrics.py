@@ -64,17 +64,21 @@ def evaluate(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None =
     if len(y) == 0:
         return Metrics(rows=0)
     if decider.classes:
-        return _class_metrics(decider, decider.model.apply(X), y, weight)
+        return _class_metrics(decider, X, y, weight)
     predicted = decider.predict(X)
     return Metrics(len(y), rmse=rmse(y, predicted, weight), mae=mae(y, predicted, weight), r2=r2(y, predicted, weight))
 
 
-def _class_metrics(decider: Decider, segments: Ints, y: Ints, weight: Floats | None) -> Metrics:
+def _class_metrics(decider: Decider, X: Floats, y: Ints, weight: Floats | None) -> Metrics:
     n_classes = len(decider.classes)
-    counts = class_table(segments, y, None, len(decider.decisions), n_classes)
+    groups, value, decision = decider.model.apply(X), decider.model.values, decider.decisions
+    if decider.rules:  # those of a segment whom a rule declines are a group of their own
+        groups = groups + len(decision) * decider.declined(X)
+        value, decision = np.vstack([value, value]), np.append(decision, np.full(len(decision), decider.unfavorable))
+    counts = class_table(groups, y, None, len(decision), n_classes)
     reached = counts.any(axis=1)
-    mass = class_table(segments, y, weight, len(decider.decisions), n_classes)[reached]
-    counts, value, decision = counts[reached], decider.model.values[reached], decider.decisions[reached]
+    mass = class_table(groups, y, weight, len(decision), n_classes)[reached]
+    counts, value, decision = counts[reached], value[reached], decision[reached]
     confusion = np.zeros((n_classes, n_classes), np.int64)
     np.add.at(confusion.T, decision, counts.astype(np.int64))
     positive = 1 if decider.favorable is None else decider.favorable

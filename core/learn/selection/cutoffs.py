@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -73,41 +74,62 @@ def decide(
     costs: Mapping[str, float] | None = None,
     approval_rate: float | None = None,
 ) -> Decider:
-    """`model`, which was trained on `data`, under the policy that the options ask for.
+    """`model`, which was trained on `data`, under the policy that the options ask for."""
+    bare = Decider(model, Policy(data.favorable))
+    return with_cutoff(bare, data, cutoff=cutoff, costs=costs, approval_rate=approval_rate)
+
+
+def with_cutoff(
+    decider: Decider,
+    data: TrainingData | None,
+    *,
+    cutoff: float | None = None,
+    costs: Mapping[str, float] | None = None,
+    approval_rate: float | None = None,
+) -> Decider:
+    """The same model and rules, with each segment decided anew. `data` has the training rows, if they are at hand.
 
     `costs` gives, by `label_key` of the true class, the cost of getting such a row wrong, and each segment takes the
     decision of least expected cost. With two classes and a favorable one, all three options come down to a cutoff.
     """
-    check_decision(data.classes, data.favorable, cutoff, costs, approval_rate)
-    if not data.classes:
-        return Decider(model)
-    stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in data.classes])
-    if len(data.classes) != 2 or data.favorable is None:
-        return Decider(model, Policy(data.favorable).giving((model.values * stakes).argmax(axis=1), model.values))
+    model, favorable = decider.model, decider.favorable
+    check_decision(model.classes, favorable, cutoff, costs, approval_rate)
+    if not model.classes:
+        return decider
+    stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in model.classes])
+    if len(model.classes) != 2 or favorable is None:
+        return Decider(model, Policy(favorable).giving((model.values * stakes).argmax(axis=1), model.values))
     if approval_rate is not None:
-        cutoff = _cutoff_for_rate(model.values[model.segments, data.favorable], _sizes(model, data), approval_rate)
+        cutoff = _cutoff_for_rate(model.values[model.segments, favorable], _eligible(decider, data), approval_rate)
     elif costs is not None:
-        cutoff = float(stakes[1 - data.favorable] / 2 / (stakes / 2).sum())
-    return Decider(model, Policy(data.favorable, DEFAULT_CUTOFF if cutoff is None else cutoff))
+        cutoff = cutoff_for_costs(model.classes, favorable, costs)
+    return Decider(model, replace(decider.policy, cutoff=DEFAULT_CUTOFF if cutoff is None else cutoff, exceptions={}))
 
 
-def _sizes(model: Model, data: TrainingData | None) -> np.ndarray:
-    """In proportion to each segment's applicants. A node's weight would not do: it includes `class_weight`."""
-    if data is None or data.weight is None:
-        return model.samples[model.segments]
-    return model.count_by_segment(data.X, data.weight / data.weight.max())
+def cutoff_for_costs(classes: Sequence[Label], favorable: int, costs: Mapping[str, float]) -> float:
+    halves = [costs[label_key(label)] / 2 for label in classes]  # their sum must not overflow
+    return float(halves[1 - favorable] / sum(halves))
 
 
-def _cutoff_for_rate(probability: Floats, sizes: Floats, rate: float) -> float:
+def _eligible(decider: Decider, data: TrainingData | None) -> Floats:
+    """By segment, the share of all applicants who are in it and whom no rule declines."""
+    model = decider.model
+    if data is None or (data.weight is None and not decider.rules):
+        sizes = model.samples[model.segments]  # a node's weight would not do: it includes `class_weight`
+        return sizes / sizes.sum()
+    weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
+    return model.count_by_segment(data.X, weight * ~decider.declined(data.X)) / weight.sum()
+
+
+def _cutoff_for_rate(probability: Floats, shares: Floats, rate: float) -> float:
     """The lowest cutoff that approves at most `rate`. Leaves of equal probability go in or stay out together."""
     negated, tied = np.unique(-probability, return_inverse=True)
-    allowed = np.cumsum(np.bincount(tied, sizes)) / sizes.sum() <= rate + _RATE_ROUNDING
+    allowed = np.cumsum(np.bincount(tied, shares)) <= rate + _RATE_ROUNDING
     return float(-negated[allowed][-1]) if allowed.any() else math.nextafter(float(probability.max()), math.inf)
 
 
 def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float | None:
-    """The share of training rows that get the favorable decision. Pass `data` to have its weights count."""
+    """The share of training rows that get the favorable decision. Weights and rules count only with `data`."""
     if decider.favorable is None:
         return None
-    sizes = _sizes(decider.model, data)
-    return min(1.0, float(sizes[decider.approves[decider.model.segments]].sum() / sizes.sum()))
+    return min(1.0, math.fsum(_eligible(decider, data)[decider.approves[decider.model.segments]]))

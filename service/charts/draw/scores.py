@@ -7,6 +7,7 @@ import numpy as np
 
 from whytree.core.analysis.export.captions import counted, percent
 from whytree.core.analysis.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.analysis.statistics.metrics import CalibrationBin, RocPoint
 from whytree.core.kit.arrays import Floats
 from whytree.core.learn.selection.candidates import Candidate, Selection, merit
@@ -99,6 +100,26 @@ def calibration(figure: "Figure", bins: Sequence[CalibrationBin], label: str) ->
     axes.scatter(predicted, observed, 16 + 230 * sizes / sizes.max(), BLUE, edgecolors="white", zorder=3, clip_on=False)
     pairs = (f"{percent(each.predicted)} predicted and {percent(each.observed)} observed" for each in bins)
     return f"Calibration: {', '.join(pairs)}"
+
+
+def cutoffs(figure: "Figure", lines: Sequence[CutoffFigures], in_force: CutoffFigures | None) -> str:
+    figures = {"bad_rate": "Bad rate of the approved", "profit": "Profit per applicant"}
+    figures = {field: label for field, label in figures.items() if getattr(lines[0], field) is not None}
+    figure.set_figheight(1 + 2.1 * len(figures))
+    panels = figure.subplots(len(figures), sharex=True, squeeze=False)[:, 0]
+    for axes, (field, label) in zip(panels, figures.items(), strict=True):
+        axes.plot([line.approval_rate for line in lines], [getattr(line, field) for line in lines], ".-", color=BLUE)
+        axes.set(ylabel=label, xlim=(0, 1.02))
+        axes.grid(color=LINE, alpha=0.3)
+        if in_force:
+            at = in_force.approval_rate, getattr(in_force, field)
+            axes.plot(*at, "D", color=ORANGE, markeredgecolor="white", markersize=8)
+            note(axes, "in force", at, (-8 if at[0] > 0.3 else 8, 6 if field == "bad_rate" else -8), bbox=BACKING)
+    panels[-1].set_xlabel("Share approved")
+    as_shares(panels[-1].xaxis, panels[0].yaxis)
+    return (
+        f"{' and '.join(figures.values())}, against the share approved, at {counted(len(lines), 'cutoff', 'cutoffs')}"
+    )
 
 
 def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats, target: str) -> str:

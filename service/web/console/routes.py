@@ -21,6 +21,7 @@ PAGES = (
     "jobs",
     "models",
     "versions",
+    "policies",
     "applicants",
     "decisions",
     "audits",

@@ -18,7 +18,12 @@ def subject_of(version: Version) -> Subject:
     content, scores = version.content, version.content.report.metrics
     test = scores.test if scores.test and scores.test.rows else None
     return Subject(
-        version.decider, content.target, content.drift, test or scores.train, bool(test), bool(content.weight)
+        version.decider.without_rules(),
+        content.target,
+        content.drift,
+        test or scores.train,
+        bool(test),
+        bool(content.weight),
     )
 
 

@@ -36,7 +36,7 @@ def read_applicants(
     rows = _count_rows(settings, inputs)
     columns = _read_columns(inputs, binary, rows)
     ids = columns.get(APPLICANT_ID, [None] * rows)
-    if not any(column.name == APPLICANT_ID for column in version.model.columns):
+    if not any(column.name == APPLICANT_ID for column in version.decider.columns):
         columns.pop(APPLICANT_ID, None)
     applicants = []
     for row, own_id in enumerate(ids):

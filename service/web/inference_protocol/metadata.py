@@ -15,7 +15,7 @@ def model_metadata(ctx: Context, reference: str) -> ModelMetadata:
     with ctx.db.read() as connection:
         query = select(model_versions.c.version).where(model_versions.c.model == version.name)
         numbers = sorted(connection.scalars(query))
-    features = [column.name for column in version.model.columns]
+    features = [column.name for column in version.decider.columns]
     types = {name: reading.type for name, reading in version.content.readings.items()}
     inputs = [
         TensorMetadata(

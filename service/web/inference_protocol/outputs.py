@@ -40,6 +40,7 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
         )
     if decider.favorable is not None:
         outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
+        outputs["action"] = Output("BYTES", lambda row: row.decided.action)
     return outputs | {
         "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
         "leaf": Output("INT64", lambda row: row.decided.leaf),

@@ -62,7 +62,7 @@ async def try_applicant(
 
 async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: int) -> Response:
     features, answer = {}, None
-    for column in version.model.columns:
+    for column in version.decider.columns:
         field = f"features.{column.name}"
         try:
             features[column.name] = _read(version.content.readings[column.name], storable(form.get(field)))
@@ -112,7 +112,7 @@ def _read(reading: Reading, typed: str) -> Scalar:
 
 
 def _typed(version: Version, values: Mapping[str, Scalar]) -> list[tuple[str, str]]:
-    names = [column.name for column in version.model.columns if column.name in values]
+    names = [column.name for column in version.decider.columns if column.name in values]
     return [(f"features.{name}", _text(version.content.readings[name], values[name])) for name in names]
 
 

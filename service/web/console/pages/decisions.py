@@ -64,7 +64,7 @@ def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
     # A scorer may see its own decision's path, but not the rest of the tree.
     tree = linked_tree(version, path=version.model.trees[0].path_to(decision.leaf)) if visit.may_read else None
     return page(
-        visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.model.columns
+        visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.decider.columns
     )
 
 

@@ -295,3 +295,28 @@ def test_a_page_of_another_origin_cannot_change_anything(demo, browser):
             press(page, "Go")
         assert posted.value.status == 403
     assert "planted" not in ok(demo.client.get("/models/loans"))["aliases"]
+
+
+def test_a_cutoff_is_chosen_and_a_rule_added_in_the_policy_tab(demo, open_page):
+    page = open_page(demo)
+    page.goto("/console/models/loans/versions/1/policy")
+    page.get_by_label("Gain on a good loan").fill("800")
+    page.get_by_label("Loss on a bad loan").fill("3000")
+    page.get_by_role("button", name="Show profit").click()
+    page.get_by_role("row").filter(has_text="most profit").get_by_role("link").click()
+    page.get_by_label("Name", exact=True).fill("<i>no</i> business")
+    page.get_by_label("When", exact=True).select_option("purpose")
+    page.get_by_label("Test", exact=True).first.select_option("in")
+    page.get_by_label("Value, or one a line").first.fill("busines")
+    page.get_by_role("button", name="Make the new version").click()
+    expect(page.get_by_label("Value, or one a line").first).to_have_attribute("aria-invalid", "true")
+    page.get_by_label("Value, or one a line").first.fill("business\ncar")
+    page.get_by_role("button", name="Make the new version").click()
+    expect(page.get_by_role("region", name="Policy rules")).to_contain_text("<i>no</i> business")
+    lines = ok(demo.client.get("/models/loans/versions/1/cutoffs?gain=800&loss=3000"))["items"]
+    made, first = (
+        ok(demo.client.get(f"/models/loans/versions/{each}")) for each in (page.url.split("/")[-2].split("#")[0], 1)
+    )
+    assert made["cutoff"] == max(lines, key=lambda line: line["profit"])["cutoff"]
+    assert made["rules"][0]["when"] == [{"feature": "purpose", "operator": "in", "operand": ["business", "car"]}]
+    assert made["feature_info"] == first["feature_info"]

@@ -1,0 +1,81 @@
+"""The nearest changes to a row that the model approves and no rule declines."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeAlias
+
+from whytree.core.models.model import Change, OpenLeaves
+from whytree.core.models.nodes import Move
+from whytree.core.models.regions import Constraint, Region, narrowed
+from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import outside
+
+_MOST_SEARCHES = 200
+_CHANGES_A_SEARCH = 8
+
+Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Move], Iterator[Change]]
+"""As `Goal.nearest`."""
+
+
+def nearest_approvals(decider: Decider) -> Nearest:
+    if any(bound.declines for bound in decider.rules):
+        return _AroundRules(decider).nearest
+    return decider.model.goal(decider.approves).nearest
+
+
+class _AroundRules:
+    """Where a change runs into a rule, the search is made again for each way out of that rule, with it required."""
+
+    def __init__(self, decider: Decider) -> None:
+        self._decider, self._model, self._goal = decider, decider.model, decider.model.goal(decider.approves)
+        self._declining = [bound for bound in decider.rules if bound.declines]
+
+    def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+        order, offered, searched = itertools.count(), list[set[int]](), list[Region]()
+        queue: list[tuple[int, float, int, Change, Region]] = []
+
+        def search(required: Region) -> None:
+            if len(searched) == _MOST_SEARCHES or required in searched:
+                return
+            searched.append(required)
+            for change in self._within(required, row, held, move):
+                heapq.heappush(queue, (len(change.values), change.distance, next(order), change, required))
+
+        search({})
+        while queue:
+            change, required = heapq.heappop(queue)[-2:]
+            changed = [change.values.get(at, value) for at, value in enumerate(row)]
+            if bound := next((bound for bound in self._declining if bound.holds(changed)), None):
+                for feature, allowed in bound.region.items():
+                    for way_out in outside(self._decider.columns[feature], allowed):
+                        search(narrowed(required, feature, way_out))
+            elif not any(earlier <= change.values.keys() for earlier in offered):
+                offered.append(set(change.values))
+                yield change
+
+    def _within(self, required: Region, row: Sequence[float], held: Collection[int], move: Move) -> list[Change]:
+        """The nearest changes that have the model approve the row, and leave it in `required`."""
+
+        def bounded(feature: int, _: float, wanted: Constraint) -> tuple[float, float] | None:
+            return move(feature, row[feature], wanted & required[feature] if feature in required else wanted)
+
+        forced = {}
+        for feature, allowed in required.items():
+            if not allowed.contains(row[feature]):
+                if feature in held or (moved := move(feature, row[feature], allowed)) is None:
+                    return []
+                forced[feature] = moved
+        start = [forced[at][0] if at in forced else value for at, value in enumerate(row)]
+        segment = self._model.segment_of([tree.walk(start)[0][-1] for tree in self._model.trees])
+        found = iter([Change(0.0, segment, {})])
+        if not self._decider.approves[segment]:
+            found = self._goal.nearest(self._model.open_to(start), start, held, bounded)
+        return [
+            Change(
+                change.distance + sum(distance for at, (_, distance) in forced.items() if at not in change.values),
+                change.segment,
+                {at: value for at, (value, _) in forced.items()} | change.values,
+            )
+            for change in itertools.islice(found, _CHANGES_A_SEARCH)
+        ]

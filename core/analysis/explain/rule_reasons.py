@@ -1,0 +1,63 @@
+"""What a policy's rules add to an explanation, so that it is true of the whole decision."""
+
+from collections.abc import Collection, Sequence
+
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.results import AdverseFactor, Reason
+from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import BoundRule
+from whytree.core.schema.columns import Value
+
+
+class RuleReasons:
+    def __init__(self, decider: Decider, phrases: Phrases) -> None:
+        self._columns, self._phrases, self._wording = decider.columns, phrases, phrases.wording
+        self._declining = [bound for bound in decider.rules if bound.declines]
+
+    def referral(self, bound: BoundRule, values: Sequence[Value]) -> Notice:
+        why = bound.rule.reason or self._facts(bound, values)
+        return Notice("refer_rule", self._wording.refer_rule_warning.format(name=bound.rule.name, why=why))
+
+    def of_refusal(self, bound: BoundRule, values: Sequence[Value]) -> list[Reason]:
+        """The features of a rule that declined are enough by themselves to fix the decision."""
+        text, code = self._text(bound, values), bound.rule.reason_code
+        return [Reason(self._columns[at].name, "hurt", text, code, 1.0, self._fact(at, values)) for at in bound.region]
+
+    def of_approval(self, row: Sequence[float], values: Sequence[Value], reasons: list[Reason]) -> list[Reason]:
+        """Beside the model's `reasons`, few features whose values keep every declining rule from holding."""
+        named = {reason.feature for reason in reasons}
+        failed = [
+            {at for at, allowed in bound.region.items() if not allowed.contains(row[at])} for bound in self._declining
+        ]
+        kept, more = set().union(*failed), []
+        for at in sorted(at for at in kept if self._columns[at].name not in named):
+            if all(features & kept - {at} for features in failed):
+                kept.remove(at)
+            else:
+                fact = self._fact(at, values)
+                text = self._wording.cleared_rule.format(fact=fact)
+                more.append(Reason(self._columns[at].name, "helped", text, None, 0.0, fact))
+        return more
+
+    def factors(
+        self, declined: list[BoundRule], others: list[AdverseFactor], changed: Collection[int], values: Sequence[Value]
+    ) -> list[AdverseFactor]:
+        """A factor for each rule that declined, and then the model's own. A rule names a feature in `changed`."""
+        impact = max([1.0, *(factor.impact for factor in others)])
+        first = [
+            AdverseFactor(self._columns[at].name, bound.rule.reason_code, self._text(bound, values), impact)
+            for bound in declined
+            for at in [max(bound.region, key=changed.__contains__)]
+        ]
+        named = {factor.feature for factor in first}
+        return first + [factor for factor in others if factor.feature not in named]
+
+    def _text(self, bound: BoundRule, values: Sequence[Value]) -> str:
+        return bound.rule.reason or self._wording.declined_by_rule.format(facts=self._facts(bound, values))
+
+    def _facts(self, bound: BoundRule, values: Sequence[Value]) -> str:
+        return self._phrases.listed([self._fact(feature, values) for feature in bound.region], self._wording.both)
+
+    def _fact(self, feature: int, values: Sequence[Value]) -> str:
+        return self._phrases.fact(self._columns[feature], values[feature], None)

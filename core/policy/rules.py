@@ -1,0 +1,188 @@
+"""A lender's rules, which decline or refer whatever the score. They are data, in the conditions that paths use."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
+from whytree.core.schema.columns import UNSEEN, Column, Label, days_of
+
+Operator: TypeAlias = Literal["<=", "<", ">", ">=", "in", "not_in", "is_missing", "is_present", "unseen"]
+
+MOST_RULES, MOST_CONDITIONS, MOST_LISTED = 100, 10, 1000
+_LONGEST_TEXT = 1000
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_LAST_SECOND = 86399.5 / 86400  # dates count to the second
+_ONLY_MISSING = Interval(math.inf, math.inf, True)
+
+
+@dataclass(frozen=True)
+class RuleCondition:
+    """A test of one column. A missing value passes only `is_missing`, and a code is never compared with an amount."""
+
+    feature: str
+    operator: Operator
+    operand: Label | list[Label] | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """It holds if all of `when` do. `reason` is what the applicant is told, and by default states the conditions."""
+
+    name: str
+    when: list[RuleCondition]
+    action: Literal["decline", "refer"]
+    reason: str | None = None
+    reason_code: str | None = None
+
+
+class BoundRule(NamedTuple):
+    """A rule, with the encoded values that it holds for, by position among some columns."""
+
+    rule: Rule
+    region: Region
+
+    @property
+    def declines(self) -> bool:
+        return self.rule.action == "decline"
+
+    def holds(self, row: Sequence[float]) -> bool:
+        for feature, allowed in self.region.items():  # noqa: SIM110, since all() takes twice as long
+            if not allowed.contains(row[feature]):
+                return False
+        return True
+
+    def rows(self, X: Floats) -> Bools:
+        return np.all([contained(allowed, X[:, feature]) for feature, allowed in self.region.items()], axis=0)
+
+
+def check_sizes(rules: Sequence[Rule]) -> None:
+    """Raises `InputError`, which names the rule and the field at fault."""
+    if len(rules) > MOST_RULES:
+        raise InputError(f"There are {len(rules):,} rules, and the limit is {MOST_RULES}.", "rules")
+    for at, rule in enumerate(rules):
+        for field, text in (("name", rule.name), ("reason", rule.reason), ("reason_code", rule.reason_code)):
+            if text is not None and not (text.strip() and len(text) <= _LONGEST_TEXT and not _UNSTORABLE.search(text)):
+                raise rule_error(rules, at, field, f"Give text of 1 to {_LONGEST_TEXT:,} characters, with no NUL.")
+        if any(other.name == rule.name for other in rules[:at]):
+            raise rule_error(rules, at, "name", "An earlier rule has this name. Give each its own.")
+        if not 1 <= len(rule.when) <= MOST_CONDITIONS:
+            raise rule_error(rules, at, "when", f"A rule needs from 1 to {MOST_CONDITIONS} conditions.")
+
+
+def bind_rules(rules: Sequence[Rule], columns: Sequence[Column]) -> list[BoundRule]:
+    """Raises as `check_sizes` does."""
+    check_sizes(rules)
+    positions = {column.name: at for at, column in enumerate(columns)}
+    return [BoundRule(rule, _region(rules, at, columns, positions)) for at, rule in enumerate(rules)]
+
+
+def rule_error(rules: Sequence[Rule], at: int, field: str, why: str) -> InputError:
+    where = f"rules[{at}].{field}"
+    return InputError(f"{where}, in the rule {rules[at].name[:80]!r}: {why}", where)
+
+
+def _region(rules: Sequence[Rule], at: int, columns: Sequence[Column], positions: Mapping[str, int]) -> Region:
+    region: Region = {}
+    for place, condition in enumerate(rules[at].when):
+        if (feature := positions.get(condition.feature)) is None:
+            raise rule_error(rules, at, f"when[{place}].feature", f"There is no column {condition.feature!r}.")
+        try:
+            region = narrowed(region, feature, _constraint(columns[feature], condition))
+        except InputError as error:
+            raise rule_error(rules, at, f"when[{place}].{error.field}", str(error)) from None
+        if region[feature].is_empty:
+            why = f"No value of {condition.feature!r} meets all its conditions, so it would never hold."
+            raise rule_error(rules, at, f"when[{place}]", why)
+    return region
+
+
+def _constraint(column: Column, condition: RuleCondition) -> Constraint:
+    operator, operand = condition.operator, condition.operand
+    suited = {"categorical": ("in", "not_in", "unseen"), "date": ("<=", "<", ">", ">=")}.get(
+        column.type, ("<=", "<", ">", ">=", "in", "not_in")
+    )
+    if operator not in (*suited, "is_missing", "is_present"):
+        kind = {"categorical": "categories", "date": "dates", "numeric": "numbers"}[column.type]
+        raise InputError(
+            f"{column.name!r} holds {kind}. Use {', '.join(suited)}, is_missing or is_present.", "operator"
+        )
+    if operator in ("is_missing", "is_present", "unseen"):
+        if operand is not None:
+            raise InputError(f"{operator} takes no operand.", "operand")
+        if column.type != "categorical":
+            return Interval(missing=False) if operator == "is_present" else _ONLY_MISSING
+        every = (1 << len(column.categories)) - 1
+        return Categories(every * (operator == "is_present"), operator != "is_missing", operator == "is_missing")
+    if operator in ("in", "not_in"):
+        if not isinstance(operand, list) or not 1 <= len(operand) <= MOST_LISTED:
+            raise InputError(f"{operator} takes a list of 1 to {MOST_LISTED:,} values.", "operand")
+        listed = frozenset(_encoded(column, value) for value in operand)
+        if column.type != "categorical":
+            return Interval(missing=False, only=listed) if operator == "in" else Interval(missing=False, without=listed)
+        bits = sum(1 << int(position) for position in listed)
+        return Categories(bits if operator == "in" else ~bits % (1 << len(column.categories)), operator != "in", False)
+    if operand is None or isinstance(operand, list):
+        raise InputError(f"{operator} takes one value.", "operand")
+    bound = _encoded(column, operand)
+    if operator in ("<", ">="):
+        bound = _under(bound)
+    elif column.type == "date" and "T" not in str(operand):  # a bare date stands for its whole day
+        bound += _LAST_SECOND
+    low, high = (-math.inf, bound) if "<" in operator else (bound, math.inf)
+    return Interval(low, high, False, frozenset(column.codes))
+
+
+def _encoded(column: Column, value: Label) -> float:
+    if column.type == "categorical":
+        if (position := column.encode(value)) == UNSEEN:
+            advice = "To catch values that training never saw, list the others under not_in."
+            raise InputError(f"{value!r} is not a category of {column.name!r}. {advice}", "operand")
+        return position
+    try:
+        if column.type == "date":
+            return days_of(datetime.fromisoformat(value))  # type: ignore[arg-type]
+        if math.isfinite(value):  # type: ignore[arg-type]
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    wanted = 'a date such as "2024-01-31"' if column.type == "date" else "a finite number"
+    raise InputError(f"{column.name!r} is compared with {wanted}, not {value!r}.", "operand")
+
+
+def contained(allowed: Constraint, values: Floats) -> Bools:
+    if isinstance(allowed, Categories):
+        present = np.isin(values, [*allowed.positions, *[UNSEEN] * allowed.unseen])
+    elif allowed.only is not None:
+        present = np.isin(values, list(allowed.only))
+    else:
+        present = (values > allowed.low) & (values <= allowed.high) & ~np.isin(values, list(allowed.without))
+    return present | (np.isnan(values) & allowed.missing)
+
+
+def outside(column: Column, allowed: Constraint) -> list[Constraint]:
+    """All that `allowed` leaves out, as constraints that have no holes."""
+    if isinstance(allowed, Categories):
+        return [Categories(~allowed.bits % (1 << len(column.categories)), not allowed.unseen, not allowed.missing)]
+    if allowed.only is not None:
+        spans = [(low, _under(high)) for low, high in pairwise([-math.inf, *sorted(allowed.only), math.inf])]
+    else:
+        spans = [
+            (-math.inf, allowed.low),
+            (allowed.high, math.inf),
+            *((_under(hole), hole) for hole in allowed.without),
+        ]
+    sides = [Interval(low, high, False) for low, high in spans if low < high]
+    return [*sides] if allowed.missing else [*sides, _ONLY_MISSING]
+
+
+def _under(value: float) -> float:
+    return value if math.isinf(value) else math.nextafter(value, -math.inf)

@@ -1,0 +1,149 @@
+"""A new version with the same model, under another policy or wording."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from whytree.core.analysis.explain.advice import restated
+from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, code_meanings
+from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
+from whytree.core.policy.document import fingerprint
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.reading import Reading
+from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.store import get_dataset
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
+from whytree.service.policies.schemas import Revision
+from whytree.service.populations.draft import make_draft
+from whytree.service.populations.labels import by_label
+from whytree.service.populations.policy import (
+    POLICY_WARNINGS,
+    check_band,
+    check_has_cutoff,
+    policy_warnings,
+    read_rules,
+    with_rules,
+)
+from whytree.service.populations.rows import Rows, version_rows
+from whytree.service.registry.content import Content, Draft, Method, Scores
+from whytree.service.registry.lookup import version_fields
+from whytree.service.registry.schemas import Published
+from whytree.service.registry.tables import model_versions
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import publish, published, version_row, why_rows_absent
+
+_FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared")
+
+
+def revise(ctx: Context, version: Version, request: Revision, caller: Caller) -> Published:
+    draft = _draft(ctx, version, request)
+    row, name = version_row(draft), version.name
+    with ctx.db.write() as connection:
+        kept = model_versions.c["dataset_id", "test_dataset_id", "held_out"]
+        row |= version_fields(connection, name, version.number, *kept)._asdict()
+        number = publish(connection, name, row, caller, None, promote=request.promote)
+        detail = {"from": version.number, "given": sorted(request.model_fields_set)}
+        record_event(connection, caller, "version_revised", f"{name}@{number}", detail)
+        answer = published(connection, name, number, draft)
+    ctx.forget_aliases()
+    return answer
+
+
+def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
+    before, content, given = version.decider, version.content, request.model_fields_set
+    check_has_cutoff(request, before.classes, before.favorable)
+    absent = why_rows_absent(ctx, version)
+    readings = content.readings if absent else _with_labels(ctx, content)
+    rules = read_rules(request.rules, readings, content.target) if "rules" in given else before.policy.rules
+    refer_from = request.refer_from if "refer_from" in given else before.policy.refer_from
+    feature_info = request.feature_info_over(content.feature_info)
+    rows = None if absent else version_rows(ctx, version, readings)
+    _check_codes(before, feature_info)
+
+    decider = with_rules(before, rules, refer_from, readings, feature_info, rows)
+    names = {column.name for column in decider.columns}
+    feature_info = {name: info for name, info in feature_info.items() if name in names or name in request.feature_info}
+    check_feature_info(decider.columns, feature_info, content.protected)
+    if rows and content.test_dataset:
+        match_columns(get_dataset(ctx, content.test_dataset), names)
+    decider, method = _decided(version, decider, request, rows)
+
+    notice = content.notice.model_copy(update=request.notice.model_dump(exclude_unset=True))
+    content = content.model_copy(update={"feature_info": feature_info, "notice": notice, "readings": readings})
+    if rows:
+        return make_draft(decider, rows, content, readings, method, same_model=version.content)
+    return Draft(
+        decider, _unmeasured(version, decider, content, method, f"{version.name}@{version.number} {absent}"), None
+    )
+
+
+def _with_labels(ctx: Context, content: Content) -> dict[str, Reading]:
+    """A version keeps the labels only of columns that it uses, and a new rule may test another."""
+    whole = get_dataset(ctx, content.dataset).readings
+    return {name: replace(reading, labels=whole[name].labels) for name, reading in content.readings.items()}
+
+
+def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> None:
+    """Codes steer rows through the model, so only their meanings can be revised."""
+    for column in decider.model.columns:
+        info = feature_info.get(column.name)
+        if info and info.codes is not None:
+            check_feature_info([column], {column.name: FeatureInfo(codes=info.codes)}, ())
+            if sorted(code_meanings(info)) != list(column.codes):
+                known = ", ".join(f"{code:g}" for code in column.codes) or "none"
+                detail = (
+                    f"The model was trained with these codes for {column.name!r}: {known}. Train anew to change them."
+                )
+                raise Invalid("codes_fixed", detail, f"feature_info.{column.name}.codes")
+
+
+def _decided(version: Version, decider: Decider, request: Revision, rows: Rows | None) -> tuple[Decider, Method]:
+    """`decider` with the cutoff that is asked for, if one is, and the account of how it was made."""
+    content = version.content
+    data = rows.read_by(decider).train if rows else None
+    method = {field: getattr(content.report, field) for field in Method.model_fields} | {"revised_from": version.number}
+    warnings = [warning for warning in content.report.warnings if warning.code not in _FOUND_AGAIN]
+    if (request.cutoff, request.costs, request.approval_rate) != (None, None, None):
+        if request.approval_rate is not None and data is None and (decider.rules or content.weight):
+            detail = "With rules or weights, approval_rate needs the training rows, which are not here. Give a cutoff."
+            raise Invalid("rows_absent", detail, "approval_rate")
+        costs = request.costs and by_label(request.costs, decider.classes, content.readings[content.target], "costs")
+        if decider.cutoff is not None and decider.relabelled:
+            message = "The new cutoff decides every leaf, so those that were relabelled for fairness no longer are."
+            warnings.append(Notice("relabelling_dropped", message))
+        decider = with_cutoff(decider, data, cutoff=request.cutoff, costs=costs, approval_rate=request.approval_rate)
+        method |= {"costs": costs, "approval_rate": request.approval_rate, "instability": None}
+    if decider.cutoff != version.decider.cutoff or "refer_from" in request.model_fields_set:
+        check_band(decider.policy.refer_from, decider.cutoff)
+    warnings += policy_warnings(decider, data, request.approval_rate, content.protected)
+    return decider, Method(**method | {"warnings": warnings})
+
+
+def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:
+    """With no rows, the figures that depend on the decisions are unknown once those change."""
+    report = content.report.model_copy(update=dict(method))
+    if fingerprint(_unbanded(decider)) != fingerprint(_unbanded(version.decider)):
+
+        def scores(metrics: Metrics) -> Metrics:
+            return replace(metrics, accuracy=None, confusion_matrix=None, favorable_rate=None)
+
+        note = Notice("not_measured", f"{cause}, so the new policy's accuracy and approval rate were not measured.")
+        report = report.model_copy(
+            update={
+                "metrics": Scores(
+                    train=scores(report.metrics.train), test=report.metrics.test and scores(report.metrics.test)
+                ),
+                "favorable_rate": None if decider.rules or content.weight else favorable_rate(decider),
+                "warnings": [*report.warnings, note],
+            }
+        )
+    guidance = restated(content.guidance, decider.columns, content.feature_info)
+    return content.model_copy(update={"report": report, "guidance": guidance})
+
+
+def _unbanded(decider: Decider) -> Decider:
+    return Decider(decider.model, replace(decider.policy, refer_from=None))

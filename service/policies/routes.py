@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import in_helper
+from whytree.service.policies.cutoffs import cutoffs_of
+from whytree.service.policies.revise import revise
+from whytree.service.policies.schemas import Cutoffs, Revision, Stakes
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.names import ModelName, VersionNumber
+from whytree.service.registry.schemas import Published
+
+router = APIRouter(prefix="/models/{name}/versions/{version}", tags=["models"])
+
+
+@router.get("/cutoffs", dependencies=[in_helper("page")])
+def get_cutoffs(
+    ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, stakes: Annotated[Stakes, Query()]
+) -> Cutoffs:
+    """What each cutoff would approve of the test rows, under the version's rules, and what it would earn."""
+    return cutoffs_of(ctx, load_version(ctx, name, version), stakes)
+
+
+@router.post("/revise", status_code=201, dependencies=[in_helper("page")])
+def revise_version(
+    ctx: AppContext, caller: Admin, name: ModelName, version: VersionNumber, body: Revision
+) -> Published:
+    """Store the same model, under a new policy or wording, as the next version."""
+    return revise(ctx, load_version(ctx, name, version), body, caller)

@@ -1,0 +1,50 @@
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, PrivateAttr, model_validator
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.statistics.cutoffs import CutoffFigures
+from whytree.service.kit.http.schemas import Body
+from whytree.service.populations.policy import PolicyRequest
+
+_LARGEST_SUM = 1e15
+
+
+class Revision(PolicyRequest):
+    """What is left out is kept, down to the fields of a column's `feature_info` and of `notice`.
+
+    `rules` replaces all the rules. Null removes `refer_from`, or a field of `feature_info`.
+    """
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"cutoff": 0.8, "refer_from": 0.7}]})
+
+    promote: bool = Field(False, description="Make the new version `production`.")
+    _fields_given: dict[str, set[str]] = PrivateAttr({})
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_fields(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        """A dataclass forgets which of its fields were sent."""
+        revision = validate(given)
+        if isinstance(given, dict):
+            revision._fields_given = {name: set(info) for name, info in given.get("feature_info", {}).items()}
+        return revision
+
+    def feature_info_over(self, kept: Mapping[str, FeatureInfo]) -> dict[str, FeatureInfo]:
+        merged = dict(kept)
+        for name, fields in self._fields_given.items():
+            given = {field: getattr(self.feature_info[name], field) for field in fields}
+            merged[name] = replace(kept.get(name, FeatureInfo()), **given)
+        return merged
+
+
+class Stakes(Body):
+    gain: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a good loan earns.")
+    loss: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a bad loan costs.")
+
+
+class Cutoffs(BaseModel):
+    items: list[CutoffFigures] = Field(description="Ascending. `profit` is null without `gain` and `loss`.")
+    next: None = None
