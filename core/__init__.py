@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from whytree.core.estimators.scorecards import ScorecardClassifier
     from whytree.core.estimators.trees import TreeClassifier, TreeRegressor
 
-__all__ = ["TreeClassifier", "TreeRegressor"]
+__all__ = ["ScorecardClassifier", "TreeClassifier", "TreeRegressor"]
 
 
 def __getattr__(name: str) -> type:
     """The estimators load on first use, so that a process which only reads files does not wait for Numba."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("whytree.core.estimators.trees"), name)
+    module = "scorecards" if name == "ScorecardClassifier" else "trees"
+    return getattr(import_module(f"whytree.core.estimators.{module}"), name)

@@ -1,23 +1,26 @@
 """The model interface: all that deciding, explaining, auditing and exporting know of a model, whatever its family.
 
 A model is one or more trees, and no two of them test the same feature. The leaves that a row reaches put it in a
-*segment*: a set of rows that get the same answer. A single tree's segments are its own nodes.
+*segment*: a set of rows that get the same answer. A single tree's segments are its own nodes, and a scorecard's are
+its scores.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.leaf_sets import LeafSets
 from whytree.core.models.nodes import Move, Nodes, Slope
+from whytree.core.models.points import Points
 from whytree.core.models.regions import Region
 from whytree.core.schema.columns import Column, Label
 
 Task: TypeAlias = Literal["classification", "regression"]
+Family: TypeAlias = Literal["tree", "scorecard"]
 
 OpenLeaves: TypeAlias = Mapping[int, int]
 """For one row, by feature: the leaves of that feature's tree that the row's value leaves open, as `LeafSets` bits."""
@@ -29,6 +32,14 @@ class Change(NamedTuple):
     distance: float
     segment: int
     values: dict[int, float]
+
+
+class Card(NamedTuple):
+    """What a person needs, beside the trees, to add up a score by hand."""
+
+    base_points: int
+    points: list[list[int]]  # by tree and node; 0 at a split
+    scale: Points
 
 
 class Goal(ABC):
@@ -53,6 +64,8 @@ class Goal(ABC):
 class Model(ABC):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]  # ascending; empty for regression
+    card: Card | None  # None unless its leaves give points
+    family: ClassVar[Family]
 
     @property
     @abstractmethod
@@ -106,6 +119,14 @@ class Model(ABC):
     def goal(self, wanted: Bools) -> Goal:
         """`wanted` is by segment."""
 
+    def score_at(self, segment: int) -> int | None:
+        """The points that a row of the segment has in all, if the model has a `card`."""
+        return None
+
+    def leaf_at(self, segment: int) -> int | None:
+        """The one leaf that all the segment's rows share, if the model is a single tree."""
+        return int(segment)
+
     def slopes(self, segment: int) -> list[Slope]:
         """What varies within a segment, in a regression with linear leaves."""
         return []
@@ -146,6 +167,10 @@ class Model(ABC):
         return sum(len(tree.leaves) for tree in self.trees)
 
     @property
+    def n_splits(self) -> int:
+        return sum(map(len, self.trees)) - self.n_leaves
+
+    @property
     def depth(self) -> int:
         return max(tree.depth for tree in self.trees)
 
@@ -164,6 +189,22 @@ class Model(ABC):
     def apply(self, X: Floats, threads: int | None = None) -> Ints:
         """Each row's segment."""
         return self.route(X, threads)[0]
+
+    @cached_property
+    def bands(self) -> Ints:
+        """Runs of `segments` that are coarse enough to count people by, each given as its first. Here, every one."""
+        return self.segments
+
+    def band_of(self, segments: Ints | int) -> Ints:
+        """As positions in `bands`."""
+        return np.searchsorted(self.bands, segments, "right") - 1
+
+    def count_by_band(self, segments: Ints, weight: np.ndarray | None = None) -> Ints:
+        return np.bincount(self.band_of(segments), weight, len(self.bands)).astype(np.int64)
+
+    def scores_in(self, band: int) -> tuple[int, int] | None:
+        """The lowest and the highest, if the model has a `card`."""
+        return None
 
     def count_by_segment(self, X: Floats, weight: Floats | None = None) -> np.ndarray:
         """The rows, or their weight, in each of `segments`."""

@@ -24,6 +24,9 @@ class TreeModel(Model):
     classes: tuple[Label, ...]
     tree: Tree
 
+    card = None
+    family = "tree"
+
     @cached_property
     def trees(self) -> tuple[Nodes, ...]:
         return (Nodes(self.tree, self.columns),)

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from whytree.core.models.document import TreeDocument, check_columns, read_tree, require, tree_bytes, write_tree
+from whytree.core.models.card_document import CardDocument, card_bytes, read_card, write_card
+from whytree.core.models.document import (
+    TreeDocument,
+    check_columns,
+    damaged,
+    read_tree,
+    require,
+    tree_bytes,
+    write_tree,
+)
+from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider, Policy
 from whytree.core.policy.rules import Rule, bind_rules
@@ -16,30 +26,39 @@ from whytree.core.schema.columns import Column, Label
 @dataclass(frozen=True)
 class ModelDocument:
     columns: list[Column]
-    tree: TreeDocument
+    tree: TreeDocument | None  # None in a scorecard
     classes: list[Label]
-    decision: list[int]
+    decision: list[int]  # by node; empty in a scorecard, whose cutoff alone decides
     favorable: int | None
     cutoff: float | None
     refer_from: float | None = None
     rules: list[Rule] = field(default_factory=list)
     rule_columns: list[Column] = field(default_factory=list)  # those that only rules test
+    scorecard: CardDocument | None = None
 
 
 def to_document(decider: Decider) -> ModelDocument:
-    model = decider.model
-    assert isinstance(model, TreeModel)
-    decisions = decider.decisions.tolist()
-    document = ModelDocument(
-        list(model.columns), write_tree(model), list(model.classes), decisions, decider.favorable, decider.cutoff
+    model, policy = decider.model, decider.policy
+    document = ModelDocument(list(model.columns), None, list(model.classes), [], decider.favorable, decider.cutoff)
+    document = replace(
+        document, refer_from=policy.refer_from, rules=list(policy.rules), rule_columns=list(policy.columns)
     )
-    policy = decider.policy
-    return replace(document, refer_from=policy.refer_from, rules=list(policy.rules), rule_columns=list(policy.columns))
+    if isinstance(model, Scorecard):
+        return replace(document, scorecard=write_card(model))
+    assert isinstance(model, TreeModel)
+    return replace(document, tree=write_tree(model), decision=decider.decisions.tolist())
 
 
 def from_document(document: ModelDocument) -> Decider:
     """Checked whole, since a document may come from anywhere."""
-    model = read_tree(document.tree, tuple(document.columns), tuple(document.classes))
+    columns, classes = tuple(document.columns), tuple(document.classes)
+    if document.scorecard is not None and document.tree is None:
+        require(document.cutoff is not None and not document.decision, "a scorecard decides by a cutoff alone")
+        card = read_card(document.scorecard, columns, classes, document.favorable)
+        return Decider(card, _read_policy(document))
+    if document.tree is None or document.scorecard is not None:
+        raise damaged("it needs either a tree or a scorecard")
+    model = read_tree(document.tree, columns, classes)
     n_classes, favorable = len(model.classes), document.favorable
     require(favorable is None or 0 <= favorable < n_classes, "its favorable class is not a class")
     require(document.cutoff is None or (n_classes == 2 and favorable is not None), "its cutoff has no meaning")
@@ -61,9 +80,13 @@ def _read_policy(document: ModelDocument) -> Policy:
 def fingerprint(decider: Decider) -> str:
     """A hash of what decides. Stored versions are checked against it, so its recipe can never change."""
     model = decider.model
-    assert isinstance(model, TreeModel)
     decisions = decider.decisions[model.segments] if model.classes else decider.decisions
-    return hashlib.sha256(b"".join([*tree_bytes(model, decisions), *_policy_bytes(decider)])).hexdigest()
+    if isinstance(model, Scorecard):
+        decides = card_bytes(model, decisions)
+    else:
+        assert isinstance(model, TreeModel)
+        decides = tree_bytes(model, decisions)
+    return hashlib.sha256(b"".join([*decides, *_policy_bytes(decider)])).hexdigest()
 
 
 def _policy_bytes(decider: Decider) -> list[bytes]:

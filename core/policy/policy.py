@@ -102,6 +102,11 @@ class Decider:
         return self.decisions == self.favorable
 
     @cached_property
+    def cutoff_score(self) -> int | None:
+        """The least score that is favorable, or one more than any if none is. None unless the model gives points."""
+        return self.model.score_at(len(self.approves) - int(self.approves.sum()))
+
+    @cached_property
     def refers(self) -> Bools:
         """By segment, whether it lies in the refer band."""
         if self.policy.refer_from is None or self.cutoff is None:

@@ -110,13 +110,14 @@ def _limits(
     favored, positions = decider.predict(data.X) == decider.favorable, training.positions_in(plan.groups)
     best_treated = plan.groups[int(np.argmax([favored[positions == at].mean() for at in range(len(plan.groups))]))]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
+    size = decider.model.n_splits + 1 if decider.model.card else decider.model.n_leaves
     return SearchLimits(
         groups=plan.groups,
         reference=plan.reference or best_treated,
         favorable_rate=favorable_rate(decider, data) or 0.0,
         rate_tolerance=request.rate_tolerance,
         max_accuracy_loss=request.max_accuracy_loss,
-        max_leaves=request.max_leaves or int(np.clip(decider.model.n_leaves, _LEAST_LEAVES, MOST_LEAVES)),
+        max_leaves=request.max_leaves or int(np.clip(size, _LEAST_LEAVES, MOST_LEAVES)),
         min_samples_leaf=rows_for(version.content.report.params.min_samples_leaf, data.n_rows, least_rows),
         threshold=request.threshold,
         seed=request.seed,
@@ -140,7 +141,7 @@ def _contender(
     return Contender(
         **vars(standing_of(decider, test, limits)),
         version=baseline.number,
-        description=describe(recipe),
+        description=describe(recipe, decider.model.family),
         recipe=recipe,
         leaves=decider.model.n_leaves,
         relabelled_leaves=len(decider.relabelled),

@@ -4,19 +4,21 @@ from collections.abc import Iterator, Sequence
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.alternatives.inputs import Recipe
+from whytree.core.models.model import Family
 from whytree.service.alternatives.plan import SearchPlan
 from whytree.service.alternatives.schemas import Contender, SearchSettings
 from whytree.service.registry.content import Content
 
 
-def describe(recipe: Recipe | None) -> str:
+def describe(recipe: Recipe | None, family: Family) -> str:
     if recipe is None:
         return "The baseline."
     start = f"Retrained without {', '.join(recipe.dropped)}" if recipe.dropped else "Retrained on the same features"
     if recipe.target is None:
         return f"{start}."
     penalty = "a penalty on the gap and " if recipe.method == "penalized" else ""
-    return f"{start}, with {penalty}its leaves' decisions chosen for a parity of {recipe.target:g}."
+    chosen = "its points" if family == "scorecard" else "its leaves' decisions"
+    return f"{start}, with {penalty}{chosen} chosen for a parity of {recipe.target:g}."
 
 
 def other_proxies(content: Content, attribute: str) -> str:
@@ -38,7 +40,7 @@ def cautions(
         message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."
         yield Notice("no_gap", message, name)
     elif not candidates:
-        message = "No tree narrowed the gap within the limits. Try milder targets, or more max_leaves."
+        message = "No model narrowed the gap within the limits. Try milder targets, or more max_leaves."
         yield Notice("no_alternative", message, name)
     elif all(candidate.verdict != "no_disparity" for candidate in candidates):
         message = f"The test rows do not show that any candidate is above {settings.threshold:g}. Read the intervals."

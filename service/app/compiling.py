@@ -7,7 +7,7 @@ import numpy as np
 from whytree.core.learn.exact import grow, restate, threshold_gains
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import CRITERIA, Params
-from whytree.core.learn.selection.fit import Tune, fit_tree
+from whytree.core.learn.selection.fit import Tune, fit_model
 from whytree.core.schema.columns import Column
 
 _ROWS = 600
@@ -23,7 +23,8 @@ def compile_kernels() -> None:
             tree = grow(data, params)
             restate(tree, data, params)
             threshold_gains(data, params, data.model_of(tree), node=0, feature=0)
-        fit_tree(data, None, Tune(max_leaves=4))
-    fit_tree(replace(labels[0], favorable=1), None, Tune(max_leaves=4))  # with directions to keep
+        fit_model(data, None, Tune(max_leaves=4))
+    fit_model(replace(labels[0], favorable=1), None, Tune(max_leaves=4))  # with directions to keep
+    fit_model(replace(labels[0], favorable=1), None, Tune(max_splits=4), family="scorecard")
     for matrix in (X, np.asfortranarray(X), X[::2]):  # Numba compiles once for each layout
         tree.apply(matrix)

@@ -208,10 +208,10 @@ def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
             "proxy",
             "concern" if attribute.verdict == "disparity" else "note",
             attribute.name,
-            f"The tree uses {what} for {attribute.name}: {_listed([proxy.feature for proxy in used])}",
+            f"The model uses {what} for {attribute.name}: {_listed([proxy.feature for proxy in used])}",
             f"Knowing only an applicant's {first.feature}, one can tell “{first.group}” from the others with a "
             f"strength of {ratio(first.strength)} (95% interval {ratio_range(first.strength_interval)}), where 0.5 "
-            f"is a guess and 1 is certainty. So the tree can act on {attribute.name} through it.",
+            f"is a guess and 1 is certainty. So the model can act on {attribute.name} through it.",
             f"The strength of the others: {', '.join(strengths)}." if others else None,
         )
 
@@ -239,15 +239,17 @@ def _direct_use(use: DirectUse) -> Finding:
     name = use.feature
     if not (use.splits or use.changed or use.rules):
         why = "It is among the model's features, but no split tests it, so changing it changes nothing."
-        return _finding("protected_feature_unused", "note", name, f"The tree is given {name}, but does not use it", why)
-    splits = f"It is tested by {len(use.splits):,} of the tree's splits. " if use.splits else ""
+        return _finding(
+            "protected_feature_unused", "note", name, f"The model is given {name}, but does not use it", why
+        )
+    splits = f"It is tested by {len(use.splits):,} of the model's splits. " if use.splits else ""
     splits += "".join(f"The rule “{rule}” tests it. " for rule in use.rules)
     result = "prediction" if use.to_favorable is None else "decision"
     return _finding(
         "protected_feature",
         "concern",
         name,
-        f"The {'policy' if use.rules and not use.splits else 'tree'} decides on {name} directly",
+        f"The {'policy' if use.rules and not use.splits else 'model'} decides on {name} directly",
         f"{splits}With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
         f"{_rows(use.changed)} ({percent(use.changed_share)}) would get another {result}.",
         f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."

@@ -37,7 +37,7 @@ class _Cause:
     group: GroupFigures
     splits: list[SplitGap]
     rest: float
-    tree: Markup
+    tree: Markup | None
 
 
 def render_report(ctx: Context, id: str) -> str:
@@ -55,7 +55,7 @@ def render_report(ctx: Context, id: str) -> str:
             singles=singles,
             causes=causes,
             charts=fairness,
-            captions=Captions(version.decider),
+            captions=[Captions(version.decider, tree) for tree in range(len(version.model.trees))],
         )
     )
 
@@ -67,7 +67,9 @@ def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]
     splits = [split for split in described if abs(split.gap) >= _NOTABLE_PART * abs(described[0].gap)]
-    tree = _marked_tree(version.decider, splits, rates=group.favorable_count is not None)
+    tree = (
+        None if version.model.card else _marked_tree(version.decider, splits, rates=group.favorable_count is not None)
+    )
     return _Cause(group, splits, group.gap - sum(split.gap for split in splits), tree)
 
 

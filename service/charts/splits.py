@@ -60,7 +60,7 @@ def fitted_curve(subject: Subject, sample: Sample | None, x: str) -> Markup | No
         shown = Palette(decider).order[0]
         label = names(map(label_key, decider.classes), 20)[shown]
     ends = np.column_stack([view.values(0.0)[:, shown], view.values(1.0)[:, shown]])
-    caption = f"The line is the tree's prediction. {view.caption}"
+    caption = f"The line is the model's prediction. {view.caption}"
     return plot(caption, features.fitted_curve, view.scene, ends, label, shown, decider.cutoff)
 
 
@@ -110,7 +110,7 @@ class _View:
         shown = ~np.isnan(dots).any(axis=1)
         sentences = [_held([(decider.columns[at], row[at]) for at in cut.held], len(decider.columns) - len(chosen))]
         if not np.isin([cell.segment for cell in cut.cells], decider.model.segments).all():
-            sentences.append("The tree cuts more finely than can be drawn, so small leaves are merged.")
+            sentences.append("The model cuts more finely than can be drawn, so small leaves are merged.")
         if sample:
             hidden = f" ({(~shown).sum():,} missing or off the chart)" if not shown.all() else ""
             own = ", whose other features vary" if cut.held else ""

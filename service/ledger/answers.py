@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import orjson
 
 from whytree.core.analysis.explain.explainer import Decided, Explained
+from whytree.core.analysis.explain.results import leaves_reached
 from whytree.core.analysis.fairness.profile import LeafFairness, explain_fairness
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Action, action_of
@@ -17,14 +18,14 @@ from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 
 _LEAVES_KEPT = 1024
-_fairness: WeakKeyDictionary[Version, Callable[[int], LeafFairness]] = WeakKeyDictionary()
+_fairness: WeakKeyDictionary[Version, Callable[[tuple[int, ...]], LeafFairness]] = WeakKeyDictionary()
 
 
-def _leaf_fairness(version: Version, leaf: int) -> LeafFairness:
+def _leaf_fairness(version: Version, leaves: tuple[int, ...]) -> LeafFairness:
     if (by_leaf := _fairness.get(version)) is None:
         explain = partial(explain_fairness, version.content.fairness, version.model)
         by_leaf = _fairness[version] = lru_cache(_LEAVES_KEPT)(explain)
-    return by_leaf(leaf)
+    return by_leaf(leaves)
 
 
 class Answer(NamedTuple):
@@ -48,7 +49,7 @@ class Answer(NamedTuple):
             "warnings": self.warnings,
         }
         if isinstance(self.decided, Explained):
-            fairness = _leaf_fairness(self.version, self.decided.leaf)
+            fairness = _leaf_fairness(self.version, leaves_reached(self.decided.leaf, self.decided.parts))
             may_audit = reader is not None and reader.role in ("admin", "auditor")
             body["fairness"] = fairness if may_audit else replace(fairness, groups=[])
         return body
@@ -63,14 +64,18 @@ def decide(version: Version, features: Mapping[str, Any], explain: bool) -> tupl
 
 def result_of(decided: Decided | Explained, warnings: list[Any]) -> dict[str, Any]:
     """What the `result` column holds. The path and the reasons follow from it, the features and the version."""
-    return {
-        "leaf": decided.leaf,
-        "prediction": decided.prediction,
-        "probabilities": decided.probabilities,
-        "favorable": decided.favorable,
-        "needs_review": decided.needs_review,
-        "warnings": warnings,
-    } | ({"rules_hit": decided.rules_hit, "action": decided.action} if decided.rules_hit else {})
+    return (
+        {
+            "leaf": decided.leaf,
+            "prediction": decided.prediction,
+            "probabilities": decided.probabilities,
+            "favorable": decided.favorable,
+            "needs_review": decided.needs_review,
+            "warnings": warnings,
+        }
+        | ({"rules_hit": decided.rules_hit, "action": decided.action} if decided.rules_hit else {})
+        | ({} if decided.score is None else {"score": decided.score})
+    )
 
 
 def recorded_action(result: Mapping[str, Any]) -> Action | None:

@@ -37,7 +37,9 @@ def decisions_csv(ctx: Context, wanted: DecisionFilter, limit: int | None, curso
     if cursor is not None:
         query = query.where(decisions.c.id < read_cursor(cursor, str))
     lines = _lines(ctx, islice(stream(ctx, query, newest_first=True), limit))
-    header = _UTF8_MARK + csv_text([[*_PLAIN, "probabilities", "features", "path", "warnings", "action", "rules_hit"]])
+    header = _UTF8_MARK + csv_text(
+        [[*_PLAIN, "probabilities", "features", "path", "warnings", "action", "rules_hit", "score"]]
+    )
     return chain([header + next(lines, "")], lines)
 
 
@@ -55,4 +57,5 @@ def _cells(decision: dict[str, Any]) -> list[object]:
         " ".join(warning.message for warning in decision["warnings"]),
         decision["action"],
         "; ".join(decision["rules_hit"]),
+        decision["score"],
     ]

@@ -17,6 +17,7 @@ from whytree.core.analysis.explain.results import (
     Counterfactual,
     Equation,
     ExplainedStep,
+    Part,
     Reason,
     Step,
 )
@@ -39,7 +40,9 @@ class _Result(BaseModel):
     prediction: Label
     probabilities: dict[str, float] | None = Field(description="By label; null for regression.")
     favorable: bool | None = Field(description="Null if the version has no favorable label.")
-    leaf: int
+    leaf: int | None = Field(description="Null in a scorecard.")
+    score: int | None = Field(description="In a scorecard, its base points plus those of `parts`.")
+    parts: list[Part] | None = Field(description="In a scorecard, each tree's leaf and points.")
     needs_review: bool = Field(
         description="A value is unlike any in training, or the policy refers it. See `warnings`."
     )
@@ -61,7 +64,7 @@ class Explanation(_Result):
     )
     reasons: list[Reason] = Field(description="A minimal set of features that fix the prediction, strongest first.")
     explained_class: Label | None = Field(description="The label whose probability `contributions` explain.")
-    baseline: float = Field(description="The root's value.")
+    baseline: float = Field(description="The root's value, or a scorecard's mean score.")
     contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
     counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
     counterfactuals_note: str | None = Field(description="Why there are none.")

@@ -32,7 +32,7 @@ class Logged(NamedTuple):
     decision_id: str
     version: int
     features: dict[str, Any]  # as they were sent
-    leaf: int
+    leaf: int | None
     prediction: Label
     favorable: bool | None
     outcome: Label | None

@@ -1,8 +1,7 @@
 """Whom two versions treat differently."""
 
 from whytree.core.analysis.fairness.groups import group_anyhow
-from whytree.core.analysis.monitoring.comparison import Differences, Side, check_comparable
-from whytree.core.schema.columns import Label
+from whytree.core.analysis.monitoring.comparison import Differences, Place, Side, check_comparable
 from whytree.service.kit.context import Context
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Treatment
 from whytree.service.populations.groups import attribute_names
@@ -29,13 +28,14 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         segments=[
             ChangedSegment(
                 count=segment.count,
-                baseline=_treatment(baseline, segment.baseline_leaf, segment.baseline_prediction),
-                candidate=_treatment(candidate, segment.candidate_leaf, segment.candidate_prediction),
+                baseline=_treatment(baseline, segment.baseline),
+                candidate=_treatment(candidate, segment.candidate),
             )
             for segment in differences.segments()
         ],
     )
 
 
-def _treatment(version: Version, leaf: int, prediction: Label) -> Treatment:
-    return Treatment(leaf=leaf, rule=version.explainer.rule_text(leaf), prediction=prediction)
+def _treatment(version: Version, place: Place) -> Treatment:
+    rule = version.explainer.segments_text(place.lowest, place.highest)
+    return Treatment(leaf=version.model.leaf_at(place.lowest), rule=rule, prediction=place.prediction)

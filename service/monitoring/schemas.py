@@ -39,7 +39,7 @@ class Compared(BaseModel):
 
 
 class Treatment(BaseModel):
-    leaf: int
+    leaf: int | None = Field(description="Null in a scorecard, whose `rule` is a range of scores.")
     rule: str
     prediction: Label
 

@@ -178,7 +178,7 @@ def policy_warnings(
     if approval_rate is not None and reached < approval_rate - _NEAR_THE_RATE:
         message = (
             f"Only {reached:.1%} are approved, since the next safest leaf would pass the approval_rate of"
-            f" {approval_rate:.1%}. A tree with more leaves can come nearer."
+            f" {approval_rate:.1%}. A {decider.model.family} with more leaves can come nearer."
         )
         if decider.approves[model.segments].all():
             message = f"Only {reached:.1%} are approved, and not {approval_rate:.1%}, since rules decline the rest."

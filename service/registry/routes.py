@@ -3,7 +3,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from whytree.core.analysis.export.nodes import tree_nodes
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.bodies import read_body
@@ -16,6 +15,7 @@ from whytree.service.registry.names import AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import (
     AliasChange,
     AliasTarget,
+    JsonScorecard,
     JsonTree,
     ModelDetail,
     ModelSummary,
@@ -75,17 +75,17 @@ def get_version(ctx: AppContext, caller: Auditor, name: ModelName, version: Vers
 
 @router.get(
     f"{_VERSION}/tree",
-    response_model=JsonTree,
+    response_model=JsonTree | JsonScorecard,
     responses={200: {"content": _AS_TEXT}},
     dependencies=[in_helper("page")],
 )
 def get_tree(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, format: TreeFormat = "json"
-) -> JsonTree | Response:
-    """The tree as data, as text, as a drawing, or as one SQL `CASE` expression."""
+) -> JsonTree | JsonScorecard | Response:
+    """The tree or scorecard as data, as text, as a drawing, or as one SQL `CASE` expression."""
     decider = load_version(ctx, name, version).decider
     if format == "json":
-        return JsonTree(nodes=tree_nodes(decider))
+        return exports.as_json(decider)
     write, media_type = exports.TEXT_FORMATS[format]
     return Response(write(decider), media_type=media_type)
 

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from whytree.core.analysis.export.nodes import Node
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.exact import FeatureSplit
-from whytree.core.models.model import Task
+from whytree.core.models.model import Family, Task
+from whytree.core.models.points import Points
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.service.kit.http.schemas import Body
@@ -50,6 +51,9 @@ class VersionSummary(BaseModel):
     aliases: list[str]
     task: Task
     target: str
+    family: Family
+    trees: int
+    splits: int
     leaves: int
     depth: int
     fingerprint: str = Field(description="A hash of what decides. Equal trees have equal fingerprints.")
@@ -74,6 +78,8 @@ class VersionDetail(Report, Setup, VersionSummary):
     cutoff: float | None
     refer_from: float | None
     rules: list[Rule]
+    points: Points | None = Field(description="A scorecard's scale.")
+    cutoff_score: int | None = Field(description="In a scorecard, the lowest score that is favorable.")
 
 
 class Published(BaseModel):
@@ -84,6 +90,13 @@ class Published(BaseModel):
 
 class JsonTree(BaseModel):
     nodes: list[Node]
+
+
+class JsonScorecard(BaseModel):
+    base_points: int = Field(description="With the `points` of one leaf in each tree, they make the score.")
+    trees: list[JsonTree]
+    points: Points
+    cutoff_score: int | None = Field(description="The lowest score that is favorable.")
 
 
 class NodeSplits(BaseModel):

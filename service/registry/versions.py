@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, Row, insert, select
 
 from whytree.core.kit.feedback import Notice
+from whytree.core.models.model import Model
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import dialect_insert, now
@@ -44,12 +45,16 @@ def version_row(draft: Draft) -> dict[str, Any]:
     }
 
 
+def _form(model: Model) -> dict[str, Any]:
+    sizes = {"trees": len(model.trees), "splits": model.n_splits, "leaves": model.n_leaves, "depth": model.depth}
+    return {"family": model.family, **sizes}
+
+
 def _summary(draft: Draft, fingerprint: str) -> dict[str, Any]:
     return {
         "task": draft.decider.task,
         "target": draft.content.target,
-        "leaves": draft.decider.model.n_leaves,
-        "depth": draft.decider.model.depth,
+        **_form(draft.decider.model),
         "fingerprint": fingerprint,
         **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to", "revised_from"}),
     }
@@ -164,8 +169,10 @@ def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummar
         aliases = aliases_of(connection, name)
 
         def summary(row: Row[Any]) -> VersionSummary:
+            # Release 1.0.0 left the family and its counts out of the summary.
+            form = {} if "family" in row.summary else _form(load_version(ctx, name, row.version).model)
             return VersionSummary(
-                **row.summary,
+                **row.summary | form,
                 model=name,
                 version=row.version,
                 aliases=_pointing_at(aliases, row.version),
@@ -189,8 +196,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         version=number,
         aliases=aliases,
         task=model.task,
-        leaves=model.n_leaves,
-        depth=model.depth,
+        **_form(model),
         fingerprint=version.fingerprint,
         sha256=version.sha256,
         imported=version.imported,
@@ -204,6 +210,8 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         cutoff=version.decider.cutoff,
         refer_from=version.decider.policy.refer_from,
         rules=list(version.decider.policy.rules),
+        points=model.card and model.card.scale,
+        cutoff_score=version.decider.cutoff_score,
     )
 
 

@@ -75,12 +75,12 @@ def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[R
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
         X = reader.matrix(decider.columns, range(rows)[part], part_of(progress, start / rows, part.stop / rows))
-        routed.leaf[part], routed.needs_review[part] = decider.route(X)
+        routed.segment[part], routed.needs_review[part] = decider.route(X)
         if decider.rules:
             routed.hit[part] = _rule_sets(decider, X, routed.rule_sets)
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
-                routed.value[part] = model.values_at(routed.leaf[part], X)[:, 0]
+                routed.value[part] = model.values_at(routed.segment[part], X)[:, 0]
         survey.add(X)
     if routed.value is not None and not np.isfinite(routed.value).all():
         row = int(np.isfinite(routed.value).argmin()) + 1

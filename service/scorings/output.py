@@ -17,7 +17,7 @@ from whytree.service.registry.version import Version
 class Routed:
     """Where each row of a data set went."""
 
-    leaf: Ints
+    segment: Ints
     needs_review: Bools
     value: Floats | None  # the prediction, for regression
     hit: Ints  # as a position in `rule_sets`
@@ -29,15 +29,15 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     model, decider = version.model, version.decider
     held = [[decider.policy.rules[at] for at in rule_set] for rule_set in routed.rule_sets]
     declines = np.array([any(rule.action == "decline" for rule in rules) for rules in held])
-    # Rows that share a leaf and two flags share all but a linear leaf's value, so each such outcome is worded once.
-    keys = 4 * routed.leaf + 2 * declines[routed.hit].astype(np.int32) + routed.needs_review
+    # Rows that share a segment and two flags share all but a linear leaf's value, so each such outcome is worded once.
+    keys = 4 * routed.segment + 2 * declines[routed.hit].astype(np.int32) + routed.needs_review
     occurs = np.bincount(keys) > 0
-    leaves, flags = np.divmod(np.flatnonzero(occurs), 4)
+    segments, flags = np.divmod(np.flatnonzero(occurs), 4)
     declined, flagged = flags >= 2, flags % 2 == 1
     rules: list[object] = []
-    for leaf, flag in zip(leaves.tolist(), flagged.tolist(), strict=True):
-        progress(len(rules) / len(leaves), "wording rules")
-        rules.append(version.explainer.rule_text(leaf, complete=bool(flag)))
+    for segment, flag in zip(segments.tolist(), flagged.tolist(), strict=True):
+        progress(len(rules) / len(segments), "wording rules")
+        rules.append(version.explainer.segments_text(segment, segment, complete=bool(flag)))
 
     lists: list[list[object]] = []
 
@@ -48,19 +48,20 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     columns = {"row": "row"} | {name: name for name in beside}
     rows = {"row": np.arange(1, len(keys) + 1), "outcome": np.cumsum(occurs, dtype=np.int32)[keys]}
     if routed.value is None:
-        decisions = decider.decisions[leaves]
+        decisions = decider.decisions[segments]
         if decider.rules:
             decisions[declined] = decider.unfavorable
         columns["prediction"] = by_outcome([model.classes[decision] for decision in decisions])
     else:
         columns["prediction"], rows["value"] = "value", routed.value
     for position, label in enumerate(model.classes):
-        columns[f"probability_{label_key(label)}"] = by_outcome(model.values[leaves, position].tolist())
+        columns[f"probability_{label_key(label)}"] = by_outcome(model.values[segments, position].tolist())
     if decider.favorable is not None:
         columns["favorable"] = by_outcome((decisions == decider.favorable).tolist())
+    place, number_of = ("score", model.score_at) if model.card else ("leaf", model.leaf_at)
     columns |= {
         "needs_review": by_outcome(flagged.tolist()),
-        "leaf": by_outcome(leaves.tolist()),
+        place: by_outcome(list(map(number_of, segments))),
         "rule": by_outcome(rules),
     }
     if decider.favorable is not None:

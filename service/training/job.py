@@ -5,7 +5,7 @@ from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.directions import directions_by_name
 from whytree.core.learn.selection.cutoffs import decide, with_cutoff
-from whytree.core.learn.selection.fit import fit_tree, is_automatic
+from whytree.core.learn.selection.fit import fit_model, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
 from whytree.service.datasets.advice import training_warnings
@@ -48,7 +48,10 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     data, seed = rows.train, request.seed
 
     fitted_at = 0.5 if request.instability else 0.9
-    fit = fit_tree(data, plan.params, plan.tune, seed=seed, progress=part_of(progress, 0.05, fitted_at))
+    fitting = part_of(progress, 0.05, fitted_at)
+    fit = fit_model(
+        data, plan.params, plan.tune, family=request.family, points=request.points, seed=seed, progress=fitting
+    )
     decider = decide(fit.model, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
     changes = request.instability and instability(
         data,

@@ -17,7 +17,7 @@ from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.learn.inputs.params import Params, check_monotonic
 from whytree.core.learn.selection.cutoffs import DEFAULT_CUTOFF, check_decision, cutoff_for_costs
-from whytree.core.learn.selection.fit import Tune, check_choice
+from whytree.core.learn.selection.fit import Tune, check_choice, check_family
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
@@ -84,6 +84,7 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         warnings.append(Notice("no_test_rows", "There are too few rows to hold any out, so nothing was tested."))
 
     n_rows = int(targets.usable.sum() - held_out.sum())
+    check_family(request.family, params, tune, request.points, len(classes), favorable)
     check_choice(params, tune, "classification" if classes else "regression", len(classes), n_rows)
     check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
     check_has_cutoff(request, classes, favorable)

@@ -5,7 +5,8 @@ from pydantic import ConfigDict, Field, field_validator
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.fit import Tune
 from whytree.core.learn.selection.instability import MOST_RESAMPLES
-from whytree.core.models.model import Task
+from whytree.core.models.model import Family, Task
+from whytree.core.models.points import Points
 from whytree.core.schema.columns import Label
 from whytree.service.examples import TRAIN_EXAMPLE
 from whytree.service.kit.http.schemas import Body, Text
@@ -27,6 +28,9 @@ class TrainRequest(PolicyRequest):
     dataset: Text = Field(description="The ID of an uploaded data set.")
     target: Text = Field(description="The column to predict.")
     task: Task | None = Field(None, description="Inferred from the target if absent.")
+    family: Family = Field(
+        "tree", description="A scorecard is a sum of small trees, for two classes and a `favorable`."
+    )
     features: list[Text] | None = Field(
         None, description="By default, all but the target, weight, identifiers, and columns that are or look protected."
     )
@@ -39,6 +43,7 @@ class TrainRequest(PolicyRequest):
     weight: Text | None = Field(None, description="A column of sample weights.")
     params: Params | None = Field(None, description="Grow exactly so. If absent, the search is automatic.")
     tune: Tune | None = None
+    points: Points | None = Field(None, description="A scorecard's scale.")
     monotonic: dict[Text, GivenDirection] = Field(
         {}, description="Of the favorable probability, or the predicted value. `none` has no direction learned."
     )
@@ -50,7 +55,7 @@ class TrainRequest(PolicyRequest):
         False, description="Make the new version `production`. A model's first is, unless it has a `target_leak`."
     )
 
-    @field_validator("params", "test_fraction", "seed", mode="before")
+    @field_validator("params", "points", "test_fraction", "seed", mode="before")
     @classmethod
     def _no_switches(cls, given: Any) -> Any:
         return no_switches(given)

@@ -95,7 +95,9 @@ def fan(width):
     return model_from([column], np.arange(width)[:, None], np.arange(width) % 2, lambda _, at: None if at else split)
 
 
-def random_model(seed, classes=("bad", "good"), favorable=1, depth=5, linear=False, names=None, categories="abcd"):
+def random_model(
+    seed, classes=("bad", "good"), favorable=1, depth=5, linear=False, names=None, categories="abcd", features=range(5)
+):
     rng, n = np.random.default_rng(seed), 120
     X = np.column_stack(
         [
@@ -116,7 +118,7 @@ def random_model(seed, classes=("bad", "good"), favorable=1, depth=5, linear=Fal
     def split_at(rows, level):
         if level >= depth or (level > 1 and rng.random() < 0.15):
             return None
-        feature = int(rng.integers(5))
+        feature = int(features[rng.integers(len(features))])
         return _random_split(rng, feature, columns[feature], X[rows, feature])
 
     decider = model_from(columns, X, y, split_at, classes, favorable if classes else None)

@@ -38,4 +38,5 @@ class Counterfactuals:
             )
         text = wording.counterfactual.format(changes=phrases.listed(clauses, wording.both))
         prediction = self._decider.prediction_at(change.segment)
-        return Counterfactual(changes, prediction, text, change.segment, change.distance)
+        leaf, score = self._decider.model.leaf_at(change.segment), self._decider.model.score_at(change.segment)
+        return Counterfactual(changes, prediction, text, leaf, change.distance, score)

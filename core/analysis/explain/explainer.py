@@ -89,13 +89,15 @@ class Explainer:
             prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else ruling.prediction,
             probabilities=answer.probabilities,
             favorable=ruling.favorable,
-            leaf=answer.segment,
+            leaf=answer.leaf,
+            score=answer.score,
+            parts=[route.part for route in routes if route.part] or None,
             needs_review=bool(ruling.warnings),
             action=ruling.action,
             rules_hit=ruling.rules_hit,
             warnings=ruling.warnings,
             path=[
-                Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text)
+                Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree)
                 for route in routes
                 for feature, step in route.steps
             ],
@@ -121,13 +123,17 @@ class Explainer:
             prediction=prediction,
             probabilities=answer.probabilities,
             favorable=ruling.favorable,
-            leaf=answer.segment,
+            leaf=answer.leaf,
+            score=answer.score,
+            parts=[route.part for route in routes if route.part] or None,
             needs_review=bool(ruling.warnings),
             action=ruling.action,
             rules_hit=ruling.rules_hit,
             warnings=ruling.warnings,
             path=[
-                ExplainedStep(step.node, step.feature, values[feature], step.operator, step.operand, step.text, *more)
+                ExplainedStep(
+                    step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree, *more
+                )
                 for route, each in zip(routes, prepared, strict=True)
                 for (feature, step), more in zip(route.steps, each.figures, strict=True)
             ],
@@ -155,6 +161,14 @@ class Explainer:
         texts = [condition.text for condition in self.rule(node, tree, complete=complete)]
         return wording.rule_separator.join(texts) or wording.empty_rule
 
+    def segments_text(self, lowest: int, highest: int, *, complete: bool = False) -> str:
+        """What the rows of some segments of one band share: their leaf's rule, or their range of scores."""
+        wording, low, high = self._phrases.wording, self._model.score_at(lowest), self._model.score_at(highest)
+        if low is None:
+            return self.rule_text(lowest, complete=complete)
+        phrase = low if low == high else wording.from_to.format(low=low, high=high)
+        return wording.condition.format(name=wording.score, phrase=phrase)
+
     def _rule(self, tree: int, node: int, complete_for: Collection[int]) -> list[Condition]:
         nodes, columns = self._model.trees[tree], self._model.columns
         trained = nodes.region(node, trained=True)
@@ -176,7 +190,8 @@ class Explainer:
         if decider.classes:
             output = int(decider.decisions[segment]) if decider.favorable is None else decider.favorable
         said = decider.prediction_at(segment), decider.probabilities_at(segment), decider.favorable_at(segment)
-        return Answer(segment, *said, output, self._model.slopes(segment))
+        model = self._model
+        return Answer(segment, *said, output, model.slopes(segment), model.leaf_at(segment), model.score_at(segment))
 
     def _prepare(self, route: Route, output: int) -> _Prepared:
         decider, model, tree = self._decider, self._model, self._model.trees[route.tree]

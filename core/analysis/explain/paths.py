@@ -8,7 +8,7 @@ from typing import cast
 
 from whytree.core.analysis.explain.conditions import comparison
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.results import Step, StepOperator
+from whytree.core.analysis.explain.results import Part, Step, StepOperator
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import Model
 from whytree.core.schema.columns import plain_number
@@ -25,6 +25,7 @@ class Route:
     steps: list[tuple[int, Step]]  # each with the feature whose value it lacks
     unseen: tuple[int, ...]  # the nodes that never saw the row's value
     warnings: list[Notice]
+    part: Part | None  # in a scorecard
 
 
 def cached_routes(model: Model) -> int:
@@ -37,6 +38,7 @@ class Paths:
 
     def __init__(self, model: Model, tree: int, phrases: Phrases) -> None:
         self._columns, self._position, self._tree, self._phrases = model.columns, tree, model.trees[tree], phrases
+        self._card, self._number = model.card, tree if model.card else None
         self._tested = self._tree.tested
         self._coded = [(at, self._columns[at].codes) for at in self._tree.features if self._columns[at].codes]
         self._route = lru_cache(cached_routes(model))(self._prepare_route)
@@ -62,28 +64,31 @@ class Paths:
             steps.append((feature, self._code_step(node, code_of[feature])))
             flagged |= set() if self._tree[node].sets_codes_apart else {node}
         unseen = tuple(sorted(flagged))
-        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking))
+        part = self._card and Part(self._position, leaf, self._card.points[self._position][leaf])
+        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part)
 
     def _code_step(self, node: int, code: float) -> Step:
         column, phrases = self._columns[self._tested[node]], self._phrases
         if self._tree[node].sets_codes_apart:
             text = phrases.condition(column, phrases.value(column, code))
-            return Step(node, column.name, None, "in", [plain_number(code)], text)
+            return Step(node, column.name, None, "in", [plain_number(code)], text, self._number)
         text = phrases.wording.unseen_code_step.format(name=phrases.name(column), value=phrases.value(column, code))
-        return Step(node, column.name, None, "unseen", None, text)
+        return Step(node, column.name, None, "unseen", None, text, self._number)
 
     def _prepare_step(self, node: int, child: int, missing: bool, unseen: bool) -> Step:
         column, phrases, wording = self._columns[self._tested[node]], self._phrases, self._phrases.wording
         if unseen:
             text = (wording.unseen_missing_step if missing else wording.unseen_step).format(name=phrases.name(column))
-            return Step(node, column.name, None, "is_missing" if missing else "unseen", None, text)
+            return Step(node, column.name, None, "is_missing" if missing else "unseen", None, text, self._number)
         if missing:
-            return Step(node, column.name, None, "is_missing", None, phrases.condition(column, wording.missing))
+            return Step(
+                node, column.name, None, "is_missing", None, phrases.condition(column, wording.missing), self._number
+            )
         edge = self._tree.trained_edge(child)
         operator, operand = comparison(column, edge)
         others = (self._tree.trained_edge(other) for other in self._tree[node].children if other != child)
         text = phrases.step(column, edge, others)
-        return Step(node, column.name, None, cast(StepOperator, operator), operand, text)
+        return Step(node, column.name, None, cast(StepOperator, operator), operand, text, self._number)
 
     def _warnings(self, unseen: Sequence[int], lacking: set[int]) -> list[Notice]:
         """One for each feature, at the first node that never saw its value."""

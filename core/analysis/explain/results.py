@@ -38,11 +38,12 @@ class Step:
     operator: StepOperator
     operand: Operand
     text: str
+    tree: int | None  # in a scorecard, the one that `node` is in
 
 
 @dataclass
 class ExplainedStep(Step):
-    """A step, with the training figures of `next_node`, where it leads."""
+    """A step, with the training figures of `next_node`, where it leads. Any other trees give their mean points."""
 
     next_node: int
     samples: int
@@ -79,8 +80,9 @@ class Counterfactual:
     changes: dict[str, Value]
     prediction: Label
     text: str
-    leaf: int
+    leaf: int | None
     distance: float
+    score: int | None
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,15 @@ class Equation:
     text: str
 
 
+@dataclass(frozen=True)
+class Part:
+    """What one tree of a scorecard gave."""
+
+    tree: int
+    leaf: int
+    points: int
+
+
 class Answer(NamedTuple):
     """What all the rows of one segment are told. With `slopes`, the prediction is only that at their center."""
 
@@ -110,6 +121,8 @@ class Answer(NamedTuple):
     favorable: bool | None
     output: int  # the column of `Model.values` that an explanation follows
     slopes: list[Slope]
+    leaf: int | None
+    score: int | None
 
 
 @dataclass
@@ -117,7 +130,9 @@ class Decided:
     prediction: Label
     probabilities: dict[str, float] | None
     favorable: bool | None
-    leaf: int
+    leaf: int | None
+    score: int | None
+    parts: list[Part] | None
     needs_review: bool
     action: Action | None
     rules_hit: list[str]
@@ -127,12 +142,14 @@ class Decided:
 
 @dataclass
 class Explained:
-    """`baseline` and `contributions` sum to the probability of `explained_class`, or to the predicted number."""
+    """`baseline` and `contributions` sum to the score, the chance of `explained_class`, or the predicted number."""
 
     prediction: Label
     probabilities: dict[str, float] | None
     favorable: bool | None
-    leaf: int
+    leaf: int | None
+    score: int | None
+    parts: list[Part] | None
     needs_review: bool
     action: Action | None
     rules_hit: list[str]
@@ -148,3 +165,8 @@ class Explained:
     counterfactuals: list[Counterfactual]
     counterfactuals_note: str | None  # why there are none
     equation: Equation | None
+
+
+def leaves_reached(leaf: int | None, parts: list[Part] | None) -> tuple[int, ...]:
+    """By tree, from those two fields of a decision."""
+    return tuple(part.leaf for part in parts or ()) if leaf is None else (leaf,)

@@ -29,6 +29,7 @@ class Wording:
     both: str = "{others} and {last}"
     rule_separator: str = "; "
     empty_rule: str = "always"
+    score: str = "the score"
 
     # A condition is a name and one of the phrases after it.
     condition: str = "{name} is {phrase}"

@@ -47,12 +47,13 @@ def is_estimated(decider: Decider) -> bool:
 class Captions:
     """Everything returned is one line of printable text."""
 
-    def __init__(self, decider: Decider) -> None:
-        self._decider, self._tree = decider, decider.model.trees[0]
+    def __init__(self, decider: Decider, tree: int = 0) -> None:
+        """Of a scorecard's tree, only the splits and the rows have captions."""
+        self._decider, self._tree = decider, decider.model.trees[tree]
         self._phrases = Phrases(Wording(), {})
         self.classes = [printable(label_key(label)) for label in decider.classes]
         self._digits = _digits_to_tell_apart(decider)
-        self.estimated = is_estimated(decider)
+        self.estimated = decider.model.card is None and is_estimated(decider)
 
     def feature(self, node: int) -> str:
         return printable(self._column(node).name)

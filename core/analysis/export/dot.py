@@ -1,10 +1,11 @@
-"""The tree in Graphviz's DOT language."""
+"""A model in Graphviz's DOT language."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from whytree.core.analysis.export.captions import Captions
+from whytree.core.analysis.export.card import printed_card, signed
 from whytree.core.analysis.export.lettering import branch_lines, clipped, leading_terms
-from whytree.core.analysis.export.palette import INK, LINE, Palette
+from whytree.core.analysis.export.palette import BLUE, INK, LINE, ORANGE, PAPER, Palette, tint
 from whytree.core.policy.policy import Decider
 
 _LONGEST_LINE = 120
@@ -12,7 +13,6 @@ _CLASSES_SHOWN = 3
 
 
 def to_dot(decider: Decider) -> str:
-    tree, captions, palette = decider.model.trees[0], Captions(decider), Palette(decider)
     look = f'color="{LINE}", fontcolor="{INK}", fontname=Helvetica'
     lines = [
         "digraph tree {",
@@ -20,6 +20,12 @@ def to_dot(decider: Decider) -> str:
         f'  node [shape=box, style="rounded,filled", {look}, fontsize=11];',
         f"  edge [arrowsize=0.6, {look}, fontsize=10];",
     ]
+    lines += _card(decider) if decider.model.card else _tree(decider)
+    return "\n".join([*lines, "}", ""])
+
+
+def _tree(decider: Decider) -> Iterator[str]:
+    (tree,), captions, palette = decider.model.trees, Captions(decider), Palette(decider)
     for node in range(len(tree)):
         is_leaf = tree[node].is_leaf
         title = (
@@ -34,10 +40,27 @@ def to_dot(decider: Decider) -> str:
             texts.append(f"value {captions.prediction(node)}")
         if node in decider.relabelled:
             texts.append("relabelled")
-        lines.append(f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];')
-        for child in tree[node].children:
-            lines.append(f"  {node} -> {child} [label={_label(branch_lines(*captions.branch(child)))}];")
-    return "\n".join([*lines, "}", ""])
+        yield f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];'
+        yield from _edges(captions, node, tree[node].children)
+
+
+def _card(decider: Decider) -> Iterator[str]:
+    assert decider.model.card is not None
+    yield f"  graph [label={_label(printed_card(decider).instructions)}, labelloc=t, fontname=Helvetica];"
+    for at, (tree, points) in enumerate(zip(decider.model.trees, decider.model.card.points, strict=True)):
+        captions = Captions(decider, at)
+        for node in range(len(tree)):
+            is_leaf = tree[node].is_leaf
+            title = f"{signed(points[node])} points" if is_leaf else captions.feature(node)
+            fill = tint(ORANGE if points[node] < 0 else BLUE, 0.2) if is_leaf else PAPER
+            label = _label([title, f"tree {at}, #{node} · {captions.rows(node)}"])
+            yield f'  t{at}_{node} [label={label}, fillcolor="{fill}"];'
+            yield from _edges(captions, node, tree[node].children, f"t{at}_")
+
+
+def _edges(captions: Captions, node: int, children: range, prefix: str = "") -> Iterator[str]:
+    for child in children:
+        yield f"  {prefix}{node} -> {prefix}{child} [label={_label(branch_lines(*captions.branch(child)))}];"
 
 
 def _label(lines: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The tree as JSON, with enough to route any row."""
+"""A model's trees as JSON, with enough to route any row."""
 
 import math
 from dataclasses import dataclass
@@ -26,7 +26,10 @@ class Child:
 
 @dataclass(frozen=True)
 class Node:
-    """A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center."""
+    """A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center.
+
+    In a scorecard, the `prediction` and `probabilities` are those with the mean points from every other tree.
+    """
 
     id: int
     depth: int
@@ -43,16 +46,17 @@ class Node:
     gain: float | None
     threshold: int | float | str | None
     children: list[Child]
+    points: int | None  # at a scorecard's leaf
 
 
-def tree_nodes(decider: Decider) -> list[Node]:
+def tree_nodes(decider: Decider, tree: int = 0) -> list[Node]:
     """Root first; a node's `id` is its position."""
     phrases = Phrases(Wording(), {})
-    return [_describe(decider, node, phrases) for node in range(len(decider.model.trees[0]))]
+    return [_describe(decider, tree, node, phrases) for node in range(len(decider.model.trees[tree]))]
 
 
-def _describe(decider: Decider, node: int, phrases: Phrases) -> Node:
-    tree = decider.model.trees[0]
+def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> Node:
+    tree, segment, card = decider.model.trees[position], decider.model.segment_at(position, node), decider.model.card
     column = None if tree[node].is_leaf else decider.columns[tree[node].feature]
     children, threshold = [], None
     if column is not None:
@@ -69,16 +73,17 @@ def _describe(decider: Decider, node: int, phrases: Phrases) -> Node:
         samples=tree[node].samples,
         weight=tree[node].weight,
         impurity=_if_finite(tree[node].impurity),
-        prediction=decider.prediction_at(node),
+        prediction=decider.prediction_at(segment),
         counts=dict(zip(map(label_key, decider.classes), tree[node].counts, strict=True)) or None,
-        probabilities=decider.probabilities_at(node),
-        favorable=decider.favorable_at(node),
-        relabelled=node in decider.relabelled,
-        equation=equation_of(decider.model, node, phrases) if column is None else None,
+        probabilities=decider.probabilities_at(segment),
+        favorable=decider.favorable_at(segment),
+        relabelled=segment in decider.relabelled,
+        equation=equation_of(decider.model, segment, phrases) if column is None else None,
         feature=None if column is None else column.name,
         gain=None if column is None else _if_finite(tree[node].gain),
         threshold=threshold,
         children=children,
+        points=card.points[position][node] if card and column is None else None,
     )
 
 

@@ -1,9 +1,11 @@
-"""The tree as one SQL CASE expression that gives the prediction."""
+"""A model as one SQL CASE expression that gives the prediction."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from whytree.core.analysis.export.sql_terms import as_number, chained, identifier, literal, membership, number
+from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Region
 from whytree.core.policy.policy import Decider
 
@@ -13,11 +15,25 @@ _DEEPEST_NESTING = 8
 
 
 def to_sql(decider: Decider) -> str:
-    if decider.model.trees[0][0].is_leaf:
+    first = decider.model.trees[0]
+    if decider.model.card and decider.favorable is not None:
+        good, bad = (literal(decider.classes[at]) for at in (decider.favorable, 1 - decider.favorable))
+        arms = f"  WHEN {score_sql(decider)} >= {decider.cutoff_score} THEN {good}\n  ELSE {bad}\nEND"
+    elif first[0].is_leaf:
         arms = f"  WHEN 1 = 1 THEN {_result(decider, 0)}\nEND"
     else:
-        arms = _subtree(decider, 0, 0).removeprefix("CASE\n")
+        arms = _subtree(decider, first, partial(_result, decider), 0, 0).removeprefix("CASE\n")
     return f"CASE\n{''.join(_absent_columns(decider))}{''.join(_declining_rules(decider))}{arms}\n"
+
+
+def score_sql(decider: Decider) -> str:
+    """A scorecard's base points, plus one CASE for each tree."""
+    model = decider.model
+    assert model.card is not None
+    terms = [str(model.card.base_points)]
+    for tree, points in zip(model.trees, model.card.points, strict=True):
+        terms.append(_subtree(decider, tree, list(map(str, points)).__getitem__, 0, 1))
+    return f"({chained(terms, '+')})"
 
 
 def _absent_columns(decider: Decider) -> Iterator[str]:
@@ -38,17 +54,19 @@ def _within(decider: Decider, region: Region) -> str:
     return chained([membership(decider.columns[feature], allowed) for feature, allowed in region.items()], "AND")
 
 
-def _subtree(decider: Decider, node: int, nesting: int) -> str:
-    tree = decider.model.trees[0]
+def _subtree(decider: Decider, tree: Nodes, result_of: Callable[[int], str], node: int, nesting: int) -> str:
     if tree[node].is_leaf:
-        return _result(decider, node)
+        return result_of(node)
     if nesting < _DEEPEST_NESTING:
         # ELSE is the largest branch, which takes whatever the split never saw.
         column, children = decider.columns[tree[node].feature], list(tree[node].children)
         children.sort(key=lambda child: child == tree[node].largest_child)
-        arms = [(membership(column, tree.edge(child)), _subtree(decider, child, nesting + 1)) for child in children]
+        arms = [
+            (membership(column, tree.edge(child)), _subtree(decider, tree, result_of, child, nesting + 1))
+            for child in children
+        ]
     else:
-        arms = [(_within(decider, region), _result(decider, leaf)) for leaf, region in tree.leaf_regions(node)]
+        arms = [(_within(decider, region), result_of(leaf)) for leaf, region in tree.leaf_regions(node)]
     indent = "  " * nesting
     whens = [f"{indent}  WHEN {test} THEN {result}" for test, result in arms[:-1]]
     return "\n".join(["CASE", *whens, f"{indent}  ELSE {arms[-1][1]}", f"{indent}END"])

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from html import escape
 
 from whytree.core.analysis.export.captions import Captions, counted, printable
+from whytree.core.analysis.export.card_svg import card_svg
 from whytree.core.analysis.export.layout import lay_out
 from whytree.core.analysis.export.lettering import branch_lines, clipped, leading_terms, told_apart, width_of
 from whytree.core.analysis.export.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
+from whytree.core.analysis.export.shapes import FONT, svg_rect, svg_text
 from whytree.core.policy.policy import Decider
 
-_FONT = "Helvetica, Arial, 'Liberation Sans', sans-serif"
 _TITLE_SIZE, _DETAIL_SIZE, _LABEL_SIZE, _ID_SIZE = 13, 11, 11.5, 9.5
 _MARGIN, _LEGEND_ROW, _CARD, _PADDING, _BAR = 16, 20, 46, 9, 4
 _ROW = 62
@@ -37,7 +38,11 @@ def to_svg(
     The nodes of `path` are lit, and those of `marks` get a note; both are always drawn. `link` gives a node's address.
     Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`. A note of
     what is folded away has only `data-parent`. `data-y`, `data-trunk` and `data-left` let a script move them.
+
+    A scorecard is drawn whole, as its tables.
     """
+    if decider.model.card:
+        return card_svg(decider)
     return _Drawing(decider, root, max_nodes, path, marks or {}, link, legend).svg()
 
 
@@ -96,7 +101,7 @@ class _Drawing:
         return "\n".join(
             [
                 f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
-                f'height="{height}" font-family="{_FONT}" role="{"group" if self.link else "img"}" '
+                f'height="{height}" font-family="{FONT}" role="{"group" if self.link else "img"}" '
                 f'aria-label="{title}" data-row="{_ROW}">',
                 f'<rect width="{width}" height="{height}" fill="{PAPER}"/>',
                 self.legend,
@@ -183,7 +188,9 @@ class _Drawing:
         below = self._forks(parent) and node != self.tree[parent].children[0]
         first = level + (_LABEL_LINE + 0.5 if below else -5 - _LABEL_LINE * (len(lines) - 1))
         return "".join(
-            _text(self._trunk(parent) + _BEND, first + _LABEL_LINE * at, line, _LABEL_SIZE, INK, bold=node in self.lit)
+            svg_text(
+                self._trunk(parent) + _BEND, first + _LABEL_LINE * at, line, _LABEL_SIZE, INK, bold=node in self.lit
+            )
             for at, line in enumerate(lines)
         )
 
@@ -194,29 +201,29 @@ class _Drawing:
         if node in self.lit or node in self.marks:
             colour, weight = (INK if node in self.lit else ALERT), 2.25
         parts = [
-            _rect(x, y, width, _CARD, self.palette.fill(node), f' rx="6" stroke="{colour}" stroke-width="{weight}"'),
-            _text(x + _PADDING, y + 18, title, _TITLE_SIZE, INK, bold=True),
-            _text(x + width - _PADDING + 2, y + 17, f"#{node}", _ID_SIZE, MUTED, ' text-anchor="end"'),
-            _text(x + _PADDING, y + 32, details, _DETAIL_SIZE, INK if self.tree[node].is_leaf else MUTED),
+            svg_rect(x, y, width, _CARD, self.palette.fill(node), f' rx="6" stroke="{colour}" stroke-width="{weight}"'),
+            svg_text(x + _PADDING, y + 18, title, _TITLE_SIZE, INK, bold=True),
+            svg_text(x + width - _PADDING + 2, y + 17, f"#{node}", _ID_SIZE, MUTED, ' text-anchor="end"'),
+            svg_text(x + _PADDING, y + 32, details, _DETAIL_SIZE, INK if self.tree[node].is_leaf else MUTED),
             self._bar(node, x + _PADDING, y + _CARD - _BAR - 5, width - 2 * _PADDING),
         ]
         if mark := self.marks.get(node):
             start, middle = x + width + _GAP, y + _CARD / 2
-            parts.append(_rect(x + width, middle - 1, _GAP, 2, ALERT))
-            parts.append(_rect(start, middle - 10, self._end(node) - start, 20, ALERT, ' rx="10"'))
+            parts.append(svg_rect(x + width, middle - 1, _GAP, 2, ALERT))
+            parts.append(svg_rect(start, middle - 10, self._end(node) - start, 20, ALERT, ' rx="10"'))
             middle_x = (start + self._end(node)) / 2
-            parts.append(_text(middle_x, middle + 4, mark, _DETAIL_SIZE, PAPER, ' text-anchor="middle"', bold=True))
+            parts.append(svg_text(middle_x, middle + 4, mark, _DETAIL_SIZE, PAPER, ' text-anchor="middle"', bold=True))
         return "".join(parts)
 
     def _bar(self, node: int, x: float, y: float, width: float) -> str:
         """The classes' shares, or where the node's number lies among the tree's."""
-        parts = [_rect(x, y, width, _BAR, tint(LINE, 0.45))]
+        parts = [svg_rect(x, y, width, _BAR, tint(LINE, 0.45))]
         shares = [(self.palette.level(node), self.palette.colour(node))]
         if self.decider.classes:
             shares = [(float(self.decider.model.values[node, c]), self.palette.of_class[c]) for c in self.palette.order]
         for share, colour in shares:
             if share * width >= 0.25:
-                parts.append(_rect(x, y, share * width, _BAR, colour))
+                parts.append(svg_rect(x, y, share * width, _BAR, colour))
             x += share * width
         return "".join(parts)
 
@@ -227,7 +234,7 @@ class _Drawing:
         else:
             note = f"{self.leaves_under[node]:,} leaves folded"
         self.right = max(self.right, x + 4 + width_of(note, _DETAIL_SIZE))
-        text = _text(x + 4, self._middle(row) + 4, note, _DETAIL_SIZE, MUTED, ' font-style="italic"')
+        text = svg_text(x + 4, self._middle(row) + 4, note, _DETAIL_SIZE, MUTED, ' font-style="italic"')
         edge = self._edge(node, row, x, lit=False)
         return f'<g data-y="{self._middle(row)}"{self._joint(node, x)}>{edge}{self._linked(node, text)}</g>'
 
@@ -249,16 +256,7 @@ class _Drawing:
         for name, colour in legend_entries(self.decider):
             if x > _LEGEND_WIDTH:
                 x, y = _MARGIN, y + _LEGEND_ROW
-            parts += [_rect(x, y, 12, 12, colour, ' rx="3"'), _text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
+            parts += [svg_rect(x, y, 12, 12, colour, ' rx="3"'), svg_text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
             x += 17 + width_of(name, _LABEL_SIZE) + 16
             right = max(right, x)
         return f'<g data-legend="true">{"".join(parts)}</g>', right, y + 24
-
-
-def _rect(x: float, y: float, width: float, height: float, fill: str, more: str = "") -> str:
-    return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height}" fill="{fill}"{more}/>'
-
-
-def _text(x: float, y: float, text: str, size: float, fill: str, more: str = "", *, bold: bool = False) -> str:
-    weight = ' font-weight="bold"' if bold else ""
-    return f'<text x="{x:.1f}" y="{y:.1f}" font-size="{size}" fill="{fill}"{weight}{more}>{escape(text)}</text>'

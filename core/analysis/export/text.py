@@ -1,8 +1,9 @@
-"""The tree as an indented outline."""
+"""A tree as an indented outline, and a scorecard as its tables."""
 
 from collections import deque
 
-from whytree.core.analysis.export.captions import ESTIMATE_NOTE, UNSEEN_NOTE, Captions
+from whytree.core.analysis.export.captions import ESTIMATE_NOTE, UNSEEN_NOTE, Captions, counted
+from whytree.core.analysis.export.card import ANY, printed_card, signed
 from whytree.core.policy.policy import Decider
 
 # Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
@@ -11,7 +12,25 @@ _CLASSES_SHOWN = 8
 
 
 def to_text(decider: Decider) -> str:
-    tree, captions = decider.model.trees[0], Captions(decider)
+    return _card(decider) if decider.model.card else _outline(decider)
+
+
+def _card(decider: Decider) -> str:
+    card = printed_card(decider)
+    lines = [*card.instructions, ""]
+    for table in card.tables:
+        lines.append(f"Tree {table.tree}: {', '.join(table.features)}")
+        for row in table.rows:
+            tests = [f"{name} is {cell}" for name, cell in zip(table.features, row.cells, strict=True) if cell != ANY]
+            lines.append(
+                f"{signed(row.points):>7}  {'; '.join(tests)}  [leaf {row.leaf}; {counted(row.samples, 'row', 'rows')}]"
+            )
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _outline(decider: Decider) -> str:
+    (tree,), captions = decider.model.trees, Captions(decider)
     lines: list[str] = []
     sections = deque([0])
     while sections:

@@ -29,8 +29,9 @@ OLDER_FROM = 62
 @dataclass(frozen=True)
 class AgedDecision:
     age: Value
-    leaf: int
+    leaf: int | None
     prediction: Label
+    score: int | None = None
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,8 @@ class _Search:
 
         def decided(leaf: int, ages: Interval) -> AgedDecision:
             age = _value_in(decider.columns[self._age], ages, self._older_from)
-            return AgedDecision(age, leaf, decider.prediction_at(self._segments[leaf]))
+            model, segment = decider.model, self._segments[leaf]
+            return AgedDecision(age, model.leaf_at(segment), decider.prediction_at(segment), model.score_at(segment))
 
         return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
 

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from whytree.core.analysis.fairness.groups import Edge, group_anyhow
 from whytree.core.analysis.fairness.proxies import find_proxies
 from whytree.core.analysis.statistics.bins import sample_rows
@@ -30,7 +28,7 @@ class GroupProfile:
     attribute: str
     group: str
     share: float  # of the training rows
-    by_leaf: list[int]  # its training rows in each of `Model.segments`
+    by_leaf: list[int]  # its training rows in each of `Model.bands`
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class FairnessProfile:
 
 @dataclass(frozen=True)
 class LeafGroup:
-    """A group's training rows in one leaf, as a count and a share, beside its share of all training rows.
+    """A group's training rows in one leaf or band of scores, as a count and a share, beside its share of them all.
 
     `count` and `share` are null where they could single out a few people.
     """
@@ -86,12 +84,7 @@ def fairness_profile(
     ]
     segments = model.apply(X)
     groups = [
-        GroupProfile(
-            grouping.name,
-            label,
-            len(rows) / len(X),
-            np.bincount(segments[rows], minlength=len(model.values))[model.segments].tolist(),
-        )
+        GroupProfile(grouping.name, label, len(rows) / len(X), model.count_by_band(segments[rows]).tolist())
         for grouping in groupings
         for label, rows in zip(grouping.labels, grouping.members(), strict=True)
     ]
@@ -99,13 +92,13 @@ def fairness_profile(
     return FairnessProfile(names, given, sorted(proxies, key=lambda proxy: -proxy.strength), groups)
 
 
-def explain_fairness(profile: FairnessProfile, model: Model, leaf: int) -> LeafFairness:
-    """The same for every applicant who reaches `leaf`."""
-    tree = model.trees[0]
-    features = [tree.tested[node] for node in tree.path_to(leaf)[:-1]]
-    features += [slope.feature for slope in model.slopes(leaf)]
+def explain_fairness(profile: FairnessProfile, model: Model, leaves: Sequence[int]) -> LeafFairness:
+    """The same for every applicant who reaches `leaves`, one in each tree."""
+    ends, segment = zip(model.trees, leaves, strict=True), model.segment_of(leaves)
+    features = [tree.tested[node] for tree, leaf in ends for node in tree.path_to(leaf)[:-1]]
+    features += [slope.feature for slope in model.slopes(segment)]
     on_path = {model.columns[feature].name for feature in features}
-    position = int(np.searchsorted(model.segments, leaf))
+    position = int(model.band_of(segment))
     groups = []
     for attribute in profile.protected:
         own = [group for group in profile.groups if group.attribute == attribute]
@@ -132,6 +125,6 @@ def _suppressed(counts: list[int]) -> list[int | None]:
 def check_profile(profile: FairnessProfile, model: Model) -> None:
     """Refuse an imported profile that does not belong to `model`."""
     for group in profile.groups:
-        fits = len(group.by_leaf) == len(model.segments) and all(0 <= count < 2**53 for count in group.by_leaf)
+        fits = len(group.by_leaf) == len(model.bands) and all(0 <= count < 2**53 for count in group.by_leaf)
         if not fits or group.attribute not in profile.protected:
             raise InputError(f"The fairness profile of {group.attribute!r} does not fit the tree.")

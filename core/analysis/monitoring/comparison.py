@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,15 +44,21 @@ class AttributeChanges:
     groups: list[GroupChange]
 
 
+class Place(NamedTuple):
+    """Where one model puts some rows: their lowest and highest segments, and their class or mean prediction."""
+
+    lowest: int
+    highest: int
+    prediction: Label
+
+
 @dataclass(frozen=True)
 class Segment:
-    """Rows that share a leaf in each model and whose prediction changes. Predicted numbers are their means."""
+    """Rows whose prediction changes, and that share in each model a leaf, or a band of scores and a class."""
 
     count: int
-    baseline_leaf: int
-    candidate_leaf: int
-    baseline_prediction: Label
-    candidate_prediction: Label
+    baseline: Place
+    candidate: Place
 
 
 class Side:
@@ -59,14 +66,19 @@ class Side:
 
     def __init__(self, decider: Decider, X: Floats) -> None:
         self.decider = decider
-        self.leaves = decider.model.apply(X)
+        self.segments = decider.model.apply(X)
         self.predictions = decider.predict(X)
         self.favorable = None if decider.favorable is None else self.predictions == decider.favorable
 
-    def label(self, rows: Ints | Bools) -> Label:
-        """The class of some rows of one leaf, or their mean prediction."""
-        chosen = self.predictions[rows]
-        return self.decider.classes[chosen[0]] if self.decider.classes else float(chosen.mean())
+    def cells(self, rows: Ints) -> Ints:
+        """A number for each row, shared by those with one `Place`. A band may lie across the cutoff."""
+        bands, n_classes = self.decider.model.band_of(self.segments[rows]), len(self.decider.classes)
+        return bands * n_classes + self.predictions[rows] if n_classes else bands
+
+    def place(self, rows: Ints) -> Place:
+        segments, chosen = self.segments[rows], self.predictions[rows]
+        label = self.decider.classes[chosen[0]] if self.decider.classes else float(chosen.mean())
+        return Place(int(segments.min()), int(segments.max()), label)
 
 
 def check_comparable(baseline: Decider, candidate: Decider) -> None:
@@ -107,14 +119,14 @@ class Differences:
 
     def segments(self) -> list[Segment]:
         """The largest, first."""
-        rows, width = np.flatnonzero(self.changed), len(self.candidate.decider.model.values)
-        pairs = self.baseline.leaves[rows].astype(np.int64) * width + self.candidate.leaves[rows]
+        rows = np.flatnonzero(self.changed)
+        before, after = self.baseline.cells(rows), self.candidate.cells(rows)
+        pairs = before * (after.max(initial=0) + 1) + after
         distinct, sizes = np.unique(pairs, return_counts=True)
         segments = []
         for pair in distinct[np.argsort(-sizes, kind="stable")[:MOST_SEGMENTS]].tolist():
             members = rows[pairs == pair]
-            labels = self.baseline.label(members), self.candidate.label(members)
-            segments.append(Segment(len(members), pair // width, pair % width, *labels))
+            segments.append(Segment(len(members), self.baseline.place(members), self.candidate.place(members)))
         return segments
 
     def _change(self, rows: Ints) -> Change:

@@ -55,10 +55,13 @@ class FeatureDrift:
 
 @dataclass(frozen=True)
 class LeafShare:
-    leaf: int
+    """A leaf, or in a scorecard the band of `scores` from the first to the second."""
+
+    leaf: int | None
     expected: float
     actual: float | None
     count: int
+    scores: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -149,10 +152,13 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
 
 
 def _leaf_drift(model: Model, X: Floats) -> LeafDrift:
-    expected, actual = model.samples[model.segments], model.count_by_segment(X)
+    expected = model.count_by_band(model.segments, model.samples[model.segments])
+    actual = model.count_by_band(model.apply(X))
     moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
     listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
-    bins = [LeafShare(int(model.segments[at]), *_shares(expected, actual, at)) for at in listed]
+    bins = [
+        LeafShare(model.leaf_at(model.bands[at]), *_shares(expected, actual, at), model.scores_in(at)) for at in listed
+    ]
     return LeafDrift(*stability_index(expected, actual), bins)
 
 

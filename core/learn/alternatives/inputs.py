@@ -46,10 +46,11 @@ class SearchLimits:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How one tree is made.
+    """How one alternative is made.
 
     A `retrained` tree only does without the `dropped` features. A `relabelled` one is that tree with its leaves'
-    decisions chosen to reach `target`. A `penalized` one is also split with a penalty on the gap.
+    decisions chosen to reach `target`. A `penalized` one is also split with a penalty on the gap. A scorecard
+    has its points chosen in place of its leaves' decisions.
     """
 
     method: Method

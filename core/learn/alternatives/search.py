@@ -3,7 +3,7 @@
 No function here is given the test rows.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -11,6 +11,7 @@ from itertools import groupby
 from whytree.core.analysis.fairness.proxies import find_proxies
 from whytree.core.kit.feedback import Progress, no_progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
+from whytree.core.learn.alternatives.cards import CardLearner
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
 from whytree.core.learn.alternatives.learner import AlternativeLearner
 from whytree.core.learn.alternatives.standing import Outcome, Standing, Trial, standing_of
@@ -55,15 +56,14 @@ def search(
     aside = holdout(strata, 2 * len(limits.groups) + 2, VALIDATION_FRACTION, limits.seed)
     validation = population.take(aside)
     before = standing_of(baseline, validation, limits)
-    deciders = _make(
-        [(recipe, None) for recipe in recipes], population.take(~aside), limits, 1, part_of(progress, 0.0, 0.6)
-    )
+    make = partial(_make, partial(CardLearner, baseline.model) if baseline.model.card else AlternativeLearner, limits)
+    deciders = make([(recipe, None) for recipe in recipes], population.take(~aside), 1, part_of(progress, 0.0, 0.6))
     trials = [_judge(*made, validation, limits, before) for made in zip(recipes, deciders, strict=True)]
     trials = _mark_costly(trials, limits.max_accuracy_loss)
 
     picked = _choose(trials, targets)
     orders = [(recipes[at], deciders[at]) for at in picked]
-    finished = _make(orders, population, limits, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
+    finished = make(orders, population, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
     alternatives = []
     for at, decider in zip(picked, finished, strict=True):
         if decider is not None and _kept_its_promise(decider, trials[at], population, limits):
@@ -94,13 +94,18 @@ def _recipes(
 
 
 def _make(
-    orders: list[_Order], population: GroupedData, limits: SearchLimits, n_teachers: int, progress: Progress
+    new_learner: Callable[..., AlternativeLearner],
+    limits: SearchLimits,
+    orders: list[_Order],
+    population: GroupedData,
+    n_teachers: int,
+    progress: Progress,
 ) -> list[Decider | None]:
     """Each recipe's model. Neighbours that drop the same features share their teachers."""
 
     def make_alike(alike: list[_Order], progress: Progress) -> list[Decider | None]:
         kept = [column.name for column in population.data.columns if column.name not in alike[0][0].dropped]
-        learner = AlternativeLearner(population.only(kept), limits, n_teachers, part_of(progress, 0.0, 0.3))
+        learner = new_learner(population.only(kept), limits, n_teachers, part_of(progress, 0.0, 0.3))
         step = 0.7 / len(alike)
         return [
             learner.make(recipe, part_of(progress, 0.3 + at * step, 0.3 + (at + 1) * step), earlier)

@@ -47,7 +47,7 @@ _METHODS = {"plain": "A plain tree", "distilled": "A tree distilled from a boost
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class Trial:
     params: Params
     method: Method
     by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
@@ -71,7 +71,7 @@ class _Contest:
     seed: int
     threads: int | None
 
-    def plain(self, base: Params, progress: Progress) -> list[_Trial]:
+    def plain(self, base: Params, progress: Progress) -> list[Trial]:
         """The tree with no split, then every plain one."""
         settings = [replace(base, min_samples_split=self.data.n_rows + 1)] + [
             replace(base, max_leaf_nodes=size, min_samples_leaf=rows)
@@ -81,9 +81,9 @@ class _Contest:
         presorted = presort(self.data, threads=self.threads, progress=part_of(progress, 0.0, 0.0))
         validate = partial(cross_validate, seed=self.seed, threads=self.threads, progress=progress)
         scores = validate(presorted, self.data, settings, self.splits, self.metric, self.directions)
-        return [_Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
+        return [Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
 
-    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[_Trial]:
+    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[Trial]:
         params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
         n_teachers = 1 if whole.n_rows > self.data.n_rows else 3 if whole.n_rows > _FEW_ROWS else 8
         effort = Effort(n_teachers, thorough=True)
@@ -92,7 +92,7 @@ class _Contest:
         pieces += [partial(self._score_fold, params, *fold) for fold in zip(self.splits, self.directions, strict=True)]
         (trees, opinions), *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
         return [
-            _Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree, opinions)
+            Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree, opinions)
             for size, by_fold, tree in zip(self.sizes, np.stack(scores, axis=1), trees, strict=True)
         ]
 
@@ -118,7 +118,7 @@ def search(
     base, spread = Params("entropy" if data.classes else "squared_error"), spread_codes(data)
     whole = with_directions(spread, seed)
     data = replace(data, monotonic=whole.monotonic and whole.monotonic[: len(data.columns)])
-    if shortage := _shortage(data):
+    if shortage := shortage_of(data):
         leaves = min(max_leaves, max(4, len(data.classes)))
         params = replace(base, max_leaf_nodes=leaves, min_samples_leaf=int(np.clip(data.n_rows // 15, 1, 5)))
         reason = f"{shortage}, too few to compare trees, so this is a plain one of at most {leaves} leaves."
@@ -127,16 +127,14 @@ def search(
         selection = Selection("plain", reason, metric, higher_is_better(metric), 0, [])
         return Searched(tree, params, data.monotonic, selection, [warning])
 
-    compared = sample(spread, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
-    splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
-    splits = splits[:2] if data.n_rows > _MANY_ROWS else splits
+    compared, splits = compared_rows(spread, n_folds, seed)
     directions = [with_directions(compared.take(train), seed).monotonic for train, _ in splits]
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
     contest = _Contest(compared, splits, directions, sizes, metric, seed, threads)
     unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
     if len(data.classes) <= MOST_CLASSES:
         trials += contest.distilled(whole, base, part_of(progress, 0.1, 0.95))
-    chosen, warnings = _choose(trials, unsplit, metric)
+    chosen, warnings = choose(trials, unsplit, metric)
     tree = chosen.tree or grow(whole, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
     tree = finish(tree, whole, data, chosen.params, chosen.opinions)
     candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
@@ -145,7 +143,14 @@ def search(
     return Searched(tree, chosen.params, data.monotonic, selection, warnings)
 
 
-def _shortage(data: TrainingData) -> str | None:
+def compared_rows(data: TrainingData, n_folds: int, seed: int) -> tuple[TrainingData, list[Split]]:
+    """The rows on which candidates are compared, which are a sample if there are many, and their folds."""
+    compared = sample(data, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
+    splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
+    return compared, splits[:2] if data.n_rows > _MANY_ROWS else splits
+
+
+def shortage_of(data: TrainingData) -> str | None:
     if data.n_rows < _LEAST_ROWS:
         return f"Training has {data.n_rows} rows"
     counts = np.bincount(data.y) if data.classes else np.unique(data.y, return_counts=True)[1]
@@ -153,19 +158,19 @@ def _shortage(data: TrainingData) -> str | None:
     return f"The commonest target leaves only {others} of the rows" if others < _LEAST_MINORITY else None
 
 
-def _lead(one: _Trial, other: _Trial, metric: str) -> tuple[float, float]:
+def _lead(one: Trial, other: Trial, metric: str) -> tuple[float, float]:
     """How much better `one` validates than `other`, and the standard error of that over the folds."""
     lead, error = mean_and_error((one.by_fold[:, 2] - other.by_fold[:, 2]) * (1 if higher_is_better(metric) else -1))
     return lead or 0.0, error or 0.0
 
 
-def _choose(trials: list[_Trial], unsplit: _Trial, metric: str) -> tuple[_Trial, list[Notice]]:
+def choose(trials: list[Trial], unsplit: Trial, metric: str) -> tuple[Trial, list[Notice]]:
     """The smallest tree, by the best one's method, that is close to it; or the smallest of all if none has signal."""
 
-    def size(trial: _Trial) -> tuple[int, float]:
+    def size(trial: Trial) -> tuple[int, float]:
         return trial.params.max_leaf_nodes or 0, -merit(trial.summary(), metric)
 
-    def is_close(trial: _Trial) -> bool:
+    def is_close(trial: Trial) -> bool:
         lead, error = _lead(best, trial, metric)
         return trial.method == best.method and lead <= _CLOSE_ERRORS * error
 
@@ -174,7 +179,7 @@ def _choose(trials: list[_Trial], unsplit: _Trial, metric: str) -> tuple[_Trial,
     typical_error = np.median([_lead(trial, unsplit, metric)[1] for trial in trials])
     if _lead(best, unsplit, metric)[0] > _SIGNAL_ERRORS * typical_error:
         return min(filter(is_close, trials), key=size), []
-    message = f"No tree clearly beat having no splits, by {metric}. The features may say nothing of the target."
+    message = f"No model clearly beat having no splits, by {metric}. The features may say nothing of the target."
     return min(trials, key=size), [Notice("no_signal", message)]
 
 

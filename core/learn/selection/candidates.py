@@ -14,9 +14,9 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.selection.cuts import deciding_nodes
 from whytree.core.models.tree import Tree
 
-Method: TypeAlias = Literal["plain", "distilled"]
+Method: TypeAlias = Literal["plain", "distilled", "additive", "interacting"]  # two for each family
 
-_OF_TABLES: dict[str, Callable[[Floats, Floats], float | None]] = {
+OF_TABLES: dict[str, Callable[[Floats, Floats], float | None]] = {
     "auc": metrics.table_auc,
     "accuracy": metrics.accuracy,
     "balanced_accuracy": metrics.balanced_accuracy,
@@ -66,7 +66,7 @@ def higher_is_better(metric: str) -> bool:
 
 
 def check_metric(metric: str, n_classes: int) -> None:
-    known = [name for name in (_OF_TABLES if n_classes else _OF_ROWS) if name != "ks" or n_classes == 2]
+    known = [name for name in (OF_TABLES if n_classes else _OF_ROWS) if name != "ks" or n_classes == 2]
     if metric not in known:
         raise InputError(f"metric must be one of {', '.join(known)} for this target, not {metric!r}.", "tune.metric")
 
@@ -93,7 +93,7 @@ class FoldScorer:
         deciding = deciding_nodes(tree, cut)
         if data.classes:
             value = tree.value[deciding[tree.leaves]]
-            scores = [_OF_TABLES[self._metric](table, value) for table in self._tables]
+            scores = [OF_TABLES[self._metric](table, value) for table in self._tables]
         else:
             scores = [
                 _OF_ROWS[self._metric](data.y[rows], self._predict(deciding[leaves], rows), self._weight(rows))

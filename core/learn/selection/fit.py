@@ -1,4 +1,4 @@
-"""One finished tree from rows and options: grown as told, tuned over a grid, or found by the automatic search."""
+"""One finished model from rows and options: grown as told, tuned over a grid, or found by its family's search."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,6 +13,7 @@ from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.holdout import folds
 from whytree.core.learn.inputs.params import Params, check_class_weight, check_monotonic, check_params, rows_for
+from whytree.core.learn.scorecard.growth import Setting
 from whytree.core.learn.selection.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
 from whytree.core.learn.selection.candidates import (
     Selection,
@@ -23,9 +24,17 @@ from whytree.core.learn.selection.candidates import (
     summarise,
 )
 from whytree.core.learn.selection.pruning import Pruning, grow_and_prune, prune_by_alpha
+from whytree.core.learn.selection.scorecards import (
+    DEFAULT_SPLITS,
+    MOST_SPLITS,
+    few_rows_setting,
+    make_card,
+    search_cards,
+)
 from whytree.core.learn.selection.tuning import cross_validate, expand_grid
 from whytree.core.learn.shaping.codes import fold_codes
-from whytree.core.models.model import Model, Task
+from whytree.core.models.model import Family, Model, Task
+from whytree.core.models.points import Points
 from whytree.core.models.tree import Tree
 
 MOST_FOLDS = 20
@@ -39,6 +48,8 @@ class Tune:
     folds: int = 5
     metric: str | None = None
     max_leaves: int | None = None
+    max_splits: int | None = None  # of a scorecard, over all its trees
+    interactions: bool | None = None  # False gives each tree of a scorecard one feature
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +64,44 @@ class Fit:
 
 def is_automatic(params: Params | None, tune: Tune | None) -> bool:
     return params is None and (tune is None or tune.grid is None)
+
+
+def check_family(
+    family: Family,
+    params: Params | None,
+    tune: Tune | None,
+    points: Points | None,
+    n_classes: int,
+    favorable: int | None,
+) -> None:
+    """Refuse a target or an option that does not suit the family."""
+    tune = tune or Tune()
+    if family == "tree":
+        for name, given in {
+            "points": points,
+            "tune.max_splits": tune.max_splits,
+            "tune.interactions": tune.interactions,
+        }.items():
+            if given is not None:
+                raise InputError(
+                    f"{name} is for a scorecard, and this is a tree. Remove it, or give family scorecard.", name
+                )
+        return
+    if n_classes != 2:
+        found = f"has {n_classes} classes" if n_classes else "is a number"
+        raise InputError(f"A scorecard needs two classes, and this target {found}. Train a tree instead.", "family")
+    if favorable is None:
+        message = "A scorecard gives points for the outcome that is good for the applicant. Give favorable too."
+        raise InputError(message, "favorable")
+    for name, own in {"params": params, "tune.grid": tune.grid, "tune.max_leaves": tune.max_leaves}.items():
+        if own is not None:
+            message = f"{name} is for a tree, and this is a scorecard. Remove it: tune.max_splits bounds a scorecard."
+            raise InputError(message, name)
+    if tune.max_splits is not None and not _is_within(tune.max_splits, MOST_SPLITS, least=1):
+        message = f"max_splits must be a whole number from 1 to {MOST_SPLITS}, not {tune.max_splits!r}."
+        raise InputError(message, "tune.max_splits")
+    if not isinstance(tune.interactions, bool | None):
+        raise InputError(f"interactions must be true or false, not {tune.interactions!r}.", "tune.interactions")
 
 
 def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes: int, n_rows: int) -> None:
@@ -82,15 +131,17 @@ def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes
         )
 
 
-def _is_within(count: object, most: int) -> bool:
-    return isinstance(count, int | np.integer) and 2 <= int(count) <= most
+def _is_within(count: object, most: int, least: int = 2) -> bool:
+    return isinstance(count, int | np.integer) and least <= int(count) <= most
 
 
-def fit_tree(
+def fit_model(
     data: TrainingData,
     params: Params | None,
     tune: Tune | None,
     *,
+    family: Family = "tree",
+    points: Points | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = no_progress,
@@ -102,10 +153,16 @@ def fit_tree(
         if not data.weight.any():
             raise InputError("Every weight is zero. At least one row needs a weight above zero.", "weight")
         data = data.take(data.weight > 0)
+    check_family(family, params, tune, points, len(data.classes), data.favorable)
     check_choice(params, tune, data.task, len(data.classes), data.n_rows)
     check_monotonic(data.columns, data.monotonic, len(data.classes), params)
     tune = tune or Tune()
     metric = tune.metric or default_metric(len(data.classes))
+    if family == "scorecard":
+        terms = points or Points(), tune.max_splits or DEFAULT_SPLITS, tune.interactions is not False, tune.folds
+        card = search_cards(data, *terms, metric, seed, threads, progress)
+        params = Params("entropy", min_samples_leaf=card.setting.min_samples_leaf)
+        return Fit(card.model, params, card.selection, None, card.warnings, card.directions)
     if is_automatic(params, tune):
         found = search(data, tune.max_leaves or DEFAULT_LEAVES, tune.folds, metric, seed, threads, progress)
         return Fit(data.model_of(found.tree), found.params, found.selection, None, found.warnings, found.directions)
@@ -179,8 +236,12 @@ def _fit_grid(
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
     """The model that the method, parameters and directions of `fit` give on other rows. Uses one thread."""
     data = replace(data, monotonic=fit.directions)
+    if fit.model.card is not None:
+        chosen = next((each for each in (fit.selection.candidates if fit.selection else ()) if each.chosen), None)
+        setting = Setting(**chosen.params) if chosen else few_rows_setting(data)
+        return make_card(spread_codes(data), data, setting, fit.model.card.scale, seed, progress)
     if fit.selection is not None and fit.selection.method == "distilled":
         spread, sizes = spread_codes(data), [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
         (tree,), opinions = distil(spread, fit.params, sizes, TRIAL, seed, progress)
         return data.model_of(finish(tree, spread, data, fit.params, opinions))
-    return fit_tree(data, fit.params, None, seed=seed, threads=1, progress=progress).model
+    return fit_model(data, fit.params, None, seed=seed, threads=1, progress=progress).model

@@ -22,7 +22,7 @@ def tidy(tree: Tree, data: TrainingData) -> Tree:
     spread = np.sqrt(tree.value[0] * (1 - tree.value[0])).max() if data.classes else _spread(data.y)
     while True:
         ordered = in_order(tree, data)
-        idle = _idle_splits(ordered, _SAME_VALUE * spread)
+        idle = idle_splits(ordered, _SAME_VALUE * spread)
         if not idle.any():
             return ordered
         tree = tree.collapse(idle)
@@ -64,7 +64,7 @@ def _chances(tree: Tree, data: TrainingData) -> Floats:
     return np.minimum(at_least + more, 2 - at_least - more)
 
 
-def _idle_splits(tree: Tree, tolerance: float) -> Bools:
+def idle_splits(tree: Tree, tolerance: float) -> Bools:
     """The splits under which every leaf has about the same value."""
     low = np.where(tree.is_leaf[:, None], tree.value, np.inf)
     high = np.where(tree.is_leaf[:, None], tree.value, -np.inf)

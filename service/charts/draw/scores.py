@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_SIZE_LIMITS = ("max_leaf_nodes", "max_depth", "ccp_alpha")
+_SIZE_LIMITS = ("max_splits", "max_leaf_nodes", "max_depth", "ccp_alpha")
 _METRICS = {"auc": "AUC", "ks": "KS", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "brier": "Brier score"}
 
 

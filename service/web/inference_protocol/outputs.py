@@ -41,9 +41,10 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
     if decider.favorable is not None:
         outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
         outputs["action"] = Output("BYTES", lambda row: row.decided.action)
+    place = "score" if decider.model.card else "leaf"
     return outputs | {
         "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
-        "leaf": Output("INT64", lambda row: row.decided.leaf),
+        place: Output("INT64", lambda row: getattr(row.decided, place)),
         "decision_id": Output("BYTES", lambda row: row.decision_id or ""),
     }
 

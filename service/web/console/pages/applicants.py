@@ -24,7 +24,7 @@ from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 from whytree.service.web.console.forms import Form, Posted
-from whytree.service.web.console.pages.versions import linked_tree, version_page
+from whytree.service.web.console.pages.versions import tree_with_path, version_page
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}/try")
@@ -79,7 +79,7 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
 def _applicant_page(
     ctx: Context, visit: Visit, version: Version, form: Form, answer: Explanation | None, row: int
 ) -> Response:
-    tree = answer and linked_tree(version, path=version.model.trees[0].path_to(answer.leaf))
+    tree = answer and tree_with_path(version, answer.leaf)
     # For each counterfactual, the whole form as it would be with those changes.
     changed = [dict(form.pairs + _typed(version, each.changes)) for each in (answer.counterfactuals if answer else [])]
     rows = _row_count(ctx, version)

@@ -15,7 +15,7 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.versions import list_models
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Posted
-from whytree.service.web.console.pages.versions import linked_tree
+from whytree.service.web.console.pages.versions import tree_with_path
 from whytree.service.web.console.rendering import attachment, go_to, page
 from whytree.service.web.console.visits import AnyVisit, AuditorVisit, Visit
 
@@ -62,7 +62,7 @@ def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
     decision = get_decision(ctx, id, visit.who)
     version = load_version(ctx, decision.model, decision.version)
     # A scorer may see its own decision's path, but not the rest of the tree.
-    tree = linked_tree(version, path=version.model.trees[0].path_to(decision.leaf)) if visit.may_read else None
+    tree = tree_with_path(version, decision.leaf) if visit.may_read else None
     return page(
         visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.decider.columns
     )

@@ -51,6 +51,11 @@ def linked_tree(version: Version, **options: Any) -> str:
     return tree_view(version.decider, link=partial(at_version, version.name, version.number, "nodes"), **options)
 
 
+def tree_with_path(version: Version, leaf: int | None) -> str | None:
+    """None for a scorecard's decision, which has no one leaf."""
+    return None if leaf is None else linked_tree(version, path=version.model.trees[0].path_to(leaf))
+
+
 def node_figures(version: Version, node: int) -> dict[str, Any]:
     decider, model, tree = version.decider, version.model, version.model.trees[0]
     return {

@@ -108,14 +108,14 @@ def test_a_small_group_in_a_leaf_is_hidden_and_cannot_be_found_by_subtraction(co
     model = planted()[0].model
     leaves = model.tree.leaves.tolist()
     groups = [GroupProfile("race", str(at), 0.25, [count] * len(leaves)) for at, count in enumerate(counts)]
-    block = explain_fairness(FairnessProfile(["race"], groups=groups), model, leaves[0])
+    block = explain_fairness(FairnessProfile(["race"], groups=groups), model, leaves[:1])
     assert [(each.count, each.share) for each in block.groups] == [(n, n and n / sum(counts)) for n in shown]
 
 
 def test_the_profile_names_the_proxies_and_groups_of_a_leaf():
     decider, X, sex = planted()
     block = explain_fairness(
-        fairness_profile(decider.model, X, [(SEX, sex), (decider.columns[0], X[:, 0])]), decider.model, 2
+        fairness_profile(decider.model, X, [(SEX, sex), (decider.columns[0], X[:, 0])]), decider.model, [2]
     )
     assert block.protected_on_path == ["height"]
     assert [(proxy.feature, proxy.attribute) for proxy in block.proxies_on_path] == [("height", "sex")]

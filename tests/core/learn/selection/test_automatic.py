@@ -9,7 +9,7 @@ from whytree.core import TreeClassifier, TreeRegressor
 from whytree.core.estimators.frames import learn_columns
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.holdout import sample
-from whytree.core.learn.selection.fit import fit_tree
+from whytree.core.learn.selection.fit import fit_model
 
 FRAME, LABELS, _ = loans(2000)
 NEW, NEW_LABELS, NEW_CHANCE = loans(20_000, seed=1)
@@ -158,7 +158,7 @@ def test_progress_rises_and_raising_from_it_cancels():
             raise TimeoutError
 
     with pytest.raises(TimeoutError):
-        fit_tree(training_data(), None, None, progress=progress)
+        fit_model(training_data(), None, None, progress=progress)
     assert seen == sorted(seen) and 0 < seen[-1] < 0.5
 
 

@@ -1,0 +1,247 @@
+"""Estimators with scikit-learn's conventions. They need neither scikit-learn nor pandas to be installed."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from whytree.core.analysis.export.dot import to_dot
+from whytree.core.analysis.export.sql import to_sql
+from whytree.core.analysis.export.svg import to_svg
+from whytree.core.analysis.export.text import to_text
+from whytree.core.estimators.frames import column_position, encode_rows, feature_names, learn_columns
+from whytree.core.estimators.targets import conventional, encode_labels, sample_weights, target_vector
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import InputError
+from whytree.core.kit.threads import usable_cores
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import SIGNS, directions_by_name, signs_by_position
+from whytree.core.learn.selection.cutoffs import check_decision, decide, favorable_rate, unknown_label
+from whytree.core.learn.selection.fit import Fit
+from whytree.core.learn.selection.instability import Instability, instability
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column, Label, label_key
+
+_EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg, "sql": to_sql}
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Estimator:
+    monotonic: Mapping[Any, str] | None = None
+    monotonic_cst: Sequence[int] | None = None
+    categorical_features: Sequence[str | int] | None = None
+    random_state: int | np.random.RandomState | None = None
+    n_jobs: int | None = None
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        known = self.get_params()
+        for name, value in params.items():
+            if name not in known:
+                raise InputError(f"Invalid parameter {name!r} for {self!r}. Use one of {', '.join(known)}.", name)
+            setattr(self, name, value)
+        return self
+
+    def _changed(self) -> dict[str, Any]:
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name: value for field, value in values if repr(value) != repr(field.default)}
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._changed().items())})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        classifies = isinstance(self, Classifier)
+        return Tags(
+            estimator_type="classifier" if classifies else "regressor",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags() if classifies else None,
+            regressor_tags=None if classifies else RegressorTags(),
+            input_tags=InputTags(allow_nan=True),
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """For scikit-learn's metadata routing: what `fit` and `score` ask for. Its `clone` copies the attribute."""
+        from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+        if hasattr(self, "_metadata_request"):
+            return get_routing_for_object(self._metadata_request)
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in (request.fit, request.score):
+            method.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        return self._request("fit", sample_weight)
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
+        return self._request("score", sample_weight)
+
+    def _request(self, method: str, alias: bool | str | None) -> Self:
+        self._metadata_request: Any = self.get_metadata_routing()
+        getattr(self._metadata_request, method).add_request(param="sample_weight", alias=alias)
+        return self
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array or a data frame. Text and category columns split natively; NaN and None are missing."""
+        encoded, columns = learn_columns(X, () if self.categorical_features is None else self.categorical_features)
+        target = target_vector(y, len(encoded))
+        data = self._training_data(
+            TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
+        )
+        fit = self._fit(data)
+        self.decider_ = decide(fit.model, data, **self._decision(data.classes))
+        self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
+        self.directions_ = directions_by_name(data.columns, fit.directions)
+        self.codes_ = {column.name: list(column.codes) for column in fit.model.columns if column.codes}
+        self.n_features_in_ = len(columns)
+        if isinstance(self, Classifier):
+            self.classes_ = np.array(data.classes, target.dtype)
+            self.favorable_rate_ = favorable_rate(self.decider_, data)
+        vars(self).pop("feature_names_in_", None)
+        if names := feature_names(X):
+            self.feature_names_in_ = np.array(names, object)
+        for notice in fit.warnings:
+            warnings.warn(notice.message, UserWarning, stacklevel=2)
+        return self
+
+    def get_n_leaves(self) -> int:
+        return self._decider.model.n_leaves
+
+    def get_depth(self) -> int:
+        return self._decider.model.depth
+
+    @property
+    def feature_importances_(self) -> Floats:
+        return self._decider.model.importances
+
+    def export(self, format: Literal["text", "dot", "svg", "sql"] = "text") -> str:
+        """The model to read, to draw, or to run in a database."""
+        if format not in _EXPORTS:
+            raise InputError(f"format must be one of {', '.join(_EXPORTS)}, not {format!r}.", "format")
+        return _EXPORTS[format](self._decider)
+
+    def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
+        """Given the training rows: how often the root split and the decisions change on resamples of them."""
+        signs = signs_by_position(self._decider.columns, self.directions_)
+        data, fit = (
+            self._rows_again(X, y, sample_weight),
+            Fit(self._decider.model, self.params_, self.selection_, directions=signs),
+        )
+        rule = {name: value for name, value in self._decision(data.classes).items() if name != "cutoff"}
+        return instability(data, fit, self.decider_, resamples, seed=self._seed(), threads=self._threads(), **rule)
+
+    def _fit(self, data: TrainingData) -> Fit:
+        raise NotImplementedError
+
+    @property
+    def _decider(self) -> Decider:
+        if not hasattr(self, "decider_"):
+            raise conventional("NotFittedError", AttributeError)(
+                f"This {type(self).__name__} is not fitted yet. Call fit first."
+            )
+        return self.decider_
+
+    def _encode(self, X: Any) -> Floats:
+        return encode_rows(
+            X, self._decider.columns, by_name=hasattr(self, "feature_names_in_"), reader=type(self).__name__
+        )
+
+    def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
+        encoded = self._encode(X)
+        target, weight = target_vector(y, len(encoded)), sample_weights(sample_weight, len(encoded))
+        data = self._training_data(TrainingData(encoded, self.decider_.columns, target, weight=weight))
+        if data.classes != self.decider_.classes:
+            raise InputError("y has other classes than the model. Pass the rows that it was fitted on.", "y")
+        return data
+
+    def _training_data(self, raw: TrainingData) -> TrainingData:
+        """`raw` with its target encoded and its constraints in place."""
+        names = [column.name for column in raw.columns]
+        signs = self._signs(raw.columns)
+        settled = [names[column_position(names, key, "monotonic")] for key in self.monotonic or ()]
+        return replace(raw, monotonic=signs, settled=frozenset(settled if self.monotonic_cst is None else names))
+
+    def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
+        return {}
+
+    def _signs(self, columns: Sequence[Column]) -> tuple[int, ...] | None:
+        if self.monotonic is None:
+            return None if self.monotonic_cst is None else tuple(np.ravel(self.monotonic_cst).tolist())
+        if self.monotonic_cst is not None or not isinstance(self.monotonic, Mapping):
+            message = "Give either monotonic, as {column: direction}, or monotonic_cst, as a sign for each column."
+            raise InputError(message, "monotonic")
+        signs = [0] * len(columns)
+        for key, direction in self.monotonic.items():
+            if not isinstance(direction, str) or direction not in SIGNS:
+                raise InputError(f"monotonic takes increasing, decreasing or none, not {direction!r}.", "monotonic")
+            signs[column_position([column.name for column in columns], key, "monotonic")] = SIGNS[direction]
+        return tuple(signs)
+
+    def _seed(self) -> int:
+        state = 0 if self.random_state is None else self.random_state
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(2**31 - 1))
+        if not isinstance(state, int | np.integer) or state < 0:
+            raise InputError(f"random_state must be a whole number of at least 0, not {state!r}.", "random_state")
+        return int(state)
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is None:
+            return None
+        if not isinstance(self.n_jobs, int | np.integer) or self.n_jobs == 0:
+            message = f"n_jobs must be a count of threads, -1 for all cores or -2 for all but one, not {self.n_jobs!r}."
+            raise InputError(message, "n_jobs")
+        return int(self.n_jobs) if self.n_jobs > 0 else max(1, usable_cores() + 1 + int(self.n_jobs))
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Classifier(Estimator):
+    favorable: Label | None = None
+    cutoff: float | None = None
+    costs: Mapping[Any, float] | None = None
+    approval_rate: float | None = None
+
+    def predict(self, X: Any) -> np.ndarray:
+        segments = self._decider.model.apply(self._encode(X), self._threads())
+        return self.classes_[self.decider_.decisions].take(segments)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(rows, classes), in the order of `classes_`."""
+        return self._decider.model.predict(self._encode(X), self._threads())
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        predicted = self.predict(X)
+        return float(
+            np.average(
+                predicted == target_vector(y, len(predicted)), weights=sample_weights(sample_weight, len(predicted))
+            )
+        )
+
+    def _training_data(self, raw: TrainingData) -> TrainingData:
+        classes, y = encode_labels(raw.y)
+        if self.favorable is not None and self.favorable not in classes:
+            raise unknown_label(self.favorable, classes, "favorable")
+        favorable = self._default_favorable(len(classes)) if self.favorable is None else classes.index(self.favorable)
+        check_decision(classes, favorable, **self._decision(classes))
+        return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)
+
+    def _default_favorable(self, n_classes: int) -> int | None:
+        return None
+
+    def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
+        if self.costs is not None and not isinstance(self.costs, Mapping):
+            raise InputError(f"costs must give a cost for each label, as a dict, not {self.costs!r}.", "costs")
+        own = {label: label for label in classes}  # so that 1 finds the class 1.0
+        costs = self.costs and {label_key(own.get(label, label)): cost for label, cost in self.costs.items()}
+        return {"cutoff": self.cutoff, "costs": costs, "approval_rate": self.approval_rate}

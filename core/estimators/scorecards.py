@@ -1,0 +1,64 @@
+"""The scorecard as an estimator."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from whytree.core.estimators.base import Classifier
+from whytree.core.kit.arrays import Ints
+from whytree.core.kit.feedback import InputError
+from whytree.core.learn.inputs.codes import with_codes
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.selection.fit import Fit, Tune, fit_model
+from whytree.core.models.points import Points
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class ScorecardClassifier(Classifier):
+    """A sum of small trees that give whole points, for two classes. docs/python.md lists its parameters."""
+
+    tune: Mapping[str, Any] | None = None
+    points: Mapping[str, float] | None = None
+
+    def apply(self, X: Any) -> Ints:
+        """(rows, trees): each row's leaf in each tree."""
+        encoded = self._encode(X)
+        return np.column_stack([tree.apply(encoded, self._threads()) for tree in self._decider.model.trees])
+
+    def predict_score(self, X: Any) -> Ints:
+        """Each row's total of points."""
+        model = self._decider.model
+        return model.apply(self._encode(X), self._threads()).astype(np.int64) + (model.score_at(0) or 0)
+
+    @property
+    def cutoff_score_(self) -> int | None:
+        return self._decider.cutoff_score
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _default_favorable(self, n_classes: int) -> int | None:
+        return n_classes - 1
+
+    def _fit(self, data: TrainingData) -> Fit:
+        if len(data.classes) > 2:
+            message = f"Only binary classification is supported. y has {len(data.classes)} classes: use TreeClassifier."
+            raise InputError(message, "y")
+        tune = Tune(**_options("tune", self.tune, ["max_splits", "interactions", "folds", "metric"]))
+        points = Points(**_options("points", self.points, [field.name for field in fields(Points)]))
+        data = with_codes(data, {})
+        return fit_model(
+            data, None, tune, family="scorecard", points=points, seed=self._seed(), threads=self._threads()
+        )
+
+
+def _options(name: str, given: Any, known: list[str]) -> Mapping[str, Any]:
+    if given is None or (name == "tune" and isinstance(given, str) and given == "auto"):
+        return {}
+    if not isinstance(given, Mapping) or not set(given) <= set(known):
+        raise InputError(f"{name} must be a dict with any of {', '.join(known)}, not {given!r}.", name)
+    return given

@@ -1,0 +1,1 @@
+"""The scorecard's learner. docs/scorecards.md gives the method."""

@@ -1,0 +1,180 @@
+"""From a draft over binned rows to a scorecard: ordinary trees, with whole points that are fitted to all the rows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.feedback import Progress, part_of
+from whytree.core.learn.binned.bins import Bins, bin_rows
+from whytree.core.learn.binned.finish import as_tree
+from whytree.core.learn.binned.pipeline import narrow, unit_weight
+from whytree.core.learn.binned.sketch import Binned, Sketch
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.scorecard.growth import Setting, grow_card
+from whytree.core.learn.scorecard.newton import Fitting, Term
+from whytree.core.learn.shaping.codes import fold_codes
+from whytree.core.learn.shaping.order import idle_splits, ordered_pairs
+from whytree.core.learn.shaping.rebuild import build_tree
+from whytree.core.learn.shaping.thresholds import round_thresholds
+from whytree.core.models.model import Card
+from whytree.core.models.points import Points
+from whytree.core.models.scorecard import Scorecard
+from whytree.core.models.tree import Tree
+
+_ROUNDS = 12
+_NEWTON_STEPS = 25
+
+
+class BinnedRows(NamedTuple):
+    """Rows as the learner takes them. Signs and targets are for the favorable class."""
+
+    binned: Binned
+    target: Floats
+    weight: Floats
+    bins: list[Bins]
+    features: Ints  # the position of each among the data's columns
+
+
+def bin_for_card(spread: TrainingData) -> BinnedRows:
+    seen, features = narrow(spread, Params("entropy"))
+    binned, bins = bin_rows(seen)
+    binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
+    return BinnedRows(binned, outcomes(seen), unit_weight(seen), bins, features)
+
+
+def outcomes(data: TrainingData) -> Floats:
+    return (data.y == data.favorable).astype(np.float64)
+
+
+class Layout(NamedTuple):
+    """A card's trees before they have points, each with the figures of its rows and the leaf that each row reaches."""
+
+    trees: list[Tree]
+    reached: list[Ints]
+
+
+def grow_layout(
+    rows: BinnedRows, spread: TrainingData, data: TrainingData, setting: Setting, progress: Progress
+) -> Layout:
+    """`spread` is `spread_codes(data)`, and `rows` are some or all of its rows."""
+    size = setting.max_splits
+    while True:
+        (draft,) = grow_card(rows.binned, rows.target, rows.weight, setting, [size], part_of(progress, 0.0, 0.4))
+        layout = _lay_out(draft.sketches, rows, spread, data, part_of(progress, 0.4, 1.0))
+        # A code that `rows` lacked has to be set apart too, which takes a split.
+        if (excess := sum(tree.n_nodes // 2 for tree in layout.trees) - setting.max_splits) <= 0:
+            return layout
+        size = max(size - excess, 0)
+
+
+def _lay_out(
+    sketches: list[Sketch], rows: BinnedRows, spread: TrainingData, data: TrainingData, progress: Progress
+) -> Layout:
+    layout = Layout([], [])
+    for at, sketch in enumerate([*sketches] or [None]):
+        progress(at / max(len(sketches), 1), "fitting points")
+        if sketch is None:
+            tree = build_tree(data, 0, lambda source, rows: None)[0]
+        else:
+            tree = round_thresholds(as_tree(sketch, rows.bins, rows.features, spread)[0], spread)
+            if any(
+                feature >= len(data.columns) or data.columns[feature].codes for feature in tree.feature[~tree.is_leaf]
+            ):
+                tree = fold_codes(tree, spread, data, 1)
+        layout.reached.append(tree.apply(data.X, threads=1).astype(np.uint16))
+        layout.trees.append(_with_figures(tree, layout.reached[-1], data))
+    return layout
+
+
+def _with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
+    mass = counts = tree.sum_upward(class_table(reached, data.y, None, tree.n_nodes, 2))
+    if data.weight is not None:
+        mass = tree.sum_upward(class_table(reached, data.y, data.weight, tree.n_nodes, 2)) * data.weight.max()
+    weight = mass.sum(axis=1).astype(np.float64)
+    shares = mass / weight[:, None]
+    return replace(
+        tree,
+        weight=weight,
+        value=shares,
+        counts=counts.astype(np.int64),
+        impurity=special.entr(shares).sum(axis=1) / np.log(2),
+        codes=tuple(column.codes for column in data.columns),
+    )
+
+
+def fit_leaves(
+    layout: Layout, data: TrainingData, target: Floats, ridge: float, progress: Progress
+) -> tuple[list[Floats], Floats]:
+    """By tree and node, the log odds that best fit `target` and keep every direction exactly; and each row's sum."""
+    terms = []
+    for tree, reached in zip(*layout, strict=True):
+        lower, higher = (np.array(each, np.int64) for each in ordered_pairs(tree, data))
+        terms.append(Term(reached, tree.parent.astype(np.int64), np.zeros(tree.n_nodes), lower, higher))
+    fitting = Fitting(target, unit_weight(data), ridge)
+    for done in range(_ROUNDS):
+        progress(done / _ROUNDS, "fitting points")
+        fitting.improve(terms, 1)
+    for _, _, value, low, high in terms:
+        while (value[low] > value[high]).any():  # the solver's rounding must not break the promise
+            np.maximum.at(value, high, value[low])
+    return [term.value for term in terms], fitting.log_odds
+
+
+def calibration_slope(log_odds: Floats, target: Floats, weight: Floats) -> float:
+    """What `log_odds` must be multiplied by to fit `target`. Where the rows say little, it stays near 1."""
+    design = np.column_stack([np.ones(len(target)), log_odds - np.average(log_odds, weights=weight)])
+    start = np.array([np.average(log_odds, weights=weight), 1.0])
+    line, prior = start.copy(), np.array([1.0, 10.0])
+    for _ in range(_NEWTON_STEPS):
+        chance = special.expit(design @ line)
+        curvature = (design.T * weight * chance * (1 - chance)) @ design + np.diag(prior)
+        step = np.linalg.solve(curvature, design.T @ (weight * (target - chance)) - prior * (line - start))
+        line += step.clip(-0.5, 0.5)
+        if np.abs(step).max() < 1e-4:
+            break
+    return round(float(line[1]), 3)
+
+
+def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale: Points) -> Scorecard:
+    """Each tree's points average about 0, and the base points make the card's mean probability that of the rows."""
+    assert data.favorable is not None
+    kept: list[tuple[float, Tree, list[int]]] = []
+    totals = np.zeros(data.n_rows, np.int64)
+    for tree, reached, value in zip(*layout, values, strict=True):
+        share = np.where(tree.is_leaf, tree.weight / tree.weight[0], 0.0)
+        points = np.where(tree.is_leaf, np.rint((value - share @ value) * scale.per_log_odds), 0.0)
+        totals += points.astype(np.int64)[reached]
+        kept.append((float(share @ points**2), *_without_idle_splits(tree, points)))
+    kept.sort(key=lambda each: -each[0])
+    kept = [each for each in kept if each[1].n_nodes > 1] or kept[:1]
+    trees, by_tree = tuple(tree for _, tree, _ in kept), [points for _, _, points in kept]
+    lowest = sum(min(points[leaf] for leaf in tree.leaves) for tree, points in zip(trees, by_tree, strict=True))
+    card = Card(_base_points(totals, data, scale), by_tree, scale)
+    model = Scorecard(data.columns, data.classes, data.favorable, trees, card, np.empty(0, np.int64))
+    return replace(model, training_rows=np.bincount(totals - lowest, minlength=model.n_scores))
+
+
+def _without_idle_splits(tree: Tree, points: Floats) -> tuple[Tree, list[int]]:
+    """A split whose leaves all give the same points becomes a leaf."""
+    under = tree.sum_upward(points) / tree.sum_upward(tree.is_leaf.astype(np.float64))
+    pointed = replace(tree, value=under[:, None])
+    idle = idle_splits(pointed, 0.0)
+    pointed = pointed.collapse(idle)
+    return tree.collapse(idle), np.where(pointed.is_leaf, pointed.value[:, 0], 0).astype(int).tolist()
+
+
+def _base_points(totals: Ints, data: TrainingData, scale: Points) -> int:
+    from scipy.optimize import brentq  # slow to import, and not needed to decide
+
+    weight = unit_weight(data)
+    mass = np.bincount(totals - totals.min(), weight)
+    log_odds = (totals.min() + np.arange(len(mass))) / scale.per_log_odds
+    favorable = float(np.clip(weight @ outcomes(data), 0.5, mass.sum() - 0.5))
+    reach = 40 + np.abs(log_odds).max()
+    shift = brentq(lambda shift: mass @ special.expit(log_odds + shift) - favorable, -reach, reach)
+    return round(scale.score_of(shift))

@@ -1,0 +1,187 @@
+"""The search for a scorecard: its size, interactions and ridge, compared by cross-validation."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.kit.parallel import run_in_parallel
+from whytree.core.learn.binned.pipeline import unit_weight
+from whytree.core.learn.inputs.codes import spread_codes
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import with_directions
+from whytree.core.learn.inputs.holdout import sample
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.scorecard.finish import (
+    BinnedRows,
+    bin_for_card,
+    calibration_slope,
+    fit_leaves,
+    grow_layout,
+    outcomes,
+    to_scorecard,
+)
+from whytree.core.learn.scorecard.growth import INTERACTIONS, Setting, grow_card
+from whytree.core.learn.selection.automatic import Trial, choose, compared_rows, shortage_of
+from whytree.core.learn.selection.candidates import OF_TABLES, Selection, higher_is_better, summarise
+from whytree.core.models.points import Points
+from whytree.core.models.scorecard import Scorecard
+
+DEFAULT_SPLITS = 63
+MOST_SPLITS = 255
+_SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 63, 96, 128, 192)
+_RIDGES = (1.0, 6.0, 40.0)
+_MOST_ROWS_GROWN = 100_000  # the splits are chosen on so many, and the points fitted to all
+_SPLITS_OF_FEW_ROWS = 3
+_STEPS_A_LOG_ODDS = 50  # the grain at which a fold's rows are tabled, which is finer than a point
+_SLOPES = 0.5, 1.25
+
+
+class SearchedCard(NamedTuple):
+    model: Scorecard
+    setting: Setting
+    directions: tuple[int, ...] | None  # as `TrainingData.monotonic`: those given, and those learned
+    selection: Selection
+    warnings: list[Notice]
+
+
+def search_cards(
+    data: TrainingData,
+    scale: Points,
+    max_splits: int,
+    interactions: bool,
+    n_folds: int,
+    metric: str,
+    seed: int,
+    threads: int | None,
+    progress: Progress,
+) -> SearchedCard:
+    """No weight in `data` may be 0."""
+    spread = spread_codes(data)
+    whole = with_directions(spread, seed)
+    data = replace(data, monotonic=whole.monotonic and whole.monotonic[: len(data.columns)])
+    if shortage := shortage_of(data):
+        setting = few_rows_setting(data, max_splits)
+        reason = f"{shortage}, too few to compare scorecards, so this is one of at most {setting.max_splits} splits."
+        warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
+        selection = Selection("additive", reason, metric, higher_is_better(metric), 0, [])
+        model = make_card(whole, data, setting, scale, seed, progress)
+        return SearchedCard(model, setting, data.monotonic, selection, [warning])
+
+    compared, splits = compared_rows(spread, n_folds, seed)
+    sizes = [0, *(size for size in _SIZES if size < max_splits), max_splits]
+    least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
+    shares = (0.0, INTERACTIONS) if interactions else (0.0,)
+    settings = [Setting(max_splits, share, ridge, least_rows) for share in shares for ridge in _RIDGES]
+    pieces = [partial(_try_fold, compared, held, settings, sizes, metric, seed) for _, held in splits]
+    by_fold = run_in_parallel(pieces, threads, part_of(progress, 0.0, 0.8), "cross-validating")
+    scores = np.stack([fold.scores for fold in by_fold], axis=2)
+    places = [(at, size) for at in range(len(settings)) for size in range(1, len(sizes))]
+    tried = [settings[at]._replace(max_splits=sizes[size]) for at, size in places]
+    trials = [_trial(setting, scores[place]) for setting, place in zip(tried, places, strict=True)]
+    chosen, warnings = choose(trials, _trial(settings[0], scores[0, 0]), metric)
+    best = trials.index(chosen)
+
+    log_odds = np.concatenate([fold.log_odds[places[best]] for fold in by_fold]).astype(np.float64)
+    held_out = (np.concatenate([getattr(fold, name) for fold in by_fold]) for name in ("target", "weight"))
+    # Choosing splits flatters them. The folds show by how much, and more rows than a fold had leave less of it.
+    flattery = np.clip(calibration_slope(log_odds, *held_out), *_SLOPES) - 1
+    slope = round(float(1 + flattery * splits[0][0].sum() / data.n_rows), 3)
+    setting = tried[best]._replace(slope=slope)
+    model = make_card(whole, data, setting, scale, seed, part_of(progress, 0.8, 1.0))
+    candidates = [
+        replace(
+            summarise(_named(setting if trial is chosen else own), trial.method, trial.by_fold), chosen=trial is chosen
+        )
+        for own, trial in zip(tried, trials, strict=True)
+    ]
+    where = f"{len(splits)} folds" + ("" if compared is spread else f" of a sample of {compared.n_rows:,} rows")
+    score = candidates[best].validation_score
+    reason = (
+        f"A scorecard of {model.n_splits} splits in {len(model.trees)} trees, "
+        f"{'with' if setting.interactions else 'without'} interactions: validation {metric} "
+        f"{'undefined' if score is None else f'{score:,.5g}'} over {where}. "
+        "No larger card that was tried did clearly better."
+    )
+    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
+    return SearchedCard(model, setting, data.monotonic, selection, warnings)
+
+
+def few_rows_setting(data: TrainingData, max_splits: int = _SPLITS_OF_FEW_ROWS) -> Setting:
+    return Setting(min(max_splits, _SPLITS_OF_FEW_ROWS), 0.0, _RIDGES[0], int(np.clip(data.n_rows // 15, 1, 5)))
+
+
+def _named(setting: Setting) -> dict[str, float]:
+    """Only the chosen setting has a slope of its own."""
+    return {name: value for name, value in setting._asdict().items() if name != "slope" or value != 1}
+
+
+def _trial(setting: Setting, by_fold: Floats) -> Trial:
+    size = Params(max_leaf_nodes=setting.max_splits + 1)
+    return Trial(size, "interacting" if setting.interactions else "additive", by_fold)
+
+
+def make_card(
+    spread: TrainingData, data: TrainingData, setting: Setting, scale: Points, seed: int, progress: Progress
+) -> Scorecard:
+    """`spread` is `spread_codes(data)`, and both have their directions."""
+    rows = bin_for_card(sample(spread, _MOST_ROWS_GROWN, seed))
+    layout = grow_layout(rows, spread, data, setting, part_of(progress, 0.0, 0.7))
+    values, _ = fit_leaves(layout, data, outcomes(data), setting.ridge, part_of(progress, 0.7, 1.0))
+    return to_scorecard(layout, [setting.slope * value for value in values], data, scale)
+
+
+class _Fold(NamedTuple):
+    scores: Floats  # (settings, sizes, 3): the leaves, the training score and the validation score
+    log_odds: Floats  # float32 (settings, sizes, validation rows)
+    target: Floats  # of the validation rows
+    weight: Floats
+
+
+def _try_fold(
+    data: TrainingData,
+    held: Bools,
+    settings: list[Setting],
+    sizes: list[int],
+    metric: str,
+    seed: int,
+    progress: Progress,
+) -> _Fold:
+    """The bins and the directions, too, come from the fold's training rows alone."""
+    rows, validation = bin_for_card(with_directions(data.take(~held), seed)), data.take(held)
+    codes, target = _encoded(validation, rows), outcomes(validation)
+    weight = unit_weight(data)[held]
+    fold = _Fold(
+        np.empty((len(settings), len(sizes), 3)),
+        np.empty((len(settings), len(sizes), len(target)), np.float32),
+        target,
+        weight,
+    )
+    for at, setting in enumerate(settings):
+        own = part_of(progress, at / len(settings), (at + 1) / len(settings))
+        for size, draft in enumerate(grow_card(rows.binned, rows.target, rows.weight, setting, sizes, own)):
+            fold.log_odds[at, size] = log_odds = draft.log_odds(codes)
+            fold.scores[at, size] = (
+                sum(len(value) // 2 + 1 for value in draft.values) or 1,
+                _score(draft.fitted, rows.target, rows.weight, metric),
+                _score(log_odds, target, weight, metric),
+            )
+    return fold
+
+
+def _encoded(data: TrainingData, rows: BinnedRows) -> Ints:
+    columns = [bins.encode(data.X[:, feature]) for bins, feature in zip(rows.bins, rows.features, strict=True)]
+    return np.ascontiguousarray(np.column_stack(columns), np.uint8)
+
+
+def _score(log_odds: Floats, target: Floats, weight: Floats, metric: str) -> float:
+    steps = np.rint(log_odds * _STEPS_A_LOG_ODDS).astype(np.intp)
+    chance = special.expit(np.arange(steps.min(), steps.max() + 1) / _STEPS_A_LOG_ODDS)
+    table = class_table(steps - steps.min(), target.astype(np.intp), weight, len(chance), 2)
+    score = OF_TABLES[metric](table, np.column_stack([1 - chance, chance]))
+    return np.nan if score is None else score
