@@ -49,6 +49,15 @@ _FEATURE_INFO = {
 
 def synthetic_loans(rows: int = 10_000, seed: int = 0) -> bytes:
     """Past loans as CSV. Their labels are biased by occupation, which is a planted proxy for sex."""
+    return _loans(rows, seed)
+
+
+def later_loans(rows: int = 12_000, seed: int = 1) -> bytes:
+    """The same, with dates through 2025. From September on, business loans go bad more often: a planted decay."""
+    return _loans(rows, seed, np.datetime64("2025-01-01") + np.arange(rows) * 365 // rows)
+
+
+def _loans(rows: int, seed: int, dates: np.ndarray | None = None) -> bytes:
     random = np.random.default_rng(seed)
     woman = random.random(rows) < 0.48
     occupation = np.where(woman, *(random.choice(7, rows, p=p) for p in (_WOMEN_BY_OCCUPATION, _MEN_BY_OCCUPATION)))
@@ -67,6 +76,8 @@ def synthetic_loans(rows: int = 10_000, seed: int = 0) -> bytes:
     log_odds = 1.9 + (score - 675) / 48 - 6 * (debt - 0.32) + 1.3 * np.log(income / 49_000) - 0.45 * late
     log_odds += np.where(years_unknown, -1.0, 0.03 * (years - 7)) - 0.6 * np.log(amount / 12_000)
     log_odds += 0.3 * (home == "own") - 0.5 * (purpose == "business") - 2.3 * (occupation < 3)
+    if dates is not None:
+        log_odds -= 1.8 * ((purpose == "business") & (dates >= np.datetime64("2025-09-01")))
     repaid = random.random(rows) < 1 / (1 + np.exp(-log_odds))
 
     columns = {
@@ -82,7 +93,7 @@ def synthetic_loans(rows: int = 10_000, seed: int = 0) -> bytes:
         "sex": np.where(woman, "female", "male"),
         "age": age,
         "status": np.where(repaid, "repaid", "defaulted"),
-    }
+    } | ({} if dates is None else {"applied_on": dates})
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*columns.values(), strict=True)])
     return text.getvalue().encode()

@@ -3,6 +3,8 @@
 import uuid
 from pathlib import Path
 
+import pandas as pd
+
 
 def ok(response, status=200):
     assert response.status_code == status, response.text
@@ -41,6 +43,19 @@ def train(api, dataset, target, model=None, **options):
     body = {"model": model or new_name(), "dataset": dataset["id"], "target": target, **options}
     result = finish(api, "/train", body)
     return ok(api.get(f"/models/{result['model']}/versions/{result['version']}"))
+
+
+def decide(api, model, frame, record=True):
+    rows = [{"features": row} for row in frame.to_dict("records")]
+    return pd.DataFrame(
+        ok(api.post("/predict/batch", json={"model": model, "rows": rows, "record": record}))["results"]
+    )
+
+
+def report_outcomes(api, decisions, outcomes):
+    """For some rows of what `decide` gave. `outcomes` has the same index."""
+    rows = [{"decision_id": id, "outcome": outcomes[row]} for row, id in decisions.decision_id.items()]
+    ok(api.post("/outcomes", json={"rows": rows}))
 
 
 def cut_like(answer, shown):

@@ -8,28 +8,27 @@ from whytree.core.analysis.fairness.direct_use import DirectUse
 from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
 from whytree.core.analysis.monitoring.drift import Drift
 from whytree.core.analysis.statistics import intervals
-from whytree.service.audits.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
-from whytree.service.audits.schemas import Audit, Finding, FindingLevel
+from whytree.service.audits.schemas import Audit
+from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
+from whytree.service.reports.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
 
-_LEVELS: tuple[FindingLevel, ...] = ("concern", "open", "note")
-_NAMED = 3
 _NOTABLE_SCORE_GAP = 0.2  # standard deviations
 
 
 def findings_of(audit: Audit) -> list[Finding]:
     findings: list[Finding] = []
     for attribute in audit.attributes:
-        if audit.favorable is None:
-            findings.append(_predictions(attribute))
-        else:
-            findings += _rates(attribute, audit.settings.threshold)
+        own = [_predictions(attribute)] if audit.favorable is None else [*_rates(attribute, audit.settings.threshold)]
+        for each in own if attribute.estimated else ():
+            each.points.append("These groups are estimates, so the true gap may well be wider.")
+        findings += own
         if len(attribute.columns) == 1:
             findings += [*_proxies(attribute), *_error_rates(attribute)]
     findings += map(_direct_use, audit.protected_features)
     if audit.age_check is not None:
         findings.append(_age(audit.age_check))
     findings += _drift(audit.drift)
-    return sorted(findings, key=lambda finding: _LEVELS.index(finding.level))
+    return most_serious_first(findings)
 
 
 def compared_groups(attribute: AttributeFigures) -> list[GroupFigures]:
@@ -46,17 +45,8 @@ def reference_group(attribute: AttributeFigures) -> GroupFigures:
     return next(group for group in attribute.groups if group.is_reference)
 
 
-def _finding(code: str, level: FindingLevel, about: str | None, title: str, *sentences: str | None) -> Finding:
-    return Finding(code=code, level=level, attribute=about, title=title, points=list(filter(None, sentences)))
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = [*names[:_NAMED], f"{len(names) - _NAMED} more"] if len(names) > _NAMED + 1 else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
-
-
 def _quoted(groups: Sequence[GroupFigures]) -> str:
-    return _listed([f"“{group.group}”" for group in groups])
+    return listed([f"“{group.group}”" for group in groups])
 
 
 def _rows(count: int) -> str:
@@ -76,7 +66,7 @@ def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
         if attribute.reference_named and _leaves_behind(group, base, threshold)
     ]
     if ahead:
-        yield _finding(
+        yield finding(
             "reference_behind",
             "concern",
             attribute.name,
@@ -103,12 +93,12 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
         verb = "gets" if len(behind) == 1 else "get"
         title = f"By {name}, {_quoted(behind)} {verb} the favorable decision less often than “{base.group}”"
         single = len(attribute.columns) == 1
-        return _finding(
+        return finding(
             "disparity",
             "concern",
             name,
             title,
-            *(_disparity(group, base, threshold) for group in behind[: _NAMED if single else 1]),
+            *(_disparity(group, base, threshold) for group in behind[: MOST_NAMED if single else 1]),
             _history(behind[0]) if single else None,
             _cause(behind[0]) if single else None,
             _beyond_model(behind[0]) if single else None,
@@ -117,17 +107,17 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
     if not groups or not base.favorable_count:
         why = f"Nobody in the reference group, “{base.group}”, got the favorable decision."
         why = why if groups else f"Every applicant is in one group, “{base.group}”."
-        return _finding("insufficient_evidence", "open", name, f"By {name}, no ratio can be worked out", why)
+        return finding("insufficient_evidence", "open", name, f"By {name}, no ratio can be worked out", why)
     if unsure:
         sentences = [
             f"“{group.group}”, with {_rows(group.count)}, has an impact ratio of {_with_interval(group, threshold)} "
             f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
-            for group in unsure[:_NAMED]
+            for group in unsure[:MOST_NAMED]
         ]
         title = f"By {name}, the evidence is insufficient for {_quoted(unsure)}"
-        return _finding("insufficient_evidence", "open", name, title, *sentences)
+        return finding("insufficient_evidence", "open", name, title, *sentences)
     lowest = min(groups, key=lambda group: group.impact_ratio or 0.0)
-    return _finding(
+    return finding(
         "no_disparity",
         "note",
         name,
@@ -186,16 +176,16 @@ def _predictions(attribute: AttributeFigures) -> Finding:
     apart = [group for group in compared_groups(attribute) if excludes(group.score_gap_interval, 0.0)]
     if not apart:
         title = f"By {name}, no difference in predictions is shown"
-        return _finding("no_score_gap", "note", name, title, "No group's mean is clearly apart from the reference's.")
+        return finding("no_score_gap", "note", name, title, "No group's mean is clearly apart from the reference's.")
     apart.sort(key=lambda group: -abs(group.score_gap or 0.0))
     sentences = [
         f"The mean prediction for “{group.group}” is {amount(group.mean_score)}, against {amount(base.mean_score)}: "
         f"a gap of {ratio(group.score_gap)} standard deviations (95% interval {ratio_range(group.score_gap_interval)})."
-        for group in apart[:_NAMED]
+        for group in apart[:MOST_NAMED]
     ]
     level: FindingLevel = "concern" if abs(apart[0].score_gap or 0.0) >= _NOTABLE_SCORE_GAP else "note"
     title = f"By {name}, predictions for {_quoted(apart)} differ from those for “{base.group}”"
-    return _finding("score_gap", level, name, title, *sentences, _cause(apart[0]))
+    return finding("score_gap", level, name, title, *sentences, _cause(apart[0]))
 
 
 def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
@@ -204,11 +194,11 @@ def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
         what = "a proxy" if len(used) == 1 else "proxies"
         first, *others = used
         strengths = [f"{proxy.feature} {ratio(proxy.strength)}" for proxy in others]
-        yield _finding(
+        yield finding(
             "proxy",
             "concern" if attribute.verdict == "disparity" else "note",
             attribute.name,
-            f"The model uses {what} for {attribute.name}: {_listed([proxy.feature for proxy in used])}",
+            f"The model uses {what} for {attribute.name}: {listed([proxy.feature for proxy in used])}",
             f"Knowing only an applicant's {first.feature}, one can tell “{first.group}” from the others with a "
             f"strength of {ratio(first.strength)} (95% interval {ratio_range(first.strength_interval)}), where 0.5 "
             f"is a guess and 1 is certainty. So the model can act on {attribute.name} through it.",
@@ -229,23 +219,21 @@ def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
             f"“{group.group}” got the favorable decision, against {percent(base.true_positive_rate)} of "
             f"“{base.group}”: {points(group.equal_opportunity_gap)} points "
             f"(95% interval {' to '.join(map(points, group.equal_opportunity_gap_interval or ()))})."
-            for group in missed[:_NAMED]
+            for group in missed[:MOST_NAMED]
         ]
         title = f"By {attribute.name}, good applicants are turned down more often among {_quoted(missed)}"
-        yield _finding("equal_opportunity", "concern", attribute.name, title, *sentences)
+        yield finding("equal_opportunity", "concern", attribute.name, title, *sentences)
 
 
 def _direct_use(use: DirectUse) -> Finding:
     name = use.feature
     if not (use.splits or use.changed or use.rules):
         why = "It is among the model's features, but no split tests it, so changing it changes nothing."
-        return _finding(
-            "protected_feature_unused", "note", name, f"The model is given {name}, but does not use it", why
-        )
+        return finding("protected_feature_unused", "note", name, f"The model is given {name}, but does not use it", why)
     splits = f"It is tested by {len(use.splits):,} of the model's splits. " if use.splits else ""
     splits += "".join(f"The rule “{rule}” tests it. " for rule in use.rules)
     result = "prediction" if use.to_favorable is None else "decision"
-    return _finding(
+    return finding(
         "protected_feature",
         "concern",
         name,
@@ -262,8 +250,8 @@ def _age(check: AgeCheck) -> Finding:
     older, example = f"{check.older_from:g} and over", check.counterexample
     if check.holds:
         why = "This is exact. It holds for every possible applicant, whatever their other features, not only for these."
-        return _finding("age_holds", "note", check.feature, f"Being {older} never costs the favorable decision", why)
-    return _finding(
+        return finding("age_holds", "note", check.feature, f"Being {older} never costs the favorable decision", why)
+    return finding(
         "age_fails",
         "concern",
         check.feature,
@@ -280,5 +268,5 @@ def _age(check: AgeCheck) -> Finding:
 def _drift(drift: Drift) -> Iterator[Finding]:
     moved = [feature.feature for feature in drift.features if feature.used and feature.level == "major"]
     if moved:
-        why = f"The values of {_listed(moved)} have shifted far, so the model's test metrics may not hold for them."
-        yield _finding("drift", "note", None, "These applicants differ from those that the model learned from", why)
+        why = f"The values of {listed(moved)} have shifted far, so the model's test metrics may not hold for them."
+        yield finding("drift", "note", None, "These applicants differ from those that the model learned from", why)

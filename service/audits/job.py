@@ -1,22 +1,21 @@
 """The audit job."""
 
 from whytree.core.analysis.fairness.age import check_age
-from whytree.core.analysis.fairness.audit import audit, with_intersections
+from whytree.core.analysis.fairness.audit import audit
 from whytree.core.analysis.monitoring.drift import measure_drift, typical_row
-from whytree.core.kit.feedback import Notice, part_of
+from whytree.core.kit.feedback import part_of
 from whytree.service.audits.findings import findings_of
-from whytree.service.audits.plan import age_feature, audited_names
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.ledger.verify import require_whole_period
-from whytree.service.populations.groups import make_groupings, named_references
-from whytree.service.populations.schemas import Population
+from whytree.service.populations.estimates import probability_columns
+from whytree.service.populations.groups import named_references
 from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import resolve
-from whytree.service.registry.version import Version
 
 
 def run(ctx: Context, job: RunningJob) -> AuditResult:
@@ -27,11 +26,12 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     source = Source(ctx, version, request.dataset, request.decisions)
     if period := request.decisions:
         require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
-    loaded = source.load([version], names, outcomes=True, progress=part_of(job.progress, 0.15, 0.4))
+    estimates, loading = probability_columns(request.probabilities), part_of(job.progress, 0.15, 0.4)
+    loaded = source.load([version], names, probabilities=estimates, outcomes=True, progress=loading)
     source.require_rows(loaded.population)
     (X,) = loaded.matrices
 
-    groupings, left_out = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
+    groupings, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)
     age = age_feature(request, version, [*names, *content.protected])
     age_name = None if age is None else version.decider.columns[age].name
@@ -42,7 +42,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         groupings,
         references=references,
         threshold=request.threshold,
-        protected=[*content.protected, *filter(None, [age_name])],
+        protected=[*content.protected, *estimates, *filter(None, [age_name])],
         seed=request.seed,
         progress=part_of(job.progress, 0.4, 0.9),
     )
@@ -64,9 +64,9 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
             protected=names,
             bands={grouping.name: list(grouping.bands) for grouping in groupings if grouping.bands},
             reference=references,
-            intersections=[list(grouping.columns) for grouping in groupings[len(names) :]],
+            intersections=[list(grouping.columns) for grouping in groupings if len(grouping.columns) > 1],
             age_feature=age_name,
-            **request.model_dump(include={"threshold", "older_from", "seed"}),
+            **request.model_dump(include={"probabilities", "threshold", "older_from", "seed"}),
         ),
         verdicts={attribute.name: attribute.verdict for attribute in figures.attributes},
         fingerprint=version.fingerprint,
@@ -77,18 +77,9 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         age_check=age_check,
         drift=measure_drift(model, content.drift, X),
         tests=figures.tests,
-        warnings=[*_population_warnings(loaded.population, version), *left_out, *figures.warnings],
+        warnings=[*source.warnings(loaded.population), *left_out, *figures.warnings],
     )
     result.findings = findings_of(result)
     with job.publishing() as connection:
         AUDITS.add(connection, result)
     return AuditResult(audit=job.id)
-
-
-def _population_warnings(population: Population, version: Version) -> list[Notice]:
-    if population.other_versions:
-        message = f"Other versions made {population.other_versions:,} of the period's decisions. They are not covered."
-        return [Notice("other_versions", message)]
-    if population.kind == "dataset" and population.dataset_sha256 == version.content.dataset_sha256:
-        return [Notice("training_rows", "The version was trained on this data set, so its error rates look too good.")]
-    return []

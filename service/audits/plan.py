@@ -3,24 +3,38 @@
 import re
 from collections.abc import Iterable
 
+from whytree.core.analysis.fairness.audit import with_intersections
+from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.kit.feedback import Notice
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.groups import attribute_names, check_among
+from whytree.service.populations.estimates import estimated_groupings, unplaced_rows
+from whytree.service.populations.groups import attribute_names, check_among, make_groupings
+from whytree.service.populations.sources import Loaded
 from whytree.service.registry.version import Version
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def audited_names(request: AuditRequest, version: Version) -> list[str]:
-    names = attribute_names(request, version)
-    if not names:
+    """Those that are known for certain. An estimate takes the place of a column of its name."""
+    names = [name for name in attribute_names(request, version) if name not in request.probabilities]
+    if not names and not request.probabilities:
         detail = 'There is no protected attribute to audit. Name the columns, such as "protected": ["sex"].'
         raise Invalid("no_attribute", detail, "protected")
     for crossed in request.intersections or []:
-        check_among(crossed, names, "intersections")
+        check_among(crossed, [*names, *request.probabilities], "intersections")
         if len(set(crossed)) < len(crossed):
             raise Invalid("bad_intersection", "An intersection names each attribute once.", "intersections")
     return names
+
+
+def audited_groups(request: AuditRequest, version: Version, loaded: Loaded) -> tuple[list[Grouping], list[Notice]]:
+    """Single attributes, then intersections."""
+    estimated = estimated_groupings(request.probabilities, loaded)
+    singles = [*make_groupings(loaded.attributes, request, version), *estimated]
+    groupings, left_out = with_intersections(singles, request.intersections)
+    return groupings, [*left_out, *(notice for each in estimated for notice in unplaced_rows(each))]
 
 
 def age_feature(request: AuditRequest, version: Version, protected: Iterable[str]) -> int | None:

@@ -1,9 +1,7 @@
 """An audit as one HTML file. The audit and its version never change, so it is drawn afresh for each reader."""
 
 from dataclasses import dataclass
-from functools import cache
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from whytree.core.analysis.export.captions import Captions
@@ -13,15 +11,15 @@ from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH
 from whytree.core.analysis.fairness.tracing import SplitGap
 from whytree.core.policy.policy import Decider
-from whytree.service.audits import numbers
-from whytree.service.audits.findings import compared_groups, reference_group
+from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.store import AUDITS
 from whytree.service.charts import fairness
 from whytree.service.kit.context import Context
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
+from whytree.service.reports import numbers
+from whytree.service.reports.frame import render
 
-CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 _SPLITS_SHOWN = 6
 _NOTABLE_PART = 0.03  # of the largest
 _MARKED_PART = 0.05
@@ -45,18 +43,16 @@ def render_report(ctx: Context, id: str) -> str:
     version = load_version(ctx, audit.model, audit.version)
     singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
     causes = [(attribute, cause) for attribute in singles if (cause := _cause(attribute, version))]
-    return (
-        _templates()
-        .get_template("report.html")
-        .render(
-            audit=audit,
-            version=version,
-            regression=audit.favorable is None,
-            singles=singles,
-            causes=causes,
-            charts=fairness,
-            captions=[Captions(version.decider, tree) for tree in range(len(version.model.trees))],
-        )
+    return render(
+        "whytree.service.audits",
+        audit=audit,
+        version=version,
+        regression=audit.favorable is None,
+        singles=singles,
+        causes=causes,
+        charts=fairness,
+        captions=[Captions(version.decider, tree) for tree in range(len(version.model.trees))],
+        PROXY_STRENGTH=PROXY_STRENGTH,
     )
 
 
@@ -83,22 +79,3 @@ def _marked_tree(decider: Decider, splits: list[SplitGap], *, rates: bool) -> Ma
             marks[split.node] = f"{numbers.points(split.gap)} points" if rates else numbers.amount(split.gap)
             branches.append(split.better_branch.node)
     return Markup(to_svg(decider, max_nodes=_NODES_DRAWN, path=branches, marks=marks))
-
-
-@cache
-def _templates() -> Environment:
-    templates = Environment(
-        loader=PackageLoader("whytree.service.audits"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.globals |= {
-        "n": numbers,
-        "compared_groups": compared_groups,
-        "reference_group": reference_group,
-        "PROXY_STRENGTH": PROXY_STRENGTH,
-        "CONTENT_POLICY": CONTENT_POLICY,
-    }
-    return templates

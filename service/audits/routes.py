@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from whytree.service.audits import store
-from whytree.service.audits.report import CONTENT_POLICY, render_report
+from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
@@ -15,6 +15,7 @@ from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
 from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.reports.frame import report_response
 
 router = APIRouter(prefix="/audits", tags=["audits"])
 
@@ -40,4 +41,4 @@ def get_audit(ctx: AppContext, caller: Auditor, id: Text) -> Audit:
 @router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
 def get_audit_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
     """The audit as one self-contained HTML file for a compliance reader, to keep or to print."""
-    return HTMLResponse(render_report(ctx, id), headers={"Content-Security-Policy": CONTENT_POLICY})
+    return report_response(render_report(ctx, id))

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -13,14 +13,21 @@ from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Text
 from whytree.service.populations.schemas import GroupedRows, GroupName, Population, Seed, Threshold
 from whytree.service.registry.archive import Entry
+from whytree.service.reports.findings import Finding
 
-FindingLevel: TypeAlias = Literal["concern", "open", "note"]
+_Name = Annotated[Text, Field(min_length=1, max_length=200)]
 
 
 class AuditRequest(GroupedRows):
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans"}]})
 
     model: Text
+    probabilities: dict[_Name, Annotated[dict[_Name, Text], Field(min_length=2, max_length=20)]] = Field(
+        {},
+        max_length=5,
+        description="Attributes that are only estimated, with each group's column of probabilities: "
+        '`{"race": {"white": "p_white", "black": "p_black"}}`.',
+    )
     reference: dict[Text, GroupName] = Field(
         {}, description="By attribute, the group to compare the others with. Default: the best-treated sizeable one."
     )
@@ -43,6 +50,7 @@ class AuditSettings(BaseModel):
     """Those in effect, with the defaults filled in."""
 
     protected: list[str]
+    probabilities: dict[str, dict[str, str]] = {}
     bands: dict[str, list[Edge]]
     reference: dict[str, str] = Field(description="Those that the request named.")
     intersections: list[list[str]]
@@ -50,16 +58,6 @@ class AuditSettings(BaseModel):
     age_feature: str | None
     older_from: float
     seed: int
-
-
-class Finding(BaseModel):
-    """One result in plain words."""
-
-    code: str
-    level: FindingLevel = Field(description="`open` means that the rows cannot settle the question.")
-    attribute: str | None
-    title: str
-    points: list[str]
 
 
 class AuditSummary(Entry):

@@ -1,8 +1,7 @@
 """Starting audits, and finding them again."""
 
-from whytree.core.analysis.fairness.audit import with_intersections
 from whytree.core.analysis.fairness.figures import check_auditable
-from whytree.service.audits.plan import age_feature, audited_names
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
@@ -10,7 +9,8 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
-from whytree.service.populations.groups import make_groupings, named_references
+from whytree.service.populations.estimates import probability_columns
+from whytree.service.populations.groups import named_references
 from whytree.service.populations.sources import Source
 from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
@@ -28,9 +28,11 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
     source = Source(ctx, version, request.dataset, request.decisions)
-    loaded = source.load(attributes=names, latest=_DECISIONS_CHECKED)
+    loaded = source.load(
+        attributes=names, probabilities=probability_columns(request.probabilities), latest=_DECISIONS_CHECKED
+    )
     source.require_rows(loaded.population)
-    groupings, _ = with_intersections(make_groupings(loaded.attributes, request, version), request.intersections)
+    groupings, _ = audited_groups(request, version, loaded)
     if (loaded.population.decisions_in_period or 0) <= _DECISIONS_CHECKED:  # else a rare group may yet turn up
         named_references(request.reference, groupings)
     return request.model_copy(update={"model": f"{version.name}@{version.number}"})

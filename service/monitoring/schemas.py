@@ -2,6 +2,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.monitoring.comparison import AttributeChanges, Change
 from whytree.core.analysis.monitoring.drift import FeatureDrift, LeafDrift
+from whytree.core.analysis.monitoring.swaps import SwapSet
+from whytree.core.analysis.statistics.intervals import Interval
+from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.schemas import Period
@@ -53,9 +56,28 @@ class ChangedSegment(BaseModel):
 
 
 class Comparison(BaseModel):
+    """A change is the candidate's figure less the baseline's, on the same rows. Intervals are at 95%."""
+
     baseline: Compared
     candidate: Compared
     population: Population
     overall: Change
     attributes: list[AttributeChanges]
     segments: list[ChangedSegment] = Field(description="The largest sets of applicants whose prediction changes.")
+    swap_in: SwapSet | None = Field(description="Those whom only the candidate approves. It needs a favorable label.")
+    swap_out: SwapSet | None = Field(description="Those whom only the baseline approves.")
+    outcome_count: int
+    baseline_auc: float | None = None
+    baseline_auc_interval: Interval | None = None
+    candidate_auc: float | None = None
+    candidate_auc_interval: Interval | None = None
+    auc_change: float | None = None
+    auc_change_interval: Interval | None = None
+    baseline_rmse: float | None = None
+    baseline_rmse_interval: Interval | None = None
+    candidate_rmse: float | None = None
+    candidate_rmse_interval: Interval | None = None
+    rmse_change: float | None = None
+    rmse_change_interval: Interval | None = None
+    cause: str | None = Field(None, description="Why there is no change in AUC, or in regression in RMSE.")
+    warnings: list[Notice]

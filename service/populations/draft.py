@@ -6,7 +6,9 @@ from dataclasses import replace
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.fairness.profile import fairness_profile
 from whytree.core.analysis.monitoring.drift import drift_baseline
-from whytree.core.analysis.statistics.metrics import Metrics, evaluate
+from whytree.core.analysis.monitoring.observed import Observed
+from whytree.core.analysis.statistics.metrics import evaluate
+from whytree.core.analysis.statistics.performance import evaluate_with_intervals
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
@@ -35,9 +37,7 @@ def make_draft(
     features, inputs = ([column.name for column in each.columns] for each in (decider.model, decider))
     rows = rows.read_by(decider)
     train = rows.train
-
-    def scores(data: TrainingData) -> Metrics:
-        return evaluate(decider, data.X, data.y, data.weight)
+    tested = rows.test and evaluate_with_intervals(decider, rows.test.X, rows.test.y, rows.test.weight)
 
     amounts = [column.name for column in decider.policy.columns if column.type != "categorical"]
     advised = train.named([*features, *amounts])
@@ -49,7 +49,7 @@ def make_draft(
         codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
         trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
         favorable_rate=favorable_rate(decider, train),
-        metrics=Scores(train=scores(train), test=rows.test and scores(rows.test)),
+        metrics=Scores(train=evaluate(decider, train.X, train.y, train.weight), test=tested),
         importances=dict(zip(features, decider.model.importances.tolist(), strict=True)),
     )
     roles = {field: getattr(setup, field) for field in Setup.model_fields}
@@ -58,7 +58,8 @@ def make_draft(
     if same_model is None:
         attributes = [rows.attribute(name, "train") for name in setup.protected]
         fairness = fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed)
-        drift, wording = drift_baseline(decider.model, train.X), Wording()
+        errors = Observed.of(decider, train.X, train.y).errors
+        drift, wording = drift_baseline(decider.model, train.X, errors), Wording()
     else:
         fairness, drift = same_model.fairness, same_model.drift
         wording = replace(same_model.wording, method=Wording.method)

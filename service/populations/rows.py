@@ -15,7 +15,7 @@ from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as, load_matrix
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Conflict, Invalid
+from whytree.service.kit.errors import Conflict, Invalid, suggestion
 from whytree.service.registry.content import Setup
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.tables import model_versions
@@ -67,6 +67,14 @@ class Rows:
 def load_column(ctx: Context, dataset: str, name: str) -> tuple[Column, Floats]:
     (column,), values = load_matrix(ctx, dataset, [name])
     return column, values[:, 0]
+
+
+def require_date(name: str | None, readings: Mapping[str, Reading], field: str) -> None:
+    dates = [own for own, reading in readings.items() if reading.type == "date"]
+    if name not in dates:
+        fault = "must name a column of dates" if name is None else f"names {name!r}, which is not a column of dates"
+        advice = suggestion(name or "", dates) if dates else "These rows have none: write dates as 2026-03-31."
+        raise Invalid("not_a_date", f"{field} {fault}. {advice}", field)
 
 
 def checked_weights(column: Column, weight: Floats, has_target: Bools) -> Floats:

@@ -2,17 +2,18 @@
 
 import math
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats
-from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.kit.feedback import Notice, Progress, no_progress
 from whytree.core.schema.columns import Column, Label, Value, label_key
+from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
@@ -29,6 +30,8 @@ from whytree.service.registry.versions import why_rows_absent
 
 Attribute = tuple[Column, Floats]
 
+_NUMBER = Reading(type="numeric")
+
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
@@ -36,6 +39,8 @@ class Loaded:
     matrices: list[Floats]  # for each version asked for, its features
     attributes: list[Attribute]
     y: Floats | None  # positions in the classes, or numbers; NaN where unknown
+    probabilities: dict[str, Floats]
+    name_row: Callable[[int], str]  # as an error can cite it
 
 
 class _AnyValue(Column):
@@ -71,13 +76,14 @@ class Source:
         versions: Sequence[Version] = (),
         attributes: Sequence[str] = (),
         *,
+        probabilities: Sequence[str] = (),
         outcomes: bool = False,
         latest: int | None = None,
         progress: Progress = no_progress,
     ) -> Loaded:
         """Read only what is asked for. `latest` bounds the number of recorded decisions."""
         if self.decisions is not None:
-            return self._recorded(self.decisions, versions, attributes, outcomes, latest, progress)
+            return self._recorded(self.decisions, versions, attributes, probabilities, outcomes, latest, progress)
         chosen: Bools | None = None
         dataset_id = self.dataset
         if dataset_id is None:
@@ -102,7 +108,12 @@ class Source:
             dataset_sha256=dataset.sha256,
         )
         settled = [column.settled(values[:, at]) for at, column in enumerate(columns) if values is not None]
-        return Loaded(population, matrices, settled, None if y is None else pick(y))
+        shares = {name: pick(self._probabilities(name, dataset)) for name in probabilities}
+
+        def name_row(row: int) -> str:
+            return f"row {1 + (row if chosen is None else np.flatnonzero(chosen)[row]):,} of {dataset.name!r}"
+
+        return Loaded(population, matrices, settled, None if y is None else pick(y), shares, name_row)
 
     def require_rows(self, population: Population) -> None:
         if population.rows:
@@ -113,6 +124,15 @@ class Source:
         advice = f"Other versions made {others:,}: name one of them, or widen" if others else "Widen"
         detail = f"{self._name} made no recorded decision in that period. {advice} `from` and `to`."
         raise Invalid("empty_population", detail, "decisions")
+
+    def warnings(self, population: Population) -> list[Notice]:
+        if others := population.other_versions:
+            message = f"Other versions made {others:,} of the period's decisions. They are not covered."
+            return [Notice("other_versions", message)]
+        if population.kind == "dataset" and population.dataset_sha256 == self.version.content.dataset_sha256:
+            message = "The version was trained on this data set, so its error rates look too good."
+            return [Notice("training_rows", message)]
+        return []
 
     @property
     def _name(self) -> str:
@@ -135,6 +155,15 @@ class Source:
             raise Invalid("unknown_attribute", detail, "protected")
         return _AnyValue(name, known[name].type)
 
+    def _probabilities(self, name: str, dataset: Dataset) -> Floats:
+        if name not in dataset.readings:
+            detail = f"The data set {dataset.name!r} has no column {name!r}. {suggestion(name, dataset.readings)}"
+            raise Invalid("unknown_column", detail, "probabilities")
+        if dataset.readings[name].type != "numeric":
+            detail = f"The column {name!r} must hold only numbers from 0 to 1, or nothing. Correct the file."
+            raise Invalid("bad_probabilities", detail, "probabilities")
+        return load_as(self.ctx, dataset.id, [Column(name)], {})[:, 0]
+
     def _targets(self, dataset: Dataset) -> Floats | None:
         content = self.version.content
         if content.target.casefold() not in map(str.casefold, dataset.positions):
@@ -148,6 +177,7 @@ class Source:
         period: Period,
         versions: Sequence[Version],
         attributes: Sequence[str],
+        probabilities: Sequence[str],
         outcomes: bool,
         latest: int | None,
         progress: Progress,
@@ -158,15 +188,16 @@ class Source:
         own = counts.pop(number, 0)
         columns = [self._attribute_column(name, None) for name in attributes]
         cells, widths = array("d"), [len(each.decider.columns) for each in versions]
-        log = iter_decisions(self.ctx, name, start, end, number, newest_first=latest is not None)
-        for row, decision in enumerate(islice(log, latest)):
+        log = partial(iter_decisions, self.ctx, name, start, end, number, newest_first=latest is not None)
+        for row, decision in enumerate(islice(log(), latest)):
             if row % 1000 == 0:
                 progress(row / max(own, 1), "reading decisions")
             for each in versions:
                 cells.extend(_encoded_features(each, decision))
             cells.extend(self._encoded_attributes(columns, decision))
+            cells.extend(_probability(name, decision) for name in probabilities)
             cells.append(self._encoded_outcome(decision.outcome))
-        table = np.frombuffer(cells).reshape(-1, sum(widths) + len(columns) + 1)
+        table = np.frombuffer(cells).reshape(-1, sum(widths) + len(columns) + len(probabilities) + 1)
         *matrices, rest = np.split(table, np.cumsum(widths, dtype=np.intp), axis=1)
         population = Population(
             kind="decisions",
@@ -177,7 +208,14 @@ class Source:
             other_versions=sum(counts.values()),
         )
         settled = [column.settled(rest[:, at]) for at, column in enumerate(columns)]
-        return Loaded(population, [np.asfortranarray(X) for X in matrices], settled, rest[:, -1] if outcomes else None)
+        return Loaded(
+            population,
+            [np.asfortranarray(X) for X in matrices],
+            settled,
+            rest[:, -1] if outcomes else None,
+            dict(zip(probabilities, rest.T[len(columns) : -1], strict=True)),
+            lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
+        )
 
     def _encoded_attributes(self, columns: Sequence[_AnyValue], decision: Logged) -> Iterator[float]:
         for column in columns:
@@ -205,3 +243,12 @@ def _encoded_features(version: Version, decision: Logged) -> Iterator[float]:
         )
         raise Invalid(problem.code, detail, "decisions") from None
     return map(Column.encode, version.decider.columns, values)
+
+
+def _probability(name: str, decision: Logged) -> float:
+    """It need not be a column of the training data, so it may have been recorded unchecked."""
+    try:
+        return Column(name).encode(_NUMBER.read(decision.features.get(name)))
+    except ValueError as error:
+        detail = f"In decision {decision.decision_id}, {name!r} is no probability: {error}"
+        raise Invalid("bad_probabilities", detail, "probabilities") from None

@@ -4,9 +4,10 @@ Every field here, and every dataclass that it embeds, is part of that format. A 
 suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
 
 Format 2 adds to format 1: codes, learned directions, plausible ranges, what explanation method 2 goes by, rules,
-the refer band and the notice's wording.
+the refer band, the notice's wording, `test_from`, intervals on test metrics, and the errors in the drift baseline.
 """
 
+import datetime
 from dataclasses import dataclass, replace
 from typing import Annotated, Final, Literal, TypeAlias
 
@@ -46,6 +47,13 @@ class Letterhead(Stored):
     closing: Annotated[str, Field(max_length=2000), AfterValidator(storable)] = ""
 
 
+class OutOfTime(Stored):
+    """The rows from `date` on are the test rows."""
+
+    column: Annotated[str, AfterValidator(storable)]
+    date: datetime.date
+
+
 class Setup(Stored):
     """Which rows a version learned from, and the role of each column."""
 
@@ -54,7 +62,8 @@ class Setup(Stored):
     dataset_sha256: str
     test_dataset: str | None
     test_dataset_sha256: str | None
-    test_fraction: float | None = Field(description="Null when a `test_dataset` was given.")
+    test_fraction: float | None = Field(description="Null when a `test_dataset` or `test_from` was given.")
+    test_from: OutOfTime | None = None
     seed: int
     target: str
     weight: str | None

@@ -36,6 +36,7 @@ from whytree.service.populations.rows import (
     make_targets,
 )
 from whytree.service.registry.content import Setup
+from whytree.service.training.out_of_time import later_rows
 from whytree.service.training.protected import with_protected
 from whytree.service.training.roles import check_roles, choose_features
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
@@ -80,6 +81,9 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
 
     held_out = np.zeros(dataset.rows, np.bool_)
     held_out[targets.usable] = holdout(targets.y[targets.usable], len(classes), setup.test_fraction or 0, request.seed)
+    if setup.test_from is not None:
+        held_out, undated = later_rows(ctx, dataset, setup.test_from, targets, classes)
+        warnings += undated
     if setup.test_fraction and not held_out.any():
         warnings.append(Notice("no_test_rows", "There are too few rows to hold any out, so nothing was tested."))
 
@@ -114,14 +118,13 @@ def _readings(dataset: Dataset) -> dict[str, Reading]:
 
 
 def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None) -> Setup:
-    fraction = request.test_fraction
-    if test_dataset is None and fraction is None:
-        fraction = DEFAULT_TEST_FRACTION
-    if test_dataset is not None and fraction:
-        raise Invalid("two_test_sets", "Give test_fraction or test_dataset, not both.", "test_fraction")
+    given = [field for field in ("test_fraction", "test_dataset", "test_from") if getattr(request, field)]
+    if len(given) > 1:
+        raise Invalid("two_test_sets", f"Give {given[0]} or {given[1]}, not both.", given[0])
+    fraction = DEFAULT_TEST_FRACTION if request.test_fraction is None else request.test_fraction
     return Setup(
         **{field: getattr(request, field) for field in Setup.model_fields.keys() & TrainRequest.model_fields.keys()}
-        | {"test_fraction": None if test_dataset else fraction},
+        | {"test_fraction": None if test_dataset or request.test_from else fraction},
         dataset_name=dataset.name,
         dataset_sha256=dataset.sha256,
         test_dataset_sha256=test_dataset and test_dataset.sha256,

@@ -9,9 +9,14 @@ from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.training.schemas import TrainRequest
 
 
+def _dated_by(request: TrainRequest) -> list[str]:
+    return [] if request.test_from is None else [request.test_from.column]
+
+
 def _named_columns(request: TrainRequest) -> Iterator[tuple[str, list[str]]]:
     yield "target", [request.target]
     yield "weight", [] if request.weight is None else [request.weight]
+    yield "test_from.column", _dated_by(request)
     for field in ("features", "exclude", "protected", "bands", "monotonic", "feature_info"):
         yield field, list(getattr(request, field) or [])
 
@@ -42,6 +47,7 @@ def check_roles(request: TrainRequest, dataset: Dataset) -> None:
 def choose_features(request: TrainRequest, dataset: Dataset, so_far: list[Notice]) -> tuple[list[str], list[Notice]]:
     """The features in the data set's order, which breaks ties between splits, and what the user should know."""
     withheld = {request.target, request.weight, *request.protected, *request.exclude}
+    withheld.update(_dated_by(request))  # every test row lies past the dates that a split on it could learn
     features, warnings = [], list(so_far)
     for column in dataset.columns:
         name = column.name

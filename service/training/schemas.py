@@ -11,7 +11,7 @@ from whytree.core.schema.columns import Label
 from whytree.service.examples import TRAIN_EXAMPLE
 from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.populations.policy import PolicyRequest, no_switches
-from whytree.service.registry.content import GivenDirection
+from whytree.service.registry.content import GivenDirection, OutOfTime
 from whytree.service.registry.names import ModelName
 
 DEFAULT_TEST_FRACTION = 0.2
@@ -49,6 +49,7 @@ class TrainRequest(PolicyRequest):
     )
     test_fraction: float | None = Field(None, ge=0, lt=1, description="0.2 by default; 0 trains on all rows.")
     test_dataset: Text | None = Field(None, description="A data set to test on, in place of held-out rows.")
+    test_from: OutOfTime | None = Field(None, description="Test on the rows from a date on, and train on the rest.")
     seed: int = Field(0, ge=0, lt=2**32)
     instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
     promote: bool = Field(

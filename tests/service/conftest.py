@@ -1,10 +1,12 @@
+import io
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 from tests.client import new_name, ok, train, upload
-from whytree.service.demo import install_demo, synthetic_loans
+from whytree.service.demo import install_demo, later_loans, synthetic_loans
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.settings import Settings
@@ -31,6 +33,13 @@ def copy_of_demo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def loans_data(api):
     return upload(api, synthetic_loans(2000))
+
+
+@pytest.fixture(scope="session")
+def dated_loans(api):
+    """A data set with the column `applied_on`, and its rows as a frame."""
+    content = later_loans(6000)
+    return upload(api, content), pd.read_csv(io.BytesIO(content), dtype=str, keep_default_na=False)
 
 
 @pytest.fixture(scope="session")

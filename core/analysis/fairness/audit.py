@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.core.analysis.fairness.direct_use import DirectUse, direct_use
 from whytree.core.analysis.fairness.figures import THRESHOLD, GroupFigures, Results, Verdict, group_figures, results_of
-from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, Grouping, intersect
+from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, EstimatedGrouping, Grouping, intersect
 from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
 from whytree.core.analysis.fairness.tracing import FeatureGap, GapTracer, SplitGap
 from whytree.core.analysis.statistics.intervals import holm
@@ -31,6 +31,7 @@ class AttributeFigures:
     verdict: Verdict  # disparity if any group has one, no_disparity if all do, and otherwise insufficient_evidence
     groups: list[GroupFigures]
     proxies: list[Proxy]
+    estimated: bool = False  # its rows are weighted by probabilities, and its counts are their sums, rounded
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,8 @@ def with_intersections(
         return [*singles, *(intersect([by_name[name] for name in names]) for names in wanted)], []
     groupings, skipped = list(singles), []
     for pair in combinations(singles, 2):
+        if all(isinstance(grouping, EstimatedGrouping) for grouping in pair):
+            continue
         try:
             crossed = intersect(pair) if len(groupings) - len(singles) < MOST_DEFAULT_PAIRS else None
         except InputError:
@@ -127,15 +130,17 @@ def _attribute(
     threshold: float,
     proxies: list[Proxy],
 ) -> AttributeFigures:
-    groups, members = group_figures(results, grouping, reference, threshold), grouping.members()
+    groups = group_figures(results, grouping, reference, threshold)
     base = next(position for position, group in enumerate(groups) if group.is_reference)
     compared = [position for position, group in enumerate(groups) if group.count and position != base]
     overruled = results.measure - tracer.measure
+    theirs = grouping.membership(base)
     for position in compared:
-        by_split, by_feature = tracer.trace(members[position], members[base], _SPLITS_LISTED // len(compared))
+        own = grouping.membership(position)
+        by_split, by_feature = tracer.trace(own, theirs, _SPLITS_LISTED // len(compared))
         groups[position] = replace(groups[position], gap_by_split=by_split, gap_by_feature=by_feature)
         if overruled.any():
-            gap = float(overruled[members[position]].mean() - overruled[members[base]].mean())
+            gap = own.mean(overruled) - theirs.mean(overruled)
             groups[position] = _with_policy_gap(groups[position], gap)
     verdicts = {groups[position].verdict for position in compared}
     verdict: Verdict = "no_disparity" if verdicts == {"no_disparity"} else "insufficient_evidence"
@@ -148,6 +153,7 @@ def _attribute(
         verdict="disparity" if "disparity" in verdicts else verdict,
         groups=groups,
         proxies=proxies,
+        estimated=isinstance(grouping, EstimatedGrouping),
     )
 
 
@@ -193,13 +199,20 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
 
 def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
     name, warnings = attribute.name, []
+    if attribute.estimated:
+        message = (
+            f"The groups of {name} are estimates: each row counts toward each group by its probability. That blurs "
+            "the groups together, so a true gap is usually wider than the one shown, though it can be narrower. The "
+            "intervals allow for the weights, but not for mistakes in the probabilities."
+        )
+        warnings.append(Notice("estimated_groups", message, name))
     present = [group for group in attribute.groups if group.count]
     largest = max(present, key=lambda group: (not group.missing, group.count))
     if len(present) == 1:
         message = f"Every row's {name} is {present[0].group}, so there is nobody to compare with."
         if present[0].missing:
             message = f"No row has a value for {name}, so there is nobody to compare. Send it with each applicant."
-        return [Notice("one_group", message, name)]
+        return [*warnings, Notice("one_group", message, name)]
     for group in present:
         if group.missing:
             message = f"Rows with no {name} form the group {group.group}, of {group.count:,}."

@@ -1,4 +1,7 @@
-"""A group's figures beside the reference group's. "Positive" always means favorable, and every row counts once."""
+"""A group's figures beside the reference group's. "Positive" always means favorable.
+
+Every row counts once, or where the groups are estimated, by its probability.
+"""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,10 +9,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.fairness.groups import Grouping, Membership
 from whytree.core.analysis.fairness.tracing import FeatureGap, SplitGap
 from whytree.core.analysis.statistics import intervals
-from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Sample
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Sample, named
+from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
+from whytree.core.analysis.statistics.performance import ClassTable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.policy import Decider
@@ -18,7 +23,6 @@ Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence
 
 THRESHOLD = 0.8
 CALIBRATION_BINS = 5
-_EVEN_OUTCOMES = 0.9  # the least ratio between the shares of the refused and the approved who have an outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +41,11 @@ class Results:
 
     @cached_property
     def outcomes_known(self) -> tuple[Count, Count]:
-        """How many have an outcome, of those who got the favorable decision and of the others."""
-        approved, known = self.measure == 1, ~np.isnan(self.outcome)
-        first, second = (Count(int(known[rows].sum()), int(rows.sum())) for rows in (approved, ~approved))
-        return first, second
+        return known_by_decision(self.measure == 1, self.outcome)
 
     @cached_property
     def outcomes_selected(self) -> bool:
-        """Whether having an outcome depends on the decision, as when only the approved get a loan to repay."""
-        if self.favorable is None or not all(side.rows for side in self.outcomes_known):
-            return False
-        rarer, commoner = sorted(self.outcomes_known, key=lambda side: side.rate)
-        interval = intervals.ratio(rarer, commoner).interval
-        return interval is not None and (not rarer.hits or interval[1] < _EVEN_OUTCOMES)
+        return self.favorable is not None and are_selected(self.outcomes_known)
 
     @cached_property
     def score_spread(self) -> float:
@@ -146,23 +142,22 @@ def group_figures(
     results: Results, grouping: Grouping, reference: str | None = None, threshold: float = THRESHOLD
 ) -> list[GroupFigures]:
     """Every group's figures, in the grouping's order, but for those that need the tree or the whole audit."""
-    members = grouping.members()
     if reference is None:
-        rates = np.bincount(grouping.codes, results.measure, len(members)) / np.maximum(grouping.sizes(), 1)
-        chosen = grouping.default_reference(rates)
+        sizes = grouping.sums(np.ones(len(results.measure)))
+        chosen = grouping.default_reference(grouping.sums(results.measure) / np.maximum(sizes, 1))
     else:
         chosen = grouping.position(reference)
-    base = _Tally(results, members[chosen])
+    base = _Tally(results, grouping.membership(chosen))
     figures = []
-    for position, rows in enumerate(members):
-        tally = base if position == chosen else _Tally(results, rows)
+    for position, size in enumerate(grouping.sizes().tolist()):
+        tally = base if position == chosen else _Tally(results, grouping.membership(position))
         own = _of_scores(tally, base, results) | (
             _of_numbers(tally, base, results)
             if results.favorable is None
             else _of_decisions(tally, base, threshold) | _of_outcomes(tally, base, results)
         )
         missing = bool(grouping.missing[position])
-        figures.append(GroupFigures(grouping.labels[position], len(rows), missing, tally is base, **own))
+        figures.append(GroupFigures(grouping.labels[position], size, missing, tally is base, **own))
     return figures
 
 
@@ -175,44 +170,51 @@ def verdict_of(interval: Interval | None, threshold: float) -> Verdict:
 class _Tally:
     """One group's counts and means."""
 
-    def __init__(self, results: Results, rows: Ints) -> None:
-        score, outcome = results.score[rows], results.outcome[rows]
-        known = ~np.isnan(outcome)
-        self.known_scores, self.known_outcomes = score[known], outcome[known]
-        self.score, self.outcome = Sample.of(score), Sample.of(self.known_outcomes)
+    def __init__(self, results: Results, group: Membership) -> None:
+        rows, self.weight = group
+        self.scores, outcome = results.score[rows], results.outcome[rows]
+        self.known, self.good = ~np.isnan(outcome), outcome == 1
+        everyone = np.ones(len(outcome), np.bool_)
+        self.score, self.outcome = Sample.of(self.scores, self.weight), Sample.of(*self.among(self.known, outcome))
+        self.errors = Sample.of(*self.among(self.known, self.scores - outcome))
+        self.size = self.people(everyone)
         if results.favorable is not None:
-            favorable = results.favorable[rows]
-            cells = np.bincount(2 * (self.known_outcomes == 1) + favorable[known], minlength=4).tolist()
-            true_negatives, false_positives, false_negatives, true_positives = cells
-            self.favorable = Count(int(favorable.sum()), len(rows))
-            self.label = Count(true_positives + false_negatives, sum(cells))
-            self.true_positive = Count(true_positives, true_positives + false_negatives)
-            self.false_positive = Count(false_positives, false_positives + true_negatives)
-            self.precise = Count(true_positives, true_positives + false_positives)
+            self.approved = approved = results.favorable[rows]
+            self.favorable = Count.of(approved, self.weight)
+            self.label = Count.of(*self.among(self.known, self.good))
+            self.true_positive = Count.of(*self.among(self.good, approved))
+            self.false_positive = Count.of(*self.among(self.known & ~self.good, approved))
+            self.precise = Count.of(*self.among(self.known & approved, self.good))
 
+    def among(self, chosen: Bools, values: np.ndarray) -> tuple[np.ndarray, Floats | None]:
+        """The values and weights of some of its rows. Weighted rows keep their places, as influences must."""
+        if self.weight is None:
+            return values[chosen], None
+        return np.where(chosen, values, 0.0), self.weight * chosen
 
-def _named(**estimates: Estimate) -> dict[str, Any]:
-    """Each estimate as two fields, NAME and NAME_interval."""
-    fields: dict[str, Any] = {name: estimate.value for name, estimate in estimates.items()}
-    return fields | {f"{name}_interval": estimate.interval for name, estimate in estimates.items()}
+    def people(self, chosen: Bools) -> float:
+        return int(np.count_nonzero(chosen)) if self.weight is None else float(self.weight @ chosen)
 
 
 def _against(tally: _Tally, base: _Tally, **estimates: Estimate) -> dict[str, Any]:
-    """As `_named`, for comparisons. The reference equals itself for certain, so its intervals have no width."""
+    """As `named`, for comparisons. The reference equals itself for certain, so its intervals have no width."""
     if tally is base:
         estimates = {
             name: Estimate() if value is None else Estimate(value, (value, value))
             for name, (value, _) in estimates.items()
         }
-    return _named(**estimates)
+    return named(**estimates)
 
 
 def _of_scores(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
     score_gap = intervals.mean_difference(tally.score, base.score, results.score_spread)
     return (
-        {"mean_score": tally.score.mean if tally.score.rows else None, "outcome_count": tally.outcome.rows}
+        {
+            "mean_score": tally.score.mean if tally.score.rows else None,
+            "outcome_count": round(tally.people(tally.known)),
+        }
         | _against(tally, base, score_gap=score_gap)
-        | _named(calibration_gap=_calibration_gap(tally, results.favorable is not None))
+        | named(calibration_gap=_calibration_gap(tally, results.favorable is not None))
     )
 
 
@@ -225,29 +227,29 @@ def _of_numbers(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]
 
 def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, Any]:
     gap = intervals.difference(tally.favorable, base.favorable)
-    shortfall, rows = Estimate(), tally.favorable.rows
+    shortfall, rows = Estimate(), tally.size
     if gap.value is not None and gap.interval is not None:
         shortfall = Estimate(0.0 - rows * gap.value, (-rows * gap.interval[1], -rows * gap.interval[0]))
     ratio = intervals.ratio(tally.favorable, base.favorable)
     compared = _against(tally, base, impact_ratio=ratio, gap=gap, shortfall=shortfall)
     return {
-        "favorable_count": tally.favorable.hits,
+        "favorable_count": round(tally.people(tally.approved)),
         "p_value": None if tally is base else intervals.fisher(tally.favorable, base.favorable),
         "verdict": verdict_of(compared["impact_ratio_interval"], threshold),
-        **_named(favorable_rate=intervals.proportion(tally.favorable)),
+        **named(favorable_rate=intervals.proportion(tally.favorable)),
         **compared,
     }
 
 
 def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
     # These two are taken within one decision or one range of scores, so they hold however outcomes were selected.
-    within = {"calibration": _calibration(tally), **_named(precision=intervals.proportion(tally.precise))}
+    within = {"calibration": _calibration(tally), **named(precision=intervals.proportion(tally.precise))}
     if results.outcomes_selected:
         return within
     opportunity, false_alarms = (tally.true_positive, base.true_positive), (tally.false_positive, base.false_positive)
     return {
         **within,
-        **_named(
+        **named(
             label_rate=intervals.proportion(tally.label),
             true_positive_rate=intervals.proportion(tally.true_positive),
             false_positive_rate=intervals.proportion(tally.false_positive),
@@ -264,35 +266,31 @@ def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any
 
 
 def _auc(tally: _Tally) -> Estimate:
-    smaller = min(tally.label.hits, tally.label.rows - tally.label.hits)
-    if smaller == 0:
+    if not 0 < tally.label.hits < tally.label.rows:
         return Estimate()
-    scores, rows = np.unique(tally.known_scores, return_counts=True)
-    positive_scores, positive_rows = np.unique(tally.known_scores[tally.known_outcomes == 1], return_counts=True)
-    positives = np.zeros_like(rows)
-    positives[np.searchsorted(scores, positive_scores)] = positive_rows
-    area, variance = intervals.auc_and_variance(positives, rows - positives)
-    return Estimate(area, intervals.auc_interval(area, variance, smaller))
+    scores, weight = tally.scores[tally.known], None if tally.weight is None else tally.weight[tally.known]
+    distinct = np.unique(scores)
+    value = np.column_stack([1 - distinct, distinct])
+    return ClassTable.of(np.searchsorted(distinct, scores), tally.good[tally.known], value, weight).auc()
 
 
 def _calibration_gap(tally: _Tally, probabilities: bool) -> Estimate:
     """The mean score less the mean outcome: above zero, the model expects more of the group than happens."""
-    errors = Sample.of(tally.known_scores - tally.known_outcomes)
-    if probabilities and errors.rows and tally.label.hits in (0, errors.rows):  # outcomes with no sample variance
+    errors = tally.errors
+    if probabilities and errors.rows and tally.label.hits in (0, tally.label.rows):  # outcomes with no sample variance
         low, high = intervals.wilson(tally.label.rate, errors.rows)
-        expected = float(tally.known_scores.mean())
+        expected = errors.mean + tally.label.rate
         return Estimate(errors.mean, (expected - high, expected - low))
-    return intervals.mean_difference(errors, Sample(2, 0.0, 0.0))
+    return intervals.mean_of(errors)
 
 
 def _calibration(tally: _Tally) -> list[GroupCalibration]:
-    bins = np.minimum((tally.known_scores * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
-    sums = (np.bincount(bins, weights).tolist() for weights in (None, tally.known_scores, tally.known_outcomes))
-    return [
-        GroupCalibration(rows, score / rows, hits / rows, intervals.wilson(hits / rows, rows))
-        for rows, score, hits in zip(*sums, strict=True)
-        if rows
-    ]
+    bins, found = np.minimum((tally.scores * CALIBRATION_BINS).astype(np.int8), CALIBRATION_BINS - 1), []
+    for at in range(CALIBRATION_BINS):
+        if count := round(tally.people(chosen := tally.known & (bins == at))):
+            score, good = Sample.of(*tally.among(chosen, tally.scores)), Count.of(*tally.among(chosen, tally.good))
+            found.append(GroupCalibration(count, score.mean, good.rate, intervals.wilson(good.rate, good.rows)))
+    return found
 
 
 def _spread(values: Floats) -> float:

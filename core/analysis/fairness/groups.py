@@ -1,9 +1,13 @@
-"""Putting every row into exactly one group: by category, by band of a number, or by several attributes at once."""
+"""Putting every row into exactly one group: by category, by band of a number, or by several attributes at once.
+
+Where an attribute is only estimated, a row belongs to each of its groups in part, by its probability.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -22,6 +26,16 @@ SIZEABLE_SHARE = 0.02
 JOINER = " & "
 
 
+class Membership(NamedTuple):
+    """A group's rows. Two groups with weights have the same rows, so that what they share can be allowed for."""
+
+    rows: Ints | slice
+    weight: Floats | None = None
+
+    def mean(self, by_row: np.ndarray) -> float:
+        return float(np.average(by_row[self.rows], weights=self.weight))
+
+
 @dataclass(frozen=True, eq=False)
 class Grouping:
     columns: tuple[str, ...]  # several for an intersection
@@ -36,6 +50,21 @@ class Grouping:
 
     def sizes(self) -> Ints:
         return np.bincount(self.codes, minlength=len(self.labels))
+
+    def sums(self, by_row: Floats) -> np.ndarray:
+        return np.bincount(self.codes, by_row, len(self.labels))
+
+    def counts(self, cells: Ints, n_cells: int) -> np.ndarray:
+        """(groups, cells): how many of each group's rows lie in each cell."""
+        keys = self.codes * np.intp(n_cells) + cells
+        return np.bincount(keys, minlength=len(self.labels) * n_cells).reshape(-1, n_cells)
+
+    def membership(self, group: int) -> Membership:
+        return Membership(self._members[group])
+
+    @cached_property
+    def _members(self) -> list[Ints]:
+        return self.members()
 
     def members(self) -> list[Ints]:
         """Each group's rows."""
@@ -61,6 +90,45 @@ class Grouping:
             return int(np.argmax(np.where(sizeable, rates, -np.inf)))
         named = np.where(self.missing, 0, sizes)
         return int(np.argmax(named if named.any() else sizes))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EstimatedGrouping(Grouping):
+    """Here `codes` divide the rows by whichever of the attributes are known for certain, and are all 0 if none is."""
+
+    shares: Floats  # (rows, estimated groups)
+    parts: list[tuple[int, int]]  # by group: its column of `shares`, and its code
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.rint(self.sums(np.ones(len(self.codes)))).astype(np.int64)
+
+    def sizes(self) -> Ints:
+        """To the nearest person."""
+        return self._sizes
+
+    def sums(self, by_row: Floats) -> np.ndarray:
+        by_code = [np.bincount(self.codes, share * by_row) for share in self.shares.T]
+        return np.array([by_code[share][code] for share, code in self.parts])
+
+    def counts(self, cells: Ints, n_cells: int) -> np.ndarray:
+        keys, size = self.codes * np.intp(n_cells) + cells, (int(self.codes.max()) + 1) * n_cells
+        by_code = [np.bincount(keys, share, size).reshape(-1, n_cells) for share in self.shares.T]
+        return np.array([by_code[share][code] for share, code in self.parts])
+
+    def members(self) -> list[Ints]:
+        raise TypeError("An estimated group has weights, not members.")
+
+    def membership(self, group: int) -> Membership:
+        share, code = self.parts[group]
+        return Membership(slice(None), self.shares[:, share] * (self.codes == code) * (self.sizes()[group] > 0))
+
+
+def estimate_groups(name: str, labels: Sequence[str], shares: Floats) -> EstimatedGrouping:
+    """`shares` is (rows, labels). A missing probability counts as 0."""
+    parts = [(at, 0) for at in range(len(labels))]
+    missing, codes = np.zeros(len(labels), np.bool_), np.zeros(len(shares), np.int16)
+    return EstimatedGrouping((name,), tuple(labels), missing, codes, shares=np.nan_to_num(shares), parts=parts)
 
 
 def group_rows(column: Column, values: Floats, bands: Sequence[Edge] | None = None) -> Grouping:
@@ -94,6 +162,8 @@ def group_anyhow(column: Column, values: Floats, bands: Sequence[Edge] | None = 
 
 def intersect(parts: Sequence[Grouping]) -> Grouping:
     """A group for each combination that occurs."""
+    if any(isinstance(part, EstimatedGrouping) for part in parts):
+        return _intersect_estimated(parts)
     first, *others = parts
     columns, labels, missing, codes = first.columns, first.labels, first.missing, first.codes
     for other in others:
@@ -102,16 +172,43 @@ def intersect(parts: Sequence[Grouping]) -> Grouping:
         occurs = np.bincount(combined) > 0
         left, right = np.divmod(np.flatnonzero(occurs), width)
         columns += other.columns
-        if len(left) > MOST_COMBINATIONS:
-            message = (
-                f"{JOINER.join(columns)} has {len(left):,} combinations, and an audit compares at most "
-                f"{MOST_COMBINATIONS}. Use fewer bands, or leave it out of intersections."
-            )
-            raise InputError(message, "intersections")
+        _check_combinations(columns, len(left))
         labels = tuple(labels[a] + JOINER + other.labels[b] for a, b in zip(left, right, strict=True))
         missing = missing[left] | other.missing[right]
         codes = (np.cumsum(occurs) - 1).astype(np.int16)[combined]
     return Grouping(columns, labels, missing, codes)
+
+
+def _intersect_estimated(parts: Sequence[Grouping]) -> EstimatedGrouping:
+    columns = tuple(name for part in parts for name in part.columns)
+    estimated, *more = (part for part in parts if isinstance(part, EstimatedGrouping))
+    if more:
+        message = (
+            f"{estimated.name} and {more[0].name} are both estimated, and their probabilities do not say how they go "
+            "together. Give a column of probabilities for each combination, as one attribute."
+        )
+        raise InputError(message, "intersections")
+    certain = [part for part in parts if part is not estimated]
+    known = intersect(certain)
+    codes, examples = (each.tolist() for each in np.unique(known.codes, return_index=True))
+    _check_combinations(columns, len(estimated.labels) * len(codes))
+    groups = sorted(
+        ([share if part is estimated else part.codes[row] for part in parts], share, code)
+        for share in range(len(estimated.labels))
+        for code, row in zip(codes, examples, strict=True)
+    )
+    labels = tuple(JOINER.join(part.labels[at] for part, at in zip(parts, own, strict=True)) for own, _, _ in groups)
+    missing, pairs = known.missing[[code for _, _, code in groups]], [(share, code) for _, share, code in groups]
+    return EstimatedGrouping(columns, labels, missing, known.codes, shares=estimated.shares, parts=pairs)
+
+
+def _check_combinations(columns: Sequence[str], count: int) -> None:
+    if count > MOST_COMBINATIONS:
+        message = (
+            f"{JOINER.join(columns)} has {count:,} combinations, and an audit compares at most "
+            f"{MOST_COMBINATIONS}. Use fewer bands, or leave it out of intersections."
+        )
+        raise InputError(message, "intersections")
 
 
 def check_bands(column: Column, bands: Sequence[Edge]) -> Floats:

@@ -45,7 +45,6 @@ def find_proxies(
     width, importances = len(model.columns), model.importances
     sample, rng = sample_rows(len(X), seed), np.random.default_rng(seed)
     folds = rng.permutation(len(X)) % FOLDS
-    cells = [grouping.codes * np.intp(FOLDS) + folds for grouping in groupings]
     found: list[list[Proxy]] = [[] for _ in groupings]
     for feature in range(width) if features is None else features:
         progress(feature / width, "looking for proxies")
@@ -53,9 +52,10 @@ def find_proxies(
         marks = choose_marks(column, values[sample], quantiles=32, categories=1000)
         bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
         usage = feature in model.used_features, len(model.splits_on(feature)), float(importances[feature])
-        for grouping, cell, proxies in zip(groupings, cells, found, strict=True):
+        cells = folds * n_bins + bins
+        for grouping, proxies in zip(groupings, found, strict=True):
             if column.name not in grouping.columns:
-                table = np.bincount(cell * n_bins + bins, minlength=len(grouping.labels) * FOLDS * n_bins)
+                table = grouping.counts(cells, FOLDS * n_bins)
                 strength, interval, group = _surest_group(grouping, table.reshape(-1, FOLDS, n_bins))
                 is_proxy = interval is not None and interval[0] > PROXY_STRENGTH
                 proxies.append(Proxy(column.name, strength, interval, group, is_proxy, *usage))
@@ -74,7 +74,7 @@ def _surest_group(grouping: Grouping, table: Ints) -> tuple[float | None, Interv
     results = [
         (*result, grouping.labels[group])
         for group in named
-        if (result := _held_out_auc(table[group], everyone - table[group]))
+        if (result := _held_out_auc(table[group], (everyone - table[group]).clip(0)))
     ]
     return max(results, key=lambda result: result[1][0]) if results else (None, None, None)
 

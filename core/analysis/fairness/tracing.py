@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree.core.analysis.fairness.groups import Membership
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.models.model import Model
 from whytree.core.models.nodes import Nodes
@@ -60,9 +61,10 @@ class _Steps:
         self.rate = tree.sum_upward(np.bincount(leaves, measure, len(tree))) / np.maximum(rows, 1)
         self.step = tree.steps(self.rate)
 
-    def reach(self, rows: Ints) -> Floats:
-        """The share of `rows` that passes through each node."""
-        return self.tree.sum_upward(np.bincount(self.leaves[rows], minlength=len(self.tree))) / len(rows)
+    def reach(self, group: Membership) -> Floats:
+        """The share of the group that passes through each node."""
+        reached = self.tree.sum_upward(np.bincount(self.leaves[group.rows], group.weight, len(self.tree)))
+        return reached / reached[0]
 
     def better_branch(self, split: int, own: Floats, theirs: Floats) -> BetterBranch:
         children = np.array(self.tree[split].children)
@@ -97,7 +99,7 @@ class GapTracer:
         self._starts = np.cumsum([0, *map(len, model.trees)])
         self._tested = np.concatenate([tree.tested for tree in model.trees])
 
-    def trace(self, group: Ints, reference: Ints, most: int) -> tuple[list[SplitGap], list[FeatureGap]]:
+    def trace(self, group: Membership, reference: Membership, most: int) -> tuple[list[SplitGap], list[FeatureGap]]:
         """The parts of the gap between two sets of rows, largest first, naming at most `most` splits."""
         model, names = self._model, [column.name for column in self._model.columns]
         reached = [(each.reach(group), each.reach(reference)) for each in self._trees]
@@ -106,7 +108,7 @@ class GapTracer:
         nodes = np.flatnonzero(np.abs(parts) > self._rounding)
         rest = 0.0
         if model.has_equations or model.card:
-            rest = float(self.measure[group].mean() - self.measure[reference].mean() - parts[nodes].sum())
+            rest = float(group.mean(self.measure) - reference.mean(self.measure) - parts[nodes].sum())
         if model.card and len(nodes):
             parts[nodes] += rest * np.abs(parts[nodes]) / np.abs(parts[nodes]).sum()
             rest = 0.0

@@ -1,6 +1,7 @@
 """How far a population has moved from the training rows: the population stability index, by feature and by leaf."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, TypeAlias
@@ -26,6 +27,7 @@ _QUANTILES = 10
 class FeatureBaseline:
     marks: list[float]  # see `bins.choose_marks`
     counts: list[int]  # training rows in each bin
+    errors: list[float] | None = None  # their mean outcome less what the model states; 1.0.0 did not keep it
 
 
 @dataclass(frozen=True)
@@ -78,8 +80,8 @@ class Drift:
     leaves: LeafDrift
 
 
-def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
-    """`X` is the training rows, of which a sample is enough."""
+def drift_baseline(model: Model, X: Floats, errors: Floats | None = None) -> DriftBaseline:
+    """`X` is the training rows, of which a sample is enough. `errors` is each one's outcome less what is stated."""
     sample = sample_rows(len(X))
     features = []
     for feature, column in enumerate(model.columns):
@@ -87,7 +89,11 @@ def drift_baseline(model: Model, X: Floats) -> DriftBaseline:
         marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
         if column.type != "categorical":
             marks = np.union1d(marks, _around_common_values(values, column.codes))
-        features.append(FeatureBaseline(marks.tolist(), _histogram(column, marks, values).tolist()))
+        bins = bin_rows(column, marks, values)
+        counts, means = np.bincount(bins, minlength=len(marks) + 2), None
+        if errors is not None and np.isfinite(errors).all():
+            means = np.bincount(bins, errors[sample] / counts[bins], len(counts)).tolist()
+        features.append(FeatureBaseline(marks.tolist(), counts.tolist(), means))
     return DriftBaseline(features)
 
 
@@ -105,6 +111,7 @@ def check_baseline(baseline: DriftBaseline, model: Model) -> None:
         raise InputError("The drift baseline needs one entry for each column.")
     for column, entry in zip(model.columns, baseline.features, strict=True):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
+        counted = counted and (entry.errors is None or len(entry.errors) == len(entry.counts))
         known = column.type != "categorical" or all(0 <= mark < len(column.categories) for mark in entry.marks)
         if not (counted and known and all(low < high for low, high in pairwise(entry.marks))):
             raise InputError(f"The drift baseline of {column.name!r} does not fit that column.")
@@ -126,16 +133,50 @@ def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
     return row
 
 
+class BinnedFeature:
+    """One feature of a population, in the bins of its baseline."""
+
+    def __init__(self, column: Column, entry: FeatureBaseline, values: Floats) -> None:
+        self.column, self.baseline = column, _with_outer_bins(column, entry)
+        self.expected = np.array(self.baseline.counts)
+        bins = bin_rows(column, np.array(self.baseline.marks), values)
+        self.bins = bins.astype(np.min_scalar_type(len(self.expected)))
+
+    def counts(self, rows: Ints | slice = slice(None)) -> Ints:
+        return np.bincount(self.bins[rows], minlength=len(self.expected))
+
+    def label(self, first: int, last: int) -> str:
+        """Of one bin, or of a run of a number's."""
+        column, marks = self.column, self.baseline.marks
+        if first > len(marks):
+            return "(missing)"
+        if column.type == "categorical":
+            return str(column.decode(marks[first])) if first < len(marks) else "(other)"
+        edges = [-math.inf, *marks, math.inf]
+        return _span_label(column, edges[first], edges[last + 1])
+
+    def drift(self, used: bool) -> FeatureDrift:
+        expected, actual = self.expected, self.counts()
+        filled = np.flatnonzero(expected + actual).tolist()
+        bins = [BinDrift(self.label(at, at), *_shares(expected, actual, at)) for at in filled]
+        return FeatureDrift(self.column.name, used, *stability_index(expected, actual), bins)
+
+
+def bin_features(model: Model, baseline: DriftBaseline, X: Floats) -> list[BinnedFeature]:
+    return list(map(BinnedFeature, model.columns, baseline.features, X.T))
+
+
 def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
-    used = set(model.used_features)
-    features = []
-    for feature, (column, entry) in enumerate(zip(model.columns, baseline.features, strict=True)):
-        entry = _with_outer_bins(column, entry)
-        expected, actual = np.array(entry.counts), _histogram(column, np.array(entry.marks), X[:, feature])
-        labels, filled = _bin_labels(column, entry.marks), np.flatnonzero(expected + actual).tolist()
-        bins = [BinDrift(labels[at], *_shares(expected, actual, at)) for at in filled]
-        features.append(FeatureDrift(column.name, feature in used, *stability_index(expected, actual), bins))
-    return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model, X))
+    return drift_of(model, bin_features(model, baseline, X), model.apply(X))
+
+
+def drift_of(model: Model, binned: Sequence[BinnedFeature], segments: Ints) -> Drift:
+    features = [each.drift(feature in model.used_features) for feature, each in enumerate(binned)]
+    return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model, segments))
+
+
+def trained_by_band(model: Model) -> Ints:
+    return model.count_by_band(model.segments, model.samples[model.segments])
 
 
 def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
@@ -148,12 +189,12 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
         *entry.marks,
         max((column.high, *column.codes)),
     ]
-    return FeatureBaseline(marks, [0, *present, 0, missing])
+    errors = entry.errors and [0.0, *entry.errors[:-1], 0.0, entry.errors[-1]]
+    return FeatureBaseline(marks, [0, *present, 0, missing], errors)
 
 
-def _leaf_drift(model: Model, X: Floats) -> LeafDrift:
-    expected = model.count_by_band(model.segments, model.samples[model.segments])
-    actual = model.count_by_band(model.apply(X))
+def _leaf_drift(model: Model, segments: Ints) -> LeafDrift:
+    expected, actual = trained_by_band(model), model.count_by_band(segments)
     moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
     listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
     bins = [
@@ -181,19 +222,9 @@ def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float |
     return psi, chance, "stable" if psi < MODERATE else "moderate" if psi < MAJOR else "major"
 
 
-def _histogram(column: Column, marks: Floats, values: Floats) -> Ints:
-    return np.bincount(bin_rows(column, marks, values), minlength=len(marks) + 2)
-
-
 def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None, int]:
     share = float(actual[at] / actual.sum()) if actual.any() else None
     return float(expected[at] / expected.sum()), share, int(actual[at])
-
-
-def _bin_labels(column: Column, marks: list[float]) -> list[str]:
-    if column.type == "categorical":
-        return [*(str(column.decode(mark)) for mark in marks), "(other)", "(missing)"]
-    return [*(_span_label(column, *ends) for ends in pairwise([-math.inf, *marks, math.inf])), "(missing)"]
 
 
 def _span_label(column: Column, low: float, high: float) -> str:

@@ -1,7 +1,11 @@
-"""Estimates with their 95% intervals. A figure that the counts cannot support is None."""
+"""Estimates with their 95% intervals. A figure that the counts cannot support is None.
+
+Weighted rows count as the number of plain rows that would be as precise. Two weighted estimates may rest on the same
+rows, so each keeps every row's *influence*: how far that row moves it. Their errors are correlated as those are.
+"""
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import special
@@ -17,12 +21,36 @@ class Estimate(NamedTuple):
     value: float | None = None
     interval: Interval | None = None
 
+    @property
+    def variance(self) -> float:
+        """As the interval's width gives it."""
+        reach = math.inf if self.interval is None else (self.interval[1] - self.interval[0]) / (2 * Z)
+        return reach * reach
+
+
+def named(**estimates: Estimate) -> dict[str, Any]:
+    """Each estimate as two fields, NAME and NAME_interval."""
+    fields: dict[str, Any] = {name: estimate.value for name, estimate in estimates.items()}
+    return fields | {f"{name}_interval": estimate.interval for name, estimate in estimates.items()}
+
 
 class Count(NamedTuple):
     """`hits` of `rows`."""
 
-    hits: int
-    rows: int
+    hits: float
+    rows: float
+    influence: Floats | None = None
+
+    @classmethod
+    def of(cls, hit: np.ndarray, weight: Floats | None = None) -> "Count":
+        if weight is None:
+            return cls(int(np.count_nonzero(hit)), len(hit))
+        rows, rate, variance, influence = Sample.of(hit, weight)
+        if not weight @ (hit == 0):  # exactly all, where rounding would leave a trace
+            return cls(rows, rows)
+        if variance > 0:
+            rows = rate * (1 - rate) * rows * rows / (variance * (rows - 1))
+        return cls(rate * rows, rows, influence)
 
     @property
     def rate(self) -> float:
@@ -32,14 +60,44 @@ class Count(NamedTuple):
 class Sample(NamedTuple):
     """Enough of some numbers to estimate their mean."""
 
-    rows: int
+    rows: float
     mean: float
     variance: float
+    influence: Floats | None = None
 
     @classmethod
-    def of(cls, values: Floats) -> "Sample":
-        rows = len(values)
-        return cls(rows, float(values.mean()) if rows else 0.0, float(values.var(ddof=1)) if rows > 1 else 0.0)
+    def of(cls, values: np.ndarray, weight: Floats | None = None) -> "Sample":
+        if weight is None:
+            rows = len(values)
+            return cls(rows, float(values.mean()) if rows else 0.0, float(values.var(ddof=1)) if rows > 1 else 0.0)
+        if not weight.any():
+            return cls(0, 0.0, 0.0)
+        weight = weight / weight.max()
+        sample = cls.of_cells(values, weight, weight * weight)
+        return sample._replace(influence=weight * (values - sample.mean))
+
+    @classmethod
+    def of_cells(cls, values: Floats, mass: Floats, squares: Floats) -> "Sample":
+        """Where many rows share each value: `mass` is the sum of their weights, and `squares` of their squares."""
+        total = float(mass.sum())
+        rows, mean = total * total / float(squares.sum()), float(np.vdot(mass, values)) / total
+        spread = float(np.vdot(squares, (values - mean) ** 2)) / float(squares.sum())
+        return cls(rows, mean, spread * rows / (rows - 1) if rows > 1 else 0.0)
+
+
+def correlation(first: Count | Sample, second: Count | Sample) -> float:
+    """Of two estimates' errors. It is 0 unless they share rows."""
+    if first.influence is None or second.influence is None:
+        return 0.0
+    sizes = float(np.linalg.norm(first.influence) * np.linalg.norm(second.influence))
+    return float(first.influence @ second.influence) / sizes if sizes else 0.0
+
+
+def _apart(first: float, second: float, shared: float) -> float:
+    """The error of a difference, from those of its terms and their correlation."""
+    if not shared:
+        return math.hypot(first, second)
+    return math.sqrt(max(first * first + second * second - 2 * shared * first * second, 0.0))
 
 
 def wilson(rate: float, rows: float, z: float = Z) -> Interval:
@@ -59,7 +117,9 @@ def difference(group: Count, reference: Count, z: float = Z) -> Estimate:
         return Estimate()
     p, q = group.rate, reference.rate
     (p_low, p_high), (q_low, q_high) = wilson(p, group.rows, z), wilson(q, reference.rows, z)
-    return Estimate(p - q, (p - q - math.hypot(p - p_low, q_high - q), p - q + math.hypot(p_high - p, q - q_low)))
+    shared = correlation(group, reference)
+    below, above = _apart(p - p_low, q_high - q, shared), _apart(p_high - p, q - q_low, shared)
+    return Estimate(p - q, (p - q - below, p - q + above))
 
 
 def ratio(group: Count, reference: Count) -> Estimate:
@@ -72,7 +132,8 @@ def ratio(group: Count, reference: Count) -> Estimate:
         return Estimate()
     p, q = group.rate, reference.rate
     if 0 < p < 1 and q < 1:
-        factor = math.exp(Z * math.sqrt((1 - p) / group.hits + (1 - q) / reference.hits))
+        errors = math.sqrt((1 - p) / group.hits), math.sqrt((1 - q) / reference.hits)
+        factor = math.exp(min(Z * _apart(*errors, correlation(group, reference)), 100))
         return Estimate(p / q, (p / q / factor, p / q * factor))
     (p_low, p_high), (q_low, q_high) = wilson(p, group.rows), wilson(q, reference.rows)
     p_below, p_above = p_low * (2 * p - p_low), p_high * (2 * p - p_high)
@@ -108,22 +169,43 @@ def mean_difference(group: Sample, reference: Sample, unit: float = 1.0) -> Esti
     if a + b == 0:
         return Estimate(gap, (gap, gap))
     freedom = 1 / ((a / (a + b)) ** 2 / (group.rows - 1) + (b / (a + b)) ** 2 / (reference.rows - 1))
-    reach = float(special.stdtrit(freedom, 0.975)) * math.sqrt(a + b) / unit
+    error = _apart(math.sqrt(a), math.sqrt(b), correlation(group, reference))
+    reach = float(special.stdtrit(freedom, 0.975)) * error / unit
     return Estimate(gap, (gap - reach, gap + reach))
+
+
+def mean_of(sample: Sample) -> Estimate:
+    """With Student's interval."""
+    return mean_difference(sample, Sample(2, 0.0, 0.0))
+
+
+def positive_mean(sample: Sample) -> Estimate:
+    """The mean of losses. They are skewed, so the interval is taken on the scale of logarithms."""
+    value, interval = mean_of(sample)
+    if not value or interval is None:
+        return Estimate(value)
+    factor = math.exp(min((interval[1] - value) / value, 100))
+    return Estimate(value, (value / factor, value * factor))
+
+
+def placements(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, Floats, Floats]:
+    """From the rows of each class at each distinct score, lowest first: the AUC, and for each score the share of
+    negatives that it beats and of positives that beat it."""
+    beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    return min(float(positives @ beaten / positives.sum()), 1.0), beaten, beating
 
 
 def auc_and_variance(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:
     """The AUC and DeLong's variance, from the rows of each class at each distinct score, lowest score first."""
     n_positive, n_negative = positives.sum(), negatives.sum()
-    beaten = (np.cumsum(negatives) - negatives / 2) / n_negative
-    beating = 1 - (np.cumsum(positives) - positives / 2) / n_positive
-    area = min(float(positives @ beaten / n_positive), 1.0)
+    area, beaten, beating = placements(positives, negatives)
     variance = positives @ (beaten - area) ** 2 / (n_positive * max(n_positive - 1, 1))
     variance += negatives @ (beating - area) ** 2 / (n_negative * max(n_negative - 1, 1))
     return area, float(variance)
 
 
-def auc_interval(area: float, variance: float, smaller_class: int) -> Interval:
+def auc_interval(area: float, variance: float, smaller_class: float) -> Interval:
     """Wilson's interval for as many rows as give that variance, which keeps it between 0 and 1.
 
     Perfect separation has no sample variance, so there the smaller class stands in, as the worst case.
@@ -133,12 +215,22 @@ def auc_interval(area: float, variance: float, smaller_class: int) -> Interval:
 
 
 def fisher(group: Count, reference: Count) -> float | None:
-    """The two-sided p-value of Fisher's exact test."""
+    """The two-sided p-value of Fisher's exact test. Weighted rows have no exact test, and get the score test."""
     from scipy.stats import fisher_exact  # slow to import, and a server that only decides never needs it
 
     if not (group.rows and reference.rows):
         return None
+    if not all(isinstance(count.rows, int) for count in (group, reference)):
+        pooled = (group.hits + reference.hits) / (group.rows + reference.rows)
+        first, second = (math.sqrt(max(pooled * (1 - pooled), 0.0) / count.rows) for count in (group, reference))
+        error = _apart(first, second, correlation(group, reference))
+        return two_sided((group.rate - reference.rate) / error) if error > 1e-12 else 1.0
     return float(fisher_exact([[count.hits, count.rows - count.hits] for count in (group, reference)]).pvalue)
+
+
+def two_sided(z: float) -> float:
+    """The p-value of a normal deviate."""
+    return float(2 * special.ndtr(-abs(z)))
 
 
 def holm(p_values: list[float]) -> list[float]:

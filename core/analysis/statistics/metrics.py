@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.policy.policy import Decider
 
@@ -40,6 +41,7 @@ class Metrics:
     """Positive means the favorable class, or the second of two if none is favorable.
 
     `confusion_matrix[true][predicted]` counts rows, in the order of the model's classes. Other figures are weighted.
+    Only test rows have intervals, which are at 95%.
     """
 
     rows: int
@@ -55,6 +57,15 @@ class Metrics:
     rmse: float | None = None
     mae: float | None = None
     r2: float | None = None
+    accuracy_interval: Interval | None = None
+    auc_interval: Interval | None = None
+    ks_interval: Interval | None = None
+    log_loss_interval: Interval | None = None
+    brier_interval: Interval | None = None
+    favorable_rate_interval: Interval | None = None
+    rmse_interval: Interval | None = None
+    mae_interval: Interval | None = None
+    r2_interval: Interval | None = None
 
 
 def evaluate(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
@@ -116,15 +127,22 @@ def balanced_accuracy(mass: Floats, value: Floats) -> float:
     return float(np.mean(right[totals > 0] / totals[totals > 0]))
 
 
+def log_losses(value: Floats) -> Floats:
+    """By group and true class, in nats. A probability of 0 counts as 2.2e-16, so that the figure is finite."""
+    return np.abs(np.log(np.maximum(value, _SMALLEST_PROBABILITY)))
+
+
 def log_loss(mass: Floats, value: Floats) -> float:
-    """In nats. A probability of 0 counts as 2.2e-16, so that the figure is finite."""
-    return abs(float((mass * np.log(np.maximum(value, _SMALLEST_PROBABILITY))).sum() / mass.sum()))
+    return float((mass * log_losses(value)).sum() / mass.sum())
+
+
+def brier_losses(value: Floats) -> Floats:
+    """By group and true class, the squared error: summed over classes, or of one class if there are two."""
+    return np.maximum((value**2).sum(axis=1, keepdims=True) - 2 * value + 1, 0.0) / (2 if value.shape[1] == 2 else 1)
 
 
 def brier(mass: Floats, value: Floats) -> float:
-    """The squared error of the probabilities: summed over classes, or of one class if there are two."""
-    errors = (value**2).sum(axis=1, keepdims=True) - 2 * value + 1
-    return max(0.0, float((mass * errors).sum() / mass.sum())) / (2 if mass.shape[1] == 2 else 1)
+    return float((mass * brier_losses(value)).sum() / mass.sum())
 
 
 def _curve(score: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats, Floats] | None:

@@ -63,7 +63,7 @@ def standing_of(decider: Decider, population: GroupedData, limits: SearchLimits)
     counts = dict(zip(limits.groups, map(Count, hits, rows), strict=True))
     groups = [
         GroupRate(
-            group, count.rows, intervals.proportion(count).value, *intervals.ratio(count, counts[limits.reference])
+            group, int(count.rows), intervals.proportion(count).value, *intervals.ratio(count, counts[limits.reference])
         )
         for group, count in counts.items()
         if group != limits.reference
@@ -71,7 +71,7 @@ def standing_of(decider: Decider, population: GroupedData, limits: SearchLimits)
     farthest = max(groups, key=_distance)
     reference = counts[limits.reference]
     groups.append(
-        GroupRate(limits.reference, reference.rows, intervals.proportion(reference).value, *_itself(reference))
+        GroupRate(limits.reference, int(reference.rows), intervals.proportion(reference).value, *_itself(reference))
     )
     present = sorted((count for count in counts.values() if count.rows), key=lambda count: count.rate)
     parity = intervals.ratio(present[0], present[-1]) if len(present) > 1 else intervals.Estimate()

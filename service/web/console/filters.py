@@ -12,8 +12,8 @@ from markupsafe import Markup, escape
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.schema.columns import Column, Label, label_key
-from whytree.service.audits import numbers
 from whytree.service.datasets.schemas import DatasetColumn
+from whytree.service.reports import numbers
 from whytree.service.web.console.labels import reworded
 
 _PHRASES = Phrases(Wording(), {})

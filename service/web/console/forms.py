@@ -51,6 +51,16 @@ class Form:
         """By column, the edges typed into its `bands.` field: numbers, or else dates."""
         return {name: _edges(typed, f"bands.{name}") for name, typed in self.filled(*names, under="bands.").items()}
 
+    def population(self) -> dict[str, Any]:
+        """The options that choose a job's rows, from the fields that `fields.population` draws."""
+        period = self.filled("from", "to", under="decisions.")
+        if self.get("dataset") == "decisions":
+            return {"decisions": period}
+        if period:
+            detail = "Dates apply to recorded decisions. Choose those, or clear the dates."
+            raise Invalid("two_populations", detail, "dataset")
+        return self.filled("dataset")
+
     @contextmanager
     def checking(self) -> Iterator[None]:
         """A mistake made inside the block ends it, and is kept to be shown."""
@@ -89,6 +99,8 @@ class Form:
         # The API may blame a whole option, such as `monotonic`, where the form has a field for each column.
         if parts := [name for name, typed in self.pairs if typed and name.startswith(f"{field}.")]:
             field = next((name for name in parts if repr(name[len(field) + 1 :]) in message), parts[0])
+        if field not in self._values and (whole := field.partition(".")[0]) in self._values:  # or the other way about
+            field = whole
         self.errors.setdefault(field, reworded(message))
         self.status = status
 

@@ -15,6 +15,8 @@ LABELS = {
     "cutoff": "Cutoff",
     "approval_rate": "Approval rate",
     "test_fraction": "Share held out for testing",
+    "test_from.column": "Test out of time, by",
+    "test_from.date": "Test on the rows from",
     "weight": "Sample weights",
     "seed": "Seed",
     "params.max_depth": "Greatest depth",
@@ -27,6 +29,9 @@ LABELS = {
     "threshold": "Threshold",
     "decisions.from": "From",
     "decisions.to": "To",
+    "by.every": "Periods",
+    "by.column": "Dated by",
+    "probabilities": "Estimated groups",
     "from": "From",
     "to": "To",
     "applicant_id": "Applicant ID",
@@ -45,6 +50,7 @@ _OF_A_COLUMN = {
 # Sentences that name an option which no form has, or that give advice in JSON.
 _REWORDED = {
     r"^Give one of cutoff, costs.*": "Fill in a cutoff or an approval rate, not both.",
+    r"^Give test_fraction or test_from.*": "Hold out a share, or test from a date, not both.",
     r"^max_leaves bounds the automatic search.*": "This bounds the automatic search, which any setting under "
     "“Grow it exactly so” turns off. Clear one or the other.",
     r"^bands names (.*), which is not protected.*": r"Only a protected column has bands. Tick \1 there, or clear this.",

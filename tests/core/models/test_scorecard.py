@@ -18,6 +18,7 @@ from whytree.core.analysis.export.card import printed_card
 from whytree.core.analysis.export.sql import score_sql, to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.fairness.age import check_age
+from whytree.core.analysis.fairness.groups import Membership
 from whytree.core.analysis.fairness.tracing import GapTracer
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.points import Points
@@ -156,7 +157,7 @@ def test_a_gap_is_traced_whole_and_only_to_the_tree_in_which_the_groups_differ(s
         X[np.ix_(group, tree.features)] = X[np.ix_(rng.permutation(reference), tree.features)]
     X[np.ix_(group[:200], differing)] = X[0, differing]
     approved = decider.approves[model.apply(X)].astype(float)
-    by_split, by_feature = GapTracer(model, X, approved).trace(group, reference, 3)
+    by_split, by_feature = GapTracer(model, X, approved).trace(Membership(group), Membership(reference), 3)
     gap = approved[group].mean() - approved[reference].mean()
     assert sum(part.gap for part in by_split) == pytest.approx(gap, abs=1e-12)
     assert sum(part.gap for part in by_feature) == pytest.approx(gap, abs=1e-12)

@@ -2,8 +2,9 @@ import io
 
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
-from tests.client import ok, refused, train, upload
+from tests.client import decide, ok, refused, report_outcomes, train, upload
 from whytree.service.demo import synthetic_loans
 
 ROLES = {"favorable": "repaid", "protected": ["sex", "age"]}
@@ -16,13 +17,6 @@ def data(api):
 
 def applicants(rows):
     return pd.read_csv(io.BytesIO(synthetic_loans(rows, seed=1)), dtype=str, keep_default_na=False)
-
-
-def decide(api, model, frame, record=True):
-    rows = [{"features": row} for row in frame.to_dict("records")]
-    return pd.DataFrame(
-        ok(api.post("/predict/batch", json={"model": model, "rows": rows, "record": record}))["results"]
-    )
 
 
 def test_drift_shows_what_moved_in_recorded_traffic(api, data):
@@ -63,10 +57,50 @@ def test_a_comparison_counts_what_asking_both_versions_does(api, data):
     assert (itself["overall"]["count"], itself["overall"]["changed"], itself["segments"]) == (600, 0, [])
 
 
+def test_swap_sets_have_bad_rates_only_where_outcomes_can_exist(api, data):
+    name = train(api, data, "status", params={"max_leaf_nodes": 4}, **ROLES)["model"]
+    train(api, data, "status", name, family="scorecard", tune={"max_splits": 12}, **ROLES)
+    frame, both = applicants(900), {"baseline": name, "candidate": f"{name}@2"}
+    before, after = decide(api, name, frame), decide(api, f"{name}@2", frame, record=False)
+    good = frame.status == "repaid"
+    swaps = {"swap_in": after.favorable & ~before.favorable, "swap_out": before.favorable & ~after.favorable}
+
+    def change(rows):
+        old, new = (roc_auc_score(good[rows], each.probabilities[rows].str["repaid"]) for each in (before, after))
+        return pytest.approx(new - old)
+
+    whole = ok(api.post("/comparisons", json=both | {"dataset": upload(api, synthetic_loans(900, seed=1))["id"]}))
+    for side, rows in swaps.items():
+        assert (whole[side]["count"], whole[side]["outcome_count"]) == (rows.sum(), rows.sum())
+        assert whole[side]["bad_rate"] == pytest.approx(1 - good[rows].mean())
+    assert whole["auc_change"] == change(frame.index) and whole["auc_change_interval"][0] > 0 and not whole["warnings"]
+
+    waiting = ok(api.post("/comparisons", json=both | {"decisions": {}}))
+    assert (waiting["auc_change"], waiting["cause"]) == (None, "No outcome is known.")
+    report_outcomes(api, before[before.favorable], frame.status)
+    live = ok(api.post("/comparisons", json=both | {"decisions": {}}))
+    assert live["swap_out"] == whole["swap_out"] and live["auc_change"] == change(before.favorable)
+    assert (live["swap_in"]["count"], live["swap_in"]["bad_rate"]) == (swaps["swap_in"].sum(), None)
+    assert "No outcome can exist" in live["swap_in"]["cause"]
+    assert [warning["code"] for warning in live["warnings"]] == ["selected_outcomes"]
+    assert "No outcome can exist" in api.get(f"/console/models/{name}/versions/2/compare?rows=decisions").text
+
+
+def test_a_comparison_warns_of_rows_that_only_one_version_trained_on(api, data):
+    first, same, other = (train(api, data, "status", params={"max_depth": 2}, seed=seed) for seed in (0, 0, 1))
+    for candidate, codes in ((same, []), (other, ["training_rows"])):
+        comparison = ok(api.post("/comparisons", json={"baseline": first["model"], "candidate": candidate["model"]}))
+        assert [warning["code"] for warning in comparison["warnings"]] == codes
+        assert comparison["swap_in"] is None and comparison["baseline_auc"] == pytest.approx(
+            first["metrics"]["test"]["auc"]
+        )
+
+
 def test_regressions_are_compared_by_their_means_and_only_with_each_other(api, data):
     first, second = (train(api, data, "income", params={"max_depth": depth})["model"] for depth in (1, 3))
     comparison = ok(api.post("/comparisons", json={"baseline": first, "candidate": second, "protected": ["sex"]}))
     assert comparison["overall"]["mean_absolute_change"] > abs(comparison["overall"]["mean_change"])
+    assert comparison["rmse_change"] == pytest.approx(comparison["candidate_rmse"] - comparison["baseline_rmse"])
     classifier = train(api, data, "status", params={"max_depth": 1})["model"]
     refused(api.post("/comparisons", json={"baseline": first, "candidate": classifier}), 422, "regression")
     refused(api.post("/comparisons", json={"baseline": first, "candidate": first, "decisions": {}}), 422, "no recorded")

@@ -4,7 +4,6 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from whytree.service.alternatives.store import SEARCHES
-from whytree.service.audits import numbers
 from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
@@ -21,6 +20,7 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import list_models, why_rows_absent
+from whytree.service.reports import numbers
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import linked_tree, node_figures, version_page
@@ -65,20 +65,30 @@ def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Version
 
 
 def _options(form: Form) -> dict[str, Any]:
-    protected, rows = form.all("protected"), form.get("dataset")
-    options = form.filled("threshold") | {
-        "protected": protected,
-        "bands": form.bands(protected),
-        "reference": form.filled(*protected, under="reference."),
-    }
-    period = form.filled("from", "to", under="decisions.")
-    if rows == "decisions":
-        return options | {"decisions": period}
-    if period:
-        raise Invalid(
-            "two_populations", "Dates apply to recorded decisions. Choose those, or clear the dates.", "dataset"
-        )
-    return options | form.filled("dataset")
+    protected, estimated = form.all("protected"), _probabilities(form.get("probabilities"))
+    options = (
+        form.filled("threshold")
+        | ({"probabilities": estimated} if estimated else {})
+        | {
+            "protected": protected,
+            "bands": form.bands(protected),
+            "reference": form.filled(*protected, under="reference."),
+        }
+    )
+    return options | form.population()
+
+
+def _probabilities(typed: str) -> dict[str, dict[str, str]]:
+    """From lines such as `race: white = p_white, black = p_black`."""
+    attributes = {}
+    for line in filter(str.strip, typed.splitlines()):
+        name, _, groups = line.partition(":")
+        pairs = [[side.strip() for side in pair.split("=")] for pair in groups.split(",")]
+        if len(pairs) < 2 or not all(len(pair) == 2 and all(pair) for pair in pairs):
+            detail = "Write each attribute on a line, with two groups or more: race: white = p_white, black = p_black"
+            raise Invalid("bad_probabilities", detail, "probabilities")
+        attributes[name.strip()] = {pair[0]: pair[1] for pair in pairs}
+    return attributes
 
 
 def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:

@@ -70,6 +70,7 @@ def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
         "bands": form.bands(names),
         "params": form.filled(*_PARAMS, under="params."),
         "tune": form.filled("max_leaves", under="tune."),
+        "test_from": form.filled("column", "date", under="test_from."),
         "monotonic": form.filled(*names, under="monotonic."),
         "feature_info": {
             name: info for name in names if (info := form.filled(*_FEATURE_INFO, under=f"feature_info.{name}."))

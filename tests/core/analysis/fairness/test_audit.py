@@ -10,7 +10,7 @@ from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit, with_intersections
 from whytree.core.analysis.fairness.direct_use import direct_use
 from whytree.core.analysis.fairness.figures import results_of
-from whytree.core.analysis.fairness.groups import group_rows
+from whytree.core.analysis.fairness.groups import Membership, group_rows
 from whytree.core.analysis.fairness.profile import FairnessProfile, GroupProfile, explain_fairness, fairness_profile
 from whytree.core.analysis.fairness.proxies import find_proxies
 from whytree.core.analysis.fairness.tracing import GapTracer
@@ -52,14 +52,14 @@ def test_each_part_equals_its_definition_and_a_short_list_keeps_the_rest():
     through = np.array([np.isin(np.arange(tree.n_nodes), tree.walk(row)[0]) for row in X.tolist()])
     tracer = GapTracer(decider.model, X, results.measure)
     women, men = np.flatnonzero(sex == 0), np.flatnonzero(sex == 1)
-    parts, _ = tracer.trace(women, men, 1000)
+    parts, _ = tracer.trace(Membership(women), Membership(men), 1000)
     assert len(parts) > 3
     for part in parts:
         rate = lambda node: results.favorable[through[:, node]].mean()  # noqa: E731
         reached = [child for child in tree.children(part.node) if through[:, child].any()]
         terms = [(through[women, c].mean() - through[men, c].mean()) * (rate(c) - rate(part.node)) for c in reached]
         assert part.gap == pytest.approx(sum(terms))
-    short, _ = tracer.trace(women, men, 2)
+    short, _ = tracer.trace(Membership(women), Membership(men), 2)
     assert short[:2] == parts[:2] and short[2].node is None
     assert short[2].gap == pytest.approx(sum(part.gap for part in parts[2:]))
 

@@ -1,4 +1,4 @@
-"""How an audit's figures are written for people. An undefined one is a dash."""
+"""How figures are written for people. An undefined one is a dash."""
 
 from whytree.core.analysis.statistics.intervals import Interval
 
@@ -42,7 +42,7 @@ def amount(value: float | None) -> str:
 
 
 def index(value: float | None) -> str:
-    return UNDEFINED if value is None else f"{value:.3f}"
+    return UNDEFINED if value is None else _minus(f"{value:.3f}")
 
 
 def p_value(value: float | None) -> str:

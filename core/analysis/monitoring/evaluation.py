@@ -1,0 +1,154 @@
+"""How a version did on a population: overall, by period, and where it went wrong. Every row counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from whytree.core.analysis.monitoring.calibration import CalibrationBand, calibration_bands, compare_means
+from whytree.core.analysis.monitoring.departures import Departure, find_departures
+from whytree.core.analysis.monitoring.drift import (
+    MODERATE,
+    BinnedFeature,
+    Drift,
+    DriftBaseline,
+    bin_features,
+    drift_of,
+    stability_index,
+    trained_by_band,
+)
+from whytree.core.analysis.monitoring.observed import Observed
+from whytree.core.analysis.monitoring.periods import Periods
+from whytree.core.analysis.statistics import intervals
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, named
+from whytree.core.analysis.statistics.performance import ClassTable, error_estimates
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.schema.columns import Label, label_key
+
+FEWEST_OUTCOMES = 20
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Intervals are at 95%. A figure is null where it has no meaning for the task, or where `cause` says why."""
+
+    count: int
+    outcome_count: int
+    cause: str | None = None
+    auc: float | None = None
+    auc_interval: Interval | None = None
+    gini: float | None = None
+    gini_interval: Interval | None = None
+    ks: float | None = None
+    ks_interval: Interval | None = None
+    brier: float | None = None
+    brier_interval: Interval | None = None
+    log_loss: float | None = None
+    log_loss_interval: Interval | None = None
+    accuracy: float | None = None
+    accuracy_interval: Interval | None = None
+    rmse: float | None = None
+    rmse_interval: Interval | None = None
+    mae: float | None = None
+    mae_interval: Interval | None = None
+    r2: float | None = None
+    r2_interval: Interval | None = None
+    expected: float | None = None  # the mean of what is stated, over the rows with an outcome
+    actual: float | None = None
+    actual_interval: Interval | None = None
+    favorable_rate: float | None = None  # of decisions, over all the rows
+    favorable_rate_interval: Interval | None = None
+    psi: float | None = None  # of the leaves reached, or the scores
+    chance_psi: float | None = None
+    shifted: dict[str, float] = field(default_factory=dict)  # the index of each feature in use that has clearly moved
+
+
+@dataclass(frozen=True, kw_only=True)
+class PeriodFigures(Figures):
+    period: str
+
+
+@dataclass(frozen=True)
+class EvaluationFigures:
+    overall: Figures
+    periods: list[PeriodFigures]
+    calibration: list[CalibrationBand]
+    departures: list[Departure]
+    drift: Drift
+
+
+def evaluate_population(
+    observed: Observed, X: Floats, baseline: DriftBaseline, periods: Periods, progress: Progress = no_progress
+) -> EvaluationFigures:
+    model = observed.decider.model
+    progress(0.0, "measuring drift")
+    binned = bin_features(model, baseline, X)
+    used = [binned[feature] for feature in model.used_features]
+    by_period = []
+    for at, (label, rows) in enumerate(zip(periods.labels, periods.members(), strict=True)):
+        progress(0.3 + 0.3 * at / len(periods.labels), "measuring each period")
+        by_period.append(PeriodFigures(period=label, **_figures(observed.take(rows), used, rows)))
+    progress(0.6, "looking for changes")
+    known = observed.take(observed.known)
+    return EvaluationFigures(
+        overall=Figures(**_figures(observed, used, slice(None))),
+        periods=by_period,
+        calibration=calibration_bands(known) if len(known.y) >= FEWEST_OUTCOMES else [],
+        departures=find_departures(observed, X, binned, periods),
+        drift=drift_of(model, binned, observed.segments),
+    )
+
+
+def clearly_moved(psi: float | None, chance: float | None) -> bool:
+    """Stricter than a drift report's level, since many features are tried in many periods."""
+    return psi is not None and chance is not None and psi >= max(MODERATE, 2 * chance)
+
+
+def why_no_ranking(y: Floats, classes: Sequence[Label]) -> str | None:
+    """`y` is the outcomes that are known."""
+    if len(y) == 0:
+        return "No outcome is known."
+    if len(y) < FEWEST_OUTCOMES:
+        known = "1 outcome is" if len(y) == 1 else f"{len(y)} outcomes are"
+        return f"Only {known} known, and a figure needs {FEWEST_OUTCOMES}."
+    if y.min() == y.max():
+        same = f"“{label_key(classes[int(y[0])])}”" if classes else "the same"
+        return f"Every known outcome is {same}, so there is nothing to rank."
+    return None
+
+
+def _figures(observed: Observed, used: Sequence[BinnedFeature], rows: Ints | slice) -> dict[str, Any]:
+    """`observed` holds only `rows` of the population."""
+    model, count = observed.decider.model, len(observed.y)
+    if count == 0:
+        return {"count": 0, "outcome_count": 0, "cause": "There are no rows."}
+    by_segment = np.bincount(observed.segments, minlength=len(model.values))[model.segments]
+    psi, chance, _ = stability_index(trained_by_band(model), model.count_by_band(model.segments, by_segment))
+    indices = ((each.column.name, *stability_index(each.expected, each.counts(rows))[:2]) for each in used)
+    shifted = [(name, own or 0.0) for name, own, noise in indices if clearly_moved(own, noise)]
+    shifted.sort(key=lambda entry: -entry[1])
+    figures: dict[str, Any] = {"count": count, "psi": psi, "chance_psi": chance, "shifted": dict(shifted)}
+    if observed.favorable is not None:
+        figures |= named(favorable_rate=intervals.proportion(Count.of(observed.favorable)))
+    known = observed if len(observed.known) == count else observed.take(observed.known)
+    figures |= {"outcome_count": len(known.y), "cause": why_no_ranking(known.y, model.classes)}
+    if len(known.y) < FEWEST_OUTCOMES:
+        return figures
+    return figures | (_of_classes(known) if model.classes else _of_numbers(known))
+
+
+def _of_classes(known: Observed) -> dict[str, Any]:
+    y = known.y.astype(np.intp)
+    estimates = ClassTable.of(known.segments, y, known.decider.model.values).estimates()
+    area, ends = estimates["auc"]
+    gini = Estimate() if area is None or ends is None else Estimate(2 * area - 1, (2 * ends[0] - 1, 2 * ends[1] - 1))
+    accuracy, actual = (intervals.proportion(Count.of(hit)) for hit in (known.predictions == y, known.happened))
+    return named(**estimates, gini=gini, accuracy=accuracy, actual=actual) | {"expected": float(known.stated.mean())}
+
+
+def _of_numbers(known: Observed) -> dict[str, Any]:
+    expected, actual, interval, _ = compare_means(known.stated, known.y)
+    estimates = error_estimates(known.y, known.predictions)
+    return named(**estimates, actual=Estimate(actual, interval)) | {"expected": expected}

@@ -1,0 +1,73 @@
+"""Whether a figure has stepped up or down: from the version's test rows, or from one period on."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from whytree.core.analysis.monitoring.evaluation import Figures, PeriodFigures
+from whytree.core.analysis.statistics.intervals import Estimate, two_sided
+from whytree.core.analysis.statistics.metrics import Metrics
+
+Watched: TypeAlias = Literal["auc", "rmse", "favorable_rate"]
+
+FALSE_ALARMS = 0.005  # for each figure, in each of its two tests
+LEAST_STEP: dict[Watched, float] = {"auc": 0.02, "rmse": 0.1, "favorable_rate": 0.03}  # for RMSE, as a share of it
+
+
+@dataclass(frozen=True)
+class Step:
+    figure: Watched
+    since: str | None  # None where `before` is of the test rows
+    before: float
+    after: float
+    p_value: float  # adjusted for every period that was tried
+
+
+def find_step(name: Watched, overall: Figures, periods: Sequence[PeriodFigures], tested: Metrics | None) -> Step | None:
+    """`tested` is left out where it cannot be compared with these rows."""
+    return _between_periods(name, periods) or (None if tested is None else _from_test(name, overall, tested))
+
+
+def _estimate(name: Watched, figures: Any) -> Estimate:
+    return Estimate(getattr(figures, name), getattr(figures, f"{name}_interval"))
+
+
+def _rows(name: Watched, figures: Figures) -> int:
+    return figures.count if name == "favorable_rate" else figures.outcome_count
+
+
+def _step(name: Watched, since: str | None, before: float, after: float, variance: float, tests: int) -> Step | None:
+    if abs(after - before) <= LEAST_STEP[name] * (before if name == "rmse" else 1) or not variance > 0:
+        return None
+    p_value = tests * two_sided((after - before) / math.sqrt(variance))
+    return Step(name, since, before, after, p_value) if p_value < FALSE_ALARMS else None
+
+
+def _from_test(name: Watched, overall: Figures, tested: Metrics) -> Step | None:
+    now, then = _estimate(name, overall), _estimate(name, tested)
+    if now.value is None or then.value is None:
+        return None
+    # A version of 1.0.0 has no intervals, and its test rows are taken to be as noisy as these.
+    noise = then.variance if then.interval else now.variance * _rows(name, overall) / tested.rows
+    return _step(name, None, then.value, now.value, now.variance + noise, 1)
+
+
+def _between_periods(name: Watched, periods: Sequence[PeriodFigures]) -> Step | None:
+    """The surest division into earlier and later periods, each weighted by its rows."""
+    periods = [period for period in periods if _estimate(name, period).interval]
+    values = np.array([getattr(period, name) for period in periods])
+    rows = np.array([_rows(name, period) for period in periods], np.float64)
+    noise = np.array([_estimate(name, period).variance for period in periods]) * rows**2
+    steps = []
+    for at in range(1, len(periods)):
+        sides = slice(at), slice(at, None)
+        before, after = (float(values[side] @ (rows[side] / rows[side].sum())) for side in sides)
+        # A small sample that does badly also looks precise, so each side is given the noise of all, if that is more.
+        own = sum(noise[side].sum() / rows[side].sum() ** 2 for side in sides)
+        variance = float(max(own, noise.sum() / rows.sum() * sum(1 / rows[side].sum() for side in sides)))
+        if step := _step(name, periods[at].period, before, after, variance, len(periods) - 1):
+            steps.append((abs(after - before) / math.sqrt(variance), step))
+    return max(steps, key=lambda each: each[0])[1] if steps else None

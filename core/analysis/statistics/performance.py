@@ -1,0 +1,161 @@
+"""How good predictions are, each figure with its 95% interval. The tables are those of `metrics`."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from whytree.core.analysis.statistics import intervals, metrics
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Sample, Z, named
+from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.policy.policy import Decider
+
+
+@dataclass(frozen=True, eq=False)
+class ClassTable:
+    """Each array is (groups, classes), where a group's rows are given the same probabilities."""
+
+    mass: Floats
+    squares: Floats  # the sum of the rows' squared weights
+    value: Floats
+
+    @classmethod
+    def of(cls, groups: Ints, y: Ints, value: Floats, weight: Floats | None = None) -> "ClassTable":
+        mass = metrics.class_table(groups, y, weight, *value.shape)
+        squares = mass if weight is None else metrics.class_table(groups, y, (weight / weight.max()) ** 2, *value.shape)
+        return cls(mass, squares, value)
+
+    @cached_property
+    def rows(self) -> Floats:
+        """By class, the plain rows that its weighted rows are worth."""
+        squares = self.squares.sum(axis=0)
+        return self.mass.sum(axis=0) ** 2 / np.where(squares > 0, squares, 1)
+
+    @cached_property
+    def _ranking(self) -> tuple[float | None, Floats]:
+        """The AUC, and by group and class how far a row of weight 1 moves it: DeLong's placements."""
+        present, influence = np.flatnonzero(self.rows), np.zeros(self.mass.shape)
+        if len(present) < 2:
+            return None, influence
+        everyone, areas = self.mass.sum(axis=1), []
+        for positive in [1] if self.mass.shape[1] == 2 else present:
+            rank = np.unique(self.value[:, positive], return_inverse=True)[1]
+            own = self.mass[:, positive]
+            area, beaten, beating = intervals.placements(np.bincount(rank, own), np.bincount(rank, everyone - own))
+            as_other = (beating[rank] - area) / (everyone - own).sum()
+            influence += as_other[:, None]
+            influence[:, positive] += (beaten[rank] - area) / own.sum() - as_other
+            areas.append(area)
+        return float(np.mean(areas)), influence / len(areas)
+
+    def _variance(self, squared_influence: np.ndarray) -> float:
+        """From its sum over each class's rows."""
+        return float(squared_influence @ (self.rows / np.maximum(self.rows - 1, 1)))
+
+    def auc(self) -> Estimate:
+        area, influence = self._ranking
+        if area is None:
+            return Estimate()
+        variance = self._variance((self.squares * influence**2).sum(axis=0))
+        return Estimate(area, intervals.auc_interval(area, variance, float(self.rows[self.rows > 0].min())))
+
+    def ks(self) -> Estimate:
+        """With Newcombe's interval for the gap at the cutoff where it is widest."""
+        if self.mass.shape[1] != 2 or not self.rows.all():
+            return Estimate()
+        rank = np.unique(self.value[:, 1], return_inverse=True)[1]
+        sums = [np.cumsum(np.bincount(rank, side)) for side in self.mass.T]
+        below = np.array([each / each[-1] for each in sums])
+        at = np.abs(below[0] - below[1]).argmax()
+        counts = map(Count, (below[:, at] * self.rows).tolist(), self.rows.tolist())
+        lower, higher = sorted(counts, key=lambda count: count.rate)
+        gap, interval = intervals.difference(higher, lower)
+        return Estimate(gap, interval and (max(interval[0], 0.0), interval[1]))
+
+    def brier(self) -> Estimate:
+        return self._mean(metrics.brier_losses(self.value))
+
+    def log_loss(self) -> Estimate:
+        return self._mean(metrics.log_losses(self.value))
+
+    def _mean(self, losses: Floats) -> Estimate:
+        return intervals.positive_mean(Sample.of_cells(losses, self.mass, self.squares))
+
+    def estimates(self) -> dict[str, Estimate]:
+        return {"auc": self.auc(), "ks": self.ks(), "brier": self.brier(), "log_loss": self.log_loss()}
+
+
+def auc_change(y: Ints, before: tuple[Ints, Floats], after: tuple[Ints, Floats]) -> tuple[Estimate, Estimate, Estimate]:
+    """The AUC of two models on the same rows, and the second less the first, with DeLong's paired interval.
+
+    Each model is given as the rows' groups, and each group's probabilities.
+    """
+    first, second = (ClassTable.of(groups, y, value) for groups, value in (before, after))
+    (old, old_influence), (new, new_influence) = first._ranking, second._ranking
+    if old is None or new is None:
+        return Estimate(), Estimate(), Estimate()
+    moved = new_influence[after[0], y] - old_influence[before[0], y]
+    reach = Z * math.sqrt(first._variance(np.bincount(y, moved**2, len(first.rows))))
+    return first.auc(), second.auc(), Estimate(new - old, (new - old - reach, new - old + reach))
+
+
+def _scaled(estimate: Estimate, scale: float, power: float = 1.0) -> Estimate:
+    """Nothing, where that passes what a float can hold."""
+    if estimate.value is None:
+        return Estimate()
+    value, *ends = (number**power * scale * 2 for number in (estimate.value, *(estimate.interval or ())))
+    if not all(map(math.isfinite, (value, *ends))):
+        return Estimate()
+    return Estimate(value, (ends[0], ends[1]) if ends else None)
+
+
+def _errors(y: Floats, *predicted: Floats | float) -> tuple[float, list[Floats]]:
+    """Half the largest absolute error, and each as a share of the largest, so that no square overflows."""
+    halves = [np.abs(y / 2 - each / 2) for each in predicted]
+    scale = max(float(half.max()) for half in halves) or 1.0
+    return scale, [half / scale for half in halves]
+
+
+def error_estimates(y: Floats, predicted: Floats, weight: Floats | None = None) -> dict[str, Estimate]:
+    """`rmse`, `mae` and `r2`."""
+    shares = np.ones(len(y)) if weight is None else weight / weight.max()
+    scale, (errors, spreads) = _errors(y, predicted, float(y @ (shares / shares.sum())))
+    squared, varied = Sample.of(errors**2, weight), Sample.of(spreads**2, weight)
+    r2 = Estimate()
+    if y.min() < y.max() and varied.mean > 1e-300:
+        # The share that is left unexplained is a ratio of two means. These are its terms to the first order.
+        left = squared.mean / varied.mean
+        terms = left + (errors**2 - left * spreads**2) / varied.mean
+        interval = intervals.positive_mean(Sample.of(terms, weight)).interval if left < 1e100 else None
+        r2 = Estimate(1 - left, interval and (1 - interval[1], 1 - interval[0]))
+    return {
+        "rmse": _scaled(intervals.positive_mean(squared), scale, 0.5),
+        "mae": _scaled(intervals.positive_mean(Sample.of(errors, weight)), scale),
+        "r2": r2,
+    }
+
+
+def rmse_change(y: Floats, before: Floats, after: Floats) -> tuple[Estimate, Estimate, Estimate]:
+    """As `auc_change`, from each model's predicted numbers."""
+    scale, errors = _errors(y, before, after)
+    old, new = (_scaled(intervals.positive_mean(Sample.of(each**2)), scale, 0.5) for each in errors)
+    # A difference of two roots is the difference of their squares over their sum.
+    roots = sum(math.sqrt(float(np.mean(each**2))) for each in errors) or 1.0
+    return old, new, _scaled(intervals.mean_of(Sample.of((errors[1] ** 2 - errors[0] ** 2) / roots)), scale)
+
+
+def evaluate_with_intervals(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
+    """`metrics.evaluate`, for rows that the model never saw. On its own training rows an interval would mislead."""
+    found, predicted = metrics.evaluate(decider, X, y, weight), decider.predict(X)
+    if not found.rows:
+        return found
+    if decider.classes:
+        estimates = ClassTable.of(decider.model.apply(X), y, decider.model.values, weight).estimates()
+        estimates["accuracy"] = intervals.proportion(Count.of(predicted == y, weight))
+        if decider.favorable is not None:
+            estimates["favorable_rate"] = intervals.proportion(Count.of(predicted == decider.favorable, weight))
+    else:
+        estimates = error_estimates(y, predicted, weight)
+    return replace(found, **{name: ends for name, ends in named(**estimates).items() if name not in estimates})

@@ -1,0 +1,33 @@
+"""A report is one HTML file that loads nothing and runs nothing. Its template extends `frame.html`."""
+
+from functools import cache
+from typing import Any
+
+from fastapi.responses import HTMLResponse
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from whytree.service.reports import numbers
+
+_CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+
+
+def render(package: str, **values: Any) -> str:
+    """The `report.html` among that package's templates."""
+    return _templates(package).get_template("report.html").render(values)
+
+
+def report_response(report: str) -> HTMLResponse:
+    return HTMLResponse(report, headers={"Content-Security-Policy": _CONTENT_POLICY})
+
+
+@cache
+def _templates(package: str) -> Environment:
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("whytree.service.reports")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"n": numbers, "CONTENT_POLICY": _CONTENT_POLICY}
+    return templates
