@@ -7,7 +7,7 @@ COPY src src
 COPY core core
 COPY service service
 COPY migrations migrations
-RUN /opt/whytree/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN /opt/whytree/bin/pip install --no-cache-dir --constraint constraints.txt '.[onnx]'
 
 
 FROM python:3.11-slim

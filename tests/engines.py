@@ -1,11 +1,15 @@
-"""The SQL engines that an exported tree must run on."""
+"""The engines that an exported model must run on: three for SQL, and one each for ONNX and PMML."""
 
+import json
 import sqlite3
 from contextlib import closing
 
 import duckdb
+import numpy as np
 import psycopg
 import pytest
+
+from tests.processes import system_program
 
 TYPES = {"numeric": "DOUBLE PRECISION", "categorical": "TEXT", "date": "TIMESTAMP"}
 
@@ -33,3 +37,30 @@ def answers(engine, expression, columns, rows, types=TYPES):
     engine.execute(f"INSERT INTO applicants VALUES {tuples}", [v for n, row in enumerate(rows) for v in (n, *row)])
     query = f"SELECT answer FROM (SELECT position, {expression} AS answer FROM applicants) AS t ORDER BY position"
     return [answer for (answer,) in engine.execute(query).fetchall()]
+
+
+def onnx_answers(document, inputs):
+    """Each output by name, as a list. `inputs` has each column's values, with None for missing."""
+    import onnx
+    import onnxruntime
+
+    onnx.checker.check_model(onnx.load_from_string(document), full_check=True)
+    session, feed = onnxruntime.InferenceSession(document), {}
+    for each in session.get_inputs():
+        values = inputs[each.name]
+        is_text = each.type == "tensor(string)"
+        feed[each.name] = np.array([value or "" for value in values], object) if is_text else np.array(values, float)
+    return {
+        each.name: found.tolist() for each, found in zip(session.get_outputs(), session.run(None, feed), strict=True)
+    }
+
+
+def pmml_answers(document, inputs):
+    """As `onnx_answers`. Rows cross as JSON, since pypmml rounds the numbers of a data frame."""
+    if not system_program("java"):
+        pytest.skip("needs Java")
+    from pypmml import Model
+
+    table = {"columns": list(inputs), "data": list(zip(*inputs.values(), strict=True))}
+    found = json.loads(Model.fromString(document).predict(json.dumps(table)))
+    return dict(zip(found["columns"], map(list, zip(*found["data"], strict=True)), strict=True))

@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from whytree.core.analysis.export.dot import to_dot
+from whytree.core.analysis.export.onnx import to_onnx
+from whytree.core.analysis.export.pmml import to_pmml
 from whytree.core.analysis.export.sql import to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.export.text import to_text
@@ -24,7 +26,14 @@ from whytree.core.learn.selection.instability import Instability, instability
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
-_EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg, "sql": to_sql}
+_EXPORTS: dict[str, Callable[[Decider], str | bytes]] = {
+    "text": to_text,
+    "dot": to_dot,
+    "svg": to_svg,
+    "sql": to_sql,
+    "pmml": to_pmml,
+    "onnx": to_onnx,
+}
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -120,7 +129,7 @@ class Estimator:
     def feature_importances_(self) -> Floats:
         return self._decider.model.importances
 
-    def export(self, format: Literal["text", "dot", "svg", "sql"] = "text") -> str:
+    def export(self, format: Literal["text", "dot", "svg", "sql", "pmml", "onnx"] = "text") -> Any:
         """The model to read, to draw, or to run in a database."""
         if format not in _EXPORTS:
             raise InputError(f"format must be one of {', '.join(_EXPORTS)}, not {format!r}.", "format")

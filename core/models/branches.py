@@ -11,7 +11,7 @@ from dataclasses import replace
 from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
 from whytree.core.models.routing import CODE, PRESENCE, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import UNSEEN, Column
 
 # Regions are kept at every so many levels, so that finding one costs the same at any depth.
 _LEVELS_BETWEEN_KNOWN = 16
@@ -92,10 +92,13 @@ class Branches:
         if tree.kind[node] == PRESENCE:
             return [Categories(self._all_categories(node), True, missing == 0), Categories(0, False, missing == 1)]
         entries = slice(tree.category_start[node], tree.category_start[node + 1])
-        bits = [0] * int(tree.n_children[node])
+        bits, unlisted = [0] * int(tree.n_children[node]), None
         for code, taken in zip(tree.category_code[entries].tolist(), tree.category_branch[entries], strict=True):
-            bits[taken] |= 1 << code
-        return [Categories(own, False, missing == branch) for branch, own in enumerate(bits)]
+            if code == UNSEEN:
+                unlisted = int(taken)
+            else:
+                bits[taken] |= 1 << code
+        return [Categories(own, unlisted == branch, missing == branch) for branch, own in enumerate(bits)]
 
     def _with_unseen_values(self, node: int, branches: list[Constraint], largest: Constraint) -> Constraint:
         missing = largest.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
@@ -104,7 +107,8 @@ class Branches:
         if self._tree.kind[node] == PRESENCE:
             return Categories(largest.bits, largest.unseen, missing)
         seen = sum(branch.bits for branch in branches if isinstance(branch, Categories))
-        return Categories(largest.bits | self._all_categories(node) & ~seen, True, missing)
+        unseen = largest.unseen or not any(branch.unseen for branch in branches if isinstance(branch, Categories))
+        return Categories(largest.bits | self._all_categories(node) & ~seen, unseen, missing)
 
     def _all_categories(self, node: int) -> int:
         return (1 << len(self._columns[self._tree.feature[node]].categories)) - 1

@@ -42,6 +42,7 @@ def read_card(
     require(sum(len(tree.kind) for tree in document.trees) <= _MOST_NODES, f"it has over {_MOST_NODES:,} nodes")
     trees = tuple(read_tree(tree, columns, classes).tree for tree in document.trees)
     for tree, points in zip(trees, document.points, strict=True):
+        require((tree.samples > 0) & (tree.weight > 0), "a node has no training rows")
         require(len(points) == tree.n_nodes, "points should have one entry a node")
         require(max(map(abs, [document.base_points, *points])) <= _MOST_POINTS, "its points are out of range")
         require(np.array(points)[~tree.is_leaf] == 0, "a split has points")

@@ -3,16 +3,17 @@
 import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from whytree.core.kit.arrays import Ints
 from whytree.core.kit.feedback import InputError
+from whytree.core.models.gaps import Gaps
 from whytree.core.models.routing import CATEGORY, CODE, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
-from whytree.core.schema.columns import Column, Label, iso_date, label_key
+from whytree.core.schema.columns import UNSEEN, Column, Label, iso_date, label_key
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,9 @@ def write_tree(model: TreeModel) -> TreeDocument:
     return TreeDocument(**lists)  # type: ignore[arg-type]
 
 
-def read_tree(document: TreeDocument, columns: tuple[Column, ...], classes: tuple[Label, ...]) -> TreeModel:
+def read_tree(
+    document: TreeDocument, columns: tuple[Column, ...], classes: tuple[Label, ...], gaps: Gaps | None = None
+) -> TreeModel:
     """The tree, checked whole: kernels trust its indices, and a document may come from anywhere."""
     try:
         lists = {name: getattr(document, name) for name in _ARRAY_TYPES}
@@ -62,9 +65,11 @@ def read_tree(document: TreeDocument, columns: tuple[Column, ...], classes: tupl
     except (OverflowError, ValueError):
         raise damaged("its arrays are ragged, or hold a number out of range") from None
     arrays["impurity"][np.isnan(arrays["impurity"])] = np.inf
-    model = TreeModel(columns, classes, Tree(**arrays, codes=tuple(column.codes for column in columns)))
+    model = TreeModel(columns, classes, Tree(**arrays, codes=tuple(column.codes for column in columns)), gaps)
     for check in (_check_columns, _check_sizes, _check_links, _check_splits, _check_categories, _check_figures):
         check(model)
+    if gaps is not None:
+        _check_gaps(model, gaps)
     return model
 
 
@@ -76,7 +81,8 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
     """
     tree, leaves = model.tree, model.tree.leaves
     owners = np.repeat(tree.feature, np.diff(tree.category_start))
-    names = [_listable(model.columns[feature])[code] for feature, code in zip(owners, tree.category_code, strict=True)]
+    listed = zip(owners, tree.category_code, strict=True)
+    names = [None if code == UNSEEN else _listable(model.columns[feature])[code] for feature, code in listed]
     head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
     yield json.dumps(head, separators=(",", ":")).encode()
     links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
@@ -85,6 +91,8 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
     answers = [array[leaves] for array in (tree.value, tree.slope, tree.center) if array is not None]
     for numbers in (tree.threshold[tree.kind == THRESHOLD], *answers):
         yield np.asarray(numbers + 0.0, "<f8").tobytes()  # adding zero turns -0.0 into 0.0
+    if model.gaps is not None:
+        yield json.dumps(astuple(model.gaps)).encode()
 
 
 def _listable(column: Column) -> tuple[str, ...] | tuple[float, ...]:
@@ -178,7 +186,8 @@ def _check_categories(model: TreeModel) -> None:
     )
     node = np.repeat(np.arange(tree.n_nodes), sizes)
     n_categories = np.array([len(_listable(column)) for column in model.columns])[tree.feature[node]]
-    require((tree.category_code >= 0) & (tree.category_code < n_categories), "a split names an unknown category")
+    least = np.where(tree.kind[node] == CATEGORY, UNSEEN, 0)
+    require((tree.category_code >= least) & (tree.category_code < n_categories), "a split names an unknown category")
     require((np.diff(tree.category_code) > 0) | (np.diff(node) > 0), "a split's categories are out of order")
     branch_exists = (tree.category_branch >= 0) & (tree.category_branch < tree.n_children[node])
     require(branch_exists, "a category follows a branch that does not exist")
@@ -196,7 +205,12 @@ def _check_figures(model: TreeModel) -> None:
     tree = model.tree
     for array in (tree.weight, tree.value, tree.slope, tree.center):
         require(array is None or np.isfinite(array), "a node's figures are not finite")
-    require((tree.samples > 0) & (tree.weight > 0), "a node has no training rows")
-    require(tree.counts >= 0, "a count is negative")
+    require((tree.samples >= 0) & (tree.weight >= 0) & (tree.counts >= 0).all(axis=1), "a count is negative")
     if model.classes:
         require((tree.value >= 0).all(axis=1) & np.isclose(tree.value.sum(axis=1), 1), "probabilities do not sum to 1")
+
+
+def _check_gaps(model: TreeModel, gaps: Gaps) -> None:
+    require(set(gaps.leaves) <= set(model.segments.tolist()), "a node that gives no prediction is not a leaf")
+    features = {*gaps.required, *(span.feature for span in gaps.invalid)}
+    require(features <= set(range(len(model.columns))), "it refuses values of a feature that is not listed")

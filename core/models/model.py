@@ -13,6 +13,7 @@ from typing import ClassVar, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.gaps import Gaps
 from whytree.core.models.leaf_sets import LeafSets
 from whytree.core.models.nodes import Move, Nodes, Slope
 from whytree.core.models.points import Points
@@ -65,6 +66,7 @@ class Model(ABC):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]  # ascending; empty for regression
     card: Card | None  # None unless its leaves give points
+    gaps: Gaps | None = None  # only an imported tree has any
     family: ClassVar[Family]
 
     @property

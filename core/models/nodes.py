@@ -12,7 +12,7 @@ from whytree.core.models.leaf_sets import LeafSets
 from whytree.core.models.regions import Constraint
 from whytree.core.models.routing import CODE, THRESHOLD
 from whytree.core.models.tree import Tree
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import UNSEEN, Column
 
 _CACHED_NODES = 4096
 _CACHED_LEAVES = 8192
@@ -76,6 +76,12 @@ class Nodes(Branches):
     def features(self) -> list[int]:
         """Those that it tests, ascending."""
         return sorted(set(self.tested) - {-1})
+
+    @cached_property
+    def open_features(self) -> list[int]:
+        """Those for which some split has a branch that takes the categories that the column does not list."""
+        owners = np.repeat(self._tree.feature, np.diff(self._tree.category_start))
+        return np.unique(owners[self._tree.category_code == UNSEEN]).tolist()
 
     @cached_property
     def leaf_sets(self) -> LeafSets:

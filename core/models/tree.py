@@ -26,7 +26,9 @@ class Tree:
     n_children: Ints
     missing_branch: Ints  # UNSEEN_BRANCH at a leaf, and where no training row at the node lacked the feature
     category_start: Ints  # (nodes + 1): node i owns entries category_start[i]:category_start[i + 1] of the next two
-    category_code: Ints  # the categories that the node saw, or the codes that it lists, as positions, ascending
+    # The categories that the node saw, or the codes that it lists, as positions, ascending. A node of an imported tree
+    # may list UNSEEN too, and then has a branch of its own choosing for the categories that the column does not list.
+    category_code: Ints
     category_branch: Ints
     samples: Ints  # int64: training rows
     weight: Floats  # their total weight
@@ -126,7 +128,7 @@ class Tree:
     def importances(self, n_features: int) -> Floats:
         """Each feature's share of the impurity that the splits remove."""
         splits = ~self.is_leaf
-        removed = np.maximum(self.gain, 0.0) * (self.weight / self.weight[0])
+        removed = np.maximum(self.gain, 0.0) * (self.weight / (self.weight[0] or 1.0))
         totals = np.bincount(self.feature[splits], removed[splits], n_features).astype(np.float64)
         return totals / totals.sum() if totals.sum() > 0 else totals
 

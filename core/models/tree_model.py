@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.gaps import Gaps
 from whytree.core.models.model import Change, Goal, Model, OpenLeaves
 from whytree.core.models.nodes import Move, Nodes, Slope
 from whytree.core.models.regions import Region, set_bits
@@ -23,6 +24,7 @@ class TreeModel(Model):
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]
     tree: Tree
+    gaps: Gaps | None = None
 
     card = None
     family = "tree"

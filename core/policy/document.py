@@ -16,6 +16,7 @@ from whytree.core.models.document import (
     tree_bytes,
     write_tree,
 )
+from whytree.core.models.gaps import Gaps
 from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider, Policy
@@ -35,6 +36,7 @@ class ModelDocument:
     rules: list[Rule] = field(default_factory=list)
     rule_columns: list[Column] = field(default_factory=list)  # those that only rules test
     scorecard: CardDocument | None = None
+    gaps: Gaps | None = None
 
 
 def to_document(decider: Decider) -> ModelDocument:
@@ -46,7 +48,7 @@ def to_document(decider: Decider) -> ModelDocument:
     if isinstance(model, Scorecard):
         return replace(document, scorecard=write_card(model))
     assert isinstance(model, TreeModel)
-    return replace(document, tree=write_tree(model), decision=decider.decisions.tolist())
+    return replace(document, tree=write_tree(model), decision=decider.decisions.tolist(), gaps=model.gaps)
 
 
 def from_document(document: ModelDocument) -> Decider:
@@ -58,7 +60,7 @@ def from_document(document: ModelDocument) -> Decider:
         return Decider(card, _read_policy(document))
     if document.tree is None or document.scorecard is not None:
         raise damaged("it needs either a tree or a scorecard")
-    model = read_tree(document.tree, columns, classes)
+    model = read_tree(document.tree, columns, classes, document.gaps)
     n_classes, favorable = len(model.classes), document.favorable
     require(favorable is None or 0 <= favorable < n_classes, "its favorable class is not a class")
     require(document.cutoff is None or (n_classes == 2 and favorable is not None), "its cutoff has no meaning")

@@ -9,7 +9,8 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Model, Task
-from whytree.core.policy.rules import BoundRule, Rule, bind_rules
+from whytree.core.models.regions import Constraint
+from whytree.core.policy.rules import BoundRule, Rule, bind_rules, contained
 from whytree.core.schema.columns import Column, Label, label_key
 
 Action: TypeAlias = Literal["approve", "refer", "decline"]
@@ -64,8 +65,9 @@ class Decider:
 
     @cached_property
     def used_features(self) -> list[int]:
-        """Those that the model or a rule tests, ascending."""
-        return sorted({*self.model.used_features, *(feature for bound in self.rules for feature in bound.region)})
+        """Those whose values can bear on a decision, ascending."""
+        ruled = (feature for bound in self.rules for feature in bound.region)
+        return sorted({*self.model.used_features, *ruled, *(feature for feature, _ in self.refused_values)})
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -114,6 +116,16 @@ class Decider:
         probability = self.model.values[:, self.favorable]
         return (probability >= self.policy.refer_from) & (probability < self.cutoff)
 
+    @cached_property
+    def unanswered(self) -> Bools:
+        """By segment, whether the file of an imported model gives it no prediction."""
+        return np.isin(np.arange(len(self.model.values)), self.model.gaps.leaves if self.model.gaps else [])
+
+    @cached_property
+    def refused_values(self) -> list[tuple[int, Constraint]]:
+        """Features, each with values for which that file gives no prediction."""
+        return self.model.gaps.refused(self.columns) if self.model.gaps else []
+
     @property
     def unfavorable(self) -> int:
         """The class that a declining rule gives."""
@@ -159,6 +171,8 @@ class Decider:
         """Each row's segment, and whether its decision needs review."""
         segments, flagged = self.model.route(X)
         causes = [flagged, self.refers[segments], self._hit(X, declines=False), *self.out_of_range(X).values()]
+        if self.model.gaps:
+            causes += [self.unanswered[segments], *(contained(values, X[:, at]) for at, values in self.refused_values)]
         return segments, np.any(causes, axis=0)
 
     def predict(self, X: Floats) -> np.ndarray:

@@ -1,24 +1,48 @@
 """The forms in which a version's model is written out, and its nodes."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.nodes import tree_nodes
-from whytree.core.analysis.export.sql import to_sql
+from whytree.core.analysis.export.onnx import to_onnx
+from whytree.core.analysis.export.pmml import to_pmml
+from whytree.core.analysis.export.sql import SqlOutput, to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.export.text import to_text
 from whytree.core.policy.policy import Decider
 from whytree.service.kit.errors import Invalid, NotFound
-from whytree.service.registry.schemas import JsonScorecard, JsonTree
+from whytree.service.registry.schemas import JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version
 
-TEXT_FORMATS: dict[str, tuple[Callable[[Decider], str], str]] = {
-    "text": (to_text, "text/plain"),
-    "dot": (to_dot, "text/vnd.graphviz"),
-    "svg": (to_svg, "image/svg+xml"),
-    "sql": (to_sql, "text/plain"),
+
+class Format(NamedTuple):
+    write: Callable[[Version], str | bytes]
+    media_type: str
+    extension: str
+
+
+def _pmml(version: Version) -> str:
+    return to_pmml(version.decider, version.content.target, version.content.feature_info)
+
+
+FORMATS = {
+    "text": Format(lambda version: to_text(version.decider), "text/plain", "txt"),
+    "dot": Format(lambda version: to_dot(version.decider), "text/vnd.graphviz", "dot"),
+    "svg": Format(lambda version: to_svg(version.decider), "image/svg+xml", "svg"),
+    "sql": Format(lambda version: to_sql(version.decider), "text/plain", "sql"),
+    "pmml": Format(_pmml, "application/xml", "pmml"),
+    "onnx": Format(lambda version: to_onnx(version.decider), "application/octet-stream", "onnx"),
 }
-"""For each format, what writes it and its media type."""
+
+
+def check_output(format: TreeFormat, output: SqlOutput | None) -> None:
+    if output is not None and format != "sql":
+        raise Invalid("output_not_sql", "output chooses what SQL gives. Add format=sql, or remove it.", "output")
+
+
+def written(version: Version, format: TreeFormat, output: SqlOutput | None) -> str | bytes:
+    return FORMATS[format].write(version) if output is None else to_sql(version.decider, output)
 
 
 def as_json(decider: Decider) -> JsonTree | JsonScorecard:

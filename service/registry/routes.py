@@ -3,6 +3,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
+from whytree.core.analysis.export.sql import SqlOutput
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.bodies import read_body
@@ -28,7 +29,9 @@ from whytree.service.registry.schemas import (
 router = APIRouter(prefix="/models", tags=["models"])
 
 _VERSION = "/{name}/versions/{version}"
-_AS_TEXT: dict[str, Any] = {media: {"schema": {"type": "string"}} for _, media in exports.TEXT_FORMATS.values()}
+_AS_FILE: dict[str, Any] = {each.media_type: {"schema": {"type": "string"}} for each in exports.FORMATS.values()}
+_AS_FILE["application/octet-stream"]["schema"]["format"] = "binary"
+_Output = Annotated[SqlOutput | None, Query(description="With `format=sql`, what it gives. The prediction by default.")]
 _FILE_BODY = {
     "required": True,
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/VersionFile"}}},
@@ -76,18 +79,23 @@ def get_version(ctx: AppContext, caller: Auditor, name: ModelName, version: Vers
 @router.get(
     f"{_VERSION}/tree",
     response_model=JsonTree | JsonScorecard,
-    responses={200: {"content": _AS_TEXT}},
+    responses={200: {"content": _AS_FILE}},
     dependencies=[in_helper("page")],
 )
 def get_tree(
-    ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, format: TreeFormat = "json"
+    ctx: AppContext,
+    caller: Auditor,
+    name: ModelName,
+    version: VersionNumber,
+    format: TreeFormat = "json",
+    output: _Output = None,
 ) -> JsonTree | JsonScorecard | Response:
-    """The tree or scorecard as data, as text, as a drawing, or as one SQL `CASE` expression."""
-    decider = load_version(ctx, name, version).decider
+    """The tree or scorecard as data, text or a drawing, or with its policy as SQL, PMML or ONNX."""
+    exports.check_output(format, output)
+    loaded = load_version(ctx, name, version)
     if format == "json":
-        return exports.as_json(decider)
-    write, media_type = exports.TEXT_FORMATS[format]
-    return Response(write(decider), media_type=media_type)
+        return exports.as_json(loaded.decider)
+    return Response(exports.written(loaded, format, output), media_type=exports.FORMATS[format].media_type)
 
 
 @router.get(f"{_VERSION}/export", response_model=VersionFile)

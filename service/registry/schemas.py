@@ -14,7 +14,7 @@ from whytree.service.kit.http.schemas import Body
 from whytree.service.registry.content import Report, Scores, Setup
 from whytree.service.registry.names import VersionNumber
 
-TreeFormat = Literal["json", "text", "dot", "svg", "sql"]
+TreeFormat = Literal["json", "text", "dot", "svg", "sql", "pmml", "onnx"]
 
 
 class AliasChange(BaseModel):

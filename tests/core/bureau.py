@@ -14,7 +14,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import learn_trends
 from whytree.core.learn.inputs.guidance import learn_guidance
 from whytree.core.learn.inputs.params import Params
-from whytree.core.learn.selection.fit import Fit, Tune, fit_tree
+from whytree.core.learn.selection.fit import Fit, Tune, fit_model
 from whytree.core.policy.policy import Decider, Policy
 from whytree.core.schema.columns import describe_column
 
@@ -51,7 +51,7 @@ def grown(seed, leaves=None):
 def _grown(seed, leaves):
     data = as_data(bureau_file(3000, seed))
     choice = (Params(max_leaf_nodes=leaves, min_samples_leaf=5), None) if leaves else (None, Tune(folds=2))
-    fit = fit_tree(data, *choice, seed=seed)
+    fit = fit_model(data, *choice, seed=seed)
     decider, guidance = Decider(fit.model, Policy(1, 0.6)), learn_guidance(data, learn_trends(data), {}, {}, ())
     return Grown(data, fit, decider, guidance, Explainer(decider, guidance=guidance))
 

@@ -13,7 +13,7 @@ from whytree.core.analysis.explain.results import AdverseFactor, Answer
 from whytree.core.models.model import Change, Goal, OpenLeaves
 from whytree.core.models.regions import Categories, Constraint, Interval
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Value
+from whytree.core.schema.columns import UNSEEN, Value
 
 _USUAL_COUNT = 4
 _LEAST_SHARE = 0.2  # of the costliest feature's loss, for another to be a principal reason too
@@ -116,7 +116,7 @@ def _any_move(
     if not wanted.has_values:
         return (math.nan, distance) if wanted.missing else None
     if isinstance(wanted, Categories):
-        return float(wanted.positions[0]), distance
+        return float(wanted.positions[0]) if wanted.bits else UNSEEN, distance
     if wanted.only:
         return min(wanted.only), distance
     new = wanted.high if old > wanted.high or math.isinf(wanted.low) else math.nextafter(wanted.low, math.inf)

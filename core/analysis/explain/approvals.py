@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import TypeAlias
 
-from whytree.core.models.model import Change, OpenLeaves
+from whytree.core.models.model import Change, Goal, OpenLeaves
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Constraint, Region, narrowed
 from whytree.core.policy.policy import Decider
@@ -21,14 +21,18 @@ Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Mov
 def nearest_approvals(decider: Decider) -> Nearest:
     if any(bound.declines for bound in decider.rules):
         return _AroundRules(decider).nearest
-    return decider.model.goal(decider.approves).nearest
+    return _approvals(decider).nearest
+
+
+def _approvals(decider: Decider) -> Goal:
+    return decider.model.goal(decider.approves & ~decider.unanswered)
 
 
 class _AroundRules:
     """Where a change runs into a rule, the search is made again for each way out of that rule, with it required."""
 
     def __init__(self, decider: Decider) -> None:
-        self._decider, self._model, self._goal = decider, decider.model, decider.model.goal(decider.approves)
+        self._decider, self._model, self._goal = decider, decider.model, _approvals(decider)
         self._declining = [bound for bound in decider.rules if bound.declines]
 
     def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:

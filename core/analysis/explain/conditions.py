@@ -15,7 +15,7 @@ def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperato
         if constraint.unseen and constraint.bits.bit_count() == len(column.categories):
             return "is_present", None
         names = [column.categories[code] for code in constraint.positions]
-        return ("in", names) if names else ("is_missing", None)
+        return ("in", names) if names or not constraint.missing else ("is_missing", None)
     if not constraint.has_values:
         return "is_missing", None
     if constraint.only:
@@ -28,7 +28,9 @@ def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperato
 
 def branch_condition(phrases: Phrases, column: Column, edge: Constraint, trained: Constraint) -> Condition:
     """One branch of a split. It lists the categories that the node saw, and may take those that no sibling lists."""
-    found = _condition(phrases, column, trained, edge, mention_missing=trained.missing, mention_unseen=False)
+    found = _condition(
+        phrases, column, trained, edge, mention_missing=trained.missing, mention_unseen=_is_open(trained)
+    )
     # Beside a branch of codes, the amounts are the values that no branch lists.
     return replace(found, operator="in", operand=[], includes_unseen=True) if found.excluded_codes else found
 
@@ -47,8 +49,12 @@ def rule_condition(
         allowed,
         allowed,
         mention_missing=(allowed if complete else trained).missing,
-        mention_unseen=complete and isinstance(allowed, Categories) and allowed.unseen,
+        mention_unseen=_is_open(allowed if complete else trained),
     )
+
+
+def _is_open(constraint: Constraint) -> bool:
+    return isinstance(constraint, Categories) and constraint.unseen
 
 
 def _condition(
@@ -65,7 +71,7 @@ def _condition(
     phrase = wording.missing if operator == "is_missing" else phrases.values(column, listed)
     if mention_missing and operator != "is_missing":
         phrase = wording.or_else.format(phrase=phrase, other=wording.missing)
-    if mention_unseen and operator != "is_present":
+    if mention_unseen and operator != "is_present" and operand != []:
         phrase = wording.or_else.format(phrase=phrase, other=wording.unseen)
     unseen = not isinstance(allowed, Interval) and allowed.unseen
     excluded = [plain_number(code) for code in allowed.excluded] if isinstance(allowed, Interval) else []

@@ -207,6 +207,8 @@ class Explainer:
 
     def _ruling(self, answer: Answer, row: list[float], values: Sequence[Value], routes: list[Route]) -> _Ruling:
         decider, warnings = self._decider, self._warnings(row, routes)
+        if self._model.gaps:
+            warnings += self._gap_warnings(answer.segment, row, values, warnings)
         if decider.policy.refer_from is not None and decider.refers[answer.segment]:
             warnings.append(Notice("refer_band", self._phrases.wording.refer_band_warning))
         prediction, favorable, names, declined = answer.prediction, answer.favorable, [], []
@@ -235,6 +237,18 @@ class Explainer:
                     name=column.name, value=value, low=low, high=high
                 )
                 warnings.append(Notice("out_of_range", text, column.name))
+        return warnings
+
+    def _gap_warnings(self, leaf: int, row: list[float], values: Sequence[Value], given: list[Notice]) -> list[Notice]:
+        """Where the file of an imported model gives no prediction, and the `given` warnings do not yet say so."""
+        phrases, warnings = self._phrases, []
+        named = {warning.column for warning in given}
+        for feature, refused in self._decider.refused_values:
+            if refused.contains(row[feature]) and (column := self._model.columns[feature]).name not in named:
+                text = phrases.wording.refused_value_warning.format(fact=phrases.fact(column, values[feature], None))
+                warnings.append(Notice("no_prediction", text, column.name))
+        if self._decider.unanswered[leaf]:
+            warnings.append(Notice("no_prediction", phrases.wording.no_prediction_warning.format(node=leaf)))
         return warnings
 
     def _refusal(

@@ -11,7 +11,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Part, Step, StepOperator
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import Model
-from whytree.core.schema.columns import plain_number
+from whytree.core.schema.columns import UNSEEN, plain_number
 
 _CACHED_STEPS = 50_000
 
@@ -41,6 +41,7 @@ class Paths:
         self._card, self._number = model.card, tree if model.card else None
         self._tested = self._tree.tested
         self._coded = [(at, self._columns[at].codes) for at in self._tree.features if self._columns[at].codes]
+        self._coded += [(at, (UNSEEN,)) for at in self._tree.open_features]  # its step cannot list the value either
         self._route = lru_cache(cached_routes(model))(self._prepare_route)
         self._step = lru_cache(_CACHED_STEPS)(self._prepare_step)
 
@@ -60,9 +61,11 @@ class Paths:
             feature = self._tested[node]
             if feature not in code_of:
                 steps.append((feature, self._step(node, child, feature in lacking, node in flagged)))
-                continue
-            steps.append((feature, self._code_step(node, code_of[feature])))
-            flagged |= set() if self._tree[node].sets_codes_apart else {node}
+            elif self._columns[feature].type == "categorical":
+                steps.append((feature, self._step(node, child, False, True)))
+            else:
+                steps.append((feature, self._code_step(node, code_of[feature])))
+                flagged |= set() if self._tree[node].sets_codes_apart else {node}
         unseen = tuple(sorted(flagged))
         part = self._card and Part(self._position, leaf, self._card.points[self._position][leaf])
         return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part)

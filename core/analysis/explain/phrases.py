@@ -14,6 +14,7 @@ SECONDS_A_DAY = 86400
 # The seconds from 1970 that the years 1 to 9999 span.
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
 _CACHED_NUMBERS = 2048
+_DIGITS_SAVED = 2  # of two neighbours with no short spelling, either may have a digit fewer
 
 
 def last_second(threshold: float) -> int:
@@ -115,6 +116,8 @@ class Phrases:
             in_whole_numbers = column.type == "numeric" and column.whole and float(value).is_integer()
             if in_whole_numbers and (math.isfinite(constraint.low) or math.isfinite(constraint.high)):
                 phrase = self._whole_interval(column, float(value), constraint)
+            elif self.is_strict(column, constraint.high):
+                phrase = self._bounds(column, constraint)
             elif column.type == "numeric" and math.isinf(constraint.low) and math.isfinite(constraint.high):
                 phrase = self.wording.or_less.format(high=self.threshold(column, constraint.high))
             else:
@@ -134,6 +137,8 @@ class Phrases:
 
     def _bounds(self, column: Column, interval: Interval) -> str:
         wording, is_date = self.wording, column.type == "date"
+        if self.is_strict(column, interval.low) or self.is_strict(column, interval.high):
+            return self._shortest_bounds(column, interval)
         low = self.threshold(column, interval.low) if math.isfinite(interval.low) else None
         high = self.threshold(column, interval.high) if math.isfinite(interval.high) else None
         if low is None and high is None:
@@ -143,6 +148,26 @@ class Phrases:
         if high is None:
             return (wording.date_more_than if is_date else wording.more_than).format(low=low)
         return (wording.date_between if is_date else wording.between).format(low=low, high=high)
+
+    def is_strict(self, column: Column, threshold: float) -> bool:
+        """Whether it is worded as the next number up, as suits a test that was written `x < 2.45`."""
+        if not self.wording.shortest_bounds or column.type != "numeric" or math.isinf(threshold):
+            return False
+        return len(repr(_above(threshold))) + _DIGITS_SAVED <= len(repr(threshold))
+
+    def _shortest_bounds(self, column: Column, interval: Interval) -> str:
+        wording, low, high, parts = self.wording, interval.low, interval.high, []
+        if _above(low) == high:
+            return self.amount(column, high)
+        if self.is_strict(column, low):
+            parts.append(wording.at_least.format(low=self.amount(column, _above(low))))
+        elif math.isfinite(low):
+            parts.append(wording.more_than.format(low=self.amount(column, low)))
+        if self.is_strict(column, high):
+            parts.append(wording.less_than.format(high=self.amount(column, _above(high))))
+        elif math.isfinite(high):
+            parts.append(wording.at_most.format(high=self.amount(column, high)))
+        return self.listed(parts, wording.both)
 
     def _whole_interval(self, column: Column, value: float, interval: Interval) -> str | None:
         """The same whole numbers without the halves: nobody has 1.5 late payments.
@@ -167,6 +192,8 @@ class Phrases:
         others = len(column.categories) - count
         if others == 0 and allowed.unseen:
             return wording.present
+        if count == 0:
+            return wording.unseen
         if count <= wording.most_listed:
             return self._either(column, allowed.bits)
         if allowed.unseen and others <= wording.most_listed:
@@ -177,6 +204,10 @@ class Phrases:
     def _either(self, column: Column, bits: int) -> str:
         names = [self.value(column, column.categories[code]) for code in set_bits(bits)]
         return self.listed(names, self.wording.either)
+
+
+def _above(number: float) -> float:
+    return math.nextafter(number, math.inf) + 0.0
 
 
 def _holds_years(column: Column) -> bool:

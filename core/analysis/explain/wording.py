@@ -19,6 +19,7 @@ class Wording:
     method: int = 2
     most_listed: int = 8  # categories named in one condition
     most_counterfactuals: int = 3
+    shortest_bounds: bool = False  # "less than 2.45", and not "at most 2.4499999999999997"
 
     # Values and lists.
     thousands_separator: str = ","
@@ -37,6 +38,7 @@ class Wording:
     or_less: str = "{high} or less"
     less_than: str = "less than {high}"
     more_than: str = "more than {low}"
+    at_least: str = "at least {low}"
     between: str = "more than {low} and at most {high}"
     from_to: str = "in the range {low} to {high}"
     date_at_most: str = "on or before {high}"
@@ -74,6 +76,13 @@ class Wording:
     out_of_range_warning: str = (
         "{name} is {value}, far outside its range in training, {low} to {high}. "
         "Check the value and its unit, and review this decision."
+    )
+
+    # An imported model.
+    refused_value_warning: str = "The imported model gives no prediction where {fact}. Review this decision."
+    no_prediction_warning: str = (
+        "The imported model gives no prediction for a row that reaches node {node}, so the last one on the way was "
+        "used. Review this decision."
     )
 
     # The lender's policy.
@@ -128,7 +137,7 @@ class Wording:
             value = getattr(self, field.name)
             if isinstance(field.default, str):
                 _check_template(field.name, value, field.default)
-            elif not 1 <= value <= _LARGEST_COUNT:
+            elif not isinstance(field.default, bool) and not 1 <= value <= _LARGEST_COUNT:
                 raise InputError(f"The wording's {field.name} must be from 1 to {_LARGEST_COUNT}.", field.name)
 
 

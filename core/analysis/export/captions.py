@@ -50,7 +50,7 @@ class Captions:
     def __init__(self, decider: Decider, tree: int = 0) -> None:
         """Of a scorecard's tree, only the splits and the rows have captions."""
         self._decider, self._tree = decider, decider.model.trees[tree]
-        self._phrases = Phrases(Wording(), {})
+        self._phrases = Phrases(Wording(shortest_bounds=True), {})
         self.classes = [printable(label_key(label)) for label in decider.classes]
         self._digits = _digits_to_tell_apart(decider)
         self.estimated = decider.model.card is None and is_estimated(decider)
@@ -106,18 +106,18 @@ class Captions:
         if not edge.has_values:
             return missing, False
         if isinstance(edge, Categories):
-            if edge.unseen:
+            if edge.unseen and edge.bits.bit_count() == len(column.categories):
                 return ["provided", *missing], False
             names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.positions]
-            return missing + names, True
+            return missing + names + ["any other"] * edge.unseen, True
         if edge.only:
             return [f"code {plain_number(code)}" for code in sorted(edge.only)], True
         if edge.without:
             return [f"not code {', '.join(str(plain_number(code)) for code in edge.excluded)}", *missing], False
         if math.isfinite(edge.low):
-            return [f"> {self._phrases.threshold(column, edge.low)}", *missing], False
+            return [self._comparison(column, edge.low, ">", "≥"), *missing], False
         if math.isfinite(edge.high):
-            return [f"≤ {self._phrases.threshold(column, edge.high)}", *missing], False
+            return [self._comparison(column, edge.high, "≤", "<"), *missing], False
         return ["provided", *missing], False
 
     def condition(self, child: int) -> str:
@@ -126,8 +126,13 @@ class Captions:
         name = self.feature(self._tree[child].parent)
         if is_list and len(options) > 1:
             return f"{name} in {{{', '.join(options)}}}"
-        compares = not is_list and bool(options) and options[0].startswith((">", "≤"))
+        compares = not is_list and bool(options) and options[0].startswith((">", "≤", "≥", "<"))
         return f"{name} {'' if compares else 'is '}{' or '.join(options)}"
+
+    def _comparison(self, column: Column, threshold: float, sign: str, strict_sign: str) -> str:
+        if self._phrases.is_strict(column, threshold):
+            return f"{strict_sign} {self._phrases.amount(column, math.nextafter(threshold, math.inf))}"
+        return f"{sign} {self._phrases.threshold(column, threshold)}"
 
     def _column(self, node: int) -> Column:
         return self._decider.columns[self._tree[node].feature]

@@ -201,9 +201,9 @@ def _banded(column: Column, values: Floats) -> tuple[Ints, Floats]:
     present = ~np.isnan(values)
     if column.type == "categorical":
         known = np.where(present, values, 0).astype(np.intp)
-        sizes = np.bincount(known[present], minlength=1)
+        sizes = np.bincount(known[values >= 0], minlength=1)
         commonest = np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES]
-        band_of = np.full(len(sizes), len(commonest))
+        band_of = np.full(len(sizes) + 1, len(commonest))  # an unseen category, -1, reads the last entry
         band_of[commonest] = np.arange(len(commonest))
         categories = np.append(commonest, _RARE).astype(np.float64)
         return np.where(present, band_of[known], len(categories)), np.column_stack([categories, categories])

@@ -15,7 +15,7 @@ from tests.core.random_models import applicants, domains, encode, grid
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.export.card import printed_card
-from whytree.core.analysis.export.sql import score_sql, to_sql
+from whytree.core.analysis.export.sql import to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.groups import Membership
@@ -170,7 +170,7 @@ def test_sql_gives_the_score_and_the_decision(engine, seed):
     decider = random_card(seed, favorable=seed % 2)
     rows, types = applicants(decider, seed, 100), {column.name: column.type for column in decider.columns}
     decided = list(map(Explainer(decider).decide, rows))
-    assert engines.answers(engine, score_sql(decider), types, rows) == [each.score for each in decided]
+    assert engines.answers(engine, to_sql(decider, "score"), types, rows) == [each.score for each in decided]
     assert engines.answers(engine, to_sql(decider), types, rows) == [each.prediction for each in decided]
 
 

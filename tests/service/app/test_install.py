@@ -113,7 +113,8 @@ def test_a_git_url_installs_the_same_files_as_the_wheel(outside, from_wheel, pyt
 
 def test_every_import_is_a_declared_dependency(pytestconfig):
     root = pytestconfig.rootpath
-    requirements = tomllib.loads((root / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((root / "pyproject.toml").read_text())["project"]
+    requirements = project["dependencies"] + project["optional-dependencies"]["onnx"]
     declared = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     declared |= {"anyio", "starlette", "pydantic-core", "llvmlite", "markupsafe", "cycler"}  # parts of those above
     imported = set()

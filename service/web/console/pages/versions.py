@@ -7,6 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 
 from whytree.core.analysis.export.captions import ESTIMATE_NOTE, is_estimated
+from whytree.core.analysis.export.sql import SqlOutput, sql_outputs
 from whytree.core.learn.exact import FeatureSplit, quoted, split_made
 from whytree.core.schema.columns import label_key
 from whytree.service.charts import populations, quality
@@ -18,7 +19,7 @@ from whytree.service.monitoring.drift import version_drift
 from whytree.service.monitoring.schemas import DriftQuery
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.exports import TEXT_FORMATS, check_node
+from whytree.service.registry.exports import FORMATS, check_node, check_output, written
 from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
 from whytree.service.registry.schemas import TreeFormat
 from whytree.service.registry.transfer import export_version
@@ -147,19 +148,26 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
 def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     version = load_version(ctx, name, number)
     params = Form.of_request(vars(version.content.report.params)).pairs
-    return version_page(ctx, visit, version, "version_details", params=params)
+    return version_page(ctx, visit, version, "version_details", params=params, outputs=sql_outputs(version.decider))
 
 
 @router.get("/download/{format}")
 def download_version(
-    ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, format: TreeFormat
+    ctx: AppContext,
+    visit: AuditorVisit,
+    name: ModelName,
+    number: VersionNumber,
+    format: TreeFormat,
+    output: SqlOutput | None = None,
 ) -> Response:
     hand_over("page")
-    headers = attachment(f"{name}-{number}.{'txt' if format == 'text' else format}")
+    check_output(format, output)
     if format == "json":
+        headers = attachment(f"{name}-{number}.json")
         return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
-    write, media_type = TEXT_FORMATS[format]
-    return Response(write(load_version(ctx, name, number).decider), headers=headers, media_type=media_type)
+    headers = attachment(f"{name}-{number}{f'-{output}' if output else ''}.{FORMATS[format].extension}")
+    content = written(load_version(ctx, name, number), format, output)
+    return Response(content, headers=headers, media_type=FORMATS[format].media_type)
 
 
 @router.get("/nodes/{node}")

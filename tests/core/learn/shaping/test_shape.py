@@ -7,7 +7,7 @@ from scipy import stats
 
 from tests.core.bureau import amounts, any_rows, as_data, grown
 from tests.synthetic import bureau_file
-from whytree.core.learn.selection.fit import Tune, fit_tree
+from whytree.core.learn.selection.fit import Tune, fit_model
 from whytree.core.learn.shaping.thresholds import roundest
 from whytree.core.models.routing import CODE, THRESHOLD
 
@@ -46,7 +46,7 @@ def test_leaves_agree_with_their_own_rows_and_with_new_ones(seed):
 def test_leaves_stay_calibrated_under_directions_that_the_data_contradict():
     frame = bureau_file(3000)
     signs = tuple({"utilization": 1, "open_accounts": -1, "inquiries": 1}.get(name, 0) for name in frame.columns[:-1])
-    fit = fit_tree(as_data(frame, monotonic=signs), None, Tune(folds=2))
+    fit = fit_model(as_data(frame, monotonic=signs), None, Tune(folds=2))
     assert [learned for learned, given in zip(fit.directions, signs, strict=True) if given] == [1, 1, -1]
     assert_monotone(fit.model, fit.directions, any_rows(fit.model, 5000))
     assert surprising_leaves(fit.model.tree) <= 1
@@ -94,4 +94,4 @@ def test_a_lenders_round_limit_is_found_as_it_was_written():
     rng = np.random.default_rng(0)
     income = rng.uniform(20_000, 130_000, 2000).round(2)
     frame = pd.DataFrame({"income": income, "status": np.where(income > 75_000, "good", "bad")})
-    assert list(fit_tree(as_data(frame), None, Tune(folds=2)).model.tree.thresholds(0)) == [75_000]
+    assert list(fit_model(as_data(frame), None, Tune(folds=2)).model.tree.thresholds(0)) == [75_000]
