@@ -72,7 +72,7 @@ class Log:
         self.applicant_ids += fill_log(self.ctx, "loans", self.features, count, **options)
 
     def find(self) -> None:
-        (_,) = list_decisions(self.ctx, DecisionQuery(applicant_id=random.choice(self.applicant_ids))).items
+        (_,) = list_decisions(self.ctx, DecisionQuery(applicant_id=random.choice(self.applicant_ids)), ANONYMOUS).items
 
     def stored_bytes(self) -> int:
         seal(self.ctx)

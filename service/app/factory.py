@@ -36,6 +36,7 @@ from whytree.service.web.gateway.helpers import Answer, Helpers
 FEATURES = (
     "deciding",
     "ledger",
+    "notices",
     "web.inference_protocol",
     "datasets",
     "training",

@@ -13,7 +13,7 @@ keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 @keys.command()
 def create(
     name: Annotated[str, typer.Option(help="Who or what will use it. Records carry this name.")],
-    role: Annotated[Literal["admin", "scorer", "auditor"], typer.Option(help="What it may do.")],
+    role: Annotated[Literal["admin", "scorer", "auditor", "reviewer"], typer.Option(help="What it may do.")],
 ) -> None:
     """Make a key, and print it alone on standard output. From the first key on, every request needs one."""
     from whytree.service.kit.access.keys import create_key

@@ -49,6 +49,7 @@ def _in_words(report: "Verification") -> list[str]:
         lines.append(f"... and {report.problem_count - len(lines):,} more.")
     lines.append("The log is valid." if report.valid else "THE LOG HAS BEEN ALTERED.")
     lines.append(f"Decisions checked: {report.checked:,}, of which erased: {report.erased:,}")
+    lines.append(f"Reviews and outcomes checked: {report.entries:,}")
     if report.retention_days is not None:
         lines.append(f"Deleted by retention: {report.expired:,}, after at least {report.retention_days:,} days")
     lines.append(f"Blocks in the chain: {report.blocks:,}, and not yet sealed: {report.unsealed:,}")

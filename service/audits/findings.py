@@ -167,8 +167,8 @@ def _cause(group: GroupFigures) -> str | None:
 def _beyond_model(group: GroupFigures) -> str | None:
     if not (group.gap and group.gap_from_policy):
         return None
-    effect = "widens" if group.gap_from_policy < 0 else "narrows"
-    return f"What is decided apart from the model's score {effect} it by {points(abs(group.gap_from_policy))} points."
+    effect = "widen" if group.gap_from_policy < 0 else "narrow"
+    return f"Rules and reviews together {effect} it by {points(abs(group.gap_from_policy))} points."
 
 
 def _predictions(attribute: AttributeFigures) -> Finding:

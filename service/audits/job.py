@@ -3,7 +3,7 @@
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit
 from whytree.core.analysis.monitoring.drift import measure_drift, typical_row
-from whytree.core.kit.feedback import part_of
+from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
 from whytree.service.audits.plan import age_feature, audited_groups, audited_names
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
@@ -43,6 +43,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         references=references,
         threshold=request.threshold,
         protected=[*content.protected, *estimates, *filter(None, [age_name])],
+        recorded=loaded.recorded,
         seed=request.seed,
         progress=part_of(job.progress, 0.4, 0.9),
     )
@@ -79,6 +80,11 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         tests=figures.tests,
         warnings=[*source.warnings(loaded.population), *left_out, *figures.warnings],
     )
+    if loaded.recorded and (waiting := loaded.recorded.waiting):
+        message = (
+            f"Of the referred decisions, {waiting:,} had no review yet. They count as the model and its policy decided."
+        )
+        result.warnings.append(Notice("awaiting_review", message))
     result.findings = findings_of(result)
     with job.publishing() as connection:
         AUDITS.add(connection, result)

@@ -23,7 +23,7 @@ def ratio_chart(attribute: AttributeFigures, threshold: float, *, roomy: bool = 
 def gap_chart(group: GroupFigures, write: Callable[[float], str]) -> Markup:
     """Each feature's part of a group's gap."""
     parts = [
-        (part.feature or ("policy" if group.gap_from_policy else "within leaves"), part.gap)
+        (part.feature or ("rules, reviews" if group.gap_from_policy else "within leaves"), part.gap)
         for part in group.gap_by_feature
     ]
     if len(parts) > _MOST_FEATURES:

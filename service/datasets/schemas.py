@@ -36,6 +36,7 @@ def _pair(text: str) -> str:
 
 
 Pair = Annotated[Text, AfterValidator(_pair)]
+_ROUNDED_FROM = 1e15
 
 
 class UploadOptions(Body):
@@ -168,3 +169,14 @@ class Dataset(DatasetSummary):
                 return column
         detail = f"The data set {self.name!r} has no column {name!r}. {suggestion(name, self.positions)}"
         raise Invalid("unknown_column", detail, field)
+
+    def id_column(self, name: str, field: str) -> DatasetColumn:
+        """The same, for a column whose values must keep every digit."""
+        column = self.column(name, field)
+        if column.type == "numeric" and float(column.max or 0) >= _ROUNDED_FROM:
+            detail = (
+                f"The column {name!r} was saved as floating-point numbers, which lose the last digits of IDs this long."
+                " Save the IDs as text, and upload the file again."
+            )
+            raise Invalid("rounded_applicant_ids", detail, field)
+        return column

@@ -1,6 +1,6 @@
 """Finding the data sets that hold a person's ID."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from sqlalchemy import select
@@ -13,8 +13,8 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 
 
-def datasets_holding(ctx: Context, id_text: str, id_columns: Collection[str]) -> list[Dataset]:
-    """Those with `id_text` in a column that seems to identify rows, or that is named in `id_columns`."""
+def datasets_holding(ctx: Context, texts: Sequence[str], id_columns: Collection[str]) -> list[Dataset]:
+    """Those with any of `texts` in a column that seems to identify rows, or that is named in `id_columns`."""
     with ctx.db.read() as connection:
         ids = connection.scalars(select(datasets.c.id).order_by(datasets.c.id)).all()
     found = []
@@ -24,14 +24,19 @@ def datasets_holding(ctx: Context, id_text: str, id_columns: Collection[str]) ->
             names = [
                 each.name
                 for each in dataset.columns
-                if each.identifier or each.name in id_columns or is_identifier_name(each.name)
+                if each.identifier
+                or {each.name, each.name.casefold()} & set(id_columns)
+                or is_identifier_name(each.name)
             ]
-            if names and _holds(ctx, dataset, names, id_text):
+            if names and _holds(ctx, dataset, names, texts):
                 found.append(dataset)
     return found
 
 
-def _holds(ctx: Context, dataset: Dataset, names: list[str], id_text: str) -> bool:
+def _holds(ctx: Context, dataset: Dataset, names: list[str], texts: Sequence[str]) -> bool:
     with open_cells(ctx, dataset, names) as cells:
         columns = (cells.as_written_sql(dataset.positions[name]) for name in names)
-        return any(cells.engine.run(f"FROM ({sql}) AS ids(id) WHERE id = $1 LIMIT 1", id_text) for sql in columns)
+        return any(
+            cells.engine.run(f"FROM ({sql}) AS ids(id) WHERE list_contains($1, id) LIMIT 1", list(texts))
+            for sql in columns
+        )

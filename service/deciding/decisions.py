@@ -130,12 +130,12 @@ def _decide_row(version: Version, applicant: Applicant, explain: bool, row: int 
     except InputError as error:
         where = "features" if row is None else f"rows[{row}].features"
         raise Invalid("bad_value", f"{where}: {error}", where) from None
-    return Answer(None, applicant.applicant_id, version, decided, warnings)
+    return Answer(None, applicant.applicant_id, applicant.reference, version, decided, warnings)
 
 
 def _record_of(answer: Answer, caller: Caller, applicant: Applicant) -> Record:
-    features, result = orjson.dumps(applicant.features), orjson.dumps(result_of(answer.decided, answer.warnings))
-    return new_record(answer.version, caller, applicant.applicant_id, features.decode(), result.decode())
+    result = result_of(answer.decided, answer.warnings, applicant.reference)
+    return new_record(answer.version, caller, applicant.applicant_id, applicant.features, result)
 
 
 def _count(answers: Sequence[Answer]) -> None:
@@ -150,8 +150,8 @@ def _first_answers(ctx: Context, retry: Retry, question: Question) -> list[Answe
     rows = first_attempt(ctx, retry)
     if rows is None:
         return None
-    sent = [(applicant.applicant_id, applicant.features) for applicant in question.applicants]
-    stored = [(row.applicant_id, orjson.loads(row.features)) for row in rows]
+    sent = [(applicant.applicant_id, applicant.reference, applicant.features) for applicant in question.applicants]
+    stored = [(row.applicant_id, row.reference, orjson.loads(row.features)) for row in rows]
     # As JSON, because Python holds true equal to 1. The order of names is no part of a request.
     if orjson.dumps(sent, option=orjson.OPT_SORT_KEYS) != orjson.dumps(stored, option=orjson.OPT_SORT_KEYS):
         raise key_reused()

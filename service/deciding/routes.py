@@ -8,7 +8,7 @@ from whytree.service.deciding.schemas import (
     ExplanationBatch,
     IdempotencyKey,
 )
-from whytree.service.kit.access.callers import AnyRole
+from whytree.service.kit.access.callers import ScorerOrAuditor
 from whytree.service.kit.context import AppContext
 from whytree.service.ledger.schemas import Decision, Explanation
 
@@ -21,7 +21,7 @@ def _json(answer: bytes) -> Response:
 
 @router.post("/predict", response_model=Decision)
 async def predict_one(
-    body: DecisionRequest, ctx: AppContext, caller: AnyRole, idempotency_key: IdempotencyKey = None
+    body: DecisionRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Decide on one applicant, and give the path. The decision is on disk before the answer is sent."""
     return _json(await answer_one(ctx, caller, body, idempotency_key, explain=False))
@@ -29,7 +29,7 @@ async def predict_one(
 
 @router.post("/explain", response_model=Explanation)
 async def explain_one(
-    body: DecisionRequest, ctx: AppContext, caller: AnyRole, idempotency_key: IdempotencyKey = None
+    body: DecisionRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """As `/predict`, with the rule, the reasons, the counterfactuals and the fairness of the leaf."""
     return _json(await answer_one(ctx, caller, body, idempotency_key, explain=True))
@@ -37,7 +37,7 @@ async def explain_one(
 
 @router.post("/predict/batch", response_model=DecisionBatch)
 async def predict_batch(
-    body: BatchRequest, ctx: AppContext, caller: AnyRole, idempotency_key: IdempotencyKey = None
+    body: BatchRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Decide on many applicants under one version. One bad row fails the batch, and nothing is recorded."""
     return _json(await answer_batch(ctx, caller, body, idempotency_key, explain=False))
@@ -45,7 +45,7 @@ async def predict_batch(
 
 @router.post("/explain/batch", response_model=ExplanationBatch)
 async def explain_batch(
-    body: BatchRequest, ctx: AppContext, caller: AnyRole, idempotency_key: IdempotencyKey = None
+    body: BatchRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """As `/predict/batch`, with a full explanation for each row."""
     return _json(await answer_batch(ctx, caller, body, idempotency_key, explain=True))

@@ -12,7 +12,7 @@ from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.http.schemas import Body
 from whytree.service.kit.settings import MOST_ROWS
 from whytree.service.ledger.schemas import Decision, Explanation
-from whytree.service.ledger.values import ApplicantId, FeatureName, SentValue
+from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 
 LONGEST_KEY = 255
 
@@ -23,7 +23,10 @@ _Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-
 
 
 class Applicant(Body):
-    applicant_id: ApplicantId | None = Field(None, description="Your own ID for the person, for search and erasure.")
+    applicant_id: CallersId | None = Field(None, description="Your own ID for the person, for search and erasure.")
+    reference: CallersId | None = Field(
+        None, description="Your own number for the application, for search and outcomes."
+    )
     features: dict[FeatureName, SentValue] = Field(
         fail_fast=True, description="Every feature of the version; null where missing."
     )

@@ -31,6 +31,7 @@ def _leaf_fairness(version: Version, leaves: tuple[int, ...]) -> LeafFairness:
 class Answer(NamedTuple):
     decision_id: str | None
     applicant_id: str | None
+    reference: str | None
     version: Version
     decided: Decided | Explained
     warnings: list[Notice]  # the tree's own, and those about the request
@@ -43,6 +44,7 @@ class Answer(NamedTuple):
         body = {
             "decision_id": self.decision_id,
             "applicant_id": self.applicant_id,
+            "reference": self.reference,
             "model": self.version.name,
             "version": self.version.number,
             **vars(self.decided),
@@ -62,20 +64,23 @@ def decide(version: Version, features: Mapping[str, Any], explain: bool) -> tupl
     return decided, [*decided.warnings, *reader.unknown(features)]
 
 
-def result_of(decided: Decided | Explained, warnings: list[Any]) -> dict[str, Any]:
+def result_of(decided: Decided | Explained, warnings: list[Any], reference: str | None) -> dict[str, Any]:
     """What the `result` column holds. The path and the reasons follow from it, the features and the version."""
-    return (
-        {
-            "leaf": decided.leaf,
-            "prediction": decided.prediction,
-            "probabilities": decided.probabilities,
-            "favorable": decided.favorable,
-            "needs_review": decided.needs_review,
-            "warnings": warnings,
-        }
-        | ({"rules_hit": decided.rules_hit, "action": decided.action} if decided.rules_hit else {})
-        | ({} if decided.score is None else {"score": decided.score})
-    )
+    result = {
+        "leaf": decided.leaf,
+        "prediction": decided.prediction,
+        "probabilities": decided.probabilities,
+        "favorable": decided.favorable,
+        "needs_review": decided.needs_review,
+        "warnings": warnings,
+    }
+    if decided.rules_hit:
+        result |= {"rules_hit": decided.rules_hit, "action": decided.action}
+    if decided.score is not None:
+        result["score"] = decided.score
+    if reference is not None:
+        result["reference"] = reference
+    return result
 
 
 def recorded_action(result: Mapping[str, Any]) -> Action | None:
@@ -85,11 +90,12 @@ def recorded_action(result: Mapping[str, Any]) -> Action | None:
 
 def replays(decided: Decided | Explained, result: Mapping[str, Any]) -> bool:
     """Whether deciding again gave the stored result."""
-    return result_of(decided, result["warnings"]) == result
+    return result_of(decided, result["warnings"], result.get("reference")) == result
 
 
 def as_on_the_day(version: Version, row: Any, explain: bool) -> Answer:
     """The answer that a stored decision got. The version holds the wording, and the record the warnings."""
     decided, _ = decide(version, orjson.loads(row.features), explain)
-    warnings = [Notice(**warning) for warning in orjson.loads(row.result)["warnings"]]
-    return Answer(row.id, row.applicant_id, version, decided, warnings)
+    result = orjson.loads(row.result)
+    warnings = [Notice(**warning) for warning in result["warnings"]]
+    return Answer(row.id, row.applicant_id, result.get("reference"), version, decided, warnings)

@@ -5,7 +5,7 @@ Within about a second some process seals it: gives it the next number, and a has
 """
 
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import orjson
 from sqlalchemy import Connection, Select, bindparam, func, insert, select, text, update
@@ -14,6 +14,9 @@ from whytree.service.kit.context import Context
 from whytree.service.ledger import clock, hashing
 from whytree.service.ledger.schemas import Head
 from whytree.service.ledger.tables import blocks
+
+NoteKind: TypeAlias = Literal["entries", "erasure", "retention"]
+"""The blocks that hold no decisions, and say what they have to say in their note."""
 
 _SEALING_LOCK = 0x77687974_00000005
 _BLOCKS_A_SEAL = 1000
@@ -36,12 +39,12 @@ def new_block(kind: str, hashes: Sequence[bytes] = (), note: str = "") -> Block:
     return Block(hashing.FORMAT_VERSION, kind, written_at, len(hashes), hashing.block_digest(hashes), note)
 
 
-def add_block(connection: Connection, kind: Literal["erasure", "retention"], note: dict[str, Any]) -> int:
+def add_block(connection: Connection, kind: NoteKind, note: object) -> int:
     block = new_block(kind, note=orjson.dumps(note).decode())
     return connection.execute(insert(blocks).returning(blocks.c.id), block._asdict()).scalar_one()
 
 
-def notes_of_kind(kind: Literal["erasure", "retention"]) -> Select[Any]:
+def notes_of_kind(kind: NoteKind) -> Select[Any]:
     # SQLite uses a partial index only if the query spells out the index's own condition.
     return select(blocks).where(text("kind <> 'decisions'"), blocks.c.kind == kind)
 

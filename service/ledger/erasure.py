@@ -1,47 +1,77 @@
 """Erasing one applicant from the log, in a way that the log still proves everything else."""
 
+from collections.abc import Collection
+from typing import NamedTuple
+
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
 from whytree.service.ledger.chain import add_block, seal
-from whytree.service.ledger.integrity import content_hash_of
-from whytree.service.ledger.tables import decisions, outcomes
+from whytree.service.ledger.entries import History, altered_blocks, histories
+from whytree.service.ledger.integrity import ErasureNote, content_hash_of
+from whytree.service.ledger.tables import decisions, entries
 
 _DECISIONS_A_BLOCK = 1000
 _CHECKPOINT_MILLISECONDS = 250
+_EMPTIED = ("salt", "applicant_id", "features", "result", "reference", "awaits_review")
 
 
-def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> tuple[int, int]:
-    """Returns how many decisions were emptied, and how many outcomes were deleted with them."""
-    erased = removed = 0
-    more = True
-    while more:
+class Held(NamedTuple):
+    """Counts of an applicant's decisions, and of those with an outcome and with a review."""
+
+    decisions: int = 0
+    outcomes: int = 0
+    reviews: int = 0
+
+
+def held_in_log(ctx: Context, applicant_id: str) -> Held:
+    with ctx.db.read() as connection:
+        ids = connection.scalars(select(decisions.c.id).where(decisions.c.applicant_id == applicant_id)).all()
+        return _counted(histories(connection, ids).values())
+
+
+def references_of(ctx: Context, applicant_id: str) -> set[str]:
+    theirs = select(decisions.c.reference).where(decisions.c.applicant_id == applicant_id)
+    with ctx.db.read() as connection:
+        return set(filter(None, connection.scalars(theirs)))
+
+
+def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> Held:
+    """Empty the applicant's decisions, and delete their outcomes and reviews."""
+    parts: list[Held] = []
+    while not parts or parts[-1].decisions == _DECISIONS_A_BLOCK:
         with ctx.db.write() as connection:
-            some, their_outcomes = _erase_some(connection, applicant_id, caller)
-        erased, removed, more = erased + some, removed + their_outcomes, some == _DECISIONS_A_BLOCK
-    if erased:
+            parts.append(_erase_some(connection, applicant_id, caller))
+    if parts[0].decisions:
         seal(ctx)
-    return erased, removed
+    return Held(*map(sum, zip(*parts, strict=True)))
 
 
-def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> tuple[int, int]:
+def _counted(found: Collection[History]) -> Held:
+    return Held(len(found), *(sum(bool(each.of_kind(kind)) for each in found) for kind in ("outcome", "review")))
+
+
+def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> Held:
     theirs = select(decisions).where(decisions.c.applicant_id == applicant_id).order_by(decisions.c.id)
     rows = connection.execute(theirs.limit(_DECISIONS_A_BLOCK).with_for_update()).all()
     if not rows:
-        return 0, 0
+        return Held()
     ids = [row.id for row in rows]
-    block = add_block(connection, "erasure", note={"caller": caller.name, "key_id": caller.key_id, "decisions": ids})
-    emptied = update(decisions).values(salt=None, applicant_id=None, features=None, result=None, erased_by=block)
+    added = histories(connection, ids).values()
+    note = ErasureNote(caller=caller.name, key_id=caller.key_id, decisions=ids, damaged=sorted(altered_blocks(added)))
+    block = add_block(connection, "erasure", note.model_dump())
+    emptied = update(decisions).values(**dict.fromkeys(_EMPTIED), erased_by=block)
     # The hash left behind is of the content as found, so a record that had been edited goes on failing its check.
     connection.execute(
         emptied.where(decisions.c.id == bindparam("decision")),
         [{"decision": row.id, "content_hash": content_hash_of(row)} for row in rows],
     )
-    removed = connection.execute(delete(outcomes).where(outcomes.c.decision_id.in_(ids))).rowcount
-    record_event(connection, caller, "applicant_erased", f"block {block}", {"decisions": len(ids), "outcomes": removed})
-    return len(ids), removed
+    connection.execute(delete(entries).where(entries.c.decision_id.in_(ids)))
+    held = _counted(added)
+    record_event(connection, caller, "applicant_erased", f"block {block}", held._asdict())
+    return held
 
 
 def empty_write_ahead_log(ctx: Context) -> None:

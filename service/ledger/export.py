@@ -5,13 +5,13 @@ from itertools import chain, islice
 from typing import Any
 
 import orjson
-from sqlalchemy import Row
 
+from whytree.service.kit.access.callers import Caller, require
 from whytree.service.kit.context import Context
 from whytree.service.kit.http.paging import read_cursor
 from whytree.service.kit.http.spreadsheet import csv_text
 from whytree.service.ledger.schemas import DecisionFilter
-from whytree.service.ledger.search import listed, search, stream
+from whytree.service.ledger.search import Stored, listed, search, stream
 from whytree.service.ledger.tables import decisions
 
 _PLAIN = (
@@ -27,25 +27,29 @@ _PLAIN = (
     "outcome",
     "caller",
 )
+_MORE = ("probabilities", "features", "path", "warnings", "action", "rules_hit", "score", "reference")
+_REVIEW = ("review_favorable", "review_reason", "reviewer", "reviewed_at")
 _ROWS_A_WRITE = 200
 _UTF8_MARK = "\ufeff"  # without it, Excel misreads every name that is not ASCII
 
 
-def decisions_csv(ctx: Context, wanted: DecisionFilter, limit: int | None, cursor: str | None) -> Iterator[str]:
-    """Newest first. A mistake in the search, or an outage, is raised now, while it can still be answered."""
+def decisions_csv(
+    ctx: Context, wanted: DecisionFilter, limit: int | None, cursor: str | None, caller: Caller
+) -> Iterator[str]:
+    """A mistake in the search, or an outage, is raised now, while it can still be answered."""
+    require(caller, "auditor")
     query = search(ctx, wanted)
     if cursor is not None:
-        query = query.where(decisions.c.id < read_cursor(cursor, str))
-    lines = _lines(ctx, islice(stream(ctx, query, newest_first=True), limit))
-    header = _UTF8_MARK + csv_text(
-        [[*_PLAIN, "probabilities", "features", "path", "warnings", "action", "rules_hit", "score"]]
-    )
+        last = read_cursor(cursor, str)
+        query = query.where(decisions.c.id < last if wanted.newest_first else decisions.c.id > last)
+    lines = _lines(ctx, islice(stream(ctx, query, newest_first=wanted.newest_first), limit), caller)
+    header = _UTF8_MARK + csv_text([[*_PLAIN, *_MORE, *_REVIEW]])
     return chain([header + next(lines, "")], lines)
 
 
-def _lines(ctx: Context, rows: Iterator[Row[Any]]) -> Iterator[str]:
+def _lines(ctx: Context, rows: Iterator[Stored], caller: Caller) -> Iterator[str]:
     while some := list(islice(rows, _ROWS_A_WRITE)):
-        yield csv_text(_cells(listed(ctx, row)) for row in some)
+        yield csv_text(_cells(listed(ctx, row, caller)) for row in some)
 
 
 def _cells(decision: dict[str, Any]) -> list[object]:
@@ -58,4 +62,6 @@ def _cells(decision: dict[str, Any]) -> list[object]:
         decision["action"],
         "; ".join(decision["rules_hit"]),
         decision["score"],
+        decision["reference"],
+        *(decision["review"].model_dump(mode="json").values() if decision["review"] else [None] * len(_REVIEW)),
     ]

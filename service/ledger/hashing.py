@@ -1,12 +1,14 @@
-"""Format 1 of the log's hashes, as docs/decision-log.md defines it. Stored logs depend on every byte of it.
+"""The log's hashes, as docs/decision-log.md defines them. Stored logs depend on every byte of this.
 
-Each hash is SHA-256 of UTF-8 fields joined by NUL, which no stored text can hold. The first field names the hash.
+Each hash is SHA-256 of UTF-8 fields joined by NUL, which no stored text can hold. The first field names the hash,
+and the format that brought it.
 """
 
 from collections.abc import Iterable
 from hashlib import sha256
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+KNOWN_FORMATS = (1, 2)
 GENESIS = bytes(32)
 
 
@@ -21,6 +23,15 @@ def decision_hash(
     return sha256(
         f"whytree decision 1\0{id}\0{decided_at}\0{model}\0{version}\0{version_sha256.hex()}"
         f"\0{key_id}\0{caller}\0{content.hex()}".encode()
+    ).digest()
+
+
+def entry_hash(
+    decision_id: str, kind: str, number: int, made_at: str, key_id: str, caller: str, salt: bytes, content: str
+) -> bytes:
+    return sha256(
+        f"whytree entry 2\0{decision_id}\0{kind}\0{number}\0{made_at}\0{key_id}\0{caller}"
+        f"\0{salt.hex()}\0{content}".encode()
     ).digest()
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import orjson
+from pydantic import BaseModel
 from sqlalchemy import Connection, select
 
 from whytree.service.kit.context import Context
@@ -90,12 +90,20 @@ def _digest(rows: Sequence[Any]) -> bytes | None:
         return None
 
 
-def erased_in(block: Any) -> list[str]:
-    """The decisions that an erasure block lists."""
+class ErasureNote(BaseModel):
+    """The note of an erasure block."""
+
+    caller: str
+    key_id: str
+    decisions: list[str]
+    damaged: list[int] = []  # the blocks of entries that failed their hash. Deleting them must not hide that.
+
+
+def read_erasure(block: Any) -> ErasureNote | None:
     try:
-        return [str(id) for id in orjson.loads(block.note)["decisions"]] if block.kind == "erasure" else []
+        return ErasureNote.model_validate_json(block.note) if block.kind == "erasure" else None
     except MALFORMED:
-        return []
+        return None
 
 
 def unlisted_erasures(connection: Connection, rows: Sequence[Any]) -> Iterator[Any]:
@@ -105,5 +113,6 @@ def unlisted_erasures(connection: Connection, rows: Sequence[Any]) -> Iterator[A
         if row.erased_by is not None:
             by_erasure[row.erased_by].append(row)
     for erasure, erased in by_erasure.items():
-        listed = set(erased_in(connection.execute(select(blocks).where(blocks.c.id == erasure)).first()))
+        note = read_erasure(connection.execute(select(blocks).where(blocks.c.id == erasure)).first())
+        listed = set(note.decisions if note else ())
         yield from (row for row in erased if row.id not in listed)

@@ -1,88 +1,113 @@
-"""What really happened after decisions, which lets an audit give error rates on live traffic."""
+"""What really happened after decisions, which lets audits and evaluations judge a model on live traffic."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, Row, select
 
-from whytree.core.schema.columns import Label, label_key
+from whytree.core.schema.columns import label_key
+from whytree.core.schema.reading import Reading
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.database.database import dialect_insert, now
-from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.ledger.integrity import require_unaltered
+from whytree.service.kit.errors import Invalid, NotFound, suggestion
+from whytree.service.ledger.entries import add_entries, histories, rows_with
+from whytree.service.ledger.integrity import record_altered, require_unaltered
 from whytree.service.ledger.retries import Gone
 from whytree.service.ledger.schemas import Outcome, OutcomeReceipt, OutcomeReport, batch_too_large
 from whytree.service.ledger.search import unknown_decision
-from whytree.service.ledger.tables import decisions, outcomes
+from whytree.service.ledger.tables import decisions
+from whytree.service.registry.lookup import versions_named
 from whytree.service.registry.version import Version
-
-_IDS_A_QUERY = 5000
 
 
 def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> OutcomeReceipt:
-    """Store all the outcomes or none. A later report for a decision replaces the earlier."""
+    """Store all the outcomes or none. A later report for a decision corrects the earlier."""
     if report.rows is None:
-        reported = {"": Outcome(decision_id=report.decision_id or "", outcome=report.outcome)}
+        reported = {"": Outcome(decision_id=report.decision_id, reference=report.reference, outcome=report.outcome)}
     elif len(report.rows) > ctx.settings.max_batch_rows:
         raise batch_too_large(ctx)
     else:
         reported = {f"rows[{at}].": row for at, row in enumerate(report.rows)}
+    by_id = with_ids(ctx, (row.decision_id for row in reported.values() if row.decision_id is not None))
+    by_reference = with_references(ctx, (row.reference for row in reported.values() if row.reference), report.model)
 
     values: dict[str, str] = {}
-    with ctx.db.read() as connection:
-        found = _decisions_of(connection, reported)
     for where, row in reported.items():
-        label = _read_outcome(require_unaltered(ctx, found[row.decision_id]), row.outcome, f"{where}outcome")
-        if values.setdefault(row.decision_id, text := orjson.dumps(label).decode()) != text:
-            detail = f"{where}outcome contradicts an earlier row for decision {row.decision_id}. Send one of them."
-            raise Invalid("contradictory_outcomes", detail, f"{where}outcome")
-
+        for decision in _meant_by(row, where, by_id, by_reference):
+            text = read_outcome(require_unaltered(ctx, decision), row.outcome, f"{where}outcome")
+            if values.setdefault(decision.id, text) != text:
+                detail = f"{where}outcome contradicts an earlier row for decision {decision.id}. Send one of them."
+                raise Invalid("contradictory_outcomes", detail, f"{where}outcome")
     with ctx.db.write() as connection:
-        found = _decisions_of(connection, reported)  # again, and locked: an erasure may have come between
-        changed = sorted(id for id, value in values.items() if found[id].outcome != value)
-        if changed:
-            _store(connection, [{"decision_id": id, "outcome": values[id]} for id in changed], caller)
-    return OutcomeReceipt(recorded=len(values), replaced=sum(found[id].outcome is not None for id in changed))
+        return store_outcomes(connection, values, caller)
 
 
-def _decisions_of(connection: Connection, reported: dict[str, Outcome]) -> dict[str, Any]:
-    ids = sorted({row.decision_id for row in reported.values()})
-    query = select(decisions, outcomes.c.outcome).outerjoin(outcomes)
-    query = query.order_by(decisions.c.id).with_for_update(read=True, of=decisions)
-    found = {
-        row.id: row
-        for start in range(0, len(ids), _IDS_A_QUERY)
-        for row in connection.execute(query.where(decisions.c.id.in_(ids[start : start + _IDS_A_QUERY])))
-    }
-    for where, outcome in reported.items():
-        field = f"{where}decision_id"
-        if outcome.decision_id not in found:
-            raise unknown_decision(outcome.decision_id, field)
-        if found[outcome.decision_id].erased_by is not None:
-            raise Gone("decision_erased", f"{field}: decision {outcome.decision_id} was erased. Leave it out.", field)
-    return found
+def with_ids(ctx: Context, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
+    with ctx.db.read() as connection:
+        return {row.id: [row] for row in rows_with(connection, select(decisions), decisions.c.id, ids)}
 
 
-def _read_outcome(version: Version, raw: Any, field: str) -> Label:
+def with_references(ctx: Context, references: Iterable[str], model: str | None) -> dict[str, list[Row[Any]]]:
+    """Each version's latest decision. A challenger then gets the outcome too, and no loan counts twice for one."""
+    name, number = (None, None) if model is None else versions_named(ctx, model)
+    with ctx.db.read() as connection:
+        rows = sorted(
+            rows_with(connection, select(decisions), decisions.c.reference, references), key=lambda row: row.id
+        )
+    found = defaultdict(list)
+    for row in {(row.reference, row.model, row.version): row for row in rows}.values():
+        if name in (None, row.model) and number in (None, row.version):
+            require_unaltered(ctx, row)
+            if orjson.loads(row.result).get("reference") != row.reference:
+                raise record_altered(row)
+            found[row.reference].append(row)
+    return dict(found)
+
+
+def _meant_by(
+    row: Outcome, where: str, by_id: Mapping[str, Sequence[Row[Any]]], by_reference: Mapping[str, Sequence[Row[Any]]]
+) -> Sequence[Row[Any]]:
+    if row.decision_id is None:
+        if row.reference is None or row.reference not in by_reference:
+            detail = f"{where}reference: no decision has the reference {row.reference!r}. It must match exactly."
+            raise NotFound("unknown_reference", detail, f"{where}reference")
+        return by_reference[row.reference]
+    field = f"{where}decision_id"
+    if row.decision_id not in by_id:
+        raise unknown_decision(row.decision_id, field)
+    if by_id[row.decision_id][0].erased_by is not None:
+        raise Gone("decision_erased", f"{field}: decision {row.decision_id} was erased. Leave it out.", field)
+    return by_id[row.decision_id]
+
+
+def read_outcome(version: Version, raw: Any, field: str, in_file: Reading | None = None) -> str:
+    """As the JSON that is stored. `in_file` is how the file that holds `raw`, if any, was read by itself."""
     target, classes = version.content.target, version.model.classes
+    reading = version.content.readings[target]
     try:
-        value = version.content.readings[target].read(raw)
+        value = (reading if in_file is None else reading.for_file(in_file)).read(raw)
     except ValueError as error:
         raise Invalid("bad_outcome", f"{field}: {error}", field) from None
     if value is None:
         raise Invalid("bad_outcome", f"{field} is missing. Report a decision once its {target} is known.", field)
-    if not classes:
-        return value
-    for label in classes:
-        if value in (label, label_key(label), str(label)):
-            return label
-    detail = f"{field}: {raw!r} is not a value of {target}. {suggestion(str(raw), map(label_key, classes))}"
-    raise Invalid("bad_outcome", detail, field)
+    labels = [label for label in classes if value in (label, label_key(label), str(label))] if classes else [value]
+    if not labels:
+        known = suggestion(str(raw), map(label_key, classes))
+        raise Invalid("bad_outcome", f"{field}: {raw!r} is not a value of {target} in {version.name}. {known}", field)
+    return orjson.dumps(labels[0]).decode()
 
 
-def _store(connection: Connection, rows: Sequence[dict[str, str]], caller: Caller) -> None:
-    insert = dialect_insert(connection)(outcomes).values(reported_at=now(), reported_by=caller.name)
-    latest = {name: insert.excluded[name] for name in ("outcome", "reported_at", "reported_by")}
-    connection.execute(insert.on_conflict_do_update(index_elements=[outcomes.c.decision_id], set_=latest), rows)
+def store_outcomes(connection: Connection, values: Mapping[str, str], caller: Caller) -> OutcomeReceipt:
+    """`values` are by decision. One that was erased or has expired since it was looked up is left out."""
+    kept = select(decisions.c.id).where(decisions.c.erased_by.is_(None)).order_by(decisions.c.id).with_for_update()
+    found = histories(connection, [id for (id,) in rows_with(connection, kept, decisions.c.id, values)])
+    earlier = {id: history.of_kind("outcome") for id, history in found.items()}
+    added = [
+        (id, before[-1].number + 1 if before else 1, values[id])
+        for id, before in earlier.items()
+        if not before or before[-1].content != values[id]
+    ]
+    add_entries(connection, "outcome", added, caller)
+    return OutcomeReceipt(recorded=len(found), replaced=sum(number > 1 for _, number, _ in added))

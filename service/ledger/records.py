@@ -7,9 +7,12 @@ from functools import partial
 from itertools import chain, compress
 from typing import Any, NamedTuple
 
+import orjson
+
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
 from whytree.service.ledger import clock, hashing
+from whytree.service.ledger.answers import recorded_action
 from whytree.service.ledger.chain import Block, new_block
 from whytree.service.ledger.retries import Retry
 from whytree.service.registry.version import Version
@@ -32,6 +35,8 @@ class Record(NamedTuple):
     applicant_id: str | None
     features: str
     result: str
+    reference: str | None
+    awaits_review: bool | None
 
 
 class Submission(NamedTuple):
@@ -41,7 +46,10 @@ class Submission(NamedTuple):
     retry: Retry | None
 
 
-def new_record(version: Version, caller: Caller, applicant_id: str | None, features: str, result: str) -> Record:
+def new_record(
+    version: Version, caller: Caller, applicant_id: str | None, features: dict[str, Any], result: dict[str, Any]
+) -> Record:
+    texts = orjson.dumps(features).decode(), orjson.dumps(result).decode()
     moment, random = clock.microseconds(), os.urandom(_ID_BYTES + _SALT_BYTES)
     salt = random[_ID_BYTES:]
     public = (
@@ -53,8 +61,9 @@ def new_record(version: Version, caller: Caller, applicant_id: str | None, featu
         caller.key_id,
         caller.name,
     )
-    content = hashing.content_hash(salt, applicant_id, features, result)
-    return Record(*public, hashing.decision_hash(*public, content), salt, applicant_id, features, result)
+    content = hashing.content_hash(salt, applicant_id, *texts)
+    search_keys = result.get("reference"), recorded_action(result) == "refer" or None
+    return Record(*public, hashing.decision_hash(*public, content), salt, applicant_id, *texts, *search_keys)
 
 
 def append(

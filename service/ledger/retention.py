@@ -13,6 +13,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict
 from whytree.service.ledger import clock
 from whytree.service.ledger.chain import add_block, notes_of_kind, take_chain
+from whytree.service.ledger.entries import altered_blocks, histories
 from whytree.service.ledger.integrity import block_problems, unlisted_erasures
 from whytree.service.ledger.tables import blocks, decisions, retention_period
 
@@ -56,7 +57,8 @@ def _loss_under(ctx: Context, days: int) -> str:
         total, lost = connection.execute(select(func.count(), func.count().filter(older)).select_from(decisions)).one()
     return (
         f"A period of {days:,} days deletes, for good, {lost:,} of the {total:,} decisions in {ctx.db.place}: those "
-        f"made before {clock.time_text(cutoff)[:10]}, with their outcomes. The rest follow as they reach that age."
+        f"made before {clock.time_text(cutoff)[:10]}, with their reviews and outcomes. The rest follow as "
+        "they reach that age."
     )
 
 
@@ -105,6 +107,7 @@ def _damaged(connection: Connection, expired: Sequence[Row[Any]], rows: Sequence
     for row in rows:
         by_block[row.block].append(row)
     damaged = {block.id for block in expired if any(block_problems(block, by_block[block.id]))}
+    damaged |= altered_blocks(histories(connection, (row.id for row in rows)).values())
     return sorted(damaged | {row.block for row in unlisted_erasures(connection, rows)})
 
 

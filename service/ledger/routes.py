@@ -1,9 +1,9 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from whytree.service.kit.access.callers import AnyRole, Auditor, Scorer
+from whytree.service.kit.access.callers import Allow, Auditor, Caller, Reviewer, Scorer
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over, in_helper
 from whytree.service.kit.http.paging import Page
@@ -11,7 +11,9 @@ from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger import search
 from whytree.service.ledger.chain import read_head
 from whytree.service.ledger.export import decisions_csv
+from whytree.service.ledger.outcome_files import record_outcome_file
 from whytree.service.ledger.outcomes import record_outcomes
+from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import (
     DecisionSearch,
     Head,
@@ -19,6 +21,7 @@ from whytree.service.ledger.schemas import (
     OutcomeReport,
     RecordedDecision,
     RecordedExplanation,
+    ReviewRequest,
     Verification,
     VerifyQuery,
 )
@@ -36,15 +39,18 @@ _LIGHT_PAGE = 50
     responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
 )
 def list_decisions(
-    query: Annotated[DecisionSearch, Query()], request: Request, ctx: AppContext, caller: Auditor
+    query: Annotated[DecisionSearch, Query()],
+    request: Request,
+    ctx: AppContext,
+    caller: Annotated[Caller, Depends(Allow("auditor", "reviewer"))],
 ) -> Page[RecordedDecision] | Response:
-    """Search the log, newest first, as pages of JSON or as one CSV file."""
+    """Search the log, as pages of JSON or as one CSV file. `action=refer&reviewed=false` is the reviewers' queue."""
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
-        if query.limit > _LIGHT_PAGE:
+        if query.limit > _LIGHT_PAGE or query.action in ("approve", "decline"):  # those have no index
             hand_over("page")
-        return search.list_decisions(ctx, query)
+        return search.list_decisions(ctx, query, caller)
     hand_over("scan")
-    lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor)
+    lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor, caller)
     return StreamingResponse(
         lines, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="decisions.csv"'}
     )
@@ -63,12 +69,23 @@ def get_log_head(ctx: AppContext, caller: Auditor) -> Head:
 
 
 @router.get("/decisions/{decision_id}")
-def get_decision(decision_id: Text, ctx: AppContext, caller: AnyRole) -> RecordedExplanation:
+def get_decision(
+    decision_id: Text, ctx: AppContext, caller: Annotated[Caller, Depends(Allow("scorer", "auditor", "reviewer"))]
+) -> RecordedExplanation:
     """The full explanation, as it was on the day. A scorer may fetch only what its own key asked for."""
     return search.get_decision(ctx, decision_id, caller)
 
 
-@router.post("/outcomes")
+@router.post("/decisions/{decision_id}/review")
+def review(decision_id: Text, body: ReviewRequest, ctx: AppContext, caller: Reviewer) -> RecordedExplanation:
+    """Give a person's final decision. If another came first, the answer is 409 `already_reviewed`."""
+    return review_decision(ctx, decision_id, body, caller)
+
+
+@router.post("/outcomes", response_model_exclude_unset=True)
 def report_outcomes(body: OutcomeReport, ctx: AppContext, caller: Scorer) -> OutcomeReceipt:
     """Say what really happened after one decision, or after many. One bad row stores none."""
+    if body.dataset is not None:
+        hand_over("scan")
+        return record_outcome_file(ctx, body, caller)
     return record_outcomes(ctx, body, caller)

@@ -3,10 +3,13 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
+    AfterValidator,
+    AwareDatetime,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    StrictBool,
     ValidationInfo,
     model_validator,
 )
@@ -29,12 +32,13 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Body, Text
-from whytree.service.ledger.values import ApplicantId, Scalar, SentValue
+from whytree.service.ledger.values import CallersId, Scalar, SentValue
 
 
 class _Result(BaseModel):
     decision_id: str | None = Field(description="Null for a what-if.")
     applicant_id: str | None
+    reference: str | None
     model: str
     version: int
     prediction: Label
@@ -72,11 +76,43 @@ class Explanation(_Result):
     fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")
 
 
+def _not_blank(reason: str) -> str:
+    if not reason.strip():
+        raise ValueError("give the reason for this decision")
+    return reason
+
+
+class ReviewRequest(Body):
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"favorable": False, "reason": "We could not verify your income"}]}
+    )
+
+    favorable: StrictBool
+    reason: Annotated[Text, AfterValidator(_not_blank)] = Field(
+        description="A notice of refusal tells the applicant this."
+    )
+    replaces: AwareDatetime | None = Field(None, description="To correct a review: its `reviewed_at`.")
+
+
+class Review(BaseModel):
+    favorable: bool
+    reason: str
+    reviewer: str = Field(description="The name of the key.")
+    reviewed_at: datetime
+
+
+class ReportedOutcome(BaseModel):
+    outcome: Label
+    reporter: str = Field(description="The name of the key.")
+    reported_at: datetime
+
+
 class _Circumstances(BaseModel):
     decided_at: datetime
     caller: str = Field(description="The name of the key that asked.")
     features: dict[str, SentValue] = Field(description="As they were sent.")
     outcome: Label | None = Field(description="What really happened, if that has been reported.")
+    review: Review | None = Field(description="A person's final decision. The other fields stay as they were.")
 
 
 class RecordedDecision(_Circumstances, Decision):
@@ -87,6 +123,8 @@ class RecordedExplanation(_Circumstances, Explanation):
     decision_id: str
     cutoff: float | None = Field(description="The cutoff of the version that decided.")
     sealed_at: datetime | None = Field(description="When its block joined the chain; null for the first second or so.")
+    reviews: list[Review] = Field(description="Every review, oldest first. Each corrects the one before.")
+    outcomes: list[ReportedOutcome] = Field(description="Every report of the outcome, in the same way.")
 
 
 def _read_moment(raw: Any, info: ValidationInfo) -> Any:
@@ -119,8 +157,22 @@ class Period(Body):
 
 
 class DecisionFilter(Period):
-    applicant_id: ApplicantId | None = None
+    applicant_id: CallersId | None = None
     model: Text | None = Field(None, description="`loans` for all its versions; `loans@3` or `loans@ALIAS` for one.")
+    reference: CallersId | None = None
+    action: Action | None = Field(None, description="As it was answered, whatever a review said later.")
+    reviewed: bool | None = None
+    order: Literal["newest", "oldest"] | None = Field(
+        None, description="Which come first. The newest, but in the queue: `action=refer&reviewed=false`."
+    )
+
+    @property
+    def is_queue(self) -> bool:
+        return self.action == "refer" and self.reviewed is False
+
+    @property
+    def newest_first(self) -> bool:
+        return self.order == "newest" if self.order else not self.is_queue
 
 
 class DecisionQuery(DecisionFilter, Paging):
@@ -165,6 +217,7 @@ class Verification(BaseModel):
 
     valid: bool = True
     checked: int = Field(0, description="Decisions checked, the erased ones among them.")
+    entries: int = Field(0, description="Reviews and outcomes checked.")
     head: str
     problems: list[LogProblem] = Field([], description="The first 1,000.")
     problem_count: int = 0
@@ -176,32 +229,57 @@ class Verification(BaseModel):
 
 
 class Outcome(Body):
-    decision_id: Text
+    decision_id: Text | None = None
+    reference: CallersId | None = Field(None, description="In place of `decision_id`.")
     outcome: Scalar = Field(description="A value of the version's target.")
+
+    @model_validator(mode="after")
+    def _one_key(self) -> Self:
+        if (self.decision_id is None) == (self.reference is None):
+            raise ValueError("send either decision_id or reference")
+        return self
 
 
 class OutcomeReport(Body):
-    """Either one `decision_id` and its `outcome`, or `rows` of them."""
+    """Either one `outcome` with its `decision_id` or `reference`, or `rows` of those, or a `dataset` of them."""
 
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"decision_id": "the decision_id of an answer", "outcome": "repaid"}]}
     )
 
     decision_id: Text | None = None
+    reference: CallersId | None = Field(None, description="Stands for each version's latest decision under it.")
     outcome: Scalar = Field(None, description="A value of the version's target.")
     rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = None
+    dataset: Text | None = Field(None, description="An uploaded file, with a column `reference` or `decision_id`.")
+    reference_column: Text | None = Field(None, description="Another column of the file that holds references.")
+    outcome_column: Text | None = Field(
+        None, description="By default `outcome`, or the file's only other column, or the one named as the target."
+    )
+    model: Text | None = Field(None, description="Keeps references to the decisions of `loans`, or of `loans@3`.")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        single = [self.decision_id is not None, self.outcome is not None]
-        if not (all(single) if self.rows is None else not any(single)):
-            raise ValueError("send either decision_id and outcome, or rows")
+        keys = [self.decision_id, self.reference, self.rows, self.dataset]
+        if keys.count(None) != len(keys) - 1 or (self.outcome is None) != (keys[:2] == [None, None]):
+            raise ValueError("send either an outcome with its decision_id or reference, or rows, or a dataset")
+        if self.dataset is None and (self.reference_column or self.outcome_column):
+            raise ValueError("reference_column and outcome_column need a dataset")
         return self
 
 
+class UnmatchedRow(BaseModel):
+    row: int = Field(description="From 1, not counting the header.")
+    reference: str | None = Field(description="What the row gave for a reference or a decision's ID.")
+    cause: Literal["no_reference", "unknown", "erased"]
+
+
 class OutcomeReceipt(BaseModel):
-    recorded: int
-    replaced: int = Field(description="How many of them took the place of another outcome, reported earlier.")
+    recorded: int = Field(description="The decisions that now have the outcome given.")
+    replaced: int = Field(description="How many of them had another outcome, reported earlier.")
+    unmatched: list[UnmatchedRow] = Field([], description="Only for a `dataset`: the first 10,000 rows left out.")
+    unmatched_count: int = 0
+    blank: int = Field(0, description="Only for a `dataset`: the rows that have no outcome yet.")
 
 
 def batch_too_large(ctx: Context) -> TooLarge:

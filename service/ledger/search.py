@@ -1,14 +1,15 @@
 """Reading the log: search, one decision in full, and streams for audits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
 import orjson
-from sqlalchemy import Row, Select, func, select
+from sqlalchemy import Connection, Row, Select, func, select, text
 
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -16,16 +17,21 @@ from whytree.service.kit.errors import Forbidden, NotFound, Problem
 from whytree.service.kit.http.paging import Page, page_of
 from whytree.service.ledger import clock
 from whytree.service.ledger.answers import as_on_the_day, recorded_action, replays
+from whytree.service.ledger.entries import History, histories
 from whytree.service.ledger.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.retries import Gone
 from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation
-from whytree.service.ledger.tables import blocks, decisions, outcomes
+from whytree.service.ledger.tables import blocks, decisions, entries
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.lookup import versions_named
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 _ROWS_A_READ = 2000
-_WITH_OUTCOME = decisions.outerjoin(outcomes)
+
+
+class Stored(NamedTuple):
+    row: Any  # of `decisions`
+    history: History
 
 
 class Logged(NamedTuple):
@@ -36,6 +42,8 @@ class Logged(NamedTuple):
     prediction: Label
     favorable: bool | None
     outcome: Label | None
+    action: Action | None
+    reviewed_favorable: bool | None  # what a person decided, if one did
 
 
 def _within(query: _Query, start: datetime | None, end: datetime | None) -> _Query:
@@ -47,69 +55,105 @@ def _within(query: _Query, start: datetime | None, end: datetime | None) -> _Que
 
 
 def search(ctx: Context, wanted: DecisionFilter) -> Select[*tuple[Any, ...]]:
-    query = _within(select(decisions, outcomes.c.outcome).select_from(_WITH_OUTCOME), wanted.start, wanted.end)
+    query = _within(select(decisions), wanted.start, wanted.end)
     if wanted.applicant_id is not None:
         query = query.where(decisions.c.applicant_id == wanted.applicant_id)
+    if wanted.reference is not None:
+        query = query.where(decisions.c.reference == wanted.reference)
     if wanted.model is not None:
         name, number = versions_named(ctx, wanted.model)
-        # Hide the model's index where there is an applicant's: SQLite might choose it, and read the whole log.
-        model = decisions.c.model if wanted.applicant_id is None else decisions.c.model.concat("")
-        query = query.where(model == name)
+        # Hide the model's index where there is a better one: SQLite might choose it, and read the whole log.
+        narrow = wanted.applicant_id or wanted.reference or wanted.action == "refer" or wanted.reviewed
+        query = query.where((decisions.c.model.concat("") if narrow else decisions.c.model) == name)
         if number is not None:
             query = query.where(decisions.c.version == number)
-    return query
+    return query.where(*_by_action(wanted))
 
 
-def stream(ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool = False) -> Iterator[Any]:
+def _by_action(wanted: DecisionFilter) -> Iterator[Any]:
+    # SQLite uses a partial index only if the query spells out the index's own condition.
+    if wanted.is_queue:
+        yield text("awaits_review")
+        return
+    if wanted.action == "refer":
+        yield decisions.c.awaits_review.is_not(None)
+    elif wanted.action is not None:
+        # Within a JSON string a quote is escaped, so no applicant's text can match this.
+        favorable = "true" if wanted.action == "approve" else "false"
+        yield decisions.c.awaits_review.is_(None) & decisions.c.result.like(f'%"favorable":{favorable}%')
+    reviews = select(entries.c.decision_id).where(text("kind = 'review'"))
+    if wanted.reviewed:
+        yield decisions.c.id.in_(reviews)
+    elif wanted.reviewed is not None:
+        yield ~reviews.where(entries.c.decision_id == decisions.c.id).exists()
+
+
+def _with_histories(connection: Connection, rows: Sequence[Row[Any]]) -> list[Stored]:
+    found = histories(connection, (row.id for row in rows))
+    return [Stored(row, found[row.id]) for row in rows]
+
+
+def stream(ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool = False) -> Iterator[Stored]:
     """Every row of `query`, in short reads: a long one would stop SQLite from emptying its write-ahead log."""
     key = decisions.c.id
     rest = query = query.order_by(key.desc() if newest_first else key).limit(_ROWS_A_READ)
     while True:
         with ctx.db.read() as connection:
             rows = connection.execute(rest).all()
-        yield from rows
+            stored = _with_histories(connection, rows)
+        yield from stored
         if len(rows) < _ROWS_A_READ:
             return
         rest = query.where(key < rows[-1].id if newest_first else key > rows[-1].id)
 
 
-def list_decisions(ctx: Context, query: DecisionQuery) -> Page[RecordedDecision]:
+def list_decisions(ctx: Context, query: DecisionQuery, caller: Caller) -> Page[RecordedDecision]:
+    if caller.role == "reviewer" and not (query.action == "refer" or query.applicant_id or query.reference):
+        detail = "A reviewer may list referred decisions, with action=refer, or those of one applicant_id or reference."
+        raise Forbidden("forbidden", detail)
     found = search(ctx, query)
     with ctx.db.read() as connection:
-        page: Page[Any] = page_of(connection, found, decisions.c.id, query, lambda row: row)
-    return Page(items=[RecordedDecision.model_validate(listed(ctx, row)) for row in page.items], next=page.next)
+        page: Page[Any] = page_of(
+            connection, found, decisions.c.id, query, lambda row: row, descending=query.newest_first
+        )
+        stored = _with_histories(connection, page.items)
+    return Page(items=[RecordedDecision.model_validate(listed(ctx, each, caller)) for each in stored], next=page.next)
 
 
-def listed(ctx: Context, row: Row[Any]) -> dict[str, Any]:
-    """A row of `search` as the fields of a `RecordedDecision`. One that was altered is shown as it is, and marked."""
-    if (fields := _as_answered(ctx, row)) is not None:
+def listed(ctx: Context, stored: Stored, caller: Caller) -> dict[str, Any]:
+    """The fields of a `RecordedDecision`. One that was altered is shown as it is, and marked."""
+    if (fields := _as_answered(ctx, stored, caller, explain=False)) is not None:
         return fields
-    warning = Notice("record_altered", record_altered(row).detail)
+    warning = Notice("record_altered", record_altered(stored.row).detail)
     try:
-        result = orjson.loads(row.result)
-        result = {"rules_hit": [], **result, "action": recorded_action(result)}
-        fields = {**result, "warnings": [warning], "path": [], **_circumstances(row)}
-        return dict(RecordedDecision.model_validate(fields))
+        result = orjson.loads(stored.row.result)
+        fields = {"rules_hit": [], "score": None, "reference": None, **result, "action": recorded_action(result)}
+        fields |= {"warnings": [warning], "path": [], "parts": None, **_circumstances(stored)}
+        return dict(RecordedDecision.model_validate(fields | ({"features": {}} if caller.role == "reviewer" else {})))
     except MALFORMED:
-        raise record_altered(row) from None
+        raise record_altered(stored.row) from None
 
 
 def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExplanation:
-    query = select(decisions, outcomes.c.outcome, blocks.c.sealed_at).where(decisions.c.id == decision_id)
+    query = select(decisions, blocks.c.sealed_at).outerjoin(blocks, blocks.c.id == decisions.c.block)
     with ctx.db.read() as connection:
-        row = connection.execute(
-            query.select_from(_WITH_OUTCOME.outerjoin(blocks, blocks.c.id == decisions.c.block))
-        ).first()
+        row = connection.execute(query.where(decisions.c.id == decision_id)).first()
+        history = histories(connection, [decision_id])[decision_id]
+    if row is not None and caller.role == "scorer" and row.key_id != caller.key_id:
+        raise Forbidden("forbidden", "A scorer may fetch only the decisions that its own key asked for.")
+    row = require_kept(row, decision_id)
+    if (fields := _as_answered(ctx, Stored(row, history), caller, explain=True)) is None:
+        raise record_altered(row)
+    fields |= {"cutoff": load_version(ctx, row.model, row.version).decider.cutoff, "sealed_at": row.sealed_at}
+    return RecordedExplanation.model_validate(fields | {"reviews": history.reviews, "outcomes": history.outcomes})
+
+
+def require_kept(row: Row[Any] | None, decision_id: str) -> Row[Any]:
     if row is None:
         raise unknown_decision(decision_id, "decision_id")
-    if caller.role == "scorer" and row.key_id != caller.key_id:
-        raise Forbidden("forbidden", "A scorer may fetch only the decisions that its own key asked for.")
     if row.erased_by is not None:
         raise Gone("decision_erased", f"Decision {row.id} was made at {row.decided_at}, and has since been erased.")
-    if (fields := _as_answered(ctx, row, explain_to=caller)) is None:
-        raise record_altered(row)
-    cutoff = load_version(ctx, row.model, row.version).decider.cutoff
-    return RecordedExplanation.model_validate({**fields, "cutoff": cutoff, "sealed_at": row.sealed_at})
+    return row
 
 
 def unknown_decision(decision_id: str, field: str) -> NotFound:
@@ -117,16 +161,22 @@ def unknown_decision(decision_id: str, field: str) -> NotFound:
     return NotFound("unknown_decision", detail, field)
 
 
-def _as_answered(ctx: Context, row: Row[Any], explain_to: Caller | None = None) -> dict[str, Any] | None:
+def _as_answered(ctx: Context, stored: Stored, caller: Caller, *, explain: bool) -> dict[str, Any] | None:
     """None if the record, or its version, is no longer what made the decision."""
     with suppress(Problem, *MALFORMED):
-        answer = as_on_the_day(require_unaltered(ctx, row), row, explain_to is not None)
-        if replays(answer.decided, orjson.loads(row.result)):
-            return answer.body(explain_to) | _circumstances(row)
+        version = require_unaltered(ctx, stored.row)
+        answer = as_on_the_day(version, stored.row, explain)
+        if replays(answer.decided, orjson.loads(stored.row.result)) and stored.history.is_unaltered:
+            fields = answer.body(caller) | _circumstances(stored)
+            if caller.role == "reviewer":  # what is recorded only for audits must not sway a person either
+                withheld = set(version.content.protected) - {column.name for column in version.decider.columns}
+                fields["features"] = {name: sent for name, sent in fields["features"].items() if name not in withheld}
+            return fields
     return None
 
 
-def _circumstances(row: Row[Any]) -> dict[str, Any]:
+def _circumstances(stored: Stored) -> dict[str, Any]:
+    row, history = stored
     return {
         "decision_id": row.id,
         "applicant_id": row.applicant_id,
@@ -135,7 +185,8 @@ def _circumstances(row: Row[Any]) -> dict[str, Any]:
         "decided_at": row.decided_at,
         "caller": row.caller,
         "features": orjson.loads(row.features),
-        "outcome": row.outcome and orjson.loads(row.outcome),
+        "outcome": history.outcome,
+        "review": history.review,
     }
 
 
@@ -149,18 +200,18 @@ def iter_decisions(
     newest_first: bool = False,
 ) -> Iterator[Logged]:
     """A model's decisions from `start` until before `end`, in order of time, less those erased. Each is checked."""
-    query = _within(select(decisions, outcomes.c.outcome).select_from(_WITH_OUTCOME), start, end)
-    query = query.where(decisions.c.model == model)
+    query = _within(select(decisions), start, end).where(decisions.c.model == model)
     if version is not None:
         query = query.where(decisions.c.version == version)
-    for row in stream(ctx, query, newest_first=newest_first):
+    for row, history in stream(ctx, query, newest_first=newest_first):
         require_unaltered(ctx, row)
+        if not history.is_unaltered:
+            raise record_altered(row)
         try:
-            features, result = orjson.loads(row.features), orjson.loads(row.result)
-            outcome = row.outcome and orjson.loads(row.outcome)
-            logged = Logged(
-                row.id, row.version, features, result["leaf"], result["prediction"], result["favorable"], outcome
-            )
+            features, result, review = orjson.loads(row.features), orjson.loads(row.result), history.review
+            decided = result["leaf"], result["prediction"], result["favorable"]
+            later = history.outcome, recorded_action(result), None if review is None else review.favorable
+            logged = Logged(row.id, row.version, features, *decided, *later)
         except MALFORMED:
             raise record_altered(row) from None
         yield logged

@@ -1,8 +1,8 @@
 """The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written."""
 
-from sqlalchemy import BigInteger, Column, ForeignKey, Index, Integer, LargeBinary, String, Table, Text, text
+from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, LargeBinary, String, Table, Text, text
 
-from whytree.service.kit.database.database import Moment, Serial, metadata
+from whytree.service.kit.database.database import Serial, metadata
 
 # IDs begin with their time, and searches by period compare them, so no locale may reorder them.
 _Id = String().with_variant(String(collation="C"), "postgresql")
@@ -17,11 +17,11 @@ blocks = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("format_version", Integer, nullable=False),  # of the block and of its decisions
-    Column("kind", String, nullable=False),  # decisions, erasure or retention
+    Column("kind", String, nullable=False),  # decisions, entries, erasure or retention
     Column("written_at", String, nullable=False),
     Column("size", Integer, nullable=False),
     Column("digest", LargeBinary, nullable=False),
-    Column("note", Text, nullable=False),  # JSON that says what an erasure or a retention did
+    Column("note", Text, nullable=False),  # JSON: a list of entries, or what an erasure or a retention did
     # Set once, when the block is sealed into the chain.
     Column("number", BigInteger, unique=True),
     Column("sealed_at", String),
@@ -50,20 +50,33 @@ decisions = Table(
     # What erasure leaves in its place.
     Column("content_hash", LargeBinary),
     Column("erased_by", BigInteger),
+    # For searches. No hash covers these, so verification compares them with the result and the reviews.
+    Column("reference", _Id),
+    Column("awaits_review", Boolean),  # null unless it was referred
     Index("ix_decisions_block_position", "block", "position"),
     Index("ix_decisions_model_id", "model", "id"),
     # `erased_by` is always null here. With it, SQLite counts a version's decisions without reading their rows.
     Index("ix_decisions_model_version_id", "model", "version", "id", "erased_by", **_only("erased_by IS NULL")),
     Index("ix_decisions_applicant_id_id", "applicant_id", "id", **_only("applicant_id IS NOT NULL")),
+    Index("ix_decisions_reference_id", "reference", "id", **_only("reference IS NOT NULL")),
+    Index("ix_decisions_referred", "id", **_only("awaits_review IS NOT NULL")),
+    Index("ix_decisions_waiting", "id", **_only("awaits_review")),
 )
 
-outcomes = Table(
-    "decision_outcomes",
+entries = Table(
+    "decision_entries",
     metadata,
+    Column("block", BigInteger, nullable=False, index=True),
     Column("decision_id", _Id, ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True),
-    Column("outcome", Text, nullable=False),  # one JSON scalar
-    Column("reported_at", Moment, nullable=False),
-    Column("reported_by", String, nullable=False),
+    Column("kind", String, primary_key=True),  # review or outcome
+    Column("number", Integer, primary_key=True, autoincrement=False),  # from 1; each later one is a correction
+    Column("made_at", String, nullable=False),
+    Column("key_id", String, nullable=False),
+    Column("caller", String, nullable=False),
+    Column("salt", LargeBinary, nullable=False),
+    Column("content", Text, nullable=False),  # JSON
+    Column("hash", LargeBinary, nullable=False),
+    Index("ix_decision_entries_reviewed", "decision_id", **_only("kind = 'review'")),
 )
 
 # A retry is answered from the decisions themselves, so this table holds nothing about an applicant.

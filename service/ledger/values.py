@@ -73,15 +73,16 @@ SentValue: TypeAlias = Annotated[
     ),
     _json_types("number", "string", "boolean", "null", "array", "object"),
 ]
-ApplicantId: TypeAlias = Annotated[
+CallersId: TypeAlias = Annotated[
     str,
     _checked_as(
         _any_of(_text(1, 256), _AS_DIGITS),
         "bad_text",
-        "an applicant's ID is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
+        "an ID or a reference is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
     ),
     WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": 256}, {"type": "integer"}]}),
 ]
+"""The caller's own name for an applicant or an application."""
 FeatureName: TypeAlias = Annotated[
     str,
     _checked_as(

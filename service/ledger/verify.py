@@ -16,12 +16,14 @@ from whytree.core.kit.feedback import Progress
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid, NotFound, Problem
 from whytree.service.ledger import clock, hashing
-from whytree.service.ledger.answers import replays
+from whytree.service.ledger.answers import recorded_action, replays
 from whytree.service.ledger.chain import hash_of_block, notes_of_kind, seal
-from whytree.service.ledger.integrity import MALFORMED, block_name, block_problems, erased_in, unlisted_erasures
+from whytree.service.ledger.entries import rows_with
+from whytree.service.ledger.integrity import MALFORMED, block_name, block_problems, read_erasure, unlisted_erasures
 from whytree.service.ledger.retention import read_retention
 from whytree.service.ledger.schemas import LogProblem, Verification
-from whytree.service.ledger.tables import blocks, decisions
+from whytree.service.ledger.tables import blocks, decisions, entries
+from whytree.service.ledger.verify_entries import EntryCheck, backdated_entries
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
@@ -30,6 +32,7 @@ from whytree.service.registry.versions import stored_digests
 _BLOCKS_A_READ = 2000
 _DECISIONS_A_READ = 5000
 _PROBLEMS_SHOWN = 1000
+_SEARCH_KEYS = ("reference", "awaits_review")
 
 
 def verify_log(ctx: Context, head: str | None = None) -> Verification:
@@ -53,13 +56,20 @@ def require_whole_period(ctx: Context, start: datetime | None, end: datetime | N
         query = query.where(blocks.c.written_at < clock.time_text(clock.microseconds_at(end)))
     with ctx.db.read() as connection:
         first, last = connection.execute(query).one()
+    if first is None:
+        return
     report = Verification(head="")
-    for block, _ in () if first is None else _Contents(ctx, report).checked_parts(first - 1):
+    contents = _Contents(ctx, report)
+    for block, _ in contents.checked_parts(first - 1):
         progress(min(1, (block - first) / (last - first or 1)), "checking the log")
-        if found := [problem for problem in report.problems if problem.code.startswith(("record", "erasure"))]:
-            raise Conflict("record_altered", f"{found[0].detail} Run `whytree verify` to learn what changed.")
         if block >= last:
             break
+    contents.check_entries(first)  # a review or an outcome may have come at any later time
+    with ctx.db.read() as connection:
+        for problem in backdated_entries(connection, start, first):
+            _found(report, problem)
+    if found := [problem for problem in report.problems if problem.code.startswith(("record", "erasure", "entry"))]:
+        raise Conflict("record_altered", f"{found[0].detail} Run `whytree verify` to learn what changed.")
 
 
 def require_log(ctx: Context) -> None:
@@ -156,6 +166,9 @@ class _Contents:
         self.last_retention: int | None = None
         self.digests: dict[tuple[str, int], str] = {}
         self.altered: set[tuple[Any, Any]] = set()
+        # A copy of a log of format 1 is checked as it stands: it may be read-only, and is evidence.
+        self.has_entries = inspect(ctx.db.engine).has_table(entries.name)
+        self.decisions = select(*(each for each in decisions.c if self.has_entries or each.name not in _SEARCH_KEYS))
 
     def found(self, problem: LogProblem) -> None:
         _found(self.report, problem)
@@ -164,6 +177,18 @@ class _Contents:
         self.read_digests()
         for _, rows in self.checked_parts(None):
             self.replay(rows)
+        if self.has_entries:
+            self.check_entries(None)
+
+    def check_entries(self, after: int | None) -> None:
+        while True:
+            with _snapshot(self.ctx) as connection:
+                part = EntryCheck(connection, after)
+            self.report.entries += len(part.entries)
+            for problem in part.problems():
+                self.found(problem)
+            if (after := part.last) is None:
+                return
 
     def checked_parts(self, after: int | None) -> Iterator[tuple[int, Sequence[Row[Any]]]]:
         """Check the hashes in the blocks past `after`, in parts. Gives each part's last ID, and its decisions."""
@@ -174,6 +199,8 @@ class _Contents:
                 some, finished = self.next_blocks(connection, after)
                 rows = self.decisions_between(connection, after, None if finished else some[-1].id)
                 self.check_erasures(connection, some, rows)
+                if self.has_entries:
+                    self.check_queue(connection, rows)
             self.check_blocks(some, rows)
             after = some[-1].id if some else after
             yield after or 0, rows
@@ -193,7 +220,7 @@ class _Contents:
 
     def decisions_between(self, connection: Connection, after: int | None, last: int | None) -> Sequence[Row[Any]]:
         """By range, and open at the log's two ends, so that a decision which belongs to no block is read too."""
-        query = select(decisions).order_by(decisions.c.block, decisions.c.position)
+        query = self.decisions.order_by(decisions.c.block, decisions.c.position)
         if after is not None:
             query = query.where(decisions.c.block > after)
         if last is not None:
@@ -207,7 +234,7 @@ class _Contents:
         for block in some:
             held = by_block.pop(block.id, [])
             self.report.unsealed += block.number is None
-            if block.format_version != hashing.FORMAT_VERSION:
+            if block.format_version not in hashing.KNOWN_FORMATS:
                 detail = f"{block_name(block)} has format {block.format_version}, which this release does not know."
                 self.found(LogProblem.of_block("unknown_format", block.id, detail))
             elif not held and block.size and (expiry := self.expiry_of(block)):
@@ -263,10 +290,22 @@ class _Contents:
         for row in unlisted_erasures(connection, rows):
             self.found(LogProblem.of_decision("erasure_not_recorded", row, "was emptied, but no erasure lists it."))
         for block in some:
-            if listed := erased_in(block):
-                present = select(decisions).where(decisions.c.id.in_(listed), decisions.c.erased_by.is_(None))
-                for row in connection.execute(present).all():
-                    self.found(LogProblem.of_decision("erasure_undone", row, "was erased, but holds data again."))
+            if (note := read_erasure(block)) is None:
+                continue
+            present = self.decisions.where(decisions.c.id.in_(note.decisions), decisions.c.erased_by.is_(None))
+            for row in connection.execute(present).all():
+                self.found(LogProblem.of_decision("erasure_undone", row, "was erased, but holds data again."))
+            for damaged in note.damaged:
+                detail = f"Block {damaged} had been altered when an erasure deleted from it at {block.written_at}."
+                self.found(LogProblem.of_block("altered_before_erasure", damaged, detail))
+
+    def check_queue(self, connection: Connection, rows: Sequence[Row[Any]]) -> None:
+        referred = [row for row in rows if row.awaits_review is not None]
+        reviews = select(entries.c.decision_id).where(entries.c.kind == "review")
+        reviewed = {id for (id,) in rows_with(connection, reviews, entries.c.decision_id, (row.id for row in referred))}
+        for row in referred:
+            if row.awaits_review == (row.id in reviewed):
+                self.found(LogProblem.of_decision("search_key_edited", row, "is wrongly in, or out of, the queue."))
 
     def read_digests(self) -> None:
         for name, number, noted, actual in stored_digests(self.ctx):
@@ -294,6 +333,9 @@ class _Contents:
         by_version = defaultdict(list)
         for row in rows:
             by_version[row.model, row.version, row.version_sha256].append(row)
+            if self.has_entries and not _has_its_search_keys(row):
+                how = "is filed under another reference or action than its own."
+                self.found(LogProblem.of_decision("search_key_edited", row, how))
         for key, made in by_version.items():
             if (version := self.version_that_made(*key)) is None:
                 continue
@@ -309,6 +351,17 @@ def _replays(version: Version, row: Row[Any]) -> bool:
         return replays(decided, orjson.loads(row.result))
     except (Problem, *MALFORMED):
         return False
+
+
+def _has_its_search_keys(row: Row[Any]) -> bool:
+    if row.erased_by is not None:
+        return row.reference is None and row.awaits_review is None
+    try:
+        result = orjson.loads(row.result)
+        referred = recorded_action(result) == "refer"
+    except MALFORMED:
+        return True  # its hash tells
+    return row.reference == result.get("reference") and referred == (row.awaits_review is not None)
 
 
 def _waited(written_at: str, before: str, days: int) -> bool:

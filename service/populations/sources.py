@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.kit.feedback import Notice, Progress, no_progress
 from whytree.core.schema.columns import Column, Label, Value, label_key
@@ -41,6 +42,7 @@ class Loaded:
     y: Floats | None  # positions in the classes, or numbers; NaN where unknown
     probabilities: dict[str, Floats]
     name_row: Callable[[int], str]  # as an error can cite it
+    recorded: Recorded | None = None  # only for recorded decisions, of a version with a favorable label
 
 
 class _AnyValue(Column):
@@ -188,6 +190,7 @@ class Source:
         own = counts.pop(number, 0)
         columns = [self._attribute_column(name, None) for name in attributes]
         cells, widths = array("d"), [len(each.decider.columns) for each in versions]
+        decided = array("d")
         log = partial(iter_decisions, self.ctx, name, start, end, number, newest_first=latest is not None)
         for row, decision in enumerate(islice(log(), latest)):
             if row % 1000 == 0:
@@ -197,6 +200,8 @@ class Source:
             cells.extend(self._encoded_attributes(columns, decision))
             cells.extend(_probability(name, decision) for name in probabilities)
             cells.append(self._encoded_outcome(decision.outcome))
+            review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
+            decided.extend((bool(decision.favorable), decision.action == "refer", review))
         table = np.frombuffer(cells).reshape(-1, sum(widths) + len(columns) + len(probabilities) + 1)
         *matrices, rest = np.split(table, np.cumsum(widths, dtype=np.intp), axis=1)
         population = Population(
@@ -208,6 +213,8 @@ class Source:
             other_versions=sum(counts.values()),
         )
         settled = [column.settled(rest[:, at]) for at, column in enumerate(columns)]
+        favorable, referred, reviews = np.frombuffer(decided).reshape(-1, 3).T
+        recorded = None if self.version.decider.favorable is None else Recorded(favorable == 1, referred == 1, reviews)
         return Loaded(
             population,
             [np.asfortranarray(X) for X in matrices],
@@ -215,6 +222,7 @@ class Source:
             rest[:, -1] if outcomes else None,
             dict(zip(probabilities, rest.T[len(columns) : -1], strict=True)),
             lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
+            recorded,
         )
 
     def _encoded_attributes(self, columns: Sequence[_AnyValue], decision: Logged) -> Iterator[float]:

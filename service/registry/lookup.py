@@ -53,3 +53,9 @@ def versions_named(ctx: Context, reference: str) -> tuple[str, int | None]:
             return model_row(connection, name).name, None
         number = wanted if isinstance(wanted, int) else alias_target(connection, name, wanted)
         return name, version_fields(connection, name, number, model_versions.c.version).version
+
+
+def targets_of_models(ctx: Context) -> set[str]:
+    """The names of the columns that any version predicts."""
+    with ctx.db.read() as connection:
+        return set(connection.scalars(select(model_versions.c.summary["target"].as_string())))

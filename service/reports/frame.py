@@ -8,16 +8,16 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from whytree.service.reports import numbers
 
-_CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
 
 
-def render(package: str, **values: Any) -> str:
-    """The `report.html` among that package's templates."""
-    return _templates(package).get_template("report.html").render(values)
+def render(package: str, template: str = "report.html", /, **values: Any) -> str:
+    """One of that package's templates."""
+    return _templates(package).get_template(template).render(values)
 
 
 def report_response(report: str) -> HTMLResponse:
-    return HTMLResponse(report, headers={"Content-Security-Policy": _CONTENT_POLICY})
+    return HTMLResponse(report, headers={"Content-Security-Policy": CONTENT_POLICY})
 
 
 @cache
@@ -29,5 +29,5 @@ def _templates(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals |= {"n": numbers, "CONTENT_POLICY": _CONTENT_POLICY}
+    templates.globals |= {"n": numbers, "CONTENT_POLICY": CONTENT_POLICY}
     return templates

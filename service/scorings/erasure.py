@@ -1,6 +1,8 @@
 """Removing one applicant's rows from the files of scorings."""
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from sqlalchemy import select, update
 
@@ -24,16 +26,24 @@ def id_columns(ctx: Context) -> set[str]:
         return set(connection.scalars(select(_ID_COLUMN).where(_WITH_IDS)))
 
 
+def scorings_holding(ctx: Context, applicant_id: str) -> list[str]:
+    return [id for id in _with_ids(ctx) if _if_held(ctx, id, applicant_id, lambda _engine, _file: True)]
+
+
 def erase_from_scorings(ctx: Context, applicant_id: str, caller: Caller) -> list[str]:
     """Returns the scorings that held the applicant."""
+    erase = partial(_replace_file, ctx, caller, applicant_id)
+    return [id for id in _with_ids(ctx) if _if_held(ctx, id, applicant_id, partial(erase, id))]
+
+
+def _with_ids(ctx: Context) -> Sequence[str]:
+    query = select(scorings.c.id).join(jobs, jobs.c.id == scorings.c.id).where(_WITH_IDS)
     with ctx.db.read() as connection:
-        query = select(scorings.c.id).join(jobs, jobs.c.id == scorings.c.id).where(_WITH_IDS)
-        ids = connection.scalars(query.order_by(scorings.c.id)).all()
-    return [id for id in ids if _erase(ctx, id, applicant_id, caller)]
+        return connection.scalars(query.order_by(scorings.c.id)).all()
 
 
-def _erase(ctx: Context, id: str, applicant_id: str, caller: Caller) -> bool:
-    """Starts again if another erasure replaces the file meanwhile, so that neither undoes the other."""
+def _if_held(ctx: Context, id: str, applicant_id: str, then: Callable[[Engine, str], bool]) -> bool:
+    """Starts again if `then` finds that another erasure has replaced the file, so that neither undoes the other."""
     tried = None
     while True:
         with ctx.db.read() as connection:
@@ -45,11 +55,11 @@ def _erase(ctx: Context, id: str, applicant_id: str, caller: Caller) -> bool:
             ids = literal(fetch_parquet(ctx, engine, file_id, ["applicant_id"]))
             if not engine.run(f"SELECT 1 FROM read_parquet({ids}) WHERE applicant_id = $1 LIMIT 1", applicant_id):
                 return False
-            if _replace_file(ctx, engine, id, file_id, applicant_id, caller):
+            if then(engine, file_id):
                 return True
 
 
-def _replace_file(ctx: Context, engine: Engine, id: str, old: str, applicant_id: str, caller: Caller) -> bool:
+def _replace_file(ctx: Context, caller: Caller, applicant_id: str, id: str, engine: Engine, old: str) -> bool:
     whole, rest = literal(fetch_parquet(ctx, engine, old)), engine.folder / "rest.parquet"
     others = f"FROM read_parquet({whole}) WHERE applicant_id IS DISTINCT FROM $1"
     engine.run(f"COPY ({others}) TO {literal(rest)} (FORMAT parquet, COMPRESSION zstd)", applicant_id)

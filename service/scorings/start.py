@@ -15,8 +15,6 @@ from whytree.service.ledger.retries import claim_for_job, first_job, retry_of
 from whytree.service.registry.cache import resolve
 from whytree.service.scorings.schemas import ScoringRequest
 
-_ROUNDED_FROM = 1e15
-
 
 def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller, idempotency_key: str | None = None) -> Job:
     """With a key that an equal request has used, gives that request's job."""
@@ -40,7 +38,7 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
     match_columns(dataset, [column.name for column in version.decider.columns])
     field = "applicant_id_column"
-    ids = None if request.applicant_id_column is None else dataset.column(request.applicant_id_column, field)
+    ids = None if request.applicant_id_column is None else dataset.id_column(request.applicant_id_column, field)
     if request.record and ids is None:
         raise Invalid(
             "no_applicant_ids", f"To record decisions, name the column of applicants' IDs in `{field}`.", field
@@ -48,10 +46,4 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     if request.record and ids and ids.missing:
         detail = f"The column {ids.name!r} has no value in {ids.missing:,} rows, and a recorded decision needs an ID."
         raise Invalid("no_applicant_ids", detail, field)
-    if ids and ids.type == "numeric" and float(ids.max or 0) >= _ROUNDED_FROM:
-        detail = (
-            f"The column {ids.name!r} was saved as floating-point numbers, which lose the last digits of IDs this long."
-            " Save the IDs as text, and upload the file again."
-        )
-        raise Invalid("rounded_applicant_ids", detail, field)
     return request.model_copy(update={"model": f"{version.name}@{version.number}"})

@@ -9,6 +9,7 @@ import pytest
 
 from tests.client import cut_like, finish, ok
 from tests.processes import postgres_programs, run_command
+from tests.service.ledger.steps import logged, review
 from whytree import __version__
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/sqlite.db.gz"))
@@ -31,6 +32,8 @@ def restore(release, url):
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_a_released_database_answers_as_it_did_and_goes_on_working(release, database_url, start_server):
     then = restore(release, database_url)
+    as_it_stands = run_command(database_url, "verify", "--head", then["head"])
+    assert as_it_stands.returncode == 0, as_it_stands.stdout + as_it_stands.stderr
     api = start_server(database_url).client
     api.headers["Authorization"] = f"Bearer {then['key']}"
     for address, answer in then["pages"].items():
@@ -47,5 +50,8 @@ def test_a_released_database_answers_as_it_did_and_goes_on_working(release, data
     again = {field: old[field] for field in ("model", "dataset", "target", "protected", "params")}
     assert finish(api, "/train", again)["version"] == then["pages"]["/models/loans"]["latest_version"] + 1
     ok(api.post("/predict", json=then["what_ifs"][0][0] | {"record": True}))
+    for decision in logged(api, model="loans")[-3:]:
+        assert ok(review(api, decision, False, "On appeal"))["review"]["reason"] == "On appeal"
+        assert "\n1. " in api.get(f"/decisions/{decision['decision_id']}/notice?format=text").text
     verified = run_command(database_url, "verify", "--head", then["head"])
     assert verified.returncode == 0, verified.stdout + verified.stderr

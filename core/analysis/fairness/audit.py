@@ -1,7 +1,7 @@
 """A whole audit of one model on one population."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +10,7 @@ from whytree.core.analysis.fairness.direct_use import DirectUse, direct_use
 from whytree.core.analysis.fairness.figures import THRESHOLD, GroupFigures, Results, Verdict, group_figures, results_of
 from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, EstimatedGrouping, Grouping, intersect
 from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
+from whytree.core.analysis.fairness.reviews import GroupReviews, Recorded, reviews_by_group
 from whytree.core.analysis.fairness.tracing import FeatureGap, GapTracer, SplitGap
 from whytree.core.analysis.statistics.intervals import holm
 from whytree.core.kit.arrays import Floats
@@ -32,6 +33,7 @@ class AttributeFigures:
     groups: list[GroupFigures]
     proxies: list[Proxy]
     estimated: bool = False  # its rows are weighted by probabilities, and its counts are their sums, rounded
+    reviews: list[GroupReviews] = field(default_factory=list)  # only of recorded decisions
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,17 @@ def audit(
     references: Mapping[str, str] | None = None,
     threshold: float = THRESHOLD,
     protected: Collection[str] = (),
+    recorded: Recorded | None = None,
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> AuditFigures:
-    """`y` is as for `results_of`. `protected` names more attributes whose direct use is to be checked."""
+    """`y` is as for `results_of`. `protected` names more attributes whose direct use is to be checked.
+
+    With `recorded`, the decisions are the final ones in the log, and not those that `decider` gives.
+    """
     results = results_of(decider, X, y)
+    if recorded is not None:
+        results = replace(results, favorable=recorded.final)
     tracer = GapTracer(decider.model, X, _by_model(decider, results))
     proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
@@ -86,6 +94,8 @@ def audit(
         progress(0.5 + 0.3 * position / len(groupings), "comparing groups")
         reference = _named_reference(grouping, references or {})
         attributes.append(_attribute(results, tracer, grouping, reference, threshold, found))
+        if recorded is not None:
+            attributes[-1] = replace(attributes[-1], reviews=reviews_by_group(recorded, grouping))
     watched = {*protected, *(name for grouping in groupings for name in grouping.columns)}
     uses = [
         direct_use(decider, X, feature, progress=part_of(progress, 0.8, 1.0))

@@ -13,7 +13,7 @@ from whytree.service.kit.access.tables import api_keys
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Unauthorized, Unavailable
 
-Role: TypeAlias = Literal["admin", "scorer", "auditor"]
+Role: TypeAlias = Literal["admin", "scorer", "auditor", "reviewer"]
 
 REFRESH_SECONDS = 0.5
 TRUSTED_SECONDS = 15
@@ -110,4 +110,5 @@ class Allow:
 Admin = Annotated[Caller, Depends(Allow())]
 Scorer = Annotated[Caller, Depends(Allow("scorer"))]
 Auditor = Annotated[Caller, Depends(Allow("auditor"))]
-AnyRole = Annotated[Caller, Depends(Allow("scorer", "auditor"))]
+Reviewer = Annotated[Caller, Depends(Allow("reviewer"))]
+ScorerOrAuditor = Annotated[Caller, Depends(Allow("scorer", "auditor"))]

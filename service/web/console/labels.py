@@ -35,6 +35,10 @@ LABELS = {
     "from": "From",
     "to": "To",
     "applicant_id": "Applicant ID",
+    "reference": "Reference",
+    "reason": "Reason",
+    "reference_column": "Column of references",
+    "outcome_column": "Column of outcomes",
     "alias": "Alias",
 }
 _OF_A_COLUMN = {
@@ -58,6 +62,8 @@ _REWORDED = {
     r"from \1. Clear this.",
     r"^criterion must be one of .* for (\w+), not .*": r"This criterion is not for \1. Choose another.",
     r"^(.*) is named in both target and \w+\..*": r"\1 is the target, so it can be nothing else.",
+    r'To correct that review, send "replaces".*': "Their review is shown below, and you can correct it.",
+    r"Name it in `\w+_column`": "Choose it here",
     r"^monotonic ": "A trend ",
     r"^(?:cutoff|approval_rate|favorable) (?=needs|is for)": "This ",
     r"^from must be earlier than to": "The period must start before it ends",

@@ -24,6 +24,8 @@ PAGES = (
     "policies",
     "applicants",
     "decisions",
+    "reviews",
+    "outcomes",
     "audits",
     "alternatives",
 )

@@ -42,7 +42,11 @@ class Visit:
 
     @property
     def may_read(self) -> bool:
-        return self.caller is not None and self.caller.role != "scorer"
+        return self.caller is not None and self.caller.role in ("admin", "auditor")
+
+    @property
+    def may_review(self) -> bool:
+        return self.caller is not None and self.caller.role in ("admin", "reviewer")
 
     @property
     def may_change(self) -> bool:
@@ -77,4 +81,7 @@ class _Admit:
 
 AdminVisit = Annotated[Visit, Depends(_Admit())]
 AuditorVisit = Annotated[Visit, Depends(_Admit("auditor"))]
-AnyVisit = Annotated[Visit, Depends(_Admit("scorer", "auditor"))]
+ReviewerVisit = Annotated[Visit, Depends(_Admit("reviewer"))]
+QueueVisit = Annotated[Visit, Depends(_Admit("auditor", "reviewer"))]
+NoticeVisit = Annotated[Visit, Depends(_Admit("scorer", "auditor"))]
+AnyVisit = Annotated[Visit, Depends(_Admit("scorer", "auditor", "reviewer"))]

@@ -14,6 +14,7 @@ from whytree.service.web.inference_protocol.tensors import bad_tensor, from_byte
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 APPLICANT_ID = "applicant_id"
+_CALLERS_IDS = (APPLICANT_ID, "reference")
 _LEAST_BYTES_A_VALUE = len('"":0,')
 
 
@@ -35,15 +36,14 @@ def read_applicants(
 ) -> list[Applicant]:
     rows = _count_rows(settings, inputs)
     columns = _read_columns(inputs, binary, rows)
-    ids = columns.get(APPLICANT_ID, [None] * rows)
-    if not any(column.name == APPLICANT_ID for column in version.decider.columns):
-        columns.pop(APPLICANT_ID, None)
+    needed = {*(column.name for column in version.decider.columns), *version.content.protected}
+    ids = {name: columns.pop(name) for name in _CALLERS_IDS if name in columns and name not in needed}
+    if APPLICANT_ID in columns:  # a feature too
+        ids[APPLICANT_ID] = columns[APPLICANT_ID]
     applicants = []
-    for row, own_id in enumerate(ids):
-        fields = {
-            "applicant_id": None if own_id == "" else own_id,
-            "features": {name: values[row] for name, values in columns.items()},
-        }
+    for row in range(rows):
+        fields: dict[str, object] = {name: values[row] for name, values in ids.items() if values[row] != ""}
+        fields["features"] = {name: values[row] for name, values in columns.items()}
         try:
             applicants.append(Applicant.model_validate(fields))
         except ValidationError as error:

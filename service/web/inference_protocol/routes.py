@@ -4,7 +4,7 @@ from fastapi import APIRouter, Header, Path, Request, Response
 
 from whytree import __version__
 from whytree.service.deciding.schemas import LONGEST_KEY
-from whytree.service.kit.access.callers import AnyRole, Caller
+from whytree.service.kit.access.callers import Caller, ScorerOrAuditor
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import Malformed
 from whytree.service.kit.telemetry.health import Health
@@ -55,7 +55,7 @@ def _infer_route() -> dict[str, Any]:
 
 
 @router.get("")
-async def get_v2_server_metadata(caller: AnyRole) -> ServerMetadata:
+async def get_v2_server_metadata(caller: ScorerOrAuditor) -> ServerMetadata:
     """The server's name and version, and the extensions that it speaks."""
     return ServerMetadata(name="whytree", version=__version__, extensions=["binary_tensor_data"])
 
@@ -74,32 +74,37 @@ async def check_v2_ready(ctx: AppContext) -> ServerReady:
 
 
 @router.get("/models/{name}", response_model_exclude_none=True)
-def get_v2_model_metadata(ctx: AppContext, caller: AnyRole, name: Name) -> ModelMetadata:
+def get_v2_model_metadata(ctx: AppContext, caller: ScorerOrAuditor, name: Name) -> ModelMetadata:
     """The inputs and outputs of the model's `production` version."""
     return model_metadata(ctx, name)
 
 
 @router.get("/models/{name}/versions/{version}", response_model_exclude_none=True)
-def get_v2_version_metadata(ctx: AppContext, caller: AnyRole, name: Name, version: Which) -> ModelMetadata:
+def get_v2_version_metadata(ctx: AppContext, caller: ScorerOrAuditor, name: Name, version: Which) -> ModelMetadata:
     """The inputs and outputs of one version."""
     return model_metadata(ctx, f"{name}@{version}")
 
 
 @router.get("/models/{name}/ready")
-async def check_v2_model_ready(ctx: AppContext, caller: AnyRole, name: Name) -> ModelReady:
+async def check_v2_model_ready(ctx: AppContext, caller: ScorerOrAuditor, name: Name) -> ModelReady:
     """Answers 200 if the `production` version loads and decisions can be stored."""
     return await _ready(ctx, name)
 
 
 @router.get("/models/{name}/versions/{version}/ready")
-async def check_v2_version_ready(ctx: AppContext, caller: AnyRole, name: Name, version: Which) -> ModelReady:
+async def check_v2_version_ready(ctx: AppContext, caller: ScorerOrAuditor, name: Name, version: Which) -> ModelReady:
     """Answers 200 if the version loads and decisions can be stored."""
     return await _ready(ctx, f"{name}@{version}")
 
 
 @router.post("/models/{name}/infer", **_infer_route())
 async def infer_v2_model(
-    ctx: AppContext, caller: AnyRole, request: Request, name: Name, json_length: JsonLength = None, key: Key = None
+    ctx: AppContext,
+    caller: ScorerOrAuditor,
+    request: Request,
+    name: Name,
+    json_length: JsonLength = None,
+    key: Key = None,
 ) -> Response:
     """Decide each row under the `production` version, and record it as `/predict` does."""
     return await _answer(ctx, caller, request, name, json_length, key)
@@ -108,7 +113,7 @@ async def infer_v2_model(
 @router.post("/models/{name}/versions/{version}/infer", **_infer_route())
 async def infer_v2_version(
     ctx: AppContext,
-    caller: AnyRole,
+    caller: ScorerOrAuditor,
     request: Request,
     name: Name,
     version: Which,

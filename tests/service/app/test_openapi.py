@@ -119,6 +119,8 @@ def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(copy_
     conforming(
         document, "post", "/outcomes", api.post("/outcomes", json={"decision_id": decision, "outcome": "repaid"})
     )
+    review = api.post(f"/decisions/{decision}/review", json={"favorable": False, "reason": "Upheld"})
+    conforming(document, "post", "/decisions/{decision_id}/review", review)
     for method, path, _ in operations(document):
         if method == "get" and (kind := path.split("/")[1]) in (*made, "decisions"):
             conforming(document, method, path, api.get(path.format(id=made.get(kind), decision_id=decision)))

@@ -2,7 +2,9 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from dbos import DBOS
 from sqlalchemy import inspect, text
@@ -12,6 +14,7 @@ from whytree import service
 from whytree.service.app.factory import create_app
 from whytree.service.kit.database.database import Database, metadata
 from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.ledger.verify_entries import EntryCheck
 
 
 def test_the_migrations_make_exactly_the_tables_that_the_code_declares(database_url):
@@ -55,3 +58,27 @@ def test_a_database_from_a_later_release_is_refused(sqlite_url):
         connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     run = run_command(sqlite_url, "migrate")
     assert run.returncode == 1 and "later release" in run.stderr and "Traceback" not in run.stderr
+
+
+def test_old_referrals_join_the_queue_and_old_outcomes_the_chain(database_url):
+    db, config = Database(database_url), Config()
+    config.set_main_option("script_location", "whytree.migrations:")
+    results = ['"favorable":false,"needs_review":true', '"favorable":null,"needs_review":true']
+    results += ['"favorable":true,"needs_review":false'] * 300
+    rows = [{"id": f"{at:03}", "result": f"{{{result}}}", "hash": b""} for at, result in enumerate(results)]
+    with db.write() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "0009")
+        decision = "0, 0, :id, '', 'loans', 1, :hash, '', '', :hash, NULL, NULL, NULL, :result, NULL, NULL"
+        connection.execute(text(f"INSERT INTO decisions VALUES ({decision})"), rows)
+        zone = "" if db.is_sqlite else "+00"
+        outcome = f"""id, '"repaid"', '2026-03-31 14:30:00.000000{zone}', 'servicing'"""
+        connection.exec_driver_sql(f"INSERT INTO decision_outcomes SELECT {outcome} FROM decisions")
+    upgrade(db)
+    with db.read() as connection:
+        assert connection.scalars(text("SELECT id FROM decisions WHERE awaits_review")).all() == ["000"]
+        chained = EntryCheck(connection, None)
+    assert (len(chained.entries), list(chained.problems())) == (302, [])
+    kept = {(entry.content, entry.made_at, entry.caller) for entry in chained.entries}
+    assert kept == {('"repaid"', "2026-03-31T14:30:00.000000Z", "servicing")}
+    db.close()

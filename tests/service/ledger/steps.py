@@ -33,3 +33,16 @@ def logged(client, **search):
 
 def ids(decisions):
     return [decision["decision_id"] for decision in decisions]
+
+
+def review(client, decision, favorable, reason="Seen by a person", **more):
+    body = {"favorable": favorable, "reason": reason, **more}
+    return client.post(f"/decisions/{decision['decision_id']}/review", json=body)
+
+
+def apply(client, model, reference, applicant_id=None, **changes):
+    return ok(client.post("/predict", json=application(model, applicant_id, **changes) | {"reference": reference}))
+
+
+GOOD = {"credit_score": 820, "debt_to_income": 0.1, "income": 90000, "late_payments": 0, "occupation": "office"}
+REFERRED = GOOD | {"credit_score": 82000}  # far out of range

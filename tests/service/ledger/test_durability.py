@@ -8,7 +8,7 @@ import pytest
 
 from tests.client import ok, refused
 from tests.processes import run_command, wait_until
-from tests.service.ledger.steps import application, batch, decide, ids, logged
+from tests.service.ledger.steps import application, batch, decide, ids, logged, review
 from whytree.service.deciding.decisions import Question, make_decisions, record_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
@@ -25,22 +25,24 @@ from whytree.service.registry.transfer import import_version
 APPLICANT = Applicant(features=EXAMPLE_FEATURES)
 
 
-def test_a_server_killed_under_load_has_lost_no_answered_decision(start_server, database_url, install):
+def test_a_server_killed_under_load_has_lost_no_answered_decision_or_review(start_server, database_url, install):
     server = start_server(database_url, "--no-worker")
-    model, answered = install(server.client), []
+    model, answered, reviewed = install(server.client), [], []
 
     def ask(number):
         with suppress(httpx.TransportError):
             while True:
                 if number % 4:
                     answered.append(decide(server.client, model, f"A-{number}"))
+                elif number:
+                    reviewed.append(ok(review(server.client, decide(server.client, model), True)))
                 else:
                     answered.extend(ok(server.client.post("/predict/batch", json=batch(model, *"abc")))["results"])
 
     with ThreadPoolExecutor(12) as pool:
         askers = [pool.submit(ask, number) for number in range(12)]
         try:
-            wait_until(lambda: len(answered) > 300, "some load")
+            wait_until(lambda: len(answered) > 300 and len(reviewed) > 10, "some load")
             assert ok(server.client.get("/decisions/verify"))["valid"]
         finally:
             server.kill()
@@ -51,6 +53,7 @@ def test_a_server_killed_under_load_has_lost_no_answered_decision(start_server, 
     assert verified.returncode == 0 and "The log is valid" in verified.stdout, verified
     stored = {record["decision_id"]: record for record in logged(server.start().client)}
     assert all(stored[answer["decision_id"]].items() >= answer.items() for answer in answered)
+    assert all(stored[answer["decision_id"]]["review"] == answer["review"] for answer in reviewed)
 
 
 def test_a_database_that_fails_or_hangs_gives_503_and_no_decision_until_it_is_back(

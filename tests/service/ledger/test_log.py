@@ -98,7 +98,7 @@ def test_an_explanation_outlives_retraining_and_promotion(api, loans_data):
 def test_an_explanation_outlives_a_release_with_other_default_wording(api, sqlite_server, install, tmp_path):
     first = decide(api, install(api), "A-17", "/explain")
     release = shutil.copytree(Path(whytree.__file__).parent, tmp_path / "whytree")
-    defaults = release / "core" / "explain" / "wording.py"
+    defaults = release / "core" / "analysis" / "explain" / "wording.py"
     defaults.write_text(defaults.read_text().replace('"{name} is {phrase}"', '"{name} REWORDED {phrase}"'))
     later = Server(sqlite_server.database_url, tmp_path, "--no-worker")
     later.env["PYTHONPATH"] = str(tmp_path)
@@ -145,6 +145,7 @@ def test_erasure_reaches_decisions_outcomes_and_retries_and_spares_others(each_a
     assert ok(each_api.post("/decisions/erase", json={"applicant_id": person})) == {
         "erased": 2,
         "outcomes": 1,
+        "reviews": 0,
         "scorings": [],
         "datasets": [],
     }
@@ -156,7 +157,9 @@ def test_erasure_reaches_decisions_outcomes_and_retries_and_spares_others(each_a
     report = ok(each_api.get("/decisions/verify", params={"head": head}))
     assert report["valid"] and report["erased"] >= 2 and report["head"] != head
     events = each_api.get("/events", params={"action": "applicant_erased"})
-    assert ok(events)["items"][0]["detail"] == {"decisions": 2, "outcomes": 1} and person not in events.text
+    assert (
+        ok(events)["items"][0]["detail"] == {"decisions": 2, "outcomes": 1, "reviews": 0} and person not in events.text
+    )
 
 
 def test_roles_see_only_what_they_should_and_erasure_leaves_no_bytes(start_server, sqlite_url, install, tmp_path):

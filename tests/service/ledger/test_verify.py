@@ -12,6 +12,7 @@ from sqlalchemy import text
 
 from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
+from whytree.core.kit.feedback import no_progress
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
@@ -20,14 +21,15 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger import chain, clock, hashing, verify
+from whytree.service.ledger import chain, clock, hashing, verify, verify_entries
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.outcomes import record_outcomes
 from whytree.service.ledger.records import Submission, append, new_record
 from whytree.service.ledger.retention import apply_retention, set_period
 from whytree.service.ledger.retries import forget_old_keys
-from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport
+from whytree.service.ledger.reviews import review_decision
+from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport, ReviewRequest
 from whytree.service.ledger.search import get_decision, list_decisions, search
 from whytree.service.ledger.tables import decisions
 from whytree.service.registry.cache import resolve
@@ -58,13 +60,26 @@ class Log:
 
     def add(self):
         applicants = [
-            Applicant(applicant_id=f"A{number}", features=EXAMPLE_FEATURES | {"credit_score": 500 + 25 * number})
+            Applicant(
+                applicant_id=f"A{number}",
+                reference=f"R{number}" if number % 2 else None,
+                features=EXAMPLE_FEATURES
+                | {"credit_score": 500 + 25 * number, "income": 31000 if number != 7 else 1e9},
+            )
             for number in range(len(self.ids), len(self.ids) + 3)
         ]
         answers = asyncio.run(
             make_decisions(self.ctx, ANONYMOUS, Question("loans", applicants, idempotency_key=str(len(self.ids))))
         )
         self.ids += [answer.decision_id for answer in answers]
+
+    def follow_up(self):
+        """Outcomes for A0, A4, A7 and A8, that of A7 corrected, and reviews of A4 and of A7, which was referred."""
+        for outcome, numbers in (("repaid", (0, 4, 7, 8)), ("defaulted", (7,))):
+            rows = [{"decision_id": self.ids[at], "outcome": outcome} for at in numbers]
+            record_outcomes(self.ctx, OutcomeReport(rows=rows), ANONYMOUS)
+        for at in (4, 7):
+            review_decision(self.ctx, self.ids[at], ReviewRequest(favorable=False, reason="Not verified"), ANONYMOUS)
 
     def sql(self, statements, **values):
         """`:d4` is the ID of A4's decision, and `:b1` that of the second block."""
@@ -110,6 +125,7 @@ def log(url, monkeypatch):
     # Small reads, so that every check crosses their edges.
     monkeypatch.setattr(verify, "_BLOCKS_A_READ", 3)
     monkeypatch.setattr(verify, "_DECISIONS_A_READ", 5)
+    monkeypatch.setattr(verify_entries, "_ENTRIES_A_READ", 2)
     log = Log(url, monkeypatch)
     yield log
     log.ctx.db.close()
@@ -141,6 +157,11 @@ EDITS = [
     EMPTIED,
 ]
 TAMPERING = [
+    ("UPDATE decisions SET reference = 'R3' WHERE id = :d4", "search_key_edited"),
+    ("UPDATE decisions SET reference = NULL WHERE id = :d5", "search_key_edited"),
+    ("UPDATE decisions SET awaits_review = NULL WHERE id = :d7", "search_key_edited"),
+    ("UPDATE decisions SET awaits_review = FALSE WHERE id = :d7", "search_key_edited"),
+    ("UPDATE decisions SET result = replace(result, 'R5', 'R3'), reference = 'R3' WHERE id = :d5", "record_edited"),
     ("DELETE FROM decisions WHERE id = :d4", "record_removed"),
     ("DELETE FROM decisions WHERE id = :d11", "record_removed"),
     ("DELETE FROM decisions WHERE block = :b0", "record_removed"),
@@ -155,7 +176,7 @@ TAMPERING = [
     ("DELETE FROM decisions WHERE id = :d5; UPDATE decision_blocks SET size = 2 WHERE id = :b1", "block_edited"),
     ("UPDATE decision_blocks SET written_at = '2020-01-01T00:00:00.000000Z' WHERE id = :b3", "block_edited"),
     ("UPDATE decision_blocks SET hash = NULL WHERE id = :b3", "block_edited"),
-    ("UPDATE decision_blocks SET format_version = 2 WHERE id = :b3", "unknown_format"),
+    ("UPDATE decision_blocks SET format_version = 3 WHERE id = :b3", "unknown_format"),
     ("UPDATE decision_blocks SET number = 5 WHERE id = :b1", "block_removed"),
     ("DELETE FROM decision_blocks WHERE id = :b3", "record_inserted"),
     ("DELETE FROM decisions WHERE block = :b0; DELETE FROM decision_blocks WHERE id = :b0", "block_removed"),
@@ -193,7 +214,7 @@ def test_text_that_is_no_longer_utf8_is_an_edit_and_does_not_stop_the_check(log,
 def test_a_csv_that_cannot_begin_is_refused_and_not_cut_off(log):
     log.sql("UPDATE decisions SET features = 'not json' WHERE id = :d4")
     with pytest.raises(Conflict):
-        decisions_csv(log.ctx, DecisionQuery(), None, None)
+        decisions_csv(log.ctx, DecisionQuery(), None, None, ANONYMOUS)
 
 
 @pytest.mark.parametrize(("statements", "code"), TAMPERING)
@@ -222,9 +243,84 @@ def test_no_column_can_change_unnoticed_even_to_another_type(log, table):
     assert not log.problems()
 
 
+REVIEW_OF_D4 = "WHERE decision_id = :d4 AND kind = 'review'"
+COPIED = "made_at, key_id, caller, salt, content, hash"
+
+
+@pytest.mark.parametrize(
+    ("statement", "code"),
+    [
+        (f"UPDATE decision_entries SET content = replace(content, 'false', 'true') {REVIEW_OF_D4}", "entry_edited"),
+        (f"UPDATE decision_entries SET decision_id = :d5 {REVIEW_OF_D4}", "entry_edited"),
+        (f"DELETE FROM decision_entries {REVIEW_OF_D4}", "entry_removed"),
+        ("DELETE FROM decision_entries WHERE number = 2", "entry_removed"),
+        ("DELETE FROM decision_entries WHERE decision_id = :d8", "entry_removed"),
+        (
+            f"INSERT INTO decision_entries SELECT 0, :d5, kind, 1, {COPIED} FROM decision_entries {REVIEW_OF_D4}",
+            "entry_inserted",
+        ),
+        (f"UPDATE decision_entries SET block = block + 1000 {REVIEW_OF_D4}", "entry_inserted"),
+        ("UPDATE decision_blocks SET note = '[]' WHERE kind = 'entries'", "block_edited"),
+    ],
+)
+def test_tampering_with_a_review_or_an_outcome_is_found_and_stops_an_audit(log, statement, code):
+    log.follow_up()
+    report = log.verify(log.head)
+    assert (report.valid, report.entries) == (True, 7)
+    log.sql(statement)
+    assert code in log.problems()
+    with pytest.raises(Conflict):
+        verify.require_whole_period(log.ctx, None, None, no_progress)
+
+
+def test_a_review_that_is_hashed_anew_differs_from_the_chain(log):
+    log.follow_up()
+    ((*fields, content),) = log.sql(
+        f"SELECT decision_id, kind, number, {COPIED[:-6]} FROM decision_entries {REVIEW_OF_D4}"
+    )
+    content = content.replace("false", "true")
+    forged = {"content": content, "hash": hashing.entry_hash(*fields, content)}
+    log.sql(f"UPDATE decision_entries SET content = :content, hash = :hash {REVIEW_OF_D4}", **forged)
+    assert log.problems() == {"entry_edited"}
+
+
+@sqlite_only
+def test_no_column_of_a_review_can_change_unnoticed(log):
+    log.follow_up()
+    ((row,),) = log.sql(f"SELECT rowid FROM decision_entries {REVIEW_OF_D4}")
+    for column in ("block", "kind", "number", *COPIED.split(", ")):
+        ((original,),) = log.sql(f"SELECT {column} FROM decision_entries WHERE rowid = {row}")
+        for value in ("text", b"\xff", 99.5, original):
+            log.sql(f"UPDATE decision_entries SET {column} = :value WHERE rowid = {row}", value=value)
+            assert bool(log.problems()) == (value != original), (column, value)
+            if value != original and column != "block":
+                with pytest.raises(Conflict):
+                    get_decision(log.ctx, log.ids[4], ANONYMOUS)
+
+
+@pytest.mark.parametrize("edited", [False, True])
+@pytest.mark.parametrize("way", ["erasure", "expiry"])
+def test_reviews_and_outcomes_go_with_their_decision_and_an_edit_stays_known(log, way, edited):
+    log.follow_up()
+    head = log.verify().head
+    if edited:
+        log.sql(f"UPDATE decision_entries SET caller = 'x' {REVIEW_OF_D4}")
+    assert erase_from_log(log.ctx, "A4", ANONYMOUS) == (1, 1, 1) if way == "erasure" else apply_retention(log.ctx)
+    assert not log.sql("SELECT 1 FROM decision_entries WHERE decision_id = :d4")
+    assert log.problems(head) == ({f"altered_before_{way}"} if edited else set())
+
+
+def test_an_erased_applicants_review_cannot_come_back(log):
+    log.follow_up()
+    (row,) = log.sql(f"SELECT * FROM decision_entries {REVIEW_OF_D4}")
+    erase_from_log(log.ctx, "A4", ANONYMOUS)
+    log.sql(f"INSERT INTO decision_entries VALUES (:{', :'.join(row._fields)})", **row._asdict())
+    assert log.problems() == {"erasure_undone"}
+
+
 def test_a_list_marks_an_edited_record_and_shows_the_rest(log):
     log.sql("UPDATE decisions SET caller = 'someone else' WHERE id = :d4")
-    items = list_decisions(log.ctx, DecisionQuery()).items
+    items = list_decisions(log.ctx, DecisionQuery(), ANONYMOUS).items
     marked = [item.decision_id for item in items if "record_altered" in [warning.code for warning in item.warnings]]
     assert (len(items), marked) == (12, [log.ids[4]])
 
@@ -247,8 +343,8 @@ def test_only_an_earlier_head_shows_a_chain_that_was_cut_or_made_anew(log, rewri
 
 def test_replay_finds_a_well_hashed_decision_that_the_tree_did_not_make(log):
     ((features, result),) = log.sql("SELECT features, result FROM decisions WHERE id = :d0")
-    approved = json.dumps(json.loads(result) | {"prediction": "repaid", "favorable": True})
-    forged = new_record(resolve(log.ctx, "loans"), ANONYMOUS, "friend", features, approved)
+    approved = json.loads(result) | {"prediction": "repaid", "favorable": True}
+    forged = new_record(resolve(log.ctx, "loans"), ANONYMOUS, "friend", json.loads(features), approved)
     append(log.ctx.db, [Submission([forged], None)])
     assert [(each.code, each.decision_id) for each in log.verify().problems] == [("replay_differs", forged.id)]
 
@@ -270,7 +366,7 @@ def test_an_altered_model_version_is_named(log, covered_up):
 @pytest.mark.parametrize("edit", EDITS[:4])
 def test_erasing_an_edited_record_does_not_hide_the_edit(log, edit):
     log.sql(f"UPDATE decisions SET {edit} WHERE id = :d4")
-    assert erase_from_log(log.ctx, "A4", ANONYMOUS) == (1, 0)
+    assert erase_from_log(log.ctx, "A4", ANONYMOUS) == (1, 0, 0)
     assert log.problems() == {"record_edited"}
 
 
@@ -284,7 +380,7 @@ def test_a_record_cannot_pass_for_erased_nor_come_back(log):
         content=hashing.content_hash(*rows[0]),
     )
     assert log.problems() == {"erasure_not_recorded"}
-    restored = "salt = :salt, applicant_id = :applicant_id, features = :features, result = :result"
+    restored = "reference = 'R5', salt = :salt, applicant_id = :applicant_id, features = :features, result = :result"
     log.sql(
         f"UPDATE decisions SET {restored}, content_hash = NULL, erased_by = NULL WHERE id = :d5", **rows[1]._asdict()
     )
@@ -297,7 +393,7 @@ def test_retention_deletes_only_what_is_old_and_leaves_the_log_valid(log):
     erase_from_log(log.ctx, "A1", ANONYMOUS)
     assert apply_retention(log.ctx) and not apply_retention(log.ctx)
     assert [id for (id,) in log.sql("SELECT id FROM decisions ORDER BY id")] == log.ids[6:]
-    assert log.sql("SELECT decision_id FROM decision_outcomes") == [(log.ids[6],)]
+    assert log.sql("SELECT decision_id FROM decision_entries") == [(log.ids[6],)]
     report = log.verify(log.head)
     assert (report.valid, report.checked, report.expired, report.retention_days) == (True, 6, 6, 25)
 
@@ -375,15 +471,23 @@ def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "decision-log.md").read_text()
     (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
     command = [sys.executable, "-I", "-S", "-c", program, log.ctx.db.engine.url.database]
-    erase_from_log(log.ctx, "A7", ANONYMOUS)
+    log.follow_up()
+    erase_from_log(log.ctx, "A8", ANONYMOUS)
     asyncio.run(
         make_decisions(log.ctx, ANONYMOUS, Question("loans", [Applicant(features=EXAMPLE_FEATURES | {"home": "甕"})]))
     )
     apply_retention(log.ctx)
     head = log.verify().head
     assert subprocess.run(command, capture_output=True, text=True).stdout.strip() == head
-    log.sql("UPDATE decisions SET caller = 'x' WHERE id = :d8")
-    assert log.ids[8] in subprocess.run(command, capture_output=True, text=True).stderr
+    for tampering, at in [
+        ("DELETE FROM decision_entries WHERE kind = 'review'", 7),
+        ("UPDATE decision_entries SET caller = 'x'", 7),
+        ("UPDATE decisions SET caller = 'x' WHERE id = :d9", 9),
+    ]:
+        before = subprocess.run(command, capture_output=True, text=True).stderr
+        log.sql(tampering)
+        after = subprocess.run(command, capture_output=True, text=True).stderr
+        assert log.ids[at] in after and after != before
 
 
 def test_format_1_never_changes():
@@ -394,6 +498,11 @@ def test_format_1_never_changes():
     assert block.hex() == "f3ad63025ed07c2957faf2cdd5a6e43aaf9dc6cb04a6c3e6e81cbba10e517e3e"
 
 
+def test_the_hash_of_an_entry_never_changes():
+    written = b'whytree entry 2\x0001\x00outcome\x002\x00then\x00k\x00web\x00ab\x00"repaid"'
+    assert hashing.entry_hash("01", "outcome", 2, "then", "k", "web", b"\xab", '"repaid"') == sha256(written).digest()
+
+
 @sqlite_only
 @pytest.mark.parametrize(
     ("wanted", "index"),
@@ -401,10 +510,14 @@ def test_format_1_never_changes():
         ({"applicant_id": "A1", "model": "loans@1"}, "ix_decisions_applicant_id_id"),
         ({"model": "loans", "from": "2020-01-01"}, "ix_decisions_model_id"),
         ({"model": "loans@1", "from": "2020-01-01"}, "ix_decisions_model_version_id"),
+        ({"reference": "R1", "model": "loans"}, "ix_decisions_reference_id"),
+        ({"action": "refer", "model": "loans@1"}, "ix_decisions_referred"),
+        ({"action": "refer", "reviewed": False}, "ix_decisions_waiting"),
+        ({"action": "refer", "reviewed": False, "model": "loans@1"}, "ix_decisions_waiting"),
     ],
 )
 def test_a_search_reads_one_index_and_sorts_nothing(log, wanted, index):
     query = search(log.ctx, DecisionQuery(**wanted)).order_by(decisions.c.id.desc()).limit(50)
     sql = query.compile(log.ctx.db.engine, compile_kwargs={"literal_binds": True})
     plan = " ".join(step.detail for step in log.sql(f"EXPLAIN QUERY PLAN {sql}"))
-    assert f"SEARCH decisions USING INDEX {index} " in plan and "TEMP B-TREE" not in plan
+    assert f" decisions USING INDEX {index}" in plan and "TEMP B-TREE" not in plan

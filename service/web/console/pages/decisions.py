@@ -1,5 +1,5 @@
 from fastapi import APIRouter, Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from whytree.core.schema.reading import unpadded
 from whytree.service.kit.context import AppContext, Context
@@ -11,31 +11,41 @@ from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.search import get_decision, list_decisions
 from whytree.service.ledger.verify import verify_log
+from whytree.service.notices.letter import why_no_notice, write_letter
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.versions import list_models
+from whytree.service.reports.frame import CONTENT_POLICY
 from whytree.service.web.console.filters import at
-from whytree.service.web.console.forms import Posted
+from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.versions import tree_with_path
-from whytree.service.web.console.rendering import attachment, go_to, page
-from whytree.service.web.console.visits import AnyVisit, AuditorVisit, Visit
+from whytree.service.web.console.rendering import HEADERS, attachment, go_to, page
+from whytree.service.web.console.visits import AnyVisit, AuditorVisit, NoticeVisit, Visit
 
 router = APIRouter(prefix="/console")
 
+_FILTERS = ("model", "from", "to", "action", "reviewed")
 
-def _search(ctx: Context, visit: Visit) -> DecisionQuery:
+
+def search_of(ctx: Context, visit: Visit, *fields: str) -> DecisionQuery:
     """Padding around an ID is taken for a slip in pasting, unless a decision was recorded under just that text."""
-    wanted, typed = visit.query.filled("applicant_id", "model", "from", "to"), visit.query.get("applicant_id")
-    if typed != wanted.get("applicant_id", typed):
-        exactly = {"applicant_id": typed}
-        wanted |= exactly if list_decisions(ctx, DecisionQuery.model_validate(exactly | {"limit": 1})).items else {}
+    wanted = visit.query.filled("applicant_id", "reference", *fields)
+    for name in wanted.keys() & {"applicant_id", "reference"}:
+        exactly = {name: visit.query.get(name)}
+        if (
+            exactly[name] != wanted[name]
+            and list_decisions(ctx, DecisionQuery.model_validate(exactly), visit.who).items
+        ):
+            wanted |= exactly
     return DecisionQuery.model_validate(wanted | dict(visit.paging()))
 
 
 @router.get("/decisions")
 def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    if visit.query.get("action") in ("approve", "decline"):  # those have no index
+        hand_over("page")
     decisions = None
     with visit.query.checking():
-        decisions = list_decisions(ctx, _search(ctx, visit))
+        decisions = list_decisions(ctx, search_of(ctx, visit, *_FILTERS), visit.who)
     return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
 
 
@@ -43,7 +53,7 @@ def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
     hand_over("scan")
     with visit.query.checking():
-        lines = decisions_csv(ctx, _search(ctx, visit), None, None)
+        lines = decisions_csv(ctx, search_of(ctx, visit, *_FILTERS), None, None, visit.who)
         return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
     return decisions_page(ctx, visit)
 
@@ -59,13 +69,31 @@ def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> R
 @router.get("/decisions/{id}")
 def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
     hand_over("page")
+    return show_decision(ctx, visit, id)
+
+
+def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None) -> Response:
     decision = get_decision(ctx, id, visit.who)
     version = load_version(ctx, decision.model, decision.version)
-    # A scorer may see its own decision's path, but not the rest of the tree.
+    # A scorer or a reviewer may see a decision's path, but not the rest of the tree.
     tree = tree_with_path(version, decision.leaf) if visit.may_read else None
     return page(
-        visit, "decision", answer=decision, tree=tree, fingerprint=version.fingerprint, columns=version.decider.columns
+        visit,
+        "decision",
+        form,
+        has_notice=why_no_notice(decision) is None,
+        answer=decision,
+        tree=tree,
+        fingerprint=version.fingerprint,
+        columns=version.decider.columns,
     )
+
+
+@router.get("/decisions/{id}/notice")
+def notice_page(ctx: AppContext, visit: NoticeVisit, id: Text) -> Response:
+    hand_over("page")
+    headers = HEADERS | {"Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'"}
+    return HTMLResponse(write_letter(ctx, id, visit.who).as_html(), headers=headers)
 
 
 @router.get("/log")

@@ -6,6 +6,7 @@ from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.jobs.queue import list_jobs
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.search import list_decisions
+from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.pages.models import models_with_production
 from whytree.service.web.console.rendering import go_to, page
@@ -19,10 +20,10 @@ _RECENT = 6
 @router.get("/")
 def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
     if not visit.may_read:
-        return page(visit, "find_decision")
+        return go_to(at("reviews")) if visit.may_review else page(visit, "find_decision")
     form, decisions = Form(), []
     with form.checking():  # a damaged log must not lock anyone out of the console
-        decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT})).items
+        decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT}), visit.who).items
     return page(
         visit,
         "home",

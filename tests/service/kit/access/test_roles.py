@@ -19,11 +19,12 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.settings import Settings
 from whytree.service.web.gateway.rules import Rules
 
-ROLES = ("admin", "scorer", "auditor")
+ROLES = ("admin", "scorer", "auditor", "reviewer")
 
 # The policy, written apart from the routes. Whatever is not here is for admins, or for auditors too if it is a GET.
 PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/docs", "/docs/oauth2-redirect"}
-FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}|\w+ /v2.*")
+FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}(/notice)?|\w+ /v2.*")
+FOR_REVIEWERS = re.compile(r"GET /decisions(/\{\w+\})?|POST /decisions/\{\w+\}/review")
 FOR_AUDITORS = re.compile(
     r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|comparisons|scorings)|POST /jobs/\{id\}/cancel"
     r"|POST /v2/.*"
@@ -64,9 +65,11 @@ def test_every_api_route_admits_exactly_its_roles(closed):
         expected = {"nobody": 401, "stranger": 401, "admin": None}
         expected["scorer"] = None if FOR_SCORERS.fullmatch(f"{method} {path}") else 403
         expected["auditor"] = None if FOR_AUDITORS.fullmatch(f"{method} {path}") else 403
+        expected["reviewer"] = None if FOR_REVIEWERS.fullmatch(f"{method} {path}") else 403
+        target = address(path) + "?action=refer" * (path == "/decisions")
         for caller, headers in callers.items():
             # The body is broken: who is calling must be settled before it is looked at.
-            response = api.request(method, address(path), headers=headers, content=None if method == "GET" else b"{")
+            response = api.request(method, target, headers=headers, content=None if method == "GET" else b"{")
             refusal = response.status_code if response.status_code in (401, 403) else None
             if refusal != (None if path in PUBLIC else expected[caller]) or response.status_code >= 500:
                 wrong.append((method, path, caller, response.status_code))
@@ -99,6 +102,24 @@ def test_a_scorer_is_not_told_of_the_protected_groups_in_a_leaf(closed):
         answers.append(ok(api.get(address, headers=headers)))
         assert [bool(answer["fairness"]["groups"]) for answer in answers] == [told] * 4
         assert ok(api.get(address, headers=bearer(keys["auditor"])))["fairness"]["groups"]
+
+
+def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(closed):
+    api, keys = closed
+    body = {"model": "loans", "reference": "appeal", "features": EXAMPLE_FEATURES | {"sex": "female", "age": 34}}
+    id, own = (
+        ok(api.post("/predict", json=body, headers=bearer(keys["scorer"])))["decision_id"],
+        bearer(keys["reviewer"]),
+    )
+    (found,) = ok(api.get("/decisions?reference=appeal", headers=own))["items"]
+    reviewed = ok(api.post(f"/decisions/{id}/review", json={"favorable": True, "reason": "Collateral"}, headers=own))
+    for seen in (found, reviewed, ok(api.get(f"/decisions/{id}", headers=own))):
+        assert seen["features"] == EXAMPLE_FEATURES
+    assert (reviewed["review"]["reviewer"], reviewed["fairness"]["groups"]) == ("the-reviewer", [])
+    for search in ("", "?model=loans", "?reviewed=false", "?action=refer&format=csv"):
+        refused(api.get(f"/decisions{search}", headers=own), 403)
+    columns = {"dataset": DEMO_DATASET, "reference_column": "income", "outcome_column": "status"}
+    refused(api.post("/outcomes", json=columns, headers=bearer(keys["scorer"])), 403)
 
 
 def test_no_console_page_opens_without_a_key(closed):

@@ -31,8 +31,9 @@ ROUTES = [
 
 # The policy, written apart from the routes.
 OPEN = re.compile(r".*/(sign-in|sign-out|static/.*)")
-FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\})?")
-FOR_AUDITORS = re.compile(r"GET (?!.*/(train|delete)$).*|POST .*/(try|audit|log|cancel)")
+FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
+FOR_REVIEWERS = re.compile(r"GET /(console/?|console/find-decision|console/reviews)?|\w+ /console/decisions/\{id\}")
+FOR_AUDITORS = re.compile(r"GET (?!.*/(train|delete|outcomes)$).*|POST .*/(try|audit|log|cancel)")
 
 
 def address(path):
@@ -46,7 +47,9 @@ def closed(demo, tmp_path_factory):
     with closing(sqlite3.connect(demo.database_url.removeprefix("sqlite:///"))) as original:
         original.execute("VACUUM INTO ?", [f"{folder}/whytree.db"])
     ctx = Context(Settings(database_url=f"sqlite:///{folder}/whytree.db"))
-    keys = {role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ("admin", "auditor", "scorer")}
+    keys = {
+        role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ("admin", "auditor", "scorer", "reviewer")
+    }
     with Server(ctx.db.url, folder, "--no-worker") as server:
         server.ctx, server.keys = ctx, keys
         yield server
@@ -67,7 +70,8 @@ def signed_out(client):
 
 
 @pytest.mark.parametrize(
-    ("role", "allowed"), [("admin", re.compile(".*")), ("auditor", FOR_AUDITORS), ("scorer", FOR_SCORERS)]
+    ("role", "allowed"),
+    [("admin", re.compile(".*")), ("auditor", FOR_AUDITORS), ("scorer", FOR_SCORERS), ("reviewer", FOR_REVIEWERS)],
 )
 def test_every_page_admits_exactly_its_roles(sign_in, role, allowed):
     client, walked = sign_in(role), [(method, path) for method, path in ROUTES if not OPEN.fullmatch(path)]

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests.client import finish, new_name, ok, train, upload
 from tests.processes import run_command
+from tests.service.ledger.steps import REFERRED, apply
 from tests.service.web.console.pages import table
 from whytree.service.demo import synthetic_loans
 from whytree.service.examples import EXAMPLE_FEATURES
@@ -320,3 +321,51 @@ def test_a_cutoff_is_chosen_and_a_rule_added_in_the_policy_tab(demo, open_page):
     assert made["cutoff"] == max(lines, key=lambda line: line["profit"])["cutoff"]
     assert made["rules"][0]["when"] == [{"feature": "purpose", "operator": "in", "operand": ["business", "car"]}]
     assert made["feature_info"] == first["feature_info"]
+
+
+def test_a_loan_desk_from_the_queue_to_the_notice_and_the_outcome(copy_of_demo, start_server, open_page):
+    url = copy_of_demo()
+    server = start_server(url, "--no-worker")
+    api, longest = (
+        server.client,
+        {"heading": "A lender\n" * 8 + "word " * 85, "closing": "Words on rights.\n" * 12 + "word " * 355},
+    )
+    ok(api.post("/models/loans/versions/1/revise", json={"notice": longest, "promote": True}), 201)
+    for reference in ("L-1", "L-2"):
+        apply(api, "loans", reference, **REFERRED)
+    keys = [
+        run_command(url, "keys", "create", "--name", role, "--role", role).stdout.strip()
+        for role in ("reviewer", "admin")
+    ]
+    reviewer, admin = open_page(server), open_page(server)
+    for page, key in zip((reviewer, admin), keys, strict=True):
+        page.goto("/console/sign-in")
+        page.get_by_label("Key").fill(key)
+        press(page, "Sign in")
+        follow(page, "Reviews")
+        expect(page.get_by_role("rowheader")).to_contain_text(["L-1", "L-2"])
+        follow(page, "L-1")
+    expect(reviewer.get_by_role("navigation", name="Console").get_by_role("link")).to_have_text(["Reviews"])
+
+    press(reviewer, "Refuse")
+    expect(reviewer.get_by_label("Reason", exact=True)).to_have_attribute("aria-invalid", "true")
+    reviewer.get_by_label("Reason", exact=True).fill("<b>No</b> proof of income. " + "More. " * 150)
+    press(reviewer, "Refuse")
+    expect(reviewer.locator("#review")).to_contain_text("Final decision: refused")
+    follow(reviewer, "Next in the queue")
+    expect(reviewer.get_by_role("rowheader")).to_contain_text(["L-2"])
+
+    admin.get_by_label("Reason", exact=True).fill("Too late")
+    press(admin, "Approve")
+    expect(admin.get_by_role("alert")).to_contain_text("reviewer has already refused")
+    follow(admin, "The applicant's notice")
+    expect(admin.get_by_role("listitem")).to_contain_text(["<b>No</b> proof of income."])
+    for paper in ("A4", "Letter"):
+        assert len(re.findall(rb"/Type\s*/Page\b", admin.pdf(format=paper))) == 1, paper
+
+    admin.goto("/console/datasets")
+    choose_file(admin, "servicing.csv", b"reference,status\nL-2,repaid\nL-9,repaid\n")
+    press(admin, "Upload")
+    follow(admin, "Report as outcomes…")
+    press(admin, "Record the outcomes")
+    expect(admin.get_by_role("region", name="Unmatched rows")).to_contain_text("L-9")

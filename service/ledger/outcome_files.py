@@ -1,0 +1,112 @@
+"""Outcomes from an uploaded file, such as a servicing system's monthly extract."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset, open_cells
+from whytree.service.kit.access.callers import Caller, require
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.ledger.integrity import require_unaltered
+from whytree.service.ledger.outcomes import read_outcome, store_outcomes, with_ids, with_references
+from whytree.service.ledger.schemas import OutcomeReceipt, OutcomeReport, UnmatchedRow
+from whytree.service.registry.lookup import targets_of_models
+from whytree.service.registry.version import Version
+
+_MOST_ROWS = 1_000_000
+_ROWS_A_READ = 20_000
+_ROWS_A_COMMIT = 1000  # on SQLite, decisions wait behind it
+_UNMATCHED_LISTED = 10_000
+
+
+def record_outcome_file(ctx: Context, report: OutcomeReport, caller: Caller) -> OutcomeReceipt:
+    """Every row is checked before any is stored. If storing is cut short, the same request does the rest."""
+    dataset = get_dataset(ctx, report.dataset or "")
+    if dataset.rows > _MOST_ROWS:
+        detail = (
+            f"The data set has {dataset.rows:,} rows, and the limit for outcomes is {_MOST_ROWS:,}. Send it in parts."
+        )
+        raise TooLarge("batch_too_large", detail, "dataset")
+    if report.reference_column is not None:
+        require(caller)  # unmatched values are listed, and a scorer may not read a data set's other columns
+    receipt = OutcomeReceipt(recorded=0, replaced=0, unmatched=[], unmatched_count=0, blank=0)
+    values = iter(_matched(ctx, dataset, report, receipt).items())
+    while some := dict(islice(values, _ROWS_A_COMMIT)):
+        with ctx.db.write() as connection:
+            stored = store_outcomes(connection, some, caller)
+        receipt.recorded, receipt.replaced = receipt.recorded + stored.recorded, receipt.replaced + stored.replaced
+    return receipt
+
+
+def _matched(ctx: Context, dataset: Dataset, report: OutcomeReport, receipt: OutcomeReceipt) -> dict[str, str]:
+    """Each decision's outcome. The rows left out are noted in `receipt`."""
+    key = report.reference_column or _named(dataset, "decision_id") or _named(dataset, "reference")
+    if key is None:
+        detail = f"{dataset.name!r} has no column `reference` or `decision_id`. Name it in `reference_column`."
+        raise Invalid("absent_column", detail, "reference_column")
+    key = dataset.id_column(key, "reference_column").name
+    by_id = report.reference_column is None and key == _named(dataset, "decision_id")
+    column = dataset.column(report.outcome_column or _outcome_column(ctx, dataset, key), "outcome_column").name
+    reading = dataset.readings[column]
+
+    @cache
+    def read(version: Version, cell: Any) -> str:
+        return read_outcome(version, cell, column, reading)
+
+    values: dict[str, str] = {}
+    for rows in _parts(ctx, dataset, key, column):
+        keys = [own for _, own, _ in rows if own]
+        found = with_ids(ctx, keys) if by_id else with_references(ctx, keys, report.model)
+        for row, own, cell in rows:
+            if reading.read(cell) is None:
+                receipt.blank += 1
+            elif not own or own not in found or found[own][0].erased_by is not None:
+                receipt.unmatched_count += 1
+                if len(receipt.unmatched) < _UNMATCHED_LISTED:
+                    cause = "no_reference" if not own else "erased" if own in found else "unknown"
+                    receipt.unmatched.append(UnmatchedRow(row=row, reference=own or None, cause=cause))
+            else:
+                for decision in found[own]:
+                    try:
+                        text = read(require_unaltered(ctx, decision), cell)
+                    except Invalid as problem:
+                        raise Invalid(
+                            problem.code, f"Row {row:,}, {problem.detail} Nothing was stored.", "dataset"
+                        ) from None
+                    if values.setdefault(decision.id, text) != text:
+                        detail = f"Row {row:,} contradicts an earlier row for {own!r}. Keep one. Nothing was stored."
+                        raise Invalid("contradictory_outcomes", detail, "dataset")
+    return values
+
+
+def _named(dataset: Dataset, name: str) -> str | None:
+    """The column of that name, however its words are cased and joined."""
+    letters = re.compile(r"[\s_-]")
+    alike = [own for own in dataset.positions if letters.sub("", own).casefold() == letters.sub("", name).casefold()]
+    return name if name in alike else alike[0] if len(alike) == 1 else None
+
+
+def _outcome_column(ctx: Context, dataset: Dataset, key: str) -> str:
+    if named := _named(dataset, "outcome"):
+        return named
+    others = {name for name in dataset.positions if name != key}
+    if len(others) != 1:
+        others &= {_named(dataset, target) for target in targets_of_models(ctx)}
+    if len(others) != 1:
+        detail = f"It is unclear which column of {dataset.name!r} holds the outcomes. Name it in `outcome_column`."
+        raise Invalid("absent_column", detail, "outcome_column")
+    return others.pop()
+
+
+def _parts(ctx: Context, dataset: Dataset, key: str, column: str) -> Iterator[list[tuple[int, str | None, Any]]]:
+    """Each row's number, its key as it was written, and its cell in `column`."""
+    with open_cells(ctx, dataset, [key, column]) as cells:
+        for start in range(0, dataset.rows, _ROWS_A_READ):
+            rows = range(start, min(start + _ROWS_A_READ, dataset.rows))
+            keys = cells.engine.run(cells.as_written_sql(dataset.positions[key], rows))
+            outcomes = cells.raw([dataset.positions[column]], rows)
+            yield [(row + 1, own, cell) for row, (own,), (cell,) in zip(rows, keys, outcomes, strict=True)]

@@ -1,0 +1,1 @@
+"""The statement of reasons that a refused applicant is sent."""

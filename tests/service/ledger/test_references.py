@@ -1,0 +1,101 @@
+"""A backend's own numbers for its applications, and outcomes that are reported by them."""
+
+import pytest
+
+from tests.client import new_name, ok, refused, upload
+from tests.service.ledger.steps import application, apply, ids, logged, review
+
+
+def outcomes_of(api, *decisions):
+    return [ok(api.get(f"/decisions/{each['decision_id']}"))["outcome"] for each in decisions]
+
+
+def test_a_reference_is_answered_searched_and_part_of_a_retry(each_api, install):
+    api, model = each_api, install(each_api)
+    request = {"json": application(model) | {"reference": 2041}, "headers": {"Idempotency-Key": model}}
+    first = ok(api.post("/predict", **request))
+    assert first["reference"] == "2041" and ok(api.post("/predict", **request)) == first
+    refused(api.post("/predict", **request | {"json": application(model) | {"reference": "2042"}}), 422, "another")
+    apply(api, model, "20410")
+    assert ids(logged(api, model=model, reference="2041")) == ids([first])
+    assert refused(api.post("/predict", json=application(model) | {"reference": ""}), 422)["field"] == "reference"
+
+
+def test_an_outcome_by_reference_reaches_each_versions_latest_decision(each_api, install):
+    api, loan = each_api, new_name()
+    champion, challenger = install(api), install(api)
+    decisions = [apply(api, model, loan) for model in (champion, champion, challenger)]
+    assert ok(api.post("/outcomes", json={"reference": loan, "outcome": "repaid"})) == {"recorded": 2, "replaced": 0}
+    correction = {"model": challenger, "rows": [{"reference": loan, "outcome": "defaulted"}]}
+    assert ok(api.post("/outcomes", json=correction)) == {"recorded": 1, "replaced": 1}
+    assert outcomes_of(api, *decisions) == [None, "repaid", "defaulted"]
+    history = ok(api.get(f"/decisions/{decisions[2]['decision_id']}"))["outcomes"]
+    assert [each["outcome"] for each in history] == ["repaid", "defaulted"]
+
+    rows = [{"reference": loan, "outcome": "defaulted"}, {"reference": "absent", "outcome": "repaid"}]
+    assert refused(api.post("/outcomes", json={"rows": rows}), 404, "'absent'")["field"] == "rows[1].reference"
+    assert outcomes_of(api, decisions[1]) == ["repaid"]
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("reference,outcome\n007,repaid\n12,defaulted\n7,repaid\n13,\n,repaid\n", {}),
+        (
+            "Servicing extract\n\nReference;STATUS;Balance\n"
+            " 007 ;Repaid;0\n12;DEFAULTED;9,5\n7;repaid;0\n13;N/A;1\n;repaid;0\n",
+            {},
+        ),
+        ("Loan no\tResult\n007\trepaid\n12\tdefaulted\n7\trepaid\n13\t\n\trepaid\n", {"reference_column": "Loan no"}),
+    ],
+    ids=["clean", "untidy", "named"],
+)
+def test_a_file_of_outcomes_is_recorded_and_its_unmatched_rows_are_listed(api, install, text, options):
+    model = install(api)
+    decisions = [apply(api, model, reference) for reference in ("007", 12, "13")]
+    body = {"dataset": upload(api, text.encode())["id"], "model": model, **options}
+    for _ in range(2):
+        assert ok(api.post("/outcomes", json=body)) == {
+            "recorded": 2,
+            "replaced": 0,
+            "blank": 1,
+            "unmatched_count": 2,
+            "unmatched": [
+                {"row": 3, "reference": "7", "cause": "unknown"},
+                {"row": 5, "reference": None, "cause": "no_reference"},
+            ],
+        }
+    assert outcomes_of(api, *decisions) == ["repaid", "defaulted", None]
+
+
+def test_a_file_with_one_bad_row_stores_nothing(api, install):
+    model, loan = install(api), new_name()
+    decision = apply(api, model, loan)
+    for text, words in [
+        (f"reference,outcome\n{loan},repaid\n{loan},repayed\n", ["Row 2", "'repaid'"]),
+        (
+            f"decision_id,outcome\n{decision['decision_id']},repaid\n{decision['decision_id']},defaulted\n",
+            ["Row 2 contradicts"],
+        ),
+        (f"loan,outcome\n{loan},repaid\n", ["reference_column"]),
+        (f"reference,first,second\n{loan},repaid,repaid\n", ["outcome_column"]),
+    ]:
+        refused(api.post("/outcomes", json={"dataset": upload(api, text.encode())["id"]}), 422, *words)
+    assert outcomes_of(api, decision) == [None]
+
+
+def test_a_dry_run_counts_what_an_erasure_then_removes(each_api, install):
+    api, person, loan = each_api, new_name(), new_name()
+    decision = apply(api, install(api), loan, person)
+    ok(review(api, decision, True))
+    file = upload(api, f"Reference,outcome\n{loan},repaid\n{loan},repaid\n".encode())
+    ok(api.post("/outcomes", json={"dataset": file["id"]}))
+    head = ok(api.get("/decisions/head"))
+    counted = ok(api.post("/decisions/erase", json={"applicant_id": person, "dry_run": True}))
+    held = [{"id": file["id"], "name": file["name"]}]
+    assert counted == {"erased": 1, "outcomes": 1, "reviews": 1, "scorings": [], "datasets": held}
+    assert ok(api.get("/decisions/head")) == head and len(logged(api, reference=loan)) == 1
+    assert ok(api.post("/decisions/erase", json={"applicant_id": person})) == counted
+    assert logged(api, reference=loan) == []
+    refused(review(api, decision, False), 410)
+    refused(api.post("/outcomes", json={"reference": loan, "outcome": "repaid"}), 404)
