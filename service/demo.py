@@ -4,6 +4,7 @@ import csv
 import hashlib
 import io
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from whytree.core.kit.feedback import no_progress
 from whytree.service.datasets.ingest import create_dataset
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.store import get_dataset
-from whytree.service.examples import DEMO_DATASET, TRAIN_EXAMPLE
+from whytree.service.examples import DEMO_DATASET, DEMO_LATER_DATASET, TRAIN_EXAMPLE
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
@@ -99,16 +100,21 @@ def _loans(rows: int, seed: int, dates: np.ndarray | None = None) -> bytes:
     return text.getvalue().encode()
 
 
-def install_demo(ctx: Context) -> None:
-    """Add the data set and the model `loans`, unless they are there. A user's own `loans` is left alone."""
+def _add_dataset(ctx: Context, id: str, name: str, content: Callable[[], bytes]) -> None:
     try:
-        get_dataset(ctx, DEMO_DATASET)
+        get_dataset(ctx, id)
     except NotFound:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "synthetic-loans.csv")
-            path.write_bytes(synthetic_loans())
+            path = Path(folder, name)
+            path.write_bytes(content())
             sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-            create_dataset(ctx, path, sha256, UploadOptions(name=path.name), _DEMO, id=DEMO_DATASET)
+            create_dataset(ctx, path, sha256, UploadOptions(name=name), _DEMO, id=id)
+
+
+def install_demo(ctx: Context) -> None:
+    """Add the data sets and the model `loans`, unless they are there. A user's own `loans` is left alone."""
+    _add_dataset(ctx, DEMO_LATER_DATASET, "synthetic-later-loans.csv", later_loans)
+    _add_dataset(ctx, DEMO_DATASET, "synthetic-loans.csv", synthetic_loans)
     request = TrainRequest.model_validate(TRAIN_EXAMPLE | {"feature_info": _FEATURE_INFO})
     try:
         get_model(ctx, request.model)

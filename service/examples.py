@@ -3,6 +3,7 @@
 from typing import Any
 
 DEMO_DATASET = "demo-loans"
+DEMO_LATER_DATASET = "demo-later-loans"
 
 EXAMPLE_FEATURES: dict[str, Any] = {
     "income": 31000,

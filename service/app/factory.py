@@ -47,6 +47,7 @@ FEATURES = (
     "erasure",
     "audits",
     "alternatives",
+    "evaluations",
     "monitoring",
     "web.operations",
     "web.console",

@@ -2,6 +2,7 @@
 
 from whytree.service.alternatives import job as alternatives
 from whytree.service.audits import job as audits
+from whytree.service.evaluations import job as evaluations
 from whytree.service.kit.jobs.running import Handler
 from whytree.service.scorings import job as scorings
 from whytree.service.training import job as training
@@ -11,4 +12,5 @@ HANDLERS: dict[str, Handler] = {
     "alternatives": alternatives.run,
     "scoring": scorings.run,
     "audit": audits.run,
+    "evaluation": evaluations.run,
 }

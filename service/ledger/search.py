@@ -44,6 +44,8 @@ class Logged(NamedTuple):
     outcome: Label | None
     action: Action | None
     reviewed_favorable: bool | None  # what a person decided, if one did
+    score: int | None
+    decided_at: str
 
 
 def _within(query: _Query, start: datetime | None, end: datetime | None) -> _Query:
@@ -211,7 +213,7 @@ def iter_decisions(
             features, result, review = orjson.loads(row.features), orjson.loads(row.result), history.review
             decided = result["leaf"], result["prediction"], result["favorable"]
             later = history.outcome, recorded_action(result), None if review is None else review.favorable
-            logged = Logged(row.id, row.version, features, *decided, *later)
+            logged = Logged(row.id, row.version, features, *decided, *later, result.get("score"), row.decided_at)
         except MALFORMED:
             raise record_altered(row) from None
         yield logged

@@ -58,10 +58,9 @@ def make_draft(
     if same_model is None:
         attributes = [rows.attribute(name, "train") for name in setup.protected]
         fairness = fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed)
-        errors = Observed.of(decider, train.X, train.y).errors
-        drift, wording = drift_baseline(decider.model, train.X, errors), Wording()
+        wording = Wording()
     else:
-        fairness, drift = same_model.fairness, same_model.drift
+        fairness = same_model.fairness
         wording = replace(same_model.wording, method=Wording.method)
     content = Content(
         **roles,
@@ -69,7 +68,7 @@ def make_draft(
         wording=wording,
         guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
         fairness=fairness,
-        drift=drift,
+        drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y)),
         report=report,
     )
     return Draft(decider, content, rows.held_out)

@@ -14,23 +14,28 @@ Threshold = Annotated[float, Field(gt=0, le=1, description="The impact ratio bel
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-class GroupedRows(Body):
-    """Which rows, and how to group them. With neither `dataset` nor `decisions`, the version's test rows."""
+class ChosenRows(Body):
+    """With neither `dataset` nor `decisions`, the version's test rows."""
 
     dataset: Text | None = Field(None, description="A data set. Its target column, if it has one, is the outcomes.")
     decisions: Period | None = Field(None, description="The version's recorded decisions. `{}` is all of them.")
-    protected: list[Text] | None = Field(None, max_length=20, description="Default: the version's protected columns.")
-    bands: dict[Text, Bands] = Field(
-        {},
-        description="By attribute, where its bands start: `[25, 62]` is under 25, 25 to under 62, and 62 and over. "
-        "Default: those given at training.",
-    )
 
     @model_validator(mode="after")
     def _one_population(self) -> Self:
         if self.dataset is not None and self.decisions is not None:
             raise ValueError("send dataset or decisions, not both")
         return self
+
+
+class GroupedRows(ChosenRows):
+    """Which rows, and how to group them."""
+
+    protected: list[Text] | None = Field(None, max_length=20, description="Default: the version's protected columns.")
+    bands: dict[Text, Bands] = Field(
+        {},
+        description="By attribute, where its bands start: `[25, 62]` is under 25, 25 to under 62, and 62 and over. "
+        "Default: those given at training.",
+    )
 
 
 class Population(BaseModel):

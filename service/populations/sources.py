@@ -11,9 +11,10 @@ from itertools import islice
 import numpy as np
 
 from whytree.core.analysis.fairness.reviews import Recorded
+from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.kit.feedback import Notice, Progress, no_progress
-from whytree.core.schema.columns import Column, Label, Value, label_key
+from whytree.core.schema.columns import Column, Value
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as
 from whytree.service.datasets.schemas import Dataset
@@ -23,6 +24,7 @@ from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.ledger.schemas import Period
 from whytree.service.ledger.search import Logged, count_by_version, iter_decisions
+from whytree.service.populations.decided import Decided
 from whytree.service.populations.rows import load_targets, tested_rows
 from whytree.service.populations.schemas import Population
 from whytree.service.registry.features import reader_of
@@ -43,6 +45,8 @@ class Loaded:
     probabilities: dict[str, Floats]
     name_row: Callable[[int], str]  # as an error can cite it
     recorded: Recorded | None = None  # only for recorded decisions, of a version with a favorable label
+    observed: Observed | None = None  # only for recorded decisions, as are `days`, their encoded times
+    days: Floats | None = None
 
 
 class _AnyValue(Column):
@@ -136,6 +140,18 @@ class Source:
             return [Notice("training_rows", message)]
         return []
 
+    def readings(self) -> dict[str, Reading]:
+        """Of the columns that these rows can be grouped by."""
+        if self.dataset is None:
+            return self._readings(None)
+        dataset = get_dataset(self.ctx, self.dataset)
+        held = set(map(str.casefold, dataset.positions))
+        return {name: each for name, each in self._readings(dataset).items() if name.casefold() in held}
+
+    def _readings(self, dataset: Dataset | None) -> dict[str, Reading]:
+        """A data set may hold attributes that the training data did not."""
+        return {**(dataset.readings if dataset else {}), **self.version.content.readings}
+
     @property
     def _name(self) -> str:
         return f"{self.version.name}@{self.version.number}"
@@ -150,8 +166,7 @@ class Source:
         raise Invalid("empty_population", detail, "dataset")
 
     def _attribute_column(self, name: str, dataset: Dataset | None) -> _AnyValue:
-        """A data set may hold attributes that the training data did not."""
-        known = {**(dataset.readings if dataset else {}), **self.version.content.readings}
+        known = self._readings(dataset)
         if name not in known:
             detail = f"There is no column {name!r} to group the rows by. {suggestion(name, known)}"
             raise Invalid("unknown_attribute", detail, "protected")
@@ -189,40 +204,39 @@ class Source:
         counts = count_by_version(self.ctx, name, start, end)
         own = counts.pop(number, 0)
         columns = [self._attribute_column(name, None) for name in attributes]
-        cells, widths = array("d"), [len(each.decider.columns) for each in versions]
-        decided = array("d")
+        # A matrix of its own for each version, which is then used as it lies: a copy would double the job's memory.
+        features, cells, decided = [array("d") for _ in versions], array("d"), Decided(self.version.decider)
         log = partial(iter_decisions, self.ctx, name, start, end, number, newest_first=latest is not None)
         for row, decision in enumerate(islice(log(), latest)):
             if row % 1000 == 0:
                 progress(row / max(own, 1), "reading decisions")
-            for each in versions:
-                cells.extend(_encoded_features(each, decision))
+            for each, matrix in zip(versions, features, strict=True):
+                matrix.extend(_encoded_features(each, decision))
             cells.extend(self._encoded_attributes(columns, decision))
             cells.extend(_probability(name, decision) for name in probabilities)
-            cells.append(self._encoded_outcome(decision.outcome))
-            review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
-            decided.extend((bool(decision.favorable), decision.action == "refer", review))
-        table = np.frombuffer(cells).reshape(-1, sum(widths) + len(columns) + len(probabilities) + 1)
-        *matrices, rest = np.split(table, np.cumsum(widths, dtype=np.intp), axis=1)
+            decided.add(decision)
+        observed, recorded, days = decided.arrays()
+        rest = np.frombuffer(cells).reshape(len(days), len(columns) + len(probabilities))
         population = Population(
             kind="decisions",
-            rows=len(table),
+            rows=len(days),
             start=start,
             end=end,
             decisions_in_period=own,
             other_versions=sum(counts.values()),
         )
         settled = [column.settled(rest[:, at]) for at, column in enumerate(columns)]
-        favorable, referred, reviews = np.frombuffer(decided).reshape(-1, 3).T
-        recorded = None if self.version.decider.favorable is None else Recorded(favorable == 1, referred == 1, reviews)
+        widths = [len(each.decider.columns) for each in versions]
         return Loaded(
             population,
-            [np.asfortranarray(X) for X in matrices],
+            [np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
             settled,
-            rest[:, -1] if outcomes else None,
-            dict(zip(probabilities, rest.T[len(columns) : -1], strict=True)),
+            observed.y if outcomes else None,
+            dict(zip(probabilities, rest.T[len(columns) :], strict=True)),
             lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
             recorded,
+            observed,
+            days,
         )
 
     def _encoded_attributes(self, columns: Sequence[_AnyValue], decision: Logged) -> Iterator[float]:
@@ -233,12 +247,6 @@ class Source:
             if isinstance(value, str) and not reading.match_case:  # the version has no labels of such a column
                 value = column.spellings.setdefault(value.casefold(), value)
             yield column.encode(value)
-
-    def _encoded_outcome(self, outcome: Label | None) -> float:
-        if outcome is None:
-            return math.nan
-        classes = self.version.model.classes
-        return list(map(label_key, classes)).index(label_key(outcome)) if classes else float(outcome)
 
 
 def _encoded_features(version: Version, decision: Logged) -> Iterator[float]:

@@ -1,11 +1,11 @@
-"""Documents about one version that are written once and never change: audits, and searches for alternatives."""
+"""Documents about one version that are written once and never change: audits, evaluations and searches."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, String, Table, insert, select
+from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, String, Table, func, insert, select
 
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import metadata
@@ -82,3 +82,10 @@ class Archive(Generic[Summary, Document]):
                 query = query.where(columns.version == number)
         with ctx.db.read() as connection:
             return page_of(connection, query, columns.id, wanted, lambda row: self.summary.model_validate(row.summary))
+
+    def latest(self, connection: Connection) -> list[Summary]:
+        """Of each version that has one."""
+        columns = self.table.c
+        newest = select(func.max(columns.id)).group_by(columns.model, columns.version)
+        query = select(columns.summary).where(columns.id.in_(newest)).order_by(columns.model, columns.version)
+        return [self.summary.model_validate(summary) for summary in connection.scalars(query)]

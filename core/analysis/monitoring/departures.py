@@ -3,7 +3,8 @@
 Every place is tried in every window of time. A place is a node of one of the model's trees, or some values of one
 feature. A window is the whole population, one period, or all from one period on. Its rows' mean error is set against
 that of the same place in the training rows and the other periods. So a fault that the model always had is not called a
-change, and a rate that was learned from few rows is allowed its own noise.
+change, and a rate that was learned from few rows is allowed its own noise. Where only the approved have outcomes,
+only the training rows that would have been approved are compared.
 """
 
 from collections.abc import Iterator, Sequence
@@ -70,7 +71,7 @@ def find_departures(
     stated, happened, slots = observed.stated[rows], observed.happened[rows], periods.codes[rows].astype(np.intp)
     scale = 1.0 if model.classes else float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0
     stated, errors = stated / scale, happened / scale - stated / scale
-    divisions = [*_by_nodes(observed, X), *(_by_values(each, scale) for each in binned)]
+    divisions = [*_by_nodes(observed, X), *(_by_values(each, scale, observed.outcomes_selected) for each in binned)]
     divisions = [each._replace(cells=each.cells[rows]) for each in divisions]
     places = [(each, at) for each in divisions for at in range(len(each.places))]
     trained = np.hstack([each.trained for each in divisions])[:, :, None]
@@ -85,22 +86,23 @@ def find_departures(
 
     table, left, found = sums(slice(None)), np.ones(len(rows), np.bool_), list[Departure]()
     tests = int(np.count_nonzero(table[0] @ windows >= FEWEST_ROWS)) or 1
+    enough = float(special.chdtri(1, FALSE_ALARMS / tests))
     while len(found) < MOST_DEPARTURES:
         inside = table @ windows
         outside = table.sum(axis=2, keepdims=True) - inside
         usual_rows = np.maximum(outside[0] + trained[0], 1e-9)
         with np.errstate(all="ignore"):  # an empty window has no mean, and is passed over below
             usual = np.where(usual_rows >= 1, (outside[2] + trained[1]) / usual_rows, np.nan)
-            evidence = (
-                _of_rates(inside, usual, usual_rows)
-                if model.classes
-                else _of_means(inside, outside, usual, usual_rows, least_shift)
-            )
-        evidence = np.where((inside[0] >= FEWEST_ROWS) & (evidence > 0), evidence, 0.0)
-        # Of equals, the first: a node before a feature's values, and a longer window before a shorter.
-        best = np.unravel_index(np.argmax(evidence >= evidence.max() * (1 - 1e-9)), evidence.shape)
-        if (p_value := tests * two_sided(np.sqrt(evidence[best]))) >= FALSE_ALARMS:
+            if model.classes:
+                evidence = fit = _of_rates(inside, usual, usual_rows)
+            else:
+                evidence, fit = _of_means(inside, outside, usual, usual_rows, least_shift)
+        fit = np.where((inside[0] >= FEWEST_ROWS) & (evidence > enough), fit, 0.0)
+        if not fit.any():
             break
+        # Of equals, the first: a node before a feature's values, and a longer window before a shorter.
+        best = np.unravel_index(np.argmax(fit >= fit.max() * (1 - 1e-9)), fit.shape)
+        p_value = tests * two_sided(np.sqrt(evidence[best]))
         (division, at), (count, expected, error) = places[best[0]], inside[:3, best[0], best[1]].tolist()
         first, last = (None if end is None else periods.labels[end] for end in spans[best[1]])
         means = expected / count * scale, (expected + error) / count * scale, float(usual[best]) * scale
@@ -133,15 +135,17 @@ def _of_rates(inside: Floats, usual: Floats, usual_rows: Floats) -> Floats:
     return 2 * (count * surprise(actual) + usual_rows * surprise(before)) * _matters(shifts, np.log(LEAST_ODDS_RATIO))
 
 
-def _of_means(inside: Floats, outside: Floats, usual: Floats, usual_rows: Floats, least_shift: float) -> Floats:
-    """The squared deviate of two means. Errors are often skewed, so it takes the larger of two variances."""
+def _of_means(
+    inside: Floats, outside: Floats, usual: Floats, usual_rows: Floats, least_shift: float
+) -> tuple[Floats, Floats]:
+    """The squared deviate of two means, and the squared error that their difference explains.
+
+    Errors are often skewed, so the deviate takes the larger of two variances. That would rank a place below a wider
+    one that dilutes it, so the second figure chooses among those that pass.
+    """
     count, error, everyone = inside[0], inside[2] / inside[0], inside + outside
-    variance = np.maximum(inside[3] / count, everyone[3] / everyone[0])
-    return (
-        (error - usual) ** 2
-        / (variance / count + variance / usual_rows)
-        * _matters([error - usual, error], least_shift)
-    )
+    explained = (error - usual) ** 2 / (1 / count + 1 / usual_rows) * _matters([error - usual, error], least_shift)
+    return explained / np.maximum(inside[3] / count, everyone[3] / everyone[0]), explained
 
 
 def _matters(shifts: list[Floats], least: float) -> np.ndarray:
@@ -167,6 +171,8 @@ def _by_nodes(observed: Observed, X: Floats) -> Iterator[_Division]:
             holds[tree.path_to(node), node] = 1
         places = [Place(at, node) if node else Place() for node in nodes]
         trained = np.array([[tree[node].samples for node in nodes], np.zeros(len(nodes))])
+        if model.card and observed.outcomes_selected:  # a card fits each node's rows, and not its approved alone
+            trained[:, [place.node is not None for place in places]] = 0
         leaves = tree.apply(X) if model.card else observed.segments
         yield _Division(_highest(tree, leaves), places, holds[nodes.start :], trained)
 
@@ -179,7 +185,7 @@ def _highest(tree: Nodes, leaves: Ints) -> Ints:
     return last.astype(np.int16).take(leaves)
 
 
-def _by_values(feature: BinnedFeature, scale: float) -> _Division:
+def _by_values(feature: BinnedFeature, scale: float, only_approved: bool) -> _Division:
     """Each bin, and of a number also all below each mark and all above it."""
     n_bins, baseline = len(feature.expected), feature.baseline
     runs = [(at, at) for at in range(n_bins)]
@@ -187,7 +193,8 @@ def _by_values(feature: BinnedFeature, scale: float) -> _Division:
         top = n_bins - 2
         runs = [(0, at) for at in range(1, top)] + [(at, top) for at in range(top - 1, 0, -1)] + runs
     holds = np.array([[first <= at <= last for at in range(n_bins)] for first, last in runs], np.float64)
-    counts = feature.expected * (baseline.errors is not None)
-    errors = counts * (np.array(baseline.errors or 0.0) / scale)
+    rows, means = (baseline.approved, baseline.approved_errors) if only_approved else (baseline.counts, baseline.errors)
+    counts = np.array(rows, np.float64) if rows and means else np.zeros(n_bins)
+    errors = counts * (np.array(means or 0.0) / scale)
     places = [Place(feature=feature.column.name, values=feature.label(*run)) for run in runs]
     return _Division(feature.bins, places, holds, np.array([holds @ counts, holds @ errors]))

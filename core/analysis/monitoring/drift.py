@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from scipy import special
 
+from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.statistics.bins import bin_rows, choose_marks, sample_rows
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
@@ -28,6 +29,8 @@ class FeatureBaseline:
     marks: list[float]  # see `bins.choose_marks`
     counts: list[int]  # training rows in each bin
     errors: list[float] | None = None  # their mean outcome less what the model states; 1.0.0 did not keep it
+    approved: list[int] | None = None  # those two again for the rows that the policy approves
+    approved_errors: list[float] | None = None
 
 
 @dataclass(frozen=True)
@@ -80,21 +83,29 @@ class Drift:
     leaves: LeafDrift
 
 
-def drift_baseline(model: Model, X: Floats, errors: Floats | None = None) -> DriftBaseline:
-    """`X` is the training rows, of which a sample is enough. `errors` is each one's outcome less what is stated."""
+def drift_baseline(model: Model, X: Floats, observed: Observed | None = None) -> DriftBaseline:
+    """`X` is the training rows, of which a sample is enough, and `observed` their decisions and outcomes."""
     sample = sample_rows(len(X))
+    errors = None if observed is None else observed.errors[sample]
+    approved = None if observed is None or observed.favorable is None else observed.favorable[sample]
     features = []
     for feature, column in enumerate(model.columns):
         values = X[sample, feature]
         marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
         if column.type != "categorical":
             marks = np.union1d(marks, _around_common_values(values, column.codes))
-        bins = bin_rows(column, marks, values)
-        counts, means = np.bincount(bins, minlength=len(marks) + 2), None
-        if errors is not None and np.isfinite(errors).all():
-            means = np.bincount(bins, errors[sample] / counts[bins], len(counts)).tolist()
-        features.append(FeatureBaseline(marks.tolist(), counts.tolist(), means))
+        bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
+        own = (None, None) if approved is None or errors is None else _tally(bins[approved], n_bins, errors[approved])
+        features.append(FeatureBaseline(marks.tolist(), *_tally(bins, n_bins, errors), *own))
     return DriftBaseline(features)
+
+
+def _tally(bins: Ints, n_bins: int, errors: Floats | None) -> tuple[list[int], list[float] | None]:
+    """Each bin's rows, and their mean error."""
+    counts = np.bincount(bins, minlength=n_bins)
+    if errors is None or not np.isfinite(errors).all():
+        return counts.tolist(), None
+    return counts.tolist(), np.bincount(bins, errors / counts[bins], n_bins).astype(np.float64).tolist()
 
 
 def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
@@ -111,7 +122,9 @@ def check_baseline(baseline: DriftBaseline, model: Model) -> None:
         raise InputError("The drift baseline needs one entry for each column.")
     for column, entry in zip(model.columns, baseline.features, strict=True):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
-        counted = counted and (entry.errors is None or len(entry.errors) == len(entry.counts))
+        more = [each for each in (entry.errors, entry.approved, entry.approved_errors) if each is not None]
+        counted &= all(len(each) == len(entry.counts) for each in more)
+        counted &= all(0 <= count < 2**53 for count in entry.approved or ())
         known = column.type != "categorical" or all(0 <= mark < len(column.categories) for mark in entry.marks)
         if not (counted and known and all(low < high for low, high in pairwise(entry.marks))):
             raise InputError(f"The drift baseline of {column.name!r} does not fit that column.")
@@ -183,14 +196,13 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
     """With an empty bin below the training range and one above it."""
     if column.low is None or column.high is None:
         return entry
-    *present, missing = entry.counts
     marks = [
         math.nextafter(min((column.low, *column.codes)), -math.inf),
         *entry.marks,
         max((column.high, *column.codes)),
     ]
-    errors = entry.errors and [0.0, *entry.errors[:-1], 0.0, entry.errors[-1]]
-    return FeatureBaseline(marks, [0, *present, 0, missing], errors)
+    by_bin: list[Any] = [entry.counts, entry.errors, entry.approved, entry.approved_errors]
+    return FeatureBaseline(marks, *(each and [0, *each[:-1], 0, each[-1]] for each in by_bin))
 
 
 def _leaf_drift(model: Model, segments: Ints) -> LeafDrift:

@@ -77,6 +77,8 @@ class EvaluationFigures:
     calibration: list[CalibrationBand]
     departures: list[Departure]
     drift: Drift
+    outcomes_known: tuple[Count, Count] | None  # among the approved, and among the others
+    outcomes_selected: bool
 
 
 def evaluate_population(
@@ -98,6 +100,8 @@ def evaluate_population(
         calibration=calibration_bands(known) if len(known.y) >= FEWEST_OUTCOMES else [],
         departures=find_departures(observed, X, binned, periods),
         drift=drift_of(model, binned, observed.segments),
+        outcomes_known=observed.outcomes_known,
+        outcomes_selected=observed.outcomes_selected,
     )
 
 

@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from whytree.core.analysis.statistics.intervals import Count
+from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.policy.policy import Decider
 
@@ -36,6 +38,14 @@ class Observed:
     def known(self) -> Ints:
         """The rows that have an outcome."""
         return np.flatnonzero(~np.isnan(self.y))
+
+    @cached_property
+    def outcomes_known(self) -> tuple[Count, Count] | None:
+        return None if self.favorable is None else known_by_decision(self.favorable, self.y)
+
+    @property
+    def outcomes_selected(self) -> bool:
+        return self.outcomes_known is not None and are_selected(self.outcomes_known)
 
     @cached_property
     def stated(self) -> Floats:

@@ -8,4 +8,10 @@ APPLICATION_VERSION = "1"
 
 
 # The queue of each kind. Searches can take hours, so audits and scorings do not wait behind them.
-QUEUES = {"train": "searches", "alternatives": "searches", "scoring": "reports", "audit": "reports"}
+QUEUES = {
+    "train": "searches",
+    "alternatives": "searches",
+    "scoring": "reports",
+    "audit": "reports",
+    "evaluation": "reports",
+}

@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 
 from whytree.service.kit.http.paging import Paging
 
-JobKind: TypeAlias = Literal["train", "scoring", "audit", "alternatives"]
+JobKind: TypeAlias = Literal["train", "scoring", "audit", "alternatives", "evaluation"]
 JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -14,6 +14,7 @@ from whytree.core.analysis.explain.wording import Wording
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
 from whytree.service.reports import numbers
+from whytree.service.reports.rules import conditions_text
 from whytree.service.web.console.labels import reworded
 
 _PHRASES = Phrases(Wording(), {})
@@ -73,7 +74,7 @@ def prose(message: str) -> Markup:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key),
+        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key, conditions_text),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.p_value),
     )

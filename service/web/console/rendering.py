@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from whytree import __version__
+from whytree.service.reports.rules import OPERATORS
 from whytree.service.web.console.filters import FILTERS, at, at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.labels import label_of
@@ -46,7 +47,7 @@ _templates = Environment(
 )
 _templates.filters |= FILTERS
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
-_templates.globals |= {"label_of": label_of}
+_templates.globals |= {"OPERATORS": OPERATORS, "label_of": label_of}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:

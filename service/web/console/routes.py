@@ -27,6 +27,7 @@ PAGES = (
     "reviews",
     "outcomes",
     "audits",
+    "evaluations",
     "alternatives",
 )
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

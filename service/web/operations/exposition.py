@@ -1,9 +1,10 @@
 """The metrics, as Prometheus reads them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import accumulate
+from operator import attrgetter
 from typing import get_args
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -11,11 +12,30 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from whytree import __version__
+from whytree.service.evaluations.schemas import EvaluationSummary
+from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage, now
 from whytree.service.kit.jobs.schemas import JobKind, JobStatus
 from whytree.service.kit.jobs.tables import jobs, workers
 from whytree.service.kit.telemetry.metrics import BUCKETS, Decisions, Requests, totals
+
+_EVALUATED: dict[str, tuple[str, Callable[[EvaluationSummary], float | None]]] = {
+    "timestamp_seconds": ("The time", lambda each: each.created_at.timestamp()),
+    "findings": ("Findings", lambda each: len(each.findings)),
+    "concerns": ("Findings that need attention", lambda each: sum(one.level == "concern" for one in each.findings)),
+    "rows": ("Rows", attrgetter("count")),
+    "outcomes": ("Rows with an outcome", attrgetter("outcome_count")),
+    "auc": ("AUC", attrgetter("auc")),
+    "gini": ("Gini", attrgetter("gini")),
+    "ks": ("KS", attrgetter("ks")),
+    "brier": ("The Brier score", attrgetter("brier")),
+    "rmse": ("RMSE", attrgetter("rmse")),
+    "expected": ("The mean of what the model states", attrgetter("expected")),
+    "actual": ("The mean of what happened", attrgetter("actual")),
+    "favorable_rate": ("The share of favorable decisions", attrgetter("favorable_rate")),
+    "psi": ("The stability index of the leaves or scores", attrgetter("psi")),
+}
 
 
 class ServerMetrics(Collector):
@@ -42,12 +62,26 @@ class ServerMetrics(Collector):
         with self._ctx.db.read() as connection:
             counts = {(kind, status): count for kind, status, count in connection.execute(by_state)}
             living = connection.execute(select(func.count()).where(workers.c.seen_at > recently)).scalar_one()
+            evaluations = EVALUATIONS.latest(connection)
         family = GaugeMetricFamily("whytree_jobs", "Jobs in the database.", labels=["kind", "status"])
         for kind in get_args(JobKind):
             for status in get_args(JobStatus):
                 family.add_metric([kind, status], counts.get((kind, status), 0))
         yield family
         yield GaugeMetricFamily("whytree_workers", "Workers with a recent heartbeat, on all machines.", living)
+        yield from _evaluated(evaluations)
+
+
+def _evaluated(evaluations: list[EvaluationSummary]) -> Iterator[Metric]:
+    """A figure that is null has no sample."""
+    for name, (about, figure) in _EVALUATED.items():
+        family = GaugeMetricFamily(
+            f"whytree_evaluation_{name}", f"{about}, in the version's latest evaluation.", labels=["model", "version"]
+        )
+        for each in evaluations:
+            if (value := figure(each)) is not None:
+                family.add_metric([each.model, str(each.version)], value)
+        yield family
 
 
 def _request_counts(requests: Requests) -> Metric:

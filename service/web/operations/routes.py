@@ -35,7 +35,7 @@ async def check_ready(ctx: AppContext) -> HealthStatus:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(ctx: AppContext, caller: Auditor) -> PlainTextResponse:
-    """Requests, latency, decisions and jobs, in Prometheus's text format."""
+    """Requests, latency, decisions, jobs and each version's latest evaluation, in Prometheus's text format."""
     return PlainTextResponse(generate_latest(ServerMetrics(ctx)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

@@ -114,7 +114,7 @@ def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(copy_
     jobs = [ok(api.get(each.headers["location"], params={"wait": 300})) for each in answers if each.status_code == 202]
     assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(QUEUES, "succeeded")
 
-    made = {kind: ok(api.get(f"/{kind}"))["items"][0]["id"] for kind in ("audits", "scorings", "jobs")}
+    made = {kind: ok(api.get(f"/{kind}"))["items"][0]["id"] for kind in ("audits", "evaluations", "scorings", "jobs")}
     decision = ok(api.post("/predict", json={"model": "loans", "features": EXAMPLE_FEATURES}))["decision_id"]
     conforming(
         document, "post", "/outcomes", api.post("/outcomes", json={"decision_id": decision, "outcome": "repaid"})

@@ -34,3 +34,4 @@ def test_the_walkthrough_runs_as_written(start_server, copy_of_demo, tmp_path, p
     assert len((tmp_path / "decisions.csv").read_text().splitlines()) == 4
     assert "could not verify your credit score" in (tmp_path / "notice.html").read_text()
     assert "<html" in (tmp_path / "audit.html").read_text()
+    assert "Where purpose is business" in run.stdout and "since 2025-09" in (tmp_path / "validation.html").read_text()

@@ -97,4 +97,4 @@ def _result_address(job: Job) -> str | None:
         return None
     if job.kind == "train":
         return at_version(job.result["model"], job.result["version"])
-    return at("audits" if job.kind == "audit" else "alternatives", job.id)
+    return at("alternatives" if job.kind == "alternatives" else f"{job.kind}s", job.id)

@@ -17,6 +17,7 @@ from whytree.service.registry.schemas import AliasTarget, ModelDetail, ModelSumm
 from whytree.service.registry.versions import get_model, get_version, list_models, list_versions
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.pages.evaluations import health_of
 from whytree.service.web.console.rendering import go_to, page
 from whytree.service.web.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
 
@@ -45,7 +46,9 @@ def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.get("/{name}")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
     model, versions = get_model(ctx, name), list_versions(ctx, name, visit.paging())
-    return page(visit, "model", model=model, versions=versions, earlier=_earlier_in_production(model))
+    return page(
+        visit, "model", model=model, versions=versions, earlier=_earlier_in_production(model), **health_of(ctx, model)
+    )
 
 
 @router.get("/{name}/versions/{number}/compare")

@@ -26,7 +26,7 @@ PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"
 FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}(/notice)?|\w+ /v2.*")
 FOR_REVIEWERS = re.compile(r"GET /decisions(/\{\w+\})?|POST /decisions/\{\w+\}/review")
 FOR_AUDITORS = re.compile(
-    r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|comparisons|scorings)|POST /jobs/\{id\}/cancel"
+    r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|evaluations|comparisons|scorings)|POST /jobs/\{id\}/cancel"
     r"|POST /v2/.*"
 )
 

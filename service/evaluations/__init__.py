@@ -1,0 +1,1 @@
+"""Evaluations: whether a version still works, and the report that a validator files."""

@@ -1,0 +1,149 @@
+"""What has changed by more than chance, in plain words. The findings are stored with the evaluation."""
+
+from collections.abc import Callable, Iterator
+
+from whytree.core.analysis.explain.explainer import Explainer
+from whytree.core.analysis.monitoring.departures import Departure, Place
+from whytree.core.analysis.monitoring.drift import MAJOR, Drift
+from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figures, clearly_moved
+from whytree.core.analysis.monitoring.observed import event_class
+from whytree.core.analysis.monitoring.steps import Step, find_step
+from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import label_key
+from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
+from whytree.service.reports.numbers import amount, index, p_value, percent, points
+
+# For each figure: its finding's code, its name, how it is written, and what a fall and a rise mean.
+_STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
+    "auc": ("ranking", "AUC", index, ("The model ranks worse", "The model ranks better")),
+    "rmse": ("errors", "RMSE", amount, ("The model's errors are smaller", "The model's errors are larger")),
+    "favorable_rate": (
+        "favorable_rate",
+        "The favorable rate",
+        percent,
+        ("Fewer applicants get the favorable decision", "More applicants get the favorable decision"),
+    ),
+}
+
+
+def findings_of(figures: EvaluationFigures, decider: Decider, tested: Metrics | None) -> list[Finding]:
+    """`tested` is the version's test metrics, if these rows can be set against them."""
+    quality = find_step(
+        "auc" if decider.classes else "rmse",
+        figures.overall,
+        figures.periods,
+        None if figures.outcomes_selected else tested,
+    )
+    steps = filter(None, [quality, find_step("favorable_rate", figures.overall, figures.periods, tested)])
+    last = next((each.period for each in reversed(figures.periods) if each.outcome_count), None)
+    departures = (_departure(each, decider, last) for each in figures.departures)
+    return most_serious_first([*departures, *map(_step, steps), *_drift(figures, decider)])
+
+
+def event_of(decider: Decider) -> str | None:
+    """What a rate is the rate of. None in regression."""
+    if not decider.classes:
+        return None
+    event = event_class(decider)
+    return "predicted rightly" if event is None else f"“{label_key(decider.classes[event])}”"
+
+
+def _chance(p: float) -> str:
+    return f"Chance is an unlikely cause (p {'' if p < 0.001 else '= '}{p_value(p)}, allowing for all that was tried)."
+
+
+def _step(step: Step) -> Finding:
+    code, name, write, meanings = _STEPS[step.figure]
+    rose = step.after > step.before
+    level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"
+    if step.since is None:
+        title = f"{meanings[rose]} than on the test rows"
+        fact = f"{name} is {write(step.after)} here, and was {write(step.before)} on the version's test rows."
+    else:
+        title = f"{meanings[rose]} since {step.since}"
+        fact = f"{name} averages {write(step.after)} from {step.since} on, against {write(step.before)} before."
+    return finding(code, level, None, title, f"{fact} {_chance(step.p_value)}")
+
+
+def _where(place: Place, decider: Decider) -> tuple[str, str | None]:
+    """The words that begin a title, and the feature if there is just one."""
+    if place.feature is not None:
+        values = {"(missing)": "missing", "(other)": "a rare or new category"}.get(place.values or "", place.values)
+        return f"Where {place.feature} is {values}", place.feature
+    if place.tree is None or place.node is None:
+        return "Overall", None
+    rule = Explainer(decider).rule(place.node, place.tree)  # by the columns' own names, not those for applicants
+    kind = "leaf" if decider.model.trees[place.tree][place.node].is_leaf else "node"
+    name = f"tree {place.tree}, {kind} {place.node}" if decider.model.card else f"{kind} {place.node}"
+    words = f"Where {' and '.join(condition.text for condition in rule)} ({name})"
+    return words, rule[0].feature if len(rule) == 1 else None
+
+
+def _departure(departure: Departure, decider: Decider, last_period: str | None) -> Finding:
+    where, feature = _where(departure.place, decider)
+    first, event, higher = departure.first_period, event_of(decider), departure.actual > departure.expected
+    ongoing = first != departure.last_period or first == last_period
+    when = "" if first is None else f" since {first}" if ongoing else f" in {first}"
+    judged = decider.favorable is not None or len(decider.classes) > 2  # else neither way is the good one
+    what = "outcomes are" if judged or event is None else f"the rate of {event} is"
+    way = ("worse", "better") if judged else ("lower", "higher")
+    if event is None:
+        fact = (
+            f"The mean outcome of these {departure.count:,} rows is {amount(departure.actual)}, "
+            f"where the model predicts {amount(departure.expected)}."
+        )
+    else:
+        fact = (
+            f"{percent(departure.actual)} of these {departure.count:,} rows were {event}, where the model states "
+            f"{percent(departure.expected)}: about {abs(departure.actual - departure.expected) * departure.count:,.0f} "
+            f"{'more' if higher else 'fewer'} than it expects."
+        )
+    usual = amount(departure.usual_error) if event is None else f"{points(departure.usual_error)} points"
+    notable = abs(departure.usual_error) > 0.1 * abs(departure.actual - departure.expected)
+    return finding(
+        "calibration",
+        "note" if judged and higher else "concern",
+        feature,
+        f"{where}, {what} {way[higher]} than the model states{when}",
+        f"{fact} {_chance(departure.p_value)}",
+        f"The model was already off for such rows, by {usual}. This change is beyond that." if notable else None,
+    )
+
+
+def _drift(figures: EvaluationFigures, decider: Decider) -> Iterator[Finding]:
+    """Of the whole population, and of an unbroken run of periods up to the latest."""
+    periods = [period for period in figures.periods if period.count]
+    landing = "The scores have shifted" if decider.model.card else "Applicants reach other leaves"
+
+    def moved(each: Figures) -> dict[str | None, float]:
+        """The index by feature, and under None that of the leaves or scores."""
+        scores = [(None, each.psi or 0.0)] if clearly_moved(each.psi, each.chance_psi) else []
+        return dict([*each.shifted.items(), *scores])
+
+    overall, by_period = moved(figures.overall), [moved(period) for period in periods]
+    if periods and periods[-1].count < figures.overall.count / len(periods) / 2:  # it may only have begun
+        by_period, periods = by_period[:-1], periods[:-1]
+    indices, sentences = overall | (by_period[-1] if by_period else {}), []
+    features = sorted((name for name in indices if name is not None), key=lambda name: -indices[name])
+    for name in [*features[:MOST_NAMED], *[None] * (None in indices)]:
+        run = next((at for at, each in enumerate(reversed(by_period)) if name not in each), len(by_period))
+        since = f" since {periods[-run].period}" if 0 < run < len(periods) else ""
+        measured = f"in {periods[-1].period}" if run else "over all the rows"
+        what = landing if name is None else f"{name} has shifted"
+        most = _largest_move(figures.drift, name) if name in overall else ""
+        sentences.append(f"{what}{since}: the stability index is {indices[name]:.2f} {measured}.{most}")
+    if indices:
+        title = "These applicants differ from those that the model learned from"
+        level: FindingLevel = "concern" if max(indices.values()) >= MAJOR else "note"
+        about = features[0] if len(features) == 1 else None
+        yield finding("drift", level, about, f"{title}, in {listed(features)}" if features else title, *sentences)
+
+
+def _largest_move(drift: Drift, name: str | None) -> str:
+    bins = [each for feature in drift.features if feature.feature == name for each in feature.bins]
+    if not bins:
+        return ""
+    most = max(bins, key=lambda each: (each.actual or 0.0) - each.expected)
+    then, now = percent(most.expected), percent(most.actual)
+    return f" “{most.label}” was {then} of the training rows, and is {now} of all these."

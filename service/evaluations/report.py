@@ -1,0 +1,100 @@
+"""The validation report. The latest audit and the history are as they stand when it is drawn."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from whytree.core.analysis.explain.explainer import Explainer
+from whytree.core.analysis.export.captions import Captions
+from whytree.core.analysis.export.card import printed_card
+from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.selection.candidates import merit
+from whytree.core.policy.policy import Decider
+from whytree.service.audits.store import AUDITS
+from whytree.service.charts import health, quality
+from whytree.service.evaluations.findings import event_of
+from whytree.service.evaluations.store import EVALUATIONS
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.database import now
+from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import get_model
+from whytree.service.reports.frame import render
+from whytree.service.reports.rules import conditions_text
+
+_MOST_LEAVES = 1024
+
+
+class _Leaf(NamedTuple):
+    node: int
+    rule: str
+    samples: int
+    probability: float | None  # of the favorable class, or else of the one predicted
+    answer: str
+
+
+def render_report(ctx: Context, id: str) -> str:
+    evaluation = EVALUATIONS.get(ctx, id)
+    version = load_version(ctx, evaluation.model, evaluation.version)
+    decider, report = version.decider, version.content.report
+    audits = AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", limit=1)).items
+    changes = get_model(ctx, version.name).history
+    selection, event = report.selection, event_of(decider)
+    return render(
+        "whytree.service.evaluations",
+        evaluation=evaluation,
+        version=version,
+        event=event,
+        drawn_at=now(),
+        over_time=health.over_time(evaluation.periods, event),
+        calibration=health.calibration(evaluation.calibration, event),
+        validation_curve=None if decider.model.card else quality.validation_curve(selection),
+        candidates=sorted(selection.candidates, key=lambda each: -merit(each, selection.metric)) if selection else [],
+        params=_changed(report.params),
+        withheld=list(_withheld(version)),
+        card=printed_card(decider) if decider.model.card else None,
+        leaves=[] if decider.model.card else list(_leaves(decider)),
+        conditions_text=conditions_text,
+        audit=AUDITS.get(ctx, audits[0].id) if audits else None,
+        history=[each for each in reversed(changes) if version.number in (each.version, each.previous_version)],
+    )
+
+
+def _changed(params: Params) -> dict[str, Any]:
+    defaults = asdict(Params())
+    return {name: value for name, value in asdict(params).items() if value != defaults[name]}
+
+
+def _withheld(version: Version) -> Iterator[tuple[str, str]]:
+    """Each column of the training data that the model does not learn from, and why."""
+    content = version.content
+    reasons: dict[str | None, str] = dict.fromkeys(content.protected, "Named as protected, and kept for audits.")
+    for warning in content.report.warnings:
+        if warning.code in ("looks_protected", "identifier"):
+            why = warning.message.removeprefix(repr(warning.column)).removesuffix(" Name it in features to use it.")
+            reasons[warning.column] = f"It{why}"
+    if content.test_from is not None:
+        reasons[content.test_from.column] = "It divides the training rows from the test rows."
+    reasons[content.weight] = "It is each row's weight."
+    learned, ruled = ({column.name for column in each.columns} for each in (version.model, version.decider.policy))
+    for name in content.readings:
+        if name != content.target and name not in learned:
+            yield name, reasons.get(name, "Left out at training.") + " A rule of the policy tests it." * (name in ruled)
+
+
+def _leaves(decider: Decider) -> Iterator[_Leaf]:
+    """The largest of a single tree's, from left to right."""
+    model, (tree,) = decider.model, decider.model.trees
+    explainer, captions = Explainer(decider), Captions(decider)
+    largest = model.segments[np.argsort(-model.samples[model.segments], kind="stable")[:_MOST_LEAVES]].tolist()
+    for leaf in sorted(largest, key=tree.path_to):
+        probability = None
+        if decider.classes:
+            shown = decider.decisions[leaf] if decider.favorable is None else decider.favorable
+            probability = float(model.values[leaf, shown])
+        answer = captions.equation(leaf) or captions.prediction(leaf)
+        answer += ", referred" * bool(decider.refers[leaf]) + ", relabelled" * (leaf in decider.relabelled)
+        yield _Leaf(leaf, explainer.rule_text(leaf, complete=True), tree[leaf].samples, probability, answer)

@@ -1,0 +1,48 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse
+
+from whytree.service.evaluations import store
+from whytree.service.evaluations.report import render_report
+from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary
+from whytree.service.kit.access.callers import Auditor
+from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.paging import Page
+from whytree.service.kit.http.schemas import Text
+from whytree.service.kit.jobs.schemas import Job
+from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
+from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.reports.frame import report_response
+
+router = APIRouter(prefix="/evaluations", tags=["evaluations"])
+
+
+@router.post("", **JOB_ROUTE)
+async def start_evaluation(
+    ctx: AppContext, caller: Auditor, body: EvaluationRequest, response: Response, wait: Wait = 0
+) -> Job:
+    """Start a job that measures one version on one population. Its result is `{evaluation}`, the evaluation's ID."""
+    return await answer_job(ctx, await run_in_threadpool(store.start_evaluation, ctx, body, caller), wait, response)
+
+
+@router.get("")
+def list_evaluations(
+    ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]
+) -> Page[EvaluationSummary]:
+    """The stored evaluations, newest first."""
+    return store.EVALUATIONS.page(ctx, query)
+
+
+@router.get("/{id}")
+def get_evaluation(ctx: AppContext, caller: Auditor, id: Text) -> Evaluation:
+    """Ranking, calibration and drift, overall and by period, and what has changed. It never changes."""
+    return store.EVALUATIONS.get(ctx, id)
+
+
+@router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
+def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
+    """The validation report: the evaluation and all about its version, as one self-contained HTML file."""
+    return report_response(render_report(ctx, id))

@@ -1,0 +1,55 @@
+"""What a reader must know of an evaluation's rows before trusting its figures."""
+
+from collections.abc import Iterator
+
+from whytree.core.analysis.monitoring.evaluation import EvaluationFigures
+from whytree.core.kit.feedback import Notice
+from whytree.service.evaluations.schemas import ByPeriod
+from whytree.service.registry.version import Version
+
+
+def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | None) -> Iterator[Notice]:
+    overall, content = figures.overall, version.content
+    if overall.outcome_count == 0:
+        message = f"No row has a known {content.target}, so only the decisions and the drift could be measured."
+        yield Notice("no_outcomes", message)
+    elif overall.cause:
+        yield Notice("too_few_outcomes", overall.cause)
+    if overall.outcome_count:
+        yield from _missing_outcomes(figures)
+    if by and (undated := overall.count - sum(period.count for period in figures.periods)):
+        yield Notice("undated_rows", f"Rows with no {by.column} are in no period, only in the totals: {undated:,}.")
+    if content.weight is not None:
+        message = (
+            f"The version was trained with rows weighted by {content.weight}, and here each row counts once. So its "
+            "stated rates may not hold for these rows, and the figures are not set against its test metrics."
+        )
+        yield Notice("unweighted", message, content.weight)
+
+
+def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
+    overall = figures.overall
+    if figures.outcomes_known and figures.outcomes_selected:
+        approved, refused = figures.outcomes_known
+        message = (
+            f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who got the favorable decision, and "
+            f"for {refused.hits:,} of the {refused.rows:,} who did not. The figures describe only those with one, and "
+            "cannot show how the others would have done. AUC, Gini and KS are lower among the approved than among all "
+            "applicants, so they are not set against the test rows'."
+        )
+        yield Notice("selected_outcomes", message)
+    elif unknown := overall.count - overall.outcome_count:
+        message = (
+            f"The outcome of {unknown:,} of the {overall.count:,} rows is not known. The figures rest on the others, "
+            "and mislead if those were picked, as by an earlier model's approval."
+        )
+        yield Notice("partial_outcomes", message)
+    shares = [(each.period, each.outcome_count / each.count) for each in figures.periods if each.count >= 100]
+    best = max((share for _, share in shares), default=0.0)
+    young = [period for period, share in shares if 0 < share < best / 2]
+    if young and shares[-1][1] < best / 2:
+        message = (
+            f"Far fewer rows have an outcome in {young[0]}{' and later' * (young[0] != shares[-1][0])} than before. "
+            "Defaults are often known sooner than repayments, so loans that have not aged can look worse than they are."
+        )
+        yield Notice("young_outcomes", message)

@@ -1,0 +1,26 @@
+"""A policy's rule, for whoever reviews it."""
+
+from whytree.core.policy.rules import Rule, RuleCondition
+from whytree.core.schema.columns import label_key
+
+OPERATORS = {
+    "<": "is less than",
+    "<=": "is at most",
+    ">": "is more than",
+    ">=": "is at least",
+    "in": "is one of",
+    "not_in": "is none of",
+    "is_missing": "is missing",
+    "is_present": "is provided",
+    "unseen": "was never seen in training",
+}
+
+
+def conditions_text(rule: Rule) -> str:
+    return " and ".join(map(_condition, rule.when))
+
+
+def _condition(condition: RuleCondition) -> str:
+    operand = condition.operand
+    values = operand if isinstance(operand, list) else [] if operand is None else [operand]
+    return f"{condition.feature} {OPERATORS[condition.operator]} {', '.join(map(label_key, values))}".rstrip()
