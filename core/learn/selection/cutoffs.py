@@ -100,7 +100,8 @@ def with_cutoff(
     if len(model.classes) != 2 or favorable is None:
         return Decider(model, Policy(favorable).giving((model.values * stakes).argmax(axis=1), model.values))
     if approval_rate is not None:
-        cutoff = _cutoff_for_rate(model.values[model.segments, favorable], _eligible(decider, data), approval_rate)
+        eligible, total = _eligible(decider, data)
+        cutoff = _cutoff_for_rate(model.values[model.segments, favorable], eligible / total, approval_rate)
     elif costs is not None:
         cutoff = cutoff_for_costs(model.classes, favorable, costs)
     return Decider(model, replace(decider.policy, cutoff=DEFAULT_CUTOFF if cutoff is None else cutoff, exceptions={}))
@@ -111,14 +112,14 @@ def cutoff_for_costs(classes: Sequence[Label], favorable: int, costs: Mapping[st
     return float(halves[1 - favorable] / sum(halves))
 
 
-def _eligible(decider: Decider, data: TrainingData | None) -> Floats:
-    """By segment, the share of all applicants who are in it and whom no rule declines."""
+def _eligible(decider: Decider, data: TrainingData | None) -> tuple[Floats, float]:
+    """By segment, the weight of the applicants in it whom no rule declines; and the weight of all applicants."""
     model = decider.model
     if data is None or (data.weight is None and not decider.rules):
         sizes = model.samples[model.segments]  # a node's weight would not do: it includes `class_weight`
-        return sizes / sizes.sum()
+        return sizes.astype(np.float64), float(sizes.sum())
     weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
-    return model.count_by_segment(data.X, weight * ~decider.declined(data.X)) / weight.sum()
+    return model.count_by_segment(data.X, weight * ~decider.declined(data.X)), float(weight.sum())
 
 
 def _cutoff_for_rate(probability: Floats, shares: Floats, rate: float) -> float:
@@ -132,4 +133,5 @@ def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float 
     """The share of training rows that get the favorable decision. Weights and rules count only with `data`."""
     if decider.favorable is None:
         return None
-    return min(1.0, math.fsum(_eligible(decider, data)[decider.approves[decider.model.segments]]))
+    eligible, total = _eligible(decider, data)
+    return min(1.0, math.fsum(eligible[decider.approves[decider.model.segments]]) / total)

@@ -40,13 +40,15 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
         )
     if decider.favorable is not None:
         outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
-        outputs["action"] = Output("BYTES", lambda row: row.decided.action)
     place = "score" if decider.model.card else "leaf"
-    return outputs | {
+    outputs |= {
         "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
         place: Output("INT64", lambda row: getattr(row.decided, place)),
         "decision_id": Output("BYTES", lambda row: row.decision_id or ""),
     }
+    if decider.favorable is not None:  # last, for clients that take outputs by their place
+        outputs["action"] = Output("BYTES", lambda row: row.decided.action)
+    return outputs
 
 
 def _prediction(decider: Decider) -> Output:

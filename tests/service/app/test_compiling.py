@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.processes import environment
 
 # In a process of its own, which has compiled or loaded nothing else.
@@ -13,8 +15,6 @@ from whytree.service.app.commands import open_context
 from whytree.service.app.compiling import compile_kernels
 from whytree.service.demo import install_demo
 
-
-pytestmark = pytest.mark.slow
 def compiled():
     kernels = (each for each in gc.get_objects() if isinstance(each, Dispatcher))
     return {(kernel.__name__, types) for kernel in kernels for types in kernel.signatures}
@@ -30,6 +30,7 @@ sys.exit(str(compiled() - before) if compiled() != before or not before else 0)
 """
 
 
+@pytest.mark.slow
 def test_after_whytree_compile_no_training_needs_another_kernel(sqlite_url):
     command = [sys.executable, "-c", FITS_AFTER_COMPILING]
     run = subprocess.run(command, env=environment(sqlite_url), capture_output=True, text=True)

@@ -153,7 +153,8 @@ def test_a_revision_is_compared_and_audited_on_the_same_test_rows(api, plain, bo
     ]
     lost = plain["metrics"]["test"]["favorable_rate"] - version["metrics"]["test"]["favorable_rate"]
     assert (comparison["to_favorable"], comparison["to_unfavorable"]) == (0, round(lost * len(book)))
-    audit = ok(api.get(f"/audits/{finish(api, '/audits', {'model': reference(version)})['audit']}"))
+    request = {"model": reference(version), "bands": {"age": [25, 62]}}
+    audit = ok(api.get(f"/audits/{finish(api, '/audits', request)['audit']}"))
     assert [(use["feature"], use["rules"]) for use in audit["protected_features"]] == [("age", ["young"])]
     assert "The policy decides on age directly" in [finding["title"] for finding in audit["findings"]]
     assert "the rule “young”" in api.get(f"/audits/{audit['id']}/report").text

@@ -43,7 +43,7 @@ def test_both_downloads_agree_with_predict_and_nothing_is_recorded(each_api, tmp
         assert row == {
             "row": number + 1,
             "applicant_id": f"{number:05}",
-            **{key: answer[key] for key in ("prediction", "favorable", "needs_review", "leaf")},
+            **{key: answer[key] for key in ("prediction", "favorable", "needs_review", "leaf", "action")},
             **{f"probability_{label}": share for label, share in answer["probabilities"].items()},
             "rule": line["rule"],
         }

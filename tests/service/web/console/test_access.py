@@ -83,7 +83,9 @@ def test_every_page_admits_exactly_its_roles(sign_in, role, allowed):
 
 def test_an_auditor_is_offered_no_link_that_it_may_not_follow(sign_in):
     pages = [page for _, page in crawl(sign_in("auditor"), alike=1) if page]
-    actions = {form.get("action", page.address) for page in pages for form in page.all("form") if "method" in form}
+    actions = {
+        form.get("action", page.address) for page in pages for form in page.all("form") if form.get("method") == "post"
+    }
     assert len(pages) > 15
     assert {action.partition("#")[0].rpartition("/")[2] for action in actions} == {"sign-out", "try", "audit", "log"}
 

@@ -248,7 +248,12 @@ def test_long_names_stay_apart_and_legible_on_a_phone(demo, open_page):
         long("STATUS"): lambda _, row: long("PAID" if row % 10 < 6 and row % 3 else "LATE"),
     }
     api, page = demo.client, open_page(demo, viewport={"width": 360, "height": 740})
-    roles = {"favorable": long("PAID"), "protected": [long("SEX")], "params": {"max_depth": 2}}
+    roles = {
+        "features": [long("DEBT"), long("HOME")],
+        "favorable": long("PAID"),
+        "protected": [long("SEX")],
+        "params": {"max_depth": 2},
+    }
     name = train(api, upload(api, table(300, **columns)), long("STATUS"), **roles)["model"]
     audit = finish(api, "/audits", {"model": f"{name}@1"})["audit"]
     for address, words in {

@@ -92,11 +92,11 @@ def test_the_rules_of_a_large_tree_are_paged_and_complete(demo, visitor):
 def test_hostile_names_stay_text_on_every_page(demo, visitor):
     number, kind, group, target = (f"{HOSTILE}{part}" for part in ("n", ".k", "g", "t"))
     columns = {
-        number: lambda _, row: row % 10,
-        kind: lambda generator, row: f"{HOSTILE}{row % 2 if generator.random() < 0.9 else 2}",
+        number: lambda _, row: row // 2 % 10,
+        kind: lambda generator, row: f"{HOSTILE}{row % 2 if generator.random() < 0.75 else 2}",
         group: lambda _, row: f"{HOSTILE}{'ab'[row % 2]}",
         target: lambda generator, row: (
-            f"{HOSTILE}{'yn'[generator.random() < 0.05 + 0.5 * (row % 2) + 0.3 * (row % 10 > 5)]}"
+            f"{HOSTILE}{'yn'[generator.random() < 0.05 + 0.5 * (row % 2) + 0.3 * (row // 2 % 10 > 5)]}"
         ),
     }
     api, client, name = demo.client, visitor(demo), new_name()

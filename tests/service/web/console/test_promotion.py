@@ -27,7 +27,12 @@ def versions(demo, applicants):
     def make(*options):
         name = None
         for own in options:
-            usual = {"favorable": "yes", "protected": ["sex", "age"], "params": {"max_depth": 2}}
+            usual = {
+                "features": ["tenure"],
+                "favorable": "yes",
+                "protected": ["sex", "age"],
+                "params": {"max_depth": 2},
+            }
             name = train(demo.client, applicants, "paid", name, **usual | own)["model"]
         return name
 

@@ -10,7 +10,7 @@ from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 from tests.client import ok, refused, train, upload
 
-OUTPUTS = ["prediction", "probabilities", "favorable", "needs_review", "leaf", "decision_id"]
+OUTPUTS = ["prediction", "probabilities", "favorable", "needs_review", "leaf", "decision_id", "action"]
 APPLICANTS = [
     {"income": 20000, "ratio": 0.3, "home": "rent", "sex": "F"},
     {"income": 90000, "ratio": 0.1, "home": "own", "sex": "M"},
