@@ -1,7 +1,9 @@
-"""The peers' recipes for accuracy: scikit-learn's tree as an expert would tune it, and a boosted ensemble."""
+"""The peers' recipes for accuracy: a tuned scikit-learn tree, a boosted ensemble, a classic scorecard and EBM."""
 
 from typing import Any
 
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -20,3 +22,17 @@ def boosted(n_classes: int) -> Any:
     from lightgbm import LGBMClassifier, LGBMRegressor
 
     return (LGBMClassifier if n_classes else LGBMRegressor)(n_estimators=200, learning_rate=0.04, verbose=-1)
+
+
+def fit_optbinning(frame: pd.DataFrame, y: Any) -> Any:
+    """Its defaults, except that missing values get their own weight of evidence and not 0. `y` holds 0 and 1."""
+    from optbinning import BinningProcess, Scorecard
+
+    binning = BinningProcess(list(frame), categorical_variables=list(frame.select_dtypes("object")))
+    return Scorecard(binning, LogisticRegression(max_iter=1000)).fit(frame, y, metric_missing="empirical")
+
+
+def ebm() -> Any:
+    from interpret.glassbox import ExplainableBoostingClassifier
+
+    return ExplainableBoostingClassifier()

@@ -46,15 +46,19 @@ def _score(model: Any, X: Any, y: Any, n_classes: int) -> float:
     return float(roc_auc_score(y, model.predict_proba(X)[:, 1]) if n_classes == 2 else model.score(X, y))
 
 
-def _calibration_error(model: TreeClassifier, X: Any, y: Any) -> float:
+def calibration_error(model: Any, X: Any, y: Any) -> float:
     """The mean gap between predicted and observed rates, over ten bands of probability."""
     predicted = model.predict_proba(X)[:, 1]
     excess = np.bincount((predicted * 10).astype(int), predicted - (y == model.classes_[1]))
     return float(np.abs(excess).sum() / len(y))
 
 
-def measure(folder: Path, name: str, splits: int, small: bool) -> list[Scores]:
+def tested(n_rows: int, split: int) -> np.ndarray:
     """Split k tests on every fifth row, from row 4 - k."""
+    return np.arange(n_rows) % 5 == 4 - split
+
+
+def measure(folder: Path, name: str, splits: int, small: bool) -> list[Scores]:
     frame, target = load(folder, name)
     if small:
         frame = frame.sample(min(_SMALL_ROWS, len(frame)), random_state=0)
@@ -63,7 +67,7 @@ def measure(folder: Path, name: str, splits: int, small: bool) -> list[Scores]:
     favorable = {} if SOURCES[name].favorable is None else {"favorable": SOURCES[name].favorable}
     results = []
     for split in range(splits):
-        test = np.arange(len(y)) % 5 == 4 - split
+        test = tested(len(y), split)
         ours = (TreeClassifier if n_classes else TreeRegressor)(tune="auto", **favorable).fit(frame[~test], y[~test])
         tuned = tuned_tree(n_classes, 256 if n_classes == 2 else LEAVES).fit(wide[~test], y[~test]).best_estimator_
         results.append(
@@ -73,7 +77,7 @@ def measure(folder: Path, name: str, splits: int, small: bool) -> list[Scores]:
                 _score(boosted(n_classes).fit(wide[~test], y[~test]), wide[test], y[test], n_classes),
                 tuned.get_n_leaves(),
                 ours.get_n_leaves(),
-                _calibration_error(ours, frame[test], y[test]) if n_classes == 2 else np.nan,
+                calibration_error(ours, frame[test], y[test]) if n_classes == 2 else np.nan,
             )
         )
     return results

@@ -1,4 +1,4 @@
-"""A synthetic loans data set, and a model trained on it, so that a new server has something to show."""
+"""A synthetic loans data set, and a model of each family trained on it, so that a new server has something to show."""
 
 import csv
 import hashlib
@@ -22,6 +22,7 @@ from whytree.service.training.job import train
 from whytree.service.training.schemas import TrainRequest
 
 _DEMO = Caller("", "demo", "admin")
+_SCORECARD = {"model": "loans-scorecard", "family": "scorecard", "tune": {"max_splits": 32, "folds": 3}}
 _OCCUPATIONS = ["care", "education", "retail", "office", "transport", "construction", "engineering"]
 _WOMEN_BY_OCCUPATION = np.array([0.30, 0.24, 0.17, 0.19, 0.04, 0.02, 0.04])
 _MEN_BY_OCCUPATION = np.array([0.04, 0.07, 0.11, 0.17, 0.19, 0.21, 0.21])
@@ -112,10 +113,14 @@ def _add_dataset(ctx: Context, id: str, name: str, content: Callable[[], bytes])
 
 
 def install_demo(ctx: Context) -> None:
-    """Add the data sets and the model `loans`, unless they are there. A user's own `loans` is left alone."""
+    """Add the data sets and the models, unless they are there. A user's own model of the same name is left alone."""
     _add_dataset(ctx, DEMO_LATER_DATASET, "synthetic-later-loans.csv", later_loans)
     _add_dataset(ctx, DEMO_DATASET, "synthetic-loans.csv", synthetic_loans)
-    request = TrainRequest.model_validate(TRAIN_EXAMPLE | {"feature_info": _FEATURE_INFO})
+    for changes in ({}, _SCORECARD):
+        _add_model(ctx, TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO}))
+
+
+def _add_model(ctx: Context, request: TrainRequest) -> None:
     try:
         get_model(ctx, request.model)
     except NotFound:

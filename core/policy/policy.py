@@ -127,6 +127,11 @@ class Decider:
         return self.model.gaps.refused(self.columns) if self.model.gaps else []
 
     @property
+    def refer_score(self) -> int | None:
+        """The least score in the refer band. None unless the model gives points, and the band holds a score."""
+        return self.model.score_at(int(self.refers.argmax())) if self.refers.any() else None
+
+    @property
     def unfavorable(self) -> int:
         """The class that a declining rule gives."""
         assert self.favorable is not None

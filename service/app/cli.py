@@ -35,7 +35,7 @@ def whytree(
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
-    demo: Annotated[bool, typer.Option("--demo", help="Add a model `loans`, trained on synthetic data.")] = False,
+    demo: Annotated[bool, typer.Option("--demo", help="Add a tree and a scorecard of synthetic loans.")] = False,
     processes: Annotated[int, typer.Option(min=1, max=256, help="How many processes answer requests.")] = 1,
     no_worker: Annotated[bool, typer.Option("--no-worker", help="Leave jobs to `whytree worker`.")] = False,
 ) -> None:

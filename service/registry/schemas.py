@@ -80,6 +80,7 @@ class VersionDetail(Report, Setup, VersionSummary):
     rules: list[Rule]
     points: Points | None = Field(description="A scorecard's scale.")
     cutoff_score: int | None = Field(description="In a scorecard, the lowest score that is favorable.")
+    refer_score: int | None = Field(description="In a scorecard with a refer band, the lowest score in it.")
 
 
 class Published(BaseModel):

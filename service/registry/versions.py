@@ -212,6 +212,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         rules=list(version.decider.policy.rules),
         points=model.card and model.card.scale,
         cutoff_score=version.decider.cutoff_score,
+        refer_score=version.decider.refer_score,
     )
 
 

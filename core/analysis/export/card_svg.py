@@ -16,19 +16,17 @@ _TABLE, _POINTS, _BAR = 560, 40, 70  # widths
 
 def card_svg(decider: Decider) -> str:
     card = printed_card(decider)
-    most = max((abs(row.points) for table in card.tables for row in table.rows), default=1) or 1
-    drawn = [_table(table, most) for table in card.tables]
-    top = _MARGIN + _LEADING * len(card.instructions) + _GAP
-    parts = [
-        svg_text(_MARGIN, _MARGIN + 11 + _LEADING * at, line, _SIZE, INK) for at, line in enumerate(card.instructions)
-    ]
+    drawn = [_table(table, card.most_points) for table in card.tables]
+    widest = _TABLE + (_TABLE + _GAP) * (len(drawn) > 1)
+    lines = [line for each in card.instructions for line in _wrapped(each, widest, False)]
+    top = _MARGIN + _LEADING * len(lines) + _GAP
+    parts = [svg_text(_MARGIN, _MARGIN + 11 + _LEADING * at, line, _SIZE, INK) for at, line in enumerate(lines)]
     ends = [top, top]
     for markup, height in drawn:
         column = ends.index(min(ends))
         parts.append(f'<g transform="translate({_MARGIN + column * (_TABLE + _GAP)} {ends[column]})">{markup}</g>')
         ends[column] += height + _GAP
-    widest = max(_TABLE + (_TABLE + _GAP) * (len(drawn) > 1), *(width_of(line, _SIZE) for line in card.instructions))
-    width, height = round(widest) + 2 * _MARGIN, max(ends)
+    width, height = widest + 2 * _MARGIN, max(ends)
     title = escape(f"Scorecard with {counted(len(drawn), 'table', 'tables')}")
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" '

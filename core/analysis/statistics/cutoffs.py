@@ -18,6 +18,7 @@ class CutoffFigures:
     approval_rate: float
     bad_rate: float | None
     profit: float | None
+    score: int | None  # in a scorecard, the lowest that the cutoff approves
 
 
 def cutoff_table(
@@ -25,8 +26,11 @@ def cutoff_table(
 ) -> list[CutoffFigures]:
     """A line for each probability that the model gives, ascending. Rows that a rule declines are never approved."""
     model, favorable = decider.model, decider.favorable
-    cutoffs = np.unique(model.values[model.segments, favorable])
-    places = np.searchsorted(cutoffs, model.values[model.apply(X), favorable])
+    segments, reached = model.segments, model.apply(X)
+    if model.card:  # most of the scores that a card could give lie beyond anyone's
+        segments = segments[(segments >= reached.min()) & (segments <= reached.max())]
+    cutoffs, firsts = np.unique(model.values[segments, favorable], return_index=True)
+    places = np.searchsorted(cutoffs, model.values[reached, favorable])
     weight = np.ones(len(y)) if weight is None else weight / weight.max()
     share = weight / weight.sum() * ~decider.declined(X)
     good, bad = (
@@ -42,6 +46,9 @@ def cutoff_table(
             min(repaid + lost, 1.0),
             lost / (repaid + lost) if repaid + lost else None,
             None if gain is None or loss is None else gain * repaid - loss * lost,
+            model.score_at(segment),
         )
-        for cutoff, repaid, lost in zip(cutoffs[shown].tolist(), good[shown].tolist(), bad[shown].tolist(), strict=True)
+        for cutoff, repaid, lost, segment in zip(
+            *(each[shown].tolist() for each in (cutoffs, good, bad, segments[firsts])), strict=True
+        )
     ]

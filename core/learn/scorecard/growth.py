@@ -26,6 +26,10 @@ from whytree.core.learn.scorecard.newton import Fitting, Term
 _NO_CODE_BIN = 1
 _EVERY_BIN = (1 << BINS) - 1
 _LEAST_GAIN = 1.0
+# The best of many splits gains about this much from noise alone. A feature with no direction must beat that, or its
+# points would zigzag.
+_NOISE_PRICE = 5.0
+_FEW_BINS = 4  # too few to offer many splits
 _SPLITS_BETWEEN_SURVEYS = 12
 _MOST_FEATURES_A_TREE = 4  # more make a table that nobody can read
 _CATEGORY_PRIOR, _CATEGORY_PRICE = 10.0, 2.0  # see `Limits`
@@ -120,6 +124,8 @@ class _Growth:
         )
         self.trees, self.n_splits = [_Tree(len(target))], 0  # the last tree is always one with no split yet
         self.owner = np.full(len(binned.n_bins), -1)
+        choice = np.where(binned.ordered, np.log(np.maximum(binned.n_bins, 1)) / np.log(BINS), 1.0)
+        self.price = _NOISE_PRICE * choice * ((binned.sign == 0) & (binned.n_bins > _FEW_BINS))
         # A feature's amounts and its codes count as one feature.
         self.whole = np.arange(len(binned.n_bins))
         self.whole[binned.codes_in[binned.codes_in >= 0]] = np.flatnonzero(binned.codes_in >= 0)
@@ -158,7 +164,7 @@ class _Growth:
         if not len(features) or len(leaf.rows) < 2 * self.limits.min_count:
             return
         histogram, gains, sides = survey(self.binned, self.fitting.stats, leaf.rows, features, self.limits)
-        gains = (gains - self._lost_to_order(leaf, histogram, sides)) * worth[features]
+        gains = (gains - self._lost_to_order(leaf, histogram, sides)) * worth[features] - self.price[features]
         slot = int(gains.argmax())
         leaf.gain, leaf.feature, leaf.side = float(gains[slot]), int(features[slot]), sides[slot].copy()
 

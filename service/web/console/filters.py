@@ -11,6 +11,7 @@ from markupsafe import Markup, escape
 
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.export.card import signed
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
 from whytree.service.reports import numbers
@@ -74,7 +75,7 @@ def prose(message: str) -> Markup:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key, conditions_text),
+        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key, conditions_text, signed),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.p_value),
     )

@@ -12,6 +12,12 @@ LABELS = {
     "exclude": "Left out",
     "task": "Task",
     "tune.max_leaves": "Most leaves to search",
+    "family": "Kind of model",
+    "tune.max_splits": "Most splits",
+    "tune.interactions": "Features in a tree",
+    "points.base": "Base score",
+    "points.odds": "Odds at the base score",
+    "points.pdo": "Points to double the odds",
     "cutoff": "Cutoff",
     "approval_rate": "Approval rate",
     "test_fraction": "Share held out for testing",
@@ -58,12 +64,14 @@ _REWORDED = {
     r"^max_leaves bounds the automatic search.*": "This bounds the automatic search, which any setting under "
     "“Grow it exactly so” turns off. Clear one or the other.",
     r"^bands names (.*), which is not protected.*": r"Only a protected column has bands. Tick \1 there, or clear this.",
-    r"^(?:monotonic|feature_info) names (.*), which is not (?:among the|a) feature.*": r"The tree does not learn "
+    r"^(?:monotonic|feature_info) names (.*), which is not (?:among the|a) feature.*": r"The model does not learn "
     r"from \1. Clear this.",
     r"^criterion must be one of .* for (\w+), not .*": r"This criterion is not for \1. Choose another.",
     r"^(.*) is named in both target and \w+\..*": r"\1 is the target, so it can be nothing else.",
     r'To correct that review, send "replaces".*': "Their review is shown below, and you can correct it.",
     r"Name it in `\w+_column`": "Choose it here",
+    r"^[\w.]+ is for a tree, and this is a scorecard.*": "This is for one tree. Clear it, or train one.",
+    r"^[\w.]+ is for a scorecard, and this is a tree.*": "This is for a scorecard. Clear it, or train one.",
     r"^monotonic ": "A trend ",
     r"^(?:cutoff|approval_rate|favorable) (?=needs|is for)": "This ",
     r"^from must be earlier than to": "The period must start before it ends",

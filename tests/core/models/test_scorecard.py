@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -179,6 +180,39 @@ def test_the_picture_holds_every_row_of_the_card():
     texts = [each.text for each in ElementTree.fromstring(to_svg(decider)).findall(".//{*}text")]
     shown = [int(text) for text in texts if text[0] in "+-" and text[1:].isdigit()]
     assert shown == [row.points for table in printed_card(decider).tables for row in table.rows if row.points]
+
+
+def is_in_cell(value, cell):
+    """As a person reads the card."""
+    if cell == "any":
+        return True
+    if value is None:
+        return cell.endswith("†") or "missing" in cell
+    cell = cell.removesuffix(" †").removesuffix(", or missing")
+    if cell in ("missing", "provided"):
+        return cell == "provided"
+    bounds = [float(each) for each in re.findall(r"-?[\d.]+", cell)]
+    if cell.startswith("more than"):
+        return bounds[0] < value <= (bounds[1] if len(bounds) > 1 else math.inf)
+    return value <= bounds[0] if cell.startswith("at most") else bounds[0] <= value <= bounds[-1]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_printed_card_gives_each_applicant_one_row_a_table_and_its_points(seed):
+    decider = random_card(seed)
+    explainer, tables = Explainer(decider), printed_card(decider).tables
+    for row in applicants(decider, seed, 40):
+        values = {column.name: value for column, value in zip(decider.columns, row, strict=True)}
+        for table in tables:
+            part = explainer.decide(row).parts[table.tree]
+            numbers = [(at, values[name]) for at, name in enumerate(table.features) if name in ("count", "ratio")]
+            fitting = [
+                (each.leaf, each.points)
+                for each in table.rows
+                if all(is_in_cell(value, each.cells[at]) for at, value in numbers)
+            ]
+            assert (part.leaf, part.points) in fitting
+            assert len(fitting) == 1 or len(numbers) < len(table.features)
 
 
 def stored(decider):

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 import pytest
 
+from tests.core.random_cards import random_card
 from tests.core.random_models import NEW_CATEGORY, applicants, domains, encode, grid, random_model, stump
 from tests.engines import answers, engine  # noqa: F401
 from whytree.core.analysis.explain.advice import Guidance, Latitude
@@ -56,8 +57,13 @@ def under(decider, *rules, **policy):
     return replace(decider, policy=replace(decider.policy, rules=rules, **policy))
 
 
+def unruled(seed):
+    """Every third is a scorecard."""
+    return random_card(seed) if seed % 3 == 2 else random_model(seed)
+
+
 def ruled(seed):
-    rng, decider, rules = np.random.default_rng(seed), random_model(seed), []
+    rng, decider, rules = np.random.default_rng(seed), unruled(seed), []
     for at, action in enumerate(["decline", "refer", "decline"]):
         drawn = (CONDITIONS[each] for each in rng.choice(len(CONDITIONS), 1 + (at or seed % 2)))
         rules.append(rule(f"rule {at}", *{each[0]: each for each in drawn}.values(), action=action, reason=f"why {at}"))
@@ -87,12 +93,12 @@ def held(decider, row):
 @pytest.mark.parametrize("seed", range(40))
 def test_one_row_and_many_are_decided_as_the_rules_read(seed):
     decider = ruled(seed)
-    rows, plain = rows_for(decider, seed, 80), Explainer(random_model(seed))
+    rows, plain = rows_for(decider, seed, 80), Explainer(unruled(seed))
     X, explainer = encode(decider, rows), Explainer(decider)
     for row, predicted, flagged in zip(rows, decider.predict(X), decider.route(X)[1], strict=True):
         decided, alone, hit = explainer.decide(row), plain.decide(row[:5]), held(decider, row)
         actions = {each.action for each in hit}
-        review = alone.needs_review or "refer" in actions or 0.4 <= alone.probabilities["good"] < 0.5
+        review = alone.needs_review or "refer" in actions or 0.4 <= alone.probabilities["good"] < decider.cutoff
         favorable = alone.favorable and "decline" not in actions
         action = "decline" if "decline" in actions else "refer" if review else "approve" if favorable else "decline"
         assert (decided.rules_hit, decided.action) == ([each.name for each in hit], action)
@@ -163,7 +169,7 @@ def test_metrics_cutoffs_and_gaps_count_what_rules_decline(seed):
     X, y = encode(decider, rows_for(decider, seed, 400)), rng.integers(0, 2, 400)
     approved, metrics = decider.predict(X) == 1, evaluate(decider, X, y)
     assert (metrics.favorable_rate, metrics.accuracy) == pytest.approx((approved.mean(), (approved == y).mean()))
-    assert metrics.auc == pytest.approx(evaluate(random_model(seed), X, y).auc)
+    assert metrics.auc == pytest.approx(evaluate(unruled(seed), X, y).auc)
     for line in cutoff_table(decider, X, y, None, 1.0, 4.0):
         taken = replace(decider, policy=replace(decider.policy, cutoff=line.cutoff)).predict(X) == 1
         assert (line.approval_rate, line.profit) == pytest.approx((taken.mean(), (np.where(y, 1, -4) * taken).mean()))
@@ -193,8 +199,9 @@ def test_a_rule_on_age_is_direct_use_and_fails_the_age_check_only_if_it_costs_th
     assert (use.feature, use.rules, use.to_favorable, use.to_unfavorable) == ("age", ["r"], 1, 2)
 
 
-def test_the_fingerprint_covers_what_decides_and_not_its_wording():
-    model, first = random_model(1), rule("r", ("count", ">", 3))
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_fingerprint_covers_what_decides_and_not_its_wording(seed):
+    model, first = unruled(seed), rule("r", ("count", ">", 3))
     prints = [
         fingerprint(from_document(to_document(each)))
         for each in (

@@ -139,6 +139,30 @@ def test_its_alternatives_are_scorecards_that_narrow_the_gap(api, card):
         assert stored["favorable_rate"] == pytest.approx(card["favorable_rate"], abs=0.02)
 
 
+def test_its_policy_is_chosen_from_scores_revised_and_printed(api, card, people):
+    name = new_name()
+    lines = ok(api.get(at(card, "cutoffs")))["items"]
+    assert lines[0]["approval_rate"] == pytest.approx(1) and lines[-1]["approval_rate"] > 0
+    for line in lines:
+        odds = 50 * 2 ** ((line["score"] - 600) / 20)
+        assert line["cutoff"] == pytest.approx(odds / (1 + odds))
+    band, cutoff = lines[len(lines) // 2 - 20], lines[len(lines) // 2]
+    rule = {"name": "Late", "when": [{"feature": "late_payments", "operator": ">=", "operand": 2}], "action": "decline"}
+    policy = {"cutoff": cutoff["cutoff"], "refer_from": band["cutoff"], "rules": [rule]}
+    revised = ok(api.get(at(ok(api.post(at(card, "revise"), json=policy), 201))))
+    assert (revised["cutoff_score"], revised["refer_score"]) == (cutoff["score"], band["score"])
+    printed = api.get(at(revised, "tree"), params={"format": "text"}).text
+    assert "decline if late_payments is at least 2" in printed and f"from {band['score']} to under" in printed
+
+    ok(api.post(f"/models/{name}/import", content=api.get(at(revised, "export")).content), 201)
+    answers = ask(api, "/explain/batch", name, people)
+    for person, answer in zip(people, answers, strict=True):
+        by_score = ["decline", "refer", "approve"][sum(answer["score"] >= each["score"] for each in (band, cutoff))]
+        assert answer["action"] == ("decline" if int(person["late_payments"]) >= 2 else by_score)
+    assert {answer["action"] for answer in answers} == {"decline", "refer", "approve"}
+    assert ok(api.get("/decisions/verify"))["problems"] == []
+
+
 def test_it_is_exported_and_imported(api, card, people):
     name = new_name()
     ok(api.post(f"/models/{name}/import", content=api.get(at(card, "export")).content), 201)

@@ -84,7 +84,17 @@ def _applicant_page(
     changed = [dict(form.pairs + _typed(version, each.changes)) for each in (answer.counterfactuals if answer else [])]
     rows = _row_count(ctx, version)
     return version_page(
-        ctx, visit, version, "applicant", form, answer=answer, tree=tree, row=row, rows=rows, changed=changed
+        ctx,
+        visit,
+        version,
+        "applicant",
+        form,
+        answer=answer,
+        tree=tree,
+        decider=version.decider,
+        row=row,
+        rows=rows,
+        changed=changed,
     )
 
 

@@ -23,7 +23,7 @@ from whytree.service.registry.versions import list_models, why_rows_absent
 from whytree.service.reports import numbers
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
-from whytree.service.web.console.pages.versions import linked_tree, node_figures, version_page
+from whytree.service.web.console.pages.versions import linked_tree, version_page
 from whytree.service.web.console.rendering import attachment, page
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
@@ -118,7 +118,6 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     splits = [split for split in group.gap_by_split if split.node is not None][:_SPLITS_SHOWN] if group else []
     written = numbers.amount if audit.favorable is None else lambda gap: f"{numbers.points(gap)} points"
     marks = {split.node: written(split.gap) for split in splits}
-    branches = {split.node: node_figures(version, split.better_branch.node) for split in splits if split.better_branch}
     return page(
         visit,
         "audit",
@@ -130,9 +129,9 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         traced=traced,
         group=group,
         splits=splits,
-        marks=marks,
-        branches=branches,
-        tree=linked_tree(version, marks=marks) if splits else None,
+        written=written,
+        rule_at=version.explainer.rule,
+        tree=linked_tree(version, marks=marks) if splits and not version.model.card else None,
     )
 
 

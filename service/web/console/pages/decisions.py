@@ -85,7 +85,7 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
         answer=decision,
         tree=tree,
         fingerprint=version.fingerprint,
-        columns=version.decider.columns,
+        decider=version.decider,
     )
 
 

@@ -24,8 +24,19 @@ from whytree.service.web.console.visits import AdminVisit, Visit
 
 router = APIRouter(prefix="/console")
 
-_BASIC = ("model", "target", "favorable", "protected", "dataset")
-_SINGLE = ("model", "target", "favorable", "task", "cutoff", "approval_rate", "weight", "test_fraction", "seed")
+_BASIC = ("model", "target", "favorable", "family", "protected", "dataset")
+_SINGLE = (
+    "model",
+    "target",
+    "favorable",
+    "family",
+    "task",
+    "cutoff",
+    "approval_rate",
+    "weight",
+    "test_fraction",
+    "seed",
+)
 _PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
 _FEW_NUMBERS = 20  # a column of more is taken for amounts, unless the task says otherwise
 _FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
@@ -69,7 +80,8 @@ def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
         "exclude": form.all("exclude"),
         "bands": form.bands(names),
         "params": form.filled(*_PARAMS, under="params."),
-        "tune": form.filled("max_leaves", under="tune."),
+        "tune": form.filled("max_leaves", "max_splits", "interactions", under="tune."),
+        "points": form.filled("base", "odds", "pdo", under="points."),
         "test_from": form.filled("column", "date", under="test_from."),
         "monotonic": form.filled(*names, under="monotonic."),
         "feature_info": {

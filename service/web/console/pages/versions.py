@@ -7,6 +7,7 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 
 from whytree.core.analysis.export.captions import ESTIMATE_NOTE, is_estimated
+from whytree.core.analysis.export.card import printed_card
 from whytree.core.analysis.export.sql import SqlOutput, sql_outputs
 from whytree.core.learn.exact import FeatureSplit, quoted, split_made
 from whytree.core.schema.columns import label_key
@@ -28,7 +29,7 @@ from whytree.service.registry.versions import get_model, get_version
 from whytree.service.training.splits import splits_at
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
-from whytree.service.web.console.rendering import attachment, page
+from whytree.service.web.console.rendering import attachment, go_to, page
 from whytree.service.web.console.subjects import sample_of, subject_of
 from whytree.service.web.console.tree_view import tree_view
 from whytree.service.web.console.visits import LATEST_DECISIONS, AuditorVisit, Visit
@@ -77,6 +78,9 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
 def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     hand_over("page")
     version = load_version(ctx, name, number)
+    if version.model.card:
+        card = printed_card(version.decider, version.content.feature_info)
+        return version_page(ctx, visit, version, "version_scorecard", card=card)
     return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version))
 
 
@@ -87,6 +91,8 @@ def rules_page(
     hand_over("page")
     version = load_version(ctx, name, number)
     model, end = version.model, start + _RULES_A_PAGE
+    if model.card:  # its tables are its rules
+        return go_to(at_version(name, number))
     largest_first = model.segments[np.argsort(-model.samples[model.segments], kind="stable")].tolist()
     if start >= len(largest_first):
         raise NotFound("unknown_rule", f"There is no rule {start + 1:,}. This tree has {len(largest_first):,}.")
@@ -102,7 +108,7 @@ def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
     subject, report = subject_of(version), version.content.report
     sample = None if version.model.classes else sample_of(ctx, version)
     charts = {
-        "What the tree relies on": quality.importances(report.importances),
+        f"What the {version.model.family} relies on": quality.importances(report.importances),
         "Confusion matrix": quality.confusion_matrix(subject),
         "ROC curve": quality.roc(subject),
         "Calibration": quality.calibration(subject),
@@ -147,7 +153,10 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
 @router.get("/details")
 def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     version = load_version(ctx, name, number)
-    params = Form.of_request(vars(version.content.report.params)).pairs
+    report, given = version.content.report, vars(version.content.report.params)
+    if version.model.card and report.selection:
+        given = next((each.params for each in report.selection.candidates if each.chosen), given)
+    params = Form.of_request(given).pairs
     return version_page(ctx, visit, version, "version_details", params=params, outputs=sql_outputs(version.decider))
 
 

@@ -63,6 +63,10 @@ def test_no_feature_is_in_two_trees_and_directions_hold_for_every_row(card):
         assert (steps * (1 if direction == "increasing" else -1) >= 0).all()
 
 
+def test_noise_does_not_make_points_zigzag(card):
+    assert len(card.decider_.model.splits_on(4)) <= 2  # "e" has no bearing on the outcome
+
+
 def test_a_code_gets_its_own_points_and_no_training_row_is_flagged(card):
     X = loans(4000)[0]
     assert card.codes_ == {"months": [-7]}
