@@ -40,6 +40,22 @@ def added_memory(path: str, depth: str) -> dict[str, float]:
     return {"added": _resident_bytes("VmHWM") - before}
 
 
+def default_search(path: str, family: str) -> dict[str, float]:
+    """The seconds and megabytes that a family's default search takes, once its kernels are loaded. Linux only."""
+    import numpy as np
+
+    from whytree.core import ScorecardClassifier, TreeClassifier
+
+    learner = TreeClassifier(tune="auto", favorable=1) if family == "tree" else ScorecardClassifier(favorable=1)
+    with np.load(path) as arrays:
+        X, y = arrays["X"], arrays["y"]
+    learner.fit(X[:300], y[:300])
+    before, start, cpu = _resident_bytes("VmRSS"), time.perf_counter(), time.process_time()
+    learner.fit(X, y)
+    times, peak = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu}, _resident_bytes("VmHWM")
+    return times | {"peak": peak / 1e6, "added": (peak - before) / 1e6}
+
+
 if __name__ == "__main__":
-    measure = first_model if sys.argv[1] == "first_model" else added_memory
+    measure = {each.__name__: each for each in (first_model, added_memory, default_search)}[sys.argv[1]]
     print(json.dumps(measure(*sys.argv[2:])))

@@ -26,12 +26,24 @@ from sqlalchemy import func, select
 from benchmarks.applicants import new_applicants, past_loans, train_loans, upload_loans
 from benchmarks.load import MLSERVER_VERSION, NEW_ID, Run, empty_endpoint, install_mlserver, mlserver, wrk
 from benchmarks.report import print_machine, print_table
-from tests.client import ok
+from tests.client import ok, train
 from tests.processes import Postgres, Server, run_command, wait_until
 from whytree.service.kit.database.database import Database
 from whytree.service.ledger.tables import decisions
 
-CASES = ("mlserver", "predict", "what-if", "explain", "keys", "retries", "batch", "postgres", "training", "memory")
+CASES = (
+    "mlserver",
+    "predict",
+    "what-if",
+    "explain",
+    "scorecard",
+    "keys",
+    "retries",
+    "batch",
+    "postgres",
+    "training",
+    "memory",
+)
 _BATCH_ROWS = 100
 _APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
 
@@ -134,10 +146,14 @@ def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) ->
     if "postgres" in wanted:
         cluster = stack.enter_context(Postgres())
         yield _one_row("/predict, Postgres on the same cores", _copy_of(stack, server, cluster.new_database(), folder))
-    if "explain" in wanted:
+    if "explain" in wanted or "scorecard" in wanted:
         train_loans(server.client, upload_loans(server.client), "small", max_leaf_nodes=64)
         yield _one_row("/predict, 64 leaves", server, model="small")
         yield _one_row("/explain, 64 leaves", server, "/explain", model="small")
+    if "scorecard" in wanted:
+        train(server.client, upload_loans(server.client), "status", "card", favorable="repaid", family="scorecard")
+        yield _one_row("/predict, scorecard", server, model="card")
+        yield _one_row("/explain, scorecard", server, "/explain", model="card")
     if "batch" in wanted:
         yield _batch(f"/predict/batch, {_BATCH_ROWS} rows, 4 connections", server, "/predict/batch")
     if "training" in wanted:
@@ -165,6 +181,8 @@ def _print_rates(cases: list[Case], seconds: int) -> None:
     )
     if len(small := [case for case in cases if "64 leaves" in case.name]) == 2:
         print(f"On 64 leaves, /explain serves {ratios(small[1], small[0])} of /predict's rate.\n", flush=True)
+    for card, tree in zip((case for case in cases if "scorecard" in case.name), small, strict=False):
+        print(f"{card.name}: {ratios(card, tree)} of the rate on 64 leaves.\n", flush=True)
 
 
 def _print_memory(server: Server, requests: int) -> None:

@@ -116,14 +116,14 @@ def install_demo(ctx: Context) -> None:
     """Add the data sets and the models, unless they are there. A user's own model of the same name is left alone."""
     _add_dataset(ctx, DEMO_LATER_DATASET, "synthetic-later-loans.csv", later_loans)
     _add_dataset(ctx, DEMO_DATASET, "synthetic-loans.csv", synthetic_loans)
-    for changes in ({}, _SCORECARD):
-        _add_model(ctx, TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO}))
+    for slot, changes in enumerate(({}, _SCORECARD)):
+        _add_model(ctx, TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO}), slot)
 
 
-def _add_model(ctx: Context, request: TrainRequest) -> None:
+def _add_model(ctx: Context, request: TrainRequest, slot: int) -> None:
     try:
         get_model(ctx, request.model)
     except NotFound:
         row = version_row(train(ctx, request, no_progress))
         with ctx.db.write() as connection:
-            publish(connection, request.model, row, _DEMO, job_id="demo")
+            publish(connection, request.model, row, _DEMO, job_id="demo", slot=slot)

@@ -16,17 +16,6 @@ from whytree.core.models.regions import Categories, Constraint, Interval, Region
 from whytree.core.schema.columns import UNSEEN, Column, Label, days_of
 
 Operator: TypeAlias = Literal["<=", "<", ">", ">=", "in", "not_in", "is_missing", "is_present", "unseen"]
-OPERATOR_WORDS = {
-    "<": "is less than",
-    "<=": "is at most",
-    ">": "is more than",
-    ">=": "is at least",
-    "in": "is one of",
-    "not_in": "is none of",
-    "is_missing": "is missing",
-    "is_present": "is provided",
-    "unseen": "was never seen in training",
-}
 
 MOST_RULES, MOST_CONDITIONS, MOST_LISTED = 100, 10, 1000
 _LONGEST_TEXT = 1000

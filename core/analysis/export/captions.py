@@ -10,6 +10,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.regions import Categories
 from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.columns import Column, label_key, plain_number
 
 UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
@@ -148,3 +149,13 @@ def _digits_to_tell_apart(decider: Decider) -> int:
     values = decider.model.values[decider.model.segments, 0]
     half_range, size = float(values.max() / 2 - values.min() / 2), float(np.abs(values).max())
     return 4 if decider.classes or half_range == 0 else min(17, 4 + max(0, int(math.log10(size / half_range))))
+
+
+def rule_in_short(rule: Rule) -> str:
+    return f"{rule.action} if {' and '.join(map(_condition, rule.when))}"
+
+
+def _condition(test: RuleCondition) -> str:
+    operator = "is unseen" if test.operator == "unseen" else test.operator.replace("_", " ")
+    operand = f"{{{', '.join(map(label_key, test.operand))}}}" if isinstance(test.operand, list) else test.operand
+    return f"{test.feature} {operator}{'' if operand is None else f' {operand}'}"

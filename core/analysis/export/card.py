@@ -7,10 +7,9 @@ from whytree.core.analysis.explain.conditions import rule_condition
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.captions import printable
+from whytree.core.analysis.export.captions import printable, rule_in_short
 from whytree.core.models.regions import Constraint, Interval
 from whytree.core.policy.policy import Decider
-from whytree.core.policy.rules import OPERATOR_WORDS, RuleCondition
 from whytree.core.schema.columns import Column, label_key
 
 ANY = "any"
@@ -110,10 +109,4 @@ def _policy_lines(decider: Decider) -> Iterator[str]:
     if decider.refer_score is not None:
         yield f"A score from {decider.refer_score} to under {decider.cutoff_score} is referred to a person."
     for rule in decider.policy.rules:
-        yield f"Whatever the score, {rule.action} if {' and '.join(map(_test, rule.when))} (“{rule.name}”)."
-
-
-def _test(condition: RuleCondition) -> str:
-    values = condition.operand if isinstance(condition.operand, list) else [condition.operand]
-    listed = ", ".join(label_key(value) for value in values if value is not None)
-    return f"{condition.feature} {OPERATOR_WORDS[condition.operator]} {listed}".rstrip()
+        yield f"Whatever the score, {rule_in_short(rule)} (“{rule.name}”)."

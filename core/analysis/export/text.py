@@ -2,10 +2,16 @@
 
 from collections import deque
 
-from whytree.core.analysis.export.captions import ESTIMATE_NOTE, UNSEEN_NOTE, Captions, counted, printable
+from whytree.core.analysis.export.captions import (
+    ESTIMATE_NOTE,
+    UNSEEN_NOTE,
+    Captions,
+    counted,
+    printable,
+    rule_in_short,
+)
 from whytree.core.analysis.export.card import ANY, printed_card, signed
 from whytree.core.policy.policy import Decider
-from whytree.core.policy.rules import RuleCondition
 from whytree.core.schema.columns import label_key
 
 # Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
@@ -14,25 +20,19 @@ _CLASSES_SHOWN = 8
 
 
 def to_text(decider: Decider) -> str:
-    model, policy = _card(decider) if decider.model.card else _outline(decider), _policy(decider)
+    if decider.model.card:
+        return _card(decider)
+    model, policy = _outline(decider), _policy(decider)
     return "\n".join([model, "Policy, whatever the model says:", *policy, ""]) if policy else model
 
 
 def _policy(decider: Decider) -> list[str]:
     policy = decider.policy
-    lines = [
-        f"{rule.action} if {' and '.join(map(_condition, rule.when))}  [rule {rule.name}]" for rule in policy.rules
-    ]
+    lines = [f"{rule_in_short(rule)}  [rule {rule.name}]" for rule in policy.rules]
     if policy.refer_from is not None:
         band = f"at least {policy.refer_from} and under {policy.cutoff}"
         lines.append(f"refer if the probability of {label_key(decider.classes[decider.favorable or 0])} is {band}")
     return [f"  {printable(line)}" for line in lines]
-
-
-def _condition(test: RuleCondition) -> str:
-    operator = "is unseen" if test.operator == "unseen" else test.operator.replace("_", " ")
-    operand = f"{{{', '.join(map(label_key, test.operand))}}}" if isinstance(test.operand, list) else test.operand
-    return f"{test.feature} {operator}{'' if operand is None else f' {operand}'}"
 
 
 def _card(decider: Decider) -> str:

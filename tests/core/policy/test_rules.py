@@ -111,6 +111,7 @@ def test_one_row_and_many_are_decided_as_the_rules_read(seed):
 def test_explanations_are_true_of_the_whole_decision(seed):
     decider = ruled(seed)
     axes, explainer = [*domains(decider), LIEN_VALUES], Explainer(decider, guidance=GUIDANCE)
+    axes[4] = [*axes[4], "2022-01-08T18:00:00"]  # between a model's threshold at noon and a rule's at midnight
     names, every = [column.name for column in decider.columns], decider.predict(grid(decider, axes))
     every = every.reshape([len(axis) for axis in axes])
 

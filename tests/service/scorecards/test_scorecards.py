@@ -152,7 +152,7 @@ def test_its_policy_is_chosen_from_scores_revised_and_printed(api, card, people)
     revised = ok(api.get(at(ok(api.post(at(card, "revise"), json=policy), 201))))
     assert (revised["cutoff_score"], revised["refer_score"]) == (cutoff["score"], band["score"])
     printed = api.get(at(revised, "tree"), params={"format": "text"}).text
-    assert "decline if late_payments is at least 2" in printed and f"from {band['score']} to under" in printed
+    assert "decline if late_payments >= 2" in printed and f"from {band['score']} to under" in printed
 
     ok(api.post(f"/models/{name}/import", content=api.get(at(revised, "export")).content), 201)
     answers = ask(api, "/explain/batch", name, people)

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from whytree.core.policy.rules import MOST_CONDITIONS, MOST_RULES, OPERATOR_WORDS
+from whytree.core.policy.rules import MOST_CONDITIONS, MOST_RULES
 from whytree.core.schema.columns import label_key, plain_number
 from whytree.service.charts import quality
 from whytree.service.kit.context import AppContext, Context
@@ -69,7 +69,6 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
         "version_policy",
         form,
         warnings=[warning for warning in version.content.report.warnings if warning.code in POLICY_WARNINGS],
-        OPERATORS=OPERATOR_WORDS,
         stakes=stakes,
         lines=[line for line in lines if line.cutoff in shown],
         all_lines=len(lines),
