@@ -33,6 +33,7 @@ def fit_optbinning(frame: pd.DataFrame, y: Any) -> Any:
 
 
 def ebm() -> Any:
+    """Its defaults, in one process, which is also its default on two cores."""
     from interpret.glassbox import ExplainableBoostingClassifier
 
-    return ExplainableBoostingClassifier()
+    return ExplainableBoostingClassifier(n_jobs=1)

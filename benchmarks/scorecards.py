@@ -1,11 +1,13 @@
 """The default scorecard's accuracy, beside the default tree and its peers.
 
-python -m benchmarks.scorecards DATA_FOLDER [--splits 5] [--files HMEQ Taiwan] [--ebm] [--small]
+python -m benchmarks.scorecards DATA_FOLDER [--splits 5] [--files HMEQ Taiwan] [--ebm] [--keep FOLDER] [--small]
 
-`--ebm` adds EBM with its defaults, which takes far longer than all the rest.
+`--ebm` adds EBM with its defaults, which takes far longer than all the rest. `--keep` saves each peer's figures as
+they come, and reads them back on the next run.
 """
 
 import argparse
+import json
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -42,21 +44,32 @@ def _learners(frame: pd.DataFrame, with_ebm: bool) -> dict[str, tuple[Callable[[
     }
 
 
-def measure(folder: Path, name: str, splits: int, with_ebm: bool, small: bool) -> Figures:
+def _figures(learner: str, fit: Callable[[Any, Any], Any], X: Any, y: Any, split: int) -> dict[str, float]:
+    test, started, cpu = tested(len(y), split), time.perf_counter(), time.process_time()
+    model = fit(X[~test], y[~test])
+    found = {"seconds": time.perf_counter() - started}
+    if learner in (_TREE, _CARD, "EBM"):  # these work in this process alone
+        found["cpu"] = time.process_time() - cpu
+    found["auc"] = roc_auc_score(y[test], model.predict_proba(X[test])[:, 1])
+    if learner in (_TREE, _CARD):
+        found |= {"calibration": calibration_error(model, X[test], y[test]), "splits": model.decider_.model.n_splits}
+    return found
+
+
+def measure(folder: Path, name: str, splits: int, with_ebm: bool, keep: Path | None, small: bool) -> Figures:
     frame, target = load(folder, name)
     if small:
         frame = frame.sample(min(_SMALL_ROWS, len(frame)), random_state=0)
     y = (target[frame.index] == SOURCES[name].favorable).to_numpy(int)
-    found: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    found: Figures = defaultdict(lambda: defaultdict(float))
     for learner, (fit, X) in _learners(frame, with_ebm).items():
         for split in range(splits):
-            test, started = tested(len(y), split), time.perf_counter()
-            model = fit(X[~test], y[~test])
-            found["seconds"][learner] += (time.perf_counter() - started) / splits
-            found["auc"][learner] += roc_auc_score(y[test], model.predict_proba(X[test])[:, 1]) / splits
-            if learner in (_TREE, _CARD):
-                found["calibration"][learner] += calibration_error(model, X[test], y[test]) / splits
-                found["splits"][learner] += model.decider_.model.n_splits / splits
+            kept = keep / f"{name}-{len(y)}-{learner}-{split}.json" if keep and learner not in (_TREE, _CARD) else None
+            own = json.loads(kept.read_text()) if kept and kept.exists() else _figures(learner, fit, X, y, split)
+            if kept:
+                kept.write_text(json.dumps(own))
+            for figure, value in own.items():
+                found[figure][learner] += value / splits
     return found
 
 
@@ -64,16 +77,19 @@ def _closed(auc: dict[str, float]) -> float:
     return (auc[_CARD] - auc[_TUNED]) / (auc[_BOOSTED] - auc[_TUNED])
 
 
-def run(data: Path, splits: int, files: list[str], with_ebm: bool, small: bool) -> None:
+def run(data: Path, splits: int, files: list[str], with_ebm: bool, keep: Path | None, small: bool) -> None:
+    if keep:
+        keep.mkdir(parents=True, exist_ok=True)
     print_machine("numba", "scikit-learn", "lightgbm", "optbinning", "interpret-core")
     for learner in (TreeClassifier(tune="auto", favorable=1), ScorecardClassifier()):  # loads the kernels
         learner.fit(X := np.random.default_rng(0).random((1000, 2)), (X[:, 0] > X[:, 1]).astype(int))
-    by_file = {name: measure(data, name, splits, with_ebm, small) for name in files}
+    by_file = {name: measure(data, name, splits, with_ebm, keep, small) for name in files}
     for figure, title, digits in [
         ("auc", "Test AUC", 4),
         ("calibration", "Calibration error", 4),
         ("splits", "Splits in the model", 0),
         ("seconds", "Seconds to train, search included", 1),
+        ("cpu", "CPU seconds to train", 1),
     ]:
         header = ["Data", *by_file[files[0]][figure]]
         rows = [[name, *(f"{each:.{digits}f}" for each in own[figure].values())] for name, own in by_file.items()]
@@ -92,5 +108,6 @@ if __name__ == "__main__":
     parser.add_argument("--splits", type=int, choices=range(1, 6), default=5)
     parser.add_argument("--files", nargs="+", choices=[*FILES, "German", "Bank"], default=list(FILES))
     parser.add_argument("--ebm", action="store_true", dest="with_ebm")
+    parser.add_argument("--keep", type=Path, help="a folder for the peers' figures")
     parser.add_argument("--small", action="store_true", help="a few rows, to see that it runs")
     run(**vars(parser.parse_args()))
