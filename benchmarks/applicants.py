@@ -1,5 +1,6 @@
 """Synthetic applicants with 14 features, and models trained on them, for the serving and log benchmarks."""
 
+import itertools
 from typing import Any
 
 import httpx
@@ -47,6 +48,24 @@ def past_loans(rows: int, seed: int = 0) -> pd.DataFrame:
 
 def new_applicants(rows: int) -> list[dict[str, Any]]:
     return past_loans(rows, seed=1).drop(columns="status").to_dict("records")
+
+
+def ten_rules() -> list[dict[str, Any]]:
+    """One for each number, with a second condition on a category. About one applicant in six meets some rule."""
+    categories = itertools.cycle(_CATEGORIES.items())
+    return [
+        {
+            "name": f"low {name}",
+            "action": "refer" if at % 2 else "decline",
+            "when": [
+                {"feature": name, "operator": "<", "operand": round(mean - 2 * spread, 2)},
+                {"feature": category, "operator": "not_in", "operand": labels[:1]},
+            ],
+        }
+        for at, ((name, (mean, spread, _)), (category, labels)) in enumerate(
+            zip(_NUMBERS.items(), categories, strict=False)
+        )
+    ]
 
 
 def upload_loans(client: httpx.Client, rows: int = 30_000) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from typing import Any
 import psutil
 from sqlalchemy import func, select
 
-from benchmarks.applicants import new_applicants, past_loans, train_loans, upload_loans
+from benchmarks.applicants import new_applicants, past_loans, ten_rules, train_loans, upload_loans
 from benchmarks.load import MLSERVER_VERSION, NEW_ID, Run, empty_endpoint, install_mlserver, mlserver, wrk
 from benchmarks.report import print_machine, print_table
 from tests.client import ok, train
@@ -34,6 +34,7 @@ from whytree.service.ledger.tables import decisions
 CASES = (
     "mlserver",
     "predict",
+    "rules",
     "what-if",
     "explain",
     "scorecard",
@@ -44,6 +45,7 @@ CASES = (
     "training",
     "memory",
 )
+_PLAIN, _RULED = "/predict, SQLite", "/predict, with ten rules"
 _BATCH_ROWS = 100
 _APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
 
@@ -131,8 +133,11 @@ def _copy_of(stack: ExitStack, source: Server, database_url: str, folder: Path) 
 
 
 def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) -> Iterator[Case]:
-    if "predict" in wanted:
-        yield _one_row("/predict, SQLite", server)
+    if "predict" in wanted or "rules" in wanted:
+        yield _one_row(_PLAIN, server)
+    if "rules" in wanted:
+        ok(server.client.post("/models/loans/versions/1/revise", json={"rules": ten_rules()}), 201)
+        yield _one_row(_RULED, server, model="loans@2")
     if "what-if" in wanted:
         bodies = [{"model": "loans", "record": False, **each} for each in _APPLICANTS]
         yield Case("/predict, nothing recorded", f"{server.url}/predict", bodies)
@@ -179,6 +184,8 @@ def _print_rates(cases: list[Case], seconds: int) -> None:
             for case in cases
         ],
     )
+    if _RULED in (named := {case.name: case for case in cases}):
+        print(f"With ten rules, /predict serves {ratios(named[_RULED], named[_PLAIN])} of its rate.\n", flush=True)
     if len(small := [case for case in cases if "64 leaves" in case.name]) == 2:
         print(f"On 64 leaves, /explain serves {ratios(small[1], small[0])} of /predict's rate.\n", flush=True)
     for card, tree in zip((case for case in cases if "scorecard" in case.name), small, strict=False):
