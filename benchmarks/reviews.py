@@ -10,7 +10,6 @@ import json
 import signal
 import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 from sqlalchemy import select, update
 
