@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import islice
 from typing import Any
 
+from sqlalchemy import Row
+
+from whytree.core.schema.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
 from whytree.service.kit.access.callers import Caller, require
@@ -60,7 +64,7 @@ def _matched(ctx: Context, dataset: Dataset, report: OutcomeReport, receipt: Out
     values: dict[str, str] = {}
     for rows in _parts(ctx, dataset, key, column):
         keys = [own for _, own, _ in rows if own]
-        found = with_ids(ctx, keys) if by_id else with_references(ctx, keys, report.model)
+        found = with_ids(ctx, keys) if by_id else _by_reference(ctx, keys, dataset.readings[key], report.model)
         for row, own, cell in rows:
             if reading.read(cell) is None:
                 receipt.blank += 1
@@ -81,6 +85,23 @@ def _matched(ctx: Context, dataset: Dataset, report: OutcomeReport, receipt: Out
                         detail = f"Row {row:,} contradicts an earlier row for {own!r}. Keep one. Nothing was stored."
                         raise Invalid("contradictory_outcomes", detail, "dataset")
     return values
+
+
+def _by_reference(ctx: Context, keys: list[str], reading: Reading, model: str | None) -> dict[str, list[Row[Any]]]:
+    """A key matches as it is written, or else as the whole number that was saved as 1017.0 or 1,017."""
+    found = with_references(ctx, keys, model)
+    digits = {own: text for own in keys if own not in found and (text := _digits(own, reading)) not in (None, own)}
+    plain = with_references(ctx, filter(None, digits.values()), model)
+    return found | {own: plain[text] for own, text in digits.items() if text in plain}
+
+
+def _digits(key: str, reading: Reading) -> str | None:
+    """None where the number would not stand for the key: with leading zeros, or more digits than a float keeps."""
+    with suppress(ValueError):
+        number = reading.read(key)
+        if isinstance(number, int | float) and number % 1 == 0 and number < 2**53 and not key.startswith("0"):
+            return f"{number:.0f}"
+    return None
 
 
 def _named(dataset: Dataset, name: str) -> str | None:

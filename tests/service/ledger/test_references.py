@@ -68,6 +68,15 @@ def test_a_file_of_outcomes_is_recorded_and_its_unmatched_rows_are_listed(api, i
     assert outcomes_of(api, *decisions) == ["repaid", "defaulted", None]
 
 
+@pytest.mark.parametrize("spelling", ["{}.0", '"{:,}"', "00{}"])
+def test_a_whole_number_matches_however_it_was_saved_but_leading_zeros_count(api, install, spelling):
+    model = install(api)
+    decisions = [apply(api, model, reference) for reference in (1_100_230, 1_100_237)]
+    text = f"reference,outcome\n{spelling.format(1_100_230)},repaid\n{spelling.format(1_100_237)},defaulted\n"
+    ok(api.post("/outcomes", json={"dataset": upload(api, text.encode())["id"], "model": model}))
+    assert outcomes_of(api, *decisions) == ([None, None] if spelling == "00{}" else ["repaid", "defaulted"])
+
+
 def test_a_file_with_one_bad_row_stores_nothing(api, install):
     model, loan = install(api), new_name()
     decision = apply(api, model, loan)
