@@ -45,7 +45,7 @@ def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Respons
         search=search,
         chart=chart,
         model=get_model(ctx, search.model),
-        describe=describe,
+        describe=partial(describe, family=load_version(ctx, search.model, search.version).model.family),
         other_proxies={
             each.version: other_proxies(load_version(ctx, search.model, each.version).content, search.attribute)
             for each in (search.baseline, *search.candidates)

@@ -87,7 +87,8 @@ def test_an_auditor_is_offered_no_link_that_it_may_not_follow(sign_in):
         form.get("action", page.address) for page in pages for form in page.all("form") if form.get("method") == "post"
     }
     assert len(pages) > 15
-    assert {action.partition("#")[0].rpartition("/")[2] for action in actions} == {"sign-out", "try", "audit", "log"}
+    offered = {action.partition("#")[0].rpartition("/")[2] for action in actions}
+    assert offered == {"sign-out", "try", "audit", "evaluate", "log"}
 
 
 def test_a_scorer_sees_its_own_decision_but_not_the_tree_or_anothers(closed, sign_in):
@@ -101,7 +102,7 @@ def test_a_scorer_sees_its_own_decision_but_not_the_tree_or_anothers(closed, sig
     found = client.get("/console/find-decision", params={"decision_id": own["decision_id"]}, follow_redirects=True)
     page = Page(found)
     assert own["path"][0]["text"] in page.text and "tree that decided" not in page.text
-    assert page.links == {"/", "/docs", page.address}
+    assert page.links == {"/", "/docs", page.address, f"{page.address}/notice"}
     assert "its own key" in Page(client.get(f"/console/decisions/{other['decision_id']}"), 403).text
 
 
