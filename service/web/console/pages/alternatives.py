@@ -1,3 +1,5 @@
+from functools import partial
+
 from fastapi import APIRouter, Response
 
 from whytree.service.alternatives.schemas import SearchRequest
