@@ -1,5 +1,6 @@
-"""Names for the array types that cross module boundaries."""
+"""Names for the array types that cross module boundaries, and two ways to look at rows."""
 
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import numpy as np
@@ -20,3 +21,18 @@ def flat_matrix(X: Floats) -> tuple[Floats, int, int]:
     values = np.require(X.T if by_column else X, requirements=["C", "A"]).reshape(-1)
     values.flags.writeable = False
     return (values, 1, X.shape[0]) if by_column else (values, X.shape[1], 1)
+
+
+def alike(traits: Iterable[Ints | Bools], apart: Bools) -> tuple[list[int], Ints]:
+    """Group the rows that agree in every trait: the first row of each group, and each row's group.
+
+    A trait is a whole number from 0 to 2**31 for each row. A row that is marked `apart` gets a group of its own.
+    """
+    keys: Ints = np.where(apart, np.cumsum(apart), 0)
+    for trait in traits:
+        if most := int(trait.max()):
+            if keys.max() >= 2**31:
+                keys = np.unique(keys, return_inverse=True)[1]
+            keys = keys * (most + 1) + trait
+    _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts.tolist(), groups

@@ -98,6 +98,10 @@ class Model(ABC):
         """For the rows that reach these nodes, one in each tree."""
 
     @abstractmethod
+    def segments_of(self, leaves: Sequence[Ints]) -> Ints:
+        """Each row's segment, from its leaf in each tree."""
+
+    @abstractmethod
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         """Each row's segment, and whether it met a node that had not seen its value."""
 

@@ -54,7 +54,8 @@ class Nodes(Branches):
     def __init__(self, tree: Tree, columns: tuple[Column, ...]) -> None:
         super().__init__(tree, columns)
         self.leaves, self.depth = tree.leaves, tree.depth
-        self.walk, self.apply, self.path_to, self.sum_upward = tree.walk, tree.apply, tree.path_to, tree.sum_upward
+        self.walk, self.walk_all, self.apply = tree.walk, tree.walk_all, tree.apply
+        self.path_to, self.sum_upward = tree.path_to, tree.sum_upward
         self._node = lru_cache(_CACHED_NODES)(self._describe)
         self._demands = lru_cache(_CACHED_LEAVES)(self._find_demands)
 

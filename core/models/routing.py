@@ -1,9 +1,11 @@
 """The one rule by which a row moves down a tree.
 
 `branch` is compiled for matrices, and the same source runs as plain Python for single rows, where calling
-compiled code costs more than the walk and a server would first wait for the compiler.
+compiled code costs more than the walk and a server would first wait for the compiler. For that second reason, a batch
+of decisions is walked in NumPy, which compares with thresholds and leaves every other case to `branch`.
 """
 
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +78,22 @@ def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
         node = routes.first_child[node] + taken
         nodes.append(node)
     return nodes, unseen
+
+
+def walk_all(routes: Routes, plain: Routes, X: Floats) -> tuple[Ints, Bools]:
+    """As `route`, but it compiles nothing. `routes` holds arrays, and `plain` the same as lists."""
+    leaves, flagged = np.zeros(len(X), np.intp), np.zeros(len(X), np.bool_)
+    moving, branch_of = np.arange(len(X)), cache(partial(_plain_branch, plain))
+    while len(moving := moving[routes.kind[leaves[moving]] != LEAF]):
+        nodes = leaves[moving]
+        values, thresholds = X[moving, routes.feature[nodes]], routes.threshold[nodes]
+        taken = (values > thresholds).astype(np.intp)
+        others = np.isnan(values) | np.isnan(thresholds)
+        taken[others] = list(map(branch_of, nodes[others].tolist(), values[others].tolist()))
+        unseen = taken == UNSEEN_BRANCH
+        flagged[moving[unseen]] = True
+        leaves[moving] = routes.first_child[nodes] + np.where(unseen, routes.largest_branch[nodes], taken)
+    return leaves, flagged
 
 
 def _route_rows(routes: Routes, matrix: Any, first: int, moving: Ints, leaves: Ints, flagged: Bools) -> None:

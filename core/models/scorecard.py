@@ -92,6 +92,9 @@ class Scorecard(Model):
     def segment_of(self, nodes: Sequence[int]) -> int:
         return round(sum(map(list.__getitem__, self._plain_means, nodes))) + self.card.base_points - self._lowest
 
+    def segments_of(self, leaves: Sequence[Ints]) -> Ints:
+        return np.sum([earned[own] for earned, own in zip(self._earned, leaves, strict=True)], axis=0)
+
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         segments, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
         for tree, earned in zip(self.arrays, self._earned, strict=True):

@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.threads import blocks, for_each, thread_count
-from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk
+from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk, walk_all
 
 _ROWS_A_TASK = 1 << 16
 
@@ -153,6 +153,10 @@ class Tree:
     def walk(self, row: list[float]) -> tuple[list[int], list[int]]:
         """One encoded row's nodes from root to leaf, and those at which its value was unseen. Compiles nothing."""
         return walk(self._plain_routes, row)
+
+    def walk_all(self, X: Floats) -> tuple[Ints, Bools]:
+        """As `route`, for thousands of rows and not millions. Compiles nothing."""
+        return walk_all(self._routes, self._plain_routes, X)
 
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         """Each row's leaf, and whether it met a node that had not seen its value."""

@@ -52,6 +52,9 @@ class TreeModel(Model):
     def segment_of(self, nodes: Sequence[int]) -> int:
         return nodes[0]
 
+    def segments_of(self, leaves: Sequence[Ints]) -> Ints:
+        return leaves[0]
+
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         return route_with_codes(self.tree, self.columns, X, threads)
 

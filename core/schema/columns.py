@@ -7,9 +7,10 @@ date is days since 1970-01-01 (with a fraction for the time of day), a category 
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -59,6 +60,9 @@ class Column:
         if self.type == "date":
             return days_of(datetime.fromisoformat(str(value)))
         return float(value)
+
+    def encode_all(self, values: Sequence[Value]) -> Floats:
+        return np.array(values if self.type == "numeric" else list(map(cache(self.encode), values)), np.float64)
 
     def decode(self, encoded: float) -> Value:
         """The inverse of `encode`. An unseen category has no name, and decodes as None."""

@@ -13,10 +13,13 @@ import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Final, Literal, TypeAlias
+
+import numpy as np
 
 from whytree.core.schema.columns import ColumnType, Value, plain_number
 from whytree.core.schema.dates import FIRST_YEAR, DateOrder, parse_date, parse_formatted
@@ -31,6 +34,7 @@ _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
 _is_digits = re.compile(r"[0-9]{1,15}").fullmatch
 _TRUTHS = {"false": 0, "true": 1}
 _OTHER_TRUTH = {"false": "0", "true": "1", "0": "false", "1": "true"}
+EXACT = 2**53  # a float holds every whole number up to this
 _INVISIBLE = "\0\u200b\ufeff"
 
 
@@ -83,6 +87,25 @@ class Reading:
             return None
         value = self._parse(raw)
         return None if value in self.missing_as_values else value
+
+    def read_all(self, raws: Sequence[Any]) -> list[Value]:
+        """`read` of each, without a call for a repeated value or for a number that it would hand back unchanged."""
+        kinds = set(map(type, raws))
+        if not kinds <= {bool, int, float, str, type(None)}:
+            return list(map(self.read, raws))
+        read = lru_cache(None, typed=True)(self.read)
+        if not self.keeps_numbers or bool in kinds or str in kinds:
+            return list(map(read, raws))
+        values, numbers = list(raws), np.array(raws, np.float64)
+        unchanged = (abs(numbers) < EXACT) & ((numbers != np.floor(numbers)) | (float not in kinds))
+        for at in np.flatnonzero(~unchanged).tolist():
+            values[at] = read(values[at])
+        return values
+
+    @property
+    def keeps_numbers(self) -> bool:
+        """Whether a number means itself, and so is only tidied: 2.0 is read as 2."""
+        return self.type == "numeric" and not self.missing_as_values and self.bare_shares == self.as_shares
 
     @cached_property
     def missing_as_values(self) -> frozenset[Value]:

@@ -1,22 +1,25 @@
 """The one way to get a decision. Every route that decides, and the console, comes through `make_decisions`."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, NoReturn
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import orjson
 
-from whytree.core.kit.feedback import InputError
+from whytree.core.analysis.explain.results import Verdict
+from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.schema.columns import label_key
+from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Invalid, NotFound, Unavailable
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.telemetry.metrics import count_decisions
-from whytree.service.ledger.answers import Answer, as_on_the_day, decide, result_of
+from whytree.service.ledger.answers import Answer, as_on_the_day, decide, result_of, stored_result
+from whytree.service.ledger.batches import Batch, Ids, batch_of
 from whytree.service.ledger.recorder import Recorder
-from whytree.service.ledger.records import Record, Submission, append, new_record
+from whytree.service.ledger.records import Record, Submission, append, record_maker
 from whytree.service.ledger.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.ledger.schemas import batch_too_large
 from whytree.service.registry.cache import current_version, load_version
@@ -50,11 +53,11 @@ class Question(NamedTuple):
 
 
 async def make_decisions(
-    ctx: Context, caller: Caller, question: Question, on_answer: Callable[[Answer], None] | None = None
+    ctx: Context, caller: Caller, question: Question, text: BatchText | None = None
 ) -> list[Answer]:
     """A decision for each applicant, all under one version. Unless it is a what-if, all are on disk when this returns.
 
-    `on_answer` sees each new decision before any is recorded, and may refuse the request.
+    They are written to `text` before any is recorded, since it may refuse the request.
     """
     applicants, batch = question.applicants, question.has_rows
     if question.record and caller.role == "auditor":
@@ -75,54 +78,89 @@ async def make_decisions(
             version = await current_version(ctx, question.model)
             if question.explain and len(applicants) * sum(map(len, version.model.trees)) > _LIGHT_EXPLAINED_NODES:
                 hand_over("batch" if batch else "decision")
-            answers: list[Answer] = []
-            records: list[Record] = []
-            for row, applicant in enumerate(applicants):
-                answer = _decide_row(version, applicant, question.explain, row if batch else None)
-                if question.record:
-                    records.append(_record_of(answer, caller, applicant))
-                    answer = answer._replace(decision_id=records[-1].id)
-                answers.append(answer)
-                if on_answer:
-                    on_answer(answer)
-                if question.explain and batch:
-                    await asyncio.sleep(0)  # gives way to other requests
+            together = len(applicants) > _LIGHT_ROWS and not question.explain
+            if together and (made := batch_of(version, [each.features for each in applicants])):
+                answers, records = _all_at_once(made, version, caller, question, text)
+            else:
+                answers, records = await _one_by_one(version, caller, question, text)
         except (Invalid, NotFound):
             # The alias may have moved since the first attempt, to a version that would refuse this request.
-            if retry and (first := await asyncio.to_thread(_first_answers, ctx, retry, question)):
+            if retry and (first := await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text)):
                 return first
             raise
         if not question.record:
             return answers
         if await recorder.record(Submission(records, retry)):
-            _count(answers)
+            _count(version, (answer.decided for answer in answers))
             return answers
         assert retry is not None
-        return await asyncio.to_thread(_first_answers, ctx, retry, question) or _key_just_expired()
+        return await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text) or _key_just_expired()
     finally:
         recorder.release(len(applicants))
 
 
 def record_decisions(
-    ctx: Context, caller: Caller, version: Version, applicants: Sequence[Applicant], *, key: str
+    ctx: Context,
+    caller: Caller,
+    version: Version,
+    applicant_ids: Ids,
+    features: Sequence[Mapping[str, Any]],
+    *,
+    key: str,
 ) -> list[str]:
     """`make_decisions` for a job, with no event loop. Run again with the same key, it gives the first IDs."""
-    if not applicants:
-        return []
-    answers = [_decide_row(version, applicant, explain=False, row=row) for row, applicant in enumerate(applicants)]
-    records = [_record_of(answer, caller, applicant) for answer, applicant in zip(answers, applicants, strict=True)]
+    if (batch := batch_of(version, features)) is None:
+        for row, each in enumerate(features):
+            _decide_row(version, each, explain=False, row=row)
+        raise AssertionError("rows that could not be decided together were decided alone")
+    records = list(map(record_maker(version, caller), applicant_ids, features, batch.results([None] * len(features))))
     # No header can hold a line break, so a job's key never meets a client's.
     retry = retry_of(caller, f"job\n{key}", f"job {version.name}@{version.number}")
     (stored,) = append(ctx.db, [Submission(records, retry)])
     if not stored:
         return [row.id for row in first_attempt(ctx, retry, erased_too=True) or _key_just_expired()]
-    _count(answers)
+    _count(version, batch.verdicts)
     return [record.id for record in records]
 
 
-def _decide_row(version: Version, applicant: Applicant, explain: bool, row: int | None) -> Answer:
+def _all_at_once(
+    batch: Batch, version: Version, caller: Caller, question: Question, text: BatchText | None
+) -> tuple[list[Answer], list[Record]]:
+    applicants, records = question.applicants, []
+    applicant_ids, references = [each.applicant_id for each in applicants], [each.reference for each in applicants]
+    if question.record:
+        features = (each.features for each in applicants)
+        records = list(map(record_maker(version, caller), applicant_ids, features, batch.results(references)))
+    ids: Ids = [record.id for record in records] or [None] * len(applicants)
+    if text:
+        text.add(version, batch.bodies(ids, applicant_ids, references))
+    return batch.answers(ids, applicant_ids, references), records
+
+
+async def _one_by_one(
+    version: Version, caller: Caller, question: Question, text: BatchText | None
+) -> tuple[list[Answer], list[Record]]:
+    answers, records = [], []
+    for row, each in enumerate(question.applicants):
+        decided, warnings = _decide_row(version, each.features, question.explain, row if question.has_rows else None)
+        id = None
+        if question.record:
+            result = stored_result(result_of(decided, warnings, each.reference))
+            records.append(record_maker(version, caller)(each.applicant_id, each.features, result))
+            id = records[-1].id
+        answers.append(Answer(id, each.applicant_id, each.reference, version, decided, warnings))
+        if text:
+            text.add(version, [orjson.dumps(answers[-1].body(caller))])
+        if question.explain and question.has_rows:
+            await asyncio.sleep(0)  # gives way to other requests
+    return answers, records
+
+
+def _decide_row(
+    version: Version, features: Mapping[str, Any], explain: bool, row: int | None
+) -> tuple[Verdict, list[Notice]]:
     try:
-        decided, warnings = decide(version, applicant.features, explain)
+        return decide(version, features, explain)
     except Invalid as problem:
         if row is None:
             raise
@@ -130,23 +168,17 @@ def _decide_row(version: Version, applicant: Applicant, explain: bool, row: int 
     except InputError as error:
         where = "features" if row is None else f"rows[{row}].features"
         raise Invalid("bad_value", f"{where}: {error}", where) from None
-    return Answer(None, applicant.applicant_id, applicant.reference, version, decided, warnings)
 
 
-def _record_of(answer: Answer, caller: Caller, applicant: Applicant) -> Record:
-    result = result_of(answer.decided, answer.warnings, applicant.reference)
-    return new_record(answer.version, caller, applicant.applicant_id, applicant.features, result)
+def _count(version: Version, verdicts: Iterable[Verdict]) -> None:
+    name, number, has_classes = version.name, version.number, bool(version.model.classes)
+    for verdict in verdicts:
+        count_decisions(name, number, label_key(verdict.prediction) if has_classes else "value")
 
 
-def _count(answers: Sequence[Answer]) -> None:
-    for answer in answers:
-        version = answer.version
-        count_decisions(
-            version.name, version.number, label_key(answer.decided.prediction) if version.model.classes else "value"
-        )
-
-
-def _first_answers(ctx: Context, retry: Retry, question: Question) -> list[Answer] | None:
+def _first_answers(
+    ctx: Context, caller: Caller, retry: Retry, question: Question, text: BatchText | None
+) -> list[Answer] | None:
     rows = first_attempt(ctx, retry)
     if rows is None:
         return None
@@ -156,7 +188,11 @@ def _first_answers(ctx: Context, retry: Retry, question: Question) -> list[Answe
     if orjson.dumps(sent, option=orjson.OPT_SORT_KEYS) != orjson.dumps(stored, option=orjson.OPT_SORT_KEYS):
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
-    return [as_on_the_day(version, row, question.explain) for row in rows]
+    answers = [as_on_the_day(version, row, question.explain) for row in rows]
+    if text:
+        text.clear()
+        text.add(version, (orjson.dumps(answer.body(caller)) for answer in answers))
+    return answers
 
 
 def _key_just_expired() -> NoReturn:

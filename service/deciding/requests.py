@@ -6,14 +6,14 @@ from typing import TypeVar
 import orjson
 from pydantic import ValidationError
 
+from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.direct import DirectHandler
-from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.validation import invalid
-from whytree.service.ledger.answers import Answer
 from whytree.service.ledger.schemas import batch_too_large
 
 Request = TypeVar("Request", DecisionRequest, BatchRequest)
@@ -26,42 +26,10 @@ async def answer_one(ctx: Context, caller: Caller, request: DecisionRequest, key
 
 
 async def answer_batch(ctx: Context, caller: Caller, request: BatchRequest, key: str | None, explain: bool) -> bytes:
-    results = _Results(caller, ctx.settings.max_answer_bytes)
+    text = BatchText(ctx.settings.max_answer_bytes)
     question = Question(request.model, request.rows, explain, request.record, batch=True, idempotency_key=key)
-    answers = await make_decisions(ctx, caller, question, results.add)
-    if answers[0] is not results.first:  # a retry, which gets the first attempt's decisions
-        results = _Results(caller, ctx.settings.max_answer_bytes)
-        for answer in answers:
-            results.add(answer)
-    return results.whole()
-
-
-class _Results:
-    """A batch's answer, written a row at a time: paths list categories, so a small request can ask for gigabytes."""
-
-    def __init__(self, reader: Caller, limit: int) -> None:
-        self.first: Answer | None = None
-        self._reader = reader
-        self._limit = limit
-        self._rows = 0
-        self._text = bytearray()
-
-    def add(self, answer: Answer) -> None:
-        if self.first is None:
-            self.first = answer
-            self._text += orjson.dumps({"model": answer.version.name, "version": answer.version.number})[:-1]
-        self._text += b"," if self._rows else b',"results":['
-        self._text += orjson.dumps(answer.body(self._reader))
-        if len(self._text) > self._limit:
-            detail = (
-                f"The answer would be over the limit of {self._limit:,} bytes, which its first {self._rows:,} rows "
-                "fill. Nothing was recorded. Send smaller batches, or raise WHYTREE_MAX_ANSWER_BYTES."
-            )
-            raise TooLarge("answer_too_large", detail, "rows")
-        self._rows += 1
-
-    def whole(self) -> bytes:
-        return b"".join([self._text, b"]}"])
+    await make_decisions(ctx, caller, question, text)
+    return text.whole()
 
 
 def _parse(ctx: Context, shape: type[Request], body: bytes, key: str | None) -> Request:

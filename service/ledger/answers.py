@@ -8,8 +8,7 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
-from whytree.core.analysis.explain.explainer import Decided, Explained
-from whytree.core.analysis.explain.results import leaves_reached
+from whytree.core.analysis.explain.results import Explained, Verdict, leaves_reached
 from whytree.core.analysis.fairness.profile import LeafFairness, explain_fairness
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Action, action_of
@@ -33,7 +32,7 @@ class Answer(NamedTuple):
     applicant_id: str | None
     reference: str | None
     version: Version
-    decided: Decided | Explained
+    decided: Verdict  # with its path or its explanation, unless it is from a `Batch`
     warnings: list[Notice]  # the tree's own, and those about the request
 
     def body(self, reader: Caller | None = None) -> dict[str, Any]:
@@ -57,14 +56,14 @@ class Answer(NamedTuple):
         return body
 
 
-def decide(version: Version, features: Mapping[str, Any], explain: bool) -> tuple[Decided | Explained, list[Notice]]:
+def decide(version: Version, features: Mapping[str, Any], explain: bool) -> tuple[Verdict, list[Notice]]:
     reader = reader_of(version)
     values = reader.read(features)
     decided = version.explainer.explain(values) if explain else version.explainer.decide(values)
     return decided, [*decided.warnings, *reader.unknown(features)]
 
 
-def result_of(decided: Decided | Explained, warnings: list[Any], reference: str | None) -> dict[str, Any]:
+def result_of(decided: Verdict, warnings: list[Any], reference: str | None) -> dict[str, Any]:
     """What the `result` column holds. The path and the reasons follow from it, the features and the version."""
     result = {
         "leaf": decided.leaf,
@@ -88,7 +87,24 @@ def recorded_action(result: Mapping[str, Any]) -> Action | None:
     return result.get("action") or action_of(result["favorable"], result["needs_review"], declined_by_rule=False)
 
 
-def replays(decided: Decided | Explained, result: Mapping[str, Any]) -> bool:
+class Result(NamedTuple):
+    """A result as it is stored, and the two columns for searches that follow from it."""
+
+    text: str
+    reference: str | None
+    awaits_review: bool | None
+
+    def with_reference(self, reference: str) -> "Result":
+        """For one that has none. `result_of` puts it last."""
+        text = f'{self.text[:-1]},"reference":{orjson.dumps(reference).decode()}}}'
+        return Result(text, reference, self.awaits_review)
+
+
+def stored_result(result: Mapping[str, Any]) -> Result:
+    return Result(orjson.dumps(result).decode(), result.get("reference"), recorded_action(result) == "refer" or None)
+
+
+def replays(decided: Verdict, result: Mapping[str, Any]) -> bool:
     """Whether deciding again gave the stored result."""
     return result_of(decided, result["warnings"], result.get("reference")) == result
 

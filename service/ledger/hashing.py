@@ -4,7 +4,7 @@ Each hash is SHA-256 of UTF-8 fields joined by NUL, which no stored text can hol
 and the format that brought it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import sha256
 
 FORMAT_VERSION = 2
@@ -17,13 +17,16 @@ def content_hash(salt: bytes, applicant_id: str | None, features: str, result: s
     return sha256(f"whytree content 1\0{salt.hex()}\0{applicant_id or ''}\0{features}\0{result}".encode()).digest()
 
 
-def decision_hash(
-    id: str, decided_at: str, model: str, version: int, version_sha256: bytes, key_id: str, caller: str, content: bytes
-) -> bytes:
-    return sha256(
-        f"whytree decision 1\0{id}\0{decided_at}\0{model}\0{version}\0{version_sha256.hex()}"
-        f"\0{key_id}\0{caller}\0{content.hex()}".encode()
-    ).digest()
+def decision_hasher(
+    model: str, version: int, version_sha256: bytes, key_id: str, caller: str
+) -> Callable[[str, str, bytes], bytes]:
+    """Hashes the decisions that share these fields, each from its ID, its time and the hash of its content."""
+    shared = f"{model}\0{version}\0{version_sha256.hex()}\0{key_id}\0{caller}"
+
+    def decision_hash(id: str, decided_at: str, content: bytes) -> bytes:
+        return sha256(f"whytree decision 1\0{id}\0{decided_at}\0{shared}\0{content.hex()}".encode()).digest()
+
+    return decision_hash
 
 
 def entry_hash(

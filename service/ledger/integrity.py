@@ -36,9 +36,8 @@ def matches_its_hash(row: Any) -> bool:
     else:
         content, unused = row.content_hash, (row.salt, row.applicant_id, row.features, row.result)
     try:
-        expected = hashing.decision_hash(
-            row.id, row.decided_at, row.model, row.version, row.version_sha256, row.key_id, row.caller, content
-        )
+        hash_of = hashing.decision_hasher(row.model, row.version, row.version_sha256, row.key_id, row.caller)
+        expected = hash_of(row.id, row.decided_at, content)
     except MALFORMED:
         return False
     return expected == row.hash and unused.count(None) == len(unused)

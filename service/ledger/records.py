@@ -1,7 +1,7 @@
 """A decision as it is stored, and the transaction that appends some to the log."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import chain, compress
@@ -12,7 +12,7 @@ import orjson
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
 from whytree.service.ledger import clock, hashing
-from whytree.service.ledger.answers import recorded_action
+from whytree.service.ledger.answers import Result
 from whytree.service.ledger.chain import Block, new_block
 from whytree.service.ledger.retries import Retry
 from whytree.service.registry.version import Version
@@ -46,24 +46,26 @@ class Submission(NamedTuple):
     retry: Retry | None
 
 
-def new_record(
-    version: Version, caller: Caller, applicant_id: str | None, features: dict[str, Any], result: dict[str, Any]
-) -> Record:
-    texts = orjson.dumps(features).decode(), orjson.dumps(result).decode()
-    moment, random = clock.microseconds(), os.urandom(_ID_BYTES + _SALT_BYTES)
-    salt = random[_ID_BYTES:]
-    public = (
-        clock.id_prefix(moment) + random[:_ID_BYTES].hex(),
-        clock.time_text(moment),
-        version.name,
-        version.number,
-        bytes.fromhex(version.sha256),
-        caller.key_id,
-        caller.name,
-    )
-    content = hashing.content_hash(salt, applicant_id, *texts)
-    search_keys = result.get("reference"), recorded_action(result) == "refer" or None
-    return Record(*public, hashing.decision_hash(*public, content), salt, applicant_id, *texts, *search_keys)
+def record_maker(version: Version, caller: Caller) -> Callable[[str | None, Mapping[str, Any], Result], Record]:
+    """What makes a new record of an applicant's ID, their features and the result."""
+    maker = version.name, version.number, bytes.fromhex(version.sha256), caller.key_id, caller.name
+    decision_hash = hashing.decision_hasher(*maker)
+
+    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: Result) -> Record:
+        moment, random, text = (
+            clock.microseconds(),
+            os.urandom(_ID_BYTES + _SALT_BYTES),
+            orjson.dumps(features).decode(),
+        )
+        id, decided_at, salt = (
+            clock.id_prefix(moment) + random[:_ID_BYTES].hex(),
+            clock.time_text(moment),
+            random[_ID_BYTES:],
+        )
+        hash = decision_hash(id, decided_at, hashing.content_hash(salt, applicant_id, text, result.text))
+        return Record._make((id, decided_at, *maker, hash, salt, applicant_id, text, *result))
+
+    return new_record
 
 
 def append(

@@ -1,29 +1,30 @@
 """An applicant's features, read as the version's training file was."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Value
-from whytree.core.schema.reading import Reading
+from whytree.core.schema.reading import EXACT, Reading
 from whytree.service.kit.errors import Invalid, near_spelling
 from whytree.service.registry.version import Version
 
 _NAMES_SHOWN = 20
-_EXACT = 2**53
 
 
 def quick_reader(reading: Reading) -> Callable[[Any], Value]:
     """`reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
     read = reading.read
-    if reading.type != "numeric" or reading.missing_as_values or reading.bare_shares != reading.as_shares:
+    if not reading.keeps_numbers:
         return read
 
     def read_number(raw: Any) -> Value:
         kind = type(raw)
-        if (kind is int or (kind is float and not raw.is_integer())) and -_EXACT <= raw <= _EXACT:
+        if (kind is int or (kind is float and not raw.is_integer())) and -EXACT <= raw <= EXACT:
             return raw
         return read(raw)
 
@@ -32,7 +33,7 @@ def quick_reader(reading: Reading) -> Callable[[Any], Value]:
 
 class FeatureReader:
     def __init__(self, version: Version) -> None:
-        readings = version.content.readings
+        self._readings = readings = version.content.readings
         self._model = f"{version.name}@{version.number}"
         self._known = frozenset(readings)
         self._by_folded = {name.casefold(): name for name in readings}
@@ -57,6 +58,12 @@ class FeatureReader:
             raise Invalid("bad_value", f"features.{name}: {error}", f"features.{name}") from None
         return values
 
+    def read_all(self, rows: Sequence[Mapping[str, Any]]) -> list[list[Value]]:
+        """As `read`, by column. Raises KeyError or ValueError where `read` would refuse a row, and say why."""
+        for name in self._withheld:
+            self._readings[name].read_all([features.get(name) for features in rows])
+        return [self._readings[name].read_all(list(map(itemgetter(name), rows))) for name in self._features]
+
     def _absent(self, features: Mapping[str, Any]) -> Invalid:
         absent = [name for name in self._features if name not in features]
         unknown = list(islice((name for name in features if name not in self._known), 200))
@@ -80,6 +87,12 @@ class FeatureReader:
         if len(names) > _NAMES_SHOWN:
             warnings.append(Notice("unknown_feature", f"{len(names) - _NAMES_SHOWN} more names are unknown."))
         return warnings
+
+    def unknown_in_all(self, rows: Sequence[Mapping[str, Any]]) -> list[tuple[Notice, ...]]:
+        if self._known.issuperset(set().union(*rows)):
+            return [()] * len(rows)
+        by_names = cache(lambda names: tuple(self.unknown(dict.fromkeys(names))))
+        return list(map(by_names, map(tuple, rows)))
 
     def _unknown_message(self, name: str) -> str:
         near = self._by_folded.get(name.strip().casefold())

@@ -37,7 +37,14 @@ def record_rows(
         for start, applicants in _batches(reader, names, id_position):
             progress(0.2 + 0.8 * start / rows, "recording")
             # The key makes a second attempt at the job find the first one's decisions.
-            ids = record_decisions(ctx, job.caller, version, applicants, key=f"{job.id}:{start}")
+            ids = record_decisions(
+                ctx,
+                job.caller,
+                version,
+                [each.applicant_id for each in applicants],
+                [each.features for each in applicants],
+                key=f"{job.id}:{start}",
+            )
             file.writelines(f"{id}\n" for id in ids)
     return path
 

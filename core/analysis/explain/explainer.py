@@ -1,9 +1,11 @@
-"""One model's decisions and explanations, a row at a time."""
+"""One model's decisions and explanations, for a row or for many."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial, reduce
 from operator import or_
+
+import numpy as np
 
 from whytree.core.analysis.explain.adverse_factors import AdverseFactors
 from whytree.core.analysis.explain.advice import AnyChange, Guidance, SensibleChange
@@ -11,7 +13,7 @@ from whytree.core.analysis.explain.conditions import rule_condition
 from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.analysis.explain.paths import Paths, Route, cached_routes
+from whytree.core.analysis.explain.paths import Paths, Route, Taken, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence
 from whytree.core.analysis.explain.results import (
@@ -23,13 +25,15 @@ from whytree.core.analysis.explain.results import (
     Explained,
     ExplainedStep,
     Step,
+    Verdict,
 )
 from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.wording import Wording
+from whytree.core.kit.arrays import Bools, Floats, alike
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import OpenLeaves
-from whytree.core.policy.policy import Action, Decider, action_of
-from whytree.core.policy.rules import BoundRule
+from whytree.core.policy.policy import Decider, action_of
+from whytree.core.policy.rules import BoundRule, contained
 from whytree.core.schema.columns import Label, Value
 
 _CACHED_ANSWERS = 4096
@@ -42,18 +46,6 @@ class _Prepared:
     figures: list[tuple[int, int, dict[str, float] | None, Label]]  # the fields that `ExplainedStep` adds
     rule: list[Condition]
     evidence: Evidence
-
-
-@dataclass(slots=True)
-class _Ruling:
-    """The model's answer to one row, after the rules and the refer band."""
-
-    prediction: Label
-    favorable: bool | None
-    action: Action | None
-    rules_hit: list[str]
-    declined: list[BoundRule]
-    warnings: list[Notice]  # each calls for review
 
 
 class Explainer:
@@ -84,18 +76,9 @@ class Explainer:
 
     def decide(self, values: Sequence[Value]) -> Decided:
         row, routes, answer = self._follow(values)
-        ruling = self._ruling(answer, row, values, routes)
         return Decided(
-            prediction=linear_parts(self._model, answer, row)[0] if answer.slopes else ruling.prediction,
-            probabilities=answer.probabilities,
-            favorable=ruling.favorable,
-            leaf=answer.leaf,
-            score=answer.score,
+            **vars(self._verdict(answer, row, values, routes)),
             parts=[route.part for route in routes if route.part] or None,
-            needs_review=bool(ruling.warnings),
-            action=ruling.action,
-            rules_hit=ruling.rules_hit,
-            warnings=ruling.warnings,
             path=[
                 Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree)
                 for route in routes
@@ -103,33 +86,52 @@ class Explainer:
             ],
         )
 
+    def decide_all(self, columns: Sequence[Sequence[Value]]) -> tuple[list[Verdict], list[int], list[Taken]]:
+        """As `decide`, for rows given by column: the verdicts, each row's among them, and the ways through each tree.
+
+        Arrays only find the rows that must be told the same. One row of each such group is decided as any other is.
+        """
+        X = np.zeros((len(columns[0]), len(columns)), order="F")
+        for feature, _ in self._used:
+            X[:, feature] = self._decider.columns[feature].encode_all(columns[feature])
+        ways = [paths.routes(X) for paths in self._paths]
+        segments, hits = self._model.segments_of([way.leaves for way in ways]), [bound.rows(X) for bound in self._rules]
+        firsts, groups = alike([segments, *hits], apart=self._personal(X, ways, hits))
+        values = zip(*([column[at] for at in firsts] for column in columns), strict=True)
+        routes = zip(*([way.routes[at] for at in way.which[firsts].tolist()] for way in ways), strict=True)
+        answers = map(self._answer, segments[firsts].tolist())
+        return list(map(self._verdict, answers, X[firsts].tolist(), values, routes)), groups.tolist(), ways
+
+    def _personal(self, X: Floats, ways: list[Taken], hits: list[Bools]) -> Bools:
+        """The rows whose verdict depends on more than their segment and the rules that hold."""
+        causes = [
+            np.full(len(X), self._model.has_equations),
+            *(way.warned for way in ways),
+            *self._decider.out_of_range(X).values(),
+            *(contained(refused, X[:, feature]) for feature, refused in self._decider.refused_values),
+            *(hit for bound, hit in zip(self._rules, hits, strict=True) if not (bound.declines or bound.rule.reason)),
+        ]
+        return np.any(causes, axis=0)
+
     def explain(self, values: Sequence[Value]) -> Explained:
         model, (row, routes, answer) = self._model, self._follow(values)
         prepared = [self._prepared(route, answer.output) for route in routes]
         evidence = reduce(or_, [each.evidence for each in prepared])
-        ruling = self._ruling(answer, row, values, routes)
-        prediction, contributions = ruling.prediction, evidence.contributions
+        verdict, contributions = self._verdict(answer, row, values, routes), evidence.contributions
+        declined = [bound for bound in self._rules if bound.declines and bound.rule.name in verdict.rules_hit]
         if answer.slopes:
-            prediction, parts = linear_parts(model, answer, row)
+            _, parts = linear_parts(model, answer, row)
             contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
         open_to = model.open_to(row)
-        factors, counterfactuals, note = self._refusal(answer, ruling, evidence, values, row, open_to)
-        if ruling.declined:
-            reasons = self._rule_reasons.of_refusal(ruling.declined[0], values)
+        factors, counterfactuals, note = self._refusal(answer, declined, evidence, values, row, open_to)
+        if declined:
+            reasons = self._rule_reasons.of_refusal(declined[0], values)
         else:
             reasons = self._reasons.find(answer, evidence, contributions, values, open_to)
             reasons += self._rule_reasons.of_approval(row, values, reasons) if self._rules and answer.favorable else []
         return Explained(
-            prediction=prediction,
-            probabilities=answer.probabilities,
-            favorable=ruling.favorable,
-            leaf=answer.leaf,
-            score=answer.score,
+            **vars(verdict),
             parts=[route.part for route in routes if route.part] or None,
-            needs_review=bool(ruling.warnings),
-            action=ruling.action,
-            rules_hit=ruling.rules_hit,
-            warnings=ruling.warnings,
             path=[
                 ExplainedStep(
                     step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree, *more
@@ -205,25 +207,30 @@ class Explainer:
             evidence=gather_evidence(model, route, output),
         )
 
-    def _ruling(self, answer: Answer, row: list[float], values: Sequence[Value], routes: list[Route]) -> _Ruling:
+    def _verdict(self, answer: Answer, row: list[float], values: Sequence[Value], routes: Sequence[Route]) -> Verdict:
+        """The answer after the rules and the refer band. `_personal` must know all that this takes from a row."""
         decider, warnings = self._decider, self._warnings(row, routes)
         if self._model.gaps:
             warnings += self._gap_warnings(answer.segment, row, values, warnings)
         if decider.policy.refer_from is not None and decider.refers[answer.segment]:
             warnings.append(Notice("refer_band", self._phrases.wording.refer_band_warning))
-        prediction, favorable, names, declined = answer.prediction, answer.favorable, [], []
+        prediction, favorable, names, declined = answer.prediction, answer.favorable, [], False
+        if answer.slopes:
+            prediction, _ = linear_parts(self._model, answer, row)
         for bound in self._rules:
             if bound.holds(row):
                 names.append(bound.rule.name)
                 if bound.declines:
-                    prediction, favorable = decider.classes[decider.unfavorable], False
-                    declined.append(bound)
+                    prediction, favorable, declined = decider.classes[decider.unfavorable], False, True
                 else:
                     warnings.append(self._rule_reasons.referral(bound, values))
-        action = action_of(favorable, bool(warnings), bool(declined))
-        return _Ruling(prediction, favorable, action, names, declined, warnings)
+        flagged = bool(warnings)
+        action = action_of(favorable, flagged, declined)
+        return Verdict(
+            prediction, answer.probabilities, favorable, answer.leaf, answer.score, flagged, action, names, warnings
+        )
 
-    def _warnings(self, row: list[float], routes: list[Route]) -> list[Notice]:
+    def _warnings(self, row: list[float], routes: Sequence[Route]) -> list[Notice]:
         """Those of the model that call for review."""
         warnings = [warning for route in routes for warning in route.warnings]
         for feature, least, most in self._decider.plausible:
@@ -254,7 +261,7 @@ class Explainer:
     def _refusal(
         self,
         answer: Answer,
-        ruling: _Ruling,
+        declined: list[BoundRule],
         evidence: Evidence,
         values: Sequence[Value],
         row: list[float],
@@ -262,19 +269,19 @@ class Explainer:
     ) -> tuple[list[AdverseFactor], list[Counterfactual], str | None]:
         """The principal reasons, the advice, and why there is no advice."""
         phrases, wording = self._phrases, self._phrases.wording
-        if ruling.favorable is not False:
+        if answer.favorable is not False and not declined:
             return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
         changes = self._counterfactuals.find(row, open_to)
         advice = [self._counterfactuals.worded(change, values) for change in changes]
         note = None if changes else wording.no_counterfactual
         if wording.method == 1:
-            return self._rule_reasons.factors(ruling.declined, [], (), values), advice, note
+            return self._rule_reasons.factors(declined, [], (), values), advice, note
         cure = changes[0] if changes else self._adverse_factors.cure(row, open_to, evidence)
         if cure and not changes:
             names = [phrases.name(self._decider.columns[feature]) for feature in cure.values]
             note = wording.no_advice.format(names=phrases.listed(names, wording.both))
         factors = self._adverse_factors.find(answer, evidence, cure, values, row, open_to)
-        return self._rule_reasons.factors(ruling.declined, factors, cure.values if cure else (), values), advice, note
+        return self._rule_reasons.factors(declined, factors, cure.values if cure else (), values), advice, note
 
     @cached_property
     def _baselines(self) -> list[float]:

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from typing import cast
+from typing import NamedTuple, TypeVar, cast
+
+import numpy as np
 
 from whytree.core.analysis.explain.conditions import comparison
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Part, Step, StepOperator
+from whytree.core.kit.arrays import Bools, Floats, Ints, alike
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.model import Model
 from whytree.core.schema.columns import UNSEEN, plain_number
+
+Item = TypeVar("Item")
 
 _CACHED_STEPS = 50_000
 
@@ -26,6 +31,24 @@ class Route:
     unseen: tuple[int, ...]  # the nodes that never saw the row's value
     warnings: list[Notice]
     part: Part | None  # in a scorecard
+
+
+class Taken(NamedTuple):
+    """The ways that many rows take through one tree."""
+
+    routes: list[Route]
+    which: Ints  # by row, as a position in `routes`
+
+    def by_row(self, by_route: Sequence[Item]) -> list[Item]:
+        return [by_route[at] for at in self.which.tolist()]
+
+    @property
+    def leaves(self) -> Ints:
+        return np.array([route.nodes[-1] for route in self.routes])[self.which]
+
+    @property
+    def warned(self) -> Bools:
+        return np.array([bool(route.warnings) for route in self.routes])[self.which]
 
 
 def cached_routes(model: Model) -> int:
@@ -51,6 +74,14 @@ class Paths:
         missing = [feature for node in nodes if row[feature := tested[node]] != row[feature]]
         codes = [(at, row[at]) for at, own in self._coded if row[at] in own] if self._coded else ()
         return self._route(leaf, tuple(missing), tuple(unseen), tuple(codes))
+
+    def routes(self, X: Floats) -> Taken:
+        """Asks `route` about one row of each group that it would answer alike."""
+        leaves, unseen = self._tree.walk_all(X)
+        missing = np.isnan(X[:, self._tree.features]).T
+        codes = (X[:, at] == code for at, own in self._coded for code in own)
+        firsts, which = alike([leaves, *missing, *codes], apart=unseen)
+        return Taken(list(map(self.route, X[firsts].tolist())), which)
 
     def _prepare_route(
         self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...], codes: tuple[tuple[int, float], ...]

@@ -126,34 +126,31 @@ class Answer(NamedTuple):
 
 
 @dataclass
-class Decided:
+class Verdict:
+    """What was decided, without the way there. The rows of a batch that are told the same share one."""
+
     prediction: Label
     probabilities: dict[str, float] | None
     favorable: bool | None
     leaf: int | None
     score: int | None
-    parts: list[Part] | None
     needs_review: bool
     action: Action | None
     rules_hit: list[str]
-    warnings: list[Notice]
+    warnings: list[Notice]  # each calls for review
+
+
+@dataclass
+class Decided(Verdict):
+    parts: list[Part] | None
     path: list[Step]
 
 
 @dataclass
-class Explained:
+class Explained(Verdict):
     """`baseline` and `contributions` sum to the score, the chance of `explained_class`, or the predicted number."""
 
-    prediction: Label
-    probabilities: dict[str, float] | None
-    favorable: bool | None
-    leaf: int | None
-    score: int | None
     parts: list[Part] | None
-    needs_review: bool
-    action: Action | None
-    rules_hit: list[str]
-    warnings: list[Notice]
     path: list[ExplainedStep]
     relabelled: bool  # the leaf's stored decision is not the one that its probabilities give
     rule: list[Condition]

@@ -22,10 +22,11 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger import chain, clock, hashing, verify, verify_entries
+from whytree.service.ledger.answers import stored_result
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.outcomes import record_outcomes
-from whytree.service.ledger.records import Submission, append, new_record
+from whytree.service.ledger.records import Submission, append, record_maker
 from whytree.service.ledger.retention import apply_retention, set_period
 from whytree.service.ledger.retries import forget_old_keys
 from whytree.service.ledger.reviews import review_decision
@@ -344,7 +345,7 @@ def test_only_an_earlier_head_shows_a_chain_that_was_cut_or_made_anew(log, rewri
 def test_replay_finds_a_well_hashed_decision_that_the_tree_did_not_make(log):
     ((features, result),) = log.sql("SELECT features, result FROM decisions WHERE id = :d0")
     approved = json.loads(result) | {"prediction": "repaid", "favorable": True}
-    forged = new_record(resolve(log.ctx, "loans"), ANONYMOUS, "friend", json.loads(features), approved)
+    forged = record_maker(resolve(log.ctx, "loans"), ANONYMOUS)("friend", json.loads(features), stored_result(approved))
     append(log.ctx.db, [Submission([forged], None)])
     assert [(each.code, each.decision_id) for each in log.verify().problems] == [("replay_differs", forged.id)]
 
@@ -492,7 +493,7 @@ def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
 
 def test_format_1_never_changes():
     content = hashing.content_hash(bytes(range(16)), "é", '{"a":1}', '{"leaf":0}')
-    decision = hashing.decision_hash("01", "2026-03-31T14:30:00.000000Z", "loans", 3, b"\xab", "", "web", content)
+    decision = hashing.decision_hasher("loans", 3, b"\xab", "", "web")("01", "2026-03-31T14:30:00.000000Z", content)
     digest = hashing.block_digest([decision, decision])
     block = hashing.block_hash(hashing.GENESIS, 1, "sealed", 7, "decisions", "written", 2, digest, "")
     assert block.hex() == "f3ad63025ed07c2957faf2cdd5a6e43aaf9dc6cb04a6c3e6e81cbba10e517e3e"
