@@ -89,18 +89,21 @@ class Reading:
         return None if value in self.missing_as_values else value
 
     def read_all(self, raws: Sequence[Any]) -> list[Value]:
-        """`read` of each, without a call for a repeated value or for a number that it would hand back unchanged."""
+        """`read` of each, without a call for a repeated value or for a number that means itself."""
         kinds = set(map(type, raws))
         if not kinds <= {bool, int, float, str, type(None)}:
             return list(map(self.read, raws))
         read = lru_cache(None, typed=True)(self.read)
         if not self.keeps_numbers or bool in kinds or str in kinds:
             return list(map(read, raws))
-        values, numbers = list(raws), np.array(raws, np.float64)
-        unchanged = (abs(numbers) < EXACT) & ((numbers != np.floor(numbers)) | (float not in kinds))
-        for at in np.flatnonzero(~unchanged).tolist():
-            values[at] = read(values[at])
-        return values
+        values, numbers = np.array(raws, object), np.array(raws, np.float64)
+        exact = abs(numbers) < EXACT
+        if float in kinds:
+            whole = exact & (numbers == np.floor(numbers))
+            values[whole] = numbers[whole].astype(np.int64)
+        for at in np.flatnonzero(~exact).tolist():
+            values[at] = read(raws[at])
+        return values.tolist()
 
     @property
     def keeps_numbers(self) -> bool:

@@ -116,12 +116,20 @@ class Cells:
 
     def raw(self, positions: list[int], rows: range) -> list[list[Scalar]]:
         """Rows of cells, as numbers, texts and None."""
-        names = [name if self._filled[name] else "NULL" for position in positions for name in stored_names(position)]
-        fetched = self.engine.run(f"SELECT {', '.join(names)} FROM {self._within(rows)}")
-        return [
-            [text if number is None else number for number, text in zip(row[::2], row[1::2], strict=True)]
-            for row in fetched
-        ]
+        return list(map(list, zip(*self.raw_columns(positions, rows), strict=True)))
+
+    def raw_columns(self, positions: list[int], rows: range) -> list[list[Scalar]]:
+        """As `raw`, by column."""
+        names = [name for position in positions for name in stored_names(position) if self._filled[name]]
+        query = f"SELECT {', '.join(dict.fromkeys(names)) or 'NULL'} FROM {self._within(rows)}"
+        stored = self.engine.columns(query)
+        columns = []
+        for position in positions:
+            numbers, texts = map(stored.get, stored_names(position))
+            if numbers and texts:
+                numbers = [text if number is None else number for number, text in zip(numbers, texts, strict=True)]
+            columns.append(numbers or texts or [None] * len(rows))
+        return columns
 
     def as_written_sql(self, position: int, rows: range | None = None) -> str:
         """A query for each cell as unpadded text, with no reading applied: for IDs."""

@@ -29,6 +29,10 @@ class Engine:
     def run(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, parameters or None).fetchall()
 
+    def columns(self, sql: str) -> dict[str, list[Any]]:
+        """Each column of the result, by name, with None for NULL."""
+        return {name: array.tolist() for name, array in self.connection.execute(sql).fetchnumpy().items()}
+
     def arrays(self, sql: str) -> list[np.ndarray]:
         """Each column of the result. The query must give no NULL."""
         return [np.asarray(array) for array in self.connection.execute(sql).fetchnumpy().values()]

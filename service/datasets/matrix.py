@@ -119,18 +119,19 @@ class ModelReader:
                 raise self._unreadable(column.name, error.row, error) from None
         return X
 
-    def values(self, names: Sequence[str], rows: range) -> list[dict[str, Value]]:
-        """Each row's typed values, by name."""
-        typed: list[dict[str, Value]] = [{} for _ in rows]
-        for row, values, raw in zip(
-            rows, typed, self.cells.raw([self.positions[name] for name in names], rows), strict=True
-        ):
-            for name, cell in zip(names, raw, strict=True):
-                try:
-                    values[name] = self.readings[name].read(cell)
-                except ValueError as error:
-                    raise self._unreadable(name, row, error) from None
-        return typed
+    def values(self, names: Sequence[str], rows: range) -> list[list[Value]]:
+        """The typed values, by column."""
+        columns = self.cells.raw_columns([self.positions[name] for name in names], rows)
+        try:
+            return [self.readings[name].read_all(cells) for name, cells in zip(names, columns, strict=True)]
+        except ValueError:
+            for row, *cells in zip(rows, *columns, strict=True):
+                for name, cell in zip(names, cells, strict=True):
+                    try:
+                        self.readings[name].read(cell)
+                    except ValueError as error:
+                        raise self._unreadable(name, row, error) from None
+            raise
 
     def _check_scale(self, column: Column) -> None:
         """Where only the model or only the file has percentages, 0.135 and 13.5 can both mean 13.5%."""

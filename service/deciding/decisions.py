@@ -1,13 +1,14 @@
 """The one way to get a decision. Every route that decides, and the console, comes through `make_decisions`."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 import orjson
 
 from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
+from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
 from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.schemas import Applicant
@@ -28,6 +29,7 @@ from whytree.service.registry.version import Version
 # What the event loop does itself, in a few milliseconds. An explanation looks at every leaf.
 _LIGHT_ROWS = 32
 _LIGHT_EXPLAINED_NODES = 4096
+_ROWS_A_COMMIT = 500  # of a job. On SQLite, single decisions wait behind each.
 
 
 class Question(NamedTuple):
@@ -106,21 +108,27 @@ def record_decisions(
     applicant_ids: Ids,
     features: Sequence[Mapping[str, Any]],
     *,
-    key: str,
-) -> list[str]:
-    """`make_decisions` for a job, with no event loop. Run again with the same key, it gives the first IDs."""
+    key_at: Callable[[int], str],
+) -> Iterator[list[str]]:
+    """`make_decisions` for a job, with no event loop. It gives the IDs of each commit, once that is on disk.
+
+    `key_at` names the commit that starts at a row. Run again with the same keys, this gives the first IDs.
+    """
     if (batch := batch_of(version, features)) is None:
         for row, each in enumerate(features):
             _decide_row(version, each, explain=False, row=row)
         raise AssertionError("rows that could not be decided together were decided alone")
-    records = list(map(record_maker(version, caller), applicant_ids, features, batch.results([None] * len(features))))
-    # No header can hold a line break, so a job's key never meets a client's.
-    retry = retry_of(caller, f"job\n{key}", f"job {version.name}@{version.number}")
-    (stored,) = append(ctx.db, [Submission(records, retry)])
-    if not stored:
-        return [row.id for row in first_attempt(ctx, retry, erased_too=True) or _key_just_expired()]
-    _count(version, batch.verdicts)
-    return [record.id for record in records]
+    new_record, results, verdicts = record_maker(version, caller), batch.results([None] * len(features)), batch.verdicts
+    for some in blocks(len(features), _ROWS_A_COMMIT):
+        records = list(map(new_record, applicant_ids[some], features[some], results[some]))
+        # No header can hold a line break, so a job's key never meets a client's.
+        retry = retry_of(caller, f"job\n{key_at(some.start)}", f"job {version.name}@{version.number}")
+        (stored,) = append(ctx.db, [Submission(records, retry)])
+        if stored:
+            _count(version, verdicts[some])
+            yield [record.id for record in records]
+        else:
+            yield [row.id for row in first_attempt(ctx, retry, erased_too=True) or _key_just_expired()]
 
 
 def _all_at_once(

@@ -1,20 +1,24 @@
 """A scoring's rows as decisions in the log."""
 
-from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from whytree.core.kit.feedback import Progress
+from whytree.core.kit.threads import blocks
 from whytree.service.datasets.matrix import ModelReader
 from whytree.service.deciding.decisions import Applicant, record_decisions
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 from whytree.service.registry.version import Version
 
 _ROWS_A_READ = 20_000
-_ROWS_A_COMMIT = 500
+_STORABLE = TypeAdapter(tuple[list[CallersId | None], list[FeatureName], list[SentValue]])
 
 
 def record_rows(
@@ -27,42 +31,50 @@ def record_rows(
     progress: Progress,
 ) -> Path:
     """Record every row, with its values in the columns `names`. Returns a file of the decisions' IDs, one a line."""
-    rows = reader.dataset.rows
-    for start, _ in _batches(
-        reader, names, id_position
-    ):  # a recorded decision cannot be taken back, so check all first
-        progress(0.2 * start / rows, "checking")
-    path = reader.cells.engine.folder / "decisions.csv"
+    total = reader.dataset.rows
+    parts = [range(total)[part] for part in blocks(total, _ROWS_A_READ)]
+    for rows in parts:  # a recorded decision cannot be taken back, so check all first
+        progress(0.1 * rows.start / total, "checking")
+        _check(reader, names, id_position, rows)
+    path, done = reader.cells.engine.folder / "decisions.csv", 0
     with path.open("w") as file:
-        for start, applicants in _batches(reader, names, id_position):
-            progress(0.2 + 0.8 * start / rows, "recording")
-            # The key makes a second attempt at the job find the first one's decisions.
-            ids = record_decisions(
-                ctx,
-                job.caller,
-                version,
-                [each.applicant_id for each in applicants],
-                [each.features for each in applicants],
-                key=f"{job.id}:{start}",
-            )
-            file.writelines(f"{id}\n" for id in ids)
+        for rows in parts:
+            ids = _applicant_ids(reader, id_position, rows)
+            features = [dict(zip(names, row, strict=True)) for row in zip(*reader.values(names, rows), strict=True)]
+            # The keys make a second attempt at the job find the first one's decisions.
+            key_at = partial(_key, job.id, rows)
+            progress(0.1 + 0.9 * done / total, "recording")
+            for recorded in record_decisions(ctx, job.caller, version, ids, features, key_at=key_at):
+                file.write("\n".join(recorded) + "\n")
+                progress(0.1 + 0.9 * (done := done + len(recorded)) / total, "recording")
     return path
 
 
-def _batches(reader: ModelReader, names: list[str], id_position: int) -> Iterator[tuple[int, list[Applicant]]]:
-    for start in range(0, reader.dataset.rows, _ROWS_A_READ):
-        rows = range(start, min(start + _ROWS_A_READ, reader.dataset.rows))
-        ids = reader.cells.engine.run(reader.cells.as_written_sql(id_position, rows))
-        applicants = []
-        for row, (id,), features in zip(rows, ids, reader.values(names, rows), strict=True):
-            try:
-                applicants.append(Applicant(applicant_id=id, features=features))
-            except ValidationError as error:
-                first = error.errors()[0]
-                detail = (
-                    f"Row {row + 1:,} cannot be recorded: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}."
-                    " Nothing was recorded."
-                )
-                raise Invalid("unreadable_value", detail, "dataset") from None
-        for offset in range(0, len(applicants), _ROWS_A_COMMIT):
-            yield start + offset, applicants[offset : offset + _ROWS_A_COMMIT]
+def _key(job_id: str, rows: range, at: int) -> str:
+    return f"{job_id}:{rows[at]}"
+
+
+def _applicant_ids(reader: ModelReader, position: int, rows: range) -> list[str | None]:
+    (ids,) = reader.cells.engine.columns(reader.cells.as_written_sql(position, rows)).values()
+    return ids
+
+
+def _check(reader: ModelReader, names: list[str], id_position: int, rows: range) -> None:
+    """Refuse what a request could not hold. Any number can be stored, so it is enough to try each distinct text."""
+    ids, columns = _applicant_ids(reader, id_position, rows), reader.values(names, rows)
+    texts = [
+        set(values) for name, values in zip(names, columns, strict=True) if reader.readings[name].type != "numeric"
+    ]
+    with suppress(ValidationError):
+        _STORABLE.validate_python((ids, names, chain(*texts)))
+        return
+    for row, id, *values in zip(rows, ids, *columns, strict=True):
+        try:
+            Applicant(applicant_id=id, features=dict(zip(names, values, strict=True)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            detail = (
+                f"Row {row + 1:,} cannot be recorded: {'.'.join(map(str, first['loc'][:2]))}: {first['msg']}."
+                " Nothing was recorded."
+            )
+            raise Invalid("unreadable_value", detail, "dataset") from None

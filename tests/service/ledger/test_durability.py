@@ -156,8 +156,8 @@ def test_the_log_verifies_at_every_moment_while_many_write_seal_and_erase(databa
 
 def test_a_job_that_runs_twice_records_once(api, ctx, install):
     model = install(api)
-    first, second = (
-        record_decisions(ctx, ANONYMOUS, resolve(ctx, model), [None] * 3, [EXAMPLE_FEATURES] * 3, key=model)
-        for _ in range(2)
-    )
-    assert first == second == ids(logged(api, model=model))[::-1]
+    rows = ctx, ANONYMOUS, resolve(ctx, model), [None] * 700, [EXAMPLE_FEATURES] * 700
+    cut_short = next(record_decisions(*rows, key_at=lambda row: f"{model}:{row}"))
+    first, second = record_decisions(*rows, key_at=lambda row: f"{model}:{row}")
+    assert first == cut_short and first + second == ids(logged(api, model=model))[::-1]
+    assert len(first + second) == 700

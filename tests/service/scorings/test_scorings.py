@@ -6,7 +6,7 @@ import io
 import duckdb
 import pytest
 
-from tests.client import finish, ok, refused, train, upload
+from tests.client import cut_like, finish, ok, refused, train, upload
 from tests.service.datasets.saved_forms import LOANS, NAMES, RECORDS, TABLE, UNTIDY, spelled, text
 from whytree.service.kit.http.spreadsheet import csv_text, safe_text_sql
 
@@ -62,6 +62,20 @@ def test_a_recorded_scoring_is_in_the_log(each_api):
     keys = ("decision_id", "applicant_id", "prediction")
     assert len(logged) == len(LOANS)
     assert {tuple(map(row.get, keys)) for row in written} == {tuple(map(row.get, keys)) for row in logged}
+
+
+def test_a_recorded_scoring_stores_what_a_request_would_and_checks_every_row_first(api):
+    model, many = model_of(api), [WITH_IDS[0], *WITH_IDS[1:] * (1 + 1100 // len(LOANS))]
+    unstorable = [*many, ["x" * 257, *many[1][1:]]]
+    body = {"model": model, "dataset": upload(api, text(unstorable))["id"], "applicant_id_column": "id", "record": True}
+    assert f"Row {len(many):,} cannot" in ok(api.post("/scorings?wait=60", json=body))["error"]["detail"]
+    assert ok(api.get("/decisions", params={"model": model}))["items"] == []
+    _, written = score(api, model, many, applicant_id_column="id", record=True)
+    assert len({row["decision_id"] for row in written}) == len(many) - 1
+    for at in (0, 499, 500, len(written) - 1):
+        stored = ok(api.get(f"/decisions/{written[at]['decision_id']}"))
+        (asked,) = predict(api, model, [RECORDS[at % len(LOANS)]])
+        assert stored["applicant_id"] == many[1 + at][0] and cut_like(stored["path"], asked["path"]) == asked["path"]
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "r2"])
