@@ -9,17 +9,20 @@ from whytree.service.app.commands import open_context, operator
 if TYPE_CHECKING:
     from whytree.service.ledger.schemas import Verification
 
+_MOST_PROCESSES = 8  # each has its own memory, and its own connection
+
 
 def verify(
     head: Annotated[str | None, typer.Option(help="A head noted earlier, which the chain must still contain.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as the API gives it.")] = False,
 ) -> None:
     """Check every hash in the decision log, and replay every decision. Exits with 1 if anything was altered."""
+    from whytree.core.kit.threads import usable_cores
     from whytree.service.ledger.verify import require_log, verify_log
 
     ctx = open_context(read_only=True)  # an auditor's copy may be read-only, and is evidence
     require_log(ctx)
-    report = verify_log(ctx, head)
+    report = verify_log(ctx, head, processes=min(usable_cores(), _MOST_PROCESSES))
     print(report.model_dump_json(indent=2) if as_json else "\n".join(_in_words(report)))
     raise typer.Exit(0 if report.valid else 1)
 

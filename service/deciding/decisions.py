@@ -18,7 +18,7 @@ from whytree.service.kit.errors import Forbidden, Invalid, NotFound, Unavailable
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.telemetry.metrics import count_decisions
 from whytree.service.ledger.answers import Answer, as_on_the_day, decide, result_of, stored_result
-from whytree.service.ledger.batches import Batch, Ids, batch_of
+from whytree.service.ledger.batches import FEWEST_ROWS, Batch, Ids, batch_of
 from whytree.service.ledger.recorder import Recorder
 from whytree.service.ledger.records import Record, Submission, append, record_maker
 from whytree.service.ledger.retries import Retry, first_attempt, key_reused, retry_of
@@ -80,7 +80,7 @@ async def make_decisions(
             version = await current_version(ctx, question.model)
             if question.explain and len(applicants) * sum(map(len, version.model.trees)) > _LIGHT_EXPLAINED_NODES:
                 hand_over("batch" if batch else "decision")
-            together = len(applicants) > _LIGHT_ROWS and not question.explain
+            together = len(applicants) >= FEWEST_ROWS and not question.explain
             if together and (made := batch_of(version, [each.features for each in applicants])):
                 answers, records = _all_at_once(made, version, caller, question, text)
             else:

@@ -16,6 +16,8 @@ from whytree.service.registry.version import Version
 
 Ids = Sequence[str | None]
 
+FEWEST_ROWS = 33  # any fewer are quicker one by one
+
 _NO_IDS = b'{"decision_id":null,"applicant_id":null,"reference":null,'
 _BODY = b'{"decision_id":%b,"applicant_id":%b,"reference":%b,%b,"parts":%b,"path":[%b]}'
 

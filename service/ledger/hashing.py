@@ -5,6 +5,7 @@ and the format that brought it.
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from hashlib import sha256
 
 FORMAT_VERSION = 2
@@ -17,6 +18,7 @@ def content_hash(salt: bytes, applicant_id: str | None, features: str, result: s
     return sha256(f"whytree content 1\0{salt.hex()}\0{applicant_id or ''}\0{features}\0{result}".encode()).digest()
 
 
+@lru_cache(maxsize=256, typed=True)
 def decision_hasher(
     model: str, version: int, version_sha256: bytes, key_id: str, caller: str
 ) -> Callable[[str, str, bytes], bytes]:

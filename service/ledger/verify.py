@@ -2,21 +2,21 @@
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections import defaultdict, namedtuple
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
-import orjson
-from sqlalchemy import Connection, Row, func, inspect, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, Row, Select, func, inspect, null, select
+from sqlalchemy.exc import DBAPIError, OperationalError
 
 from whytree.core.kit.feedback import Progress
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid, NotFound, Problem
+from whytree.service.kit.settings import Settings
 from whytree.service.ledger import clock, hashing
-from whytree.service.ledger.answers import recorded_action, replays
 from whytree.service.ledger.chain import hash_of_block, notes_of_kind, seal
 from whytree.service.ledger.entries import rows_with
 from whytree.service.ledger.integrity import MALFORMED, block_name, block_problems, read_erasure, unlisted_erasures
@@ -24,8 +24,9 @@ from whytree.service.ledger.retention import read_retention
 from whytree.service.ledger.schemas import LogProblem, Verification
 from whytree.service.ledger.tables import blocks, decisions, entries
 from whytree.service.ledger.verify_entries import EntryCheck, backdated_entries
+from whytree.service.ledger.verify_replay import replay_problems
+from whytree.service.ledger.verify_shares import Share, process_pool, shares_of
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import stored_digests
 
@@ -33,18 +34,55 @@ _BLOCKS_A_READ = 2000
 _DECISIONS_A_READ = 5000
 _PROBLEMS_SHOWN = 1000
 _SEARCH_KEYS = ("reference", "awaits_review")
+_COUNTS = ("checked", "unsealed", "erased", "expired")
+
+_Stored = namedtuple("_Stored", decisions.c.keys())  # type: ignore[misc]
+"""A decision's row. Its fields are read several times as quickly as those of SQLAlchemy's."""
 
 
-def verify_log(ctx: Context, head: str | None = None) -> Verification:
-    """`head` is one noted earlier, in hexadecimal, which the chain must still contain."""
+def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> Verification:
+    """`head` is one noted earlier, in hexadecimal, which the chain must still contain.
+
+    Only a command may ask for more `processes`.
+    """
     if head is not None and not re.fullmatch("[0-9a-f]{64}", head := head.strip().lower()):
         raise Invalid("bad_head", "head is 64 hexadecimal digits, as an earlier verification gave it.", "head")
     with suppress(DBAPIError, *MALFORMED):  # a read-only copy, or a damaged log, is checked as it stands
         seal(ctx)
     report = Verification(head=hashing.GENESIS.hex())
-    _check_chain(ctx, report, head)
-    _Contents(ctx, report).check()
+    contents = _Contents(ctx, report)
+    own, *others = shares_of(ctx, processes)
+    with ExitStack() as stack:
+        checked: Iterable[Verification] = ()
+        if others:
+            checked = stack.enter_context(process_pool(ctx, len(others))).map(
+                partial(_check_share, ctx.settings), others
+            )
+        _check_chain(ctx, report, head)
+        contents.check(own)
+        for share in checked:
+            _merge(report, share)
+    if contents.has_entries:
+        contents.check_entries(None)
     return report
+
+
+def _check_share(settings: Settings, share: Share) -> Verification:
+    report = Verification(head="")
+    _Contents(Context(settings, read_only=True), report).check(share)
+    return report
+
+
+def _merge(report: Verification, share: Verification) -> None:
+    """Every share reads the versions and the retentions, so a problem with those is found by each."""
+    known = {problem.detail for problem in report.problems}
+    for problem in share.problems:
+        if problem.detail not in known:
+            _found(report, problem)
+    report.problem_count += share.problem_count - len(share.problems)
+    report.retention_days = min(filter(None, (report.retention_days, share.retention_days)), default=None)
+    for name in _COUNTS:
+        setattr(report, name, getattr(report, name) + getattr(share, name))
 
 
 def require_whole_period(ctx: Context, start: datetime | None, end: datetime | None, progress: Progress) -> None:
@@ -60,7 +98,7 @@ def require_whole_period(ctx: Context, start: datetime | None, end: datetime | N
         return
     report = Verification(head="")
     contents = _Contents(ctx, report)
-    for block, _ in contents.checked_parts(first - 1):
+    for block, _ in contents.checked_parts(Share(after=first - 1)):
         progress(min(1, (block - first) / (last - first or 1)), "checking the log")
         if block >= last:
             break
@@ -133,6 +171,19 @@ def _read(ctx: Context) -> Iterator[Connection]:
             driver.text_factory = str
 
 
+def _all_rows(connection: Connection, query: Select[Any]) -> Sequence[Row[Any]]:
+    """Within `_read`. Its care over each text would double the time, so it is taken only if some text needs it."""
+    if connection.dialect.name == "sqlite":
+        driver: Any = connection.connection.driver_connection
+        driver.text_factory = str
+        try:
+            with suppress(OperationalError):
+                return connection.execute(query).all()
+        finally:
+            driver.text_factory = _text_or_bytes
+    return connection.execute(query).all()
+
+
 def _text_or_bytes(stored: bytes) -> str | bytes:
     try:
         return stored.decode()
@@ -168,17 +219,16 @@ class _Contents:
         self.altered: set[tuple[Any, Any]] = set()
         # A copy of a log of format 1 is checked as it stands: it may be read-only, and is evidence.
         self.has_entries = inspect(ctx.db.engine).has_table(entries.name)
-        self.decisions = select(*(each for each in decisions.c if self.has_entries or each.name not in _SEARCH_KEYS))
+        absent = () if self.has_entries else _SEARCH_KEYS
+        self.decisions = select(*(null().label(each.name) if each.name in absent else each for each in decisions.c))
 
     def found(self, problem: LogProblem) -> None:
         _found(self.report, problem)
 
-    def check(self) -> None:
+    def check(self, share: Share) -> None:
         self.read_digests()
-        for _, rows in self.checked_parts(None):
+        for _, rows in self.checked_parts(share):
             self.replay(rows)
-        if self.has_entries:
-            self.check_entries(None)
 
     def check_entries(self, after: int | None) -> None:
         while True:
@@ -190,14 +240,14 @@ class _Contents:
             if (after := part.last) is None:
                 return
 
-    def checked_parts(self, after: int | None) -> Iterator[tuple[int, Sequence[Row[Any]]]]:
-        """Check the hashes in the blocks past `after`, in parts. Gives each part's last ID, and its decisions."""
-        finished = False
+    def checked_parts(self, share: Share) -> Iterator[tuple[int, Sequence[Any]]]:
+        """Check the hashes in a share of the blocks, in parts. Gives each part's last ID, and its decisions."""
+        after, finished = share.after, False
         while not finished:
             with _snapshot(self.ctx) as connection:
                 self.read_retentions(connection)
-                some, finished = self.next_blocks(connection, after)
-                rows = self.decisions_between(connection, after, None if finished else some[-1].id)
+                some, finished = self.next_blocks(connection, after, share.last)
+                rows = self.decisions_between(connection, after, share.last if finished else some[-1].id)
                 self.check_erasures(connection, some, rows)
                 if self.has_entries:
                     self.check_queue(connection, rows)
@@ -205,9 +255,12 @@ class _Contents:
             after = some[-1].id if some else after
             yield after or 0, rows
 
-    def next_blocks(self, connection: Connection, after: int | None) -> tuple[Sequence[Row[Any]], bool]:
+    def next_blocks(
+        self, connection: Connection, after: int | None, last: int | None
+    ) -> tuple[Sequence[Row[Any]], bool]:
         """The next few blocks, and whether they are the last."""
         query = select(blocks) if after is None else select(blocks).where(blocks.c.id > after)
+        query = query if last is None else query.where(blocks.c.id <= last)
         some, size = [], 0
         with connection.execute(query.order_by(blocks.c.id).limit(_BLOCKS_A_READ)) as result:
             for block in result:
@@ -218,16 +271,16 @@ class _Contents:
                     return some, False
         return some, len(some) < _BLOCKS_A_READ
 
-    def decisions_between(self, connection: Connection, after: int | None, last: int | None) -> Sequence[Row[Any]]:
+    def decisions_between(self, connection: Connection, after: int | None, last: int | None) -> Sequence[Any]:
         """By range, and open at the log's two ends, so that a decision which belongs to no block is read too."""
         query = self.decisions.order_by(decisions.c.block, decisions.c.position)
         if after is not None:
             query = query.where(decisions.c.block > after)
         if last is not None:
             query = query.where(decisions.c.block <= last)
-        return connection.execute(query).all()
+        return list(map(_Stored._make, _all_rows(connection, query)))
 
-    def check_blocks(self, some: Sequence[Row[Any]], rows: Sequence[Row[Any]]) -> None:
+    def check_blocks(self, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
         by_block = defaultdict(list)
         for row in rows:
             by_block[row.block].append(row)
@@ -285,7 +338,7 @@ class _Contents:
                 detail = f"Block {damaged} had been altered when retention deleted its decisions at {block.written_at}."
                 self.found(LogProblem.of_block("altered_before_expiry", damaged, detail))
 
-    def check_erasures(self, connection: Connection, some: Sequence[Row[Any]], rows: Sequence[Row[Any]]) -> None:
+    def check_erasures(self, connection: Connection, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
         self.report.erased += sum(row.erased_by is not None for row in rows)
         for row in unlisted_erasures(connection, rows):
             self.found(LogProblem.of_decision("erasure_not_recorded", row, "was emptied, but no erasure lists it."))
@@ -299,7 +352,7 @@ class _Contents:
                 detail = f"Block {damaged} had been altered when an erasure deleted from it at {block.written_at}."
                 self.found(LogProblem.of_block("altered_before_erasure", damaged, detail))
 
-    def check_queue(self, connection: Connection, rows: Sequence[Row[Any]]) -> None:
+    def check_queue(self, connection: Connection, rows: Sequence[Any]) -> None:
         referred = [row for row in rows if row.awaits_review is not None]
         reviews = select(entries.c.decision_id).where(entries.c.kind == "review")
         reviewed = {id for (id,) in rows_with(connection, reviews, entries.c.decision_id, (row.id for row in referred))}
@@ -329,39 +382,13 @@ class _Contents:
         self.version_altered(name, number, "is gone, or is not the one that made its decisions")
         return None
 
-    def replay(self, rows: Sequence[Row[Any]]) -> None:
+    def replay(self, rows: Sequence[Any]) -> None:
         by_version = defaultdict(list)
         for row in rows:
             by_version[row.model, row.version, row.version_sha256].append(row)
-            if self.has_entries and not _has_its_search_keys(row):
-                how = "is filed under another reference or action than its own."
-                self.found(LogProblem.of_decision("search_key_edited", row, how))
         for key, made in by_version.items():
-            if (version := self.version_that_made(*key)) is None:
-                continue
-            for row in made:
-                if row.erased_by is None and not _replays(version, row):
-                    how = f"is not what {version.name}@{version.number} decides for its features."
-                    self.found(LogProblem.of_decision("replay_differs", row, how))
-
-
-def _replays(version: Version, row: Row[Any]) -> bool:
-    try:
-        decided = version.explainer.decide(reader_of(version).read(orjson.loads(row.features)))
-        return replays(decided, orjson.loads(row.result))
-    except (Problem, *MALFORMED):
-        return False
-
-
-def _has_its_search_keys(row: Row[Any]) -> bool:
-    if row.erased_by is not None:
-        return row.reference is None and row.awaits_review is None
-    try:
-        result = orjson.loads(row.result)
-        referred = recorded_action(result) == "refer"
-    except MALFORMED:
-        return True  # its hash tells
-    return row.reference == result.get("reference") and referred == (row.awaits_review is not None)
+            for problem in replay_problems(self.version_that_made(*key), made, has_search_keys=self.has_entries):
+                self.found(problem)
 
 
 def _waited(written_at: str, before: str, days: int) -> bool:

@@ -21,7 +21,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger import chain, clock, hashing, verify, verify_entries
+from whytree.service.ledger import chain, clock, hashing, verify, verify_entries, verify_replay, verify_shares
 from whytree.service.ledger.answers import stored_result
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.export import decisions_csv
@@ -193,6 +193,31 @@ def test_an_untouched_log_is_valid_against_each_head_it_has_had(log):
     assert log.problems("1" * 64) == {"head_not_found"}
     with pytest.raises(Invalid, match="64"):
         log.verify("abc")
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "SELECT 1",
+        *(f"UPDATE decisions SET {edit} WHERE id = :d4" for edit in EDITS[:4]),
+        "UPDATE decisions SET features = replace(features, '31000', '900') WHERE id = :d10",
+        "UPDATE decisions SET version = 2",
+        *(statements for statements, _ in TAMPERING[:11]),
+    ],
+)
+def test_several_processes_that_replay_by_column_report_what_one_does_by_row(log, monkeypatch, statements):
+    def said(report):
+        return report.model_dump() | {"problems": sorted(problem.detail for problem in report.problems)}
+
+    log.add()
+    apply_retention(log.ctx) if statements == "SELECT 1" else log.sql(statements)
+    erase_from_log(log.ctx, "A13", ANONYMOUS)
+    alone = log.verify()
+    monkeypatch.setattr(verify_replay, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(verify_shares, "_FEWEST_DECISIONS", 1)
+    assert len(verify_shares.shares_of(log.ctx, 3)) == 3
+    assert said(verify.verify_log(log.ctx, processes=3)) == said(alone)
+    assert alone.valid == (statements == "SELECT 1") == bool(alone.expired)
 
 
 @pytest.mark.parametrize("edit", EDITS)

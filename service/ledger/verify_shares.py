@@ -1,0 +1,51 @@
+"""Sharing a verification among processes, each of which checks a run of blocks."""
+
+import multiprocessing
+import os
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
+from typing import NamedTuple
+
+from sqlalchemy import func, select
+
+from whytree.service.kit.context import Context
+from whytree.service.ledger.tables import decisions
+
+_FEWEST_DECISIONS = 10_000  # in a share, to be worth a process
+
+
+class Share(NamedTuple):
+    """The blocks with after < ID <= last. None leaves that end open."""
+
+    after: int | None = None
+    last: int | None = None
+
+
+def shares_of(ctx: Context, most: int) -> list[Share]:
+    """They cover every ID once, whatever the log holds or comes to hold. Only their balance depends on that."""
+    if most == 1:
+        return [Share()]
+    in_order = select(decisions.c.block).order_by(decisions.c.block).limit(1)
+    with ctx.db.read() as connection:
+        total = connection.execute(select(func.count()).select_from(decisions)).scalar_one()
+        count = min(most, total // _FEWEST_DECISIONS)
+        cuts = {connection.scalar(in_order.offset(total * at // count)) for at in range(1, count)}
+    return [Share(*ends) for ends in pairwise([None, *sorted(cut for cut in cuts if isinstance(cut, int)), None])]
+
+
+def process_pool(ctx: Context, size: int) -> ProcessPoolExecutor:
+    """For a command, which has no threads. A fork spares each process the second that it takes to import the code."""
+    ctx.db.close()  # no connection may cross a fork
+    start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    return ProcessPoolExecutor(size, start, _end_with_parent)
+
+
+def _end_with_parent() -> None:
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
