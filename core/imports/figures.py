@@ -1,0 +1,52 @@
+"""What an imported model takes from rows. None of it changes a prediction that its own file gives."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from whytree.core.imports.imported import Imported
+from whytree.core.kit.arrays import Floats
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.models.scorecard import Scorecard
+from whytree.core.models.tree import Tree
+from whytree.core.models.tree_model import TreeModel
+from whytree.core.policy.policy import Decider
+
+
+def with_figures(imported: Imported, data: TrainingData) -> Decider:
+    """With the columns of `data`, which has their ranges, and each node's rows counted anew.
+
+    An estimator keeps its own counts, since they are of its training rows and steer the values that it never saw.
+    """
+    model = imported.decider.model
+    assert isinstance(model, TreeModel | Scorecard)
+    if isinstance(model, TreeModel) and imported.origin != "estimator":
+        model = replace(model, tree=_recounted(model.tree, data))
+    return replace(imported.decider, model=replace(model, columns=data.columns))
+
+
+def _recounted(tree: Tree, data: TrainingData) -> Tree:
+    leaves, n_classes = tree.apply(data.X), len(data.classes)
+    samples = tree.sum_upward(np.bincount(leaves, minlength=tree.n_nodes))
+    tree = replace(tree, samples=samples, weight=samples.astype(np.float64))
+    if not n_classes:
+        return replace(tree, impurity=variances(tree, leaves, data.y, np.ones(len(leaves))))
+    cells = np.bincount(leaves.astype(np.int64) * n_classes + data.y, minlength=tree.n_nodes * n_classes)
+    counts = tree.sum_upward(cells.reshape(tree.n_nodes, n_classes))
+    return replace(tree, counts=counts, impurity=gini(counts / np.maximum(samples, 1)[:, None]) * (samples > 0))
+
+
+def gini(shares: Floats) -> Floats:
+    return np.maximum(1 - (shares**2).sum(axis=1), 0.0)
+
+
+def variances(tree: Tree, leaves: np.ndarray, y: Floats, weight: Floats) -> Floats:
+    """By node, the variance of `y`, whose entry i is in `leaves[i]`."""
+    scale = float(np.abs(y).max()) or 1.0  # squares of large values would overflow
+    centered = y / scale - np.mean(y / scale)
+    total, first, second = (
+        tree.sum_upward(np.bincount(leaves, weight * centered**power, tree.n_nodes)) for power in range(3)
+    )
+    total = np.where(total > 0, total, 1.0)
+    with np.errstate(over="ignore"):
+        return np.maximum(second / total - (first / total) ** 2, 0.0) * scale * scale

@@ -1,0 +1,1 @@
+"""A PMML TreeModel as one of whytree's trees. docs/imports.md says what is read."""

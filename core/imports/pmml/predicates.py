@@ -1,0 +1,107 @@
+"""Predicates, which are true, false or unknown, and what is left of one when something is known of a row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+from xml.etree.ElementTree import Element
+
+from whytree.core.imports.pmml.elements import PmmlError, array_items, child, choice, described, text
+from whytree.core.imports.pmml.fields import ORDERINGS, Cells, Field
+from whytree.core.schema.reading import shown
+
+TAGS = ("True", "False", "SimplePredicate", "SimpleSetPredicate", "CompoundPredicate")
+_DEEPEST = 100
+
+Known: TypeAlias = Mapping[int, int]
+"""By feature, the cells in which a row's value can lie. Any other feature's may lie anywhere."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Test:
+    """Whether one field's value is in `cells`, or with None for those, whether it is missing."""
+
+    feature: int
+    field: Field
+    cells: Cells | None
+    negated: bool
+
+    def outcomes(self) -> tuple[int, int]:
+        """The cells for which it is true, and those for which it is unknown."""
+        field = self.field
+        if self.cells is None:
+            return field.seen_as(field.present if self.negated else field.missing), 0
+        return field.seen_as(field.present & ~self.cells() if self.negated else self.cells()), field.unknown
+
+
+class Compound(NamedTuple):
+    operator: str
+    parts: tuple["Predicate", ...]
+
+
+Predicate: TypeAlias = bool | None | Test | Compound
+"""None is unknown."""
+
+
+class PredicateReader:
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self._fields = {field.name: (feature, field) for feature, field in enumerate(fields)}
+
+    def read(self, element: Element, depth: int = 0) -> Predicate:
+        if element.tag in ("True", "False"):
+            return element.tag == "True"
+        if element.tag not in TAGS:
+            raise PmmlError(f"{described(element)} is not a predicate.")
+        if element.tag == "CompoundPredicate":
+            if depth == _DEEPEST or not len(element):
+                raise PmmlError(f"A <CompoundPredicate> is empty, or lies within {_DEEPEST} others.")
+            operator = choice(element, "booleanOperator", ("and", "or", "xor", "surrogate"))
+            return Compound(operator, tuple(self.read(part, depth + 1) for part in element))
+        if (name := text(element, "field")) not in self._fields:
+            raise PmmlError(f"A <{element.tag}> tests {shown(name)}, which is no active field of the <MiningSchema>.")
+        feature, field = self._fields[name]
+        if element.tag == "SimpleSetPredicate":
+            negated = choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isNotIn"
+            return Test(feature, field, field.among(array_items(child(element, "Array")), element), negated)
+        operator = choice(element, "operator", ("equal", "notEqual", *ORDERINGS, "isMissing", "isNotMissing"))
+        if operator.endswith("Missing"):
+            return Test(feature, field, None, operator == "isNotMissing")
+        value = text(element, "value")
+        cells = field.compared(operator, value, element) if operator in ORDERINGS else field.among([value], element)
+        return Test(feature, field, cells, operator == "notEqual")
+
+
+def is_settled(predicate: Predicate) -> bool:
+    return predicate is None or predicate is True or predicate is False
+
+
+def next_test(predicate: Predicate) -> Test:
+    """The first on which an unsettled predicate waits."""
+    while isinstance(predicate, Compound):
+        predicate = next(part for part in predicate.parts if not is_settled(part))
+    assert isinstance(predicate, Test)
+    return predicate
+
+
+def simplified(predicate: Predicate, known: Known) -> Predicate:
+    if isinstance(predicate, Test):
+        cells = known.get(predicate.feature) or predicate.field.present | predicate.field.missing
+        true, unknown = predicate.outcomes()
+        if not cells & (true | unknown):
+            return False
+        return True if not cells & ~true else None if not cells & ~unknown else predicate
+    if not isinstance(predicate, Compound):
+        return predicate
+    if predicate.operator == "surrogate":
+        for at, part in enumerate(predicate.parts):
+            if (left := simplified(part, known)) is not None:
+                return left if is_settled(left) else Compound("surrogate", (left, *predicate.parts[at + 1 :]))
+        return None
+    parts = [simplified(part, known) for part in predicate.parts]
+    unsettled = [part for part in parts if not is_settled(part)]
+    so_far: bool | None
+    if predicate.operator == "xor":
+        so_far, decisive = None if None in parts else parts.count(True) % 2 == 1, None
+    else:
+        decisive = predicate.operator == "or"
+        so_far = decisive if decisive in parts else None if None in parts else not decisive
+    return so_far if so_far is decisive or not unsettled else Compound(predicate.operator, (*unsettled, so_far))
