@@ -26,6 +26,7 @@ from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.fill import fill_log
 from benchmarks.report import print_machine, print_table
 from tests.processes import WHYTREE, Postgres, Server, environment
+from whytree.service.imports.files import import_file
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
@@ -33,7 +34,6 @@ from whytree.service.kit.settings import Settings
 from whytree.service.ledger.chain import seal
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.search import list_decisions
-from whytree.service.registry.transfer import import_version
 
 _GROUP_ROWS = 32  # about what one commit holds under 32 connections
 _SAMPLES = 300
@@ -63,7 +63,7 @@ class Log:
         self.url = database_url
         self.ctx = Context(Settings(database_url=database_url))
         upgrade(self.ctx.db)
-        import_version(self.ctx, "loans", version, ANONYMOUS)
+        import_file(self.ctx, "loans", version, ANONYMOUS)
         self.features = new_applicants(5000)
         self.applicant_ids: list[str] = []
         self.empty = self.stored_bytes()

@@ -3,18 +3,20 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
 from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.onnx import to_onnx
 from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.sql import to_sql
+from whytree.core.analysis.export.sql import SqlOutput, to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.export.text import to_text
 from whytree.core.estimators.frames import column_position, encode_rows, feature_names, learn_columns
 from whytree.core.estimators.targets import conventional, encode_labels, sample_weights, target_vector
+from whytree.core.imports.imported import Imported, Origin
+from whytree.core.imports.model_file import write_model_file
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
 from whytree.core.kit.threads import usable_cores
@@ -26,14 +28,8 @@ from whytree.core.learn.selection.instability import Instability, instability
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
-_EXPORTS: dict[str, Callable[[Decider], str | bytes]] = {
-    "text": to_text,
-    "dot": to_dot,
-    "svg": to_svg,
-    "sql": to_sql,
-    "pmml": to_pmml,
-    "onnx": to_onnx,
-}
+_EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg}
+Format: TypeAlias = Literal["text", "dot", "svg", "sql", "pmml", "onnx", "version"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -104,20 +100,26 @@ class Estimator:
             TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
         )
         fit = self._fit(data)
-        self.decider_ = decide(fit.model, data, **self._decision(data.classes))
-        self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
-        self.directions_ = directions_by_name(data.columns, fit.directions)
-        self.codes_ = {column.name: list(column.codes) for column in fit.model.columns if column.codes}
-        self.n_features_in_ = len(columns)
+        decider, name = decide(fit.model, data, **self._decision(data.classes)), getattr(y, "name", None)
+        self._keep(fit, decider, "estimator", name if isinstance(name, str) else None, feature_names(X))
         if isinstance(self, Classifier):
             self.classes_ = np.array(data.classes, target.dtype)
             self.favorable_rate_ = favorable_rate(self.decider_, data)
-        vars(self).pop("feature_names_in_", None)
-        if names := feature_names(X):
-            self.feature_names_in_ = np.array(names, object)
         for notice in fit.warnings:
             warnings.warn(notice.message, UserWarning, stacklevel=2)
         return self
+
+    def _keep(
+        self, fit: Fit, decider: Decider, origin: Origin, target: str | None, names: Sequence[str] | None
+    ) -> None:
+        self.decider_, self._origin, self._target = decider, origin, target
+        self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
+        self.directions_ = directions_by_name(decider.columns, fit.directions)
+        self.codes_ = {column.name: list(column.codes) for column in decider.columns if column.codes}
+        self.n_features_in_ = len(decider.columns)
+        vars(self).pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
 
     def get_n_leaves(self) -> int:
         return self._decider.model.n_leaves
@@ -129,11 +131,22 @@ class Estimator:
     def feature_importances_(self) -> Floats:
         return self._decider.model.importances
 
-    def export(self, format: Literal["text", "dot", "svg", "sql", "pmml", "onnx"] = "text") -> Any:
-        """The model to read, to draw, or to run in a database."""
-        if format not in _EXPORTS:
-            raise InputError(f"format must be one of {', '.join(_EXPORTS)}, not {format!r}.", "format")
-        return _EXPORTS[format](self._decider)
+    def export(self, format: Format = "text", *, output: SqlOutput | None = None) -> Any:
+        """The model to read or draw, to run elsewhere, or as the `version` that a server imports.
+
+        ONNX is bytes, and the others are text. `output` chooses what SQL gives.
+        """
+        if format not in get_args(Format):
+            raise InputError(f"format must be one of {', '.join(get_args(Format))}, not {format!r}.", "format")
+        if format == "sql":
+            return to_sql(self._decider, output or "prediction")
+        if output is not None:
+            raise InputError('output chooses what SQL gives. Use the format "sql", or remove it.', "output")
+        if format == "version":
+            return write_model_file(Imported(self._decider, self._origin, self._target, directions=self.directions_))
+        if format == "pmml":
+            return to_pmml(self._decider, self._target or "target")
+        return to_onnx(self._decider) if format == "onnx" else _EXPORTS[format](self._decider)
 
     def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
         """Given the training rows: how often the root split and the decisions change on resamples of them."""

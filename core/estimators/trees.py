@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -10,16 +10,21 @@ from whytree.core.analysis.statistics.metrics import r2
 from whytree.core.estimators.base import Classifier, Estimator
 from whytree.core.estimators.frames import column_position
 from whytree.core.estimators.targets import sample_weights, target_numbers, target_vector
+from whytree.core.imports.imported import with_favorable
+from whytree.core.imports.scikit_learn import read_sklearn
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.learn.exact import FeatureSplit, node_splits, quoted, threshold_gains
 from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import CategoricalSplit, Criterion, Params, Prune
+from whytree.core.learn.selection.cutoffs import favorable_rate, unknown_label
 from whytree.core.learn.selection.cuts import PruningPath, pruning_path
 from whytree.core.learn.selection.fit import Fit, Tune, fit_model, is_automatic
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Label
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -67,6 +72,12 @@ class _TreeEstimator(Estimator):
         position = column_position([column.name for column in data.columns], feature, "feature")
         return quoted(threshold_gains(data, self.params_, model, node, position), data.columns)
 
+    def _adopt(self, tree: Any, decider: Decider) -> Self:
+        """Become the scikit-learn `tree`, which `decider` has."""
+        fit = Fit(decider.model, self._choice()[0] or Params(), None)
+        self._keep(fit, decider, "scikit-learn", None, getattr(tree, "feature_names_in_", None))
+        return self
+
     @property
     def _tree(self) -> Tree:
         model = self._decider.model
@@ -96,12 +107,32 @@ class TreeClassifier(Classifier, _TreeEstimator):
     criterion: Criterion = "gini"
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
 
+    @classmethod
+    def from_sklearn(cls, tree: Any, *, favorable: Label | None = None) -> Self:
+        """A fitted estimator that decides as a fitted `DecisionTreeClassifier` does, for every row."""
+        decider = Decider(read_sklearn(tree, classifies=True))
+        if favorable is not None:
+            if favorable not in decider.classes:
+                raise unknown_label(favorable, decider.classes, "favorable")
+            decider = with_favorable(decider, decider.classes.index(favorable))
+        estimator = cls(criterion="gini" if tree.criterion == "gini" else "entropy", favorable=favorable)
+        estimator.classes_, estimator.favorable_rate_ = tree.classes_.copy(), favorable_rate(decider)
+        return estimator._adopt(tree, decider)
+
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeRegressor(_TreeEstimator):
     """One exact regression tree. docs/python.md lists its parameters and attributes."""
 
     criterion: Criterion = "squared_error"
+
+    @classmethod
+    def from_sklearn(cls, tree: Any) -> Self:
+        """A fitted estimator that predicts as a fitted `DecisionTreeRegressor` does, for every row."""
+        decider = Decider(read_sklearn(tree, classifies=False))
+        return cls(criterion="absolute_error" if tree.criterion == "absolute_error" else "squared_error")._adopt(
+            tree, decider
+        )
 
     def predict(self, X: Any) -> Floats:
         return self._tree.predict(self._encode(X), self._threads())[:, 0]

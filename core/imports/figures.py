@@ -1,5 +1,6 @@
 """What an imported model takes from rows. None of it changes a prediction that its own file gives."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,14 @@ import numpy as np
 from whytree.core.imports.imported import Imported
 from whytree.core.kit.arrays import Floats
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import Direction, directions_by_name
+from whytree.core.learn.shaping.order import ordered_pairs
 from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider
+
+_MOST_LEAVES_COMPARED = 256  # a direction is checked on every pair of leaves
 
 
 def with_figures(imported: Imported, data: TrainingData) -> Decider:
@@ -34,6 +39,22 @@ def _recounted(tree: Tree, data: TrainingData) -> Tree:
     cells = np.bincount(leaves.astype(np.int64) * n_classes + data.y, minlength=tree.n_nodes * n_classes)
     counts = tree.sum_upward(cells.reshape(tree.n_nodes, n_classes))
     return replace(tree, counts=counts, impurity=gini(counts / np.maximum(samples, 1)[:, None]) * (samples > 0))
+
+
+def kept_directions(decider: Decider, data: TrainingData, signs: Mapping[str, int]) -> dict[str, Direction]:
+    """Those of `signs` that a tree of two classes keeps for every input. Nothing made it keep any."""
+    model, kept = decider.model, []
+    if not isinstance(model, TreeModel) or len(model.classes) != 2 or model.n_leaves > _MOST_LEAVES_COMPARED:
+        return {}
+    probability = model.values[:, decider.favorable or 0]
+    for at, column in enumerate(model.columns):
+        sign = signs.get(column.name, 0)
+        if sign and at in model.tree_of:
+            only = tuple(sign * (other == at) for other in range(len(model.columns)))
+            lower, higher = ordered_pairs(model.tree, replace(data, monotonic=only))
+            sign *= bool((probability[lower] <= probability[higher]).all())
+        kept.append(sign)
+    return directions_by_name(model.columns, kept)
 
 
 def gini(shares: Floats) -> Floats:

@@ -42,6 +42,7 @@ FEATURES = (
     "training",
     "kit.jobs",
     "registry",
+    "imports",
     "policies",
     "scorings",
     "erasure",

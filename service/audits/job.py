@@ -2,7 +2,7 @@
 
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit
-from whytree.core.analysis.monitoring.drift import measure_drift, typical_row
+from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
 from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
 from whytree.service.audits.plan import age_feature, audited_groups, audited_names
@@ -49,7 +49,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     )
     age_check = None
     if age is not None:
-        typical = typical_row(model, content.drift)
+        typical = typical_row(model, content.drift if content.drift.features else drift_baseline(model, X))
         age_check = check_age(
             version.decider, age, X, typical, request.older_from, progress=part_of(job.progress, 0.9, 1.0)
         )

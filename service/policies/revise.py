@@ -111,6 +111,9 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Rows |
         if request.approval_rate is not None and data is None and (decider.rules or content.weight):
             detail = "With rules or weights, approval_rate needs the training rows, which are not here. Give a cutoff."
             raise Invalid("rows_absent", detail, "approval_rate")
+        if request.approval_rate is not None and not decider.model.samples.any():
+            detail = "approval_rate needs counts of rows, and this model was imported with none. Give a cutoff."
+            raise Invalid("rows_absent", detail, "approval_rate")
         costs = request.costs and by_label(request.costs, decider.classes, content.readings[content.target], "costs")
         if decider.cutoff is not None and decider.relabelled:
             message = "The new cutoff decides every leaf, so those that were relabelled for fairness no longer are."

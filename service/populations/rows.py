@@ -157,6 +157,18 @@ def load_rows(
     return Rows(train, test, held_out, ctx, sources, readings)
 
 
+def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> Rows:
+    """All the rows that have a target, read as an imported model reads them. Its columns take their ranges."""
+    targets = load_targets(ctx, setup.dataset, setup, decider.classes, readings)
+    X = _pick(load_as(ctx, setup.dataset, decider.columns, readings), targets.usable)
+    columns = tuple(
+        describe_column(column.name, column.type, values, column.categories, column.codes)
+        for column, values in zip(decider.columns, X.T, strict=True)
+    )
+    data = TrainingData(X, columns, targets.y[targets.usable], decider.classes, None, decider.favorable)
+    return Rows(data, None, np.zeros_like(targets.usable), ctx, {"train": (setup.dataset, targets.usable)}, readings)
+
+
 def _pick(X: Floats, chosen: Bools) -> Floats:
     """`X[chosen]`, still stored by column."""
     return X if chosen.all() else X.T.compress(chosen, axis=1).T
@@ -164,7 +176,8 @@ def _pick(X: Floats, chosen: Bools) -> Floats:
 
 def _held_out(ctx: Context, version: Version) -> Bools:
     if reason := why_rows_absent(ctx, version):
-        advice = "Ask the server that trained it" if version.imported else "Train a new version on rows that you hold"
+        elsewhere = version.imported and not version.content.report.source
+        advice = "Ask the server that trained it" if elsewhere else "Train a new version on rows that you hold"
         detail = f"{version.name}@{version.number} {reason}. {advice}, or name a data set where you can."
         raise Conflict("rows_absent", detail)
     with ctx.db.read() as connection:

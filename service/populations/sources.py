@@ -136,8 +136,15 @@ class Source:
             message = f"Other versions made {others:,} of the period's decisions. They are not covered."
             return [Notice("other_versions", message)]
         if population.kind == "dataset" and population.dataset_sha256 == self.version.content.dataset_sha256:
-            message = "The version was trained on this data set, so its error rates look too good."
-            return [Notice("training_rows", message)]
+            was = (
+                "took its figures from this data set. If it was trained on it too,"
+                if self.version.content.report.source
+                else "was trained on this data set, so"
+            )
+            return [Notice("training_rows", f"The version {was} its error rates look too good.")]
+        if not self.version.content.drift.features:
+            message = "The version was imported with no data set, so the drift of its features is not measured."
+            return [Notice("no_baseline", message)]
         return []
 
     def readings(self) -> dict[str, Reading]:

@@ -4,7 +4,8 @@ Every field here, and every dataclass that it embeds, is part of that format. A 
 suits old documents; any other change needs a new FORMAT_VERSION and a reader for the old one.
 
 Format 2 adds to format 1: codes, learned directions, plausible ranges, what explanation method 2 goes by, rules,
-the refer band, the notice's wording, `test_from`, intervals on test metrics, and the errors in the drift baseline.
+the refer band, the notice's wording, `test_from`, intervals on test metrics, and the errors in the drift baseline;
+and for a model from another tool, its source and gaps, splits that list UNSEEN, and nodes or a baseline with no rows.
 """
 
 import datetime
@@ -20,6 +21,7 @@ from whytree.core.analysis.fairness.groups import MOST_CATEGORIES
 from whytree.core.analysis.fairness.profile import FairnessProfile
 from whytree.core.analysis.monitoring.drift import DriftBaseline
 from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.imports.imported import Origin
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.directions import Direction, Trend
@@ -57,7 +59,7 @@ class OutOfTime(Stored):
 class Setup(Stored):
     """Which rows a version learned from, and the role of each column."""
 
-    dataset: str
+    dataset: str = Field(description="Empty, as are the next two, if it came from another tool with no data set.")
     dataset_name: str
     dataset_sha256: str
     test_dataset: str | None
@@ -83,10 +85,19 @@ class Scores(Stored):
     test: Metrics | None = Field(description="Null when no rows were held out.")
 
 
+class Source(Stored):
+    """The file of a model that no server trained."""
+
+    origin: Origin
+    application: str | None = Field(description="The program that wrote it, in its own words.")
+    sha256: str
+
+
 class Method(Stored):
     """How the tree was grown, chosen and turned into decisions."""
 
-    params: Params
+    params: Params = Field(description="The defaults, and no account of the model, if it has a `source`.")
+    source: Source | None = None
     directions: dict[str, Direction] = Field({}, description="Every constraint in force, given or learned.")
     selection: Selection | None = None
     pruning: Pruning | None = None

@@ -1,16 +1,14 @@
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Query, Response
 
 from whytree.core.analysis.export.sql import SqlOutput
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.bodies import read_body
-from whytree.service.kit.http.heavy import hand_over, in_helper
+from whytree.service.kit.http.heavy import in_helper
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.registry import aliases, exports, transfer, versions
-from whytree.service.registry.cache import LIGHT_BYTES, load_version
+from whytree.service.registry.cache import load_version
 from whytree.service.registry.content import VersionFile
 from whytree.service.registry.names import AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import (
@@ -20,7 +18,6 @@ from whytree.service.registry.schemas import (
     JsonTree,
     ModelDetail,
     ModelSummary,
-    Published,
     TreeFormat,
     VersionDetail,
     VersionSummary,
@@ -32,10 +29,6 @@ _VERSION = "/{name}/versions/{version}"
 _AS_FILE: dict[str, Any] = {each.media_type: {"schema": {"type": "string"}} for each in exports.FORMATS.values()}
 _AS_FILE["application/octet-stream"]["schema"]["format"] = "binary"
 _Output = Annotated[SqlOutput | None, Query(description="With `format=sql`, what it gives. The prediction by default.")]
-_FILE_BODY = {
-    "required": True,
-    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/VersionFile"}}},
-}
 
 
 @router.get("")
@@ -103,15 +96,3 @@ def export_version(ctx: AppContext, caller: Auditor, name: ModelName, version: V
     """The version as one file, for import on another server."""
     headers = {"Content-Disposition": f'attachment; filename="{name}-{version}.json"'}
     return Response(transfer.export_version(ctx, name, version), media_type="application/json", headers=headers)
-
-
-@router.post("/{name}/import", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
-async def import_version(
-    ctx: AppContext, caller: Admin, name: ModelName, request: Request, promote: bool = False
-) -> Published:
-    """Store an exported file as this model's next version. The file is checked whole first."""
-    length, limit = request.headers.get("content-length"), ctx.settings.max_import_bytes
-    body = await read_body(request.receive, length, limit, "WHYTREE_MAX_IMPORT_BYTES")
-    if len(body) > LIGHT_BYTES:
-        hand_over("page", body)
-    return await run_in_threadpool(transfer.import_version, ctx, name, body, caller, promote=promote)

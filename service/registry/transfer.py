@@ -1,6 +1,8 @@
 """Moving a version between servers as one JSON file."""
 
-from pydantic import ValidationError
+from typing import TypeVar
+
+from pydantic import TypeAdapter, ValidationError
 
 from whytree.core.analysis.explain.advice import check_guidance
 from whytree.core.analysis.explain.feature_info import check_feature_info
@@ -17,6 +19,8 @@ from whytree.service.registry.schemas import Published
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.versions import is_doubtful, publish, published, version_row
 
+File = TypeVar("File")
+
 
 def export_version(ctx: Context, name: str, number: int) -> bytes:
     """The stored document, less the labels of unused columns, which release 1.0.0 stored with it."""
@@ -29,8 +33,7 @@ def export_version(ctx: Context, name: str, number: int) -> bytes:
     return file.model_copy(update={"content": content}).model_dump_json().encode()
 
 
-def import_version(ctx: Context, name: str, body: bytes, caller: Caller, *, promote: bool = False) -> Published:
-    draft = _read_file(body)
+def store_import(ctx: Context, name: str, draft: Draft, caller: Caller, *, promote: bool) -> Published:
     row = version_row(draft)
     with ctx.db.write() as connection:
         number = publish(connection, name, row, caller, None, promote=promote, doubtful=is_doubtful(draft))
@@ -41,29 +44,28 @@ def import_version(ctx: Context, name: str, body: bytes, caller: Caller, *, prom
 
 
 def _refusal(why: str) -> Invalid:
-    return Invalid("bad_version_file", f"{why} Send the file that GET .../export gave, unchanged.")
+    return Invalid("bad_version_file", f"{why} Send PMML, or the file that an export gave, unchanged.")
 
 
-def _parse(body: bytes) -> VersionFile:
+def parse_file(shape: TypeAdapter[File], body: bytes, latest: int) -> File:
+    """`latest` is the highest `format_version` that `shape` has."""
     if body.startswith(b"--"):
         raise Invalid("bad_version_file", "This is a form. Send the file as the whole body: curl --data-binary @FILE.")
     try:
-        return VersionFile.model_validate_json(body)
+        return shape.validate_json(body)
     except ValidationError as error:
         faults = error.errors(include_url=False)
     for fault in faults:
         if fault["loc"] == ("format_version",) and fault["type"] != "missing":
             found = repr(fault["input"])[:40]
-            detail = (
-                f"The file's format_version is {found}, and this server reads up to {FORMAT_VERSION}. Upgrade whytree."
-            )
+            detail = f"The file's format_version is {found}, and this server reads up to {latest}. Upgrade whytree."
             raise Invalid("unknown_format_version", detail, "format_version")
     place = ".".join(map(str, faults[0]["loc"]))[:200] or "the top"
     raise _refusal(f"This is not a whytree version file: at {place}, {faults[0]['msg']}.")
 
 
-def _read_file(body: bytes) -> Draft:
-    file = _parse(body)
+def read_version_file(body: bytes) -> Draft:
+    file = parse_file(TypeAdapter(VersionFile), body, FORMAT_VERSION)
     content = file.content
     try:
         decider = from_document(file.model)

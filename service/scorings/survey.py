@@ -51,9 +51,10 @@ class Survey:
         if count := self._outside[at]:
             low, high = (column.decode(end or 0.0) for end in (column.low, column.high))
             said.append(f"Rows whose {name!r} is far outside its range in training, {low} to {high}: {count:,}.")
-        if column.type == "numeric" and at in self._version.model.used_features and self._sample:
+        baseline = self._version.content.drift.features
+        if column.type == "numeric" and at in self._version.model.used_features and self._sample and baseline:
             values = np.concatenate([part[:, at] for part in self._sample])
-            said += _other_unit(column, self._version.content.drift.features[at], values)
+            said += _other_unit(column, baseline[at], values)
         if said:
             yield Notice("out_of_range", " ".join(said), name)
 

@@ -73,7 +73,7 @@ class Captions:
 
     def rows_by_class(self, node: int, most: int) -> str:
         """With the commonest classes' counts, unless the probabilities already tell them."""
-        if not self.estimated or not self._tree[node].samples:
+        if not self.estimated or not any(self._tree[node].counts):
             return self.rows(node)
         counts = np.array(self._tree[node].counts)
         return f"{self.rows(node)}: " + _largest(counts, most, lambda at: f"{counts[at]:,} {self.named_class(at)}")

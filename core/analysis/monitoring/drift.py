@@ -35,7 +35,10 @@ class FeatureBaseline:
 
 @dataclass(frozen=True)
 class DriftBaseline:
-    """One entry for each of the model's columns. The leaves' baseline is the model's own `samples`."""
+    """One entry for each of the model's columns, or none if it was imported without rows.
+
+    The leaves' baseline is the model's own `samples`.
+    """
 
     features: list[FeatureBaseline]
 
@@ -118,9 +121,9 @@ def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
 
 def check_baseline(baseline: DriftBaseline, model: Model) -> None:
     """Refuse an imported baseline that does not belong to `model`."""
-    if len(baseline.features) != len(model.columns):
+    if len(baseline.features) not in (0, len(model.columns)):
         raise InputError("The drift baseline needs one entry for each column.")
-    for column, entry in zip(model.columns, baseline.features, strict=True):
+    for column, entry in zip(model.columns, baseline.features, strict=False):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
         more = [each for each in (entry.errors, entry.approved, entry.approved_errors) if each is not None]
         counted &= all(len(each) == len(entry.counts) for each in more)
@@ -207,7 +210,7 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
 
 def _leaf_drift(model: Model, segments: Ints) -> LeafDrift:
     expected, actual = trained_by_band(model), model.count_by_band(segments)
-    moved = np.abs(expected / expected.sum() - actual / max(actual.sum(), 1))
+    moved = np.abs(expected / max(expected.sum(), 1) - actual / max(actual.sum(), 1))
     listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
     bins = [
         LeafShare(model.leaf_at(model.bands[at]), *_shares(expected, actual, at), model.scores_in(at)) for at in listed
@@ -221,7 +224,7 @@ def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float |
     A bin that is empty on one side counts there as half a row, or as the other side's share if that is less: in
     a small sample, a rare bin that stays empty is no sign of change.
     """
-    if not actual.any():
+    if not actual.any() or not expected.any():
         return None, None, "insufficient_evidence"
     filled = expected + actual > 0
     before, after = expected[filled] / expected.sum(), actual[filled] / actual.sum()
@@ -236,7 +239,7 @@ def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float |
 
 def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None, int]:
     share = float(actual[at] / actual.sum()) if actual.any() else None
-    return float(expected[at] / expected.sum()), share, int(actual[at])
+    return float(expected[at] / max(expected.sum(), 1)), share, int(actual[at])
 
 
 def _span_label(column: Column, low: float, high: float) -> str:

@@ -50,7 +50,7 @@ class Target:
         return label
 
     def classes(self) -> tuple[Label, ...]:
-        """Those that the nodes name. A dictionary may list more, as RapidMiner's does, and counts only if they are few."""
+        """Those that the nodes name. A dictionary may list more, as RapidMiner's does, so it is the last resort."""
         if not self.classifies:
             return ()
         for value in self._listed if len(self._met) < 2 else ():

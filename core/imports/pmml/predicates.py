@@ -38,7 +38,7 @@ class Compound(NamedTuple):
     parts: tuple["Predicate", ...]
 
 
-Predicate: TypeAlias = bool | None | Test | Compound
+Predicate: TypeAlias = bool | Test | Compound | None
 """None is unknown."""
 
 

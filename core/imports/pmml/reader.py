@@ -116,5 +116,7 @@ def _warnings(model: Element, n_sources: int, n_nodes: int, most_missing: int | 
         )
         yield Notice("missing_values_limited", message)
     if computed := [shown(output.get("name")) for output in model.iterfind("Output/OutputField") if len(output)]:
-        message = f"The outputs that the file works out after its prediction were left out: {', '.join(computed[:_NAMES_SHOWN])}."
-        yield Notice("outputs_left_out", message)
+        names = ", ".join(computed[:_NAMES_SHOWN])
+        yield Notice(
+            "outputs_left_out", f"The outputs that are worked out after the prediction were left out: {names}."
+        )

@@ -131,7 +131,7 @@ def _cutoff_for_rate(probability: Floats, shares: Floats, rate: float) -> float:
 
 def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float | None:
     """The share of training rows that get the favorable decision. Weights and rules count only with `data`."""
-    if decider.favorable is None:
+    if decider.favorable is None or not decider.model.samples.any():  # an imported model may have no counts
         return None
     eligible, total = _eligible(decider, data)
     return min(1.0, math.fsum(eligible[decider.approves[decider.model.segments]]) / total)

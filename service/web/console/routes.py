@@ -18,6 +18,7 @@ PAGES = (
     "sign_in",
     "datasets",
     "training",
+    "imports",
     "jobs",
     "models",
     "versions",

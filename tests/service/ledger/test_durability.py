@@ -12,6 +12,7 @@ from tests.service.ledger.steps import application, batch, decide, ids, logged, 
 from whytree.service.deciding.decisions import Question, make_decisions, record_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.imports.files import import_file
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
@@ -20,7 +21,6 @@ from whytree.service.kit.settings import Settings
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.verify import verify_log
 from whytree.service.registry.cache import resolve
-from whytree.service.registry.transfer import import_version
 
 APPLICANT = Applicant(features=EXAMPLE_FEATURES)
 
@@ -132,7 +132,7 @@ def test_a_caller_who_leaves_does_not_fail_those_in_the_same_commit(api, ctx, in
 def test_the_log_verifies_at_every_moment_while_many_write_seal_and_erase(database_url, loans_file):
     writers = [Context(Settings(database_url=database_url)) for _ in range(6)]
     upgrade(writers[0].db)
-    import_version(writers[0], "loans", loans_file, ANONYMOUS)
+    import_file(writers[0], "loans", loans_file, ANONYMOUS)
 
     def write(number):
         ctx, head = writers[number], None

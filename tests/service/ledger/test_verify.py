@@ -16,6 +16,7 @@ from whytree.core.kit.feedback import no_progress
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.imports.files import import_file
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
@@ -34,7 +35,7 @@ from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport, ReviewR
 from whytree.service.ledger.search import get_decision, list_decisions, search
 from whytree.service.ledger.tables import decisions
 from whytree.service.registry.cache import resolve
-from whytree.service.registry.transfer import export_version, import_version
+from whytree.service.registry.transfer import export_version
 
 DAY = 86_400_000_000
 sqlite_only = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
@@ -115,7 +116,7 @@ def url(request, urls, tmp_path_factory, loans_file):
             made = f"sqlite:///{tmp_path_factory.mktemp('log') / 'whytree.db'}"
         ctx = Context(Settings(database_url=made))
         upgrade(ctx.db)
-        import_version(ctx, "loans", loans_file, ANONYMOUS)
+        import_file(ctx, "loans", loans_file, ANONYMOUS)
         ctx.db.close()
         urls[request.param] = made
     return urls[request.param]

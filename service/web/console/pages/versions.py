@@ -25,7 +25,7 @@ from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
 from whytree.service.registry.schemas import TreeFormat
 from whytree.service.registry.transfer import export_version
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import get_model, get_version
+from whytree.service.registry.versions import get_model, get_version, require_baseline
 from whytree.service.training.splits import splits_at
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
@@ -64,7 +64,7 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
         "id": node,
         "rule": version.explainer.rule(node),
         "samples": tree[node].samples,
-        "share": tree[node].samples / tree[0].samples,
+        "share": tree[node].samples / max(tree[0].samples, 1),
         "counts": dict(zip(map(label_key, model.classes), tree[node].counts, strict=True)),
         "prediction": decider.prediction_at(node),
         "probabilities": decider.probabilities_at(node),
@@ -128,6 +128,7 @@ def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
     x, y = visit.query.get("x", first), visit.query.get("y", second)
     form, regions, curve = Form([("x", x), ("y", y)]), None, None
     with form.checking():
+        require_baseline(version, "the other features' typical values")
         regions = decision_regions(subject, sample, x, y) if y else None
         curve = fitted_curve(subject, sample, x)
     return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
