@@ -1,4 +1,4 @@
-"""The engines that an exported model must run on: three for SQL, and one each for ONNX and PMML."""
+"""The engines that an exported model must run on: three for SQL, two for PMML and one for ONNX."""
 
 import json
 import sqlite3
@@ -6,6 +6,7 @@ from contextlib import closing
 
 import duckdb
 import numpy as np
+import pandas as pd
 import psycopg
 import pytest
 
@@ -64,3 +65,20 @@ def pmml_answers(document, inputs):
     table = {"columns": list(inputs), "data": list(zip(*inputs.values(), strict=True))}
     found = json.loads(Model.fromString(document).predict(json.dumps(table)))
     return dict(zip(found["columns"], map(list, zip(*found["data"], strict=True)), strict=True))
+
+
+@pytest.fixture(scope="module")
+def jpmml():
+    """As `pmml_answers`, by JPMML-Evaluator. Unlike pypmml, it keeps to the specification on unknown predicates."""
+    if not system_program("java"):
+        pytest.skip("needs Java")
+    from jpmml_evaluator import make_evaluator
+    from jpmml_evaluator.py4j import Py4JBackend
+
+    def run(document, inputs):
+        found = make_evaluator(document.encode(), backend).evaluateAll(pd.DataFrame(inputs, dtype=object))
+        return {name: [None if pd.isna(each) else each for each in found[name].tolist()] for name in found}
+
+    backend = Py4JBackend()
+    yield run
+    Py4JBackend.destroyGateway()

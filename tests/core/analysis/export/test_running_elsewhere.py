@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from tests import engines
-from tests.core.analysis.export.agreement import assert_sql_agrees, by_onnx, by_pmml, decided, hard_rows, inputs_of
+from tests.core.analysis.export.agreement import (
+    assert_sql_agrees,
+    by_onnx,
+    by_pmml,
+    decided,
+    from_pmml,
+    hard_rows,
+    inputs_of,
+)
 from tests.core.bureau import grown
 from tests.core.policy.test_rules import rule, ruled, under
 from tests.core.random_cards import random_card
@@ -20,7 +28,7 @@ from whytree.core.analysis.export.text import to_text
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column
 
-engine = engines.engine
+engine, jpmml = engines.engine, engines.jpmml
 FORMATS = pytest.mark.parametrize("run", [by_onnx, pytest.param(by_pmml, marks=pytest.mark.slow)])
 
 
@@ -57,6 +65,20 @@ def test_an_engine_says_all_that_a_decision_does(run, kind):
     decider = MODELS[kind]()
     rows = hard_rows(decider, 400)
     assert run(decider, rows) == decided(decider, rows)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_a_second_pmml_engine_agrees(jpmml, kind):
+    decider = MODELS[kind]()
+    rows = hard_rows(decider, 200)
+    found, expected = (
+        from_pmml(jpmml(to_pmml(decider), inputs_of(decider, rows)), decider.classes),
+        decided(decider, rows),
+    )
+    assert "errors" not in found
+    if len(decider.classes) > 2:  # it divides them by their sum, which may miss 1 in the last digit
+        np.testing.assert_allclose(found["probabilities"], expected.pop("probabilities"), rtol=1e-15)
+    assert {name: found[name] for name in expected} == expected
 
 
 @pytest.mark.parametrize("kind", MODELS)
