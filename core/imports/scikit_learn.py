@@ -47,7 +47,7 @@ def read_sklearn(fitted: Any, *, classifies: bool) -> TreeModel:
     )
     names = getattr(fitted, "feature_names_in_", [f"x{position}" for position in range(fitted.n_features_in_)])
     classes = tuple(fitted.classes_.tolist()) if classifies else ()
-    return TreeModel(tuple(Column(str(name)) for name in names), classes, tree)
+    return TreeModel(tuple(Column(str(name), single=True) for name in names), classes, tree)
 
 
 def _check(fitted: Any, classifies: bool) -> None:

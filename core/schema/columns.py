@@ -35,7 +35,8 @@ class Column:
     `whole` says that every training value was a whole number (or a date with no time of day). `low`, `high` and
     `spread`, the standard deviation, describe the training values of a number or date. None of these four
     affects routing. `codes` are the values of a number that are not amounts, ascending, and those four leave them out.
-    An amount outside `plausible` is far from any in training, and its decision is flagged for review.
+    An amount outside `plausible` is far from any in training, and its decision is flagged for review. `single` says
+    that the tool which made the model rounds a value to single precision, and affects only how thresholds are worded.
     """
 
     name: str
@@ -47,6 +48,7 @@ class Column:
     spread: float = 1.0
     codes: tuple[float, ...] = ()
     plausible: tuple[float, float] | None = None
+    single: bool = False
 
     @cached_property
     def positions(self) -> dict[str, float]:

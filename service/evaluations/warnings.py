@@ -12,6 +12,8 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
     overall, content = figures.overall, version.content
     if overall.outcome_count == 0:
         message = f"No row has a known {content.target}, so only the decisions and the drift could be measured."
+        if content.report.source and not content.dataset:
+            message += " If the outcomes are in a column of another name, import the file again with that as target."
         yield Notice("no_outcomes", message)
     elif overall.cause:
         yield Notice("too_few_outcomes", overall.cause)

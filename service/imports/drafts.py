@@ -46,8 +46,8 @@ _NO_ADVICE = (
 )
 _NO_ROWS = Notice(
     "no_dataset",
-    "With no data set, this version has no measured accuracy, ranges, directions or baseline for drift, so it gives no"
-    " advice and does not flag a value for being far from any in training. To have them, import it with a dataset.",
+    "With no data set, this version gives no advice, and has no measured accuracy and no baseline for drift. It knows"
+    " only such ranges and directions as its file gives. To have them all, import it again and name a dataset.",
 )
 
 

@@ -36,7 +36,7 @@ def _can_be_target(column: DatasetColumn, model: Model) -> bool:
         values = {reading.read(each.value) for each in column.commonest}
     except ValueError:
         return False
-    return column.distinct > 1 and values <= set(map(reading.read, model.classes))
+    return len(values) > 1 and values <= set(map(reading.read, model.classes))
 
 
 def readings_of(imported: Imported, target: str, dataset: Dataset | None) -> dict[str, Reading]:

@@ -1,10 +1,14 @@
 """The table that a cutoff is chosen from."""
 
+import numpy as np
+
 from whytree.core.analysis.statistics.cutoffs import cutoff_table
+from whytree.core.kit.arrays import Floats, Ints
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.policies.schemas import Cutoffs, Stakes
 from whytree.service.populations.rows import version_rows
+from whytree.service.populations.sources import Source
 from whytree.service.registry.version import Version
 
 
@@ -15,7 +19,19 @@ def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
     if (stakes.gain is None) != (stakes.loss is None):
         absent = "gain" if stakes.gain is None else "loss"
         raise Invalid("half_the_stakes", f"Profit needs both gain and loss. Give {absent} too.", absent)
+    # Another tool's model has no test rows, but may have been imported with a data set.
+    if dataset := stakes.dataset or (version.content.report.source and version.content.dataset):
+        return Cutoffs(items=cutoff_table(decider, *_known(ctx, version, dataset), None, stakes.gain, stakes.loss))
     test = version_rows(ctx, version).read_by(decider).test
     if test is None:
         raise Conflict("no_test_rows", f"{name} was trained on all its rows. Train it with a test_fraction.")
     return Cutoffs(items=cutoff_table(decider, test.X, test.y, test.weight, stakes.gain, stakes.loss))
+
+
+def _known(ctx: Context, version: Version, dataset: str) -> tuple[Floats, Ints]:
+    """The rows that have an outcome, and those outcomes."""
+    loaded = Source(ctx, version, dataset).load([version], outcomes=True)
+    if loaded.y is None or not (known := ~np.isnan(loaded.y)).any():
+        detail = f"No row of the data set has a known {version.content.target!r}. Send another dataset."
+        raise Invalid("empty_target", detail, "dataset")
+    return loaded.matrices[0][known], loaded.y[known].astype(np.int32)

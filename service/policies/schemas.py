@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, Pr
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
-from whytree.service.kit.http.schemas import Body
+from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.populations.policy import PolicyRequest
 
 _LARGEST_SUM = 1e15
@@ -43,6 +43,7 @@ class Revision(PolicyRequest):
 class Stakes(Body):
     gain: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a good loan earns.")
     loss: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a bad loan costs.")
+    dataset: Text | None = Field(None, description="Rows with outcomes, in place of the test rows.")
 
 
 class Cutoffs(BaseModel):

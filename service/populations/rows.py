@@ -162,7 +162,9 @@ def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading],
     targets = load_targets(ctx, setup.dataset, setup, decider.classes, readings)
     X = _pick(load_as(ctx, setup.dataset, decider.columns, readings), targets.usable)
     columns = tuple(
-        describe_column(column.name, column.type, values, column.categories, column.codes)
+        replace(
+            describe_column(column.name, column.type, values, column.categories, column.codes), single=column.single
+        )
         for column, values in zip(decider.columns, X.T, strict=True)
     )
     data = TrainingData(X, columns, targets.y[targets.usable], decider.classes, None, decider.favorable)

@@ -5,7 +5,7 @@ suits old documents; any other change needs a new FORMAT_VERSION and a reader fo
 
 Format 2 adds to format 1: codes, learned directions, plausible ranges, what explanation method 2 goes by, rules,
 the refer band, the notice's wording, `test_from`, intervals on test metrics, and the errors in the drift baseline;
-and for a model from another tool, its source and gaps, splits that list UNSEEN, and nodes or a baseline with no rows.
+and for a model from another tool, its source, gaps and precision, splits that list UNSEEN, and parts with no rows.
 """
 
 import datetime

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
 
+import numpy as np
+
 from whytree.core.analysis.explain.feature_info import FeatureInfo, code_meanings
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.regions import Categories, Constraint, Interval, set_bits
@@ -14,6 +16,7 @@ SECONDS_A_DAY = 86400
 # The seconds from 1970 that the years 1 to 9999 span.
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
 _CACHED_NUMBERS = 2048
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _DIGITS_SAVED = 2  # of two neighbours with no short spelling, either may have a digit fewer
 
 
@@ -81,7 +84,7 @@ class Phrases:
 
     def threshold(self, column: Column, threshold: float) -> str:
         if column.type != "date":
-            return self.amount(column, threshold)
+            return self.amount(column, _sides(column, threshold)[0])
         moment = str(operand_of(column, threshold))
         # A bare date stands for its whole day, so midnight is spelled out.
         return self.value(column, moment.removesuffix("T23:59:59") if "T" in moment else f"{moment}T00:00:00")
@@ -151,22 +154,27 @@ class Phrases:
 
     def is_strict(self, column: Column, threshold: float) -> bool:
         """Whether it is worded as the next number up, as suits a test that was written `x < 2.45`."""
-        if not self.wording.shortest_bounds or column.type != "numeric" or math.isinf(threshold):
+        if not (self.wording.shortest_bounds or column.single) or column.type != "numeric" or math.isinf(threshold):
             return False
-        return len(repr(_above(threshold))) + _DIGITS_SAVED <= len(repr(threshold))
+        last, following = _sides(column, threshold)
+        return len(repr(following)) + _DIGITS_SAVED <= len(repr(last))
+
+    def following(self, column: Column, threshold: float) -> str:
+        """The least amount that is above it."""
+        return self.amount(column, _sides(column, threshold)[1])
 
     def _shortest_bounds(self, column: Column, interval: Interval) -> str:
         wording, low, high, parts = self.wording, interval.low, interval.high, []
-        if _above(low) == high:
-            return self.amount(column, high)
+        if _sides(column, low)[1] == _sides(column, high)[0]:
+            return self.threshold(column, high)
         if self.is_strict(column, low):
-            parts.append(wording.at_least.format(low=self.amount(column, _above(low))))
+            parts.append(wording.at_least.format(low=self.following(column, low)))
         elif math.isfinite(low):
-            parts.append(wording.more_than.format(low=self.amount(column, low)))
+            parts.append(wording.more_than.format(low=self.threshold(column, low)))
         if self.is_strict(column, high):
-            parts.append(wording.less_than.format(high=self.amount(column, _above(high))))
+            parts.append(wording.less_than.format(high=self.following(column, high)))
         elif math.isfinite(high):
-            parts.append(wording.at_most.format(high=self.amount(column, high)))
+            parts.append(wording.at_most.format(high=self.threshold(column, high)))
         return self.listed(parts, wording.both)
 
     def _whole_interval(self, column: Column, value: float, interval: Interval) -> str | None:
@@ -180,9 +188,11 @@ class Phrases:
         if low == value == high:
             return None
         if math.isinf(interval.high):
+            if self.is_strict(column, interval.low):
+                return wording.at_least.format(low=self.amount(column, low or 0))
             return wording.more_than.format(low=self.amount(column, math.floor(interval.low)))
         if math.isinf(interval.low):
-            if value == high and value < value + 1:  # nor does "1, which is 1 or less"
+            if (value == high or self.is_strict(column, interval.high)) and value < value + 1:  # nor "1 or less", of 1
                 return wording.less_than.format(high=self.amount(column, math.floor(interval.high) + 1))
             return wording.or_less.format(high=self.amount(column, high or 0))
         return wording.from_to.format(low=self.amount(column, low or 0), high=self.amount(column, high or 0))
@@ -206,8 +216,12 @@ class Phrases:
         return self.listed(names, self.wording.either)
 
 
-def _above(number: float) -> float:
-    return math.nextafter(number, math.inf) + 0.0
+def _sides(column: Column, threshold: float) -> tuple[float, float]:
+    """The greatest number that is at most a threshold and the least that is above it, as the model tells them apart."""
+    above = math.nextafter(threshold, math.inf) + 0.0
+    if column.single and abs(threshold) < _LARGEST_SINGLE and np.float32(threshold) != np.float32(above):
+        return float(str(np.float32(threshold))), float(str(np.float32(above)))
+    return threshold, above
 
 
 def _holds_years(column: Column) -> bool:

@@ -132,7 +132,7 @@ class Captions:
 
     def _comparison(self, column: Column, threshold: float, sign: str, strict_sign: str) -> str:
         if self._phrases.is_strict(column, threshold):
-            return f"{strict_sign} {self._phrases.amount(column, math.nextafter(threshold, math.inf))}"
+            return f"{strict_sign} {self._phrases.following(column, threshold)}"
         return f"{sign} {self._phrases.threshold(column, threshold)}"
 
     def _column(self, node: int) -> Column:

@@ -87,7 +87,7 @@ def evaluate_population(
     model = observed.decider.model
     progress(0.0, "measuring drift")
     binned = bin_features(model, baseline, X)
-    used = [binned[feature] for feature in model.used_features]
+    used = [binned[feature] for feature in model.used_features] if binned else []
     by_period = []
     for at, (label, rows) in enumerate(zip(periods.labels, periods.members(), strict=True)):
         progress(0.3 + 0.3 * at / len(periods.labels), "measuring each period")

@@ -21,7 +21,7 @@ from whytree.core.imports.imported import at_most_in_single
 from whytree.core.imports.pmml.elements import PmmlError, choice, described, number, text
 from whytree.core.models.gaps import Span
 from whytree.core.models.regions import set_bits
-from whytree.core.schema.columns import UNSEEN, Column, days_of, plain_number
+from whytree.core.schema.columns import UNSEEN, Column, ColumnType, days_of, plain_number
 from whytree.core.schema.reading import shown, tidy_label
 
 Cells: TypeAlias = Callable[[], int]
@@ -170,8 +170,8 @@ class Amounts(Field):
         """Tools write the range of their training rows as the valid one."""
         is_bounded = self._margins and all(map(math.isfinite, self._margins))
         low, high = (min(self._margins), max(self._margins)) if is_bounded else (None, None)
-        kind = "date" if self._type in _DATES else "numeric"
-        return Column(self.name, kind, (), self._type in ("integer", "date"), low, high)  # type: ignore[arg-type]
+        kind: ColumnType = "date" if self._type in _DATES else "numeric"
+        return Column(self.name, kind, (), self._type in ("integer", "date"), low, high, single=self._type == "float")
 
     def among(self, values: Sequence[str], element: Element) -> Cells:
         points = [self._between(*self._around(value, element)) for value in values]

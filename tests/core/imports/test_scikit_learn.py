@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 
 from whytree.core import TreeClassifier, TreeRegressor
+from whytree.core.analysis.explain.explainer import Explainer
 
 
 def sample(missing=0.0, rows=600):
@@ -70,6 +71,26 @@ def test_a_frames_names_are_kept():
     ours = TreeClassifier.from_sklearn(DecisionTreeClassifier().fit(frame, list("aabb")))
     assert ours.predict(frame[["income", "age"]]).tolist() == list("aabb")
     assert ours.feature_names_in_.tolist() == ["age", "income"]
+
+
+def test_a_threshold_is_worded_in_the_precision_in_which_it_is_compared():
+    X, y = sample()
+    X = X.round(1)
+    fitted = DecisionTreeRegressor(max_depth=6, random_state=0).fit(X, y)
+    explainer, signs = Explainer(TreeRegressor.from_sklearn(fitted).decider_), set()
+    comparisons = {
+        "at most": np.less_equal,
+        "less than": np.less,
+        "more than": np.greater,
+        "at least": np.greater_equal,
+    }
+    for row in beside_thresholds(fitted, X)[::3]:
+        for step in explainer.decide(row.tolist()).path if not np.isnan(row).any() else ():
+            sign, _, bound = step.text.partition(" is ")[2].replace(",", "").rpartition(" ")
+            assert comparisons[sign](np.float32(step.value), np.float32(bound))
+            assert len(bound.strip("-0.").replace(".", "")) <= 9
+            signs.add(sign)
+    assert signs == comparisons.keys()
 
 
 def test_anything_but_one_fitted_tree_is_refused_with_what_to_do():
