@@ -2,11 +2,10 @@
 
 from whytree.core.analysis.monitoring.drift import measure_drift
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid
+from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.monitoring.schemas import DriftQuery, VersionDrift
 from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.versions import require_baseline
 
 
 def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None = None) -> VersionDrift:
@@ -15,7 +14,9 @@ def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None
     if query.dataset is not None and (query.start or query.end):
         raise Invalid("two_populations", "from and to choose recorded decisions. Send them or dataset.", "dataset")
     version = load_version(ctx, name, number)
-    require_baseline(version, "drift to be measured from")
+    if not version.content.drift.features:
+        detail = f"{name}@{number} was imported with no data set to measure drift from. Import its file again with one."
+        raise Conflict("rows_absent", detail)
     source = Source(ctx, version, query.dataset, query if query.dataset is None else None)
     loaded = source.load([version], latest=query.limit)
     drift = measure_drift(version.model, version.content.drift, loaded.matrices[0])

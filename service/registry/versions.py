@@ -12,7 +12,6 @@ from whytree.core.models.model import Model
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import dialect_insert, now
-from whytree.service.kit.errors import Conflict
 from whytree.service.kit.http.paging import Page, Paging, page_of
 from whytree.service.registry.aliases import move_alias
 from whytree.service.registry.cache import load_version
@@ -127,15 +126,6 @@ def why_rows_absent(ctx: Context, version: Version) -> str | None:
     if row.test_dataset_id is None and version.content.test_dataset is not None:
         return "was tested on a data set whose rows have been deleted"
     return None
-
-
-def require_baseline(version: Version, needed_for: str) -> None:
-    if not version.content.drift.features:
-        detail = (
-            f"{version.name}@{version.number} was imported with no data set, so it has no rows for {needed_for}."
-            " Import its file again, and name a data set."
-        )
-        raise Conflict("rows_absent", detail)
 
 
 def versions_of(ctx: Context, dataset_id: str) -> list[tuple[str, int]]:

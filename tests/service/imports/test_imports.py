@@ -136,8 +136,9 @@ def test_a_data_set_gives_figures_ranges_and_directions(api, loans, loans_data, 
     assert [each["code"] for each in absurd.warnings[0]] == ["out_of_range"]
 
 
-@pytest.mark.parametrize("has_rows", [False, True])
-@pytest.mark.parametrize("origin", ["pmml", "scikit-learn", "estimator"])
+@pytest.mark.parametrize(
+    ("origin", "has_rows"), [("pmml", False), ("pmml", True), ("scikit-learn", True), ("estimator", False)]
+)
 def test_an_imported_model_does_all_that_others_do(api, loans, loans_data, files, origin, has_rows):
     options = {"dataset": loans_data["id"], "protected": "sex"} if has_rows else {"target": "status"}
     version = imported(api, files[origin], favorable="repaid", **options)

@@ -25,7 +25,7 @@ from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
 from whytree.service.registry.schemas import TreeFormat
 from whytree.service.registry.transfer import export_version
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import get_model, get_version, require_baseline
+from whytree.service.registry.versions import get_model, get_version
 from whytree.service.training.splits import splits_at
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
@@ -122,13 +122,14 @@ def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     hand_over("page")
     version = load_version(ctx, name, number)
+    if not version.content.drift.features:
+        return version_page(ctx, visit, version, "version_without_rows", tab="regions")
     subject, sample, importances = subject_of(version), sample_of(ctx, version), version.content.report.importances
     names = sorted((column.name for column in version.model.columns), key=lambda name: -importances.get(name, 0.0))
     first, second, *_ = [*names, ""]
     x, y = visit.query.get("x", first), visit.query.get("y", second)
     form, regions, curve = Form([("x", x), ("y", y)]), None, None
     with form.checking():
-        require_baseline(version, "the other features' typical values")
         regions = decision_regions(subject, sample, x, y) if y else None
         curve = fitted_curve(subject, sample, x)
     return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
@@ -137,6 +138,9 @@ def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 @router.get("/drift")
 def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     hand_over("page")
+    version = load_version(ctx, name, number)
+    if not version.content.drift.features:
+        return version_page(ctx, visit, version, "version_without_rows", tab="drift")
     form, drift, overview, chosen, detail = visit.query, None, None, None, None
     with form.checking():
         drift = version_drift(
@@ -145,7 +149,6 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
     if drift and drift.population.rows:
         chosen = visit.chosen("feature", {each.feature: each for each in drift.features}) or drift.features[0]
         overview, detail = populations.drift(drift.features), populations.feature_drift(chosen)
-    version = load_version(ctx, name, number)
     return version_page(
         ctx, visit, version, "version_drift", drift=drift, overview=overview, chosen=chosen, detail=detail
     )
