@@ -16,9 +16,12 @@ class Subject:
     metrics: Metrics
     tested: bool  # whether `metrics` are of test rows, as they are unless none were held out
     weighted: bool
+    imported: bool = False  # from another tool, so that `metrics` are of the data set that came with it
 
     @property
     def judged_on(self) -> str:
+        if self.imported:
+            return f"{self.metrics.rows:,} rows of its data set"
         return f"{self.metrics.rows:,} {'test rows' if self.tested else 'training rows, since none were held out'}"
 
     @property

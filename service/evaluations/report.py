@@ -79,10 +79,11 @@ def _withheld(version: Version) -> Iterator[tuple[str, str]]:
     if content.test_from is not None:
         reasons[content.test_from.column] = "It divides the training rows from the test rows."
     reasons[content.weight] = "It is each row's weight."
+    otherwise = "The imported model does not take it." if content.report.source else "Left out at training."
     learned, ruled = ({column.name for column in each.columns} for each in (version.model, version.decider.policy))
     for name in content.readings:
         if name != content.target and name not in learned:
-            yield name, reasons.get(name, "Left out at training.") + " A rule of the policy tests it." * (name in ruled)
+            yield name, reasons.get(name, otherwise) + " A rule of the policy tests it." * (name in ruled)
 
 
 def _leaves(decider: Decider) -> Iterator[_Leaf]:

@@ -22,6 +22,9 @@ def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
     # Another tool's model has no test rows, but may have been imported with a data set.
     if dataset := stakes.dataset or (version.content.report.source and version.content.dataset):
         return Cutoffs(items=cutoff_table(decider, *_known(ctx, version, dataset), None, stakes.gain, stakes.loss))
+    if version.content.report.source:
+        detail = f"{name} was imported with no data set. Import its file again with one, or send dataset."
+        raise Conflict("rows_absent", detail)
     test = version_rows(ctx, version).read_by(decider).test
     if test is None:
         raise Conflict("no_test_rows", f"{name} was trained on all its rows. Train it with a test_fraction.")

@@ -71,6 +71,11 @@ class Captions:
     def rows(self, node: int) -> str:
         return counted(self._tree[node].samples, "row", "rows")
 
+    def marks(self, node: int) -> list[str]:
+        """What sets a leaf apart from those that decide by their figures."""
+        decider = self._decider
+        return ["relabelled"] * (node in decider.relabelled) + ["for review"] * bool(decider.unanswered[node])
+
     def rows_by_class(self, node: int, most: int) -> str:
         """With the commonest classes' counts, unless the probabilities already tell them."""
         if not self.estimated or not any(self._tree[node].counts):

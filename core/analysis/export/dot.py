@@ -38,8 +38,7 @@ def _tree(decider: Decider) -> Iterator[str]:
             texts.append(captions.shares(node, _CLASSES_SHOWN))
         elif not is_leaf:
             texts.append(f"value {captions.prediction(node)}")
-        if node in decider.relabelled:
-            texts.append("relabelled")
+        texts += captions.marks(node)
         yield f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];'
         yield from _edges(captions, node, tree[node].children)
 

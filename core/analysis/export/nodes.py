@@ -41,6 +41,7 @@ class Node:
     probabilities: dict[str, float] | None
     favorable: bool | None
     relabelled: bool
+    unanswered: bool  # an imported file gives no prediction here
     equation: Equation | None
     feature: str | None
     gain: float | None
@@ -78,6 +79,7 @@ def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> N
         probabilities=decider.probabilities_at(segment),
         favorable=decider.favorable_at(segment),
         relabelled=segment in decider.relabelled,
+        unanswered=bool(decider.unanswered[segment]),
         equation=equation_of(decider.model, segment, phrases) if column is None else None,
         feature=None if column is None else column.name,
         gain=None if column is None else _if_finite(tree[node].gain),

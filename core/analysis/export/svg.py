@@ -143,8 +143,7 @@ class _Drawing:
         elif equation := captions.equation(node):
             title = leading_terms(equation.partition(" = ")[2], _LONGEST_EQUATION)
             details.append(f"{captions.prediction(node)} on average")
-        if node in self.decider.relabelled:
-            details.append("relabelled")
+        details += captions.marks(node)
         return title, " · ".join(details)
 
     def _card_width(self, node: int) -> int:

@@ -82,7 +82,6 @@ def _figures(decider: Decider, captions: Captions, node: int) -> str:
         figures.append(captions.shares(node, _CLASSES_SHOWN))
     elif not is_leaf:
         figures.append(f"value {captions.prediction(node)}")
-    if node in decider.relabelled:
-        figures.append("relabelled")
+    figures += captions.marks(node)
     outcome = f" → {captions.equation(node) or captions.prediction(node)}" if is_leaf else ""
     return f"{outcome}  [{'; '.join(figures)}]"

@@ -44,6 +44,9 @@ def assemble(nodes: list[Plain], classes: tuple[Label, ...]) -> Tree:
         counts=np.zeros((len(nodes), len(classes)), np.int64),
     )
     _fill_in(tree, rows, value)
+    if classes:  # a split's bare score would claim certainty, and so hide what its branches change
+        value[[at for at, node in enumerate(nodes) if node.children and node.says and not node.says.counts]] = np.nan
+        _fill_in(tree, rows, value)
     whole = np.rint(rows).astype(np.int64)  # some tools share a row with a missing value between branches
     spread = gini(value) if classes else variances(tree, tree.leaves, value[tree.leaves, 0], rows[tree.leaves, 0])
     return replace(

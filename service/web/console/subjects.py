@@ -24,6 +24,7 @@ def subject_of(version: Version) -> Subject:
         test or scores.train,
         bool(test),
         bool(content.weight),
+        bool(content.report.source),
     )
 
 

@@ -34,6 +34,7 @@ from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.export.onnx import to_onnx
 from whytree.core.analysis.export.pmml import to_pmml
+from whytree.core.analysis.export.text import to_text
 from whytree.core.imports.imported import with_favorable
 from whytree.core.imports.pmml import unfolding
 from whytree.core.imports.pmml.elements import PmmlError
@@ -172,6 +173,18 @@ def test_a_score_wins_over_the_likeliest_class_with_or_without_a_favorable_label
     for each in (decider, favoring):
         assert answers(each, {"x": [1, 2]}) == [("bad", 0.3, 0.7), ("good", 0.1, 0.9)]
     assert favoring.cutoff == 0.71 and not favoring.relabelled
+
+
+def test_a_file_of_bare_scores_still_tells_what_counted_against_an_applicant():
+    root = node(TRUE, "bad", node(LOW, "bad"), node(simple("x", "greaterOrEqual", 2), "good"))
+    decider = with_favorable(read(document(root, {"x": field("x")})), 1)
+    assert Explainer(decider).explain([1]).contributions == {"x": -0.5}
+
+
+def test_a_leaf_with_no_prediction_is_marked_in_the_text():
+    root = node(TRUE, "bad", node(LOW, "bad"), node(simple("x", "greaterThan", 3), "good"))
+    lines = to_text(read(document(root, {"x": field("x")}))).splitlines()
+    assert ["x ≤ 3" in line for line in lines if "for review" in line] == [True]
 
 
 def test_a_path_quotes_the_files_own_bound():

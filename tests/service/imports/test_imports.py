@@ -163,7 +163,7 @@ def test_an_imported_model_does_all_that_others_do(api, loans, loans_data, files
     everyone = decide(api, name, sent(loans[version["features"]][:1000]), record=False)
     half = {"model": name, "dataset": upload(api, loans[:1000].to_csv(index=False).encode())["id"]}
     audit = finish(api, "/audits", half | {"protected": ["sex"]})["audit"]
-    assert "sex" in api.get(f"/audits/{audit}/report").raise_for_status().text
+    assert version["source"]["sha256"] in api.get(f"/audits/{audit}/report").raise_for_status().text
     for body, decided in ((half, everyone), ({"model": name, "decisions": {}}, decisions)):
         evaluation = f"/evaluations/{finish(api, '/evaluations', body)['evaluation']}"
         chances = [each["repaid"] for each in decided.probabilities]

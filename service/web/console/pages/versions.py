@@ -70,6 +70,7 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
         "probabilities": decider.probabilities_at(node),
         "favorable": decider.favorable_at(node),
         "relabelled": node in decider.relabelled,
+        "unanswered": bool(decider.unanswered[node]),
         "equation": version.explainer.equation(node) if tree[node].is_leaf else None,
     }
 

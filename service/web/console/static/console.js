@@ -111,6 +111,8 @@ function show(page) {
 // The answer replaces the page in place, so that the chosen file is still at hand for correcting a guess.
 function showUploaded(request, files) {
   if (request.responseURL !== location.href) {
+    const sheets = (page) => page.querySelectorAll("link[rel=stylesheet]").length;
+    if (sheets(request.response) > sheets(document)) return location.assign(request.responseURL); // it draws a tree
     history.pushState(null, "", request.responseURL);
     window.onpopstate = () => location.hash || location.reload();
   }

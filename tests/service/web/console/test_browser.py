@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.client import finish, new_name, ok, train, upload
+from tests.core.imports.documents import either, simple
 from tests.processes import run_command
 from tests.service.ledger.steps import REFERRED, apply
 from tests.service.web.console.pages import table
@@ -374,3 +375,18 @@ def test_a_loan_desk_from_the_queue_to_the_notice_and_the_outcome(copy_of_demo, 
     follow(admin, "Report as outcomes…")
     press(admin, "Record the outcomes")
     expect(admin.get_by_role("region", name="Unmatched rows")).to_contain_text("L-9")
+
+
+def test_an_import_ends_on_a_tree_that_can_be_explored(sqlite_server, open_page):
+    page = open_page(sqlite_server)
+    page.goto("/console/models")
+    follow(page, "Import a model")
+    choose_file(page, "tree.pmml", either(simple("x", "lessThan", 2)).encode())
+    page.get_by_label("Model name").fill(name := new_name())
+    press(page, "Import")
+    expect(page.get_by_role("button", name="Unfold all")).to_be_visible()
+    follow(page, "Details")
+    with page.expect_download() as download:
+        follow(page, "PMML")
+    exported = sqlite_server.client.get(f"/models/{name}/versions/1/tree?format=pmml")
+    assert download.value.path().read_bytes() == exported.content
