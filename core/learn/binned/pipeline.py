@@ -10,10 +10,10 @@ from whytree.core.learn.binned.bins import bin_rows
 from whytree.core.learn.binned.curves import entropy_curve, ranking_curve
 from whytree.core.learn.binned.finish import Opinions, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
-from whytree.core.learn.binned.sketch import SQUARE, TARGET, WEIGHT
+from whytree.core.learn.binned.sketch import SQUARE, TARGET, WEIGHT, Binned
 from whytree.core.learn.binned.soft_labels import soft_labels
 from whytree.core.learn.binned.student import best_cuts, study
-from whytree.core.learn.binned.teacher import boost
+from whytree.core.learn.binned.teacher import Teacher, boost
 from whytree.core.learn.exact import grow
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.holdout import folds, sample_of
@@ -52,13 +52,7 @@ def distil(
     binned, bins = bin_rows(seen)
     weight = unit_weight(seen)
     targets, center, spread = _targets(seen, weight)
-    marks = np.linspace(0.0, 0.6, effort.teachers + 1).tolist()
-    # Teachers keep no direction: what they say must agree with the rows, for the student to know what it may state.
-    free = binned._replace(sign=np.zeros_like(binned.sign))
-    teachers = [
-        boost(free, targets, weight, bool(data.classes), watched, rng, part_of(progress, marks[at], marks[at + 1]))
-        for at, watched in enumerate(folds(seen.y, len(data.classes), _WATCHED_PARTS, seed)[: effort.teachers])
-    ]
+    teachers = train_teachers(binned, seen, targets, effort.teachers, seed, rng, part_of(progress, 0.0, 0.6))
     binned, stats, sources = soft_labels(binned, weight, teachers, rng)
     if len(data.classes) == 2:
         curve = ranking_curve(stats[:, TARGET] / stats[:, WEIGHT], stats[:, WEIGHT], rng)
@@ -78,6 +72,23 @@ def distil(
     tree, origin = as_tree(sketch, bins, features, data)
     tree = with_figures(tree, data, params, opinions)
     return Distilled([tidy(tree.collapse(cut[origin]), data) for cut in best_cuts(sketch, curve, sizes)], opinions)
+
+
+def train_teachers(
+    binned: Binned,
+    data: TrainingData,
+    targets: Floats,
+    count: int,
+    seed: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> list[Teacher]:
+    """Teachers keep no direction: what they say must agree with the rows, for a student to know what it may state."""
+    free, weight = binned._replace(sign=np.zeros_like(binned.sign)), unit_weight(data)
+    return [
+        boost(free, targets, weight, bool(data.classes), watched, rng, part_of(progress, at / count, (at + 1) / count))
+        for at, watched in enumerate(folds(data.y, len(data.classes), _WATCHED_PARTS, seed)[:count])
+    ]
 
 
 def narrow(data: TrainingData, params: Params) -> tuple[TrainingData, Ints]:

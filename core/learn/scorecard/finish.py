@@ -11,7 +11,7 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.binned.bins import Bins, bin_rows
 from whytree.core.learn.binned.finish import as_tree
-from whytree.core.learn.binned.pipeline import narrow, unit_weight
+from whytree.core.learn.binned.pipeline import narrow, train_teachers, unit_weight
 from whytree.core.learn.binned.sketch import Binned, Sketch
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
@@ -40,11 +40,16 @@ class BinnedRows(NamedTuple):
     features: Ints  # the position of each among the data's columns
 
 
-def bin_for_card(spread: TrainingData) -> BinnedRows:
+def bin_for_card(spread: TrainingData, n_teachers: int, seed: int, progress: Progress) -> BinnedRows:
+    """A row's target is the teachers' mean chance, which has less noise than its outcome; with none, that outcome."""
     seen, features = narrow(spread, Params("entropy"))
-    binned, bins = bin_rows(seen)
+    (binned, bins), target = bin_rows(seen), outcomes(seen)
+    if n_teachers:
+        rng = np.random.default_rng(seed)
+        teachers = train_teachers(binned, seen, target[:, None], n_teachers, seed, rng, progress)
+        target = np.mean([teacher.score(binned.codes)[:, 0] for teacher in teachers], axis=0)
     binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
-    return BinnedRows(binned, outcomes(seen), unit_weight(seen), bins, features)
+    return BinnedRows(binned, target, unit_weight(seen), bins, features)
 
 
 def outcomes(data: TrainingData) -> Floats:

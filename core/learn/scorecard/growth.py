@@ -16,7 +16,6 @@ from whytree.core.learn.binned.sketch import (
     Binned,
     Limits,
     Sketch,
-    descend,
     first,
     is_compiled,
     survey,
@@ -25,38 +24,45 @@ from whytree.core.learn.scorecard.newton import Fitting, Term
 
 _NO_CODE_BIN = 1
 _EVERY_BIN = (1 << BINS) - 1
-_LEAST_GAIN = 1.0
-# The best of many splits gains about this much from noise alone. A feature with no direction must beat that, or its
-# points would zigzag.
-_NOISE_PRICE = 5.0
+_LEAST_GAIN = 0.25
+_GROWING_RIDGE = 1.0
+_REFITTING_ROUNDS = 3
+# The best of many splits gains about this much from the teachers' noise alone. A feature with no direction must beat
+# that, or its points would zigzag.
+_NOISE_PRICE = 2.0
 _FEW_BINS = 4  # too few to offer many splits
 _SPLITS_BETWEEN_SURVEYS = 12
 _MOST_FEATURES_A_TREE = 4  # more make a table that nobody can read
 _CATEGORY_PRIOR, _CATEGORY_PRICE = 10.0, 2.0  # see `Limits`
-INTERACTIONS = 0.6
+INTERACTIONS = 0.5
 
 
 class Setting(NamedTuple):
     max_splits: int
     interactions: float  # the share of its gain that a split keeps if it brings another feature into a tree
-    ridge: float
+    ridge: float  # of the fit that sets the points, once the splits are chosen
     min_samples_leaf: int
     slope: float = 1.0  # multiplies the fitted log odds, so that they hold on other rows
 
 
 class Draft(NamedTuple):
-    """A scorecard over binned rows, in log odds."""
+    """A scorecard over binned rows, in log odds. What it has by training row holds until the card next grows."""
 
     start: float
     sketches: list[Sketch]
-    values: list[Floats]
-    fitted: Floats  # by training row, until the card next grows
+    terms: list[Term]
+    fitted: Floats  # by training row
 
-    def log_odds(self, codes: Ints) -> Floats:
-        total = np.full(len(codes), self.start)
-        for sketch, value in zip(self.sketches, self.values, strict=True):
-            total += value[descend(sketch, codes)]
-        return total
+    def log_odds(self, leaves: list[Ints], n_rows: int) -> Floats:
+        """`leaves` has, for each sketch, the leaf of each row."""
+        return sum(map(np.take, (term.value for term in self.terms), leaves), np.full(n_rows, self.start))
+
+    def refitted(self, target: Floats, weight: Floats, ridge: float) -> "Draft":
+        """The same splits, with the values that fit `target`."""
+        terms = [term._replace(value=term.value.copy()) for term in self.terms]
+        fitting = Fitting(target, weight, ridge, self.fitted)
+        fitting.improve(terms, _REFITTING_ROUNDS)
+        return self._replace(terms=terms, fitted=fitting.log_odds)
 
 
 @dataclass(eq=False)
@@ -118,9 +124,9 @@ def _is_below(one: _Leaf, other: _Leaf, sign: Ints) -> bool:
 
 class _Growth:
     def __init__(self, binned: Binned, target: Floats, weight: Floats, setting: Setting) -> None:
-        self.binned, self.setting, self.fitting = binned, setting, Fitting(target, weight, setting.ridge)
+        self.binned, self.setting, self.fitting = binned, setting, Fitting(target, weight, _GROWING_RIDGE)
         self.limits = Limits(
-            1, float(setting.min_samples_leaf), np.inf, setting.ridge, _CATEGORY_PRIOR, SQUARE, _CATEGORY_PRICE
+            1, float(setting.min_samples_leaf), np.inf, _GROWING_RIDGE, _CATEGORY_PRIOR, SQUARE, _CATEGORY_PRICE
         )
         self.trees, self.n_splits = [_Tree(len(target))], 0  # the last tree is always one with no split yet
         self.owner = np.full(len(binned.n_bins), -1)
@@ -183,9 +189,8 @@ class _Growth:
 
     def draft(self) -> Draft:
         trees = self.trees[:-1]
-        self.fitting.improve([tree.term for tree in trees], 2)
-        values = [tree.term.value.copy() for tree in trees]
-        return Draft(self.fitting.start, [tree.sketch() for tree in trees], values, self.fitting.log_odds)
+        sketches, terms = [tree.sketch() for tree in trees], [tree.term for tree in trees]
+        return Draft(self.fitting.start, sketches, terms, self.fitting.log_odds)
 
 
 def grow_card(

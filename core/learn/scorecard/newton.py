@@ -30,12 +30,15 @@ class Term(NamedTuple):
 class Fitting:
     """The rows' log odds under some terms. `stats` has the curvature and slope of each row's loss, as sketches want."""
 
-    def __init__(self, target: Floats, weight: Floats, ridge: float) -> None:
-        """`target` is each row's outcome, or its chance of the favorable one. `weight` has a mean of about 1."""
+    def __init__(self, target: Floats, weight: Floats, ridge: float, log_odds: Floats | None = None) -> None:
+        """`target` is each row's outcome, or its chance of the favorable one. `weight` has a mean of about 1.
+
+        Terms that already have values need the `log_odds` that those give.
+        """
         self.target, self.weight, self.ridge = target, weight, ridge
         rate = (target @ weight + 0.5) / (weight.sum() + 1)
         self.start = math.log(rate / (1 - rate))
-        self.log_odds = np.full(len(target), self.start)
+        self.log_odds = np.full(len(target), self.start) if log_odds is None else log_odds.copy()
         self.stats = np.ones((len(target), TARGET + 1))
         self.improve([], 1)
 

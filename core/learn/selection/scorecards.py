@@ -12,6 +12,7 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
 from whytree.core.learn.binned.pipeline import unit_weight
+from whytree.core.learn.binned.sketch import descend
 from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import with_directions
@@ -36,7 +37,8 @@ DEFAULT_SPLITS = 63
 MOST_SPLITS = 255
 _SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 63, 96, 128, 192)
 _RIDGES = (1.0, 6.0, 40.0)
-_MOST_ROWS_GROWN = 100_000  # the splits are chosen on so many, and the points fitted to all
+_MOST_ROWS_TAUGHT = 50_000  # the splits are chosen on so many, and the points fitted to all
+_FEW_ROWS = 10_000  # up to this, teachers are cheap and differ much, so more are averaged
 _SPLITS_OF_FEW_ROWS = 3
 _STEPS_A_LOG_ODDS = 50  # the grain at which a fold's rows are tabled, which is finer than a point
 _SLOPES = 0.5, 1.25
@@ -130,9 +132,10 @@ def make_card(
     spread: TrainingData, data: TrainingData, setting: Setting, scale: Points, seed: int, progress: Progress
 ) -> Scorecard:
     """`spread` is `spread_codes(data)`, and both have their directions."""
-    rows = bin_for_card(sample(spread, _MOST_ROWS_GROWN, seed))
-    layout = grow_layout(rows, spread, data, setting, part_of(progress, 0.0, 0.7))
-    values, _ = fit_leaves(layout, data, outcomes(data), setting.ridge, part_of(progress, 0.7, 1.0))
+    n_teachers = 0 if shortage_of(data) else 8 if data.n_rows <= _FEW_ROWS else 3
+    rows = bin_for_card(sample(spread, _MOST_ROWS_TAUGHT, seed), n_teachers, seed, part_of(progress, 0.0, 0.4))
+    layout = grow_layout(rows, spread, data, setting, part_of(progress, 0.4, 0.8))
+    values, _ = fit_leaves(layout, data, outcomes(data), setting.ridge, part_of(progress, 0.8, 1.0))
     return to_scorecard(layout, [setting.slope * value for value in values], data, scale)
 
 
@@ -152,8 +155,9 @@ def _try_fold(
     seed: int,
     progress: Progress,
 ) -> _Fold:
-    """The bins and the directions, too, come from the fold's training rows alone."""
-    rows, validation = bin_for_card(with_directions(data.take(~held), seed)), data.take(held)
+    """The directions, the bins and the teachers, too, come from the fold's training rows alone."""
+    training, validation = with_directions(data.take(~held), seed), data.take(held)
+    rows = bin_for_card(training, 3 if data.n_rows <= _FEW_ROWS else 1, seed, part_of(progress, 0.0, 0.0))
     codes, target = _encoded(validation, rows), outcomes(validation)
     weight = unit_weight(data)[held]
     fold = _Fold(
@@ -162,15 +166,19 @@ def _try_fold(
         target,
         weight,
     )
-    for at, setting in enumerate(settings):
-        own = part_of(progress, at / len(settings), (at + 1) / len(settings))
-        for size, draft in enumerate(grow_card(rows.binned, rows.target, rows.weight, setting, sizes, own)):
-            fold.log_odds[at, size] = log_odds = draft.log_odds(codes)
-            fold.scores[at, size] = (
-                sum(len(value) // 2 + 1 for value in draft.values) or 1,
-                _score(draft.fitted, rows.target, rows.weight, metric),
-                _score(log_odds, target, weight, metric),
-            )
+    known = outcomes(training)
+    for first in range(0, len(settings), len(_RIDGES)):  # settings that differ only in the ridge have the same splits
+        own = part_of(progress, first / len(settings), (first + len(_RIDGES)) / len(settings))
+        for size, grown in enumerate(grow_card(rows.binned, rows.target, rows.weight, settings[first], sizes, own)):
+            leaves = [descend(sketch, codes) for sketch in grown.sketches]
+            for at, ridge in enumerate(_RIDGES, first):
+                draft = grown.refitted(known, rows.weight, ridge)
+                fold.log_odds[at, size] = log_odds = draft.log_odds(leaves, len(target))
+                fold.scores[at, size] = (
+                    sum(len(term.value) // 2 + 1 for term in draft.terms) or 1,
+                    _score(draft.fitted, known, rows.weight, metric),
+                    _score(log_odds, target, weight, metric),
+                )
     return fold
 
 
