@@ -68,6 +68,7 @@ def printed_card(decider: Decider, feature_info: Mapping[str, FeatureInfo] | Non
                 for feature, column in columns.items()
             ]
             rows.append(Row(leaf, cells, points[leaf], node.samples, node.counts[decider.favorable] / node.samples))
+        rows.sort(key=lambda row: row.cells[0] == _WORDING.missing)
         if rows:
             tables.append(Table(at, [printable(phrases.name(column)) for column in columns.values()], rows))
     good, bad = (label_key(model.classes[at]) for at in (decider.favorable, decider.unfavorable))

@@ -49,7 +49,7 @@ class CardLearner(AlternativeLearner):
         shift, penalty = self._shift(recipe.target), recipe.target if recipe.method == "penalized" else None
         if penalty not in self._layouts:
             target = self._chance if penalty is None else self._shifted(shift)
-            rows = BinnedRows(self._binned, target, self._weight, self._bins, self._features)
+            rows = BinnedRows(self._binned, target, target, self._weight, self._bins, self._features)
             self._layouts[penalty] = grow_layout(rows, self._spread, self._data, self._setting, progress)
         attempt = partial(self._attempt, self._layouts[penalty], recipe.target, part_of(progress, 1.0, 1.0))
         if recipe.target is None:

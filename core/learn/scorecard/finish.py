@@ -34,7 +34,8 @@ class BinnedRows(NamedTuple):
     """Rows as the learner takes them. Signs and targets are for the favorable class."""
 
     binned: Binned
-    target: Floats
+    target: Floats  # that chooses the splits
+    outcome: Floats  # that sets the points
     weight: Floats
     bins: list[Bins]
     features: Ints  # the position of each among the data's columns
@@ -49,7 +50,7 @@ def bin_for_card(spread: TrainingData, n_teachers: int, seed: int, progress: Pro
         teachers = train_teachers(binned, seen, target[:, None], n_teachers, seed, rng, progress)
         target = np.mean([teacher.score(binned.codes)[:, 0] for teacher in teachers], axis=0)
     binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
-    return BinnedRows(binned, target, unit_weight(seen), bins, features)
+    return BinnedRows(binned, target, outcomes(seen), unit_weight(seen), bins, features)
 
 
 def outcomes(data: TrainingData) -> Floats:
@@ -70,7 +71,8 @@ def grow_layout(
     size = setting.max_splits
     while True:
         (draft,) = grow_card(rows.binned, rows.target, rows.weight, setting, [size], part_of(progress, 0.0, 0.4))
-        layout = _lay_out(draft.sketches, rows, spread, data, part_of(progress, 0.4, 1.0))
+        sketches = draft.refitted(rows.outcome, rows.weight, setting.ridge).without_slight_splits()
+        layout = _lay_out(sketches, rows, spread, data, part_of(progress, 0.4, 1.0))
         # A code that `rows` lacked has to be set apart too, which takes a split.
         if (excess := sum(tree.n_nodes // 2 for tree in layout.trees) - setting.max_splits) <= 0:
             return layout

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,11 +26,13 @@ from whytree.core.learn.scorecard.newton import Fitting, Term
 _NO_CODE_BIN = 1
 _EVERY_BIN = (1 << BINS) - 1
 _LEAST_GAIN = 0.25
+_SLIGHT = 0.05  # in log odds: under 1.5 points on the default scale
 _GROWING_RIDGE = 1.0
 _REFITTING_ROUNDS = 3
 # The best of many splits gains about this much from the teachers' noise alone. A feature with no direction must beat
 # that, or its points would zigzag.
-_NOISE_PRICE = 2.0
+_NOISE_PRICE = 1.0
+_TURN_PRICE = 10.0  # points may rise and then fall, or the reverse. Each further turn must gain this much more
 _FEW_BINS = 4  # too few to offer many splits
 _SPLITS_BETWEEN_SURVEYS = 12
 _MOST_FEATURES_A_TREE = 4  # more make a table that nobody can read
@@ -63,6 +66,21 @@ class Draft(NamedTuple):
         fitting = Fitting(target, weight, ridge, self.fitted)
         fitting.improve(terms, _REFITTING_ROUNDS)
         return self._replace(terms=terms, fitted=fitting.log_odds)
+
+    def without_slight_splits(self) -> list[Sketch]:
+        """The sketches, less the splits under which all leaves have nearly the same value."""
+        kept = []
+        for sketch, term in zip(self.sketches, self.terms, strict=True):
+            child, side = sketch.child.copy(), sketch.side.copy()
+            least, most = term.value.copy(), term.value.copy()
+            for node in np.flatnonzero(child != first(len(child)))[::-1]:
+                children = slice(child[node], child[node] + 2)
+                least[node], most[node] = least[children].min(), most[children].max()
+                if most[node] - least[node] < _SLIGHT:
+                    child[node], side[node] = node, 0
+            if child[0]:
+                kept.append(sketch._replace(child=child, side=side))
+        return kept
 
 
 @dataclass(eq=False)
@@ -122,6 +140,35 @@ def _is_below(one: _Leaf, other: _Leaf, sign: Ints) -> bool:
     return bool(own and theirs) and (own < theirs) == (sign[apart[0]] > 0)
 
 
+def _lost_to_order(leaf: _Leaf, steps: Floats, curvature: Floats) -> Floats:
+    """By feature, the part of a split's gain that would take a child past one of the leaf's neighbours."""
+    _, _, value, lower, higher = leaf.tree.term
+    least = value[lower[higher == leaf.node]].max(initial=-np.inf) - value[leaf.node]
+    most = value[higher[lower == leaf.node]].min(initial=np.inf) - value[leaf.node]
+    return (curvature * (steps - steps.clip(least, most)) ** 2).sum(axis=0)
+
+
+def _adds_a_turn(leaf: _Leaf, feature: int, side: Ints, steps: Floats) -> bool:
+    """Whether a split would make the points turn a second time, or yet again, as a row moves along a number."""
+    own, value = leaf.region.get(feature, _EVERY_BIN) >> 1, leaf.tree.term.value
+    if not own or side[(own & -own).bit_length()] or not side[min(own.bit_length(), BINS - 1)]:
+        return False  # it only sets missing values apart
+    line = {}  # by their bins of the feature, the leaves that such a row passes: the largest, where there is a choice
+    for other in sorted(leaf.tree.leaves, key=lambda other: len(other.rows)):
+        if all(bins & other.region.get(at, _EVERY_BIN) for at, bins in leaf.region.items() if at != feature):
+            line[other.region.get(feature, _EVERY_BIN) >> 1] = value[other.node]
+    below, above = (
+        [line[bins] for bins in sorted(line) if bins and not bins & own and (bins > own) == up] for up in (False, True)
+    )
+    before, after = (_turns([*below, *(value[leaf.node] + each), *above]) for each in (np.zeros(1), steps))
+    return after > max(before, 1)
+
+
+def _turns(values: list[float]) -> int:
+    rises = [second > first for first, second in pairwise(values)]
+    return sum(one != other for one, other in pairwise(rises))
+
+
 class _Growth:
     def __init__(self, binned: Binned, target: Floats, weight: Floats, setting: Setting) -> None:
         self.binned, self.setting, self.fitting = binned, setting, Fitting(target, weight, _GROWING_RIDGE)
@@ -170,22 +217,19 @@ class _Growth:
         if not len(features) or len(leaf.rows) < 2 * self.limits.min_count:
             return
         histogram, gains, sides = survey(self.binned, self.fitting.stats, leaf.rows, features, self.limits)
-        gains = (gains - self._lost_to_order(leaf, histogram, sides)) * worth[features] - self.price[features]
+        steps, curvature = self._steps(histogram, sides)
+        gains = (gains - _lost_to_order(leaf, steps, curvature)) * worth[features] - self.price[features]
+        for slot in np.flatnonzero((own & self.binned.ordered & (self.price > 0))[features] & (gains > 0)):
+            gains[slot] -= _TURN_PRICE * _adds_a_turn(leaf, int(features[slot]), sides[slot], steps[:, slot])
         slot = int(gains.argmax())
         leaf.gain, leaf.feature, leaf.side = float(gains[slot]), int(features[slot]), sides[slot].copy()
 
-    def _lost_to_order(self, leaf: _Leaf, histogram: Floats, sides: Ints) -> Floats | float:
-        """By feature, the part of a split's gain that would take a child past one of the leaf's neighbours."""
-        _, _, value, lower, higher = leaf.tree.term
-        if not len(lower):
-            return 0.0
-        least = value[lower[higher == leaf.node]].max(initial=-np.inf) - value[leaf.node]
-        most = value[higher[lower == leaf.node]].min(initial=np.inf) - value[leaf.node]
+    def _steps(self, histogram: Floats, sides: Ints) -> tuple[Floats, Floats]:
+        """(2, features): how far each split's children would move from their leaf's value, and their curvature."""
         right = np.einsum("fb,fbs->fs", sides[:, : histogram.shape[1]], histogram)
         children = np.stack([histogram[0].sum(axis=0) - right, right])
         curvature = children[..., WEIGHT] + self.limits.ridge
-        steps = children[..., TARGET] / curvature
-        return (curvature * (steps - steps.clip(least, most)) ** 2).sum(axis=0)
+        return children[..., TARGET] / curvature, curvature
 
     def draft(self) -> Draft:
         trees = self.trees[:-1]

@@ -166,17 +166,16 @@ def _try_fold(
         target,
         weight,
     )
-    known = outcomes(training)
     for first in range(0, len(settings), len(_RIDGES)):  # settings that differ only in the ridge have the same splits
         own = part_of(progress, first / len(settings), (first + len(_RIDGES)) / len(settings))
         for size, grown in enumerate(grow_card(rows.binned, rows.target, rows.weight, settings[first], sizes, own)):
             leaves = [descend(sketch, codes) for sketch in grown.sketches]
             for at, ridge in enumerate(_RIDGES, first):
-                draft = grown.refitted(known, rows.weight, ridge)
+                draft = grown.refitted(rows.outcome, rows.weight, ridge)
                 fold.log_odds[at, size] = log_odds = draft.log_odds(leaves, len(target))
                 fold.scores[at, size] = (
                     sum(len(term.value) // 2 + 1 for term in draft.terms) or 1,
-                    _score(draft.fitted, known, rows.weight, metric),
+                    _score(draft.fitted, rows.outcome, rows.weight, metric),
                     _score(log_odds, target, weight, metric),
                 )
     return fold
