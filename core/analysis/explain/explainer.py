@@ -272,6 +272,9 @@ class Explainer:
         if answer.favorable is not False and not declined:
             return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
         changes = self._counterfactuals.find(row, open_to)
+        if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
+            earned = {feature for feature, part in evidence.contributions.items() if part > 0}
+            changes.sort(key=lambda change: (len(change.values), len(earned.intersection(change.values))))
         advice = [self._counterfactuals.worded(change, values) for change in changes]
         note = None if changes else wording.no_counterfactual
         if wording.method == 1:

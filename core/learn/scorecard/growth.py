@@ -37,7 +37,7 @@ _FEW_BINS = 4  # too few to offer many splits
 _SPLITS_BETWEEN_SURVEYS = 12
 _MOST_FEATURES_A_TREE = 4  # more make a table that nobody can read
 _CATEGORY_PRIOR, _CATEGORY_PRICE = 10.0, 2.0  # see `Limits`
-INTERACTIONS = 0.5
+INTERACTIONS = 0.6  # over a half, or two features that matter only together would get a tree each
 
 
 class Setting(NamedTuple):
@@ -219,8 +219,8 @@ class _Growth:
         histogram, gains, sides = survey(self.binned, self.fitting.stats, leaf.rows, features, self.limits)
         steps, curvature = self._steps(histogram, sides)
         gains = (gains - _lost_to_order(leaf, steps, curvature)) * worth[features] - self.price[features]
-        for slot in np.flatnonzero((own & self.binned.ordered & (self.price > 0))[features] & (gains > 0)):
-            gains[slot] -= _TURN_PRICE * _adds_a_turn(leaf, int(features[slot]), sides[slot], steps[:, slot])
+        for at in np.flatnonzero((own & self.binned.ordered & (self.price > 0))[features] & (gains > 0)):
+            gains[at] -= _TURN_PRICE * _adds_a_turn(leaf, int(features[at]), sides[at], steps[:, at])
         slot = int(gains.argmax())
         leaf.gain, leaf.feature, leaf.side = float(gains[slot]), int(features[slot]), sides[slot].copy()
 

@@ -132,6 +132,22 @@ def test_a_counterfactual_gets_the_score_that_it_states(seed):
             assert (after.favorable, after.score, advice.leaf) == (True, advice.score, None)
 
 
+def test_of_equally_short_advice_that_which_puts_right_lost_points_comes_first():
+    overtaken = 0
+    for seed in SEEDS:
+        decider = random_card(seed)
+        explainer = Explainer(decider, wording=Wording(method=1))
+        for answer in map(explainer.explain, applicants(decider, seed, 30)):
+            for first, later in itertools.pairwise(answer.counterfactuals):
+                ranks = [
+                    (len(each.changes), sum(answer.contributions.get(name, 0) > 0 for name in each.changes))
+                    for each in (first, later)
+                ]
+                assert (ranks[0], first.distance) <= (ranks[1], later.distance)
+                overtaken += len(first.changes) == len(later.changes) and first.distance > later.distance
+    assert overtaken
+
+
 def test_the_age_check_agrees_with_trying_every_applicant_at_every_age():
     verdicts = set()
     for seed in range(40):

@@ -163,6 +163,21 @@ def test_its_policy_is_chosen_from_scores_revised_and_printed(api, card, people)
     assert ok(api.get("/decisions/verify"))["problems"] == []
 
 
+def test_a_referral_is_reviewed_and_a_notice_gives_the_reasons_but_no_score(api, card, people):
+    revised = ok(api.post(at(card, "revise"), json={"refer_from": 0.3}), 201)
+    answers = ask(api, "/explain/batch", f"{card['model']}@{revised['version']}", people)
+    declined, referred = (next(each for each in answers if each["action"] == action) for action in ("decline", "refer"))
+    review = {"favorable": False, "reason": "We could not verify your income"}
+    refused(api.get(f"/decisions/{referred['decision_id']}/notice"), 409)
+    assert api.post(f"/decisions/{referred['decision_id']}/review", json=review).is_success
+    for answer in (declined, referred):
+        notice = api.get(f"/decisions/{answer['decision_id']}/notice", params={"format": "text"}).text
+        texts = [factor["text"] for factor in answer["adverse_factors"]]
+        assert texts and all(text in notice.lower() for text in texts)
+        assert (review["reason"] in notice) == (answer is referred) and "points" not in notice
+    assert ok(api.get("/decisions/verify"))["problems"] == []
+
+
 def test_it_is_exported_and_imported(api, card, people):
     name = new_name()
     ok(api.post(f"/models/{name}/import", content=api.get(at(card, "export")).content), 201)

@@ -67,6 +67,15 @@ def test_noise_does_not_make_points_zigzag(card):
     assert len(card.decider_.model.splits_on(4)) <= 2  # "e" has no bearing on the outcome
 
 
+def test_points_turn_where_the_truth_does_and_nowhere_else():
+    rng = np.random.default_rng(0)
+    X = rng.random((3000, 1)).round(3)
+    y = rng.random(3000) < expit(2 - 12 * (X[:, 0] - 0.5) ** 2)
+    steps = np.diff(ScorecardClassifier(tune=QUICK).fit(X, y).predict_score(np.linspace(0, 1, 1001)[:, None]))
+    rises = steps[steps != 0] > 0
+    assert len(rises) >= 4 and rises[0] and np.diff(rises).sum() == 1
+
+
 def test_a_code_gets_its_own_points_and_no_training_row_is_flagged(card):
     X = loans(4000)[0]
     assert card.codes_ == {"months": [-7]}

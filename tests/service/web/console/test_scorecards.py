@@ -56,7 +56,10 @@ def test_the_form_trains_one_and_says_what_does_not_suit_it(demo, visitor):
 
 
 @pytest.mark.slow
-def test_the_card_prints_on_two_sheets_at_most(demo, open_page):
+def test_the_card_prints_on_two_sheets_at_most_and_a_decision_on_one(demo, open_page):
     page = open_page(demo)
     page.goto(f"/console{CARD}")
     assert 1 <= len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) <= 2
+    answer = ok(demo.client.post("/explain", json={"model": NAME, "features": EXAMPLE_FEATURES}))
+    page.goto(f"/console/decisions/{answer['decision_id']}")
+    assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(format="A4"))) == 1
