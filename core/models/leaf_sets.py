@@ -1,15 +1,15 @@
 """Sets of leaves as the bits of an integer, so that a question about every leaf is a few ANDs."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
-from whytree.core.kit.arrays import Bools
+from whytree.core.kit.arrays import Bools, Ints
 from whytree.core.models.branches import Branches
-from whytree.core.models.regions import Constraint
+from whytree.core.models.regions import Constraint, Interval
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import UNSEEN, Column
 
@@ -32,14 +32,16 @@ class LeafSets:
                 edges.append((branches.edge(child), start, start + sizes[child]))
                 start += sizes[child]
         self.leaves: list[int] = sorted(tree.leaves.tolist(), key=starts.__getitem__)
+        self._in_order = np.array(self.leaves)
         self._thresholds = {
             feature: tree.thresholds(feature) for feature in self._edges if columns[feature].type != "categorical"
         }
         self._codes = [column.codes for column in columns]
+        self._spans = cache(self._find_spans)
         self._open_to_cell = lru_cache(_CACHE_BYTES // (len(self.leaves) // 8 + _BYTES_AN_ENTRY))(self._find_open)
 
     def where(self, by_node: Bools) -> int:
-        return _bits(by_node[self.leaves])
+        return _bits(by_node[self._in_order])
 
     def open_to(self, feature: int, encoded: float) -> int:
         """The leaves that a row with this value could reach, given the right values of the other features."""
@@ -52,19 +54,29 @@ class LeafSets:
 
     def _find_open(self, feature: int, cell: int) -> int:
         """A cell, all of which the tree treats alike, is a category, a code, or the amounts between two thresholds."""
-        thresholds, codes = self._thresholds.get(feature), self._codes[feature]
-        if cell <= _MISSING_CELL:
-            encoded = [math.nan, *codes][_MISSING_CELL - cell]
-        elif thresholds is None:
-            encoded = float(cell)
-        else:
-            encoded = thresholds[cell] if cell < len(thresholds) else math.inf
-            encoded = math.nextafter(encoded, -math.inf) if encoded in codes else encoded
+        if cell >= 0 and feature in self._thresholds:
+            first, last = self._spans(feature)
+            return _bits((first <= cell) & (cell <= last))
+        encoded = [math.nan, *self._codes[feature]][_MISSING_CELL - cell] if cell <= _MISSING_CELL else float(cell)
         is_open = np.ones(len(self.leaves), np.bool_)
         for edge, start, stop in self._edges.get(feature, ()):
             if not edge.contains(encoded):
                 is_open[start:stop] = False
         return _bits(is_open)
+
+    def _find_spans(self, feature: int) -> tuple[Ints, Ints]:
+        """By leaf, the first and the last cell of amounts that leave it open. An edge has at most one bound."""
+        thresholds = self._thresholds[feature]
+        first = np.zeros(len(self.leaves), np.min_scalar_type(len(thresholds) + 1))
+        last = first + len(thresholds)
+        for edge, start, stop in self._edges[feature]:
+            if not (isinstance(edge, Interval) and edge.has_amounts):
+                first[start:stop] = len(thresholds) + 1
+            elif edge.high < math.inf:
+                last[start:stop] = np.minimum(last[start:stop], bisect_left(thresholds, edge.high))
+            elif edge.low > -math.inf:
+                first[start:stop] = np.maximum(first[start:stop], bisect_right(thresholds, edge.low))
+        return first, last
 
 
 def _bits(flags: Bools) -> int:

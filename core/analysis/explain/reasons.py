@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -58,7 +58,10 @@ class Reasons:
     def __init__(self, decider: Decider, phrases: Phrases, feature_info: Mapping[str, FeatureInfo]) -> None:
         self._decider, self._phrases = decider, phrases
         self._info = [feature_info.get(column.name, FeatureInfo()) for column in decider.columns]
-        self._rivals = lru_cache(256)(self._find_rivals)
+        self._other_classes, self._other_values = (
+            cache(self._find_other_classes),
+            lru_cache(256)(self._find_other_values),
+        )
 
     def find(
         self,
@@ -91,10 +94,17 @@ class Reasons:
         )
         return in_equation + self._rivals(answer.segment).blockers(open_to, candidates, in_equation)
 
-    def _find_rivals(self, segment: int) -> Goal:
+    def _rivals(self, segment: int) -> Goal:
         """The segments with another prediction."""
-        model, decisions = self._decider.model, self._decider.decisions
-        return model.goal(decisions != decisions[segment] if model.classes else model.differs_from(segment))
+        if self._decider.classes:
+            return self._other_classes(self._decider.decisions.item(segment))
+        return self._other_values(segment)
+
+    def _find_other_classes(self, decision: int) -> Goal:
+        return self._decider.model.goal(self._decider.decisions != decision)
+
+    def _find_other_values(self, segment: int) -> Goal:
+        return self._decider.model.goal(self._decider.model.differs_from(segment))
 
     def _reason(self, answer: Answer, feature: int, impact: float, value: Value, judged: Constraint | None) -> Reason:
         column, wording, favorable = self._decider.columns[feature], self._phrases.wording, answer.favorable
