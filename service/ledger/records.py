@@ -11,6 +11,7 @@ import orjson
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
+from whytree.service.kit.database.sqlite import begin_eagerly
 from whytree.service.ledger import clock, hashing
 from whytree.service.ledger.answers import Result
 from whytree.service.ledger.chain import Block, new_block
@@ -20,6 +21,7 @@ from whytree.service.registry.version import Version
 _ID_BYTES = 9
 _SALT_BYTES = 16
 _ROWS_A_STATEMENT = 64
+_BULK_ROWS = 100
 
 
 class Record(NamedTuple):
@@ -77,7 +79,8 @@ def append(
     """
     with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
         cursor: Any = connection.cursor()
-        if db.is_sqlite:
+        bulk = any(len(records) >= _BULK_ROWS for records, _ in submissions)
+        if db.is_sqlite and not begin_eagerly(cursor.connection, bulk=bulk):
             cursor.execute("BEGIN IMMEDIATE")
         insert = partial(_insert, cursor, db.is_sqlite)
         # In one order everywhere, or two processes that race for the same two keys could deadlock.

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -26,7 +27,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.types import TypeDecorator
 
-from whytree.service.kit.database.sqlite import sqlite_engine
+from whytree.service.kit.database.sqlite import begin_eagerly, sqlite_engine
 
 metadata = MetaData(
     naming_convention={
@@ -139,8 +140,9 @@ class Database:
     def write(self) -> Iterator[Connection]:
         """A transaction, on disk when the block ends. Keep it short: on SQLite, decisions wait behind it."""
         with self.engine.begin() as connection:
-            if self.is_sqlite:
-                # Take the write lock first. A transaction that reads and then writes fails instead of waiting.
+            driver: Any = connection.connection.driver_connection
+            # Take the write lock first. A transaction that reads and then writes fails instead of waiting.
+            if self.is_sqlite and not begin_eagerly(driver):
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
 

@@ -10,6 +10,8 @@ from urllib.parse import quote
 from sqlalchemy import URL, Engine, create_engine, event
 
 _BUSY_SECONDS = 30
+_EAGER_SECONDS = 2
+_QUICK_PAUSE, _BULK_PAUSE = 0.001, 0.005
 _LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
 _LOOK_SECONDS = 0.05  # each look gives up the interpreter's lock, which a busy server is slow to give back
 
@@ -59,6 +61,24 @@ def _enter_wal_mode(connection: sqlite3.Connection) -> None:
             if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.05)
+
+
+def begin_eagerly(connection: sqlite3.Connection, *, bulk: bool = False) -> bool:
+    """Try for a while to begin a write. If this fails, an ordinary BEGIN IMMEDIATE waits longer, or says what is wrong.
+
+    SQLite's own waiting looks ever more rarely, up to every 100 ms, so it loses to a stream of batches. Here a quick
+    write looks often, and a `bulk` one less so, which lets the quick one go first.
+    """
+    patient, deadline = f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}", time.monotonic() + _EAGER_SECONDS
+    while True:
+        try:
+            connection.executescript(f"PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; {patient}")
+            return True
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                connection.execute(patient)
+                return False
+            time.sleep(_BULK_PAUSE if bulk else _QUICK_PAUSE)
 
 
 class _Checkpoints:

@@ -127,6 +127,7 @@ class Helpers:
 def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
     os.nice(niceness)
     gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
+    gc.set_threshold(50_000)  # as in the server: a batch makes thousands of objects, and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
     tempfile.tempdir = tempfile.mkdtemp(prefix="whytree-helper-")
     signal.signal(signal.SIGTERM, lambda *_: _end())
