@@ -142,10 +142,12 @@ class _Leaves(Goal):
 
     def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
         remaining = self._open(open_to, held)
-        closed_to = {feature: remaining & ~leaves for feature, leaves in open_to.items() if remaining & ~leaves}
+        closed_to = {feature: closed for feature, leaves in open_to.items() if (closed := remaining & ~leaves)}
         for layer in _by_number_closed(list(closed_to.values()), remaining):
+            if not (layer := layer & remaining):
+                continue
             offered = set()
-            for change in sorted(self._changes(layer & remaining, row, move)):
+            for change in sorted(self._changes(layer, row, move)):
                 if (features := frozenset(change.values)) in offered:
                     continue
                 offered.add(features)

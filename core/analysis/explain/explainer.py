@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial, reduce
-from operator import or_
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.paths import Paths, Route, Taken, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence
+from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence, joined
 from whytree.core.analysis.explain.results import (
     AdverseFactor,
     Answer,
@@ -116,7 +115,7 @@ class Explainer:
     def explain(self, values: Sequence[Value]) -> Explained:
         model, (row, routes, answer) = self._model, self._follow(values)
         prepared = [self._prepared(route, answer.output) for route in routes]
-        evidence = reduce(or_, [each.evidence for each in prepared])
+        evidence = joined([each.evidence for each in prepared])
         verdict, contributions = self._verdict(answer, row, values, routes), evidence.contributions
         declined = [bound for bound in self._rules if bound.declines and bound.rule.name in verdict.rules_hit]
         if answer.slopes:

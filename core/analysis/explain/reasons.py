@@ -31,9 +31,19 @@ class Evidence:
         one_way = self.losing_region if impact < 0 else self.gaining_region if impact > 0 else {}
         return one_way.get(feature, self.region.get(feature))
 
-    def __or__(self, other: "Evidence") -> "Evidence":
-        """With that of another tree, which tests other features."""
-        return Evidence(*(own | theirs for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+def joined(by_tree: Sequence[Evidence]) -> Evidence:
+    """Of a model's trees, no two of which test the same feature."""
+    if len(by_tree) == 1:
+        return by_tree[0]
+    whole = Evidence({}, {}, {}, {}, {})
+    for each in by_tree:
+        whole.contributions.update(each.contributions)
+        whole.losses.update(each.losses)
+        whole.region.update(each.region)
+        whole.losing_region.update(each.losing_region)
+        whole.gaining_region.update(each.gaining_region)
+    return whole
 
 
 def gather_evidence(model: Model, route: Route, output: int) -> Evidence:
