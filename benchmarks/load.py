@@ -25,13 +25,21 @@ local requests, at = {}, 0
 init = function(arguments)
   math.randomseed(tonumber(arguments[2]))
   for line in io.lines(arguments[1]) do
-    requests[#requests + 1] = wrk.format("POST", nil, nil, line)
+    -- The text between IDs, at odd places, since searching a large batch afresh would take a good share of a core.
+    local pieces = {}
+    for piece in (wrk.format("POST", nil, nil, line) .. "################"):gmatch("(.-)################") do
+      if #pieces > 0 then pieces[#pieces + 1] = "" end
+      pieces[#pieces + 1] = piece
+    end
+    requests[#requests + 1] = pieces
   end
 end
 local function new_id() return string.format("%08d%08d", math.random(0, 99999999), math.random(0, 99999999)) end
 request = function()
   at = at % #requests + 1
-  return (requests[at]:gsub("################", new_id))
+  local pieces = requests[at]
+  for place = 2, #pieces, 2 do pieces[place] = new_id() end
+  return table.concat(pieces)
 end
 done = function(summary, latency)
   local e = summary.errors

@@ -14,6 +14,7 @@ import signal
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,7 +47,8 @@ CASES = (
     "memory",
 )
 _PLAIN, _RULED = "/predict, SQLite", "/predict, with ten rules"
-_BATCH_ROWS = 100
+_BATCH_ROWS = 1000
+_BATCHES = f"Batches of {_BATCH_ROWS:,} rows, 4 connections"
 _APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
 
 
@@ -83,13 +85,44 @@ def _one_row(name: str, server: Server, route: str = "/predict", model: str = "l
     return Case(name, server.url + route, [{"model": model, **each} for each in _APPLICANTS], server, **more)
 
 
-def _batch(name: str, server: Server, route: str) -> Case:
-    starts = range(0, len(_APPLICANTS), _BATCH_ROWS)
-    bodies = [{"model": "loans", "rows": _APPLICANTS[start : start + _BATCH_ROWS]} for start in starts]
-    return Case(name, server.url + route, bodies, server, rows=_BATCH_ROWS, connections=4)
+def _batch(name: str, server: Server, model: str = "loans", record: bool = True) -> Case:
+    body, url = {"model": model, "record": record, "rows": _APPLICANTS[:_BATCH_ROWS]}, f"{server.url}/predict/batch"
+    ok(server.client.post("/predict/batch", json=body))  # the first helper takes seconds to start
+    return Case(f"{_BATCHES}{name}", url, [body], server if record else None, rows=_BATCH_ROWS, connections=4)
 
 
-def _mlserver_case(stack: ExitStack, environment: Path, folder: Path) -> Case:
+def _beside(batches: Case, seconds: int) -> Callable[[], AbstractContextManager[None]]:
+    """Keeps the batches coming from a second before a run of `seconds` until after it."""
+
+    @contextmanager
+    def busy() -> Iterator[None]:
+        with ThreadPoolExecutor(1) as pool:
+            load = pool.submit(wrk, batches.url, batches.bodies, seconds + 2, batches.connections, {})
+            time.sleep(1)
+            yield
+            load.result()
+
+    return busy
+
+
+def _batch_cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path, seconds: int) -> Iterator[Case]:
+    """Each log starts empty, and is apart from that of the single decisions, which batches would soon make large."""
+    own = _copy_of(stack, server, f"sqlite:///{folder}/batches.db", folder)
+    yield (recorded := _batch("", own))
+    yield (what_ifs := _batch(", nothing recorded", own, record=False))
+    yield _one_row("/predict, 1 connection", own, connections=1)
+    yield _one_row("The same, beside recorded batches", own, connections=1, during=_beside(recorded, seconds))
+    yield _one_row("The same, beside batches of what-ifs", own, connections=1, during=_beside(what_ifs, seconds))
+    if "rules" in wanted:
+        yield _batch(", ten rules, nothing recorded", server, "loans@2", record=False)
+    if "scorecard" in wanted:
+        yield _batch(", points, nothing recorded", server, "card", record=False)
+    if "postgres" in wanted:
+        cluster = stack.enter_context(Postgres())
+        yield _batch(", Postgres on the same cores", _copy_of(stack, server, cluster.new_database(), folder))
+
+
+def _mlserver_cases(stack: ExitStack, environment: Path, folder: Path) -> Iterator[Case]:
     install_mlserver(environment)
     table = past_loans(30_000)
     for name in table.select_dtypes(exclude="number"):
@@ -97,7 +130,9 @@ def _mlserver_case(stack: ExitStack, environment: Path, folder: Path) -> Case:
     rows = table.to_numpy(float)
     url = stack.enter_context(mlserver(environment, rows[:24_000], folder))
     tensors = [{"name": "x", "shape": [1, 14], "datatype": "FP64", "data": row[:-1]} for row in rows[-1000:].tolist()]
-    return Case(f"MLServer {MLSERVER_VERSION}, nothing recorded", url, [{"inputs": [x]} for x in tensors])
+    yield Case(f"MLServer {MLSERVER_VERSION}, nothing recorded", url, [{"inputs": [x]} for x in tensors])
+    batch = tensors[0] | {"shape": [_BATCH_ROWS, 14], "data": rows[-_BATCH_ROWS:, :-1].ravel().tolist()}
+    yield Case(f"{_BATCHES}, MLServer, with no paths", url, [{"inputs": [batch]}], rows=_BATCH_ROWS, connections=4)
 
 
 def _training(server: Server) -> Callable[[], AbstractContextManager[None]]:
@@ -126,7 +161,7 @@ def _training(server: Server) -> Callable[[], AbstractContextManager[None]]:
 
 
 def _copy_of(stack: ExitStack, source: Server, database_url: str, folder: Path) -> Server:
-    server = stack.enter_context(Server(database_url, folder, "--no-worker"))
+    server = stack.enter_context(Server(database_url, folder, "--no-worker", worker_niceness=10))
     exported = source.client.get("/models/loans/versions/1/export").content
     server.client.post("/models/loans/import", content=exported).raise_for_status()
     return server
@@ -159,8 +194,6 @@ def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) ->
         train(server.client, upload_loans(server.client), "status", "card", favorable="repaid", family="scorecard")
         yield _one_row("/predict, scorecard", server, model="card")
         yield _one_row("/explain, scorecard", server, "/explain", model="card")
-    if "batch" in wanted:
-        yield _batch(f"/predict/batch, {_BATCH_ROWS} rows, 4 connections", server, "/predict/batch")
     if "training" in wanted:
         yield _one_row("/predict, while a job trains", server, during=_training(server))
 
@@ -218,11 +251,14 @@ def main() -> None:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder))).resolve()
         server = stack.enter_context(Server(f"sqlite:///{folder}/whytree.db", folder, worker_niceness=10))
         train_loans(server.client, upload_loans(server.client), "loans", max_depth=8)
-        if cases := list(_cases(stack, server, options.cases, folder)):
+        cases = list(_cases(stack, server, options.cases, folder))
+        if "batch" in options.cases:
+            cases += _batch_cases(stack, server, options.cases, folder, options.seconds)
+        if cases:
             bodies = _one_row("", server).bodies
             peers = [Case("Empty FastAPI endpoint", stack.enter_context(empty_endpoint(folder)), bodies)]
             if "mlserver" in options.cases:
-                peers.append(_mlserver_case(stack, options.mlserver, folder))
+                peers += _mlserver_cases(stack, options.mlserver, folder)
             cases = peers + cases
             for case in cases:
                 wrk(case.url, case.bodies, 1, case.connections, case.headers)  # warms every cache
