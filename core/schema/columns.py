@@ -64,7 +64,8 @@ class Column:
         return float(value)
 
     def encode_all(self, values: Sequence[Value]) -> Floats:
-        return np.array(values if self.type == "numeric" else list(map(cache(self.encode), values)), np.float64)
+        numbers = values if self.type == "numeric" else map(cache(self.encode), values)
+        return np.fromiter(numbers, np.float64, len(values))
 
     def decode(self, encoded: float) -> Value:
         """The inverse of `encode`. An unseen category has no name, and decodes as None."""

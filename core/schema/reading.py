@@ -96,14 +96,15 @@ class Reading:
         read = lru_cache(None, typed=True)(self.read)
         if not self.keeps_numbers or bool in kinds or str in kinds:
             return list(map(read, raws))
-        values, numbers = np.array(raws, object), np.array(raws, np.float64)
+        values, numbers = list(raws), np.fromiter(raws, np.float64, len(raws))
         exact = abs(numbers) < EXACT
         if float in kinds:
-            whole = exact & (numbers == np.floor(numbers))
-            values[whole] = numbers[whole].astype(np.int64)
+            whole = np.flatnonzero(exact & (numbers == np.floor(numbers)))
+            for at, number in zip(whole.tolist(), numbers[whole].astype(np.int64).tolist(), strict=True):
+                values[at] = number
         for at in np.flatnonzero(~exact).tolist():
             values[at] = read(raws[at])
-        return values.tolist()
+        return values
 
     @property
     def keeps_numbers(self) -> bool:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -35,12 +35,12 @@ def record_rows(
     parts = [range(total)[part] for part in blocks(total, _ROWS_A_READ)]
     for rows in parts:  # a recorded decision cannot be taken back, so check all first
         progress(0.1 * rows.start / total, "checking")
-        _check(reader, names, id_position, rows)
+        _check(version, reader, names, id_position, rows)
     path, done = reader.cells.engine.folder / "decisions.csv", 0
     with path.open("w") as file:
         for rows in parts:
             ids = _applicant_ids(reader, id_position, rows)
-            features = [dict(zip(names, row, strict=True)) for row in zip(*reader.values(names, rows), strict=True)]
+            features = list(map(dict, map(zip, repeat(names), zip(*reader.values(names, rows), strict=True))))
             # The keys make a second attempt at the job find the first one's decisions.
             key_at = partial(_key, job.id, rows)
             progress(0.1 + 0.9 * done / total, "recording")
@@ -59,16 +59,14 @@ def _applicant_ids(reader: ModelReader, position: int, rows: range) -> list[str 
     return ids
 
 
-def _check(reader: ModelReader, names: list[str], id_position: int, rows: range) -> None:
-    """Refuse what a request could not hold. Any number can be stored, so it is enough to try each distinct text."""
-    ids, columns = _applicant_ids(reader, id_position, rows), reader.values(names, rows)
-    texts = [
-        set(values) for name, values in zip(names, columns, strict=True) if reader.readings[name].type != "numeric"
-    ]
+def _check(version: Version, reader: ModelReader, names: list[str], id_position: int, rows: range) -> None:
+    """Refuse what a request could not hold. Routing has read the model's numbers, and any number can be stored."""
+    routed = {column.name for column in version.decider.columns if column.type == "numeric"}
+    ids, others = _applicant_ids(reader, id_position, rows), [name for name in names if name not in routed]
     with suppress(ValidationError):
-        _STORABLE.validate_python((ids, names, chain(*texts)))
+        _STORABLE.validate_python((ids, names, chain.from_iterable(map(set, reader.values(others, rows)))))
         return
-    for row, id, *values in zip(rows, ids, *columns, strict=True):
+    for row, id, *values in zip(rows, ids, *reader.values(names, rows), strict=True):
         try:
             Applicant(applicant_id=id, features=dict(zip(names, values, strict=True)))
         except ValidationError as error:
