@@ -151,10 +151,8 @@ class Decider:
         """By feature, the rows whose amount is far from any in training. Features with no such row are left out."""
         found = {}
         for feature, least, most in self.plausible:
-            outside = ((X[:, feature] < least) | (X[:, feature] > most)) & ~np.isin(
-                X[:, feature], self.columns[feature].codes
-            )
-            if outside.any():
+            outside = (X[:, feature] < least) | (X[:, feature] > most)
+            if outside.any() and (outside := outside & ~np.isin(X[:, feature], self.columns[feature].codes)).any():
                 found[feature] = outside
         return found
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import orjson
 
@@ -14,12 +15,16 @@ from whytree.service.ledger.answers import Answer, Result, result_of, stored_res
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 
-Ids = Sequence[str | None]
+Ids: TypeAlias = Sequence[str | None]
+_Form: TypeAlias = tuple[bytes, itemgetter]
+"""A route's steps with a blank for each value, and what picks those values from a row."""
 
-FEWEST_ROWS = 33  # any fewer are quicker one by one
+FEWEST_ROWS = 64  # any fewer are quicker one by one
 
+_LONGEST_KEPT = 4096  # bytes of a path; one that lists many categories is written again for each batch
 _NO_IDS = b'{"decision_id":null,"applicant_id":null,"reference":null,'
 _BODY = b'{"decision_id":%b,"applicant_id":%b,"reference":%b,%b,"parts":%b,"path":[%b]}'
+_forms: WeakKeyDictionary[Route, _Form] = WeakKeyDictionary()
 
 
 class Batch:
@@ -84,12 +89,16 @@ def _steps(way: Taken, values: Sequence[Sequence[bytes]]) -> Iterator[bytes]:
     return (form % pick(row) for (form, pick), row in zip(forms, values, strict=True))
 
 
-def _form_of(route: Route) -> tuple[bytes, itemgetter]:
-    """The steps with a blank for each value, and what picks those values from a row."""
+def _form_of(route: Route) -> _Form:
+    if form := _forms.get(route):
+        return form
     features, steps = zip(*route.steps, strict=True)
     # Within a text, a quotation mark is escaped, so only the steps' own fields can match.
-    form = orjson.dumps(steps)[1:-1].replace(b"%", b"%%").replace(b'"value":null', b'"value":%b')
-    return form, itemgetter(*features)
+    text = orjson.dumps(steps)[1:-1].replace(b"%", b"%%").replace(b'"value":null', b'"value":%b')
+    form = text, itemgetter(*features)
+    if len(text) <= _LONGEST_KEPT:
+        _forms[route] = form
+    return form
 
 
 def _each_as_json(values: Sequence[Value]) -> list[bytes]:

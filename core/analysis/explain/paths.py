@@ -76,12 +76,15 @@ class Paths:
         return self._route(leaf, tuple(missing), tuple(unseen), tuple(codes))
 
     def routes(self, X: Floats) -> Taken:
-        """Asks `route` about one row of each group that it would answer alike."""
+        """As `route`. Rows of one leaf differ only by missing values, codes, and values that a node never saw."""
         leaves, unseen = self._tree.walk_all(X)
-        missing = np.isnan(X[:, self._tree.features]).T
-        codes = (X[:, at] == code for at, own in self._coded for code in own)
-        firsts, which = alike([leaves, *missing, *codes], apart=unseen)
-        return Taken(list(map(self.route, X[firsts].tolist())), which)
+        marks = [*np.isnan(X[:, self._tree.features]).T, *(X[:, at] == code for at, own in self._coded for code in own)]
+        firsts, which = alike([leaves, *marks], apart=unseen)
+        groups = zip(firsts, leaves[firsts].tolist(), np.any([unseen, *marks], axis=0)[firsts].tolist(), strict=True)
+        routes = [
+            self.route(X[at].tolist()) if marked else self._route(leaf, (), (), ()) for at, leaf, marked in groups
+        ]
+        return Taken(routes, which)
 
     def _prepare_route(
         self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...], codes: tuple[tuple[int, float], ...]
