@@ -1,6 +1,7 @@
 """Exact answers about which rows reach a score. Trees share no feature, so each can be asked alone."""
 
 import heapq
+import math
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -19,14 +20,19 @@ class Ladder:
 
     def __init__(self, nodes: Nodes, earned: list[int]) -> None:
         self.nodes, self.earned = nodes, earned
-        self.most = lru_cache(1024)(self._find_most)
+        self.most, self.above = lru_cache(1024)(self._find_most), lru_cache(1024)(self._find_above)
 
-    def leaves(self, bits: int) -> list[int]:
+    def _leaves(self, bits: int) -> list[int]:
         every = self.nodes.leaf_sets.leaves
         return [every[position] for position in set_bits(bits & ((1 << len(every)) - 1))]
 
     def _find_most(self, bits: int) -> int:
-        return max(self.earned[leaf] for leaf in self.leaves(bits))
+        return max(self.earned[leaf] for leaf in self._leaves(bits))
+
+    def _find_above(self, bits: int, earned: int) -> list[int]:
+        """The leaves that earn more, the best first."""
+        better = [leaf for leaf in self._leaves(bits) if self.earned[leaf] > earned]
+        return sorted(better, key=lambda leaf: -self.earned[leaf])
 
 
 class _Step(NamedTuple):
@@ -35,6 +41,14 @@ class _Step(NamedTuple):
     gain: int
     distance: float
     values: dict[int, float]
+
+
+class _Option(NamedTuple):
+    """One tree's steps that change the same features. Each gains less than the one before, and is nearer."""
+
+    tree: int
+    features: frozenset[int]
+    steps: list[_Step]
 
 
 class ScoreGoal(Goal):
@@ -78,23 +92,28 @@ class ScoreGoal(Goal):
 
     def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
         now = self._most(self._open(open_to, open_to))
-        trees = zip(self._ladders, self._open(open_to, held), now, strict=True)
-        steps = [_steps_up(ladder, bits, earned, row, move) for ladder, bits, earned in trees]
-        for chosen in _in_order(steps, self._needed - sum(now)):
+        options = [
+            option
+            for at, (ladder, bits) in enumerate(zip(self._ladders, self._open(open_to, held), strict=True))
+            for option in _options(at, ladder, bits, now[at], row, move)
+        ]
+        for chosen in _in_order(options, self._needed - sum(now)):
             distance = min(sum(step.distance for step in chosen), sys.float_info.max)
             values = {feature: new for step in chosen for feature, new in step.values.items()}
             yield Change(distance, abs(sum(now) + sum(step.gain for step in chosen)), values)
 
 
-def _steps_up(ladder: Ladder, bits: int, now: int, row: Sequence[float], move: Move) -> list[_Step]:
-    if ladder.most(bits) <= now:
-        return []
-    better = (leaf for leaf in ladder.leaves(bits) if ladder.earned[leaf] > now)
-    moves = ((leaf, ladder.nodes.changes_to(leaf, row, move)) for leaf in better)
-    return [_Step(ladder.earned[leaf] - now, *found) for leaf, found in moves if found]
+def _options(tree: int, ladder: Ladder, bits: int, now: int, row: Sequence[float], move: Move) -> list[_Option]:
+    by_features: dict[frozenset[int], list[_Step]] = {}
+    for leaf in ladder.above(bits, now):
+        if found := ladder.nodes.changes_to(leaf, row, move):
+            steps = by_features.setdefault(frozenset(found[1]), [])
+            if not steps or found[0] < steps[-1].distance:
+                steps.append(_Step(ladder.earned[leaf] - now, *found))
+    return [_Option(tree, features, steps) for features, steps in by_features.items()]
 
 
-def _in_order(steps: list[list[_Step]], needed: int) -> Iterator[tuple[_Step, ...]]:
+def _in_order(options: list[_Option], needed: int) -> Iterator[tuple[_Step, ...]]:
     """The cheapest way to gain `needed`, then the cheapest that leaves out a feature of each earlier one, and so on.
 
     The queue holds the cheapest way under each set of barred features. One that repeats an earlier way's features is
@@ -108,8 +127,11 @@ def _in_order(steps: list[list[_Step]], needed: int) -> Iterator[tuple[_Step, ..
     def consider(barred: frozenset[int]) -> None:
         if barred not in tried:
             tried.add(barred)
-            allowed = ([step for step in own if barred.isdisjoint(step.values)] for own in steps)
-            if found := _cheapest([own for own in allowed if own], needed):
+            by_tree: dict[int, list[tuple[int, list[_Step]]]] = {}
+            for tree, features, steps in options:
+                if barred.isdisjoint(features):
+                    by_tree.setdefault(tree, []).append((len(features), steps))
+            if found := _cheapest(list(by_tree.values()), needed):
                 heapq.heappush(queue, (found[0], found[1], next(arrival), barred, found[2]))
 
     if needed > 0:
@@ -125,30 +147,43 @@ def _in_order(steps: list[list[_Step]], needed: int) -> Iterator[tuple[_Step, ..
             consider(barred | {feature})
 
 
-def _cheapest(steps: list[list[_Step]], needed: int) -> tuple[int, float, tuple[_Step, ...]] | None:
-    """A knapsack of at most one step from each tree: the fewest changes that gain `needed`, then the least distance."""
-    if sum(max(step.gain for step in own) for own in steps) < needed:
+def _cheapest(trees: list[list[tuple[int, list[_Step]]]], needed: int) -> tuple[int, float, tuple[_Step, ...]] | None:
+    """A knapsack of at most one step from each tree: the fewest changes that gain `needed`, then the least distance.
+
+    A tree is its options, each as its number of changes and its steps.
+    """
+    if sum(max([steps[0].gain for _, steps in own]) for own in trees) < needed:
         return None
     # most[k][t] is the most that k changes can gain in the trees from t on.
-    most = [[0] * (len(steps) + 1)]
+    most = [[0] * (len(trees) + 1)]
     while most[-1][0] < needed:
-        budget, gains = len(most), [0] * (len(steps) + 1)
-        for at in reversed(range(len(steps))):
-            best = gains[at + 1]
-            for gain, _, values in steps[at]:
-                if len(values) <= budget and (total := gain + most[budget - len(values)][at + 1]) > best:
+        budget, gains, best = len(most), [0] * (len(trees) + 1), 0
+        for at in reversed(range(len(trees))):
+            for size, steps in trees[at]:
+                if size <= budget and (total := steps[0].gain + most[budget - size][at + 1]) > best:
                     best = total
             gains[at] = best
         most.append(gains)
     # By the changes that are left and the gain that is still needed, the shortest way that can yet succeed.
     ways: dict[tuple[int, int], tuple[float, tuple[_Step, ...]]] = {(len(most) - 1, needed): (0.0, ())}
-    for at, own in enumerate(steps, 1):
+    shortest, cheapest = math.inf, None
+    for at, own in enumerate(trees, 1):
         before, ways = ways, {key: way for key, way in ways.items() if most[key[0]][at] >= key[1]}
-        for (budget, lacking), (distance, chosen) in before.items():
-            for step in own:
-                left = budget - len(step.values)
-                if left >= 0 and step.gain + most[left][at] >= lacking:
-                    key = left, max(lacking - step.gain, 0)
-                    if key not in ways or distance + step.distance < ways[key][0]:
-                        ways[key] = distance + step.distance, (*chosen, step)
-    return len(most) - 1, *ways[0, 0]
+        for (budget, lacking), (so_far, chosen) in before.items():
+            for size, steps in own:
+                if (left := budget - size) < 0:
+                    continue
+                for step in steps:
+                    rest, distance = lacking - step.gain, so_far + step.distance
+                    if rest > most[left][at]:
+                        break
+                    if cheapest and distance >= shortest:
+                        continue
+                    if rest <= 0:
+                        shortest, cheapest = distance, (*chosen, step)
+                    elif (left, rest) not in ways or distance < ways[left, rest][0]:
+                        ways[left, rest] = distance, (*chosen, step)
+        if not ways:
+            break
+    assert cheapest is not None
+    return len(most) - 1, shortest, cheapest
