@@ -135,6 +135,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(dat
     (tmp_path / "schemathesis.toml").write_text("\n".join(["[parameters]", *lines]))
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     options = f"--checks {checks} --phases examples,fuzzing --max-examples 10 --seed 1 --generation-database none"
+    options += " --request-timeout 120"  # the first heavy request starts a helper process
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{demo_server.url}/openapi.json", *options.split()]
     run = subprocess.run([*command, "--suppress-health-check", "all"], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -37,6 +37,7 @@ def test_erasure_reaches_scorings_and_names_the_data_sets(each_api, tmp_path):
     assert answer == {
         "erased": 2,
         "outcomes": 0,
+        "reviews": 0,
         "scorings": [each["scoring"] for each in scorings],
         "datasets": holding,
     }

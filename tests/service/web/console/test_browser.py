@@ -103,7 +103,7 @@ def test_the_whole_job_from_an_empty_server(database_url, start_server, open_pag
     press(page, "Search for alternatives")
     expect(heading).to_have_text("Alternatives to credit@1")
     expect(page.get_by_role("region", name="Candidates")).to_contain_text("It splits on a proxy for sex: occupation")
-    page.locator("summary", has_text="trees").click()
+    page.locator("summary", has_text="models").click()
     expect(page.get_by_role("region", name="Trials")).to_contain_text("Retrained without occupation.")
     page.get_by_role("link", name="Promote…").last.click()
     expect(page.get_by_text("Would gain")).to_be_visible()

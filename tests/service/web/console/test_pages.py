@@ -73,8 +73,8 @@ def test_an_imported_version_says_what_it_lacks(demo, visitor):
         demo.client.post(f"/models/{name}/import", content=demo.client.get("/models/loans/versions/1/export").content),
         201,
     )
-    pages = pages_of(visitor(demo), name, alike=1)
-    assert "not on this server" in pages[f"/console/models/{name}/versions/1/nodes/0"].text
+    pages_of(client := visitor(demo), name, alike=1)
+    assert "not on this server" in Page(client.get(f"/console/models/{name}/versions/1/nodes/0")).text
 
 
 def test_the_rules_of_a_large_tree_are_paged_and_complete(demo, visitor):

@@ -118,7 +118,7 @@ def test_versions_aliases_and_labels_of_each_type(api, dataset, client):
     model = trained(api, dataset, "bad")["model"]
     trained(api, dataset, "loss", model=model, task="regression")
     ok(api.put(f"/models/{model}/aliases/challenger", json={"version": 2}))
-    for version, dtype, lacking in [("", np.int64, 1), ("2", np.float64, 2), ("challenger", np.float64, 2)]:
+    for version, dtype, lacking in [("", np.int64, 2), ("2", np.float64, 3), ("challenger", np.float64, 3)]:
         result = client.infer(model, tensors(APPLICANTS), model_version=version)
         expected = predicted(api, f"{model}@{version or 1}")
         assert result.as_numpy("prediction").dtype == dtype
