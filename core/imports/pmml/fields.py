@@ -261,6 +261,10 @@ class Labels(Field):
         return lambda: sum(1 << int(self.column.positions[name]) for name in names)
 
     def compared(self, operator: str, value: str, element: Element) -> Cells:
+        if self._type == "boolean":  # R takes false and true for 0 and 1, and cuts between them
+            cut = number(value, element)
+            at = sum(each <= cut if operator in ("lessOrEqual", "greaterThan") else each < cut for each in (0, 1))
+            return self.among(["false", "true"][slice(at) if operator.startswith("less") else slice(at, 2)], element)
         if self._mining.get("optype", self._data.get("optype")) != "ordinal" or value not in self._listed:
             why = f"but {self.name!r} is not an ordinal field that lists it"
             raise PmmlError(f"{described(element)} asks whether a value is {operator} {shown(value)}, {why}.")

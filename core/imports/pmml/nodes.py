@@ -108,7 +108,11 @@ def _read_figures(source: Source, element: Element, target: Target) -> None:
     if target.classifies:
         rows = {target.label(text(each, "value"), each): each for each in element.iterfind("ScoreDistribution")}
         source.counts, stated, confidences = (
-            {label: amount(each, attribute, 0) or 0.0 for label, each in rows.items()}
+            # A node with no rows may have its shares written as NaN.
+            {
+                label: (each.get(attribute) != "NaN" and amount(each, attribute, 0)) or 0.0
+                for label, each in rows.items()
+            }
             for attribute in ("recordCount", "probability", "confidence")
         )
         source.rows = sum(source.counts.values()) or source.rows  # RapidMiner gives every split a recordCount of 0

@@ -138,6 +138,18 @@ def test_ordinals_and_booleans_go_as_in_jpmml(jpmml):
     assert found.count("good") == 2
 
 
+@pytest.mark.parametrize(("operator", "expected"), [("lessThan", ["good", "bad"]), ("greaterOrEqual", ["bad", "good"])])
+def test_a_boolean_is_compared_with_a_number_as_r_does(operator, expected):
+    decider = read(either(simple("owner", operator, 0.5), {"owner": field("owner", "boolean")}))
+    assert [each[0] for each in answers(decider, {"owner": ["false", "true"]})] == expected
+
+
+def test_a_leaf_with_no_rows_gives_its_score():
+    empty = tag("ScoreDistribution", value="good", recordCount=0, confidence="NaN")
+    decider = read(either(LOW + empty, {"x": field("x")}))
+    assert answers(decider, {"x": [1]}) == [("good", 0, 1)]
+
+
 def test_a_regressions_target_is_limited_and_rescaled_as_in_jpmml(jpmml):
     targets = tag("Targets", tag("Target", field="status", max=5, rescaleFactor=2, rescaleConstant=0.5))
     text = document(node(TRUE, None, node(LOW, 1), node(TRUE, 9)), target="double", extra=targets)
