@@ -73,7 +73,8 @@ def read_version_file(body: bytes) -> Draft:
         check_feature_info(decider.columns, content.feature_info, content.protected)
         check_guidance(content.guidance, decider.columns)
         check_profile(content.fairness, model)
-        check_baseline(content.drift, model)
+        if content.drift.features or content.dataset or not content.report.source:  # else it never had rows
+            check_baseline(content.drift, model)
     except ValueError as error:
         raise _refusal(str(error)) from None
     if fingerprint(decider) != file.fingerprint:

@@ -121,9 +121,9 @@ def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
 
 def check_baseline(baseline: DriftBaseline, model: Model) -> None:
     """Refuse an imported baseline that does not belong to `model`."""
-    if len(baseline.features) not in (0, len(model.columns)):
+    if len(baseline.features) != len(model.columns):
         raise InputError("The drift baseline needs one entry for each column.")
-    for column, entry in zip(model.columns, baseline.features, strict=False):
+    for column, entry in zip(model.columns, baseline.features, strict=True):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
         more = [each for each in (entry.errors, entry.approved, entry.approved_errors) if each is not None]
         counted &= all(len(each) == len(entry.counts) for each in more)
