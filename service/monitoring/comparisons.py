@@ -86,5 +86,7 @@ def _seen_in_training(baseline: Version, candidate: Version, population: Populat
 
 
 def _treatment(version: Version, place: Place) -> Treatment:
+    if place.declined_by is not None:
+        return Treatment(leaf=None, rule=f"the rule “{place.declined_by}” declines", prediction=place.prediction)
     rule = version.explainer.segments_text(place.lowest, place.highest)
     return Treatment(leaf=version.model.leaf_at(place.lowest), rule=rule, prediction=place.prediction)

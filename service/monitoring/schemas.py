@@ -42,7 +42,7 @@ class Compared(BaseModel):
 
 
 class Treatment(BaseModel):
-    leaf: int | None = Field(description="Null in a scorecard, whose `rule` is a range of scores.")
+    leaf: int | None = Field(description="Null where a rule declines, and in a scorecard, whose `rule` is scores.")
     rule: str
     prediction: Label
 

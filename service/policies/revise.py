@@ -1,12 +1,14 @@
 """A new version with the same model, under another policy or wording."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from whytree.core.analysis.explain.advice import restated
 from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, code_meanings
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
@@ -16,7 +18,7 @@ from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid
+from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.policies.schemas import Revision
 from whytree.service.populations.draft import make_draft
 from whytree.service.populations.labels import by_label
@@ -28,7 +30,7 @@ from whytree.service.populations.policy import (
     read_rules,
     with_rules,
 )
-from whytree.service.populations.rows import Rows, version_rows
+from whytree.service.populations.rows import Rows, rows_for_import, version_rows
 from whytree.service.registry.content import Content, Draft, Method, Scores
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.schemas import Published
@@ -61,7 +63,7 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     rules = read_rules(request.rules, readings, content.target) if "rules" in given else before.policy.rules
     refer_from = request.refer_from if "refer_from" in given else before.policy.refer_from
     feature_info = request.feature_info_over(content.feature_info)
-    rows = None if absent else version_rows(ctx, version, readings)
+    rows = _imported_with(ctx, version) if absent else version_rows(ctx, version, readings)
     _check_codes(before, feature_info)
 
     decider = with_rules(before, rules, refer_from, readings, feature_info, rows)
@@ -75,10 +77,20 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     notice = content.notice.model_copy(update=request.notice.model_dump(exclude_unset=True))
     content = content.model_copy(update={"feature_info": feature_info, "notice": notice, "readings": readings})
     if rows:
-        return make_draft(decider, rows, content, readings, method, same_model=version.content)
+        draft = make_draft(decider, rows, content, readings, method, same_model=version.content)
+        return replace(draft, held_out=None) if version.imported else draft
     return Draft(
         decider, _unmeasured(version, decider, content, method, f"{version.name}@{version.number} {absent}"), None
     )
+
+
+def _imported_with(ctx: Context, version: Version) -> Rows | None:
+    """The rows that gave another tool's model its figures, if it had any and they are still on this server."""
+    content = version.content
+    if content.report.source and content.dataset:
+        with suppress(NotFound):
+            return rows_for_import(ctx, content, content.readings, version.decider)
+    return None
 
 
 def _with_labels(ctx: Context, content: Content) -> dict[str, Reading]:
@@ -119,11 +131,25 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Rows |
             message = "The new cutoff decides every leaf, so those that were relabelled for fairness no longer are."
             warnings.append(Notice("relabelling_dropped", message))
         decider = with_cutoff(decider, data, cutoff=request.cutoff, costs=costs, approval_rate=request.approval_rate)
+        if request.approval_rate is not None:
+            _check_approves_someone(decider, data, request.approval_rate)
         method |= {"costs": costs, "approval_rate": request.approval_rate, "instability": None}
     if decider.cutoff != version.decider.cutoff or "refer_from" in request.model_fields_set:
         check_band(decider.policy.refer_from, decider.cutoff)
     warnings += policy_warnings(decider, data, request.approval_rate, content.protected)
     return decider, Method(**method | {"warnings": warnings})
+
+
+def _check_approves_someone(decider: Decider, data: TrainingData | None, rate: float) -> None:
+    model = decider.model
+    if not decider.approves[model.segments].any():
+        safest = float(model.values[model.segments, decider.favorable].max())
+        least = favorable_rate(with_cutoff(decider, data, cutoff=safest), data) or 0.0
+        detail = (
+            f"An approval_rate of {rate:.1%} would refuse everyone: the model gives its best probability to"
+            f" {least:.1%} of applicants, and cannot tell them apart. Ask for more than that."
+        )
+        raise Invalid("approval_rate_unreachable", detail, "approval_rate")
 
 
 def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:

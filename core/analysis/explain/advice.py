@@ -71,7 +71,8 @@ def restated(guidance: Guidance, columns: Sequence[Column], feature_info: Mappin
             low, high = latitude.low if info.min is None else least, latitude.high if info.max is None else most
             values = [value for value in latitude.values if low <= value <= high]
             latitudes[name] = replace(latitude, low=low, high=high, values=values)
-    return replace(guidance, signs=signs, latitudes=latitudes)
+    directed = {name for name, info in feature_info.items() if info.direction}
+    return Guidance(signs, latitudes, [name for name in guidance.neutral if name not in directed])
 
 
 class AnyChange:

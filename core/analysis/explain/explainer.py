@@ -68,7 +68,7 @@ class Explainer:
         self._phrases = Phrases(wording or Wording(), self._feature_info)
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
         self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
-        self._rules, self._rule_reasons = decider.rules, RuleReasons(decider, self._phrases)
+        self._rules, self._rule_reasons = decider.rules, RuleReasons(decider, self._phrases, self._feature_info)
         self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
         self._prepared = lru_cache(cached_routes(model))(self._prepare)
         self.equation = lru_cache(_CACHED_ANSWERS)(partial(equation_of, model, phrases=self._phrases))

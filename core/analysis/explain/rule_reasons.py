@@ -1,17 +1,22 @@
 """What a policy's rules add to an explanation, so that it is true of the whole decision."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
+from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import AdverseFactor, Reason
 from whytree.core.kit.feedback import Notice
+from whytree.core.models.regions import Constraint, Interval
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.columns import Value
 
 
 class RuleReasons:
-    def __init__(self, decider: Decider, phrases: Phrases) -> None:
+    def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo]) -> None:
+        self._as_typed = Phrases(replace(phrases.wording, shortest_bounds=True), info)  # rules may use < and >=
         self._columns, self._phrases, self._wording = decider.columns, phrases, phrases.wording
         self._declining = [bound for bound in decider.rules if bound.declines]
 
@@ -54,7 +59,17 @@ class RuleReasons:
         return first + [factor for factor in others if factor.feature not in named]
 
     def _text(self, bound: BoundRule, values: Sequence[Value]) -> str:
-        return bound.rule.reason or self._wording.declined_by_rule.format(facts=self._facts(bound, values))
+        if bound.rule.reason:
+            return bound.rule.reason
+        limits = [self._limit(at, allowed, values) for at, allowed in bound.region.items()]
+        return self._wording.declined_by_rule.format(facts=self._phrases.listed(limits, self._wording.both))
+
+    def _limit(self, feature: int, allowed: Constraint, values: Sequence[Value]) -> str:
+        """The range that a rule sets for an amount or date. Otherwise the applicant's own value says more."""
+        if not isinstance(allowed, Interval) or not (math.isfinite(allowed.low) or math.isfinite(allowed.high)):
+            return self._fact(feature, values)
+        column = self._columns[feature]
+        return self._as_typed.condition(column, self._as_typed.values(column, Interval(allowed.low, allowed.high)))
 
     def _facts(self, bound: BoundRule, values: Sequence[Value]) -> str:
         return self._phrases.listed([self._fact(feature, values) for feature in bound.region], self._wording.both)

@@ -81,7 +81,7 @@ def printed_card(decider: Decider, feature_info: Mapping[str, FeatureInfo] | Non
         f"and every {scale.pdo:g} more double them.",
     ]
     if any(model.columns[feature].whole for feature in model.used_features):
-        instructions.append("Where a column holds whole numbers, round a fraction up.")
+        instructions.append("Where a table lists whole numbers, round a fraction up to find its row.")
     if any(cell.endswith(_ALSO_MISSING) for table in tables for row in table.rows for cell in row.cells):
         instructions.append("† A missing value belongs here too, and calls for review: training had none.")
     return PrintedCard(model.card.base_points, tables, list(map(printable, instructions)))

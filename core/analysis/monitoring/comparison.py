@@ -50,11 +50,12 @@ class Place(NamedTuple):
     lowest: int
     highest: int
     prediction: Label
+    declined_by: str | None  # the first rule that declines them, whatever their segments
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Rows whose prediction changes, and that share in each model a leaf, or a band of scores and a class."""
+    """Rows whose prediction changes, and that share in each version a rule, a leaf, or a band of scores and a class."""
 
     count: int
     baseline: Place
@@ -69,16 +70,22 @@ class Side:
         self.segments = decider.model.apply(X)
         self.predictions = decider.predict(X)
         self.favorable = None if decider.favorable is None else self.predictions == decider.favorable
+        self._declined_by = np.full(len(X), -1, np.int16)
+        for at, bound in reversed(list(enumerate(decider.rules))):
+            if bound.declines:
+                self._declined_by[bound.rows(X)] = at
 
     def cells(self, rows: Ints) -> Ints:
         """A number for each row, shared by those with one `Place`. A band may lie across the cutoff."""
         bands, n_classes = self.decider.model.band_of(self.segments[rows]), len(self.decider.classes)
-        return bands * n_classes + self.predictions[rows] if n_classes else bands
+        cells, rule = bands * n_classes + self.predictions[rows] if n_classes else bands, self._declined_by[rows]
+        return np.where(rule < 0, cells + len(self.decider.rules), rule)
 
     def place(self, rows: Ints) -> Place:
         segments, chosen = self.segments[rows], self.predictions[rows]
         label = self.decider.classes[chosen[0]] if self.decider.classes else float(chosen.mean())
-        return Place(int(segments.min()), int(segments.max()), label)
+        rule = self.decider.rules[at].rule.name if (at := self._declined_by[rows[0]]) >= 0 else None
+        return Place(int(segments.min()), int(segments.max()), label, rule)
 
 
 def check_comparable(baseline: Decider, candidate: Decider) -> None:

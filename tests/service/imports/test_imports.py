@@ -158,6 +158,8 @@ def test_an_imported_model_does_all_that_others_do(api, loans, loans_data, files
     else:
         assert not answer["counterfactuals"] and "no data set" in answer["counterfactuals_note"]
         refused(api.get(f"{address}/drift"), 409, "no data set")
+        undirected = [each for each in answer["adverse_factors"] if each["feature"] not in version["directions"]]
+        assert not any(" is too " in each["text"] for each in undirected)
     assert answer["adverse_factors"][0]["text"][1:] in api.get(f"/decisions/{answer['decision_id']}/notice").text
 
     everyone = decide(api, name, sent(loans[version["features"]][:1000]), record=False)
@@ -173,6 +175,10 @@ def test_an_imported_model_does_all_that_others_do(api, loans, loans_data, files
 
     rule = {"name": "low", "when": [{"feature": "credit_score", "operator": "<", "operand": 900}], "action": "decline"}
     ok(api.post(f"{address}/revise", json={"rules": [rule]}), 201)
+    revision = ok(api.get(f"/models/{name}/versions/2"))
+    assert revision["imported"] and revision["directions"] == version["directions"]
+    assert revision["metrics"]["train"]["favorable_rate"] == (0 if has_rows else None)
+    ok(api.post(f"/models/{name}/versions/2/revise", json={"refer_from": 0.3}), 201)
     assert set(decide(api, f"{name}@2", rows[:20].fillna({"credit_score": 700})).action) == {"decline"}
     assert imported(api, api.get(f"{address}/export").content)["sha256"] == version["sha256"]
     pages = crawl(api, f"/console{address}", lambda link: name in link or audit in link, alike=1)

@@ -148,9 +148,9 @@ def test_a_revision_is_compared_and_audited_on_the_same_test_rows(api, plain, bo
     young = {"name": "young", "when": [{"feature": "age", "operator": "<", "operand": 30}], "action": "decline"}
     version = revised(api, plain, rules=[young])
     assert [warning["column"] for warning in version["warnings"] if warning["code"] == "protected_rule"] == ["age"]
-    comparison = ok(api.post("/comparisons", json={"baseline": reference(plain), "candidate": reference(version)}))[
-        "overall"
-    ]
+    compared = ok(api.post("/comparisons", json={"baseline": reference(plain), "candidate": reference(version)}))
+    comparison = compared["overall"]
+    assert {each["candidate"]["rule"] for each in compared["segments"]} == {"the rule “young” declines"}
     lost = plain["metrics"]["test"]["favorable_rate"] - version["metrics"]["test"]["favorable_rate"]
     assert (comparison["to_favorable"], comparison["to_unfavorable"]) == (0, round(lost * len(book)))
     request = {"model": reference(version), "bands": {"age": [25, 62]}}
@@ -158,6 +158,25 @@ def test_a_revision_is_compared_and_audited_on_the_same_test_rows(api, plain, bo
     assert [(use["feature"], use["rules"]) for use in audit["protected_features"]] == [("age", ["young"])]
     assert "The policy decides on age directly" in [finding["title"] for finding in audit["findings"]]
     assert "the rule “young”" in api.get(f"/audits/{audit['id']}/report").text
+
+
+def test_a_rule_with_no_reason_tells_the_applicant_its_limits(api, plain, book):
+    when = [
+        {"feature": "loan_amount", "operator": ">", "operand": 25000},
+        {"feature": "debt_to_income", "operator": ">=", "operand": 0.4},
+    ]
+    version = revised(api, plain, rules=[{"name": "large", "when": when, "action": "decline"}])
+    (applicant,) = applicants(book[:1].assign(loan_amount=26800, debt_to_income=0.4))
+    answer = ok(api.post("/explain", json={"model": reference(version), **applicant}))
+    assert answer["adverse_factors"][0]["text"] == (
+        "Our policy does not allow approval where loan_amount is more than 25,000 and debt_to_income is at least 0.4"
+    )
+
+
+def test_an_approval_rate_that_nobody_would_pass_is_refused(api, plain):
+    least = ok(api.get(f"{address(plain)}/cutoffs"))["items"][-1]["approval_rate"]
+    answer = api.post(f"{address(plain)}/revise", json={"approval_rate": least / 2, "promote": True})
+    refused(answer, 422, "would refuse everyone", f"{least:.1%}")
 
 
 def test_alternatives_keep_the_rules(api, loans_data):
