@@ -87,8 +87,15 @@ def _one_row(name: str, server: Server, route: str = "/predict", model: str = "l
 
 def _batch(name: str, server: Server, model: str = "loans", record: bool = True) -> Case:
     body, url = {"model": model, "record": record, "rows": _APPLICANTS[:_BATCH_ROWS]}, f"{server.url}/predict/batch"
-    ok(server.client.post("/predict/batch", json=body))  # the first helper takes seconds to start
-    return Case(f"{_BATCHES}{name}", url, [body], server if record else None, rows=_BATCH_ROWS, connections=4)
+
+    @contextmanager
+    def warm() -> Iterator[None]:
+        """wrk ends a run by hanging up, which ends the helpers that were answering it. This starts them again."""
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(lambda _: ok(server.client.post(url, json=body | {"record": False})), range(8)))
+        yield
+
+    return Case(_BATCHES + name, url, [body], server if record else None, rows=_BATCH_ROWS, connections=4, during=warm)
 
 
 def _beside(batches: Case, seconds: int) -> Callable[[], AbstractContextManager[None]]:
@@ -96,7 +103,7 @@ def _beside(batches: Case, seconds: int) -> Callable[[], AbstractContextManager[
 
     @contextmanager
     def busy() -> Iterator[None]:
-        with ThreadPoolExecutor(1) as pool:
+        with batches.during(), ThreadPoolExecutor(1) as pool:
             load = pool.submit(wrk, batches.url, batches.bodies, seconds + 2, batches.connections, {})
             time.sleep(1)
             yield
@@ -261,7 +268,8 @@ def main() -> None:
                 peers += _mlserver_cases(stack, options.mlserver, folder)
             cases = peers + cases
             for case in cases:
-                wrk(case.url, case.bodies, 1, case.connections, case.headers)  # warms every cache
+                if case.rows == 1:
+                    wrk(case.url, case.bodies, 1, case.connections, case.headers)  # warms every cache
             for _ in range(options.rounds):
                 for case in cases:
                     case.runs.append(case.run(options.seconds))
