@@ -1,6 +1,7 @@
 """A decision as it is stored, and the transaction that appends some to the log."""
 
 import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -22,6 +23,7 @@ _ID_BYTES = 9
 _SALT_BYTES = 16
 _ROWS_A_STATEMENT = 64
 _BULK_ROWS = 100
+_SECONDS_A_ROW = 60e-6  # about as long as a batch holds the lock, with its sync and the checkpoint
 
 
 class Record(NamedTuple):
@@ -79,9 +81,8 @@ def append(
     """
     with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
         cursor: Any = connection.cursor()
-        bulk = any(len(records) >= _BULK_ROWS for records, _ in submissions)
-        if db.is_sqlite and not begin_eagerly(cursor.connection, bulk=bulk):
-            cursor.execute("BEGIN IMMEDIATE")
+        if db.is_sqlite:
+            _take_turn(cursor, max(len(records) for records, _ in submissions))
         insert = partial(_insert, cursor, db.is_sqlite)
         # In one order everywhere, or two processes that race for the same two keys could deadlock.
         claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
@@ -101,6 +102,20 @@ def append(
     return stored
 
 
+def _take_turn(cursor: Any, rows: int) -> None:
+    """Begin a write on SQLite. While single decisions are coming, a batch first leaves them the lock for a time."""
+    if bulk := rows >= _BULK_ROWS:
+        lately = clock.time_text(clock.microseconds() - 1_000_000)
+        if cursor.execute(_SMALL_BLOCKS_SINCE, (lately,)).fetchall():
+            time.sleep(rows * _SECONDS_A_ROW)
+    if not begin_eagerly(cursor.connection, bulk=bulk):
+        cursor.execute("BEGIN IMMEDIATE")
+
+
+_SMALL_BLOCKS_SINCE = (
+    "SELECT 1 FROM (SELECT size, written_at FROM decision_blocks ORDER BY id DESC LIMIT 8)"
+    f" WHERE size < {_BULK_ROWS} AND written_at > ?"
+)
 # A retry waits for the transaction that claimed its key, and that one's machine may have gone silent.
 _LIMITS_WITH_KEYS = (
     "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = '20s';"

@@ -2,6 +2,7 @@ import asyncio
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -18,6 +19,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.settings import Settings
+from whytree.service.ledger import clock, records
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.verify import verify_log
 from whytree.service.registry.cache import resolve
@@ -161,3 +163,19 @@ def test_a_job_that_runs_twice_records_once(api, ctx, install):
     first, second = record_decisions(*rows, key_at=lambda row: f"{model}:{row}")
     assert first == cut_short and first + second == ids(logged(api, model=model))[::-1]
     assert len(first + second) == 700
+
+
+def test_on_sqlite_a_batch_gives_way_only_while_single_decisions_are_coming(tmp_path, loans_file, monkeypatch):
+    ctx, rests, now = Context(Settings(database_url=f"sqlite:///{tmp_path}/log.db")), [], clock.microseconds()
+    upgrade(ctx.db)
+    import_file(ctx, "loans", loans_file, ANONYMOUS)
+    monkeypatch.setattr(records, "time", SimpleNamespace(sleep=rests.append))
+
+    def rests_after(rows, seconds):
+        monkeypatch.setattr(clock, "microseconds", lambda: now + int(seconds * 1e6))
+        asyncio.run(make_decisions(ctx, ANONYMOUS, Question("loans", [APPLICANT] * rows)))
+        return len(rests)
+
+    steps = [(200, 0), (200, 0.1), (1, 0.2), (1, 0.3), (200, 0.4), (200, 1.2), (200, 1.4)]
+    assert [rests_after(*step) for step in steps] == [0, 0, 0, 0, 1, 2, 2]
+    ctx.db.close()
