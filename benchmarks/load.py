@@ -110,7 +110,7 @@ def empty_endpoint(folder: Path) -> Iterator[str]:
 def install_mlserver(environment: Path) -> None:
     """In a virtual environment of its own, since it needs older releases of libraries that whytree uses."""
     if not (environment / "bin" / "mlserver").exists():
-        venv.create(environment, with_pip=True)
+        venv.create(environment, with_pip=True, upgrade_deps=True)  # Python 3.11's own pip cannot resolve them
         packages = [f"{package}=={MLSERVER_VERSION}" for package in ("mlserver", "mlserver-sklearn")]
         subprocess.run([environment / "bin" / "pip", "install", "-qq", *packages], check=True, stdout=sys.stderr)
 
