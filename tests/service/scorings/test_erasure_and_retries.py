@@ -45,7 +45,7 @@ def test_erasure_reaches_scorings_and_names_the_data_sets(each_api, tmp_path):
         assert rows_of(each_api, scoring) == [row for row in rows if row["applicant_id"] == third]
         (path := tmp_path / "rows.parquet").write_bytes(each_api.get(f"{scoring['download']}?format=parquet").content)
         assert duckdb.sql(f"SELECT applicant_id FROM '{path}'").fetchall() == [(third,)] * 2
-    assert erase(first) == {"erased": 0, "outcomes": 0, "scorings": [], "datasets": holding}
+    assert erase(first) == {"erased": 0, "outcomes": 0, "reviews": 0, "scorings": [], "datasets": holding}
     erase(third)
     assert each_api.get(scorings[0]["download"]).text.startswith("row,") and rows_of(each_api, scorings[0]) == []
 
