@@ -24,7 +24,8 @@ _FILE_BODY = {
     "required": True,
     "content": {
         "application/json": {"schema": {"$ref": "#/components/schemas/VersionFile"}},
-        "application/xml": {"schema": {"type": "string"}, "example": _PMML},
+        # Not application/xml, for which generators of clients make no method. The content tells the kind.
+        "application/octet-stream": {"schema": {"type": "string", "format": "binary"}, "example": _PMML},
     },
 }
 

@@ -33,7 +33,7 @@ ROUTES = [
 OPEN = re.compile(r".*/(sign-in|sign-out|static/.*)")
 FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
 FOR_REVIEWERS = re.compile(r"GET /(console/?|console/find-decision|console/reviews)?|\w+ /console/decisions/\{id\}")
-FOR_AUDITORS = re.compile(r"GET (?!.*/(train|delete|outcomes)$).*|POST .*/(try|audit|evaluate|log|cancel)")
+FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes)$).*|POST .*/(try|audit|evaluate|log|cancel)")
 
 
 def address(path):
