@@ -12,6 +12,8 @@ from tests.client import finish, ok, refused, train, upload
 from whytree.service.demo import synthetic_loans
 from whytree.service.examples import EXAMPLE_FEATURES
 
+pytestmark = pytest.mark.slow
+
 ROLES = {"favorable": "repaid", "protected": ["sex", "age"], "params": {"max_leaf_nodes": 12}}
 BANDS = {"age": [25, 62]}
 

@@ -16,6 +16,8 @@ from whytree.service.populations.rows import version_rows
 from whytree.service.registry.cache import load_version
 from whytree.service.web.console.subjects import sample_of, subject_of
 
+pytestmark = pytest.mark.slow
+
 PRICE, HOME, GOOD, BAD = "$x$ <b>", "it's & co", "_ok $1$", "<script>"
 FEATURES = [PRICE, HOME, "opened", "late"]
 

@@ -16,6 +16,8 @@ from tests.service.datasets.saved_forms import TABLE, parquet, text, xls, xlsx, 
 from whytree.service.datasets.engine import literal, open_engine
 from whytree.service.kit.settings import Settings
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = "amount,home\n" + "".join(f"{number},rent\n" for number in range(100))
 LIMITS = {
     "max_upload_bytes": 1_000_000,

@@ -7,6 +7,8 @@ import pytest
 from tests.client import ok, train, upload
 from tests.service.datasets.saved_forms import FORMS, LOANS, NAMES, RECORDS, TABLE, UNTIDY, text, xlsx
 
+pytestmark = pytest.mark.slow
+
 
 def rows_of(api, dataset):
     return ok(api.get(f"/datasets/{dataset['id']}/rows", params={"limit": 1000}))["items"]

@@ -12,6 +12,8 @@ from whytree.service.datasets.files import CHUNK_BYTES
 from whytree.service.datasets.scratch import scratch_folder
 from whytree.service.kit.http.paging import cursor_after
 
+pytestmark = pytest.mark.slow
+
 
 def test_rows_come_back_in_order_a_page_at_a_time(each_api):
     content = text(TABLE)

@@ -9,6 +9,8 @@ from tests.client import decide, finish, ok, refused, report_outcomes, train, up
 from tests.service.web.console.pages import Page
 from tests.traffic import FEATURES, small_model
 
+pytestmark = pytest.mark.slow
+
 MONTHLY = {"every": "month", "column": "applied_on"}
 RULE = {"name": "arrears", "when": [{"feature": "late_payments", "operator": ">=", "operand": 3}], "action": "decline"}
 ROLES = {"favorable": "repaid", "protected": ["age"], "bands": {"age": [62]}, "refer_from": 0.4, "rules": [RULE]}

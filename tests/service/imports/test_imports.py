@@ -17,6 +17,8 @@ from tests.service.web.console.pages import Page, crawl
 from whytree.core import ScorecardClassifier, TreeClassifier, TreeRegressor
 from whytree.service.demo import synthetic_loans
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = ["income", "debt_to_income", "credit_score", "years_employed", "late_payments"]
 LOW_SCORE = simple("credit_score", "lessThan", 640)
 HIGH_SCORE = simple("credit_score", "greaterOrEqual", 640)

@@ -37,6 +37,8 @@ from whytree.service.ledger.tables import decisions
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.transfer import export_version
 
+pytestmark = pytest.mark.slow
+
 DAY = 86_400_000_000
 sqlite_only = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 

@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 from tests.client import decide, ok, refused, report_outcomes, train, upload
 from whytree.service.demo import synthetic_loans
 
+pytestmark = pytest.mark.slow
+
 ROLES = {"favorable": "repaid", "protected": ["sex", "age"]}
 
 

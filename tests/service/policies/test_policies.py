@@ -8,6 +8,8 @@ import pytest
 from tests.client import finish, new_name, ok, refused, train, upload
 from whytree.service.demo import synthetic_loans
 
+pytestmark = pytest.mark.slow
+
 LATE = {
     "name": "arrears",
     "when": [{"feature": "late_payments", "operator": ">=", "operand": 3}],

@@ -10,6 +10,8 @@ from tests.client import cut_like, finish, ok, refused, train, upload
 from tests.service.datasets.saved_forms import LOANS, NAMES, RECORDS, TABLE, UNTIDY, spelled, text
 from whytree.service.kit.http.spreadsheet import csv_text, safe_text_sql
 
+pytestmark = pytest.mark.slow
+
 WITH_IDS = [["id", *NAMES], *([f"{number:05}", *row] for number, row in enumerate(LOANS))]
 
 

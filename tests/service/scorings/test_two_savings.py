@@ -11,6 +11,8 @@ import xlwt
 from tests.client import finish, ok, refused, train, upload
 from tests.service.datasets.saved_forms import parquet, text
 
+pytestmark = pytest.mark.slow
+
 RATES = [round(3 + 0.5 * step, 1) for step in range(44)]
 STATUS = ["bad" if 7 < rate <= 14.5 or rate > 20 else "good" for rate in RATES]
 SHARES = [["rate", "status"], *([rate / 100, status] for rate, status in zip(RATES, STATUS, strict=True))]

@@ -7,6 +7,8 @@ from tests.client import finish, new_name, ok, train, upload
 from tests.service.web.console.pages import Page, crawl
 from tests.synthetic import BUREAU_CODES, bureau_file
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"favorable": "good", "params": {"max_depth": 4}}
 
 

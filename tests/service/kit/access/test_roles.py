@@ -19,6 +19,8 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.settings import Settings
 from whytree.service.web.gateway.rules import Rules
 
+pytestmark = pytest.mark.slow
+
 ROLES = ("admin", "scorer", "auditor", "reviewer")
 
 # The policy, written apart from the routes. Whatever is not here is for admins, or for auditors too if it is a GET.

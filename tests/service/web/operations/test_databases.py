@@ -17,6 +17,8 @@ from whytree.service.kit.database.database import Database
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.chain import take_chain
 
+pytestmark = pytest.mark.slow
+
 
 def decide(api, model, **headers):
     return api.post("/predict", json={"model": model, "features": FEATURES}, headers=headers)
