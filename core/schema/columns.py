@@ -25,7 +25,7 @@ Value: TypeAlias = int | float | str | None
 UNSEEN = -1.0
 EPOCH = datetime(1970, 1, 1)
 _SECONDS_A_DAY = 86400
-_LARGEST_EXACT_INTEGER = 2**53
+EXACT = 2**53  # a float holds every whole number up to this
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def iso_date(days: float) -> str:
 def plain_number(number: float) -> int | float:
     """60000.0 as 60000, so that JSON and labels show whole numbers as people write them."""
     number = float(number)
-    return int(number) if number.is_integer() and abs(number) <= _LARGEST_EXACT_INTEGER else number
+    return int(number) if number.is_integer() and abs(number) <= EXACT else number
 
 
 def label_key(label: Label) -> str:

@@ -21,7 +21,7 @@ from typing import Any, Final, Literal, TypeAlias
 
 import numpy as np
 
-from whytree.core.schema.columns import ColumnType, Value, plain_number
+from whytree.core.schema.columns import EXACT, ColumnType, Value, plain_number
 from whytree.core.schema.dates import FIRST_YEAR, DateOrder, parse_date, parse_formatted
 from whytree.core.schema.numbers import DecimalMark, Number, parse_number
 
@@ -34,7 +34,6 @@ _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
 _is_digits = re.compile(r"[0-9]{1,15}").fullmatch
 _TRUTHS = {"false": 0, "true": 1}
 _OTHER_TRUTH = {"false": "0", "true": "1", "0": "false", "1": "true"}
-EXACT = 2**53  # a float holds every whole number up to this
 _INVISIBLE = "\0\u200b\ufeff"
 
 

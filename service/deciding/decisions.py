@@ -149,12 +149,13 @@ async def _one_by_one(
     version: Version, caller: Caller, question: Question, text: BatchText | None
 ) -> tuple[list[Answer], list[Record]]:
     answers, records = [], []
+    new_record = record_maker(version, caller) if question.record else None
     for row, each in enumerate(question.applicants):
         decided, warnings = _decide_row(version, each.features, question.explain, row if question.has_rows else None)
         id = None
-        if question.record:
+        if new_record:
             result = stored_result(result_of(decided, warnings, each.reference))
-            records.append(record_maker(version, caller)(each.applicant_id, each.features, result))
+            records.append(new_record(each.applicant_id, each.features, result))
             id = records[-1].id
         answers.append(Answer(id, each.applicant_id, each.reference, version, decided, warnings))
         if text:

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Row
 
+from whytree.core.schema.columns import EXACT
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
@@ -99,7 +100,7 @@ def _digits(key: str, reading: Reading) -> str | None:
     """None where the number would not stand for the key: with leading zeros, or more digits than a float keeps."""
     with suppress(ValueError):
         number = reading.read(key)
-        if isinstance(number, int | float) and number % 1 == 0 and number < 2**53 and not key.startswith("0"):
+        if isinstance(number, int | float) and number % 1 == 0 and number < EXACT and not key.startswith("0"):
             return f"{number:.0f}"
     return None
 

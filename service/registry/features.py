@@ -8,8 +8,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from whytree.core.kit.feedback import Notice
-from whytree.core.schema.columns import Value
-from whytree.core.schema.reading import EXACT, Reading
+from whytree.core.schema.columns import EXACT, Value
+from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid, near_spelling
 from whytree.service.registry.version import Version
 
