@@ -92,7 +92,7 @@ class Reading:
         kinds = set(map(type, raws))
         if not kinds <= {bool, int, float, str, type(None)}:
             return list(map(self.read, raws))
-        read = lru_cache(None, typed=True)(self.read)
+        read = lru_cache(None, typed=kinds != {str})(self.read)
         if not self.keeps_numbers or bool in kinds or str in kinds:
             return list(map(read, raws))
         values, numbers = list(raws), np.fromiter(raws, np.float64, len(raws))

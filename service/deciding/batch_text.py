@@ -14,22 +14,26 @@ class BatchText:
         self.clear()
 
     def clear(self) -> None:
-        self._rows, self._text = 0, bytearray()
+        self._head, self._size = b"", 0
+        self._bodies: list[bytes] = []
 
     def add(self, version: Version, bodies: Iterable[bytes]) -> None:
-        text = self._text
-        if not text:
-            text += orjson.dumps({"model": version.name, "version": version.number})[:-1]
+        if not self._head:
+            self._head = orjson.dumps({"model": version.name, "version": version.number})[:-1] + b',"results":['
+            self._size = len(self._head) + len(b"]}") - len(b",")
         for body in bodies:
-            text += b"," if self._rows else b',"results":['
-            text += body
-            if len(text) > self._limit:
+            self._size += len(body) + 1
+            if self._size > self._limit:
                 detail = (
-                    f"The answer would be over the limit of {self._limit:,} bytes, which its first {self._rows:,} rows "
-                    "fill. Nothing was recorded. Send smaller batches, or raise WHYTREE_MAX_ANSWER_BYTES."
+                    f"The answer would be over the limit of {self._limit:,} bytes, which its first "
+                    f"{len(self._bodies):,} rows fill. Nothing was recorded. Send smaller batches, or raise "
+                    "WHYTREE_MAX_ANSWER_BYTES."
                 )
                 raise TooLarge("answer_too_large", detail, "rows")
-            self._rows += 1
+            self._bodies.append(body)
 
     def whole(self) -> bytes:
-        return b"".join([self._text, b"]}"])
+        bodies = self._bodies.copy()
+        bodies[0] = self._head + bodies[0]
+        bodies[-1] += b"]}"
+        return b",".join(bodies)

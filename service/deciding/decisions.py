@@ -11,6 +11,7 @@ from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
 from whytree.service.deciding.batch_text import BatchText
+from whytree.service.deciding.plain import PlainApplicant
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -36,7 +37,7 @@ class Question(NamedTuple):
     """What a caller asks of a model, by whichever route."""
 
     model: str
-    applicants: Sequence[Applicant]
+    applicants: Sequence[Applicant | PlainApplicant]
     explain: bool = False
     record: bool = True  # False is a what-if
     batch: bool = False  # sent as a list of rows, even if of one

@@ -15,9 +15,10 @@ from whytree.service.ledger.schemas import Decision, Explanation
 from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 
 LONGEST_KEY = 255
+LONGEST_MODEL = 200
 
 _ModelReference: TypeAlias = Annotated[
-    str, Field(max_length=200, description="`loans`, `loans@3` or `loans@challenger`.")
+    str, Field(max_length=LONGEST_MODEL, description="`loans`, `loans@3` or `loans@challenger`.")
 ]
 _Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-if, of which nothing is stored.")]
 

@@ -1,8 +1,8 @@
 """Many decisions at once, as `answers` makes each. What rows share is written once, and each row fills in its own."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
-from operator import itemgetter
+from functools import cache, partial
+from operator import add, itemgetter
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -48,7 +48,7 @@ class Batch:
         """They have no paths: only `bodies` writes those."""
         shared = self._by_row([answer[3:] for answer in self._shared])
         own = zip(ids, applicant_ids, references, strict=True)
-        return list(map(Answer._make, map(tuple.__add__, own, shared)))
+        return list(map(partial(tuple.__new__, Answer), map(add, own, shared)))  # `Answer._make`, at half the cost
 
     def results(self, references: Ids) -> list[Result]:
         shared = [stored_result(result_of(answer.decided, answer.warnings, None)) for answer in self._shared]

@@ -9,6 +9,7 @@ from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import orjson
+from sqlalchemy.dialects.postgresql.base import PGDialect
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
@@ -17,6 +18,7 @@ from whytree.service.ledger import clock, hashing
 from whytree.service.ledger.answers import Result
 from whytree.service.ledger.chain import Block, new_block
 from whytree.service.ledger.retries import Retry
+from whytree.service.ledger.tables import decisions
 from whytree.service.registry.version import Version
 
 _ID_BYTES = 9
@@ -96,7 +98,7 @@ def append(
             if db.is_sqlite:
                 insert(_DECISIONS, rows)
             else:
-                _copy(cursor, _DECISIONS, rows)
+                _copy_decisions(cursor, rows)
         before_commit()
         connection.commit()
     return stored
@@ -123,7 +125,9 @@ _LIMITS_WITH_KEYS = (
 )
 _KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
 _BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
-_DECISIONS = f"decisions (block, position, {', '.join(Record._fields)})"
+_DECISION_COLUMNS = ("block", "position", *Record._fields)
+_DECISIONS = f"decisions ({', '.join(_DECISION_COLUMNS)})"
+_DECISION_TYPES = [decisions.c[name].type.compile(PGDialect()).split()[0].lower() for name in _DECISION_COLUMNS]
 
 
 def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending: str = "") -> set[Any]:
@@ -140,7 +144,8 @@ def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending:
     return returned
 
 
-def _copy(cursor: Any, into: str, rows: Sequence[tuple]) -> None:
-    with cursor.copy(f"COPY {into} FROM STDIN") as copy:
+def _copy_decisions(cursor: Any, rows: Sequence[tuple]) -> None:
+    with cursor.copy(f"COPY {_DECISIONS} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(_DECISION_TYPES)
         for row in rows:
             copy.write_row(row)

@@ -9,7 +9,9 @@ from pydantic import (
 )
 from pydantic_core import core_schema
 
-_LONGEST_VALUE = 10_000
+LONGEST_VALUE = 10_000
+LONGEST_NAME = 1000
+LONGEST_ID = 256
 
 
 # These types check what `storable` does, but with no call into Python: every value of every decision passes them.
@@ -28,7 +30,7 @@ def _checked_whole(value: Any) -> Any:
         text = orjson.dumps(value)
     except TypeError:
         raise ValueError from None
-    if not isinstance(value, list | dict) or len(text) > _LONGEST_VALUE or orjson.loads(text) != value:
+    if not isinstance(value, list | dict) or len(text) > LONGEST_VALUE or orjson.loads(text) != value:
         raise ValueError
     return value
 
@@ -43,13 +45,13 @@ _AS_DIGITS = core_schema.no_info_after_validator_function(
 _SCALARS = (
     core_schema.int_schema(strict=True, ge=-(2**63), le=2**63 - 1),
     core_schema.float_schema(strict=True, gt=-(2**63), lt=2**63),
-    _text(0, _LONGEST_VALUE),
+    _text(0, LONGEST_VALUE),
     core_schema.bool_schema(strict=True),
     _AS_DIGITS,  # a longer whole number is a code, whose last digits a float would lose
     core_schema.float_schema(strict=True, allow_inf_nan=False),
 )
 _SCALAR_RULE = (
-    f"a value is a finite number, true, false, null, or text of at most {_LONGEST_VALUE:,} characters "
+    f"a value is a finite number, true, false, null, or text of at most {LONGEST_VALUE:,} characters "
     "with no NUL character or lone surrogate"
 )
 
@@ -76,17 +78,20 @@ SentValue: TypeAlias = Annotated[
 CallersId: TypeAlias = Annotated[
     str,
     _checked_as(
-        _any_of(_text(1, 256), _AS_DIGITS),
+        _any_of(_text(1, LONGEST_ID), _AS_DIGITS),
         "bad_text",
-        "an ID or a reference is a whole number, or text of 1 to 256 characters with no NUL or lone surrogate",
+        f"an ID or a reference is a whole number, or text of 1 to {LONGEST_ID} characters "
+        "with no NUL or lone surrogate",
     ),
-    WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": 256}, {"type": "integer"}]}),
+    WithJsonSchema({"anyOf": [{"type": "string", "minLength": 1, "maxLength": LONGEST_ID}, {"type": "integer"}]}),
 ]
 """The caller's own name for an applicant or an application."""
 FeatureName: TypeAlias = Annotated[
     str,
     _checked_as(
-        _text(0, 1000), "bad_text", "a feature's name has at most 1000 characters, and no NUL or lone surrogate"
+        _text(0, LONGEST_NAME),
+        "bad_text",
+        f"a feature's name has at most {LONGEST_NAME} characters, and no NUL or lone surrogate",
     ),
     WithJsonSchema({"type": "string"}),
 ]

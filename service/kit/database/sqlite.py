@@ -13,6 +13,7 @@ _BUSY_SECONDS = 30
 _EAGER_SECONDS = 2
 _QUICK_PAUSE, _BULK_PAUSE = 0.001, 0.005
 _LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
+_WRITERS_CACHE = "PRAGMA cache_size = -16000"  # in KiB: the pages that a batch changes, so that each is written once
 _LOOK_SECONDS = 0.05  # each look gives up the interpreter's lock, which a busy server is slow to give back
 
 
@@ -22,6 +23,7 @@ def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
     if not read_only:
         event.listen(engine, "connect", _prepare)
         if writes:
+            event.listen(engine, "connect", lambda connection, _: connection.execute(_WRITERS_CACHE))
             event.listen(engine, "checkin", _Checkpoints().after_write)
             event.listen(engine, "close", _close_lock)
     return engine

@@ -36,7 +36,7 @@ Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
 """What a helper does with a request and its body. It raises nothing but a Problem."""
 
 _OF_SCOPE = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
-_BYTES_A_MESSAGE = 2**16  # the server passes on this much between two decisions
+_BYTES_A_MESSAGE = 2**18  # the server passes on this much between two decisions
 _IDLE_SECONDS = 300
 
 

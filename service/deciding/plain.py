@@ -1,0 +1,50 @@
+"""Requests for decisions that hold nothing unusual, read several times as fast as pydantic reads them.
+
+These types accept only what those of `schemas` accept, and give the same values. Any other body is left to pydantic,
+which has the whole rule, the OpenAPI document and the words of the errors.
+"""
+
+from typing import Annotated, TypeAlias, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from whytree.service.deciding.schemas import LONGEST_MODEL
+from whytree.service.kit.settings import MOST_ROWS
+from whytree.service.ledger.values import LONGEST_ID, LONGEST_NAME, LONGEST_VALUE
+
+_Whole: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
+_Id: TypeAlias = Annotated[str, Meta(min_length=1, max_length=LONGEST_ID)] | None
+_Model: TypeAlias = Annotated[str, Meta(max_length=LONGEST_MODEL)]
+_Name: TypeAlias = Annotated[str, Meta(max_length=LONGEST_NAME)]
+_Value: TypeAlias = _Whole | float | Annotated[str, Meta(max_length=LONGEST_VALUE)] | bool | None
+
+
+class PlainApplicant(Struct, forbid_unknown_fields=True, kw_only=True):
+    applicant_id: _Id = None
+    reference: _Id = None
+    features: dict[_Name, _Value]
+
+
+class PlainRequest(PlainApplicant, kw_only=True):
+    model: _Model
+    record: bool = True
+
+
+class PlainBatch(Struct, forbid_unknown_fields=True, kw_only=True):
+    model: _Model
+    record: bool = True
+    rows: Annotated[list[PlainApplicant], Meta(min_length=1, max_length=MOST_ROWS)]
+
+
+Plain = TypeVar("Plain", PlainRequest, PlainBatch)
+
+
+def read_plain(body: bytes, shape: type[Plain]) -> Plain | None:
+    """None unless the body is plain."""
+    if rb"\u0000" in body:
+        return None
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return None
