@@ -39,6 +39,7 @@ class Phrases:
         marks = {",": wording.thousands_separator, ".": wording.decimal_mark}
         self._marks = {ord(usual): own for usual, own in marks.items() if own != usual}
         self.number = lru_cache(_CACHED_NUMBERS)(self._number)  # the same thresholds are quoted over and over
+        self._range = lru_cache(_CACHED_NUMBERS)(self._word_range)
 
     def name(self, column: Column) -> str:
         return self._labels.get(column.name, column.name)
@@ -77,7 +78,7 @@ class Phrases:
 
     def amount(self, column: Column, amount: float) -> str:
         """A number as an amount, even if it is also one of the column's codes."""
-        return self.number(amount, grouped=not _holds_years(column))
+        return self.number(amount, grouped=False) if _holds_years(column) else self.number(amount)
 
     def codes(self, column: Column, codes: Iterable[float]) -> str:
         return self.listed([self.value(column, code) for code in sorted(codes)], self.wording.either)
@@ -116,18 +117,24 @@ class Phrases:
         """The applicant's own value, and for a number or date the range that it was judged to lie in."""
         stated = self.value(column, value)
         if value is not None and value not in column.codes and isinstance(constraint, Interval):
-            in_whole_numbers = column.type == "numeric" and column.whole and float(value).is_integer()
-            if in_whole_numbers and (math.isfinite(constraint.low) or math.isfinite(constraint.high)):
-                phrase = self._whole_interval(column, float(value), constraint)
-            elif self.is_strict(column, constraint.high):
-                phrase = self._bounds(column, constraint)
-            elif column.type == "numeric" and math.isinf(constraint.low) and math.isfinite(constraint.high):
-                phrase = self.wording.or_less.format(high=self.threshold(column, constraint.high))
-            else:
-                phrase = self._bounds(column, constraint)
-            if phrase not in (None, self.wording.present):
+            whole = None
+            if column.type == "numeric" and column.whole and (number := float(value)).is_integer():
+                top = math.floor(constraint.high) if math.isfinite(constraint.high) else column.high
+                whole = number == top, number < number + 1
+            if (phrase := self._range(column, constraint.low, constraint.high, whole)) is not None:
                 stated = self.wording.compared.format(value=stated, phrase=phrase)
         return self.condition(column, stated)
+
+    def _word_range(self, column: Column, low: float, high: float, whole: tuple[bool, bool] | None) -> str | None:
+        """`whole` is for a whole number: whether it is the last in the range, and whether a float can hold the next."""
+        interval = Interval(low, high)
+        if whole and (math.isfinite(low) or math.isfinite(high)):
+            phrase = self._whole_interval(column, interval, *whole)
+        elif column.type == "numeric" and math.isinf(low) and math.isfinite(high) and not self.is_strict(column, high):
+            phrase = self.wording.or_less.format(high=self.threshold(column, high))
+        else:
+            phrase = self._bounds(column, interval)
+        return None if phrase == self.wording.present else phrase
 
     def _interval(self, column: Column, interval: Interval) -> str:
         if interval.only:
@@ -177,7 +184,7 @@ class Phrases:
             parts.append(wording.at_most.format(high=self.threshold(column, high)))
         return self.listed(parts, wording.both)
 
-    def _whole_interval(self, column: Column, value: float, interval: Interval) -> str | None:
+    def _whole_interval(self, column: Column, interval: Interval, is_last: bool, has_next: bool) -> str | None:
         """The same whole numbers without the halves: nobody has 1.5 late payments.
 
         None if training had just one there, as with a flag: "1, which is more than 0" says nothing.
@@ -185,14 +192,14 @@ class Phrases:
         wording = self.wording
         low = math.floor(interval.low) + 1 if math.isfinite(interval.low) else column.low
         high = math.floor(interval.high) if math.isfinite(interval.high) else column.high
-        if low == value == high:
+        if is_last and low == high:
             return None
         if math.isinf(interval.high):
             if self.is_strict(column, interval.low):
                 return wording.at_least.format(low=self.amount(column, low or 0))
             return wording.more_than.format(low=self.amount(column, math.floor(interval.low)))
         if math.isinf(interval.low):
-            if (value == high or self.is_strict(column, interval.high)) and value < value + 1:  # nor "1 or less", of 1
+            if (is_last or self.is_strict(column, interval.high)) and has_next:  # nor "1 or less", of 1
                 return wording.less_than.format(high=self.amount(column, math.floor(interval.high) + 1))
             return wording.or_less.format(high=self.amount(column, high or 0))
         return wording.from_to.format(low=self.amount(column, low or 0), high=self.amount(column, high or 0))
