@@ -63,11 +63,16 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
 
 async def _pump(request: Request, target: "_Sink | _Form") -> None:
     """A thread writes a few megabytes while the next arrive, and the event loop serves others."""
+
+    def write(batch: list[bytes]) -> None:
+        for piece in batch:
+            target.write(piece)
+
     writing = asyncio.ensure_future(asyncio.sleep(0))
     try:
         async for batch in _batches(request):
             await asyncio.shield(writing)
-            writing = asyncio.ensure_future(to_thread.run_sync(target.write, batch))
+            writing = asyncio.ensure_future(to_thread.run_sync(write, batch))
     finally:
         with CancelScope(shield=True):
             await writing
@@ -75,16 +80,16 @@ async def _pump(request: Request, target: "_Sink | _Form") -> None:
         target.finish()
 
 
-async def _batches(request: Request) -> AsyncIterator[bytes]:
+async def _batches(request: Request) -> AsyncIterator[list[bytes]]:
     pieces: list[bytes] = []
     size = 0
     async for piece in request.stream():
         pieces.append(piece)
         size += len(piece)
         if size >= _BYTES_A_WRITE:
-            yield b"".join(pieces)
+            yield pieces
             pieces, size = [], 0
-    yield b"".join(pieces)
+    yield pieces
 
 
 class _Sink:

@@ -88,8 +88,10 @@ def _stage(intake: Intake, path: Path) -> Staged:
 
 def _scan(path: Path) -> _Scan:
     line_feeds = last_false_number = 0
+    buffer = bytearray(_BLOCK_BYTES)  # new memory for each block would cost more than the search
     with path.open("rb") as file:
-        while block := file.read(_BLOCK_BYTES):
+        while size := file.readinto(buffer):
+            block = buffer if size == len(buffer) else buffer[:size]
             if b"\0" in block:
                 line = line_feeds + block.count(b"\n", 0, block.index(b"\0")) + 1
                 raise not_text(f"Line {line:,} holds a NUL character, so it is not text.")
