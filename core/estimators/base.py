@@ -13,13 +13,13 @@ from whytree.core.analysis.export.pmml import to_pmml
 from whytree.core.analysis.export.sql import SqlOutput, to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.export.text import to_text
-from whytree.core.estimators.frames import column_position, encode_rows, feature_names, learn_columns
+from whytree.core.estimators.frames import column_position, encode_rows, feature_names, finite, learn_columns
 from whytree.core.estimators.targets import conventional, encode_labels, sample_weights, target_vector
 from whytree.core.imports.imported import Imported, Origin
 from whytree.core.imports.model_file import write_model_file
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
-from whytree.core.kit.threads import usable_cores
+from whytree.core.kit.threads import blocks, for_each, thread_count, usable_cores
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import SIGNS, directions_by_name, signs_by_position
 from whytree.core.learn.selection.cutoffs import check_decision, decide, favorable_rate, unknown_label
@@ -29,6 +29,8 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
 _EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg}
+_CELLS_A_BLOCK = 1 << 18
+_LEAST_BLOCK = 4096  # rows
 Format: TypeAlias = Literal["text", "dot", "svg", "sql", "pmml", "onnx", "version"]
 
 
@@ -174,8 +176,25 @@ class Estimator:
             X, self._decider.columns, by_name=hasattr(self, "feature_names_in_"), reader=type(self).__name__
         )
 
+    def _for_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
+        """The `answer` for all rows. Each block is answered and checked while it is in the processor's cache."""
+        encoded, columns = self._encode(X), self._decider.columns
+        size = max(_CELLS_A_BLOCK // len(columns), _LEAST_BLOCK)
+        if len(encoded) <= size:
+            return answer(finite(encoded, columns))
+        first = answer(finite(encoded[:1], columns))
+        answers = np.empty((len(encoded), *first.shape[1:]), first.dtype)
+
+        def fill(rows: slice) -> None:
+            with np.errstate(invalid="ignore"):  # routing goes first, since it hides the wait for memory
+                answers[rows] = answer(encoded[rows])
+            finite(encoded[rows], columns)
+
+        for_each(fill, blocks(len(encoded), size), thread_count(self._threads()))
+        return answers
+
     def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
-        encoded = self._encode(X)
+        encoded = finite(self._encode(X), self._decider.columns)
         target, weight = target_vector(y, len(encoded)), sample_weights(sample_weight, len(encoded))
         data = self._training_data(TrainingData(encoded, self.decider_.columns, target, weight=weight))
         if data.classes != self.decider_.classes:
@@ -230,12 +249,12 @@ class Classifier(Estimator):
     approval_rate: float | None = None
 
     def predict(self, X: Any) -> np.ndarray:
-        segments = self._decider.model.apply(self._encode(X), self._threads())
-        return self.classes_[self.decider_.decisions].take(segments)
+        model, labels = self._decider.model, self.classes_[self.decider_.decisions]
+        return self._for_rows(X, lambda rows: labels.take(model.apply(rows, 1)))
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes), in the order of `classes_`."""
-        return self._decider.model.predict(self._encode(X), self._threads())
+        return self._for_rows(X, lambda rows: self.decider_.model.predict(rows, 1))
 
     def predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):

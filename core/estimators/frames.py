@@ -34,7 +34,7 @@ def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floa
     coded = {column_position(names, key, "categorical_features") for key in keys}
     if _is_numeric(table) and not coded:
         columns = tuple(Column(name) for name in names)
-        return _finite(table.astype(np.float64, copy=False), columns), columns
+        return finite(table.astype(np.float64, copy=False), columns), columns
     encoded, described = np.empty(table.shape, order="F"), []
     for position, name in enumerate(names):
         cells = _cells(table, position)
@@ -42,15 +42,15 @@ def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floa
         if kind == "categorical":
             codes, seen = _factorize(cells)
             described.append(Column(name, kind, tuple(sorted({name for name in seen if name is not None}))))
-            encoded[:, position] = _recode(codes, seen, described[-1])
+            _recoding(seen, described[-1]).take(codes, out=encoded[:, position], mode="wrap")
         else:
             described.append(Column(name, kind))
             encoded[:, position] = _encode(cells, described[-1])
-    return _finite(encoded, described), tuple(described)
+    return finite(encoded, described), tuple(described)
 
 
 def encode_rows(X: Any, columns: Sequence[Column], *, by_name: bool, reader: str) -> Floats:
-    """Rows for a model with `columns`. A frame's are found by name if `by_name`, and otherwise by position."""
+    """Rows for a model with `columns`, yet to pass `finite`. A frame's are found by name if `by_name`."""
     table = _as_table(X)
     positions: Sequence[int] = range(len(columns))
     if by_name and (names := feature_names(X)):
@@ -60,11 +60,11 @@ def encode_rows(X: Any, columns: Sequence[Column], *, by_name: bool, reader: str
             f"X has {table.shape[1]} features, but {reader} is expecting {len(columns)} features as input.", "X"
         )
     if _is_numeric(table) and all(column.type == "numeric" for column in columns):
-        return _finite(table.astype(np.float64, copy=False), columns)
+        return table.astype(np.float64, copy=False)
     encoded = np.empty((table.shape[0], len(columns)), order="F")
     for at, (position, column) in enumerate(zip(positions, columns, strict=True)):
         encoded[:, at] = _encode(_cells(table, position), column)
-    return _finite(encoded, columns)
+    return encoded
 
 
 def column_position(names: Sequence[str], key: str | int, field: str) -> int:
@@ -126,7 +126,8 @@ def _type_of(cells: Any) -> ColumnType:
 
 def _encode(cells: Any, column: Column) -> Floats:
     if column.type == "categorical":
-        return _recode(*_factorize(cells), column)
+        codes, names = _factorize(cells)
+        return _recoding(names, column).take(codes)
     zoned = getattr(cells.dtype, "tz", None)
     values = np.asarray(cells.dt.tz_convert(None) if zoned else cells)
     if values.dtype.kind == "c":
@@ -152,6 +153,8 @@ def _factorize(cells: Any) -> tuple[Ints, list[str | None]]:
         codes, distinct = cells.factorize()
     elif isinstance(cells, np.ndarray) and cells.dtype.kind in "biuf":
         distinct, codes = distinct_values(cells)
+        if cells.dtype.kind != "b":
+            return codes, list(map(_number_name, distinct.tolist()))
     else:
         distinct = {}
         codes = np.array([distinct.setdefault(cell, len(distinct)) for cell in np.asarray(cells).tolist()])
@@ -162,15 +165,16 @@ def distinct_values(values: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The distinct values in ascending order with NaN last, and each value's position among them."""
     values = np.ascontiguousarray(values)
     if values.dtype.kind in "if" and (top := np.fmax.reduce(values)) < _SMALL_CODES and np.fmin.reduce(values) >= 0:
-        filled = np.fmin(values, top + 1) if values.dtype.kind == "f" else values
+        filled = np.where(missing, top + 1, values) if (missing := values != values).any() else values
         codes = filled.astype(np.intp, copy=False)
         if values.dtype.kind == "i" or (codes == filled).all():  # small whole numbers are counted, not sorted
             occurs = np.bincount(codes) > 0
             found = np.flatnonzero(occurs)
             distinct = found if found[-1] == top else np.append(found[:-1], np.nan)
-            return distinct.astype(values.dtype), (np.cumsum(occurs, dtype=np.int32) - 1).take(codes)
+            places = codes if occurs.all() else (np.cumsum(occurs) - 1).take(codes)
+            return distinct.astype(values.dtype), places
     distinct = np.unique(values)
-    return distinct, np.searchsorted(distinct, values).astype(np.int32)
+    return distinct, np.searchsorted(distinct, values)
 
 
 def _category_name(cell: Any) -> str | None:
@@ -179,14 +183,19 @@ def _category_name(cell: Any) -> str | None:
         return None
     if isinstance(cell, bool | np.bool_):
         return label_key(bool(cell))
-    return str(plain_number(float(cell)) if isinstance(cell, float | np.floating) else cell)
+    return _number_name(float(cell)) if isinstance(cell, float | np.floating) else str(cell)
 
 
-def _recode(codes: Ints, names: list[str | None], column: Column) -> Floats:
-    return np.array([*(column.encode(name) for name in names), math.nan])[codes]
+def _number_name(number: float) -> str | None:
+    return None if number != number else str(plain_number(number) if isinstance(number, float) else number)
 
 
-def _finite(X: Floats, columns: Sequence[Column]) -> Floats:
+def _recoding(names: list[str | None], column: Column) -> Floats:
+    """Each name's encoded value, and last that of a missing cell."""
+    return np.array([*map(column.encode, names), math.nan])
+
+
+def finite(X: Floats, columns: Sequence[Column]) -> Floats:
     if _holds_infinity(X):
         name = columns[int(np.isinf(X).any(axis=0).argmax())].name
         raise InputError(f"{name!r} holds infinity. Use a finite number, or NaN for a missing value.", "X")
@@ -195,6 +204,8 @@ def _finite(X: Floats, columns: Sequence[Column]) -> Floats:
 
 def _holds_infinity(X: Floats) -> bool:
     """In blocks and on threads, since one plain pass over X is a tenth of a fit."""
+    if X.size <= _CELLS_A_BLOCK:
+        return bool(np.isinf(X).any())
     lines = X.T if X.flags.f_contiguous else X
     found: list[bool] = []
     parts = blocks(len(lines), max(1, _CELLS_A_BLOCK // lines.shape[1]))

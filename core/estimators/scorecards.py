@@ -24,13 +24,13 @@ class ScorecardClassifier(Classifier):
 
     def apply(self, X: Any) -> Ints:
         """(rows, trees): each row's leaf in each tree."""
-        encoded = self._encode(X)
-        return np.column_stack([tree.apply(encoded, self._threads()) for tree in self._decider.model.trees])
+        trees = self._decider.model.trees
+        return self._for_rows(X, lambda rows: np.column_stack([tree.apply(rows, 1) for tree in trees]))
 
     def predict_score(self, X: Any) -> Ints:
         """Each row's total of points."""
         model = self._decider.model
-        return model.apply(self._encode(X), self._threads()).astype(np.int64) + (model.score_at(0) or 0)
+        return self._for_rows(X, lambda rows: model.apply(rows, 1).astype(np.int64)) + (model.score_at(0) or 0)
 
     @property
     def cutoff_score_(self) -> int | None:

@@ -59,7 +59,7 @@ def encode_labels(target: np.ndarray) -> tuple[tuple[Label, ...], Ints]:
         raise InputError("y is continuous, and so has no classes. Use TreeRegressor.", "y")
     if target.dtype.kind != "O":
         labels, positions = distinct_values(target)
-        return tuple(labels.tolist()), positions
+        return tuple(labels.tolist()), positions.astype(np.int32)
     try:
         labels = np.array(sorted(set(target.tolist())), object)
     except TypeError:

@@ -46,7 +46,7 @@ class _TreeEstimator(Estimator):
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf."""
-        return self._tree.apply(self._encode(X), self._threads())
+        return self._for_rows(X, lambda rows: self._tree.apply(rows, 1))
 
     def decision_path(self, X: Any) -> Any:
         """A sparse (rows, nodes) matrix with a 1 for each node that a row passes."""
@@ -135,7 +135,7 @@ class TreeRegressor(_TreeEstimator):
         )
 
     def predict(self, X: Any) -> Floats:
-        return self._tree.predict(self._encode(X), self._threads())[:, 0]
+        return self._for_rows(X, lambda rows: self._tree.predict(rows, 1)[:, 0])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R squared. For a constant y it is 1 if every prediction is right, and otherwise 0."""

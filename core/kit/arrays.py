@@ -17,7 +17,7 @@ def flat_matrix(X: Floats) -> tuple[Floats, int, int]:
     Kernels that take this are compiled once for both memory orders, and neither is copied.
     """
     X = np.asarray(X, np.float64)
-    by_column = X.flags.f_contiguous and not X.flags.c_contiguous
+    by_column = X.strides[0] < X.strides[1] and not X.flags.c_contiguous
     values = np.require(X.T if by_column else X, requirements=["C", "A"]).reshape(-1)
     values.flags.writeable = False
     return (values, 1, X.shape[0]) if by_column else (values, X.shape[1], 1)

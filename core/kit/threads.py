@@ -32,10 +32,20 @@ def blocks(total: int, size: int) -> list[slice]:
 
 
 def for_each(work: Callable[[Item], object], items: Sequence[Item], threads: int) -> None:
-    """A pool lives for one call, so that none is ever inherited through a fork."""
-    if threads == 1 or len(items) < 2:
-        for item in items:
-            work(item)
-        return
-    with ThreadPoolExecutor(min(threads, len(items))) as pool:
-        list(pool.map(work, items))
+    """A pool lives for one call, so that none is ever inherited through a fork. The caller's thread works too."""
+    waiting, others = iter(items), min(threads, len(items)) - 1
+
+    def take_turns() -> None:
+        try:
+            for item in waiting:
+                work(item)
+        finally:
+            list(waiting)  # after a failure, nothing more starts
+
+    if others < 1:
+        return take_turns()
+    with ThreadPoolExecutor(others) as pool:
+        helpers = [pool.submit(take_turns) for _ in range(others)]
+        take_turns()
+    for helper in helpers:
+        helper.result()

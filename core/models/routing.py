@@ -23,9 +23,11 @@ CATEGORY = 3  # each category that the node saw in training has its branch
 CODE = 4  # branch 1 takes the codes that the node lists, and branch 0 every other number
 UNSEEN_BRANCH = -1
 
-_BLOCK = 64  # rows that descend together
+_BLOCK = 32  # rows that descend together
 _LINE = 8  # values in a line of the processor's cache
+_FETCHED = 128  # values, at each level
 _ROWS_A_TASK = 1 << 16
+_PACKED = np.dtype([("threshold", "f8"), ("feature", "u4"), ("child", "u4")], align=True)
 
 
 class Routes(NamedTuple):
@@ -96,43 +98,48 @@ def walk_all(routes: Routes, plain: Routes, X: Floats) -> tuple[Ints, Bools]:
     return leaves, flagged
 
 
-def _route_rows(routes: Routes, matrix: Any, first: int, moving: Ints, leaves: Ints, flagged: Bools) -> None:
+def pack(routes: Routes) -> np.ndarray:
+    """What the usual step reads of each node, side by side in memory. A leaf sends every number to itself."""
+    packed, leaf = np.empty(len(routes.kind), _PACKED), routes.kind == LEAF
+    packed["threshold"], packed["feature"] = np.where(leaf, np.inf, routes.threshold), np.maximum(routes.feature, 0)
+    packed["child"] = np.where(leaf, np.arange(len(leaf)), routes.first_child)
+    return packed
+
+
+def _route_rows(routes: Routes, packed: Any, matrix: Any, first: int, leaves: Ints, flagged: Bools) -> None:
     """Route rows from `first` on, one for each entry of `leaves`, which start at the root.
 
     The rows of a block descend together, a level at a time, so that no row waits for another's memory or branches.
-    `moving` lists those that have not reached a leaf. Positions are unsigned to spare the test for a negative one.
-    Where a matrix is stored by row, each step also fetches a little of the next block.
+    Setting aside those that have arrived costs more than their idle steps. Positions are unsigned to spare the test for
+    a negative one. Where a matrix is stored by row, each level also fetches a part of the next block.
     """
     values, row_step, column_step = matrix
-    for start in range(0, len(leaves), len(moving)):
-        n_moving = min(len(moving), len(leaves) - start)
-        for i in range(n_moving):
-            moving[i] = start + i
-        ahead = (first + start + n_moving) * row_step
-        ahead_end = ahead + n_moving * row_step if column_step == 1 else ahead
-        while n_moving:
-            kept = 0
-            for i in range(n_moving):
-                if ahead < ahead_end:
-                    prefetch(values, ahead)
-                    ahead += _LINE
-                row = moving[i]
-                node = np.uint32(leaves[row])
-                value = values[np.uint64((first + row) * row_step + routes.feature[node] * column_step)]
-                taken = branch(routes, node, value)  # type: ignore[arg-type]
-                if taken == UNSEEN_BRANCH:
-                    flagged[row], taken = True, routes.largest_branch[node]
-                child = np.uint32(routes.first_child[node] + taken)
-                leaves[row], moving[np.uint64(kept)] = child, row
-                kept += routes.kind[child] != LEAF
-            n_moving = kept
+    for start in range(0, len(leaves), _BLOCK):
+        nodes, corner, moved = leaves[start : start + _BLOCK], (first + start) * row_step, 1
+        ahead = corner + _BLOCK * row_step
+        ahead_end = ahead + _BLOCK * row_step if column_step == 1 else ahead
+        while moved:
+            for line in range(ahead, min(ahead + _FETCHED, ahead_end), _LINE):
+                prefetch(values, line)
+            moved, ahead = 0, ahead + _FETCHED
+            for i in range(len(nodes)):
+                at = np.uint32(nodes[i])
+                node = packed[at]
+                value = values[np.uint64(corner + i * row_step + node.feature * column_step)]
+                taken = int(value > node.threshold)
+                if (value != value) | (node.threshold != node.threshold):
+                    taken = 0 if node.child == at else branch(routes, at, value)  # type: ignore[arg-type]
+                    if taken == UNSEEN_BRANCH:
+                        flagged[start + i], taken = True, routes.largest_branch[at]
+                nodes[i] = node.child + taken
+                moved |= node.child != at
 
 
 # It allocates nothing, and counting references to the arrays would take most of its time.
 _compiled_route_rows = compile_kernel(_route_rows, _nrt=False, no_cfunc_wrapper=True)
 
 
-def route(routes: Routes, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
+def route(routes: Routes, packed: np.ndarray, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
     """Each row's leaf, and whether it met a node that had not seen its value."""
     leaves, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
     if routes.kind[0] == LEAF:
@@ -142,7 +149,7 @@ def route(routes: Routes, X: Floats, threads: int | None = None) -> tuple[Ints, 
     matrix = flat_matrix(X)
 
     def route_some(rows: slice) -> None:
-        _compiled_route_rows(routes, matrix, rows.start, np.empty(_BLOCK, np.uint32), leaves[rows], flagged[rows])
+        _compiled_route_rows(routes, packed, matrix, rows.start, leaves[rows], flagged[rows])
 
     for_each(route_some, blocks(len(X), _ROWS_A_TASK), thread_count(threads))
     return leaves, flagged

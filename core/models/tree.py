@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.threads import blocks, for_each, thread_count
-from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, route, walk, walk_all
+from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, pack, route, walk, walk_all
 
 _ROWS_A_TASK = 1 << 16
 
@@ -147,6 +147,10 @@ class Tree:
         return Routes(*(getattr(self, name) for name in Routes._fields))._replace(category_code=listed)
 
     @cached_property
+    def _packed(self) -> np.ndarray:
+        return pack(self._routes)
+
+    @cached_property
     def _plain_routes(self) -> Routes:
         return Routes(*(array.tolist() for array in self._routes))
 
@@ -160,7 +164,7 @@ class Tree:
 
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
         """Each row's leaf, and whether it met a node that had not seen its value."""
-        return route(self._routes, X, threads)
+        return route(self._routes, self._packed, X, threads)
 
     def apply(self, X: Floats, threads: int | None = None) -> Ints:
         return self.route(X, threads)[0]
@@ -176,7 +180,10 @@ class Tree:
         return values
 
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
-        leaves, values = self.apply(X, threads), np.empty((len(X), self.value.shape[1]))
+        leaves = self.apply(X, threads)
+        if len(X) <= _ROWS_A_TASK:
+            return self.values_at(leaves, X)
+        values = np.empty((len(X), self.value.shape[1]))
 
         def fill(rows: slice) -> None:
             values[rows] = self.values_at(leaves[rows], X[rows])
