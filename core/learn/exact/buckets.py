@@ -6,13 +6,15 @@ from whytree.core.kit.arrays import Floats, flat_matrix
 from whytree.core.kit.feedback import InputError
 from whytree.core.kit.threads import blocks, for_each
 from whytree.core.learn.exact.job import MAX_ROWS
-from whytree.core.learn.exact.kernels.bucketing import GUIDE, MAX_EDGES, assign_buckets, choose_edges, make_guides
+from whytree.core.learn.exact.kernels.bucketing import MAX_EDGES, assign_buckets, choose_edges
 from whytree.core.learn.exact.kernels.layout import COLUMN, MAX_BUCKETS, Buckets
+from whytree.core.learn.exact.kernels.machine import LANES
 from whytree.core.schema.columns import UNSEEN, Column
 
-_SORT_WHOLE = 1 << 16  # rows; the edges of a longer column come from a sample
-_SAMPLE = 1 << 14
-_CELLS_A_TASK = 1 << 19
+_LEAST_SAMPLE, _MOST_SAMPLE = 1 << 10, 1 << 14  # the edges come from a sixteenth of the rows, within these
+_WHOLE_RANGE = 128  # whole numbers within a shorter range get a bucket each,
+_WHOLE_MARGIN = 4  # as do so many more above the sample's highest
+_CELLS_A_TASK = 1 << 17
 _ROWS_A_TASK = 256  # at least
 
 
@@ -32,16 +34,15 @@ def without_buckets(X: Floats) -> Buckets:
 def make_buckets(X: Floats, columns: tuple[Column, ...], threads: int) -> Buckets:
     codes, by_column = np.empty(X.shape, np.uint8), np.empty(X.shape[::-1], np.uint8)
     buckets = without_buckets(X)._replace(codes=codes, codes_by_column=by_column)
-    sizes = _choose_edges(X, columns, buckets.edges, threads) + 2
+    sizes = _choose_edges(X, columns, buckets, threads) + 2
     buckets.columns["n_buckets"] = sizes
     buckets.columns["first_cell"] = np.cumsum(sizes) - sizes
     buckets.columns["categorical"] = [column.type == "categorical" for column in columns]
-    guides = np.empty(len(columns), GUIDE)
-    make_guides(buckets, guides)
+    pivots = np.ascontiguousarray(buckets.edges[:, LANES - 1 :: LANES])
 
     def assign(rows: slice) -> np.ndarray:
         own = buckets._replace(mixed=np.zeros_like(buckets.mixed))
-        assign_buckets(own, guides, rows.start, rows.stop)
+        assign_buckets(own, pivots, rows.start, rows.stop)
         return own.mixed
 
     marks: list[np.ndarray] = []
@@ -52,23 +53,30 @@ def make_buckets(X: Floats, columns: tuple[Column, ...], threads: int) -> Bucket
     return buckets
 
 
-def _choose_edges(X: Floats, columns: tuple[Column, ...], edges: Floats, threads: int) -> np.ndarray:
-    """Fills `edges`, and returns how many each column has."""
-    complete = len(X) <= _SORT_WHOLE
-    sample = X if complete else X[np.sort(np.random.default_rng(0).integers(len(X), size=_SAMPLE))]
-    n_edges = np.zeros(len(columns), np.int64)
+def _choose_edges(X: Floats, columns: tuple[Column, ...], buckets: Buckets, threads: int) -> np.ndarray:
+    """Fills in the edges, and returns how many each column has."""
+    size = min(max(len(X) // 16, _LEAST_SAMPLE), _MOST_SAMPLE)
+    complete = len(X) <= 2 * size
+    sample = X if complete else X[np.sort(np.random.default_rng(0).integers(len(X), size=size))]
+    edges, n_edges = buckets.edges, np.zeros(len(columns), np.int64)
+
+    def count_off(feature: int, low: float, high: float) -> None:
+        n_edges[feature], buckets.columns["whole"][feature] = high + 1 - low, True
+        edges[feature, : n_edges[feature]], edges[feature, n_edges[feature] :] = np.arange(low, high + 1), np.inf
 
     def choose(some: slice) -> None:
         ordered = np.array(sample[:, some].T, np.float64, order="C")
         ordered.sort()
         choose_edges(ordered, complete, edges[some], n_edges[some])
+        low, high = ordered[:, 0], np.fmax.reduce(ordered, axis=1)
+        small = (high < low + _WHOLE_RANGE) & (abs(low) < MAX_ROWS) & ~(ordered > np.floor(ordered)).any(axis=1)
+        for at in np.flatnonzero(small).tolist():
+            count_off(some.start + at, low[at], high[at] + _WHOLE_MARGIN)
 
     for_each(choose, blocks(len(columns), max(8, _CELLS_A_TASK // len(sample))), threads)
     for feature, column in enumerate(columns):
         if column.type == "categorical" and len(column.categories) < MAX_EDGES:  # a sample may miss a rare one
-            n_edges[feature] = len(column.categories) + 1
-            edges[feature] = np.inf
-            edges[feature, : n_edges[feature]] = np.arange(UNSEEN, len(column.categories))
+            count_off(feature, UNSEEN, len(column.categories) - 1)
     return n_edges
 
 

@@ -61,7 +61,7 @@ def _new_sums(job: Job, n_groups: int) -> Sums:
         return Cuts(np.empty((width, size)), np.empty(width), np.empty(size), np.empty(size), np.empty((2, size)))
 
     return Sums(
-        _new_histograms(job),
+        _new_histograms(job, n_groups),
         filled=np.empty(MAX_BUCKETS + 1, np.uint8),
         outer=cuts(max(MAX_BUCKETS, n_groups)),
         inner=cuts(max(1 << (FEW_GROUPS - 1), n_groups)),
@@ -69,7 +69,7 @@ def _new_sums(job: Job, n_groups: int) -> Sums:
     )
 
 
-def _new_histograms(job: Job) -> Histograms:
+def _new_histograms(job: Job, n_groups: int) -> Histograms:
     """Depth-first growth never runs out of them, so rounding does not depend on which thread gets a node."""
     rules, n_columns = job.rules, max(len(job.buckets.columns), 1)
     size = int(job.buckets.columns["n_buckets"].sum()) * rules.width
@@ -80,7 +80,7 @@ def _new_histograms(job: Job) -> Histograms:
     while (needed := (n_rows_of(job) // min_rows).bit_length() + 1) > max(affordable, 1):
         min_rows *= 2
     count = max(needed, min(rules.max_leaves + 1, affordable, 256))
-    column, flags = np.zeros(MAX_BUCKETS * rules.width), np.zeros(MAX_BUCKETS, np.uint8)
+    column, flags = np.zeros(max(MAX_BUCKETS, n_groups) * rules.width), np.zeros(MAX_BUCKETS, np.uint8)
     return Histograms(np.empty((count, size)), np.zeros(count, np.bool_), min_rows, column, flags)
 
 

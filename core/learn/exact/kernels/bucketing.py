@@ -3,29 +3,16 @@
 Buckets decide only how fast the search is. It looks inside any bucket that could hold the best threshold.
 """
 
-from typing import Any
-
 import numpy as np
 
 from whytree.core.kit.prefetching import prefetch
-from whytree.core.learn.exact.kernels.compiler import inline_step, kernel, step
-from whytree.core.learn.exact.kernels.layout import MAX_BUCKETS, Array, Buckets, Record, as_int, value_of
+from whytree.core.learn.exact.kernels.compiler import kernel, step
+from whytree.core.learn.exact.kernels.layout import MAX_BUCKETS, Array, Buckets, as_int, value_of
+from whytree.core.learn.exact.kernels.machine import LANES, count_below
 
 MAX_EDGES = MAX_BUCKETS - 2  # one more bucket takes all above the last edge, and one the missing values
 _COMMON = 64  # a value is common if it fills this part of a column
 _BLOCK = 256  # rows; they stay in cache while each of their columns has its turn
-
-# A guide divides a column's range into equal cells. Where values lie evenly, few edges share a cell.
-GUIDE_CELLS = 2048
-GUIDE = np.dtype(
-    [
-        ("low", "f8"),
-        ("scale", "f8"),  # cells to a unit
-        ("stride", "i8"),  # a power of two from which a binary search reaches past all the edges of any one cell
-        ("first", "u1", (GUIDE_CELLS,)),  # the number of edges in earlier cells
-    ],
-    align=True,
-)
 
 # Buckets narrow towards both ends of a column, where a few rows move a gain most.
 _QUANTILES = np.sin(np.linspace(0, np.pi / 2, MAX_EDGES + 1)[1:]) ** 2
@@ -60,29 +47,6 @@ def _edges_of(ordered: Array, complete: bool, edges: Array) -> int:
     return n_edges
 
 
-@inline_step
-def _cell_of(value: float, low: float, scale: float) -> Any:
-    """Never falls as the value rises, however it rounds or overflows. NaN is in cell 0."""
-    place = (value - low) * scale
-    place = place if place > 0 else 0.0
-    return np.uint32(place if place < GUIDE_CELLS - 1 else GUIDE_CELLS - 1)
-
-
-@step
-def _make_guide(edges: Array, guide: Record) -> None:
-    low, high = (edges[0], edges[-1]) if len(edges) else (0.0, 0.0)
-    if not 0 < (GUIDE_CELLS - 1) / (high - low) < np.inf:  # no range to divide: all is one cell, or nearly
-        low, high = 0.0, 1.0
-    guide.low, guide.scale, guide.stride = low, (GUIDE_CELLS - 1) / (high - low), 1
-    passed = 0
-    for cell in range(GUIDE_CELLS):
-        guide.first[cell] = first = passed
-        while passed < len(edges) and _cell_of(edges[passed], guide.low, guide.scale) == cell:
-            passed += 1
-        while 2 * guide.stride <= passed - first:
-            guide.stride *= 2
-
-
 @kernel
 def choose_edges(ordered: Array, complete: bool, edges: Array, n_edges: Array) -> None:
     """`ordered` is (columns, values), each row ascending with NaN last; `complete` says that it is no mere sample."""
@@ -90,35 +54,47 @@ def choose_edges(ordered: Array, complete: bool, edges: Array, n_edges: Array) -
         n_edges[column] = _edges_of(ordered[column], complete, edges[column])
 
 
+@step
+def _count_off(buckets: Buckets, feature: int, start: int, codes: Array) -> bool:
+    """For edges that are consecutive whole numbers. False, with `codes` spoiled, if some value is none of them."""
+    low, missing, stray = buckets.edges[feature, 0], buckets.columns[feature].n_buckets - 1, False
+    for i in range(len(codes)):
+        value = value_of(buckets, start + i, feature)
+        code = np.int32(min(value - low if value > low else 0.0, missing - 2.0))
+        stray |= abs(low + code - value) > 0
+        codes[i] = code if value == value else np.int32(missing)
+    return not stray
+
+
+@step
+def _look_up(buckets: Buckets, pivots: Array, feature: int, start: int, codes: Array) -> None:
+    """A value is compared with the pivots and then with one run of edges, in a time that no skew can lengthen."""
+    edges, mixed, missing = buckets.edges[feature], buckets.mixed[feature], buckets.columns[feature].n_buckets - 1
+    for i in range(len(codes)):
+        if buckets.column_step == 1:  # as much of the next block as this step reads of this one
+            prefetch(buckets.values, (start + _BLOCK) * buckets.row_step + feature * _BLOCK + i)
+        codes[i] = LANES * as_int(count_below(pivots, feature * LANES, value_of(buckets, start + i, feature)))
+    for i in range(len(codes)):
+        value = value_of(buckets, start + i, feature)
+        found = codes[i] + count_below(edges, as_int(codes[i]), value)
+        codes[i] = as_int(found) if value == value else missing
+        if (value < edges[found]) > mixed[found]:  # a store for every row would have each wait for the last
+            mixed[found] = True
+
+
 @kernel
-def make_guides(buckets: Buckets, guides: Array) -> None:
-    for feature in range(len(guides)):
-        _make_guide(buckets.edges[feature, : buckets.columns[feature].n_buckets - 2], guides[feature])
+def assign_buckets(buckets: Buckets, pivots: Array, first: int, last: int) -> None:
+    """Fill in the codes of the rows from `first` to before `last`, and mark the mixed buckets.
 
-
-@inline_step
-def _bucket_of(edges: Array, guide: Record, low: float, scale: float, stride: int, value: float) -> Any:
-    """A binary search from the first bucket of the value's cell, with no branch that depends on the value."""
-    found = np.uint64(guide.first[_cell_of(value, low, scale)])
-    while stride > 1:
-        found += np.uint64(stride * (value > edges[np.uint8(min(as_int(found) + stride - 1, MAX_BUCKETS - 1))]))
-        stride >>= 1
-    return found + np.uint64(value > edges[found])
-
-
-@kernel
-def assign_buckets(buckets: Buckets, guides: Array, first: int, last: int) -> None:
-    """Fill in the codes of the rows from `first` to before `last`, and mark the mixed buckets."""
+    `pivots` is (columns, LANES): the last of each run of `LANES` edges.
+    """
     for start in range(first, last, _BLOCK):
-        size = min(_BLOCK, last - start)
-        for feature in range(len(guides)):
-            edges, mixed, guide = buckets.edges[feature], buckets.mixed[feature], guides[feature]
-            low, scale, stride, missing = guide.low, guide.scale, guide.stride, buckets.columns[feature].n_buckets - 1
-            across, down = buckets.codes[start:, feature], buckets.codes_by_column[feature, start:]
-            for i in range(size):
-                if buckets.column_step == 1:  # as much of the next block as this step reads of this one
-                    prefetch(buckets.values, (start + _BLOCK) * buckets.row_step + feature * _BLOCK + i)
-                value = value_of(buckets, start + i, feature)
-                found = _bucket_of(edges, guide, low, scale, as_int(stride), value)
-                across[i] = down[i] = as_int(found) if value == value else missing
-                mixed[found] |= value < edges[found]
+        for feature in range(len(pivots)):
+            across, down = (
+                buckets.codes[start:, feature],
+                buckets.codes_by_column[feature, start : min(start + _BLOCK, last)],
+            )
+            if not (buckets.columns[feature].whole and _count_off(buckets, feature, start, down)):
+                _look_up(buckets, pivots, feature, start, down)
+            for i in range(len(down)):
+                across[i] = down[i]

@@ -4,7 +4,7 @@ import numpy as np
 
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
 from whytree.core.learn.exact.kernels.gains import Cuts, best_cut, mean_of, multiway_gain, score_cuts
-from whytree.core.learn.exact.kernels.histograms import Sums, accumulate
+from whytree.core.learn.exact.kernels.histograms import Sums, add_row
 from whytree.core.learn.exact.kernels.layout import (
     MULTIWAY,
     ONE_VS_REST,
@@ -19,10 +19,13 @@ from whytree.core.learn.exact.kernels.layout import (
     Scratch,
     Sorter,
     adopt_groups,
+    as_int,
     beats,
     keeps_order,
+    value_of,
+    weight_of,
 )
-from whytree.core.learn.exact.kernels.sorting import group_sorted, sort_by_key, sort_column
+from whytree.core.learn.exact.kernels.sorting import sort_by_key
 
 FEW_GROUPS = 12  # up to here every subset can be tried
 _CLASSES_TO_ORDER_BY = 8
@@ -38,22 +41,23 @@ def _group_by_bucket(job: Job, feature: int, n_filled: int, sums: Sums, value: A
             sums.outer.left[slot, group] = sums.outer.left[slot, group + 1] - sums.outer.left[slot, group]
 
 
-@inline_step
-def _group_by_sorting(job: Job, node: Record, rows: Rows, feature: int, sums: Sums, scratch: Scratch) -> int:
-    """For a column with more categories than buckets."""
-    sorter, slots, running = scratch.sorter, sums.outer.left, sums.inner.left
-    present = sort_column(job.buckets, rows.index, feature, sorter)
-    n_groups = group_sorted(sorter.keys[: node.samples], present, scratch.groups.value[TRIAL], sorter.tally)
-    start = 0
+@step
+def _group_by_value(job: Job, node: Record, rows: Rows, feature: int, sums: Sums, scratch: Scratch) -> int:
+    """For a column with more categories than buckets. Cell 0 is for the unseen category, and the last for missing."""
+    rules, sorter, cells, value = job.rules, scratch.sorter, sums.histograms.column, scratch.groups.value[TRIAL]
+    unit, origin, missing, n_groups = node.unit, node.origin, len(value) - 1, 0
+    for i in range(len(rows.index)):
+        category, target, weight = value_of(job.buckets, rows.index[i], feature), rows.target[i], weight_of(rows, i)
+        place = as_int(category + 1) if category == category else missing
+        sorter.keys[np.uint64(n_groups)] = place
+        n_groups += cells[np.uint64(place * rules.width + rules.count_slot)] == 0
+        add_row(cells, place * rules.width, rules, int(target), weight, (target * unit - origin) * weight, 1.0)
+    sort_by_key(sorter, 0, n_groups)
     for group in range(n_groups):
-        for slot in range(job.rules.width):
-            slots[slot, group] = running[slot, 0] = 0.0
-        while start < sorter.tally[group]:
-            size = min(sorter.tally[group] - start, running.shape[1] - 1)
-            accumulate(job.rules, node, rows, sorter.picks[start : start + size], running)
-            for slot in range(job.rules.width):
-                slots[slot, group] += running[slot, size]
-            start += size
+        place = as_int(sorter.keys[group])
+        value[group] = np.nan if place == missing else place - 1.0
+        for slot in range(rules.width):
+            sums.outer.left[slot, group], cells[place * rules.width + slot] = cells[place * rules.width + slot], 0.0
     return n_groups
 
 
@@ -167,7 +171,7 @@ def search_category(
     """Search a column that has just been tabulated."""
     rules, groups, slots, best = job.rules, scratch.groups, sums.outer.left, scratch.best[0]
     if job.buckets.columns[feature].mixed:
-        n_groups = _group_by_sorting(job, node, rows, feature, sums, scratch)
+        n_groups = _group_by_value(job, node, rows, feature, sums, scratch)
     else:
         _group_by_bucket(job, feature, n_groups, sums, groups.value[TRIAL])
     if n_groups < 2:

@@ -7,19 +7,39 @@ optimises all its steps once. If Numba renames the hooks that are overridden her
 Reference counting is off throughout: its atomic operations would dominate small nodes, and nothing here allocates.
 """
 
+import gc
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
 from typing import Any, cast
 
 from llvmlite.binding import Linkage
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core.compiler import CompilerBase
+from numba.core.compiler_machinery import PassManager
 from numba.extending import overload, register_jitable
 
 from whytree.core.kit.jit import Function, compile_kernel
 
+# Numba's own list, less what kernels do not use: closures, `with`, array expressions, literals and raising.
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
+_OBJECTS_A_COLLECTION = 200_000  # at Python's 700, a sixth of the time goes into collections that free little
+
 
 class _StepLibrary(JITCodeLibrary):
+    inlining = "noinline"
+
     @property
     def codegen(self) -> Any:
         """Once finished, a step has no machine code in which to note its Python environment."""
@@ -27,12 +47,17 @@ class _StepLibrary(JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
-            own = function.linkage == Linkage.external and not function.is_declaration
-            if own and not any(b"alwaysinline" in attribute for attribute in function.attributes):
-                function.add_function_attribute("noinline")
+            if function.linkage == Linkage.external and not function.is_declaration:
+                function.add_function_attribute(self.inlining)
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _InlineStepLibrary(_StepLibrary):
+    """In place of Numba's `forceinline`, under which a step would be translated again for callers that lack it."""
+
+    inlining = "alwaysinline"
 
 
 class _KernelLibrary(JITCodeLibrary):
@@ -46,17 +71,28 @@ class _KernelLibrary(JITCodeLibrary):
 
 
 def _options(library: type) -> dict[str, Any]:
-    class Pipeline(Compiler):
+    class Pipeline(CompilerBase):
+        def define_pipelines(self) -> list[PassManager]:
+            passes = PassManager("kernel")
+            for each in _PASSES:
+                passes.add_pass(each)
+            passes.finalize()
+            return [passes]
+
         def compile_extra(self, function: Any) -> Any:
             self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
             self.state.library.enable_object_caching()
-            return super().compile_extra(function)
+            usual = gc.get_threshold()
+            gc.set_threshold(usual[0] and _OBJECTS_A_COLLECTION)
+            try:
+                return super().compile_extra(function)
+            finally:
+                gc.set_threshold(*usual)
 
     return {"pipeline_class": Pipeline, "_nrt": False, "no_cfunc_wrapper": True}
 
 
-# Unless told otherwise, a step inherits `forceinline` from its caller, and the whole learner becomes one function.
-_STEP = {**_options(_StepLibrary), "error_model": "numpy", "forceinline": False}
+_STEP = _options(_StepLibrary) | {"error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
@@ -71,7 +107,7 @@ def step(function: Function) -> Function:
 
 def inline_step(function: Function) -> Function:
     """A step that is pasted into its callers."""
-    return cast(Function, register_jitable(**_STEP | {"forceinline": True})(function))
+    return cast(Function, register_jitable(**_STEP | _options(_InlineStepLibrary))(function))
 
 
 def step_by_type(steps: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:

@@ -36,7 +36,7 @@ class Histograms(NamedTuple):
     cells: Array  # float64 (histograms, buckets of all columns * width)
     in_use: Array  # bool (histograms)
     min_rows: int  # of a node that keeps one
-    column: Array  # float64 (MAX_BUCKETS * width): one column of a small node; zero between uses
+    column: Array  # float64 (buckets or categories * width): one column of a node; zero between uses
     flags: Array  # uint8 (MAX_BUCKETS): the buckets of `column` that are filled
 
 
@@ -51,7 +51,7 @@ class Sums(NamedTuple):
 
 
 @inline_step
-def _add_row(cells: Array, cell: int, rules: Rules, label: int, weight: float, amount: float, count: float) -> None:
+def add_row(cells: Array, cell: int, rules: Rules, label: int, weight: float, amount: float, count: float) -> None:
     if rules.n_sums == 1:
         add_pair(cells, cell, weight, amount)
     else:
@@ -79,7 +79,7 @@ def add_rows(buckets: Buckets, rules: Rules, node: Record, rows: Rows, sign: flo
                 continue
             for k in range(len(columns)):
                 cell = (columns[k].first_cell + codes[np.uint64(first + k)]) * rules.width
-                _add_row(cells, cell, rules, label, weight, amount, sign)
+                add_row(cells, cell, rules, label, weight, amount, sign)
 
 
 @step
@@ -150,7 +150,7 @@ def _count_column(codes: Array, rules: Rules, node: Record, rows: Rows, histogra
         code, target, weight = codes[rows.index[i]], rows.target[i], weight_of(rows, i)
         histograms.flags[code] = 1
         amount = (target * unit - origin) * weight
-        _add_row(histograms.column, code * rules.width, rules, int(target), weight, amount, 1.0)
+        add_row(histograms.column, code * rules.width, rules, int(target), weight, amount, 1.0)
     n_filled = 0
     for first in range(0, MAX_BUCKETS, 64):
         bits = take_flags(histograms.flags, first)

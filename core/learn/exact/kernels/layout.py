@@ -31,6 +31,7 @@ COLUMN = np.dtype(
         ("first_cell", "i8"),  # where the column's buckets begin in a histogram
         ("n_buckets", "i4"),  # the last of them holds the missing values
         ("categorical", "?"),
+        ("whole", "?"),  # whether its edges are consecutive whole numbers
         ("mixed", "?"),  # whether any of its buckets is
     ],
     align=True,

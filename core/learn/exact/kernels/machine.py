@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 from whytree.core.kit.prefetching import address_of
 from whytree.core.learn.exact.kernels.compiler import inline_step
 
+LANES = 16
 _WORD = ir.IntType(64)
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
 _TWO_OVER_LN2 = 2 / math.log(2)
@@ -42,6 +43,21 @@ def take_flags(typing: Any, flags: Any, position: Any) -> Any:
         return builder.bitcast(raised, _WORD)
 
     return types.int64(flags, types.int64), emit
+
+
+@intrinsic
+def count_below(typing: Any, array: Any, position: Any, value: Any) -> Any:
+    """How many of the `LANES` float64 from a flat position of a contiguous array are less than `value`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        block, lane = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+        address = address_of(context, builder, signature.args[0], args[0], args[1], block)
+        first = builder.insert_element(block(ir.Undefined), args[2], lane(0))
+        repeated = builder.shuffle_vector(first, first, ir.VectorType(lane, LANES)(None))
+        below = builder.fcmp_ordered("<", builder.load(address, align=8), repeated)
+        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(LANES))), _WORD)
+
+    return types.uint64(array, types.int64, types.float64), emit
 
 
 @intrinsic
