@@ -16,6 +16,8 @@ from whytree.core.learn.shaping.thresholds import roundest
 from whytree.core.schema.columns import Column
 
 _QUANTILES = 126
+_LEAST_QUANTILES = 32
+_ROWS_A_BIN = 24
 _COMMON_SHARE = 1 / 63  # so that the quantiles and both sides of each common value fit in a byte
 _MOST_CATEGORIES = 100
 _LEAST_CATEGORY_ROWS = 10
@@ -76,12 +78,13 @@ def _bins_for(column: Column, present: Floats) -> Bins:
 
 def _edges(column: Column, present: Floats) -> Floats:
     values, counts = np.unique(present, return_counts=True)
-    if len(values) <= _QUANTILES:
+    quantiles = min(max(len(present) // _ROWS_A_BIN, _LEAST_QUANTILES), _QUANTILES)
+    if len(values) <= quantiles:
         return _between(column, values[:-1], values[1:])
     common = counts > _COMMON_SHARE * len(present)
     ranks = np.cumsum(np.where(common, 0, counts))
     # Closer together in the tails, where risk changes fastest.
-    shares = (1 - np.cos(np.linspace(0, np.pi, _QUANTILES + 1))) / 2
+    shares = (1 - np.cos(np.linspace(0, np.pi, quantiles + 1))) / 2
     marks = np.union1d(values[np.searchsorted(ranks, shares * ranks[-1])], values[common])
     above = np.flatnonzero(common[:-1])
     lows, highs = np.append(marks[:-1], values[above]), np.append(marks[1:], values[above + 1])

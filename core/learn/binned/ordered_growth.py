@@ -92,7 +92,8 @@ def _relation(binned: Binned, one: Ints, other: Ints) -> int:
 def _find_bounds(binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, scratch: Scratch) -> None:
     own = leaves.box[leaf]
     for feature in range(len(own)):
-        for code in range(BINS + 1):
+        scratch.floor[feature, BINS], scratch.ceiling[feature, BINS] = 0.0, 1.0
+        for code in range(binned.n_bins[feature]):
             scratch.floor[feature, code], scratch.ceiling[feature, code] = 0.0, 1.0
     for other in range(n_leaves):
         relation = 0 if other == leaf else _relation(binned, own, leaves.box[other])

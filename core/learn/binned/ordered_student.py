@@ -13,7 +13,7 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress
 from whytree.core.learn.binned.ordered_growth import WORDS, Leaves, Scratch, grow_in_order
 from whytree.core.learn.binned.sketch import BINS, Binned, Limits, Sketch, first, grow_sketch, new_sketch, survey
-from whytree.core.learn.binned.student import limits_for, split_gains, splits_to_try, worth_lifting
+from whytree.core.learn.binned.student import GREEDY, Breadth, limits_for, split_gains, splits_to_try, worth_lifting
 
 _PRICE_SHARE = 0.3  # of what the last split of a free tree of this size gains
 _FREE_DEPTH = 6
@@ -95,7 +95,7 @@ def needs_order(binned: Binned) -> bool:
 
 
 def study_in_order(
-    binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, progress: Progress, *, thorough: bool
+    binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, breadth: Breadth, progress: Progress
 ) -> Sketch:
     """A sketch of at most `max_leaves` leaves, for one output that lies between 0 and 1."""
     everyone, features = first(len(stats)), first(len(binned.n_bins))
@@ -110,14 +110,14 @@ def study_in_order(
     def improved(best: _Subtree, rows: Ints, depth: int) -> _Subtree:
         grow = partial(grower.grow, rows, np.bitwise_or.reduce(best.box), depth, limits)
         histogram, free_gains, sides = survey(binned, stats, rows, features, limits)
-        tried = splits_to_try(free_gains, sides, price)[: 5 if thorough else 2] if depth < _MAX_DEPTH else []
+        tried = splits_to_try(free_gains, sides, price, breadth.own) if depth < _MAX_DEPTH else []
         if not tried:
             return best
         best = max([best, *map(grow, [None, *tried])], key=worth)
         # A free tree shows the splits that the directions now forbid. Made further up, they may be allowed.
         free = grow_sketch(binned, stats, rows, features, limits._replace(max_depth=_FREE_DEPTH))
-        for sketch in [best.sketch, free, free, free] if thorough else [free]:
-            lifted = worth_lifting([sketch], curve, histogram, tried)
+        for sketch in [free, best.sketch, free, free][: breadth.subtrees]:
+            lifted = worth_lifting([sketch], curve, histogram, tried)[: breadth.lifted]
             best, tried = max([best, *map(grow, lifted)], key=worth), tried + lifted
         return best
 
@@ -125,6 +125,8 @@ def study_in_order(
     queue = [(everyone, 0)]
     # Under each node that waits, and each finished leaf.
     subtrees = {0: grower.grow(everyone, np.full((len(features), WORDS), -1, np.int64), 0, limits)}
+    if breadth == GREEDY:
+        return subtrees[0].sketch
     for node, (rows, depth) in enumerate(queue):  # the queue grows as it is read
         progress(depth / _MAX_DEPTH, "looking ahead")
         best = subtrees.pop(node)

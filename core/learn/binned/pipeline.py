@@ -1,5 +1,7 @@
 """Distillation from end to end: bins, teachers, soft labels, student, tree."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from whytree.core.learn.binned.finish import Opinions, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
 from whytree.core.learn.binned.sketch import SQUARE, TARGET, WEIGHT, Binned
 from whytree.core.learn.binned.soft_labels import soft_labels
-from whytree.core.learn.binned.student import best_cuts, study
+from whytree.core.learn.binned.student import GREEDY, WIDE, Breadth, best_cuts, study
 from whytree.core.learn.binned.teacher import Teacher, boost
 from whytree.core.learn.exact import grow
 from whytree.core.learn.inputs.data import TrainingData
@@ -24,20 +26,38 @@ from whytree.core.models.tree import Tree
 MOST_CLASSES = 12
 _MOST_ROWS = 50_000
 _MOST_FEATURES = 48
+_FEW_ROWS, _SOME_ROWS = 3000, 10_000
+_THOROUGH_IN_ORDER = Breadth(5, 4, subtrees=4)
 _WATCHED_PARTS = 8  # a teacher stops by one of so many parts of its rows
 
 
 class Effort(NamedTuple):
     teachers: int
-    thorough: bool  # whether a student that keeps directions tries many splits at each node, or a few
-
-
-TRIAL = Effort(teachers=1, thorough=False)
+    copies: int  # of the real rows, at most, that are made synthetic
+    free: Breadth
+    in_order: Breadth  # of a student that keeps directions
 
 
 class Distilled(NamedTuple):
-    trees: list[Tree]
+    tree_of: Callable[[int], Tree]  # for one of the sizes
     opinions: Opinions
+
+
+def full_effort(n_rows: int, *, sampled: bool) -> Effort:
+    """For the tree that is kept. `sampled` says that there are too many rows to compare trees on all of them.
+
+    On few rows, teachers are cheap and differ much, so more are averaged, and a wide search finds only their noise.
+    """
+    if n_rows <= _FEW_ROWS:
+        return Effort(6, 7, Breadth(5, 4), _THOROUGH_IN_ORDER)
+    return Effort(1 if sampled else 3 if n_rows > _SOME_ROWS else 8, 7, WIDE, _THOROUGH_IN_ORDER)
+
+
+def trial_effort(n_rows: int) -> Effort:
+    """For a tree that only shows which size and method to choose."""
+    if n_rows <= _FEW_ROWS:
+        return Effort(2, 3, GREEDY, GREEDY)
+    return Effort(1, 3, Breadth(3, 2), Breadth(1, 2))
 
 
 def distil(
@@ -53,25 +73,40 @@ def distil(
     weight = unit_weight(seen)
     targets, center, spread = _targets(seen, weight)
     teachers = train_teachers(binned, seen, targets, effort.teachers, seed, rng, part_of(progress, 0.0, 0.6))
-    binned, stats, sources = soft_labels(binned, weight, teachers, rng)
+    binned, stats, sources = soft_labels(binned, weight, teachers, effort.copies, rng)
     if len(data.classes) == 2:
         curve = ranking_curve(stats[:, TARGET] / stats[:, WEIGHT], stats[:, WEIGHT], rng)
     else:
         curve = entropy_curve() if data.classes else SQUARE
-    terms = binned, stats, curve, max(sizes), int(params.min_samples_leaf), part_of(progress, 0.6, 1.0)
-    sketch = (
-        study_in_order(*terms, thorough=effort.thorough)
-        if len(data.classes) == 2 and needs_order(binned)
-        else study(*terms)
-    )
+    ordered = len(data.classes) == 2 and needs_order(binned)
+    student, breadth = (study_in_order, effort.in_order) if ordered else (study, effort.free)
+    least_rows = int(params.min_samples_leaf)
+    # Looking ahead plans for the largest size. Cut far back, that tree can be much worse than the greedy one.
+    sketches = [
+        student(
+            binned, stats, curve, max(sizes), least_rows, each, part_of(progress, 0.6, 0.6 if each == GREEDY else 1.0)
+        )
+        for each in dict.fromkeys([GREEDY, breadth])
+    ]
+    cuts = [best_cuts(sketch, curve, sizes) for sketch in sketches]
 
     taught = stats[:, TARGET:] / stats[:, [WEIGHT]]
     if len(data.classes) == 2:
         taught = np.column_stack([1 - taught, taught])
     opinions = Opinions(features, rows[sources], stats[:, WEIGHT], taught if data.classes else center + spread * taught)
-    tree, origin = as_tree(sketch, bins, features, data)
-    tree = with_figures(tree, data, params, opinions)
-    return Distilled([tidy(tree.collapse(cut[origin]), data) for cut in best_cuts(sketch, curve, sizes)], opinions)
+
+    @cache
+    def whole_tree(which: int) -> tuple[Tree, list[int]]:
+        tree, origin = as_tree(sketches[which], bins, features, data)
+        return with_figures(tree, data, params, opinions), origin
+
+    def tree_of(size: int) -> Tree:
+        at = sizes.index(size)
+        which = max(range(len(sketches)), key=lambda which: cuts[which][at].fit)
+        tree, origin = whole_tree(which)
+        return tidy(tree.collapse(cuts[which][at].leaves[origin]), data)
+
+    return Distilled(tree_of, opinions)
 
 
 def train_teachers(

@@ -7,19 +7,18 @@ from whytree.core.learn.binned.sketch import Binned, descend
 from whytree.core.learn.binned.teacher import Teacher
 
 _ENOUGH_ROWS = 32_000  # near this many real rows, synthetic ones only blur their distribution
-_MOST_COPIES = 20
 _SWAPPED_SHARE = 0.25
 _SYNTHETIC_WEIGHT = 0.5
 
 
 def soft_labels(
-    binned: Binned, weight: Floats, teachers: list[Teacher], rng: np.random.Generator
+    binned: Binned, weight: Floats, teachers: list[Teacher], most_copies: int, rng: np.random.Generator
 ) -> tuple[Binned, Floats, Ints]:
     """The rows, the real ones first; their stats; and for each of their cells, the real row that it comes from."""
     n_rows, features = len(weight), np.arange(binned.codes.shape[1])
     sources: list[Ints] = [np.broadcast_to(np.arange(n_rows, dtype=np.int32)[:, None], binned.codes.shape)]
     codes, scores = [binned.codes], [np.mean([teacher.score(binned.codes) for teacher in teachers], axis=0)]
-    for copy in range(min(_MOST_COPIES, _ENOUGH_ROWS // n_rows - 1)):
+    for copy in range(min(most_copies, _ENOUGH_ROWS // n_rows - 1)):
         teacher = teachers[copy % len(teachers)]
         sources.append(_mix_neighbours(binned, teacher, rng))
         codes.append(binned.codes[sources[-1], features])

@@ -27,9 +27,18 @@ from whytree.core.learn.binned.sketch import (
 )
 
 MAX_DEPTH = 12
-_FEATURES_TRIED = 10
-_SPLITS_LIFTED = 4
 _PRICE_DISCOUNT = 0.8  # looking ahead needs fewer leaves at one price, and should end a little above the limit
+
+
+class Breadth(NamedTuple):
+    """How many splits are tried at each node. With none, growth is greedy."""
+
+    own: int  # of the features' best splits there
+    lifted: int  # of those that gain most further down, from each subtree that is looked at
+    subtrees: int = 1
+
+
+GREEDY, WIDE = Breadth(0, 0), Breadth(10, 4)
 
 
 class _Lookahead(NamedTuple):
@@ -42,13 +51,18 @@ class _Lookahead(NamedTuple):
     subtrees: list[Sketch]
 
 
-def study(binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, progress: Progress) -> Sketch:
-    """A sketch of about `max_leaves` leaves, and usually a few more. `best_cuts` trims it."""
+def study(
+    binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, breadth: Breadth, progress: Progress
+) -> Sketch:
+    """A sketch of about `max_leaves` leaves, and usually more. `best_cuts` trims it."""
     rows, features = first(len(stats)), first(len(binned.n_bins))
     limits = limits_for(stats, curve, max_leaves, min_count)
-    gains = np.sort(split_gains(grow_sketch(binned, stats, rows, features, limits), curve)[1])[::-1]
+    greedy = grow_sketch(binned, stats, rows, features, limits)
+    if breadth == GREEDY:
+        return greedy
+    gains = np.sort(split_gains(greedy, curve)[1])[::-1]
     price = float(_PRICE_DISCOUNT * gains[max_leaves] if len(gains) > max_leaves else limits.min_gain)
-    search = _Search(binned, stats, features, limits._replace(min_gain=price), price)
+    search = _Search(binned, stats, features, limits._replace(min_gain=price), price, breadth)
 
     nodes: list[tuple[int, int, Ints, Floats]] = []
     queue = [(rows, 0)]
@@ -71,6 +85,7 @@ class _Search:
     features: Ints
     limits: Limits
     price: float
+    breadth: Breadth
 
     def best_plan(self, rows: Ints, depth: int) -> tuple[Floats, _Lookahead | None]:
         """The sums of `rows`, and the best plan for them unless a leaf is better."""
@@ -78,11 +93,11 @@ class _Search:
         sums = histogram[0].sum(axis=0)
         if depth == MAX_DEPTH:
             return sums, None
-        own = splits_to_try(gains, sides, self.price)
+        own = splits_to_try(gains, sides, self.price, self.breadth.own)
         if not own:
             return sums, None
         best = max((self._plan(rows, depth, *split) for split in own), key=lambda plan: plan.worth)
-        for feature, side in worth_lifting(best.subtrees, self.limits.curve, histogram, own):
+        for feature, side in worth_lifting(best.subtrees, self.limits.curve, histogram, own)[: self.breadth.lifted]:
             best = max(best, self._plan(rows, depth, feature, side), key=lambda plan: plan.worth)
         return sums, best if best.worth > fits(sums[None], self.limits.curve)[0] - self.price else None
 
@@ -102,16 +117,16 @@ def limits_for(stats: Floats, curve: Floats, max_leaves: int, min_count: int) ->
     return Limits(MAX_DEPTH, float(min_count), float(least_gain), ridge=0.0, category_prior=1e-9, curve=curve)
 
 
-def splits_to_try(gains: Floats, sides: Ints, price: float) -> list[tuple[int, Ints]]:
+def splits_to_try(gains: Floats, sides: Ints, price: float, most: int) -> list[tuple[int, Ints]]:
     """Of a survey's splits, the best few. The first is always tried: two features may matter only together."""
-    ranked = np.argsort(-gains, kind="stable")[:_FEATURES_TRIED].tolist()
+    ranked = np.argsort(-gains, kind="stable")[:most].tolist()
     return [(at, sides[at]) for at in ranked if gains[at] > (-np.inf if at == ranked[0] else price / 4)]
 
 
 def worth_lifting(
     subtrees: list[Sketch], curve: Floats, histogram: Floats, tried: list[tuple[int, Ints]]
 ) -> list[tuple[int, Ints]]:
-    """The splits that gain most in `subtrees`. Made once at the top, one may replace several."""
+    """The splits of `subtrees`, those that gain most first. Made once at the top, one may replace several."""
 
     def effect(feature: int, side: Ints) -> tuple[int, bytes]:
         return feature, side[np.flatnonzero(histogram[feature, :, WEIGHT])].tobytes()
@@ -126,7 +141,7 @@ def worth_lifting(
     for split in tried:
         gained.pop(effect(*split), None)
     # Each kept its sides' counts on some of these rows, and so keeps them on all.
-    return [(key[0], sides[key]) for key in sorted(gained, key=gained.__getitem__, reverse=True)[:_SPLITS_LIFTED]]
+    return [(key[0], sides[key]) for key in sorted(gained, key=gained.__getitem__, reverse=True)]
 
 
 def split_gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
@@ -135,8 +150,13 @@ def split_gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
     return splits, fit[sketch.child[splits]] + fit[sketch.child[splits] + 1] - fit[splits]
 
 
-def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Bools]:
-    """For each size, the nodes to make leaves for the best fit with that many leaves, or all that there are."""
+class Cut(NamedTuple):
+    leaves: Bools  # by node, whether to make it one
+    fit: float
+
+
+def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Cut]:
+    """For each size, the best fit with that many leaves, or all that there are."""
     fit, children = fits(sketch.sums, curve), sketch.child.tolist()
     best = [fit[node : node + 1] for node in range(len(fit))]  # by the number of splits spent under the node
     spent_left: dict[int, Ints] = {}
@@ -154,4 +174,4 @@ def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Bools]:
             if splits:
                 cut[node], to_left = False, int(spent_left[node][splits])
                 budgets += [(children[node], to_left), (children[node] + 1, splits - 1 - to_left)]
-    return cuts
+    return [Cut(cut, best[0][min(size, len(best[0])) - 1]) for cut, size in zip(cuts, sizes, strict=True)]

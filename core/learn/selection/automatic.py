@@ -10,8 +10,8 @@ import numpy as np
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
-from whytree.core.learn.binned.finish import Opinions, finish
-from whytree.core.learn.binned.pipeline import MOST_CLASSES, TRIAL, Effort, distil
+from whytree.core.learn.binned.finish import finish
+from whytree.core.learn.binned.pipeline import MOST_CLASSES, Distilled, distil, full_effort, trial_effort
 from whytree.core.learn.exact import grow, presort
 from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
@@ -38,7 +38,6 @@ _PLAIN_LEAF_ROWS = (5, 20, 80)
 _MOST_ROWS_COMPARED = 40_000
 _MANY_ROWS = 200_000  # beyond this, size is seldom in doubt, and two folds settle the method
 _COMPARED_OF_MANY = 25_000
-_FEW_ROWS = 10_000  # up to this, teachers are cheap and differ much, so more are averaged
 _LEAST_ROWS = 100
 _LEAST_MINORITY = 10
 _CLOSE_ERRORS = 0.25
@@ -51,8 +50,7 @@ class Trial:
     params: Params
     method: Method
     by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
-    tree: Tree | None = None  # for all rows, if it has been made
-    opinions: Opinions | None = None  # of the teachers that it was distilled from
+    distilled: Distilled | None = None  # from all rows
 
     def summary(self) -> Candidate:
         tried = {"max_leaf_nodes": self.params.max_leaf_nodes, "min_samples_leaf": self.params.min_samples_leaf}
@@ -85,21 +83,20 @@ class _Contest:
 
     def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[Trial]:
         params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
-        n_teachers = 1 if whole.n_rows > self.data.n_rows else 3 if whole.n_rows > _FEW_ROWS else 8
-        effort = Effort(n_teachers, thorough=True)
+        effort = full_effort(whole.n_rows, sampled=whole.n_rows > self.data.n_rows)
         # The final trees are the longest piece, so they start first, before they are known to be wanted.
         pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, effort, self.seed)]
         pieces += [partial(self._score_fold, params, *fold) for fold in zip(self.splits, self.directions, strict=True)]
-        (trees, opinions), *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
+        distilled, *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
         return [
-            Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, tree, opinions)
-            for size, by_fold, tree in zip(self.sizes, np.stack(scores, axis=1), trees, strict=True)
+            Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, distilled)
+            for size, by_fold in zip(self.sizes, np.stack(scores, axis=1), strict=True)
         ]
 
     def _score_fold(self, params: Params, split: Split, signs: tuple[int, ...] | None, progress: Progress) -> Floats:
         """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
         own = replace(self.data.take(split[0]), monotonic=signs)
-        trees = distil(own, params, self.sizes, TRIAL, self.seed, progress).trees
+        trees = map(distil(own, params, self.sizes, trial_effort(own.n_rows), self.seed, progress).tree_of, self.sizes)
         return np.array([FoldScorer(tree, self.data, self.metric, *split).score(tree.is_leaf) for tree in trees])
 
 
@@ -135,8 +132,11 @@ def search(
     if len(data.classes) <= MOST_CLASSES:
         trials += contest.distilled(whole, base, part_of(progress, 0.1, 0.95))
     chosen, warnings = choose(trials, unsplit, metric)
-    tree = chosen.tree or grow(whole, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
-    tree = finish(tree, whole, data, chosen.params, chosen.opinions)
+    if chosen.distilled:
+        tree = chosen.distilled.tree_of(chosen.params.max_leaf_nodes or max_leaves)
+    else:
+        tree = grow(whole, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
+    tree = finish(tree, whole, data, chosen.params, chosen.distilled.opinions if chosen.distilled else None)
     candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
     reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is spread else compared.n_rows)
     selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from decimal import Decimal
+from functools import cache
 
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.models.tree import Tree
@@ -14,12 +15,16 @@ def roundest(low: float, high: float) -> float:
         return 0.0
     middle = Decimal(low / 2 + high / 2)
     for exponent in range(middle.adjusted() + 1, middle.adjusted() - 17, -1):
-        for step in (Decimal(10) ** exponent, Decimal(10) ** exponent / 2):
+        for step in _steps(exponent):
             below = math.floor(middle / step) * step
-            for number in sorted((below, below + step), key=lambda number: abs(number - middle)):
-                if low <= float(number) < high:
-                    return float(number)
+            if fitting := [number for number in (below, below + step) if low <= float(number) < high]:
+                return float(min(fitting, key=lambda number: abs(number - middle)))
     return low
+
+
+@cache
+def _steps(exponent: int) -> tuple[Decimal, Decimal]:
+    return Decimal(10) ** exponent, Decimal(10) ** exponent / 2
 
 
 def round_thresholds(tree: Tree, data: TrainingData) -> Tree:
