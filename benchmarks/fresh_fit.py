@@ -56,6 +56,25 @@ def default_search(path: str, family: str) -> dict[str, float]:
     return times | {"peak": peak / 1e6, "added": (peak - before) / 1e6}
 
 
+def few_rows(favorable: str) -> dict[str, float]:
+    """The mean seconds and test AUC of the automatic search on 2,000 rows, once its kernels are loaded."""
+    import numpy as np
+    from sklearn.datasets import make_classification
+    from sklearn.metrics import roc_auc_score
+
+    from whytree.core import TreeClassifier
+
+    learner, figures = TreeClassifier(tune="auto", favorable=int(favorable) if favorable else None), []
+    for seed in range(5):
+        X, y = make_classification(22_000, 21, n_informative=10, flip_y=0.05, random_state=seed)
+        if not figures:
+            learner.fit(X[:300], y[:300])
+        start = time.perf_counter()
+        learner.fit(X[:2000], y[:2000])
+        figures.append([time.perf_counter() - start, roc_auc_score(y[2000:], learner.predict_proba(X[2000:])[:, 1])])
+    return dict(zip(("seconds", "auc"), np.mean(figures, axis=0).tolist(), strict=True))
+
+
 if __name__ == "__main__":
-    measure = {each.__name__: each for each in (first_model, added_memory, default_search)}[sys.argv[1]]
+    measure = {each.__name__: each for each in (first_model, added_memory, default_search, few_rows)}[sys.argv[1]]
     print(json.dumps(measure(*sys.argv[2:])))

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -68,7 +69,7 @@ def _main_races(main: Workload, budget: float) -> tuple[list[Race], list[Race]]:
             fits.append(Race(load.name, "LightGBM, one tree", theirs, race.ours, 1))
         for method in ("predict", "predict_proba"):
             ours, theirs = (_time_method(model, method, main, budget) for model in models)
-            predictions.append(Race(f"{method}, {name}", "scikit-learn", theirs, ours, 2))
+            predictions.append(Race(f"{method}, {name}", "scikit-learn", theirs, ours, 5))
     return fits, predictions
 
 
@@ -107,6 +108,8 @@ def run(data: Path | None, small: bool = False, chart: Path | None = None) -> No
     loads = chain(workloads.other_shapes(main), workloads.public_shapes(data) if data else ())
     shapes = [_against_sklearn(load, budget)[0] for load in loads]
     _print_races(f"Fitting other shapes, depth {DEPTH}", shapes)
+    if credit := [race.ratio for race in shapes if race.work in workloads.CREDIT_TARGETS]:
+        print(f"On the credit files, the geometric mean is {geometric_mean(credit):.1f}. The target is 20.\n")
     _print_races(f"Batch prediction, {main.name}", predictions)
     if chart:
         draw(fits + shapes, chart)

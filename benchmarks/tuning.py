@@ -17,6 +17,7 @@ from benchmarks.report import print_machine, print_table
 from whytree.core import TreeClassifier
 
 _WARM_UP_ROWS = 500
+_SIZES = (500, 2000, 8000, 30_000, 100_000, 300_000)
 
 
 def _seconds(model: Any, X: Any, y: Any, repeats: int) -> float:
@@ -48,7 +49,10 @@ def _on_adult(data: Path, small: bool) -> None:
 
 def _on_many_rows(small: bool) -> None:
     X, y = make_classification(5000 if small else 1_000_000, 20, n_informative=10, flip_y=0.05, random_state=0)
-    automatic = _seconds(TreeClassifier(tune="auto"), X, y, 1)
+    sizes = [*(size for size in _SIZES if size < len(y)), len(y)]
+    by_size = [[size, _seconds(TreeClassifier(tune="auto"), X[:size], y[:size], 1)] for size in sizes]
+    print_table("The automatic search as the rows grow", ["Rows", "Seconds"], by_size)
+    automatic = by_size[-1][1]
     plain = {"depth 8": TreeClassifier(max_depth=8), "fully grown": TreeClassifier()}
     times = {name: _seconds(model, X, y, 2) for name, model in plain.items()}
     print_table(

@@ -18,7 +18,7 @@ from benchmarks.report import cores
 from whytree.core import TreeClassifier, TreeRegressor
 
 DEPTH = 8
-_CREDIT_TARGETS = {
+CREDIT_TARGETS = {
     "adult.csv": "income",
     "taiwan_default.csv": "default_payment_next_month",
     "hmeq.csv": "BAD",
@@ -65,7 +65,7 @@ def other_shapes(main: Workload) -> Iterator[Workload]:
 
 
 def public_shapes(folder: Path) -> Iterator[Workload]:
-    for name, target in _CREDIT_TARGETS.items():
+    for name, target in CREDIT_TARGETS.items():
         credit = _read(folder / name, target)
         yield replace(credit, y=pd.factorize(credit.y)[0])
     housing = _read(folder / "california_housing.csv", "median_house_value")

@@ -5,6 +5,7 @@ import hashlib
 import io
 import tempfile
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -112,18 +113,29 @@ def _add_dataset(ctx: Context, id: str, name: str, content: Callable[[], bytes])
             create_dataset(ctx, path, sha256, UploadOptions(name=name), _DEMO, id=id)
 
 
-def install_demo(ctx: Context) -> None:
-    """Add the data sets and the models, unless they are there. A user's own model of the same name is left alone."""
-    _add_dataset(ctx, DEMO_LATER_DATASET, "synthetic-later-loans.csv", later_loans)
-    _add_dataset(ctx, DEMO_DATASET, "synthetic-loans.csv", synthetic_loans)
-    for slot, changes in enumerate(({}, _SCORECARD)):
-        _add_model(ctx, TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO}), slot)
+def install_demo(ctx: Context, compiling: Callable[[], AbstractContextManager[None]] = nullcontext) -> None:
+    """Add the data sets and the models, unless they are there. A user's own model of the same name is left alone.
+
+    If a model is to be trained, the data sets are added within `compiling`.
+    """
+    requests = [
+        TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO})
+        for changes in ({}, _SCORECARD)
+    ]
+    absent = [(slot, request) for slot, request in enumerate(requests) if not _has_model(ctx, request.model)]
+    with compiling() if absent else nullcontext():
+        _add_dataset(ctx, DEMO_LATER_DATASET, "synthetic-later-loans.csv", later_loans)
+        _add_dataset(ctx, DEMO_DATASET, "synthetic-loans.csv", synthetic_loans)
+    for slot, request in absent:
+        if not _has_model(ctx, request.model):  # another server may have added it by now
+            row = version_row(train(ctx, request, no_progress))
+            with ctx.db.write() as connection:
+                publish(connection, request.model, row, _DEMO, job_id="demo", slot=slot)
 
 
-def _add_model(ctx: Context, request: TrainRequest, slot: int) -> None:
+def _has_model(ctx: Context, name: str) -> bool:
     try:
-        get_model(ctx, request.model)
+        get_model(ctx, name)
     except NotFound:
-        row = version_row(train(ctx, request, no_progress))
-        with ctx.db.write() as connection:
-            publish(connection, request.model, row, _DEMO, job_id="demo", slot=slot)
+        return False
+    return True

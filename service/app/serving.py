@@ -31,13 +31,14 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]
         _refuse_open_network(ctx, address)
-        if worker:
-            stack.enter_context(supervised_worker())
         if demo:
+            from whytree.service.app.compiling import compiling_the_default_learner
             from whytree.service.demo import install_demo
 
             print("Preparing the demo. The first start compiles the learner, which takes a while.", flush=True)
-            install_demo(ctx)
+            install_demo(ctx, compiling_the_default_learner)
+        if worker:
+            stack.enter_context(supervised_worker())
         ctx.db.close()
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         banner = f"whytree is at {url}, and its API is described at {url}/docs"
