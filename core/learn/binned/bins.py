@@ -15,9 +15,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.shaping.thresholds import roundest
 from whytree.core.schema.columns import Column
 
-_QUANTILES = 126
-_LEAST_QUANTILES = 32
-_ROWS_A_BIN = 24
+QUANTILES = 126
 _COMMON_SHARE = 1 / 63  # so that the quantiles and both sides of each common value fit in a byte
 _MOST_CATEGORIES = 100
 _LEAST_CATEGORY_ROWS = 10
@@ -45,11 +43,11 @@ class Bins:
         return np.where(missing, MISSING_BIN, self.of_category[np.where(missing, 0, values).astype(np.intp)])
 
 
-def bin_rows(data: TrainingData) -> tuple[Binned, list[Bins]]:
+def bin_rows(data: TrainingData, quantiles: int = QUANTILES) -> tuple[Binned, list[Bins]]:
     codes, all_bins = np.empty(data.X.shape, np.uint8), []
     for feature, column in enumerate(data.columns):
         values = np.ascontiguousarray(data.X[:, feature])
-        all_bins.append(_bins_for(column, values[~np.isnan(values)]))
+        all_bins.append(_bins_for(column, values[~np.isnan(values)], quantiles))
         codes[:, feature] = all_bins[-1].encode(values)
     signs = np.array(data.monotonic or [0] * len(all_bins), np.int64)
     codes_in = {column.name: at for at, column in enumerate(data.columns) if column.codes}
@@ -62,9 +60,9 @@ def bin_rows(data: TrainingData) -> tuple[Binned, list[Bins]]:
     ), all_bins
 
 
-def _bins_for(column: Column, present: Floats) -> Bins:
+def _bins_for(column: Column, present: Floats, quantiles: int) -> Bins:
     if column.type != "categorical":
-        return Bins(edges=_edges(column, present))
+        return Bins(edges=_edges(column, present, quantiles))
     if column.codes:
         return Bins(of_category=1 + np.arange(len(column.categories), dtype=np.uint8))
     # Rare categories share bin 1: alone, each would let a split fit its few labels.
@@ -76,9 +74,8 @@ def _bins_for(column: Column, present: Floats) -> Bins:
     return Bins(of_category=of_category)
 
 
-def _edges(column: Column, present: Floats) -> Floats:
+def _edges(column: Column, present: Floats, quantiles: int) -> Floats:
     values, counts = np.unique(present, return_counts=True)
-    quantiles = min(max(len(present) // _ROWS_A_BIN, _LEAST_QUANTILES), _QUANTILES)
     if len(values) <= quantiles:
         return _between(column, values[:-1], values[1:])
     common = counts > _COMMON_SHARE * len(present)

@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, part_of
-from whytree.core.learn.binned.bins import bin_rows
+from whytree.core.learn.binned.bins import QUANTILES, bin_rows
 from whytree.core.learn.binned.curves import entropy_curve, ranking_curve
 from whytree.core.learn.binned.finish import Opinions, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
@@ -36,6 +36,11 @@ class Effort(NamedTuple):
     copies: int  # of the real rows, at most, that are made synthetic
     free: Breadth
     in_order: Breadth  # of a student that keeps directions
+    quantiles: int = QUANTILES
+
+
+RESAMPLED = Effort(1, 7, WIDE, Breadth(2, 4))
+"""For one of many refits, which should vary as the kept tree would."""
 
 
 class Distilled(NamedTuple):
@@ -49,14 +54,14 @@ def full_effort(n_rows: int, *, sampled: bool) -> Effort:
     On few rows, teachers are cheap and differ much, so more are averaged, and a wide search finds only their noise.
     """
     if n_rows <= _FEW_ROWS:
-        return Effort(6, 7, Breadth(5, 4), _THOROUGH_IN_ORDER)
+        return Effort(5, 7, Breadth(5, 4), _THOROUGH_IN_ORDER)
     return Effort(1 if sampled else 3 if n_rows > _SOME_ROWS else 8, 7, WIDE, _THOROUGH_IN_ORDER)
 
 
 def trial_effort(n_rows: int) -> Effort:
     """For a tree that only shows which size and method to choose."""
     if n_rows <= _FEW_ROWS:
-        return Effort(2, 3, GREEDY, GREEDY)
+        return Effort(2, 3, GREEDY, GREEDY, quantiles=48)
     return Effort(1, 3, Breadth(3, 2), Breadth(1, 2))
 
 
@@ -69,7 +74,7 @@ def distil(
     """
     rng, (sampled, rows) = np.random.default_rng(seed), sample_of(data, _MOST_ROWS, seed)
     seen, features = narrow(sampled, params)
-    binned, bins = bin_rows(seen)
+    binned, bins = bin_rows(seen, effort.quantiles)
     weight = unit_weight(seen)
     targets, center, spread = _targets(seen, weight)
     teachers = train_teachers(binned, seen, targets, effort.teachers, seed, rng, part_of(progress, 0.0, 0.6))

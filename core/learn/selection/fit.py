@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
 from whytree.core.learn.binned.finish import finish
-from whytree.core.learn.binned.pipeline import distil, trial_effort
+from whytree.core.learn.binned.pipeline import RESAMPLED, distil
 from whytree.core.learn.exact import grow, presort, restate
 from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
@@ -242,6 +242,6 @@ def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Mod
         return make_card(spread_codes(data), data, setting, fit.model.card.scale, seed, progress)
     if fit.selection is not None and fit.selection.method == "distilled":
         spread, sizes = spread_codes(data), [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
-        tree_of, opinions = distil(spread, fit.params, sizes, trial_effort(data.n_rows), seed, progress)
+        tree_of, opinions = distil(spread, fit.params, sizes, RESAMPLED, seed, progress)
         return data.model_of(finish(tree_of(sizes[0]), spread, data, fit.params, opinions))
     return fit_model(data, fit.params, None, seed=seed, threads=1, progress=progress).model

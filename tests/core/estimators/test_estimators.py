@@ -144,6 +144,18 @@ def test_infinity_is_refused_in_any_block_of_a_large_matrix():
     for matrix in (X, np.asfortranarray(X)):
         with pytest.raises(ValueError, match="'x1' holds infinity"):
             TreeRegressor().fit(matrix, X[:, 0])
+        for criterion in ("squared_error", "r2"):
+            fitted = TreeRegressor(criterion=criterion, max_depth=1).fit(*numbers(features=3))
+            with pytest.raises(ValueError, match="'x2' holds infinity"):
+                fitted.predict(np.asarray(matrix[:, [0, 0, 1]], order="F" if matrix.flags.f_contiguous else "C"))
+
+
+def test_a_matrix_of_many_blocks_is_predicted_as_scikit_learn_predicts_it():
+    X, y = numbers(200_000)
+    theirs = DecisionTreeRegressor(min_samples_leaf=5).fit(X[:3000], y[:3000])
+    ours = TreeRegressor.from_sklearn(theirs)
+    for matrix in (X, np.asfortranarray(X), np.repeat(X, 2, axis=0)[::2]):
+        assert np.array_equal(ours.predict(matrix), theirs.predict(X))
 
 
 def test_a_cost_finds_its_class_whatever_the_type_of_number():

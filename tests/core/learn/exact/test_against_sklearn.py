@@ -77,3 +77,17 @@ def test_missing_values():
 @pytest.mark.parametrize(("criterion", "n_classes"), [("gini", 2), ("entropy", 3), ("squared_error", 0)])
 def test_rows_so_many_that_buckets_come_from_a_sample(criterion, n_classes):
     assert matching_nodes(*rows(70_000, n_classes), criterion=criterion, max_depth=7) > 150
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_whole_numbers_with_strays_that_the_sample_misses(order):
+    """The strays alone are of the second class, so the tree must set every one apart."""
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(-3, 20, (20_000, 2)).astype(float), np.zeros(20_000, int)
+    strays = [-4, -1e9, 2.5, 19.25, 21, 24, 25, 300, 2.0**40]
+    X[rng.choice(len(X), len(strays), replace=False), 1] = strays
+    X[:, 0] = 0
+    y[np.isin(X[:, 1], strays)] = 1
+    tree = grow(table(np.asarray(X, order=order), y), Params())
+    assert np.array_equal(tree.predict(X)[:, 1], y)
+    assert matching_nodes(np.asarray(X, order=order), y) == tree.n_nodes

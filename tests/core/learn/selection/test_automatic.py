@@ -7,8 +7,12 @@ from benchmarks.public_data import load
 from tests.core.samples import loans, numbers
 from whytree.core import TreeClassifier, TreeRegressor
 from whytree.core.estimators.frames import learn_columns
+from whytree.core.kit.feedback import no_progress
+from whytree.core.learn.binned.pipeline import distil, full_effort
+from whytree.core.learn.binned.student import GREEDY
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.holdout import sample
+from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.fit import fit_model
 
 FRAME, LABELS, _ = loans(2000)
@@ -190,3 +194,21 @@ def test_it_closes_a_third_of_the_gap_on_credit_data(public_data):
         assert tree.get_n_leaves() <= 64
         closed.append((roc_auc_score(y[test], tree.predict_proba(frame[test])[:, 1]) - tuned) / (boosted - tuned))
     assert min(closed) > 0 and np.mean(closed) > 1 / 3
+
+
+def test_a_small_size_is_no_worse_for_having_been_planned_as_a_large_one():
+    """Looking ahead sets rare cases apart near the root, which would use up the leaves of a small tree."""
+    X, columns = learn_columns(FRAME)
+    y, new = (LABELS == "repaid").astype(np.int32), learn_columns(NEW)[0]
+    data = TrainingData(X, columns, y, ("default", "repaid"), favorable=1, monotonic=(1, -1, 1, 0, 0))
+    thorough = full_effort(len(y), sampled=False)
+    for seed in range(2):
+        planned, greedy = (
+            distil(data, Params("entropy", min_samples_leaf=5), [2, 4, 64], effort, seed, no_progress)
+            for effort in (thorough, thorough._replace(in_order=GREEDY))
+        )
+        for size in (2, 4):
+            ours, plain = (
+                roc_auc_score(NEW_LABELS, each.tree_of(size).predict(new)[:, 1]) for each in (planned, greedy)
+            )
+            assert ours > plain - 0.005
