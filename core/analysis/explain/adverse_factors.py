@@ -1,8 +1,9 @@
 """Adverse factors: the principal reasons for an unfavorable decision. docs/reasons.md gives the method."""
 
 import math
-from collections.abc import Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, lru_cache, partial, reduce
+from operator import and_
 
 from whytree.core.analysis.explain.advice import SWITCH_DISTANCE, Guidance
 from whytree.core.analysis.explain.approvals import nearest_approvals
@@ -11,19 +12,21 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence
 from whytree.core.analysis.explain.results import AdverseFactor, Answer
 from whytree.core.models.model import Change, Goal, OpenLeaves
-from whytree.core.models.regions import Categories, Constraint, Interval
+from whytree.core.models.regions import Categories, Constraint, Interval, set_bits
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import UNSEEN, Value
 
 _USUAL_COUNT = 4
 _LEAST_SHARE = 0.2  # of the costliest feature's loss, for another to be a principal reason too
 _LEAST_IMPACT = 1e-6
+_MOST_PAIRS = 10_000  # of leaves
 
 
 class AdverseFactors:
     def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo], guidance: Guidance) -> None:
         assert decider.favorable is not None
         self._model, self._phrases, self._scores = decider.model, phrases, decider.model.scores(decider.favorable)
+        self._output = decider.favorable
         self._info = [info.get(column.name, FeatureInfo()) for column in decider.columns]
         self._signs = [guidance.signs.get(column.name, 0) for column in decider.columns]
         self._neutral = frozenset(guidance.neutral)
@@ -57,6 +60,7 @@ class AdverseFactors:
         impacts = {feature: self._impact(feature, evidence, row, needed) for feature in needed}
         sides = {feature: _side_of_change(row[feature], new) for feature, new in needed.items()}
         costly = sorted((cost, feature) for feature, cost in costs.items() if cost < 0 and not answer.favorable)
+        in_doubt = None
         for cost, feature in costly:
             is_costliest = cost == costly[0][0]
             if not is_costliest and (len(impacts) >= _USUAL_COUNT or cost > _LEAST_SHARE * costly[0][0]):
@@ -66,12 +70,40 @@ class AdverseFactors:
             if feature in needed or (side * self._signs[feature] > 0 and row[feature] == row[feature]):
                 continue
             others = (other for other in open_to if other != feature)
-            if is_costliest or self._better_than(answer.segment).is_reachable(open_to, others):
+            helps_alone = self._better_than(answer.segment).is_reachable(open_to, others)
+            if is_costliest or helps_alone:
                 impacts[feature], sides[feature] = -cost, side or -self._signs[feature]
+                in_doubt = in_doubt if helps_alone else feature
+        if in_doubt is not None and len(impacts) > 1 and not self._could_help(in_doubt, impacts, open_to):
+            del impacts[in_doubt]
         return [
             self._factor(feature, impacts[feature], values[feature], sides[feature])
             for feature in sorted(impacts, key=lambda feature: (-impacts[feature], feature))
         ]
+
+    def _could_help(self, feature: int, factors: Collection[int], open_to: OpenLeaves) -> bool:
+        """Whether another value would score better, given some values of the other factors. True if that takes long."""
+        position = self._model.tree_of[feature]
+        tree, effects = self._model.trees[position], self._model.effects(position, self._output)
+        free = [other for other in tree.features if other in factors and other != feature]
+        others = reduce(
+            and_, (open_to[other] for other in tree.features if other not in factors), (1 << len(tree.leaves)) - 1
+        )
+        own, rest = (
+            [tree.leaf_sets.leaves[at] for at in set_bits(others & bits)]
+            for bits in (open_to[feature], ~open_to[feature])
+        )
+        if len(own) * len(rest) > _MOST_PAIRS:
+            return True
+        region = cache(tree.region)
+        return any(
+            not any(
+                (region(old)[at] & region(new)[at]).is_empty for at in free if at in region(old) and at in region(new)
+            )
+            for old in own
+            for new in rest
+            if effects.item(new) > effects.item(old)
+        )
 
     def _impact(self, feature: int, evidence: Evidence, row: Sequence[float], cured: Mapping[int, float]) -> float:
         """What it cost on the path, or else how far short it would leave the applicant with the rest put right."""

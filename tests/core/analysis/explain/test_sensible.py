@@ -26,6 +26,13 @@ def positions(decider):
     return {column.name: at for at, column in enumerate(decider.columns)}
 
 
+def could_score_better(decider, row, names):
+    """For each feature: whether another value of it raises the score, at some values of the others."""
+    options = {at: [row[at], *cells(decider.model, at)] for at in map(positions(decider).get, names)}
+    scores = decider.model.predict(varied(row, options))[:, 1].reshape([len(values) for values in options.values()])
+    return [(scores.max(axis=axis) > scores.take(0, axis=axis)).any() for axis in range(len(names))]
+
+
 @TREES
 def test_advice_turns_the_decision_by_the_planted_good_way_and_within_real_values(seed, leaves):
     data, _, decider, *_ = grown(seed, leaves)
@@ -83,7 +90,8 @@ def test_adverse_factors_are_ranked_complete_and_agree_with_the_advice(seed, lea
         else:
             assert decider.predict(varied(row, {at[name]: cells(decider.model, at[name]) for name in names})).any()
         if not leaves:  # in a tree with no directions, what cost most may have been the better end of one
-            assert min(explained.contributions, key=explained.contributions.get) in names
+            costliest = min(explained.contributions, key=explained.contributions.get)
+            assert costliest in names or not could_score_better(decider, row, [costliest, *names])[0]
         sizes.append(len(names))
     assert np.mean(np.array(sizes) <= 4) >= 0.9
 
@@ -91,13 +99,10 @@ def test_adverse_factors_are_ranked_complete_and_agree_with_the_advice(seed, lea
 @TREES
 def test_each_adverse_factor_has_a_value_that_would_have_scored_better(seed, leaves):
     """By itself, or with the other factors put right too."""
-    model, at = grown(seed, leaves).decider.model, positions(grown(seed, leaves).decider)
     for row, explained in refusals(seed, leaves, 60):
-        options = {at[each.feature]: cells(model, at[each.feature]) for each in explained.adverse_factors}
-        options = {feature: [row[feature], *values] for feature, values in options.items()}
-        scores = model.predict(varied(row, options))[:, 1].reshape([len(values) for values in options.values()])
-        for axis, factor in enumerate(explained.adverse_factors):
-            assert (scores.max(axis=axis) > scores.take(0, axis=axis)).any(), factor
+        names = [factor.feature for factor in explained.adverse_factors]
+        assert all(could_score_better(grown(seed, leaves).decider, row, names)), explained.adverse_factors
+        for factor in explained.adverse_factors:
             if " is too " in factor.text:  # never said of age, or of a number with no direction
                 assert ("too low" if GOOD_WAY[factor.feature] > 0 else "too high") in factor.text
 
