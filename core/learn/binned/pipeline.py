@@ -26,6 +26,7 @@ from whytree.core.models.tree import Tree
 MOST_CLASSES = 12
 _MOST_ROWS = 50_000
 _MOST_FEATURES = 48
+_MOST_COPIES = 20
 _FEW_ROWS, _SOME_ROWS = 3000, 10_000
 _THOROUGH_IN_ORDER = Breadth(5, 4, subtrees=4)
 _WATCHED_PARTS = 8  # a teacher stops by one of so many parts of its rows
@@ -39,7 +40,7 @@ class Effort(NamedTuple):
     quantiles: int = QUANTILES
 
 
-RESAMPLED = Effort(1, 7, WIDE, Breadth(2, 4))
+RESAMPLED = Effort(1, _MOST_COPIES, WIDE, Breadth(2, 4))
 """For one of many refits, which should vary as the kept tree would."""
 
 
@@ -54,15 +55,19 @@ def full_effort(n_rows: int, *, sampled: bool) -> Effort:
     On few rows, teachers are cheap and differ much, so more are averaged, and a wide search finds only their noise.
     """
     if n_rows <= _FEW_ROWS:
-        return Effort(5, 7, Breadth(5, 4), _THOROUGH_IN_ORDER)
+        return Effort(5, _copies(n_rows, 16_000, least=7), Breadth(5, 4), _THOROUGH_IN_ORDER)
     return Effort(1 if sampled else 3 if n_rows > _SOME_ROWS else 8, 7, WIDE, _THOROUGH_IN_ORDER)
 
 
 def trial_effort(n_rows: int) -> Effort:
     """For a tree that only shows which size and method to choose."""
     if n_rows <= _FEW_ROWS:
-        return Effort(2, 3, GREEDY, GREEDY, quantiles=48)
+        return Effort(2, _copies(n_rows, 7000, least=3), GREEDY, GREEDY, quantiles=48)
     return Effort(1, 3, Breadth(3, 2), Breadth(1, 2))
+
+
+def _copies(n_rows: int, wanted_rows: int, least: int) -> int:
+    return min(max(wanted_rows // n_rows - 1, least), _MOST_COPIES)
 
 
 def distil(
