@@ -189,7 +189,7 @@ class _Tally:
     def among(self, chosen: Bools, values: np.ndarray) -> tuple[np.ndarray, Floats | None]:
         """The values and weights of some of its rows. Weighted rows keep their places, as influences must."""
         if self.weight is None:
-            return values[chosen], None
+            return values.compress(chosen), None  # quicker than indexing, where the chosen rows are scattered
         return np.where(chosen, values, 0.0), self.weight * chosen
 
     def people(self, chosen: Bools) -> float:
