@@ -13,7 +13,7 @@ from whytree.core.learn.binned.bins import bin_rows
 from whytree.core.learn.binned.finish import Opinions, as_tree, finish
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
 from whytree.core.learn.binned.pipeline import narrow, unit_weight
-from whytree.core.learn.binned.student import WIDE, Breadth, best_cuts, study
+from whytree.core.learn.binned.student import NARROW, WIDE, best_cuts, study
 from whytree.core.learn.binned.teacher import boost
 from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.holdout import folds
@@ -104,7 +104,7 @@ class AlternativeLearner:
         # the splits that only prepare a later one, and those that rank applicants.
         curve = np.logaddexp(0, (low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
         terms = self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf
-        student, breadth = (study_in_order, Breadth(2, 4)) if needs_order(self._binned) else (study, WIDE)
+        student, breadth = (study_in_order, NARROW) if needs_order(self._binned) else (study, WIDE)
         sketch = student(*terms, breadth, progress)
         tree, origin = as_tree(sketch, self._bins, self._features, self._spread)
         return tree.collapse(best_cuts(sketch, curve, [limits.max_leaves])[0].leaves[origin])

@@ -14,7 +14,7 @@ from whytree.core.learn.binned.finish import Opinions, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
 from whytree.core.learn.binned.sketch import SQUARE, TARGET, WEIGHT, Binned
 from whytree.core.learn.binned.soft_labels import soft_labels
-from whytree.core.learn.binned.student import GREEDY, WIDE, Breadth, best_cuts, study
+from whytree.core.learn.binned.student import GREEDY, NARROW, WIDE, Breadth, best_cuts, study
 from whytree.core.learn.binned.teacher import Teacher, boost
 from whytree.core.learn.exact import grow
 from whytree.core.learn.inputs.data import TrainingData
@@ -40,7 +40,7 @@ class Effort(NamedTuple):
     quantiles: int = QUANTILES
 
 
-RESAMPLED = Effort(1, _MOST_COPIES, WIDE, Breadth(2, 4))
+RESAMPLED = Effort(1, _MOST_COPIES, WIDE, NARROW)
 """For one of many refits, which should vary as the kept tree would."""
 
 

@@ -38,7 +38,7 @@ class Breadth(NamedTuple):
     subtrees: int = 1
 
 
-GREEDY, WIDE = Breadth(0, 0), Breadth(10, 4)
+GREEDY, NARROW, WIDE = Breadth(0, 0), Breadth(2, 4), Breadth(10, 4)
 
 
 class _Lookahead(NamedTuple):
