@@ -13,12 +13,14 @@ from whytree.core.schema.columns import EXACT
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
-from whytree.service.kit.access.callers import Caller, require
+from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.kit.database.database import now
+from whytree.service.kit.errors import Forbidden, Invalid, TooLarge
 from whytree.service.ledger.integrity import require_unaltered
-from whytree.service.ledger.outcomes import read_outcome, store_outcomes, with_ids, with_references
-from whytree.service.ledger.schemas import OutcomeReceipt, OutcomeReport, UnmatchedRow
+from whytree.service.ledger.outcome_records import last_sent, save_progress, taking_turn
+from whytree.service.ledger.outcomes import preview_outcomes, read_outcome, store_outcomes, with_ids, with_references
+from whytree.service.ledger.schemas import OutcomeFile, OutcomeReport, UnmatchedRow
 from whytree.service.registry.lookup import targets_of_models
 from whytree.service.registry.version import Version
 
@@ -28,34 +30,72 @@ _ROWS_A_COMMIT = 1000  # on SQLite, decisions wait behind it
 _UNMATCHED_LISTED = 10_000
 
 
-def record_outcome_file(ctx: Context, report: OutcomeReport, caller: Caller) -> OutcomeReceipt:
-    """Every row is checked before any is stored. If storing is cut short, the same request does the rest."""
+def record_outcome_file(ctx: Context, report: OutcomeReport, caller: Caller) -> OutcomeFile:
+    """Store a file's outcomes, after checking every row. If storing is cut short, the same request does the rest."""
+    if caller.role != "admin":  # its errors, its counts and the outcomes that it stores all tell what a data set holds
+        detail = "Only an admin may report outcomes from a data set. Use the key that uploaded it, or send `rows`."
+        raise Forbidden("forbidden", detail, "dataset")
     dataset = get_dataset(ctx, report.dataset or "")
     if dataset.rows > _MOST_ROWS:
         detail = (
             f"The data set has {dataset.rows:,} rows, and the limit for outcomes is {_MOST_ROWS:,}. Send it in parts."
         )
         raise TooLarge("batch_too_large", detail, "dataset")
-    if report.reference_column is not None:
-        require(caller)  # unmatched values are listed, and a scorer may not read a data set's other columns
-    receipt = OutcomeReceipt(recorded=0, replaced=0, unmatched=[], unmatched_count=0, blank=0)
-    values = iter(_matched(ctx, dataset, report, receipt).items())
-    while some := dict(islice(values, _ROWS_A_COMMIT)):
-        with ctx.db.write() as connection:
-            stored = store_outcomes(connection, some, caller)
-        receipt.recorded, receipt.replaced = receipt.recorded + stored.recorded, receipt.replaced + stored.replaced
-    return receipt
+    file = _describe(ctx, dataset, report, caller)
+    by_id = report.reference_column is None and file.key_column == _named(dataset, "decision_id")
+    values = _matched(ctx, dataset, file, by_id)
+    if report.dry_run:
+        for part in _commits(values):
+            file.add(preview_outcomes(ctx, part))
+    else:
+        _store(ctx, file, values, caller)
+    return file
 
 
-def _matched(ctx: Context, dataset: Dataset, report: OutcomeReport, receipt: OutcomeReceipt) -> dict[str, str]:
-    """Each decision's outcome. The rows left out are noted in `receipt`."""
+def _describe(ctx: Context, dataset: Dataset, report: OutcomeReport, caller: Caller) -> OutcomeFile:
+    """The file's record, with its columns chosen and nothing counted yet."""
     key = report.reference_column or _named(dataset, "decision_id") or _named(dataset, "reference")
     if key is None:
         detail = f"{dataset.name!r} has no column `reference` or `decision_id`. Name it in `reference_column`."
         raise Invalid("absent_column", detail, "reference_column")
     key = dataset.id_column(key, "reference_column").name
-    by_id = report.reference_column is None and key == _named(dataset, "decision_id")
     column = dataset.column(report.outcome_column or _outcome_column(ctx, dataset, key), "outcome_column").name
+    return OutcomeFile(
+        id=None,
+        status="dry_run" if report.dry_run else "storing",
+        created_at=now(),
+        created_by=caller.name,
+        dataset=dataset.id,
+        dataset_name=dataset.name,
+        dataset_sha256=dataset.sha256,
+        key_column=key,
+        outcome_column=column,
+        model=report.model,
+        sent_before=last_sent(ctx, dataset.sha256),
+    )
+
+
+def _store(ctx: Context, file: OutcomeFile, values: dict[str, str], caller: Caller) -> None:
+    with taking_turn(ctx, file):
+        for part in _commits(values):
+            with ctx.db.write() as connection:
+                file.add(store_outcomes(connection, part, caller))
+                save_progress(connection, file)
+        file.status = "stored"
+        with ctx.db.write() as connection:
+            save_progress(connection, file)
+
+
+def _commits(values: dict[str, str]) -> Iterator[dict[str, str]]:
+    rest = iter(values.items())
+    while part := dict(islice(rest, _ROWS_A_COMMIT)):
+        yield part
+
+
+def _matched(ctx: Context, dataset: Dataset, file: OutcomeFile, by_id: bool) -> dict[str, str]:
+    """Each decision's outcome. The rows left out are noted in `file`."""
+    key = file.key_column
+    column = file.outcome_column
     reading = dataset.readings[column]
 
     @cache
@@ -65,15 +105,15 @@ def _matched(ctx: Context, dataset: Dataset, report: OutcomeReport, receipt: Out
     values: dict[str, str] = {}
     for rows in _parts(ctx, dataset, key, column):
         keys = [own for _, own, _ in rows if own]
-        found = with_ids(ctx, keys) if by_id else _by_reference(ctx, keys, dataset.readings[key], report.model)
+        found = with_ids(ctx, keys) if by_id else _by_reference(ctx, keys, dataset.readings[key], file.model)
         for row, own, cell in rows:
             if reading.read(cell) is None:
-                receipt.blank += 1
+                file.blank += 1
             elif not own or own not in found or found[own][0].erased_by is not None:
-                receipt.unmatched_count += 1
-                if len(receipt.unmatched) < _UNMATCHED_LISTED:
+                file.unmatched_count += 1
+                if len(file.unmatched) < _UNMATCHED_LISTED:
                     cause = "no_reference" if not own else "erased" if own in found else "unknown"
-                    receipt.unmatched.append(UnmatchedRow(row=row, reference=own or None, cause=cause))
+                    file.unmatched.append(UnmatchedRow(row=row, reference=own or None, cause=cause))
             else:
                 for decision in found[own]:
                     try:

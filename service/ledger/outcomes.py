@@ -12,7 +12,7 @@ from whytree.core.schema.reading import Reading
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, NotFound, suggestion
-from whytree.service.ledger.entries import add_entries, histories, rows_with
+from whytree.service.ledger.entries import History, add_entries, histories, rows_with
 from whytree.service.ledger.integrity import record_altered, require_unaltered
 from whytree.service.ledger.retries import Gone
 from whytree.service.ledger.schemas import Outcome, OutcomeReceipt, OutcomeReport, batch_too_large
@@ -40,6 +40,8 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
             if values.setdefault(decision.id, text) != text:
                 detail = f"{where}outcome contradicts an earlier row for decision {decision.id}. Send one of them."
                 raise Invalid("contradictory_outcomes", detail, f"{where}outcome")
+    if report.dry_run:
+        return preview_outcomes(ctx, values)
     with ctx.db.write() as connection:
         return store_outcomes(connection, values, caller)
 
@@ -103,11 +105,32 @@ def store_outcomes(connection: Connection, values: Mapping[str, str], caller: Ca
     """`values` are by decision. One that was erased or has expired since it was looked up is left out."""
     kept = select(decisions.c.id).where(decisions.c.erased_by.is_(None)).order_by(decisions.c.id).with_for_update()
     found = histories(connection, [id for (id,) in rows_with(connection, kept, decisions.c.id, values)])
-    earlier = {id: history.of_kind("outcome") for id, history in found.items()}
-    added = [
-        (id, before[-1].number + 1 if before else 1, values[id])
-        for id, before in earlier.items()
-        if not before or before[-1].content != values[id]
-    ]
+    added, receipt = _changes(found, values)
     add_entries(connection, "outcome", added, caller)
-    return OutcomeReceipt(recorded=len(found), replaced=sum(number > 1 for _, number, _ in added))
+    return receipt
+
+
+def preview_outcomes(ctx: Context, values: Mapping[str, str]) -> OutcomeReceipt:
+    """What `store_outcomes` would answer now."""
+    with ctx.db.read() as connection:
+        _, receipt = _changes(histories(connection, values), values)
+    return receipt
+
+
+def _changes(
+    found: Mapping[str, History], values: Mapping[str, str]
+) -> tuple[list[tuple[str, int, str]], OutcomeReceipt]:
+    """The entries that would give each decision in `found` its outcome in `values`, and their counts."""
+    added = []
+    receipt = OutcomeReceipt()
+    for id, history in found.items():
+        earlier = history.of_kind("outcome")
+        if earlier and earlier[-1].content == values[id]:
+            receipt.unchanged += 1
+            continue
+        added.append((id, earlier[-1].number + 1 if earlier else 1, values[id]))
+        receipt.recorded += 1
+        if earlier:
+            receipt.replaced += 1
+            receipt.reverted += any(entry.content == values[id] for entry in earlier)
+    return added, receipt

@@ -8,7 +8,7 @@ from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over, in_helper
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger import search
+from whytree.service.ledger import outcome_records, search
 from whytree.service.ledger.chain import read_head
 from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.outcome_files import record_outcome_file
@@ -17,6 +17,9 @@ from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import (
     DecisionSearch,
     Head,
+    OutcomeFile,
+    OutcomeFileQuery,
+    OutcomeFileSummary,
     OutcomeReceipt,
     OutcomeReport,
     RecordedDecision,
@@ -82,10 +85,24 @@ def review(decision_id: Text, body: ReviewRequest, ctx: AppContext, caller: Revi
     return review_decision(ctx, decision_id, body, caller)
 
 
-@router.post("/outcomes", response_model_exclude_unset=True)
-def report_outcomes(body: OutcomeReport, ctx: AppContext, caller: Scorer) -> OutcomeReceipt:
+@router.post("/outcomes")
+def report_outcomes(body: OutcomeReport, ctx: AppContext, caller: Scorer) -> OutcomeFile | OutcomeReceipt:
     """Say what really happened after one decision, or after many. One bad row stores none."""
     if body.dataset is not None:
         hand_over("scan")
         return record_outcome_file(ctx, body, caller)
     return record_outcomes(ctx, body, caller)
+
+
+@router.get("/outcomes/files")
+def list_outcome_files(
+    query: Annotated[OutcomeFileQuery, Query()], ctx: AppContext, caller: Auditor
+) -> Page[OutcomeFileSummary]:
+    """Each file of outcomes that was sent, newest first: who sent it, and what it changed."""
+    return outcome_records.list_outcome_files(ctx, query)
+
+
+@router.get("/outcomes/files/{id}", dependencies=[in_helper("page")])
+def get_outcome_file(id: Text, ctx: AppContext, caller: Auditor) -> OutcomeFile:
+    """What one file of outcomes changed, and the rows that it left out."""
+    return outcome_records.get_outcome_file(ctx, id)

@@ -251,12 +251,15 @@ class OutcomeReport(Body):
     reference: CallersId | None = Field(None, description="Stands for each version's latest decision under it.")
     outcome: Scalar = Field(None, description="A value of the version's target.")
     rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = None
-    dataset: Text | None = Field(None, description="An uploaded file, with a column `reference` or `decision_id`.")
+    dataset: Text | None = Field(
+        None, description="An uploaded file, with a column `reference` or `decision_id`. Only an admin may send one."
+    )
     reference_column: Text | None = Field(None, description="Another column of the file that holds references.")
     outcome_column: Text | None = Field(
         None, description="By default `outcome`, or the file's only other column, or the one named as the target."
     )
     model: Text | None = Field(None, description="Keeps references to the decisions of `loans`, or of `loans@3`.")
+    dry_run: StrictBool = Field(False, description="Answer with what would change, and store nothing.")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -275,11 +278,52 @@ class UnmatchedRow(BaseModel):
 
 
 class OutcomeReceipt(BaseModel):
-    recorded: int = Field(description="The decisions that now have the outcome given.")
-    replaced: int = Field(description="How many of them had another outcome, reported earlier.")
-    unmatched: list[UnmatchedRow] = Field([], description="Only for a `dataset`: the first 10,000 rows left out.")
-    unmatched_count: int = 0
-    blank: int = Field(0, description="Only for a `dataset`: the rows that have no outcome yet.")
+    """What a report of outcomes changed, in counts of decisions."""
+
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    recorded: int = Field(0, description="The decisions that got their first outcome, or a different one.")
+    replaced: int = Field(0, description="How many of those had another outcome, reported earlier.")
+    reverted: int = Field(
+        0, description="How many of the replaced went back to an outcome that had been corrected, as from an old file."
+    )
+    unchanged: int = Field(0, description="The decisions that already had the outcome given.")
+
+    def add(self, part: "OutcomeReceipt") -> None:
+        self.recorded += part.recorded
+        self.replaced += part.replaced
+        self.reverted += part.reverted
+        self.unchanged += part.unchanged
+
+
+class OutcomeFileSummary(OutcomeReceipt):
+    """The record of one sending of a file of outcomes."""
+
+    id: str | None = Field(description="Null for a dry run, which leaves no record.")
+    status: Literal["dry_run", "storing", "stored", "cut_short"] = Field(
+        description="If it was `cut_short`, the counts are of the part that was stored. Send it again for the rest."
+    )
+    created_at: datetime
+    created_by: str = Field(description="The name of the key.")
+    dataset: str
+    dataset_name: str
+    dataset_sha256: str
+    key_column: str = Field(description="The column that was read as references, or as decisions' IDs.")
+    outcome_column: str
+    model: str | None
+    sent_before: datetime | None = Field(description="When a file with the same bytes was last sent, if ever.")
+    unmatched_count: int = Field(0, description="The rows that matched no decision, and were left out.")
+    blank: int = Field(0, description="The rows that have no outcome yet.")
+
+
+class OutcomeFile(OutcomeFileSummary):
+    unmatched: list[UnmatchedRow] = Field(
+        [], description="The first 10,000 rows left out. They are deleted with the data set."
+    )
+
+
+class OutcomeFileQuery(Paging):
+    dataset: Text | None = Field(None, description="Only the sendings of this data set.")
 
 
 def batch_too_large(ctx: Context) -> TooLarge:

@@ -1,8 +1,22 @@
 """The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written."""
 
-from sqlalchemy import BigInteger, Boolean, Column, ForeignKey, Index, Integer, LargeBinary, String, Table, Text, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    String,
+    Table,
+    Text,
+    text,
+)
 
-from whytree.service.kit.database.database import Serial, metadata
+from whytree.service.datasets.tables import datasets
+from whytree.service.kit.database.database import Moment, Serial, metadata
 
 # IDs begin with their time, and searches by period compare them, so no locale may reorder them.
 _Id = String().with_variant(String(collation="C"), "postgresql")
@@ -77,6 +91,28 @@ entries = Table(
     Column("content", Text, nullable=False),  # JSON
     Column("hash", LargeBinary, nullable=False),
     Index("ix_decision_entries_reviewed", "decision_id", **_only("kind = 'review'")),
+)
+
+# What each file of outcomes did. It holds nothing about an applicant, and outlasts its data set.
+outcome_files = Table(
+    "outcome_files",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("dataset_id", String, nullable=False),
+    Column("dataset_sha256", String, nullable=False),
+    Column("key_column", String, nullable=False),
+    Column("has_turn", Boolean, unique=True),  # true for the one file that is being stored, and otherwise null
+    Column("touched_at", Moment, nullable=False),
+    Column("document", JSON, nullable=False),
+)
+
+# These quote a file's references, so they are deleted with its data set.
+unmatched_outcomes = Table(
+    "unmatched_outcomes",
+    metadata,
+    Column("file_id", String, ForeignKey(outcome_files.c.id), primary_key=True),
+    Column("dataset_id", String, ForeignKey(datasets.c.id, ondelete="CASCADE"), nullable=False),
+    Column("rows", JSON, nullable=False),
 )
 
 # A retry is answered from the decisions themselves, so this table holds nothing about an applicant.

@@ -46,3 +46,16 @@ def apply(client, model, reference, applicant_id=None, **changes):
 
 GOOD = {"credit_score": 820, "debt_to_income": 0.1, "income": 90000, "late_payments": 0, "occupation": "office"}
 REFERRED = GOOD | {"credit_score": 82000}  # far out of range
+
+
+def report(client, **body):
+    return ok(client.post("/outcomes", json=body))
+
+
+def counts(**changed):
+    """The counts in a receipt for outcomes."""
+    return {"recorded": 0, "replaced": 0, "reverted": 0, "unchanged": 0} | changed
+
+
+def outcomes_of(client, *decisions):
+    return [ok(client.get(f"/decisions/{each['decision_id']}"))["outcome"] for each in decisions]

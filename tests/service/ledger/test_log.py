@@ -12,7 +12,7 @@ import pytest
 import whytree
 from tests.client import new_name, ok, refused, train
 from tests.processes import Server, run_command, wait_until
-from tests.service.ledger.steps import application, batch, decide, ids, logged
+from tests.service.ledger.steps import application, batch, counts, decide, ids, logged
 
 AWKWARD = [
     "a/b?c&d=e#f",
@@ -112,10 +112,10 @@ def test_outcomes_are_stored_singly_and_in_bulk_and_can_be_corrected(each_api, i
     model = install(each_api)
     first, second = ids(decide(each_api, model) for _ in range(2))
     single = {"decision_id": first, "outcome": "repaid"}
-    assert ok(each_api.post("/outcomes", json=single)) == {"recorded": 1, "replaced": 0}
-    assert ok(each_api.post("/outcomes", json=single)) == {"recorded": 1, "replaced": 0}
+    assert ok(each_api.post("/outcomes", json=single)) == counts(recorded=1)
+    assert ok(each_api.post("/outcomes", json=single)) == counts(unchanged=1)
     rows = [{"decision_id": first, "outcome": "Defaulted"}, {"decision_id": second, "outcome": "repaid"}]
-    assert ok(each_api.post("/outcomes", json={"rows": rows})) == {"recorded": 2, "replaced": 1}
+    assert ok(each_api.post("/outcomes", json={"rows": rows})) == counts(recorded=2, replaced=1)
     assert [record["outcome"] for record in logged(each_api, model=model)] == ["repaid", "defaulted"]
 
 

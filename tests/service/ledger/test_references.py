@@ -3,11 +3,7 @@
 import pytest
 
 from tests.client import new_name, ok, refused, upload
-from tests.service.ledger.steps import application, apply, ids, logged, review
-
-
-def outcomes_of(api, *decisions):
-    return [ok(api.get(f"/decisions/{each['decision_id']}"))["outcome"] for each in decisions]
+from tests.service.ledger.steps import application, apply, counts, ids, logged, outcomes_of, report, review
 
 
 def test_a_reference_is_answered_searched_and_part_of_a_retry(each_api, install):
@@ -25,9 +21,11 @@ def test_an_outcome_by_reference_reaches_each_versions_latest_decision(each_api,
     api, loan = each_api, new_name()
     champion, challenger = install(api), install(api)
     decisions = [apply(api, model, loan) for model in (champion, champion, challenger)]
-    assert ok(api.post("/outcomes", json={"reference": loan, "outcome": "repaid"})) == {"recorded": 2, "replaced": 0}
+    assert report(api, reference=loan, outcome="repaid") == counts(recorded=2)
     correction = {"model": challenger, "rows": [{"reference": loan, "outcome": "defaulted"}]}
-    assert ok(api.post("/outcomes", json=correction)) == {"recorded": 1, "replaced": 1}
+    assert report(api, **correction, dry_run=True) == counts(recorded=1, replaced=1)
+    assert report(api, **correction) == counts(recorded=1, replaced=1)
+    assert report(api, **correction) == counts(unchanged=1)
     assert outcomes_of(api, *decisions) == [None, "repaid", "defaulted"]
     history = ok(api.get(f"/decisions/{decisions[2]['decision_id']}"))["outcomes"]
     assert [each["outcome"] for each in history] == ["repaid", "defaulted"]
@@ -54,17 +52,12 @@ def test_a_file_of_outcomes_is_recorded_and_its_unmatched_rows_are_listed(api, i
     model = install(api)
     decisions = [apply(api, model, reference) for reference in ("007", 12, "13")]
     body = {"dataset": upload(api, text.encode())["id"], "model": model, **options}
-    for _ in range(2):
-        assert ok(api.post("/outcomes", json=body)) == {
-            "recorded": 2,
-            "replaced": 0,
-            "blank": 1,
-            "unmatched_count": 2,
-            "unmatched": [
-                {"row": 3, "reference": "7", "cause": "unknown"},
-                {"row": 5, "reference": None, "cause": "no_reference"},
-            ],
-        }
+    receipt = report(api, **body)
+    assert (receipt["recorded"], receipt["blank"], receipt["unmatched_count"]) == (2, 1, 2)
+    assert receipt["unmatched"] == [
+        {"row": 3, "reference": "7", "cause": "unknown"},
+        {"row": 5, "reference": None, "cause": "no_reference"},
+    ]
     assert outcomes_of(api, *decisions) == ["repaid", "defaulted", None]
 
 

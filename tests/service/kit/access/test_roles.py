@@ -120,8 +120,19 @@ def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(cl
     assert (reviewed["review"]["reviewer"], reviewed["fairness"]["groups"]) == ("the-reviewer", [])
     for search in ("", "?model=loans", "?reviewed=false", "?action=refer&format=csv"):
         refused(api.get(f"/decisions{search}", headers=own), 403)
-    columns = {"dataset": DEMO_DATASET, "reference_column": "income", "outcome_column": "status"}
-    refused(api.post("/outcomes", json=columns, headers=bearer(keys["scorer"])), 403)
+
+
+def test_a_scorer_learns_nothing_of_a_data_set_by_reporting_outcomes(closed):
+    api, keys = closed
+    attempts = [
+        {"dataset": DEMO_DATASET},
+        {"dataset": DEMO_DATASET, "outcome_column": "sex"},
+        {"dataset": DEMO_DATASET, "outcome_column": "absent", "dry_run": True},
+        {"dataset": DEMO_DATASET, "reference_column": "income", "outcome_column": "status"},
+        {"dataset": "absent"},
+    ]
+    answers = [refused(api.post("/outcomes", json=body, headers=bearer(keys["scorer"])), 403) for body in attempts]
+    assert all(answer == answers[0] for answer in answers)
 
 
 def test_no_console_page_opens_without_a_key(closed):
