@@ -10,7 +10,7 @@ PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
 run: .venv/installed
 	$(BIN)/whytree serve --demo --port $(PORT)
 
-test: compile
+test: compile .venv/old-onnxruntime
 	$(PYTEST) --durations 10
 
 check: lint compile
@@ -36,6 +36,10 @@ lock:
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whytree needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+
+# Exports are also tested on the oldest onnxruntime that can load them. Where it has no build, those tests skip.
+.venv/old-onnxruntime: | .venv/installed-test
+	-$(BIN)/python -m pip install --quiet --no-deps --target $@ onnxruntime==1.21.0
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[onnx]'

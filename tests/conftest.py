@@ -13,7 +13,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 DATABASES = ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)]
-SLOW_FIXTURES = {"start_server", "postgres", "browser", "demo", "public_data", "jpmml"}
+SLOW_FIXTURES = {"start_server", "postgres", "browser", "demo", "public_data", "jpmml", "old_onnx"}
 
 
 def pytest_configure():

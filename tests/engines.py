@@ -1,15 +1,19 @@
-"""The engines that an exported model must run on: three for SQL, two for PMML and one for ONNX."""
+"""The engines that an exported model must run on: three for SQL, two for PMML and two for ONNX."""
 
 import json
 import sqlite3
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from multiprocessing import get_context
+from pathlib import Path
 
 import duckdb
-import numpy as np
 import pandas as pd
 import psycopg
 import pytest
 
+from tests import onnx_runner
 from tests.processes import system_program
 
 TYPES = {"numeric": "DOUBLE PRECISION", "categorical": "TEXT", "date": "TIMESTAMP"}
@@ -43,17 +47,20 @@ def answers(engine, expression, columns, rows, types=TYPES):
 def onnx_answers(document, inputs):
     """Each output by name, as a list. `inputs` has each column's values, with None for missing."""
     import onnx
-    import onnxruntime
 
     onnx.checker.check_model(onnx.load_from_string(document), full_check=True)
-    session, feed = onnxruntime.InferenceSession(document), {}
-    for each in session.get_inputs():
-        values = inputs[each.name]
-        is_text = each.type == "tensor(string)"
-        feed[each.name] = np.array([value or "" for value in values], object) if is_text else np.array(values, float)
-    return {
-        each.name: found.tolist() for each, found in zip(session.get_outputs(), session.run(None, feed), strict=True)
-    }
+    return onnx_runner.run(document, inputs)
+
+
+@pytest.fixture(scope="module")
+def old_onnx():
+    """As `onnx_answers`, by the oldest onnxruntime that has the operators, which `make test` installs apart."""
+    folder = Path(sys.prefix, "old-onnxruntime")
+    if not (folder / "onnxruntime").is_dir():
+        pytest.skip(f"needs onnxruntime 1.21 in {folder}")
+    with ProcessPoolExecutor(1, get_context("spawn"), onnx_runner.prefer, [str(folder)]) as process:
+        assert process.submit(onnx_runner.version).result().startswith("1.21.")
+        yield lambda document, inputs: process.submit(onnx_runner.run, document, inputs).result()
 
 
 def pmml_answers(document, inputs):

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from whytree.core.analysis.export.naming import Names
-from whytree.core.analysis.export.onnx_trees import FLAGS, SEGMENT, category_numbers, ensemble
+from whytree.core.analysis.export.onnx_trees import FIRST_CATEGORY, FLAGS, SEGMENT, category_numbers, ensemble
 from whytree.core.analysis.export.review import declined_regions, reviewed_regions, reviewed_segments
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.regions import Categories, Constraint, Region
@@ -120,8 +120,8 @@ class _Graph:
                 column.name,
                 domain=_ML,
                 **{"keys_tensor": np.array([*column.codes, math.nan])} if column.codes else keys,
-                values_tensor=np.append(np.arange(count), math.nan),
-                default_tensor=np.array([count], np.float64),
+                values_tensor=np.append(FIRST_CATEGORY + np.arange(count), math.nan),
+                default_tensor=np.array([FIRST_CATEGORY + count], np.float64),
             )
         return self._listed[feature]
 

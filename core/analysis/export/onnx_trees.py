@@ -15,6 +15,9 @@ from whytree.core.schema.columns import Column
 
 SEGMENT, FLAGS = 0, 1  # the ensemble's two sums: a row's segment, and the trees that never saw a value of it
 _AT_MOST, _LESS, _MEMBER = 0, 1, 6
+# onnxruntime merges neighbouring tests for the numbers 1 to 64 into bit masks. That forgets where missing values go,
+# and in 1.21 misreads the tests that were not merged. So categories are numbered from beyond its reach.
+FIRST_CATEGORY = 100
 
 _Place: TypeAlias = int | float
 """A node of the model's tree, or as a float, a leaf's weight."""
@@ -25,8 +28,8 @@ _Fork: TypeAlias = tuple[list[tuple[Constraint, _Place]], _Place]
 class Input(NamedTuple):
     """A column of the ensemble's input.
 
-    `listed` gives a category or code as its position, and any other value as the position after the last. Codes cannot
-    be tested as they are, since onnxruntime looks for a number in a set in single precision.
+    `listed` numbers the categories or codes from FIRST_CATEGORY, and gives any other value the number after the last.
+    Codes cannot be tested as they are, since onnxruntime looks for a number in a set in single precision.
     """
 
     feature: int
@@ -34,7 +37,8 @@ class Input(NamedTuple):
 
 
 def category_numbers(column: Column, values: Categories) -> list[int]:
-    return values.positions + [len(column.categories)] * values.unseen
+    positions = values.positions + [len(column.categories)] * values.unseen
+    return [FIRST_CATEGORY + position for position in positions]
 
 
 def ensemble(decider: Decider) -> tuple[list[Input], dict[str, Any]]:
@@ -111,7 +115,7 @@ class _Ensemble:
         elif isinstance(values, Categories):
             self._members += [*category_numbers(column, values), math.nan]
         elif values.only:
-            self._members += [*sorted(map(column.codes.index, values.only)), math.nan]
+            self._members += [*sorted(FIRST_CATEGORY + column.codes.index(code) for code in values.only), math.nan]
         else:
             mode, threshold = _AT_MOST, values.high
         read = Input(feature, mode == _MEMBER or column.type == "categorical")
@@ -119,7 +123,10 @@ class _Ensemble:
 
     def attributes(self) -> dict[str, Any]:
         inputs, modes, thresholds, missing = zip(*self._splits, strict=True)
-        targets, weights = zip(*self._leaves, strict=True)
+        # onnxruntime 1.21 to 1.23 take a root for a leaf if its two branches have the same number, even where one is a
+        # split and the other a leaf. So leaves are numbered past the splits, after as many that nothing leads to.
+        first_leaf = len(self._splits)
+        targets, weights = zip(*[(SEGMENT, 0.0)] * first_leaf, *self._leaves, strict=True)
         found: dict[str, Any] = {
             "n_targets": 2,
             "tree_roots": self._roots,
@@ -132,6 +139,6 @@ class _Ensemble:
         }
         for outcome, side in ((True, "true"), (False, "false")):
             links = [self._links[split, outcome] for split in range(len(self._splits))]
-            found[f"nodes_{side}nodeids"] = [position for position, _ in links]
+            found[f"nodes_{side}nodeids"] = [position + first_leaf * is_leaf for position, is_leaf in links]
             found[f"nodes_{side}leafs"] = [int(is_leaf) for _, is_leaf in links]
         return found | ({"membership_values": np.array(self._members, np.float64)} if self._members else {})

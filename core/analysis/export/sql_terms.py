@@ -6,13 +6,17 @@ from fractions import Fraction
 
 from whytree.core.analysis.explain.phrases import SECONDS_A_DAY, last_second
 from whytree.core.kit.feedback import InputError
-from whytree.core.models.regions import Categories, Constraint
+from whytree.core.models.regions import Categories, Constraint, Interval
 from whytree.core.schema.columns import Column, Label, iso_date, plain_number
 
 # SQLite and DuckDB refuse an expression 1,000 levels deep, and each operator of a chain is a level.
 _LONGEST_CHAIN = 100
 _TINY = 1e-280
 _SCALE = 2.0**256
+# The text of a yes or a no, whether the table holds a boolean, an integer, a float, a decimal or text.
+_YES = ("true", "1", "1.0", "1.00")
+_NO = ("false", "0", "0.0", "0.00")
+_SPELLINGS = {"true": _YES, "1": _YES, "false": _NO, "0": _NO}
 
 
 def identifier(name: str) -> str:
@@ -51,18 +55,18 @@ def membership(column: Column, allowed: Constraint) -> str:
         return f"{name} IS NULL" if allowed.missing else "1 = 0"
     if isinstance(allowed, Categories):
         tests = _category_tests(column, allowed)
-    elif allowed.only:
-        tests = [f"{name} IN ({_numbers(allowed.only)})"]
+    elif column.type == "date":
+        tests = [_date_comparison(column, bound, at_most) for bound, at_most in _bounds(allowed)]
     else:
-        bounds = ((allowed.low, False), (allowed.high, True))
-        tests = [_comparison(column, bound, at_most) for bound, at_most in bounds if math.isfinite(bound)]
-        tests += [f"{name} NOT IN ({_numbers(allowed.excluded)})"] if allowed.excluded else []
+        tests = _number_tests(column, allowed)
     test = " AND ".join(tests) or f"{name} IS NOT NULL"
     return f"({test} OR {name} IS NULL)" if allowed.missing else test
 
 
 def as_number(column: Column) -> str:
     """The column as a linear leaf reads it. The engines share no date function, so days are counted from the text."""
+    if _holds_zero_and_one(column):
+        return _yes_no_as_number(column)
     if column.type != "date":
         return f"CAST({identifier(column.name)} AS DOUBLE PRECISION)"
     text = f"({_moment(column)} || ' 00:00:00')"  # a bare date is its midnight
@@ -100,8 +104,53 @@ def _moment(column: Column) -> str:
 
 def _category_tests(column: Column, allowed: Categories) -> list[str]:
     listed = allowed.bits ^ ((1 << len(column.categories)) - 1) if allowed.unseen else allowed.bits
-    names = ", ".join(literal(column.categories[code]) for code in Categories(listed, False, False).positions)
-    return [f"{identifier(column.name)} {'NOT IN' if allowed.unseen else 'IN'} ({names})"] if names else []
+    names = [column.categories[code] for code in Categories(listed, False, False).positions]
+    if not names:
+        return []
+    tested = identifier(column.name)
+    if set(column.categories) <= {"false", "true"} or set(column.categories) <= {"0", "1"}:
+        tested = _lowered_text(column)
+        names = [spelling for name in names for spelling in _SPELLINGS[name]]
+    return [f"{tested} {'NOT IN' if allowed.unseen else 'IN'} ({', '.join(map(literal, names))})"]
+
+
+def _number_tests(column: Column, allowed: Interval) -> list[str]:
+    is_yes_no = _holds_zero_and_one(column) or _is_tested_as_yes_no(column, allowed)
+    tested = _yes_no_as_number(column) if is_yes_no else identifier(column.name)
+    if allowed.only:
+        return [f"{tested} IN ({_numbers(allowed.only)})"]
+    tests = [f"{tested} {'<=' if at_most else '>'} {_compared_number(bound)}" for bound, at_most in _bounds(allowed)]
+    if allowed.excluded:
+        tests.append(f"{tested} NOT IN ({_numbers(allowed.excluded)})")
+    return tests
+
+
+def _bounds(allowed: Interval) -> list[tuple[float, bool]]:
+    """The finite ends of an interval, each with whether it is the upper one."""
+    ends = ((allowed.low, False), (allowed.high, True))
+    return [(bound, at_most) for bound, at_most in ends if math.isfinite(bound)]
+
+
+def _holds_zero_and_one(column: Column) -> bool:
+    return column.type == "numeric" and column.whole and {column.low, column.high} <= {0, 1}
+
+
+def _is_tested_as_yes_no(column: Column, allowed: Interval) -> bool:
+    """Whether a test only tells 0 from 1, in a column of which no rows say more, as in an imported tree."""
+    if not {column.low, column.high} <= {None, 0, 1} or column.codes:
+        return False
+    cuts_between = all(math.isclose(bound, 0.5, rel_tol=1e-6) for bound, _ in _bounds(allowed))
+    return cuts_between and {*(allowed.only or ()), *allowed.excluded} <= {0, 1}
+
+
+def _lowered_text(column: Column) -> str:
+    return f"LOWER(TRIM(CAST({identifier(column.name)} AS TEXT)))"
+
+
+def _yes_no_as_number(column: Column) -> str:
+    """The column as 0 or 1. It goes through text, since Postgres will not turn a boolean into a double."""
+    text = _lowered_text(column)
+    return f"CAST(REPLACE(REPLACE({text}, 'true', '1'), 'false', '0') AS DOUBLE PRECISION)"
 
 
 def _numbers(values: Iterable[float]) -> str:
@@ -113,9 +162,7 @@ def _compared_number(value: float) -> str:
     return str(plain_number(value)) if exact_in_any_type else number(value)
 
 
-def _comparison(column: Column, threshold: float, at_most: bool) -> str:
-    if column.type != "date":
-        return f"{identifier(column.name)} {'<=' if at_most else '>'} {_compared_number(threshold)}"
+def _date_comparison(column: Column, threshold: float, at_most: bool) -> str:
     # Against the first second above the threshold, which is written as a bare date if it is midnight.
     after = iso_date((last_second(threshold) + 1) / SECONDS_A_DAY)
     compared = _moment(column) if "T" in after else identifier(column.name)

@@ -26,9 +26,10 @@ from whytree.core.analysis.export.pmml import to_pmml
 from whytree.core.analysis.export.sql import to_sql
 from whytree.core.analysis.export.text import to_text
 from whytree.core.kit.feedback import InputError
+from whytree.core.models.routing import CATEGORY, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.schema.columns import Column
 
-engine, jpmml = engines.engine, engines.jpmml
+engine, jpmml, old_onnx = engines.engine, engines.jpmml, engines.old_onnx
 FORMATS = pytest.mark.parametrize("run", [by_onnx, pytest.param(by_pmml, marks=pytest.mark.slow)])
 
 
@@ -42,6 +43,14 @@ def with_codes():
     coded = next(column for column in decider.columns if column.codes)
     rules = rule("a", (coded.name, ">", 40)), rule("b", (coded.name, "in", [coded.codes[0], 2]), action="refer")
     return under(decider, *rules, refer_from=0.4)
+
+
+def twin_branches():
+    """Two branches of a split are alike, but that missing values take the second."""
+    columns = [Column("home", "categorical", tuple("abcde")), Column("x")]
+    X = [[0, 0], [3, 1], [4, 1], [1, 0], [2, 0], [np.nan, 0]]
+    by_rows = {6: (0, CATEGORY, {0: 0, 3: 0, 4: 0, 1: 1, 2: 2}, 2), 3: (1, THRESHOLD, 0.25, UNSEEN_BRANCH)}
+    return model_from(columns, X, [0, 1, 1, 0, 1, 1], lambda rows, _: by_rows.get(len(rows)))
 
 
 MODELS = {
@@ -65,6 +74,19 @@ def test_an_engine_says_all_that_a_decision_does(run, kind):
     decider = MODELS[kind]()
     rows = hard_rows(decider, 400)
     assert run(decider, rows) == decided(decider, rows)
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_the_oldest_onnx_runtime_agrees(old_onnx, kind):
+    decider = MODELS[kind]()
+    rows = hard_rows(decider, 400)
+    assert old_onnx(to_onnx(decider), inputs_of(decider, rows)) == decided(decider, rows)
+
+
+def test_onnx_keeps_apart_branches_that_differ_only_in_missing_values(old_onnx):
+    decider = twin_branches()
+    rows = [[home, x] for home in (*"abcde", None) for x in (0, 1, None)]
+    assert by_onnx(decider, rows) == old_onnx(to_onnx(decider), inputs_of(decider, rows)) == decided(decider, rows)
 
 
 @pytest.mark.parametrize("kind", MODELS)

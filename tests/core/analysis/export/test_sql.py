@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from tests import engines
+from tests.core.policy.test_rules import rule, under
 from tests.core.random_models import applicants, chain, encode, fan, model_from, random_model, stump, with_model
 from tests.engines import TYPES, answers
 from whytree.core.analysis.export.sql import to_sql
 from whytree.core.analysis.export.sql_terms import number
 from whytree.core.kit.feedback import InputError
-from whytree.core.models.routing import THRESHOLD
-from whytree.core.schema.columns import Column, days_of
+from whytree.core.models.routing import CATEGORY, THRESHOLD
+from whytree.core.schema.columns import Column, days_of, describe_column
 
 engine = engines.engine
 
@@ -104,6 +105,37 @@ def test_dates_agree_to_the_second_however_they_are_stored(engine, moment):
         rows = [[(moment + timedelta(seconds=seconds)).isoformat()] for seconds in (-1, 0, 1)]
         assert_agrees(engine, decider, rows, {"date": type})
     assert_agrees(engine, decider, [["2022-01-07"], ["2022-01-08"], ["2022-01-09"]], {"date": "DATE"})
+
+
+YES_NO_COLUMNS = {
+    "true and false": (Column("owner", "categorical", ("false", "true")), ["false", "true"]),
+    "0 and 1 as categories": (Column("owner", "categorical", ("0", "1")), ["0", "1"]),
+    "0 and 1 as numbers": (describe_column("owner", "numeric", np.array([0.0, 1.0])), [0, 1]),
+    "a number with no known range": (Column("owner"), [0, 1]),
+}
+HELD_AS = [
+    ("BOOLEAN", False, True),
+    ("INTEGER", 0, 1),
+    ("DOUBLE PRECISION", 0.0, 1.0),
+    ("TEXT", "false", "true"),
+    ("TEXT", "FALSE", "True"),
+    ("TEXT", "0", "1"),
+]
+
+
+@pytest.mark.parametrize("kind", YES_NO_COLUMNS)
+def test_a_yes_no_column_decides_alike_however_the_table_holds_it(engine, kind):
+    column, (no, yes) = YES_NO_COLUMNS[kind]
+    split = (0, CATEGORY, {0: 0, 1: 1}, -1) if column.categories else (0, THRESHOLD, 0.5, -1)
+    model = model_from([column], [[0], [1]], [0, 1], lambda _, depth: None if depth else split)
+    in_arrears = replace(column, name="in_arrears")
+    decider = under(model, rule("arrears", ("in_arrears", "in", [yes])), columns=(in_arrears,))
+    for type, no, yes in HELD_AS:
+        rows = [[no, no], [yes, no], [yes, yes], [yes, None], [None, no]]
+        found = answers(
+            engine, to_sql(decider, "action"), {"owner": "flag", "in_arrears": "flag"}, rows, {"flag": type}
+        )
+        assert found == ["decline", "approve", "decline", "approve", "refer"], (type, yes)
 
 
 def test_a_tree_thousands_of_levels_deep(engine):
