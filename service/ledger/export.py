@@ -10,9 +10,11 @@ from whytree.service.kit.access.callers import Caller, require
 from whytree.service.kit.context import Context
 from whytree.service.kit.http.paging import read_cursor
 from whytree.service.kit.http.spreadsheet import csv_text
+from whytree.service.ledger.refusals import standing_refusal
 from whytree.service.ledger.schemas import DecisionFilter
-from whytree.service.ledger.search import Stored, listed, search, stream
+from whytree.service.ledger.search import Stored, explained, listed, search, stream
 from whytree.service.ledger.tables import decisions
+from whytree.service.registry.cache import load_version
 
 _PLAIN = (
     "decision_id",
@@ -29,6 +31,7 @@ _PLAIN = (
 )
 _MORE = ("probabilities", "features", "path", "warnings", "action", "rules_hit", "score", "reference")
 _REVIEW = ("review_favorable", "review_reason", "reviewer", "reviewed_at")
+_FINAL = ("final_action", "refusal_reasons", "refusal_codes")
 _ROWS_A_WRITE = 200
 _UTF8_MARK = "\ufeff"  # without it, Excel misreads every name that is not ASCII
 
@@ -43,13 +46,24 @@ def decisions_csv(
         last = read_cursor(cursor, str)
         query = query.where(decisions.c.id < last if wanted.newest_first else decisions.c.id > last)
     lines = _lines(ctx, islice(stream(ctx, query, newest_first=wanted.newest_first), limit), caller)
-    header = _UTF8_MARK + csv_text([[*_PLAIN, *_MORE, *_REVIEW]])
+    header = _UTF8_MARK + csv_text([[*_PLAIN, *_MORE, *_REVIEW, *_FINAL]])
     return chain([header + next(lines, "")], lines)
 
 
 def _lines(ctx: Context, rows: Iterator[Stored], caller: Caller) -> Iterator[str]:
     while some := list(islice(rows, _ROWS_A_WRITE)):
-        yield csv_text(_cells(listed(ctx, row, caller)) for row in some)
+        yield csv_text(_line(ctx, row, caller) for row in some)
+
+
+def _line(ctx: Context, stored: Stored, caller: Caller) -> list[object]:
+    decision = listed(ctx, stored, caller)
+    reasons: list[str] = []
+    codes: list[str] = []
+    if decision["final_action"] == "decline" and (in_full := explained(ctx, stored, caller)):
+        refusal = standing_refusal(in_full, load_version(ctx, in_full.model, in_full.version))
+        reasons = refusal.reasons
+        codes = refusal.codes
+    return [*_cells(decision), decision["final_action"], "; ".join(reasons), "; ".join(codes)]
 
 
 def _cells(decision: dict[str, Any]) -> list[object]:

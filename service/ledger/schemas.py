@@ -113,6 +113,9 @@ class _Circumstances(BaseModel):
     features: dict[str, SentValue] = Field(description="As they were sent.")
     outcome: Label | None = Field(description="What really happened, if that has been reported.")
     review: Review | None = Field(description="A person's final decision. The other fields stay as they were.")
+    final_action: Literal["approve", "decline"] | None = Field(
+        description="By the review, if there is one. Null while it waits, or if the version has no favorable label."
+    )
 
 
 class RecordedDecision(_Circumstances, Decision):

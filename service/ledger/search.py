@@ -20,7 +20,8 @@ from whytree.service.ledger.answers import as_on_the_day, recorded_action, repla
 from whytree.service.ledger.entries import History, histories
 from whytree.service.ledger.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.retries import Gone
-from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation
+from whytree.service.ledger.reviewer_view import for_reviewer
+from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation, Review
 from whytree.service.ledger.tables import blocks, decisions, entries
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.lookup import versions_named
@@ -130,10 +131,21 @@ def listed(ctx: Context, stored: Stored, caller: Caller) -> dict[str, Any]:
     try:
         result = orjson.loads(stored.row.result)
         fields = {"rules_hit": [], "score": None, "reference": None, **result, "action": recorded_action(result)}
-        fields |= {"warnings": [warning], "path": [], "parts": None, **_circumstances(stored)}
-        return dict(RecordedDecision.model_validate(fields | ({"features": {}} if caller.role == "reviewer" else {})))
+        fields |= {"warnings": [warning], "path": [], "parts": None, **_circumstances(stored, fields["action"])}
+        if caller.role == "reviewer":  # with no version to trust, nothing says what may be shown
+            fields |= {"features": {}, "rules_hit": []}
+        return dict(RecordedDecision.model_validate(fields))
     except MALFORMED:
         raise record_altered(stored.row) from None
+
+
+def explained(ctx: Context, stored: Stored, caller: Caller, sealed_at: str | None = None) -> RecordedExplanation | None:
+    """A decision in full, or None if it was altered."""
+    row, history = stored
+    if (fields := _as_answered(ctx, stored, caller, explain=True)) is None:
+        return None
+    fields |= {"cutoff": load_version(ctx, row.model, row.version).decider.cutoff, "sealed_at": sealed_at}
+    return RecordedExplanation.model_validate(fields | {"reviews": history.reviews, "outcomes": history.outcomes})
 
 
 def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExplanation:
@@ -144,10 +156,9 @@ def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExpl
     if row is not None and caller.role == "scorer" and row.key_id != caller.key_id:
         raise Forbidden("forbidden", "A scorer may fetch only the decisions that its own key asked for.")
     row = require_kept(row, decision_id)
-    if (fields := _as_answered(ctx, Stored(row, history), caller, explain=True)) is None:
+    if (decision := explained(ctx, Stored(row, history), caller, row.sealed_at)) is None:
         raise record_altered(row)
-    fields |= {"cutoff": load_version(ctx, row.model, row.version).decider.cutoff, "sealed_at": row.sealed_at}
-    return RecordedExplanation.model_validate(fields | {"reviews": history.reviews, "outcomes": history.outcomes})
+    return decision
 
 
 def require_kept(row: Row[Any] | None, decision_id: str) -> Row[Any]:
@@ -169,15 +180,12 @@ def _as_answered(ctx: Context, stored: Stored, caller: Caller, *, explain: bool)
         version = require_unaltered(ctx, stored.row)
         answer = as_on_the_day(version, stored.row, explain)
         if replays(answer.decided, orjson.loads(stored.row.result)) and stored.history.is_unaltered:
-            fields = answer.body(caller) | _circumstances(stored)
-            if caller.role == "reviewer":  # what is recorded only for audits must not sway a person either
-                withheld = set(version.content.protected) - {column.name for column in version.decider.columns}
-                fields["features"] = {name: sent for name, sent in fields["features"].items() if name not in withheld}
-            return fields
+            fields = answer.body(caller) | _circumstances(stored, answer.decided.action)
+            return for_reviewer(version, fields) if caller.role == "reviewer" else fields
     return None
 
 
-def _circumstances(stored: Stored) -> dict[str, Any]:
+def _circumstances(stored: Stored, action: Action | None) -> dict[str, Any]:
     row, history = stored
     return {
         "decision_id": row.id,
@@ -189,7 +197,14 @@ def _circumstances(stored: Stored) -> dict[str, Any]:
         "features": orjson.loads(row.features),
         "outcome": history.outcome,
         "review": history.review,
+        "final_action": _final_action(action, history.review),
     }
+
+
+def _final_action(action: Action | None, review: Review | None) -> Action | None:
+    if review is not None:
+        return "approve" if review.favorable else "decline"
+    return None if action == "refer" else action
 
 
 def iter_decisions(

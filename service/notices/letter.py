@@ -2,21 +2,21 @@
 new words here may apply only to new versions.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
-from whytree.core.analysis.explain.phrases import Phrases
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict
+from whytree.service.ledger.refusals import standing_refusal
 from whytree.service.ledger.schemas import RecordedExplanation
 from whytree.service.ledger.search import get_decision
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.features import reader_of
-from whytree.service.registry.version import Version
 from whytree.service.reports.frame import render
 
 _TITLE = "Notice of our decision on your application"
-_NO_SINGLE_REASON = "Your application as a whole did not meet our criteria"
+# Control characters, Unicode's own line breaks, and the marks that turn the direction of the text after them.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 # What one sheet of A4 or Letter holds at the usual size of type, beside the fixed text.
 _POINTS, _LINES, _CHARACTERS = 11.0, 34, 80
 
@@ -35,7 +35,7 @@ class Letter:
 
     def as_text(self) -> str:
         facts = "\n".join(f"{name}: {value}" for name, value in self.facts)
-        reasons = "\n".join(f"{rank}. {reason}" for rank, reason in enumerate(self.reasons, 1))
+        reasons = "\n".join(_numbered(rank, reason) for rank, reason in enumerate(self.reasons, 1))
         return "\n\n".join(filter(None, [self.heading, _TITLE, facts, self.statement, reasons, self.closing])) + "\n"
 
     def as_html(self) -> str:
@@ -58,14 +58,17 @@ def write_letter(ctx: Context, decision_id: str, caller: Caller) -> Letter:
     if (why := why_no_notice(decision)) is not None:
         raise Conflict("not_refused", f"There is no notice for this decision: {why}.")
     version = load_version(ctx, decision.model, decision.version)
-    reasons, day = [] if decision.favorable else _scored_reasons(decision, version), decision.decided_at
-    if decision.review and decision.action != "decline":  # a review that upholds a decline leaves its notice standing
-        reasons, day = [decision.review.reason, *reasons], decision.review.reviewed_at
-    facts = [("Date", f"{day:%Y-%m-%d}"), ("Application", decision.reference), ("Applicant", decision.applicant_id)]
+    refusal = standing_refusal(decision, version)
+    refusal = replace(refusal, scored_reasons=list(map(_on_one_line, refusal.scored_reasons)))  # they quote values
+    facts = {
+        "Date": f"{refusal.refused_at:%Y-%m-%d}",
+        "Application": decision.reference,
+        "Applicant": decision.applicant_id,
+    }
     return Letter(
         version.content.notice.heading,
-        [(name, value) for name, value in facts if value is not None],
-        list(dict.fromkeys(reason.strip() for reason in reasons)) or [_NO_SINGLE_REASON],
+        [(name, _on_one_line(value)) for name, value in facts.items() if value is not None],
+        refusal.reasons,
         version.content.notice.closing,
     )
 
@@ -78,13 +81,11 @@ def why_no_notice(decision: RecordedExplanation) -> str | None:
     return {"approve": "it was approved", "refer": "it is referred, and awaits a review"}.get(decision.action)
 
 
-def _scored_reasons(decision: RecordedExplanation, version: Version) -> list[str]:
-    texts = [factor.text for factor in decision.adverse_factors]
-    if not texts:
-        # Explanation method 1 has only sufficient reasons, whose default wording gives away the tree's thresholds.
-        phrases = Phrases(version.content.wording, version.content.feature_info)
-        values = zip(version.decider.columns, reader_of(version).read(decision.features), strict=True)
-        facts = {column.name: phrases.fact(column, value, None) for column, value in values}
-        hurt = [each for each in decision.reasons if each.effect == "hurt"]
-        texts = [facts[each.feature] if each.fact in each.text else each.text for each in hurt]
-    return [text[:1].upper() + text[1:] for text in texts]
+def _on_one_line(text: str) -> str:
+    """A caller's text, with nothing in it that could start a line of its own, or rewrite one."""
+    return _CONTROLS.sub(" ", text)
+
+
+def _numbered(rank: int, reason: str) -> str:
+    """A reviewer's further lines are indented, so that none can pass for another reason or for the closing."""
+    return f"{rank}. " + "\n   ".join(map(_on_one_line, reason.splitlines()))

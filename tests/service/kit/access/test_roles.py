@@ -1,12 +1,14 @@
 """Every route, with every role and with no key."""
 
 import re
+from itertools import product
 from pathlib import Path
 
+import httpx
 import pytest
 from fastapi.routing import APIRoute, iter_route_contexts
 
-from tests.client import ok, refused
+from tests.client import new_name, ok, refused, train, upload
 from tests.processes import Server, run_command, wait_until
 from tests.traffic import training_body
 from whytree.service.app.factory import create_app
@@ -108,7 +110,8 @@ def test_a_scorer_is_not_told_of_the_protected_groups_in_a_leaf(closed):
 
 def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(closed):
     api, keys = closed
-    body = {"model": "loans", "reference": "appeal", "features": EXAMPLE_FEATURES | {"sex": "female", "age": 34}}
+    recorded = {"sex": "female", "age": 34, "Sex": "female", "p_black": 0.93, "notes": {"is_pregnant": True}}
+    body = {"model": "loans", "reference": "appeal", "features": EXAMPLE_FEATURES | recorded}
     id, own = (
         ok(api.post("/predict", json=body, headers=bearer(keys["scorer"])))["decision_id"],
         bearer(keys["reviewer"]),
@@ -116,10 +119,60 @@ def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(cl
     (found,) = ok(api.get("/decisions?reference=appeal", headers=own))["items"]
     reviewed = ok(api.post(f"/decisions/{id}/review", json={"favorable": True, "reason": "Collateral"}, headers=own))
     for seen in (found, reviewed, ok(api.get(f"/decisions/{id}", headers=own))):
-        assert seen["features"] == EXAMPLE_FEATURES
+        assert (seen["features"], seen["warnings"]) == (EXAMPLE_FEATURES, [])
     assert (reviewed["review"]["reviewer"], reviewed["fairness"]["groups"]) == ("the-reviewer", [])
     for search in ("", "?model=loans", "?reviewed=false", "?action=refer&format=csv"):
         refused(api.get(f"/decisions{search}", headers=own), 403)
+
+
+@pytest.mark.parametrize("family", ["tree", "scorecard"])
+def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_decides_on(api, closed, family):
+    # One is named as protected, one has a name that says so, and one has values that do.
+    rows = product(["elder", "youth"], ["quaker", "jain"], ["female", "male"], range(1000, 7000, 200))
+    lines = [
+        f"{cohort},{religion},{kind},{income},{income + 1500 * ((cohort == 'elder') + (kind == 'male')) > 5000}"
+        for cohort, religion, kind, income in rows
+    ]
+    dataset = upload(api, "\n".join(["cohort,religion,kind,income,repaid", *lines * 3]).encode())
+    rich = {"feature": "income", "operator": ">", "operand": 6000}
+    rules = [
+        {
+            "name": "rich jain",
+            "action": "decline",
+            "when": [rich, {"feature": "religion", "operator": "in", "operand": ["jain"]}],
+        },
+        {"name": "rich", "action": "refer", "when": [rich]},
+        {"name": "youth", "action": "refer", "when": [{"feature": "cohort", "operator": "in", "operand": ["youth"]}]},
+    ]
+    size = {"params": {"max_depth": 4}} if family == "tree" else {"tune": {"max_splits": 8}}
+    roles = {"features": ["cohort", "religion", "kind", "income"], "protected": ["cohort"], "favorable": True}
+    model = train(api, dataset, "repaid", family=family, rules=rules, **roles, **size)["model"]
+
+    server, keys = closed
+    exported = api.get(f"/models/{model}/versions/1/export").content
+    ok(server.post(f"/models/{model}/import", content=exported, headers=bearer(keys["admin"])), 201)
+    secrets = re.compile("elder|youth|quaker|jain|female|p_black", re.IGNORECASE)
+    with httpx.Client(base_url=server.base_url, headers=bearer(keys["reviewer"]), trust_env=False) as reviewer:
+        assert reviewer.post("/console/sign-in", data={"key": keys["reviewer"]}).is_redirect
+        for cohort, religion, income in product(["youth", "elderly"], ["quaker", "jain"], [1200, 6600]):
+            features = {"cohort": cohort, "religion": religion, "kind": "female", "income": income, "p_black": 0.9}
+            body = {"model": model, "reference": new_name(), "features": features}
+            id = ok(server.post("/predict", json=body, headers=bearer(keys["scorer"])))["decision_id"]
+            assert secrets.search(server.get(f"/decisions/{id}", headers=bearer(keys["auditor"])).text)
+            seen = [
+                reviewer.get(path.format(id=id, decision_id=id), params=query)
+                for method, path in [*routes(console=False), *routes(console=True)]
+                if method == "GET" and re.search("decision|review", path)
+                for query in ({}, {"reference": body["reference"]})
+            ]
+            seen.append(reviewer.post(f"/decisions/{id}/review", json={"favorable": True, "reason": "Collateral"}))
+            shown = [response for response in seen if response.status_code == 200]
+            assert len(shown) >= 6 and [each.url.path for each in shown if secrets.search(each.text)] == []
+            decision = ok(seen[-1])
+            assert decision["features"] == {"income": income}
+            assert decision["rules_hit"] == ["rich"] * (income > 6000)
+            codes = [warning["code"] for warning in decision["warnings"]]
+            assert codes == ["refer_rule"] * (income > 6000) + ["protected_withheld"]
 
 
 def test_a_scorer_learns_nothing_of_a_data_set_by_reporting_outcomes(closed):

@@ -1,0 +1,88 @@
+"""What a reviewer is shown of a decision: what its version decides on, and nothing that may be protected.
+
+What must not sway a model must not sway a person either. A caller can record anything beside the features, under any
+name, so this goes by a list of what may be shown.
+"""
+
+from typing import Any
+
+from whytree.core.analysis.fairness.groups import MOST_NUMBERS
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.protected import categories_say_sex
+from whytree.core.policy.rules import BoundRule
+from whytree.core.schema.names import protected_attribute_in
+from whytree.service.registry.version import Version
+
+_WITHHELD = Notice(
+    "protected_withheld", "Part of this decision rests on a protected attribute. A reviewer is not shown that part."
+)
+_NO_ADVICE = "A reviewer is not shown advice that depends on a protected attribute."
+
+
+def for_reviewer(version: Version, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields of a recorded decision or explanation, less all that a reviewer may not see."""
+    columns = {column.name for column in version.decider.columns}
+    hidden = _protected_features(version)
+    shown = fields | {
+        "features": {name: sent for name, sent in fields["features"].items() if name in columns - hidden},
+        # Even a name, such as `is_pregnant`, can tell too much.
+        "warnings": [warning for warning in fields["warnings"] if warning.code != "unknown_feature"],
+    }
+    if not hidden:
+        return shown
+    redacted = _without(version, shown, hidden)
+    if redacted != shown:
+        redacted["warnings"] = [*redacted["warnings"], _WITHHELD]
+    return redacted
+
+
+def _protected_features(version: Version) -> set[str]:
+    """The columns that the version decides on although they are protected, or look so."""
+    protected = {name.casefold() for name in version.content.protected}
+    return {
+        column.name
+        for column in version.decider.columns
+        if column.name.casefold() in protected
+        or protected_attribute_in(column.name)
+        or (len(column.categories) <= MOST_NUMBERS and categories_say_sex(map(str, column.categories)))
+    }
+
+
+def _without(version: Version, fields: dict[str, Any], hidden: set[str]) -> dict[str, Any]:
+    """`fields` with every step, rule, warning and reason left out that speaks of a `hidden` feature."""
+
+    def tested(bound: BoundRule) -> set[str]:
+        return {version.decider.columns[feature].name for feature in bound.region}
+
+    held = [bound for bound in version.decider.rules if bound.rule.name in fields["rules_hit"]]
+    telling = {bound.rule.name: bound for bound in held if tested(bound) & hidden}
+    referring = (bound.rule.name for bound in held if not bound.declines)  # in the order of their warnings
+    kept = {
+        "path": [step for step in fields["path"] if step.feature not in hidden],
+        "rules_hit": [name for name in fields["rules_hit"] if name not in telling],
+        "warnings": [
+            warning
+            for warning in fields["warnings"]
+            if warning.column not in hidden and (warning.code != "refer_rule" or next(referring) not in telling)
+        ],
+    }
+    if "reasons" in fields:
+        # A declining rule's reason is filed under any of its features, and speaks of them all.
+        unsaid = hidden.union(*(tested(bound) for bound in telling.values() if bound.declines))
+        kept |= _explanation_without(fields, hidden, unsaid)
+    return fields | kept
+
+
+def _explanation_without(fields: dict[str, Any], hidden: set[str], unsaid: set[str]) -> dict[str, Any]:
+    kept = {
+        "rule": [condition for condition in fields["rule"] if condition.feature not in hidden],
+        "reasons": [reason for reason in fields["reasons"] if reason.feature not in unsaid],
+        "adverse_factors": [factor for factor in fields["adverse_factors"] if factor.feature not in unsaid],
+        "contributions": {name: part for name, part in fields["contributions"].items() if name not in hidden},
+        "counterfactuals": [advice for advice in fields["counterfactuals"] if hidden.isdisjoint(advice.changes)],
+    }
+    if not kept["counterfactuals"] and any(
+        kept[name] != fields[name] for name in ("counterfactuals", "adverse_factors")
+    ):
+        kept["counterfactuals_note"] = _NO_ADVICE
+    return kept
