@@ -6,7 +6,6 @@ import resource
 import signal
 import socket
 import sys
-import tempfile
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -18,6 +17,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Forbidden
 from whytree.service.kit.jobs.supervisor import supervised_worker
 from whytree.service.kit.telemetry.metrics import FOLDER_VARIABLE
+from whytree.service.kit.temporary import sweeping_folders, temporary_folder
 from whytree.service.web.gateway.connection import Connection
 
 
@@ -31,6 +31,7 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]
         _refuse_open_network(ctx, address)
+        stack.enter_context(sweeping_folders())
         if demo:
             from whytree.service.app.compiling import compiling_the_default_learner
             from whytree.service.demo import install_demo
@@ -46,7 +47,7 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
         if processes == 1:
             config.load()
         else:
-            os.environ[FOLDER_VARIABLE] = stack.enter_context(tempfile.TemporaryDirectory(prefix="whytree-metrics-"))
+            os.environ[FOLDER_VARIABLE] = str(stack.enter_context(temporary_folder()))
         listener.listen(config.backlog)
         print(banner, flush=True)
         if processes == 1:

@@ -1,10 +1,11 @@
 """Parquet files kept in the database, in chunks, so that one backup holds them and every process reaches them.
 
 A file is written in many short transactions, and counts only once `keep_file` has run in the transaction that
-records its owner. What a killed process leaves unkept is swept away later.
+records its owner. Until then its writer keeps touching it, and a file that nobody touches is swept away.
 """
 
 import os
+import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy.exc import SQLAlchemyError
 
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.service.datasets.engine import Engine, literal
@@ -22,21 +24,30 @@ from whytree.service.kit.database.database import new_id, now
 from whytree.service.kit.errors import NotFound, Unavailable
 
 CHUNK_BYTES = 2 * 2**20
-ABANDONED_AFTER = timedelta(hours=6)
+ABANDONED_AFTER = timedelta(minutes=5)
+_SECONDS_BETWEEN_TOUCHES = 30
 _CHUNKS_A_DELETE = 4
 
 
 @contextmanager
 def new_file(ctx: Context) -> Iterator[str]:
     """The ID of an empty file, which is removed at the end of the block unless it was kept."""
-    sweep_files(ctx)
     file_id = new_id()
     with ctx.db.write() as connection:
         connection.execute(insert(stored_files).values(id=file_id, bytes=0, kept=False, touched_at=now()))
+    done = threading.Event()
+    threading.Thread(target=_keep_touching, args=(ctx, file_id, done), daemon=True).start()
     try:
         yield file_id
     finally:
+        done.set()
         remove_unkept(ctx, file_id)
+
+
+def _keep_touching(ctx: Context, file_id: str, done: threading.Event) -> None:
+    while not done.wait(_SECONDS_BETWEEN_TOUCHES):
+        with suppress(SQLAlchemyError), ctx.db.write() as connection:  # the writer reports an outage
+            connection.execute(update(stored_files).where(stored_files.c.id == file_id).values(touched_at=now()))
 
 
 def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_progress, stored: int = 0) -> None:

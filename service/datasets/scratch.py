@@ -1,11 +1,12 @@
 """Scratch folders whose large files do not hold up the database, which often shares their disk."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from whytree.service.kit.temporary import temporary_folder
 
 _LARGE_BYTES = 2**26
 _SECONDS_BETWEEN_SYNCS = 0.05
@@ -15,9 +16,9 @@ _SECONDS_BETWEEN_SYNCS = 0.05
 def scratch_folder() -> Iterator[Path]:
     """A folder that is gone when the block ends. Freeing gigabytes takes seconds, so a thread waits for that."""
     with ExitStack() as held:
-        with tempfile.TemporaryDirectory(prefix="whytree-") as folder:
-            yield Path(folder).resolve()
-            large = [held.enter_context(path.open("rb")) for path in _large_files(Path(folder))]
+        with temporary_folder() as folder:
+            yield folder
+            large = [held.enter_context(path.open("rb")) for path in _large_files(folder)]
         if large:
             threading.Thread(target=held.pop_all().close, daemon=True).start()
 

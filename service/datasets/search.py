@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
+from whytree.service.datasets.erased import is_marked
 from whytree.service.datasets.profile import is_identifier_name
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, open_cells
@@ -13,8 +14,13 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 
 
-def datasets_holding(ctx: Context, texts: Sequence[str], id_columns: Collection[str]) -> list[Dataset]:
-    """Those with any of `texts` in a column that seems to identify rows, or that is named in `id_columns`."""
+def datasets_holding(
+    ctx: Context, applicant_id: str, keys: Collection[str], id_columns: Collection[str]
+) -> list[Dataset]:
+    """Those that an earlier erasure found the applicant in, and those that have their ID or any of their other `keys`.
+
+    It looks in the columns that seem to identify rows, and in those that are named in `id_columns`.
+    """
     with ctx.db.read() as connection:
         ids = connection.scalars(select(datasets.c.id).order_by(datasets.c.id)).all()
     found = []
@@ -28,7 +34,7 @@ def datasets_holding(ctx: Context, texts: Sequence[str], id_columns: Collection[
                 or {each.name, each.name.casefold()} & set(id_columns)
                 or is_identifier_name(each.name)
             ]
-            if names and _holds(ctx, dataset, names, texts):
+            if is_marked(ctx, dataset, applicant_id) or (names and _holds(ctx, dataset, names, [applicant_id, *keys])):
                 found.append(dataset)
     return found
 

@@ -32,3 +32,10 @@ datasets = Table(
     Column("file_id", String, ForeignKey("stored_files.id"), nullable=False),
     Column("document", JSON, nullable=False),  # its format_version also covers the layout of the stored file
 )
+
+erased_applicants = Table(
+    "erased_applicants",
+    metadata,
+    Column("dataset_id", String, ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    Column("digest", String, primary_key=True),
+)

@@ -8,6 +8,11 @@ class ErasureRequest(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"applicant_id": "A-17"}]})
 
     applicant_id: CallersId
+    references: list[CallersId] = Field(
+        [],
+        max_length=1000,
+        description="References of theirs that the log no longer has. They only help to find `datasets`.",
+    )
     dry_run: StrictBool = Field(False, description="Answer as an erasure would, and erase nothing.")
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, select, update
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
@@ -32,18 +32,28 @@ def held_in_log(ctx: Context, applicant_id: str) -> Held:
         return _counted(histories(connection, ids).values())
 
 
-def references_of(ctx: Context, applicant_id: str) -> set[str]:
-    theirs = select(decisions.c.reference).where(decisions.c.applicant_id == applicant_id)
+def keys_of(ctx: Context, applicant_id: str) -> set[str]:
+    """The IDs and references of the applicant's decisions."""
+    theirs = select(decisions.c.id, decisions.c.reference).where(decisions.c.applicant_id == applicant_id)
     with ctx.db.read() as connection:
-        return set(filter(None, connection.scalars(theirs)))
+        return {key for row in connection.execute(theirs) for key in row if key is not None}
 
 
 def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> Held:
     """Empty the applicant's decisions, and delete their outcomes and reviews."""
+    return _erase(ctx, decisions.c.applicant_id == applicant_id, caller)
+
+
+def erase_decisions(ctx: Context, decision_ids: Collection[str], caller: Caller) -> Held:
+    """The same for some decisions, whoever they are about."""
+    return _erase(ctx, decisions.c.id.in_(decision_ids) & decisions.c.erased_by.is_(None), caller)
+
+
+def _erase(ctx: Context, which: ColumnElement[bool], caller: Caller) -> Held:
     parts: list[Held] = []
     while not parts or parts[-1].decisions == _DECISIONS_A_BLOCK:
         with ctx.db.write() as connection:
-            parts.append(_erase_some(connection, applicant_id, caller))
+            parts.append(_erase_some(connection, which, caller))
     if parts[0].decisions:
         seal(ctx)
     return Held(*map(sum, zip(*parts, strict=True)))
@@ -53,8 +63,8 @@ def _counted(found: Collection[History]) -> Held:
     return Held(len(found), *(sum(bool(each.of_kind(kind)) for each in found) for kind in ("outcome", "review")))
 
 
-def _erase_some(connection: Connection, applicant_id: str, caller: Caller) -> Held:
-    theirs = select(decisions).where(decisions.c.applicant_id == applicant_id).order_by(decisions.c.id)
+def _erase_some(connection: Connection, which: ColumnElement[bool], caller: Caller) -> Held:
+    theirs = select(decisions).where(which).order_by(decisions.c.id)
     rows = connection.execute(theirs.limit(_DECISIONS_A_BLOCK).with_for_update()).all()
     if not rows:
         return Held()

@@ -63,7 +63,7 @@ def _loss_under(ctx: Context, days: int) -> str:
 
 
 def apply_retention(ctx: Context) -> bool:
-    """Delete the oldest few expired decisions. True if there were any."""
+    """Delete the oldest few expired decisions. True if there may be more to do, so that the caller must come again."""
     with ctx.db.read() as connection:
         if (days := stored_period(connection)) is None:
             return False
@@ -71,9 +71,9 @@ def apply_retention(ctx: Context) -> bool:
         if not _expired_blocks(connection, before):
             return False
     with ctx.db.write() as connection:
-        if stored_period(connection, lock=True) != days:
-            return False
-        if not take_chain(ctx, connection) or not (expired := _expired_blocks(connection, before)):
+        if stored_period(connection, lock=True) != days or not take_chain(ctx, connection):
+            return True  # the period has just changed, or another server is sealing
+        if not (expired := _expired_blocks(connection, before)):
             return False
         held = decisions.c.block.in_([block.id for block in expired])
         rows = connection.execute(select(decisions).where(held).order_by(decisions.c.block, decisions.c.position)).all()

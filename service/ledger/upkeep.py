@@ -1,4 +1,4 @@
-"""What every API process does for the log between requests: sealing, retention and forgetting old keys."""
+"""What every API process does between requests: sealing the log, and deleting what has expired or was abandoned."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from functools import partial
 
 from fastapi import FastAPI
 
+from whytree.service.datasets.files import sweep_files
 from whytree.service.kit.context import Context
 from whytree.service.ledger.chain import seal
 from whytree.service.ledger.recorder import Recorder, describe_failure
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _SEAL_SECONDS = 1.0
 _EXPIRY_SECONDS = 3600.0
+_SWEEP_SECONDS = 60.0
 _PAUSE_SECONDS = 0.1  # between steps of a long expiry, so that decisions get SQLite's write lock
 _LAST_SEAL_SECONDS = 2.0
 
@@ -49,9 +51,11 @@ async def _expire(ctx: Context) -> None:
 async def keep_up_the_log(app: FastAPI) -> AsyncIterator[None]:
     ctx: Context = app.state.context
     sealing = partial(ctx.part(Recorder).between_commits, partial(seal, ctx))
+    sweeping = partial(asyncio.to_thread, sweep_files, ctx)
     tasks = [
         asyncio.create_task(_repeat("Sealing the decision log", sealing, _SEAL_SECONDS)),
         asyncio.create_task(_repeat("Deleting what has expired", partial(_expire, ctx), _EXPIRY_SECONDS)),
+        asyncio.create_task(_repeat("Deleting half-stored files", sweeping, _SWEEP_SECONDS)),
     ]
     try:
         yield

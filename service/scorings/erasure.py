@@ -1,13 +1,17 @@
 """Removing one applicant's rows from the files of scorings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy import select, update
 
+from whytree.core.kit.feedback import Notice
 from whytree.service.datasets.engine import Engine, literal, open_engine
+from whytree.service.datasets.erased import mark_sql
 from whytree.service.datasets.files import fetch_parquet, keep_file, new_file, remove_unkept, write_file
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.scratch import scratch_folder
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
@@ -34,6 +38,20 @@ def erase_from_scorings(ctx: Context, applicant_id: str, caller: Caller) -> list
     """Returns the scorings that held the applicant."""
     erase = partial(_replace_file, ctx, caller, applicant_id)
     return [id for id in _with_ids(ctx) if _if_held(ctx, id, applicant_id, partial(erase, id))]
+
+
+def without_erased(engine: Engine, path: Path, dataset: Dataset, marks: Collection[str]) -> tuple[Path, list[Notice]]:
+    """A scoring's file, less the rows of the applicants whose erasure left `marks` on its data set."""
+    if not marks:
+        return path, []
+    rest = engine.folder / "without-erased.parquet"
+    erased = f"{mark_sql(dataset, 'applicant_id')} IN (SELECT unnest($1))"
+    others = f"FROM read_parquet({literal(path)}) WHERE ({erased}) IS NOT TRUE ORDER BY row"
+    ((kept,),) = engine.run(f"COPY ({others}) TO {literal(rest)} (FORMAT parquet, COMPRESSION zstd)", list(marks))
+    if kept == dataset.rows:
+        return path, []
+    message = f"Applicants who have been erased were left out: {dataset.rows - kept:,} of the {dataset.rows:,} rows."
+    return rest, [Notice("erased_applicants", message)]
 
 
 def _with_ids(ctx: Context) -> Sequence[str]:

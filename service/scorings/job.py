@@ -1,13 +1,16 @@
 """The job that scores a data set."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
+from sqlalchemy import Connection
 
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.policy.policy import Decider
 from whytree.service.datasets.engine import literal
+from whytree.service.datasets.erased import lock_marks, marks_on
 from whytree.service.datasets.files import new_file, write_file
 from whytree.service.datasets.matrix import ModelReader, open_as
 from whytree.service.datasets.store import get_dataset
@@ -17,6 +20,7 @@ from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
+from whytree.service.scorings.erasure import without_erased
 from whytree.service.scorings.output import Routed, write_output
 from whytree.service.scorings.recording import record_rows
 from whytree.service.scorings.schemas import Scoring, ScoringRequest, ScoringResult
@@ -24,6 +28,10 @@ from whytree.service.scorings.store import add_scoring, find_scoring
 from whytree.service.scorings.survey import Survey
 
 _CELLS_A_PART = 2**25
+
+
+class _ErasedMeanwhile(Exception):
+    """Undoes the transaction that would have stored an erased applicant's row."""
 
 
 def run(ctx: Context, job: RunningJob) -> ScoringResult:
@@ -38,7 +46,7 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
     routing_share = 0.05 if request.record else 0.7
 
     job.progress(0, "loading")
-    with open_as(ctx, dataset, [*names, *id_names], version.content.readings) as reader, new_file(ctx) as file_id:
+    with open_as(ctx, dataset, [*names, *id_names], version.content.readings) as reader:
         routed, warnings = _route(version, reader, part_of(job.progress, 0, routing_share))
         beside = {}
         if id_names:
@@ -48,7 +56,6 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
             ids = record_rows(ctx, job, version, reader, names, id_position, part_of(job.progress, routing_share, 0.9))
             beside["decision_id"] = f"FROM read_csv({literal(ids)}, header = false, all_varchar = true)"
         path = write_output(reader.cells.engine, version, routed, beside, part_of(job.progress, 0.7, 0.75))
-        write_file(ctx, file_id, path, part_of(job.progress, 0.95, 1))
         scoring = Scoring(
             id=job.id,
             model=version.name,
@@ -61,9 +68,29 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
             created_at=now(),
             warnings=warnings,
         )
-        with job.publishing() as connection:
-            add_scoring(connection, scoring, file_id)
-    return _result(scoring)
+        return _result(_store(ctx, job, scoring, reader, path))
+
+
+def _store(ctx: Context, job: RunningJob, scoring: Scoring, reader: ModelReader, path: Path) -> Scoring:
+    """Store the rows of all who have not been erased. An erasure that comes meanwhile makes it start again."""
+    dataset = reader.dataset
+
+    def erased(connection: Connection) -> set[str]:
+        return marks_on(connection, dataset) if job.request.get("applicant_id_column") else set()
+
+    while True:
+        with ctx.db.read() as connection:
+            marks = erased(connection)
+        rest, warnings = without_erased(reader.cells.engine, path, dataset, marks)
+        stored = scoring.model_copy(update={"warnings": [*scoring.warnings, *warnings]})
+        with suppress(_ErasedMeanwhile), new_file(ctx) as file_id:
+            write_file(ctx, file_id, rest, part_of(job.progress, 0.95, 1))
+            with job.publishing() as connection:
+                lock_marks(connection, dataset)
+                if erased(connection) != marks:
+                    raise _ErasedMeanwhile
+                add_scoring(connection, stored, file_id)
+            return stored
 
 
 def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:

@@ -1,5 +1,6 @@
 """A scoring's rows as decisions in the log."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
@@ -9,11 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from whytree.core.kit.feedback import Progress
 from whytree.core.kit.threads import blocks
+from whytree.service.datasets.erased import mark_of, marks_on
 from whytree.service.datasets.matrix import ModelReader
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.deciding.decisions import Applicant, record_decisions
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.ledger.erasure import erase_decisions
 from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 from whytree.service.registry.version import Version
 
@@ -46,8 +50,21 @@ def record_rows(
             progress(0.1 + 0.9 * done / total, "recording")
             for recorded in record_decisions(ctx, job.caller, version, ids, features, key_at=key_at):
                 file.write("\n".join(recorded) + "\n")
+                first = done - rows.start
+                _erase_again(ctx, job, reader.dataset, zip(recorded, ids[first : first + len(recorded)], strict=True))
                 progress(0.1 + 0.9 * (done := done + len(recorded)) / total, "recording")
     return path
+
+
+def _erase_again(ctx: Context, job: RunningJob, dataset: Dataset, recorded: Iterable[tuple[str, str | None]]) -> None:
+    """Of decisions just recorded, each with its applicant's ID, erase those about someone who has been erased.
+
+    An erasure marks the data set before it reads the log. So either it finds a decision, or this finds its mark.
+    """
+    with ctx.db.read() as connection:
+        marks = marks_on(connection, dataset)
+    if marks and (theirs := [id for id, applicant in recorded if mark_of(dataset, applicant or "") in marks]):
+        erase_decisions(ctx, theirs, job.caller)
 
 
 def _key(job_id: str, rows: range, at: int) -> str:

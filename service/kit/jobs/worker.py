@@ -15,6 +15,7 @@ from whytree.service.kit.jobs.heartbeat import Heartbeat
 from whytree.service.kit.jobs.kinds import APPLICATION, APPLICATION_VERSION, QUEUES, WORKFLOW
 from whytree.service.kit.jobs.queue import queue_client
 from whytree.service.kit.jobs.running import Handler
+from whytree.service.kit.temporary import remove_own_folders, sweeping_folders
 
 log = logging.getLogger(__name__)
 
@@ -29,16 +30,18 @@ def work(ctx: Context, handlers: Mapping[str, Handler], worker_id: str, *, super
     if hasattr(os, "nice"):
         os.nice(ctx.settings.worker_niceness)  # decisions on the same machine come first
     runner, heartbeat = Runner(ctx, handlers), Heartbeat(ctx, worker_id)
-    heartbeat.beat()
-    _launch(ctx, worker_id, runner)
-    log.info("worker %s started, process %d", worker_id, os.getpid())
-    threading.Thread(target=_keep_beating, args=(heartbeat, runner, stop), daemon=True).start()
-    stop.wait()
+    with sweeping_folders():
+        heartbeat.beat()
+        _launch(ctx, worker_id, runner)
+        log.info("worker %s started, process %d", worker_id, os.getpid())
+        threading.Thread(target=_keep_beating, args=(heartbeat, runner, stop), daemon=True).start()
+        stop.wait()
     try:
         runner.hand_back()
         heartbeat.leave()
         log.info("worker %s stopped", worker_id)
     finally:
+        remove_own_folders()
         os._exit(0)  # a thread inside a kernel cannot be stopped, and a job is safe to abandon at any point
 
 

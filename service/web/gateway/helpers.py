@@ -12,10 +12,8 @@ import multiprocessing
 import os
 import pickle
 import select
-import shutil
 import signal
 import socket
-import tempfile
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
@@ -31,6 +29,7 @@ from whytree.service.kit.http.heavy import Lane
 from whytree.service.kit.settings import Settings
 from whytree.service.kit.telemetry import metrics
 from whytree.service.kit.telemetry.logging import request_id
+from whytree.service.kit.temporary import remove_own_folders
 
 Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
 """What a helper does with a request and its body. It raises nothing but a Problem."""
@@ -129,7 +128,6 @@ def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], nic
     gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
     gc.set_threshold(50_000)  # as in the server: a batch makes thousands of objects, and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
-    tempfile.tempdir = tempfile.mkdtemp(prefix="whytree-helper-")
     signal.signal(signal.SIGTERM, lambda *_: _end())
     threading.Thread(target=_end_on_hangup, args=[connection], daemon=True).start()
     try:
@@ -149,7 +147,7 @@ def _end_on_hangup(connection: socket.socket) -> None:
 
 
 def _end() -> None:
-    shutil.rmtree(tempfile.gettempdir(), ignore_errors=True)  # it may hold applicants' data
+    remove_own_folders()
     os._exit(0)
 
 

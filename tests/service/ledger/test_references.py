@@ -101,3 +101,32 @@ def test_a_dry_run_counts_what_an_erasure_then_removes(each_api, install):
     assert logged(api, reference=loan) == []
     refused(review(api, decision, False), 410)
     refused(api.post("/outcomes", json={"reference": loan, "outcome": "repaid"}), 404)
+
+
+def test_every_erasure_names_the_files_of_outcomes_that_hold_the_applicant_until_they_are_deleted(each_api, install):
+    api = each_api
+    person = new_name()
+    loan = 7_310_482
+    decision = apply(api, install(api), loan, person)
+    texts = [
+        f"reference,outcome\n{loan},repaid\n",
+        f'reference,outcome\n"{loan:,}",repaid\n',
+        f"decision_id,outcome\n{decision['decision_id']},repaid\n",
+        f"Facility,outcome\n{loan},repaid\n{loan},repaid\n",
+    ]
+    files = [upload(api, text.encode())["id"] for text in texts]
+    report(api, dataset=files[-1], reference_column="Facility")
+
+    def named(applicant_id=person, **more):
+        answer = ok(api.post("/decisions/erase", json={"applicant_id": applicant_id, **more}))
+        return [dataset["id"] for dataset in answer["datasets"]]
+
+    assert named() == named() == named(dry_run=True) == files
+    assert named(new_name()) == []
+    files.append(upload(api, texts[0].encode())["id"])
+    assert named() == files
+    files.append(upload(api, f"reference,outcome\n{loan},defaulted\n".encode())["id"])
+    assert named(references=[loan]) == named() == files
+    for file in files:
+        api.delete(f"/datasets/{file}")
+    assert named() == []

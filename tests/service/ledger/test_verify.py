@@ -24,6 +24,7 @@ from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger import chain, clock, hashing, verify, verify_entries, verify_replay, verify_shares
 from whytree.service.ledger.answers import stored_result
+from whytree.service.ledger.chain import take_chain
 from whytree.service.ledger.erasure import erase_from_log
 from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.outcomes import record_outcomes
@@ -414,6 +415,14 @@ def test_a_record_cannot_pass_for_erased_nor_come_back(log):
         f"UPDATE decisions SET {restored}, content_hash = NULL, erased_by = NULL WHERE id = :d5", **rows[1]._asdict()
     )
     assert log.problems() == {"erasure_not_recorded", "erasure_undone"}
+
+
+@pytest.mark.parametrize("url", [pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True)
+def test_retention_comes_again_when_another_server_is_sealing(log):
+    with log.ctx.db.write() as sealing:
+        assert take_chain(log.ctx, sealing)
+        assert apply_retention(log.ctx) and len(log.sql("SELECT id FROM decisions")) == 12
+    assert apply_retention(log.ctx) and len(log.sql("SELECT id FROM decisions")) == 6
 
 
 def test_retention_deletes_only_what_is_old_and_leaves_the_log_valid(log):
