@@ -19,7 +19,8 @@ from numba.core.caching import CompileResultCacheImpl, FunctionCache, _CacheLoca
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DECORATED = re.compile(rb"(kit\.jit|kernels\.compiler) import")
+_CORE = Path(__file__).resolve().parents[1]
+_IMPORT = re.compile(r"^ *from whytree\.core([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @cache
@@ -39,22 +40,35 @@ def _cache_root() -> Path | None:
 
 
 @cache
-def _digest(folder: Path) -> str:
-    """A hash of the files in `folder` that define kernels."""
-    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(source for source in sources if _DECORATED.search(source))).hexdigest()[:16]
+def _imported_by(source: Path) -> list[Path]:
+    """The core's files that a source file imports. Parsing each whole would slow every start, so a pattern does it."""
+    candidates = []
+    for module, names in _IMPORT.findall(source.read_text(encoding="utf-8")):
+        place = _CORE.joinpath(*module.split("."))
+        candidates += [place.with_suffix(".py"), place / "__init__.py"]
+        candidates += [place / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return [path for path in candidates if path.is_file()]
+
+
+@cache
+def _digest(source: Path) -> str:
+    """A hash of all that a file's kernels can contain: the file, and whatever it imports, directly or not."""
+    files = [source]
+    for file in files:
+        files += [imported for imported in dict.fromkeys(_imported_by(file)) if imported not in files]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 class SourceLocator(_CacheLocator):
-    """Tells Numba where a kernel is cached: under the hash of its folder's source, wherever that is installed.
+    """Tells Numba where a kernel is cached: under the hash of its source, wherever that is installed.
 
-    By itself Numba notices a change only in a kernel's own file, though it bakes in the kernels that it calls. So a
-    kernel calls only kernels of its own folder.
+    By itself Numba notices a change only in a kernel's own file, though it bakes in the functions and constants that
+    the kernel takes from other files.
     """
 
     def __init__(self, function: Any, path: str) -> None:
         self._py_file, self._line = path, function.__code__.co_firstlineno
-        self._digest = _digest(Path(path).resolve().parent)
+        self._digest = _digest(Path(path).resolve())
 
     @classmethod
     def from_function(cls, function: Any, path: str) -> "SourceLocator":

@@ -1,10 +1,14 @@
 """What the core takes from the machine: its cores, and the cache of compiled code."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import whytree
 
 # The files in which Linux states a container's quota are stood in for, since making a real one takes privileges.
 UNDER_A_QUOTA = """
@@ -46,3 +50,17 @@ def test_a_truncated_cache_file_is_compiled_again_and_replaced(tmp_path, damaged
     (file,) = cache.rglob(damaged)
     file.write_bytes(file.read_bytes()[:40])
     assert [run(script, WHYTREE_CACHE_DIR=str(cache)) for _ in range(2)] == [["42", "0"], ["42", "1"]]
+
+
+@pytest.mark.slow
+def test_a_kernel_is_compiled_again_when_a_constant_that_it_takes_from_another_file_changes(tmp_path):
+    package = tmp_path / "whytree"
+    shutil.copytree(Path(whytree.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__", "service"))
+    (package / "core" / "kit" / "factor.py").write_text("FACTOR = 2")
+    (package / "core" / "models" / "between.py").write_text("from whytree.core.kit import (\n    factor,\n)")
+    script = tmp_path / "script.py"
+    script.write_text("from whytree.core.models.between import factor" + KERNEL.replace("2 *", "factor.FACTOR *"))
+    settings = {"WHYTREE_CACHE_DIR": str(tmp_path / "cache"), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert run(script, **settings) == ["42", "0"]
+    (package / "core" / "kit" / "factor.py").write_text("FACTOR = 3")
+    assert [run(script, **settings) for _ in range(2)] == [["63", "0"], ["63", "1"]]
