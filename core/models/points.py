@@ -1,11 +1,11 @@
 """The scale of a scorecard's points: how a score stands for a probability."""
 
-import math
 from dataclasses import dataclass
 from decimal import Context, Decimal
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
 
@@ -29,10 +29,10 @@ class Points:
 
     @property
     def per_log_odds(self) -> float:
-        return self.pdo / math.log(2)
+        return self.pdo / portable.LN2
 
     def score_of(self, log_odds: float) -> float:
-        return self.base + self.per_log_odds * (log_odds - math.log(self.odds))
+        return self.base + self.per_log_odds * (log_odds - float(portable.log(self.odds)))
 
     def probabilities(self, lowest: int, count: int) -> Floats:
         """(count, 2): the unfavorable and favorable probabilities of the scores from `lowest` up.

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Card, Goal, Model
 from whytree.core.models.nodes import Nodes
@@ -141,7 +142,10 @@ class Scorecard(Model):
                 continue
             before, ways = ways, {}
             for leaf in other.leaves.tolist():
-                earned, rarity = self._earned[at].item(leaf), -np.log(other.samples[leaf] / other.samples[0]).item()
+                earned, rarity = (
+                    self._earned[at].item(leaf),
+                    -portable.log(other.samples[leaf] / other.samples[0]).item(),
+                )
                 for total, (so_far, leaves) in before.items():
                     if total + earned not in ways or so_far + rarity < ways[total + earned][0]:
                         ways[total + earned] = so_far + rarity, (*leaves, (at, leaf))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats
 
 Interval: TypeAlias = tuple[float, float]
@@ -193,7 +194,7 @@ def placements(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, Flo
     negatives that it beats and of positives that beat it."""
     beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    return min(float(positives @ beaten / positives.sum()), 1.0), beaten, beating
+    return min(portable.dot(positives, beaten) / float(positives.sum()), 1.0), beaten, beating
 
 
 def auc_and_variance(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.core.analysis.statistics.intervals import Interval
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.policy.policy import Decider
 
@@ -129,7 +130,7 @@ def balanced_accuracy(mass: Floats, value: Floats) -> float:
 
 def log_losses(value: Floats) -> Floats:
     """By group and true class, in nats. A probability of 0 counts as 2.2e-16, so that the figure is finite."""
-    return np.abs(np.log(np.maximum(value, _SMALLEST_PROBABILITY)))
+    return np.abs(portable.log(np.maximum(value, _SMALLEST_PROBABILITY)))
 
 
 def log_loss(mass: Floats, value: Floats) -> float:
@@ -209,7 +210,7 @@ def _mean_error(y: Floats, predicted: Floats | float, weight: Floats | None, pow
     halves = np.abs(y / 2 - predicted / 2)
     scale = float(halves.max()) or 1.0
     mean = float(np.average((halves / scale) ** power, weights=None if weight is None else weight / weight.max()))
-    error = mean ** (1 / power) * scale * 2
+    error = (math.sqrt(mean) if power == 2 else mean) * scale * 2
     return error if math.isfinite(error) else None
 
 
@@ -226,7 +227,7 @@ def r2(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | No
     if y.min() == y.max():
         return None
     shares = np.full(len(y), 1.0) if weight is None else weight / weight.max()
-    spread, error = _mean_error(y, float(y @ (shares / shares.sum())), weight, 2), rmse(y, predicted, weight)
+    spread, error = _mean_error(y, portable.dot(y, shares / shares.sum()), weight, 2), rmse(y, predicted, weight)
     if not spread or error is None:
         return None
     explained = 1 - (error / spread) * (error / spread)

@@ -3,9 +3,9 @@
 from functools import partial
 
 import numpy as np
-from scipy import special
 
 from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
@@ -75,7 +75,7 @@ class CardLearner(AlternativeLearner):
         return (change - np.average(change, weights=self._weight)) / (cutoff * (1 - cutoff))
 
     def _shifted(self, shift: Floats) -> Floats:
-        return special.expit(special.logit(self._chance.clip(_SUREST, 1 - _SUREST)) + shift)
+        return portable.expit(portable.logit(self._chance.clip(_SUREST, 1 - _SUREST)) + shift)
 
     def _attempt(self, layout: Layout, parity: float | None, progress: Progress, target: Floats) -> Decider | None:
         """Whatever set the points, the probabilities are those of the outcome."""
@@ -92,6 +92,6 @@ class CardLearner(AlternativeLearner):
         reach = counts / counts.sum(axis=1, keepdims=True)
         scores = Leaves(model.values[:, data.favorable], mass / mass.sum(), reach, (unordered, unordered))
         decider = Decider(model, Policy(data.favorable, nearest_cutoff(scores, limits.favorable_rate)))
-        rates = reach @ decider.approves
-        on_rate = abs(scores.share @ decider.approves - limits.favorable_rate) <= limits.rate_tolerance
+        rates = portable.row_dots(reach, decider.approves)
+        on_rate = abs(portable.dot(scores.share, decider.approves) - limits.favorable_rate) <= limits.rate_tolerance
         return decider if on_rate and rates.min() >= (parity or 0.0) * rates.max() else None

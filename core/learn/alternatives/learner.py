@@ -4,6 +4,7 @@ import numpy as np
 
 from whytree.core.analysis.statistics.bins import sample_rows
 from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
@@ -102,7 +103,7 @@ class AlternativeLearner:
         stats = np.column_stack([weight, np.ones(len(weight)), weight * (worth - low) / span])
         # A leaf earns its worth if that is positive, and nothing if it is refused. Rounding off that corner rewards
         # the splits that only prepare a later one, and those that rank applicants.
-        curve = np.logaddexp(0, (low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
+        curve = portable.softplus((low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
         terms = self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf
         student, breadth = (study_in_order, NARROW) if needs_order(self._binned) else (study, WIDE)
         sketch = student(*terms, breadth, progress)

@@ -9,6 +9,7 @@ from whytree.core.analysis.fairness.figures import Verdict, verdict_of
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count, Interval
 from whytree.core.analysis.statistics.metrics import evaluate
+from whytree.core.kit import portable
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
 from whytree.core.policy.policy import Decider
 
@@ -95,8 +96,8 @@ def accuracy_change(decider: Decider, baseline: Decider, population: GroupedData
     ours, theirs = (each.predict(_readable_by(each, population).data.X) == data.y for each in (decider, baseline))
     weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
     share, gained = weight / weight.sum(), ours.astype(np.float64) - theirs
-    change = float(share @ gained)
-    reach = intervals.Z * float(np.linalg.norm(share * (gained - change)))
+    change = portable.dot(share, gained)
+    reach = intervals.Z * float(np.sqrt(portable.dot(share**2, (gained - change) ** 2)))
     return change, (change - reach, change + reach)
 
 

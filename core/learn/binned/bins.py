@@ -80,8 +80,8 @@ def _edges(column: Column, present: Floats, quantiles: int) -> Floats:
         return _between(column, values[:-1], values[1:])
     common = counts > _COMMON_SHARE * len(present)
     ranks = np.cumsum(np.where(common, 0, counts))
-    # Closer together in the tails, where risk changes fastest.
-    shares = (1 - np.cos(np.linspace(0, np.pi, quantiles + 1))) / 2
+    # Closer together in the tails, where risk changes fastest. Rounded, since a cosine's last digit varies by machine.
+    shares = ((1 - np.cos(np.linspace(0, np.pi, quantiles + 1))) / 2).round(9)
     marks = np.union1d(values[np.searchsorted(ranks, shares * ranks[-1])], values[common])
     above = np.flatnonzero(common[:-1])
     lows, highs = np.append(marks[:-1], values[above]), np.append(marks[1:], values[above + 1])

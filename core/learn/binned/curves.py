@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats
 
 _STEPS = 2048
@@ -13,7 +14,7 @@ _INSIDE = np.clip(_POINTS, 0.5 / _STEPS, 1 - 0.5 / _STEPS)
 
 def entropy_curve() -> Floats:
     """Summed over many classes, this is the negated entropy."""
-    return _POINTS * np.log(np.maximum(_POINTS, 1e-300))
+    return portable.x_log_x(_POINTS)
 
 
 def ranking_curve(scores: Floats, weight: Floats, rng: np.random.Generator) -> Floats:
@@ -23,8 +24,8 @@ def ranking_curve(scores: Floats, weight: Floats, rng: np.random.Generator) -> F
     |p - score|, whose second derivative is the density of the scores: detail pays where many rows crowd together.
     """
     inside = np.clip(scores, _INSIDE[0], _INSIDE[-1])
-    blurred = 1 / (1 + (1 - inside) / inside * np.exp(_BLUR * rng.standard_normal(len(scores))))
+    blurred = 1 / (1 + (1 - inside) / inside * portable.exp(_BLUR * rng.standard_normal(len(scores))))
     density = np.bincount(np.rint(blurred * _STEPS).astype(np.intp), weight, len(_POINTS))
     variance = _INSIDE * (1 - _INSIDE)
-    bend = (1 - _ENTROPY_SHARE) * density / (density @ variance) + _ENTROPY_SHARE / variance / _STEPS
+    bend = (1 - _ENTROPY_SHARE) * density / portable.dot(density, variance) + _ENTROPY_SHARE / variance / _STEPS
     return np.concatenate([[0.0], np.cumsum(np.cumsum(bend))[:-1]]) / _STEPS

@@ -35,7 +35,7 @@ def _mix_neighbours(binned: Binned, teacher: Teacher, rng: np.random.Generator) 
     if teacher.rounds:
         sketch, _ = teacher.rounds[rng.integers(len(teacher.rounds))]
         place += descend(sketch, binned.codes)
-    order = np.argsort(place).astype(np.int32)
+    order = np.argsort(place, kind="stable").astype(np.int32)
     neighbour = np.empty_like(order)
     neighbour[order] = np.roll(order, 1)
     swapped, coded = rng.random(binned.codes.shape) < _SWAPPED_SHARE, binned.codes_in >= 0

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
 from whytree.core.learn.binned.sketch import (
@@ -48,7 +49,7 @@ class Teacher:
 def _link(raw: Floats, classifies: bool) -> Floats:
     if not classifies:
         return raw
-    odds = np.exp(np.clip(raw, -30, 30))
+    odds = portable.exp(np.clip(raw, -30, 30))
     return odds / (1 + odds if raw.shape[1] == 1 else odds.sum(axis=1, keepdims=True))
 
 
@@ -69,7 +70,7 @@ def boost(
     start = np.average(targets, axis=0, weights=weight)
     if classifies:
         start = np.clip(start, 1e-9, 1 - 1e-9)
-        start = np.log(start / (1 - start) if n_outputs == 1 else start)
+        start = portable.log(start / (1 - start) if n_outputs == 1 else start)
     raw, everyone = np.tile(start, (n_rows, 1)), first(n_rows)
     learning, watching = everyone[~watched], everyone[watched]
     stats = np.empty((n_rows, TARGET + n_outputs))
@@ -105,7 +106,7 @@ def _loss(scores: Floats, targets: Floats, weight: Floats, classifies: bool) -> 
     if not classifies:
         return float(np.average((scores - targets)[:, 0] ** 2, weights=weight))
     likelihood = np.abs(1 - targets - scores)[:, 0] if targets.shape[1] == 1 else (scores * targets).sum(axis=1)
-    return float(-np.average(np.log(likelihood), weights=weight))
+    return float(-np.average(portable.log(likelihood), weights=weight))
 
 
 def _draw_features(n_features: int, rng: np.random.Generator) -> Ints:

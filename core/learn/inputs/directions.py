@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from whytree.core.analysis.explain.advice import MISSING
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
@@ -80,7 +81,7 @@ class _Shape(NamedTuple):
         weight = self.information
         rank = np.cumsum(weight) - weight / 2
         rank -= np.average(rank, weights=weight)
-        return float(weight @ (rank * self.effect) / np.sqrt(weight @ rank**2))
+        return float(portable.dot(weight, rank * self.effect) / np.sqrt(portable.dot(weight, rank**2)))
 
     def lead(self, ahead: Ints | list[int], behind: Ints | list[int]) -> float:
         """By how many standard errors some bands do better than others."""
@@ -98,11 +99,10 @@ class _Shape(NamedTuple):
         from scipy.optimize import isotonic_regression  # slow to import, and not needed to decide
 
         fit = isotonic_regression(self.effect, weights=self.information, increasing=sign > 0)
-        missed = self.information @ (self.effect - fit.x) ** 2
+        missed = portable.dot(self.information, (self.effect - fit.x) ** 2)
         pooled = max(len(self.effect) - len(fit.weights), 1)
-        return bool(
-            special.chdtrc(pooled, missed) < _OBJECTION_P and missed > share * (self.information @ self.centred**2)
-        )
+        variation = portable.dot(self.information, self.centred**2)
+        return bool(special.chdtrc(pooled, missed) < _OBJECTION_P and missed > share * variation)
 
 
 def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
@@ -110,7 +110,7 @@ def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
     data = spread_codes(sample(data, _MOST_ROWS, seed))
     good = data.y == data.favorable
     weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
-    weight = weight * weight.sum() / (weight @ weight)  # uneven weights are worth fewer rows
+    weight = weight * weight.sum() / portable.dot(weight, weight)  # uneven weights are worth fewer rows
     if good.all() or not good.any():
         return {}
     banded = [_banded(column, data.X[:, at]) for at, column in enumerate(data.columns)]
@@ -144,7 +144,11 @@ def _clearly_better(alone: _Shape, together: _Shape, ahead: list[int], behind: l
 def _better_categories(alone: _Shape, together: _Shape, categories: Floats, rows: Ints) -> dict[int, list[int]]:
     """`categories` has each band's. The band after them is for missing values."""
     keys = [*map(int, categories), MISSING]
-    common = [band for band in np.argsort(alone.effect[:-1]).tolist() if rows[band] >= _COMMON_SHARE * rows.sum()]
+    common = [
+        band
+        for band in np.argsort(alone.effect[:-1], kind="stable").tolist()
+        if rows[band] >= _COMMON_SHARE * rows.sum()
+    ]
     better = {
         key: [
             keys[other]
@@ -219,12 +223,12 @@ def _banded(column: Column, values: Floats) -> tuple[Ints, Floats]:
 
 def _additive_shapes(banded: list[Ints], good: Bools, weight: Floats) -> list[_Shape]:
     """Each feature's shape in a logistic model that adds them all up, fitted one feature at a time."""
-    log_odds = np.full(len(good), special.logit(np.average(good, weights=weight)))
+    log_odds = np.full(len(good), portable.logit(np.clip(np.average(good, weights=weight), _TINY, 1 - _TINY)))
     effects = [np.zeros(bands.max() + 1) for bands in banded]
     shapes = {}
     for _ in range(_ROUNDS):
         for at, (bands, effect) in enumerate(zip(banded, effects, strict=True)):
-            chance = special.expit(log_odds)
+            chance = portable.expit(log_odds)
             slope, information = (
                 np.bincount(bands, weight * (good - chance)),
                 np.bincount(bands, weight * chance * (1 - chance)),

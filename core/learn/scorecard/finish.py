@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.binned.bins import Bins, bin_rows
@@ -28,6 +28,8 @@ from whytree.core.models.tree import Tree
 
 _ROUNDS = 12
 _NEWTON_STEPS = 25
+_LEVEL_PRIOR = 1.0  # the information with which a calibration line is drawn toward no change
+_SLOPE_PRIOR = 10.0
 
 
 class BinnedRows(NamedTuple):
@@ -109,7 +111,7 @@ def _with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
         weight=weight,
         value=shares,
         counts=counts.astype(np.int64),
-        impurity=special.entr(shares).sum(axis=1) / np.log(2),
+        impurity=np.abs(portable.x_log_x(shares)).sum(axis=1) / portable.LN2,
         codes=tuple(column.codes for column in data.columns),
     )
 
@@ -134,17 +136,27 @@ def fit_leaves(
 
 def calibration_slope(log_odds: Floats, target: Floats, weight: Floats) -> float:
     """What `log_odds` must be multiplied by to fit `target`. Where the rows say little, it stays near 1."""
-    design = np.column_stack([np.ones(len(target)), log_odds - np.average(log_odds, weights=weight)])
-    start = np.array([np.average(log_odds, weights=weight), 1.0])
-    line, prior = start.copy(), np.array([1.0, 10.0])
+    mean = float(np.average(log_odds, weights=weight))
+    centred = log_odds - mean
+    level, slope = mean, 1.0
     for _ in range(_NEWTON_STEPS):
-        chance = special.expit(design @ line)
-        curvature = (design.T * weight * chance * (1 - chance)) @ design + np.diag(prior)
-        step = np.linalg.solve(curvature, design.T @ (weight * (target - chance)) - prior * (line - start))
-        line += step.clip(-0.5, 0.5)
-        if np.abs(step).max() < 1e-4:
+        chance = portable.expit(level + slope * centred)
+        error = weight * (target - chance)
+        level_pull = error.sum() - _LEVEL_PRIOR * (level - mean)
+        slope_pull = portable.dot(error, centred) - _SLOPE_PRIOR * (slope - 1)
+        information = weight * chance * (1 - chance)
+        level_curvature = information.sum() + _LEVEL_PRIOR
+        slope_curvature = portable.dot(information, centred**2) + _SLOPE_PRIOR
+        shared_curvature = portable.dot(information, centred)
+        # Newton's step solves two equations, here by Cramer's rule.
+        determinant = level_curvature * slope_curvature - shared_curvature * shared_curvature
+        level_step = (slope_curvature * level_pull - shared_curvature * slope_pull) / determinant
+        slope_step = (level_curvature * slope_pull - shared_curvature * level_pull) / determinant
+        level += min(max(level_step, -0.5), 0.5)
+        slope += min(max(slope_step, -0.5), 0.5)
+        if max(abs(level_step), abs(slope_step)) < 1e-4:
             break
-    return round(float(line[1]), 3)
+    return round(float(slope), 3)
 
 
 def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale: Points) -> Scorecard:
@@ -154,9 +166,9 @@ def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale
     totals = np.zeros(data.n_rows, np.int64)
     for tree, reached, value in zip(*layout, values, strict=True):
         share = np.where(tree.is_leaf, tree.weight / tree.weight[0], 0.0)
-        points = np.where(tree.is_leaf, np.rint((value - share @ value) * scale.per_log_odds), 0.0)
+        points = np.where(tree.is_leaf, np.rint((value - portable.dot(share, value)) * scale.per_log_odds), 0.0)
         totals += points.astype(np.int64)[reached]
-        kept.append((float(share @ points**2), *_without_idle_splits(tree, points)))
+        kept.append((portable.dot(share, points**2), *_without_idle_splits(tree, points)))
     kept.sort(key=lambda each: -each[0])
     kept = [each for each in kept if each[1].n_nodes > 1] or kept[:1]
     trees, by_tree = tuple(tree for _, tree, _ in kept), [points for _, _, points in kept]
@@ -181,7 +193,7 @@ def _base_points(totals: Ints, data: TrainingData, scale: Points) -> int:
     weight = unit_weight(data)
     mass = np.bincount(totals - totals.min(), weight)
     log_odds = (totals.min() + np.arange(len(mass))) / scale.per_log_odds
-    favorable = float(np.clip(weight @ outcomes(data), 0.5, mass.sum() - 0.5))
+    favorable = float(np.clip(portable.dot(weight, outcomes(data)), 0.5, mass.sum() - 0.5))
     reach = 40 + np.abs(log_odds).max()
-    shift = brentq(lambda shift: mass @ special.expit(log_odds + shift) - favorable, -reach, reach)
+    shift = brentq(lambda shift: portable.dot(mass, portable.expit(log_odds + shift)) - favorable, -reach, reach)
     return round(scale.score_of(shift))

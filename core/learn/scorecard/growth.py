@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.core.learn.binned.sketch import (
@@ -177,7 +178,7 @@ class _Growth:
         )
         self.trees, self.n_splits = [_Tree(len(target))], 0  # the last tree is always one with no split yet
         self.owner = np.full(len(binned.n_bins), -1)
-        choice = np.where(binned.ordered, np.log(np.maximum(binned.n_bins, 1)) / np.log(BINS), 1.0)
+        choice = np.where(binned.ordered, portable.log(np.maximum(binned.n_bins, 1)) / portable.log(BINS), 1.0)
         self.price = _NOISE_PRICE * choice * ((binned.sign == 0) & (binned.n_bins > _FEW_BINS))
         # A feature's amounts and its codes count as one feature.
         self.whole = np.arange(len(binned.n_bins))

@@ -3,11 +3,11 @@
 Each node's value is drawn toward its parent's by `ridge`, and ordered pairs of leaves keep their order.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.learn.binned.sketch import TARGET, WEIGHT
 from whytree.core.learn.exact.kernels.compiler import kernel
@@ -36,8 +36,8 @@ class Fitting:
         Terms that already have values need the `log_odds` that those give.
         """
         self.target, self.weight, self.ridge = target, weight, ridge
-        rate = (target @ weight + 0.5) / (weight.sum() + 1)
-        self.start = math.log(rate / (1 - rate))
+        rate = (portable.dot(target, weight) + 0.5) / (weight.sum() + 1)
+        self.start = float(portable.logit(rate))
         self.log_odds = np.full(len(target), self.start) if log_odds is None else log_odds.copy()
         self.stats = np.ones((len(target), TARGET + 1))
         self.improve([], 1)
@@ -54,13 +54,13 @@ class Fitting:
                     np.zeros((4, len(term.value))),
                     np.zeros(len(term.lower)),
                 )
-            _restate(self.log_odds, self.target, self.weight, self.stats)
+            _restate(portable.expit(self.log_odds), self.target, self.weight, self.stats)
 
 
 @kernel
-def _restate(log_odds: Floats, target: Floats, weight: Floats, stats: Floats) -> None:
+def _restate(chances: Floats, target: Floats, weight: Floats, stats: Floats) -> None:
     for row in range(len(target)):
-        chance = 1 / (1 + math.exp(-log_odds[row]))
+        chance = chances[row]
         stats[row, WEIGHT] = weight[row] * max(chance * (1 - chance), _LEAST_CURVATURE)
         stats[row, TARGET] = weight[row] * (target[row] - chance)
 

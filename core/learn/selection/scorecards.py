@@ -5,9 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from whytree.core.analysis.statistics.metrics import class_table
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
@@ -188,7 +188,7 @@ def _encoded(data: TrainingData, rows: BinnedRows) -> Ints:
 
 def _score(log_odds: Floats, target: Floats, weight: Floats, metric: str) -> float:
     steps = np.rint(log_odds * _STEPS_A_LOG_ODDS).astype(np.intp)
-    chance = special.expit(np.arange(steps.min(), steps.max() + 1) / _STEPS_A_LOG_ODDS)
+    chance = portable.expit(np.arange(steps.min(), steps.max() + 1) / _STEPS_A_LOG_ODDS)
     table = class_table(steps - steps.min(), target.astype(np.intp), weight, len(chance), 2)
     score = OF_TABLES[metric](table, np.column_stack([1 - chance, chance]))
     return np.nan if score is None else score

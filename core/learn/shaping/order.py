@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.shaping.rebuild import without_leaf
@@ -15,6 +16,7 @@ from whytree.core.models.tree import Tree
 
 _SAME_VALUE = 0.01  # in standard deviations of the target
 _CHANCE = 0.01
+_SAME_SOLUTION = 1e-9  # as a share of the values' range
 
 
 def tidy(tree: Tree, data: TrainingData) -> Tree:
@@ -61,7 +63,7 @@ def _chances(tree: Tree, data: TrainingData) -> Floats:
     # Each tail counts half of the observed count's own chance, or a discrete test would seldom reach its level.
     at_least = np.where(hits > 0, special.betainc(hits, rows - hits + 1, stated), 1.0)
     more = np.where(hits < rows, special.betainc(hits + 1, rows - hits, stated), 0.0)
-    return np.minimum(at_least + more, 2 - at_least - more)
+    return np.minimum(at_least + more, 2 - at_least - more).round(10)  # later digits depend on the processor
 
 
 def idle_splits(tree: Tree, tolerance: float) -> Bools:
@@ -88,11 +90,24 @@ def in_order(tree: Tree, data: TrainingData) -> Tree:
         rises = np.zeros((tree.n_nodes, len(lower)))
         rises[higher, np.arange(len(lower))], rises[lower, np.arange(len(lower))] = 1 / root[higher], -1 / root[lower]
         pushes, _ = nnls(rises, -root * (value - value[0]) / scale, maxiter=100 * len(lower))  # the dual problem
-        value = np.clip(value + rises @ pushes / root * scale, value.min(), value.max())
+        value = _pooled(value, tree.weight, (value - value[0]) / scale + portable.row_dots(rises, pushes) / root)
     while (value[lower] > value[higher]).any():  # the solver's rounding must not break the promise
         np.maximum.at(value, higher, value[lower])
     columns = [value] if not data.classes else [value, 1 - value] if output == 0 else [1 - value, value]
     return replace(tree, value=np.column_stack(columns))
+
+
+def _pooled(value: Floats, weight: Floats, solution: Floats) -> Floats:
+    """Each node's weighted mean `value` over the nodes that share its place in the solver's `solution`.
+
+    That is the solution itself, worked out again without the solver's last digits, which depend on the processor.
+    """
+    order = np.argsort(solution, kind="stable")
+    pools = np.empty(len(order), np.intp)
+    pools[order] = np.cumsum(np.diff(solution[order], prepend=-np.inf) > _SAME_SOLUTION) - 1
+    share = weight / weight.max()
+    means = np.bincount(pools, share * value) / np.bincount(pools, share)
+    return np.clip(means[pools], value.min(), value.max())
 
 
 def ordered_pairs(tree: Tree, data: TrainingData) -> tuple[Ints, Ints]:

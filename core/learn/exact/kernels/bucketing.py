@@ -15,7 +15,8 @@ _COMMON = 64  # a value is common if it fills this part of a column
 _BLOCK = 256  # rows; they stay in cache while each of their columns has its turn
 
 # Buckets narrow towards both ends of a column, where a few rows move a gain most.
-_QUANTILES = np.sin(np.linspace(0, np.pi / 2, MAX_EDGES + 1)[1:]) ** 2
+# They are rounded, since a sine's last digit varies by machine.
+_QUANTILES = (np.sin(np.linspace(0, np.pi / 2, MAX_EDGES + 1)[1:]) ** 2).round(9)
 
 
 @step

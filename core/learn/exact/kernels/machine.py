@@ -1,6 +1,5 @@
 """A few operations that processors have and Numba does not offer. LLVM lowers each for the machine at hand."""
 
-import math
 from typing import Any
 
 from llvmlite import ir
@@ -13,7 +12,7 @@ from whytree.core.learn.exact.kernels.compiler import inline_step
 LANES = 16
 _WORD = ir.IntType(64)
 _BITS_OF_ROOT_HALF = 0x3FE6A09E667F3BCD
-_TWO_OVER_LN2 = 2 / math.log(2)
+_TWO_OVER_LN2 = 2.8853900817779268
 
 
 @intrinsic

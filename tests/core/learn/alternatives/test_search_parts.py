@@ -2,9 +2,11 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.kit.feedback import no_progress
+from whytree.core.learn.alternatives.descent import minimise
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
 from whytree.core.learn.alternatives.labelling import Leaves, best_labels, nearest_cutoff
 from whytree.core.learn.alternatives.learner import AlternativeLearner
@@ -71,3 +73,17 @@ def test_a_constraint_is_kept_where_parity_pulls_against_it(favorable):
         return (np.diff(answers.reshape(-1, 20, 2), axis=0) < 0).any()
 
     assert falls(None, 0.9) and not falls((1, 0), 0.9)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_minimiser_finds_what_scipys_does(seed):
+    rng = np.random.default_rng(seed)
+    design, wanted = rng.normal(size=(30, 8)) * rng.uniform(0.2, 3, 8), rng.normal(size=30)
+
+    def function(point):
+        errors = design @ point - wanted
+        return np.logaddexp(errors, -errors).sum(), design.T @ np.tanh(errors)
+
+    found = minimise(function, np.zeros(8), np.full(8, -0.1), np.full(8, 0.2))
+    peer = minimize(function, np.zeros(8), jac=True, bounds=[(-0.1, 0.2)] * 8, tol=1e-14)
+    assert found == pytest.approx(peer.x, abs=1e-4)
