@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.core.imports.imported import Imported
-from whytree.core.kit.arrays import Floats
+from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import Direction, directions_by_name
 from whytree.core.learn.shaping.order import ordered_pairs
@@ -22,11 +22,15 @@ def with_figures(imported: Imported, data: TrainingData) -> Decider:
     """With the columns of `data`, which has their ranges, and each node's rows counted anew.
 
     An estimator keeps its own counts, since they are of its training rows and steer the values that it never saw.
+    A file that counts no rows says nothing of its splits' values, so these rows settle those too.
     """
     model = imported.decider.model
     assert isinstance(model, TreeModel | Scorecard)
     if isinstance(model, TreeModel) and imported.origin != "estimator":
-        model = replace(model, tree=_recounted(model.tree, data))
+        tree = _recounted(model.tree, data)
+        if not model.samples.any():
+            tree = with_weighted_splits(tree, keep=np.zeros(tree.n_nodes, np.bool_))
+        model = replace(model, tree=tree)
     return replace(imported.decider, model=replace(model, columns=data.columns))
 
 
@@ -39,6 +43,21 @@ def _recounted(tree: Tree, data: TrainingData) -> Tree:
     cells = np.bincount(leaves.astype(np.int64) * n_classes + data.y, minlength=tree.n_nodes * n_classes)
     counts = tree.sum_upward(cells.reshape(tree.n_nodes, n_classes))
     return replace(tree, counts=counts, impurity=gini(counts / np.maximum(samples, 1)[:, None]) * (samples > 0))
+
+
+def with_weighted_splits(tree: Tree, keep: Bools) -> Tree:
+    """The tree in which each split has the mean of its leaves' values, by their rows, unless it is marked in `keep`.
+
+    A split that no row reached takes its parent's value, so that the step to it is given no effect.
+    """
+    leaf_rows = np.where(tree.is_leaf, tree.weight, 0.0)
+    shares = leaf_rows / leaf_rows.sum()  # sums of large values would overflow
+    share_under = tree.sum_upward(shares)
+    sum_under = tree.sum_upward(shares[:, None] * tree.value)
+    value = tree.value.copy()
+    for node in np.flatnonzero(~tree.is_leaf & ~keep).tolist():
+        value[node] = sum_under[node] / share_under[node] if share_under[node] else value[tree.parent[node]]
+    return replace(tree, value=value)
 
 
 def kept_directions(decider: Decider, data: TrainingData, signs: Mapping[str, int]) -> dict[str, Direction]:

@@ -51,6 +51,11 @@ _NO_ROWS = Notice(
     "With no data set, this version gives no advice, and has no measured accuracy and no baseline for drift. It knows"
     " only such ranges and directions as its file gives. To have them all, import it again and name a dataset.",
 )
+_NO_COUNTS = Notice(
+    "no_counts",
+    "The file does not count its rows, so nothing says how much each step of a path weighs. Explanations have no"
+    " baseline or contributions, and list their reasons in the order of the features. Name a dataset to have them.",
+)
 
 
 def draft_of(ctx: Context, imported: Imported, sha256: str, options: ImportOptions) -> Draft:
@@ -82,10 +87,23 @@ def draft_of(ctx: Context, imported: Imported, sha256: str, options: ImportOptio
         warnings=[*imported.warnings, *_protected_features(imported.decider, setup.protected)],
     )
     wording = _FOR_PMML if imported.origin == "pmml" else Wording()
+    if dataset is None and not imported.decider.model.samples.any():
+        wording = _with_first_branches(wording)
+        method = method.model_copy(update={"warnings": [*method.warnings, _NO_COUNTS]})
     if dataset is None:
         return _without_rows(imported.decider, setup, readings, method, replace(wording, no_advice=_NO_ADVICE))
     draft = _with_rows(ctx, imported, setup, readings, method)
     return Draft(draft.decider, draft.content.model_copy(update={"wording": wording}), held_out=None)
+
+
+def _with_first_branches(wording: Wording) -> Wording:
+    """The wording for a tree with no rows, in which no branch is the largest."""
+    return replace(
+        wording,
+        unseen_missing_step=wording.unseen_missing_step.replace("most common", "first"),
+        unseen_warning=wording.unseen_warning.replace("largest", "first"),
+        unseen_missing_warning=wording.unseen_missing_warning.replace("largest", "first"),
+    )
 
 
 def _favoring(imported: Imported, label: str, reading: Reading) -> Imported:

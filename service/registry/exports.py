@@ -10,7 +10,6 @@ from whytree.core.analysis.export.pmml import to_pmml
 from whytree.core.analysis.export.sql import SqlOutput, to_sql
 from whytree.core.analysis.export.svg import to_svg
 from whytree.core.analysis.export.text import to_text
-from whytree.core.policy.policy import Decider
 from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.registry.schemas import JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version
@@ -45,9 +44,10 @@ def written(version: Version, format: TreeFormat, output: SqlOutput | None) -> s
     return FORMATS[format].write(version) if output is None else to_sql(version.decider, output)
 
 
-def as_json(decider: Decider) -> JsonTree | JsonScorecard:
-    model = decider.model
-    trees = [JsonTree(nodes=tree_nodes(decider, tree)) for tree in range(len(model.trees))]
+def as_json(version: Version) -> JsonTree | JsonScorecard:
+    decider, model = version.decider, version.model
+    method = version.content.wording.method
+    trees = [JsonTree(nodes=tree_nodes(decider, tree, method)) for tree in range(len(model.trees))]
     if model.card is None:
         return trees[0]
     return JsonScorecard(

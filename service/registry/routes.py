@@ -87,7 +87,7 @@ def get_tree(
     exports.check_output(format, output)
     loaded = load_version(ctx, name, version)
     if format == "json":
-        return exports.as_json(loaded.decider)
+        return exports.as_json(loaded)
     return Response(exports.written(loaded, format, output), media_type=exports.FORMATS[format].media_type)
 
 

@@ -7,6 +7,7 @@ _TESTS = {
     ">": operator.gt,
     "between": lambda value, bounds: bounds[0] < value <= bounds[1],
     "in": lambda value, listed: value in listed,
+    "not_in": lambda value, listed: value not in listed,
     "is_present": lambda value, _: True,
     "is_missing": lambda value, _: False,
 }

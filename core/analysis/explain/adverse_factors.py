@@ -77,7 +77,7 @@ class AdverseFactors:
         if in_doubt is not None and len(impacts) > 1 and not self._could_help(in_doubt, impacts, open_to):
             del impacts[in_doubt]
         return [
-            self._factor(feature, impacts[feature], values[feature], sides[feature])
+            self._factor(feature, impacts[feature], values[feature], sides[feature], evidence.region.get(feature))
             for feature in sorted(impacts, key=lambda feature: (-impacts[feature], feature))
         ]
 
@@ -118,8 +118,8 @@ class AdverseFactors:
     def _find_better(self, segment: int) -> Goal:
         return self._model.goal(self._scores > self._scores[segment])
 
-    def _factor(self, feature: int, impact: float, value: Value, side: int) -> AdverseFactor:
-        """`side` is 1 if the value is too high, and -1 if it is too low."""
+    def _factor(self, feature: int, impact: float, value: Value, side: int, judged: Constraint | None) -> AdverseFactor:
+        """`side` is 1 if the value is too high, and -1 if it is too low. `judged` is the range that it fell in."""
         column, info, wording = self._columns[feature], self._info[feature], self._phrases.wording
         template = wording.factor
         if value is None:
@@ -136,7 +136,8 @@ class AdverseFactors:
             template = wording.factor_late if side > 0 else wording.factor_early
         elif column.type == "numeric" and side:
             template = wording.factor_high if side > 0 else wording.factor_low
-        text = template.format(name=self._names[feature], value=self._phrases.value(column, value))
+        stated = self._phrases.value(column, value, [] if judged is None else [judged])
+        text = template.format(name=self._names[feature], value=stated)
         return AdverseFactor(column.name, info.reason_code, text, impact)
 
 

@@ -29,13 +29,10 @@ class Counterfactuals:
             column = self._columns[feature]
             changes[column.name] = new = column.decode(encoded)
             template = wording.change_from_missing if values[feature] is None else wording.change
-            clauses.append(
-                template.format(
-                    name=phrases.name(column),
-                    new=phrases.value(column, new),
-                    old=phrases.value(column, values[feature]),
-                )
-            )
+            wanted, old = phrases.exact_value(column, new), phrases.value(column, values[feature])
+            if old == wanted:  # the change lies in the last digits
+                old = phrases.exact_value(column, values[feature])
+            clauses.append(template.format(name=phrases.name(column), new=wanted, old=old))
         text = wording.counterfactual.format(changes=phrases.listed(clauses, wording.both))
         prediction = self._decider.prediction_at(change.segment)
         leaf, score = self._decider.model.leaf_at(change.segment), self._decider.model.score_at(change.segment)

@@ -31,6 +31,7 @@ class Route:
     unseen: tuple[int, ...]  # the nodes that never saw the row's value
     warnings: list[Notice]
     part: Part | None  # in a scorecard
+    is_weighed: bool  # whether its splits have figures, from which contributions are worked out
 
 
 class Taken(NamedTuple):
@@ -63,6 +64,8 @@ class Paths:
         self._columns, self._position, self._tree, self._phrases = model.columns, tree, model.trees[tree], phrases
         self._card, self._number = model.card, tree if model.card else None
         self._tested = self._tree.tested
+        # An imported file may count no rows. What its splits would predict is then unknown.
+        self.is_weighed = phrases.wording.method < 3 or bool(model.samples.any())
         self._coded = [(at, self._columns[at].codes) for at in self._tree.features if self._columns[at].codes]
         self._coded += [(at, (UNSEEN,)) for at in self._tree.open_features]  # its step cannot list the value either
         self._route = lru_cache(cached_routes(model))(self._prepare_route)
@@ -102,7 +105,7 @@ class Paths:
                 flagged |= set() if self._tree[node].sets_codes_apart else {node}
         unseen = tuple(sorted(flagged))
         part = self._card and Part(self._position, leaf, self._card.points[self._position][leaf])
-        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part)
+        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part, self.is_weighed)
 
     def _code_step(self, node: int, code: float) -> Step:
         column, phrases = self._columns[self._tested[node]], self._phrases

@@ -17,6 +17,8 @@ SECONDS_A_DAY = 86400
 FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
 _CACHED_NUMBERS = 2048
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
+_SURE_DIGITS = 15  # those that a spreadsheet shows. Arithmetic leaves noise in the two that follow
+_MOST_TIDY_DIGITS = 12
 _DIGITS_SAVED = 2  # of two neighbours with no short spelling, either may have a digit fewer
 
 
@@ -59,7 +61,15 @@ class Phrases:
     def label(self, label: Label) -> str:
         return self.wording.quoted.format(value=label_key(label))
 
-    def value(self, column: Column, value: Value) -> str:
+    def value(self, column: Column, value: Value, tests: Iterable[Constraint] = ()) -> str:
+        """A value, with 17.299999999999997 as 17.3 unless one of `tests` tells the two apart."""
+        if isinstance(value, float) and self.wording.method >= 3 and value not in column.codes:
+            tidy = _without_noise(value)
+            if tidy not in column.codes and all(test.contains(tidy) == test.contains(value) for test in tests):
+                return self.amount(column, tidy)
+        return self.exact_value(column, value)
+
+    def exact_value(self, column: Column, value: Value) -> str:
         if value is None:
             return self.wording.missing
         if column.type == "categorical":
@@ -115,7 +125,7 @@ class Phrases:
 
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
         """The applicant's own value, and for a number or date the range that it was judged to lie in."""
-        stated = self.value(column, value)
+        stated = self.exact_value(column, value) if constraint is None else self.value(column, value, [constraint])
         if value is not None and value not in column.codes and isinstance(constraint, Interval):
             whole = None
             if column.type == "numeric" and column.whole and (number := float(value)).is_integer():
@@ -229,6 +239,12 @@ def _sides(column: Column, threshold: float) -> tuple[float, float]:
     if column.single and abs(threshold) < _LARGEST_SINGLE and np.float32(threshold) != np.float32(above):
         return float(str(np.float32(threshold))), float(str(np.float32(above)))
     return threshold, above
+
+
+def _without_noise(number: float) -> float:
+    """The short number that this one misses only by rounding, or else itself. A third is no such number."""
+    short = float(f"{number:.{_MOST_TIDY_DIGITS}g}")
+    return short if short == float(f"{number:.{_SURE_DIGITS}g}") else number
 
 
 def _holds_years(column: Column) -> bool:

@@ -53,7 +53,9 @@ def gather_evidence(model: Model, route: Route, output: int) -> Evidence:
     losses: dict[int, float] = {}
     losing_region: Region = {}
     gaining_region: Region = {}
-    changes = np.diff(model.effects(route.tree, output)[route.nodes]).tolist()
+    changes = [0.0] * len(route.steps)
+    if route.is_weighed:
+        changes = np.diff(model.effects(route.tree, output)[route.nodes]).tolist()
     for (feature, _), child, change in zip(route.steps, route.nodes[1:], changes, strict=True):
         contributions[feature] += change
         if change < 0:

@@ -18,6 +18,7 @@ class RuleReasons:
     def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo]) -> None:
         self._as_typed = Phrases(replace(phrases.wording, shortest_bounds=True), info)  # rules may use < and >=
         self._columns, self._phrases, self._wording = decider.columns, phrases, phrases.wording
+        self._rules = decider.rules
         self._declining = [bound for bound in decider.rules if bound.declines]
 
     def referral(self, bound: BoundRule, values: Sequence[Value]) -> Notice:
@@ -75,4 +76,6 @@ class RuleReasons:
         return self._phrases.listed([self._fact(feature, values) for feature in bound.region], self._wording.both)
 
     def _fact(self, feature: int, values: Sequence[Value]) -> str:
-        return self._phrases.fact(self._columns[feature], values[feature], None)
+        column = self._columns[feature]
+        tests = [bound.region[feature] for bound in self._rules if feature in bound.region]
+        return self._phrases.condition(column, self._phrases.value(column, values[feature], tests))

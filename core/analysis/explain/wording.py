@@ -2,6 +2,9 @@
 
 A version is saved with its whole `Wording`, so a change to these defaults reaches new versions only. A change to
 how explanations are worked out or put together needs a new `method`, with the old one kept beside it.
+
+Method 2 adds adverse factors and sensible advice. Method 3 adds three things: a number is quoted without the noise in
+its last digits, a tree with no counted rows is given no contributions, and the JSON tree says `not_in` of codes.
 """
 
 from dataclasses import dataclass, fields
@@ -9,14 +12,14 @@ from string import Formatter
 
 from whytree.core.kit.feedback import InputError
 
-METHODS = (1, 2)
+METHODS = (1, 2, 3)
 _LONGEST_TEMPLATE = 1000
 _LARGEST_COUNT = 100
 
 
 @dataclass(frozen=True)
 class Wording:
-    method: int = 2
+    method: int = 3
     most_listed: int = 8  # categories named in one condition
     most_counterfactuals: int = 3
     shortest_bounds: bool = False  # "less than 2.45", and not "at most 2.4499999999999997"

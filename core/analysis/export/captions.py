@@ -14,6 +14,10 @@ from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.columns import Column, label_key, plain_number
 
 UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
+UNCOUNTED_NOTE = (
+    "The imported file counts no rows, so only its leaves have figures. A value for which a split has no branch"
+    " follows the first."
+)
 ESTIMATE_NOTE = (
     "Rows are counted, and probabilities are estimated. The two differ where rows are weighted, a trend is kept, or "
     "a node of few rows is drawn toward what similar rows show."
@@ -55,6 +59,20 @@ class Captions:
         self.classes = [printable(label_key(label)) for label in decider.classes]
         self._digits = _digits_to_tell_apart(decider)
         self.estimated = decider.model.card is None and is_estimated(decider)
+        self.has_rows = bool(decider.model.samples.any())
+
+    def has_answer(self, node: int) -> bool:
+        """Whether a node's prediction is known. A split's is not, unless rows weigh its leaves."""
+        return self.has_rows or self._tree[node].is_leaf
+
+    def figures(self, node: int, most_classes: int) -> list[str]:
+        """A node's rows, and its classes' shares or a split's value, as far as they are known."""
+        figures = [self.rows_by_class(node, most_classes)] if self.has_rows else []
+        if self.classes and self.has_answer(node):
+            figures.append(self.shares(node, most_classes))
+        elif self.has_rows and not self._tree[node].is_leaf:
+            figures.append(f"value {self.prediction(node)}")
+        return figures
 
     def feature(self, node: int) -> str:
         return printable(self._column(node).name)

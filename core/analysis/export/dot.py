@@ -33,12 +33,8 @@ def _tree(decider: Decider) -> Iterator[str]:
             if is_leaf
             else captions.feature(node)
         )
-        texts = [title, f"#{node} · {captions.rows_by_class(node, _CLASSES_SHOWN)}"]
-        if decider.classes:
-            texts.append(captions.shares(node, _CLASSES_SHOWN))
-        elif not is_leaf:
-            texts.append(f"value {captions.prediction(node)}")
-        texts += captions.marks(node)
+        figures = captions.figures(node, _CLASSES_SHOWN)
+        texts = [title, " · ".join([f"#{node}", *figures[:1]]), *figures[1:], *captions.marks(node)]
         yield f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];'
         yield from _edges(captions, node, tree[node].children)
 

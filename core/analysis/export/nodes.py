@@ -1,15 +1,17 @@
 """A model's trees as JSON, with enough to route any row."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from whytree.core.analysis.explain.conditions import branch_condition
 from whytree.core.analysis.explain.equation import equation_of
 from whytree.core.analysis.explain.phrases import Phrases, operand_of
 from whytree.core.analysis.explain.results import ConditionOperator, Equation, Operand
 from whytree.core.analysis.explain.wording import Wording
+from whytree.core.models.nodes import Nodes
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Label, label_key
+from whytree.core.schema.columns import Column, Label, label_key
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Child:
     """A branch. `includes_unseen` marks the one that takes any category that no branch of the split lists."""
 
     node: int
-    operator: ConditionOperator
+    operator: ConditionOperator | Literal["not_in"]
     operand: Operand
     includes_missing: bool
     includes_unseen: bool
@@ -29,14 +31,15 @@ class Node:
     """A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center.
 
     In a scorecard, the `prediction` and `probabilities` are those with the mean points from every other tree.
+    An imported tree that has no counted rows has null for every figure but its leaves' answers.
     """
 
     id: int
     depth: int
-    samples: int
-    weight: float
+    samples: int | None
+    weight: float | None
     impurity: float | None  # None, as is `gain`, if it is too large for a float
-    prediction: Label
+    prediction: Label | None
     counts: dict[str, int] | None
     probabilities: dict[str, float] | None
     favorable: bool | None
@@ -50,10 +53,23 @@ class Node:
     points: int | None  # at a scorecard's leaf
 
 
-def tree_nodes(decider: Decider, tree: int = 0) -> list[Node]:
-    """Root first; a node's `id` is its position."""
-    phrases = Phrases(Wording(), {})
-    return [_describe(decider, tree, node, phrases) for node in range(len(decider.model.trees[tree]))]
+def tree_nodes(decider: Decider, tree: int = 0, method: int = Wording.method) -> list[Node]:
+    """A tree's nodes, root first, so that a node's `id` is its position. `method` is that of the version's wording."""
+    phrases = Phrases(Wording(method=method), {})
+    nodes = [_describe(decider, tree, node, phrases) for node in range(len(decider.model.trees[tree]))]
+    return nodes if decider.model.samples.any() else list(map(_without_figures, nodes))
+
+
+def _without_figures(node: Node) -> Node:
+    node = replace(node, samples=None, weight=None, impurity=None, gain=None, counts=None)
+    return replace(node, prediction=None, probabilities=None, favorable=None) if node.children else node
+
+
+def _child(phrases: Phrases, column: Column, tree: Nodes, node: int) -> Child:
+    test = branch_condition(phrases, column, tree.edge(node), tree.trained_edge(node))
+    if test.excluded_codes and phrases.wording.method >= 3:
+        return Child(node, "not_in", test.excluded_codes, test.includes_missing, False, test.text)
+    return Child(node, test.operator, test.operand, test.includes_missing, test.includes_unseen, test.text)
 
 
 def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> Node:
@@ -61,13 +77,10 @@ def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> N
     column = None if tree[node].is_leaf else decider.columns[tree[node].feature]
     children, threshold = [], None
     if column is not None:
-        for child in tree[node].children:
-            test = branch_condition(phrases, column, tree.edge(child), tree.trained_edge(child))
-            children.append(
-                Child(child, test.operator, test.operand, test.includes_missing, test.includes_unseen, test.text)
-            )
+        children = [_child(phrases, column, tree, child) for child in tree[node].children]
         if (cut := tree[node].threshold) is not None:
             threshold = operand_of(column, cut)
+    counts = dict(zip(map(label_key, decider.classes), tree[node].counts, strict=True))
     return Node(
         id=node,
         depth=tree[node].depth,
@@ -75,7 +88,7 @@ def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> N
         weight=tree[node].weight,
         impurity=_if_finite(tree[node].impurity),
         prediction=decider.prediction_at(segment),
-        counts=dict(zip(map(label_key, decider.classes), tree[node].counts, strict=True)) or None,
+        counts=counts if any(tree[0].counts) else None,
         probabilities=decider.probabilities_at(segment),
         favorable=decider.favorable_at(segment),
         relabelled=segment in decider.relabelled,

@@ -27,6 +27,8 @@ from whytree.core.models.nodes import Nodes
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
+APPLICATION = "whytree"
+HAS_POLICY = "Rules or a refer band apply. The output named action has the whole decision."
 _REASON_CODES = 4
 _TRUE = "<True/>"
 _DECLINED = "declined-"
@@ -55,7 +57,9 @@ class _Writer:
         raise NotImplementedError
 
     def document(self) -> str:
-        header = element("Header", element("Application", name="whytree"))
+        policy = self.decider.policy
+        notes = [element("Annotation", HAS_POLICY)] if policy.rules or policy.refer_from is not None else []
+        header = element("Header", element("Application", name=APPLICATION), *notes)
         values = (element("Value", value=label) for label in self.classes)
         kind = data_type(self.classes or [0.0])
         optype = "categorical" if self.classes else "continuous"
@@ -162,12 +166,15 @@ class _Tree(_Writer):
                 ]
 
     def _node(self, tree: Nodes, node: int, test: str, id: Label, score: Label) -> str:
+        rows = tree[node].samples if tree[0].samples else None  # an imported tree may have counted none
+        if rows is None and not tree[node].is_leaf:
+            return start("Node", id=id) + test
         shares = zip(self.classes, tree[node].counts, self.model.values[node].tolist(), strict=False)
         distribution = "".join(
             element("ScoreDistribution", value=label, recordCount=count, probability=share)
             for label, count, share in shares
         )
-        return start("Node", id=id, score=score, recordCount=tree[node].samples) + test + distribution
+        return start("Node", id=id, score=score, recordCount=rows) + test + distribution
 
 
 class _Equations(_Writer):

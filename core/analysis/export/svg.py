@@ -132,7 +132,9 @@ class _Drawing:
         """A card's title and the line under it."""
         captions, is_leaf = self.captions, self.tree[node].is_leaf
         title = captions.prediction(node) if is_leaf else self.features[self.tree[node].feature]
-        details = [captions.rows(node)]
+        if not captions.has_answer(node):
+            return title, ""
+        details = [captions.rows(node)] if captions.has_rows else []
         if self.decider.classes:
             # With two classes every card gives the same one's share, so that figures can be compared along a path.
             shown = self.palette.order[0] if len(self.decider.classes) == 2 else int(self.decider.decisions[node])
@@ -216,6 +218,8 @@ class _Drawing:
 
     def _bar(self, node: int, x: float, y: float, width: float) -> str:
         """The classes' shares, or where the node's number lies among the tree's."""
+        if not self.captions.has_answer(node):
+            return ""
         parts = [svg_rect(x, y, width, _BAR, tint(LINE, 0.45))]
         shares = [(self.palette.level(node), self.palette.colour(node))]
         if self.decider.classes:
@@ -240,8 +244,9 @@ class _Drawing:
     def _tooltip(self, node: int) -> str:
         captions = self.captions
         lines = [f"Node {node}: {captions.condition(node) if node else 'all rows'}"]
-        lines.append(captions.rows_by_class(node, _CLASSES_IN_LEGEND))
-        if self.decider.classes:
+        if captions.has_rows:
+            lines.append(captions.rows_by_class(node, _CLASSES_IN_LEGEND))
+        if self.decider.classes and captions.has_answer(node):
             lines.append(captions.shares(node, _CLASSES_IN_LEGEND))
         if self.tree[node].is_leaf:
             lines.append(captions.equation(node) or f"Predicts {captions.prediction(node)}")

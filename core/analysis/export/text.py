@@ -4,6 +4,7 @@ from collections import deque
 
 from whytree.core.analysis.export.captions import (
     ESTIMATE_NOTE,
+    UNCOUNTED_NOTE,
     UNSEEN_NOTE,
     Captions,
     counted,
@@ -72,16 +73,12 @@ def _outline(decider: Decider) -> str:
                 branch, below = ("└── ", "    ") if child == children[-1] else ("├── ", "│   ")
                 stack.append((child, level + 1, indent + branch, indent + below))
         lines.append("")
-    return "\n".join([*lines, *[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE, ""])
+    notes = [*[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE] if captions.has_rows else [UNCOUNTED_NOTE]
+    return "\n".join([*lines, *notes, ""])
 
 
 def _figures(decider: Decider, captions: Captions, node: int) -> str:
     is_leaf = decider.model.trees[0][node].is_leaf
-    figures = [f"node {node}", captions.rows_by_class(node, _CLASSES_SHOWN)]
-    if decider.classes:
-        figures.append(captions.shares(node, _CLASSES_SHOWN))
-    elif not is_leaf:
-        figures.append(f"value {captions.prediction(node)}")
-    figures += captions.marks(node)
+    figures = [f"node {node}", *captions.figures(node, _CLASSES_SHOWN), *captions.marks(node)]
     outcome = f" → {captions.equation(node) or captions.prediction(node)}" if is_leaf else ""
     return f"{outcome}  [{'; '.join(figures)}]"

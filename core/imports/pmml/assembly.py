@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree.core.imports.figures import gini, variances
+from whytree.core.imports.figures import gini, variances, with_weighted_splits
 from whytree.core.imports.pmml.elements import PmmlError
 from whytree.core.imports.pmml.unfolding import Plain
 from whytree.core.kit.arrays import Floats
@@ -19,12 +19,13 @@ def breadth_first(root: Plain) -> list[Plain]:
     return nodes
 
 
-def assemble(nodes: list[Plain], classes: tuple[Label, ...]) -> Tree:
+def assemble(nodes: list[Plain], classes: tuple[Label, ...], *, has_rows: bool) -> Tree:
+    """The tree of `nodes`. Without `has_rows`, its splits' values only hold a place, and are never shown."""
     listed = np.array([entry for node in nodes for entry in node.categories], np.int32).reshape(-1, 2)
     rows = np.zeros((len(nodes), 1 + len(classes)))
     value = np.full((len(nodes), len(classes) or 1), np.nan)
     for at, node in enumerate(nodes):
-        if node.counted:
+        if node.counted and has_rows:
             rows[at] = node.counted.rows, *(node.counted.counts.get(label, 0.0) for label in classes)
         if node.says and node.says.score is not None:
             value[at] = [node.says.probabilities.get(label, 0.0) for label in classes] or node.says.score
@@ -44,9 +45,13 @@ def assemble(nodes: list[Plain], classes: tuple[Label, ...]) -> Tree:
         counts=np.zeros((len(nodes), len(classes)), np.int64),
     )
     _fill_in(tree, rows, value)
-    if classes:  # a split's bare score would claim certainty, and so hide what its branches change
-        value[[at for at, node in enumerate(nodes) if node.children and node.says and not node.says.counts]] = np.nan
-        _fill_in(tree, rows, value)
+    leaf_rows = tree.sum_upward(np.where(tree.is_leaf, tree.weight, 0.0))
+    if leaf_rows[0]:
+        stated = [
+            _states_its_value(node, bool(classes), bool(under)) for node, under in zip(nodes, leaf_rows, strict=True)
+        ]
+        tree = with_weighted_splits(tree, keep=np.array(stated))
+        value = tree.value
     whole = np.rint(rows).astype(np.int64)  # some tools share a row with a missing value between branches
     spread = gini(value) if classes else variances(tree, tree.leaves, value[tree.leaves, 0], rows[tree.leaves, 0])
     return replace(
@@ -54,16 +59,30 @@ def assemble(nodes: list[Plain], classes: tuple[Label, ...]) -> Tree:
     )
 
 
+def _states_its_value(node: Plain, classifies: bool, has_rows: bool) -> bool:
+    """Whether the file gives the figure of a split's own rows.
+
+    A bare class would claim certainty. A split that was added within one of the file's has only some of its rows.
+    """
+    says = node.says
+    if says is None or says.score is None or not (says.counts if classifies else says.rows):
+        return False
+    return node.counted is says or not has_rows
+
+
 def _fill_in(tree: Tree, rows: Floats, value: Floats) -> None:
-    """A split that states no rows or prediction takes its children's. A leaf with no prediction takes its parent's."""
+    """Give a split that states no rows its children's, and a node with no prediction its neighbours'.
+
+    A split takes the mean of its children by their rows, or with no rows the first. A leaf takes its parent's.
+    """
     unstated = (rows[:, 0] == 0) | np.isnan(value[:, 0])
     for node in np.flatnonzero(unstated & ~tree.is_leaf)[::-1].tolist():
         children = slice(tree.children(node).start, tree.children(node).stop)
         if rows[node, 0] == 0:
             rows[node] = rows[children].sum(axis=0)
         if np.isnan(value[node, 0]) and (stated := ~np.isnan(value[children, 0])).any():
-            weights = rows[children, 0][stated] if rows[children, 0][stated].any() else np.ones(stated.sum())
-            value[node] = (weights / weights.sum()) @ value[children][stated]
+            weights, values = rows[children, 0][stated], value[children][stated]
+            value[node] = (weights / weights.sum()) @ values if weights.any() else values[0]
     if np.isnan(value[0, 0]):
         raise PmmlError("No <Node> that a row can reach has a score.")
     for node in np.flatnonzero(np.isnan(value[:, 0])).tolist():

@@ -11,6 +11,7 @@ from whytree.core.schema.columns import Label, plain_number
 _PARTS = {*TAGS, "Node", "ScoreDistribution", "Partition"}
 _CASTS = {"round": lambda value: math.floor(value + 0.5), "ceiling": math.ceil, "floor": math.floor}
 _MOST_ROWS = 1e15
+ROUNDING = 0.011  # how far a share that was written with two digits may be off
 
 
 @dataclass(eq=False, slots=True)
@@ -22,8 +23,10 @@ class Source:
     default: "Source | None" = None
     score: Label | None = None  # None if it gives no prediction
     rows: float = 0.0
+    states_rows: bool = False  # whether it has any recordCount, even one of 0
     counts: dict[Label, float] = field(default_factory=dict)
     probabilities: dict[Label, float] = field(default_factory=dict)
+    states_probabilities: bool = False
     confidences: dict[Label, float] = field(default_factory=dict)
 
 
@@ -83,9 +86,10 @@ class Target:
         return Source(score=likeliest(priors), probabilities=priors) if priors else None
 
 
-def read_nodes(model: Element, target: Target, predicates: PredicateReader) -> tuple[Source, int]:
-    """A node with no prediction whose one child is the root, since that has a predicate too; and how many there are."""
+def read_nodes(model: Element, target: Target, predicates: PredicateReader) -> tuple[Source, list[Source]]:
+    """A node with no prediction whose one child is the root, since that has a predicate too; and the file's nodes."""
     top = Source()
+    sources = []
     pending: list[tuple[Element, Source, str | None]] = [(child(model, "Node"), top, None)]
     for element, parent, wanted in pending:  # the list grows as it is read
         if (strange := next((part for part in element if part.tag not in _PARTS), None)) is not None:
@@ -96,15 +100,17 @@ def read_nodes(model: Element, target: Target, predicates: PredicateReader) -> t
         source = Source(predicates.read(predicate))
         _read_figures(source, element, target)
         parent.children.append(source)
+        sources.append(source)
         if wanted is not None and element.get("id") == wanted:
             parent.default = source
         pending += [(each, source, element.get("defaultChild")) for each in element.iterfind("Node")]
-    return top, len(pending)
+    return top, sources
 
 
 def _read_figures(source: Source, element: Element, target: Target) -> None:
     score = element.get("score")
     source.rows = amount(element, "recordCount", 0) or 0.0
+    source.states_rows = "recordCount" in element.attrib or element.find("ScoreDistribution[@recordCount]") is not None
     if target.classifies:
         rows = {target.label(text(each, "value"), each): each for each in element.iterfind("ScoreDistribution")}
         source.counts, stated, confidences = (
@@ -115,10 +121,13 @@ def _read_figures(source: Source, element: Element, target: Target) -> None:
             }
             for attribute in ("recordCount", "probability", "confidence")
         )
+        if source.rows > 1 and math.isclose(sum(source.counts.values()), 1, abs_tol=ROUNDING):  # shares of its rows
+            source.counts = {label: share * source.rows for label, share in shares_of(source.counts).items()}
         source.rows = sum(source.counts.values()) or source.rows  # RapidMiner gives every split a recordCount of 0
         shares = shares_of(stated) or shares_of(source.counts) or shares_of(confidences)
         source.score = likeliest(shares) if score is None else target.label(score, element)
         source.probabilities = shares or ({} if source.score is None else {source.score: 1.0})
+        source.states_probabilities = any(stated.values())
         source.confidences = confidences if any(confidences.values()) else source.probabilities
     elif score is not None:
         source.score = target.prediction(score, element)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element
 
@@ -16,7 +17,7 @@ Known: TypeAlias = Mapping[int, int]
 """By feature, the cells in which a row's value can lie. Any other feature's may lie anywhere."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False)
 class Test:
     """Whether one field's value is in `cells`, or with None for those, whether it is missing."""
 
@@ -25,6 +26,7 @@ class Test:
     cells: Cells | None
     negated: bool
 
+    @cached_property
     def outcomes(self) -> tuple[int, int]:
         """The cells for which it is true, and those for which it is unknown."""
         field = self.field
@@ -55,19 +57,40 @@ class PredicateReader:
             if depth == _DEEPEST or not len(element):
                 raise PmmlError(f"A <CompoundPredicate> is empty, or lies within {_DEEPEST} others.")
             operator = choice(element, "booleanOperator", ("and", "or", "xor", "surrogate"))
+            if listed := _as_one_set(element, operator):
+                name, values = listed
+                return self._membership(name, values, element[0], negated=operator == "and")
             return Compound(operator, tuple(self.read(part, depth + 1) for part in element))
-        if (name := text(element, "field")) not in self._fields:
-            raise PmmlError(f"A <{element.tag}> tests {shown(name)}, which is no active field of the <MiningSchema>.")
-        feature, field = self._fields[name]
+        name = text(element, "field")
         if element.tag == "SimpleSetPredicate":
             negated = choice(element, "booleanOperator", ("isIn", "isNotIn")) == "isNotIn"
-            return Test(feature, field, field.among(array_items(child(element, "Array")), element), negated)
+            return self._membership(name, array_items(child(element, "Array")), element, negated=negated)
+        feature, field = self._field(name, element)
         operator = choice(element, "operator", ("equal", "notEqual", *ORDERINGS, "isMissing", "isNotMissing"))
         if operator.endswith("Missing"):
             return Test(feature, field, None, operator == "isNotMissing")
         value = text(element, "value")
         cells = field.compared(operator, value, element) if operator in ORDERINGS else field.among([value], element)
         return Test(feature, field, cells, operator == "notEqual")
+
+    def _membership(self, name: str, values: Sequence[str], element: Element, *, negated: bool) -> Test:
+        feature, field = self._field(name, element)
+        return Test(feature, field, field.among(values, element), negated)
+
+    def _field(self, name: str, element: Element) -> tuple[int, Field]:
+        if name not in self._fields:
+            raise PmmlError(f"A <{element.tag}> tests {shown(name)}, which is no active field of the <MiningSchema>.")
+        return self._fields[name]
+
+
+def _as_one_set(compound: Element, operator: str) -> tuple[str, list[str]] | None:
+    """The field and values of a compound that only spells out a list, as in `x = 1 or x = 2`."""
+    name = compound[0].get("field")
+    comparison = {"or": "equal", "and": "notEqual"}.get(operator)
+    tests = {(part.get("field"), part.get("operator")) for part in compound}
+    if name and comparison and tests == {(name, comparison)}:
+        return name, [text(part, "value") for part in compound]
+    return None
 
 
 def is_settled(predicate: Predicate) -> bool:
@@ -82,10 +105,29 @@ def next_test(predicate: Predicate) -> Test:
     return predicate
 
 
+def size_of(predicate: Predicate) -> int:
+    """The number of tests that simplifying it may take. Surrogates are looked at only as they are needed."""
+    if not isinstance(predicate, Compound):
+        return 1
+    return size_of(predicate.parts[0]) if predicate.operator == "surrogate" else sum(map(size_of, predicate.parts))
+
+
+def unknown_as_false(predicate: Predicate) -> Predicate:
+    """A simplified predicate, for a file that treats unknown as false. Telling the two apart would double each step."""
+    if not isinstance(predicate, Compound) or predicate.operator not in ("and", "or"):
+        return predicate
+    *unsettled, so_far = predicate.parts
+    parts = [unknown_as_false(part) for part in unsettled]
+    if predicate.operator == "and":
+        return False if so_far is None or False in parts else Compound("and", (*parts, True))
+    possible = [part for part in parts if part is not False]
+    return Compound("or", (*possible, False)) if possible else False
+
+
 def simplified(predicate: Predicate, known: Known) -> Predicate:
     if isinstance(predicate, Test):
         cells = known.get(predicate.feature) or predicate.field.present | predicate.field.missing
-        true, unknown = predicate.outcomes()
+        true, unknown = predicate.outcomes
         if not cells & (true | unknown):
             return False
         return True if not cells & ~true else None if not cells & ~unknown else predicate

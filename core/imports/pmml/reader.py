@@ -5,8 +5,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from whytree.core.analysis.export.pmml import APPLICATION, HAS_POLICY
 from whytree.core.imports.imported import Imported
 from whytree.core.imports.pmml.assembly import assemble, breadth_first
+from whytree.core.imports.pmml.casts import resolve_casts
+from whytree.core.imports.pmml.counts import add_leaves_for_the_rest, counts_real_rows, prefer_confidences
 from whytree.core.imports.pmml.elements import PmmlError, child, described, parse, text
 from whytree.core.imports.pmml.fields import ORDERINGS, Field, read_field
 from whytree.core.imports.pmml.nodes import Target, read_nodes
@@ -21,21 +24,35 @@ from whytree.core.schema.reading import shown
 
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 _NAMES_SHOWN = 10
+_CONFIDENCES = Notice(
+    "confidences_used",
+    "The file's confidences are not the shares of its record counts, as when a tree was fitted with priors. They were"
+    " taken as its probabilities, which is what R predicts. A PMML engine gives the shares of the counts instead.",
+)
 
 
 def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
     """Raises `PmmlError`, which names the element at fault."""
     root = parse(document)
+    application = root.find("Header/Application")
+    if application is not None and application.get("name") == APPLICATION:
+        _check_own_file(root)
     element = _tree_model(root)
+    resolve_casts(root, element)
     fields, target_data = _schema(root, element)
     target = Target(element, target_data)
-    top, n_sources = read_nodes(element, target, PredicateReader(fields))
+    top, sources = read_nodes(element, target, PredicateReader(fields))
     scoring, classes = Scoring(element, target), target.classes()
     if len(classes) > most_classes:
         raise PmmlError(f"The <TreeModel> has {len(classes):,} classes, and the limit is {most_classes:,}.")
-    unfolded = Unfolding(fields, scoring, n_sources).run(top)
+    notes = [_CONFIDENCES] if prefer_confidences(sources) else []
+    has_rows = counts_real_rows(sources)
+    if has_rows and scoring.stops_at_splits:
+        add_leaves_for_the_rest(sources, is_compacted=element.get("algorithmName", "").startswith("sklearn."))
+    unfolded = Unfolding(fields, scoring, len(sources)).run(top)
     nodes = breadth_first(unfolded.root)
-    model = TreeModel(tuple(field.column for field in fields), classes, assemble(nodes, classes), _gaps(fields, nodes))
+    tree = assemble(nodes, classes, has_rows=has_rows)
+    model = TreeModel(tuple(field.column for field in fields), classes, tree, _gaps(fields, nodes))
     policy = Policy()
     if classes:  # a node's score need not be its likeliest class
         decisions = policy.by_probability(model.values)
@@ -43,7 +60,6 @@ def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
             if says := nodes[leaf].says:
                 decisions[leaf] = classes.index(says.score)
         policy = policy.giving(np.array(decisions), model.values)
-    application = root.find("Header/Application")
     return Imported(
         Decider(model, policy),
         "pmml",
@@ -52,8 +68,19 @@ def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
         if application is None
         else " ".join(application.get(each, "") for each in ("name", "version"))[:200].strip(),
         missing_values={field.name: field.missing_values for field in fields},
-        warnings=list(_warnings(element, n_sources, len(nodes), unfolded.most_missing)),
+        warnings=[*notes, *_warnings(element, len(sources), len(nodes), unfolded.most_missing)],
     )
+
+
+def _check_own_file(root: Element) -> None:
+    """A policy is written as outputs and derived fields, so its tree alone would decide otherwise."""
+    is_plain_tree = root.find("TreeModel") is not None and root.find("TreeModel/LocalTransformations") is None
+    if not is_plain_tree or root.findtext("Header/Annotation") == HAS_POLICY:
+        raise PmmlError(
+            "whytree wrote this PMML for other programs to run, and it holds more than a plain tree: rules, a refer"
+            " band, a scorecard or linear leaves. To move a version whole, import the file that"
+            " GET /models/{name}/versions/{version}/export gives."
+        )
 
 
 def _tree_model(root: Element) -> Element:
@@ -63,12 +90,6 @@ def _tree_model(root: Element) -> Element:
     if len(models) != 1:
         raise PmmlError(f"The file holds {len(models)} <TreeModel> elements. Send a file that holds one.")
     (model,) = models
-    for holder in (*root.iterfind("TransformationDictionary"), *model.iterfind("LocalTransformations")):
-        if len(holder):
-            raise PmmlError(
-                f"The <{holder.tag}> holds {described(holder[0])}. Transformations cannot be imported, since a reason"
-                " must quote the applicant's own value. Train the tree on columns that are already transformed."
-            )
     if model.get("isScorable") in ("false", "0"):
         raise PmmlError('The <TreeModel> has isScorable="false", so it must not be used to decide.')
     return model

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from whytree.core.imports.pmml.elements import choice
 from whytree.core.imports.pmml.nodes import Source, Target, likeliest, shares_of
-from whytree.core.imports.pmml.predicates import Known, Predicate, is_settled, simplified
+from whytree.core.imports.pmml.predicates import Known, Predicate, is_settled, simplified, size_of, unknown_as_false
 from whytree.core.schema.columns import Label
 
 _MIXING = ("weightedConfidence", "aggregateNodes")
@@ -47,6 +47,12 @@ class Scoring:
             choice(model, "noTrueChildStrategy", when_none_holds, when_none_holds[0]) == when_none_holds[1]
         )
         self._fallback = target.fallback()
+        self.tests_made = 0
+
+    @property
+    def stops_at_splits(self) -> bool:
+        """Whether a row for which no branch holds gets the split's own answer, as if that were one more leaf."""
+        return self._keeps_last and self._when_unknown not in _MIXING
 
     def advance(self, state: Walk | End, known: Known) -> Walk | End:
         """To the end, or to a predicate that `known` does not settle."""
@@ -61,7 +67,7 @@ class Scoring:
         node, chosen = walk.node, walk.chosen
         for at in range(max(walk.child, 0), len(node.children)):
             child = node.children[at]
-            holds = simplified(walk.predicate if at == walk.child else child.predicate, known)
+            holds = self._simplified(walk.predicate if at == walk.child else child.predicate, known)
             if not is_settled(holds):
                 return walk._replace(child=at, predicate=holds, chosen=chosen)
             if holds or (holds is None and self._when_unknown in _MIXING):
@@ -79,6 +85,11 @@ class Scoring:
             (each, walk.weight * (each.rows / total if total else 1 / len(chosen))) for each in chosen
         ]
         return Walk(first, weight=weight, waiting=(*others, *walk.waiting), reached=walk.reached)
+
+    def _simplified(self, predicate: Predicate, known: Known) -> Predicate:
+        self.tests_made += size_of(predicate)
+        left = simplified(predicate, known)
+        return unknown_as_false(left) if self._when_unknown == "none" else left
 
     def _finish(self, walk: Walk, node: Source | None) -> Walk | End:
         reached = walk.reached if node is None or node.score is None else (*walk.reached, (node, walk.weight))

@@ -22,6 +22,8 @@ from whytree.core.models.routing import CATEGORY, LEAF, PRESENCE, THRESHOLD, UNS
 
 SPARE_NODES = 40_000
 _NODES_A_SOURCE = 4
+SPARE_TESTS = 1_000_000  # a long predicate is simplified anew at each node, so few nodes can still take long
+_TESTS_A_SOURCE = 100
 
 
 @dataclass(eq=False, slots=True)
@@ -60,6 +62,7 @@ class Unfolding:
     def __init__(self, fields: Sequence[Field], scoring: Scoring, n_sources: int) -> None:
         self._fields, self._scoring = fields, scoring
         self._limit = self._room = SPARE_NODES + _NODES_A_SOURCE * n_sources
+        self._most_tests = SPARE_TESTS + _TESTS_A_SOURCE * n_sources
         self._now: list[_Task] = []
         self._later: list[_Task] = []  # those that take one more missing value to reach
         self._counted: set[Source] = set()
@@ -69,7 +72,7 @@ class Unfolding:
         tasks, missing = [_Task(root, Walk(top), {})], 0
         while tasks:
             self._now, self._later = tasks[::-1], []
-            while self._now and self._room > 0:
+            while self._now and self._room > 0 and self._scoring.tests_made < self._most_tests:
                 self._unfold(self._now.pop())
             if self._now:
                 break
@@ -77,15 +80,19 @@ class Unfolding:
         else:
             return Unfolded(root, None)
         if not missing:
-            raise PmmlError(
-                f"Its <CompoundPredicate> elements would take over {self._limit:,} nodes as splits of one field each."
-            )
+            raise self._too_large()
         for node, state, known in tasks:
             end = self._scoring.advance(state, known)
             node.kind, node.feature, node.threshold, node.missing_branch = LEAF, -1, math.nan, UNSEEN_BRANCH
             node.categories, node.children = (), []
             node.says = self._scoring.answer(end) if isinstance(end, End) else None
         return Unfolded(root, missing - 1)
+
+    def _too_large(self) -> PmmlError:
+        return PmmlError(
+            f"Its <CompoundPredicate> elements would take over {self._limit:,} nodes, or {self._most_tests:,} tests, to"
+            " write as splits of one field each. Use shorter ones."
+        )
 
     def _unfold(self, task: _Task) -> None:
         node, known = task.node, task.known
@@ -103,8 +110,10 @@ class Unfolding:
         own, found = self._fields[feature], dict[Walk | End, int]()
         pending = [(known.get(feature) or own.present | own.missing, walk)]
         while pending:
+            if self._scoring.tests_made > 2 * self._most_tests:  # `run` can stop only between nodes
+                raise self._too_large()
             cells, walk = pending.pop()
-            true, unknown = next_test(walk.predicate).outcomes()
+            true, unknown = next_test(walk.predicate).outcomes
             for part in filter(None, (cells & true, cells & ~(true | unknown), cells & unknown)):
                 state = self._scoring.step(walk, {**known, feature: part})
                 if isinstance(state, Walk) and state.child >= 0 and next_test(state.predicate).feature == feature:

@@ -29,7 +29,8 @@ from tests.core.imports.documents import (
     tag,
     values,
 )
-from tests.core.random_models import random_model
+from tests.core.policy.test_rules import rule, under
+from tests.core.random_models import random_model, stump
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.export.onnx import to_onnx
@@ -40,6 +41,7 @@ from whytree.core.imports.pmml import unfolding
 from whytree.core.imports.pmml.elements import PmmlError
 from whytree.core.imports.pmml.reader import read_pmml
 from whytree.core.policy.document import fingerprint, from_document, to_document
+from whytree.core.schema.columns import Column
 
 jpmml = engines.jpmml
 LOW = simple("x", "lessThan", 2)
@@ -129,6 +131,69 @@ def test_values_beside_a_threshold_go_as_in_jpmml(jpmml, operator, kind):
     assert set(found) == {"good", "bad"}
 
 
+@pytest.mark.parametrize("types", [("float", "double"), ("double", "float"), ("double", "float", "double")], ids=str)
+@pytest.mark.parametrize("operator", ["lessThan", "lessOrEqual", "greaterThan", "greaterOrEqual"])
+@pytest.mark.parametrize("threshold", [0.1, 0.7])  # one is just under its nearest float, and one just over
+def test_a_field_that_is_only_cast_goes_as_in_jpmml(jpmml, types, operator, threshold):
+    names = ["x", "once", "twice"][: len(types)]
+    casts = [
+        tag("DerivedField", tag("FieldRef", field=before), name=name, optype="continuous", dataType=kind)
+        for before, name, kind in zip(names, names[1:], types[1:], strict=False)
+    ]
+    test = simple(names[-1], operator, threshold)
+    text = either(test, {"x": field("x", types[0])}, extra=tag("LocalTransformations", *casts))
+    floats = [float(np.nextafter(np.float32(threshold), np.float32(to))) for to in (0, threshold, 1)]
+    marks = [threshold, *floats, *(sum(pair) / 2 for pair in itertools.pairwise(floats))]
+    x = [math.nextafter(mark, side) for mark in marks for side in (0, mark, 1)]
+    assert set(assert_as_jpmml(jpmml, text, {"x": x})) == {"good", "bad"}
+
+
+def test_functions_and_derived_fields_that_the_tree_does_not_test_are_ignored():
+    unused = tag("TransformationDictionary", tag("DefineFunction", name="tidy"), DERIVED)
+    assert fingerprint(read(either(LOW).replace("<TreeModel", unused + "<TreeModel"))) == fingerprint(read(either(LOW)))
+
+
+@pytest.mark.parametrize("operator", ["and", "or"])
+def test_a_predicate_over_many_fields_takes_one_split_for_each(operator):
+    names = [f"x{n}" for n in range(200)]
+    test = compound(operator, *(simple(name, "lessThan", 1) for name in names))
+    decider = read(either(test, {name: field(name) for name in names}))
+    assert decider.model.n_splits == 200
+    inputs = {name: [0, 1, 0, 0, None] for name in names} | {"x150": [0, 1, 1, None, 0]}
+    mixed = "bad" if operator == "and" else "good"
+    assert [each[0] for each in answers(decider, inputs)] == ["good", "bad", mixed, mixed, mixed]
+
+
+def test_a_long_predicate_that_must_tell_missing_from_false_gets_a_limited_amount_of_work(monkeypatch):
+    monkeypatch.setattr(unfolding, "SPARE_TESTS", 20_000)
+    names = [f"x{n}" for n in range(40)]
+    test = compound("and", *(simple(name, "lessThan", 1) for name in names))
+    text = either(test, {name: field(name) for name in names}, missingValueStrategy="nullPrediction")
+    imported = read_pmml(text.encode())
+    assert "missing_values_limited" in {warning.code for warning in imported.warnings}
+    assert imported.decider.model.n_splits < 1000
+    inputs = {name: [0, 0, 0] for name in names} | {"x30": [0, 1, None]}
+    assert [each and each[0] for each in answers(imported.decider, inputs)] == ["good", "bad", None]
+    monkeypatch.setattr(unfolding, "SPARE_TESTS", 100)
+    with pytest.raises(PmmlError, match="Use shorter ones"):
+        read(text)
+
+
+def test_a_long_list_of_equalities_is_one_test(monkeypatch):
+    monkeypatch.setattr(unfolding, "SPARE_TESTS", 100)
+    decider = read(either(compound("or", *(simple("home", "equal", f"z{n}") for n in range(2000)))))
+    found = answers(decider, {"x": [0] * 3, "n": [0] * 3, "home": ["z1999", "z2000", None]})
+    assert [each[0] for each in found] == ["good", "bad", "bad"]
+
+
+@pytest.mark.parametrize("policy", ["decline", "refer", "band"])
+def test_an_export_with_a_policy_is_sent_to_the_versions_own_file(policy):
+    decider = stump(Column("x"), 5.0)
+    rules = [] if policy == "band" else [rule("large", ("x", ">", 9), action=policy)]
+    with pytest.raises(PmmlError, match=r"\{version\}/export"):
+        read(to_pmml(under(decider, *rules, refer_from=0.2 if policy == "band" else None)))
+
+
 def test_ordinals_and_booleans_go_as_in_jpmml(jpmml):
     grade = tag("DataField", *values("low", "mid", "high"), name="grade", optype="ordinal", dataType="string")
     test = compound("and", simple("grade", "greaterOrEqual", "mid"), simple("owner", "equal", "true"))
@@ -185,12 +250,6 @@ def test_a_score_wins_over_the_likeliest_class_with_or_without_a_favorable_label
     for each in (decider, favoring):
         assert answers(each, {"x": [1, 2]}) == [("bad", 0.3, 0.7), ("good", 0.1, 0.9)]
     assert favoring.cutoff == 0.71 and not favoring.relabelled
-
-
-def test_a_file_of_bare_scores_still_tells_what_counted_against_an_applicant():
-    root = node(TRUE, "bad", node(LOW, "bad"), node(simple("x", "greaterOrEqual", 2), "good"))
-    decider = with_favorable(read(document(root, {"x": field("x")})), 1)
-    assert Explainer(decider).explain([1]).contributions == {"x": -0.5}
 
 
 def test_a_leaf_with_no_prediction_is_marked_in_the_text():
@@ -268,14 +327,16 @@ def test_a_file_reads_alike_however_it_was_saved(saved):
     assert fingerprint(read_pmml(saved(text)).decider) == fingerprint(read(text))
 
 
-DERIVED = tag("DerivedField", tag("FieldRef", field="x"), name="twice")
+DERIVED = tag("DerivedField", tag("Apply", tag("FieldRef", field="x"), function="exp"), name="grown")
+ROUNDED = tag("DerivedField", tag("FieldRef", field="x"), name="grown", dataType="integer")
+CIRCULAR = tag("DerivedField", tag("FieldRef", field="grown"), name="grown")
+GROWN = simple("grown", "lessThan", 2)
 REFUSED = {
     "<MiningModel>": either(LOW).replace("TreeModel", "MiningModel"),
     "<Scorecard>": either(LOW).replace("TreeModel", "Scorecard"),
-    "<LocalTransformations> holds <DerivedField name='twice'>": either(LOW, extra=tag("LocalTransformations", DERIVED)),
-    "<TransformationDictionary> holds": either(LOW).replace(
-        "<TreeModel", tag("TransformationDictionary", DERIVED) + "<TreeModel"
-    ),
+    "tests <DerivedField name='grown'>": either(GROWN, extra=tag("LocalTransformations", DERIVED)),
+    "Transformations cannot": either(GROWN, extra=tag("LocalTransformations", ROUNDED)),
+    "already transformed": either(GROWN, extra=tag("LocalTransformations", CIRCULAR)),
     "holds <Regression>": document(node(TRUE, 1, tag("Regression")), target="double"),
     "isScorable": either(LOW, isScorable="false"),
     "missingValueStrategy='guess'": either(LOW, missingValueStrategy="guess"),

@@ -22,7 +22,9 @@ def test_the_routing_rule_picks_exactly_one_child_of_a_tree_with_codes(seed, lea
             taken = [
                 each for each in node.children if (each.includes_missing if value is None else passes(each, value))
             ]
-            (child,) = taken or [child for child in node.children if child.includes_unseen]
+            if isinstance(value, str):  # only a category can be one that no child lists
+                taken = taken or [child for child in node.children if child.includes_unseen]
+            (child,) = taken
             node = nodes[child.node]
         assert node.id == leaf
 
