@@ -51,6 +51,9 @@ def parse_file(shape: TypeAdapter[File], body: bytes, latest: int) -> File:
     """`latest` is the highest `format_version` that `shape` has."""
     if body.startswith(b"--"):
         raise Invalid("bad_version_file", "This is a form. Send the file as the whole body: curl --data-binary @FILE.")
+    if not body.lstrip().startswith(b"{"):
+        advice = "If it is a table of rows, such as a CSV file, upload it as a data set and train a model on that."
+        raise Invalid("bad_version_file", f"This is not PMML, and not a whytree version file. {advice}")
     try:
         return shape.validate_json(body)
     except ValidationError as error:

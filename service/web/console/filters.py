@@ -12,11 +12,13 @@ from markupsafe import Markup, escape
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.export.card import signed
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
 from whytree.service.reports import numbers
 from whytree.service.reports.rules import conditions_text
-from whytree.service.web.console.labels import reworded
+from whytree.service.web.console.messages import for_a_card, reworded
+from whytree.service.web.console.typed import cutoff_text
 
 _PHRASES = Phrases(Wording(), {})
 
@@ -57,6 +59,12 @@ def prediction(predicted: Label) -> str:
     return numbers.amount(predicted) if isinstance(predicted, float) else label_key(predicted)
 
 
+def cutoff_of(cutoff: float, decider: Decider) -> str:
+    """A cutoff as a percentage which, typed into the policy's form, would decide everyone in the same way."""
+    probabilities = decider.model.values[decider.model.segments, decider.favorable]
+    return cutoff_text(cutoff, float(probabilities[probabilities < cutoff].max(initial=-1.0)))
+
+
 def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
@@ -75,7 +83,8 @@ def prose(message: str) -> Markup:
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
     for function in (
-        *(value, as_sent, rounded, prediction, counted, moment, prose, reworded, label_key, conditions_text, signed),
+        *(value, as_sent, rounded, prediction, counted, moment, prose, label_key, conditions_text, signed),
+        *(reworded, for_a_card, cutoff_of),
         *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
         *(numbers.ratio, numbers.ratio_range, numbers.p_value),
     )

@@ -1,32 +1,49 @@
 """What was typed into a form, and what was wrong with it.
 
 A field has the name that the API gives its option, such as `params.max_depth`. So a form becomes the API's own
-request, and the API's own errors find their field.
+request, and the API's own errors find their field. A page calls `Form.submit`, which acts only if nothing is wrong, and
+otherwise finds every mistake that it can.
 """
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, quote
 
 from fastapi import Depends, Request
+from markupsafe import Markup
 from pydantic import ValidationError
 
 from whytree.core.kit.feedback import InputError
-from whytree.core.schema.columns import label_key, plain_number
-from whytree.core.schema.numbers import parse_number
+from whytree.core.schema.columns import label_key
 from whytree.core.schema.reading import unpadded
-from whytree.service.kit.errors import Invalid, Problem
+from whytree.service.kit.errors import Problem
 from whytree.service.kit.http.validation import invalid
-from whytree.service.web.console.labels import reworded
+from whytree.service.ledger.schemas import Period
+from whytree.service.web.console.labels import reader_of_field
+from whytree.service.web.console.messages import in_page_words
+
+Asked = TypeVar("Asked")
+Result = TypeVar("Result")
+
+TEST_ROWS, DECISIONS = "test", "decisions"
+"""The choices of rows, beside a data set's ID, in the field that `fields.population` draws."""
+
+_SHOWN_AT = {"decisions": "dataset"}  # an option that has no field of its own
 
 
 class Form:
+    """The fields that a browser sent, with the mistake in each.
+
+    `errors` is keyed by field, and by "" for a mistake of the whole form. A page fills `labels` as it is drawn.
+    """
+
     def __init__(self, pairs: Iterable[tuple[str, str]] = ()) -> None:
         self.pairs = list(pairs)
         self.errors: dict[str, str] = {}
+        self.labels: dict[str, str] = {}
         self.status = 200
         self._values: dict[str, list[str]] = {}
         for name, value in self.pairs:
@@ -37,6 +54,13 @@ class Form:
         """The form that would give this API request."""
         return cls(pair for name, value in request.items() for pair in _flattened(name, value))
 
+    def fill(self, **fields: str) -> None:
+        """Give these fields the text that the page should show in them."""
+        self.pairs = [*(pair for pair in self.pairs if pair[0] not in fields), *fields.items()]
+        self._values |= {name: [text] for name, text in fields.items()}
+
+    # Reading what was typed
+
     def get(self, name: str, default: str = "") -> str:
         return self._values.get(name, [default])[-1]
 
@@ -44,86 +68,125 @@ class Form:
         return [value for value in self._values.get(name, []) if value]
 
     def filled(self, *names: str, under: str = "") -> dict[str, Any]:
-        """Those of the fields that are not blank, without the padding that pasting brings."""
+        """The text of those fields that are not blank, without the padding that pasting brings."""
         return {name: value for name in names if (value := unpadded(self.get(under + name)))}
 
-    def bands(self, names: Iterable[str]) -> dict[str, list[Any]]:
-        """By column, the edges typed into its `bands.` field: numbers, or else dates."""
-        return {name: _edges(typed, f"bands.{name}") for name, typed in self.filled(*names, under="bands.").items()}
+    def read(self, *names: str, under: str = "", reader: Callable[[str], Any] | None = None) -> dict[str, Any]:
+        """The values of those fields that are not blank. One that cannot be read is refused, and left out.
+
+        Each is read by `reader`, or else as `labels.py` says for its field.
+        """
+        values = {}
+        for name, text in self.filled(*names, under=under).items():
+            try:
+                values[name] = (reader or reader_of_field(under + name))(text)
+            except ValueError as error:
+                self.refuse(under + name, str(error))
+        return values
+
+    def period(self, under: str = "") -> dict[str, Any]:
+        """The fields `from` and `to`, less any that is wrong."""
+        period = self.read("from", "to", under=under)
+        try:
+            Period.model_validate(period)
+        except ValidationError:
+            self.refuse(f"{under}to", "The period must start before it ends.")
+            return {}
+        return period
 
     def population(self) -> dict[str, Any]:
         """The options that choose a job's rows, from the fields that `fields.population` draws."""
-        period = self.filled("from", "to", under="decisions.")
-        if self.get("dataset") == "decisions":
-            return {"decisions": period}
-        if period:
-            detail = "Dates apply to recorded decisions. Choose those, or clear the dates."
-            raise Invalid("two_populations", detail, "dataset")
-        return self.filled("dataset")
+        rows = self.get("dataset")
+        if rows == DECISIONS:
+            return {"decisions": self.period("decisions.")}
+        for name in self.filled("decisions.from", "decisions.to"):
+            self.refuse(name, "Dates apply to recorded decisions. Choose those, or clear this date.")
+        return {} if rows == TEST_ROWS else self.filled("dataset")
+
+    # Finding the mistakes
+
+    def submit(
+        self,
+        read: Callable[["Form"], Asked],
+        act: Callable[[Asked], Result],
+        check: Callable[[Asked], object] | None = None,
+        stand_ins: Mapping[str, str] | None = None,
+    ) -> Result | None:
+        """What `act` gives for the request that `read` makes of this form, or None if the form has a mistake.
+
+        The API stops at the first mistake, so the form is then read again without each wrong field, to find the
+        others. `check` refuses what `act` would, and changes nothing. `stand_ins` replace wrong fields that a request
+        cannot do without.
+        """
+        with self.checking():
+            request = read(self)
+            if not self.errors:
+                return act(request)
+        dropped, wrong = set[str](), set(self.errors)
+        while wrong := wrong - dropped:
+            dropped |= wrong
+            replaced = {name: text for name, text in (stand_ins or {}).items() if name in dropped}
+            rest = Form([*(pair for pair in self.pairs if pair[0] not in dropped), *replaced.items()])
+            with rest.checking():
+                request = read(rest)
+                if check:
+                    check(request)
+            wrong = set(rest.errors)
+            for field in wrong:
+                # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
+                if not (dropped - replaced.keys()) & set(re.findall(r"\w+", rest.errors[field])):
+                    self.errors.setdefault(field, rest.errors[field])
+        return None
 
     @contextmanager
-    def checking(self) -> Iterator[None]:
-        """A mistake made inside the block ends it, and is kept to be shown."""
+    def checking(self, blame: str | None = None) -> Iterator[None]:
+        """A mistake made inside the block ends it, and is kept.
+
+        It belongs to the field `blame` if it names none, or one that was not sent.
+        """
+
+        def refuse(field: str | None, message: str, status: int = 422) -> None:
+            is_sent = (field or "").partition("[")[0] in self._values
+            self.refuse(field if is_sent or not blame else blame, message, status)
+
         try:
             yield
         except ValidationError as refusal:
             errors = refusal.errors(include_input=False, include_url=False)
             for field, alike in groupby(errors, lambda error: invalid([error]).field):
-                self.refuse(field, invalid(list(alike)).detail)
+                refuse(field, invalid(list(alike)).detail)
         except InputError as error:
-            self.refuse(error.field, str(error))
+            refuse(error.field, str(error))
         except Problem as problem:
             if problem.status == 500:
                 raise
-            self.refuse(problem.field, problem.detail, problem.status)
-
-    def check_the_rest(self, check: Callable[["Form"], object], **stand_ins: str) -> None:
-        """The API's checks stop at a mistake, so run them again without each field that has one.
-
-        `stand_ins` replace fields that cannot be left out.
-        """
-        dropped, wrong = set[str](), set(self.errors)
-        while wrong := (wrong & self._values.keys()) - dropped:
-            dropped |= wrong
-            rest = Form([*stand_ins.items(), *(pair for pair in self.pairs if pair[0] not in dropped)])
-            with rest.checking():
-                check(rest)
-            wrong = set(rest.errors)
-            for field in wrong & self._values.keys():
-                # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
-                if not (dropped - stand_ins.keys()) & set(re.findall(r"\w+", rest.errors[field])):
-                    self.errors.setdefault(field, rest.errors[field])
+            refuse(problem.field, problem.detail, problem.status)
 
     def refuse(self, field: str | None, message: str, status: int = 422) -> None:
+        """Keep a mistake, unless its field has one already."""
         field = re.sub(r"\[\d+\]$", "", field or "")
+        field = _SHOWN_AT.get(field, field)
         # The API may blame a whole option, such as `monotonic`, where the form has a field for each column.
         if parts := [name for name, typed in self.pairs if typed and name.startswith(f"{field}.")]:
             field = next((name for name in parts if repr(name[len(field) + 1 :]) in message), parts[0])
         if field not in self._values and (whole := field.partition(".")[0]) in self._values:  # or the other way about
             field = whole
-        self.errors.setdefault(field, reworded(message))
+        self.errors.setdefault(field, message)
         self.status = status
 
+    # Showing them
+
+    def draw(self, name: str, label: str) -> str:
+        """Note that the page has this field. A template calls it, so it gives an empty text."""
+        self.labels[name] = label.partition("<code>")[0].striptags() if isinstance(label, Markup) else label
+        return ""
+
     def error(self, name: str) -> str | None:
-        """The message to show beside a field, which need not begin with the field's name."""
-        if (message := self.errors.get(name)) is None:
-            return None
-        own = f"{re.escape(name)}|{re.escape(name.rpartition('.')[2])}"
-        rest = re.sub(rf"^(?:{own})(\[\d+\])?(: | (?=must |is |may |names ))", "", message)
-        return message if rest == message else rest[0].upper() + rest[1:]
+        """The field's mistake, in the words of the page that was drawn."""
+        return in_page_words(self.errors[name], name, self.labels) if name in self.errors else None
 
     def id(self, name: str) -> str:
         return "field-" + quote(name, safe="", errors="replace").replace("%", "_")
-
-
-def _edges(typed: str, field: str) -> list[int | float | str]:
-    """A comma and a space part two edges. A bare comma does too, unless it may be the one in 25,000."""
-    parts = re.split(r",\s+", typed)
-    if len(parts) == 1 and (number := parse_number(typed, ".")) and number.grouped:
-        detail = f"Is that one edge or several? Type {plain_number(number.value)} or {typed.replace(',', ', ')}."
-        raise Invalid("ambiguous_number", detail, field)
-    edges = [edge for part in parts for edge in ([part] if parse_number(part, ".") else part.split(",")) if edge]
-    return [plain_number(number.value) if (number := parse_number(edge, ".")) else edge for edge in edges]
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,10 @@
-"""What the forms call the API's options, and the API's messages in those words."""
+"""What the forms call the API's options, and how each is read."""
 
 import re
+from collections.abc import Callable
+from typing import Any
+
+from whytree.service.web.console import typed
 
 LABELS = {
     "model": "Model name",
@@ -14,11 +18,12 @@ LABELS = {
     "tune.max_leaves": "Most leaves to search",
     "family": "Kind of model",
     "tune.max_splits": "Most splits",
-    "tune.interactions": "Features in a tree",
+    "tune.interactions": "Features in a table",
     "points.base": "Base score",
     "points.odds": "Odds at the base score",
     "points.pdo": "Points to double the odds",
     "cutoff": "Cutoff",
+    "refer_from": "Refer from",
     "approval_rate": "Approval rate",
     "test_fraction": "Share held out for testing",
     "test_from.column": "Test out of time, by",
@@ -57,35 +62,27 @@ _OF_A_COLUMN = {
     r"feature_info\.(.*)\.reason_code": r"Reason code of \1",
     r"feature_info\.(.*)\.mutable": r"\1 may change",
 }
-# Sentences that name an option which no form has, or that give advice in JSON.
-_REWORDED = {
-    r"^Give one of cutoff, costs.*": "Fill in a cutoff or an approval rate, not both.",
-    r"^Give test_fraction or test_from.*": "Hold out a share, or test from a date, not both.",
-    r"^max_leaves bounds the automatic search.*": "This bounds the automatic search, which any setting under "
-    "“Grow it exactly so” turns off. Clear one or the other.",
-    r"^bands names (.*), which is not protected.*": r"Only a protected column has bands. Tick \1 there, or clear this.",
-    r"^(?:monotonic|feature_info) names (.*), which is not (?:among the|a) feature.*": r"The model does not learn "
-    r"from \1. Clear this.",
-    r"^criterion must be one of .* for (\w+), not .*": r"This criterion is not for \1. Choose another.",
-    r"^(.*) is named in both target and \w+\..*": r"\1 is the target, so it can be nothing else.",
-    r'To correct that review, send "replaces".*': "Their review is shown below, and you can correct it.",
-    r"Name it in `\w+_column`": "Choose it here",
-    r"^[\w.]+ is for a tree, and this is a scorecard.*": "This is for one tree. Clear it, or train one.",
-    r"^[\w.]+ is for a scorecard, and this is a tree.*": "This is for a scorecard. Clear it, or train one.",
-    r"^monotonic ": "A trend ",
-    r"^(?:cutoff|approval_rate|favorable) (?=needs|is for)": "This ",
-    r"^from must be earlier than to": "The period must start before it ends",
-    r"criterion r2\. Use .*": "R². Choose another criterion.",
-    r"Use costs instead|Remove it from (?:bands|monotonic)": "Clear this",
-    r"Give favorable too": "Choose a favorable label too",
-    r"(?:give|use) task (\w+)": r"set the task to \1",
-    r"Use task (\w+)": r"Set the task to \1",
-    r"Name one in features": "Leave fewer out",
-    r" Name it in features to use it\.": "",
-    r'Name the columns, such as "protected".*': "Tick at least one.",
-    r", or name a data set where you can": "",
-    r"with a test_fraction or a test_dataset": "with a share held out for testing",
-    r'"bands": \{".*": \["(.*)"\]\}|"bands": \{".*": \[(.*)\]\}': r"\1\2",
+# How each field that is not plain text is read.
+_READERS: dict[str, Callable[[str], Any]] = {
+    r"cutoff|refer_from|approval_rate|test_fraction|threshold": typed.read_share,
+    r"params\.min_samples_leaf": typed.read_count_or_share,
+    r"points\.\w+|gain|loss": typed.read_number,
+    r"(params|tune)\.max_\w+|seed|header_row|first_row|footer_rows|first_year": typed.read_count,
+    r"bands\..*": typed.read_edges,
+    r"(decisions\.)?(from|to)": typed.read_moment,
+}
+
+# What the policy form calls each operator of a rule.
+TESTS = {
+    "<": "is less than",
+    "<=": "is at most",
+    ">": "is more than",
+    ">=": "is at least",
+    "in": "is one of",
+    "not_in": "is none of",
+    "is_missing": "is missing",
+    "is_present": "is provided",
+    "unseen": "was never seen in training",
 }
 
 
@@ -96,7 +93,6 @@ def label_of(field: str) -> str | None:
     return LABELS.get(field)
 
 
-def reworded(message: str) -> str:
-    for pattern, words in _REWORDED.items():
-        message = re.sub(pattern, words, message)
-    return message
+def reader_of_field(field: str) -> Callable[[str], Any]:
+    """The function that turns the field's text into its value."""
+    return next((reader for pattern, reader in _READERS.items() if re.fullmatch(pattern, field, re.DOTALL)), str)

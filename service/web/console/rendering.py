@@ -1,19 +1,20 @@
 """From a template to a response."""
 
 import hashlib
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from fastapi import Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
 
 from whytree import __version__
-from whytree.service.reports.rules import OPERATORS
+from whytree.service.reports.frame import CONTENT_POLICY
 from whytree.service.web.console.filters import FILTERS, at, at_version
 from whytree.service.web.console.forms import Form
-from whytree.service.web.console.labels import label_of
+from whytree.service.web.console.labels import TESTS, label_of
 from whytree.service.web.console.visits import Visit
 
 HEADERS = {
@@ -47,14 +48,28 @@ _templates = Environment(
 )
 _templates.filters |= FILTERS
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
-_templates.globals |= {"OPERATORS": OPERATORS, "label_of": label_of}
+_templates.globals |= {"TESTS": TESTS, "label_of": label_of}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:
     """The page, with the status of its form's mistake if it has one."""
     form = form or visit.query
-    html = _templates.get_template(f"{template}.html").render(visit=visit, form=form, **values)
+    render = partial(_templates.get_template(f"{template}.html").render, visit=visit, form=form, **values)
+    if form.errors:
+        render()  # the form learns which fields the page has, so that its messages name only those
+    html = render()
     return HTMLResponse(html.encode(errors="replace"), form.status, HEADERS)
+
+
+def printable(document: str, back: str, words: str) -> Response:
+    """A document that stands alone, under a bar with a link back and a Print button. The bar is not printed."""
+    bar = _templates.get_template("print_bar.html").render(back=back, words=words)
+    # The document's own policy forbids every script, and the button needs the console's.
+    policy = f"{CONTENT_POLICY}; script-src 'self'"
+    head, _, body = document.partition("<body>")
+    head = head.replace(escape(CONTENT_POLICY), escape(policy))
+    headers = HEADERS | {"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
+    return HTMLResponse(f"{head}<body>{bar}{body}", headers=headers)
 
 
 def go_to(address: str) -> Response:

@@ -21,6 +21,7 @@ PAGES = (
     "imports",
     "jobs",
     "models",
+    "comparisons",
     "versions",
     "policies",
     "applicants",

@@ -1,15 +1,21 @@
-"""A version and a few of its rows, as charts take them."""
+"""A version's data set, and the version with a few of its rows, as charts take them."""
 
+from contextlib import suppress
 from functools import lru_cache, partial
 
 import numpy as np
 
 from whytree.service.charts.subject import Sample, Subject
+from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.store import get_dataset, list_datasets
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.paging import Paging
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
+_DATASETS_OFFERED = 100
 _DOTS = 900
 _VERSIONS_KEPT = 8
 
@@ -26,6 +32,27 @@ def subject_of(version: Version) -> Subject:
         bool(content.weight),
         bool(content.report.source),
     )
+
+
+def dataset_of(ctx: Context, version: Version) -> Dataset | None:
+    """The data set that the version was trained on or imported with, if it is on this server."""
+    with suppress(NotFound):
+        dataset = get_dataset(ctx, version.content.dataset)
+        if dataset.sha256 == version.content.dataset_sha256:
+            return dataset
+    return None
+
+
+def datasets_for(ctx: Context, *versions: Version) -> list[Dataset]:
+    """The recent data sets that have every column which these versions need, newest first."""
+    needed = {column.name.casefold() for version in versions for column in version.decider.columns}
+    suitable = []
+    for summary in list_datasets(ctx, Paging(limit=_DATASETS_OFFERED)).items:
+        with suppress(NotFound):  # it may have been deleted since it was listed
+            dataset = get_dataset(ctx, summary.id)
+            if needed <= set(map(str.casefold, dataset.positions)):
+                suitable.append(dataset)
+    return suitable
 
 
 class _Samples:

@@ -40,6 +40,7 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     hand_over("page")
     search = SEARCHES.get(ctx, id)
+    family = load_version(ctx, search.model, search.version).model.family
     chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
     return page(
         visit,
@@ -47,7 +48,8 @@ def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Respons
         search=search,
         chart=chart,
         model=get_model(ctx, search.model),
-        describe=partial(describe, family=load_version(ctx, search.model, search.version).model.family),
+        family=family,
+        describe=partial(describe, family=family),
         other_proxies={
             each.version: other_proxies(load_version(ctx, search.model, each.version).content, search.attribute)
             for each in (search.baseline, *search.candidates)

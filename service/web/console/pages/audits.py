@@ -11,7 +11,6 @@ from whytree.service.audits.store import AUDITS, check_audit, start_audit
 from whytree.service.charts.fairness import ratio_chart
 from whytree.service.datasets.store import list_datasets
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
@@ -21,7 +20,7 @@ from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import list_models, why_rows_absent
 from whytree.service.reports import numbers
-from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import linked_tree, version_page
 from whytree.service.web.console.rendering import attachment, page
@@ -47,35 +46,30 @@ def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.get(_START)
 def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     version = load_version(ctx, name, number)
-    defaults = {"protected": version.content.protected, "bands": version.content.bands}
+    defaults: dict[str, Any] = {"protected": version.content.protected, "bands": version.content.bands}
+    defaults["dataset"] = DECISIONS if why_rows_absent(ctx, version) else TEST_ROWS
     return _new_audit_page(ctx, visit, version, Form.of_request(defaults))
 
 
 @router.post(_START)
 def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     version = load_version(ctx, name, number)
-
-    def request(typed: Form) -> AuditRequest:
-        return AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed))
-
-    with form.checking():
-        return start_once(ctx, visit, request(form), start_audit)
-    form.check_the_rest(lambda rest: check_audit(ctx, request(rest)))
-    return _new_audit_page(ctx, visit, version, form)
+    started = form.submit(
+        read=lambda typed: AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed)),
+        act=lambda request: start_once(ctx, visit, request, start_audit),
+        check=lambda request: check_audit(ctx, request),
+    )
+    return started or _new_audit_page(ctx, visit, version, form)
 
 
 def _options(form: Form) -> dict[str, Any]:
-    protected, estimated = form.all("protected"), _probabilities(form.get("probabilities"))
-    options = (
-        form.filled("threshold")
-        | ({"probabilities": estimated} if estimated else {})
-        | {
-            "protected": protected,
-            "bands": form.bands(protected),
-            "reference": form.filled(*protected, under="reference."),
-        }
-    )
-    return options | form.population()
+    protected = form.all("protected")
+    groups = {
+        "protected": protected,
+        "bands": form.read(*protected, under="bands."),
+        "reference": form.filled(*protected, under="reference."),
+    }
+    return groups | form.read("threshold") | form.read("probabilities", reader=_probabilities) | form.population()
 
 
 def _probabilities(typed: str) -> dict[str, dict[str, str]]:
@@ -86,7 +80,7 @@ def _probabilities(typed: str) -> dict[str, dict[str, str]]:
         pairs = [[side.strip() for side in pair.split("=")] for pair in groups.split(",")]
         if len(pairs) < 2 or not all(len(pair) == 2 and all(pair) for pair in pairs):
             detail = "Write each attribute on a line, with two groups or more: race: white = p_white, black = p_black"
-            raise Invalid("bad_probabilities", detail, "probabilities")
+            raise ValueError(detail)
         attributes[name.strip()] = {pair[0]: pair[1] for pair in pairs}
     return attributes
 

@@ -1,5 +1,4 @@
 from contextlib import suppress
-from functools import partial
 
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
@@ -10,7 +9,7 @@ from whytree.service.datasets.schemas import Dataset, UploadOptions
 from whytree.service.datasets.upload import receive_upload
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import OWN_BODY_LIMIT
-from whytree.service.kit.errors import Invalid, NotFound
+from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
@@ -76,22 +75,27 @@ async def _upload(
     ctx: Context, visit: Visit, request: Request, corrects: str | None = None
 ) -> tuple[Form, Response | None]:
     unread = Form()
-    with unread.checking():
+    with unread.checking(blame="file"):
         async with receive_upload(ctx, request) as upload:
             form = Form(upload.fields)
-            with form.checking():
-                if not upload.path.stat().st_size:
-                    raise Invalid("empty_file", "Choose a file that has some rows.", "file")
-                options = UploadOptions.model_validate({"name": upload.name} | _options(form) | {"corrects": corrects})
-                create = partial(create_dataset, ctx, upload.path, upload.sha256, options, visit.who)
-                return form, go_to(at("datasets", (await to_thread.run_sync(create)).id))
-            return form, None
+            if not upload.path.stat().st_size:
+                form.refuse("file", "Choose a file that has some rows.")
+
+            def read(typed: Form) -> UploadOptions:
+                return UploadOptions.model_validate({"name": upload.name} | _options(typed) | {"corrects": corrects})
+
+            def create(options: UploadOptions) -> Response | None:
+                with form.checking():
+                    return go_to(at("datasets", create_dataset(ctx, upload.path, upload.sha256, options, visit.who).id))
+                return None
+
+            return form, await to_thread.run_sync(form.submit, read, create)
     return unread, None
 
 
 def _options(form: Form) -> dict[str, object]:
     lines = {name: [line for line in form.get(name).splitlines() if line.strip()] for name in _ONE_A_LINE}
-    return form.filled(*_SINGLE) | lines | {name: form.all(name) for name in _TICKED}
+    return form.read(*_SINGLE) | lines | {name: form.all(name) for name in _TICKED}
 
 
 def _as_uploaded(dataset: Dataset) -> Form:

@@ -1,5 +1,7 @@
+from collections.abc import Callable
+
 from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse, StreamingResponse
+from fastapi.responses import StreamingResponse
 
 from whytree.core.schema.reading import unpadded
 from whytree.service.kit.context import AppContext, Context
@@ -9,59 +11,66 @@ from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.chain import read_head
 from whytree.service.ledger.export import decisions_csv
 from whytree.service.ledger.schemas import DecisionQuery
-from whytree.service.ledger.search import get_decision, list_decisions
+from whytree.service.ledger.search import get_decision, list_decisions, search
 from whytree.service.ledger.verify import verify_log
 from whytree.service.notices.letter import why_no_notice, write_letter
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.versions import list_models
-from whytree.service.reports.frame import CONTENT_POLICY
 from whytree.service.web.console.filters import at
-from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.forms import Form, Posted, Result
 from whytree.service.web.console.pages.versions import tree_with_path
-from whytree.service.web.console.rendering import HEADERS, attachment, go_to, page
+from whytree.service.web.console.rendering import attachment, go_to, page, printable
 from whytree.service.web.console.visits import AnyVisit, AuditorVisit, NoticeVisit, Visit
 
 router = APIRouter(prefix="/console")
 
-_FILTERS = ("model", "from", "to", "action", "reviewed")
+_FILTERS = ("model", "action", "reviewed")
 
 
-def search_of(ctx: Context, visit: Visit, *fields: str) -> DecisionQuery:
-    """Padding around an ID is taken for a slip in pasting, unless a decision was recorded under just that text."""
-    wanted = visit.query.filled("applicant_id", "reference", *fields)
-    for name in wanted.keys() & {"applicant_id", "reference"}:
-        exactly = {name: visit.query.get(name)}
-        if (
-            exactly[name] != wanted[name]
-            and list_decisions(ctx, DecisionQuery.model_validate(exactly), visit.who).items
-        ):
+def ids_in(ctx: Context, visit: Visit, form: Form) -> dict[str, str]:
+    """The applicant's ID and the reference that a search asks for.
+
+    Padding around one is taken for a slip in pasting, unless a decision was recorded under just that text.
+    """
+    wanted = form.filled("applicant_id", "reference")
+    for name, bare in list(wanted.items()):
+        exactly = {name: form.get(name)}
+        if exactly[name] != bare and list_decisions(ctx, DecisionQuery.model_validate(exactly), visit.who).items:
             wanted |= exactly
-    return DecisionQuery.model_validate(wanted | dict(visit.paging()))
+    return wanted
+
+
+def _search(ctx: Context, visit: Visit, act: Callable[[DecisionQuery], Result]) -> Result | None:
+    """What `act` gives for the search in the page's address, or None if that has a mistake."""
+
+    def read(form: Form) -> DecisionQuery:
+        wanted = ids_in(ctx, visit, form) | form.filled(*_FILTERS) | form.period()
+        return DecisionQuery.model_validate(wanted | {"order": "newest"} | dict(visit.paging()))
+
+    return visit.query.submit(read, act, check=lambda query: search(ctx, query))
 
 
 @router.get("/decisions")
 def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
     if visit.query.get("action") in ("approve", "decline"):  # those have no index
         hand_over("page")
-    decisions = None
-    with visit.query.checking():
-        decisions = list_decisions(ctx, search_of(ctx, visit, *_FILTERS), visit.who)
+    decisions = _search(ctx, visit, lambda query: list_decisions(ctx, query, visit.who))
     return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
 
 
 @router.get("/decisions.csv")
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
     hand_over("scan")
-    with visit.query.checking():
-        lines = decisions_csv(ctx, search_of(ctx, visit, *_FILTERS), None, None, visit.who)
-        return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
-    return decisions_page(ctx, visit)
+    lines = _search(ctx, visit, lambda query: decisions_csv(ctx, query, None, None, visit.who))
+    if lines is None:
+        return decisions_page(ctx, visit)
+    return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
 
 
 @router.get("/find-decision")
 def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
     if decision_id:
-        with visit.query.checking():
+        with visit.query.checking(blame="decision_id"):
             return go_to(at("decisions", get_decision(ctx, unpadded(decision_id), visit.who).decision_id))
     return page(visit, "find_decision")
 
@@ -92,8 +101,7 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
 @router.get("/decisions/{id}/notice")
 def notice_page(ctx: AppContext, visit: NoticeVisit, id: Text) -> Response:
     hand_over("page")
-    headers = HEADERS | {"Content-Security-Policy": f"{CONTENT_POLICY}; frame-ancestors 'none'"}
-    return HTMLResponse(write_letter(ctx, id, visit.who).as_html(), headers=headers)
+    return printable(write_letter(ctx, id, visit.who).as_html(), at("decisions", id), "Back to the decision")
 
 
 @router.get("/log")

@@ -1,33 +1,36 @@
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
+from whytree.core.schema.reading import Reading
 from whytree.service.charts import health, populations
-from whytree.service.datasets.store import list_datasets
 from whytree.service.evaluations.findings import event_of
 from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import EvaluationRequest
-from whytree.service.evaluations.store import EVALUATIONS, start_evaluation
+from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, start_evaluation
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
-from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.search import count_by_version
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
 from whytree.service.registry.schemas import ModelDetail
 from whytree.service.registry.version import Version
-from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import version_page
 from whytree.service.web.console.rendering import attachment, page
+from whytree.service.web.console.subjects import datasets_for
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
 router = APIRouter(prefix="/console")
 
 _START = "/models/{name}/versions/{number}/evaluate"
 _RECENT = 8
+_ENOUGH_DECISIONS = 100  # with fewer, a later data set says more
 
 
 def health_of(ctx: Context, model: ModelDetail) -> dict[str, Any]:
@@ -44,22 +47,61 @@ def health_of(ctx: Context, model: ModelDetail) -> dict[str, Any]:
 
 @router.get(_START)
 def new_evaluation_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    return _new_evaluation_page(ctx, visit, load_version(ctx, name, number), Form())
+    hand_over("page")
+    version = load_version(ctx, name, number)
+    return _new_evaluation_page(ctx, visit, version, _defaults(ctx, version))
 
 
 @router.post(_START)
 def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
-    with form.checking():
-        by = form.filled("every", "column", under="by.")
-        options = form.population() | ({"by": {"every": "month"} | by} if by else {})
-        request = EvaluationRequest.model_validate({"model": f"{name}@{number}"} | options)
-        return start_once(ctx, visit, request, start_evaluation)
-    return _new_evaluation_page(ctx, visit, version, form)
+
+    def check(request: EvaluationRequest) -> None:
+        if "dataset" not in form.errors:  # or it would be of the test rows, which nobody chose
+            check_evaluation(ctx, request)
+
+    if not form.get("dataset"):
+        form.refuse("dataset", "Choose the rows to evaluate it on.")
+    if form.get("by.every") and not form.get("by.column") and form.get("dataset") != DECISIONS:
+        form.refuse("by.column", "Choose a column of dates, or evaluate the rows all together.")
+    started = form.submit(
+        read=lambda typed: _request(typed, version),
+        act=lambda request: start_once(ctx, visit, request, start_evaluation),
+        check=check,
+    )
+    return started or _new_evaluation_page(ctx, visit, version, form)
+
+
+def _request(form: Form, version: Version) -> EvaluationRequest:
+    """With no period chosen, the rows are taken all together, whatever column of dates is chosen."""
+    request = {"model": f"{version.name}@{version.number}"} | form.population()
+    if form.get("by.every"):
+        request["by"] = form.filled("every", "column", under="by.")
+    return EvaluationRequest.model_validate(request)
+
+
+def _defaults(ctx: Context, version: Version) -> Form:
+    """The form starts on rows that came after training, since only those can show that a model has stopped working."""
+    content = version.content
+    seen = (content.dataset_sha256, content.test_dataset_sha256)
+    later = next((each for each in datasets_for(ctx, version) if each.sha256 not in seen), None)
+    decided = sum(count_by_version(ctx, version.name, None, None).values())
+    if decided >= _ENOUGH_DECISIONS or (decided and later is None):
+        return Form([("dataset", DECISIONS), ("by.every", "month")])
+    if later is None:
+        return Form()
+    by_month = [("by.every", "month"), ("by.column", dates[0])] if len(dates := _dates(later.readings)) == 1 else []
+    return Form([("dataset", later.id), *by_month])
+
+
+def _dates(readings: Mapping[str, Reading]) -> list[str]:
+    return [name for name, reading in readings.items() if reading.type == "date"]
 
 
 def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
-    datasets = list_datasets(ctx, Paging(limit=100)).items
+    datasets = datasets_for(ctx, version)
+    own_dates = _dates(version.content.readings)
     own = ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))
     return version_page(
         ctx,
@@ -68,7 +110,7 @@ def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: For
         "version_evaluate",
         form,
         datasets=datasets,
-        dates=[name for name, reading in version.content.readings.items() if reading.type == "date"],
+        dates={DECISIONS: own_dates, **{each.id: _dates(each.readings) for each in datasets}, TEST_ROWS: own_dates},
         evaluations=EVALUATIONS.page(ctx, own),
     )
 

@@ -4,6 +4,7 @@ from whytree.service.datasets.store import list_datasets
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.jobs.queue import list_jobs
+from whytree.service.ledger.queue import count_waiting
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.search import list_decisions
 from whytree.service.web.console.filters import at
@@ -31,6 +32,7 @@ def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
         datasets=list_datasets(ctx, Paging(limit=1)).items,
         jobs=list_jobs(ctx, Paging(limit=_RECENT)).items,
         decisions=decisions,
+        waiting=sum(count_waiting(ctx).values()),
         log_errors=form.errors.values(),
     )
 

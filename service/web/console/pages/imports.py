@@ -1,19 +1,25 @@
 """Importing a file as a version."""
 
+import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from whytree.service.datasets.store import list_datasets
-from whytree.service.imports.files import import_file, receive_file
+from whytree.service.imports.drafts import draft_of
+from whytree.service.imports.files import _from_another_tool, import_file, receive_file
 from whytree.service.imports.schemas import ImportOptions
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import OWN_BODY_LIMIT
-from whytree.service.kit.errors import Invalid
+from whytree.service.kit.errors import Problem
 from whytree.service.kit.http.bodies import replay
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
 from whytree.service.registry.names import ModelName
+from whytree.service.registry.transfer import read_version_file
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.rendering import go_to, page
@@ -27,6 +33,9 @@ _DATASETS_OFFERED = 100
 class _Request(ImportOptions):
     model: ModelName
 
+    def options(self) -> ImportOptions:
+        return ImportOptions(**self.model_dump(exclude={"model"}))
+
 
 @router.get("")
 def import_page(ctx: AppContext, visit: AdminVisit) -> Response:
@@ -36,7 +45,7 @@ def import_page(ctx: AppContext, visit: AdminVisit) -> Response:
 @router.post("", dependencies=[OWN_BODY_LIMIT])
 async def import_model(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
     form = Form()
-    with form.checking():
+    with form.checking(blame="file"):
         body = await receive_file(ctx, request)
         hand_over("scan", body)
         async with Request(request.scope, replay(body, request.receive)).form(max_files=1) as parts:
@@ -47,17 +56,41 @@ async def import_model(ctx: AppContext, visit: AdminVisit, request: Request) -> 
 
 
 def _import(ctx: Context, visit: Visit, form: Form, content: bytes) -> Response:
-    with form.checking():
-        if not content:
-            raise Invalid("empty_file", "Choose a file.", "file")
-        protected = [line.strip() for line in form.get("protected").splitlines() if line.strip()]
-        given = form.filled("model", "favorable", "dataset", "target") | {"protected": protected}
-        asked = _Request.model_validate(given)
-        options = ImportOptions(**asked.model_dump(exclude={"model"}))
-        return go_to(at_version(asked.model, import_file(ctx, asked.model, content, visit.who, options).version))
-    return _import_page(ctx, visit, form)
+    if not content:
+        form.refuse("file", "Choose a file.")
+
+    def store(asked: _Request) -> Response:
+        with _blaming_the_file():
+            made = import_file(ctx, asked.model, content, visit.who, asked.options())
+        return go_to(at_version(made.model, made.version))
+
+    def check(asked: _Request) -> None:
+        if "file" not in form.errors:
+            with _blaming_the_file():
+                if imported := _from_another_tool(ctx, content):
+                    draft_of(ctx, imported, "", asked.options())
+                else:
+                    read_version_file(content.removeprefix(codecs.BOM_UTF8))
+
+    stored = form.submit(_request, store, check, stand_ins={"model": "model"})
+    return stored or _import_page(ctx, visit, form)
+
+
+def _request(form: Form) -> _Request:
+    protected = [line.strip() for line in form.get("protected").splitlines() if line.strip()]
+    return _Request.model_validate(form.filled("model", "favorable", "dataset", "target") | {"protected": protected})
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    """The API takes the file as its whole body, so it names no field for a fault in it."""
+    try:
+        yield
+    except Problem as problem:
+        if problem.field not in _Request.model_fields:
+            problem.field = "file"
+        raise
 
 
 def _import_page(ctx: Context, visit: Visit, form: Form) -> Response:
-    datasets = list_datasets(ctx, Paging(limit=_DATASETS_OFFERED)).items
-    return page(visit, "import", form, datasets=[(each.id, each.name) for each in datasets])
+    return page(visit, "import", form, datasets=list_datasets(ctx, Paging(limit=_DATASETS_OFFERED)).items)

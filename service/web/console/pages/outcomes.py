@@ -1,29 +1,69 @@
+"""Reporting a data set as outcomes: a preview, then the record of what was stored."""
+
 from fastapi import APIRouter, Response
 
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset
-from whytree.service.kit.context import AppContext
+from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.outcome_files import record_outcome_file
-from whytree.service.ledger.schemas import OutcomeReport
-from whytree.service.web.console.forms import Posted
-from whytree.service.web.console.rendering import page
-from whytree.service.web.console.visits import AdminVisit
+from whytree.service.ledger.outcome_records import get_outcome_file, list_outcome_files
+from whytree.service.ledger.schemas import OutcomeFile, OutcomeFileQuery, OutcomeReport
+from whytree.service.registry.lookup import versions_named
+from whytree.service.web.console.filters import at
+from whytree.service.web.console.forms import Form, Posted
+from whytree.service.web.console.rendering import go_to, page
+from whytree.service.web.console.visits import AdminVisit, AuditorVisit, Visit
 
-router = APIRouter(prefix="/console/datasets/{id}/outcomes")
+router = APIRouter(prefix="/console")
+
+_REPORT = "/datasets/{id}/outcomes"
 
 
-@router.get("")
+@router.get(_REPORT)
 def outcomes_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
-    return page(visit, "outcomes", dataset=get_dataset(ctx, id), receipt=None)
+    return _outcomes_page(ctx, visit, get_dataset(ctx, id), Form(), None)
 
 
-@router.post("")
+@router.post(_REPORT)
 def report_outcomes(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    """The form only previews. The preview has the button that stores."""
     hand_over("scan")
-    dataset, receipt = get_dataset(ctx, id), None
-    with form.checking():
-        columns = {name: form.get(name) or None for name in ("reference_column", "outcome_column")}
-        report = OutcomeReport.model_validate({"dataset": id, **columns, **form.filled("model")})
-        receipt = record_outcome_file(ctx, report, visit.who)
-    return page(visit, "outcomes", form, dataset=dataset, receipt=receipt)
+    dataset = get_dataset(ctx, id)
+
+    def read(typed: Form) -> OutcomeReport:
+        columns = {name: typed.get(name) or None for name in ("reference_column", "outcome_column")}
+        report = {"dataset": id, "dry_run": not typed.get("record"), **columns, **typed.filled("model")}
+        return OutcomeReport.model_validate(report)
+
+    def check(report: OutcomeReport) -> None:
+        record_outcome_file(ctx, report.model_copy(update={"dry_run": True}), visit.who)
+
+    for model in form.filled("model").values():
+        with form.checking(blame="model"):
+            versions_named(ctx, model)
+    receipt = form.submit(
+        read=read,
+        act=lambda report: record_outcome_file(ctx, report, visit.who),
+        check=check,
+        stand_ins={"reference_column": dataset.columns[0].name},
+    )
+    if receipt and receipt.id:
+        return go_to(at("outcome-files", receipt.id))
+    return _outcomes_page(ctx, visit, dataset, form, receipt)
+
+
+def _outcomes_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, preview: OutcomeFile | None) -> Response:
+    return page(visit, "outcomes", form, dataset=dataset, preview=preview)
+
+
+@router.get("/outcome-files")
+def outcome_files_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    return page(visit, "outcome_files", files=list_outcome_files(ctx, OutcomeFileQuery(**dict(visit.paging()))))
+
+
+@router.get("/outcome-files/{id}")
+def outcome_file_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    hand_over("page")
+    return page(visit, "outcome_file", receipt=get_outcome_file(ctx, id))

@@ -1,9 +1,11 @@
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Response
 
+from whytree.core.models.points import Points
 from whytree.core.schema.columns import label_key
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.store import get_dataset, list_datasets
@@ -20,23 +22,13 @@ from whytree.service.training.start import start_training
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.jobs import as_asked, start_once
 from whytree.service.web.console.rendering import page
+from whytree.service.web.console.typed import read_cutoff
 from whytree.service.web.console.visits import AdminVisit, Visit
 
 router = APIRouter(prefix="/console")
 
 _BASIC = ("model", "target", "favorable", "family", "protected", "dataset")
-_SINGLE = (
-    "model",
-    "target",
-    "favorable",
-    "family",
-    "task",
-    "cutoff",
-    "approval_rate",
-    "weight",
-    "test_fraction",
-    "seed",
-)
+_SINGLE = ("model", "target", "favorable", "family", "task", "approval_rate", "weight", "test_fraction", "seed")
 _PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
 _FEW_NUMBERS = 20  # a column of more is taken for amounts, unless the task says otherwise
 _FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
@@ -64,31 +56,37 @@ def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None =
 @router.post("/datasets/{id}/train")
 def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
     dataset = get_dataset(ctx, id)
-    with form.checking():
-        request = TrainRequest.model_validate(_request(form, dataset))
-        return start_once(ctx, visit, request, start_training)
-    form.check_the_rest(
-        lambda rest: plan_training(ctx, TrainRequest.model_validate(_request(rest, dataset))), model="m"
+    started = form.submit(
+        read=lambda typed: TrainRequest.model_validate(_request(typed, dataset)),
+        act=lambda request: start_once(ctx, visit, request, start_training),
+        check=lambda request: plan_training(ctx, request),
+        stand_ins={"model": "model"},
     )
-    return _train_page(ctx, visit, dataset, form)
+    return started or _train_page(ctx, visit, dataset, form)
 
 
 def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
     names = [column.name for column in dataset.columns]
-    options = {
+    options: dict[str, Any] = {
         "protected": form.all("protected"),
         "exclude": form.all("exclude"),
-        "bands": form.bands(names),
-        "params": form.filled(*_PARAMS, under="params."),
-        "tune": form.filled("max_leaves", "max_splits", "interactions", under="tune."),
-        "points": form.filled("base", "odds", "pdo", under="points."),
+        "bands": form.read(*names, under="bands."),
+        "params": form.read(*_PARAMS, under="params."),
+        "tune": form.read("max_leaves", "max_splits", "interactions", under="tune."),
+        "points": form.read("base", "odds", "pdo", under="points."),
         "test_from": form.filled("column", "date", under="test_from."),
         "monotonic": form.filled(*names, under="monotonic."),
         "feature_info": {
             name: info for name in names if (info := form.filled(*_FEATURE_INFO, under=f"feature_info.{name}."))
         },
     }
-    return {"dataset": dataset.id} | form.filled(*_SINGLE) | {name: given for name, given in options.items() if given}
+    scale = None
+    if form.get("family") == "scorecard":
+        scale = Points()
+        with form.checking():
+            scale = Points(**options["points"])
+    single = form.read(*_SINGLE) | form.read("cutoff", reader=partial(read_cutoff, scale=scale))
+    return {"dataset": dataset.id} | single | {name: given for name, given in options.items() if given}
 
 
 def _train_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, lacking: Sequence[str] = ()) -> Response:

@@ -14,7 +14,7 @@ from whytree.core.schema.columns import label_key
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.errors import NotFound
+from whytree.service.kit.errors import NotFound, suggestion
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.monitoring.drift import version_drift
 from whytree.service.monitoring.schemas import DriftQuery
@@ -130,7 +130,12 @@ def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
     first, second, *_ = [*names, ""]
     x, y = visit.query.get("x", first), visit.query.get("y", second)
     form, regions, curve = Form([("x", x), ("y", y)]), None, None
-    with form.checking():
+    for field, feature in form.pairs:
+        if feature not in names and (feature or field == "x"):
+            form.refuse(field, f"The model has no feature {feature[:80]!r}. {suggestion(feature, names)}")
+    if form.errors:
+        return version_page(ctx, visit, version, "version_regions", form, regions=None, curve=None)
+    with form.checking(blame="y"):
         regions = decision_regions(subject, sample, x, y) if y else None
         curve = fitted_curve(subject, sample, x)
     return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
@@ -142,11 +147,11 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
     version = load_version(ctx, name, number)
     if not version.content.drift.features:
         return version_page(ctx, visit, version, "version_without_rows", tab="drift")
-    form, drift, overview, chosen, detail = visit.query, None, None, None, None
-    with form.checking():
-        drift = version_drift(
-            ctx, name, number, DriftQuery.model_validate(form.filled("from", "to") | {"limit": LATEST_DECISIONS})
-        )
+    drift = visit.query.submit(
+        read=lambda typed: DriftQuery.model_validate(typed.period() | {"limit": LATEST_DECISIONS}),
+        act=lambda query: version_drift(ctx, name, number, query),
+    )
+    overview = chosen = detail = None
     if drift and drift.population.rows:
         chosen = visit.chosen("feature", {each.feature: each for each in drift.features}) or drift.features[0]
         overview, detail = populations.drift(drift.features), populations.feature_drift(chosen)

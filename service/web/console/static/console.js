@@ -30,7 +30,7 @@ function sendOnce(form) {
 // POST into a plain visit, which the browser can repeat without asking.
 function keepForBack() {
   const forms = () => [...document.querySelectorAll("main form[method=post]")];
-  const controls = (form) => [...form.elements].filter((each) => each.name && !UNKEPT.includes(each.type));
+  const controls = (form) => [...form.elements].filter((each) => each.name && !UNKEPT.includes(each.type) && !("unkept" in each.dataset));
   const folds = () => [...document.querySelectorAll("details")];
   const whatIf = () => document.querySelector("[data-what-if]");
   const asked = () => (whatIf()?.dataset.whatIf === "sent" ? [...new FormData(whatIf())] : null);
@@ -157,4 +157,4 @@ function followChoice(select) {
 }
 
 start();
-keepForBack();
+if (document.querySelector("main[data-address]")) keepForBack(); // a notice has no form, and no such page frame

@@ -6,13 +6,11 @@ from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from fastapi.routing import APIRoute, iter_route_contexts
 from sqlalchemy import select, update
 
 from tests.client import ok
 from tests.processes import Server, wait_until
-from tests.service.web.console.pages import Page, crawl
-from whytree.service.app.factory import create_app
+from tests.service.web.console.pages import ROUTES, Page, crawl
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.access.keys import create_key, revoke_key
@@ -22,17 +20,11 @@ from whytree.service.kit.settings import Settings
 from whytree.service.web.console.tables import console_sessions
 
 pytestmark = pytest.mark.slow
-ROUTES = [
-    (method, route.path_format)
-    for route in iter_route_contexts(create_app().routes)
-    if isinstance(route.original_route, APIRoute) and ".console" in route.endpoint.__module__
-    for method in route.methods
-]
 
 # The policy, written apart from the routes.
 OPEN = re.compile(r".*/(sign-in|sign-out|static/.*)")
 FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
-FOR_REVIEWERS = re.compile(r"GET /(console/?|console/find-decision|console/reviews)?|\w+ /console/decisions/\{id\}")
+FOR_REVIEWERS = re.compile(r"GET /(console(/|/find-decision|/reviews|/reviews/next)?)?|\w+ /console/decisions/\{id\}")
 FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes)$).*|POST .*/(try|audit|evaluate|log|cancel)")
 
 

@@ -68,10 +68,10 @@ def test_the_whole_job_from_an_empty_server(database_url, start_server, open_pag
         field = page.get_by_label(name, exact=True)
         field.select_option(value) if isinstance(value, str) else field.fill("" if value is None else str(value))
     press(page, "Decide")
-    expect(page.locator("#answer h2")).to_contain_text("defaulted")
+    expect(page.locator("#answer h2")).to_contain_text("Declined")
     shown_steps, shown_text = page.locator(".steps > li").all_inner_texts(), page.locator("main").inner_text()
     press(page, "Try it")
-    expect(page.locator("#answer h2")).to_contain_text("repaid")
+    expect(page.locator("#answer h2")).to_contain_text("Approved")
     assert ok(api.get("/decisions"))["items"] == []
 
     answer = ok(api.post("/explain", json={"model": "credit", "applicant_id": "A-17", "features": EXAMPLE_FEATURES}))
@@ -285,8 +285,17 @@ def test_an_applicant_is_tried_by_keyboard_alone_and_with_no_script(demo, open_p
         page.keyboard.type("" if value is None else str(value))
         page.keyboard.press("Tab")
     page.keyboard.press("Enter")
-    expect(page.locator("#answer h2")).to_contain_text("defaulted")
+    expect(page.locator("#answer h2")).to_contain_text("Declined")
     expect(page.get_by_label("occupation")).to_have_value("care")
+
+
+def test_enter_alone_steps_through_the_rows(demo, open_page):
+    page = open_page(demo)
+    page.goto("/console/models/loans/versions/1/try?row=1")
+    for row in (2, 3):
+        expect(page.get_by_role("link", name="Next row of the data")).to_be_focused()
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(f"This is row {row} of")).to_be_visible()
 
 
 def test_a_page_of_another_origin_cannot_change_anything(demo, browser):
@@ -307,24 +316,28 @@ def test_a_page_of_another_origin_cannot_change_anything(demo, browser):
 def test_a_cutoff_is_chosen_and_a_rule_added_in_the_policy_tab(demo, open_page):
     page = open_page(demo)
     page.goto("/console/models/loans/versions/1/policy")
-    page.get_by_label("Gain on a good loan").fill("800")
-    page.get_by_label("Loss on a bad loan").fill("3000")
-    page.get_by_role("button", name="Show profit").click()
-    page.get_by_role("row").filter(has_text="most profit").get_by_role("link").click()
     page.get_by_label("Name", exact=True).fill("<i>no</i> business")
     page.get_by_label("When", exact=True).select_option("purpose")
+    page.get_by_label("Gain on a good loan").fill("800")
+    page.get_by_label("Loss on a bad loan").fill("3,000")
+    page.get_by_role("button", name="Show profit").click()
+    page.get_by_role("row").filter(has_text="most profit").get_by_role("button", name="as the cutoff").click()
+    page.wait_for_url("**#revise")
     page.get_by_label("Test", exact=True).first.select_option("in")
     page.get_by_label("Value, or one a line").first.fill("busines")
     page.get_by_role("button", name="Make the new version").click()
     expect(page.get_by_label("Value, or one a line").first).to_have_attribute("aria-invalid", "true")
     page.get_by_label("Value, or one a line").first.fill("business\ncar")
     page.get_by_role("button", name="Make the new version").click()
+    page.get_by_role("status").get_by_role("link", name="version").click()
     expect(page.get_by_role("region", name="Policy rules")).to_contain_text("<i>no</i> business")
     lines = ok(demo.client.get("/models/loans/versions/1/cutoffs?gain=800&loss=3000"))["items"]
     made, first = (
         ok(demo.client.get(f"/models/loans/versions/{each}")) for each in (page.url.split("/")[-2].split("#")[0], 1)
     )
-    assert made["cutoff"] == max(lines, key=lambda line: line["profit"])["cutoff"]
+    assert next(line for line in lines if line["cutoff"] >= made["cutoff"]) == max(
+        lines, key=lambda line: line["profit"]
+    )
     assert made["rules"][0]["when"] == [{"feature": "purpose", "operator": "in", "operand": ["business", "car"]}]
     assert made["feature_info"] == first["feature_info"]
 
@@ -359,21 +372,32 @@ def test_a_loan_desk_from_the_queue_to_the_notice_and_the_outcome(copy_of_demo, 
     press(reviewer, "Refuse")
     expect(reviewer.locator("#review")).to_contain_text("Final decision: refused")
     follow(reviewer, "Next in the queue")
-    expect(reviewer.get_by_role("rowheader")).to_contain_text(["L-2"])
+    expect(reviewer.locator("main")).to_contain_text("L-2")
+    expect(reviewer.locator("#answer h2")).to_have_text("Referred to a person")
 
     admin.get_by_label("Reason", exact=True).fill("Too late")
+    admin.reload()
+    expect(admin.get_by_label("Reason", exact=True)).to_have_value("Too late")
+    expect(admin.locator("#decide")).to_contain_text("reviewer has already refused")
     press(admin, "Approve")
-    expect(admin.get_by_role("alert")).to_contain_text("reviewer has already refused")
+    expect(admin.get_by_label("Replace that review with mine")).to_be_focused()  # the browser asks for the tick
     follow(admin, "The applicant's notice")
     expect(admin.get_by_role("listitem")).to_contain_text(["<b>No</b> proof of income."])
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type\s*/Page\b", admin.pdf(format=paper))) == 1, paper
+    admin.evaluate("() => { window.print = () => (document.title = 'printed'); }")
+    press(admin, "Print")
+    expect(admin).to_have_title("printed")
+    admin.get_by_role("link", name="Back to the decision").click()
+    expect(admin.locator("#answer h2")).to_contain_text("Refused on review")
 
     admin.goto("/console/datasets")
     choose_file(admin, "servicing.csv", b"reference,status\nL-2,repaid\nL-9,repaid\n")
     press(admin, "Upload")
     follow(admin, "Report as outcomes…")
-    press(admin, "Record the outcomes")
+    press(admin, "Preview")
+    press(admin, "Record 1 outcome")
+    admin.wait_for_url("**/outcome-files/*")
     expect(admin.get_by_role("region", name="Unmatched rows")).to_contain_text("L-9")
 
 

@@ -1,6 +1,5 @@
 """Forms read what people type, show every mistake in their own words, and do their work once."""
 
-import html
 import re
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,25 +7,13 @@ import pytest
 
 from tests.client import new_name, ok, train, upload
 from tests.processes import wait_until
-from tests.service.web.console.pages import Page, table
+from tests.service.web.console.pages import Page, mistakes, table
 from whytree.service.examples import EXAMPLE_FEATURES
 
 TRAIN = "/console/datasets/demo-loans/train"
 TRY = "/console/models/loans/versions/1/try"
 AUDIT = "/console/models/loans/versions/1/audit"
 APPLICANT = {f"features.{name}": "" if value is None else value for name, value in EXAMPLE_FEATURES.items()}
-
-
-def mistakes(response):
-    """By field, the message that stands beside it."""
-    page, notes = Page(response, 422), {}
-    for _, control in page.elements:
-        if "aria-describedby" in control:
-            note = response.text.split(f'id="{control["aria-describedby"]}">')[1].split("</div>")[0]
-            if 'class="error"' in note:
-                name = control.get("name") or control["id"].removeprefix("field-")
-                notes[name] = html.unescape(re.sub("<.*?>", "", note))
-    return notes
 
 
 def ended(client, response):
@@ -42,7 +29,7 @@ def ended(client, response):
         (TRAIN, {"model": "my model"}, "model", "letters, digits"),
         (TRAIN, {"params.max_depth": "deep"}, "params.max_depth", "Must be a whole number"),
         (TRAIN, {"params.min_samples_leaf": "0"}, "params.min_samples_leaf", "at least 1"),
-        (TRAIN, {"test_fraction": "20"}, "test_fraction", "less than 1"),
+        (TRAIN, {"test_fraction": "20"}, "test_fraction", "type 20%"),
         (TRAIN, {"cutoff": "1.5", "favorable": "repaid"}, "cutoff", "between 0 and 1"),
         (TRAIN, {"cutoff": "0.5"}, "cutoff", "Choose a favorable label"),
         (TRAIN, {"cutoff": "0.5", "target": "purpose", "favorable": "car"}, "cutoff", "needs two classes"),
@@ -77,21 +64,10 @@ def test_a_mistake_is_shown_beside_its_field_in_the_forms_words(demo, visitor, a
         assert {"value": typed.get("target", "status"), "selected": None} in page.all("option")
 
 
-@pytest.mark.parametrize(
-    ("address", "right", "wrong"),
-    [
-        (
-            TRAIN,
-            {"target": "status", "favorable": "repaid", "protected": "age"},
-            {"model": "my model", "cutoff": "1.5", "params.max_depth": "0", "bands.age": "62, 25"},
-        ),
-        (TRAIN, {"model": "fine", "target": "status", "cutoff": "0.5"}, {"favorable": "car", "params.max_depth": "0"}),
-        (TRY, APPLICANT, {"features.income": "a", "features.loan_amount": "b", "features.credit_score": "c"}),
-        (AUDIT, {"protected": ["sex", "age"]}, {"threshold": "80", "bands.age": "62, 25", "reference.sex": "mail"}),
-    ],
-)
-def test_every_mistake_is_shown_at_once_and_none_is_made_up(demo, visitor, address, right, wrong):
-    assert mistakes(visitor(demo).post(address, data=right | wrong)).keys() == wrong.keys()
+def test_a_mistake_is_not_made_up_from_another(demo, visitor):
+    """With its wrong favorable label set aside, the form would seem to have a cutoff and no such label."""
+    typed = {"model": "fine", "target": "status", "cutoff": "0.5", "favorable": "car", "params.max_depth": "0"}
+    assert mistakes(visitor(demo).post(TRAIN, data=typed)).keys() == {"favorable", "params.max_depth"}
 
 
 def test_a_search_with_a_mistake_keeps_its_fields(demo, visitor):
@@ -125,12 +101,6 @@ def test_beside_decimal_commas_a_what_if_asks_what_a_number_with_two_meanings_is
         assert f"Applicant: {read} " in Page(client.post(address, data={"features.rate": typed})).text
     assert "Type 41983 or 41.9830." in mistakes(client.post(address, data={"features.rate": "41,983"}))["features.rate"]
     assert "two meanings" in mistakes(client.post(address, data={"features.rate": "41.983"}))["features.rate"]
-
-
-def test_bands_may_be_typed_as_pages_print_amounts(demo, visitor):
-    client = visitor(demo)
-    job = client.post(AUDIT, data={"protected": "income", "bands.income": "25,000, 60,000"}).headers["location"]
-    assert ok(demo.client.get(job.removeprefix("/console")))["request"]["bands"] == {"income": [25000, 60000]}
 
 
 def test_every_label_of_a_target_is_offered_as_favorable(demo, visitor):

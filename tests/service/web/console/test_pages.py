@@ -28,8 +28,8 @@ def test_every_link_works_and_every_page_has_a_strict_policy(demo, refusal, demo
         reached.add(response.url.path)
         policy = response.headers["content-security-policy"]
         assert "default-src 'none'" in policy and "frame-ancestors 'none'" in policy
-        if response.url.path.endswith("/notice"):  # one file with its own style, and no script
-            assert "script" not in policy
+        if response.url.path.endswith("/notice"):  # one file with its own style
+            assert policy.count("unsafe") == policy.count("style-src 'unsafe-inline'") == 1
             continue
         assert "unsafe" not in policy
         if page:

@@ -38,7 +38,7 @@ def test_a_decision_adds_up_to_its_score_against_the_cutoff(demo, visitor):
 def test_an_audit_links_its_splits_to_the_card(demo, visitor):
     audit = finish(demo.client, "/audits", {"model": NAME})["audit"]
     page = Page(visitor(demo).get(f"/console/audits/{audit}?attribute=sex"))
-    anchor = next(link["href"] for link in page.all("a") if "#tree-" in link["href"]).partition("#")[2]
+    anchor = next(link["href"] for link in page.all("a") if "#table-" in link["href"]).partition("#")[2]
     assert "occupation is " in page.text
     assert anchor in [each.get("id") for each in Page(visitor(demo).get(f"/console{CARD}")).all("div")]
 

@@ -1,0 +1,132 @@
+"""Two versions side by side. This is the only page of the console that replaces the version in production."""
+
+from contextlib import suppress
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from whytree.service.alternatives.store import SEARCHES
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.paging import Paging
+from whytree.service.ledger.search import count_by_version
+from whytree.service.monitoring.comparisons import compare_versions
+from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
+from whytree.service.registry.aliases import set_alias
+from whytree.service.registry.cache import load_version, resolve
+from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
+from whytree.service.registry.schemas import AliasTarget, ModelDetail
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import get_model, get_version, list_models, list_versions, why_rows_absent
+from whytree.service.web.console.filters import at
+from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
+from whytree.service.web.console.pages.models import earlier_in_production
+from whytree.service.web.console.rendering import go_to, page
+from whytree.service.web.console.subjects import dataset_of, datasets_for
+from whytree.service.web.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
+
+router = APIRouter(prefix="/console/models/{name}/versions/{number}/compare")
+
+_OFFERED = 100
+
+
+class _Move(BaseModel):
+    alias: AliasName
+    reviewed: VersionNumber | None = None
+
+
+@router.get("")
+def compare_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    """A version beside production, or beside the `baseline` in the address: a number, or another model's version."""
+    hand_over("page")
+    return _compare_page(ctx, visit, load_version(ctx, name, number), visit.query.pairs, Form())
+
+
+@router.post("")
+def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    """Production moves only from the version that the page compared with."""
+
+    def move(asked: _Move) -> Response:
+        only_from = {"previous_version": asked.reviewed} if asked.alias == PRODUCTION else {}
+        set_alias(ctx, name, asked.alias, AliasTarget(version=number, **only_from), visit.who)
+        return go_to(at("models", name))
+
+    if moved := form.submit(lambda typed: _Move.model_validate(typed.filled("alias", "reviewed")), move):
+        return moved
+    hand_over("page")  # the refused move changed nothing, so it may be tried again
+    return _compare_page(ctx, visit, load_version(ctx, name, number), [], form)
+
+
+def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tuple[str, str]], form: Form) -> Response:
+    model, choice = get_model(ctx, candidate.name), Form(asked)
+    baseline = comparison = search = None
+    with form.checking(blame="baseline"):
+        baseline = _baseline(ctx, model, choice.get("baseline"))
+    obstacle = Form()
+    if baseline:
+        rows = choice.get("rows") or _default_rows(ctx, baseline, candidate)
+        form.fill(baseline=f"{baseline.name}@{baseline.number}", rows=rows)
+        with obstacle.checking():  # a rollback must not depend on there being rows to compare
+            comparison = _compared(ctx, baseline, candidate, rows)
+    with suppress(NotFound):  # an imported candidate's search stayed behind
+        search = SEARCHES.get(ctx, found) if (found := candidate.content.report.search) else None
+    return page(
+        visit,
+        "compare",
+        form,
+        model=model,
+        baseline=baseline and get_version(ctx, baseline.name, baseline.number),
+        candidate=get_version(ctx, candidate.name, candidate.number),
+        baselines=_baselines(ctx, model, baseline),
+        datasets=datasets_for(ctx, baseline, candidate) if baseline else [],
+        search=search,
+        comparison=comparison,
+        obstacles=obstacle.errors.values(),
+        earlier=earlier_in_production(model),
+    )
+
+
+def _baseline(ctx: Context, model: ModelDetail, named: str) -> Version | None:
+    if named:
+        return resolve(ctx, f"{model.name}@{named}" if named.isdecimal() else named)
+    return load_version(ctx, model.name, model.aliases[PRODUCTION]) if PRODUCTION in model.aliases else None
+
+
+def _baselines(ctx: Context, model: ModelDetail, chosen: Version | None) -> dict[str, str]:
+    """What a version can be set beside, with the words for each: its model's versions, and every other model."""
+    own = list_versions(ctx, model.name, Paging(limit=_OFFERED)).items
+    choices = {f"{model.name}@{each.version}": f"Version {each.version}" for each in own}
+    for other in list_models(ctx, Paging(limit=_OFFERED)).items:
+        number = other.aliases.get(PRODUCTION, other.latest_version)
+        words = f"Version {number}" if other.name == model.name else f"{other.name}, version {number}"
+        choices[f"{other.name}@{number}"] = words + (", in production" if PRODUCTION in other.aliases else "")
+    if chosen:
+        choices.setdefault(f"{chosen.name}@{chosen.number}", f"{chosen.name}, version {chosen.number}")
+    return choices
+
+
+def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
+    """The baseline's test rows. An imported one has none, so then its decisions, or a data set that suits both."""
+    metrics = baseline.content.report.metrics
+    if metrics.test and not why_rows_absent(ctx, baseline):
+        return TEST_ROWS
+    suitable = [dataset.id for dataset in datasets_for(ctx, baseline, candidate)]
+    own = [dataset.id for version in (baseline, candidate) if (dataset := dataset_of(ctx, version))]
+    has_decided = count_by_version(ctx, baseline.name, None, None).get(baseline.number)
+    needs_more = {each.name for each in candidate.decider.columns} - {each.name for each in baseline.decider.columns}
+    if has_decided and not needs_more:
+        return DECISIONS
+    return next((id for id in [*own, *suitable] if id in suitable), DECISIONS)
+
+
+def _compared(ctx: Context, baseline: Version, candidate: Version, rows: str) -> Comparison:
+    request: dict[str, object] = {
+        "baseline": f"{baseline.name}@{baseline.number}",
+        "candidate": f"{candidate.name}@{candidate.number}",
+    }
+    if rows == DECISIONS:
+        request |= {"decisions": {}, "limit": LATEST_DECISIONS}
+    elif rows != TEST_ROWS:
+        request["dataset"] = rows
+    return compare_versions(ctx, ComparisonRequest.model_validate(request))
