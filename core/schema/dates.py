@@ -38,6 +38,24 @@ _SPELLINGS = [
 ]
 
 
+# The formats that strptime has no letters for. Each count is of so many seconds from a start.
+COUNTS = {
+    "excel": (datetime(1899, 12, 30), 86400),
+    "excel1904": (datetime(1904, 1, 1), 86400),
+    "sas": (datetime(1960, 1, 1), 86400),
+    "stata": (datetime(1960, 1, 1), 86400),
+    "sas_seconds": (datetime(1960, 1, 1), 1),
+    "unix": (datetime(1970, 1, 1), 1),
+}
+_FIRST_EXCEL_DAY = 61  # 1900-03-01. Excel has a 29 February before it, and shows 0 for an empty cell
+RESAVED_MONTHS = "resaved_months"
+"""Excel takes Nov-01, which is November 2001, for a day of this year, and saves it as 1-Nov. It leaves Jan-85 alone."""
+YEARS = "years"
+_year = re.compile(r"([0-9]{4})(?:[.,]0+)?").fullmatch  # pandas writes 2021.0 in a column that has gaps
+_resaved_month = re.compile(r"([0-9][0-9]?)-([A-Za-z]{3})").fullmatch
+_is_count = re.compile(r"-?[0-9]+([.,][0-9]+)?").fullmatch
+
+
 class Date(NamedTuple):
     moment: datetime
     short_year: bool = False  # the century was not written
@@ -56,7 +74,15 @@ def parse_date(text: str, order: DateOrder | None = None, first_year: int = FIRS
 
 
 def parse_formatted(text: str, date_format: str, first_year: int = FIRST_YEAR) -> Date | None:
-    """The date that `text` spells in a `strptime` format."""
+    """The date that `text` spells in a `strptime` format, in one of COUNTS, or as YEARS or RESAVED_MONTHS."""
+    if date_format in COUNTS:
+        return _counted(text, date_format)
+    if date_format == YEARS:
+        year = _year(text)
+        return parse_formatted(year[1], "%Y") if year else None
+    if date_format == RESAVED_MONTHS:
+        parts = _resaved_month(text)
+        return parse_date(f"{parts[2]}-{parts[1]:0>2}", None, first_year) if parts else None
     try:
         moment = datetime.strptime(text, date_format)
         if "%y" in date_format:
@@ -66,6 +92,19 @@ def parse_formatted(text: str, date_format: str, first_year: int = FIRST_YEAR) -
     except (ValueError, OverflowError):
         return None
     return Date(moment.replace(tzinfo=None, microsecond=0), "%y" in date_format)
+
+
+def _counted(text: str, name: str) -> Date | None:
+    if not _is_count(text):
+        return None
+    count = float(text.replace(",", "."))
+    if name == "excel" and count < _FIRST_EXCEL_DAY:
+        return None
+    start, seconds_each = COUNTS[name]
+    try:
+        return Date(start + timedelta(seconds=round(count * seconds_each)))
+    except OverflowError:
+        return None
 
 
 def order_of(date_format: str) -> DateOrder | None:

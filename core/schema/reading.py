@@ -7,6 +7,7 @@ Recorded decisions are replayed through this module, `numbers` and `dates`, so t
 change to what any spelling means, or to whether it is refused, applies only from a new `format_version` on.
 
 Format 2 adds to format 1: percentages held as shares, true and false for 1 and 0, and 2134 for the label 02134.
+Format 3 adds: a label is also found in full-width letters, or with a stop after it.
 """
 
 import math
@@ -27,13 +28,14 @@ from whytree.core.schema.numbers import DecimalMark, Number, parse_number
 
 Scalar: TypeAlias = bool | int | float | str | None
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 
 _whole_with_zeros = re.compile(r"(-?[0-9]+)\.0+").fullmatch
 _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
 _is_digits = re.compile(r"[0-9]{1,15}").fullmatch
 _TRUTHS = {"false": 0, "true": 1}
 _OTHER_TRUTH = {"false": "0", "true": "1", "0": "false", "1": "true"}
+_STOPS = " .,;!。"
 _INVISIBLE = "\0\u200b\ufeff"
 
 
@@ -48,6 +50,12 @@ def tidy_label(text: str) -> str:
     return whole[1] if whole else label
 
 
+def folded_label(label: str) -> str:
+    """What the spellings of one label share: `Good`, `good.` and `ｇｏｏｄ` all give `good`."""
+    folded = unicodedata.normalize("NFKC", label).casefold()
+    return folded.rstrip(_STOPS) or folded
+
+
 def shown(raw: object) -> str:
     """A value as a message quotes it."""
     text = repr(raw)
@@ -56,7 +64,7 @@ def shown(raw: object) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    format_version: Literal[1, 2] = FORMAT_VERSION
+    format_version: Literal[1, 2, 3] = FORMAT_VERSION
     type: ColumnType
     missing_values: tuple[str, ...] = ()  # beside null and empty text; a number or date matches by value
 
@@ -67,7 +75,7 @@ class Reading:
     bare_shares: bool = False  # a number with no percent sign is a share: 0.135 means 13.5%
     zero_one: bool = False  # training saw only 0 and 1, so false and true mean those
 
-    date_format: str | None = None  # a strptime format, tried before the usual spellings
+    date_format: str | None = None  # as `parse_formatted` takes it, tried before the usual spellings
     date_order: DateOrder | None = None
     first_year: int = FIRST_YEAR
 
@@ -175,6 +183,8 @@ class Reading:
         label = tidy_label(text)
         if known := self._spellings.get(label if self.match_case else label.casefold()):
             return known
+        if self._folded and (known := self._folded.get(folded_label(label))):
+            return known
         if _is_decimal(label) and (known := self._numbered.get(float(label))):
             return known
         return self._stand_ins.get(label.lstrip("0") or "0" if _is_digits(label) else label.lower(), label)
@@ -186,6 +196,12 @@ class Reading:
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {label if self.match_case else label.casefold(): label for label in self.labels}
+
+    @cached_property
+    def _folded(self) -> dict[str, str]:
+        if self.format_version < 3 or self.match_case:
+            return {}
+        return {folded_label(label): label for label in reversed(self.labels)}
 
     @cached_property
     def _numbered(self) -> dict[float, str]:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from whytree.core.schema.columns import ColumnType
 from whytree.core.schema.dates import (
     FIRST_YEAR,
+    RESAVED_MONTHS,
     Date,
     DateOrder,
     likely_first_year,
@@ -20,9 +21,12 @@ from whytree.service.datasets.survey import Survey
 from whytree.service.kit.errors import Invalid
 
 _STRAY_SHARE = 0.1
+_MOST_SHORT_CODES = 12
 _MARK_NAMES = {".": "point", ",": "comma"}
 _ORDER_FORMATS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY", "ymd": "YY-MM-DD"}
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_is_short_code = re.compile(r"[A-Za-z0-9]{1,2}|-[0-9]|[A-Z0-9]{3}").fullmatch
+_is_month_and_year = re.compile(r"[A-Za-z]{3}-[0-9]{2}").fullmatch
 _is_band = re.compile(r"[<>≤≥]=? ?\d.*|\d+ ?\+|\d+ or (more|less|fewer)|\d+%? ?- ?<?\d+%?").fullmatch
 
 
@@ -52,7 +56,7 @@ class Inference:
         present = survey.stored_numbers + survey.rows_of(survey.candidates)
         if not present:
             return "categorical"  # with no value to go by, this type refuses none that is sent later
-        if self._is_all_in_date_format(survey):
+        if self._is_all_in_date_format(survey) or _has_resaved_months(survey):
             return "date"
         if survey.rows_of(survey.not_numbers) <= present / 2:
             if survey.code:
@@ -66,6 +70,12 @@ class Inference:
         not_dates = self._not_dates(survey)
         if survey.rows_of(not_dates) + survey.stored_numbers <= present / 2:
             return "date" if self._are_strays(survey, not_dates, present, "dates") else "categorical"
+        if all(map(_is_resaved, survey.candidates)):
+            message = (
+                f"{column.name!r} was read as categories, since {shown(survey.candidates[0])} has either no year or no"
+                f" day. If a spreadsheet turned Nov-01 into 1-Nov, give `date_in={column.name}=YY-MMM`."
+            )
+            self.intake.warn("resaved_months", message, column.name)
         return "categorical"
 
     def _is_all_in_date_format(self, survey: Survey) -> bool:
@@ -84,10 +94,10 @@ class Inference:
         )
 
     def _not_dates(self, survey: Survey) -> list[str]:
-        date_format = survey.column.date_format or self.options.date_format
+        date_format = _own_date_format(survey) or self.options.date_format
         if not date_format:
             return survey.not_dates
-        if not survey.column.date_format and not any(
+        if not _own_date_format(survey) and not any(
             parse_formatted(text, date_format) for text in survey.not_dates[:100]
         ):
             return survey.not_dates
@@ -100,7 +110,8 @@ class Inference:
             return True
         bands = kind == "numbers" and all(map(_is_band, words)) and len({*survey.number_counts, *survey.counts}) <= 100
         few = rows <= _STRAY_SHARE * present or (rows <= 2 and rows < present / 2)
-        if not bands and (few or (len(words) <= 3 and len({*survey.number_counts, *survey.counts}) > 30)):
+        codes = kind == "numbers" and _are_short_codes(survey)
+        if not bands and not codes and (few or (len(words) <= 3 and len({*survey.number_counts, *survey.counts}) > 30)):
             return True
         name = survey.column.name
         self.intake.warn(
@@ -150,7 +161,7 @@ class Inference:
                 f"In {name!r}, read as missing: {listed}. If one is a real value, give `keep_values`.",
                 name,
             )
-        return tuple(dict.fromkeys([*survey.column.markers, *sorted(found)]))
+        return tuple(dict.fromkeys([*survey.column.markers, *survey.column.declared.markers, *sorted(found)]))
 
     def numeric_reading(self, survey: Survey) -> Reading:
         decimal = self._decimal(survey)
@@ -256,11 +267,17 @@ class Inference:
 
     def date_reading(self, survey: Survey) -> Reading:
         name = survey.column.name
-        date_format = survey.column.date_format or self.options.date_format
+        date_format = _own_date_format(survey) or self.options.date_format
+        if date_format == RESAVED_MONTHS and not survey.column.date_format:
+            message = (
+                f"In {name!r}, values such as {self.examples(survey, survey.not_dates[:1])} were read as a year and a"
+                " month, like the others: a spreadsheet turns Nov-01 into 1-Nov. If not, give `categorical`."
+            )
+            self.intake.warn("resaved_months", message, name)
         texts = [*survey.candidates, *survey.number_counts]
         if (
             date_format
-            and not survey.column.date_format
+            and not _own_date_format(survey)
             and not any(parse_formatted(text, date_format) for text in texts[:1000])
         ):
             order, date_format = order_of(date_format), None
@@ -322,3 +339,26 @@ class Inference:
             name,
         )
         return orders[0]
+
+
+def _are_short_codes(survey: Survey) -> bool:
+    """Whether a column has only a few values, all of them short, as a flag that is 9, H or F does."""
+    values = {*survey.number_counts, *survey.candidates}
+    return len(values) <= _MOST_SHORT_CODES and all(map(_is_short_code, values))
+
+
+def _has_resaved_months(survey: Survey) -> bool:
+    """Whether a column has months such as Jan-85, and beside them only those that Excel rewrote, such as 1-Nov."""
+    resaved = [text for text in survey.candidates if not _is_month_and_year(text)]
+    if not 0 < len(resaved) < len(survey.candidates) or not all(map(_is_resaved, resaved)):
+        return False
+    return len(survey.not_dates) == len(resaved) and not survey.stored_numbers
+
+
+def _is_resaved(text: str) -> bool:
+    return parse_formatted(text, RESAVED_MONTHS) is not None
+
+
+def _own_date_format(survey: Survey) -> str | None:
+    """The format that an option gives this column, or that its values show."""
+    return survey.column.date_format or (RESAVED_MONTHS if _has_resaved_months(survey) else None)

@@ -3,12 +3,15 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from whytree.core.schema.dates import COUNTS, RESAVED_MONTHS, YEARS
 from whytree.core.schema.reading import shown, unpadded
-from whytree.service.datasets.formats.staging import Intake, Staged
+from whytree.service.datasets.formats.staging import Declared, Intake, Staged
 from whytree.service.datasets.schemas import UploadOptions, strptime_format
 from whytree.service.kit.errors import Invalid, suggestion
 
 _LONGEST_NAME = 500
+# These also read what other programs make of such dates when they save them again.
+_LENIENT_FORMATS = {"%Y": YEARS, "%y-%b": RESAVED_MONTHS, "%b-%y": RESAVED_MONTHS}
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Named:
     date_format: str | None
     markers: tuple[str, ...]
     match_case: bool
+    declared: Declared
 
 
 def name_columns(intake: Intake, staged: Staged) -> list[Named]:
@@ -48,12 +52,13 @@ def name_columns(intake: Intake, staged: Staged) -> list[Named]:
                 "conflicting_options",
                 f"Give the column {name!r} in only one of `categorical`, `numeric` and `date_in`.",
             )
+    declared = {position: staged.declared.get(position, Declared()) for position in positions}
     return [
         Named(
             name,
             position,
             unnamed=staged.names is not None and not written[position] and not options.columns,
-            categorical=name in options.categorical,
+            categorical=name in options.categorical or declared[position].is_categorical,
             numeric=name in options.numeric,
             date_format=formats.get(name),
             markers=tuple(
@@ -62,6 +67,7 @@ def name_columns(intake: Intake, staged: Staged) -> list[Named]:
                 )
             ),
             match_case=name in options.match_case,
+            declared=declared[position],
         )
         for name, position in zip(names, positions, strict=True)
     ]
@@ -127,7 +133,11 @@ def _split(pair: str, names: Collection[str], option: str) -> tuple[str, str]:
 
 
 def _date_format(text: str) -> str:
+    if text.lower() in COUNTS:
+        return text.lower()
     try:
-        return strptime_format(text)
+        date_format = strptime_format(text)
     except ValueError as error:
-        raise Invalid("bad_date_format", f"`date_in` has {text!r}: {error}.", "date_in") from None
+        detail = f"`date_in` has {text!r}: {error}, or one of {', '.join(COUNTS)} for a count of days or seconds."
+        raise Invalid("bad_date_format", detail, "date_in") from None
+    return _LENIENT_FORMATS.get(date_format, date_format)

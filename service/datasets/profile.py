@@ -14,6 +14,7 @@ from whytree.core.schema.reading import Reading, shown, tidy_label, unpadded
 from whytree.service.datasets.cells import Cells, UnreadableCell
 from whytree.service.datasets.column_types import Inference
 from whytree.service.datasets.formats.staging import Intake, Staged
+from whytree.service.datasets.labels import merged_labels, warn_of_like_labels
 from whytree.service.datasets.markers import markers_among_categories, na_is_a_code
 from whytree.service.datasets.naming import Named, name_columns
 from whytree.service.datasets.schemas import DatasetColumn, Frequency, Quantiles
@@ -86,7 +87,7 @@ def _warn_of_idle_options(intake: Intake, cells: Cells, surveys: list[Survey], d
             if marker not in everywhere and not _holds(cells, column, marker):
                 warn("missing_in", marker, column.profile.name)
     for text in intake.options.keep_values:
-        if not any(text in survey.counts for survey in surveys):
+        if not any(text in survey.counts or text in survey.number_counts for survey in surveys):
             warn("keep_values", text)
 
 
@@ -138,14 +139,16 @@ def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) ->
         _warn_of_total(intake, staged, column.name)
     if reading.type == "numeric" and not column.numeric and _may_be_day_numbers(column.name, present):
         message = (
-            f"{column.name!r} was read as numbers, but may hold a spreadsheet's dates, where 45292 is 2024-01-01. If"
-            " so, format the column as dates and save the file again. If not, give `numeric`."
+            f"{column.name!r} was read as numbers, but may hold dates as counts of days. 2024-01-01 is 45292 in a"
+            f" spreadsheet, and 23376 in SAS or Stata. If so, give `date_in={column.name}=excel` or"
+            f" `date_in={column.name}=sas`. If not, give `numeric`."
         )
         intake.warn("dates_as_numbers", message, column.name)
     distinct = int(np.count_nonzero(present[1:] != present[:-1])) + bool(len(present))
     named_so = _named_as_identifier(column) and distinct >= 0.9 * len(present) > 1 and bool((present % 1 == 0).all())
     profile = DatasetColumn(
         name=column.name,
+        label=column.declared.label,
         type=reading.type,
         missing=len(values) - len(present),
         distinct=distinct,
@@ -211,7 +214,7 @@ def _categories(inference: Inference, survey: Survey) -> Described:
     for text, count in (*survey.counts.items(), *survey.number_counts.items()):
         if bare.read(text) is not None:
             written[tidy_label(text)] += count
-    counts = _merged(intake, column, written)
+    counts = merged_labels(intake, column, written)
     unseen = survey.texts.distinct - len(survey.texts.counts)
     present = counts.total() + survey.cells.count_texts(column.position) - sum(survey.texts.counts.values())
     distinct = len(counts) + unseen
@@ -221,6 +224,7 @@ def _categories(inference: Inference, survey: Survey) -> Described:
         distinct = len(written) + unseen
     profile = DatasetColumn(
         name=column.name,
+        label=column.declared.label,
         type="categorical",
         missing=survey.cells.rows - present,
         distinct=distinct,
@@ -228,30 +232,10 @@ def _categories(inference: Inference, survey: Survey) -> Described:
         missing_values=list(bare.missing_values),
         commonest=[Frequency(value=label, count=count) for label, count in counts.most_common(_COMMONEST)],
     )
+    if keeps_labels:
+        warn_of_like_labels(intake, column, counts)
     labels = tuple(sorted(counts)) if keeps_labels else ()
     return Described(profile, replace(bare, labels=labels), column.position)
-
-
-def _merged(intake: Intake, column: Named, written: Counter[str]) -> Counter[str]:
-    """Counts by label, where labels that differ only in letter case take their commonest spelling."""
-    spellings: dict[str, list[str]] = {}
-    for label in sorted(written, key=lambda label: (-written[label], label.swapcase())):
-        spellings.setdefault(label if column.match_case else label.casefold(), []).append(label)
-    if merged := [variants for variants in spellings.values() if len(variants) > 1]:
-        listed = "; ".join(f"{', '.join(map(shown, variants[1:4]))} as {shown(variants[0])}" for variants in merged[:5])
-        more = f"; and {len(merged) - 5:,} more" if len(merged) > 5 else ""
-        message = (
-            f"In {column.name!r}, labels that differ only in letter case were read as one: {listed}{more}."
-            " To keep them apart, give `match_case`."
-        )
-        intake.warn("labels_merged", message, column.name)
-    truths = spellings.keys() <= {"true", "false"}  # TRUE from a spreadsheet and True from Python are JSON's true
-    return Counter(
-        {
-            key if truths else variants[0]: sum(written[label] for label in variants)
-            for key, variants in spellings.items()
-        }
-    )
 
 
 def _named_as_identifier(column: Named) -> bool:

@@ -34,7 +34,9 @@ _UPLOAD_BODY = {
 async def create_dataset(
     ctx: AppContext, caller: Admin, request: Request, response: Response, options: Annotated[UploadOptions, Query()]
 ) -> Dataset:
-    """Upload a table as CSV, Excel, Parquet or JSON, plain or gzipped. Read the `warnings`: they list every guess."""
+    """Upload a table as CSV, Excel, Parquet, JSON, SAS, Stata or SPSS, plain or gzipped.
+
+    Read the `warnings`: they list every guess."""
     with closing(Parser(ctx.settings, declared_bytes(request))) as parser:
         async with receive_upload(ctx, request) as upload:
             if upload.fields:

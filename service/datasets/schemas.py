@@ -1,5 +1,6 @@
 import io
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
@@ -62,7 +63,11 @@ class UploadOptions(Body):
     columns: list[Text] = Field([], description="Names for all the columns, in order.")
     categorical: list[Text] = Field([], description="A column to read as categories.")
     numeric: list[Text] = Field([], description="A column to read as numbers, even with leading zeros.")
-    date_in: list[Pair] = Field([], description="`COLUMN=FORMAT`: one column's dates, such as `opened=YYYYMMDD`.")
+    date_in: list[Pair] = Field(
+        [],
+        description="`COLUMN=FORMAT`: one column's dates, such as `opened=YYYYMMDD` or `vintage=YYYY`."
+        " For counts of days give `excel`, `excel1904`, `sas` or `stata`, and for seconds `sas_seconds` or `unix`.",
+    )
     first_year: int | None = Field(None, ge=1000, le=9000, description="The earliest year that two digits can mean.")
     missing_values: list[Text] = Field([], description="A marker that means missing, in every column.")
     missing_in: list[Pair] = Field([], description="`COLUMN=MARKER`: a marker in one column, such as `pdays=999`.")
@@ -110,6 +115,7 @@ class Quantiles(BaseModel):
 
 class DatasetColumn(BaseModel):
     name: str
+    label: str | None = Field(None, description="The variable's label in a SAS, Stata or SPSS file.")
     type: ColumnType
     missing: int = Field(description="How many rows have no value.")
     distinct: int = Field(description="How many different values there are, missing aside.")
@@ -155,7 +161,7 @@ class Dataset(DatasetSummary):
         }
     )
 
-    format: str = Field(description="`csv`, `excel`, `parquet` or `json`.")
+    format: str = Field(description="`csv`, `excel`, `parquet`, `json`, `sas`, `stata` or `spss`.")
     columns: list[DatasetColumn]
     warnings: list[Notice] = Field(description="Every guess, and every row left out.")
     readings: SkipJsonSchema[dict[str, Reading]] = Field({}, exclude=True)
@@ -169,6 +175,12 @@ class Dataset(DatasetSummary):
                 return column
         detail = f"The data set {self.name!r} has no column {name!r}. {suggestion(name, self.positions)}"
         raise Invalid("unknown_column", detail, field)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The labels that the file gave its columns, less any that two share, which would not say which is meant."""
+        uses = Counter(column.label for column in self.columns)
+        return {column.name: column.label for column in self.columns if column.label and uses[column.label] == 1}
 
     def id_column(self, name: str, field: str) -> DatasetColumn:
         """The same, for a column whose values must keep every digit."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from whytree.core.analysis.explain.advice import Guidance
+from whytree.core.analysis.explain.feature_info import with_labels
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.fairness.profile import FairnessProfile
 from whytree.core.analysis.monitoring.drift import DriftBaseline
@@ -78,7 +79,7 @@ def draft_of(ctx: Context, imported: Imported, sha256: str, options: ImportOptio
         protected=list(dict.fromkeys(options.protected)),
         bands={},
         monotonic={**imported.directions},
-        feature_info={},
+        feature_info=with_labels({}, dataset.labels if dataset else {}),
     )
     method = Method(
         params=Params(),

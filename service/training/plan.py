@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.analysis.explain.feature_info import check_feature_info
+from whytree.core.analysis.explain.feature_info import check_feature_info, with_labels
 from whytree.core.analysis.fairness.groups import check_bands
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
@@ -124,7 +124,8 @@ def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None
     fraction = DEFAULT_TEST_FRACTION if request.test_fraction is None else request.test_fraction
     return Setup(
         **{field: getattr(request, field) for field in Setup.model_fields.keys() & TrainRequest.model_fields.keys()}
-        | {"test_fraction": None if test_dataset or request.test_from else fraction},
+        | {"test_fraction": None if test_dataset or request.test_from else fraction}
+        | {"feature_info": with_labels(request.feature_info, dataset.labels)},
         dataset_name=dataset.name,
         dataset_sha256=dataset.sha256,
         test_dataset_sha256=test_dataset and test_dataset.sha256,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from difflib import get_close_matches
 from typing import Literal, NoReturn
@@ -35,6 +35,15 @@ class FeatureInfo:
     def __post_init__(self) -> None:
         if self.direction in _DIRECTIONS:
             object.__setattr__(self, "direction", _DIRECTIONS[self.direction])
+
+
+def with_labels(info: Mapping[str, FeatureInfo], labels: Mapping[str, str]) -> dict[str, FeatureInfo]:
+    """`info`, in which a column that was given no label has the one in `labels`."""
+    labelled = dict(info)
+    for name, label in labels.items():
+        entry = info.get(name, FeatureInfo())
+        labelled[name] = replace(entry, label=entry.label or label)
+    return labelled
 
 
 def code_meanings(info: FeatureInfo) -> dict[float, str]:

@@ -21,7 +21,7 @@ from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
-from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled, looks_typed
+from whytree.service.datasets.formats.shape import NAMED_TOTAL, TOTAL_LABELS, Record, filled, looks_typed
 from whytree.service.datasets.formats.staging import (
     Intake,
     NotAllNumbers,
@@ -38,6 +38,8 @@ _HEAD_CHARACTERS = 2**22
 _BLOCK_BYTES = _TAIL_BYTES = 2**20
 _LONGEST_LINE = 2**25
 _ESCAPE = re.compile(r'\\(["\\])')
+_WHITE_SPACE = literal("".join(filter(str.isspace, map(chr, range(0x3001)))))  # all that `str.strip` removes
+_wholly_quoted = re.compile(r'"((?:[^"]|"")*+)"[,;]*(\r?\n?)').fullmatch
 
 csv.field_size_limit(_LONGEST_LINE)
 
@@ -49,6 +51,7 @@ class _Scan(NamedTuple):
 
 def stage_delimited(intake: Intake, path: Path) -> Staged:
     """A backslash escapes a quote only in a file that cannot be read otherwise, since "C:\\" is sound CSV."""
+    path = _without_line_quotes(intake, path)
     earlier = len(intake.warnings)
     try:
         return _stage(intake, path)
@@ -63,6 +66,59 @@ def stage_delimited(intake: Intake, path: Path) -> Staged:
     return _stage(intake, unescaped)
 
 
+def _without_line_quotes(intake: Intake, path: Path) -> Path:
+    """A copy of a file whose lines were each quoted as one value, with those quotes taken off. Otherwise `path`.
+
+    A spreadsheet saves a table so after opening it with the wrong delimiter. It may quote only the lines that need it.
+    """
+    skipped = max(0, (intake.options.header_row or 0) - 1)
+    head = [line for line in _head(path)[skipped:200] if line.strip()]
+    if len(intake.options.columns) == 1 or not any(map(_wholly_quoted, head[1:])):
+        return path
+    bare = list(map(_unquoted, head))
+    delimiter = intake.options.delimiter or max(_DELIMITERS, key=lambda mark: _score(_sample(bare, mark)))
+
+    def width_of(line: str) -> int:
+        return len(next(csv.reader([line], delimiter=delimiter), []))
+
+    width = width_of(bare[0])
+    fitting = [line for line in head if width_of(_unquoted(line)) == width]
+    if width < 2 or len(fitting) < 0.9 * len(head) or not any(map(_wholly_quoted, fitting[1:])):
+        return path
+    if all(width_of(line) == width for line in fitting):  # a value and then empty cells, as in "Smith, J",
+        return path
+    message = (
+        "Whole lines were inside quotes, as when a spreadsheet has opened a table as one column. The quotes were taken"
+        " off. If the file does have one column, name it with `columns`."
+    )
+    intake.warn("lines_unquoted", message)
+    copy = intake.engine.folder / "unquoted"
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        for line in _lines(path):
+            inner = _unquoted(line)
+            file.write(inner if inner != line and width_of(inner) == width else line)
+    return copy
+
+
+def _unquoted(line: str) -> str:
+    quoted = _wholly_quoted(line)
+    return quoted[1].replace('""', '"') + quoted[2] if quoted else line
+
+
+def _warn_of_one_column(intake: Intake, layout: Layout) -> None:
+    """Say so if a table's only column seems to hold several, which quotes or the wrong delimiter kept together."""
+    texts = [cells[0] for cells in layout.sample[:200] if not looks_typed(cells[0].strip())]
+    for mark, name in _DELIMITERS.items():
+        counts = Counter(text.count(mark) for text in texts)
+        if any(count and rows > max(1, 0.9 * len(layout.sample[:200])) for count, rows in counts.items()):
+            message = (
+                f"The table was read as one column, but its values all hold equally many {name}. If those part columns,"
+                " remove any quotes round whole lines, or give `delimiter` or `header_row`."
+            )
+            intake.warn("one_column", message)
+            return
+
+
 def _stage(intake: Intake, path: Path) -> Staged:
     scan, head = _scan(path), _head(path)
     delimiter = intake.options.delimiter or _guess_delimiter(intake, head)
@@ -73,6 +129,8 @@ def _stage(intake: Intake, path: Path) -> Staged:
     ]
     quoted = {number for number, line in enumerate(head, 1) if line.startswith('"')}
     layout = find_layout(intake, [record for record in records if not _declared(record.cells)], "line", quoted)
+    if layout.width == 1 and not intake.options.columns:
+        _warn_of_one_column(intake, layout)
     padded = sum(f"{delimiter} " in line for line in head) > len(head) / 2
     # DuckDB and `grid` take a quote after several spaces differently.
     aligned = any('  "' in line for line in head)
@@ -239,20 +297,27 @@ def _stage_regular(
 
 
 def _irregular(layout: Layout) -> str:
-    """SQL that is true of every row that `grid` might leave out."""
+    """SQL that is true of every row that `grid` might leave out. Cheap tests come first, and rule out most rows."""
+    cells = [f"f{position}" for position in range(layout.width)]
     labels = ", ".join(map(literal, sorted(TOTAL_LABELS)))
-    repeated = (
-        f"ends_with(f{layout.width - 1}, {literal(layout.names[-1])}) AND ends_with(coalesce(f0, ''),"
-        f" {literal(layout.names[0])})"
-        if layout.names
-        else "false"
+    starts_with_total = f"f0 >= 'G' AND rtrim(f0, {_WHITE_SPACE}) IN ({labels})"
+
+    trimmed = [f"nullif(trim({cell}, {_WHITE_SPACE}), '')" for cell in cells]
+    first, last = f"coalesce({', '.join(trimmed)})", f"coalesce({', '.join(reversed(trimmed))})"
+    gaps = [f"{cell} IS NULL OR {cell} < '!'" for cell in (*cells[:2], cells[-1])]
+    may_be_sparse = " OR ".join([*gaps, "f0 > '~'", "starts_with(f0, '#')"])
+    is_note = (
+        f"{first} IS NULL OR regexp_full_match({first}, {literal(NAMED_TOTAL)})"
+        f" OR (regexp_matches({first}, '^#| ') AND {first} = {last})"
     )
-    rest = ", ".join(f"nullif(trim(f{position}), '')" for position in range(1, layout.width)) or "nullif(trim(f0), '')"
-    second = "f1" if layout.width > 1 else "f0"
-    return (
-        f"(f0 >= 'A' AND f0 IN ({labels})) OR ({repeated}) OR (({second} IS NULL OR {second} < '!') AND"
-        f" coalesce({rest}) IS NULL)"
-    )
+
+    repeats_names = "false"
+    if layout.names:
+        ends = [(cells[0], layout.names[0].strip()), (cells[-1], layout.names[-1].strip())]
+        holds = [f"contains(coalesce({cell}, ''), {literal(name)})" for cell, name in ends]
+        is_name = f"trim(coalesce({cells[-1]}, ''), {_WHITE_SPACE}) = {literal(ends[-1][1])}"
+        repeats_names = " AND ".join([*holds, is_name])
+    return f"({repeats_names}) OR CASE WHEN {may_be_sparse} THEN {is_note} ELSE {starts_with_total} END"
 
 
 def _tail(path: Path, delimiter: str) -> tuple[list[Record], int]:

@@ -10,6 +10,7 @@ from typing import IO
 
 from whytree.service.datasets.formats.delimited import stage_delimited
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows
+from whytree.service.datasets.formats.statistical import stage_statistical, statistical_format
 from whytree.service.datasets.formats.text import as_utf8, not_text
 from whytree.service.datasets.formats.typed import stage_json, stage_parquet
 from whytree.service.datasets.formats.workbook import stage_workbook
@@ -30,6 +31,8 @@ _NOT_TABLES = {
     b"SQLite format 3": "an SQLite database",
     b"ARROW1": "an Arrow file",
     b"{\\rtf": "a text document",
+    b"**COMPRESSED** **COMPRESSED**": "packed by SAS's PROC CPORT",
+    bytes(12) + b"\xc2\xea\x81\x63": "a SAS catalog",
     _GZIP: "packed twice",
 }
 _is_markup = re.compile(rb"(?i)<(\?xml|!doctype|html|table)").match
@@ -38,8 +41,9 @@ _is_json = re.compile(rb'\{\s*["}]|\[\s*([\[\]{"\d]|$)').match
 
 
 def is_packed(path: Path) -> bool:
-    """Whether reading the file can take far more than its size suggests."""
-    return _start(path).startswith((_GZIP, *_PARQUET, *_WORKBOOK))
+    """Whether reading the file can take far more than its size suggests, or crash its parser."""
+    start = _start(path)
+    return start.startswith((_GZIP, *_PARQUET, *_WORKBOOK)) or statistical_format(start) is not None
 
 
 def stage(intake: Intake, path: Path) -> Staged:
@@ -53,6 +57,9 @@ def stage(intake: Intake, path: Path) -> Staged:
     if start.startswith(_WORKBOOK):
         intake.check_options_suit("excel")
         return stage_workbook(intake, path, is_zipped=start.startswith(_ZIP))
+    if format := statistical_format(start):
+        intake.check_options_suit(format.program)
+        return stage_statistical(intake, path, format)
     for signature, kind in _NOT_TABLES.items():
         if start.startswith(signature):
             raise _unsupported(kind)
@@ -79,7 +86,10 @@ def _start(path: Path) -> bytes:
 
 
 def _unsupported(kind: str) -> Invalid:
-    detail = f"The file is {kind}, which is not read. Send the table as CSV, Excel, Parquet or JSON, plain or gzipped."
+    detail = (
+        f"The file is {kind}, which is not read. Send the table as CSV, Excel, Parquet, JSON, SAS, Stata or SPSS,"
+        " plain or gzipped."
+    )
     return Invalid("unsupported_format", detail, "file")
 
 

@@ -94,7 +94,8 @@ def _data_rows(
         if names and first.lstrip("\ufeff") == names[0] and [cell.strip() for cell in cells[1:]] == names[1:]:
             tallies["repeated_header"].add(record)
             return False
-        regular = len(cells) > 1 and first and cells[1] and first not in TOTAL_LABELS and first[0] != "#"
+        is_filled = len(cells) > 1 and first and cells[1] and cells[-1]
+        regular = is_filled and first not in TOTAL_LABELS and first[0] != "#"
         if not regular and footer_rows is None and layout.shape.is_note(cells):
             tallies["notes_in_data"].add(record)
             return False

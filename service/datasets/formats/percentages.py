@@ -9,12 +9,15 @@ from pathlib import Path
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^]]*]')  # a percent sign in these is only shown, and scales nothing
 
 
-def percent_columns(path: Path, is_zipped: bool, sheet: str, rows: range) -> set[int]:
-    """The columns, from 0 for A, in which some number of `rows`, from 0, is shown as a percentage."""
+def percent_columns(path: Path, is_zipped: bool, sheet: str, rows: range) -> set[int] | None:
+    """The columns, from 0 for A, in which some number of `rows`, from 0, is shown as a percentage.
+
+    None if the formats cannot be read, as in .xlsb and .ods files, or where the styles are damaged.
+    """
     try:
         formats = set((_xlsx_formats if is_zipped else _xls_formats)(path, sheet, rows))
-    except Exception:  # such as .xlsb and .ods: the numbers are the same, and their scale is checked when scored
-        return set()
+    except Exception:  # the readers raise many kinds, and the cells have been read without them
+        return None
     return {column for column, format in formats if "%" in _LITERALS.sub("", format)}
 
 

@@ -17,6 +17,9 @@ TOTAL_LABELS = frozenset(
     for spell in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )
+NAMED_TOTAL = r"(?i)(.* )?((sub-?)?totals?|summe|gesamt|zwischensumme)([ :].*)?"
+"""A subtotal that says of what, such as `North Total`. It is a pattern that DuckDB reads too."""
+_is_named_total = re.compile(NAMED_TOTAL).fullmatch
 _sums_up = re.compile(
     r"(?i)(.* )?((sub-?)?total(s|e|es)?|totaal|sum|summe|gesamt\w*|average|avg|mean|count)\b.*"
 ).fullmatch
@@ -93,6 +96,9 @@ class Shape:
         texts = filled(cells)
         if texts[0] in TOTAL_LABELS:
             return self.weigh(cells).words > 0 or self._lacks(cells) > 0
+        if _is_named_total(texts[0]) and len(texts) > 1 and all(map(looks_typed, texts[1:])):
+            # A company can be called Total too, but its row lacks nothing that the others have.
+            return self._lacks(cells) + self.weigh(cells).words > 1
         if self.width == 1 or looks_typed(texts[0]):
             return False
         if texts[0].startswith("#") and not is_marker_among_numbers(texts[0]):

@@ -1,7 +1,7 @@
 """What every format's reader shares: its inputs, its result, its limits, and the writing of the cells."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _shows_point = re.compile(r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]*\.[0-9]+([eE
 _is_plain_or_empty = re.compile(r"(-?([0-9]*\.)?[0-9]+([eE][-+]?[0-9]+)?)?").fullmatch
 _FORMAT_OPTIONS = {
     "delimiter": ("csv",),
-    "encoding": ("csv", "json"),
+    "encoding": ("csv", "json", "sas", "stata", "spss"),
     "sheet": ("excel",),
     "header_row": ("csv", "excel"),
     "first_row": ("csv", "excel"),
@@ -79,6 +79,14 @@ def no_rows() -> Invalid:
     )
 
 
+class Declared(NamedTuple):
+    """What a file itself says of a column, as those of statistical programs do."""
+
+    label: str | None = None  # its name in a person's words
+    is_categorical: bool = False
+    markers: tuple[str, ...] = ()  # the values that mean missing
+
+
 @dataclass(frozen=True)
 class Staged:
     """A table whose cells are in a Parquet file."""
@@ -90,6 +98,7 @@ class Staged:
     place: Callable[[int], str]  # where a row, counted from 0, is in the file: "line 7"
     delimiter: str | None = None
     percent_columns: Collection[int] = ()  # those of a sheet that show 0.135 as 13.5%
+    declared: Mapping[int, Declared] = field(default_factory=dict)  # by position
 
 
 class Source(NamedTuple):

@@ -41,6 +41,6 @@ def _encoding_of(intake: Intake, path: Path) -> str:
 def not_text(cause: str) -> Invalid:
     fix = (
         "If it is a table in another encoding, give `encoding`, such as cp1252 or utf-16-le. Otherwise send CSV,"
-        " Excel, Parquet or JSON."
+        " Excel, Parquet, JSON, SAS, Stata or SPSS."
     )
     return Invalid("bad_encoding", f"{cause} {fix}", "encoding")

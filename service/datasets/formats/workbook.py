@@ -41,7 +41,14 @@ def stage_workbook(intake: Intake, path: Path, *, is_zipped: bool) -> Staged:
     body = (record for record in chain(head, records) if record.line >= layout.first_line)
     cells, starts = stage_grid(intake, body, layout, "row", has_numbers=True)
     shown = percent_columns(path, is_zipped, sheet.name, range(starts[0] - 1, starts[:_ROWS_OF_FORMATS][-1]))
-    percents = {column - (sheet.start or (0, 0))[1] for column in shown}
+    if shown is None:
+        message = (
+            "The workbook's number formats could not be read, so no column is known to hold percentages. A cell shown"
+            " as 13.5% was read as the plain number 0.135, and a request must send it so. To have the formats read,"
+            " save the workbook again as .xlsx."
+        )
+        intake.warn("formats_unread", message)
+    percents = {column - (sheet.start or (0, 0))[1] for column in shown or ()}
     return Staged("excel", cells, layout.names, layout.width, lambda row: f"row {starts[row]}", None, percents)
 
 

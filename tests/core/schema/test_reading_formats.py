@@ -53,19 +53,32 @@ IN_EVERY_FORMAT = {
     CODES: [("007", "007"), (7, "7")],
 }
 BY_FORMAT = [
-    # reading, spelling, its value in format 1, in format 2
-    (TRUTHS, 0, "0", "false"),
-    (TRUTHS, "1.0", "1", "true"),
-    (FLAGS, False, "false", "0"),
-    (FLAGS, "TRUE", "TRUE", "1"),
-    (CODES, 2134, "2134", "02134"),
-    (HOMES, "02", "02", "2"),
+    # reading, spelling, its value in format 1, in format 2, in format 3
+    (TRUTHS, 0, "0", "false", "false"),
+    (TRUTHS, "1.0", "1", "true", "true"),
+    (FLAGS, False, "false", "0", "0"),
+    (FLAGS, "TRUE", "TRUE", "1", "1"),
+    (CODES, 2134, "2134", "02134", "02134"),
+    (HOMES, "02", "02", "2", "2"),
+    (HOMES, "rent.", "rent.", "rent.", "Rent"),
+    (HOMES, "ＲＥＮＴ", "ＲＥＮＴ", "ＲＥＮＴ", "Rent"),
+    (CASED, "a.", "a.", "a.", "a."),
 ]
 SHARES = replace(PERCENT, as_shares=True, bare_shares=True)
 SINCE_FORMAT_2 = {
     SHARES: [("13.5%", 0.135), ("7%", 0.07), (0.135, 0.135), ("0.135", 0.135)],
     replace(PERCENT, bare_shares=True): [(0.07, 7), (0.135, 13.5), ("13.5%", 13.5), (1e308, REFUSED)],
     replace(PLAIN, zero_one=True): [(False, 0), (True, 1), ("TRUE", 1), (2, 2), ("yes", REFUSED)],
+}
+SINCE_FORMAT_3 = {
+    replace(DATES, date_format="excel"): [(45292, "2024-01-01"), ("45292,75", "2024-01-01T18:00:00"), (0, REFUSED)],
+    replace(DATES, date_format="excel1904"): [(43830, "2024-01-01"), (20240101, REFUSED)],
+    replace(DATES, date_format="sas"): [(23376, "2024-01-01"), (-1, "1959-12-31"), ("2024-01-31", "2024-01-31")],
+    replace(DATES, date_format="stata"): [(23376, "2024-01-01")],
+    replace(DATES, date_format="sas_seconds"): [(86401, "1960-01-02T00:00:01")],
+    replace(DATES, date_format="years"): [(2021, "2021-01-01"), ("2021.0", "2021-01-01"), (2021.5, REFUSED)],
+    replace(DATES, date_format="unix"): [(1704067200, "2024-01-01")],
+    replace(DATES, date_format="resaved_months"): [("1-Nov", "2001-11-01"), ("Jan-85", "1985-01-01")],
 }
 
 
@@ -78,7 +91,7 @@ def value_of(reading, spelling, format):
 
 @pytest.mark.parametrize("format", range(1, FORMAT_VERSION + 1))
 def test_each_spelling_keeps_its_value(format):
-    tables = [IN_EVERY_FORMAT, *[SINCE_FORMAT_2] * (format >= 2)]
+    tables = [IN_EVERY_FORMAT, *[SINCE_FORMAT_2] * (format >= 2), *[SINCE_FORMAT_3] * (format >= 3)]
     cases = [(reading, *case) for table in tables for reading, own in table.items() for case in own]
     cases += [(reading, spelling, values[format - 1]) for reading, spelling, *values in BY_FORMAT]
     for reading, spelling, value in cases:

@@ -1,5 +1,8 @@
 """Worked examples of what a file means, and of the options that say otherwise."""
 
+import io
+import zipfile
+
 import pytest
 
 from tests.client import ok, refused, upload
@@ -49,6 +52,13 @@ def read(api, content, **options):
         (["Dec-2011", "Jan-1985"], {}, ["2011-12-01", "1985-01-01"]),
         (["Dec-11", "Jan-62", "Mar-85"], {}, ["2011-12-01", "1962-01-01", "1985-03-01"]),
         (["Dec-11", "Jan-62"], {"first_year": 2000}, ["2011-12-01", "2062-01-01"]),
+        (["Jan-85", "1-Nov", "Feb-00", "12-Dec"], {}, ["1985-01-01", "2001-11-01", "2000-02-01", "2012-12-01"]),
+        (["7-Jun", "11-Dec"], {"date_in": "value=YY-MMM"}, ["2007-06-01", "2011-12-01"]),
+        (["45292", "45323.5", ""], {"date_in": "value=excel"}, ["2024-01-01", "2024-02-01T12:00:00", None]),
+        (["23376", "-365", "."], {"date_in": "value=SAS"}, ["2024-01-01", "1959-01-01", None]),
+        (["2019", "2021.0"], {"date_in": "value=YYYY"}, ["2019-01-01", "2021-01-01"]),
+        (["9"] * 38 + ["H", "F"], {}, ["9"] * 38 + ["H", "F"]),
+        (["good", "good.", "ｇｏｏｄ", "good", "A+", "A"], {}, ["good"] * 4 + ["A+", "A"]),
         (["31JAN2024", "2024-01-31T23:30:00-02:00"], {}, ["2024-01-31", "2024-02-01T01:30:00"]),
         (["1/31/2024 1:05 PM", "2/1/2024 12:00 AM"], {}, ["2024-01-31T13:05:00", "2024-02-01"]),
     ],
@@ -179,3 +189,47 @@ def test_codes_that_are_equal_as_decimals_stay_apart_as_categories(api, note):
     codes = [f"1.{number}" for number in range(1, 31)]
     content = "code,n,m\n" + "".join(f"{code},1,2\n" for code in codes) + note
     assert read(api, content, categorical="code")["code"] == codes
+
+
+@pytest.mark.parametrize(
+    ("content", "code", "words"),
+    [
+        ("n,value\n1,charged off\n2,charged_off\n3,paid\n", "labels_alike", "'charged off' (1) and 'charged_off' (1)"),
+        ("n,value\n1,good\n2,good\n3,good.\n", "labels_merged", "'good.' as 'good'"),
+        ("n,value\n" + "1,9\n" * 38 + "1,H\n", "mixed_values", "'H' (line 40)"),
+        ("n,value\n1,Jan-85\n2,1-Nov\n", "resaved_months", "'1-Nov' (line 3)"),
+        ("n,value\n1,7-Jun\n2,1-Nov\n", "resaved_months", "`date_in=value=YY-MMM`"),
+        ("n,opened\n1,45292\n2,45300\n", "dates_as_numbers", "`date_in=opened=excel`"),
+        ('Loans\n"amount,term"\n"900,bad"\n"800,bad"\n', "one_column", "quotes round whole lines"),
+    ],
+)
+def test_a_doubt_is_named_with_its_remedy(api, content, code, words):
+    assert words in {warning["code"]: warning["message"] for warning in upload(api, content)["warnings"]}[code]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"amount,name"\n"1200,""Lee, A"""\n"900,Ng"\n',
+        'amount,name\r\n"1200,""Lee, A"""\r\n900,Ng\r\n',
+        '"amount;name"\n"1200;Lee, A"\n"900;Ng"',
+        '"amount,name";;\n"1200,""Lee, A""";;\n"900,Ng";;\n',
+    ],
+)
+def test_quotes_round_whole_lines_are_taken_off(api, content):
+    assert read(api, content) == {"amount": [1200, 900], "name": ["Lee, A", "Ng"]}
+
+
+def test_quoted_values_are_not_taken_for_quoted_lines(api):
+    assert read(api, 'name\n"Lee, A"\n"Ng, B"\n') == {"name": ["Lee, A", "Ng, B"]}
+    assert read(api, 'name,n\n"Lee, A",\n"Ng, B",1\n') == {"name": ["Lee, A", "Ng, B"], "n": [None, 1]}
+    assert read(api, '"last, first"\n"Lee, A"\n"Ng, B"\n', columns="name") == {"name": ["Lee, A", "Ng, B"]}
+
+
+def test_a_workbook_whose_formats_cannot_be_read_says_so(api):
+    sound, damaged = xlsx([["rate", "n"], [0.135, 1], [0.2, 2]]), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(sound)) as source, zipfile.ZipFile(damaged, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(b'<sz val="11"', b'<sz val="large"'))
+    assert [each["code"] for each in upload(api, damaged.getvalue())["warnings"]] == ["formats_unread"]
+    assert not upload(api, sound)["warnings"]
