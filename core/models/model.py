@@ -212,10 +212,6 @@ class Model(ABC):
         """The lowest and the highest, if the model has a `card`."""
         return None
 
-    def count_by_segment(self, X: Floats, weight: Floats | None = None) -> np.ndarray:
-        """The rows, or their weight, in each of `segments`."""
-        return np.bincount(self.apply(X), weight, len(self.values))[self.segments]
-
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
         """(rows, classes) probabilities, or (rows, 1) predictions."""
         return self.values_at(self.apply(X, threads), X)

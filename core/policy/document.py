@@ -91,6 +91,11 @@ def fingerprint(decider: Decider) -> str:
     return hashlib.sha256(b"".join([*decides, *_policy_bytes(decider)])).hexdigest()
 
 
+def model_fingerprint(decider: Decider) -> str:
+    """A hash of the model and its favorable label alone, which revisions share. It is never stored."""
+    return fingerprint(Decider(decider.model, Policy(decider.favorable))) + f":{decider.favorable}"
+
+
 def _policy_bytes(decider: Decider) -> list[bytes]:
     """Nothing, without rules or a band. A rule's wording does not decide, so it is left out."""
     policy = decider.policy

@@ -3,23 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Model, Task
 from whytree.core.models.regions import Constraint
+from whytree.core.policy.actions import APPROVE, DECLINE, REFER, Screening
 from whytree.core.policy.rules import BoundRule, Rule, bind_rules, contained
 from whytree.core.schema.columns import Column, Label, label_key
-
-Action: TypeAlias = Literal["approve", "refer", "decline"]
-
-
-def action_of(favorable: bool | None, needs_review: bool, declined_by_rule: bool) -> Action | None:
-    if favorable is None:
-        return None
-    return "refer" if needs_review and not declined_by_rule else "approve" if favorable else "decline"
 
 
 @dataclass(frozen=True)
@@ -34,6 +26,8 @@ class Policy:
     refer_from: float | None = None
     rules: tuple[Rule, ...] = ()
     columns: tuple[Column, ...] = ()
+    # Versions of formats 1 and 2 call a referred applicant favorable if the score passes, and must go on doing so.
+    favorable_when_referred: bool = False
 
     def by_probability(self, values: Floats) -> Ints:
         """For each row of probabilities: the class by the cutoff, or else the likeliest, or the first of equals."""
@@ -100,7 +94,7 @@ class Decider:
 
     @cached_property
     def approves(self) -> Bools:
-        """By segment, whether its class is the favorable one."""
+        """By segment, whether its class is the favorable one. A row in it may yet be referred or declined."""
         return self.decisions == self.favorable
 
     @cached_property
@@ -114,7 +108,13 @@ class Decider:
         if self.policy.refer_from is None or self.cutoff is None:
             return np.zeros(len(self.model.values), np.bool_)
         probability = self.model.values[:, self.favorable]
-        return (probability >= self.policy.refer_from) & (probability < self.cutoff)
+        in_band = (probability >= self.policy.refer_from) & (probability < self.cutoff)
+        return in_band if self.policy.favorable_when_referred else in_band & ~self.approves  # as a relabelled leaf is
+
+    @cached_property
+    def segment_actions(self) -> Ints:
+        """By segment, the action that its score earns. It needs a favorable label."""
+        return np.select([self.refers, self.approves], [REFER, APPROVE], DECLINE)
 
     @cached_property
     def unanswered(self) -> Bools:
@@ -170,13 +170,32 @@ class Decider:
                 hit |= bound.rows(X)
         return hit
 
-    def route(self, X: Floats) -> tuple[Ints, Bools]:
-        """Each row's segment, and whether its decision needs review."""
+    def _doubts(self, X: Floats) -> tuple[Ints, Bools]:
+        """Each row's segment, and whether it needs review for any cause but the refer band."""
         segments, flagged = self.model.route(X)
-        causes = [flagged, self.refers[segments], self._hit(X, declines=False), *self.out_of_range(X).values()]
+        causes = [flagged, self._hit(X, declines=False), *self.out_of_range(X).values()]
         if self.model.gaps:
             causes += [self.unanswered[segments], *(contained(values, X[:, at]) for at, values in self.refused_values)]
         return segments, np.any(causes, axis=0)
+
+    def route(self, X: Floats) -> tuple[Ints, Bools]:
+        """Each row's segment, and whether its decision needs review."""
+        segments, doubted = self._doubts(X)
+        return segments, doubted | self.refers[segments]
+
+    def screen(self, X: Floats) -> Screening:
+        """Each row's segment, and which rows are declined or referred whatever the cutoff."""
+        segments, doubted = self._doubts(X)
+        declined = self.declined(X)
+        return Screening(segments, declined, doubted & ~declined)
+
+    def actions(self, X: Floats) -> Ints:
+        """Each row's action, as a position in `ACTIONS`. It needs a favorable label."""
+        return self.screen(X).actions(self.segment_actions)
+
+    def is_favorable(self, passes: bool, needs_review: bool) -> bool:
+        """A decision's `favorable`, given whether its prediction is the favorable label."""
+        return passes and (self.policy.favorable_when_referred or not needs_review)
 
     def predict(self, X: Floats) -> np.ndarray:
         """Each row's class, or its predicted number."""

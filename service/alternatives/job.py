@@ -12,6 +12,7 @@ from whytree.core.learn.alternatives.standing import accuracy_change, standing_o
 from whytree.core.learn.inputs.params import rows_for
 from whytree.core.learn.selection.automatic import MOST_LEAVES
 from whytree.core.learn.selection.cutoffs import favorable_rate
+from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
 from whytree.service.alternatives.plan import SearchPlan, plan_search
 from whytree.service.alternatives.schemas import (
@@ -107,7 +108,7 @@ def _limits(
     request: SearchRequest, version: Version, decider: Decider, plan: SearchPlan, training: GroupedData
 ) -> SearchLimits:
     data = training.data
-    favored, positions = decider.predict(data.X) == decider.favorable, training.positions_in(plan.groups)
+    favored, positions = decider.actions(data.X) == APPROVE, training.positions_in(plan.groups)
     best_treated = plan.groups[int(np.argmax([favored[positions == at].mean() for at in range(len(plan.groups))]))]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
     size = decider.model.n_splits + 1 if decider.model.card else decider.model.n_leaves

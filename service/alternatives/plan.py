@@ -11,7 +11,8 @@ from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.groups import check_among, group_label, named_references
-from whytree.service.populations.rows import load_column, load_targets, tested_rows
+from whytree.service.populations.outcomes import load_targets
+from whytree.service.populations.rows import load_column, tested_rows
 from whytree.service.registry.version import Version
 
 _LEAST_ROWS = 30

@@ -11,6 +11,7 @@ from whytree.core.analysis.statistics import intervals
 from whytree.service.audits.schemas import Audit
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
 from whytree.service.reports.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
+from whytree.service.reports.rules import TAKEN
 
 _NOTABLE_SCORE_GAP = 0.2  # standard deviations
 
@@ -101,6 +102,7 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
             *(_disparity(group, base, threshold) for group in behind[: MOST_NAMED if single else 1]),
             _history(behind[0]) if single else None,
             _cause(behind[0]) if single else None,
+            _referrals(behind[0], base) if single else None,
             _beyond_model(behind[0]) if single else None,
             f"For {_quoted(unsure)}, the ratio may lie on either side of the threshold." if unsure else None,
         )
@@ -164,11 +166,20 @@ def _cause(group: GroupFigures) -> str | None:
     return f"Splits on {feature} account for {share:.0%} of the gap of “{group.group}”{following}."
 
 
+def _referrals(group: GroupFigures, base: GroupFigures) -> str | None:
+    if not (group.referral_rate or base.referral_rate):
+        return None
+    return (
+        f"Of “{group.group}”, {percent(group.referral_rate)} are referred and {percent(group.decline_rate)} declined, "
+        f"against {percent(base.referral_rate)} and {percent(base.decline_rate)}. A referral is not an approval."
+    )
+
+
 def _beyond_model(group: GroupFigures) -> str | None:
     if not (group.gap and group.gap_from_policy):
         return None
     effect = "widen" if group.gap_from_policy < 0 else "narrow"
-    return f"Rules and reviews together {effect} it by {points(abs(group.gap_from_policy))} points."
+    return f"Rules, referrals and reviews together {effect} it by {points(abs(group.gap_from_policy))} points."
 
 
 def _predictions(attribute: AttributeFigures) -> Finding:
@@ -221,7 +232,7 @@ def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
             f"(95% interval {' to '.join(map(points, group.equal_opportunity_gap_interval or ()))})."
             for group in missed[:MOST_NAMED]
         ]
-        title = f"By {attribute.name}, good applicants are turned down more often among {_quoted(missed)}"
+        title = f"By {attribute.name}, good applicants are approved less often among {_quoted(missed)}"
         yield finding("equal_opportunity", "concern", attribute.name, title, *sentences)
 
 
@@ -256,12 +267,12 @@ def _age(check: AgeCheck) -> Finding:
         "concern",
         check.feature,
         f"Being {older} can cost the favorable decision",
-        *(f"The rule “{rule}” declines some of that age, and not all who are younger." for rule in check.rules),
-        f"An applicant who gets “{example.younger.prediction}” at age {example.younger.age} gets "
-        f"“{example.older.prediction}” at age {example.older.age}, with everything else the same."
-        if example
+        *(f"The rule “{rule}” stops some of that age, and not all who are younger." for rule in check.rules),
+        f"An applicant who is {TAKEN[example.younger.action]} at age {example.younger.age} is "
+        f"{TAKEN[example.older.action]} at age {example.older.age}, with everything else the same."
+        if example and example.younger.action and example.older.action
         else None,
-        f"For {_rows(check.rows_affected)} in this population, some younger age passes and some older age fails.",
+        f"For {_rows(check.rows_affected)} in this population, some older age does worse than some younger age.",
     )
 
 

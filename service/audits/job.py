@@ -12,6 +12,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.ledger.verify import require_whole_period
+from whytree.service.populations.baselines import baseline_of
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
 from whytree.service.populations.sources import Source
@@ -23,13 +24,15 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     version = resolve(ctx, request.model)
     model, content = version.model, version.content
     names = audited_names(request, version)
-    source = Source(ctx, version, request.dataset, request.decisions)
+    source = Source.of(ctx, version, request)
     if period := request.decisions:
         require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
     estimates, loading = probability_columns(request.probabilities), part_of(job.progress, 0.15, 0.4)
     loaded = source.load([version], names, probabilities=estimates, outcomes=True, progress=loading)
     source.require_rows(loaded.population)
     (X,) = loaded.matrices
+    recorded = loaded.observed.recorded if loaded.observed else None
+    baseline, cautions = baseline_of(ctx, version)
 
     groupings, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)
@@ -43,7 +46,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         references=references,
         threshold=request.threshold,
         protected=[*content.protected, *estimates, *filter(None, [age_name])],
-        recorded=loaded.recorded,
+        recorded=recorded,
         seed=request.seed,
         progress=part_of(job.progress, 0.4, 0.9),
     )
@@ -76,13 +79,13 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         attributes=figures.attributes,
         protected_features=figures.protected_features,
         age_check=age_check,
-        drift=measure_drift(model, content.drift, X),
+        drift=measure_drift(model, baseline, X, loaded.weight),
         tests=figures.tests,
-        warnings=[*source.warnings(loaded.population), *left_out, *figures.warnings],
+        warnings=[*source.warnings(loaded.population), *cautions, *left_out, *figures.warnings],
     )
-    if loaded.recorded and (waiting := loaded.recorded.waiting):
+    if recorded and (waiting := recorded.waiting):
         message = (
-            f"Of the referred decisions, {waiting:,} had no review yet. They count as the model and its policy decided."
+            f"Of the referred decisions, {waiting:,} had no review yet. They count as referred, and not as approved."
         )
         result.warnings.append(Notice("awaiting_review", message))
     result.findings = findings_of(result)

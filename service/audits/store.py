@@ -27,9 +27,12 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     age_feature(request, version, names)
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
-    source = Source(ctx, version, request.dataset, request.decisions)
+    source = Source.of(ctx, version, request)
     loaded = source.load(
-        attributes=names, probabilities=probability_columns(request.probabilities), latest=_DECISIONS_CHECKED
+        attributes=names,
+        probabilities=probability_columns(request.probabilities),
+        outcomes=True,
+        latest=_DECISIONS_CHECKED,
     )
     source.require_rows(loaded.population)
     groupings, _ = audited_groups(request, version, loaded)

@@ -22,7 +22,8 @@ def over_time(periods: Sequence[PeriodFigures], event: str | None) -> Markup | N
     panels = [
         panel("AUC", "auc") if event else panel("RMSE", "rmse"),
         panel(f"{outcomes}; dashed, as the model states", "actual", shares=bool(event), beside="expected"),
-        panel("Favorable rate", "favorable_rate", shares=True),
+        panel("Share approved", "favorable_rate", shares=True),
+        *[panel("Share referred", "referral_rate", shares=True)] * any(period.referral_rate for period in periods),
         panel("Stability index; dashed, what chance may give", "psi", beside="chance_psi"),
     ]
     panels = [each for each in panels if any(value is not None for value in each.values)]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.monitoring.departures import Departure, Place
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.monitoring.departures import Departure
 from whytree.core.analysis.monitoring.drift import MAJOR, Drift
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figures, clearly_moved
 from whytree.core.analysis.monitoring.observed import event_class
+from whytree.core.analysis.monitoring.places import Place
 from whytree.core.analysis.monitoring.steps import Step, find_step
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.policy.policy import Decider
@@ -14,31 +16,44 @@ from whytree.core.schema.columns import label_key
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
 from whytree.service.reports.numbers import amount, index, p_value, percent, points
 
+_MOST_CATEGORIES_LISTED = 100
 # For each figure: its finding's code, its name, how it is written, and what a fall and a rise mean.
 _STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
     "auc": ("ranking", "AUC", index, ("The model ranks worse", "The model ranks better")),
     "rmse": ("errors", "RMSE", amount, ("The model's errors are smaller", "The model's errors are larger")),
     "favorable_rate": (
         "favorable_rate",
-        "The favorable rate",
+        "The share approved",
         percent,
-        ("Fewer applicants get the favorable decision", "More applicants get the favorable decision"),
+        ("Fewer applicants are approved", "More applicants are approved"),
+    ),
+    "referral_rate": (
+        "referral_rate",
+        "The share referred",
+        percent,
+        ("Fewer applicants are referred", "More applicants are referred"),
     ),
 }
 
 
-def findings_of(figures: EvaluationFigures, decider: Decider, tested: Metrics | None) -> list[Finding]:
-    """`tested` is the version's test metrics, if these rows can be set against them."""
+def findings_of(
+    figures: EvaluationFigures, decider: Decider, tested: Metrics | None, *, one_policy: bool = True
+) -> list[Finding]:
+    """An evaluation's findings. `tested` is the version's test metrics, if these rows can be set against them."""
     quality = find_step(
         "auc" if decider.classes else "rmse",
         figures.overall,
         figures.periods,
         None if figures.outcomes_selected else tested,
     )
-    steps = filter(None, [quality, find_step("favorable_rate", figures.overall, figures.periods, tested)])
+    steps = [_step(quality)] if quality else []
+    caveat = None if one_policy else "The policy changed among these decisions, which may be the cause."
+    for rate in ("favorable_rate", "referral_rate"):
+        if step := find_step(rate, figures.overall, figures.periods, tested):
+            steps.append(_step(step, caveat))
     last = next((each.period for each in reversed(figures.periods) if each.outcome_count), None)
-    departures = (_departure(each, decider, last) for each in figures.departures)
-    return most_serious_first([*departures, *map(_step, steps), *_drift(figures, decider)])
+    departures = (_departure(each, figures, decider, last) for each in figures.departures)
+    return most_serious_first([*departures, *steps, *_drift(figures, decider)])
 
 
 def event_of(decider: Decider) -> str | None:
@@ -53,7 +68,7 @@ def _chance(p: float) -> str:
     return f"Chance is an unlikely cause (p {'' if p < 0.001 else '= '}{p_value(p)}, allowing for all that was tried)."
 
 
-def _step(step: Step) -> Finding:
+def _step(step: Step, caveat: str | None = None) -> Finding:
     code, name, write, meanings = _STEPS[step.figure]
     rose = step.after > step.before
     level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"
@@ -63,7 +78,7 @@ def _step(step: Step) -> Finding:
     else:
         title = f"{meanings[rose]} since {step.since}"
         fact = f"{name} averages {write(step.after)} from {step.since} on, against {write(step.before)} before."
-    return finding(code, level, None, title, f"{fact} {_chance(step.p_value)}")
+    return finding(code, level, None, title, f"{fact} {_chance(step.p_value)}", caveat)
 
 
 def _where(place: Place, decider: Decider) -> tuple[str, str | None]:
@@ -72,16 +87,28 @@ def _where(place: Place, decider: Decider) -> tuple[str, str | None]:
         values = {"(missing)": "missing", "(other)": "a rare or new category"}.get(place.values or "", place.values)
         return f"Where {place.feature} is {values}", place.feature
     if place.tree is None or place.node is None:
-        return "Overall", None
-    rule = Explainer(decider).rule(place.node, place.tree)  # by the columns' own names, not those for applicants
-    kind = "leaf" if decider.model.trees[place.tree][place.node].is_leaf else "node"
-    name = f"tree {place.tree}, {kind} {place.node}" if decider.model.card else f"{kind} {place.node}"
-    words = f"Where {' and '.join(condition.text for condition in rule)} ({name})"
+        return "Across the whole book", None
+    # By the columns' own names, not those for applicants, and with every category that can be listed.
+    explainer = Explainer(decider, wording=Wording(most_listed=_MOST_CATEGORIES_LISTED))
+    plain, complete = (explainer.rule(place.node, place.tree, complete=is_so) for is_so in (False, True))
+    rule = [whole if whole.feature in place.unseen else short for short, whole in zip(plain, complete, strict=True)]
+    words = f"Where {' and '.join(condition.text for condition in rule)}"
+    if not decider.model.card:
+        words += f" ({'leaf' if decider.model.trees[0][place.node].is_leaf else 'node'} {place.node})"
     return words, rule[0].feature if len(rule) == 1 else None
 
 
-def _departure(departure: Departure, decider: Decider, last_period: str | None) -> Finding:
+def _common_categories(place: Place, drift: Drift) -> str | None:
+    """What "a rare or new category" leaves out, so that its rows can be counted again."""
+    if place.values != "(other)":
+        return None
+    labels = [each.label for feature in drift.features if feature.feature == place.feature for each in feature.bins]
+    return f"That is any category but {', '.join(label for label in labels if label not in ('(other)', '(missing)'))}."
+
+
+def _departure(departure: Departure, figures: EvaluationFigures, decider: Decider, last_period: str | None) -> Finding:
     where, feature = _where(departure.place, decider)
+    rows = f"{departure.count:,} rows" + " with an outcome" * (figures.overall.outcome_count < figures.overall.count)
     first, event, higher = departure.first_period, event_of(decider), departure.actual > departure.expected
     ongoing = first != departure.last_period or first == last_period
     when = "" if first is None else f" since {first}" if ongoing else f" in {first}"
@@ -90,12 +117,12 @@ def _departure(departure: Departure, decider: Decider, last_period: str | None) 
     way = ("worse", "better") if judged else ("lower", "higher")
     if event is None:
         fact = (
-            f"The mean outcome of these {departure.count:,} rows is {amount(departure.actual)}, "
+            f"The mean outcome of these {rows} is {amount(departure.actual)}, "
             f"where the model predicts {amount(departure.expected)}."
         )
     else:
         fact = (
-            f"{percent(departure.actual)} of these {departure.count:,} rows were {event}, where the model states "
+            f"{percent(departure.actual)} of these {rows} were {event}, where the model states "
             f"{percent(departure.expected)}: about {abs(departure.actual - departure.expected) * departure.count:,.0f} "
             f"{'more' if higher else 'fewer'} than it expects."
         )
@@ -107,6 +134,7 @@ def _departure(departure: Departure, decider: Decider, last_period: str | None) 
         feature,
         f"{where}, {what} {way[higher]} than the model states{when}",
         f"{fact} {_chance(departure.p_value)}",
+        _common_categories(departure.place, figures.drift),
         f"The model was already off for such rows, by {usual}. This change is beyond that." if notable else None,
     )
 

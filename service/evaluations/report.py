@@ -15,6 +15,7 @@ from whytree.core.policy.policy import Decider
 from whytree.service.audits.store import AUDITS
 from whytree.service.charts import health, quality
 from whytree.service.evaluations.findings import event_of
+from whytree.service.evaluations.health import has_later_rows
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
@@ -48,6 +49,7 @@ def render_report(ctx: Context, id: str) -> str:
         evaluation=evaluation,
         version=version,
         event=event,
+        later_rows=has_later_rows(evaluation.population, version),
         drawn_at=now(),
         over_time=health.over_time(evaluation.periods, event),
         calibration=health.calibration(evaluation.calibration, event),

@@ -5,8 +5,9 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
 from whytree.service.evaluations import store
+from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.report import render_report
-from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary
+from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary, Health
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import in_helper
@@ -15,12 +16,13 @@ from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
 from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.registry.names import ModelName
 from whytree.service.reports.frame import report_response
 
-router = APIRouter(prefix="/evaluations", tags=["evaluations"])
+router = APIRouter(tags=["evaluations"])
 
 
-@router.post("", **JOB_ROUTE)
+@router.post("/evaluations", **JOB_ROUTE)
 async def start_evaluation(
     ctx: AppContext, caller: Auditor, body: EvaluationRequest, response: Response, wait: Wait = 0
 ) -> Job:
@@ -28,7 +30,7 @@ async def start_evaluation(
     return await answer_job(ctx, await run_in_threadpool(store.start_evaluation, ctx, body, caller), wait, response)
 
 
-@router.get("")
+@router.get("/evaluations")
 def list_evaluations(
     ctx: AppContext, caller: Auditor, query: Annotated[ArchiveQuery, Query()]
 ) -> Page[EvaluationSummary]:
@@ -36,13 +38,19 @@ def list_evaluations(
     return store.EVALUATIONS.page(ctx, query)
 
 
-@router.get("/{id}")
+@router.get("/evaluations/{id}")
 def get_evaluation(ctx: AppContext, caller: Auditor, id: Text) -> Evaluation:
     """Ranking, calibration and drift, overall and by period, and what has changed. It never changes."""
     return store.EVALUATIONS.get(ctx, id)
 
 
-@router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
+@router.get("/evaluations/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
 def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
     """The validation report: the evaluation and all about its version, as one self-contained HTML file."""
     return report_response(render_report(ctx, id))
+
+
+@router.get("/models/{name}/health", dependencies=[in_helper("page")])
+def get_model_health(ctx: AppContext, caller: Auditor, name: ModelName) -> Health:
+    """What evaluations on later rows say of the version in production, and the concerns that are still open."""
+    return health_of(ctx, name)

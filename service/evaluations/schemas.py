@@ -1,3 +1,6 @@
+from datetime import datetime
+from typing import Literal, TypeAlias
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.monitoring.calibration import CalibrationBand
@@ -15,7 +18,9 @@ from whytree.service.reports.findings import Finding
 
 class ByPeriod(Body):
     every: Every
-    column: Text | None = Field(None, description="A column of dates. Recorded decisions default to their own time.")
+    column: Text | None = Field(
+        None, description="A column of dates. Recorded decisions default to their own time, `decided_at`."
+    )
 
 
 class EvaluationRequest(ChosenRows):
@@ -34,6 +39,10 @@ class EvaluationSummary(Entry, Figures):
 
     population: Population
     by: ByPeriod | None
+    later_rows: bool | None = Field(
+        None, description="False for the version's own training or test rows, which say nothing of its health."
+    )
+    weight: str | None = Field(None, description="The column that the rows were weighted by, as in training.")
     findings: list[Finding] = Field(description="What has changed by more than chance. Empty if nothing has.")
 
 
@@ -46,3 +55,24 @@ class Evaluation(EvaluationSummary):
     departures: list[Departure] = Field(description="Where outcomes have left what the model states, surest first.")
     drift: Drift = Field(description="Of this population from the training rows.")
     warnings: list[Notice]
+
+
+HealthStatus: TypeAlias = Literal["concern", "no_concern", "not_measured", "never_evaluated", "not_in_production"]
+
+
+class OpenConcern(Finding):
+    """A finding that needs attention, and that no newer evaluation has had the evidence to clear."""
+
+    evaluation: str
+    found_at: datetime
+
+
+class Health(BaseModel):
+    """What evaluations on later rows say of the model in production, through any revisions of its policy."""
+
+    model: str
+    version: int | None = Field(description="The version in production.")
+    status: HealthStatus = Field(description="`not_measured` means that the latest evaluation had too few outcomes.")
+    evaluation: EvaluationSummary | None = Field(None, description="The latest on later rows.")
+    concerns: list[OpenConcern] = []
+    warnings: list[Notice] = Field([], description="Those of the latest evaluation.")

@@ -1,46 +1,68 @@
 """Starting evaluations, and finding them again."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from whytree.core.analysis.monitoring.periods import Periods, periods_of
+from whytree.core.kit.feedback import Progress, no_progress
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.populations.rows import require_date
 from whytree.service.populations.sources import Loaded, Source
 from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
+from whytree.service.registry.version import Version
 
 EVALUATIONS = Archive("evaluation", archive_table("evaluations"), EvaluationSummary, Evaluation)
+_DECISIONS_CHECKED = 100
 
 
-def date_columns(request: EvaluationRequest, source: Source) -> list[str]:
-    """The one that the periods need, or none."""
-    if request.by is None or (request.by.column is None and request.decisions is not None):
-        return []
-    require_date(request.by.column, source.readings(), "by.column")
-    return [str(request.by.column)]
-
-
-def periods_in(loaded: Loaded, request: EvaluationRequest) -> Periods:
+def load_population(
+    ctx: Context, version: Version, request: EvaluationRequest, *, whole: bool, progress: Progress = no_progress
+) -> tuple[Source, Loaded, Periods]:
+    """The rows and their periods. Unless it is `whole`, only enough is read to check the request."""
+    source = Source.of(ctx, version, request)
+    column = _date_column(request, version)
+    if column and request.decisions is not None:
+        source = replace(source, sent_dates=[column])
+    if request.by is not None and (column or request.decisions is None):
+        require_date(column, source.readings(), "by.column")
+    versions, latest = ([version], None) if whole else ([], _DECISIONS_CHECKED)
+    loaded = source.load(versions, [column] if column else [], outcomes=True, latest=latest, progress=progress)
+    source.require_rows(loaded.population)
     if request.by is None:
-        return Periods.none(loaded.population.rows)
-    days = loaded.attributes[0][1] if loaded.attributes else loaded.days
+        return source, loaded, Periods.none(loaded.population.rows)
+    days = loaded.attributes[0][1] if column else loaded.days
     assert days is not None
-    return periods_of(days, request.by.every)
+    if source.sent_dates and column not in version.content.readings and np.isnan(days).all():
+        detail = (
+            f"by.column names {column!r}, but the decisions were not sent a date of that name, written as 2026-03-31."
+            " Leave it out to go by the time of each decision."
+        )
+        raise Invalid("not_a_date", detail, "by.column")
+    return source, loaded, periods_of(days, request.by.every)
+
+
+def _date_column(request: EvaluationRequest, version: Version) -> str | None:
+    """The column that the periods go by. None where there are none, or they go by the time of each decision."""
+    column = request.by.column if request.by else None
+    is_own_time = request.decisions is not None and column == "decided_at" and column not in version.content.readings
+    return None if is_own_time else column
 
 
 def check_evaluation(ctx: Context, request: EvaluationRequest) -> EvaluationRequest:
-    """Check all that the dates alone can show. Gives the request for the version that is named now."""
+    """Check all that the dates and the outcomes alone can show. Gives the request for the version that is named now."""
     version = resolve(ctx, request.model)
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
-    source = Source(ctx, version, request.dataset, request.decisions)
-    loaded = source.load(attributes=date_columns(request, source), latest=1)
-    source.require_rows(loaded.population)
-    periods_in(loaded, request)
+    load_population(ctx, version, request, whole=False)
     return request.model_copy(update={"model": f"{version.name}@{version.number}"})
 
 

@@ -12,8 +12,8 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
     overall, content = figures.overall, version.content
     if overall.outcome_count == 0:
         message = f"No row has a known {content.target}, so only the decisions and the drift could be measured."
-        if content.report.source and not content.dataset:
-            message += " If the outcomes are in a column of another name, import the file again with that as target."
+        if overall.reviews is None:
+            message += " If a data set has its outcomes under another name, give that as the outcome column."
         yield Notice("no_outcomes", message)
     elif overall.cause:
         yield Notice("too_few_outcomes", overall.cause)
@@ -21,12 +21,6 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
         yield from _missing_outcomes(figures)
     if by and (undated := overall.count - sum(period.count for period in figures.periods)):
         yield Notice("undated_rows", f"Rows with no {by.column} are in no period, only in the totals: {undated:,}.")
-    if content.weight is not None:
-        message = (
-            f"The version was trained with rows weighted by {content.weight}, and here each row counts once. So its "
-            "stated rates may not hold for these rows, and the figures are not set against its test metrics."
-        )
-        yield Notice("unweighted", message, content.weight)
 
 
 def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
@@ -34,8 +28,8 @@ def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
     if figures.outcomes_known and figures.outcomes_selected:
         approved, refused = figures.outcomes_known
         message = (
-            f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who got the favorable decision, and "
-            f"for {refused.hits:,} of the {refused.rows:,} who did not. The figures describe only those with one, and "
+            f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who were approved, and "
+            f"for {refused.hits:,} of the {refused.rows:,} who were not. The figures describe only those with one, and "
             "cannot show how the others would have done. AUC, Gini and KS are lower among the approved than among all "
             "applicants, so they are not set against the test rows'."
         )

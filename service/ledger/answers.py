@@ -11,7 +11,7 @@ import orjson
 from whytree.core.analysis.explain.results import Explained, Verdict, leaves_reached
 from whytree.core.analysis.fairness.profile import LeafFairness, explain_fairness
 from whytree.core.kit.feedback import Notice
-from whytree.core.policy.policy import Action, action_of
+from whytree.core.policy.actions import Action, action_of
 from whytree.service.kit.access.callers import Caller
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version

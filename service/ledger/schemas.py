@@ -26,7 +26,7 @@ from whytree.core.analysis.explain.results import (
 )
 from whytree.core.analysis.fairness.profile import LeafFairness
 from whytree.core.kit.feedback import Notice
-from whytree.core.policy.policy import Action
+from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge

@@ -1,6 +1,6 @@
 """Reading the log: search, one decision in full, and streams for audits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +9,7 @@ import orjson
 from sqlalchemy import Connection, Row, Select, func, select, text
 
 from whytree.core.kit.feedback import Notice
-from whytree.core.policy.policy import Action
+from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -212,14 +212,14 @@ def iter_decisions(
     model: str,
     start: datetime | None,
     end: datetime | None,
-    version: int | None = None,
+    versions: Collection[int] | None = None,
     *,
     newest_first: bool = False,
 ) -> Iterator[Logged]:
     """A model's decisions from `start` until before `end`, in order of time, less those erased. Each is checked."""
     query = _within(select(decisions), start, end).where(decisions.c.model == model)
-    if version is not None:
-        query = query.where(decisions.c.version == version)
+    if versions is not None:
+        query = query.where(decisions.c.version.in_(list(versions)))
     for row, history in stream(ctx, query, newest_first=newest_first):
         require_unaltered(ctx, row)
         if not history.is_unaltered:

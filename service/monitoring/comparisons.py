@@ -1,45 +1,69 @@
 """Whom two versions treat differently, and which of them does better."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import group_anyhow
-from whytree.core.analysis.monitoring.comparison import Differences, Place, Side, check_comparable
+from whytree.core.analysis.monitoring.comparison import Differences, Place, Side, check_comparable, matching_classes
 from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice
-from whytree.core.schema.columns import label_key
 from whytree.service.kit.context import Context
-from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Treatment
+from whytree.service.monitoring.learned import Learned, learned_rows
+from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
+from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.groups import attribute_names
-from whytree.service.populations.schemas import Population
+from whytree.service.populations.revisions import PolicyChange, policy_changes
 from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
 
 _NO_LOAN = "No outcome can exist for those whom only the candidate approves: the baseline refused them."
+_ALL_LEARNED = (
+    "Every row with an outcome was learned from by one of the two versions, so none can show which is better."
+    " Compare them on later loans."
+)
 
 
 def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
-    baseline, candidate = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
+    baseline, candidate = versions = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
     check_comparable(baseline.decider, candidate.decider)
-    source = Source(ctx, baseline, request.dataset, request.decisions)
-    loaded = source.load([baseline, candidate], attribute_names(request, baseline), outcomes=True, latest=request.limit)
+    source = replace(Source.of(ctx, baseline, request), to_decide_again=True)
+    loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
     before, after = Side(baseline.decider, loaded.matrices[0]), Side(candidate.decider, loaded.matrices[1])
     differences = Differences(before, after)
-    y = np.full(loaded.population.rows, np.nan) if loaded.y is None else loaded.y
-    swap_in, swap_out = swap_sets(before, after, y, _NO_LOAN if request.decisions else None) or (None, None)
-    alike = _outcome_of(baseline) == _outcome_of(candidate)
-    return Comparison(
+
+    outcomes = np.full(loaded.population.rows, np.nan) if loaded.y is None else loaded.y
+    has_outcome = ~np.isnan(outcomes)
+    learned: dict[Version, Learned] = {}
+    y = outcomes.copy()  # only those that neither version learned from
+    for version, X in zip(versions, loaded.matrices, strict=True) if has_outcome.any() else ():
+        learned[version] = learned_rows(ctx, version, X, loaded, baseline)
+        y[learned[version].rows] = np.nan
+    all_learned = has_outcome.any() and np.isnan(y).all()
+    why_unknown = _ALL_LEARNED if all_learned else _NO_LOAN if request.decisions else None
+    swap_in, swap_out = swap_sets(before, after, y, loaded.weight, why_unknown) or (None, None)
+    if not (same_outcome := predict_the_same(baseline, candidate)):
+        figures = {"cause": "The two versions do not predict the same thing."}
+    else:
+        figures = {"cause": _ALL_LEARNED} if all_learned else paired_change(before, after, y, loaded.weight)
+
+    changes = policy_changes(baseline, candidate)
+    comparison = Comparison(
         baseline=Compared(model=baseline.name, version=baseline.number),
         candidate=Compared(model=candidate.name, version=candidate.number),
         population=loaded.population,
+        same_model=baseline.model_fingerprint == candidate.model_fingerprint,
+        same_outcome=same_outcome,
+        policy_changes=changes,
         overall=differences.overall(),
+        moves=[Move(start=start, end=end, count=count) for (start, end), count in differences.moves().items()],
         attributes=differences.by_group(groupings),
         segments=[
             ChangedSegment(
@@ -52,41 +76,61 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         swap_in=swap_in,
         swap_out=swap_out,
         outcome_count=int(np.count_nonzero(~np.isnan(y))),
-        **(paired_change(before, after, y) if alike else {"cause": "The two versions do not predict the same thing."}),
-        warnings=[*_selection(before, y), *_seen_in_training(baseline, candidate, loaded.population)],
+        **figures,
+        warnings=[*_of_policy(changes), *_selection(before, outcomes), *_seen_in_training(learned, has_outcome)],
     )
+    doubted = [learned[version].certainty == "possible" if learned else False for version in versions]
+    return with_verdict(comparison, baseline_doubted=doubted[0], candidate_doubted=doubted[1])
 
 
-def _outcome_of(version: Version) -> tuple[str, list[str]]:
-    return version.content.target.casefold(), list(map(label_key, version.model.classes))
+def predict_the_same(baseline: Version, candidate: Version) -> bool:
+    """Whether the two have one target and the same labels, however each spells them."""
+    matches = sorted(matching_classes(baseline.decider, candidate.decider).tolist())
+    same_target = baseline.content.target.casefold() == candidate.content.target.casefold()
+    return same_target and matches == list(range(len(baseline.model.classes)))
+
+
+def _of_policy(changes: list[PolicyChange]) -> Iterator[Notice]:
+    """What would break a backend, or silently drop a safeguard, if the candidate took the baseline's place."""
+    for change in changes:
+        if change.part == "input":
+            message = f"The candidate needs {change.name}, and the baseline does not. A request without it gets 422."
+            yield Notice("new_input", message, change.name)
+        elif change.change == "removed":
+            yield Notice("policy_dropped", change.text)
 
 
 def _selection(baseline: Side, y: Floats) -> Iterator[Notice]:
-    if baseline.favorable is not None and are_selected(known := known_by_decision(baseline.favorable, y)):
-        approved, refused = known
+    if baseline.approved is not None and are_selected(known := known_by_decision(baseline.approved, y)):
+        approved, others = known
         message = (
             f"The outcome is known for {approved.hits:,} of the {approved.rows:,} whom the baseline approves, and for "
-            f"{refused.hits:,} of the {refused.rows:,} whom it refuses. So these rows cannot show how those whom only "
+            f"{others.hits:,} of the {others.rows:,} whom it does not. So these rows cannot show how those whom only "
             "the candidate approves would do, and the change in AUC tends to favor the candidate: the baseline has "
             "already removed the bad risks that it can see."
         )
         yield Notice("selected_outcomes", message)
 
 
-def _seen_in_training(baseline: Version, candidate: Version, population: Population) -> Iterator[Notice]:
-    """Two versions hold out the same rows only if they were split alike."""
-    split = ("dataset_sha256", "test_dataset_sha256", "test_fraction", "test_from", "seed", "target", "weight")
-    for version in dict.fromkeys([baseline, candidate]):
-        unseen = population.kind == "test_rows" and all(
-            getattr(version.content, field) == getattr(baseline.content, field) for field in split
-        )
-        if population.dataset_sha256 == version.content.dataset_sha256 and not unseen:
-            message = f"{version.name}@{version.number} may have been trained on these rows, which would flatter it."
+def _seen_in_training(learned: dict[Version, Learned], has_outcome: np.ndarray) -> Iterator[Notice]:
+    for version, (rows, certainty) in learned.items():
+        if certainty == "possible":
+            message = f"{version.reference} may have been trained on these rows, which would flatter it."
+            yield Notice("training_rows", message)
+        elif count := int((rows & has_outcome).sum()):
+            message = (
+                f"{version.reference} learned from {count:,} of these rows, which would flatter it. Their outcomes are"
+                " left out of every figure."
+            )
             yield Notice("training_rows", message)
 
 
 def _treatment(version: Version, place: Place) -> Treatment:
-    if place.declined_by is not None:
-        return Treatment(leaf=None, rule=f"the rule “{place.declined_by}” declines", prediction=place.prediction)
-    rule = version.explainer.segments_text(place.lowest, place.highest)
-    return Treatment(leaf=version.model.leaf_at(place.lowest), rule=rule, prediction=place.prediction)
+    leaf = None
+    if place.rule is not None:
+        rule = f"the rule “{place.rule}” {place.action}s"
+    else:
+        leaf = version.model.leaf_at(place.lowest)
+        rule = version.explainer.segments_text(place.lowest, place.highest, complete=place.doubted)
+        rule += "; a value is unlike any in training" * place.doubted
+    return Treatment(leaf=leaf, rule=rule, prediction=place.prediction, action=place.action)

@@ -1,3 +1,5 @@
+from typing import Literal, TypeAlias
+
 from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.monitoring.comparison import AttributeChanges, Change
@@ -5,12 +7,15 @@ from whytree.core.analysis.monitoring.drift import FeatureDrift, LeafDrift
 from whytree.core.analysis.monitoring.swaps import SwapSet
 from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.schemas import Period
+from whytree.service.populations.revisions import PolicyChange
 from whytree.service.populations.schemas import GroupedRows, Population
 
 LATEST_DECISIONS = 50_000
+Better: TypeAlias = Literal["baseline", "candidate", "neither"]
 
 
 class DriftQuery(Period):
@@ -24,6 +29,7 @@ class VersionDrift(BaseModel):
     population: Population
     features: list[FeatureDrift] = Field(description="Highest index first.")
     leaves: LeafDrift
+    warnings: list[Notice]
 
 
 class ComparisonRequest(GroupedRows):
@@ -42,9 +48,20 @@ class Compared(BaseModel):
 
 
 class Treatment(BaseModel):
-    leaf: int | None = Field(description="Null where a rule declines, and in a scorecard, whose `rule` is scores.")
+    leaf: int | None = Field(description="Null where a rule decides, and in a scorecard, whose `rule` is scores.")
     rule: str
     prediction: Label
+    action: Action | None
+
+
+class Move(BaseModel):
+    """The applicants whom the baseline gives one action, and the candidate another."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    start: Action = Field(alias="from")
+    end: Action = Field(alias="to")
+    count: int
 
 
 class ChangedSegment(BaseModel):
@@ -61,12 +78,18 @@ class Comparison(BaseModel):
     baseline: Compared
     candidate: Compared
     population: Population
+    same_model: bool = Field(description="Whether the two give everyone the same score, as a revision does.")
+    same_outcome: bool = Field(description="Whether they have one target and the same labels, however those are spelt.")
+    policy_changes: list[PolicyChange] = Field(description="How the candidate's policy and inputs differ.")
     overall: Change
+    moves: list[Move] = Field(description="One for each pair of different actions. It needs a favorable label.")
     attributes: list[AttributeChanges]
-    segments: list[ChangedSegment] = Field(description="The largest sets of applicants whose prediction changes.")
+    segments: list[ChangedSegment] = Field(
+        description="The largest sets of applicants whose action or prediction changes."
+    )
     swap_in: SwapSet | None = Field(description="Those whom only the candidate approves. It needs a favorable label.")
     swap_out: SwapSet | None = Field(description="Those whom only the baseline approves.")
-    outcome_count: int
+    outcome_count: int = Field(description="The outcomes that neither version learned from. Only those are used.")
     baseline_auc: float | None = None
     baseline_auc_interval: Interval | None = None
     candidate_auc: float | None = None
@@ -80,4 +103,6 @@ class Comparison(BaseModel):
     rmse_change: float | None = None
     rmse_change_interval: Interval | None = None
     cause: str | None = Field(None, description="Why there is no change in AUC, or in regression in RMSE.")
+    better: Better | None = Field(None, description="Which predicts better. Null if these rows cannot show it.")
+    verdict: str = Field("", description="The same in words, with the figures.")
     warnings: list[Notice]

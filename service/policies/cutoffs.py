@@ -21,7 +21,7 @@ def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
         raise Invalid("half_the_stakes", f"Profit needs both gain and loss. Give {absent} too.", absent)
     # Another tool's model has no test rows, but may have been imported with a data set.
     if dataset := stakes.dataset or (version.content.report.source and version.content.dataset):
-        return Cutoffs(items=cutoff_table(decider, *_known(ctx, version, dataset), None, stakes.gain, stakes.loss))
+        return Cutoffs(items=cutoff_table(decider, *_known(ctx, version, dataset), stakes.gain, stakes.loss))
     if version.content.report.source:
         detail = f"{name} was imported with no data set. Import its file again with one, or send dataset."
         raise Conflict("rows_absent", detail)
@@ -31,10 +31,11 @@ def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
     return Cutoffs(items=cutoff_table(decider, test.X, test.y, test.weight, stakes.gain, stakes.loss))
 
 
-def _known(ctx: Context, version: Version, dataset: str) -> tuple[Floats, Ints]:
-    """The rows that have an outcome, and those outcomes."""
+def _known(ctx: Context, version: Version, dataset: str) -> tuple[Floats, Ints, Floats | None]:
+    """The rows that have an outcome, those outcomes, and their weights if they have any."""
     loaded = Source(ctx, version, dataset).load([version], outcomes=True)
     if loaded.y is None or not (known := ~np.isnan(loaded.y)).any():
         detail = f"No row of the data set has a known {version.content.target!r}. Send another dataset."
         raise Invalid("empty_target", detail, "dataset")
-    return loaded.matrices[0][known], loaded.y[known].astype(np.int32)
+    weight = None if loaded.weight is None else loaded.weight[known]
+    return loaded.matrices[0][known], loaded.y[known].astype(np.int32), weight

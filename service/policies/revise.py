@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from whytree.core.analysis.explain.advice import restated
 from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, code_meanings
 from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.analysis.statistics.shares import ACTION_RATES
 from whytree.core.kit.feedback import Notice
-from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
@@ -24,6 +25,7 @@ from whytree.service.populations.draft import make_draft
 from whytree.service.populations.labels import by_label
 from whytree.service.populations.policy import (
     POLICY_WARNINGS,
+    check_approves_someone,
     check_band,
     check_has_cutoff,
     policy_warnings,
@@ -132,7 +134,7 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Rows |
             warnings.append(Notice("relabelling_dropped", message))
         decider = with_cutoff(decider, data, cutoff=request.cutoff, costs=costs, approval_rate=request.approval_rate)
         if request.approval_rate is not None:
-            _check_approves_someone(decider, data, request.approval_rate)
+            check_approves_someone(decider, data, request.approval_rate)
         method |= {"costs": costs, "approval_rate": request.approval_rate, "instability": None}
     if decider.cutoff != version.decider.cutoff or "refer_from" in request.model_fields_set:
         check_band(decider.policy.refer_from, decider.cutoff)
@@ -140,27 +142,23 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Rows |
     return decider, Method(**method | {"warnings": warnings})
 
 
-def _check_approves_someone(decider: Decider, data: TrainingData | None, rate: float) -> None:
-    model = decider.model
-    if not decider.approves[model.segments].any():
-        safest = float(model.values[model.segments, decider.favorable].max())
-        least = favorable_rate(with_cutoff(decider, data, cutoff=safest), data) or 0.0
-        detail = (
-            f"An approval_rate of {rate:.1%} would refuse everyone: the model gives its best probability to"
-            f" {least:.1%} of applicants, and cannot tell them apart. Ask for more than that."
-        )
-        raise Invalid("approval_rate_unreachable", detail, "approval_rate")
-
-
 def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:
     """With no rows, the figures that depend on the decisions are unknown once those change."""
     report = content.report.model_copy(update=dict(method))
-    if fingerprint(_unbanded(decider)) != fingerprint(_unbanded(version.decider)):
+    predicts_alike = fingerprint(_unbanded(decider)) == fingerprint(_unbanded(version.decider))
+    counts_referred = version.decider.policy.favorable_when_referred and not all(
+        each.declines for each in decider.rules
+    )
+    if counts_referred or fingerprint(decider) != version.fingerprint:
+        unknown = [*ACTION_RATES, *(() if predicts_alike else ("accuracy", "confusion_matrix"))]
 
         def scores(metrics: Metrics) -> Metrics:
-            return replace(metrics, accuracy=None, confusion_matrix=None, favorable_rate=None)
+            nulls: dict[str, Any] = {name: None for name in vars(metrics) if name.removesuffix("_interval") in unknown}
+            return replace(metrics, **nulls)
 
-        note = Notice("not_measured", f"{cause}, so the new policy's accuracy and approval rate were not measured.")
+        note = Notice(
+            "not_measured", f"{cause}, so whom the new policy approves, refers and declines was not measured."
+        )
         report = report.model_copy(
             update={
                 "metrics": Scores(

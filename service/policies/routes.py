@@ -19,7 +19,7 @@ router = APIRouter(prefix="/models/{name}/versions/{version}", tags=["models"])
 def get_cutoffs(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, stakes: Annotated[Stakes, Query()]
 ) -> Cutoffs:
-    """What each cutoff would approve of the test rows, under the version's rules, and what it would earn."""
+    """What each cutoff would approve, refer and decline under the version's policy, and what it would earn."""
     return cutoffs_of(ctx, load_version(ctx, name, version), stakes)
 
 

@@ -1,7 +1,9 @@
-"""What the log says was decided, as arrays. Nothing here decides again."""
+"""Recorded decisions as arrays: what was sent, and what the log says was decided. Nothing here decides again."""
 
 import math
 from array import array
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
@@ -9,15 +11,22 @@ import numpy as np
 from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.kit.arrays import Floats
+from whytree.core.policy.actions import ACTIONS
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Label, label_key
+from whytree.core.schema.columns import Column, Label, Value, label_key
+from whytree.core.schema.reading import Reading
+from whytree.service.kit.errors import Invalid
 from whytree.service.ledger.search import Logged
+from whytree.service.populations.attributes import OpenColumn
+from whytree.service.registry.features import reader_of
+from whytree.service.registry.version import Version
 
-_FIELDS = 7
+_FIELDS = 6
+_NUMBER = Reading(type="numeric")
 
 
-class Decided:
-    """Add every decision first."""
+class DecidedRows:
+    """The answers of recorded decisions, gathered one at a time. All were made by the decider's model."""
 
     def __init__(self, decider: Decider) -> None:
         self._decider, self._cells = decider, array("d")
@@ -26,21 +35,71 @@ class Decided:
 
     def add(self, decision: Logged) -> None:
         segment = decision.leaf if decision.score is None else decision.score - self._lowest
+        action = 0 if decision.action is None else ACTIONS.index(decision.action)
         review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
+        day = datetime.fromisoformat(decision.decided_at).timestamp() / 86_400
         self._cells.extend((segment or 0, self._encoded(decision.prediction), self._encoded(decision.outcome)))
-        self._cells.extend((bool(decision.favorable), decision.action == "refer", review))
-        self._cells.append(datetime.fromisoformat(decision.decided_at).timestamp() / 86_400)
+        self._cells.extend((action, review, day))
 
     def _encoded(self, label: Label | None) -> float:
         if label is None:
             return math.nan
         return self._positions[label_key(label)] if self._positions else float(label)
 
-    def arrays(self) -> tuple[Observed, Recorded | None, Floats]:
-        """The second is None with no favorable label. The last is each decision's time, as an encoded date."""
-        segments, predictions, y, favorable, referred, reviews, days = np.frombuffer(self._cells).reshape(-1, _FIELDS).T
+    def arrays(self) -> tuple[Observed, Floats]:
+        """The decisions with their outcomes, and each one's time as an encoded date."""
+        segments, predictions, y, actions, reviews, days = np.frombuffer(self._cells).reshape(-1, _FIELDS).T
         decider = self._decider
-        recorded = None if decider.favorable is None else Recorded(favorable == 1, referred == 1, reviews)
         predicted = predictions.astype(np.int32 if decider.classes else np.float64)
-        final = None if recorded is None else recorded.final
-        return Observed(decider, segments.astype(np.int32), predicted, final, y), recorded, days
+        recorded = None
+        if decider.favorable is not None:
+            recorded = Recorded(actions.astype(np.int8), predicted == decider.favorable, reviews)
+        answered = None if recorded is None else recorded.actions
+        return Observed(decider, segments.astype(np.int32), predicted, answered, y, recorded=recorded), days
+
+
+def features_as_decided(version: Version, maker: Version, decision: Logged) -> Iterator[float]:
+    """A decision's row in `version`'s columns. `maker` made the decision with the same model, but maybe other rules."""
+    values = reader_of(maker).read(decision.features)
+    if maker is not version:
+        ruled = (_unchecked(version.content.readings, column, decision) for column in version.decider.policy.columns)
+        values[len(version.model.columns) :] = ruled
+    return map(Column.encode, version.decider.columns, values)
+
+
+def features_to_decide(version: Version, decision: Logged) -> Iterator[float]:
+    """A decision's row as `version` would read it, refusing what it would refuse."""
+    try:
+        values = reader_of(version).read(decision.features)
+    except Invalid as problem:
+        detail = (
+            f"{version.reference} cannot decide the recorded decision {decision.decision_id}: "
+            f"{problem.detail} Choose a later period, or a data set."
+        )
+        raise Invalid(problem.code, detail, "decisions") from None
+    return map(Column.encode, version.decider.columns, values)
+
+
+def attributes_of(readings: Mapping[str, Reading], columns: Sequence[OpenColumn], decision: Logged) -> Iterator[float]:
+    for column in columns:
+        value = _unchecked(readings, column, decision)
+        # The version has no labels of a column that it does not use, so letter case is settled here.
+        if isinstance(value, str) and not readings[column.name].match_case:
+            value = column.spellings.setdefault(value.casefold(), value)
+        yield column.encode(value)
+
+
+def _unchecked(readings: Mapping[str, Reading], column: Column, decision: Logged) -> Value:
+    """A value that may have been recorded unchecked, or not at all. What cannot be read counts as missing."""
+    with suppress(ValueError):
+        return readings[column.name].read(decision.features.get(column.name))
+    return None
+
+
+def probability_of(name: str, decision: Logged) -> float:
+    """A group's probability. It need not be a column of the training data, so it may have been recorded unchecked."""
+    try:
+        return Column(name).encode(_NUMBER.read(decision.features.get(name)))
+    except ValueError as error:
+        detail = f"In decision {decision.decision_id}, {name!r} is no probability: {error}"
+        raise Invalid("bad_probabilities", detail, "probabilities") from None

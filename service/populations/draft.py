@@ -14,7 +14,6 @@ from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import learn_trends
 from whytree.core.learn.inputs.guidance import learn_guidance
-from whytree.core.learn.selection.cutoffs import favorable_rate
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import plain_number
 from whytree.core.schema.reading import Reading
@@ -37,6 +36,7 @@ def make_draft(
     features, inputs = ([column.name for column in each.columns] for each in (decider.model, decider))
     rows = rows.read_by(decider)
     train = rows.train
+    trained = evaluate(decider, train.X, train.y, train.weight)
     tested = rows.test and evaluate_with_intervals(decider, rows.test.X, rows.test.y, rows.test.weight)
 
     amounts = [column.name for column in decider.policy.columns if column.type != "categorical"]
@@ -48,8 +48,8 @@ def make_draft(
         **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(advised, coded)]},
         codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
         trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
-        favorable_rate=favorable_rate(decider, train),
-        metrics=Scores(train=evaluate(decider, train.X, train.y, train.weight), test=tested),
+        favorable_rate=trained.favorable_rate,
+        metrics=Scores(train=trained, test=tested),
         importances=dict(zip(features, decider.model.importances.tolist(), strict=True)),
     )
     roles = {field: getattr(setup, field) for field in Setup.model_fields}
@@ -68,7 +68,7 @@ def make_draft(
         wording=wording,
         guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
         fairness=fairness,
-        drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y)),
+        drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y, train.weight)),
         report=report,
     )
     return Draft(decider, content, rows.held_out)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from whytree.core.analysis.fairness.groups import Grouping, group_rows
 from whytree.core.schema.columns import label_key, plain_number
 from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.populations.attributes import Attribute
 from whytree.service.populations.schemas import GroupedRows, GroupName
-from whytree.service.populations.sources import Attribute
 from whytree.service.registry.version import Version
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from whytree.core.schema.columns import Label, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.rows import as_cell
+from whytree.service.populations.outcomes import as_cell
 
 
 def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: str) -> int:

@@ -10,12 +10,12 @@ from whytree.core.analysis.explain.feature_info import FeatureInfo, code_meaning
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.learn.selection.cutoffs import favorable_rate
+from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import MOST_LISTED, Rule, RuleCondition, bind_rules, check_sizes, rule_error
 from whytree.core.schema.columns import Column, Label, describe_column
 from whytree.core.schema.reading import Reading
-from whytree.service.kit.errors import suggestion
+from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.kit.http.schemas import Body, Text, storable
 from whytree.service.populations.rows import Rows
 from whytree.service.registry.content import Letterhead
@@ -86,6 +86,19 @@ def check_band(refer_from: float | None, cutoff: float | None) -> None:
             " Lower it, or send null for no band."
         )
         raise InputError(message, "refer_from")
+
+
+def check_approves_someone(decider: Decider, data: TrainingData | None, rate: float) -> None:
+    """Refuse an `approval_rate` that gave `decider` a cutoff which nobody reaches."""
+    model = decider.model
+    if not decider.approves[model.segments].any():
+        safest = float(model.values[model.segments, decider.favorable].max())
+        least = favorable_rate(with_cutoff(decider, data, cutoff=safest), data) or 0.0
+        detail = (
+            f"An approval_rate of {rate:.1%} would refuse everyone: the model gives its best probability to"
+            f" {least:.1%} of applicants, and cannot tell them apart. Ask for more than that."
+        )
+        raise Invalid("approval_rate_unreachable", detail, "approval_rate")
 
 
 def read_rules(rules: Sequence[Rule], readings: Mapping[str, Reading], target: str) -> list[Rule]:
@@ -166,7 +179,9 @@ def with_rules(
         return describe_column(column.name, column.type, values, codes=codes_of(column, values, info))
 
     more = [described(column) for column in rule_columns(rules, readings) if column.name not in list(known)[:own]]
-    policy = replace(decider.policy, refer_from=refer_from, rules=tuple(rules), columns=tuple(more))
+    policy = replace(
+        decider.policy, refer_from=refer_from, rules=tuple(rules), columns=tuple(more), favorable_when_referred=False
+    )
     return Decider(decider.model, policy)
 
 
@@ -181,7 +196,9 @@ def policy_warnings(
             f" {approval_rate:.1%}. A {decider.model.family} with more leaves can come nearer."
         )
         if decider.approves[model.segments].all():
-            message = f"Only {reached:.1%} are approved, and not {approval_rate:.1%}, since rules decline the rest."
+            message = (
+                f"Only {reached:.1%} are approved, and not {approval_rate:.1%}, since rules refer or decline the rest."
+            )
         yield Notice("approval_rate_missed", message)
     elif decider.classes and not decider.rules and len(outcomes := set(decider.decisions[model.segments])) == 1:
         advice = "Another cutoff, costs or approval_rate can change that" if model.depth else "It has no split"

@@ -6,16 +6,17 @@ from typing import Literal
 
 import numpy as np
 
-from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Column, Label, describe_column, label_key
+from whytree.core.schema.columns import Column, Label, describe_column
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as, load_matrix
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid, suggestion
+from whytree.service.populations.outcomes import Targets, load_targets
 from whytree.service.registry.content import Setup
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.tables import model_versions
@@ -23,15 +24,6 @@ from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
 Part = Literal["train", "test"]
-
-
-@dataclass(frozen=True, eq=False)
-class Targets:
-    """Each row's target and weight, for a whole data set. Only `usable` rows have both."""
-
-    y: np.ndarray
-    weight: Floats | None
-    usable: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,49 +67,6 @@ def require_date(name: str | None, readings: Mapping[str, Reading], field: str) 
         fault = "must name a column of dates" if name is None else f"names {name!r}, which is not a column of dates"
         advice = suggestion(name or "", dates) if dates else "These rows have none: write dates as 2026-03-31."
         raise Invalid("not_a_date", f"{field} {fault}. {advice}", field)
-
-
-def checked_weights(column: Column, weight: Floats, has_target: Bools) -> Floats:
-    if column.type != "numeric":
-        raise Invalid("bad_weight", f"The weight column {column.name!r} must hold numbers.", "weight")
-    if (bad := np.flatnonzero(has_target & ~(weight >= 0))).size:
-        found = "missing" if np.isnan(weight[bad[0]]) else f"negative ({weight[bad[0]]:g})"
-        detail = f"The weight {column.name!r} is {found} in row {bad[0] + 1:,}. Every weight must be 0 or more."
-        raise Invalid("bad_weight", detail, "weight")
-    return weight
-
-
-def as_cell(label: Label) -> Label:
-    """A label as its data set holds it, where true and false are categories."""
-    return label_key(label) if isinstance(label, bool) else label
-
-
-def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
-    """Each value's position in `classes`, or -1 if it is missing or none of them."""
-    codes = np.array([column.encode(as_cell(label)) for label in classes])
-    order = np.argsort(codes)
-    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
-    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)
-
-
-def make_targets(column: Column, values: Floats, weight: Floats | None, classes: Sequence[Label]) -> Targets:
-    y = class_positions(column, values, classes) if classes else values
-    usable = y >= 0 if classes else ~np.isnan(y)
-    return Targets(y, weight, usable if weight is None else usable & (weight > 0))
-
-
-def load_targets(
-    ctx: Context, dataset: str, setup: Setup, classes: Sequence[Label], readings: Mapping[str, Reading]
-) -> Targets:
-    """The targets of the training data set, or of another one read as it was."""
-    columns = [Column(setup.target, readings[setup.target].type)]
-    if columns[0].type == "categorical":
-        columns = [replace(columns[0], categories=tuple(map(label_key, classes)))]
-    if setup.weight is not None:
-        columns.append(Column(setup.weight))
-    values = load_as(ctx, dataset, columns, readings)
-    weight = None if setup.weight is None else checked_weights(columns[1], values[:, 1], ~np.isnan(values[:, 0]))
-    return make_targets(columns[0], values[:, 0], weight, classes)
 
 
 def load_rows(
@@ -176,7 +125,8 @@ def _pick(X: Floats, chosen: Bools) -> Floats:
     return X if chosen.all() else X.T.compress(chosen, axis=1).T
 
 
-def _held_out(ctx: Context, version: Version) -> Bools:
+def held_out_rows(ctx: Context, version: Version) -> Bools:
+    """By row of the training data set, whether the version was kept from learning it."""
     if reason := why_rows_absent(ctx, version):
         elsewhere = version.imported and not version.content.report.source
         advice = "Ask the server that trained it" if elsewhere else "Train a new version on rows that you hold"
@@ -191,7 +141,7 @@ def _held_out(ctx: Context, version: Version) -> Bools:
 def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> Rows:
     """With the model's columns. `readings` replace the version's own."""
     model, content = version.model, version.content
-    codes, held_out = {column.name: column.codes for column in model.columns}, _held_out(ctx, version)
+    codes, held_out = {column.name: column.codes for column in model.columns}, held_out_rows(ctx, version)
     labels = model.classes, version.decider.favorable
     return load_rows(
         ctx,
@@ -207,7 +157,7 @@ def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading]
 
 def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:
     """The data set that the version was tested on, and which of its rows. Loads no feature."""
-    content, held_out = version.content, _held_out(ctx, version)
+    content, held_out = version.content, held_out_rows(ctx, version)
     if (other := content.test_dataset) is None:
         return content.dataset, held_out
     return other, load_targets(ctx, other, content, version.model.classes, content.readings).usable

@@ -18,12 +18,17 @@ class ChosenRows(Body):
     """With neither `dataset` nor `decisions`, the version's test rows."""
 
     dataset: Text | None = Field(None, description="A data set. Its target column, if it has one, is the outcomes.")
-    decisions: Period | None = Field(None, description="The version's recorded decisions. `{}` is all of them.")
+    decisions: Period | None = Field(
+        None, description="The recorded decisions of the version and its revisions. `{}` is all of them."
+    )
+    outcome_column: Text | None = Field(None, description="The data set's outcomes, if not named as the target is.")
 
     @model_validator(mode="after")
     def _one_population(self) -> Self:
         if self.dataset is not None and self.decisions is not None:
             raise ValueError("send dataset or decisions, not both")
+        if self.outcome_column is not None and self.dataset is None:
+            raise ValueError("outcome_column names a column of a data set, so send dataset too")
         return self
 
 
@@ -38,6 +43,16 @@ class GroupedRows(ChosenRows):
     )
 
 
+class VersionSpan(BaseModel):
+    """One version's part in a population of recorded decisions."""
+
+    version: int
+    decisions: int
+    first_at: datetime
+    last_at: datetime
+    same_policy: bool = Field(description="Whether it decides as the version that was asked about does.")
+
+
 class Population(BaseModel):
     model_config = ConfigDict(validate_by_name=True)
 
@@ -48,5 +63,8 @@ class Population(BaseModel):
     dataset_sha256: str | None = None
     start: datetime | None = Field(None, alias="from")
     end: datetime | None = Field(None, alias="to")
-    decisions_in_period: int | None = Field(None, description="By this version. More than `rows` if a limit applied.")
-    other_versions: int | None = Field(None, description="Decisions in the period that other versions made.")
+    decisions_in_period: int | None = Field(
+        None, description="By this version's model. More than `rows` if a limit applied."
+    )
+    other_versions: int | None = Field(None, description="Decisions in the period that other models made.")
+    versions: list[VersionSpan] = Field([], description="Those that made these decisions, the earliest first.")

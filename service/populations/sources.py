@@ -1,20 +1,18 @@
-"""The rows under study: a version's test rows, a data set, or the decisions that the version made."""
+"""The rows under study: a version's test rows, a data set, or the decisions that the version's model made."""
 
-import math
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import islice
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice, pairwise
 
 import numpy as np
 
-from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.kit.feedback import Notice, Progress, no_progress
-from whytree.core.schema.columns import Column, Value
+from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as
 from whytree.service.datasets.schemas import Dataset
@@ -23,59 +21,57 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.ledger.schemas import Period
-from whytree.service.ledger.search import Logged, count_by_version, iter_decisions
-from whytree.service.populations.decided import Decided
-from whytree.service.populations.rows import load_targets, tested_rows
-from whytree.service.populations.schemas import Population
-from whytree.service.registry.features import reader_of
+from whytree.service.ledger.search import count_by_version, iter_decisions
+from whytree.service.populations.attributes import Attribute, OpenColumn
+from whytree.service.populations.decided import (
+    DecidedRows,
+    attributes_of,
+    features_as_decided,
+    features_to_decide,
+    probability_of,
+)
+from whytree.service.populations.outcomes import checked_weights, load_targets
+from whytree.service.populations.revisions import policy_changes, sharing_the_model
+from whytree.service.populations.rows import tested_rows
+from whytree.service.populations.schemas import ChosenRows, Population, VersionSpan
+from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
-Attribute = tuple[Column, Floats]
-
-_NUMBER = Reading(type="numeric")
+_MOST_CHANGES_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
+    """The parts of a population that were asked for."""
+
     population: Population
     matrices: list[Floats]  # for each version asked for, its features
     attributes: list[Attribute]
     y: Floats | None  # positions in the classes, or numbers; NaN where unknown
     probabilities: dict[str, Floats]
     name_row: Callable[[int], str]  # as an error can cite it
-    recorded: Recorded | None = None  # only for recorded decisions, of a version with a favorable label
+    weight: Floats | None = None  # if the version was trained with weights, and these rows have them too
+    positions: Bools | None = None  # of test rows: which rows of their data set they are
     observed: Observed | None = None  # only for recorded decisions, as are `days`, their encoded times
     days: Floats | None = None
 
 
-class _AnyValue(Column):
-    """A column that learns its categories as it encodes them: a group that training never saw is still a group."""
-
-    @cached_property
-    def spellings(self) -> dict[str, str]:
-        """The first spelling met of each label, by its folded case."""
-        return {}
-
-    def encode(self, value: Value) -> float:
-        if self.type == "categorical" and value is not None:
-            return self.positions.setdefault(str(value), float(len(self.positions)))
-        return super().encode(value)
-
-    def settled(self, values: Floats) -> Attribute:
-        if self.type != "categorical":
-            return Column(self.name, self.type), values
-        column = Column(self.name, self.type, tuple(sorted(self.positions)))
-        codes = np.array([*map(column.encode, self.positions), math.nan])
-        return column, codes[np.nan_to_num(values, nan=len(self.positions)).astype(np.intp)]
-
-
 @dataclass(frozen=True, eq=False)
 class Source:
+    """Where a population's rows are. With neither `dataset` nor `decisions`, they are the version's test rows."""
+
     ctx: Context
     version: Version
     dataset: str | None = None
     decisions: Period | None = None
+    outcome_column: str | None = None  # of the data set, if it is not named as the target is
+    sent_dates: Sequence[str] = ()  # fields of recorded decisions that hold dates, though training never saw them
+    to_decide_again: bool = False  # recorded decisions must then have every input of the versions that are loaded
+
+    @classmethod
+    def of(cls, ctx: Context, version: Version, request: ChosenRows) -> "Source":
+        return cls(ctx, version, request.dataset, request.decisions, request.outcome_column)
 
     def load(
         self,
@@ -89,7 +85,7 @@ class Source:
     ) -> Loaded:
         """Read only what is asked for. `latest` bounds the number of recorded decisions."""
         if self.decisions is not None:
-            return self._recorded(self.decisions, versions, attributes, probabilities, outcomes, latest, progress)
+            return self._recorded(self.decisions, versions, attributes, probabilities, latest, progress)
         chosen: Bools | None = None
         dataset_id = self.dataset
         if dataset_id is None:
@@ -106,6 +102,7 @@ class Source:
             for each in versions
         ]
         y = self._targets(dataset) if outcomes else None
+        weight = self._weights(dataset, chosen) if versions or outcomes else None
         population = Population(
             kind="dataset" if chosen is None else "test_rows",
             rows=dataset.rows if chosen is None else int(chosen.sum()),
@@ -119,7 +116,8 @@ class Source:
         def name_row(row: int) -> str:
             return f"row {1 + (row if chosen is None else np.flatnonzero(chosen)[row]):,} of {dataset.name!r}"
 
-        return Loaded(population, matrices, settled, None if y is None else pick(y), shares, name_row)
+        y, weight = (None if each is None else pick(each) for each in (y, weight))
+        return Loaded(population, matrices, settled, y, shares, name_row, weight, chosen)
 
     def require_rows(self, population: Population) -> None:
         if population.rows:
@@ -128,40 +126,61 @@ class Source:
             raise Invalid("empty_population", "The data set has no rows. Send another dataset.", "dataset")
         others = population.other_versions
         advice = f"Other versions made {others:,}: name one of them, or widen" if others else "Widen"
-        detail = f"{self._name} made no recorded decision in that period. {advice} `from` and `to`."
+        detail = f"{self.version.reference} made no recorded decision in that period. {advice} `from` and `to`."
         raise Invalid("empty_population", detail, "decisions")
 
-    def warnings(self, population: Population) -> list[Notice]:
+    def warnings(self, population: Population) -> Iterator[Notice]:
+        """What a reader must know of where the rows came from."""
+        content = self.version.content
         if others := population.other_versions:
-            message = f"Other versions made {others:,} of the period's decisions. They are not covered."
-            return [Notice("other_versions", message)]
-        if population.kind == "dataset" and population.dataset_sha256 == self.version.content.dataset_sha256:
+            message = f"Versions with another model made {others:,} of the period's decisions. They are not covered."
+            yield Notice("other_versions", message)
+        yield from self._policy_changes(population.versions)
+        if population.kind == "dataset" and population.dataset_sha256 == content.dataset_sha256:
             was = (
                 "took its figures from this data set. If it was trained on it too,"
-                if self.version.content.report.source
+                if content.report.source
                 else "was trained on this data set, so"
             )
-            return [Notice("training_rows", f"The version {was} its error rates look too good.")]
-        if not self.version.content.drift.features:
+            yield Notice("training_rows", f"The version {was} its error rates look too good.")
+        if not content.drift.features:
             message = "The version was imported with no data set, so the drift of its features is not measured."
-            return [Notice("no_baseline", message)]
-        return []
+            yield Notice("no_baseline", message)
+
+    def _policy_changes(self, spans: Sequence[VersionSpan]) -> Iterator[Notice]:
+        """A warning wherever one policy gave way to another, the version's own coming last if it has yet to decide."""
+        own = self.version
+        steps: list[tuple[Version, datetime | None]] = [
+            (load_version(self.ctx, own.name, span.version), span.first_at) for span in spans
+        ]
+        if spans and not any(span.same_policy for span in spans):
+            steps.append((own, None))
+        for (before, _), (after, since) in pairwise(steps):
+            texts = [change.text for change in policy_changes(before, after) if change.part != "input"]
+            if len(texts) > _MOST_CHANGES_NAMED:
+                texts[_MOST_CHANGES_NAMED:] = [f"Further changes: {len(texts) - _MOST_CHANGES_NAMED}."]
+            if not texts:
+                continue
+            lead = (
+                f"These decisions were made by the same model under other policies. Version {after.number} has made"
+                f" none of them, and differs from version {before.number}."
+                if since is None
+                else f"The policy changed on {since:%Y-%m-%d}, from that of version {before.number} to that of version"
+                f" {after.number}. The model is the same."
+            )
+            yield Notice("policy_changed", " ".join([lead, *texts]))
 
     def readings(self) -> dict[str, Reading]:
         """Of the columns that these rows can be grouped by."""
         if self.dataset is None:
             return self._readings(None)
         dataset = get_dataset(self.ctx, self.dataset)
-        held = set(map(str.casefold, dataset.positions))
-        return {name: each for name, each in self._readings(dataset).items() if name.casefold() in held}
+        return {name: each for name, each in self._readings(dataset).items() if _has_column(dataset, name)}
 
     def _readings(self, dataset: Dataset | None) -> dict[str, Reading]:
         """A data set may hold attributes that the training data did not."""
-        return {**(dataset.readings if dataset else {}), **self.version.content.readings}
-
-    @property
-    def _name(self) -> str:
-        return f"{self.version.name}@{self.version.number}"
+        more = dataset.readings if dataset else dict.fromkeys(self.sent_dates, Reading(type="date"))
+        return {**more, **self.version.content.readings}
 
     def _test_rows(self) -> tuple[str, Bools]:
         if (reason := why_rows_absent(self.ctx, self.version)) is None:
@@ -169,20 +188,19 @@ class Source:
             if chosen.any():
                 return dataset, chosen
             reason = "was trained on all its rows, so it has no test rows"
-        detail = f'{self._name} {reason}. Send a "dataset", or "decisions": {{}} for its recorded decisions.'
+        name = self.version.reference
+        detail = f'{name} {reason}. Send a "dataset", or "decisions": {{}} for its recorded decisions.'
         raise Invalid("empty_population", detail, "dataset")
 
-    def _attribute_column(self, name: str, dataset: Dataset | None) -> _AnyValue:
+    def _attribute_column(self, name: str, dataset: Dataset | None) -> OpenColumn:
         known = self._readings(dataset)
         if name not in known:
             detail = f"There is no column {name!r} to group the rows by. {suggestion(name, known)}"
             raise Invalid("unknown_attribute", detail, "protected")
-        return _AnyValue(name, known[name].type)
+        return OpenColumn(name, known[name].type)
 
     def _probabilities(self, name: str, dataset: Dataset) -> Floats:
-        if name not in dataset.readings:
-            detail = f"The data set {dataset.name!r} has no column {name!r}. {suggestion(name, dataset.readings)}"
-            raise Invalid("unknown_column", detail, "probabilities")
+        _require_column(dataset, name, "probabilities")
         if dataset.readings[name].type != "numeric":
             detail = f"The column {name!r} must hold only numbers from 0 to 1, or nothing. Correct the file."
             raise Invalid("bad_probabilities", detail, "probabilities")
@@ -190,11 +208,39 @@ class Source:
 
     def _targets(self, dataset: Dataset) -> Floats | None:
         content = self.version.content
-        if content.target.casefold() not in map(str.casefold, dataset.positions):
+        name = self.outcome_column or content.target
+        if self.outcome_column is not None:
+            _require_column(dataset, name, "outcome_column")
+        elif not _has_column(dataset, name):
             return None
-        unweighted = content.model_copy(update={"weight": None})
-        targets = load_targets(self.ctx, dataset.id, unweighted, self.version.model.classes, content.readings)
+        weight = content.weight if _has_column(dataset, content.weight) else None
+        setup = content.model_copy(update={"target": name, "weight": weight})
+        readings = {**content.readings, name: content.readings[content.target]}
+        field = "dataset" if self.outcome_column is None else "outcome_column"
+        targets = load_targets(self.ctx, dataset.id, setup, self.version.model.classes, readings, field)
         return np.where(targets.usable, targets.y, np.nan)
+
+    def _weights(self, dataset: Dataset, chosen: Bools | None) -> Floats | None:
+        """A file with the training file's weight column is a sample of the same kind, and is weighted as that was."""
+        content = self.version.content
+        if content.weight is None or not _has_column(dataset, content.weight):
+            return None
+        column = Column(content.weight)
+        values = load_as(self.ctx, dataset.id, [column], content.readings)[:, 0]
+        if np.isnan(values).all():
+            return None
+        weight = checked_weights(column, values, np.ones(len(values), np.bool_) if chosen is None else chosen)
+        if not (weight > 0).any():
+            raise Invalid("bad_weight", f"Every weight in {column.name!r} is 0. Some must be above it.", "dataset")
+        return weight
+
+    def _makers(self, numbers: Sequence[int]) -> dict[int, Version]:
+        """Of the versions that made decisions, those whose decisions are covered."""
+        makers = sharing_the_model(self.ctx, self.version, numbers)
+        if not self.to_decide_again:
+            return makers
+        inputs = {column.name for column in self.version.decider.columns}
+        return {at: each for at, each in makers.items() if inputs <= {column.name for column in each.decider.columns}}
 
     def _recorded(
         self,
@@ -202,76 +248,74 @@ class Source:
         versions: Sequence[Version],
         attributes: Sequence[str],
         probabilities: Sequence[str],
-        outcomes: bool,
         latest: int | None,
         progress: Progress,
     ) -> Loaded:
-        name, number = self.version.name, self.version.number
         start, end = period.start, min(period.end or now(), now())
-        counts = count_by_version(self.ctx, name, start, end)
-        own = counts.pop(number, 0)
+        counts = count_by_version(self.ctx, self.version.name, start, end)
+        makers = self._makers(list(counts))
+        covered = sum(counts[number] for number in makers)
         columns = [self._attribute_column(name, None) for name in attributes]
+        readings = self._readings(None)
         # A matrix of its own for each version, which is then used as it lies: a copy would double the job's memory.
-        features, cells, decided = [array("d") for _ in versions], array("d"), Decided(self.version.decider)
-        log = partial(iter_decisions, self.ctx, name, start, end, number, newest_first=latest is not None)
+        features, cells, decided = [array("d") for _ in versions], array("d"), DecidedRows(self.version.decider)
+        made_by = array("i")
+        log = partial(iter_decisions, self.ctx, self.version.name, start, end, makers, newest_first=latest is not None)
         for row, decision in enumerate(islice(log(), latest)):
             if row % 1000 == 0:
-                progress(row / max(own, 1), "reading decisions")
+                progress(row / max(covered, 1), "reading decisions")
             for each, matrix in zip(versions, features, strict=True):
-                matrix.extend(_encoded_features(each, decision))
-            cells.extend(self._encoded_attributes(columns, decision))
-            cells.extend(_probability(name, decision) for name in probabilities)
+                if self.to_decide_again:
+                    matrix.extend(features_to_decide(each, decision))
+                else:
+                    matrix.extend(features_as_decided(each, makers[decision.version], decision))
+            cells.extend(attributes_of(readings, columns, decision))
+            cells.extend(probability_of(name, decision) for name in probabilities)
             decided.add(decision)
-        observed, recorded, days = decided.arrays()
+            made_by.append(decision.version)
+        observed, days = decided.arrays()
         rest = np.frombuffer(cells).reshape(len(days), len(columns) + len(probabilities))
         population = Population(
             kind="decisions",
             rows=len(days),
             start=start,
             end=end,
-            decisions_in_period=own,
-            other_versions=sum(counts.values()),
+            decisions_in_period=covered,
+            other_versions=sum(counts.values()) - covered,
+            versions=self._spans(makers, np.array(made_by), days),
         )
-        settled = [column.settled(rest[:, at]) for at, column in enumerate(columns)]
         widths = [len(each.decider.columns) for each in versions]
         return Loaded(
-            population,
-            [np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
-            settled,
-            observed.y if outcomes else None,
-            dict(zip(probabilities, rest.T[len(columns) :], strict=True)),
-            lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
-            recorded,
-            observed,
-            days,
+            population=population,
+            matrices=[np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
+            attributes=[column.settled(rest[:, at]) for at, column in enumerate(columns)],
+            y=observed.y,
+            probabilities=dict(zip(probabilities, rest.T[len(columns) :], strict=True)),
+            name_row=lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
+            observed=observed,
+            days=days,
         )
 
-    def _encoded_attributes(self, columns: Sequence[_AnyValue], decision: Logged) -> Iterator[float]:
-        for column in columns:
-            reading, value = self.version.content.readings[column.name], None
-            with suppress(ValueError):  # a column that was neither a feature nor protected was recorded unchecked
-                value = reading.read(decision.features.get(column.name))
-            if isinstance(value, str) and not reading.match_case:  # the version has no labels of such a column
-                value = column.spellings.setdefault(value.casefold(), value)
-            yield column.encode(value)
+    def _spans(self, makers: dict[int, Version], made_by: np.ndarray, days: Floats) -> list[VersionSpan]:
+        spans = [
+            VersionSpan(
+                version=number,
+                decisions=len(own),
+                first_at=datetime.fromtimestamp(own.min() * 86_400, UTC),
+                last_at=datetime.fromtimestamp(own.max() * 86_400, UTC),
+                same_policy=maker.fingerprint == self.version.fingerprint,
+            )
+            for number, maker in makers.items()
+            if len(own := days[made_by == number])
+        ]
+        return sorted(spans, key=lambda span: span.first_at)
 
 
-def _encoded_features(version: Version, decision: Logged) -> Iterator[float]:
-    try:
-        values = reader_of(version).read(decision.features)
-    except Invalid as problem:
-        detail = (
-            f"{version.name}@{version.number} cannot decide the recorded decision {decision.decision_id}: "
-            f"{problem.detail} Choose a later period, or a data set."
-        )
-        raise Invalid(problem.code, detail, "decisions") from None
-    return map(Column.encode, version.decider.columns, values)
+def _has_column(dataset: Dataset, name: str | None) -> bool:
+    return name is not None and name.casefold() in map(str.casefold, dataset.positions)
 
 
-def _probability(name: str, decision: Logged) -> float:
-    """It need not be a column of the training data, so it may have been recorded unchecked."""
-    try:
-        return Column(name).encode(_NUMBER.read(decision.features.get(name)))
-    except ValueError as error:
-        detail = f"In decision {decision.decision_id}, {name!r} is no probability: {error}"
-        raise Invalid("bad_probabilities", detail, "probabilities") from None
+def _require_column(dataset: Dataset, name: str, field: str) -> None:
+    if name not in dataset.readings:
+        detail = f"The data set {dataset.name!r} has no column {name!r}. {suggestion(name, dataset.readings)}"
+        raise Invalid("unknown_column", detail, field)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Generic, Literal, TypeVar
 
 from pydantic import BaseModel, Field
-from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, String, Table, func, insert, select
+from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, String, Table, insert, select
 
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import metadata
@@ -82,10 +82,3 @@ class Archive(Generic[Summary, Document]):
                 query = query.where(columns.version == number)
         with ctx.db.read() as connection:
             return page_of(connection, query, columns.id, wanted, lambda row: self.summary.model_validate(row.summary))
-
-    def latest(self, connection: Connection) -> list[Summary]:
-        """Of each version that has one."""
-        columns = self.table.c
-        newest = select(func.max(columns.id)).group_by(columns.model, columns.version)
-        query = select(columns.summary).where(columns.id.in_(newest)).order_by(columns.model, columns.version)
-        return [self.summary.model_validate(summary) for summary in connection.scalars(query)]

@@ -6,6 +6,9 @@ suits old documents; any other change needs a new FORMAT_VERSION and a reader fo
 Format 2 adds to format 1: codes, learned directions, plausible ranges, what explanation method 2 goes by, rules,
 the refer band, the notice's wording, `test_from`, intervals on test metrics, and the errors in the drift baseline;
 and for a model from another tool, its source, gaps and precision, splits that list UNSEEN, and parts with no rows.
+
+Format 3 adds to format 2: `favorable` that is true only for an approval, the shares referred and declined in metrics,
+and weights in the drift baseline.
 """
 
 import datetime
@@ -29,12 +32,12 @@ from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.candidates import Selection
 from whytree.core.learn.selection.instability import Instability
 from whytree.core.learn.selection.pruning import Pruning
-from whytree.core.policy.document import ModelDocument
+from whytree.core.policy.document import ModelDocument, from_document
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.http.schemas import storable
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
 
 
@@ -111,7 +114,7 @@ class Method(Stored):
 
 
 class Report(Method):
-    favorable_rate: float | None = Field(description="The share of training rows that get the favorable decision.")
+    favorable_rate: float | None = Field(description="The share of training rows that are approved.")
     metrics: Scores
     importances: dict[str, float]
     codes: dict[str, list[int | float]] = Field({}, description="By feature, the values that are not amounts.")
@@ -151,10 +154,16 @@ def without_unused_labels(content: Content, model: ModelDocument) -> Content:
 
 class VersionFile(Stored):
     format: Literal["whytree-version"]
-    format_version: Literal[1, 2]
+    format_version: Literal[1, 2, 3]
     fingerprint: str
     model: ModelDocument
     content: Content
+    favorable_when_referred: bool = True  # as formats 1 and 2 answer, which lack this field
+
+    def decider(self) -> Decider:
+        """The model under its policy. Raises ValueError if the document is damaged."""
+        read = from_document(self.model)
+        return Decider(read.model, replace(read.policy, favorable_when_referred=self.favorable_when_referred))
 
 
 @dataclass(frozen=True, eq=False)

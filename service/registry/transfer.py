@@ -8,7 +8,7 @@ from whytree.core.analysis.explain.advice import check_guidance
 from whytree.core.analysis.explain.feature_info import check_feature_info
 from whytree.core.analysis.fairness.profile import check_profile
 from whytree.core.analysis.monitoring.drift import check_baseline
-from whytree.core.policy.document import fingerprint, from_document
+from whytree.core.policy.document import fingerprint
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
@@ -71,7 +71,7 @@ def read_version_file(body: bytes) -> Draft:
     file = parse_file(TypeAdapter(VersionFile), body, FORMAT_VERSION)
     content = file.content
     try:
-        decider = from_document(file.model)
+        decider = file.decider()
         model = decider.model
         check_feature_info(decider.columns, content.feature_info, content.protected)
         check_guidance(content.guidance, decider.columns)

@@ -10,7 +10,7 @@ from sqlalchemy import Row
 
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.models.model import Model
-from whytree.core.policy.document import fingerprint, from_document, to_document
+from whytree.core.policy.document import fingerprint, model_fingerprint, to_document
 from whytree.core.policy.policy import Decider
 from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, VersionFile, without_unused_labels
 
@@ -31,6 +31,15 @@ class Version:
     def model(self) -> Model:
         return self.decider.model
 
+    @property
+    def reference(self) -> str:
+        """How a request names it, such as `loans@3`."""
+        return f"{self.name}@{self.number}"
+
+    @cached_property
+    def model_fingerprint(self) -> str:
+        return model_fingerprint(self.decider)
+
     @cached_property
     def explainer(self) -> Explainer:
         content = self.content
@@ -45,6 +54,7 @@ def write_document(draft: Draft) -> VersionFile:
         fingerprint=fingerprint(draft.decider),
         model=model,
         content=without_unused_labels(draft.content, model),
+        favorable_when_referred=draft.decider.policy.favorable_when_referred,
     )
 
 
@@ -54,7 +64,7 @@ def read_version(row: Row[Any]) -> Version:
     return Version(
         row.model,
         row.version,
-        from_document(file.model),
+        file.decider(),
         file.content,
         file.fingerprint,
         hashlib.sha256(row.document).hexdigest(),

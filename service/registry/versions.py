@@ -95,16 +95,30 @@ def publish(
 
 
 def is_doubtful(draft: Draft) -> bool:
-    """Whether it approves and refuses people by a column that seems to be known only after the outcome."""
-    leaks = any(warning.code == "target_leak" for warning in draft.content.report.warnings)
-    return leaks and draft.decider.favorable is not None
+    """Whether a model's first version must wait for a person to promote it."""
+    return _doubt(draft) is not None
+
+
+def _doubt(draft: Draft) -> str | None:
+    report = draft.content.report
+    if draft.decider.favorable is None:
+        return None
+    if any(warning.code == "target_leak" for warning in report.warnings):
+        return "A column gives the target away"
+    return "It approves nobody" if report.favorable_rate == 0 else None
 
 
 def published(connection: Connection, name: str, number: int, draft: Draft) -> Published:
     """The answer to a training or an import."""
     warnings = list(draft.content.report.warnings)
+    if draft.decider.policy.favorable_when_referred and draft.decider.favorable is not None:
+        message = (
+            "This version is of an earlier release, so it can answer favorable: true for an applicant whom it refers."
+            f" Read action, or send {{}} to POST /models/{name}/versions/{number}/revise for one that cannot."
+        )
+        warnings.append(Notice("favorable_when_referred", message))
     if PRODUCTION not in aliases_of(connection, name):
-        cause = "A column gives the target away, so this version is not in production. " * is_doubtful(draft)
+        cause = f"{doubt}, so this version is not in production. " if (doubt := _doubt(draft)) else ""
         message = (
             f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
             f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'

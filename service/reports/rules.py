@@ -1,8 +1,10 @@
 """A policy's rule, for whoever reviews it."""
 
+from whytree.core.policy.actions import Action
 from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.columns import label_key
 
+TAKEN: dict[Action, str] = {"approve": "approved", "refer": "referred", "decline": "declined"}
 OPERATORS = {
     "<": "is less than",
     "<=": "is at most",

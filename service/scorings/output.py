@@ -7,7 +7,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
-from whytree.core.policy.policy import action_of
+from whytree.core.policy.actions import action_of
 from whytree.core.schema.columns import label_key
 from whytree.service.datasets.engine import Engine, identifier, literal
 from whytree.service.registry.version import Version
@@ -57,7 +57,8 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
     for position, label in enumerate(model.classes):
         columns[f"probability_{label_key(label)}"] = by_outcome(model.values[segments, position].tolist())
     if decider.favorable is not None:
-        columns["favorable"] = by_outcome((decisions == decider.favorable).tolist())
+        passes = (decisions == decider.favorable).tolist()
+        columns["favorable"] = by_outcome(list(map(decider.is_favorable, passes, flagged.tolist())))
     place, number_of = ("score", model.score_at) if model.card else ("leaf", model.leaf_at)
     columns |= {
         "needs_review": by_outcome(flagged.tolist()),
@@ -65,7 +66,7 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
         "rule": by_outcome(rules),
     }
     if decider.favorable is not None:
-        columns["action"] = by_outcome(list(map(action_of, decisions == decider.favorable, flagged, declined)))
+        columns["action"] = by_outcome(list(map(action_of, passes, flagged, declined)))
     if decider.rules:
         lists.append(["; ".join(rule.name for rule in rules) for rules in held])
         columns["rules_hit"], rows["hit"] = f"(${len(lists)})[hit + 1]", routed.hit

@@ -13,7 +13,7 @@ from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.draft import make_draft
-from whytree.service.populations.policy import policy_warnings, with_rules
+from whytree.service.populations.policy import check_approves_someone, policy_warnings, with_rules
 from whytree.service.populations.rows import load_rows
 from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.schemas import Published
@@ -69,6 +69,8 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     ruled = rows.read_by(decider).train
     if plan.rules and request.approval_rate is not None:
         decider = with_cutoff(decider, ruled, approval_rate=request.approval_rate)
+    if request.approval_rate is not None:
+        check_approves_someone(decider, ruled, request.approval_rate)
     warnings = [*plan.warnings, *training_warnings(data), *fit.warnings]
     warnings += policy_warnings(decider, ruled, request.approval_rate, plan.setup.protected)
     method = Method(

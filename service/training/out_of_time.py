@@ -10,7 +10,8 @@ from whytree.core.schema.columns import Label, days_of, iso_date, label_key
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
-from whytree.service.populations.rows import Targets, load_column, require_date
+from whytree.service.populations.outcomes import Targets
+from whytree.service.populations.rows import load_column, require_date
 from whytree.service.registry.content import OutOfTime
 
 

@@ -27,14 +27,9 @@ from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.labels import by_label, find_label
+from whytree.service.populations.outcomes import Targets, checked_weights, load_targets, make_targets
 from whytree.service.populations.policy import check_band, check_has_cutoff, read_rules
-from whytree.service.populations.rows import (
-    Targets,
-    checked_weights,
-    load_column,
-    load_targets,
-    make_targets,
-)
+from whytree.service.populations.rows import load_column
 from whytree.service.registry.content import Setup
 from whytree.service.training.out_of_time import later_rows
 from whytree.service.training.protected import with_protected
@@ -92,6 +87,9 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     check_choice(params, tune, "classification" if classes else "regression", len(classes), n_rows)
     check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
     check_has_cutoff(request, classes, favorable)
+    if request.approval_rate is not None and request.approval_rate * n_rows < 1 and request.weight is None:
+        detail = f"An approval_rate of {request.approval_rate:g} would refuse everyone. Give a share, such as 0.7."
+        raise Invalid("approval_rate_unreachable", detail, "approval_rate")
     if favorable is not None and request.refer_from is not None and request.approval_rate is None:
         cutoff = cutoff_for_costs(classes, favorable, costs) if costs else request.cutoff
         check_band(request.refer_from, DEFAULT_CUTOFF if cutoff is None else cutoff)
@@ -208,11 +206,11 @@ def _check_test_dataset(
         if name is not None and name not in known:
             detail = f"The test data set has no column {name!r}, which training uses. {suggestion(name, known)}"
             raise Invalid("unknown_column", detail, "test_dataset")
-    usable = load_targets(ctx, dataset.id, setup, classes, readings).usable
+    usable = load_targets(ctx, dataset.id, setup, classes, readings, "test_dataset").usable
     if not usable.any():
-        detail = f"No row of the test data set has a {setup.target!r} that training knows. Spell its labels the same."
+        detail = f"No row of the test data set has a {setup.target!r}. Send one with outcomes."
         raise Invalid("empty_target", detail, "test_dataset")
     if usable.all():
         return []
-    message = f"Test rows left out for no target, a label that training lacks, or a weight of 0: {(~usable).sum():,}."
+    message = f"Test rows left out for no target, or a weight of 0: {(~usable).sum():,}."
     return [Notice("test_rows_left_out", message, setup.target)]

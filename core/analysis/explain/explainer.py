@@ -1,7 +1,7 @@
 """One model's decisions and explanations, for a row or for many."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -30,8 +30,9 @@ from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.kit.arrays import Bools, Floats, alike
 from whytree.core.kit.feedback import Notice
-from whytree.core.models.model import OpenLeaves
-from whytree.core.policy.policy import Decider, action_of
+from whytree.core.models.model import Change, OpenLeaves
+from whytree.core.policy.actions import action_of
+from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import BoundRule, contained
 from whytree.core.schema.columns import Label, Value
 
@@ -123,6 +124,8 @@ class Explainer:
             contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
         open_to = model.open_to(row)
         factors, counterfactuals, note = self._refusal(answer, declined, evidence, values, row, open_to)
+        if answer.favorable and not declined and not verdict.favorable:
+            note = self._phrases.wording.passes_but_referred
         if declined:
             reasons = self._rule_reasons.of_refusal(declined[0], values)
         else:
@@ -225,6 +228,8 @@ class Explainer:
                     warnings.append(self._rule_reasons.referral(bound, values))
         flagged = bool(warnings)
         action = action_of(favorable, flagged, declined)
+        if favorable and flagged:
+            favorable = decider.is_favorable(favorable, flagged)
         return Verdict(
             prediction, answer.probabilities, favorable, answer.leaf, answer.score, flagged, action, names, warnings
         )
@@ -274,16 +279,38 @@ class Explainer:
         if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
             earned = {feature for feature, part in evidence.contributions.items() if part > 0}
             changes.sort(key=lambda change: (len(change.values), len(earned.intersection(change.values))))
-        advice = [self._counterfactuals.worded(change, values) for change in changes]
-        note = None if changes else wording.no_counterfactual
+        advised = self._approving(changes, row, open_to)
+        advice = [self._counterfactuals.worded(change, values) for change in advised]
+        note = None if advice else wording.only_referral if changes else wording.no_counterfactual
         if wording.method == 1:
             return self._rule_reasons.factors(declined, [], (), values), advice, note
-        cure = changes[0] if changes else self._adverse_factors.cure(row, open_to, evidence)
+        # A change that only avoids a referral is no reason for a refusal, so the factors rest on one of `changes`.
+        cure = next((change for change in (*advised, *changes) if change in changes), None)
+        cure = cure or self._adverse_factors.cure(row, open_to, evidence)
         if cure and not changes:
             names = [phrases.name(self._decider.columns[feature]) for feature in cure.values]
             note = wording.no_advice.format(names=phrases.listed(names, wording.both))
         factors = self._adverse_factors.find(answer, evidence, cure, values, row, open_to)
         return self._rule_reasons.factors(declined, factors, cure.values if cure else (), values), advice, note
+
+    def _approving(self, changes: list[Change], row: list[float], open_to: OpenLeaves) -> list[Change]:
+        """The changes to advise. `changes` pass the cutoff and the declining rules, but may end in a referral."""
+        if self._decider.policy.favorable_when_referred:
+            return changes
+        approved = [change for change in changes if not self._is_referred(change, row)]
+        if len(approved) < len(changes) and not all(bound.declines for bound in self._rules):
+            around = self._counterfactuals_around_referrals.find(row, open_to)
+            return [change for change in around if not self._is_referred(change, row)] or approved
+        return approved
+
+    def _is_referred(self, change: Change, row: list[float]) -> bool:
+        """Whether `_verdict` would send the changed row to a person, though it passes the cutoff."""
+        changed = [change.values.get(feature, value) for feature, value in enumerate(row)]
+        return (
+            bool(self._warnings(changed, [paths.route(changed) for paths in self._paths]))
+            or any(refused.contains(changed[feature]) for feature, refused in self._decider.refused_values)
+            or any(bound.holds(changed) for bound in self._rules)
+        )
 
     @cached_property
     def _baselines(self) -> list[float]:
@@ -294,13 +321,21 @@ class Explainer:
         return Reasons(self._decider, self._phrases, self._feature_info)
 
     @cached_property
-    def _counterfactuals(self) -> Counterfactuals:
-        columns = self._decider.columns
+    def _permitted(self) -> AnyChange | SensibleChange:
         if self._phrases.wording.method == 1:
-            return Counterfactuals(
-                self._decider, self._phrases, AnyChange(columns, self._feature_info, self._protected)
-            )
-        return Counterfactuals(self._decider, self._phrases, SensibleChange(columns, self._guidance.latitudes))
+            return AnyChange(self._decider.columns, self._feature_info, self._protected)
+        return SensibleChange(self._decider.columns, self._guidance.latitudes)
+
+    @cached_property
+    def _counterfactuals(self) -> Counterfactuals:
+        return Counterfactuals(self._decider, self._phrases, self._permitted)
+
+    @cached_property
+    def _counterfactuals_around_referrals(self) -> Counterfactuals:
+        """The search avoids the rules that decline, so here every rule is taken to do that."""
+        policy = self._decider.policy
+        declining = tuple(replace(rule, action="decline") for rule in policy.rules)
+        return Counterfactuals(Decider(self._model, replace(policy, rules=declining)), self._phrases, self._permitted)
 
     @cached_property
     def _adverse_factors(self) -> AdverseFactors:

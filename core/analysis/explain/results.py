@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.nodes import Slope
-from whytree.core.policy.policy import Action
+from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label, Value
 
 Operand: TypeAlias = int | float | str | list[str] | list[int | float] | None
@@ -131,7 +131,7 @@ class Verdict:
 
     prediction: Label
     probabilities: dict[str, float] | None
-    favorable: bool | None
+    favorable: bool | None  # whether the action is to approve; in formats 1 and 2, whether the score and rules pass
     leaf: int | None
     score: int | None
     needs_review: bool

@@ -125,6 +125,10 @@ class Wording:
         "that is out of reach, or not clearly for the better."
     )
     already_favorable: str = "The decision is already favorable."
+    passes_but_referred: str = "The score is enough for approval, but the application needs a person's review."
+    only_referral: str = (
+        "A change could raise the score enough, but the application would still need a person's review."
+    )
     nothing_favorable: str = "This model names no favorable result, so there is no decision to turn."
 
     # A linear leaf.

@@ -13,7 +13,8 @@ from whytree.core.analysis.export.onnx_trees import FIRST_CATEGORY, FLAGS, SEGME
 from whytree.core.analysis.export.review import declined_regions, reviewed_regions, reviewed_segments
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.regions import Categories, Constraint, Region
-from whytree.core.policy.policy import Action, Decider
+from whytree.core.policy.actions import Action
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 
 _ML = "ai.onnx.ml"
@@ -53,6 +54,8 @@ def _add_classes(graph: "_Graph", decider: Decider, segment: str, needs_review: 
         favorable = graph.op("Equal", decision, np.array(decider.favorable, np.int64))
         approve, refer, decline = (np.array(action, object) for action in get_args(Action))
         referred = graph.op("And", needs_review, graph.op("Not", declined))
+        if not decider.policy.favorable_when_referred:
+            favorable = graph.op("And", favorable, graph.op("Not", needs_review))
         graph.output("favorable", favorable, np.bool_)
         graph.output(
             "action", graph.op("Where", referred, refer, graph.op("Where", favorable, approve, decline)), object

@@ -97,9 +97,10 @@ class _Writer:
         causes += [expression for tree in self.model.trees for expression in flagged(columns, tree)]
         needs_review = self.output("needs_review", "boolean", apply("or", *in_reviewed_segment, *causes))
         if (label := decider.favorable_label) is not None:
-            favorable = self.output(
-                "favorable", "boolean", apply("equal", prediction, constant(label, data_type(decider.classes)))
-            )
+            passes = apply("equal", prediction, constant(label, data_type(decider.classes)))
+            if not decider.policy.favorable_when_referred:
+                passes = apply("and", passes, apply("not", needs_review))
+            favorable = self.output("favorable", "boolean", passes)
             cases = [(reference(self.declined), constant("decline"))] if self.declined else []
             cases += [(needs_review, constant("refer")), (favorable, constant("approve"))]
             self.output("action", "string", first_of(cases, constant("decline")))

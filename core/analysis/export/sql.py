@@ -11,7 +11,8 @@ from whytree.core.analysis.export.sql_terms import as_number, chained, identifie
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Region
-from whytree.core.policy.policy import Decider, action_of
+from whytree.core.policy.actions import action_of
+from whytree.core.policy.policy import Decider
 
 SqlOutput: TypeAlias = Literal["prediction", "probability", "leaf", "score", "action"]
 _Result: TypeAlias = Callable[[int], str]

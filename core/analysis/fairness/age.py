@@ -1,15 +1,16 @@
-"""An exact check, over every possible applicant, that being older never costs a favorable decision.
+"""An exact check, over every possible applicant, that being older never gets a worse action.
 
 Two applicants who differ only in age walk down the tree together until a split on age parts them. From there each
 goes on alone, but what one's splits require of the other features binds both. The check fails if the younger can
-reach a favorable leaf while the older reaches an unfavorable one. It also fails if a rule declines some older age
-and lets a younger one through.
+reach a leaf with a better action than the older one's: an approval against a referral or a decline, or a referral
+against a decline. It also fails if a rule declines or refers some older age and lets a younger one through.
 """
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from whytree.core.analysis.fairness.direct_use import blocks_of
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
+from whytree.core.policy.actions import ACTIONS, APPROVE, DECLINE, REFER, Action
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import outside
 from whytree.core.schema.columns import Column, Label, Value
@@ -32,6 +34,7 @@ class AgedDecision:
     leaf: int | None
     prediction: Label
     score: int | None = None
+    action: Action | None = None  # that the score earns
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,8 @@ class AgeCheck:
     older_from: float
     holds: bool
     counterexample: Counterexample | None
-    rows_affected: int  # rows of the population that some younger age would pass and some older age would fail
-    rules: list[str] = field(default_factory=list)  # those that decline at some older age, and not at some younger
+    rows_affected: int  # rows of the population that get a better action at some younger age than at some older
+    rules: list[str] = field(default_factory=list)  # those that hold at some older age, and not at some younger
 
 
 class _Pair(NamedTuple):
@@ -82,27 +85,38 @@ def check_age(
     return AgeCheck(name, older_from, not rules, None, searches[0].rows_affected(X) if rules else 0, rules)
 
 
-def _contexts(decider: Decider, feature: int) -> Iterable[tuple[Region, Ints]]:
-    """One answer of the other trees for each way in which the leaves of age's own tree can then be decided."""
-    contexts = decider.model.contexts(decider.model.tree_of.get(feature, 0))
-    return {decider.approves[segments].tobytes(): (region, segments) for region, segments in contexts}.values()
+class _Context(NamedTuple):
+    """One answer of the model's other trees, and what it leaves each node of age's own tree."""
+
+    region: Region
+    segments: Ints
+    passes: Bools  # whether the node earns the action that is checked, or a better one
+
+
+def _contexts(decider: Decider, feature: int) -> Iterable[_Context]:
+    """One for each way in which the leaves of age's own tree can be divided into better and worse actions."""
+    found: dict[bytes, _Context] = {}
+    for least in (APPROVE, REFER) if decider.refers.any() else (APPROVE,):
+        contexts = decider.model.contexts(decider.model.tree_of.get(feature, 0))
+        own = (_Context(region, segments, decider.segment_actions[segments] >= least) for region, segments in contexts)
+        found |= {context.passes.tobytes(): context for context in own}
+    return found.values()
 
 
 class _Search:
     def __init__(
-        self, decider: Decider, feature: int, older_from: float, context: tuple[Region, Ints], progress: Progress
+        self, decider: Decider, feature: int, older_from: float, context: _Context, progress: Progress
     ) -> None:
         self._decider, self._tree = decider, decider.model.trees[decider.model.tree_of.get(feature, 0)]
-        self._age, self._older_from, (self._elsewhere, self._segments) = feature, older_from, context
+        self._age, self._older_from, (self._elsewhere, self._segments, favorable) = feature, older_from, context
         self._tick = lambda: progress(0.0, "checking age")
         just_under = math.nextafter(older_from, -math.inf)
         self._younger, self._older = Interval(-math.inf, just_under, False), Interval(just_under, math.inf, False)
-        tested, favorable = np.array(self._tree.tested), decider.approves[self._segments]
+        tested = np.array(self._tree.tested)
         self._may_pass = self._above((tested < 0) & favorable)
         self._may_fail = self._above((tested < 0) & ~favorable)
         self._may_part = self._above(tested == feature)
-        declining = (bound for bound in decider.rules if bound.declines and feature in bound.region)
-        self._declined_ages = [(bound, bound.region[feature]) for bound in declining]
+        self._ruled_ages = [(bound, bound.region[feature]) for bound in decider.rules if feature in bound.region]
 
     def violation(self, *, ordinary: bool) -> _Pair | None:
         """A pair of leaves that fails the check. An `ordinary` applicant has only values like those trained on."""
@@ -127,7 +141,7 @@ class _Search:
         column = self._decider.columns[self._age]
         return [
             bound.rule.name
-            for bound, ages in self._declined_ages
+            for bound, ages in self._ruled_ages
             if (ages & self._older).has_values
             and any((other & self._younger).has_values for other in outside(column, ages))
         ]
@@ -143,15 +157,14 @@ class _Search:
         def decided(leaf: int, ages: Interval) -> AgedDecision:
             age = _value_in(decider.columns[self._age], ages, self._older_from)
             model, segment = decider.model, self._segments[leaf]
-            return AgedDecision(age, model.leaf_at(segment), decider.prediction_at(segment), model.score_at(segment))
+            prediction, action = decider.prediction_at(segment), ACTIONS[decider.segment_actions[segment]]
+            return AgedDecision(age, model.leaf_at(segment), prediction, model.score_at(segment), action)
 
         return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
 
     def rows_affected(self, X: Floats) -> int:
         column, affected = self._decider.columns[self._age], 0
-        spans = [
-            span for _, ages in self._declined_ages for span in outside(column, ages) if isinstance(span, Interval)
-        ]
+        spans = [span for _, ages in self._ruled_ages for span in outside(column, ages) if isinstance(span, Interval)]
         cuts = {-math.inf, *self._tree.thresholds(self._age), *(end for span in spans for end in (span.low, span.high))}
         cells = [Interval(*ends) for ends in itertools.pairwise(sorted(cuts | {math.inf}))]
         ages = [
@@ -159,14 +172,18 @@ class _Search:
             for side in (self._younger, self._older)
         ]
         for _, block in blocks_of(X):
-            happens = np.zeros((2, len(block)), np.bool_)
-            for older, side in enumerate(ages):
-                for age in (age for age in side if age is not None):
-                    self._tick()
-                    block[:, self._age] = age
-                    happens[older] |= (self._decider.predict(block) == self._decider.favorable) != older
-            affected += int(happens.all(axis=0).sum())
+            best_younger = reduce(np.maximum, self._actions_at(ages[0], block), np.full(len(block), DECLINE))
+            worst_older = reduce(np.minimum, self._actions_at(ages[1], block), np.full(len(block), APPROVE))
+            affected += int((best_younger > worst_older).sum())
         return affected
+
+    def _actions_at(self, ages: Sequence[float | None], block: Floats) -> Iterator[Ints]:
+        """The rows' actions at each of the ages. It overwrites their own."""
+        for age in ages:
+            if age is not None:
+                self._tick()
+                block[:, self._age] = age
+                yield self._decider.actions(block)
 
     def _steps(self, pair: _Pair, ordinary: bool) -> Iterator[_Pair]:
         """The pairs one split further on, those with most training rows last, so that they are tried first."""

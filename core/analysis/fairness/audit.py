@@ -86,7 +86,7 @@ def audit(
     """
     results = results_of(decider, X, y)
     if recorded is not None:
-        results = replace(results, favorable=recorded.final)
+        results = replace(results, actions=recorded.final)
     tracer = GapTracer(decider.model, X, _by_model(decider, results))
     proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []

@@ -8,6 +8,7 @@ import numpy as np
 from whytree.core.analysis.statistics.intervals import Interval, wilson
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.policy.actions import APPROVE, DECLINE
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import contained
 
@@ -22,7 +23,7 @@ class DirectUse:
 
     feature: str
     splits: list[int]  # the nodes that test it
-    changed: int  # rows whose decision, or predicted number, differs for some value
+    changed: int  # rows whose action, or predicted number, differs for some value
     changed_share: float
     changed_share_interval: Interval
     to_favorable: int | None
@@ -40,15 +41,15 @@ def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress 
     changed = to_favorable = to_unfavorable = 0
     for done, block in blocks_of(X) if len(values) else ():
         progress(done, "changing protected attributes")
-        before = decider.predict(block)
+        before = _decided(decider, block)
         differs, crosses = np.zeros((2, len(block)), np.bool_)
-        was_favorable = before == decider.favorable
+        was_favorable = before == APPROVE
         for value in values:
             block[:, feature] = value
-            after = decider.predict(block)
+            after = _decided(decider, block)
             differs |= after != before
             if decider.favorable is not None:
-                crosses |= (after == decider.favorable) != was_favorable
+                crosses |= (after == APPROVE) != was_favorable
         changed += int(differs.sum())
         to_favorable += int((crosses & ~was_favorable).sum())
         to_unfavorable += int((crosses & was_favorable).sum())
@@ -64,6 +65,14 @@ def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress 
         exhaustive=exhaustive,
         rules=[bound.rule.name for bound in decider.rules if feature in bound.region],
     )
+
+
+def _decided(decider: Decider, X: Floats) -> np.ndarray:
+    """Each row's action, or with no favorable label its prediction. Of many classes, each refusing one is apart."""
+    if decider.favorable is None:
+        return decider.predict(X)
+    actions = decider.actions(X)
+    return actions if len(decider.classes) == 2 else np.where(actions == DECLINE, -1 - decider.predict(X), actions)
 
 
 def blocks_of(X: Floats) -> Iterator[tuple[float, Floats]]:

@@ -1,4 +1,4 @@
-"""A group's figures beside the reference group's. "Positive" always means favorable.
+"""A group's figures beside the reference group's. "Positive" means a favorable outcome, or an approval.
 
 Every row counts once, or where the groups are estimated, by its probability.
 """
@@ -15,8 +15,10 @@ from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Sample, named
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.analysis.statistics.performance import ClassTable
+from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
+from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
 
 Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence"]
@@ -31,8 +33,13 @@ class Results:
 
     segments: Ints
     score: Floats  # the favorable label's probability, or the predicted number
-    favorable: Bools | None  # the decision; None for regression
+    actions: Ints | None  # None for regression
     outcome: Floats  # 1 if favorable and 0 if not, or the true number; NaN if unknown
+
+    @cached_property
+    def favorable(self) -> Bools | None:
+        """The rows that are approved."""
+        return None if self.actions is None else self.actions == APPROVE
 
     @cached_property
     def measure(self) -> Floats:
@@ -78,6 +85,10 @@ class GroupFigures:
     favorable_count: int | None = None
     favorable_rate: float | None = None
     favorable_rate_interval: Interval | None = None
+    referral_rate: float | None = None  # of recorded decisions, the share that still wait for a review
+    referral_rate_interval: Interval | None = None
+    decline_rate: float | None = None
+    decline_rate_interval: Interval | None = None
     impact_ratio: float | None = None
     impact_ratio_interval: Interval | None = None
     p_value: float | None = None
@@ -134,8 +145,7 @@ def results_of(decider: Decider, X: Floats, y: np.ndarray | None = None) -> Resu
     if decider.favorable is None:
         return Results(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
     outcome = np.where(np.isnan(outcome), np.nan, outcome == decider.favorable)
-    favorable = decider.approves[segments] & ~decider.declined(X)
-    return Results(segments, decider.model.values[:, decider.favorable][segments], favorable, outcome)
+    return Results(segments, decider.model.values[:, decider.favorable][segments], decider.actions(X), outcome)
 
 
 def group_figures(
@@ -178,8 +188,9 @@ class _Tally:
         self.score, self.outcome = Sample.of(self.scores, self.weight), Sample.of(*self.among(self.known, outcome))
         self.errors = Sample.of(*self.among(self.known, self.scores - outcome))
         self.size = self.people(everyone)
-        if results.favorable is not None:
-            self.approved = approved = results.favorable[rows]
+        if results.actions is not None:
+            self.actions = results.actions[rows]
+            self.approved = approved = self.actions == APPROVE
             self.favorable = Count.of(approved, self.weight)
             self.label = Count.of(*self.among(self.known, self.good))
             self.true_positive = Count.of(*self.among(self.good, approved))
@@ -236,7 +247,7 @@ def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, An
         "favorable_count": round(tally.people(tally.approved)),
         "p_value": None if tally is base else intervals.fisher(tally.favorable, base.favorable),
         "verdict": verdict_of(compared["impact_ratio_interval"], threshold),
-        **named(favorable_rate=intervals.proportion(tally.favorable)),
+        **named(**action_rates(tally.actions, tally.weight)),
         **compared,
     }
 

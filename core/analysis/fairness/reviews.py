@@ -7,33 +7,41 @@ import numpy as np
 from whytree.core.analysis.fairness.groups import Grouping
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count, Interval
-from whytree.core.kit.arrays import Bools, Floats
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.policy.actions import APPROVE, DECLINE, REFER
 
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
     """What the log says of each row."""
 
-    favorable: Bools  # as it was answered
-    referred: Bools
+    actions: Ints  # as they were answered
+    passed: Bools  # the score reached the cutoff, and no rule declined
     reviewed_favorable: Floats  # 1 or 0, or NaN with no review
+
+    def take(self, rows: Ints) -> "Recorded":
+        return Recorded(self.actions[rows], self.passed[rows], self.reviewed_favorable[rows])
 
     @property
     def reviewed(self) -> Bools:
         return ~np.isnan(self.reviewed_favorable)
 
     @property
-    def final(self) -> Bools:
-        return np.where(self.reviewed, self.reviewed_favorable == 1, self.favorable)
+    def final(self) -> Ints:
+        """Each row's action once its review counts. A referral with no review yet stays one."""
+        return np.select([self.reviewed_favorable == 1, self.reviewed_favorable == 0], [APPROVE, DECLINE], self.actions)
 
     @property
     def waiting(self) -> int:
-        return int((self.referred & ~self.reviewed).sum())
+        return int((self.final == REFER).sum())
 
 
 @dataclass(frozen=True)
 class GroupReviews:
-    """An override is a review that differs from the decision's own `favorable`. Its rate is among the reviewed."""
+    """One group's referrals and reviews.
+
+    An override is a review that goes against the score and the declining rules. Its rate is among the reviewed.
+    """
 
     group: str
     count: int
@@ -48,8 +56,10 @@ class GroupReviews:
 
 
 def reviews_by_group(recorded: Recorded, grouping: Grouping) -> list[GroupReviews]:
-    final = recorded.final
-    flags = recorded.referred, recorded.reviewed, final & ~recorded.favorable, ~final & recorded.favorable
+    was_referred = recorded.actions == REFER
+    raised = (recorded.reviewed_favorable == 1) & ~recorded.passed
+    lowered = (recorded.reviewed_favorable == 0) & recorded.passed
+    flags = was_referred, recorded.reviewed, raised, lowered
     referred, reviewed, up, down = (
         np.rint(grouping.sums(each.astype(np.float64))).astype(int).tolist() for each in flags
     )
@@ -57,8 +67,8 @@ def reviews_by_group(recorded: Recorded, grouping: Grouping) -> list[GroupReview
     for at, (label, size) in enumerate(zip(grouping.labels, grouping.sizes().tolist(), strict=True)):
         rows, weight = grouping.membership(at)
         seen = recorded.reviewed[rows]
-        referrals = intervals.proportion(Count.of(recorded.referred[rows], weight))
-        overridden = (final != recorded.favorable)[rows]
+        referrals = intervals.proportion(Count.of(was_referred[rows], weight))
+        overridden = (raised | lowered)[rows]
         overrides = intervals.proportion(
             Count.of(overridden[seen]) if weight is None else Count.of(overridden, weight * seen)
         )

@@ -43,25 +43,33 @@ def calibration_bands(observed: Observed) -> list[CalibrationBand]:
     for band, rows in enumerate(np.split(order, ends[:-1])):
         if len(rows):
             leaf, scores = (None, None) if coarse else (model.leaf_at(model.bands[band]), model.scores_in(band))
-            bands.append(CalibrationBand(leaf, scores, len(rows), *compare(stated[rows], observed.happened[rows])))
+            weight = None if observed.weight is None else observed.weight[rows]
+            compared = compare(stated[rows], observed.happened[rows], weight)
+            bands.append(CalibrationBand(leaf, scores, len(rows), *compared))
     adjusted = iter(intervals.holm([band.p_value for band in bands if band.p_value is not None]))
     bands = [band if band.p_value is None else replace(band, adjusted_p_value=next(adjusted)) for band in bands]
     return sorted(bands, key=lambda band: band.expected)
 
 
-def _rates(stated: Floats, happened: Floats) -> tuple[float, float, Interval | None, float | None]:
+def _rates(
+    stated: Floats, happened: Floats, weight: Floats | None
+) -> tuple[float, float, Interval | None, float | None]:
     from scipy.stats import binomtest  # slow to import
 
-    hits, rows, expected = int(happened.sum()), len(happened), min(float(stated.mean()), 1.0)
-    p_value = float(binomtest(hits, rows, expected).pvalue)
-    return expected, hits / rows, intervals.wilson(hits / rows, rows), p_value
+    expected = min(float(np.average(stated, weights=weight)), 1.0)
+    count = intervals.Count.of(happened, weight)
+    rows = max(round(count.rows), 1)  # weighted rows count as the plain rows that would be as precise
+    p_value = float(binomtest(round(count.rate * rows), rows, expected).pvalue)
+    return expected, count.rate, intervals.wilson(count.rate, count.rows), p_value
 
 
-def compare_means(stated: Floats, happened: Floats) -> tuple[float, float, Interval | None, float | None]:
+def compare_means(
+    stated: Floats, happened: Floats, weight: Floats | None
+) -> tuple[float, float, Interval | None, float | None]:
     """The mean of each, the second's interval given the first, and the p-value of their difference."""
     scale = float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0  # or squares might overflow
-    expected, actual = (float(np.mean(each / scale)) * scale for each in (stated, happened))
-    errors = Sample.of(happened / scale - stated / scale)
+    expected, actual = (float(np.average(each / scale, weights=weight)) * scale for each in (stated, happened))
+    errors = Sample.of(happened / scale - stated / scale, weight)
     if not errors.variance:
         return expected, actual, None, None
     low, high = (expected + end * scale for end in intervals.mean_of(errors).interval or ())

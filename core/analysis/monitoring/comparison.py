@@ -1,7 +1,7 @@
-"""Whom two models treat differently, on the same rows."""
+"""Whom two versions treat differently, on the same rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from whytree.core.analysis.fairness.groups import Grouping
 from whytree.core.analysis.statistics.intervals import Interval, wilson
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
+from whytree.core.policy.actions import ACTIONS, APPROVE, DECLINE, REFER, Action
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Label, label_key
 
@@ -18,17 +19,21 @@ MOST_SEGMENTS = 20
 
 @dataclass(frozen=True)
 class Change:
-    """What happens to some rows. The figures about favorable decisions need a favorable label in both models, and
-    the means are for regression."""
+    """What happens to some rows. The figures about actions need a favorable label in both versions, and the means are
+    for regression."""
 
     count: int
-    changed: int
+    changed: int  # the rows whose action changes, or with no favorable label their prediction
     changed_share: float | None = None
     changed_share_interval: Interval | None = None
-    to_favorable: int | None = None
-    to_unfavorable: int | None = None
+    to_favorable: int | None = None  # only the candidate approves them
+    to_unfavorable: int | None = None  # only the baseline approves them; the candidate refers or declines
     baseline_favorable_rate: float | None = None
     candidate_favorable_rate: float | None = None
+    baseline_referral_rate: float | None = None
+    candidate_referral_rate: float | None = None
+    baseline_decline_rate: float | None = None
+    candidate_decline_rate: float | None = None
     mean_change: float | None = None
     mean_absolute_change: float | None = None
 
@@ -45,17 +50,19 @@ class AttributeChanges:
 
 
 class Place(NamedTuple):
-    """Where one model puts some rows: their lowest and highest segments, and their class or mean prediction."""
+    """Where one version puts some rows: their lowest and highest segments, and their class or mean prediction."""
 
     lowest: int
     highest: int
     prediction: Label
-    declined_by: str | None  # the first rule that declines them, whatever their segments
+    action: Action | None
+    rule: str | None  # the name of the first rule that gives them that action, whatever their segments
+    doubted: bool  # they are referred for a value that the model never saw
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Rows whose prediction changes, and that share in each version a rule, a leaf, or a band of scores and a class."""
+    """Rows that change, and that share in each version an action, and a rule, a leaf or a band of scores."""
 
     count: int
     baseline: Place
@@ -63,59 +70,109 @@ class Segment:
 
 
 class Side:
-    """One model's predictions."""
+    """What one version makes of the rows."""
 
     def __init__(self, decider: Decider, X: Floats) -> None:
         self.decider = decider
-        self.segments = decider.model.apply(X)
+        screening = decider.screen(X)
+        self.segments = screening.segments
         self.predictions = decider.predict(X)
-        self.favorable = None if decider.favorable is None else self.predictions == decider.favorable
-        self._declined_by = np.full(len(X), -1, np.int16)
+        self.actions = None if decider.favorable is None else screening.actions(decider.segment_actions)
+        self.approved = None if self.actions is None else self.actions == APPROVE
+        self._rule = np.full(len(X), -1, np.int16)
         for at, bound in reversed(list(enumerate(decider.rules))):
-            if bound.declines:
-                self._declined_by[bound.rows(X)] = at
+            self._rule[bound.rows(X) & (screening.declined == bound.declines)] = at
+        self._doubted = screening.referred & (self._rule < 0) & (self.actions is not None)
 
     def cells(self, rows: Ints) -> Ints:
-        """A number for each row, shared by those with one `Place`. A band may lie across the cutoff."""
-        bands, n_classes = self.decider.model.band_of(self.segments[rows]), len(self.decider.classes)
-        cells, rule = bands * n_classes + self.predictions[rows] if n_classes else bands, self._declined_by[rows]
+        """A number for each row, shared by those with one `Place`. A band of scores may lie across the cutoff."""
+        cells = 2 * self.decider.model.band_of(self.segments[rows]) + self._doubted[rows]
+        if self.decider.classes:
+            cells = cells * len(self.decider.classes) + self.predictions[rows]
+        if self.actions is not None:
+            cells = cells * len(ACTIONS) + self.actions[rows]
+        rule = self._rule[rows]
         return np.where(rule < 0, cells + len(self.decider.rules), rule)
 
     def place(self, rows: Ints) -> Place:
-        segments, chosen = self.segments[rows], self.predictions[rows]
-        label = self.decider.classes[chosen[0]] if self.decider.classes else float(chosen.mean())
-        rule = self.decider.rules[at].rule.name if (at := self._declined_by[rows[0]]) >= 0 else None
-        return Place(int(segments.min()), int(segments.max()), label, rule)
+        segments, chosen, first = self.segments[rows], self.predictions[rows], rows[0]
+        return Place(
+            lowest=int(segments.min()),
+            highest=int(segments.max()),
+            prediction=self.decider.classes[np.bincount(chosen).argmax()] if self.decider.classes else chosen.mean(),
+            action=None if self.actions is None else ACTIONS[self.actions[first]],
+            rule=self.decider.rules[self._rule[first]].rule.name if self._rule[first] >= 0 else None,
+            doubted=bool(self._doubted[first]),
+        )
+
+
+def matching_classes(baseline: Decider, candidate: Decider) -> Ints:
+    """For each of the candidate's classes, the position of the baseline's class that it means, or -1.
+
+    Tools spell labels differently: PMML's "0" is a trained 0, and its "Good" is a trained "good".
+    """
+    exact = {label_key(label): at for at, label in enumerate(baseline.classes)}
+    loose = {_loose_key(label): at for at, label in enumerate(baseline.classes)}
+    found = [exact.get(label_key(label), loose.get(_loose_key(label), -1)) for label in candidate.classes]
+    return np.array(found, np.intp)
+
+
+def _loose_key(label: Label) -> float | str:
+    text = label_key(label).strip().casefold()
+    try:
+        return float({"true": "1", "false": "0"}.get(text, text))
+    except ValueError:
+        return text
 
 
 def check_comparable(baseline: Decider, candidate: Decider) -> None:
     if baseline.task != candidate.task:
         message = f"The baseline does {baseline.task} and the candidate {candidate.task}. Compare two of one kind."
         raise InputError(message, "candidate")
-    if baseline.classes and not set(map(label_key, baseline.classes)) & set(map(label_key, candidate.classes)):
+    matches = matching_classes(baseline, candidate)
+    if baseline.classes and (matches < 0).all():
         raise InputError("The two versions have no label in common. Compare two that share a target.", "candidate")
-    if baseline.favorable is not None and candidate.favorable is not None:
-        before, after = (label_key(model.classes[model.favorable or 0]) for model in (baseline, candidate))
-        if before != after:
-            message = (
-                f"The favorable label is {before!r} in the baseline and {after!r} in the candidate, so a gain in one "
-                "is no gain in the other. Compare two with the same favorable label."
-            )
-            raise InputError(message, "candidate")
+    if baseline.favorable is None or candidate.favorable is None:
+        return
+    if matches[candidate.favorable] != baseline.favorable:
+        before, after = (label_key(each.classes[each.favorable or 0]) for each in (baseline, candidate))
+        message = (
+            f"The favorable label is {before!r} in the baseline and {after!r} in the candidate, so a gain in one "
+            "is no gain in the other. Compare two with the same favorable label."
+        )
+        raise InputError(message, "candidate")
 
 
 class Differences:
+    """The rows that two versions treat differently, counted in several ways."""
+
     def __init__(self, baseline: Side, candidate: Side) -> None:
         check_comparable(baseline.decider, candidate.decider)
         self.baseline, self.candidate = baseline, candidate
         after = candidate.predictions
-        if baseline.decider.classes:  # the two may number their classes differently
-            positions = {label_key(label): at for at, label in enumerate(baseline.decider.classes)}
-            after = np.array([positions.get(label_key(label), -1) for label in candidate.decider.classes])[after]
+        if baseline.decider.classes:
+            after = matching_classes(baseline.decider, candidate.decider)[after]
         self.changed: Bools = baseline.predictions != after
+        if baseline.actions is not None and candidate.actions is not None:
+            # Of many classes, one refusing class may take another's place.
+            self.changed &= (baseline.actions == DECLINE) & (len(baseline.decider.classes) > 2)
+            self.changed |= baseline.actions != candidate.actions
 
     def overall(self) -> Change:
         return self._change(np.arange(len(self.changed)))
+
+    def moves(self) -> dict[tuple[Action, Action], int]:
+        """The rows that go from each action to each other one. Empty unless both versions have a favorable label."""
+        before, after = self.baseline.actions, self.candidate.actions
+        if before is None or after is None:
+            return {}
+        best_first = (APPROVE, REFER, DECLINE)
+        return {
+            (ACTIONS[old], ACTIONS[new]): int(np.count_nonzero((before == old) & (after == new)))
+            for old in best_first
+            for new in best_first
+            if old != new
+        }
 
     def by_group(self, groupings: Sequence[Grouping]) -> list[AttributeChanges]:
         def groups(grouping: Grouping) -> list[GroupChange]:
@@ -140,12 +197,21 @@ class Differences:
         if len(rows) == 0:
             return Change(0, 0)
         changed = int(self.changed[rows].sum())
-        counted = len(rows), changed, changed / len(rows), wilson(changed / len(rows), len(rows))
+        counted = Change(len(rows), changed, changed / len(rows), wilson(changed / len(rows), len(rows)))
         if not self.baseline.decider.classes:
             moved = self.candidate.predictions[rows] - self.baseline.predictions[rows]
-            return Change(*counted, mean_change=float(moved.mean()), mean_absolute_change=float(np.abs(moved).mean()))
-        if self.baseline.favorable is None or self.candidate.favorable is None:
-            return Change(*counted)
-        before, after = self.baseline.favorable[rows], self.candidate.favorable[rows]
-        crossings = int((after & ~before).sum()), int((before & ~after).sum())
-        return Change(*counted, *crossings, float(before.mean()), float(after.mean()))
+            return replace(counted, mean_change=float(moved.mean()), mean_absolute_change=float(np.abs(moved).mean()))
+        if self.baseline.actions is None or self.candidate.actions is None:
+            return counted
+        before, after = self.baseline.actions[rows], self.candidate.actions[rows]
+        return replace(
+            counted,
+            to_favorable=int(((after == APPROVE) & (before != APPROVE)).sum()),
+            to_unfavorable=int(((before == APPROVE) & (after != APPROVE)).sum()),
+            baseline_favorable_rate=float(np.mean(before == APPROVE)),
+            candidate_favorable_rate=float(np.mean(after == APPROVE)),
+            baseline_referral_rate=float(np.mean(before == REFER)),
+            candidate_referral_rate=float(np.mean(after == REFER)),
+            baseline_decline_rate=float(np.mean(before == DECLINE)),
+            candidate_decline_rate=float(np.mean(after == DECLINE)),
+        )

@@ -1,25 +1,30 @@
 """Where, and since when, outcomes have left what the model states.
 
-Every place is tried in every window of time. A place is a node of one of the model's trees, or some values of one
-feature. A window is the whole population, one period, or all from one period on. Its rows' mean error is set against
-that of the same place in the training rows and the other periods. So a fault that the model always had is not called a
-change, and a rate that was learned from few rows is allowed its own noise. Where only the approved have outcomes,
-only the training rows that would have been approved are compared.
+Every place is tried in every window of time. A window is the whole population, one period, or all from one period on.
+Its rows' mean error is set against that of the same place in the training rows and the other periods. So a fault that
+the model always had is not called a change, and a rate that was learned from few rows is allowed its own noise. Where
+only the approved have outcomes, only the training rows that would have been approved are compared.
+
+Once a place is named, its rows are set aside, so that one fault is named once. Once the whole book is named, its change
+is allowed for, so that a place is named only for going beyond it. The figures that are reported are always those of
+all the place's rows, which a reader can count again.
 """
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from whytree.core.analysis.monitoring.drift import BinnedFeature
+from whytree.core.analysis.monitoring.drift import BinnedFeature, DriftBaseline
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import Periods
-from whytree.core.analysis.statistics.intervals import two_sided
-from whytree.core.kit.arrays import Floats, Ints
-from whytree.core.models.nodes import Nodes
+from whytree.core.analysis.monitoring.places import Division, Place, divisions_of, with_unseen
+from whytree.core.analysis.monitoring.whole_book import BookChange, change_in_amounts, change_in_rates
+from whytree.core.analysis.statistics.intervals import as_rows, two_sided
+from whytree.core.kit.arrays import Bools, Floats, Ints
 
 FALSE_ALARMS = 0.01  # the chance that a stable population shows any departure
 FEWEST_ROWS = 30
@@ -27,21 +32,17 @@ FEWEST_ROWS = 30
 LEAST_ODDS_RATIO = 1.25
 LEAST_SHIFT = 0.2  # in regression, of the root mean squared error
 MOST_DEPARTURES = 5
-_MOST_NODES = 1024  # of each tree, from the top
 
-
-@dataclass(frozen=True)
-class Place:
-    """A `node` of a `tree`, or some `values` of a `feature`. With neither, everyone."""
-
-    tree: int | None = None
-    node: int | None = None
-    feature: str | None = None
-    values: str | None = None
+_EVERYONE = 0  # among the places
+_REST_MOVED = 2.0  # the standard errors by which the rows outside the named places must be off too
+# The layers of a table of sums. Each but the first is weighted.
+_COUNT, _WEIGHT, _STATED, _ERROR, _SQUARE = range(5)
 
 
 @dataclass(frozen=True)
 class Departure:
+    """A place and a time in which outcomes were not as stated. Its figures are of all its rows with an outcome."""
+
     place: Place
     first_period: str | None  # with `last_period`; None for the whole population
     last_period: str | None
@@ -52,100 +53,197 @@ class Departure:
     p_value: float  # adjusted for every place and window that was tried
 
 
-class _Division(NamedTuple):
-    """Places that are made of the same cells."""
+class _Cell(NamedTuple):
+    """One place in one window, as a position in each array of `_Tests`."""
 
-    cells: Ints  # by row
-    places: list[Place]
-    holds: Floats  # (places, cells): 1 where the place has the cell
-    trained: Floats  # (2, places): the training rows, and the sum of their errors
+    place: int
+    window: int
+
+
+class _Tests(NamedTuple):
+    """Each array is (places, windows)."""
+
+    sums: Floats  # with a first axis for the layers
+    rows: Floats  # the plain rows that the cell's are worth
+    usual: Floats  # the mean error in the training rows and the other periods
+    usual_rows: Floats
+    evidence: Floats  # a squared normal deviate
+    fit: Floats  # how much the departure explains
+
+    @property
+    def change(self) -> Floats:
+        return self.sums[_ERROR] / np.maximum(self.sums[_WEIGHT], 1e-300) - self.usual
 
 
 def find_departures(
-    observed: Observed, X: Floats, binned: Sequence[BinnedFeature], periods: Periods
+    observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature], periods: Periods
 ) -> list[Departure]:
-    """The surest first. Each one's rows are set aside before the next is sought, so one fault is named once."""
-    model, rows = observed.decider.model, observed.known
-    if len(rows) < FEWEST_ROWS:
+    """A change in the whole book comes first, if there is one, and then the surest."""
+    if len(observed.known) < FEWEST_ROWS:
         return []
-    stated, happened, slots = observed.stated[rows], observed.happened[rows], periods.codes[rows].astype(np.intp)
-    scale = 1.0 if model.classes else float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0
-    stated, errors = stated / scale, happened / scale - stated / scale
-    divisions = [*_by_nodes(observed, X), *(_by_values(each, scale, observed.outcomes_selected) for each in binned)]
-    divisions = [each._replace(cells=each.cells[rows]) for each in divisions]
-    places = [(each, at) for each in divisions for at in range(len(each.places))]
-    trained = np.hstack([each.trained for each in divisions])[:, :, None]
-    spans, windows = _windows(len(periods.labels))
-    measures = [stated, errors] if model.classes else [stated, errors, errors**2]
-    least_shift = LEAST_SHIFT * float(np.sqrt(np.mean(errors**2)))
+    search = _Search(observed, X, baseline, binned, periods)
+    found: list[_Cell] = []
+    while len(found) < MOST_DEPARTURES and (cell := search.next_cell()) is not None:
+        found.append(cell)
+    places = [cell for cell in found if cell.place != _EVERYONE]
+    books = [cell for cell in found if cell.place == _EVERYONE and search.goes_beyond(cell, places)]
+    return [search.departure(cell) for cell in (*books, *places)]
 
-    def sums(chosen: Ints | slice) -> Floats:
-        """(1 + measures, places, slots), with the count first."""
-        picked = [None, *(measure[chosen] for measure in measures)]
-        return np.hstack([_add_up(each, chosen, slots[chosen], len(windows), picked) for each in divisions])
 
-    table, left, found = sums(slice(None)), np.ones(len(rows), np.bool_), list[Departure]()
-    tests = int(np.count_nonzero(table[0] @ windows >= FEWEST_ROWS)) or 1
-    enough = float(special.chdtri(1, FALSE_ALARMS / tests))
-    while len(found) < MOST_DEPARTURES:
-        inside = table @ windows
-        outside = table.sum(axis=2, keepdims=True) - inside
-        usual_rows = np.maximum(outside[0] + trained[0], 1e-9)
-        with np.errstate(all="ignore"):  # an empty window has no mean, and is passed over below
-            usual = np.where(usual_rows >= 1, (outside[2] + trained[1]) / usual_rows, np.nan)
-            if model.classes:
-                evidence = fit = _of_rates(inside, usual, usual_rows)
-            else:
-                evidence, fit = _of_means(inside, outside, usual, usual_rows, least_shift)
-        fit = np.where((inside[0] >= FEWEST_ROWS) & (evidence > enough), fit, 0.0)
+class _Search:
+    """The rows that have an outcome, and what is still unexplained in them."""
+
+    def __init__(
+        self, observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature], periods: Periods
+    ) -> None:
+        known = observed.known
+        self._model, self._X, self._known = observed.decider.model, X, known
+        stated, happened = observed.stated[known], observed.happened[known]
+        self._scale = 1.0 if self._model.classes else float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0
+        self._stated = stated / self._scale
+        self._happened = happened / self._scale
+        self._weight = np.ones(len(known)) if observed.weight is None else as_rows(observed.weight[known])
+        self._is_weighted = observed.weight is not None
+        squared_error = np.average((self._happened - self._stated) ** 2, weights=self._weight)
+        self._least_shift = LEAST_SHIFT * math.sqrt(squared_error)
+
+        self._labels = periods.labels
+        self._slots = periods.codes[known].astype(np.intp)
+        self._spans, self._windows = _windows(len(periods.labels))
+        divisions = divisions_of(observed, X, baseline, binned, self._scale)
+        self._divisions = [each._replace(cells=each.cells[known]) for each in divisions]
+        self._places = [(each, at) for each in self._divisions for at in range(len(each.places))]
+        self._trained = np.hstack([each.trained for each in divisions])[:, :, None]
+
+        self._expected = self._stated.copy()  # with any change in the whole book allowed for
+        self._left = np.ones(len(known), np.bool_)
+        self._table = self._sums(slice(None))
+        self._whole = self._test(self._table)
+        self._n_tests = int(np.count_nonzero(self._whole.rows >= FEWEST_ROWS)) or 1
+        self._enough = float(special.chdtri(1, FALSE_ALARMS / self._n_tests))
+        self._open = self._passes(self._whole)
+
+    def next_cell(self) -> _Cell | None:
+        """The cell that explains most of what is left, which is then set aside or allowed for."""
+        tests = self._test(self._table)
+        passes = self._open & self._passes(tests) & (tests.change * self._whole.change > 0)
+        fit = np.where(passes, tests.fit, 0.0)
         if not fit.any():
-            break
-        # Of equals, the first: a node before a feature's values, and a longer window before a shorter.
-        best = np.unravel_index(np.argmax(fit >= fit.max() * (1 - 1e-9)), fit.shape)
-        p_value = tests * two_sided(np.sqrt(evidence[best]))
-        (division, at), (count, expected, error) = places[best[0]], inside[:3, best[0], best[1]].tolist()
-        first, last = (None if end is None else periods.labels[end] for end in spans[best[1]])
-        means = expected / count * scale, (expected + error) / count * scale, float(usual[best]) * scale
-        found.append(Departure(division.places[at], first, last, round(count), *means, float(p_value)))
-        named = np.flatnonzero(left & (division.holds[at] > 0)[division.cells] & (windows[:, best[1]] > 0)[slots])
-        left[named] = False
-        table -= sums(named)
-    return found
+            return None
+        if fit[_EVERYONE].any():
+            book = _Cell(_EVERYONE, _first_best(fit[_EVERYONE])[0])
+            rows = np.flatnonzero(self._left & self._rows_in(book))
+            change = self._book_change(book, rows, tests)
+            # The best of many places explains some of the noise too, so it must beat the book by that much.
+            luck = 2 * math.log(len(self._places)) * fit[book] / tests.evidence[book]
+            if max(change.gain, fit[book]) + luck >= fit.max():
+                self._table -= self._sums(rows)
+                self._expected[rows] = change.expected - tests.usual[book]
+                self._table += self._sums(rows)
+                self._open[_EVERYONE, self._windows[:, book.window] @ self._windows > 0] = False
+                return book
+        cell = _Cell(*_first_best(fit))
+        rows = np.flatnonzero(self._left & self._rows_in(cell))
+        self._left[rows] = False
+        self._table -= self._sums(rows)
+        return cell
+
+    def goes_beyond(self, book: _Cell, places: Sequence[_Cell]) -> bool:
+        """Whether the rows outside the named places have moved too. If not, the book moved only through those."""
+        rest = self._rows_in(book)
+        for cell in places:
+            rest &= ~self._rows_in(cell)
+        if not places or rest.sum() < FEWEST_ROWS:
+            return True
+        moved = self._weight[rest] * (self._happened[rest] - self._stated[rest] - self._whole.usual[book])
+        return bool(moved.sum() * np.sign(self._whole.change[book]) > _REST_MOVED * math.sqrt(moved @ moved))
+
+    def departure(self, cell: _Cell) -> Departure:
+        division, at = self._places[cell.place]
+        sums = self._whole.sums[:, cell.place, cell.window].tolist()
+        first, last = (None if end is None else self._labels[end] for end in self._spans[cell.window])
+        return Departure(
+            place=with_unseen(division.places[at], self._model, self._X[self._known[self._rows_in(cell)]]),
+            first_period=first,
+            last_period=last,
+            count=round(sums[_COUNT]),
+            expected=sums[_STATED] / sums[_WEIGHT] * self._scale,
+            actual=(sums[_STATED] + sums[_ERROR]) / sums[_WEIGHT] * self._scale,
+            usual_error=float(self._whole.usual[cell]) * self._scale,
+            p_value=self._n_tests * two_sided(math.sqrt(self._whole.evidence[cell])),
+        )
+
+    def _rows_in(self, cell: _Cell) -> Bools:
+        division, at = self._places[cell.place]
+        return (division.holds[at] > 0)[division.cells] & (self._windows[:, cell.window] > 0)[self._slots]
+
+    def _book_change(self, book: _Cell, rows: Ints, tests: _Tests) -> BookChange:
+        fit = change_in_rates if self._model.classes else change_in_amounts
+        change = fit(self._expected[rows] + tests.usual[book], self._happened[rows], self._weight[rows])
+        # A place's fit allows for the noise in what is usual, and so must the book's.
+        return change._replace(gain=change.gain * tests.usual_rows[book] / (tests.usual_rows[book] + tests.rows[book]))
+
+    def _sums(self, rows: Ints | slice) -> Floats:
+        """(layers, places, slots): the sums over some of the rows."""
+        weight, expected = self._weight[rows], self._expected[rows]
+        errors = self._happened[rows] - expected
+        layers = [None, *[weight] * self._is_weighted, weight * expected, weight * errors]
+        if not self._model.classes:
+            layers.append(weight * errors**2)
+        slots, n_slots = self._slots[rows], len(self._windows)
+        sums = np.hstack([_add_up(each, rows, slots, n_slots, layers) for each in self._divisions])
+        return sums if self._is_weighted else np.insert(sums, _WEIGHT, sums[_COUNT], axis=0)
+
+    def _passes(self, tests: _Tests) -> Bools:
+        return (tests.rows >= FEWEST_ROWS) & (tests.evidence > self._enough)
+
+    def _test(self, table: Floats) -> _Tests:
+        inside = table @ self._windows
+        everywhere = table.sum(axis=2, keepdims=True)
+        outside = everywhere - inside
+        trained_rows, trained_errors = self._trained
+        rows = np.minimum(inside[_COUNT], inside[_WEIGHT])  # heavy rows are never worth more than their number
+        usual_rows = np.maximum(np.minimum(outside[_COUNT], outside[_WEIGHT]) + trained_rows, 1e-9)
+        with np.errstate(all="ignore"):  # an empty window has no mean, and never passes
+            usual = (outside[_ERROR] + trained_errors) / (outside[_WEIGHT] + trained_rows)
+            usual = np.where(usual_rows >= 1, usual, np.nan)
+            means = inside / inside[_WEIGHT]
+            if self._model.classes:
+                evidence = fit = _of_rates(means, rows, usual, usual_rows)
+            else:
+                error = means[_ERROR]
+                fit = (error - usual) ** 2 / (1 / rows + 1 / usual_rows)
+                fit *= _matters([error - usual, error], self._least_shift)
+                # Errors are often skewed, so the deviate takes the larger of two variances. That would rank a place
+                # below a wider one that dilutes it, so `fit` chooses among those that pass.
+                evidence = fit / np.maximum(means[_SQUARE], everywhere[_SQUARE] / everywhere[_WEIGHT])
+        return _Tests(inside, rows, usual, usual_rows, evidence, fit)
 
 
-def _add_up(
-    division: _Division, rows: Ints | slice, slots: Ints, n_slots: int, measures: list[Floats | None]
-) -> Floats:
+def _first_best(fit: Floats) -> list[int]:
+    """Of equals, the first: a node before a feature's values, and a longer window before a shorter."""
+    return [int(at) for at in np.unravel_index(np.argmax(fit >= fit.max() * (1 - 1e-9)), fit.shape)]
+
+
+def _add_up(division: Division, rows: Ints | slice, slots: Ints, n_slots: int, layers: list[Floats | None]) -> Floats:
     n_cells = division.holds.shape[1]
     keys = slots * n_cells + division.cells[rows]
-    by_cell = [np.bincount(keys, measure, n_slots * n_cells).reshape(n_slots, n_cells).T for measure in measures]
+    by_cell = [np.bincount(keys, layer, n_slots * n_cells).reshape(n_slots, n_cells).T for layer in layers]
     return division.holds @ np.array(by_cell, np.float64)
 
 
-def _of_rates(inside: Floats, usual: Floats, usual_rows: Floats) -> Floats:
+def _of_rates(means: Floats, rows: Floats, usual: Floats, usual_rows: Floats) -> Floats:
     """The likelihood ratio statistic of two binomials. Unlike a normal deviate, it holds for rare events."""
-    count, stated, actual = inside[0], inside[1] / inside[0], np.clip((inside[1] + inside[2]) / inside[0], 0, 1)
+    stated = means[_STATED]
+    actual = np.clip(stated + means[_ERROR], 0, 1)
     before = np.clip(stated + usual, 0, 1)
-    pooled = np.clip((count * actual + usual_rows * before) / (count + usual_rows), 1e-15, 1 - 1e-15)
+    pooled = np.clip((rows * actual + usual_rows * before) / (rows + usual_rows), 1e-15, 1 - 1e-15)
 
     def surprise(rate: Floats) -> Floats:
         return special.rel_entr(rate, pooled) + special.rel_entr(1 - rate, 1 - pooled)
 
     shifts = [special.logit(actual) - special.logit(np.clip(rate, 0, 1)) for rate in (before, stated)]
-    return 2 * (count * surprise(actual) + usual_rows * surprise(before)) * _matters(shifts, np.log(LEAST_ODDS_RATIO))
-
-
-def _of_means(
-    inside: Floats, outside: Floats, usual: Floats, usual_rows: Floats, least_shift: float
-) -> tuple[Floats, Floats]:
-    """The squared deviate of two means, and the squared error that their difference explains.
-
-    Errors are often skewed, so the deviate takes the larger of two variances. That would rank a place below a wider
-    one that dilutes it, so the second figure chooses among those that pass.
-    """
-    count, error, everyone = inside[0], inside[2] / inside[0], inside + outside
-    explained = (error - usual) ** 2 / (1 / count + 1 / usual_rows) * _matters([error - usual, error], least_shift)
-    return explained / np.maximum(inside[3] / count, everyone[3] / everyone[0]), explained
+    return 2 * (rows * surprise(actual) + usual_rows * surprise(before)) * _matters(shifts, np.log(LEAST_ODDS_RATIO))
 
 
 def _matters(shifts: list[Floats], least: float) -> np.ndarray:
@@ -160,41 +258,3 @@ def _windows(n_periods: int) -> tuple[list[tuple[int | None, int | None]], Float
     slots = np.arange(n_periods + 1)
     holds = [slots >= 0, *((first <= slots) & (slots <= end) for first, end in spans)]
     return [(None, None), *spans], np.array(holds, np.float64).T
-
-
-def _by_nodes(observed: Observed, X: Floats) -> Iterator[_Division]:
-    model = observed.decider.model
-    for at, tree in enumerate(model.trees):
-        nodes = range(at > 0, min(len(tree), _MOST_NODES))  # every root is everyone
-        holds = np.zeros((nodes.stop, nodes.stop))
-        for node in range(nodes.stop):
-            holds[tree.path_to(node), node] = 1
-        places = [Place(at, node) if node else Place() for node in nodes]
-        trained = np.array([[tree[node].samples for node in nodes], np.zeros(len(nodes))])
-        if model.card and observed.outcomes_selected:  # a card fits each node's rows, and not its approved alone
-            trained[:, [place.node is not None for place in places]] = 0
-        leaves = tree.apply(X) if model.card else observed.segments
-        yield _Division(_highest(tree, leaves), places, holds[nodes.start :], trained)
-
-
-def _highest(tree: Nodes, leaves: Ints) -> Ints:
-    """Each row's last node among those that are tried."""
-    last = np.arange(len(tree))
-    for leaf in tree.leaves[tree.leaves >= _MOST_NODES].tolist():
-        last[leaf] = max(node for node in tree.path_to(leaf) if node < _MOST_NODES)
-    return last.astype(np.int16).take(leaves)
-
-
-def _by_values(feature: BinnedFeature, scale: float, only_approved: bool) -> _Division:
-    """Each bin, and of a number also all below each mark and all above it."""
-    n_bins, baseline = len(feature.expected), feature.baseline
-    runs = [(at, at) for at in range(n_bins)]
-    if feature.column.type != "categorical":
-        top = n_bins - 2
-        runs = [(0, at) for at in range(1, top)] + [(at, top) for at in range(top - 1, 0, -1)] + runs
-    holds = np.array([[first <= at <= last for at in range(n_bins)] for first, last in runs], np.float64)
-    rows, means = (baseline.approved, baseline.approved_errors) if only_approved else (baseline.counts, baseline.errors)
-    counts = np.array(rows, np.float64) if rows and means else np.zeros(n_bins)
-    errors = counts * (np.array(means or 0.0) / scale)
-    places = [Place(feature=feature.column.name, values=feature.label(*run)) for run in runs]
-    return _Division(feature.bins, places, holds, np.array([holds @ counts, holds @ errors]))

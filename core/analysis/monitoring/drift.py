@@ -11,6 +11,7 @@ from scipy import special
 
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.statistics.bins import bin_rows, choose_marks, sample_rows
+from whytree.core.analysis.statistics.intervals import as_rows
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.model import Model
@@ -27,7 +28,7 @@ _QUANTILES = 10
 @dataclass(frozen=True)
 class FeatureBaseline:
     marks: list[float]  # see `bins.choose_marks`
-    counts: list[int]  # training rows in each bin
+    counts: list[int]  # training rows in each bin; if they have weights, the plain rows that those are worth
     errors: list[float] | None = None  # their mean outcome less what the model states; 1.0.0 did not keep it
     approved: list[int] | None = None  # those two again for the rows that the policy approves
     approved_errors: list[float] | None = None
@@ -37,10 +38,16 @@ class FeatureBaseline:
 class DriftBaseline:
     """One entry for each of the model's columns, or none if it was imported without rows.
 
-    The leaves' baseline is the model's own `samples`.
+    The leaves' baseline is the model's own `samples`, unless the rows have weights.
     """
 
     features: list[FeatureBaseline]
+    bands: list[int] | None = None  # with weights, what the rows in each of `Model.bands` are worth
+
+    def by_band(self, model: Model) -> Ints:
+        if self.bands is not None:
+            return np.array(self.bands)
+        return model.count_by_band(model.segments, model.samples[model.segments])
 
 
 @dataclass(frozen=True)
@@ -89,8 +96,10 @@ class Drift:
 def drift_baseline(model: Model, X: Floats, observed: Observed | None = None) -> DriftBaseline:
     """`X` is the training rows, of which a sample is enough, and `observed` their decisions and outcomes."""
     sample = sample_rows(len(X))
+    weights = None if observed is None else observed.weight
+    weight = np.ones(len(X))[sample] if weights is None else as_rows(weights[sample])
     errors = None if observed is None else observed.errors[sample]
-    approved = None if observed is None or observed.favorable is None else observed.favorable[sample]
+    approved = None if observed is None or observed.approved is None else observed.approved[sample]
     features = []
     for feature, column in enumerate(model.columns):
         values = X[sample, feature]
@@ -98,17 +107,36 @@ def drift_baseline(model: Model, X: Floats, observed: Observed | None = None) ->
         if column.type != "categorical":
             marks = np.union1d(marks, _around_common_values(values, column.codes))
         bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
-        own = (None, None) if approved is None or errors is None else _tally(bins[approved], n_bins, errors[approved])
-        features.append(FeatureBaseline(marks.tolist(), *_tally(bins, n_bins, errors), *own))
-    return DriftBaseline(features)
+        own = (None, None) if approved is None else _tally(bins, n_bins, weight * approved, errors)
+        features.append(FeatureBaseline(marks.tolist(), *_tally(bins, n_bins, weight, errors), *own))
+    if observed is None or weights is None:
+        return DriftBaseline(features)
+    return DriftBaseline(features, _whole_rows(rows_by_band(model, observed.segments, weights)))
 
 
-def _tally(bins: Ints, n_bins: int, errors: Floats | None) -> tuple[list[int], list[float] | None]:
+def _tally(bins: Ints, n_bins: int, weight: Floats, errors: Floats | None) -> tuple[list[int], list[float] | None]:
     """Each bin's rows, and their mean error."""
-    counts = np.bincount(bins, minlength=n_bins)
+    rows = np.bincount(bins, weight, n_bins)
     if errors is None or not np.isfinite(errors).all():
-        return counts.tolist(), None
-    return counts.tolist(), np.bincount(bins, errors / counts[bins], n_bins).astype(np.float64).tolist()
+        return _whole_rows(rows), None
+    shares = weight / np.where(rows > 0, rows, 1)[bins]
+    return _whole_rows(rows), np.bincount(bins, errors * shares, n_bins).astype(np.float64).tolist()
+
+
+def _whole_rows(rows: np.ndarray) -> list[int]:
+    """Each number of rows, rounded, and at least 1 where there are any."""
+    return np.maximum(np.rint(rows), rows > 0).astype(np.int64).tolist()
+
+
+def _histogram(bins: Ints, n_bins: int, weight: Floats | None) -> np.ndarray:
+    """The rows in each bin, or the plain rows that they are worth."""
+    return np.bincount(bins, None if weight is None else as_rows(weight), n_bins)
+
+
+def rows_by_band(model: Model, segments: Ints, weight: Floats | None) -> np.ndarray:
+    """The rows in each of the model's bands, or the plain rows that they are worth."""
+    by_segment = _histogram(segments, len(model.values), weight)[model.segments]
+    return np.bincount(model.band_of(model.segments), by_segment, len(model.bands))
 
 
 def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
@@ -123,6 +151,9 @@ def check_baseline(baseline: DriftBaseline, model: Model) -> None:
     """Refuse an imported baseline that does not belong to `model`."""
     if len(baseline.features) != len(model.columns):
         raise InputError("The drift baseline needs one entry for each column.")
+    bands = baseline.bands
+    if bands is not None and (len(bands) != len(model.bands) or not all(0 <= count < 2**53 for count in bands)):
+        raise InputError("The drift baseline's weights do not fit the model's leaves or scores.")
     for column, entry in zip(model.columns, baseline.features, strict=True):
         counted = len(entry.counts) == len(entry.marks) + 2 and min(entry.counts) >= 0 and 0 < sum(entry.counts) < 2**53
         more = [each for each in (entry.errors, entry.approved, entry.approved_errors) if each is not None]
@@ -158,8 +189,9 @@ class BinnedFeature:
         bins = bin_rows(column, np.array(self.baseline.marks), values)
         self.bins = bins.astype(np.min_scalar_type(len(self.expected)))
 
-    def counts(self, rows: Ints | slice = slice(None)) -> Ints:
-        return np.bincount(self.bins[rows], minlength=len(self.expected))
+    def counts(self, rows: Ints | slice = slice(None), weight: Floats | None = None) -> np.ndarray:
+        """How many of some rows are in each bin. `weight` is that of those rows."""
+        return _histogram(self.bins[rows], len(self.expected), weight)
 
     def label(self, first: int, last: int) -> str:
         """Of one bin, or of a run of a number's."""
@@ -171,10 +203,10 @@ class BinnedFeature:
         edges = [-math.inf, *marks, math.inf]
         return _span_label(column, edges[first], edges[last + 1])
 
-    def drift(self, used: bool) -> FeatureDrift:
-        expected, actual = self.expected, self.counts()
-        filled = np.flatnonzero(expected + actual).tolist()
-        bins = [BinDrift(self.label(at, at), *_shares(expected, actual, at)) for at in filled]
+    def drift(self, used: bool, weight: Floats | None) -> FeatureDrift:
+        expected, actual, counts = self.expected, self.counts(weight=weight), self.counts()
+        filled = np.flatnonzero(expected + counts).tolist()
+        bins = [BinDrift(self.label(at, at), *_shares(expected, actual, at), int(counts[at])) for at in filled]
         return FeatureDrift(self.column.name, used, *stability_index(expected, actual), bins)
 
 
@@ -182,17 +214,16 @@ def bin_features(model: Model, baseline: DriftBaseline, X: Floats) -> list[Binne
     return list(map(BinnedFeature, model.columns, baseline.features, X.T))
 
 
-def measure_drift(model: Model, baseline: DriftBaseline, X: Floats) -> Drift:
-    return drift_of(model, bin_features(model, baseline, X), model.apply(X))
+def measure_drift(model: Model, baseline: DriftBaseline, X: Floats, weight: Floats | None = None) -> Drift:
+    return drift_of(model, baseline, bin_features(model, baseline, X), model.apply(X), weight)
 
 
-def drift_of(model: Model, binned: Sequence[BinnedFeature], segments: Ints) -> Drift:
-    features = [each.drift(feature in model.used_features) for feature, each in enumerate(binned)]
-    return Drift(sorted(features, key=lambda entry: -(entry.psi or 0.0)), _leaf_drift(model, segments))
-
-
-def trained_by_band(model: Model) -> Ints:
-    return model.count_by_band(model.segments, model.samples[model.segments])
+def drift_of(
+    model: Model, baseline: DriftBaseline, binned: Sequence[BinnedFeature], segments: Ints, weight: Floats | None
+) -> Drift:
+    features = [each.drift(feature in model.used_features, weight) for feature, each in enumerate(binned)]
+    features.sort(key=lambda entry: -(entry.psi or 0.0))
+    return Drift(features, _leaf_drift(model, baseline, segments, weight))
 
 
 def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
@@ -208,17 +239,19 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
     return FeatureBaseline(marks, *(each and [0, *each[:-1], 0, each[-1]] for each in by_bin))
 
 
-def _leaf_drift(model: Model, segments: Ints) -> LeafDrift:
-    expected, actual = trained_by_band(model), model.count_by_band(segments)
+def _leaf_drift(model: Model, baseline: DriftBaseline, segments: Ints, weight: Floats | None) -> LeafDrift:
+    expected, actual = baseline.by_band(model), rows_by_band(model, segments, weight)
+    counts = model.count_by_band(segments).tolist()
     moved = np.abs(expected / max(expected.sum(), 1) - actual / max(actual.sum(), 1))
     listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
     bins = [
-        LeafShare(model.leaf_at(model.bands[at]), *_shares(expected, actual, at), model.scores_in(at)) for at in listed
+        LeafShare(model.leaf_at(model.bands[at]), *_shares(expected, actual, at), counts[at], model.scores_in(at))
+        for at in listed
     ]
     return LeafDrift(*stability_index(expected, actual), bins)
 
 
-def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float | None, DriftLevel]:
+def stability_index(expected: Ints, actual: np.ndarray) -> tuple[float | None, float | None, DriftLevel]:
     """The index of two histograms, the index that sampling alone might give, and what the two say together.
 
     A bin that is empty on one side counts there as half a row, or as the other side's share if that is less: in
@@ -237,9 +270,9 @@ def stability_index(expected: Ints, actual: Ints) -> tuple[float | None, float |
     return psi, chance, "stable" if psi < MODERATE else "moderate" if psi < MAJOR else "major"
 
 
-def _shares(expected: Ints, actual: Ints, at: int) -> tuple[float, float | None, int]:
+def _shares(expected: Ints, actual: np.ndarray, at: int) -> tuple[float, float | None]:
     share = float(actual[at] / actual.sum()) if actual.any() else None
-    return float(expected[at] / max(expected.sum(), 1)), share, int(actual[at])
+    return float(expected[at] / max(expected.sum(), 1)), share
 
 
 def _span_label(column: Column, low: float, high: float) -> str:

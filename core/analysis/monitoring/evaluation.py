@@ -1,4 +1,4 @@
-"""How a version did on a population: overall, by period, and where it went wrong. Every row counts once."""
+"""How a version did on a population: overall, by period, and where it went wrong."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.monitoring.calibration import CalibrationBand, calibration_bands, compare_means
 from whytree.core.analysis.monitoring.departures import Departure, find_departures
 from whytree.core.analysis.monitoring.drift import (
@@ -15,19 +16,31 @@ from whytree.core.analysis.monitoring.drift import (
     DriftBaseline,
     bin_features,
     drift_of,
+    rows_by_band,
     stability_index,
-    trained_by_band,
 )
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import Periods
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, named
 from whytree.core.analysis.statistics.performance import ClassTable, error_estimates
+from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
+from whytree.core.policy.actions import APPROVE
 from whytree.core.schema.columns import Label, label_key
 
 FEWEST_OUTCOMES = 20
+
+
+@dataclass(frozen=True)
+class ReviewFigures:
+    """What people made of some recorded decisions. The three rates beside it are of the answers, before any review."""
+
+    approved: int
+    declined: int
+    waiting: int  # referred, with no review yet
+    final_approval_rate: float  # of all the decisions, by the review where there is one
 
 
 @dataclass(frozen=True)
@@ -58,8 +71,13 @@ class Figures:
     expected: float | None = None  # the mean of what is stated, over the rows with an outcome
     actual: float | None = None
     actual_interval: Interval | None = None
-    favorable_rate: float | None = None  # of decisions, over all the rows
+    favorable_rate: float | None = None  # the share of all the rows that the version approves
     favorable_rate_interval: Interval | None = None
+    referral_rate: float | None = None
+    referral_rate_interval: Interval | None = None
+    decline_rate: float | None = None
+    decline_rate_interval: Interval | None = None
+    reviews: ReviewFigures | None = None  # only of recorded decisions
     psi: float | None = None  # of the leaves reached, or the scores
     chance_psi: float | None = None
     shifted: dict[str, float] = field(default_factory=dict)  # the index of each feature in use that has clearly moved
@@ -88,18 +106,19 @@ def evaluate_population(
     progress(0.0, "measuring drift")
     binned = bin_features(model, baseline, X)
     used = [binned[feature] for feature in model.used_features] if binned else []
+    trained = baseline.by_band(model)
     by_period = []
     for at, (label, rows) in enumerate(zip(periods.labels, periods.members(), strict=True)):
         progress(0.3 + 0.3 * at / len(periods.labels), "measuring each period")
-        by_period.append(PeriodFigures(period=label, **_figures(observed.take(rows), used, rows)))
+        by_period.append(PeriodFigures(period=label, **_figures(observed.take(rows), trained, used, rows)))
     progress(0.6, "looking for changes")
     known = observed.take(observed.known)
     return EvaluationFigures(
-        overall=Figures(**_figures(observed, used, slice(None))),
+        overall=Figures(**_figures(observed, trained, used, slice(None))),
         periods=by_period,
         calibration=calibration_bands(known) if len(known.y) >= FEWEST_OUTCOMES else [],
-        departures=find_departures(observed, X, binned, periods),
-        drift=drift_of(model, binned, observed.segments),
+        departures=find_departures(observed, X, baseline, binned, periods),
+        drift=drift_of(model, baseline, binned, observed.segments, observed.weight),
         outcomes_known=observed.outcomes_known,
         outcomes_selected=observed.outcomes_selected,
     )
@@ -123,19 +142,20 @@ def why_no_ranking(y: Floats, classes: Sequence[Label]) -> str | None:
     return None
 
 
-def _figures(observed: Observed, used: Sequence[BinnedFeature], rows: Ints | slice) -> dict[str, Any]:
-    """`observed` holds only `rows` of the population."""
-    model, count = observed.decider.model, len(observed.y)
-    if count == 0:
-        return {"count": 0, "outcome_count": 0, "cause": "There are no rows."}
-    by_segment = np.bincount(observed.segments, minlength=len(model.values))[model.segments]
-    psi, chance, _ = stability_index(trained_by_band(model), model.count_by_band(model.segments, by_segment))
-    indices = ((each.column.name, *stability_index(each.expected, each.counts(rows))[:2]) for each in used)
+def _figures(observed: Observed, trained: Ints, used: Sequence[BinnedFeature], rows: Ints | slice) -> dict[str, Any]:
+    """`observed` holds only `rows` of the population, and `trained` the training rows by band."""
+    model, count, weight = observed.decider.model, len(observed.y), observed.weight
+    if count == 0 or (weight is not None and not weight.any()):
+        return {"count": count, "outcome_count": 0, "cause": "There are no rows."}
+    psi, chance, _ = stability_index(trained, rows_by_band(model, observed.segments, weight))
+    indices = ((each.column.name, *stability_index(each.expected, each.counts(rows, weight))[:2]) for each in used)
     shifted = [(name, own or 0.0) for name, own, noise in indices if clearly_moved(own, noise)]
     shifted.sort(key=lambda entry: -entry[1])
     figures: dict[str, Any] = {"count": count, "psi": psi, "chance_psi": chance, "shifted": dict(shifted)}
-    if observed.favorable is not None:
-        figures |= named(favorable_rate=intervals.proportion(Count.of(observed.favorable)))
+    if observed.actions is not None:
+        figures |= named(**action_rates(observed.actions, weight))
+    if observed.recorded is not None:
+        figures["reviews"] = _of_reviews(observed.recorded)
     known = observed if len(observed.known) == count else observed.take(observed.known)
     figures |= {"outcome_count": len(known.y), "cause": why_no_ranking(known.y, model.classes)}
     if len(known.y) < FEWEST_OUTCOMES:
@@ -143,16 +163,27 @@ def _figures(observed: Observed, used: Sequence[BinnedFeature], rows: Ints | sli
     return figures | (_of_classes(known) if model.classes else _of_numbers(known))
 
 
+def _of_reviews(recorded: Recorded) -> ReviewFigures:
+    return ReviewFigures(
+        approved=int((recorded.reviewed_favorable == 1).sum()),
+        declined=int((recorded.reviewed_favorable == 0).sum()),
+        waiting=recorded.waiting,
+        final_approval_rate=float(np.mean(recorded.final == APPROVE)),
+    )
+
+
 def _of_classes(known: Observed) -> dict[str, Any]:
     y = known.y.astype(np.intp)
-    estimates = ClassTable.of(known.segments, y, known.decider.model.values).estimates()
+    estimates = ClassTable.of(known.segments, y, known.decider.model.values, known.weight).estimates()
     area, ends = estimates["auc"]
     gini = Estimate() if area is None or ends is None else Estimate(2 * area - 1, (2 * ends[0] - 1, 2 * ends[1] - 1))
-    accuracy, actual = (intervals.proportion(Count.of(hit)) for hit in (known.predictions == y, known.happened))
-    return named(**estimates, gini=gini, accuracy=accuracy, actual=actual) | {"expected": float(known.stated.mean())}
+    accuracy = intervals.proportion(Count.of(known.predictions == y, known.weight))
+    actual = intervals.proportion(Count.of(known.happened, known.weight))
+    expected = float(np.average(known.stated, weights=known.weight))
+    return named(**estimates, gini=gini, accuracy=accuracy, actual=actual) | {"expected": expected}
 
 
 def _of_numbers(known: Observed) -> dict[str, Any]:
-    expected, actual, interval, _ = compare_means(known.stated, known.y)
-    estimates = error_estimates(known.y, known.predictions)
+    expected, actual, interval, _ = compare_means(known.stated, known.y, known.weight)
+    estimates = error_estimates(known.y, known.predictions, known.weight)
     return named(**estimates, actual=Estimate(actual, interval)) | {"expected": expected}

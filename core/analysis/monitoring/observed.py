@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.statistics.intervals import Count
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
 
 
@@ -19,29 +21,44 @@ class Observed:
     decider: Decider
     segments: Ints
     predictions: np.ndarray  # positions in the classes, or numbers
-    favorable: Bools | None  # the final decision, which a person may have made
+    actions: Ints | None  # as the version answered; None with no favorable label
     y: Floats  # as `predictions`, and NaN where it is unknown
+    weight: Floats | None = None  # if the rows are a sample in which some stand for more applicants than others
+    recorded: Recorded | None = None  # if they are recorded decisions, which people may have reviewed
 
     @classmethod
-    def of(cls, decider: Decider, X: Floats, y: np.ndarray | None) -> "Observed":
+    def of(cls, decider: Decider, X: Floats, y: np.ndarray | None, weight: Floats | None = None) -> "Observed":
         """For rows that have not been decided yet."""
-        predictions = decider.predict(X)
-        favorable = None if decider.favorable is None else predictions == decider.favorable
+        actions = None if decider.favorable is None else decider.actions(X)
         outcomes = np.full(len(X), np.nan) if y is None else np.asarray(y, np.float64)
-        return cls(decider, decider.model.apply(X), predictions, favorable, outcomes)
+        return cls(decider, decider.model.apply(X), decider.predict(X), actions, outcomes, weight)
 
     def take(self, rows: Ints) -> "Observed":
-        favorable = None if self.favorable is None else self.favorable[rows]
-        return Observed(self.decider, self.segments[rows], self.predictions[rows], favorable, self.y[rows])
+        return Observed(
+            self.decider,
+            self.segments[rows],
+            self.predictions[rows],
+            None if self.actions is None else self.actions[rows],
+            self.y[rows],
+            None if self.weight is None else self.weight[rows],
+            self.recorded and self.recorded.take(rows),
+        )
+
+    @cached_property
+    def approved(self) -> Bools | None:
+        """The rows that were approved in the end, by the version or on review."""
+        if self.actions is None:
+            return None
+        return (self.recorded.final if self.recorded else self.actions) == APPROVE
 
     @cached_property
     def known(self) -> Ints:
-        """The rows that have an outcome."""
-        return np.flatnonzero(~np.isnan(self.y))
+        """The rows that have an outcome, and any weight."""
+        return np.flatnonzero(~np.isnan(self.y) & (self.weight is None or self.weight > 0))
 
     @cached_property
     def outcomes_known(self) -> tuple[Count, Count] | None:
-        return None if self.favorable is None else known_by_decision(self.favorable, self.y)
+        return None if self.approved is None else known_by_decision(self.approved, self.y)
 
     @property
     def outcomes_selected(self) -> bool:

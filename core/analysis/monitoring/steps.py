@@ -10,11 +10,13 @@ import numpy as np
 from whytree.core.analysis.monitoring.evaluation import Figures, PeriodFigures
 from whytree.core.analysis.statistics.intervals import Estimate, two_sided
 from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.analysis.statistics.shares import ACTION_RATES
 
-Watched: TypeAlias = Literal["auc", "rmse", "favorable_rate"]
+Watched: TypeAlias = Literal["auc", "rmse", "favorable_rate", "referral_rate"]
 
 FALSE_ALARMS = 0.005  # for each figure, in each of its two tests
-LEAST_STEP: dict[Watched, float] = {"auc": 0.02, "rmse": 0.1, "favorable_rate": 0.03}  # for RMSE, as a share of it
+# The least change that matters. For RMSE it is a share of the figure.
+LEAST_STEP: dict[Watched, float] = {"auc": 0.02, "rmse": 0.1, "favorable_rate": 0.03, "referral_rate": 0.03}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def _estimate(name: Watched, figures: Any) -> Estimate:
 
 
 def _rows(name: Watched, figures: Figures) -> int:
-    return figures.count if name == "favorable_rate" else figures.outcome_count
+    return figures.count if name in ACTION_RATES else figures.outcome_count
 
 
 def _step(name: Watched, since: str | None, before: float, after: float, variance: float, tests: int) -> Step | None:

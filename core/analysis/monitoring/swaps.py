@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.analysis.monitoring.comparison import Side
+from whytree.core.analysis.monitoring.comparison import Side, matching_classes
 from whytree.core.analysis.monitoring.evaluation import why_no_ranking
 from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, named, proportion
 from whytree.core.analysis.statistics.performance import auc_change, rmse_change
@@ -23,33 +23,40 @@ class SwapSet:
     cause: str | None
 
 
-def swap_sets(baseline: Side, candidate: Side, y: Floats, why_unknown: str | None) -> tuple[SwapSet, SwapSet] | None:
+def swap_sets(
+    baseline: Side, candidate: Side, y: Floats, weight: Floats | None, why_unknown: str | None
+) -> tuple[SwapSet, SwapSet] | None:
     """Those whom only the candidate approves, then only the baseline. None unless both have a favorable label.
 
     `y` holds positions in the baseline's classes, or NaN. `why_unknown` is why the refused can have no outcome.
     """
-    if baseline.favorable is None or candidate.favorable is None:
+    if baseline.approved is None or candidate.approved is None:
         return None
 
     def swap_set(rows: Bools, why: str | None) -> SwapSet:
-        known = y[rows & ~np.isnan(y)]
+        has_outcome = rows & ~np.isnan(y)
+        known = y[has_outcome]
         cause = None if len(known) else (why or "No outcome is known for them.") if rows.any() else "There are none."
-        bad = proportion(Count.of(known != baseline.decider.favorable))
+        bad = proportion(Count.of(known != baseline.decider.favorable, None if weight is None else weight[has_outcome]))
         return SwapSet(int(rows.sum()), len(known), *bad, cause)
 
-    only_candidate, only_baseline = candidate.favorable & ~baseline.favorable, baseline.favorable & ~candidate.favorable
+    only_candidate, only_baseline = candidate.approved & ~baseline.approved, baseline.approved & ~candidate.approved
     return swap_set(only_candidate, why_unknown), swap_set(only_baseline, None)
 
 
-def paired_change(baseline: Side, candidate: Side, y: Floats) -> dict[str, Any]:
+def paired_change(baseline: Side, candidate: Side, y: Floats, weight: Floats | None) -> dict[str, Any]:
     """The AUC of each, or in regression the RMSE, and the change, over the rows with an outcome. Or else a `cause`."""
     classes, known = baseline.decider.classes, ~np.isnan(y)
     if cause := why_no_ranking(y[known], classes):
         return {"cause": cause}
     estimates: tuple[Estimate, Estimate, Estimate]
+    weight = None if weight is None else weight[known]
     if classes:
-        sides = ((side.segments[known], side.decider.model.values) for side in (baseline, candidate))
-        name, estimates = "auc", auc_change(y[known].astype(np.intp), *sides)
+        in_baselines_order = np.argsort(matching_classes(baseline.decider, candidate.decider))
+        before = baseline.segments[known], baseline.decider.model.values
+        after = candidate.segments[known], candidate.decider.model.values[:, in_baselines_order]
+        name, estimates = "auc", auc_change(y[known].astype(np.intp), before, after, weight)
     else:
-        name, estimates = "rmse", rmse_change(y[known], baseline.predictions[known], candidate.predictions[known])
+        predictions = baseline.predictions[known], candidate.predictions[known]
+        name, estimates = "rmse", rmse_change(y[known], *predictions, weight)
     return named(**dict(zip((f"baseline_{name}", f"candidate_{name}", f"{name}_change"), estimates, strict=True)))

@@ -1,10 +1,10 @@
-"""What each cutoff would approve, and what it would earn."""
+"""What each cutoff would approve, refer and decline, and what it would earn."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.policy.policy import Decider
 
 MOST_CUTOFFS = 500
@@ -12,43 +12,64 @@ MOST_CUTOFFS = 500
 
 @dataclass(frozen=True)
 class CutoffFigures:
-    """`bad_rate` is among the approved. `profit` is for each applicant, approved or not."""
+    """One line of the table of cutoffs. The three rates are shares of all applicants, and add up to 1."""
 
     cutoff: float
     approval_rate: float
-    bad_rate: float | None
-    profit: float | None
+    referral_rate: float
+    decline_rate: float
+    bad_rate: float | None  # among the approved
+    profit: float | None  # for each applicant, approved or not
     score: int | None  # in a scorecard, the lowest that the cutoff approves
 
 
 def cutoff_table(
     decider: Decider, X: Floats, y: Ints, weight: Floats | None, gain: float | None, loss: float | None
 ) -> list[CutoffFigures]:
-    """A line for each probability that the model gives, ascending. Rows that a rule declines are never approved."""
+    """A line for each probability that the model gives, ascending, under the decider's rules and refer band."""
     model, favorable = decider.model, decider.favorable
-    segments, reached = model.segments, model.apply(X)
+    screening = decider.screen(X)
+    segments, reached = model.segments, screening.segments
     if model.card:  # most of the scores that a card could give lie beyond anyone's
         segments = segments[(segments >= reached.min()) & (segments <= reached.max())]
     cutoffs, firsts = np.unique(model.values[segments, favorable], return_index=True)
-    places = np.searchsorted(cutoffs, model.values[reached, favorable])
+    probability = model.values[reached, favorable]
+    lines = np.searchsorted(cutoffs, probability)
     weight = np.ones(len(y)) if weight is None else weight / weight.max()
-    share = weight / weight.sum() * ~decider.declined(X)
-    good, bad = (
-        np.bincount(places, share * side, len(cutoffs))[::-1].cumsum()[::-1]
-        for side in (y == favorable, y != favorable)
-    )
-    shown = np.arange(len(cutoffs))
-    if len(shown) > MOST_CUTOFFS:  # evenly by approval rate
-        shown = np.unique(np.searchsorted(-(good + bad), np.linspace(-1, 0, MOST_CUTOFFS)).clip(max=shown[-1]))
+    share = weight / weight.sum()
+
+    def reaching(rows: Bools) -> Floats:
+        """By line, the share of all applicants who are among `rows` and reach its cutoff."""
+        return np.bincount(lines, share * rows, len(cutoffs))[::-1].cumsum()[::-1]
+
+    def under(rows: Bools) -> Floats:
+        at_each = np.bincount(lines, share * rows, len(cutoffs))
+        return np.append(0.0, at_each.cumsum()[:-1])
+
+    cleared = screening.cleared
+    good = reaching(cleared & (y == favorable))
+    bad = reaching(cleared & (y != favorable))
+    approved = good + bad
+    in_band = probability >= (np.inf if decider.policy.refer_from is None else decider.policy.refer_from)
+    referred = share[screening.referred].sum() + under(cleared & in_band)
+    declined = share[screening.declined].sum() + under(cleared & ~in_band)
     return [
         CutoffFigures(
-            cutoff,
-            min(repaid + lost, 1.0),
-            lost / (repaid + lost) if repaid + lost else None,
-            None if gain is None or loss is None else gain * repaid - loss * lost,
-            model.score_at(segment),
+            cutoff=float(cutoffs[line]),
+            approval_rate=min(float(approved[line]), 1.0),
+            referral_rate=min(float(referred[line]), 1.0),
+            decline_rate=min(float(declined[line]), 1.0),
+            bad_rate=float(bad[line] / approved[line]) if approved[line] else None,
+            profit=None if gain is None or loss is None else float(gain * good[line] - loss * bad[line]),
+            score=model.score_at(segments[firsts[line]]),
         )
-        for cutoff, repaid, lost, segment in zip(
-            *(each[shown].tolist() for each in (cutoffs, good, bad, segments[firsts])), strict=True
-        )
+        for line in _lines_shown(reaching(np.ones(len(y), np.bool_)))
     ]
+
+
+def _lines_shown(passing: Floats) -> list[int]:
+    """All the lines, or of too many a choice that is spread evenly by the share who reach the cutoff."""
+    if len(passing) <= MOST_CUTOFFS:
+        return list(range(len(passing)))
+    wanted = np.linspace(-1, 0, MOST_CUTOFFS)
+    return np.unique(np.searchsorted(-passing, wanted).clip(max=len(passing) - 1)).tolist()

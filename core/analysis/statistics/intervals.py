@@ -35,6 +35,14 @@ def named(**estimates: Estimate) -> dict[str, Any]:
     return fields | {f"{name}_interval": estimate.interval for name, estimate in estimates.items()}
 
 
+def as_rows(weight: Floats) -> Floats:
+    """Weights scaled so that they add up to the number of plain rows that would be as precise (Kish's)."""
+    if not weight.any():
+        return weight
+    weight = weight / weight.max()
+    return weight * weight.sum() / portable.dot(weight, weight)
+
+
 class Count(NamedTuple):
     """`hits` of `rows`."""
 

@@ -6,10 +6,12 @@ each true class, and `value`, the probabilities that the group is given. So scor
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from whytree.core.analysis.statistics.intervals import Interval
+from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.policy.policy import Decider
@@ -52,7 +54,9 @@ class Metrics:
     log_loss: float | None = None
     brier: float | None = None
     confusion_matrix: list[list[int]] | None = None
-    favorable_rate: float | None = None
+    favorable_rate: float | None = None  # the share approved
+    referral_rate: float | None = None  # null in formats 1 and 2, whose `favorable_rate` has some of the referred
+    decline_rate: float | None = None
     roc: list[RocPoint] | None = None
     calibration: list[CalibrationBin] | None = None
     rmse: float | None = None
@@ -64,6 +68,8 @@ class Metrics:
     log_loss_interval: Interval | None = None
     brier_interval: Interval | None = None
     favorable_rate_interval: Interval | None = None
+    referral_rate_interval: Interval | None = None
+    decline_rate_interval: Interval | None = None
     rmse_interval: Interval | None = None
     mae_interval: Interval | None = None
     r2_interval: Interval | None = None
@@ -94,6 +100,9 @@ def _class_metrics(decider: Decider, X: Floats, y: Ints, weight: Floats | None) 
     confusion = np.zeros((n_classes, n_classes), np.int64)
     np.add.at(confusion.T, decision, counts.astype(np.int64))
     positive = 1 if decider.favorable is None else decider.favorable
+    rates: dict[str, Any] = {}
+    if decider.favorable is not None:
+        rates = {name: estimate.value for name, estimate in action_rates(decider.actions(X), weight).items()}
     return Metrics(
         rows=len(y),
         accuracy=accuracy(mass, value, decision),
@@ -102,7 +111,7 @@ def _class_metrics(decider: Decider, X: Floats, y: Ints, weight: Floats | None) 
         log_loss=log_loss(mass, value),
         brier=brier(mass, value),
         confusion_matrix=confusion.tolist(),
-        favorable_rate=None if decider.favorable is None else float(mass[decision == positive].sum() / mass.sum()),
+        **rates,
         roc=_roc(mass, value, positive) if n_classes == 2 else None,
         calibration=_calibration(mass, value, counts, positive) if n_classes == 2 else None,
     )

@@ -9,6 +9,7 @@ import numpy as np
 from whytree.core.analysis.statistics import intervals, metrics
 from whytree.core.analysis.statistics.intervals import Count, Estimate, Sample, Z, named
 from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.policy.policy import Decider
 
@@ -87,16 +88,20 @@ class ClassTable:
         return {"auc": self.auc(), "ks": self.ks(), "brier": self.brier(), "log_loss": self.log_loss()}
 
 
-def auc_change(y: Ints, before: tuple[Ints, Floats], after: tuple[Ints, Floats]) -> tuple[Estimate, Estimate, Estimate]:
+def auc_change(
+    y: Ints, before: tuple[Ints, Floats], after: tuple[Ints, Floats], weight: Floats | None = None
+) -> tuple[Estimate, Estimate, Estimate]:
     """The AUC of two models on the same rows, and the second less the first, with DeLong's paired interval.
 
     Each model is given as the rows' groups, and each group's probabilities.
     """
-    first, second = (ClassTable.of(groups, y, value) for groups, value in (before, after))
+    first, second = (ClassTable.of(groups, y, value, weight) for groups, value in (before, after))
     (old, old_influence), (new, new_influence) = first._ranking, second._ranking
     if old is None or new is None:
         return Estimate(), Estimate(), Estimate()
     moved = new_influence[after[0], y] - old_influence[before[0], y]
+    if weight is not None:
+        moved *= weight / weight.max()
     reach = Z * math.sqrt(first._variance(np.bincount(y, moved**2, len(first.rows))))
     return first.auc(), second.auc(), Estimate(new - old, (new - old - reach, new - old + reach))
 
@@ -137,13 +142,15 @@ def error_estimates(y: Floats, predicted: Floats, weight: Floats | None = None) 
     }
 
 
-def rmse_change(y: Floats, before: Floats, after: Floats) -> tuple[Estimate, Estimate, Estimate]:
+def rmse_change(
+    y: Floats, before: Floats, after: Floats, weight: Floats | None = None
+) -> tuple[Estimate, Estimate, Estimate]:
     """As `auc_change`, from each model's predicted numbers."""
     scale, errors = _errors(y, before, after)
-    old, new = (_scaled(intervals.positive_mean(Sample.of(each**2)), scale, 0.5) for each in errors)
+    old, new = (_scaled(intervals.positive_mean(Sample.of(each**2, weight)), scale, 0.5) for each in errors)
     # A difference of two roots is the difference of their squares over their sum.
-    roots = sum(math.sqrt(float(np.mean(each**2))) for each in errors) or 1.0
-    return old, new, _scaled(intervals.mean_of(Sample.of((errors[1] ** 2 - errors[0] ** 2) / roots)), scale)
+    roots = sum(math.sqrt(float(np.average(each**2, weights=weight))) for each in errors) or 1.0
+    return old, new, _scaled(intervals.mean_of(Sample.of((errors[1] ** 2 - errors[0] ** 2) / roots, weight)), scale)
 
 
 def evaluate_with_intervals(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
@@ -155,7 +162,7 @@ def evaluate_with_intervals(decider: Decider, X: Floats, y: np.ndarray, weight: 
         estimates = ClassTable.of(decider.model.apply(X), y, decider.model.values, weight).estimates()
         estimates["accuracy"] = intervals.proportion(Count.of(predicted == y, weight))
         if decider.favorable is not None:
-            estimates["favorable_rate"] = intervals.proportion(Count.of(predicted == decider.favorable, weight))
+            estimates |= action_rates(decider.actions(X), weight)
     else:
         estimates = error_estimates(y, predicted, weight)
     return replace(found, **{name: ends for name, ends in named(**estimates).items() if name not in estimates})

@@ -11,6 +11,7 @@ from whytree.core.analysis.statistics.intervals import Count, Interval
 from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.kit import portable
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
+from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
 
 Outcome: TypeAlias = Literal[
@@ -57,7 +58,7 @@ class Trial:
 def standing_of(decider: Decider, population: GroupedData, limits: SearchLimits) -> Standing:
     """`population` may have more features than the model."""
     data, positions = _readable_by(decider, population).data, population.positions_in(limits.groups)
-    favored = decider.predict(data.X) == decider.favorable
+    favored = decider.actions(data.X) == APPROVE
     hits, rows = (
         np.bincount(each, minlength=len(limits.groups) + 1)[:-1].tolist() for each in (positions[favored], positions)
     )

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from whytree.core.analysis.explain.advice import MISSING
+from whytree.core.analysis.statistics.intervals import as_rows
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.codes import spread_codes
@@ -109,8 +110,7 @@ def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
     """By feature. `data` has a favorable class."""
     data = spread_codes(sample(data, _MOST_ROWS, seed))
     good = data.y == data.favorable
-    weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
-    weight = weight * weight.sum() / portable.dot(weight, weight)  # uneven weights are worth fewer rows
+    weight = np.ones(data.n_rows) if data.weight is None else as_rows(data.weight)
     if good.all() or not good.any():
         return {}
     banded = [_banded(column, data.X[:, at]) for at, column in enumerate(data.columns)]

@@ -11,6 +11,7 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.models.model import Model
+from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider, Policy
 from whytree.core.schema.columns import Label, label_key
 
@@ -113,13 +114,15 @@ def cutoff_for_costs(classes: Sequence[Label], favorable: int, costs: Mapping[st
 
 
 def _eligible(decider: Decider, data: TrainingData | None) -> tuple[Floats, float]:
-    """By segment, the weight of the applicants in it whom no rule declines; and the weight of all applicants."""
+    """By segment, the weight of the applicants whose action the cutoff decides; and the weight of all applicants."""
     model = decider.model
-    if data is None or (data.weight is None and not decider.rules):
+    if data is None or (data.weight is None and not decider.rules and not model.gaps):
         sizes = model.samples[model.segments]  # a node's weight would not do: it includes `class_weight`
         return sizes.astype(np.float64), float(sizes.sum())
     weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
-    return model.count_by_segment(data.X, weight * ~decider.declined(data.X)), float(weight.sum())
+    screening = decider.screen(data.X)
+    by_segment = np.bincount(screening.segments, weight * screening.cleared, len(model.values))
+    return by_segment[model.segments].astype(np.float64), float(weight.sum())
 
 
 def _cutoff_for_rate(probability: Floats, shares: Floats, rate: float) -> float:
@@ -130,8 +133,8 @@ def _cutoff_for_rate(probability: Floats, shares: Floats, rate: float) -> float:
 
 
 def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float | None:
-    """The share of training rows that get the favorable decision. Weights and rules count only with `data`."""
+    """The share of training rows that are approved. Weights and rules count only with `data`."""
     if decider.favorable is None or not decider.model.samples.any():  # an imported model may have no counts
         return None
     eligible, total = _eligible(decider, data)
-    return min(1.0, math.fsum(eligible[decider.approves[decider.model.segments]]) / total)
+    return min(1.0, math.fsum(eligible[decider.segment_actions[decider.model.segments] == APPROVE]) / total)

@@ -12,8 +12,8 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from whytree import __version__
+from whytree.service.evaluations.health import Record, all_records
 from whytree.service.evaluations.schemas import EvaluationSummary
-from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage, now
 from whytree.service.kit.jobs.schemas import JobKind, JobStatus
@@ -23,7 +23,6 @@ from whytree.service.kit.telemetry.metrics import BUCKETS, Decisions, Requests, 
 _EVALUATED: dict[str, tuple[str, Callable[[EvaluationSummary], float | None]]] = {
     "timestamp_seconds": ("The time", lambda each: each.created_at.timestamp()),
     "findings": ("Findings", lambda each: len(each.findings)),
-    "concerns": ("Findings that need attention", lambda each: sum(one.level == "concern" for one in each.findings)),
     "rows": ("Rows", attrgetter("count")),
     "outcomes": ("Rows with an outcome", attrgetter("outcome_count")),
     "auc": ("AUC", attrgetter("auc")),
@@ -33,7 +32,9 @@ _EVALUATED: dict[str, tuple[str, Callable[[EvaluationSummary], float | None]]] =
     "rmse": ("RMSE", attrgetter("rmse")),
     "expected": ("The mean of what the model states", attrgetter("expected")),
     "actual": ("The mean of what happened", attrgetter("actual")),
-    "favorable_rate": ("The share of favorable decisions", attrgetter("favorable_rate")),
+    "favorable_rate": ("The share approved", attrgetter("favorable_rate")),
+    "referral_rate": ("The share referred", attrgetter("referral_rate")),
+    "decline_rate": ("The share declined", attrgetter("decline_rate")),
     "psi": ("The stability index of the leaves or scores", attrgetter("psi")),
 }
 
@@ -62,25 +63,29 @@ class ServerMetrics(Collector):
         with self._ctx.db.read() as connection:
             counts = {(kind, status): count for kind, status, count in connection.execute(by_state)}
             living = connection.execute(select(func.count()).where(workers.c.seen_at > recently)).scalar_one()
-            evaluations = EVALUATIONS.latest(connection)
         family = GaugeMetricFamily("whytree_jobs", "Jobs in the database.", labels=["kind", "status"])
         for kind in get_args(JobKind):
             for status in get_args(JobStatus):
                 family.add_metric([kind, status], counts.get((kind, status), 0))
         yield family
         yield GaugeMetricFamily("whytree_workers", "Workers with a recent heartbeat, on all machines.", living)
-        yield from _evaluated(evaluations)
+        yield from _evaluated(list(all_records(self._ctx)))
 
 
-def _evaluated(evaluations: list[EvaluationSummary]) -> Iterator[Metric]:
-    """A figure that is null has no sample."""
+def _evaluated(records: list[Record]) -> Iterator[Metric]:
+    """The gauges of each version's health. A figure that is null has no sample."""
+    labels = ["model", "version"]
+    concerns = GaugeMetricFamily("whytree_evaluation_concerns", "Concerns that are still open.", labels=labels)
+    for record in records:
+        concerns.add_metric([record.latest.model, str(record.version)], len(record.concerns))
+    yield concerns
     for name, (about, figure) in _EVALUATED.items():
         family = GaugeMetricFamily(
-            f"whytree_evaluation_{name}", f"{about}, in the version's latest evaluation.", labels=["model", "version"]
+            f"whytree_evaluation_{name}", f"{about}, in the latest evaluation on later rows.", labels=labels
         )
-        for each in evaluations:
-            if (value := figure(each)) is not None:
-                family.add_metric([each.model, str(each.version)], value)
+        for record in records:
+            if (value := figure(record.latest)) is not None:
+                family.add_metric([record.latest.model, str(record.version)], value)
         yield family
 
 

@@ -12,6 +12,7 @@ from whytree.core.analysis.fairness.audit import audit, with_intersections
 from whytree.core.analysis.fairness.figures import Results, group_figures
 from whytree.core.analysis.fairness.groups import estimate_groups, group_rows, intersect
 from whytree.core.kit.feedback import InputError
+from whytree.core.policy.actions import APPROVE
 from whytree.core.schema.columns import Column
 
 LABELS = ("a", "b", "c")
@@ -22,7 +23,7 @@ def population(rng, rows, effect=0.2):
     shares = rng.dirichlet([1.2, 0.6, 0.3], rows)
     score = np.round(np.clip(rng.beta(4, 3, rows) - effect * shares[:, 1], 0.05, 0.95) * 20) / 20
     outcome = np.where(rng.random(rows) < 0.1, np.nan, rng.random(rows) < score)
-    return Results(np.zeros(rows, int), score, score >= 0.5, outcome), shares
+    return Results(np.zeros(rows, int), score, APPROVE * (score >= 0.5), outcome), shares
 
 
 def second_group(results, shares):

@@ -11,6 +11,7 @@ from whytree.core.analysis.fairness.figures import Results, group_figures
 from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count
+from whytree.core.policy.actions import APPROVE
 from whytree.core.schema.columns import Column
 
 
@@ -18,7 +19,9 @@ def figures_of(groups, favorable, outcome=None, score=None, **options):
     """By group. `groups` holds positions in a, b, c..., or NaN."""
     favorable = np.asarray(favorable, bool)
     outcome = np.full(len(favorable), np.nan) if outcome is None else np.asarray(outcome, float)
-    results = Results(np.zeros(len(favorable), int), favorable * 1.0 if score is None else score, favorable, outcome)
+    results = Results(
+        np.zeros(len(favorable), int), favorable * 1.0 if score is None else score, APPROVE * favorable, outcome
+    )
     grouping = group_rows(Column("g", "categorical", tuple("abcdef")), np.asarray(groups, float))
     figures = group_figures(results, grouping, **options)
     json.dumps([asdict(group) for group in figures], allow_nan=False)

@@ -1,0 +1,136 @@
+"""A model's health: what evaluations on later rows say of the version in production.
+
+Only rows that came after a version was made can show that it still works. An evaluation of any version with the same
+model counts, so that a new cutoff or new wording does not clear the record.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlalchemy import select
+
+from whytree.service.evaluations.schemas import EvaluationSummary, Health, HealthStatus, OpenConcern
+from whytree.service.evaluations.store import EVALUATIONS
+from whytree.service.kit.context import Context
+from whytree.service.populations.schemas import Population
+from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.registry.lookup import aliases_of, model_row, version_fields
+from whytree.service.registry.names import PRODUCTION
+from whytree.service.registry.tables import aliases, model_versions
+from whytree.service.registry.version import Version, read_version
+
+_EVALUATIONS_READ = 200
+_ENOUGH_TO_CLEAR = 1000  # rows or outcomes
+_OF_OUTCOMES = ("calibration", "ranking", "errors")  # the findings that only outcomes can raise, or clear
+
+
+class _Identity(NamedTuple):
+    """The little of a version that health needs, kept so that each is read only once."""
+
+    model_fingerprint: str
+    own_files: frozenset[str | None]  # the hashes of its training and test data
+
+
+class _Identities:
+    def __init__(self, ctx: Context) -> None:
+        self._ctx = ctx
+        self.of = lru_cache(4096)(self._read)
+
+    def _read(self, name: str, number: int) -> _Identity:
+        """Past the cache of versions, which a scrape must not fill, and which would send it to a helper."""
+        with self._ctx.db.read() as connection:
+            row = version_fields(connection, name, number, *model_versions.c)
+        try:
+            return _identity(read_version(row))
+        except ValueError:  # it is damaged, so it shares its model with no other
+            return _Identity(f"{name}@{number}", frozenset())
+
+
+def _identity(version: Version) -> _Identity:
+    content = version.content
+    return _Identity(version.model_fingerprint, frozenset([content.dataset_sha256, content.test_dataset_sha256]))
+
+
+def _is_later(population: Population, identity: _Identity) -> bool:
+    if population.kind == "dataset":
+        return population.dataset_sha256 not in identity.own_files
+    return population.kind == "decisions"
+
+
+def has_later_rows(population: Population, version: Version) -> bool:
+    """Whether the rows are other than those that the version was trained and tested on."""
+    return _is_later(population, _identity(version))
+
+
+class Record(NamedTuple):
+    """The evaluations that speak to one version's health."""
+
+    version: int
+    latest: EvaluationSummary
+    concerns: list[OpenConcern]
+
+
+def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> Record | None:
+    identity_of = ctx.part(_Identities).of
+    own = identity_of(name, number).model_fingerprint
+    later = [
+        each
+        for each in evaluations
+        if (identity := identity_of(name, each.version)).model_fingerprint == own
+        and _is_later(each.population, identity)
+    ]
+    return Record(number, later[0], _open_concerns(later)) if later else None
+
+
+def _open_concerns(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
+    """A concern stays open until a newer evaluation has evidence enough to have found it again."""
+    concerns: dict[str, OpenConcern] = {}
+    rows_since = outcomes_since = 0
+    for each in newest_first:
+        for finding in each.findings:
+            had, since = (
+                (each.outcome_count, outcomes_since) if finding.code in _OF_OUTCOMES else (each.count, rows_since)
+            )
+            if finding.level == "concern" and since < min(had / 2, _ENOUGH_TO_CLEAR):
+                concern = OpenConcern(**dict(finding), evaluation=each.id, found_at=each.created_at)
+                concerns.setdefault(finding.title, concern)
+        rows_since = max(rows_since, each.count)
+        outcomes_since = max(outcomes_since, 0 if each.cause else each.outcome_count)
+    return list(concerns.values())
+
+
+def _recent(ctx: Context, name: str) -> list[EvaluationSummary]:
+    return EVALUATIONS.page(ctx, ArchiveQuery(model=name, limit=_EVALUATIONS_READ)).items
+
+
+def health_of(ctx: Context, name: str) -> Health:
+    with ctx.db.read() as connection:
+        model_row(connection, name)
+        number = aliases_of(connection, name).get(PRODUCTION)
+    if number is None:
+        return Health(model=name, version=None, status="not_in_production")
+    if (record := _record(ctx, name, number, _recent(ctx, name))) is None:
+        return Health(model=name, version=number, status="never_evaluated")
+    status: HealthStatus = "concern" if record.concerns else "not_measured" if record.latest.cause else "no_concern"
+    return Health(
+        model=name,
+        version=number,
+        status=status,
+        evaluation=record.latest,
+        concerns=record.concerns,
+        warnings=EVALUATIONS.get(ctx, record.latest.id).warnings,
+    )
+
+
+def all_records(ctx: Context) -> Iterator[Record]:
+    """The record of each version that was evaluated on later rows, or is in production with the model of one."""
+    with ctx.db.read() as connection:
+        names = connection.scalars(select(EVALUATIONS.table.c.model).distinct()).all()
+        production = select(aliases.c.model, aliases.c.version).where(aliases.c.alias == PRODUCTION)
+        live = dict(connection.execute(production).tuples().all())
+    for name in sorted(names):
+        evaluations = _recent(ctx, name)
+        for number in sorted({each.version for each in evaluations} | ({live[name]} if name in live else set())):
+            if record := _record(ctx, name, number, evaluations):
+                yield record

@@ -1,0 +1,44 @@
+"""Which rows of a population a version has learned from. Its figures on those would flatter it."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from whytree.core.analysis.monitoring.overlap import repeats_training
+from whytree.core.kit.arrays import Bools, Floats
+from whytree.service.kit.context import Context
+from whytree.service.populations.rows import held_out_rows, version_rows
+from whytree.service.populations.sources import Loaded
+from whytree.service.registry.version import Version
+from whytree.service.registry.versions import why_rows_absent
+
+_SPLIT = ("dataset_sha256", "test_dataset_sha256", "test_fraction", "test_from", "seed", "target", "weight")
+
+
+class Learned(NamedTuple):
+    rows: Bools
+    # `possible` is for another tool's model that took its figures from these rows, and may have been trained on them.
+    certainty: Literal["known", "possible"] = "known"
+
+
+def learned_rows(ctx: Context, version: Version, X: Floats, loaded: Loaded, baseline: Version) -> Learned:
+    """`X` is the population in the version's columns. Any test rows are the `baseline`'s."""
+    content, population = version.content, loaded.population
+    nobody = np.zeros(population.rows, np.bool_)
+    same_file = population.dataset_sha256 == content.dataset_sha256
+    if content.report.source:
+        return Learned(nobody, "possible" if same_file else "known")
+    split_alike = all(getattr(content, field) == getattr(baseline.content, field) for field in _SPLIT)
+    if population.kind == "test_rows" and split_alike:
+        return Learned(nobody)
+    if why_rows_absent(ctx, version):
+        return Learned(~nobody if same_file else nobody)
+    if same_file and len(held_out := held_out_rows(ctx, version)) == _rows_in_file(loaded):
+        return Learned(~held_out if loaded.positions is None else ~held_out[loaded.positions])
+    trained = version_rows(ctx, version).train.X
+    return Learned(repeats_training(X[:, : trained.shape[1]], trained))
+
+
+def _rows_in_file(loaded: Loaded) -> int:
+    """One file can give two data sets of different rows, if it was read with other options."""
+    return loaded.population.rows if loaded.positions is None else len(loaded.positions)

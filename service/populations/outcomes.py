@@ -1,0 +1,96 @@
+"""A data set's outcomes and weights, read as a version's training file was."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.reading import Reading
+from whytree.service.datasets.matrix import load_as
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
+from whytree.service.populations.attributes import OpenColumn
+from whytree.service.registry.content import Setup
+
+_MOST_LABELS_NAMED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each row's target and weight, for a whole data set. Only `usable` rows have both."""
+
+    y: np.ndarray
+    weight: Floats | None
+    usable: Bools
+
+
+def checked_weights(column: Column, weight: Floats, has_target: Bools) -> Floats:
+    if column.type != "numeric":
+        raise Invalid("bad_weight", f"The weight column {column.name!r} must hold numbers.", "weight")
+    if (bad := np.flatnonzero(has_target & ~(weight >= 0))).size:
+        found = "missing" if np.isnan(weight[bad[0]]) else f"negative ({weight[bad[0]]:g})"
+        detail = f"The weight {column.name!r} is {found} in row {bad[0] + 1:,}. Every weight must be 0 or more."
+        raise Invalid("bad_weight", detail, "weight")
+    return weight
+
+
+def as_cell(label: Label) -> Label:
+    """A label as its data set holds it, where true and false are categories."""
+    return label_key(label) if isinstance(label, bool) else label
+
+
+def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
+    """Each value's position in `classes`, or -1 if it is missing or none of them."""
+    codes = np.array([column.encode(as_cell(label)) for label in classes])
+    order = np.argsort(codes)
+    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
+    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)
+
+
+def make_targets(column: Column, values: Floats, weight: Floats | None, classes: Sequence[Label]) -> Targets:
+    y = class_positions(column, values, classes) if classes else values
+    usable = y >= 0 if classes else ~np.isnan(y)
+    return Targets(y, weight, usable if weight is None else usable & (weight > 0))
+
+
+def load_targets(
+    ctx: Context,
+    dataset: str,
+    setup: Setup,
+    classes: Sequence[Label],
+    readings: Mapping[str, Reading],
+    field: str = "dataset",
+) -> Targets:
+    """The targets of the training data set, or of another one read as it was. `field` is blamed for unknown labels."""
+    target = OpenColumn(setup.target, readings[setup.target].type)
+    weights = [] if setup.weight is None else [Column(setup.weight)]
+    loaded = load_as(ctx, dataset, [target, *weights], readings)
+    column, values = target.settled(loaded[:, 0])
+    present = ~np.isnan(values)
+    weight = checked_weights(weights[0], loaded[:, 1], present) if weights else None
+    targets = make_targets(column, values, weight, classes)
+    unknown = present & ~targets.usable & (weight is None or weight > 0)
+    if unknown.any():
+        raise _unknown_labels(column, values[unknown], classes, field)
+    return targets
+
+
+def _unknown_labels(column: Column, values: Floats, classes: Sequence[Label], field: str) -> Invalid:
+    """Leaving such rows out would flatter the model, since a bad loan has more names than a good one."""
+    distinct, counts = np.unique(values, return_counts=True)
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS_NAMED]
+    labels = [str(column.decode(distinct[at]))[:80] for at in commonest]
+    named = [
+        f"{label!r} in {count:,} row{'s' * (count != 1)}"
+        for label, count in zip(labels, counts[commonest].tolist(), strict=True)
+    ]
+    if others := len(distinct) - len(named):
+        named.append(f"and {others:,} more")
+    known = ", ".join(repr(label_key(label)) for label in classes[:_MOST_LABELS_NAMED])
+    detail = (
+        f"The column {column.name!r} holds labels that the model does not know: {', '.join(named)}. It knows {known}."
+        " Write each outcome as one of those, or leave it empty if it is not known yet, and upload the file again."
+    )
+    return Invalid("unknown_label", detail, field)

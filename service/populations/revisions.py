@@ -1,0 +1,88 @@
+"""Versions that share one model, and what differs in their policies."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import Rule
+from whytree.service.kit.context import Context
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.version import Version
+from whytree.service.reports.rules import TAKEN, conditions_text
+
+
+class PolicyChange(BaseModel):
+    """One thing that differs between an earlier policy and a later one."""
+
+    part: Literal["cutoff", "refer_band", "rule", "relabelling", "input"]
+    change: Literal["added", "removed", "changed"]
+    name: str | None = Field(None, description="The name of the rule or the input.")
+    text: str
+
+
+def sharing_the_model(ctx: Context, version: Version, numbers: Iterable[int]) -> dict[int, Version]:
+    """Those of the numbered versions that give every applicant the same score as `version`, as its revisions do."""
+    others = (version if number == version.number else load_version(ctx, version.name, number) for number in numbers)
+    return {other.number: other for other in others if other.model_fingerprint == version.model_fingerprint}
+
+
+def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
+    """What differs in how the two decide, and in what they must be sent. Wording is left out."""
+    old, new = before.decider, after.decider
+    changes = [*_of_cutoff(old, new), *_of_band(old, new), *_of_rules(old, new)]
+    if before.model_fingerprint == after.model_fingerprint and old.relabelled != new.relabelled:
+        text = f"{len(new.relabelled)} leaves are decided against their probability, where {len(old.relabelled)} were."
+        changes.append(PolicyChange(part="relabelling", change="changed", text=text))
+    known = {column.name for column in old.columns}
+    for name in (column.name for column in new.columns if column.name not in known):
+        text = f"A request must now send {name}, and is refused without it."
+        changes.append(PolicyChange(part="input", change="added", name=name, text=text))
+    return changes
+
+
+def _level(probability: float | None, score: int | None) -> str | None:
+    """A cutoff or the start of a band, as a probability and, in a scorecard, as a score."""
+    if probability is None:
+        return None
+    return f"{100 * probability:.4g}%" + ("" if score is None else f" (a score of {score})")
+
+
+def _of_cutoff(old: Decider, new: Decider) -> Iterator[PolicyChange]:
+    if old.cutoff != new.cutoff:
+        was, now = (_level(each.cutoff, each.cutoff_score) or "none" for each in (old, new))
+        yield PolicyChange(part="cutoff", change="changed", text=f"The cutoff is {now}, and was {was}.")
+
+
+def _of_band(old: Decider, new: Decider) -> Iterator[PolicyChange]:
+    if old.policy.refer_from == new.policy.refer_from:
+        return
+    was, now = (_level(each.policy.refer_from, each.refer_score) for each in (old, new))
+    if was is None:
+        yield PolicyChange(part="refer_band", change="added", text=f"There is now a refer band, from {now}.")
+    elif now is None:
+        yield PolicyChange(part="refer_band", change="removed", text=f"The refer band from {was} is gone.")
+    else:
+        text = f"The refer band starts at {now}, and started at {was}."
+        yield PolicyChange(part="refer_band", change="changed", text=text)
+
+
+def _of_rules(old: Decider, new: Decider) -> Iterator[PolicyChange]:
+    earlier = {rule.name: rule for rule in old.policy.rules}
+    for rule in new.policy.rules:
+        was = earlier.pop(rule.name, None)
+        if was is None:
+            text = f"The new rule “{rule.name}” {_effect(rule)}."
+            yield PolicyChange(part="rule", change="added", name=rule.name, text=text)
+        elif (was.action, was.when) != (rule.action, rule.when):
+            text = f"The rule “{rule.name}” now {_effect(rule)}. Before, it {_effect(was, past=True)}."
+            yield PolicyChange(part="rule", change="changed", name=rule.name, text=text)
+    for rule in earlier.values():
+        text = f"The rule “{rule.name}” is gone. It {_effect(rule, past=True)}."
+        yield PolicyChange(part="rule", change="removed", name=rule.name, text=text)
+
+
+def _effect(rule: Rule, *, past: bool = False) -> str:
+    verb = TAKEN[rule.action] if past else f"{rule.action}s"
+    return f"{verb} where {conditions_text(rule)}"
