@@ -21,7 +21,7 @@ from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
-from whytree.service.datasets.formats.shape import NAMED_TOTAL, TOTAL_LABELS, Record, filled, looks_typed
+from whytree.service.datasets.formats.shape import TOTAL_LABELS, TOTAL_WORDS, Record, filled, looks_typed
 from whytree.service.datasets.formats.staging import (
     Intake,
     NotAllNumbers,
@@ -38,7 +38,11 @@ _HEAD_CHARACTERS = 2**22
 _BLOCK_BYTES = _TAIL_BYTES = 2**20
 _LONGEST_LINE = 2**25
 _ESCAPE = re.compile(r'\\(["\\])')
-_WHITE_SPACE = literal("".join(filter(str.isspace, map(chr, range(0x3001)))))  # all that `str.strip` removes
+_WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that `str.strip` removes
+_BLANK = f"[{_WHITE_SPACE}]"
+# Of a row whose cells are joined by \x01: it is empty, its first text speaks of a total, or its only text is prose.
+_EMPTY_CELLS = f"[\x01{_WHITE_SPACE}]*"
+_MAY_BE_NOTE = f"(?is){_EMPTY_CELLS}(|[^\x01]*({TOTAL_WORDS}).*|(#|[^\x01]*[^\x01 ] )[^\x01]*{_EMPTY_CELLS})"
 _wholly_quoted = re.compile(r'"((?:[^"]|"")*+)"[,;]*(\r?\n?)').fullmatch
 
 csv.field_size_limit(_LONGEST_LINE)
@@ -299,23 +303,17 @@ def _stage_regular(
 def _irregular(layout: Layout) -> str:
     """SQL that is true of every row that `grid` might leave out. Cheap tests come first, and rule out most rows."""
     cells = [f"f{position}" for position in range(layout.width)]
-    labels = ", ".join(map(literal, sorted(TOTAL_LABELS)))
-    starts_with_total = f"f0 >= 'G' AND rtrim(f0, {_WHITE_SPACE}) IN ({labels})"
-
-    trimmed = [f"nullif(trim({cell}, {_WHITE_SPACE}), '')" for cell in cells]
-    first, last = f"coalesce({', '.join(trimmed)})", f"coalesce({', '.join(reversed(trimmed))})"
+    labels = "|".join(map(re.escape, sorted(TOTAL_LABELS)))
+    starts_with_total = f"f0 >= 'G' AND regexp_full_match(f0, {literal(f'({labels}){_BLANK}*')})"
     gaps = [f"{cell} IS NULL OR {cell} < '!'" for cell in (*cells[:2], cells[-1])]
     may_be_sparse = " OR ".join([*gaps, "f0 > '~'", "starts_with(f0, '#')"])
-    is_note = (
-        f"{first} IS NULL OR regexp_full_match({first}, {literal(NAMED_TOTAL)})"
-        f" OR (regexp_matches({first}, '^#| ') AND {first} = {last})"
-    )
+    is_note = f"regexp_full_match(concat_ws(chr(1), {', '.join(cells)}), {literal(_MAY_BE_NOTE)})"
 
     repeats_names = "false"
     if layout.names:
         ends = [(cells[0], layout.names[0].strip()), (cells[-1], layout.names[-1].strip())]
         holds = [f"contains(coalesce({cell}, ''), {literal(name)})" for cell, name in ends]
-        is_name = f"trim(coalesce({cells[-1]}, ''), {_WHITE_SPACE}) = {literal(ends[-1][1])}"
+        is_name = f"trim(coalesce({cells[-1]}, ''), {literal(_WHITE_SPACE)}) = {literal(ends[-1][1])}"
         repeats_names = " AND ".join([*holds, is_name])
     return f"({repeats_names}) OR CASE WHEN {may_be_sparse} THEN {is_note} ELSE {starts_with_total} END"
 

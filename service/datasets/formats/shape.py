@@ -17,9 +17,8 @@ TOTAL_LABELS = frozenset(
     for spell in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )
-NAMED_TOTAL = r"(?i)(.* )?((sub-?)?totals?|summe|gesamt|zwischensumme)([ :].*)?"
-"""A subtotal that says of what, such as `North Total`. It is a pattern that DuckDB reads too."""
-_is_named_total = re.compile(NAMED_TOTAL).fullmatch
+TOTAL_WORDS = "totals?|summe|gesamt"
+_is_named_total = re.compile(rf"(?i)(.* )?(sub-?|zwischen)?({TOTAL_WORDS})([ :].*)?").fullmatch  # such as North Total
 _sums_up = re.compile(
     r"(?i)(.* )?((sub-?)?total(s|e|es)?|totaal|sum|summe|gesamt\w*|average|avg|mean|count)\b.*"
 ).fullmatch
