@@ -16,7 +16,7 @@ from whytree.core.models.routing import CATEGORY, LEAF, PRESENCE, THRESHOLD, UNS
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider, Policy
-from whytree.core.schema.columns import Column, describe_column
+from whytree.core.schema.columns import UNSEEN, Column, describe_column
 
 NEW_CATEGORY = "never seen"
 
@@ -174,6 +174,24 @@ def applicants(decider, seed, count):
     return [[axis[rng.integers(len(axis))] for axis in axes] for _ in itertools.repeat(None, count)]
 
 
+def as_released(decider):
+    """As a version of format 1 or 2, whose `favorable` and advice go by the score and the declining rules alone."""
+    return Decider(decider.model, replace(decider.policy, favorable_when_referred=True))
+
+
+def actions_one_by_one(decider, X):
+    """Each encoded row's action, from the code that /predict runs."""
+    explainer = Explainer(decider)
+    typed = (
+        [
+            NEW_CATEGORY if column.categories and value == UNSEEN else column.decode(value)
+            for column, value in zip(decider.columns, row, strict=True)
+        ]
+        for row in X.tolist()
+    )
+    return np.array([explainer.decide(values).action for values in typed])
+
+
 def method_1(decider, feature_info=None, protected=()):
     """The explainer of a version that 1.0.0 trained."""
-    return Explainer(decider, feature_info, protected, Wording(method=1))
+    return Explainer(as_released(decider), feature_info, protected, Wording(method=1))

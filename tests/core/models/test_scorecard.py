@@ -61,7 +61,7 @@ def test_points_add_up_to_the_score_which_alone_gives_the_probability(seed):
         odds = 50 * 2 ** ((answer.score - 600) / 20)
         assert answer.probabilities[decider.favorable_label] == pytest.approx(odds / (1 + odds))
         assert (answer.leaf, answer.needs_review) == (None, flag)
-        assert answer.favorable == (answer.score >= decider.cutoff_score)
+        assert answer.favorable == (answer.score >= decider.cutoff_score and not flag)
         assert [step.tree for step in answer.path] == sorted(step.tree for step in answer.path)
 
 
@@ -73,9 +73,10 @@ def test_reasons_fix_the_decision_and_none_can_be_dropped(seed):
         answer = explainer.explain(row)
         held = positions(decider, [reason.feature for reason in answer.reasons])
         free = set(range(5)) - held
-        assert (holding(decider, table, row, free) == answer.favorable).all()
+        passes = answer.score >= decider.cutoff_score
+        assert (holding(decider, table, row, free) == passes).all()
         for feature in held:
-            assert (holding(decider, table, row, free | {feature}) != answer.favorable).any()
+            assert (holding(decider, table, row, free | {feature}) != passes).any()
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -117,7 +118,7 @@ def test_putting_right_only_the_adverse_factors_can_reach_an_approval(seed):
     for row in applicants(decider, seed, 40):
         answer = explainer.explain(row)
         listed = positions(decider, [factor.feature for factor in answer.adverse_factors])
-        assert bool(listed) != answer.favorable
+        assert bool(listed) == (answer.score < decider.cutoff_score)
         assert holding(decider, table, row, listed).any()
 
 

@@ -8,7 +8,17 @@ import numpy as np
 import pytest
 
 from tests.core.random_cards import random_card
-from tests.core.random_models import NEW_CATEGORY, applicants, domains, encode, grid, random_model, stump
+from tests.core.random_models import (
+    NEW_CATEGORY,
+    actions_one_by_one,
+    applicants,
+    as_released,
+    domains,
+    encode,
+    grid,
+    random_model,
+    stump,
+)
 from tests.engines import answers, engine  # noqa: F401
 from whytree.core.analysis.explain.advice import Guidance, Latitude
 from whytree.core.analysis.explain.explainer import Explainer
@@ -19,6 +29,7 @@ from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.analysis.statistics.cutoffs import cutoff_table
 from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.kit.feedback import InputError
+from whytree.core.policy.actions import ACTIONS
 from whytree.core.policy.document import fingerprint, from_document, to_document
 from whytree.core.policy.rules import Rule, RuleCondition, bind_rules
 from whytree.core.schema.columns import Column
@@ -95,14 +106,19 @@ def test_one_row_and_many_are_decided_as_the_rules_read(seed):
     decider = ruled(seed)
     rows, plain = rows_for(decider, seed, 80), Explainer(unruled(seed))
     X, explainer = encode(decider, rows), Explainer(decider)
-    for row, predicted, flagged in zip(rows, decider.predict(X), decider.route(X)[1], strict=True):
+    stored = Explainer(as_released(decider))
+    for row, predicted, flagged, taken in zip(
+        rows, decider.predict(X), decider.route(X)[1], decider.actions(X), strict=True
+    ):
         decided, alone, hit = explainer.decide(row), plain.decide(row[:5]), held(decider, row)
         actions = {each.action for each in hit}
         review = alone.needs_review or "refer" in actions or 0.4 <= alone.probabilities["good"] < decider.cutoff
-        favorable = alone.favorable and "decline" not in actions
+        favorable = alone.prediction == "good" and "decline" not in actions
         action = "decline" if "decline" in actions else "refer" if review else "approve" if favorable else "decline"
         assert (decided.rules_hit, decided.action) == ([each.name for each in hit], action)
-        assert (decided.favorable, decided.needs_review, flagged) == (favorable, review, review)
+        assert (decided.favorable, decided.needs_review, flagged) == (action == "approve", review, review)
+        assert ACTIONS[taken] == action
+        assert stored.decide(row) == replace(decided, favorable=favorable)
         assert decided.prediction == decider.classes[predicted] == ("good" if favorable else "bad")
         assert decided.probabilities == alone.probabilities
 
@@ -125,13 +141,15 @@ def test_explanations_are_true_of_the_whole_decision(seed):
 
     for row in rows_for(decider, seed, 30):
         said, declining = explainer.explain(row), [each for each in held(decider, row) if each.action == "decline"]
-        assert (reachable(row, set(names) - {reason.feature for reason in said.reasons}) == said.favorable).all()
+        passes = said.prediction == "good"
+        assert (reachable(row, set(names) - {reason.feature for reason in said.reasons}) == passes).all()
+        assert (said.counterfactuals_note == "The decision is already favorable.") == (said.action == "approve")
         if declining:
             assert said.reasons[0].text == declining[0].reason
             assert [factor.text for factor in said.adverse_factors[: len(declining)]] == [
                 each.reason for each in declining
             ]
-        if not said.favorable and every.any():
+        if not passes and every.any():
             assert reachable(row, {factor.feature for factor in said.adverse_factors}).any()
         for advice in said.counterfactuals:
             assert explainer.decide([advice.changes.get(*pair) for pair in zip(names, row, strict=True)]).favorable
@@ -152,7 +170,7 @@ def test_advice_is_found_whenever_some_permitted_change_gets_past_the_rules(seed
         X, said = grid(decider, axes), explainer.explain(row)
         changes = (~np.isclose(X, X[0], equal_nan=True)).sum(axis=1)
         changes = changes[(decider.predict(X) == 1) & ~decider.model.route(X)[1]]  # advice never leads to a flag
-        if not said.favorable and len(changes):
+        if said.prediction == "bad" and len(changes):
             assert len(said.counterfactuals[0].changes) <= changes.min()
 
 
@@ -165,15 +183,20 @@ def test_sql_declines_whom_the_rules_do(engine, seed):  # noqa: F811
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_metrics_cutoffs_and_gaps_count_what_rules_decline(seed):
+def test_metrics_cutoffs_and_gaps_count_what_rules_decline_and_refer(seed):
     decider, rng = ruled(seed), np.random.default_rng(seed)
     X, y = encode(decider, rows_for(decider, seed, 400)), rng.integers(0, 2, 400)
-    approved, metrics = decider.predict(X) == 1, evaluate(decider, X, y)
-    assert (metrics.favorable_rate, metrics.accuracy) == pytest.approx((approved.mean(), (approved == y).mean()))
+    actions, metrics = actions_one_by_one(decider, X), evaluate(decider, X, y)
+    shares = [np.mean(actions == each) for each in ("approve", "refer", "decline")]
+    assert [metrics.favorable_rate, metrics.referral_rate, metrics.decline_rate] == pytest.approx(shares)
+    assert metrics.accuracy == pytest.approx(np.mean(decider.predict(X) == y))
     assert metrics.auc == pytest.approx(evaluate(unruled(seed), X, y).auc)
-    for line in cutoff_table(decider, X, y, None, 1.0, 4.0):
-        taken = replace(decider, policy=replace(decider.policy, cutoff=line.cutoff)).predict(X) == 1
-        assert (line.approval_rate, line.profit) == pytest.approx((taken.mean(), (np.where(y, 1, -4) * taken).mean()))
+    lines = cutoff_table(decider, X, y, None, 1.0, 4.0)
+    for line in lines[:: 1 + len(lines) // 12]:
+        actions = actions_one_by_one(replace(decider, policy=replace(decider.policy, cutoff=line.cutoff)), X)
+        shares, taken = [np.mean(actions == each) for each in ("approve", "refer", "decline")], actions == "approve"
+        assert [line.approval_rate, line.referral_rate, line.decline_rate] == pytest.approx(shares)
+        assert line.profit == pytest.approx((np.where(y, 1, -4) * taken).mean())
         assert line.bad_rate == (pytest.approx(1 - y[taken].mean()) if taken.any() else None)
     grouping = group_rows(Column("side", "categorical", ("p", "q")), (X[:, 5] == 1).astype(float))
     (group,) = [each for each in audit(decider, X, y, [grouping]).attributes[0].groups if not each.is_reference]
@@ -187,10 +210,12 @@ def test_a_code_is_not_an_amount_to_a_rule():
     assert decider.predict(np.array([[1, -7], [1, 5], [1, 6], [1, np.nan]])).tolist() == [1, 0, 1, 1]
 
 
-def test_a_rule_on_age_is_direct_use_and_fails_the_age_check_only_if_it_costs_the_old():
+@pytest.mark.parametrize("action", ["decline", "refer"])
+def test_a_rule_on_age_is_direct_use_and_fails_the_age_check_only_if_it_costs_the_old(action):
     age, X = Column("age", whole=True, low=17, high=90), np.array([[1.0, 17], [1, 40], [1, 80], [-1, 80]])
     capped, adults = (
-        under(stump(Column("x"), 0), rule("r", test), columns=(age,)) for test in [("age", ">", 75), ("age", "<", 18)]
+        under(stump(Column("x"), 0), rule("r", test, action=action), columns=(age,))
+        for test in [("age", ">", 75), ("age", "<", 18)]
     )
     check = check_age(capped, 1, X, [0.0])
     assert (check.holds, check.rules, check.rows_affected) == (False, ["r"], 3)

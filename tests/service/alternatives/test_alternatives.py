@@ -119,7 +119,7 @@ def test_a_tree_that_costs_too_much_is_recorded_but_not_stored(api, loans):
     assert trials[-1]["outcome"] == "too_costly" and trials[-1]["validation"]["parity"] > 0.8
 
 
-@pytest.mark.parametrize("options", [{"exclude": ["occupation"]}, {"approval_rate": 0}, {"approval_rate": 1}])
+@pytest.mark.parametrize("options", [{"exclude": ["occupation"]}, {"cutoff": 1, "promote": True}, {"approval_rate": 1}])
 def test_with_no_gap_nothing_is_stored(api, data, options):
     version = train(api, data, "status", **ROLES | options)
     result = search(api, version, **SMALL)

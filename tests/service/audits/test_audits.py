@@ -174,7 +174,7 @@ def test_adult_matches_fairlearn_and_names_relationship(api, public_data):
 
 def test_recorded_decisions_are_audited_with_their_outcomes(api, loans_data):
     first = train(api, loans_data, "status", bands=BANDS, **ROLES)
-    name = train(api, loans_data, "status", first["model"], **ROLES)["model"]
+    name = train(api, loans_data, "status", first["model"], seed=1, **ROLES)["model"]
     refused(api.post("/audits", json={"model": name, "decisions": {}}), 422, "no recorded decision")
     people = [{"sex": "female"}] * 5 + [{"sex": "male", "credit_score": 820}] * 3 + [{"sex": "nonbinary"}, {}]
     rows = [{"features": EXAMPLE_FEATURES | person} for person in people]
@@ -284,7 +284,7 @@ def test_names_stay_text_in_a_report_that_needs_nothing_else(api):
 
 
 def test_an_audit_where_nobody_is_approved_still_reports(api, loans_data):
-    result = audit(api, train(api, loans_data, "status", approval_rate=0, bands=BANDS, **ROLES))
+    result = audit(api, train(api, loans_data, "status", cutoff=1, bands=BANDS, **ROLES))
     assert set(result["verdicts"].values()) == {"insufficient_evidence"}
     assert {group["impact_ratio"] for group in groups(result, "sex").values()} == {None}
     assert "no ratio can be worked out" in report(api, result)

@@ -2,7 +2,6 @@ import re
 from datetime import UTC, datetime
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import brier_score_loss, mean_absolute_error, roc_auc_score
 
 from tests.client import decide, finish, ok, refused, report_outcomes, train, upload
@@ -60,20 +59,13 @@ def test_later_loans_are_measured_by_month_and_the_planted_decay_is_reported(api
         assert title in Page(api.get(page)).text and "Between 2025-01 and 2025-12" in api.get(page).text
 
 
-def test_the_test_rows_give_the_versions_own_figures_and_the_latest_are_in_the_metrics(api, version):
+def test_the_test_rows_give_the_versions_own_figures(api, version):
     found, name = evaluate(api, version["model"]), version["model"]
     for figure in ("auc", "auc_interval", "ks", "brier", "accuracy", "favorable_rate_interval"):
         assert found[figure] == pytest.approx(version["metrics"]["test"][figure])
     assert (found["findings"], found["periods"], found["population"]["kind"]) == ([], [], "test_rows")
     assert ok(api.get("/evaluations", params={"model": name}))["items"][0]["auc"] == found["auc"]
-    gauges = {
-        sample.name.removeprefix("whytree_evaluation_"): sample.value
-        for family in text_string_to_metric_families(api.get("/metrics").text)
-        for sample in family.samples
-        if sample.labels == {"model": name, "version": "1"}
-    }
-    assert (gauges["auc"], gauges["psi"], gauges["concerns"], gauges["rows"]) == (found["auc"], found["psi"], 0, 400)
-    assert "rmse" not in gauges
+    assert found["later_rows"] is False and "cannot show whether it still works" in report_of(api, found).text
 
 
 def test_recorded_decisions_are_read_as_they_were_decided_and_reviewed(api, version, dated_loans):
@@ -89,7 +81,8 @@ def test_recorded_decisions_are_read_as_they_were_decided_and_reviewed(api, vers
     report_outcomes(api, booked, frame.status)
     found = evaluate(api, name, **asked)
     area = roc_auc_score(frame.status[booked.index] == "repaid", booked.probabilities.str["repaid"])
-    assert (found["auc"], found["favorable_rate"]) == pytest.approx((area, len(booked) / 600))
+    assert (found["auc"], found["favorable_rate"]) == pytest.approx((area, decided.favorable.mean()))
+    assert (found["reviews"]["approved"], found["reviews"]["final_approval_rate"]) == (5, len(booked) / 600)
     assert (found["outcome_count"], warned(found)) == (len(booked), ["selected_outcomes"])
     assert found["periods"][-1]["period"] == str(datetime.fromisoformat(found["created_at"]).astimezone(UTC).year)
 

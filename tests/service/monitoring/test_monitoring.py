@@ -93,9 +93,8 @@ def test_a_comparison_warns_of_rows_that_only_one_version_trained_on(api, data):
     for candidate, codes in ((same, []), (other, ["training_rows"])):
         comparison = ok(api.post("/comparisons", json={"baseline": first["model"], "candidate": candidate["model"]}))
         assert [warning["code"] for warning in comparison["warnings"]] == codes
-        assert comparison["swap_in"] is None and comparison["baseline_auc"] == pytest.approx(
-            first["metrics"]["test"]["auc"]
-        )
+        is_tests_auc = comparison["baseline_auc"] == pytest.approx(first["metrics"]["test"]["auc"])
+        assert comparison["swap_in"] is None and is_tests_auc == (candidate is same)
 
 
 def test_regressions_are_compared_by_their_means_and_only_with_each_other(api, data):

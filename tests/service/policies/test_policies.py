@@ -79,7 +79,7 @@ def test_decisions_and_scorings_follow_the_policy(api, ruled, book, loans_data):
     expected[large | unusual | chance.between(0.55, 0.7, "left")] = "refer"
     expected[declined] = "decline"
     assert decided.action.tolist() == expected.tolist() and expected.nunique() == 3
-    assert decided.favorable.tolist() == ((chance >= 0.7) & ~declined).tolist()
+    assert decided.favorable.tolist() == (expected == "approve").tolist()
     assert decided.rules_hit.map(len).tolist() == (declined.astype(int) + large).tolist()
     file = scored(api, ruled, loans_data)
     for column in ("action", "prediction", "favorable", "needs_review"):
@@ -114,7 +114,8 @@ def test_the_cutoff_table_is_what_each_cutoff_would_do(api, ruled, book, loans_d
     lines = ok(api.get(f"{address(ruled)}/cutoffs", params={"gain": 100, "loss": 400}))["items"]
     assert [line["cutoff"] for line in lines] == sorted(set(chance))
     for line in lines:
-        taken = (chance >= line["cutoff"]) & (book.late_payments < 3)
+        large = (book.purpose == "business") & (book.loan_amount > 20000)
+        taken = (chance >= line["cutoff"]) & (book.late_payments < 3) & ~large
         assert line["approval_rate"] == pytest.approx(taken.mean())
         assert line["profit"] == pytest.approx((100 * (taken & good) - 400 * (taken & ~good)).mean())
         assert line["bad_rate"] == (pytest.approx(1 - good[taken].mean()) if taken.any() else None)

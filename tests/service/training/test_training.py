@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import accuracy_score, roc_auc_score
 
-from tests.client import new_name, ok, refused, train, upload
+from tests.client import finish, new_name, ok, refused, train, upload
 from whytree.service.demo import synthetic_loans
 
 SMALL = {"max_depth": 3}
@@ -199,13 +199,25 @@ def test_a_test_data_set_must_fit_the_training_one(api, loans):
 
 
 def test_an_approval_rate_that_the_leaves_cannot_come_near_is_reported(api):
-    dataset = upload(api, table(x=[1] * 8 + [2] * 2, y=["good"] * 8 + ["bad"] * 2))
+    dataset = upload(api, table(x=[1] * 4 + [2] * 4 + [3] * 2, y=["good"] * 7 + ["bad"] * 3))
     far, near = (
         train(api, dataset, "y", params={}, test_fraction=0, favorable="good", approval_rate=rate)
         for rate in (0.6, 0.82)
     )
-    assert far["favorable_rate"] == 0 and "approval_rate_missed" in codes(far)
+    assert far["favorable_rate"] == 0.4 and "approval_rate_missed" in codes(far)
     assert near["favorable_rate"] == 0.8 and "approval_rate_missed" not in codes(near)
+
+
+def test_a_model_that_approves_nobody_does_not_go_live(api):
+    dataset = upload(api, table(x=[1] * 8 + [2] * 2, y=["good"] * 7 + ["bad"] * 3))
+    body = {"model": new_name(), "dataset": dataset["id"], "target": "y", "favorable": "good", "params": {}}
+    body["test_fraction"] = 0
+    refused(api.post("/train", json=body | {"approval_rate": 0}), 422, "would refuse everyone")
+    error = ok(api.post("/train", json=body | {"approval_rate": 0.6}, params={"wait": 300}))["error"]
+    assert (error["status"], error["code"]) == (422, "approval_rate_unreachable") and "80.0%" in error["detail"]
+    refused(api.get(f"/models/{body['model']}"), 404)
+    assert "It approves nobody" in finish(api, "/train", body | {"cutoff": 0.99})["warnings"][-1]["message"]
+    assert ok(api.get(f"/models/{body['model']}"))["aliases"] == {}
 
 
 def test_testing_on_the_training_file_is_reported(api, loans):

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
+from tests.core.random_models import as_released
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.wording import Wording
@@ -36,5 +37,5 @@ def test_a_stored_version_says_what_it_said_on_the_day(name):
     case = STORED["models"][name]
     model = from_document(TypeAdapter(ModelDocument).validate_python(case["model"]))
     info = {feature: FeatureInfo(**entry) for feature, entry in STORED["feature_info"].items()}
-    explainer = Explainer(model, info, STORED["protected"], Wording(**STORED["wording"]))
+    explainer = Explainer(as_released(model), info, STORED["protected"], Wording(**STORED["wording"]))
     assert [said(explainer.explain(values)) for values in case["rows"]] == case["said"]

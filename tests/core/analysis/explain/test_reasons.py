@@ -48,7 +48,7 @@ def test_only_what_lowered_the_chances_is_worded_as_a_fault():
             chances = [explained.baseline, *(step.probabilities["good"] for step in explained.path)]
             changes = list(zip((step.feature for step in explained.path), np.diff(chances), strict=True))
             for reason in explained.reasons:
-                effects.add((explained.favorable, reason.effect))
+                effects.add((explained.prediction, reason.effect))
                 own = [change for feature, change in changes if feature == reason.feature]
                 if reason.effect == "helped":
                     assert sum(own) >= 0
@@ -59,7 +59,7 @@ def test_only_what_lowered_the_chances_is_worded_as_a_fault():
                     assert sum(own) <= 0 or [other.effect for other in explained.reasons].count("hurt") == 1
                     assert reason.code == reason.feature.upper()
                     given = values[[column.name for column in decider.columns].index(reason.feature)] is not None
-                    assert (reason.text == "Poor") is (given and not explained.favorable)
+                    assert (reason.text == "Poor") is (given and explained.prediction == "bad")
     assert len(effects) == 4
 
 

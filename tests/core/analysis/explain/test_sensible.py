@@ -7,17 +7,20 @@ import numpy as np
 import pytest
 
 from tests.core.bureau import any_rows, cells, grown, typed, varied
+from tests.core.random_models import as_released
 from tests.core.statements import passes
 from tests.synthetic import BUREAU_DIRECTIONS, bureau_file
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.policy.actions import APPROVE
 
 TREES = pytest.mark.parametrize(("seed", "leaves"), [(0, None), (1, None), (0, 40), (1, 150)])
 GOOD_WAY = {name: 1 if way == "increasing" else -1 for name, way in BUREAU_DIRECTIONS.items() if name != "age"}
 
 
-def refusals(seed, leaves, count=120):
-    data, _, decider, _, explainer = grown(seed, leaves)
+def refusals(seed, leaves, count=120, explainer=None):
+    data, _, decider, _, usual = grown(seed, leaves)
+    explainer = explainer or usual
     for row in data.X[decider.predict(data.X) == 0][:count]:
         yield row, explainer.explain(typed(decider.model, row))
 
@@ -42,7 +45,7 @@ def test_advice_turns_the_decision_by_the_planted_good_way_and_within_real_value
         assert advised[-1] != bool(explained.counterfactuals_note)
         for each in explained.counterfactuals:
             changed = varied(row, {at[name]: [new] for name, new in each.changes.items()})
-            assert decider.model.apply(changed)[0] == each.leaf and decider.approves[each.leaf]
+            assert decider.model.apply(changed)[0] == each.leaf and decider.actions(changed)[0] == APPROVE
             for name, new in each.changes.items():
                 old, column = row[at[name]], decider.columns[at[name]]
                 assert math.isnan(old) or GOOD_WAY[name] * (new - old) > 0
@@ -66,7 +69,8 @@ def test_the_first_advice_is_the_nearest_of_all_that_is_permitted(seed, leaves):
             return [old] if latitude.when_missing is None else [old, latitude.when_missing, *values]
         return [old] if old in latitude.codes else [old, *{new for new in values if latitude.sign * (new - old) > 0}]
 
-    for row, explained in refusals(seed, leaves, 25):
+    # With the advice that would end in a referral, which a new version then leaves out.
+    for row, explained in refusals(seed, leaves, 25, Explainer(as_released(decider), guidance=guidance)):
         every, nearest = {at[name]: options(name, row[at[name]]) for name in guidance.latitudes}, None
         for count in range(1, len(every) + 1):
             sets = itertools.combinations(every, count)

@@ -1,11 +1,20 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from tests.core.random_models import applicants, domains, encode, grid, model_from, random_model, stump
+from tests.core.random_models import (
+    actions_one_by_one,
+    applicants,
+    domains,
+    encode,
+    grid,
+    model_from,
+    random_model,
+    stump,
+)
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit, with_intersections
 from whytree.core.analysis.fairness.direct_use import direct_use
@@ -17,6 +26,8 @@ from whytree.core.analysis.fairness.tracing import GapTracer
 from whytree.core.analysis.monitoring.drift import drift_baseline, typical_row
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.routing import THRESHOLD
+from whytree.core.policy.actions import ACTIONS
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, describe_column
 
 SEX = Column("sex", "categorical", ("f", "m", "x"))
@@ -37,7 +48,7 @@ def test_the_parts_add_up_to_the_gap(seed, kind):
     groupings, _ = with_intersections([grouping, group_rows(decider.columns[0], X[:, 0], [2, 99])], None)
     figures = audit(decider, X, np.arange(len(X)) % 2, groupings, references={"sex": "m"})
     json.dumps(asdict(figures), allow_nan=False)
-    measure = decider.predict(X) == decider.favorable if decider.classes else decider.predict(X)
+    measure = actions_one_by_one(decider, X) == "approve" if decider.classes else decider.predict(X)
     for group, rows in zip(figures.attributes[0].groups, grouping.members(), strict=True):
         gap = pytest.approx(measure[rows].mean() - measure[sex == 1].mean(), abs=1e-9)
         assert group.gap == gap
@@ -124,36 +135,50 @@ def test_the_profile_names_the_proxies_and_groups_of_a_leaf():
     assert (women.share, women.overall_share) == pytest.approx(((sex[in_leaf] == 0).mean(), (sex == 0).mean()))
 
 
+def told(decider, X):
+    """The action, and for a decline the class too; or the predicted number."""
+    if not decider.classes:
+        return decider.predict(X)
+    actions = actions_one_by_one(decider, X)
+    return np.where(actions == "decline", decider.predict(X).astype(str), actions)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("feature", [0, 2])
 def test_direct_use_counts_what_trying_every_value_does(feature, kind):
     for seed in range(5):
         decider, X, _ = population(seed, **kind)
         values = np.unique(X[~np.isnan(X[:, feature]), feature])
-        tried = [decider.predict(np.where(np.arange(5) == feature, value, X)) for value in values]
+        before, *tried = (
+            told(decider, rows) for rows in [X, *(np.where(np.arange(5) == feature, value, X) for value in values)]
+        )
         use = direct_use(decider, X, feature)
-        assert use.changed == (tried != decider.predict(X)).any(axis=0).sum()
+        assert use.changed == (np.array(tried) != before).any(axis=0).sum()
         if decider.classes:
-            assert use.to_favorable == (np.equal(tried, 1).any(axis=0) & (decider.predict(X) != 1)).sum()
+            assert use.to_favorable == ((np.array(tried) == "approve").any(axis=0) & (before != "approve")).sum()
 
 
 def test_the_age_check_agrees_with_trying_every_applicant():
     verdicts = []
     for seed in range(120):
         decider, X, _ = population(seed, rows=50, depth=3 + seed % 4)
+        refer_from = 0.3 if seed % 2 else None
+        decider = Decider(decider.model, replace(decider.policy, refer_from=refer_from))
         everyone = grid(decider, [[0, 1, 2, 3, 4], *domains(decider)[1:]])
-        passes = (decider.predict(everyone) == 1).reshape(5, -1)
+        in_reach = decider.model.predict(everyone)[:, 1] >= (refer_from or 2)
+        earned = np.where(decider.predict(everyone) == 1, 2, in_reach).reshape(5, -1)
         check = check_age(decider, 0, X, typical_row(decider, drift_baseline(decider, X)), older_from=3)
-        assert check.holds == (not (passes[:3].any(axis=0) & ~passes[3:].all(axis=0)).any()), seed
-        passes = np.array([decider.predict(np.where(np.arange(5) == 0, age, X)) == 1 for age in range(5)])
-        assert check.rows_affected == (passes[:3].any(axis=0) & ~passes[3:].all(axis=0)).sum()
+        assert check.holds == (earned[:3].max(axis=0) <= earned[3:].min(axis=0)).all(), seed
+        taken = np.array([decider.actions(np.where(np.arange(5) == 0, age, X)) for age in range(5)])
+        assert check.rows_affected == (0 if check.holds else (taken[:3].max(axis=0) > taken[3:].min(axis=0)).sum())
         verdicts.append(check.holds)
         if example := check.counterexample:
             rows = encode(
                 decider, [[side.age, *example.features.values()] for side in (example.younger, example.older)]
             )
             assert example.younger.age < 3 <= example.older.age
-            assert decider.predict(rows).tolist() == [1, 0]
+            assert ACTIONS.index(example.younger.action) > ACTIONS.index(example.older.action)
+            assert refer_from or decider.predict(rows).tolist() == [1, 0]
             assert decider.model.tree.apply(rows).tolist() == [example.younger.leaf, example.older.leaf]
     assert 20 < sum(verdicts) < 100
 

@@ -124,7 +124,7 @@ def test_a_fall_in_ranking_and_a_shift_in_applicants_are_dated(simulation, rng):
     y[late] = rng.permutation(y[late])
     findings = {each.code: each for each in simulation.evaluate(X, y, days)[1]}
     assert findings["ranking"].title == "The model ranks worse since 2025-09"
-    assert findings["favorable_rate"].title == "Fewer applicants get the favorable decision since 2025-09"
+    assert findings["favorable_rate"].title == "Fewer applicants are approved since 2025-09"
     assert findings["drift"].points[0].startswith("utilization has shifted since 2025-09")
     undated = {each.code: each for each in simulation.evaluate(X[late], y[late], days[late] * np.nan)[1]}
     assert undated["ranking"].title == "The model ranks worse than on the test rows"

@@ -1,0 +1,237 @@
+"""One decision, told the same way everywhere.
+
+The truth is what /predict answers, one applicant at a time. Everything else that states or counts decisions must agree.
+"""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests import engines
+from tests.client import finish, ok
+from tests.service.ledger.steps import logged
+from tests.service.random_versions import (
+    Case,
+    address,
+    loans,
+    make_version,
+    read_csv,
+    records,
+    reference,
+    revised,
+    upload_frame,
+    with_strangers,
+)
+
+pytestmark = pytest.mark.slow
+
+CASES = [
+    Case(0, "tree"),
+    Case(1, "scorecard"),
+    Case(2, "tree", weighted=True),
+    Case(3, "scorecard", weighted=True),
+    Case(4, "tree", origin="pmml"),
+    Case(5, "scorecard", origin="version"),
+]
+RATES = {"favorable_rate": "approve", "referral_rate": "refer", "decline_rate": "decline"}
+TOLD = ["action", "favorable", "prediction", "needs_review"]
+
+
+@dataclass
+class Book:
+    """A version, some later applicants, and what it answered each of them on the record."""
+
+    case: Case
+    version: dict
+    dataset: dict
+    frame: pd.DataFrame
+    truth: pd.DataFrame  # with `final`: the action once any review counts
+
+    @property
+    def weight(self):
+        return self.frame.weight if self.case.weighted else None
+
+
+def shares(actions, weight=None):
+    return pytest.approx([np.average(actions == action, weights=weight) for action in RATES.values()])
+
+
+def rates(figures, prefix=""):
+    return [figures[prefix + name] for name in RATES]
+
+
+def what_if(api, version, frame):
+    body = {"model": reference(version), "record": False, "rows": [{"features": row} for row in records(frame)]}
+    return pd.DataFrame(ok(api.post("/predict/batch", json=body))["results"])
+
+
+def run(api, route, book, **options):
+    result = finish(api, route, {"model": reference(book.version), **options})
+    return ok(api.get(f"{route}/{result[route.strip('/s')]}"))
+
+
+@pytest.fixture(scope="module", params=CASES, ids=str)
+def book(request, api):
+    case = request.param
+    frame = with_strangers(loans(300, 100 + case.seed), case.seed)
+    dataset = upload_frame(api, frame)
+    version = make_version(api, case, upload_frame(api, loans(2000, case.seed)), dataset)
+    asked = ({"model": reference(version), "features": features} for features in records(frame))
+    truth = pd.DataFrame([ok(api.post("/predict", json=body)) for body in asked])
+    truth["final"] = truth.action
+
+    # People decide most referrals, and hear a few appeals.
+    rng = np.random.default_rng(case.seed)
+    for row in truth.index[rng.random(len(truth)) < np.where(truth.action == "refer", 0.6, 0.05)]:
+        review = {"favorable": bool(rng.random() < 0.6), "reason": "Seen by a person"}
+        ok(api.post(f"/decisions/{truth.decision_id[row]}/review", json=review))
+        truth.loc[row, "final"] = "approve" if review["favorable"] else "decline"
+    return Book(case, version, dataset, frame, truth)
+
+
+def test_only_an_approval_is_favorable(book):
+    truth = book.truth
+    assert truth.favorable.tolist() == (truth.action == "approve").tolist()
+    # The case has each thing that could be mistaken for another.
+    referred = truth[truth.action == "refer"]
+    assert set(truth.action) == set(truth.final) == set(RATES.values())
+    assert set(referred.prediction) == {"good", "bad"}
+    assert {"refer_band", "refer_rule", "out_of_range"} <= {each["code"] for own in referred.warnings for each in own}
+
+
+def test_batches_and_explanations_agree_and_advice_ends_in_an_approval(api, book):
+    assert what_if(api, book.version, book.frame)[TOLD].equals(book.truth[TOLD])
+    rows = [{"features": row} for row in records(book.frame)]
+    body = {"model": reference(book.version), "record": False, "rows": rows}
+    explained = pd.DataFrame(ok(api.post("/explain/batch", json=body))["results"])
+    assert explained[TOLD].equals(book.truth[TOLD])
+    assert explained.adverse_factors.map(bool).tolist() == (explained.prediction == "bad").tolist()
+    advised = [
+        {"features": row["features"] | advice["changes"]}
+        for row, own in zip(rows, explained.counterfactuals, strict=True)
+        for advice in own
+    ]
+    answers = ok(api.post("/predict/batch", json=body | {"rows": advised}))["results"]
+    assert {answer["action"] for answer in answers} == {"approve"}
+
+
+def test_the_test_metrics_agree(api, book):
+    if book.case.origin == "pmml":  # its figures are of the data set that it was imported with
+        figures = book.version["metrics"]["train"]
+        expected = shares(what_if(api, book.version, loans(2000, book.case.seed)).action)
+    else:
+        figures, expected = book.version["metrics"]["test"], shares(book.truth.action, book.weight)
+    assert rates(figures) == expected
+
+
+def test_each_line_of_cutoffs_is_what_a_revision_to_it_answers(api, book):
+    stakes = {"dataset": book.dataset["id"], "gain": 1, "loss": 3}
+    lines = ok(api.get(f"{address(book.version)}/cutoffs", params=stakes))["items"]
+    if book.case.origin == "trained":
+        on_test_rows = ok(api.get(f"{address(book.version)}/cutoffs", params={"gain": 1, "loss": 3}))["items"]
+        assert on_test_rows == lines
+    lines = [line for line in lines if line["cutoff"] > book.version["refer_from"]]
+    for line in (lines[0], lines[len(lines) // 2], lines[-1]):
+        actions = what_if(api, revised(api, book.version, cutoff=line["cutoff"]), book.frame).action
+        assert [line["approval_rate"], line["referral_rate"], line["decline_rate"]] == shares(actions, book.weight)
+        earned = (actions == "approve") * np.where(book.frame.status == "good", 1, -3)
+        assert line["profit"] == pytest.approx(np.average(earned, weights=book.weight))
+
+
+@pytest.mark.parametrize("rows", ["dataset", "decisions"])
+def test_a_comparison_counts_every_move(api, book, rows):
+    cutoff = book.version["cutoff"] + 0.15
+    candidate = revised(api, book.version, cutoff=cutoff, refer_from=0.1, rules=book.version["rules"][1:2])
+    before, after = book.truth.action, what_if(api, candidate, book.frame).action
+    both = {"baseline": reference(book.version), "candidate": reference(candidate)}
+    found = ok(api.post("/comparisons", json=both | {rows: book.dataset["id"] if rows == "dataset" else {}}))
+
+    moves = {(move["from"], move["to"]): move["count"] for move in found["moves"]}
+    assert moves == {pair: ((before == pair[0]) & (after == pair[1])).sum() for pair in permutations(RATES.values(), 2)}
+    assert moves["approve", "refer"] and moves["decline", "refer"]
+    assert found["overall"]["changed"] == (before != after).sum()
+    assert found["swap_out"]["count"] == ((before == "approve") & (after != "approve")).sum()
+    for group in [found["overall"], *found["attributes"][0]["groups"]]:
+        own = book.frame.sex == group["group"] if "group" in group else slice(None)
+        assert (rates(group, "baseline_"), rates(group, "candidate_")) == (shares(before[own]), shares(after[own]))
+    for segment in found["segments"]:
+        assert 0 < segment["count"] <= moves[segment["baseline"]["action"], segment["candidate"]["action"]]
+    changes = {(change["part"], change["change"], change["name"]) for change in found["policy_changes"]}
+    gone = {("rule", "removed", "stop"), ("rule", "removed", "both")}
+    assert changes == {("cutoff", "changed", None), ("refer_band", "changed", None), *gone}
+
+
+def test_audits_count_the_action_or_the_final_decision(api, book):
+    on_file, on_record = run(api, "/audits", book, dataset=book.dataset["id"]), run(api, "/audits", book, decisions={})
+    for audit, actions in ((on_file, book.truth.action), (on_record, book.truth.final)):
+        for group in audit["attributes"][0]["groups"]:
+            assert rates(group) == shares(actions[book.frame.sex == group["group"]])
+            assert sum(part["gap"] for part in group["gap_by_feature"]) == pytest.approx(group["gap"])
+    for group in on_record["attributes"][0]["reviews"]:
+        assert group["referred"] == (book.truth.action[book.frame.sex == group["group"]] == "refer").sum()
+
+
+def test_evaluations_count_the_action_and_keep_reviews_apart(api, book):
+    on_file = run(api, "/evaluations", book, dataset=book.dataset["id"])
+    assert rates(on_file) == shares(book.truth.action, book.weight)
+    on_record = run(api, "/evaluations", book, decisions={})
+    assert rates(on_record) == shares(book.truth.action)
+    assert on_record["reviews"]["waiting"] == (book.truth.final == "refer").sum()
+    assert on_record["reviews"]["final_approval_rate"] == pytest.approx((book.truth.final == "approve").mean())
+
+
+def test_a_scoring_agrees(api, book):
+    result = finish(api, "/scorings", {"model": reference(book.version), "dataset": book.dataset["id"]})
+    assert read_csv(api.get(result["download"]))[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
+
+
+def test_the_inference_protocol_agrees(api, book):
+    sent, types = records(book.frame), {column["name"]: column["type"] for column in book.version["columns"]}
+    inputs = [
+        {
+            "name": name,
+            "shape": [len(sent)],
+            "datatype": "FP64" if kind == "numeric" else "BYTES",
+            "data": [row[name] for row in sent],
+        }
+        for name, kind in types.items()
+    ]
+    route = f"/v2/models/{book.version['model']}/versions/{book.version['version']}/infer"
+    outputs = ok(api.post(route, json={"inputs": inputs, "parameters": {"record": False}}))["outputs"]
+    assert {each["name"]: each["data"] for each in outputs if each["name"] in TOLD} == book.truth[TOLD].to_dict("list")
+
+
+def test_the_log_and_its_csv_agree(api, book):
+    search = {"model": reference(book.version)}
+    for action in RATES.values():
+        found = {each["decision_id"] for each in logged(api, action=action, **search)}
+        assert found == set(book.truth.decision_id[book.truth.action == action])
+    lines = read_csv(api.get("/decisions", params=search | {"format": "csv"})).set_index("decision_id")
+    lines = lines.loc[book.truth.decision_id]
+    assert lines[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
+    assert lines.final_action.fillna("refer").tolist() == book.truth.final.tolist()
+    assert lines.refusal_reasons.notna().tolist() == (book.truth.final == "decline").tolist()
+
+
+def test_each_export_agrees(api, book):
+    def export(**options):
+        return api.get(f"{address(book.version)}/tree", params=options).raise_for_status()
+
+    sent = records(book.frame)
+    inputs = {name: [row[name] for row in sent] for name in book.version["features"]}
+    by_onnx = engines.onnx_answers(export(format="onnx").content, inputs)
+    by_pmml = engines.pmml_answers(export(format="pmml").text, inputs)
+    for answers in (by_onnx, by_pmml):
+        assert {name: answers[name] for name in TOLD} == book.truth[TOLD].to_dict("list")
+
+    types = {column["name"]: column["type"] for column in book.version["columns"]}
+    table = [list(row) for row in zip(*inputs.values(), strict=True)]
+    with closing(sqlite3.connect(":memory:")) as engine:
+        for output in ("action", "prediction"):
+            found = engines.answers(engine, export(format="sql", output=output).text, types, table)
+            assert found == book.truth[output].tolist()
