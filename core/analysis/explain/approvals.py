@@ -1,15 +1,16 @@
-"""The nearest changes to a row that the model approves and no rule declines."""
+"""The nearest changes to a row that the model approves, and that no rule or other obstacle stops."""
 
 import heapq
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import TypeAlias
 
+from whytree.core.analysis.explain.obstacles import WaysOut, past_declining_rule
 from whytree.core.models.model import Change, Goal, OpenLeaves
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Constraint, Region, narrowed
 from whytree.core.policy.policy import Decider
-from whytree.core.policy.rules import outside
 
 _MOST_SEARCHES = 200
 _CHANGES_A_SEARCH = 8
@@ -18,9 +19,14 @@ Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Mov
 """As `Goal.nearest`."""
 
 
-def nearest_approvals(decider: Decider) -> Nearest:
-    if any(bound.declines for bound in decider.rules):
-        return _AroundRules(decider).nearest
+Obstacle: TypeAlias = Callable[[list[float]], WaysOut | None]
+"""The ways past what stops a row, or None if nothing does."""
+
+
+def nearest_approvals(decider: Decider, obstacle: Obstacle | None = None) -> Nearest:
+    """With no `obstacle`, only the rules that decline stand in the way."""
+    if obstacle or any(bound.declines for bound in decider.rules):
+        return _AroundObstacles(decider, obstacle or partial(past_declining_rule, decider)).nearest
     return _approvals(decider).nearest
 
 
@@ -28,12 +34,12 @@ def _approvals(decider: Decider) -> Goal:
     return decider.model.goal(decider.approves & ~decider.unanswered)
 
 
-class _AroundRules:
-    """Where a change runs into a rule, the search is made again for each way out of that rule, with it required."""
+class _AroundObstacles:
+    """Where a change runs into an obstacle, the search is made again for each way past it, with that required."""
 
-    def __init__(self, decider: Decider) -> None:
+    def __init__(self, decider: Decider, obstacle: Obstacle) -> None:
         self._decider, self._model, self._goal = decider, decider.model, _approvals(decider)
-        self._declining = [bound for bound in decider.rules if bound.declines]
+        self._obstacle = obstacle
 
     def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
         order, offered, searched = itertools.count(), list[set[int]](), list[Region]()
@@ -50,10 +56,9 @@ class _AroundRules:
         while queue:
             change, required = heapq.heappop(queue)[-2:]
             changed = [change.values.get(at, value) for at, value in enumerate(row)]
-            if bound := next((bound for bound in self._declining if bound.holds(changed)), None):
-                for feature, allowed in bound.region.items():
-                    for way_out in outside(self._decider.columns[feature], allowed):
-                        search(narrowed(required, feature, way_out))
+            if (ways_out := self._obstacle(changed)) is not None:
+                for feature, way_out in ways_out:
+                    search(narrowed(required, feature, way_out))
             elif not any(earlier <= change.values.keys() for earlier in offered):
                 offered.append(set(change.values))
                 yield change

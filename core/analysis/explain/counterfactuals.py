@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from whytree.core.analysis.explain.advice import AnyChange, SensibleChange
-from whytree.core.analysis.explain.approvals import nearest_approvals
+from whytree.core.analysis.explain.approvals import Obstacle, nearest_approvals
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Counterfactual
 from whytree.core.models.model import Change, OpenLeaves
@@ -13,9 +13,15 @@ from whytree.core.schema.columns import Value
 
 
 class Counterfactuals:
-    def __init__(self, decider: Decider, phrases: Phrases, permitted: AnyChange | SensibleChange) -> None:
+    def __init__(
+        self,
+        decider: Decider,
+        phrases: Phrases,
+        permitted: AnyChange | SensibleChange,
+        obstacle: Obstacle | None = None,
+    ) -> None:
         self._decider, self._columns, self._phrases, self._permitted = decider, decider.columns, phrases, permitted
-        self._nearest = nearest_approvals(decider)
+        self._nearest = nearest_approvals(decider, obstacle)
 
     def find(self, row: Sequence[float], open_to: OpenLeaves) -> list[Change]:
         """Nearest first: by the number of changes, then by distance. None changes all that an earlier one does."""

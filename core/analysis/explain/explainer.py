@@ -1,7 +1,7 @@
 """One model's decisions and explanations, for a row or for many."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from whytree.core.analysis.explain.conditions import rule_condition
 from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.obstacles import past_any_obstacle
 from whytree.core.analysis.explain.paths import Paths, Route, Taken, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence, joined
@@ -275,42 +276,34 @@ class Explainer:
         phrases, wording = self._phrases, self._phrases.wording
         if answer.favorable is not False and not declined:
             return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
-        changes = self._counterfactuals.find(row, open_to)
-        if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
-            earned = {feature for feature, part in evidence.contributions.items() if part > 0}
-            changes.sort(key=lambda change: (len(change.values), len(earned.intersection(change.values))))
-        advised = self._approving(changes, row, open_to)
+        advised = changes = self._changes(self._counterfactuals, row, open_to, evidence)
+        promises_approval = not self._decider.policy.favorable_when_referred
+        if promises_approval and any(self._ends_in_referral(change, row) for change in changes):
+            advised = self._changes(self._counterfactuals_around_referrals, row, open_to, evidence)
         advice = [self._counterfactuals.worded(change, values) for change in advised]
         note = None if advice else wording.only_referral if changes else wording.no_counterfactual
         if wording.method == 1:
             return self._rule_reasons.factors(declined, [], (), values), advice, note
-        # A change that only avoids a referral is no reason for a refusal, so the factors rest on one of `changes`.
-        cure = next((change for change in (*advised, *changes) if change in changes), None)
-        cure = cure or self._adverse_factors.cure(row, open_to, evidence)
+        # What must change only to avoid a referral is no reason for a refusal, so the factors rest on `changes`.
+        cure = changes[0] if changes else self._adverse_factors.cure(row, open_to, evidence)
         if cure and not changes:
             names = [phrases.name(self._decider.columns[feature]) for feature in cure.values]
             note = wording.no_advice.format(names=phrases.listed(names, wording.both))
         factors = self._adverse_factors.find(answer, evidence, cure, values, row, open_to)
         return self._rule_reasons.factors(declined, factors, cure.values if cure else (), values), advice, note
 
-    def _approving(self, changes: list[Change], row: list[float], open_to: OpenLeaves) -> list[Change]:
-        """The changes to advise. `changes` pass the cutoff and the declining rules, but may end in a referral."""
-        if self._decider.policy.favorable_when_referred:
-            return changes
-        approved = [change for change in changes if not self._is_referred(change, row)]
-        if len(approved) < len(changes) and not all(bound.declines for bound in self._rules):
-            around = self._counterfactuals_around_referrals.find(row, open_to)
-            return [change for change in around if not self._is_referred(change, row)] or approved
-        return approved
-
-    def _is_referred(self, change: Change, row: list[float]) -> bool:
-        """Whether `_verdict` would send the changed row to a person, though it passes the cutoff."""
+    def _ends_in_referral(self, change: Change, row: list[float]) -> bool:
         changed = [change.values.get(feature, value) for feature, value in enumerate(row)]
-        return (
-            bool(self._warnings(changed, [paths.route(changed) for paths in self._paths]))
-            or any(refused.contains(changed[feature]) for feature, refused in self._decider.refused_values)
-            or any(bound.holds(changed) for bound in self._rules)
-        )
+        return past_any_obstacle(self._decider, self._paths, changed) is not None
+
+    def _changes(
+        self, search: Counterfactuals, row: list[float], open_to: OpenLeaves, evidence: Evidence
+    ) -> list[Change]:
+        changes = search.find(row, open_to)
+        if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
+            earned = {feature for feature, part in evidence.contributions.items() if part > 0}
+            changes.sort(key=lambda change: (len(change.values), len(earned.intersection(change.values))))
+        return changes
 
     @cached_property
     def _baselines(self) -> list[float]:
@@ -332,10 +325,8 @@ class Explainer:
 
     @cached_property
     def _counterfactuals_around_referrals(self) -> Counterfactuals:
-        """The search avoids the rules that decline, so here every rule is taken to do that."""
-        policy = self._decider.policy
-        declining = tuple(replace(rule, action="decline") for rule in policy.rules)
-        return Counterfactuals(Decider(self._model, replace(policy, rules=declining)), self._phrases, self._permitted)
+        obstacle = partial(past_any_obstacle, self._decider, self._paths)
+        return Counterfactuals(self._decider, self._phrases, self._permitted, obstacle)
 
     @cached_property
     def _adverse_factors(self) -> AdverseFactors:

@@ -29,7 +29,7 @@ from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.analysis.statistics.cutoffs import cutoff_table
 from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.kit.feedback import InputError
-from whytree.core.policy.actions import ACTIONS
+from whytree.core.policy.actions import ACTIONS, APPROVE
 from whytree.core.policy.document import fingerprint, from_document, to_document
 from whytree.core.policy.rules import Rule, RuleCondition, bind_rules
 from whytree.core.schema.columns import Column
@@ -169,7 +169,7 @@ def test_advice_is_found_whenever_some_permitted_change_gets_past_the_rules(seed
             axes.append([value, *options])
         X, said = grid(decider, axes), explainer.explain(row)
         changes = (~np.isclose(X, X[0], equal_nan=True)).sum(axis=1)
-        changes = changes[(decider.predict(X) == 1) & ~decider.model.route(X)[1]]  # advice never leads to a flag
+        changes = changes[decider.actions(X) == APPROVE]
         if said.prediction == "bad" and len(changes):
             assert len(said.counterfactuals[0].changes) <= changes.min()
 

@@ -194,7 +194,10 @@ def test_data_that_cannot_train_is_refused(api, columns, options, words):
 
 def test_a_test_data_set_must_fit_the_training_one(api, loans):
     body = {"model": "m", "dataset": loans["id"], "target": "status", "features": ["income"]}
-    for content, word in [(table(wage=[1], status=["repaid"]), "income"), (table(income=[1], status=["x"]), "labels")]:
+    for content, word in [
+        (table(wage=[1], status=["repaid"]), "income"),
+        (table(income=[1], status=["x"]), "'x' in 1 row"),
+    ]:
         refused(api.post("/train", json=body | {"test_dataset": upload(api, content)["id"]}), 422, word)
 
 

@@ -18,9 +18,8 @@ TREES = pytest.mark.parametrize(("seed", "leaves"), [(0, None), (1, None), (0, 4
 GOOD_WAY = {name: 1 if way == "increasing" else -1 for name, way in BUREAU_DIRECTIONS.items() if name != "age"}
 
 
-def refusals(seed, leaves, count=120, explainer=None):
-    data, _, decider, _, usual = grown(seed, leaves)
-    explainer = explainer or usual
+def refusals(seed, leaves, count=120):
+    data, _, decider, _, explainer = grown(seed, leaves)
     for row in data.X[decider.predict(data.X) == 0][:count]:
         yield row, explainer.explain(typed(decider.model, row))
 
@@ -69,13 +68,12 @@ def test_the_first_advice_is_the_nearest_of_all_that_is_permitted(seed, leaves):
             return [old] if latitude.when_missing is None else [old, latitude.when_missing, *values]
         return [old] if old in latitude.codes else [old, *{new for new in values if latitude.sign * (new - old) > 0}]
 
-    # With the advice that would end in a referral, which a new version then leaves out.
-    for row, explained in refusals(seed, leaves, 25, Explainer(as_released(decider), guidance=guidance)):
+    for row, explained in refusals(seed, leaves, 25):
         every, nearest = {at[name]: options(name, row[at[name]]) for name in guidance.latitudes}, None
         for count in range(1, len(every) + 1):
             sets = itertools.combinations(every, count)
             X = np.vstack([varied(row, {feature: every[feature] for feature in some}) for some in sets])
-            if len(X := X[decider.predict(X) == 1]):
+            if len(X := X[decider.actions(X) == APPROVE]):
                 sizes = np.where(np.isnan(row), ~np.isnan(X), abs(X - row) / [each.spread for each in model.columns])
                 nearest = count, pytest.approx(sizes.sum(axis=1).min())
                 break
@@ -85,12 +83,12 @@ def test_the_first_advice_is_the_nearest_of_all_that_is_permitted(seed, leaves):
 @TREES
 def test_adverse_factors_are_ranked_complete_and_agree_with_the_advice(seed, leaves):
     decider, sizes = grown(seed, leaves).decider, []
-    at = positions(decider)
+    at, to_pass = positions(decider), Explainer(as_released(decider), guidance=grown(seed, leaves).guidance)
     for row, explained in refusals(seed, leaves):
         names, impacts = zip(*((each.feature, each.impact) for each in explained.adverse_factors), strict=True)
         assert list(impacts) == sorted(impacts, reverse=True) and impacts[-1] > 0 and len(set(names)) == len(names)
-        if explained.counterfactuals:
-            assert explained.counterfactuals[0].changes.keys() <= set(names)
+        if advice := to_pass.explain(typed(decider.model, row)).counterfactuals:  # without steps to avoid a referral
+            assert advice[0].changes.keys() <= set(names)
         else:
             assert decider.predict(varied(row, {at[name]: cells(decider.model, at[name]) for name in names})).any()
         if not leaves:  # in a tree with no directions, what cost most may have been the better end of one

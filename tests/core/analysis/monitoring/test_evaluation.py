@@ -11,7 +11,9 @@ from sklearn import metrics as peer
 from tests.simulated import FIRST_DAY, SEPTEMBER, Simulation, bureau_rows
 from whytree.core import ScorecardClassifier, TreeClassifier, TreeRegressor
 from whytree.core.analysis.monitoring.drift import DriftBaseline, FeatureBaseline
+from whytree.core.analysis.monitoring.overlap import repeats_training
 from whytree.core.analysis.monitoring.periods import periods_of
+from whytree.core.analysis.monitoring.places import Place
 from whytree.core.kit.feedback import InputError
 
 FRAME, GOOD = bureau_rows(60_000)
@@ -160,3 +162,30 @@ def test_periods_are_those_of_pandas(rng, every, code):
     assert sum(map(len, periods.members())) == 300
     with pytest.raises(InputError, match="limit is 600"):
         periods_of(np.array([0.0, 300_000]), every)
+
+
+@lending
+@pytest.mark.parametrize("form", ["a quarter of the good loans", "the odds"])
+def test_a_change_in_the_whole_book_is_named_as_that(simulation, rng, form):
+    for _ in range(4):
+        X, y, days = simulation.year(rng, 8000)
+        stated = simulation.decider.model.predict(X)[:, 1]
+        share = 1 - 0.4 / (1 - 0.6 * stated) if form == "the odds" else 0.25
+        departures = simulation.evaluate(X, simulation.decayed(rng, y, days, True, share), days)[0].departures
+        assert [(each.place, each.first_period) for each in departures] == [(Place(), "2025-09")]
+
+
+@lending
+def test_a_segment_that_goes_beyond_the_books_change_is_named_after_it(simulation, rng):
+    X, y, days = simulation.year(rng, 12_000)
+    names = [column.name for column in simulation.decider.columns]
+    share = np.where(X[:, names.index("inquiries")] == 0, 0.8, 0.25)
+    book, segment = simulation.evaluate(X, simulation.decayed(rng, y, days, True, share), days)[0].departures
+    assert (book.place, book.count, segment.place.feature) == (Place(), (days >= SEPTEMBER).sum(), "inquiries")
+
+
+def test_equal_rows_are_taken_for_training_rows_only_beyond_chance(rng):
+    wide, narrow = rng.integers(0, 50, (3000, 6)).astype(float), rng.integers(0, 5, (3000, 4)).astype(float)
+    wide[::7, 0] = np.nan
+    assert repeats_training(wide[1500:], wide[:2000]).tolist() == [True] * 500 + [False] * 1000
+    assert not repeats_training(narrow[2000:], narrow[:2000]).any()

@@ -1,0 +1,212 @@
+"""Monitoring gives no comfort that it has not earned, and raises no alarm without cause."""
+
+import numpy as np
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+from sklearn.metrics import roc_auc_score
+
+from tests.client import decide, finish, new_name, ok, refused, train
+from tests.service.random_versions import FEATURES, address, loans, records, reference, revised, upload_frame
+from tests.service.web.console.pages import Page
+
+pytestmark = pytest.mark.slow
+
+ROLES = {"favorable": "good", "features": FEATURES, "protected": ["sex"], "tune": {"max_leaves": 12, "folds": 2}}
+
+
+@pytest.fixture(scope="module")
+def past(api):
+    frame = loans(3000, 0)
+    return upload_frame(api, frame), frame
+
+
+@pytest.fixture(scope="module")
+def file(api, past):
+    return api.get(f"{address(train(api, past[0], 'status', **ROLES))}/export").content
+
+
+@pytest.fixture
+def version(api, file):
+    return ok(api.get(address(ok(api.post(f"/models/{new_name()}/import", content=file), 201))))
+
+
+def evaluate(api, version, frame=None, **options):
+    options |= {} if frame is None else {"dataset": upload_frame(api, frame)["id"]}
+    result = finish(api, "/evaluations", {"model": reference(version), **options})
+    return ok(api.get(f"/evaluations/{result['evaluation']}"))
+
+
+def codes(document):
+    return [warning["code"] for warning in document["warnings"]]
+
+
+def soured(frame):
+    return frame.assign(status=frame.status.where(np.arange(len(frame)) % 3 > 0, "bad"))
+
+
+def test_an_unknown_label_is_refused_by_name_and_count_wherever_outcomes_are_read(api, version, past):
+    frame = loans(400, 1)
+    frame.loc[:29, "status"], frame.loc[30, "status"], frame.loc[31:35, "status"] = "charged off", "late", ""
+    dataset, name = upload_frame(api, frame)["id"], version["model"]
+    pmml = api.get(f"{address(version)}/tree", params={"format": "pmml"}).content
+    training = {"model": new_name(), "dataset": past[0]["id"], "target": "status", "test_dataset": dataset}
+    for response in (
+        api.post("/evaluations", json={"model": name, "dataset": dataset}),
+        api.post("/audits", json={"model": name, "dataset": dataset}),
+        api.post("/comparisons", json={"baseline": name, "candidate": name, "dataset": dataset}),
+        api.get(f"{address(version)}/cutoffs", params={"dataset": dataset}),
+        api.post("/train", json=training),
+        api.post(f"/models/{new_name()}/import", params={"dataset": dataset, "target": "status"}, content=pmml),
+    ):
+        assert refused(response, 422, "'charged off' in 30 rows, 'late' in 1 row.")["code"] == "unknown_label"
+
+
+def test_outcomes_may_be_in_a_column_of_another_name(api, version):
+    frame = loans(400, 1)
+    renamed = frame.assign(result=frame.status.str.upper(), status="open")
+    assert evaluate(api, version, renamed, outcome_column="result")["auc"] == evaluate(api, version, frame)["auc"]
+    body = {"model": version["model"], "dataset": upload_frame(api, renamed)["id"], "outcome_column": "results"}
+    refused(api.post("/evaluations", json=body), 422, "'result'")
+
+
+def test_only_enough_later_outcomes_clear_a_concern(api, past):
+    first = train(api, past[0], "status", **ROLES)
+    name = first["model"]
+
+    def health():
+        gauges = {
+            (sample.name.removeprefix("whytree_evaluation_"), sample.labels["version"]): sample.value
+            for family in text_string_to_metric_families(api.get("/metrics").text)
+            for sample in family.samples
+            if sample.name.startswith("whytree_evaluation_") and sample.labels["model"] == name
+        }
+        found = ok(api.get(f"/models/{name}/health"))
+        assert gauges.get(("concerns", str(found["version"])), 0) == len(found["concerns"])
+        assert gauges.get(("auc", str(found["version"]))) == (found["evaluation"] or {}).get("auc")
+        return found
+
+    evaluate(api, first)
+    evaluate(api, train(api, past[0], "status", name, seed=1, **ROLES), loans(500, 1))  # it was never live
+    assert health()["status"] == "never_evaluated"
+    raised = evaluate(api, first, soured(loans(2500, 2)))
+    assert health()["status"] == "concern"
+
+    live = revised(api, first, cutoff=0.6, promote=True)
+    for rows in (
+        {},
+        {"dataset": past[0]["id"]},
+        {"frame": loans(60, 3)},
+        {"frame": loans(2500, 4).drop(columns="status")},
+    ):
+        evaluate(api, live, **rows)
+        assert {concern["evaluation"] for concern in health()["concerns"]} == {raised["id"]}
+    assert codes(health()) == ["no_outcomes"]
+    evaluate(api, live, loans(2500, 5))
+    assert (health()["status"], health()["version"]) == ("no_concern", live["version"])
+
+
+def test_a_versions_own_warnings_lead_its_reports(api, past):
+    leaky = past[1].assign(recovered=(past[1].status == "bad") * 100)
+    version = train(
+        api,
+        upload_frame(api, leaky),
+        "status",
+        favorable="good",
+        protected=["sex"],
+        params={"max_depth": 2},
+        exclude=["weight"],
+    )
+    later = loans(500, 1).pipe(lambda frame: frame.assign(recovered=(frame.status == "bad") * 100))
+    audit = finish(api, "/audits", {"model": reference(version)})["audit"]
+    for report in (f"/evaluations/{evaluate(api, version, later)['id']}", f"/audits/{audit}"):
+        text = Page(api.get(f"{report}/report")).text
+        assert "Nothing was found" not in text
+        assert text.index("'recovered' gives the target away") < text.index("95% interval")
+
+
+@pytest.mark.parametrize(
+    "family", [{}, {"family": "scorecard", "tune": {"max_splits": 12, "folds": 2}}], ids=["tree", "card"]
+)
+def test_a_weighted_sample_is_no_drift_from_its_population(api, family):
+    def sampled(frame):
+        """A tenth of the good loans, each standing for ten."""
+        kept = frame[(frame.status == "bad") | (np.arange(len(frame)) % 10 == 0)]
+        return kept.assign(weight=np.where(kept.status == "good", 10, 1))
+
+    version = train(api, upload_frame(api, sampled(loans(12_000, 0))), "status", weight="weight", **ROLES | family)
+    population, sample = loans(5000, 1).drop(columns="weight"), sampled(loans(8000, 2))
+    found = [evaluate(api, version, rows) for rows in (population, sample, None)]
+    assert [(each["findings"], each["weight"]) for each in found] == [([], None), ([], "weight"), ([], "weight")]
+    assert max(each["psi"] for each in [found[0], *found[0]["drift"]["features"]]) < 0.05
+    chance = decide(api, reference(version), sample.astype(object).where(sample.notna(), None), record=False)
+    area = roc_auc_score(sample.status == "good", chance.probabilities.str["good"], sample_weight=sample.weight)
+    assert found[1]["auc"] == pytest.approx(area)
+    assert found[2]["auc"] == pytest.approx(version["metrics"]["test"]["auc"])
+    for rows in (population, sample):
+        assert evaluate(api, version, soured(rows) if rows is population else rows.assign(weight=1))["findings"]
+
+
+def test_every_figure_of_a_finding_can_be_counted_again_from_its_words(api, version):
+    frame, draw = loans(8000, 1), np.random.default_rng(0).random(8000)
+    renting, owning_a_car = frame.home == "rent", frame.owns_car == "true"
+    frame.loc[(renting & (draw < 0.7)) | (owning_a_car & (draw > 0.7)), "status"] = "bad"
+    found = evaluate(api, version, frame)
+    places = {"Where home is rent": renting, "Where owns_car is true": owning_a_car}
+    findings = {
+        each["title"].partition(",")[0]: each["points"][0]
+        for each in found["findings"]
+        if each["code"] == "calibration"
+    }
+    assert findings.keys() == places.keys()
+    for title, rows in places.items():
+        assert f"{(frame.status[rows] == 'good').mean():.1%} of these {rows.sum():,} rows" in findings[title]
+
+
+def test_decisions_of_a_revision_are_covered_and_those_of_another_model_are_not(api, version, past):
+    pmml = api.get(f"{address(version)}/tree", params={"format": "pmml"}).content
+    bare = ok(api.post(f"/models/{version['model']}/import", params={"favorable": "good"}, content=pmml), 201)
+    other = train(api, past[0], "status", version["model"], seed=1, **ROLES)
+    rule = {"name": "flag", "action": "refer", "when": [{"feature": "inquiries", "operator": ">", "operand": 3}]}
+    ruled, rows = revised(api, other, rules=[rule]), records(loans(40, 1))
+    for maker, sent in ((bare, rows[:10]), (other, [{name: row[name] for name in FEATURES} for row in rows[:30]])):
+        ok(api.post("/predict/batch", json={"model": reference(maker), "rows": [{"features": row} for row in sent]}))
+
+    # The earlier decisions lack the new rule's column.
+    found = evaluate(api, ruled, decisions={})
+    assert (found["count"], codes(found)[:2]) == (30, ["other_versions", "policy_changed"])
+    assert "The new rule “flag” refers where inquiries is more than 3." in found["warnings"][1]["message"]
+    audit = finish(api, "/audits", {"model": reference(ruled), "decisions": {}})["audit"]
+    assert ok(api.get(f"/audits/{audit}"))["population"]["rows"] == 30
+    assert {"other_versions", "no_baseline"} <= set(codes(evaluate(api, bare, decisions={})))
+
+
+@pytest.mark.parametrize("extract", ["the same file", "a later extract"])
+def test_a_challenger_gets_no_credit_for_rows_that_it_learned_from(api, past, extract):
+    dataset, frame = past
+    baseline = train(api, dataset, "status", **ROLES)
+    if extract == "a later extract":
+        dataset = upload_frame(api, frame.sample(frac=1, random_state=0))
+    memorising = {"favorable": "good", "features": FEATURES, "params": {}, "seed": 1}
+    candidate = train(api, dataset, "status", **memorising)
+    found = ok(api.post("/comparisons", json={"baseline": reference(baseline), "candidate": reference(candidate)}))
+    assert found["population"]["rows"] == 600 and 80 < found["outcome_count"] < 160
+    assert found["auc_change"] < 0 and found["better"] == "baseline" and codes(found) == ["training_rows"]
+    assert found["verdict"].startswith("The baseline predicts better.")
+
+    candidate = train(api, dataset, "status", test_fraction=0, **memorising)
+    found = ok(api.post("/comparisons", json={"baseline": reference(baseline), "candidate": reference(candidate)}))
+    assert (found["auc_change"], found["better"], found["swap_in"]["bad_rate"]) == (None, None, None)
+    assert "later loans" in found["verdict"] and found["overall"]["changed"]
+
+
+def test_labels_of_another_tool_mean_the_same_as_trained_ones(api, past):
+    numbered = upload_frame(api, past[1].assign(status=(past[1].status == "bad").astype(int)))
+    trained = train(api, numbered, "status", **ROLES | {"favorable": 0})
+    pmml = api.get(f"{address(trained)}/tree", params={"format": "pmml"}).text
+    pmml = pmml.replace(
+        'name="status" optype="categorical" dataType="integer"', 'name="status" optype="categorical" dataType="string"'
+    )
+    brought = ok(api.get(address(ok(api.post(f"/models/{new_name()}/import?favorable=0", content=pmml), 201))))
+    assert (brought["classes"], trained["classes"]) == (["0", "1"], [0, 1])
+    found = ok(api.post("/comparisons", json={"baseline": reference(trained), "candidate": reference(brought)}))
+    assert found["same_outcome"] and found["auc_change"] == pytest.approx(0)
