@@ -153,12 +153,9 @@ def _with_rows(
 ) -> Draft:
     rows = rows_for_import(ctx, setup, readings, imported.decider)
     if not rows.train.n_rows:
-        known = f" that the model knows: {', '.join(map(repr, imported.decider.classes[:20]))}" * bool(
-            rows.train.classes
-        )
-        raise Invalid("empty_target", f"No row of the data set has a {setup.target!r}{known}.", "dataset")
+        raise Invalid("empty_target", f"No row of the data set has a {setup.target!r}.", "dataset")
     if left_out := len(rows.held_out) - rows.train.n_rows:
-        message = f"Rows left out because their {setup.target!r} is missing or unknown to the model: {left_out:,}."
+        message = f"Rows left out because their {setup.target!r} is missing: {left_out:,}."
         method = method.model_copy(
             update={"warnings": [*method.warnings, Notice("missing_target", message, setup.target)]}
         )
@@ -173,13 +170,12 @@ def _without_rows(
     decider: Decider, setup: Setup, readings: dict[str, Reading], method: Method, wording: Wording
 ) -> Draft:
     columns = decider.model.columns
+    importances = zip(columns, decider.model.importances.tolist(), strict=True) if decider.model.samples.any() else ()
     report = Report(
         **dict(method) | {"warnings": [*method.warnings, _NO_ROWS]},
         favorable_rate=favorable_rate(decider),
         metrics=Scores(train=Metrics(rows=0), test=None),
-        importances={
-            column.name: share for column, share in zip(columns, decider.model.importances.tolist(), strict=True)
-        },
+        importances={column.name: share for column, share in importances},
         codes={column.name: list(map(plain_number, column.codes)) for column in columns if column.codes},
     )
     signs = {name: SIGNS[direction] for name, direction in method.directions.items()}

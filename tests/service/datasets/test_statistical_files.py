@@ -157,3 +157,7 @@ def test_text_in_another_encoding_is_read_once_that_is_named(api, written):
     content = written("xport", pd.DataFrame({"town": ["Z?rich", "Bern"]})).replace(b"Z?", b"Z\xfc")
     refused(api.post("/datasets", content=content), 422, "`encoding`")
     assert read(api, content, encoding="cp1252") == {"town": ["Zürich", "Bern"]}
+
+
+def test_a_compressed_spss_file_is_read(api, written):
+    assert read(api, written("sav", compress=True)) == VALUES

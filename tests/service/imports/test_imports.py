@@ -213,7 +213,7 @@ def test_what_cannot_be_imported_is_refused_and_stores_nothing(api, loans_data, 
         (files["estimator"], {"favorable": "defaulted"}, "fitted with 'repaid'"),
         (PMML, {"protected": "sex"}, "dataset"),
         (PMML, data | {"target": "statis"}, "'status'"),
-        (PMML, data | {"target": "purpose"}, "No row"),
+        (PMML, data | {"target": "purpose"}, "labels that the model does not know"),
         (PMML.replace("credit_score", "fico"), data, "fico"),
         (loans_file, data, "whole version"),
     ]:
