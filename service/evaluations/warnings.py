@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
-from whytree.core.analysis.monitoring.evaluation import EvaluationFigures
+from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, PeriodFigures
 from whytree.core.kit.feedback import Notice
 from whytree.service.evaluations.schemas import ByPeriod
 from whytree.service.registry.version import Version
+
+_FEWEST_LOANS = 50  # in a period whose share of outcomes is to be judged
 
 
 def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | None) -> Iterator[Notice]:
@@ -21,6 +23,11 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
         yield from _missing_outcomes(figures)
     if by and (undated := overall.count - sum(period.count for period in figures.periods)):
         yield Notice("undated_rows", f"Rows with no {by.column} are in no period, only in the totals: {undated:,}.")
+
+
+def _loans_made(period: PeriodFigures) -> float:
+    """The rows that could have an outcome. A stricter policy makes fewer loans, and that is no sign of young ones."""
+    return period.count * (period.reviews.final_approval_rate if period.reviews else period.favorable_rate or 0.0)
 
 
 def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
@@ -40,7 +47,8 @@ def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
             "and mislead if those were picked, as by an earlier model's approval."
         )
         yield Notice("partial_outcomes", message)
-    shares = [(each.period, each.outcome_count / each.count) for each in figures.periods if each.count >= 100]
+    loans = [(each, _loans_made(each) if figures.outcomes_selected else each.count) for each in figures.periods]
+    shares = [(each.period, min(each.outcome_count / made, 1.0)) for each, made in loans if made >= _FEWEST_LOANS]
     best = max((share for _, share in shares), default=0.0)
     young = [period for period, share in shares if 0 < share < best / 2]
     if young and shares[-1][1] < best / 2:

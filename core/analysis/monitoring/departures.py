@@ -5,9 +5,9 @@ Its rows' mean error is set against that of the same place in the training rows 
 the model always had is not called a change, and a rate that was learned from few rows is allowed its own noise. Where
 only the approved have outcomes, only the training rows that would have been approved are compared.
 
-Once a place is named, its rows are set aside, so that one fault is named once. Once the whole book is named, its change
-is allowed for, so that a place is named only for going beyond it. The figures that are reported are always those of
-all the place's rows, which a reader can count again.
+Once a place is named, its rows are set aside, so that one fault is named once. Where the book as a whole has moved,
+other accounts are tried too: that every loan changed, and places are named only for going beyond that. The account that
+explains most is kept. The figures that are reported are always those of all a place's rows, which a reader can count.
 """
 
 import math
@@ -22,7 +22,7 @@ from whytree.core.analysis.monitoring.drift import BinnedFeature, DriftBaseline
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import Periods
 from whytree.core.analysis.monitoring.places import Division, Place, divisions_of, with_unseen
-from whytree.core.analysis.monitoring.whole_book import BookChange, change_in_amounts, change_in_rates
+from whytree.core.analysis.monitoring.whole_book import change_in_amounts, change_in_rates
 from whytree.core.analysis.statistics.intervals import as_rows, two_sided
 from whytree.core.kit.arrays import Bools, Floats, Ints
 
@@ -34,7 +34,7 @@ LEAST_SHIFT = 0.2  # in regression, of the root mean squared error
 MOST_DEPARTURES = 5
 
 _EVERYONE = 0  # among the places
-_REST_MOVED = 2.0  # the standard errors by which the rows outside the named places must be off too
+_MOST_SET_ASIDE = 0.75  # places that between them hold more of the book than this are the book
 # The layers of a table of sums. Each but the first is weighted.
 _COUNT, _WEIGHT, _STATED, _ERROR, _SQUARE = range(5)
 
@@ -82,16 +82,24 @@ def find_departures(
     if len(observed.known) < FEWEST_ROWS:
         return []
     search = _Search(observed, X, baseline, binned, periods)
-    found: list[_Cell] = []
-    while len(found) < MOST_DEPARTURES and (cell := search.next_cell()) is not None:
-        found.append(cell)
-    places = [cell for cell in found if cell.place != _EVERYONE]
-    books = [cell for cell in found if cell.place == _EVERYONE and search.goes_beyond(cell, places)]
-    return [search.departure(cell) for cell in (*books, *places)]
+    accounts = [search.account(book_after=None)]
+    if search.book_has_moved:
+        accounts += [search.account(book_after=count) for count in range(len(accounts[0].cells))]
+        accounts = [account for account in accounts if account.set_aside <= _MOST_SET_ASIDE]
+    cells = max(accounts, key=lambda account: account.merit).cells
+    return [search.departure(cell) for cell in sorted(cells, key=lambda cell: cell.place != _EVERYONE)]
+
+
+class _Account(NamedTuple):
+    """One way to explain the outcomes."""
+
+    cells: list[_Cell]
+    merit: float  # how much it explains, less what its choice of places would explain by luck
+    set_aside: float  # the share of the book that places take before the book is named, or if it never is
 
 
 class _Search:
-    """The rows that have an outcome, and what is still unexplained in them."""
+    """The rows that have an outcome, and every place and window in which they may have departed."""
 
     def __init__(
         self, observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature], periods: Periods
@@ -103,6 +111,7 @@ class _Search:
         self._stated = stated / self._scale
         self._happened = happened / self._scale
         self._weight = np.ones(len(known)) if observed.weight is None else as_rows(observed.weight[known])
+        self._change = change_in_rates if self._model.classes else change_in_amounts
         self._is_weighted = observed.weight is not None
         squared_error = np.average((self._happened - self._stated) ** 2, weights=self._weight)
         self._least_shift = LEAST_SHIFT * math.sqrt(squared_error)
@@ -115,48 +124,52 @@ class _Search:
         self._places = [(each, at) for each in self._divisions for at in range(len(each.places))]
         self._trained = np.hstack([each.trained for each in divisions])[:, :, None]
 
-        self._expected = self._stated.copy()  # with any change in the whole book allowed for
-        self._left = np.ones(len(known), np.bool_)
-        self._table = self._sums(slice(None))
+        self._table = self._sums(slice(None), self._stated)
         self._whole = self._test(self._table)
         self._n_tests = int(np.count_nonzero(self._whole.rows >= FEWEST_ROWS)) or 1
         self._enough = float(special.chdtri(1, FALSE_ALARMS / self._n_tests))
-        self._open = self._passes(self._whole)
+        self._departed = self._passes(self._whole)
+        # The best of many places explains about this much of mere noise.
+        self._luck = 2 * math.log(len(self._places)) * (1.0 if self._model.classes else squared_error)
 
-    def next_cell(self) -> _Cell | None:
-        """The cell that explains most of what is left, which is then set aside or allowed for."""
-        tests = self._test(self._table)
-        passes = self._open & self._passes(tests) & (tests.change * self._whole.change > 0)
-        fit = np.where(passes, tests.fit, 0.0)
-        if not fit.any():
-            return None
-        if fit[_EVERYONE].any():
-            book = _Cell(_EVERYONE, _first_best(fit[_EVERYONE])[0])
-            rows = np.flatnonzero(self._left & self._rows_in(book))
-            change = self._book_change(book, rows, tests)
-            # The best of many places explains some of the noise too, so it must beat the book by that much.
-            luck = 2 * math.log(len(self._places)) * fit[book] / tests.evidence[book]
-            if max(change.gain, fit[book]) + luck >= fit.max():
-                self._table -= self._sums(rows)
-                self._expected[rows] = change.expected - tests.usual[book]
-                self._table += self._sums(rows)
-                self._open[_EVERYONE, self._windows[:, book.window] @ self._windows > 0] = False
-                return book
-        cell = _Cell(*_first_best(fit))
-        rows = np.flatnonzero(self._left & self._rows_in(cell))
-        self._left[rows] = False
-        self._table -= self._sums(rows)
-        return cell
+    @property
+    def book_has_moved(self) -> bool:
+        return bool(self._departed[_EVERYONE].any())
 
-    def goes_beyond(self, book: _Cell, places: Sequence[_Cell]) -> bool:
-        """Whether the rows outside the named places have moved too. If not, the book moved only through those."""
-        rest = self._rows_in(book)
-        for cell in places:
-            rest &= ~self._rows_in(cell)
-        if not places or rest.sum() < FEWEST_ROWS:
-            return True
-        moved = self._weight[rest] * (self._happened[rest] - self._stated[rest] - self._whole.usual[book])
-        return bool(moved.sum() * np.sign(self._whole.change[book]) > _REST_MOVED * math.sqrt(moved @ moved))
+    def account(self, *, book_after: int | None) -> _Account:
+        """The cells that explain most, each chosen from what the earlier ones leave unexplained.
+
+        With `book_after`, the whole book is taken to have changed, by as much as is left after so many cells.
+        """
+        table = self._table.copy()
+        expected = self._stated.copy()
+        left = np.ones(len(expected), np.bool_)
+        allowed = self._departed.copy()
+        cells: list[_Cell] = []
+        merit = 0.0
+        taken = np.zeros(len(expected), np.bool_)
+        while len(cells) < MOST_DEPARTURES:
+            tests = self._test(table)
+            fit = np.where(allowed & self._passes(tests) & (tests.change * self._whole.change > 0), tests.fit, 0.0)
+            is_book = len(cells) == book_after
+            if is_book:
+                fit[_EVERYONE + 1 :] = 0.0
+            if not fit.any():
+                break
+            cells.append(cell := _Cell(*_first_best(fit)))
+            rows = np.flatnonzero(left & self._rows_in(cell))
+            change = self._change(expected[rows], self._happened[rows], self._weight[rows])
+            merit += change.gain if is_book else change.gain - self._luck
+            table -= self._sums(rows, expected)
+            if is_book:  # its rows stay, and are set against what the change makes of them
+                expected[rows] = change.expected - tests.usual[cell]
+                table += self._sums(rows, expected)
+                allowed[_EVERYONE, self._windows[:, cell.window] @ self._windows > 0] = False
+            else:
+                left[rows] = False
+                taken[rows] = all(each.place != _EVERYONE for each in cells)
+        book = _Cell(_EVERYONE, *_first_best(np.where(self._departed, self._whole.fit, 0.0)[_EVERYONE]))
+        return _Account(cells, merit, float(taken[self._rows_in(book)].mean()))
 
     def departure(self, cell: _Cell) -> Departure:
         division, at = self._places[cell.place]
@@ -177,15 +190,9 @@ class _Search:
         division, at = self._places[cell.place]
         return (division.holds[at] > 0)[division.cells] & (self._windows[:, cell.window] > 0)[self._slots]
 
-    def _book_change(self, book: _Cell, rows: Ints, tests: _Tests) -> BookChange:
-        fit = change_in_rates if self._model.classes else change_in_amounts
-        change = fit(self._expected[rows] + tests.usual[book], self._happened[rows], self._weight[rows])
-        # A place's fit allows for the noise in what is usual, and so must the book's.
-        return change._replace(gain=change.gain * tests.usual_rows[book] / (tests.usual_rows[book] + tests.rows[book]))
-
-    def _sums(self, rows: Ints | slice) -> Floats:
+    def _sums(self, rows: Ints | slice, expected: Floats) -> Floats:
         """(layers, places, slots): the sums over some of the rows."""
-        weight, expected = self._weight[rows], self._expected[rows]
+        weight, expected = self._weight[rows], expected[rows]
         errors = self._happened[rows] - expected
         layers = [None, *[weight] * self._is_weighted, weight * expected, weight * errors]
         if not self._model.classes:

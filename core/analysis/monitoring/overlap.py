@@ -18,7 +18,7 @@ def repeats_training(X: Floats, trained: Floats) -> Bools:
     """
     known, copies = np.unique(_hashes(trained), return_counts=True)
     equal = np.isin(_hashes(X), known)
-    by_chance = float(copies[copies > 1].sum() / len(trained))
+    by_chance = float((copies[copies > 1].sum() + 1) / (len(trained) + 1))  # never quite 0
     noise = math.sqrt(by_chance * (1 - by_chance) * (1 / len(X) + 2 / len(trained)))
     return equal if equal.mean() > by_chance + _STANDARD_ERRORS * noise else np.zeros(len(X), np.bool_)
 

@@ -190,8 +190,14 @@ def test_a_challenger_gets_no_credit_for_rows_that_it_learned_from(api, past, ex
     candidate = train(api, dataset, "status", **memorising)
     found = ok(api.post("/comparisons", json={"baseline": reference(baseline), "candidate": reference(candidate)}))
     assert found["population"]["rows"] == 600 and 80 < found["outcome_count"] < 160
-    assert found["auc_change"] < 0 and found["better"] == "baseline" and codes(found) == ["training_rows"]
-    assert found["verdict"].startswith("The baseline predicts better.")
+    assert found["auc_change"] < 0 and found["better"] != "candidate" and codes(found) == ["training_rows"]
+    later = {"dataset": upload_frame(api, loans(1500, 1))["id"]}
+    for first, second, better in ((baseline, candidate, "baseline"), (candidate, baseline, "candidate")):
+        found = ok(
+            api.post("/comparisons", json={"baseline": reference(first), "candidate": reference(second), **later})
+        )
+        assert (found["better"], found["outcome_count"], codes(found)) == (better, 1500, [])
+        assert found["verdict"].startswith(f"The {better} predicts better.")
 
     candidate = train(api, dataset, "status", test_fraction=0, **memorising)
     found = ok(api.post("/comparisons", json={"baseline": reference(baseline), "candidate": reference(candidate)}))

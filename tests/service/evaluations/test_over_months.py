@@ -1,7 +1,7 @@
 """Eight months of recorded decisions, with revisions, reviews, a downturn, and loans too young to have an outcome."""
 
 import io
-import sys
+import os
 from datetime import UTC, datetime
 
 import numpy as np
@@ -21,9 +21,15 @@ MONTHS = [f"2025-{month:02}" for month in range(1, 9)]
 A_MONTH = 600
 REVISIONS = {"2025-03": {"notice": {"closing": "Ask us."}}, "2025-06": {"cutoff": 0.75}}
 DOWNTURN, YOUNG = "2025-05", "2025-08"
+# Python runs this in the server and in each of its children. It sets the log's clock back by the seconds in a file.
+SITECUSTOMIZE = """
+import pathlib, time
+behind, real = pathlib.Path(__file__).with_name("clock"), time.time_ns
+time.time_ns = lambda: real() - int(behind.read_text()) * 10**9
+"""
 
 
-def test_monitoring_follows_a_model_through_months_of_decisions(database_url, tmp_path, pytestconfig):
+def test_monitoring_follows_a_model_through_months_of_decisions(database_url, tmp_path):
     behind = tmp_path / "clock"
 
     def go_to(day):
@@ -33,8 +39,8 @@ def test_monitoring_follows_a_model_through_months_of_decisions(database_url, tm
 
     go_to("2025-01-01")
     server = Server(database_url, tmp_path)
-    server.command[:3] = [sys.executable, "-m", "tests.shifted_clock", str(behind)]
-    server.options["cwd"] = pytestconfig.rootpath
+    (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE)
+    server.env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
     with server:
         api, rng = server.client, np.random.default_rng(0)
         policy = {"favorable": "repaid", "protected": ["sex"], "cutoff": 0.55, "refer_from": 0.35}
@@ -48,9 +54,8 @@ def test_monitoring_follows_a_model_through_months_of_decisions(database_url, tm
             go_to(f"{month}-10")
             if month in REVISIONS:
                 version = revised(api, version, promote=True, **REVISIONS[month])
-            for start in range(0, A_MONTH, 50):  # small batches stay in the process that has the clock
-                sent = rows[start : start + 50].drop(columns=["status", "month"]).assign(sent_on=f"{month}-09")
-                answers.append(decide(api, "loans", sent).set_index(sent.index))
+            sent = rows.drop(columns=["status", "month"]).assign(sent_on=f"{month}-09")
+            answers.append(decide(api, "loans", sent).set_index(sent.index))
         answers = pd.concat(answers)
 
         # From February, people approve half the referrals. That is no change in the applicants.
