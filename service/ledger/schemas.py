@@ -68,7 +68,9 @@ class Explanation(_Result):
     )
     reasons: list[Reason] = Field(description="A minimal set of features that fix the prediction, strongest first.")
     explained_class: Label | None = Field(description="The label whose probability `contributions` explain.")
-    baseline: float = Field(description="The root's value, or a scorecard's mean score.")
+    baseline: float | None = Field(
+        description="The root's value, or a scorecard's mean score. Null for an import with no rows."
+    )
     contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
     counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
     counterfactuals_note: str | None = Field(description="Why there are none.")

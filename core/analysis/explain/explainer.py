@@ -44,7 +44,7 @@ _CACHED_ANSWERS = 4096
 class _Prepared:
     """The parts of an explanation that all rows on one route share."""
 
-    figures: list[tuple[int, int, dict[str, float] | None, Label]]  # the fields that `ExplainedStep` adds
+    figures: list[tuple[int, int | None, dict[str, float] | None, Label | None]]  # what `ExplainedStep` adds
     rule: list[Condition]
     evidence: Evidence
 
@@ -132,6 +132,7 @@ class Explainer:
         else:
             reasons = self._reasons.find(answer, evidence, contributions, values, open_to)
             reasons += self._rule_reasons.of_approval(row, values, reasons) if self._rules and answer.favorable else []
+        by_name = {model.columns[feature].name: part for feature, part in contributions.items()}
         return Explained(
             **vars(verdict),
             parts=[route.part for route in routes if route.part] or None,
@@ -147,8 +148,8 @@ class Explainer:
             adverse_factors=factors,
             reasons=reasons,
             explained_class=model.classes[answer.output] if model.classes else None,
-            baseline=self._baselines[answer.output],
-            contributions={model.columns[feature].name: part for feature, part in contributions.items()},
+            baseline=self._baselines[answer.output] if routes[0].is_weighed else None,
+            contributions=by_name if routes[0].is_weighed else {},
             counterfactuals=counterfactuals,
             counterfactuals_note=note,
             equation=self.equation(answer.segment),
@@ -204,11 +205,19 @@ class Explainer:
         return _Prepared(
             figures=[
                 (node, tree[node].samples, decider.probabilities_at(segment), decider.prediction_at(segment))
+                if route.is_weighed
+                else self._uncounted_figures(node)
                 for node, segment in segments.items()
             ],
             rule=self._rule(route.tree, route.nodes[-1], {tree.tested[node] for node in route.unseen}),
             evidence=gather_evidence(model, route, output),
         )
+
+    def _uncounted_figures(self, node: int) -> tuple[int, None, dict[str, float] | None, Label | None]:
+        """A step's figures in a tree that was imported with no rows, where only a leaf has any."""
+        if not self._model.trees[0][node].is_leaf:
+            return node, None, None, None
+        return node, None, self._decider.probabilities_at(node), self._decider.prediction_at(node)
 
     def _verdict(self, answer: Answer, row: list[float], values: Sequence[Value], routes: Sequence[Route]) -> Verdict:
         """The answer after the rules and the refer band. `_personal` must know all that this takes from a row."""

@@ -43,12 +43,15 @@ class Step:
 
 @dataclass
 class ExplainedStep(Step):
-    """A step, with the training figures of `next_node`, where it leads. Any other trees give their mean points."""
+    """A step, with the training figures of `next_node`, where it leads. Any other trees give their mean points.
+
+    A tree that was imported with no rows has no `samples`, and the other figures only at its leaves.
+    """
 
     next_node: int
-    samples: int
+    samples: int | None
     probabilities: dict[str, float] | None
-    prediction: Label
+    prediction: Label | None
 
 
 @dataclass
@@ -157,7 +160,7 @@ class Explained(Verdict):
     adverse_factors: list[AdverseFactor]  # strongest first; empty unless the decision is unfavorable
     reasons: list[Reason]
     explained_class: Label | None  # the favorable class, or failing that the predicted one
-    baseline: float
+    baseline: float | None  # None, with no contributions, in a tree that was imported with no rows
     contributions: dict[str, float]
     counterfactuals: list[Counterfactual]
     counterfactuals_note: str | None  # why there are none

@@ -100,7 +100,8 @@ def test_with_no_rows_only_the_leaves_have_figures(kind):
 
 def test_with_no_rows_a_refusal_names_what_stands_in_the_way_and_weighs_no_step():
     explained = Explainer(with_favorable(NO_ROWS["shares"]().decider, 1)).explain([1, 1])
-    assert not any(explained.contributions.values())
+    assert (explained.baseline, explained.contributions) == (None, {})
+    assert [(step.samples, step.prediction) for step in explained.path] == [(None, None), (None, "bad")]
     assert [(each.feature, each.effect, each.impact) for each in explained.reasons] == [("x", "hurt", 0)]
     assert [(each.text, each.impact) for each in explained.adverse_factors] == [("x is too low (1)", 0.875 - 0.125)]
 
