@@ -63,6 +63,8 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
     return {
         "id": node,
         "rule": version.explainer.rule(node),
+        "is_counted": tree[0].samples > 0,  # an imported tree may have no rows, and then only its leaves have figures
+        "has_answer": tree[0].samples > 0 or tree[node].is_leaf,
         "samples": tree[node].samples,
         "share": tree[node].samples / max(tree[0].samples, 1),
         "counts": dict(zip(map(label_key, model.classes), tree[node].counts, strict=True)),
