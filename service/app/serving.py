@@ -8,10 +8,12 @@ import socket
 import sys
 from contextlib import ExitStack, suppress
 from functools import partial
+from types import FrameType
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
+from whytree.service.app.draining import LAME_DUCK_SECONDS, turn_newcomers_away
 from whytree.service.kit.access.callers import keys_exist
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Forbidden
@@ -51,7 +53,7 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
         listener.listen(config.backlog)
         print(banner, flush=True)
         if processes == 1:
-            server = uvicorn.Server(config)
+            server = _Server(config, listener)
             server.run([listener])
             if not server.started:
                 sys.exit(1)
@@ -59,7 +61,27 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
             _Processes(config, [listener]).run()
 
 
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
+        super().__init__(config)
+        self._listener = listener
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        turn_newcomers_away(self._listener)
+        super().handle_exit(sig, frame)
+
+
 class _Processes(Multiprocess):
+    def __init__(self, config: uvicorn.Config, sockets: list[socket.socket]) -> None:
+        super().__init__(config, sockets)
+        # Uvicorn looks at its signals only twice a second, and the children may have been sent the same one.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._begin_stopping)
+
+    def _begin_stopping(self, number: int, _frame: FrameType | None) -> None:
+        turn_newcomers_away(self.sockets[0])
+        self.signal_queue.append(number)
+
     def terminate_all(self) -> None:
         # While the parent holds the socket, the kernel accepts connections that no process will ever answer.
         for listener in self.sockets:
@@ -98,7 +120,7 @@ def _config(ctx: Context, processes: int) -> uvicorn.Config:
         lifespan="on",
         http=partial(Connection, patience=ctx.settings.client_timeout_seconds),  # type: ignore[arg-type]
         ws="none",
-        timeout_lame_duck=1,  # a second in which answers ask clients to close, so that none sends on a closing socket
+        timeout_lame_duck=LAME_DUCK_SECONDS,
         timeout_graceful_shutdown=ctx.settings.shutdown_seconds,
         timeout_keep_alive=75,  # longer than a proxy's usual 60, so that it never sends on a connection being closed
         timeout_worker_healthcheck=60,

@@ -1,10 +1,12 @@
 """Real clients' ways of speaking HTTP, and clients that stall."""
 
+import http.client
 import json
 import shutil
 import socket
 import subprocess
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 
@@ -82,3 +84,23 @@ def test_a_draining_server_with_several_processes_refuses_new_connections(sqlite
         slow.sendall(b"{}")
         assert slow.recv(1000).startswith(b"HTTP/1.1 422")
     assert server.process.wait(60) == 0
+
+
+@pytest.mark.parametrize("processes", ["1", "2"])
+def test_a_draining_server_answers_or_refuses_every_connection_and_resets_none(sqlite_url, start_server, processes):
+    server = start_server(sqlite_url, "--no-worker", "--processes", processes)
+    answered = []
+
+    def ask_until_refused(_):
+        with suppress(ConnectionRefusedError):
+            while True:
+                with closing(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60)) as client:
+                    client.request("GET", "/health/live")
+                    answered.append(client.getresponse().status)
+
+    with ThreadPoolExecutor(32) as pool:
+        clients = pool.map(ask_until_refused, range(32))
+        wait_until(lambda: len(answered) > 100, "traffic")
+        server.process.terminate()
+        list(clients)
+    assert set(answered) == {200} and server.process.wait(60) == 0
