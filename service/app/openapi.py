@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
+from whytree.service.kit.http.heavy import hand_over
 from whytree.service.web.gateway.responses import PROBLEM_JSON, ProblemDetails
 from whytree.service.web.gateway.rules import Rules
 
@@ -26,6 +27,7 @@ _DEMO_PATH = {"name": "loans", "version": 1, "alias": "challenger", "node": 0}
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
+    hand_over("page")
     document = FastAPI.openapi(app)  # cached, and completed in place
     components = document["components"]
     if "securitySchemes" in components:

@@ -1,4 +1,4 @@
-"""From a file to its cells and columns, in a process of its own unless the file is small and plain.
+"""From a file to its cells and columns, in a process of its own unless it is small, plain and outside the server.
 
 That process yields the CPU to decisions, holds no lock that they need, returns its memory when it ends, and
 takes only itself down if a parser crashes on a damaged file.
@@ -26,6 +26,7 @@ from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_li
 from whytree.service.datasets.profile import Described, describe_columns
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.kit.errors import Invalid, Problem
+from whytree.service.kit.restarting import current_attempt
 from whytree.service.kit.settings import Settings
 
 Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
@@ -57,7 +58,7 @@ class Parser:
         """`store` runs while the file of cells is written, and then while the columns are described."""
         arguments = self._settings, path, options, folder
         parsed: object
-        if path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
+        if not current_attempt.get() and path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
             _, parsed = _steps(*arguments)
             store(folder / CELLS_FILE, lambda: False)
         else:

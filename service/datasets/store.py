@@ -18,10 +18,12 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, NotFound
+from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, Paging, cursor_after, page_of, read_cursor
 from whytree.service.kit.jobs.queue import uses_dataset
 
 FORMAT_VERSION = 1
+_LIGHT_COLUMNS = 100
 _VERSIONS = table("model_versions", column("dataset_id"), column("test_dataset_id"))
 _OWN_COLUMNS = [name for name in DatasetSummary.model_fields if name in datasets.c]
 _SUMMARY = [
@@ -50,6 +52,8 @@ def get_dataset(ctx: Context, id: str) -> Dataset:
         row = connection.execute(select(datasets).where(datasets.c.id == id)).first()
     if row is None:
         raise _not_found(id)
+    if len(row.document["columns"]) > _LIGHT_COLUMNS:
+        hand_over("page")
     return Dataset.model_validate({**row._mapping, **row.document})
 
 
@@ -90,6 +94,7 @@ def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:
 @contextmanager
 def open_cells(ctx: Context, dataset: Dataset, names: Iterable[str], rows: range | None = None) -> Iterator[Cells]:
     """The stored cells, of which only those in the columns `names` and in `rows` may be read."""
+    hand_over("page")
     stored = {stored for name in names for stored in stored_names(dataset.positions[name])}
     with scratch_folder() as folder, open_engine(ctx.settings, folder) as engine:
         yield Cells(engine, fetch_parquet(ctx, engine, dataset.file_id, stored, rows), stored)

@@ -18,6 +18,7 @@ from whytree.service.datasets.ingest import check_upload_size
 from whytree.service.datasets.scratch import scratch_folder, synced_steadily
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
+from whytree.service.kit.http.heavy import LIGHT_BYTES, hand_over
 
 _BYTES_A_WRITE = 2**22
 _MOST_FIELD_BYTES = 2**20  # for all of a form but its file
@@ -43,6 +44,8 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     is_form = kind.lower() == b"multipart/form-data"
     check_upload_size(ctx, declared_bytes(request) - is_form * _MOST_FIELD_BYTES)
+    if 0 < declared_bytes(request) <= LIGHT_BYTES:  # quicker in a helper than in a parser that has yet to start
+        hand_over("upload", await request.body())
     scratch = scratch_folder()
     upload = Upload(scratch.__enter__() / "upload")
     try:

@@ -17,6 +17,7 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Invalid, NotFound, Unavailable
 from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.restarting import note_effect
 from whytree.service.kit.telemetry.metrics import count_decisions
 from whytree.service.ledger.answers import Answer, as_on_the_day, decide, result_of, stored_result
 from whytree.service.ledger.batches import FEWEST_ROWS, Batch, Ids, batch_of
@@ -24,12 +25,11 @@ from whytree.service.ledger.recorder import Recorder
 from whytree.service.ledger.records import Record, Submission, append, record_maker
 from whytree.service.ledger.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.ledger.schemas import batch_too_large
+from whytree.service.ledger.workload import hand_over_if_heavy
 from whytree.service.registry.cache import current_version, load_version
 from whytree.service.registry.version import Version
 
-# What the event loop does itself, in a few milliseconds. An explanation looks at every leaf.
-_LIGHT_ROWS = 32
-_LIGHT_EXPLAINED_NODES = 4096
+_LIGHT_ROWS = 32  # the most that the event loop decides itself, however simple the version
 _ROWS_A_COMMIT = 500  # of a job. On SQLite, single decisions wait behind each.
 
 
@@ -62,7 +62,7 @@ async def make_decisions(
 
     They are written to `text` before any is recorded, since it may refuse the request.
     """
-    applicants, batch = question.applicants, question.has_rows
+    applicants = question.applicants
     if question.record and caller.role == "auditor":
         raise Forbidden("forbidden", 'An auditor may only ask what-ifs. Send "record": false.', "record")
     if len(applicants) > ctx.settings.max_batch_rows:
@@ -79,10 +79,10 @@ async def make_decisions(
             await asyncio.to_thread(first_attempt, ctx, retry)
         try:
             version = await current_version(ctx, question.model)
-            if question.explain and len(applicants) * sum(map(len, version.model.trees)) > _LIGHT_EXPLAINED_NODES:
-                hand_over("batch" if batch else "decision")
+            features = [each.features for each in applicants]
+            hand_over_if_heavy(version, features, explain=question.explain)
             together = len(applicants) >= FEWEST_ROWS and not question.explain
-            if together and (made := batch_of(version, [each.features for each in applicants])):
+            if together and (made := batch_of(version, features)):
                 answers, records = _all_at_once(made, version, caller, question, text)
             else:
                 answers, records = await _one_by_one(version, caller, question, text)
@@ -94,6 +94,7 @@ async def make_decisions(
         if not question.record:
             return answers
         if await recorder.record(Submission(records, retry)):
+            note_effect()
             _count(version, (answer.decided for answer in answers))
             return answers
         assert retry is not None
@@ -198,6 +199,8 @@ def _first_answers(
     if orjson.dumps(sent, option=orjson.OPT_SORT_KEYS) != orjson.dumps(stored, option=orjson.OPT_SORT_KEYS):
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
+    # It may not be the version that is named now.
+    hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.explain)
     answers = [as_on_the_day(version, row, question.explain) for row in rows]
     if text:
         text.clear()

@@ -18,7 +18,6 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.bodies import read_body
-from whytree.service.registry.cache import LIGHT_BYTES
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.transfer import parse_file, read_version_file, store_import
 
@@ -30,11 +29,6 @@ _is_pickle = re.compile(rb"\x80[\x02-\x05]").match
 async def receive_file(ctx: Context, request: Request) -> bytes:
     length, limit = request.headers.get("content-length"), ctx.settings.max_import_bytes
     return await read_body(request.receive, length, limit, "WHYTREE_MAX_IMPORT_BYTES")
-
-
-def is_light(body: bytes, options: ImportOptions) -> bool:
-    """A small PMML file can unfold into a large tree."""
-    return len(body) <= LIGHT_BYTES and options.dataset is None and not _is_xml(body)
 
 
 def import_file(

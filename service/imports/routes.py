@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from whytree.service.imports.files import import_file, is_light, receive_file
+from whytree.service.imports.files import import_file, receive_file
 from whytree.service.imports.schemas import ImportOptions
 from whytree.service.kit.access.callers import Admin
 from whytree.service.kit.context import AppContext
@@ -37,6 +37,5 @@ async def import_version(
     """Store a file as this model's next version: an export, a PMML tree, or what an estimator's `export("version")`
     gave. The file is checked whole first."""
     body = await receive_file(ctx, request)
-    if not is_light(body, options):
-        hand_over("scan" if options.dataset else "page", body)
+    hand_over("scan" if options.dataset else "page", body)
     return await run_in_threadpool(import_file, ctx, name, body, caller, options)

@@ -33,7 +33,7 @@ from whytree.service.ledger.verify import verify_log
 
 router = APIRouter(tags=["decisions"], lifespan=keep_up_the_log)
 
-_LIGHT_PAGE = 50
+_LIGHT_OUTCOMES = 32
 
 
 @router.get(
@@ -49,8 +49,6 @@ def list_decisions(
 ) -> Page[RecordedDecision] | Response:
     """Search the log, as pages of JSON or as one CSV file. `action=refer&reviewed=false` is the reviewers' queue."""
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
-        if query.limit > _LIGHT_PAGE or query.action in ("approve", "decline"):  # those have no index
-            hand_over("page")
         return search.list_decisions(ctx, query, caller)
     hand_over("scan")
     lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor, caller)
@@ -91,6 +89,8 @@ def report_outcomes(body: OutcomeReport, ctx: AppContext, caller: Scorer) -> Out
     if body.dataset is not None:
         hand_over("scan")
         return record_outcome_file(ctx, body, caller)
+    if len(body.rows or ()) > _LIGHT_OUTCOMES:
+        hand_over("batch")
     return record_outcomes(ctx, body, caller)
 
 

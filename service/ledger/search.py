@@ -14,6 +14,7 @@ from whytree.core.schema.columns import Label
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, NotFound, Problem
+from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, page_of
 from whytree.service.ledger import clock
 from whytree.service.ledger.answers import as_on_the_day, recorded_action, replays
@@ -23,11 +24,14 @@ from whytree.service.ledger.retries import Gone
 from whytree.service.ledger.reviewer_view import for_reviewer
 from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, RecordedDecision, RecordedExplanation, Review
 from whytree.service.ledger.tables import blocks, decisions, entries
+from whytree.service.ledger.workload import LIGHT_WORK, hand_over_if_heavy, workload_of
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.lookup import versions_named
 
 _Query = TypeVar("_Query", bound=Select[*tuple[Any, ...]])
 _ROWS_A_READ = 2000
+_LIGHT_PAGE = 50
+_CHARACTERS_A_MICROSECOND = 20
 
 
 class Stored(NamedTuple):
@@ -98,6 +102,7 @@ def _with_histories(connection: Connection, rows: Sequence[Row[Any]]) -> list[St
 
 def stream(ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool = False) -> Iterator[Stored]:
     """Every row of `query`, in short reads: a long one would stop SQLite from emptying its write-ahead log."""
+    hand_over("scan")
     key = decisions.c.id
     rest = query = query.order_by(key.desc() if newest_first else key).limit(_ROWS_A_READ)
     while True:
@@ -114,13 +119,25 @@ def list_decisions(ctx: Context, query: DecisionQuery, caller: Caller) -> Page[R
     if caller.role == "reviewer" and not (query.action == "refer" or query.applicant_id or query.reference):
         detail = "A reviewer may list referred decisions, with action=refer, or those of one applicant_id or reference."
         raise Forbidden("forbidden", detail)
+    if query.limit > _LIGHT_PAGE or query.action in ("approve", "decline"):  # those have no index
+        hand_over("page")
     found = search(ctx, query)
     with ctx.db.read() as connection:
         page: Page[Any] = page_of(
             connection, found, decisions.c.id, query, lambda row: row, descending=query.newest_first
         )
         stored = _with_histories(connection, page.items)
+    if sum(_work_to_list(ctx, row) for row in page.items) > LIGHT_WORK:
+        hand_over("page")
     return Page(items=[RecordedDecision.model_validate(listed(ctx, each, caller)) for each in stored], next=page.next)
+
+
+def _work_to_list(ctx: Context, row: Row[Any]) -> int:
+    """A listed decision is made again, and written out with all that was sent."""
+    with suppress(Problem, *MALFORMED):
+        replaying = workload_of(load_version(ctx, row.model, row.version)).decision
+        return 2 * replaying + len(row.features) // _CHARACTERS_A_MICROSECOND
+    return 0  # it was altered, and is listed as it is
 
 
 def listed(ctx: Context, stored: Stored, caller: Caller) -> dict[str, Any]:
@@ -178,6 +195,8 @@ def _as_answered(ctx: Context, stored: Stored, caller: Caller, *, explain: bool)
     """None if the record, or its version, is no longer what made the decision."""
     with suppress(Problem, *MALFORMED):
         version = require_unaltered(ctx, stored.row)
+        if explain:
+            hand_over_if_heavy(version, [orjson.loads(stored.row.features)], explain=True)
         answer = as_on_the_day(version, stored.row, explain)
         if replays(answer.decided, orjson.loads(stored.row.result)) and stored.history.is_unaltered:
             fields = answer.body(caller) | _circumstances(stored, answer.decided.action)

@@ -10,6 +10,7 @@ from sqlalchemy import JSON, Column, Connection, Index, Integer, LargeBinary, St
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import metadata
 from whytree.service.kit.errors import NotFound
+from whytree.service.kit.http.heavy import LIGHT_BYTES, hand_over
 from whytree.service.kit.http.paging import Page, Paging, page_of
 from whytree.service.kit.http.schemas import Text
 from whytree.service.registry.lookup import versions_named
@@ -69,6 +70,8 @@ class Archive(Generic[Summary, Document]):
         if stored is None:
             detail = f"There is no {self.noun} {id[:80]!r}. If its job has not ended, wait for that."
             raise NotFound(f"unknown_{self.noun}", detail)
+        if len(stored) > LIGHT_BYTES:
+            hand_over("page")
         return self.document.model_validate_json(stored)
 
     def page(self, ctx: Context, wanted: ArchiveQuery) -> Page[Summary]:

@@ -8,14 +8,14 @@ from sqlalchemy import func
 
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Unavailable
-from whytree.service.kit.http.heavy import hand_over, request_method
+from whytree.service.kit.http.heavy import LIGHT_BYTES, hand_over
+from whytree.service.kit.restarting import current_attempt
 from whytree.service.registry.lookup import alias_target, version_fields
 from whytree.service.registry.names import parse_reference
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version, read_version
 
 _ALIAS_SECONDS = 1.0
-LIGHT_BYTES = 2**18  # of a stored version: a few hundred leaves
 
 
 class _Cache:
@@ -58,11 +58,14 @@ class _Cache:
 
 
 def load_version(ctx: Context, name: str, number: int) -> Version:
-    """Whatever a GET does with a large version is heavy, and a GET is safe to start again in a helper."""
-    cache = ctx.part(_Cache)
-    if request_method.get() == "GET" and cache.size(name, number) > LIGHT_BYTES:
+    hand_over_if_large(ctx, name, number)
+    return ctx.part(_Cache).load(name, number)
+
+
+def hand_over_if_large(ctx: Context, name: str, number: int) -> None:
+    """Whatever a request does with a large version is heavy, but for deciding."""
+    if current_attempt.get() and ctx.part(_Cache).size(name, number) > LIGHT_BYTES:
         hand_over("page")
-    return cache.load(name, number)
 
 
 def resolve(ctx: Context, reference: str) -> Version:

@@ -13,6 +13,7 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
+from whytree.service.registry.cache import hand_over_if_large
 from whytree.service.registry.content import FORMAT_VERSION, Draft, VersionFile, without_unused_labels
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.schemas import Published
@@ -24,6 +25,7 @@ File = TypeVar("File")
 
 def export_version(ctx: Context, name: str, number: int) -> bytes:
     """The stored document, less the labels of unused columns, which release 1.0.0 stored with it."""
+    hand_over_if_large(ctx, name, number)
     with ctx.db.read() as connection:
         document = version_fields(connection, name, number, model_versions.c.document).document
     file = VersionFile.model_validate_json(document)

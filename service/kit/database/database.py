@@ -28,6 +28,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.types import TypeDecorator
 
 from whytree.service.kit.database.sqlite import begin_eagerly, sqlite_engine
+from whytree.service.kit.restarting import note_effect
 
 metadata = MetaData(
     naming_convention={
@@ -145,6 +146,7 @@ class Database:
             if self.is_sqlite and not begin_eagerly(driver):
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+        note_effect()
 
     def close(self) -> None:
         """Close the idle connections. Later use opens new ones."""

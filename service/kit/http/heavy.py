@@ -2,22 +2,27 @@
 
 Threads would not do: they share the interpreter's lock with the event loop, and cannot be stopped. So `hand_over`
 abandons the request here, and the gateway runs it again from its start in a helper process, where `hand_over` does
-nothing. Call it before the request has changed anything or begun its answer.
+nothing. It also does nothing once the request has stored something or begun its answer, so nothing is done twice.
+
+Whatever opens a data set, streams the log or reads a large document calls it, so most routes need not.
 """
 
-from contextvars import ContextVar
 from typing import Any, Literal, TypeAlias
 
 from fastapi import Depends
 
-Lane: TypeAlias = Literal["decision", "batch", "page", "scan"]
+from whytree.service.kit.restarting import current_attempt
+
+Lane: TypeAlias = Literal["decision", "explanation", "batch", "page", "check", "upload", "scan"]
 """Each has its own queue, so that quick work never waits behind slow work.
 
-A `decision` is about one applicant, a `page` is about one tree or report, and a `scan` reads a whole log or data set.
+A `decision` is about one applicant, and so is an `explanation`, which may take seconds. A `page` is about one tree or
+report, a `check` comes before a job is queued, an `upload` is of a small file, and a `scan` reads a whole log or
+data set.
 """
 
-request_method: ContextVar[str | None] = ContextVar("request_method", default=None)
-"""Set only by the gateway, so it is None in a helper, a worker or a command."""
+LIGHT_BYTES = 2**18
+"""The largest stored document that the server reads itself. A version of this size has a few hundred leaves."""
 
 
 class TooHeavy(Exception):
@@ -29,8 +34,9 @@ class TooHeavy(Exception):
 
 
 def hand_over(lane: Lane, body: bytes | None = None) -> None:
-    """`body` is for a route that has read its own."""
-    if request_method.get() is not None:
+    """`body` is for a route that has read its own, which cannot be handed over without it."""
+    attempt = current_attempt.get()
+    if attempt and not attempt.has_acted and (attempt.has_body or body is not None):
         raise TooHeavy(lane, body)
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, Select
 from sqlalchemy.sql import ColumnElement
 
 from whytree.service.kit.errors import Invalid
+from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Body, Text, storable
 
 Item = TypeVar("Item")
@@ -25,6 +26,7 @@ class Page(BaseModel, Generic[Item]):
 
 
 _MARK = "after:"
+_LIGHT_ITEMS = 100
 
 
 def cursor_after(key: int | str) -> str:
@@ -56,5 +58,7 @@ def page_of(
         query = query.where(key < last if descending else key > last)
     rows = connection.execute(query.order_by(key.desc() if descending else key).limit(paging.limit + 1)).all()
     shown = rows[: paging.limit]
+    if len(shown) > _LIGHT_ITEMS:
+        hand_over("page")
     following = cursor_after(shown[-1]._mapping[key]) if len(rows) > len(shown) else None
     return Page(items=[item(row) for row in shown], next=following)

@@ -10,6 +10,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage
 from whytree.service.kit.jobs.queue import ended_jobs, get_job
 from whytree.service.kit.jobs.schemas import Job
+from whytree.service.kit.restarting import current_attempt
 from whytree.service.kit.telemetry.health import Health
 
 Result = TypeVar("Result")
@@ -26,6 +27,15 @@ JOB_ROUTE: dict[str, Any] = {
     "response_description": "The job has not ended. `Location` is where to ask again.",
     "responses": {200: {"model": Job, "description": "The job ended within `wait`. Its `status` says how."}},
 }
+
+
+class WaitInServer(Exception):
+    """Not an error. A helper has queued the job, and leaves the waiting to the server, where it takes no room."""
+
+    def __init__(self, job: Job, seconds: float) -> None:
+        super().__init__(job, seconds)
+        self.job = job
+        self.seconds = seconds
 
 
 class Waiters:
@@ -87,7 +97,17 @@ async def wait_for_job(ctx: Context, job: Job, seconds: float | None) -> Job:
 
 
 async def answer_job(ctx: Context, job: Job, wait: float | None, response: Response) -> Job:
+    if wait and not job.ended and current_attempt.get() is None:
+        raise WaitInServer(job, wait)
     job = await wait_for_job(ctx, job, wait)
     response.status_code = 200 if job.ended else 202
     response.headers["Location"] = f"/jobs/{job.id}"
     return job
+
+
+async def finish_waiting(ctx: Context, waiting: WaitInServer) -> Response:
+    """The answer that the route would have given."""
+    head = Response()
+    job = await answer_job(ctx, waiting.job, waiting.seconds, head)
+    body = job.model_dump_json(by_alias=True)
+    return Response(body, head.status_code, {"Location": head.headers["Location"]}, "application/json")

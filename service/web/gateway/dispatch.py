@@ -14,6 +14,7 @@ from whytree.service.kit.direct import DirectHandler
 from whytree.service.kit.errors import Invalid, WrongMethod
 from whytree.service.kit.http.bodies import check_json, replay
 from whytree.service.kit.http.validation import invalid
+from whytree.service.kit.jobs.waiting import WaitInServer
 from whytree.service.web.gateway.responses import as_problem
 from whytree.service.web.gateway.rules import UNMATCHED, Rule, Rules
 
@@ -60,5 +61,7 @@ class Dispatch:
                 await Response(answer, media_type="application/json")(scope, receive, send)
             else:
                 await self.through_routes(rule, scope, body, receive, send)
+        except WaitInServer:
+            raise
         except Exception as error:
             raise as_problem(error, Request(scope)) from None

@@ -16,8 +16,9 @@ from whytree.service.kit.access.callers import ANONYMOUS, Caller, Keyring, requi
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Problem, Unauthorized, Unavailable
 from whytree.service.kit.http.bodies import read_body, unless_client_leaves
-from whytree.service.kit.http.heavy import TooHeavy, hand_over, request_method
-from whytree.service.kit.jobs.waiting import Waiters
+from whytree.service.kit.http.heavy import TooHeavy, hand_over
+from whytree.service.kit.jobs.waiting import Waiters, WaitInServer, finish_waiting
+from whytree.service.kit.restarting import Attempt, current_attempt, note_effect
 from whytree.service.kit.telemetry.health import Health
 from whytree.service.kit.telemetry.logging import RequestLog, request_id
 from whytree.service.kit.telemetry.metrics import count_request
@@ -70,8 +71,8 @@ class Gateway:
         request_id.set(request)
         if scope["method"] == "HEAD":
             scope = {**scope, "method": "GET"}  # uvicorn goes by its own copy, and leaves the body out
-        request_method.set(scope["method"])
         rule = self._rules.find(scope["method"], scope["path"])
+        current_attempt.set(Attempt(has_body=not rule.streams_body or scope["method"] == "GET"))
         self._in_flight[rule.decides] += 1
         try:
             status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
@@ -101,7 +102,7 @@ class Gateway:
             if not rule.streams_body:
                 body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
             try:
-                if body and len(body) > _LIGHT_BODY_BYTES and not rule.waits:
+                if body and len(body) > _LIGHT_BODY_BYTES and scope["method"] != "GET":
                     hand_over("batch" if rule.decides else "page")
                 if rule.direct:
                     answer = await self._dispatch.directly(rule, scope, headers, body or b"")
@@ -113,11 +114,16 @@ class Gateway:
                 await (unless_client_leaves(receive, routed, reply.is_begun) if rule.waits else routed)
                 return reply.status
             except TooHeavy as heavy:
-                lane, body = heavy.lane, heavy.body or body or b""
+                lane = "check" if rule.waits else heavy.lane
+                body = heavy.body or body or b""
             last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
             if scope["method"] != "GET" and not rule.decides:
                 self._ctx.forget_aliases()  # the helper may have moved one
-            await reply(last)
+            if isinstance(last, WaitInServer):
+                response = await unless_client_leaves(receive, finish_waiting(self._ctx, last))
+                await response(scope, receive, reply)
+            else:
+                await reply(last)
             return reply.status
         except ClientDisconnect:
             return _CLIENT_LEFT
@@ -190,6 +196,7 @@ class _Reply:
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
+            note_effect()
             self.status = message["status"]
             headers = dict.fromkeys([*message.get("headers", ()), self._tag, (b"x-content-type-options", b"nosniff")])
             message["headers"] = list(headers)

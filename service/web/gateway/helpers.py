@@ -26,13 +26,14 @@ from starlette.types import Message, Scope, Send
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.errors import Problem, Unavailable
 from whytree.service.kit.http.heavy import Lane
+from whytree.service.kit.jobs.waiting import WaitInServer
 from whytree.service.kit.settings import Settings
 from whytree.service.kit.telemetry import metrics
 from whytree.service.kit.telemetry.logging import request_id
 from whytree.service.kit.temporary import remove_own_folders
 
 Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
-"""What a helper does with a request and its body. It raises nothing but a Problem."""
+"""What a helper does with a request and its body. It raises nothing but a Problem or WaitInServer."""
 
 _OF_SCOPE = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
 _BYTES_A_MESSAGE = 2**18  # the server passes on this much between two decisions
@@ -65,9 +66,10 @@ class Helpers:
         self._admitted: Counter[Lane] = Counter()
         self._idle: dict[_Channel, asyncio.TimerHandle] = {}
 
-    async def answer(self, lane: Lane, scope: Scope, body: bytes, send: Send) -> Message:
+    async def answer(self, lane: Lane, scope: Scope, body: bytes, send: Send) -> Message | WaitInServer:
         """Send the answer, but for its last message, which is returned. Cancelling this stops the work."""
-        if self._admitted[lane] >= self._settings.concurrent_heavy_requests + self._settings.max_waiting_heavy_requests:
+        room = self._settings.concurrent_heavy_requests + self._settings.max_waiting_heavy_requests
+        if self._admitted[lane] >= room and lane != "decision":  # those are quick, and the gateway limits them
             raise Unavailable("overloaded", "Too many heavy requests like this one are waiting. Try again shortly.")
         self._admitted[lane] += 1
         try:
@@ -79,7 +81,7 @@ class Helpers:
             raise last
         return last
 
-    async def _relay(self, scope: Scope, body: bytes, send: Send) -> Message | Problem:
+    async def _relay(self, scope: Scope, body: bytes, send: Send) -> Message | WaitInServer | Problem:
         helper = await self._take()
         request = {name: scope[name] for name in _OF_SCOPE.split() if name in scope}
         try:
@@ -125,6 +127,7 @@ class Helpers:
 
 def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
     os.nice(niceness)
+    multiprocessing.current_process().daemon = False  # so that it may start a parser, which ends when it does
     gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
     gc.set_threshold(50_000)  # as in the server: a batch makes thousands of objects, and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
@@ -160,7 +163,7 @@ async def _answer_requests(connection: socket.socket, answer: Answer) -> None:
 async def _answer_one(server: _Channel, answer: Answer) -> None:
     name, scope, body = await server.read()
     request_id.set(name)
-    last: Message | Problem = {"type": "http.response.body", "body": b""}
+    last: Message | WaitInServer | Problem = {"type": "http.response.body", "body": b""}
 
     async def send(message: Message) -> None:
         nonlocal last
@@ -176,6 +179,6 @@ async def _answer_one(server: _Channel, answer: Answer) -> None:
 
     try:
         await answer(scope, body, send)
-    except Problem as problem:
-        last = problem
+    except (Problem, WaitInServer) as ending:
+        last = ending
     await server.write((last, metrics.take_decisions(), scope.get("caller", ANONYMOUS)))

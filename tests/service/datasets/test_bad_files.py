@@ -46,7 +46,7 @@ def traces(server):
         tables = ("datasets", "stored_files", "file_chunks")
         counts = [connection.exec_driver_sql(f"SELECT count(*) FROM {table}").scalar() for table in tables]
     engine.dispose()
-    return counts, sorted(server.scratch.iterdir())
+    return counts, sorted(server.scratch.glob("whytree-*"))
 
 
 @pytest.fixture
@@ -184,9 +184,8 @@ def test_a_form_must_hold_one_file_and_nothing_else(server, send):
 def test_an_upload_that_breaks_off_leaves_nothing(server):
     before = traces(server)
     with socket.create_connection(("127.0.0.1", server.port)) as connection:
-        connection.sendall(
-            f"POST /datasets HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9999\r\n\r\n{NUMBERS}".encode()
-        )
+        head = "POST /datasets HTTP/1.1\r\nHost: 127.0.0.1\r\nTransfer-Encoding: chunked\r\n\r\n"
+        connection.sendall(f"{head}{len(NUMBERS):x}\r\n{NUMBERS}\r\n".encode())
         wait_until(lambda: traces(server) != before, "the upload to begin")
     wait_until(lambda: traces(server) == before, "the upload to be removed")
 

@@ -45,6 +45,7 @@ def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get(_START)
 def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     defaults: dict[str, Any] = {"protected": version.content.protected, "bands": version.content.bands}
     defaults["dataset"] = DECISIONS if why_rows_absent(ctx, version) else TEST_ROWS

@@ -1,6 +1,7 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.registry.aliases import remove_alias
 from whytree.service.registry.cache import resolve
@@ -26,6 +27,7 @@ def models_with_production(ctx: Context, paging: Paging) -> Page[tuple[ModelSumm
 
 @router.get("")
 def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    hand_over("page")
     return page(visit, "models", models=models_with_production(ctx, visit.paging()))
 
 

@@ -42,6 +42,7 @@ def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
 @router.get("/datasets/{id}/train")
 def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None) -> Response:
     """`like` is a job whose settings fill the form."""
+    hand_over("page")
     dataset = get_dataset(ctx, id)
     if not like:
         return _train_page(ctx, visit, dataset, visit.query)
@@ -55,6 +56,7 @@ def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None =
 
 @router.post("/datasets/{id}/train")
 def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    hand_over("check")
     dataset = get_dataset(ctx, id)
     started = form.submit(
         read=lambda typed: TrainRequest.model_validate(_request(typed, dataset)),

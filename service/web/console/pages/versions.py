@@ -164,6 +164,7 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
 
 @router.get("/details")
 def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    hand_over("page")
     version = load_version(ctx, name, number)
     report, given = version.content.report, vars(version.content.report.params)
     if version.model.card and report.selection:

@@ -206,7 +206,7 @@ def test_serve_restarts_its_worker(sqlite_url, start_server):
     (worker,) = psutil.Process(server.process.pid).children()
     worker.kill()
     assert finish(server.client, "/train", training_body(server.client, "loans"))["version"] == 1
-    (successor,) = psutil.Process(server.process.pid).children()
+    (successor,) = [child for child in psutil.Process(server.process.pid).children() if "worker" in child.cmdline()]
     assert successor.pid != worker.pid
 
 
