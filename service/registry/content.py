@@ -8,7 +8,7 @@ the refer band, the notice's wording, `test_from`, intervals on test metrics, an
 and for a model from another tool, its source, gaps and precision, splits that list UNSEEN, and parts with no rows.
 
 Format 3 adds to format 2: `favorable` that is true only for an approval, the shares referred and declined in metrics,
-and weights in the drift baseline.
+weights in the drift baseline, explanation method 3, and readings of format 3.
 """
 
 import datetime

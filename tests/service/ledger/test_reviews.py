@@ -26,7 +26,11 @@ def test_the_queue_is_oldest_first_and_a_review_takes_a_decision_out_of_it(each_
     before = ok(api.get(f"/decisions/{second['decision_id']}"))
     after = ok(review(api, second, False, "The score cannot be right"))
     assert list(after["review"]) == ["favorable", "reason", "reviewer", "reviewed_at"] and after["action"] == "refer"
-    assert {name for name in before if before[name] != after[name]} - {"sealed_at"} == {"review", "reviews"}
+    assert {name for name in before if before[name] != after[name]} - {"sealed_at"} == {
+        "review",
+        "reviews",
+        "final_action",
+    }
     ok(review(api, declined, True, "Appeal granted"))
 
     assert found(action="refer", reviewed=False) == ids([first, third])

@@ -217,7 +217,9 @@ def test_a_model_that_approves_nobody_does_not_go_live(api):
     body["test_fraction"] = 0
     refused(api.post("/train", json=body | {"approval_rate": 0}), 422, "would refuse everyone")
     error = ok(api.post("/train", json=body | {"approval_rate": 0.6}, params={"wait": 300}))["error"]
-    assert (error["status"], error["code"]) == (422, "approval_rate_unreachable") and "80.0%" in error["detail"]
+    assert (error["field"], error["code"]) == ("approval_rate", "approval_rate_unreachable") and "80.0%" in error[
+        "detail"
+    ]
     refused(api.get(f"/models/{body['model']}"), 404)
     assert "It approves nobody" in finish(api, "/train", body | {"cutoff": 0.99})["warnings"][-1]["message"]
     assert ok(api.get(f"/models/{body['model']}"))["aliases"] == {}
