@@ -10,7 +10,7 @@ from whytree.core.analysis.monitoring.drift import Drift
 from whytree.core.analysis.statistics import intervals
 from whytree.service.audits.schemas import Audit
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
-from whytree.service.reports.numbers import amount, excludes, percent, points, ratio, ratio_range, whole
+from whytree.service.reports.numbers import amount, excludes, percent, points, ratio, ratio_range, size, whole
 from whytree.service.reports.rules import TAKEN
 
 _NOTABLE_SCORE_GAP = 0.2  # standard deviations
@@ -179,7 +179,7 @@ def _beyond_model(group: GroupFigures) -> str | None:
     if not (group.gap and group.gap_from_policy):
         return None
     effect = "widen" if group.gap_from_policy < 0 else "narrow"
-    return f"Rules, referrals and reviews together {effect} it by {points(abs(group.gap_from_policy))} points."
+    return f"Rules, referrals and reviews together {effect} the gap by {size(abs(group.gap_from_policy))} points."
 
 
 def _predictions(attribute: AttributeFigures) -> Finding:

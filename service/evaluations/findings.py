@@ -174,4 +174,5 @@ def _largest_move(drift: Drift, name: str | None) -> str:
         return ""
     most = max(bins, key=lambda each: (each.actual or 0.0) - each.expected)
     then, now = percent(most.expected), percent(most.actual)
-    return f" “{most.label}” was {then} of the training rows, and is {now} of all these."
+    what = {"(other)": "A rare or new category", "(missing)": "A missing value"}.get(most.label, f"“{most.label}”")
+    return f" {what} was {then} of the training rows, and is {now} of all these."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.feature_info import with_labels
-from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.explain.wording import Wording, default_wording
 from whytree.core.analysis.fairness.profile import FairnessProfile
 from whytree.core.analysis.monitoring.drift import DriftBaseline
 from whytree.core.analysis.statistics.metrics import Metrics
@@ -87,7 +87,7 @@ def draft_of(ctx: Context, imported: Imported, sha256: str, options: ImportOptio
         directions=imported.directions,
         warnings=[*imported.warnings, *_protected_features(imported.decider, setup.protected)],
     )
-    wording = _FOR_PMML if imported.origin == "pmml" else Wording()
+    wording = _FOR_PMML if imported.origin == "pmml" else default_wording(imported.decider.model.family)
     if dataset is None and not imported.decider.model.samples.any():
         wording = _with_first_branches(wording)
         method = method.model_copy(update={"warnings": [*method.warnings, _NO_COUNTS]})

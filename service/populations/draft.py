@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from whytree.core.analysis.explain.wording import Wording
+from whytree.core.analysis.explain.wording import Wording, default_wording
 from whytree.core.analysis.fairness.profile import fairness_profile
 from whytree.core.analysis.monitoring.drift import drift_baseline
 from whytree.core.analysis.monitoring.observed import Observed
@@ -58,7 +58,7 @@ def make_draft(
     if same_model is None:
         attributes = [rows.attribute(name, "train") for name in setup.protected]
         fairness = fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed)
-        wording = Wording()
+        wording = default_wording(decider.model.family)
     else:
         fairness = same_model.fairness
         wording = replace(same_model.wording, method=Wording.method)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, fields
 from string import Formatter
 
 from whytree.core.kit.feedback import InputError
+from whytree.core.models.model import Family
 
 METHODS = (1, 2, 3)
 _LONGEST_TEMPLATE = 1000
@@ -146,6 +147,23 @@ class Wording:
                 _check_template(field.name, value, field.default)
             elif not isinstance(field.default, bool) and not 1 <= value <= _LARGEST_COUNT:
                 raise InputError(f"The wording's {field.name} must be from 1 to {_LARGEST_COUNT}.", field.name)
+
+
+def default_wording(family: Family) -> Wording:
+    """The wording of a new version. A scorecard has tables and rows, where a tree has nodes and branches."""
+    if family == "tree":
+        return Wording()
+    commonest = "so it got the points of the most common row"
+    return Wording(
+        unseen_step=f"{{name}} has a value that its table does not list, {commonest}",
+        unseen_missing_step=f"{{name}} is missing, which its table does not list, {commonest}",
+        unseen_warning=f"The table of {{name}} does not list this value, {commonest}. Review this decision.",
+        unseen_missing_warning=f"The table of {{name}} does not list a missing value, {commonest}. Review this decision.",
+        unseen_code_step="{name} is {value}, which its table does not list",
+        unseen_code_warning=(
+            "The table of {name} does not list this code, so it went with the nearest amounts. Review this decision."
+        ),
+    )
 
 
 def _placeholders(template: str) -> list[tuple[str, str | None, str | None]]:

@@ -41,7 +41,7 @@ def _table(table: Table, most: int) -> tuple[str, int]:
     heading, y = _cells(table.features, width, 0, bold=True)
     parts = [svg_rect(0, 0, _TABLE, y, tint(LINE, 0.3)), heading]
     parts.append(svg_text(right, _LEADING + 2, "Points", _SIZE, INK, ' text-anchor="end"', bold=True))
-    parts.append(svg_text(_TABLE - _PADDING, _LEADING + 2, f"tree {table.tree}", 9.5, MUTED, ' text-anchor="end"'))
+    parts.append(svg_text(_TABLE - _PADDING, _LEADING + 2, f"table {table.tree + 1}", 9.5, MUTED, ' text-anchor="end"'))
     for row in table.rows:
         cells, height = _cells(row.cells, width, y, bold=False)
         length, middle = abs(row.points) / most * (_BAR / 2 - 2), _TABLE - _BAR / 2

@@ -40,11 +40,11 @@ def _card(decider: Decider) -> str:
     card = printed_card(decider)
     lines = [*card.instructions, ""]
     for table in card.tables:
-        lines.append(f"Tree {table.tree}: {', '.join(table.features)}")
+        lines.append(f"Table {table.tree + 1}: {', '.join(table.features)}")
         for row in table.rows:
             tests = [f"{name} is {cell}" for name, cell in zip(table.features, row.cells, strict=True) if cell != ANY]
             lines.append(
-                f"{signed(row.points):>7}  {'; '.join(tests)}  [leaf {row.leaf}; {counted(row.samples, 'row', 'rows')}]"
+                f"{signed(row.points):>7}  {'; '.join(tests)}  [{counted(row.samples, 'training row', 'training rows')}]"
             )
         lines.append("")
     return "\n".join(lines)

@@ -105,7 +105,7 @@ def search_cards(
     where = f"{len(splits)} folds" + ("" if compared is spread else f" of a sample of {compared.n_rows:,} rows")
     score = candidates[best].validation_score
     reason = (
-        f"A scorecard of {model.n_splits} splits in {len(model.trees)} trees, "
+        f"A scorecard of {model.n_splits} splits in {len(model.trees)} tables, "
         f"{'with' if setting.interactions else 'without'} interactions: validation {metric} "
         f"{'undefined' if score is None else f'{score:,.5g}'} over {where}. "
         "No larger card that was tried did clearly better."

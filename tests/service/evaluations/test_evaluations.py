@@ -53,8 +53,9 @@ def test_later_loans_are_measured_by_month_and_the_planted_decay_is_reported(api
         assert words in report.text, words
     assert not report.all("script") and all(link["href"].startswith("#") for link in report.all("a"))
     drawing = ok(api.get(f"/models/{name}/versions/1/tree"))
-    for tree in drawing.get("trees", [drawing]):
-        assert all(f"#{node['id']}" in report.text for node in tree["nodes"] if not node["children"])
+    leaves = [f"#{node['id']}" for node in drawing.get("nodes", []) if not node["children"]]
+    tables = [f"Table {at + 1}" for at in range(len(drawing.get("trees", [])))]
+    assert all(label in report.text for label in leaves or tables)
     for page in (f"/console/models/{name}", f"/console/evaluations/{found['id']}"):
         assert title in Page(api.get(page)).text and "Between 2025-01 and 2025-12" in api.get(page).text
 

@@ -116,7 +116,7 @@ def test_an_audit_traces_the_gap_to_the_planted_proxy(api, card):
     assert sum(part["gap"] for part in group["gap_by_split"]) == pytest.approx(group["gap"])
     assert group["gap_by_feature"][0]["feature"] == "occupation" and audit["age_check"]
     report = api.get(f"/audits/{audit['id']}/report").text
-    assert f"Tree {group['gap_by_split'][0]['tree']}, #" in report and "A scorecard of" in report
+    assert f"Table {group['gap_by_split'][0]['tree'] + 1}" in report and "A scorecard of" in report
 
 
 def test_it_is_compared_with_a_tree(api, card, data):
