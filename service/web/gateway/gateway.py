@@ -72,7 +72,6 @@ class Gateway:
         if scope["method"] == "HEAD":
             scope = {**scope, "method": "GET"}  # uvicorn goes by its own copy, and leaves the body out
         rule = self._rules.find(scope["method"], scope["path"])
-        current_attempt.set(Attempt(has_body=not rule.streams_body or scope["method"] == "GET"))
         self._in_flight[rule.decides] += 1
         try:
             status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
@@ -99,8 +98,9 @@ class Gateway:
             if scope["query_string"]:
                 rule.check_query(scope["query_string"])
             body = None
-            if not rule.streams_body:
+            if not rule.streams_body or scope["method"] == "GET":
                 body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
+            current_attempt.set(Attempt(has_body=body is not None))
             try:
                 if body and len(body) > _LIGHT_BODY_BYTES and scope["method"] != "GET":
                     hand_over("batch" if rule.decides else "page")
