@@ -1,6 +1,9 @@
 """Jobs as the API sees them. The `jobs` table is the truth about a job; DBOS delivers its ID to a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -17,6 +20,10 @@ from whytree.service.kit.http.paging import Page, Paging, page_of
 from whytree.service.kit.jobs.kinds import APPLICATION, APPLICATION_VERSION, QUEUES, WORKFLOW
 from whytree.service.kit.jobs.schemas import Job, JobQuery
 from whytree.service.kit.jobs.tables import UNFINISHED, job_datasets, jobs
+
+_SUBMITTING_LOCK = 0x77687974_00000006
+_DOUBLE_CLICK = timedelta(seconds=3)
+_without_duplicates = ContextVar("without_duplicates", default=False)
 
 
 def queue_client(ctx: Context) -> DBOSClient:
@@ -39,6 +46,16 @@ def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
     }
 
 
+@contextmanager
+def without_duplicates() -> Iterator[None]:
+    """Within the block, `submit` gives the job that its caller has just started with the same request, if any."""
+    token = _without_duplicates.set(True)
+    try:
+        yield
+    finally:
+        _without_duplicates.reset(token)
+
+
 def submit(
     ctx: Context,
     kind: str,
@@ -57,6 +74,8 @@ def submit(
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
     with ctx.db.write() as connection:
+        if _without_duplicates.get() and (twin := _twin(ctx, connection, kind, fields, caller)):
+            return twin
         _refuse_if_full(ctx, connection)
         connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
         for dataset_id in sorted(set(datasets)):
@@ -65,6 +84,15 @@ def submit(
             also(connection, job_id)
         client.enqueue_in_transaction(connection, delivery(kind, job_id), job_id)
         return _as_job(_row(connection, job_id))
+
+
+def _twin(ctx: Context, connection: Connection, kind: str, request: dict[str, Any], caller: Caller) -> Job | None:
+    """The two clicks may reach different processes, so they take turns in the database."""
+    if not ctx.db.is_sqlite:  # where every write takes its turn anyway
+        connection.execute(select(func.pg_advisory_xact_lock(_SUBMITTING_LOCK)))
+    is_fresh = UNFINISHED | ((jobs.c.status != "cancelled") & (jobs.c.created_at > now() - _DOUBLE_CLICK))
+    theirs = select(jobs).where(jobs.c.kind == kind, jobs.c.created_by == caller.name, is_fresh)
+    return next((_as_job(row) for row in connection.execute(theirs).all() if row.request == request), None)
 
 
 def _refuse_if_full(ctx: Context, connection: Connection) -> None:

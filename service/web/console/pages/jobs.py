@@ -1,7 +1,5 @@
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any, TypeVar
 
 from fastapi import APIRouter, Response
@@ -11,9 +9,7 @@ from pydantic import BaseModel
 from whytree.service.datasets.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import NotFound
-from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs import queue
 from whytree.service.kit.jobs.schemas import Job
@@ -27,19 +23,10 @@ router = APIRouter(prefix="/console/jobs")
 
 Asked = TypeVar("Asked", bound=BaseModel)
 
-_DOUBLE_CLICK = timedelta(seconds=3)
-_starting = threading.Lock()
-
 
 def start_once(ctx: Context, visit: Visit, request: Asked, start: Callable[[Context, Asked, Caller], Job]) -> Response:
     """Go to a new job, or to the one that this visitor has just started with the same request."""
-    asked = visit.who.name, request.model_dump(mode="json", by_alias=True, exclude_unset=True)
-    just_now = now() - _DOUBLE_CLICK
-    with _starting:
-        for job in queue.list_jobs(ctx, Paging()).items:
-            is_fresh = not job.ended or (job.status != "cancelled" and job.created_at > just_now)
-            if is_fresh and (job.created_by, job.request) == asked:
-                return go_to(at("jobs", job.id))
+    with queue.without_duplicates():
         return go_to(at("jobs", start(ctx, request, visit.who).id))
 
 

@@ -9,11 +9,17 @@ from pathlib import Path
 
 import psutil
 import pytest
+from pydantic import BaseModel
 
 from tests.client import finish, new_name, ok, refused
 from tests.processes import Server, Worker, wait_until
 from tests.traffic import FEATURES, training_body
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import Database
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.jobs import queue
+from whytree.service.kit.settings import Settings
 
 pytestmark = pytest.mark.slow
 MISBEHAVING = [sys.executable, str(Path(__file__).with_name("misbehaving_worker.py")), "worker"]
@@ -234,3 +240,20 @@ def test_a_full_queue_refuses_more(sqlite_url, start_server):
     refused(response, 503, "another worker")
     assert response.headers["retry-after"]
     ok(api.get("/health/ready"))
+
+
+def test_without_duplicates_one_request_sent_many_times_at_once_is_one_job(database_url):
+    class Asked(BaseModel):
+        model: str
+
+    ctx = Context(Settings(database_url=database_url))
+    upgrade(ctx.db)
+
+    def click(model):
+        with queue.without_duplicates():
+            return queue.submit(ctx, "train", Asked(model=model), ANONYMOUS).id
+
+    with ThreadPoolExecutor(6) as pool:
+        started = list(pool.map(click, "ababab"))
+    ctx.db.close()
+    assert started == started[:2] * 3 and started[0] != started[1]
