@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 from tests import engines
-from tests.client import finish, ok
-from tests.service.ledger.steps import logged
+from tests.client import finish, new_name, ok
+from tests.service.ledger.steps import logged, review
 from tests.service.random_versions import (
     Case,
     address,
@@ -27,6 +27,7 @@ from tests.service.random_versions import (
     upload_frame,
     with_strangers,
 )
+from tests.service.web.console.pages import Page
 
 pytestmark = pytest.mark.slow
 
@@ -81,16 +82,19 @@ def book(request, api):
     frame = with_strangers(loans(300, 100 + case.seed), case.seed)
     dataset = upload_frame(api, frame)
     version = make_version(api, case, upload_frame(api, loans(2000, case.seed)), dataset)
-    asked = ({"model": reference(version), "features": features} for features in records(frame))
+    asked = (
+        {"model": reference(version), "reference": str(row), "features": features}
+        for row, features in enumerate(records(frame))
+    )
     truth = pd.DataFrame([ok(api.post("/predict", json=body)) for body in asked])
     truth["final"] = truth.action
 
     # People decide most referrals, and hear a few appeals.
     rng = np.random.default_rng(case.seed)
     for row in truth.index[rng.random(len(truth)) < np.where(truth.action == "refer", 0.6, 0.05)]:
-        review = {"favorable": bool(rng.random() < 0.6), "reason": "Seen by a person"}
-        ok(api.post(f"/decisions/{truth.decision_id[row]}/review", json=review))
-        truth.loc[row, "final"] = "approve" if review["favorable"] else "decline"
+        approves = bool(rng.random() < 0.6)
+        ok(review(api, truth.loc[row], approves, "Seen by a person"))
+        truth.loc[row, "final"] = "approve" if approves else "decline"
     return Book(case, version, dataset, frame, truth)
 
 
@@ -216,6 +220,42 @@ def test_the_log_and_its_csv_agree(api, book):
     assert lines[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
     assert lines.final_action.fillna("refer").tolist() == book.truth.final.tolist()
     assert lines.refusal_reasons.notna().tolist() == (book.truth.final == "decline").tolist()
+
+
+def test_the_console_shows_the_action_or_the_final_decision(api, book):
+    words = {"approve": "approved", "refer": "referred", "decline": "declined"}
+    for (action, final), own in book.truth.groupby(["action", "final"]):
+        for row in own.groupby("prediction").head(1).index:
+            id, text = own.decision_id[row], words[action]
+            if ok(api.get(f"/decisions/{id}"))["review"]:
+                text = f"{'approved' if final == 'approve' else 'refused'} on review"
+            heading = api.get(f"/console/decisions/{id}").text.partition('id="answer"')[2].partition("<h2>")[2]
+            assert heading.strip().lower().startswith(text)
+            listed = Page(api.get("/console/decisions", params={"model": reference(book.version), "reference": row}))
+            assert text in listed.text.rpartition("Asked by")[2]
+
+
+def test_a_notice_gives_the_reasons_of_the_refusal_that_stands(api, book):
+    def notice(id):
+        return api.get(f"/decisions/{id}/notice", params={"format": "text"})
+
+    for (_, final, _), own in book.truth.groupby(["action", "final", "prediction"]):
+        id = own.decision_id.iloc[0]
+        assert notice(id).status_code == (200 if final == "decline" else 409)
+        if final == "decline":
+            factors = ok(api.get(f"/decisions/{id}"))["adverse_factors"]
+            assert all(factor["text"].lower() in notice(id).text.lower() for factor in factors)
+            assert ("Seen by a person" in notice(id).text) == (own.action.iloc[0] != "decline")
+            assert factors or "\n2. " not in notice(id).text
+
+    # An appeal sets the model's reasons aside, even once it is corrected. A copy keeps this out of the book's log.
+    copy = ok(api.post(f"/models/{new_name()}/import", content=api.get(f"{address(book.version)}/export").content), 201)
+    declined = records(book.frame[book.truth.action == "decline"])[0]
+    decision = ok(api.post("/predict", json={"model": reference(copy), "features": declined}))
+    appeal = ok(review(api, decision, True))["review"]
+    ok(review(api, decision, False, "The payslips were forged", replaces=appeal["reviewed_at"]))
+    text = notice(decision["decision_id"]).text
+    assert "1. The payslips were forged" in text and "\n2. " not in text
 
 
 def test_each_export_agrees(api, book):

@@ -158,7 +158,7 @@ def default_wording(family: Family) -> Wording:
         unseen_step=f"{{name}} has a value that its table does not list, {commonest}",
         unseen_missing_step=f"{{name}} is missing, which its table does not list, {commonest}",
         unseen_warning=f"The table of {{name}} does not list this value, {commonest}. Review this decision.",
-        unseen_missing_warning=f"The table of {{name}} does not list a missing value, {commonest}. Review this decision.",
+        unseen_missing_warning=f"The table of {{name}} lists no missing value, {commonest}. Review this decision.",
         unseen_code_step="{name} is {value}, which its table does not list",
         unseen_code_warning=(
             "The table of {name} does not list this code, so it went with the nearest amounts. Review this decision."

@@ -31,6 +31,7 @@ from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.actions import ACTIONS, APPROVE
 from whytree.core.policy.document import fingerprint, from_document, to_document
+from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule, RuleCondition, bind_rules
 from whytree.core.schema.columns import Column
 
@@ -262,3 +263,13 @@ def test_a_bad_rule_is_refused_by_its_field(rules, field):
     with pytest.raises(InputError) as refusal:
         bind_rules(rules, random_model(0).columns)
     assert refusal.value.field == field
+
+
+def test_a_leaf_that_was_relabelled_as_favorable_is_approved_even_within_the_band():
+    plain = stump(Column("x"), 0)
+    low = int(plain.model.apply(np.array([[-1.0]]))[0])
+    relabelled = Decider(plain.model, replace(plain.policy, refer_from=0.0, exceptions={low: 1}))
+    assert [Explainer(each).decide([-1]).action for each in (relabelled, as_released(relabelled))] == [
+        "approve",
+        "refer",
+    ]

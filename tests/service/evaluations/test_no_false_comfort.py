@@ -1,5 +1,8 @@
 """Monitoring gives no comfort that it has not earned, and raises no alarm without cause."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -8,6 +11,12 @@ from sklearn.metrics import roc_auc_score
 from tests.client import decide, finish, new_name, ok, refused, train
 from tests.service.random_versions import FEATURES, address, loans, records, reference, revised, upload_frame
 from tests.service.web.console.pages import Page
+from whytree.core.analysis.monitoring.drift import drift_baseline
+from whytree.service.kit.context import Context
+from whytree.service.kit.settings import Settings
+from whytree.service.populations.baselines import baseline_of
+from whytree.service.populations.rows import version_rows
+from whytree.service.registry.cache import load_version
 
 pytestmark = pytest.mark.slow
 
@@ -144,6 +153,18 @@ def test_a_weighted_sample_is_no_drift_from_its_population(api, family):
     assert found[2]["auc"] == pytest.approx(version["metrics"]["test"]["auc"])
     for rows in (population, sample):
         assert evaluate(api, version, soured(rows) if rows is population else rows.assign(weight=1))["findings"]
+
+
+def test_a_weighted_version_of_format_2_gets_a_weighted_baseline_from_its_rows(api, sqlite_server, past):
+    trained = train(api, past[0], "status", weight="weight", **ROLES)
+    ctx = Context(Settings(database_url=sqlite_server.database_url))
+    with closing(ctx.db):
+        version = load_version(ctx, trained["model"], 1)
+        unweighted = drift_baseline(version.model, version_rows(ctx, version).train.X)
+        stored = replace(version, content=version.content.model_copy(update={"drift": unweighted}))
+        assert baseline_of(ctx, stored) == (version.content.drift, []) and unweighted != version.content.drift
+        _, (warning,) = baseline_of(ctx, replace(stored, imported=True))
+    assert warning.code == "unweighted"
 
 
 def test_every_figure_of_a_finding_can_be_counted_again_from_its_words(api, version):

@@ -73,9 +73,9 @@ def test_the_readme_takes_a_fitted_tree_to_a_recorded_decision(sqlite_server, lo
     X = loans[NUMBERS].sort_values("years_employed", na_position="first")
     exec(code.replace("http://localhost:8000", sqlite_server.url), names := {"tree": fitted, "X": X})
     names["api"].close()
-    id, prediction, reasons = capsys.readouterr().out.split(maxsplit=2)
-    assert prediction == fitted.predict(X[:1])[0] and "This counted" in reasons
-    assert ok(sqlite_server.client.get(f"/decisions/{id}"))["prediction"] == prediction
+    id, action, reasons = capsys.readouterr().out.split(maxsplit=2)
+    assert action == {"repaid": "approve", "defaulted": "decline"}[fitted.predict(X[:1])[0]]
+    assert ok(sqlite_server.client.get(f"/decisions/{id}"))["action"] == action and "This counted" in reasons
 
 
 @pytest.mark.parametrize(

@@ -250,3 +250,15 @@ def test_a_bad_policy_is_refused_by_its_field_and_changes_nothing(api, plain, lo
 def test_rules_need_a_favorable_label(api, loans_data):
     body = {"model": new_name(), "dataset": loans_data["id"], "target": "status", "rules": [LATE]}
     refused(api.post("/train", json=body), 422, "favorable")
+
+
+def test_a_file_of_format_2_answers_as_on_the_day_until_it_is_revised(api, ruled, book):
+    file = ok(api.get(f"{address(ruled)}/export")) | {"format_version": 2}
+    del file["favorable_when_referred"]
+    stored = ok(api.post(f"/models/{new_name()}/import", json=file), 201)
+    assert "favorable_when_referred" in [warning["code"] for warning in stored["warnings"]]
+    large = book[(book.purpose == "business") & (book.loan_amount > 20000) & (book.late_payments < 3)]
+    (applicant,) = applicants(large.nlargest(1, "credit_score"))
+    for version, favorable in ((stored, True), (revised(api, stored), False)):
+        answer = ok(api.post("/predict", json={"model": reference(version), **applicant}))
+        assert (answer["action"], answer["favorable"]) == ("refer", favorable)

@@ -116,7 +116,7 @@ def test_an_exported_version_decides_the_same_on_another_server(api, version, st
 @pytest.mark.parametrize(
     ("place", "value", "word"),
     [
-        (["format_version"], 3, "format_version is 3"),
+        (["format_version"], 4, "format_version is 4"),
         (["format"], "other", "not a whytree version file"),
         (["model", "tree", "n_children", -1], 2, "children"),
         (["model", "tree", "feature", 0], 99, "not listed"),
