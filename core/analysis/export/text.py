@@ -43,9 +43,8 @@ def _card(decider: Decider) -> str:
         lines.append(f"Table {table.tree + 1}: {', '.join(table.features)}")
         for row in table.rows:
             tests = [f"{name} is {cell}" for name, cell in zip(table.features, row.cells, strict=True) if cell != ANY]
-            lines.append(
-                f"{signed(row.points):>7}  {'; '.join(tests)}  [{counted(row.samples, 'training row', 'training rows')}]"
-            )
+            size = counted(row.samples, "training row", "training rows")
+            lines.append(f"{signed(row.points):>7}  {'; '.join(tests)}  [{size}]")
         lines.append("")
     return "\n".join(lines)
 
