@@ -97,11 +97,15 @@ class Form:
     def population(self) -> dict[str, Any]:
         """The options that choose a job's rows, from the fields that `fields.population` draws."""
         rows = self.get("dataset")
+        if rows in (DECISIONS, TEST_ROWS) and self.get("outcome_column"):
+            self.refuse("outcome_column", "This is for a data set. Choose one, or leave this as it was.")
         if rows == DECISIONS:
             return {"decisions": self.period("decisions.")}
         for name in self.filled("decisions.from", "decisions.to"):
             self.refuse(name, "Dates apply to recorded decisions. Choose those, or clear this date.")
-        return {} if rows == TEST_ROWS else self.filled("dataset")
+        if rows in ("", TEST_ROWS):
+            return {}
+        return {"dataset": rows} | ({"outcome_column": column} if (column := self.get("outcome_column")) else {})
 
     # Finding the mistakes
 

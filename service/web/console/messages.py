@@ -54,6 +54,7 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"[Ww]iden `from` and `to`": lambda match: f"{match[0][:5]} the period",
     r'Send a "dataset", or "decisions".*': "Choose a data set, or the recorded decisions.",
     r"Send one of (.*) in reference\..*": r"Type one of \1.",
+    r"Leave it out to go by the time": "Choose no column, to go by the time",
     r"Send another dataset": "Choose other rows",
     r"Import its file again with one, or send dataset": "Import its file again with one",
     r"Train it with a test_fraction": "Train it with a share held out for testing",
@@ -61,7 +62,7 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"Another cutoff, costs or approval_rate can": "Another cutoff can",
 }
 
-# A scorecard's warnings were written for a tree, and a recorded decision keeps the words of its day.
+# These were written for a tree. A version and a recorded decision keep the words of their day.
 _FOR_A_CARD = {
     r"No training row at node \d+ had this value of (.*), so the largest branch was followed": r"The card has no row "
     r"for this value of \1, so the commonest was used",
@@ -69,6 +70,11 @@ _FOR_A_CARD = {
     r"missing \1, so the commonest was used",
     r"No training row at node \d+ had a code for": "The card has no row for this code of",
     r"the next safest leaf": "the next score down",
+    r"(splits? in \d+) tree": r"\1 table",
+    r"(\d|number of) leaves": r"\1 rows",
+    r"Leaves, mean": "Rows of the card, mean",
+    r"larger trees": "larger cards",
+    r"read the tree": "read the card",
     r"A scorecard with more leaves": "A scorecard with more rows",
 }
 # What only the API has: an option that no form offers, a route, or JSON.

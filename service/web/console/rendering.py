@@ -48,7 +48,7 @@ _templates = Environment(
 )
 _templates.filters |= FILTERS
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
-_templates.globals |= {"TESTS": TESTS, "label_of": label_of}
+_templates.globals |= {"zip": zip, "TESTS": TESTS, "label_of": label_of}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:

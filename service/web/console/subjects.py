@@ -1,5 +1,6 @@
 """A version's data set, and the version with a few of its rows, as charts take them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache, partial
 
@@ -11,6 +12,8 @@ from whytree.service.datasets.store import get_dataset, list_datasets
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.paging import Paging
+from whytree.service.ledger.search import count_by_version
+from whytree.service.populations.revisions import sharing_the_model
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
@@ -53,6 +56,23 @@ def datasets_for(ctx: Context, *versions: Version) -> list[Dataset]:
             if needed <= set(map(str.casefold, dataset.positions)):
                 suitable.append(dataset)
     return suitable
+
+
+def decisions_by_its_model(ctx: Context, version: Version) -> int:
+    """How many recorded decisions were made by the version, or by a revision with the same model."""
+    counts = count_by_version(ctx, version.name, None, None)
+    return sum(counts[number] for number in sharing_the_model(ctx, version, counts))
+
+
+def spare_columns(version: Version, datasets: Iterable[Dataset]) -> dict[str, list[str]]:
+    """For each data set's ID, the columns that could hold the version's outcomes."""
+    inputs = {column.name.casefold() for column in version.decider.columns}
+    return {
+        dataset.id: [
+            each.name for each in dataset.columns if each.name.casefold() not in inputs and each.type != "date"
+        ]
+        for dataset in datasets
+    }
 
 
 class _Samples:

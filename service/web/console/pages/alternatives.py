@@ -40,6 +40,8 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     hand_over("page")
     search = SEARCHES.get(ctx, id)
+    numbers = [each.version for each in (search.baseline, *search.candidates)]
+    contents = {number: load_version(ctx, search.model, number).content for number in numbers}
     family = load_version(ctx, search.model, search.version).model.family
     chart = populations.alternatives(search.baseline, search.candidates, search.settings.threshold)
     return page(
@@ -50,8 +52,6 @@ def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Respons
         model=get_model(ctx, search.model),
         family=family,
         describe=partial(describe, family=family),
-        other_proxies={
-            each.version: other_proxies(load_version(ctx, search.model, each.version).content, search.attribute)
-            for each in (search.baseline, *search.candidates)
-        },
+        tested={number: content.report.metrics.test for number, content in contents.items()},
+        other_proxies={number: other_proxies(content, search.attribute) for number, content in contents.items()},
     )

@@ -9,7 +9,6 @@ from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.audits.store import AUDITS, check_audit, start_audit
 from whytree.service.charts.fairness import ratio_chart
-from whytree.service.datasets.store import list_datasets
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
@@ -24,6 +23,7 @@ from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import linked_tree, version_page
 from whytree.service.web.console.rendering import attachment, page
+from whytree.service.web.console.subjects import datasets_for, spare_columns
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
 router = APIRouter(prefix="/console")
@@ -54,6 +54,7 @@ def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number
 
 @router.post(_START)
 def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    hand_over("check")
     version = load_version(ctx, name, number)
     started = form.submit(
         read=lambda typed: AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed)),
@@ -88,6 +89,7 @@ def _probabilities(typed: str) -> dict[str, dict[str, str]]:
 
 def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     content = version.content
+    datasets = datasets_for(ctx, version)
     return version_page(
         ctx,
         visit,
@@ -95,7 +97,8 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
         "version_audit",
         form,
         types={name: reading.type for name, reading in content.readings.items() if name != content.target},
-        datasets=list_datasets(ctx, Paging(limit=100)).items,
+        datasets=datasets,
+        others=spare_columns(version, datasets),
         audits=AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
     )
 

@@ -5,14 +5,16 @@ from contextlib import suppress
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
+from whytree.core.analysis.monitoring.comparison import check_comparable
+from whytree.core.kit.feedback import InputError
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
-from whytree.service.ledger.search import count_by_version
-from whytree.service.monitoring.comparisons import compare_versions
+from whytree.service.monitoring.comparisons import compare_versions, predict_the_same
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
+from whytree.service.populations.revisions import policy_changes
 from whytree.service.registry.aliases import set_alias
 from whytree.service.registry.cache import load_version, resolve
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
@@ -23,7 +25,7 @@ from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.models import earlier_in_production
 from whytree.service.web.console.rendering import go_to, page
-from whytree.service.web.console.subjects import dataset_of, datasets_for
+from whytree.service.web.console.subjects import dataset_of, datasets_for, decisions_by_its_model
 from whytree.service.web.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}/compare")
@@ -80,6 +82,8 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
         candidate=get_version(ctx, candidate.name, candidate.number),
         baselines=_baselines(ctx, model, baseline),
         datasets=datasets_for(ctx, baseline, candidate) if baseline else [],
+        changes=policy_changes(baseline, candidate) if baseline else [],
+        mean_the_same=baseline is None or _mean_the_same(baseline, candidate),
         search=search,
         comparison=comparison,
         obstacles=obstacle.errors.values(),
@@ -91,6 +95,16 @@ def _baseline(ctx: Context, model: ModelDetail, named: str) -> Version | None:
     if named:
         return resolve(ctx, f"{model.name}@{named}" if named.isdecimal() else named)
     return load_version(ctx, model.name, model.aliases[PRODUCTION]) if PRODUCTION in model.aliases else None
+
+
+def _mean_the_same(baseline: Version, candidate: Version) -> bool:
+    """Whether the two predict one thing and favor one label, however each spells it."""
+    try:
+        check_comparable(baseline.decider, candidate.decider)
+    except InputError:
+        return False
+    alike_in_favoring = (baseline.decider.favorable is None) == (candidate.decider.favorable is None)
+    return alike_in_favoring and predict_the_same(baseline, candidate)
 
 
 def _baselines(ctx: Context, model: ModelDetail, chosen: Version | None) -> dict[str, str]:
@@ -113,9 +127,8 @@ def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
         return TEST_ROWS
     suitable = [dataset.id for dataset in datasets_for(ctx, baseline, candidate)]
     own = [dataset.id for version in (baseline, candidate) if (dataset := dataset_of(ctx, version))]
-    has_decided = count_by_version(ctx, baseline.name, None, None).get(baseline.number)
     needs_more = {each.name for each in candidate.decider.columns} - {each.name for each in baseline.decider.columns}
-    if has_decided and not needs_more:
+    if not needs_more and decisions_by_its_model(ctx, baseline):
         return DECISIONS
     return next((id for id in [*own, *suitable] if id in suitable), DECISIONS)
 

@@ -1,4 +1,5 @@
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -7,42 +8,44 @@ from fastapi.responses import HTMLResponse
 from whytree.core.schema.reading import Reading
 from whytree.service.charts import health, populations
 from whytree.service.evaluations.findings import event_of
+from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import EvaluationRequest
 from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, start_evaluation
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.search import count_by_version
+from whytree.service.ledger.schemas import DecisionQuery
+from whytree.service.ledger.search import list_decisions
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
-from whytree.service.registry.schemas import ModelDetail
+from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
+from whytree.service.web.console.over_time import over_time
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import version_page
 from whytree.service.web.console.rendering import attachment, page
-from whytree.service.web.console.subjects import datasets_for
+from whytree.service.web.console.subjects import datasets_for, decisions_by_its_model, spare_columns
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
 router = APIRouter(prefix="/console")
 
 _START = "/models/{name}/versions/{number}/evaluate"
 _RECENT = 8
+_DECISIONS_SAMPLED = 20
 _ENOUGH_DECISIONS = 100  # with fewer, a later data set says more
 
 
-def health_of(ctx: Context, model: ModelDetail) -> dict[str, Any]:
-    """For a model's page: its recent evaluations, and the latest of the version in production, or else of any."""
-    recent = EVALUATIONS.page(ctx, ArchiveQuery(model=model.name, limit=_RECENT)).items
-    live = ArchiveQuery(model=f"{model.name}@{model.aliases.get(PRODUCTION, model.latest_version)}", limit=1)
-    if not (found := EVALUATIONS.page(ctx, live).items or recent):
-        return {"evaluations": [], "latest": None}
-    hand_over("page")
-    latest = EVALUATIONS.get(ctx, found[0].id)
-    event = event_of(load_version(ctx, latest.model, latest.version).decider)
-    return {"evaluations": recent, "latest": latest, "over_time": health.over_time(latest.periods, event)}
+def health_card(ctx: Context, name: str) -> dict[str, Any]:
+    """What a model's page shows of production's health, and its recent evaluations."""
+    standing, chart = health_of(ctx, name), None
+    if standing.evaluation:
+        hand_over("page")
+        latest = EVALUATIONS.get(ctx, standing.evaluation.id)
+        chart = over_time(latest.periods, event_of(load_version(ctx, name, latest.version).decider))
+    recent = EVALUATIONS.page(ctx, ArchiveQuery(model=name, limit=_RECENT)).items
+    return {"standing": standing, "over_time": chart, "evaluations": recent}
 
 
 @router.get(_START)
@@ -54,7 +57,7 @@ def new_evaluation_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, n
 
 @router.post(_START)
 def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    hand_over("page")
+    hand_over("check")
     version = load_version(ctx, name, number)
 
     def check(request: EvaluationRequest) -> None:
@@ -86,7 +89,7 @@ def _defaults(ctx: Context, version: Version) -> Form:
     content = version.content
     seen = (content.dataset_sha256, content.test_dataset_sha256)
     later = next((each for each in datasets_for(ctx, version) if each.sha256 not in seen), None)
-    decided = sum(count_by_version(ctx, version.name, None, None).values())
+    decided = decisions_by_its_model(ctx, version)
     if decided >= _ENOUGH_DECISIONS or (decided and later is None):
         return Form([("dataset", DECISIONS), ("by.every", "month")])
     if later is None:
@@ -99,9 +102,24 @@ def _dates(readings: Mapping[str, Reading]) -> list[str]:
     return [name for name, reading in readings.items() if reading.type == "date"]
 
 
+def _dates_sent(ctx: Context, visit: Visit, version: Version) -> list[str]:
+    """The fields in which the latest decisions were sent a date. Training need not have had them."""
+    latest = DecisionQuery.model_validate({"model": version.name, "limit": _DECISIONS_SAMPLED})
+    names = set()
+    for decision in list_decisions(ctx, latest, visit.who).items:
+        for name, sent in decision.features.items():
+            reading = version.content.readings.get(name, Reading(type="date"))
+            with suppress(ValueError):
+                if reading.type == "date" and isinstance(sent, str) and reading.read(sent) is not None:
+                    names.add(name)
+    return sorted(names)
+
+
 def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     datasets = datasets_for(ctx, version)
-    own_dates = _dates(version.content.readings)
+    dates = {each.id: _dates(each.readings) for each in datasets}
+    dates[DECISIONS] = _dates_sent(ctx, visit, version)
+    dates[TEST_ROWS] = _dates(version.content.readings)
     own = ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))
     return version_page(
         ctx,
@@ -110,7 +128,8 @@ def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: For
         "version_evaluate",
         form,
         datasets=datasets,
-        dates={DECISIONS: own_dates, **{each.id: _dates(each.readings) for each in datasets}, TEST_ROWS: own_dates},
+        dates=dates,
+        others=spare_columns(version, datasets),
         evaluations=EVALUATIONS.page(ctx, own),
     )
 
@@ -125,7 +144,7 @@ def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         "evaluation",
         evaluation=evaluation,
         event=event,
-        over_time=health.over_time(evaluation.periods, event),
+        over_time=over_time(evaluation.periods, event),
         calibration=health.calibration(evaluation.calibration, event),
         drift=populations.drift(evaluation.drift.features),
     )

@@ -1,15 +1,19 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.datasets.store import list_datasets
-from whytree.service.kit.context import AppContext
+from whytree.service.evaluations.health import all_records
+from whytree.service.evaluations.schemas import OpenConcern
+from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.jobs.queue import list_jobs
 from whytree.service.ledger.queue import count_waiting
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.search import list_decisions
+from whytree.service.registry.names import PRODUCTION
+from whytree.service.registry.versions import get_model
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form
-from whytree.service.web.console.pages.models import models_with_production
+from whytree.service.web.console.pages.models import model_cards
 from whytree.service.web.console.rendering import go_to, page
 from whytree.service.web.console.visits import AnyVisit
 
@@ -28,13 +32,24 @@ def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
     return page(
         visit,
         "home",
-        models=models_with_production(ctx, Paging(limit=_RECENT)),
+        models=model_cards(ctx, Paging(limit=_RECENT)),
         datasets=list_datasets(ctx, Paging(limit=1)).items,
         jobs=list_jobs(ctx, Paging(limit=_RECENT)).items,
         decisions=decisions,
+        concerns=_open_concerns(ctx),
         waiting=sum(count_waiting(ctx).values()),
         log_errors=form.errors.values(),
     )
+
+
+def _open_concerns(ctx: Context) -> dict[str, list[OpenConcern]]:
+    """By model, the concerns about its version in production. They cover every model, not only those on the page."""
+    found = {}
+    for record in all_records(ctx):
+        name = record.latest.model
+        if record.concerns and get_model(ctx, name).aliases.get(PRODUCTION) == record.version:
+            found[name] = record.concerns
+    return found
 
 
 @router.get("/console")

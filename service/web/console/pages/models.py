@@ -1,5 +1,9 @@
+from typing import NamedTuple
+
 from fastapi import APIRouter, Response
 
+from whytree.service.evaluations.health import health_of
+from whytree.service.evaluations.schemas import Health
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, Paging
@@ -9,33 +13,41 @@ from whytree.service.registry.names import PRODUCTION, AliasName, ModelName
 from whytree.service.registry.schemas import ModelDetail, ModelSummary, VersionDetail
 from whytree.service.registry.versions import get_model, get_version, list_models, list_versions
 from whytree.service.web.console.filters import at
-from whytree.service.web.console.pages.evaluations import health_of
+from whytree.service.web.console.pages.evaluations import health_card
 from whytree.service.web.console.rendering import go_to, page
 from whytree.service.web.console.visits import AdminVisit, AuditorVisit
 
 router = APIRouter(prefix="/console/models")
 
 
-def models_with_production(ctx: Context, paging: Paging) -> Page[tuple[ModelSummary, VersionDetail]]:
+class ModelCard(NamedTuple):
+    """What a list shows of a model. The version is that in production, or else the latest."""
+
+    model: ModelSummary
+    version: VersionDetail
+    health: Health
+
+
+def model_cards(ctx: Context, paging: Paging) -> Page[ModelCard]:
     models = list_models(ctx, paging)
-    pairs = [
-        (model, get_version(ctx, model.name, model.aliases.get(PRODUCTION, model.latest_version)))
-        for model in models.items
-    ]
-    return Page(items=pairs, next=models.next)
+    cards = []
+    for model in models.items:
+        version = get_version(ctx, model.name, model.aliases.get(PRODUCTION, model.latest_version))
+        cards.append(ModelCard(model, version, health_of(ctx, model.name)))
+    return Page(items=cards, next=models.next)
 
 
 @router.get("")
 def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
     hand_over("page")
-    return page(visit, "models", models=models_with_production(ctx, visit.paging()))
+    return page(visit, "models", models=model_cards(ctx, visit.paging()))
 
 
 @router.get("/{name}")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
     model, versions = get_model(ctx, name), list_versions(ctx, name, visit.paging())
     return page(
-        visit, "model", model=model, versions=versions, earlier=earlier_in_production(model), **health_of(ctx, model)
+        visit, "model", model=model, versions=versions, earlier=earlier_in_production(model), **health_card(ctx, name)
     )
 
 

@@ -1,6 +1,8 @@
 """A version's policy: what each cutoff would do, and the form that revises it."""
 
 from dataclasses import replace
+from itertools import pairwise
+from math import isclose
 
 from fastapi import APIRouter, Response
 
@@ -109,7 +111,10 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
     in_force, band = first_from(decider.cutoff), first_from(decider.policy.refer_from)
     best = max(lines, key=lambda line: line.profit or 0.0) if lines and lines[0].profit is not None else None
     step = 1 + max(len(lines) - 1, 0) // _LINES_SHOWN
-    shown = [line for at, line in enumerate(lines) if at % step == 0 or line in (in_force, band, best)]
+    # Two leaves can differ in a last digit alone, which is no choice that a person means to make.
+    apart = [*lines[:1], *(line for below, line in pairwise(lines) if not isclose(below.cutoff, line.cutoff))]
+    wanted = [*apart[::step], in_force, band, best]
+    shown = [line for line in lines if line in wanted]
     sizes = [min(len(rule.when) + 1, MOST_CONDITIONS) for rule in policy_form.typed_rules(form)]
     return version_page(
         ctx,

@@ -5,11 +5,13 @@ from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Query, Response
+from markupsafe import Markup
 
 from whytree.core.analysis.export.captions import ESTIMATE_NOTE, is_estimated
 from whytree.core.analysis.export.card import printed_card
 from whytree.core.analysis.export.sql import SqlOutput, sql_outputs
 from whytree.core.learn.exact import FeatureSplit, quoted, split_made
+from whytree.core.policy.actions import ACTIONS
 from whytree.core.schema.columns import label_key
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
@@ -29,6 +31,7 @@ from whytree.service.registry.versions import get_model, get_version
 from whytree.service.training.splits import splits_at
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
+from whytree.service.web.console.messages import for_a_card
 from whytree.service.web.console.rendering import attachment, go_to, page
 from whytree.service.web.console.subjects import sample_of, subject_of
 from whytree.service.web.console.tree_view import tree_view
@@ -45,7 +48,8 @@ def version_page(
 ) -> Response:
     """A page under the version's heading and tabs."""
     live = PRODUCTION in get_model(ctx, version.name).aliases
-    return page(visit, template, form, version=get_version(ctx, version.name, version.number), live=live, **values)
+    detail = get_version(ctx, version.name, version.number)
+    return page(visit, template, form, version=detail, live=live, **values)
 
 
 def linked_tree(version: Version, **options: Any) -> str:
@@ -70,7 +74,7 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
         "counts": dict(zip(map(label_key, model.classes), tree[node].counts, strict=True)),
         "prediction": decider.prediction_at(node),
         "probabilities": decider.probabilities_at(node),
-        "favorable": decider.favorable_at(node),
+        "action": None if decider.favorable is None else ACTIONS[decider.segment_actions[node]],
         "relabelled": node in decider.relabelled,
         "unanswered": bool(decider.unanswered[node]),
         "equation": version.explainer.equation(node) if tree[node].is_leaf else None,
@@ -118,6 +122,8 @@ def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
         "Predicted against actual": quality.predicted_against_actual(subject, sample),
         "Validation curve": quality.validation_curve(report.selection),
     }
+    if version.model.card and (curve := charts["Validation curve"]):
+        charts["Validation curve"] = Markup(for_a_card(curve))
     return version_page(ctx, visit, version, "version_quality", charts=charts)
 
 

@@ -10,7 +10,7 @@ from tests.core.imports.documents import either, simple
 from tests.processes import run_command
 from tests.service.ledger.steps import REFERRED, apply
 from tests.service.web.console.pages import table
-from whytree.service.demo import synthetic_loans
+from whytree.service.demo import DEMO_LATER_DATASET, synthetic_loans
 from whytree.service.examples import EXAMPLE_FEATURES
 
 pytestmark = pytest.mark.browser
@@ -221,8 +221,9 @@ def test_pages_fit_a_phone_and_name_their_controls(demo, refusal, demo_audit, op
     page = open_page(demo, viewport={"width": 360, "height": 740})
     version = "/console/models/loans/versions/1"
     tabs = ("", "/rules", "/quality", "/regions", "/try?row=1", "/audit", "/drift", "/details", "/nodes/1", "/compare")
+    tabs += ("/policy?gain=800&loss=3000", "/evaluate")
     others = ("datasets", "datasets/demo-loans", "datasets/demo-loans/train?seed=1", "models/loans", "decisions", "log")
-    others += ("jobs", "audits", f"audits/{demo_audit}", f"decisions/{refusal['decision_id']}")
+    others += ("jobs", "reviews", "audits", f"audits/{demo_audit}", f"decisions/{refusal['decision_id']}")
     unnamed = "fields => fields.filter(f => f.type != 'hidden' && !f.labels.length && !f.ariaLabel).map(f => f.name)"
     for address in ["/", *(version + tab for tab in tabs), *(f"/console/{other}" for other in others)]:
         assert page.goto(address).ok
@@ -269,6 +270,19 @@ def test_long_names_stay_apart_and_legible_on_a_phone(demo, open_page):
         assert [text for text in texts if not text["inside"] or text["size"] < 8] == [], address
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
     assert page.locator(".facts dd").first.bounding_box()["width"] > 280
+
+
+def test_a_phone_shows_the_whole_chart_by_month_and_the_values_in_a_sum_of_points(demo, open_page):
+    page, card = open_page(demo, viewport={"width": 360, "height": 740}), "loans-scorecard"
+    request = {"model": card, "dataset": DEMO_LATER_DATASET, "by": {"every": "month", "column": "applied_on"}}
+    page.goto(f"/console/evaluations/{finish(demo.client, '/evaluations', request)['evaluation']}")
+    chart = page.get_by_role("img", name="Between 2025-01 and 2025-12")
+    assert chart.bounding_box()["x"] + chart.bounding_box()["width"] <= 360
+    assert [text for text in chart.locator("text").evaluate_all(CHART_TEXTS) if text["size"] < 8] == []
+
+    answer = ok(demo.client.post("/predict", json={"model": card, "features": EXAMPLE_FEATURES}))
+    page.goto(f"/console/decisions/{answer['decision_id']}")
+    assert f"{EXAMPLE_FEATURES['income']:,}" in page.locator("#points").inner_text()
 
 
 def test_an_applicant_is_tried_by_keyboard_alone_and_with_no_script(demo, open_page):

@@ -17,7 +17,7 @@ def test_a_corrected_data_set_says_so_wherever_it_is_listed(demo, visitor):
     page = Page(corrected(client, first, "pdays = 999"))
     second = ok(demo.client.get(page.address.removeprefix("/console")))
     assert second["columns"][0]["missing"] == 20 and f"/console/datasets/{first['id']}" in page.links
-    lists = ("/console/datasets", "/console/train", "/console/models/loans/versions/1/audit", f"{page.address}/train")
+    lists = ("/console/datasets", "/console/train", "/console/import", f"{page.address}/train")
     for text in (page.text, *(Page(client.get(address)).text for address in lists)):
         assert f"corrected: {second['corrections'][0]}" in text
 

@@ -42,7 +42,7 @@ CASES = [
         {"model": "my model", "cutoff": "150%", "params.max_depth": "0", "bands.age": "62, 25", "seed": "1.5"},
         {"target": "status", "favorable": "repaid", "protected": "age"},
     ),
-    Case("POST /console/datasets/{id}/outcomes", {"model": "laons"}, also=("reference_column",)),
+    Case("POST /console/datasets/{id}/outcomes", {"model": "laons"}, also=("reference_column", "outcome_column")),
     Case(
         "POST /console/import",
         {"model": "my model", "favorable": "maybe", "protected": "sex"},
@@ -102,10 +102,13 @@ CASES = [
 ONLY_A_BUTTON = re.compile(r"POST .*/(delete|cancel|alternatives|sign-out|sign-in)")
 
 
-@pytest.fixture
-def address_of(refusal):
+@pytest.fixture(scope="module")
+def address_of(demo, refusal):
+    """The address of a route's page. The outcomes are in a file whose columns' names say nothing."""
+    unclear = upload(demo.client, b"first,second,third\n1,x,y\n2,y,x\n")["id"]
+
     def address(path):
-        id = refusal["decision_id"] if "/decisions/" in path else "demo-loans"
+        id = refusal["decision_id"] if "/decisions/" in path else unclear if "/outcomes" in path else "demo-loans"
         return path.format(name="loans", number=1, id=id)
 
     return address

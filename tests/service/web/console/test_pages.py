@@ -77,6 +77,27 @@ def test_an_imported_version_says_what_it_lacks(demo, visitor):
     assert "not on this server" in Page(client.get(f"/console/models/{name}/versions/1/nodes/0")).text
 
 
+def test_any_category_can_be_tried_on_an_imported_tree_and_its_data_sets_are_offered(demo, visitor):
+    """The file names one occupation, which is approved, and lists no others."""
+    pmml = """<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4"><DataDictionary>
+      <DataField name="occupation" optype="categorical" dataType="string"/>
+      <DataField name="status" optype="categorical" dataType="string"/></DataDictionary>
+      <TreeModel functionName="classification"><MiningSchema><MiningField name="occupation"/>
+      <MiningField name="status" usageType="target"/></MiningSchema><Node><True/>
+      <Node score="repaid"><SimplePredicate field="occupation" operator="equal" value="office"/></Node>
+      <Node score="defaulted"><True/></Node></Node></TreeModel></PMML>"""
+    client, name = visitor(demo), new_name()
+    options = {"favorable": "repaid", "dataset": "demo-loans"}
+    ok(demo.client.post(f"/models/{name}/import", content=pmml, params=options), 201)
+    address = f"/console/models/{name}/versions/1/try"
+    blank = Page(client.get(address))
+    assert "list" in blank.field("features.occupation") and {"value": "care"} in blank.all("option")
+    for typed, action in {"office": "Approved", "care": "Declined", "pilot": "Declined"}.items():
+        assert f"Decide {action}" in Page(client.post(address, data={"features.occupation": typed})).text
+    first = ok(demo.client.get("/datasets/demo-loans/rows?limit=1"))["items"][0]
+    assert Page(client.get(f"{address}?row=1")).field("features.occupation")["value"] == first["occupation"]
+
+
 def test_the_rules_of_a_large_tree_are_paged_and_complete(demo, visitor):
     version = train(demo.client, DEMO, "status", params={"max_leaf_nodes": 200})
     client, own, leaves = visitor(demo), f"/console/models/{version['model']}/versions/1", []

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.client import finish, ok, train, upload
-from tests.service.web.console.pages import Page, crawl, table
+from tests.client import finish, new_name, ok, train, upload
+from tests.service.web.console.pages import Page, crawl, form_in, send, table
 from whytree.service.kit.http.paging import cursor_after
 
 
@@ -62,6 +62,50 @@ def test_a_promotion_replaces_only_the_version_that_was_reviewed(demo, visitor, 
     assert ok(demo.client.get(f"/models/{name}"))["aliases"] == {"production": 2}
     assert client.post(compare(name, 3), data=sent(refused)).status_code == 303
     assert ok(demo.client.get(f"/models/{name}"))["aliases"] == {"production": 3}
+
+
+def test_the_promotion_names_every_move_a_new_input_and_what_production_would_lose(demo, visitor, versions):
+    api, name = demo.client, versions({})
+    rule = {"name": "newcomers", "action": "refer", "when": [{"feature": "tenure", "operator": "<", "operand": 3}]}
+    ok(
+        api.post(
+            f"/models/{name}/versions/1/revise",
+            json={"cutoff": 0.6, "refer_from": 0.1, "rules": [rule], "promote": True},
+        ),
+        201,
+    )
+    by_age = {"name": "age", "action": "decline", "when": [{"feature": "age", "operator": "in", "operand": ["old"]}]}
+    ok(api.post(f"/models/{name}/versions/1/revise", json={"rules": [by_age]}), 201)
+
+    text = Page(visitor(demo).get(compare(name, 3))).text
+    moves = ok(api.post("/comparisons", json={"baseline": name, "candidate": f"{name}@3"}))["moves"]
+    words = {"approve": "approved", "refer": "referred", "decline": "declined"}
+    assert len(moves) == 6 and sum(move["count"] > 0 for move in moves) > 1
+    assert all(f"{words[move['from']]}{words[move['to']]}{move['count']:,} " in text for move in moves)
+    # Production has decided nothing, so on its decisions there are no rows to compare.
+    for shown in (text, Page(visitor(demo).get(compare(name, 3), params={"rows": "decisions"})).text):
+        above_the_button = shown.split("Promote version 3?")[1]
+        for warning in (
+            "production does not: age",
+            "and was 60%",
+            "refer band from 10% is gone",
+            "“newcomers” is gone",
+        ):
+            assert warning in above_the_button
+
+
+def test_an_imported_production_is_compared_on_a_data_set_and_with_another_model(demo, visitor, versions, applicants):
+    api, client, other, name = demo.client, visitor(demo), versions({}), new_name()
+    pmml = api.get(f"/models/{other}/versions/1/tree?format=pmml").content
+    ok(api.post(f"/models/{name}/import", content=pmml, params={"favorable": "yes"}), 201)
+    train(api, applicants, "paid", name, features=["tenure", "sex"], favorable="yes", params={"max_depth": 2})
+    against_production = client.get(compare(name, 2))
+    assert form_in(against_production, "rows")[2]["rows"] == applicants["id"]
+    assert "of 1,500" in Page(against_production).text and "do not mean the same" not in against_production.text
+
+    beside = Page(send(client, against_production, {"baseline": f"{other}@1", "rows": "test"}))
+    assert f"{name}@2 against {other}@1" in beside.text and "of 300" in beside.text
+    assert "production" not in buttons(beside) and beside.field("reviewed")["value"] == ""
 
 
 def test_only_a_version_that_was_live_is_rolled_back_to(demo, visitor, versions):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.client import finish, new_name, ok
-from tests.service.web.console.pages import Page
+from tests.service.web.console.pages import Page, crawl
 from whytree.service.examples import EXAMPLE_FEATURES
 
 NAME, TRAIN = "loans-scorecard", "/console/datasets/demo-loans/train"
@@ -32,6 +32,21 @@ def test_a_decision_adds_up_to_its_score_against_the_cutoff(demo, visitor):
         assert sum(terms) == score == answer["score"] and terms[1:] == [part["points"] for part in answer["parts"]]
         assert f"{short} points short" in Page(response).text
         assert f"impact {answer['adverse_factors'][0]['impact']:.1f} points" in Page(response).text
+
+
+@pytest.mark.slow
+def test_no_page_of_a_scorecard_speaks_of_trees(demo, visitor):
+    api, client = demo.client, visitor(demo)
+    unseen = ok(api.post("/predict", json={"model": NAME, "features": EXAMPLE_FEATURES | {"occupation": "pilot"}}))
+    audit = finish(api, "/audits", {"model": NAME})["audit"]
+    pages = [page for _, page in crawl(client, f"/console/models/{NAME}", lambda link: NAME in link, 1) if page]
+    pages += [
+        Page(client.get(f"/console/{page}")) for page in (f"decisions/{unseen['decision_id']}", f"audits/{audit}")
+    ]
+    assert len(pages) > 10 and "no row for this value of occupation" in pages[-2].text
+    for page in pages:
+        words = " ".join([page.text, *(each.get("aria-label") or "" for _, each in page.elements)])
+        assert re.findall(r"(?i).{0,30}\b(?:trees?|nodes?|leaf|leaves|branch)\b", words) == [], page.address
 
 
 @pytest.mark.slow
