@@ -45,6 +45,7 @@ class Form:
         self.errors: dict[str, str] = {}
         self.labels: dict[str, str] = {}
         self.status = 200
+        self._dropped = set[str]()  # the wrong fields that `submit` left out of this copy
         self._values: dict[str, list[str]] = {}
         for name, value in self.pairs:
             self._values.setdefault(name, []).append(value)
@@ -96,6 +97,8 @@ class Form:
 
     def population(self) -> dict[str, Any]:
         """The options that choose a job's rows, from the fields that `fields.population` draws."""
+        if "dataset" in self._dropped:  # the other fields mean something only beside it
+            return {}
         rows = self.get("dataset")
         if rows in (DECISIONS, TEST_ROWS) and self.get("outcome_column"):
             self.refuse("outcome_column", "This is for a data set. Choose one, or leave this as it was.")
@@ -131,6 +134,7 @@ class Form:
             dropped |= wrong
             replaced = {name: text for name, text in (stand_ins or {}).items() if name in dropped}
             rest = Form([*(pair for pair in self.pairs if pair[0] not in dropped), *replaced.items()])
+            rest._dropped = dropped
             with rest.checking():
                 request = read(rest)
                 if check:
@@ -138,8 +142,10 @@ class Form:
             wrong = set(rest.errors)
             for field in wrong:
                 # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
-                if not (dropped - replaced.keys()) & set(re.findall(r"\w+", rest.errors[field])):
-                    self.errors.setdefault(field, rest.errors[field])
+                message = rest.errors[field]
+                is_made_up = (dropped - replaced.keys()) & set(re.findall(r"\w+", message))
+                if not is_made_up and message not in self.errors.values():
+                    self.errors.setdefault(field, message)
         return None
 
     @contextmanager

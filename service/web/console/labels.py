@@ -68,6 +68,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     r"params\.min_samples_leaf": typed.read_count_or_share,
     r"points\.\w+|gain|loss": typed.read_number,
     r"(params|tune)\.max_\w+|seed|header_row|first_row|footer_rows|first_year": typed.read_count,
+    r"feature_info\..*": typed.read_wording,
     r"bands\..*": typed.read_edges,
     r"(decisions\.)?(from|to)": typed.read_moment,
 }

@@ -55,6 +55,8 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r'Send a "dataset", or "decisions".*': "Choose a data set, or the recorded decisions.",
     r"Send one of (.*) in reference\..*": r"Type one of \1.",
     r"Leave it out to go by the time": "Choose no column, to go by the time",
+    r"Send (?=CSV|PMML)": "Choose ",
+    r"send (?=CSV|PMML)": "choose ",
     r"Send another dataset": "Choose other rows",
     r"Import its file again with one, or send dataset": "Import its file again with one",
     r"Train it with a test_fraction": "Train it with a share held out for testing",
@@ -105,7 +107,8 @@ def in_page_words(message: str, field: str, labels: Mapping[str, str]) -> str:
     own = f"{re.escape(field)}|{re.escape(field.rpartition('.')[2])}"
     original, message = message, reworded(message)
     if field and field in labels:
-        message = re.sub(rf"^(?:{own})(\[\d+\])?(: | (?=must |is |may |names ))", "", message)
+        message = re.sub(rf"^(?:{own})(\[\d+\])?(: | (?=must |may ))", "", message)
+        message = re.sub(rf"^(?:{own}) (?=is |names |does )", "This ", message)
     first, *advice = re.split(r"(?<=[.?]) (?=[A-Z])", message)
     sentences = [first, *(each for each in advice if not _is_beyond(each, labels))]
     parts = _QUOTED.split(" ".join(sentences))  # the odd ones are quoted, and so are the user's own words

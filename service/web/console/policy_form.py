@@ -156,7 +156,7 @@ def revision_in(form: Form, rules: Sequence[Rule], version: Version) -> Revision
         "feature_info": {
             name: dict.fromkeys(_WORDING) | typed
             for name in kept
-            if (typed := form.filled(*_WORDING, under=f"feature_info.{name}.")) or name in version.content.feature_info
+            if (typed := form.read(*_WORDING, under=f"feature_info.{name}.")) or name in version.content.feature_info
         },
     }
     if decider.cutoff is not None:

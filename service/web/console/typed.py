@@ -10,9 +10,11 @@ from whytree.core.models.points import Points
 from whytree.core.schema.columns import label_key, plain_number
 from whytree.core.schema.numbers import parse_number
 from whytree.core.schema.reading import Reading, Scalar, shown, unpadded
+from whytree.service.kit.http.schemas import storable
 from whytree.service.ledger.schemas import Period
 
 _LARGEST_SCORE = 200_000
+_LONGEST_WORDING = 1000
 _MOST_DECIMALS = 15
 
 
@@ -49,6 +51,13 @@ def read_share(typed: str) -> float:
 
 def read_count_or_share(typed: str) -> int | float:
     return read_share(typed) if "%" in typed else read_number(typed)
+
+
+def read_wording(typed: str) -> str:
+    """A feature's label, reason or code, which every explanation repeats."""
+    if len(storable(typed)) > _LONGEST_WORDING:
+        raise ValueError(f"This may have at most {_LONGEST_WORDING:,} characters.")
+    return typed
 
 
 def read_moment(typed: str) -> str:

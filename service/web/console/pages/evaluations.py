@@ -79,7 +79,7 @@ def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Vers
 def _request(form: Form, version: Version) -> EvaluationRequest:
     """With no period chosen, the rows are taken all together, whatever column of dates is chosen."""
     request = {"model": f"{version.name}@{version.number}"} | form.population()
-    if form.get("by.every"):
+    if form.get("by.every") and (form.get("by.column") or "decisions" in request):
         request["by"] = form.filled("every", "column", under="by.")
     return EvaluationRequest.model_validate(request)
 

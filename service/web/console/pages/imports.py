@@ -71,6 +71,8 @@ def _import(ctx: Context, visit: Visit, form: Form, content: bytes) -> Response:
                     draft_of(ctx, imported, "", asked.options())
                 else:
                     read_version_file(content.removeprefix(codecs.BOM_UTF8))
+                    for name in form.filled("favorable", "dataset", "target", "protected"):
+                        form.refuse(name, "This file is a whole version, which has its own. Clear this.")
 
     stored = form.submit(_request, store, check, stand_ins={"model": "model"})
     return stored or _import_page(ctx, visit, form)

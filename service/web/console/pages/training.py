@@ -79,7 +79,7 @@ def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
         "test_from": form.filled("column", "date", under="test_from."),
         "monotonic": form.filled(*names, under="monotonic."),
         "feature_info": {
-            name: info for name in names if (info := form.filled(*_FEATURE_INFO, under=f"feature_info.{name}."))
+            name: info for name in names if (info := form.read(*_FEATURE_INFO, under=f"feature_info.{name}."))
         },
     }
     scale = None

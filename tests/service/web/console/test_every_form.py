@@ -88,6 +88,13 @@ CASES = [
         {"decisions.from": "soon", "by.column": "income"},
         {"dataset": "decisions", "by.every": "month"},
     ),
+    Case(f"POST {VERSION}/evaluate", {"dataset": "decisions"}, {"decisions.to": "2020-01-01"}),
+    Case(
+        f"POST {VERSION}/evaluate",
+        {"outcome_column": "sex", "by.column": "age"},
+        {"dataset": "demo-loans", "by.every": "year"},
+    ),
+    Case(f"POST {VERSION}/policy", {"feature_info.home.label": "long " * 300, "notice.closing": "long " * 500}),
     Case(f"POST {VERSION}/compare", {"alias": "2nd"}),
     Case(f"GET {VERSION}/compare", {"baseline": "laons@1"}),
     Case(f"GET {VERSION}/drift", {"from": "soon", "to": "later"}),
