@@ -22,6 +22,7 @@ from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import list_versions
 from whytree.service.web.console import policy_form
+from whytree.service.web.console.double_clicks import one_at_a_time
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.versions import version_page
@@ -81,11 +82,12 @@ def _readings(ctx: Context, version: Version) -> dict[str, Reading]:
 
 def _revise_once(ctx: Context, visit: Visit, version: Version, revision: Revision) -> int:
     """The number of the new version, or of the one that the same form has already made."""
-    recent = list_versions(ctx, version.name, Paging(limit=_RECENT_VERSIONS)).items
-    for number in (each.version for each in recent if each.revised_from == version.number):
-        if policy_form.would_give(version, revision, load_version(ctx, version.name, number)):
-            return number
-    return revise(ctx, version, revision, visit.who).version
+    with one_at_a_time(version.reference, revision):
+        recent = list_versions(ctx, version.name, Paging(limit=_RECENT_VERSIONS)).items
+        for number in (each.version for each in recent if each.revised_from == version.number):
+            if policy_form.would_give(version, revision, load_version(ctx, version.name, number)):
+                return number
+        return revise(ctx, version, revision, visit.who).version
 
 
 def _cutoff_lines(ctx: Context, version: Version, form: Form) -> list[CutoffFigures]:
