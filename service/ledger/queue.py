@@ -15,4 +15,4 @@ def count_waiting(ctx: Context) -> dict[str, int]:
     model = decisions.c.model.concat("").label("name")
     query = waiting.with_only_columns(model, func.count()).group_by(model)
     with ctx.db.read() as connection:
-        return dict(sorted(connection.execute(query).tuples()))
+        return {name: count for name, count in connection.execute(query.order_by(model))}

@@ -43,7 +43,7 @@ def test_no_page_of_a_scorecard_speaks_of_trees(demo, visitor):
     pages += [
         Page(client.get(f"/console/{page}")) for page in (f"decisions/{unseen['decision_id']}", f"audits/{audit}")
     ]
-    assert len(pages) > 10 and "no row for this value of occupation" in pages[-2].text
+    assert len(pages) > 10 and "does not list this value" in pages[-2].text
     for page in pages:
         words = " ".join([page.text, *(each.get("aria-label") or "" for _, each in page.elements)])
         assert re.findall(r"(?i).{0,30}\b(?:trees?|nodes?|leaf|leaves|branch)\b", words) == [], page.address
