@@ -73,19 +73,6 @@ _READERS: dict[str, Callable[[str], Any]] = {
     r"(decisions\.)?(from|to)": typed.read_moment,
 }
 
-# What the policy form calls each operator of a rule.
-TESTS = {
-    "<": "is less than",
-    "<=": "is at most",
-    ">": "is more than",
-    ">=": "is at least",
-    "in": "is one of",
-    "not_in": "is none of",
-    "is_missing": "is missing",
-    "is_present": "is provided",
-    "unseen": "was never seen in training",
-}
-
 
 def label_of(field: str) -> str | None:
     for pattern, words in _OF_A_COLUMN.items():

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from whytree.service.web.console.labels import LABELS, TESTS
+from whytree.service.reports.rules import OPERATORS
+from whytree.service.web.console.labels import LABELS
 
 # Sentences that name an option which no form has, or that give advice in JSON.
 _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
@@ -38,7 +39,7 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^refer_from is .*, which is not under the cutoff.*": "This is not under the cutoff, so nobody would be referred. "
     "Lower it, or clear it for no band.",
     r"^(.* holds \w+)\. Use (.*), is_missing or is_present\.": lambda match: (
-        f"{match[1]}. Choose {', '.join(f'“{TESTS[each]}”' for each in match[2].split(', '))}, or a test of "
+        f"{match[1]}. Choose {', '.join(f'“{OPERATORS[each]}”' for each in match[2].split(', '))}, or a test of "
         "whether it is missing."
     ),
     r"^\S+ takes no operand\.": "This test takes no value. Clear this.",

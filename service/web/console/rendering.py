@@ -12,9 +12,10 @@ from markupsafe import escape
 
 from whytree import __version__
 from whytree.service.reports.frame import CONTENT_POLICY
+from whytree.service.reports.rules import OPERATORS
 from whytree.service.web.console.filters import FILTERS, at, at_version
 from whytree.service.web.console.forms import Form
-from whytree.service.web.console.labels import TESTS, label_of
+from whytree.service.web.console.labels import label_of
 from whytree.service.web.console.visits import Visit
 
 HEADERS = {
@@ -48,7 +49,7 @@ _templates = Environment(
 )
 _templates.filters |= FILTERS
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
-_templates.globals |= {"zip": zip, "TESTS": TESTS, "label_of": label_of}
+_templates.globals |= {"zip": zip, "OPERATORS": OPERATORS, "label_of": label_of}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:
