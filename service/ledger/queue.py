@@ -13,6 +13,6 @@ def count_waiting(ctx: Context) -> dict[str, int]:
     waiting = search(ctx, DecisionFilter.model_validate({"action": "refer", "reviewed": False}))
     # Hide the model's index: SQLite would group by it, and so read the whole log.
     model = decisions.c.model.concat("").label("name")
-    query = waiting.with_only_columns(model, func.count()).group_by(model)
+    query = waiting.with_only_columns(model, func.count().label("waiting")).group_by(model)
     with ctx.db.read() as connection:
-        return {name: count for name, count in connection.execute(query.order_by(model))}
+        return {row.name: row.waiting for row in connection.execute(query.order_by(model))}
