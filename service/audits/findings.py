@@ -24,7 +24,7 @@ def findings_of(audit: Audit) -> list[Finding]:
             each.points.append("These groups are estimates, so the true gap may well be wider.")
         findings += own
         if len(attribute.columns) == 1:
-            findings += [*_proxies(attribute), *_error_rates(attribute)]
+            findings += [*_proxies(attribute), *_error_rates(attribute), *_reviews(attribute, audit.settings.threshold)]
     findings += map(_direct_use, audit.protected_features)
     if audit.age_check is not None:
         findings.append(_age(audit.age_check))
@@ -234,6 +234,28 @@ def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
         ]
         title = f"By {attribute.name}, good applicants are approved less often among {_quoted(missed)}"
         yield finding("equal_opportunity", "concern", attribute.name, title, *sentences)
+
+
+def _reviews(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
+    """Reviews are few beside all decisions, so a gap among them can hide in the final rates."""
+    counts = {
+        each.group: intervals.Count(each.approved_on_review or 0, each.reviewed)
+        for each in attribute.reviews
+        if each.reviewed
+    }
+    if not counts:
+        return
+    best = max(counts, key=lambda group: intervals.wilson(counts[group].rate, counts[group].rows)[0])
+    ratios = {group: intervals.ratio(count, counts[best]) for group, count in counts.items()}
+    if behind := [group for group in counts if verdict_of(ratios[group].interval, threshold) == "disparity"]:
+        names = listed([f"“{group}”" for group in behind])
+        sentences = [
+            f"People approved {whole(counts[group].hits)} of the {whole(counts[group].rows)} cases of “{group}” that"
+            f" they reviewed, against {whole(counts[best].hits)} of {whole(counts[best].rows)} for “{best}”."
+            for group in behind[:MOST_NAMED]
+        ]
+        title = f"By {attribute.name}, reviewers approve {names} less often than “{best}”"
+        yield finding("review_disparity", "concern", attribute.name, title, *sentences)
 
 
 def _direct_use(use: DirectUse) -> Finding:

@@ -5,17 +5,16 @@ from whytree.core.analysis.fairness.audit import audit
 from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
 from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_rows
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.ledger.verify import require_whole_period
-from whytree.service.populations.baselines import baseline_of
+from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
-from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import resolve
 
 
@@ -24,7 +23,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     version = resolve(ctx, request.model)
     model, content = version.model, version.content
     names = audited_names(request, version)
-    source = Source.of(ctx, version, request)
+    source = audited_rows(ctx, version, request)
     if period := request.decisions:
         require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
     estimates, loading = probability_columns(request.probabilities), part_of(job.progress, 0.15, 0.4)
@@ -33,6 +32,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     (X,) = loaded.matrices
     recorded = loaded.observed.recorded if loaded.observed else None
     baseline, cautions = baseline_of(ctx, version)
+    cautions += booked_only(version, loaded.population, version.decider.actions(X) if model.classes else None)
 
     groupings, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)

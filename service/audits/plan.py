@@ -2,18 +2,25 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from whytree.core.analysis.fairness.audit import with_intersections
 from whytree.core.analysis.fairness.groups import Grouping
 from whytree.core.kit.feedback import Notice
 from whytree.service.audits.schemas import AuditRequest
+from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.estimates import estimated_groupings, unplaced_rows
 from whytree.service.populations.groups import attribute_names, check_among, make_groupings
-from whytree.service.populations.sources import Loaded
+from whytree.service.populations.sources import Loaded, Source
 from whytree.service.registry.version import Version
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+
+def audited_rows(ctx: Context, version: Version, request: AuditRequest) -> Source:
+    """An audit judges the policy with the model, so another policy's decisions would blur its verdict."""
+    return replace(Source.of(ctx, version, request), same="policy")
 
 
 def audited_names(request: AuditRequest, version: Version) -> list[str]:

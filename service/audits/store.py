@@ -1,7 +1,7 @@
 """Starting audits, and finding them again."""
 
 from whytree.core.analysis.fairness.figures import check_auditable
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_rows
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
@@ -11,7 +11,6 @@ from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
-from whytree.service.populations.sources import Source
 from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
 
@@ -27,7 +26,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     age_feature(request, version, names)
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
-    source = Source.of(ctx, version, request)
+    source = audited_rows(ctx, version, request)
     loaded = source.load(
         attributes=names,
         probabilities=probability_columns(request.probabilities),

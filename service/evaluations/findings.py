@@ -9,14 +9,14 @@ from whytree.core.analysis.monitoring.drift import MAJOR, Drift
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figures, clearly_moved
 from whytree.core.analysis.monitoring.observed import event_class
 from whytree.core.analysis.monitoring.places import Place
-from whytree.core.analysis.monitoring.steps import Step, find_step
-from whytree.core.analysis.statistics.metrics import Metrics
+from whytree.core.analysis.monitoring.steps import Reference, Step, find_step
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
 from whytree.service.reports.numbers import amount, index, p_value, percent, points
 
 _MOST_CATEGORIES_LISTED = 100
+_HARDLY_RANKS = 0.55  # in AUC
 # For each figure: its finding's code, its name, how it is written, and what a fall and a rise mean.
 _STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
     "auc": ("ranking", "AUC", index, ("The model ranks worse", "The model ranks better")),
@@ -37,20 +37,22 @@ _STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
 
 
 def findings_of(
-    figures: EvaluationFigures, decider: Decider, tested: Metrics | None, *, one_policy: bool = True
+    figures: EvaluationFigures, decider: Decider, own: Reference | None, *, one_policy: bool = True
 ) -> list[Finding]:
-    """An evaluation's findings. `tested` is the version's test metrics, if these rows can be set against them."""
+    """An evaluation's findings. `own` is the version's own figures, if these rows can be set against them."""
     quality = find_step(
         "auc" if decider.classes else "rmse",
         figures.overall,
         figures.periods,
-        None if figures.outcomes_selected else tested,
+        None if figures.outcomes_selected else own,
     )
-    steps = [_step(quality)] if quality else []
+    steps = [_step(quality, own)] if quality else []
+    if not any(each.level == "concern" for each in steps):
+        steps += _no_ranking(figures)
     caveat = None if one_policy else "The policy changed among these decisions, which may be the cause."
     for rate in ("favorable_rate", "referral_rate"):
-        if step := find_step(rate, figures.overall, figures.periods, tested):
-            steps.append(_step(step, caveat))
+        if step := find_step(rate, figures.overall, figures.periods, own):
+            steps.append(_step(step, own, caveat))
     last = next((each.period for each in reversed(figures.periods) if each.outcome_count), None)
     departures = (_departure(each, figures, decider, last) for each in figures.departures)
     return most_serious_first([*departures, *steps, *_drift(figures, decider)])
@@ -68,13 +70,22 @@ def _chance(p: float) -> str:
     return f"Chance is an unlikely cause (p {'' if p < 0.001 else '= '}{p_value(p)}, allowing for all that was tried)."
 
 
-def _step(step: Step, caveat: str | None = None) -> Finding:
+def _no_ranking(figures: EvaluationFigures) -> Iterator[Finding]:
+    """This needs no earlier figure."""
+    auc, interval = figures.overall.auc, figures.overall.auc_interval
+    if interval and interval[1] < _HARDLY_RANKS and not figures.outcomes_selected:
+        fact = f"AUC is {index(auc)}, where a guess gives 0.5."
+        yield finding("ranking", "concern", None, "The model ranks these applicants hardly better than a guess", fact)
+
+
+def _step(step: Step, own: Reference | None, caveat: str | None = None) -> Finding:
     code, name, write, meanings = _STEPS[step.figure]
     rose = step.after > step.before
     level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"
     if step.since is None:
-        title = f"{meanings[rose]} than on the test rows"
-        fact = f"{name} is {write(step.after)} here, and was {write(step.before)} on the version's test rows."
+        rows = "training rows" if own and own.was_learned else "test rows"
+        title = f"{meanings[rose]} than on the {rows}"
+        fact = f"{name} is {write(step.after)} here, and was {write(step.before)} on the version's {rows}."
     else:
         title = f"{meanings[rose]} since {step.since}"
         fact = f"{name} averages {write(step.after)} from {step.since} on, against {write(step.before)} before."
@@ -92,7 +103,8 @@ def _where(place: Place, decider: Decider) -> tuple[str, str | None]:
     explainer = Explainer(decider, wording=Wording(most_listed=_MOST_CATEGORIES_LISTED))
     plain, complete = (explainer.rule(place.node, place.tree, complete=is_so) for is_so in (False, True))
     rule = [whole if whole.feature in place.unseen else short for short, whole in zip(plain, complete, strict=True)]
-    words = f"Where {' and '.join(condition.text for condition in rule)}"
+    texts = [f"({each.text})" if " or " in each.text and len(rule) > 1 else each.text for each in rule]
+    words = f"Where {' and '.join(texts)}"
     if not decider.model.card:
         words += f" ({'leaf' if decider.model.trees[0][place.node].is_leaf else 'node'} {place.node})"
     return words, rule[0].feature if len(rule) == 1 else None
@@ -106,13 +118,23 @@ def _common_categories(place: Place, drift: Drift) -> str | None:
     return f"That is any category but {', '.join(label for label in labels if label not in ('(other)', '(missing)'))}."
 
 
+def has_good_way(decider: Decider) -> bool:
+    """Whether a higher rate is good news: that of the favorable label, or of being right among many classes."""
+    return decider.favorable is not None or len(decider.classes) > 2
+
+
+def is_concern(departure: Departure, higher_is_good: bool) -> bool:
+    """Whether a departure needs attention. Where one way is the good one, doing better than stated does not."""
+    return not (higher_is_good and departure.actual > departure.expected)
+
+
 def _departure(departure: Departure, figures: EvaluationFigures, decider: Decider, last_period: str | None) -> Finding:
     where, feature = _where(departure.place, decider)
     rows = f"{departure.count:,} rows" + " with an outcome" * (figures.overall.outcome_count < figures.overall.count)
     first, event, higher = departure.first_period, event_of(decider), departure.actual > departure.expected
     ongoing = first != departure.last_period or first == last_period
     when = "" if first is None else f" since {first}" if ongoing else f" in {first}"
-    judged = decider.favorable is not None or len(decider.classes) > 2  # else neither way is the good one
+    judged = has_good_way(decider)
     what = "outcomes are" if judged or event is None else f"the rate of {event} is"
     way = ("worse", "better") if judged else ("lower", "higher")
     if event is None:
@@ -130,7 +152,7 @@ def _departure(departure: Departure, figures: EvaluationFigures, decider: Decide
     notable = abs(departure.usual_error) > 0.1 * abs(departure.actual - departure.expected)
     return finding(
         "calibration",
-        "note" if judged and higher else "concern",
+        "concern" if is_concern(departure, judged) else "note",
         feature,
         f"{where}, {what} {way[higher]} than the model states{when}",
         f"{fact} {_chance(departure.p_value)}",
@@ -156,11 +178,17 @@ def _drift(figures: EvaluationFigures, decider: Decider) -> Iterator[Finding]:
     features = sorted((name for name in indices if name is not None), key=lambda name: -indices[name])
     for name in [*features[:MOST_NAMED], *[None] * (None in indices)]:
         run = next((at for at, each in enumerate(reversed(by_period)) if name not in each), len(by_period))
-        since = f" since {periods[-run].period}" if 0 < run < len(periods) else ""
-        measured = f"in {periods[-1].period}" if run else "over all the rows"
         what = landing if name is None else f"{name} has shifted"
-        most = _largest_move(figures.drift, name) if name in overall else ""
-        sentences.append(f"{what}{since}: the stability index is {indices[name]:.2f} {measured}.{most}")
+        # It began then only if it never showed before, and the periods before cannot be why all the rows show it.
+        began = 0 < run < len(periods) and not any(name in each for each in by_period[:-run])
+        if began and (name not in overall or overall[name] < min(each[name] for each in by_period[-run:])):
+            first, latest = periods[-run].period, periods[-1].period
+            sentence = f"{what} since {first}: the stability index is {indices[name]:.2f} in {latest}."
+        elif name in overall:
+            sentence = f"{what}: the stability index is {overall[name]:.2f} over all the rows."
+        else:
+            sentence = f"{what}: the stability index is {indices[name]:.2f} in {periods[-1].period}."
+        sentences.append(sentence + (_largest_move(figures.drift, name) if name in overall else ""))
     if indices:
         title = "These applicants differ from those that the model learned from"
         level: FindingLevel = "concern" if max(indices.values()) >= MAJOR else "note"
@@ -172,7 +200,7 @@ def _largest_move(drift: Drift, name: str | None) -> str:
     bins = [each for feature in drift.features if feature.feature == name for each in feature.bins]
     if not bins:
         return ""
-    most = max(bins, key=lambda each: (each.actual or 0.0) - each.expected)
+    most = max(bins, key=lambda each: abs((each.actual or 0.0) - each.expected))
     then, now = percent(most.expected), percent(most.actual)
     what = {"(other)": "A rare or new category", "(missing)": "A missing value"}.get(most.label, f"“{most.label}”")
     return f" {what} was {then} of the training rows, and is {now} of all these."

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from whytree.core.analysis.statistics.shares import ACTION_RATES
 from whytree.service.evaluations.schemas import EvaluationSummary, Health, HealthStatus, OpenConcern
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
@@ -21,14 +22,13 @@ from whytree.service.registry.tables import aliases, model_versions
 from whytree.service.registry.version import Version, read_version
 
 _EVALUATIONS_READ = 200
-_ENOUGH_TO_CLEAR = 1000  # rows or outcomes
-_OF_OUTCOMES = ("calibration", "ranking", "errors")  # the findings that only outcomes can raise, or clear
 
 
 class _Identity(NamedTuple):
     """The little of a version that health needs, kept so that each is read only once."""
 
     model_fingerprint: str
+    fingerprint: str
     own_files: frozenset[str | None]  # the hashes of its training and test data
 
 
@@ -44,12 +44,13 @@ class _Identities:
         try:
             return _identity(read_version(row))
         except ValueError:  # it is damaged, so it shares its model with no other
-            return _Identity(f"{name}@{number}", frozenset())
+            return _Identity(f"{name}@{number}", "", frozenset())
 
 
 def _identity(version: Version) -> _Identity:
     content = version.content
-    return _Identity(version.model_fingerprint, frozenset([content.dataset_sha256, content.test_dataset_sha256]))
+    own_files = frozenset([content.dataset_sha256, content.test_dataset_sha256])
+    return _Identity(version.model_fingerprint, version.fingerprint, own_files)
 
 
 def _is_later(population: Population, identity: _Identity) -> bool:
@@ -59,7 +60,7 @@ def _is_later(population: Population, identity: _Identity) -> bool:
 
 
 def has_later_rows(population: Population, version: Version) -> bool:
-    """Whether the rows are other than those that the version was trained and tested on."""
+    """Whether the rows are from other files than those that the version was trained and tested on."""
     return _is_later(population, _identity(version))
 
 
@@ -78,26 +79,36 @@ def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSu
         each
         for each in evaluations
         if (identity := identity_of(name, each.version)).model_fingerprint == own
+        and each.later_rows is not False
         and _is_later(each.population, identity)
     ]
-    return Record(number, later[0], _open_concerns(later)) if later else None
+    if not later:
+        return None
+    latest = later[0]
+    is_other_policy = identity_of(name, latest.version).fingerprint != identity_of(name, number).fingerprint
+    if is_other_policy and latest.population.kind == "dataset":  # its rows were decided under that policy
+        latest = latest.model_copy(update={name + end: None for name in ACTION_RATES for end in ("", "_interval")})
+    return Record(number, latest, _unsettled(later))
 
 
-def _open_concerns(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
-    """A concern stays open until a newer evaluation has evidence enough to have found it again."""
-    concerns: dict[str, OpenConcern] = {}
-    rows_since = outcomes_since = 0
+def _unsettled(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
+    concerns, settled = [], set[tuple[str, str]]()
     for each in newest_first:
-        for finding in each.findings:
-            had, since = (
-                (each.outcome_count, outcomes_since) if finding.code in _OF_OUTCOMES else (each.count, rows_since)
-            )
-            if finding.level == "concern" and since < min(had / 2, _ENOUGH_TO_CLEAR):
-                concern = OpenConcern(**dict(finding), evaluation=each.id, found_at=each.created_at)
-                concerns.setdefault(finding.title, concern)
-        rows_since = max(rows_since, each.count)
-        outcomes_since = max(outcomes_since, 0 if each.cause else each.outcome_count)
-    return list(concerns.values())
+        concerns += [
+            OpenConcern(**dict(finding), evaluation=each.id, found_at=each.created_at)
+            for finding in each.findings
+            if finding.level == "concern" and (each.id, finding.title) not in settled
+        ]
+        settled |= {(concern.evaluation, concern.title) for concern in each.settles}
+        if each.later_rows is None:  # release 2.0.0 made it, and there each evaluation replaced the one before
+            break
+    return concerns
+
+
+def open_concerns(ctx: Context, version: Version) -> list[OpenConcern]:
+    """The concerns about the version's model that no evaluation has settled, the newest first."""
+    record = _record(ctx, version.name, version.number, _recent(ctx, version.name))
+    return record.concerns if record else []
 
 
 def _recent(ctx: Context, name: str) -> list[EvaluationSummary]:

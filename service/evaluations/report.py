@@ -49,7 +49,7 @@ def render_report(ctx: Context, id: str) -> str:
         evaluation=evaluation,
         version=version,
         event=event,
-        later_rows=has_later_rows(evaluation.population, version),
+        later_rows=evaluation.later_rows is not False and has_later_rows(evaluation.population, version),
         drawn_at=now(),
         over_time=health.over_time(evaluation.periods, event),
         calibration=health.calibration(evaluation.calibration, event),

@@ -34,6 +34,11 @@ class EvaluationResult(BaseModel):
     evaluation: str
 
 
+class ConcernName(BaseModel):
+    evaluation: str
+    title: str
+
+
 class EvaluationSummary(Entry, Figures):
     """The figures are of the whole population. Intervals are at 95%, and `cause` says why any figure is null."""
 
@@ -42,6 +47,7 @@ class EvaluationSummary(Entry, Figures):
     later_rows: bool | None = Field(
         None, description="False for the version's own training or test rows, which say nothing of its health."
     )
+    settles: list[ConcernName] = Field([], description="The earlier concerns that these rows could have found again.")
     weight: str | None = Field(None, description="The column that the rows were weighted by, as in training.")
     findings: list[Finding] = Field(description="What has changed by more than chance. Empty if nothing has.")
 
@@ -61,7 +67,7 @@ HealthStatus: TypeAlias = Literal["concern", "no_concern", "not_measured", "neve
 
 
 class OpenConcern(Finding):
-    """A finding that needs attention, and that no newer evaluation has had the evidence to clear."""
+    """A finding that needs attention, and that no newer evaluation has settled."""
 
     evaluation: str
     found_at: datetime

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from whytree.core.analysis.monitoring.periods import Periods, periods_of
+from whytree.core.analysis.monitoring.periods import periods_of
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.store import get_dataset
@@ -26,8 +26,8 @@ _DECISIONS_CHECKED = 100
 
 def load_population(
     ctx: Context, version: Version, request: EvaluationRequest, *, whole: bool, progress: Progress = no_progress
-) -> tuple[Source, Loaded, Periods]:
-    """The rows and their periods. Unless it is `whole`, only enough is read to check the request."""
+) -> tuple[Source, Loaded]:
+    """The rows, with any dates. Unless it is `whole`, only enough is read to check the request."""
     source = Source.of(ctx, version, request)
     column = _date_column(request, version)
     if column and request.decisions is not None:
@@ -38,7 +38,7 @@ def load_population(
     loaded = source.load(versions, [column] if column else [], outcomes=True, latest=latest, progress=progress)
     source.require_rows(loaded.population)
     if request.by is None:
-        return source, loaded, Periods.none(loaded.population.rows)
+        return source, loaded
     days = loaded.attributes[0][1] if column else loaded.days
     assert days is not None
     if source.sent_dates and column not in version.content.readings and np.isnan(days).all():
@@ -47,7 +47,8 @@ def load_population(
             " Leave it out to go by the time of each decision."
         )
         raise Invalid("not_a_date", detail, "by.column")
-    return source, loaded, periods_of(days, request.by.every)
+    periods_of(days, request.by.every)  # which refuses too many periods
+    return source, replace(loaded, days=days)
 
 
 def _date_column(request: EvaluationRequest, version: Version) -> str | None:

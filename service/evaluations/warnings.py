@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, PeriodFigures
+from whytree.core.analysis.statistics.outcomes import are_selected
 from whytree.core.kit.feedback import Notice
 from whytree.service.evaluations.schemas import ByPeriod
 from whytree.service.registry.version import Version
@@ -21,6 +22,12 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
         yield Notice("too_few_outcomes", overall.cause)
     if overall.outcome_count:
         yield from _missing_outcomes(figures)
+    if overall.outcome_count and not overall.cause and not content.report.metrics.train.rows:
+        message = (
+            "The version was imported with no data set, so there is no earlier figure to set these against. Whether it"
+            " predicts as well as it once did was not checked."
+        )
+        yield Notice("no_reference", message)
     if by and (undated := overall.count - sum(period.count for period in figures.periods)):
         yield Notice("undated_rows", f"Rows with no {by.column} are in no period, only in the totals: {undated:,}.")
 
@@ -32,7 +39,7 @@ def _loans_made(period: PeriodFigures) -> float:
 
 def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
     overall = figures.overall
-    if figures.outcomes_known and figures.outcomes_selected:
+    if figures.outcomes_known and are_selected(figures.outcomes_known):
         approved, refused = figures.outcomes_known
         message = (
             f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who were approved, and "

@@ -15,6 +15,7 @@ from whytree.service.kit.context import Context
 from whytree.service.monitoring.learned import Learned, learned_rows
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
 from whytree.service.monitoring.verdicts import with_verdict
+from whytree.service.populations.baselines import booked_only
 from whytree.service.populations.groups import attribute_names
 from whytree.service.populations.revisions import PolicyChange, policy_changes
 from whytree.service.populations.sources import Source
@@ -31,13 +32,13 @@ _ALL_LEARNED = (
 def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     baseline, candidate = versions = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
     check_comparable(baseline.decider, candidate.decider)
-    source = replace(Source.of(ctx, baseline, request), to_decide_again=True)
+    source = replace(Source.of(ctx, baseline, request), same="inputs")
     loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
     before, after = Side(baseline.decider, loaded.matrices[0]), Side(candidate.decider, loaded.matrices[1])
-    differences = Differences(before, after)
+    differences = Differences(before, after, loaded.weight)
 
     outcomes = np.full(loaded.population.rows, np.nan) if loaded.y is None else loaded.y
     has_outcome = ~np.isnan(outcomes)
@@ -55,10 +56,12 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         figures = {"cause": _ALL_LEARNED} if all_learned else paired_change(before, after, y, loaded.weight)
 
     changes = policy_changes(baseline, candidate)
+    selected = booked_only(baseline, loaded.population, before.actions) or list(_selection(before, outcomes))
     comparison = Comparison(
         baseline=Compared(model=baseline.name, version=baseline.number),
         candidate=Compared(model=candidate.name, version=candidate.number),
         population=loaded.population,
+        weight=None if loaded.weight is None else baseline.content.weight,
         same_model=baseline.model_fingerprint == candidate.model_fingerprint,
         same_outcome=same_outcome,
         policy_changes=changes,
@@ -77,7 +80,7 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         swap_out=swap_out,
         outcome_count=int(np.count_nonzero(~np.isnan(y))),
         **figures,
-        warnings=[*_of_policy(changes), *_selection(before, outcomes), *_seen_in_training(learned, has_outcome)],
+        warnings=[*_of_policy(changes), *selected, *_seen_in_training(learned, has_outcome)],
     )
     doubted = [learned[version].certainty == "possible" if learned else False for version in versions]
     return with_verdict(comparison, baseline_doubted=doubted[0], candidate_doubted=doubted[1])

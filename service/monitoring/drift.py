@@ -4,7 +4,7 @@ from whytree.core.analysis.monitoring.drift import measure_drift
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.monitoring.schemas import DriftQuery, VersionDrift
-from whytree.service.populations.baselines import baseline_of
+from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.sources import Source
 from whytree.service.registry.cache import load_version
 
@@ -21,6 +21,9 @@ def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None
     source = Source(ctx, version, query.dataset, query if query.dataset is None else None)
     loaded = source.load([version], latest=query.limit)
     baseline, cautions = baseline_of(ctx, version)
-    drift = measure_drift(version.model, baseline, loaded.matrices[0], loaded.weight)
-    warnings = [each for each in source.warnings(loaded.population) if each.code != "training_rows"] + cautions
+    (X,), decider = loaded.matrices, version.decider
+    if booked := booked_only(version, loaded.population, None if decider.favorable is None else decider.actions(X)):
+        baseline = baseline.of_approved(decider)
+    drift = measure_drift(version.model, baseline, X, loaded.weight)
+    warnings = [each for each in source.warnings(loaded.population) if each.code != "training_rows"] + cautions + booked
     return VersionDrift(model=name, version=number, population=loaded.population, warnings=warnings, **vars(drift))

@@ -7,6 +7,7 @@ import numpy as np
 from whytree.core.analysis.monitoring.overlap import repeats_training
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.service.kit.context import Context
+from whytree.service.populations.own_rows import own_rows
 from whytree.service.populations.rows import held_out_rows, version_rows
 from whytree.service.populations.sources import Loaded
 from whytree.service.registry.version import Version
@@ -17,7 +18,7 @@ _SPLIT = ("dataset_sha256", "test_dataset_sha256", "test_fraction", "test_from",
 
 class Learned(NamedTuple):
     rows: Bools
-    # `possible` is for another tool's model that took its figures from these rows, and may have been trained on them.
+    # `possible` is for another tool's model, whose training rows are unknown, on loans that may be among them.
     certainty: Literal["known", "possible"] = "known"
 
 
@@ -27,12 +28,14 @@ def learned_rows(ctx: Context, version: Version, X: Floats, loaded: Loaded, base
     nobody = np.zeros(population.rows, np.bool_)
     same_file = population.dataset_sha256 == content.dataset_sha256
     if content.report.source:
-        return Learned(nobody, "possible" if same_file else "known")
+        is_baselines_file = population.dataset_sha256 == baseline.content.dataset_sha256
+        is_possible = same_file or is_baselines_file or own_rows(ctx, version, X).any()
+        return Learned(nobody, "possible" if is_possible else "known")
     split_alike = all(getattr(content, field) == getattr(baseline.content, field) for field in _SPLIT)
     if population.kind == "test_rows" and split_alike:
         return Learned(nobody)
     if why_rows_absent(ctx, version):
-        return Learned(~nobody if same_file else nobody)
+        return Learned(~nobody if same_file else own_rows(ctx, version, X))
     if same_file and len(held_out := held_out_rows(ctx, version)) == _rows_in_file(loaded):
         return Learned(~held_out if loaded.positions is None else ~held_out[loaded.positions])
     trained = version_rows(ctx, version).train.X

@@ -78,6 +78,7 @@ class Comparison(BaseModel):
     baseline: Compared
     candidate: Compared
     population: Population
+    weight: str | None = Field(description="The column that weights every share and figure. Counts are of rows.")
     same_model: bool = Field(description="Whether the two give everyone the same score, as a revision does.")
     same_outcome: bool = Field(description="Whether they have one target and the same labels, however those are spelt.")
     policy_changes: list[PolicyChange] = Field(description="How the candidate's policy and inputs differ.")

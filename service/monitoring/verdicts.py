@@ -31,7 +31,7 @@ def _judge(comparison: Comparison, doubted: list[str]) -> tuple[Better | None, s
         return None, f"These rows cannot show which predicts better: {why}. Compare the two on later loans."
     if better == "neither":
         return better, f"Neither is shown to predict better. {evidence} The difference could be chance."
-    verdict = f"The {better} predicts better. {evidence}"
     if better == "candidate" and any(warning.code == "selected_outcomes" for warning in comparison.warnings):
-        verdict += " But outcomes are known mainly for those whom the baseline approved, which favors the candidate."
-    return better, verdict
+        why = "Outcomes are known mainly for those whom the baseline approved, which favors any challenger."
+        return None, f"These rows cannot show which predicts better. {evidence} {why}"
+    return better, f"The {better} predicts better. {evidence}"

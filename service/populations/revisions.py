@@ -42,23 +42,34 @@ def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
     return changes
 
 
-def _level(probability: float | None, score: int | None) -> str | None:
-    """A cutoff or the start of a band, as a probability and, in a scorecard, as a score."""
-    if probability is None:
-        return None
-    return f"{100 * probability:.4g}%" + ("" if score is None else f" (a score of {score})")
+def _levels(old: tuple[float | None, int | None], new: tuple[float | None, int | None]) -> list[str | None]:
+    """Two cutoffs or starts of a band, each a probability and any score, with digits enough to tell them apart."""
+    was, now = (100 * (probability or 0) for probability, _ in (old, new))
+    digits = next((count for count in range(4, 17) if f"{was:.{count}g}" != f"{now:.{count}g}"), 17)
+
+    def worded(probability: float, score: int | None) -> str:
+        return f"{100 * probability:.{digits}g}%" + ("" if score is None else f" (a score of {score})")
+
+    return [None if probability is None else worded(probability, score) for probability, score in (old, new)]
 
 
 def _of_cutoff(old: Decider, new: Decider) -> Iterator[PolicyChange]:
-    if old.cutoff != new.cutoff:
-        was, now = (_level(each.cutoff, each.cutoff_score) or "none" for each in (old, new))
+    if old.cutoff == new.cutoff:
+        return
+    was, now = _levels((old.cutoff, old.cutoff_score), (new.cutoff, new.cutoff_score))
+    if was is None:
+        yield PolicyChange(part="cutoff", change="added", text=f"There is now a cutoff, of {now}.")
+    elif now is None:
+        text = f"The cutoff of {was} is gone, and the likeliest class is predicted."
+        yield PolicyChange(part="cutoff", change="removed", text=text)
+    else:
         yield PolicyChange(part="cutoff", change="changed", text=f"The cutoff is {now}, and was {was}.")
 
 
 def _of_band(old: Decider, new: Decider) -> Iterator[PolicyChange]:
     if old.policy.refer_from == new.policy.refer_from:
         return
-    was, now = (_level(each.policy.refer_from, each.refer_score) for each in (old, new))
+    was, now = _levels((old.policy.refer_from, old.refer_score), (new.policy.refer_from, new.refer_score))
     if was is None:
         yield PolicyChange(part="refer_band", change="added", text=f"There is now a refer band, from {now}.")
     elif now is None:
@@ -70,9 +81,14 @@ def _of_band(old: Decider, new: Decider) -> Iterator[PolicyChange]:
 
 def _of_rules(old: Decider, new: Decider) -> Iterator[PolicyChange]:
     earlier = {rule.name: rule for rule in old.policy.rules}
+    kept = {rule.name for rule in new.policy.rules}
     for rule in new.policy.rules:
         was = earlier.pop(rule.name, None)
-        if was is None:
+        alike = [name for name, each in earlier.items() if (each.action, each.when) == (rule.action, rule.when)]
+        if was is None and (renamed := next((name for name in alike if name not in kept), None)):
+            text = f"The rule “{earlier.pop(renamed).name}” is now called “{rule.name}”."
+            yield PolicyChange(part="rule", change="changed", name=rule.name, text=text)
+        elif was is None:
             text = f"The new rule “{rule.name}” {_effect(rule)}."
             yield PolicyChange(part="rule", change="added", name=rule.name, text=text)
         elif (was.action, was.when) != (rule.action, rule.when):

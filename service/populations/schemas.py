@@ -66,5 +66,5 @@ class Population(BaseModel):
     decisions_in_period: int | None = Field(
         None, description="By this version's model. More than `rows` if a limit applied."
     )
-    other_versions: int | None = Field(None, description="Decisions in the period that other models made.")
+    other_versions: int | None = Field(None, description="Decisions in the period that are not covered.")
     versions: list[VersionSpan] = Field([], description="Those that made these decisions, the earliest first.")

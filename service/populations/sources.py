@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice, pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -53,8 +54,8 @@ class Loaded:
     name_row: Callable[[int], str]  # as an error can cite it
     weight: Floats | None = None  # if the version was trained with weights, and these rows have them too
     positions: Bools | None = None  # of test rows: which rows of their data set they are
-    observed: Observed | None = None  # only for recorded decisions, as are `days`, their encoded times
-    days: Floats | None = None
+    observed: Observed | None = None  # only for recorded decisions
+    days: Floats | None = None  # each row's encoded date: by default, the time of a recorded decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +68,9 @@ class Source:
     decisions: Period | None = None
     outcome_column: str | None = None  # of the data set, if it is not named as the target is
     sent_dates: Sequence[str] = ()  # fields of recorded decisions that hold dates, though training never saw them
-    to_decide_again: bool = False  # recorded decisions must then have every input of the versions that are loaded
+    # Whose recorded decisions are covered: those of every version with the same `model`; of those that also took all
+    # its `inputs`, so that they can be decided again; or of those that also have the same `policy`.
+    same: Literal["model", "inputs", "policy"] = "model"
 
     @classmethod
     def of(cls, ctx: Context, version: Version, request: ChosenRows) -> "Source":
@@ -133,7 +136,10 @@ class Source:
         """What a reader must know of where the rows came from."""
         content = self.version.content
         if others := population.other_versions:
-            message = f"Versions with another model made {others:,} of the period's decisions. They are not covered."
+            differs = "model or policy" if self.same == "policy" else "model"
+            message = (
+                f"Versions with another {differs} made {others:,} of the period's decisions. They are not covered."
+            )
             yield Notice("other_versions", message)
         yield from self._policy_changes(population.versions)
         if population.kind == "dataset" and population.dataset_sha256 == content.dataset_sha256:
@@ -237,8 +243,10 @@ class Source:
     def _makers(self, numbers: Sequence[int]) -> dict[int, Version]:
         """Of the versions that made decisions, those whose decisions are covered."""
         makers = sharing_the_model(self.ctx, self.version, numbers)
-        if not self.to_decide_again:
+        if self.same == "model":
             return makers
+        if self.same == "policy":
+            return {at: each for at, each in makers.items() if each.fingerprint == self.version.fingerprint}
         inputs = {column.name for column in self.version.decider.columns}
         return {at: each for at, each in makers.items() if inputs <= {column.name for column in each.decider.columns}}
 
@@ -265,7 +273,7 @@ class Source:
             if row % 1000 == 0:
                 progress(row / max(covered, 1), "reading decisions")
             for each, matrix in zip(versions, features, strict=True):
-                if self.to_decide_again:
+                if self.same == "inputs":
                     matrix.extend(features_to_decide(each, decision))
                 else:
                     matrix.extend(features_as_decided(each, makers[decision.version], decision))

@@ -162,7 +162,9 @@ def test_a_comparison_counts_every_move(api, book, rows):
     assert found["swap_out"]["count"] == ((before == "approve") & (after != "approve")).sum()
     for group in [found["overall"], *found["attributes"][0]["groups"]]:
         own = book.frame.sex == group["group"] if "group" in group else slice(None)
-        assert (rates(group, "baseline_"), rates(group, "candidate_")) == (shares(before[own]), shares(after[own]))
+        weight = book.frame.weight[own] if book.case.weighted and rows == "dataset" else None
+        assert rates(group, "baseline_") == shares(before[own], weight)
+        assert rates(group, "candidate_") == shares(after[own], weight)
     for segment in found["segments"]:
         assert 0 < segment["count"] <= moves[segment["baseline"]["action"], segment["candidate"]["action"]]
     changes = {(change["part"], change["change"], change["name"]) for change in found["policy_changes"]}

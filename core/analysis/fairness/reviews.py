@@ -53,14 +53,15 @@ class GroupReviews:
     overridden_to_unfavorable: int
     override_rate: float | None
     override_rate_interval: Interval | None
+    approved_on_review: int | None = None  # of the reviewed
 
 
 def reviews_by_group(recorded: Recorded, grouping: Grouping) -> list[GroupReviews]:
     was_referred = recorded.actions == REFER
     raised = (recorded.reviewed_favorable == 1) & ~recorded.passed
     lowered = (recorded.reviewed_favorable == 0) & recorded.passed
-    flags = was_referred, recorded.reviewed, raised, lowered
-    referred, reviewed, up, down = (
+    flags = was_referred, recorded.reviewed, raised, lowered, recorded.reviewed_favorable == 1
+    referred, reviewed, up, down, granted = (
         np.rint(grouping.sums(each.astype(np.float64))).astype(int).tolist() for each in flags
     )
     found = []
@@ -72,5 +73,7 @@ def reviews_by_group(recorded: Recorded, grouping: Grouping) -> list[GroupReview
         overrides = intervals.proportion(
             Count.of(overridden[seen]) if weight is None else Count.of(overridden, weight * seen)
         )
-        found.append(GroupReviews(label, size, referred[at], *referrals, reviewed[at], up[at], down[at], *overrides))
+        found.append(
+            GroupReviews(label, size, referred[at], *referrals, reviewed[at], up[at], down[at], *overrides, granted[at])
+        )
     return found

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import Grouping
-from whytree.core.analysis.statistics.intervals import Interval, wilson
+from whytree.core.analysis.statistics.intervals import Count, Interval, proportion
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.actions import ACTIONS, APPROVE, DECLINE, REFER, Action
@@ -146,9 +146,11 @@ def check_comparable(baseline: Decider, candidate: Decider) -> None:
 class Differences:
     """The rows that two versions treat differently, counted in several ways."""
 
-    def __init__(self, baseline: Side, candidate: Side) -> None:
+    def __init__(self, baseline: Side, candidate: Side, weight: Floats | None = None) -> None:
+        """`weight` applies to every share and mean. Counts are of rows."""
         check_comparable(baseline.decider, candidate.decider)
         self.baseline, self.candidate = baseline, candidate
+        self._weight = weight
         after = candidate.predictions
         if baseline.decider.classes:
             after = matching_classes(baseline.decider, candidate.decider)[after]
@@ -194,13 +196,18 @@ class Differences:
         return segments
 
     def _change(self, rows: Ints) -> Change:
-        if len(rows) == 0:
-            return Change(0, 0)
+        weight = None if self._weight is None else self._weight[rows]
         changed = int(self.changed[rows].sum())
-        counted = Change(len(rows), changed, changed / len(rows), wilson(changed / len(rows), len(rows)))
+        if len(rows) == 0 or (weight is not None and not weight.any()):
+            return Change(len(rows), changed)
+
+        def mean(values: np.ndarray) -> float:
+            return float(np.average(values, weights=weight))
+
+        counted = Change(len(rows), changed, *proportion(Count.of(self.changed[rows], weight)))
         if not self.baseline.decider.classes:
             moved = self.candidate.predictions[rows] - self.baseline.predictions[rows]
-            return replace(counted, mean_change=float(moved.mean()), mean_absolute_change=float(np.abs(moved).mean()))
+            return replace(counted, mean_change=mean(moved), mean_absolute_change=mean(np.abs(moved)))
         if self.baseline.actions is None or self.candidate.actions is None:
             return counted
         before, after = self.baseline.actions[rows], self.candidate.actions[rows]
@@ -208,10 +215,10 @@ class Differences:
             counted,
             to_favorable=int(((after == APPROVE) & (before != APPROVE)).sum()),
             to_unfavorable=int(((before == APPROVE) & (after != APPROVE)).sum()),
-            baseline_favorable_rate=float(np.mean(before == APPROVE)),
-            candidate_favorable_rate=float(np.mean(after == APPROVE)),
-            baseline_referral_rate=float(np.mean(before == REFER)),
-            candidate_referral_rate=float(np.mean(after == REFER)),
-            baseline_decline_rate=float(np.mean(before == DECLINE)),
-            candidate_decline_rate=float(np.mean(after == DECLINE)),
+            baseline_favorable_rate=mean(before == APPROVE),
+            candidate_favorable_rate=mean(after == APPROVE),
+            baseline_referral_rate=mean(before == REFER),
+            candidate_referral_rate=mean(after == REFER),
+            baseline_decline_rate=mean(before == DECLINE),
+            candidate_decline_rate=mean(after == DECLINE),
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
@@ -15,6 +15,7 @@ from whytree.core.analysis.statistics.intervals import as_rows
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.model import Model
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
 
 DriftLevel: TypeAlias = Literal["stable", "moderate", "major", "insufficient_evidence"]
@@ -48,6 +49,16 @@ class DriftBaseline:
         if self.bands is not None:
             return np.array(self.bands)
         return model.count_by_band(model.segments, model.samples[model.segments])
+
+    def of_approved(self, decider: Decider) -> "DriftBaseline":
+        """The baseline of only the training rows that are approved, which a file of booked loans should resemble."""
+        if any(each.approved is None or not sum(each.approved) for each in self.features):
+            return self
+        features = [replace(each, counts=each.approved or [], errors=each.approved_errors) for each in self.features]
+        model, segments = decider.model, decider.model.segments
+        passing = model.count_by_band(segments, model.samples[segments] * decider.approves[segments])
+        share = passing / np.maximum(model.count_by_band(segments, model.samples[segments]), 1)
+        return DriftBaseline(features, _whole_rows(self.by_band(model) * share))
 
 
 @dataclass(frozen=True)

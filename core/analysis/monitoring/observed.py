@@ -25,6 +25,7 @@ class Observed:
     y: Floats  # as `predictions`, and NaN where it is unknown
     weight: Floats | None = None  # if the rows are a sample in which some stand for more applicants than others
     recorded: Recorded | None = None  # if they are recorded decisions, which people may have reviewed
+    booked_only: bool = False  # the declined are absent, as from a file of the loans that were made
 
     @classmethod
     def of(cls, decider: Decider, X: Floats, y: np.ndarray | None, weight: Floats | None = None) -> "Observed":
@@ -42,6 +43,7 @@ class Observed:
             self.y[rows],
             None if self.weight is None else self.weight[rows],
             self.recorded and self.recorded.take(rows),
+            self.booked_only,
         )
 
     @cached_property
@@ -62,7 +64,7 @@ class Observed:
 
     @property
     def outcomes_selected(self) -> bool:
-        return self.outcomes_known is not None and are_selected(self.outcomes_known)
+        return self.booked_only or (self.outcomes_known is not None and are_selected(self.outcomes_known))
 
     @cached_property
     def stated(self) -> Floats:

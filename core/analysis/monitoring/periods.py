@@ -52,3 +52,10 @@ def periods_of(days: Floats, every: Every) -> Periods:
 def _label(months: int, every: Every) -> str:
     year, month = divmod(1970 * 12 + months, 12)
     return f"{year:04}" + {"month": f"-{month + 1:02}", "quarter": f"-Q{month // 3 + 1}", "year": ""}[every]
+
+
+def first_day(period: str) -> float:
+    """The encoded date on which a period begins, from its label."""
+    year, _, part = period.partition("-")
+    month = 3 * int(part[1]) - 2 if part.startswith("Q") else int(part or 1)
+    return float(np.datetime64(f"{year}-{month:02}-01").astype(np.int64))

@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.core.analysis.monitoring.drift import BinnedFeature, DriftBaseline
 from whytree.core.analysis.monitoring.observed import Observed
-from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Model
 from whytree.core.models.nodes import Nodes
 from whytree.core.policy.rules import contained
@@ -42,6 +42,17 @@ def divisions_of(
     """Every place, with everyone first. Errors are in units of `scale`."""
     by_values = [_by_values(each, scale, observed.outcomes_selected) for each in binned]
     return [*_by_nodes(observed, X, baseline), *by_values]
+
+
+def rows_in(
+    place: Place, observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature]
+) -> Bools:
+    """The rows of a place that another population's search named. If this baseline has no such place, all of them."""
+    wanted = replace(place, unseen=[])
+    for division in divisions_of(observed, X, baseline, binned, 1.0):
+        if wanted in division.places:
+            return (division.holds[division.places.index(wanted)] > 0)[division.cells]
+    return np.ones(len(X), np.bool_)
 
 
 def with_unseen(place: Place, model: Model, X: Floats) -> Place:

@@ -1,9 +1,9 @@
-"""Whether a figure has stepped up or down: from the version's test rows, or from one period on."""
+"""Whether a figure has stepped up or down: from the version's own rows, or from one period on."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,18 +19,36 @@ FALSE_ALARMS = 0.005  # for each figure, in each of its two tests
 LEAST_STEP: dict[Watched, float] = {"auc": 0.02, "rmse": 0.1, "favorable_rate": 0.03, "referral_rate": 0.03}
 
 
+_LEAST_STEP_FROM_TRAINING = (
+    2.5  # times the usual, since any model does somewhat better on the rows that it learned from
+)
+
+
+class Reference(NamedTuple):
+    """A version's own figures: those of its test rows or, if it has none, of the rows that it learned from."""
+
+    metrics: Metrics
+    was_learned: bool = False
+
+
 @dataclass(frozen=True)
 class Step:
     figure: Watched
-    since: str | None  # None where `before` is of the test rows
+    since: str | None  # None where `before` is of the version's own rows
     before: float
     after: float
     p_value: float  # adjusted for every period that was tried
 
 
-def find_step(name: Watched, overall: Figures, periods: Sequence[PeriodFigures], tested: Metrics | None) -> Step | None:
-    """`tested` is left out where it cannot be compared with these rows."""
-    return _between_periods(name, periods) or (None if tested is None else _from_test(name, overall, tested))
+def find_step(name: Watched, overall: Figures, periods: Sequence[PeriodFigures], own: Reference | None) -> Step | None:
+    """The step in one figure, if there is one. `own` is left out where it cannot be compared with these rows."""
+    if step := _between_periods(name, periods):
+        return step
+    step = own and _from_test(name, overall, own.metrics)
+    if step and own and own.was_learned and name not in ACTION_RATES:
+        least = _LEAST_STEP_FROM_TRAINING * LEAST_STEP[name] * (step.before if name == "rmse" else 1)
+        return step if abs(step.after - step.before) > least else None
+    return step
 
 
 def _estimate(name: Watched, figures: Any) -> Estimate:
@@ -52,7 +70,7 @@ def _from_test(name: Watched, overall: Figures, tested: Metrics) -> Step | None:
     now, then = _estimate(name, overall), _estimate(name, tested)
     if now.value is None or then.value is None:
         return None
-    # A version of 1.0.0 has no intervals, and its test rows are taken to be as noisy as these.
+    # Training rows, and the test rows of 1.0.0, have no intervals. They are taken to be as noisy as these.
     noise = then.variance if then.interval else now.variance * _rows(name, overall) / tested.rows
     return _step(name, None, then.value, now.value, now.variance + noise, 1)
 

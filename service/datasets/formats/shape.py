@@ -13,7 +13,7 @@ from whytree.service.datasets.markers import is_marker_among_numbers
 
 TOTAL_LABELS = frozenset(
     spell(label) + end
-    for label in ("total", "totals", "subtotal", "sub-total", "grand total", "summe", "gesamt")
+    for label in ("total", "totals", "subtotal", "sub-total", "grand total", "sum", "summe", "gesamt")
     for spell in (str.lower, str.upper, str.title, str.capitalize)
     for end in ("", ":")
 )

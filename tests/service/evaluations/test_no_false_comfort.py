@@ -4,11 +4,13 @@ from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sklearn.metrics import roc_auc_score
 
 from tests.client import decide, finish, new_name, ok, refused, train
+from tests.service.ledger.steps import review
 from tests.service.random_versions import FEATURES, address, loans, records, reference, revised, upload_frame
 from tests.service.web.console.pages import Page
 from whytree.core.analysis.monitoring.drift import drift_baseline
@@ -47,6 +49,10 @@ def evaluate(api, version, frame=None, **options):
 
 def codes(document):
     return [warning["code"] for warning in document["warnings"]]
+
+
+def titles(document):
+    return [finding["title"] for finding in document["findings"]]
 
 
 def soured(frame):
@@ -112,6 +118,79 @@ def test_only_enough_later_outcomes_clear_a_concern(api, past):
     assert codes(health()) == ["no_outcomes"]
     evaluate(api, live, loans(2500, 5))
     assert (health()["status"], health()["version"]) == ("no_concern", live["version"])
+
+
+def test_a_concern_is_settled_only_by_rows_that_could_have_shown_it(api, version, past):
+    def dated(seed, year):
+        return loans(4000, seed).assign(day=[f"{year}-{1 + row // 500:02}-15" for row in range(4000)])
+
+    def concerns():
+        return [each["title"] for each in ok(api.get(f"/models/{version['model']}/health"))["concerns"]]
+
+    by, frame = {"every": "month", "column": "day"}, dated(1, 2025)
+    frame.loc[(frame.home == "rent") & (frame.day >= "2025-05") & (frame.index % 2 == 0), "status"] = "bad"
+    evaluate(api, version, frame, by=by)
+    title = "Where home is rent, outcomes are worse than the model states since 2025-05"
+    for rows, options in (
+        (frame[frame.day < "2025-05"], {"by": by}),
+        (frame.assign(status=frame.status.where(frame.home != "rent")), {"by": by}),
+        (loans(4000, 2), {}),  # it might be of any time
+    ):
+        evaluate(api, version, rows, **options)
+        assert title in concerns()
+
+    # The training rows, in another file, and then with a few more.
+    shuffled = past[1].sample(frac=1, random_state=0).assign(day="2025-09-01")
+    again = evaluate(api, version, shuffled, by=by)
+    assert (again["later_rows"], codes(again)) == (False, ["training_rows"])
+    longer = evaluate(api, version, pd.concat([shuffled, dated(3, 2026)[:100]]), by=by)
+    assert longer["count"] == pytest.approx(100, abs=2) and title in concerns()
+    evaluate(api, version, dated(4, 2026), by=by)
+    assert concerns() == []
+
+
+def test_a_model_with_no_test_rows_is_set_against_its_training_rows(api, past):
+    options = {"favorable": "good", "features": FEATURES, "test_fraction": 0}
+    memorising, sound = (train(api, past[0], "status", params=params, **options) for params in ({}, {"max_depth": 2}))
+    later = loans(2000, 1)
+    assert "The model ranks worse than on the training rows" in titles(evaluate(api, memorising, later))
+    assert titles(evaluate(api, sound, later)) == []
+
+    pmml = api.get(f"{address(memorising)}/tree", params={"format": "pmml"}).content
+    bare = ok(api.post(f"/models/{new_name()}/import?favorable=good&target=status", content=pmml), 201)
+    assert "no_reference" in codes(evaluate(api, bare, later))
+    guessing = evaluate(api, bare, later.assign(status=later.status.to_numpy()[::-1]))
+    assert "The model ranks these applicants hardly better than a guess" in titles(guessing)
+    held_out = train(api, past[0], "status", **ROLES)
+    found = ok(api.post("/comparisons", json={"baseline": reference(held_out), "candidate": reference(bare)}))
+    assert found["auc_change"] > 0.1 and found["better"] is None
+
+
+def test_a_file_of_only_the_booked_loans_is_known_for_one(api, version):
+    frame = loans(6000, 1)
+    sent = frame.astype(object).where(frame.notna(), None)
+    booked = frame[decide(api, reference(version), sent, record=False).action == "approve"]
+    found = evaluate(api, version, booked)
+    assert (found["findings"], codes(found)) == ([], ["selected_outcomes"])
+    assert evaluate(api, version, soured(booked))["findings"]
+    asked = {"model": reference(version), "dataset": found["population"]["dataset"]}
+    assert "selected_outcomes" in codes(ok(api.get(f"/audits/{finish(api, '/audits', asked)['audit']}")))
+
+
+def test_a_drafts_shares_are_not_given_as_productions(api, version):
+    found = evaluate(api, revised(api, version, cutoff=0.2), loans(500, 1))
+    latest = ok(api.get(f"/models/{version['model']}/health"))["evaluation"]
+    assert (latest["auc"], latest["favorable_rate"]) == (found["auc"], None)
+
+
+def test_reviewers_who_favor_one_group_are_a_finding(api, version):
+    frame = loans(600, 1)
+    referring = revised(api, version, cutoff=0.7, refer_from=0.45)
+    decided = decide(api, reference(referring), frame.astype(object).where(frame.notna(), None))
+    for row in decided.index[decided.action == "refer"][:50]:
+        ok(review(api, decided.loc[row], bool(frame.sex[row] == "male")))
+    audit = finish(api, "/audits", {"model": reference(referring), "decisions": {}})["audit"]
+    assert "By sex, reviewers approve “female” less often than “male”" in titles(ok(api.get(f"/audits/{audit}")))
 
 
 def test_a_versions_own_warnings_lead_its_reports(api, past):
@@ -196,7 +275,10 @@ def test_decisions_of_a_revision_are_covered_and_those_of_another_model_are_not(
     found = evaluate(api, ruled, decisions={})
     assert (found["count"], codes(found)[:2]) == (30, ["other_versions", "policy_changed"])
     assert "The new rule “flag” refers where inquiries is more than 3." in found["warnings"][1]["message"]
-    audit = finish(api, "/audits", {"model": reference(ruled), "decisions": {}})["audit"]
+    # An audit judges the policy too, so it follows only a change of wording.
+    refused(api.post("/audits", json={"model": reference(ruled), "decisions": {}}), 422, "Other versions made 40")
+    reworded = revised(api, other, notice={"closing": "Ask us."})
+    audit = finish(api, "/audits", {"model": reference(reworded), "decisions": {}})["audit"]
     assert ok(api.get(f"/audits/{audit}"))["population"]["rows"] == 30
     assert {"other_versions", "no_baseline"} <= set(codes(evaluate(api, bare, decisions={})))
 

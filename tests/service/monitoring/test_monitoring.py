@@ -113,3 +113,13 @@ def test_versions_with_opposite_favorable_labels_are_not_compared(api, data):
     )
     both = {"baseline": good["model"], "candidate": bad["model"]}
     refused(api.post("/comparisons", json=both), 422, "'repaid' in the baseline", "'defaulted' in the candidate")
+
+
+def test_a_renamed_rule_is_not_dropped_and_near_cutoffs_are_told_apart(api, data):
+    rule = {"name": "late", "action": "decline", "when": [{"feature": "late_payments", "operator": ">", "operand": 3}]}
+    name = train(api, data, "status", params={"max_depth": 2}, favorable="repaid", cutoff=0.8, rules=[rule])["model"]
+    changes = {"cutoff": 0.80004, "rules": [rule | {"name": "arrears"}]}
+    ok(api.post(f"/models/{name}/versions/1/revise", json=changes), 201)
+    found = ok(api.post("/comparisons", json={"baseline": name, "candidate": f"{name}@2"}))
+    texts = ["The cutoff is 80.004%, and was 80%.", "The rule “late” is now called “arrears”."]
+    assert [change["text"] for change in found["policy_changes"]] == texts and found["warnings"] == []
