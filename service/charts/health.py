@@ -11,7 +11,7 @@ from whytree.service.charts.draw import trends
 from whytree.service.charts.plots import plot
 
 
-def over_time(periods: Sequence[PeriodFigures], event: str | None) -> Markup | None:
+def over_time(periods: Sequence[PeriodFigures], event: str | None, *, roomy: bool = True) -> Markup | None:
     def panel(title: str, name: str, *, shares: bool = False, beside: str | None = None) -> trends.Panel:
         values = [getattr(period, name) for period in periods]
         intervals = [getattr(period, f"{name}_interval", None) for period in periods]
@@ -21,7 +21,7 @@ def over_time(periods: Sequence[PeriodFigures], event: str | None) -> Markup | N
     outcomes = f"Share {event}" if event else "Mean outcome"
     panels = [
         panel("AUC", "auc") if event else panel("RMSE", "rmse"),
-        panel(f"{outcomes}; dashed, as the model states", "actual", shares=bool(event), beside="expected"),
+        panel(f"{outcomes}; dashed, as stated", "actual", shares=bool(event), beside="expected"),
         panel("Share approved", "favorable_rate", shares=True),
         *[panel("Share referred", "referral_rate", shares=True)] * any(period.referral_rate for period in periods),
         panel("Stability index; dashed, what chance may give", "psi", beside="chance_psi"),
@@ -30,7 +30,7 @@ def over_time(periods: Sequence[PeriodFigures], event: str | None) -> Markup | N
     if len(periods) < 2 or not panels:
         return None
     caption = "Each dot is one period, and its bar is the 95% interval. A gap is a period with too few rows."
-    return plot(caption, trends.by_period, [period.period for period in periods], panels)
+    return plot(caption, trends.by_period, [period.period for period in periods], panels, roomy=roomy)
 
 
 def calibration(bands: Sequence[CalibrationBand], event: str | None) -> Markup | None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from whytree.core.analysis.statistics.shares import ACTION_RATES
-from whytree.service.evaluations.schemas import EvaluationSummary, Health, HealthStatus, OpenConcern
+from whytree.service.evaluations.schemas import EvaluationSummary, HealthStatus, ModelHealth, OpenConcern
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
 from whytree.service.populations.schemas import Population
@@ -115,16 +115,16 @@ def _recent(ctx: Context, name: str) -> list[EvaluationSummary]:
     return EVALUATIONS.page(ctx, ArchiveQuery(model=name, limit=_EVALUATIONS_READ)).items
 
 
-def health_of(ctx: Context, name: str) -> Health:
+def health_of(ctx: Context, name: str) -> ModelHealth:
     with ctx.db.read() as connection:
         model_row(connection, name)
         number = aliases_of(connection, name).get(PRODUCTION)
     if number is None:
-        return Health(model=name, version=None, status="not_in_production")
+        return ModelHealth(model=name, version=None, status="not_in_production")
     if (record := _record(ctx, name, number, _recent(ctx, name))) is None:
-        return Health(model=name, version=number, status="never_evaluated")
+        return ModelHealth(model=name, version=number, status="never_evaluated")
     status: HealthStatus = "concern" if record.concerns else "not_measured" if record.latest.cause else "no_concern"
-    return Health(
+    return ModelHealth(
         model=name,
         version=number,
         status=status,

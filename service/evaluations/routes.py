@@ -7,7 +7,7 @@ from fastapi.responses import HTMLResponse
 from whytree.service.evaluations import store
 from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.report import render_report
-from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary, Health
+from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary, ModelHealth
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import in_helper
@@ -51,6 +51,6 @@ def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLRes
 
 
 @router.get("/models/{name}/health", dependencies=[in_helper("page")])
-def get_model_health(ctx: AppContext, caller: Auditor, name: ModelName) -> Health:
+def get_model_health(ctx: AppContext, caller: Auditor, name: ModelName) -> ModelHealth:
     """What evaluations on later rows say of the version in production, and the concerns that are still open."""
     return health_of(ctx, name)

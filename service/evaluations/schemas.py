@@ -73,7 +73,7 @@ class OpenConcern(Finding):
     found_at: datetime
 
 
-class Health(BaseModel):
+class ModelHealth(BaseModel):
     """What evaluations on later rows say of the model in production, through any revisions of its policy."""
 
     model: str

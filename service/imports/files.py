@@ -18,6 +18,7 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.bodies import read_body
+from whytree.service.registry.content import Draft
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.transfer import parse_file, read_version_file, store_import
 
@@ -35,14 +36,18 @@ def import_file(
     ctx: Context, name: str, body: bytes, caller: Caller, options: ImportOptions | None = None
 ) -> Published:
     options = options or ImportOptions()
+    return store_import(ctx, name, read_import(ctx, body, options), caller, promote=options.promote)
+
+
+def read_import(ctx: Context, body: bytes, options: ImportOptions) -> Draft:
+    """The version that a file of any kind would become. Nothing is stored."""
     if imported := _from_another_tool(ctx, body):
-        draft = draft_of(ctx, imported, hashlib.sha256(body).hexdigest(), options)
-    else:
-        draft = read_version_file(body.removeprefix(codecs.BOM_UTF8))
-        if given := next((option for option, value in options if value and option != "promote"), None):
-            detail = f"{given} is for PMML or an estimator's file. This one is a whole version, which has its own."
-            raise Invalid("option_not_for_file", detail, given)
-    return store_import(ctx, name, draft, caller, promote=options.promote)
+        return draft_of(ctx, imported, hashlib.sha256(body).hexdigest(), options)
+    draft = read_version_file(body.removeprefix(codecs.BOM_UTF8))
+    if given := next((option for option, value in options if value and option != "promote"), None):
+        detail = f"{given} is for PMML or an estimator's file. This one is a whole version, which has its own."
+        raise Invalid("option_not_for_file", detail, given)
+    return draft
 
 
 def _from_another_tool(ctx: Context, body: bytes) -> Imported | None:

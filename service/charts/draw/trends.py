@@ -11,7 +11,7 @@ from whytree.core.analysis.monitoring.calibration import CalibrationBand
 from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.schema.columns import Column
 from whytree.service.charts.draw.axes import as_shares, as_values, figure_text, gridded, guide, name
-from whytree.service.charts.plots import WIDE
+from whytree.service.charts.plots import NARROW, WIDE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,9 +36,11 @@ def _bars(axes: "Axes", at: np.ndarray, intervals: Sequence[Interval | None]) ->
     axes.vlines(at, low, high, tint(BLUE, 0.4), linewidth=1.3)
 
 
-def by_period(figure: "Figure", labels: Sequence[str], panels: Sequence[Panel]) -> str:
-    across, lines = min(len(panels), 2), math.ceil(len(panels) / 2)
-    figure.set_size_inches(WIDE, 2.15 * lines + 0.1)
+def by_period(figure: "Figure", labels: Sequence[str], panels: Sequence[Panel], *, roomy: bool) -> str:
+    """The panels two abreast or, for a phone, one under another."""
+    across = min(len(panels), 2) if roomy else 1
+    lines = math.ceil(len(panels) / across)
+    figure.set_size_inches(WIDE if roomy else NARROW, (2.15 if roomy else 1.9) * lines + 0.1)
     at, size = np.arange(len(labels)), 4 if len(labels) < 50 else 2
     ticks = at[:: math.ceil(len(labels) / _MOST_TICKS)]
     for number, panel in enumerate(panels, 1):

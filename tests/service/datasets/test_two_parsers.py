@@ -56,6 +56,7 @@ def test_both_parsers_keep_the_same_rows(rows_of, monkeypatch):
     ("row", "is_data"),
     [
         (",Subtotal,104950,", False),
+        (",Sum,104950,", False),
         (",North Total,104950,", False),
         ("Sub total:,,104950,", False),
         ("61,Total,950,good", True),

@@ -4,13 +4,14 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup
 
 from whytree.core.schema.reading import Reading
 from whytree.service.charts import health, populations
 from whytree.service.evaluations.findings import event_of
 from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.report import render_report
-from whytree.service.evaluations.schemas import EvaluationRequest
+from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest
 from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, start_evaluation
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
@@ -22,7 +23,6 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
-from whytree.service.web.console.over_time import over_time
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import version_page
 from whytree.service.web.console.rendering import attachment, page
@@ -43,7 +43,7 @@ def health_card(ctx: Context, name: str) -> dict[str, Any]:
     if standing.evaluation:
         hand_over("page")
         latest = EVALUATIONS.get(ctx, standing.evaluation.id)
-        chart = over_time(latest.periods, event_of(load_version(ctx, name, latest.version).decider))
+        chart = _over_time(latest, event_of(load_version(ctx, name, latest.version).decider))
     recent = EVALUATIONS.page(ctx, ArchiveQuery(model=name, limit=_RECENT)).items
     return {"standing": standing, "over_time": chart, "evaluations": recent}
 
@@ -144,7 +144,7 @@ def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         "evaluation",
         evaluation=evaluation,
         event=event,
-        over_time=over_time(evaluation.periods, event),
+        over_time=_over_time(evaluation, event),
         calibration=health.calibration(evaluation.calibration, event),
         drift=populations.drift(evaluation.drift.features),
     )
@@ -155,3 +155,9 @@ def download_validation_report(ctx: AppContext, visit: AuditorVisit, id: Text) -
     hand_over("page")
     report = render_report(ctx, id)  # which refuses an ID that is no evaluation's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"validation-{id}.html"))
+
+
+def _over_time(evaluation: Evaluation, event: str | None) -> Markup | None:
+    """The chart by period in two forms, of which the style sheet shows one. None if there is nothing to draw."""
+    wide, narrow = (health.over_time(evaluation.periods, event, roomy=roomy) for roomy in (True, False))
+    return wide and Markup('<div class="wide-only">{}</div><div class="phone-only">{}</div>').format(wide, narrow)

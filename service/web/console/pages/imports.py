@@ -1,6 +1,5 @@
 """Importing a file as a version."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,8 +8,7 @@ from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
 from whytree.service.datasets.store import list_datasets
-from whytree.service.imports.drafts import draft_of
-from whytree.service.imports.files import _from_another_tool, import_file, receive_file
+from whytree.service.imports.files import import_file, read_import, receive_file
 from whytree.service.imports.schemas import ImportOptions
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import OWN_BODY_LIMIT
@@ -19,7 +17,6 @@ from whytree.service.kit.http.bodies import replay
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
 from whytree.service.registry.names import ModelName
-from whytree.service.registry.transfer import read_version_file
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.rendering import go_to, page
@@ -67,12 +64,7 @@ def _import(ctx: Context, visit: Visit, form: Form, content: bytes) -> Response:
     def check(asked: _Request) -> None:
         if "file" not in form.errors:
             with _blaming_the_file():
-                if imported := _from_another_tool(ctx, content):
-                    draft_of(ctx, imported, "", asked.options())
-                else:
-                    read_version_file(content.removeprefix(codecs.BOM_UTF8))
-                    for name in form.filled("favorable", "dataset", "target", "protected"):
-                        form.refuse(name, "This file is a whole version, which has its own. Clear this.")
+                read_import(ctx, content, asked.options())
 
     stored = form.submit(_request, store, check, stand_ins={"model": "model"})
     return stored or _import_page(ctx, visit, form)

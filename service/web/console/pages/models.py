@@ -3,7 +3,7 @@ from typing import NamedTuple
 from fastapi import APIRouter, Response
 
 from whytree.service.evaluations.health import health_of
-from whytree.service.evaluations.schemas import Health
+from whytree.service.evaluations.schemas import ModelHealth
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, Paging
@@ -25,7 +25,7 @@ class ModelCard(NamedTuple):
 
     model: ModelSummary
     version: VersionDetail
-    health: Health
+    health: ModelHealth
 
 
 def model_cards(ctx: Context, paging: Paging) -> Page[ModelCard]:
