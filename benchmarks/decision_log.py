@@ -31,9 +31,9 @@ from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.chain import seal
+from whytree.service.ledger.reading.search import list_decisions
 from whytree.service.ledger.schemas import DecisionQuery
-from whytree.service.ledger.search import list_decisions
+from whytree.service.ledger.storage.chain import seal
 
 _GROUP_ROWS = 32  # about what one commit holds under 32 connections
 _SAMPLES = 300

@@ -17,9 +17,9 @@ import orjson
 from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.report import print_machine, print_table
 from tests.processes import Server
+from whytree.service.answers.answer import Answer, decide
 from whytree.service.kit.context import Context
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.answers import Answer, decide
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
 

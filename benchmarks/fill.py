@@ -10,7 +10,7 @@ from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.ledger.outcomes import store_outcomes
+from whytree.service.ledger.outcomes.reporting import store_outcomes
 
 _CALLER = Caller("0" * 32, "loan-backend", "scorer")
 

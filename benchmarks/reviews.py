@@ -22,7 +22,7 @@ from tests.processes import Server
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.entries import add_entries
+from whytree.service.ledger.storage.entries import add_entries
 from whytree.service.ledger.tables import decisions
 
 WAITING = 300

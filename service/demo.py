@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from whytree.core.kit.feedback import no_progress
-from whytree.service.datasets.ingest import create_dataset
+from whytree.service.datasets.intake.ingest import create_dataset
 from whytree.service.datasets.schemas import UploadOptions
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.examples import DEMO_DATASET, DEMO_LATER_DATASET, TRAIN_EXAMPLE
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context

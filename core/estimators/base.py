@@ -7,12 +7,12 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
-from whytree.core.analysis.export.dot import to_dot
-from whytree.core.analysis.export.onnx import to_onnx
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.sql import SqlOutput, to_sql
-from whytree.core.analysis.export.svg import to_svg
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.dot import to_dot
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.readable.text import to_text
+from whytree.core.analysis.export.runnable.onnx import to_onnx
+from whytree.core.analysis.export.runnable.pmml import to_pmml
+from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
 from whytree.core.estimators.frames import column_position, encode_rows, feature_names, finite, learn_columns
 from whytree.core.estimators.targets import conventional, encode_labels, sample_weights, target_vector
 from whytree.core.imports.imported import Imported, Origin

@@ -22,12 +22,13 @@ from whytree.core.schema.columns import Column, Label
 
 Task: TypeAlias = Literal["classification", "regression"]
 Family: TypeAlias = Literal["tree", "scorecard"]
+SegmentKind: TypeAlias = Literal["leaf", "score"]
 
 OpenLeaves: TypeAlias = Mapping[int, int]
 """For one row, by feature: the leaves of that feature's tree that the row's value leaves open, as `LeafSets` bits."""
 
 
-class Change(NamedTuple):
+class RowChange(NamedTuple):
     """New encoded values, by feature, that take a row to `segment`."""
 
     distance: float
@@ -58,7 +59,9 @@ class Goal(ABC):
         """
 
     @abstractmethod
-    def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+    def nearest(
+        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
+    ) -> Iterator[RowChange]:
         """Ways to the goal: fewest changes first, then least distance. None changes all that an earlier one does."""
 
 
@@ -68,6 +71,7 @@ class Model(ABC):
     card: Card | None  # None unless its leaves give points
     gaps: Gaps | None = None  # only an imported tree has any
     family: ClassVar[Family]
+    segment_kind: ClassVar[SegmentKind]  # what a row ends in, which is also the name of that field in answers
 
     @property
     @abstractmethod
@@ -132,6 +136,14 @@ class Model(ABC):
     def leaf_at(self, segment: int) -> int | None:
         """The one leaf that all the segment's rows share, if the model is a single tree."""
         return int(segment)
+
+    def segment_number(self, segment: int) -> int:
+        """The number by which people know a segment: its leaf's or its score, as `segment_kind` says."""
+        return int(segment)
+
+    def segment_numbered(self, number: int) -> int:
+        """The segment that has this leaf number or score."""
+        return number - self.segment_number(0)
 
     def slopes(self, segment: int) -> list[Slope]:
         """What varies within a segment, in a regression with linear leaves."""

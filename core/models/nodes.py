@@ -29,7 +29,7 @@ class Slope(NamedTuple):
     center: float
 
 
-class Node(NamedTuple):
+class TreeNode(NamedTuple):
     """Nodes are numbered breadth first from the root, 0. Their figures are of the training rows."""
 
     parent: int  # -1 at the root
@@ -62,10 +62,10 @@ class Nodes(Branches):
     def __len__(self) -> int:
         return self._tree.n_nodes
 
-    def __getitem__(self, node: int) -> Node:
+    def __getitem__(self, node: int) -> TreeNode:
         return self._node(int(node))
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[TreeNode]:
         return map(self._describe, range(len(self)))
 
     @cached_property
@@ -125,9 +125,9 @@ class Nodes(Branches):
         trained = self.region(leaf, trained=True)
         return [(feature, allowed, trained[feature]) for feature, allowed in self.region(leaf).items()]
 
-    def _describe(self, node: int) -> Node:
+    def _describe(self, node: int) -> TreeNode:
         tree = self._tree
-        return Node(
+        return TreeNode(
             parent=tree.parent.item(node),
             children=tree.children(node),
             depth=tree.depths.item(node),

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
-from whytree.core.models.model import Change, Goal, OpenLeaves
+from whytree.core.models.model import Goal, OpenLeaves, RowChange
 from whytree.core.models.nodes import Move, Nodes
 from whytree.core.models.regions import set_bits
 
@@ -90,7 +90,9 @@ class ScoreGoal(Goal):
                 short_by -= rise
         return kept
 
-    def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+    def nearest(
+        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
+    ) -> Iterator[RowChange]:
         now = self._most(self._open(open_to, open_to))
         options = [
             option
@@ -100,7 +102,7 @@ class ScoreGoal(Goal):
         for chosen in _in_order(options, self._needed - sum(now)):
             distance = min(sum(step.distance for step in chosen), sys.float_info.max)
             values = {feature: new for step in chosen for feature, new in step.values.items()}
-            yield Change(distance, abs(sum(now) + sum(step.gain for step in chosen)), values)
+            yield RowChange(distance, abs(sum(now) + sum(step.gain for step in chosen)), values)
 
 
 def _options(tree: int, ladder: Ladder, bits: int, now: int, row: Sequence[float], move: Move) -> list[_Option]:

@@ -31,6 +31,7 @@ class Scorecard(Model):
     training_rows: Ints  # by segment
 
     family = "scorecard"
+    segment_kind = "score"
 
     @cached_property
     def trees(self) -> tuple[Nodes, ...]:
@@ -118,6 +119,9 @@ class Scorecard(Model):
 
     def score_at(self, segment: int) -> int:
         return self._lowest + int(segment)
+
+    def segment_number(self, segment: int) -> int:
+        return self.score_at(segment)
 
     def leaf_at(self, segment: int) -> None:
         return None

@@ -9,7 +9,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.gaps import Gaps
-from whytree.core.models.model import Change, Goal, Model, OpenLeaves
+from whytree.core.models.model import Goal, Model, OpenLeaves, RowChange
 from whytree.core.models.nodes import Move, Nodes, Slope
 from whytree.core.models.regions import Region, set_bits
 from whytree.core.models.routing import CODE
@@ -28,6 +28,7 @@ class TreeModel(Model):
 
     card = None
     family = "tree"
+    segment_kind = "leaf"
 
     @cached_property
     def trees(self) -> tuple[Nodes, ...]:
@@ -140,7 +141,9 @@ class _Leaves(Goal):
                 open_to_kept &= open_to[feature]
         return kept
 
-    def nearest(self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+    def nearest(
+        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
+    ) -> Iterator[RowChange]:
         remaining = self._open(open_to, held)
         closed_to = {feature: closed for feature, leaves in open_to.items() if (closed := remaining & ~leaves)}
         for layer in _by_number_closed(list(closed_to.values()), remaining):
@@ -160,12 +163,12 @@ class _Leaves(Goal):
             if not remaining:
                 break
 
-    def _changes(self, leaves: int, row: Sequence[float], move: Move) -> Iterator[Change]:
+    def _changes(self, leaves: int, row: Sequence[float], move: Move) -> Iterator[RowChange]:
         nodes = self._nodes
         for position in set_bits(leaves):
             leaf = nodes.leaf_sets.leaves[position]
             if found := nodes.changes_to(leaf, row, move):
-                yield Change(min(found[0], sys.float_info.max), leaf, found[1])
+                yield RowChange(min(found[0], sys.float_info.max), leaf, found[1])
 
 
 def _by_number_closed(closed_to: list[int], leaves: int) -> Iterator[int]:

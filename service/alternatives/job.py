@@ -25,13 +25,13 @@ from whytree.service.alternatives.schemas import (
 )
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.alternatives.wording import cautions, describe
+from whytree.service.building.draft import make_draft
+from whytree.service.building.policy import with_rules
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.populations.draft import make_draft
-from whytree.service.populations.policy import with_rules
 from whytree.service.populations.rows import version_rows
-from whytree.service.populations.sources import Source
+from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.content import Method
 from whytree.service.registry.version import Version
@@ -56,7 +56,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     found = search(baseline, training, limits, targets, plan.withheld, progress=part_of(job.progress, 0.02, 0.9))
 
     job.progress(0.9, "measuring")
-    ((column, values),) = Source(ctx, version).load(attributes=[request.attribute]).attributes
+    ((column, values),) = PopulationSource(ctx, version).load(attributes=[request.attribute]).attributes
     test = GroupedData(rows.read_by(version.decider).test or rows.test, group_rows(column, values, bands))
     content = version.content
     finds = [

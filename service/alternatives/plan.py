@@ -7,7 +7,7 @@ import numpy as np
 from whytree.core.analysis.fairness.figures import check_auditable
 from whytree.core.analysis.fairness.groups import SIZEABLE_SHARE, Grouping, group_rows
 from whytree.service.alternatives.schemas import MOST_GROUPS, SearchRequest
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.groups import check_among, group_label, named_references

@@ -12,7 +12,7 @@ from whytree.core.learn.alternatives.standing import GroupRate, Standing, Trial
 from whytree.core.learn.selection.automatic import MOST_LEAVES
 from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.populations.schemas import Bands, GroupName, Seed, Threshold
-from whytree.service.registry.archive import Entry
+from whytree.service.registry.archive import ArchivedDocument
 
 MOST_GROUPS = 10
 
@@ -92,7 +92,7 @@ class SearchResult(BaseModel):
     warnings: list[Notice]
 
 
-class SearchSummary(Entry):
+class SearchSummary(ArchivedDocument):
     attribute: str
     reference: str
     settings: SearchSettings

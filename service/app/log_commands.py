@@ -18,7 +18,7 @@ def verify(
 ) -> None:
     """Check every hash in the decision log, and replay every decision. Exits with 1 if anything was altered."""
     from whytree.core.kit.threads import usable_cores
-    from whytree.service.ledger.verify import require_log, verify_log
+    from whytree.service.ledger.verification.verify import require_log, verify_log
 
     ctx = open_context(read_only=True)  # an auditor's copy may be read-only, and is evidence
     require_log(ctx)
@@ -33,7 +33,7 @@ def retention(
     yes: Annotated[bool, typer.Option("--yes", help="Confirm a shorter period.")] = False,
 ) -> None:
     """Show or set how long decisions are kept. For a shorter period, it first shows what would be deleted."""
-    from whytree.service.ledger.retention import set_period, stored_period
+    from whytree.service.ledger.removal.retention import set_period, stored_period
 
     if days and forever:
         raise typer.BadParameter("Give --days or --forever, not both.")

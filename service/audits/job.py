@@ -11,7 +11,7 @@ from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.ledger.verify import require_whole_period
+from whytree.service.ledger.verification.verify import require_whole_period
 from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references

@@ -12,15 +12,15 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.estimates import estimated_groupings, unplaced_rows
 from whytree.service.populations.groups import attribute_names, check_among, make_groupings
-from whytree.service.populations.sources import Loaded, Source
+from whytree.service.populations.sources import LoadedPopulation, PopulationSource
 from whytree.service.registry.version import Version
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
-def audited_rows(ctx: Context, version: Version, request: AuditRequest) -> Source:
+def audited_rows(ctx: Context, version: Version, request: AuditRequest) -> PopulationSource:
     """An audit judges the policy with the model, so another policy's decisions would blur its verdict."""
-    return replace(Source.of(ctx, version, request), same="policy")
+    return replace(PopulationSource.of(ctx, version, request), same="policy")
 
 
 def audited_names(request: AuditRequest, version: Version) -> list[str]:
@@ -36,7 +36,9 @@ def audited_names(request: AuditRequest, version: Version) -> list[str]:
     return names
 
 
-def audited_groups(request: AuditRequest, version: Version, loaded: Loaded) -> tuple[list[Grouping], list[Notice]]:
+def audited_groups(
+    request: AuditRequest, version: Version, loaded: LoadedPopulation
+) -> tuple[list[Grouping], list[Notice]]:
     """Single attributes, then intersections."""
     estimated = estimated_groupings(request.probabilities, loaded)
     singles = [*make_groupings(loaded.attributes, request, version), *estimated]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from whytree.core.analysis.export.captions import Captions
-from whytree.core.analysis.export.svg import to_svg
+from whytree.core.analysis.export.readable.captions import Captions
+from whytree.core.analysis.export.readable.svg import to_svg
 from whytree.core.analysis.fairness.audit import AttributeFigures
 from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH

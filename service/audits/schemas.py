@@ -12,7 +12,7 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Text
 from whytree.service.populations.schemas import GroupedRows, GroupName, Population, Seed, Threshold
-from whytree.service.registry.archive import Entry
+from whytree.service.registry.archive import ArchivedDocument
 from whytree.service.reports.findings import Finding
 
 _Name = Annotated[Text, Field(min_length=1, max_length=200)]
@@ -60,7 +60,7 @@ class AuditSettings(BaseModel):
     seed: int
 
 
-class AuditSummary(Entry):
+class AuditSummary(ArchivedDocument):
     population: Population
     settings: AuditSettings
     verdicts: dict[str, Verdict] = Field(description="By attribute.")

@@ -4,7 +4,7 @@ from whytree.core.analysis.fairness.figures import check_auditable
 from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_rows
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.datasets.matrix import match_columns
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.queue import submit

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.figure import Figure
 
-from whytree.core.analysis.export.palette import INK, LINE, MUTED, tint
+from whytree.core.analysis.export.readable.palette import INK, LINE, MUTED, tint
 
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, Helvetica, Arial, sans-serif"
 _STYLE: dict[Any, Any] = {

@@ -7,8 +7,8 @@ from markupsafe import Markup
 
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.palette import Palette
-from whytree.core.analysis.export.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
+from whytree.core.analysis.export.readable.palette import Palette
+from whytree.core.analysis.export.readable.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
 from whytree.core.analysis.monitoring.drift import typical_row
 from whytree.core.kit.arrays import Floats
 from whytree.core.learn import exact

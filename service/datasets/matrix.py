@@ -10,9 +10,9 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.core.schema.columns import Column, Value
 from whytree.core.schema.reading import Reading
-from whytree.service.datasets.cells import Cells, UnreadableCell
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset, open_cells
+from whytree.service.datasets.storage.cells import Cells, UnreadableCell
+from whytree.service.datasets.storage.store import get_dataset, open_cells
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, near_spelling
 

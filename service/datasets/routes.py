@@ -5,10 +5,11 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from whytree.service.datasets import ingest, store
-from whytree.service.datasets.parsing import Parser
+from whytree.service.datasets.intake import ingest
+from whytree.service.datasets.intake.parsing import Parser
+from whytree.service.datasets.intake.upload import declared_bytes, receive_upload
 from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
-from whytree.service.datasets.upload import declared_bytes, receive_upload
+from whytree.service.datasets.storage import store
 from whytree.service.examples import DEMO_DATASET
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from whytree.service.datasets.erased import is_marked
-from whytree.service.datasets.profile import is_identifier_name
+from whytree.service.datasets.columns.profile import is_identifier_name
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset, open_cells
+from whytree.service.datasets.storage.erased import is_marked
+from whytree.service.datasets.storage.store import get_dataset, open_cells
 from whytree.service.datasets.tables import datasets
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound

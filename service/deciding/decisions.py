@@ -10,6 +10,9 @@ from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
+from whytree.service.answers.answer import Answer, as_on_the_day, decide, result_of, stored_result
+from whytree.service.answers.batches import FEWEST_ROWS, Batch, Ids, batch_of
+from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.plain import PlainApplicant
 from whytree.service.deciding.schemas import Applicant
@@ -19,13 +22,10 @@ from whytree.service.kit.errors import Forbidden, Invalid, NotFound, Unavailable
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.restarting import note_effect
 from whytree.service.kit.telemetry.metrics import count_decisions
-from whytree.service.ledger.answers import Answer, as_on_the_day, decide, result_of, stored_result
-from whytree.service.ledger.batches import FEWEST_ROWS, Batch, Ids, batch_of
-from whytree.service.ledger.recorder import Recorder
-from whytree.service.ledger.records import Record, Submission, append, record_maker
-from whytree.service.ledger.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.ledger.schemas import batch_too_large
-from whytree.service.ledger.workload import hand_over_if_heavy
+from whytree.service.ledger.storage.recorder import Recorder
+from whytree.service.ledger.storage.records import Record, Submission, append, record_maker
+from whytree.service.ledger.storage.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.registry.cache import current_version, load_version
 from whytree.service.registry.version import Version
 

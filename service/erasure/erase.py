@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from whytree.service.datasets.erased import mark_erased
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.search import datasets_holding
+from whytree.service.datasets.storage.erased import mark_erased
 from whytree.service.erasure.schemas import Erasure, ErasureRequest, HoldingDataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.ledger.erasure import empty_write_ahead_log, erase_from_log, held_in_log, keys_of
-from whytree.service.ledger.outcome_records import key_columns
+from whytree.service.ledger.outcomes.receipts import key_columns
+from whytree.service.ledger.removal.erasure import empty_write_ahead_log, erase_from_log, held_in_log, keys_of
 from whytree.service.scorings.erasure import erase_from_scorings, id_columns, scorings_holding
 
 

@@ -9,7 +9,7 @@ from whytree.core.analysis.monitoring.drift import MAJOR, Drift
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figures, clearly_moved
 from whytree.core.analysis.monitoring.observed import event_class
 from whytree.core.analysis.monitoring.places import Place
-from whytree.core.analysis.monitoring.steps import Reference, Step, find_step
+from whytree.core.analysis.monitoring.steps import FigureStep, Reference, find_step
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
@@ -78,7 +78,7 @@ def _no_ranking(figures: EvaluationFigures) -> Iterator[Finding]:
         yield finding("ranking", "concern", None, "The model ranks these applicants hardly better than a guess", fact)
 
 
-def _step(step: Step, own: Reference | None, caveat: str | None = None) -> Finding:
+def _step(step: FigureStep, own: Reference | None, caveat: str | None = None) -> Finding:
     code, name, write, meanings = _STEPS[step.figure]
     rose = step.after > step.before
     level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"

@@ -64,7 +64,7 @@ def has_later_rows(population: Population, version: Version) -> bool:
     return _is_later(population, _identity(version))
 
 
-class Record(NamedTuple):
+class HealthRecord(NamedTuple):
     """The evaluations that speak to one version's health."""
 
     version: int
@@ -72,7 +72,7 @@ class Record(NamedTuple):
     concerns: list[OpenConcern]
 
 
-def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> Record | None:
+def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> HealthRecord | None:
     identity_of = ctx.part(_Identities).of
     own = identity_of(name, number).model_fingerprint
     later = [
@@ -88,7 +88,7 @@ def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSu
     is_other_policy = identity_of(name, latest.version).fingerprint != identity_of(name, number).fingerprint
     if is_other_policy and latest.population.kind == "dataset":  # its rows were decided under that policy
         latest = latest.model_copy(update={name + end: None for name in ACTION_RATES for end in ("", "_interval")})
-    return Record(number, latest, _unsettled(later))
+    return HealthRecord(number, latest, _unsettled(later))
 
 
 def _unsettled(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
@@ -134,7 +134,7 @@ def health_of(ctx: Context, name: str) -> ModelHealth:
     )
 
 
-def all_records(ctx: Context) -> Iterator[Record]:
+def all_records(ctx: Context) -> Iterator[HealthRecord]:
     """The record of each version that was evaluated on later rows, or is in production with the model of one."""
     with ctx.db.read() as connection:
         names = connection.scalars(select(EVALUATIONS.table.c.model).distinct()).all()

@@ -14,16 +14,16 @@ from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.evaluations.findings import findings_of
 from whytree.service.evaluations.health import has_later_rows, open_concerns
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationResult
-from whytree.service.evaluations.settling import Evidence, settled_by
+from whytree.service.evaluations.settling import EvaluatedRows, settled_by
 from whytree.service.evaluations.store import EVALUATIONS, load_population
 from whytree.service.evaluations.warnings import warnings_of
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.ledger.verify import require_whole_period
+from whytree.service.ledger.verification.verify import require_whole_period
 from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.own_rows import own_rows
-from whytree.service.populations.sources import Loaded
+from whytree.service.populations.sources import LoadedPopulation
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
 
@@ -58,7 +58,7 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
     figures = evaluate_population(observed, X, baseline, periods, part_of(job.progress, 0.8, 1.0))
     one_policy = all(span.same_policy for span in loaded.population.versions)
     reference = _reference(version, figures, one_policy and not booked) if rows.are_later else None
-    evidence = Evidence(observed, X, baseline, rows.days, by_period=request.by is not None)
+    evidence = EvaluatedRows(observed, X, baseline, rows.days, by_period=request.by is not None)
     result = Evaluation(
         **vars(figures.overall),
         id=job.id,
@@ -92,7 +92,7 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
     return EvaluationResult(evaluation=job.id)
 
 
-def _later_rows(ctx: Context, version: Version, loaded: Loaded) -> _Rows:
+def _later_rows(ctx: Context, version: Version, loaded: LoadedPopulation) -> _Rows:
     """The population, less any rows that the version was made from. If it has no others, it is kept whole."""
     (X,), days = loaded.matrices, loaded.days
     observed = loaded.observed or Observed.of(version.decider, X, loaded.y, loaded.weight)

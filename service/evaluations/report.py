@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.export.captions import Captions
-from whytree.core.analysis.export.card import printed_card
+from whytree.core.analysis.export.readable.captions import Captions
+from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.candidates import merit
 from whytree.core.policy.policy import Decider

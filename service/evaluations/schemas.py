@@ -12,7 +12,7 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.populations.schemas import ChosenRows, Population
-from whytree.service.registry.archive import Entry
+from whytree.service.registry.archive import ArchivedDocument
 from whytree.service.reports.findings import Finding
 
 
@@ -39,7 +39,7 @@ class ConcernName(BaseModel):
     title: str
 
 
-class EvaluationSummary(Entry, Figures):
+class EvaluationSummary(ArchivedDocument, Figures):
     """The figures are of the whole population. Intervals are at 95%, and `cause` says why any figure is null."""
 
     population: Population

@@ -24,7 +24,7 @@ _ENOUGH_ROWS = 1000  # however many raised the concern
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class EvaluatedRows:
     """The rows of an evaluation that is being made."""
 
     observed: Observed
@@ -34,7 +34,7 @@ class Evidence:
     by_period: bool
 
 
-def settled_by(ctx: Context, evidence: Evidence, concerns: list[OpenConcern]) -> list[ConcernName]:
+def settled_by(ctx: Context, evidence: EvaluatedRows, concerns: list[OpenConcern]) -> list[ConcernName]:
     earlier = {id: EVALUATIONS.get(ctx, id) for id in {concern.evaluation for concern in concerns}}
     return [
         ConcernName(evaluation=concern.evaluation, title=concern.title)
@@ -43,7 +43,7 @@ def settled_by(ctx: Context, evidence: Evidence, concerns: list[OpenConcern]) ->
     ]
 
 
-def _could_find(evidence: Evidence, concern: OpenConcern, earlier: Evaluation) -> bool:
+def _could_find(evidence: EvaluatedRows, concern: OpenConcern, earlier: Evaluation) -> bool:
     observed = evidence.observed
     has_outcome = ~np.isnan(observed.y)
     if departure := _departure_behind(concern, earlier, observed.decider):
@@ -68,7 +68,7 @@ def _departure_behind(concern: OpenConcern, earlier: Evaluation, decider: Decide
     return dict(zip(titles, worrying, strict=False)).get(concern.title)
 
 
-def _are_enough(evidence: Evidence, rows: Bools, since: str | None, had: int) -> bool:
+def _are_enough(evidence: EvaluatedRows, rows: Bools, since: str | None, had: int) -> bool:
     """Whether enough of `rows` are from the period `since` on, beside the number that raised the concern."""
     if since is not None:
         if evidence.days is None:

@@ -7,7 +7,7 @@ import numpy as np
 from whytree.core.analysis.monitoring.periods import periods_of
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.service.datasets.matrix import match_columns
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -15,7 +15,7 @@ from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.populations.rows import require_date
-from whytree.service.populations.sources import Loaded, Source
+from whytree.service.populations.sources import LoadedPopulation, PopulationSource
 from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
@@ -26,9 +26,9 @@ _DECISIONS_CHECKED = 100
 
 def load_population(
     ctx: Context, version: Version, request: EvaluationRequest, *, whole: bool, progress: Progress = no_progress
-) -> tuple[Source, Loaded]:
+) -> tuple[PopulationSource, LoadedPopulation]:
     """The rows, with any dates. Unless it is `whole`, only enough is read to check the request."""
-    source = Source.of(ctx, version, request)
+    source = PopulationSource.of(ctx, version, request)
     column = _date_column(request, version)
     if column and request.decisions is not None:
         source = replace(source, sent_dates=[column])

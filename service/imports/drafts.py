@@ -19,15 +19,15 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import plain_number
 from whytree.core.schema.names import protected_attribute_in
 from whytree.core.schema.reading import Reading
+from whytree.service.building.draft import make_draft
+from whytree.service.building.labels import find_label
 from whytree.service.datasets.matrix import check_categories
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.imports.readings import readings_of, target_name
 from whytree.service.imports.schemas import ImportOptions
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.draft import make_draft
-from whytree.service.populations.labels import find_label
 from whytree.service.populations.rows import rows_for_import
 from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup, Source
 

@@ -6,9 +6,9 @@ from sqlalchemy import select, update
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
-from whytree.service.ledger.entries import add_entries, histories
+from whytree.service.ledger.reading.search import get_decision, require_kept
 from whytree.service.ledger.schemas import RecordedExplanation, Review, ReviewRequest
-from whytree.service.ledger.search import get_decision, require_kept
+from whytree.service.ledger.storage.entries import add_entries, histories
 from whytree.service.ledger.tables import decisions
 
 

@@ -8,11 +8,11 @@ from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over, in_helper
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger import outcome_records, search
-from whytree.service.ledger.chain import read_head
-from whytree.service.ledger.export import decisions_csv
-from whytree.service.ledger.outcome_files import record_outcome_file
-from whytree.service.ledger.outcomes import record_outcomes
+from whytree.service.ledger.outcomes import receipts as outcome_records
+from whytree.service.ledger.outcomes.files import record_outcome_file
+from whytree.service.ledger.outcomes.reporting import record_outcomes
+from whytree.service.ledger.reading import search
+from whytree.service.ledger.reading.export import decisions_csv
 from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import (
     DecisionSearch,
@@ -28,8 +28,9 @@ from whytree.service.ledger.schemas import (
     Verification,
     VerifyQuery,
 )
+from whytree.service.ledger.storage.chain import read_head
 from whytree.service.ledger.upkeep import keep_up_the_log
-from whytree.service.ledger.verify import verify_log
+from whytree.service.ledger.verification.verify import verify_log
 
 router = APIRouter(tags=["decisions"], lifespan=keep_up_the_log)
 

@@ -8,12 +8,12 @@ from functools import partial
 
 from fastapi import FastAPI
 
-from whytree.service.datasets.files import sweep_files
+from whytree.service.datasets.storage.files import sweep_files
 from whytree.service.kit.context import Context
-from whytree.service.ledger.chain import seal
-from whytree.service.ledger.recorder import Recorder, describe_failure
-from whytree.service.ledger.retention import apply_retention
-from whytree.service.ledger.retries import forget_old_keys
+from whytree.service.ledger.removal.retention import apply_retention
+from whytree.service.ledger.storage.chain import seal
+from whytree.service.ledger.storage.recorder import Recorder, describe_failure
+from whytree.service.ledger.storage.retries import forget_old_keys
 
 logger = logging.getLogger(__name__)
 

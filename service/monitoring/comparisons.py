@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import group_anyhow
-from whytree.core.analysis.monitoring.comparison import Differences, Place, Side, check_comparable, matching_classes
+from whytree.core.analysis.monitoring.comparison import Differences, Placement, Side, check_comparable, matching_classes
 from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
@@ -18,7 +18,7 @@ from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.baselines import booked_only
 from whytree.service.populations.groups import attribute_names
 from whytree.service.populations.revisions import PolicyChange, policy_changes
-from whytree.service.populations.sources import Source
+from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
 
@@ -32,7 +32,7 @@ _ALL_LEARNED = (
 def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     baseline, candidate = versions = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
     check_comparable(baseline.decider, candidate.decider)
-    source = replace(Source.of(ctx, baseline, request), same="inputs")
+    source = replace(PopulationSource.of(ctx, baseline, request), same="inputs")
     loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
@@ -128,7 +128,7 @@ def _seen_in_training(learned: dict[Version, Learned], has_outcome: np.ndarray) 
             yield Notice("training_rows", message)
 
 
-def _treatment(version: Version, place: Place) -> Treatment:
+def _treatment(version: Version, place: Placement) -> Treatment:
     leaf = None
     if place.rule is not None:
         rule = f"the rule “{place.rule}” {place.action}s"

@@ -5,7 +5,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.monitoring.schemas import DriftQuery, VersionDrift
 from whytree.service.populations.baselines import baseline_of, booked_only
-from whytree.service.populations.sources import Source
+from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import load_version
 
 
@@ -18,7 +18,7 @@ def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None
     if not version.content.drift.features:
         detail = f"{name}@{number} was imported with no data set to measure drift from. Import its file again with one."
         raise Conflict("rows_absent", detail)
-    source = Source(ctx, version, query.dataset, query if query.dataset is None else None)
+    source = PopulationSource(ctx, version, query.dataset, query if query.dataset is None else None)
     loaded = source.load([version], latest=query.limit)
     baseline, cautions = baseline_of(ctx, version)
     (X,), decider = loaded.matrices, version.decider

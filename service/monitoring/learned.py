@@ -9,7 +9,7 @@ from whytree.core.kit.arrays import Bools, Floats
 from whytree.service.kit.context import Context
 from whytree.service.populations.own_rows import own_rows
 from whytree.service.populations.rows import held_out_rows, version_rows
-from whytree.service.populations.sources import Loaded
+from whytree.service.populations.sources import LoadedPopulation
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
@@ -22,7 +22,7 @@ class Learned(NamedTuple):
     certainty: Literal["known", "possible"] = "known"
 
 
-def learned_rows(ctx: Context, version: Version, X: Floats, loaded: Loaded, baseline: Version) -> Learned:
+def learned_rows(ctx: Context, version: Version, X: Floats, loaded: LoadedPopulation, baseline: Version) -> Learned:
     """`X` is the population in the version's columns. Any test rows are the `baseline`'s."""
     content, population = version.content, loaded.population
     nobody = np.zeros(population.rows, np.bool_)
@@ -42,6 +42,6 @@ def learned_rows(ctx: Context, version: Version, X: Floats, loaded: Loaded, base
     return Learned(repeats_training(X[:, : trained.shape[1]], trained))
 
 
-def _rows_in_file(loaded: Loaded) -> int:
+def _rows_in_file(loaded: LoadedPopulation) -> int:
     """One file can give two data sets of different rows, if it was read with other options."""
     return loaded.population.rows if loaded.positions is None else len(loaded.positions)

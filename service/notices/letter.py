@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict
-from whytree.service.ledger.refusals import standing_refusal
+from whytree.service.ledger.reading.refusals import standing_refusal
+from whytree.service.ledger.reading.search import get_decision
 from whytree.service.ledger.schemas import RecordedExplanation
-from whytree.service.ledger.search import get_decision
 from whytree.service.registry.cache import load_version
 from whytree.service.reports.frame import render
 

@@ -8,7 +8,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.policies.schemas import Cutoffs, Stakes
 from whytree.service.populations.rows import version_rows
-from whytree.service.populations.sources import Source
+from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.version import Version
 
 
@@ -33,7 +33,7 @@ def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
 
 def _known(ctx: Context, version: Version, dataset: str) -> tuple[Floats, Ints, Floats | None]:
     """The rows that have an outcome, those outcomes, and their weights if they have any."""
-    loaded = Source(ctx, version, dataset).load([version], outcomes=True)
+    loaded = PopulationSource(ctx, version, dataset).load([version], outcomes=True)
     if loaded.y is None or not (known := ~np.isnan(loaded.y)).any():
         detail = f"No row of the data set has a known {version.content.target!r}. Send another dataset."
         raise Invalid("empty_target", detail, "dataset")

@@ -14,16 +14,9 @@ from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
-from whytree.service.datasets.matrix import match_columns
-from whytree.service.datasets.store import get_dataset
-from whytree.service.kit.access.callers import Caller
-from whytree.service.kit.access.events import record_event
-from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid, NotFound
-from whytree.service.policies.schemas import Revision
-from whytree.service.populations.draft import make_draft
-from whytree.service.populations.labels import by_label
-from whytree.service.populations.policy import (
+from whytree.service.building.draft import make_draft
+from whytree.service.building.labels import by_label
+from whytree.service.building.policy import (
     POLICY_WARNINGS,
     check_approves_someone,
     check_band,
@@ -32,7 +25,14 @@ from whytree.service.populations.policy import (
     read_rules,
     with_rules,
 )
-from whytree.service.populations.rows import Rows, rows_for_import, version_rows
+from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.storage.store import get_dataset
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.access.events import record_event
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid, NotFound
+from whytree.service.policies.schemas import Revision
+from whytree.service.populations.rows import VersionRows, rows_for_import, version_rows
 from whytree.service.registry.content import Content, Draft, Method, Scores
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.schemas import Published
@@ -86,7 +86,7 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     )
 
 
-def _imported_with(ctx: Context, version: Version) -> Rows | None:
+def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
     """The rows that gave another tool's model its figures, if it had any and they are still on this server."""
     content = version.content
     if content.report.source and content.dataset:
@@ -115,7 +115,7 @@ def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> N
                 raise Invalid("codes_fixed", detail, f"feature_info.{column.name}.codes")
 
 
-def _decided(version: Version, decider: Decider, request: Revision, rows: Rows | None) -> tuple[Decider, Method]:
+def _decided(version: Version, decider: Decider, request: Revision, rows: VersionRows | None) -> tuple[Decider, Method]:
     """`decider` with the cutoff that is asked for, if one is, and the account of how it was made."""
     content = version.content
     data = rows.read_by(decider).train if rows else None

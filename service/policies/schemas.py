@@ -6,8 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, Pr
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
+from whytree.service.building.policy import PolicyRequest
 from whytree.service.kit.http.schemas import Body, Text
-from whytree.service.populations.policy import PolicyRequest
 
 _LARGEST_SUM = 1e15
 

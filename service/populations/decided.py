@@ -16,7 +16,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, Value, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid
-from whytree.service.ledger.search import Logged
+from whytree.service.ledger.reading.search import Logged
 from whytree.service.populations.attributes import OpenColumn
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version

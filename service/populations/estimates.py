@@ -8,7 +8,7 @@ from whytree.core.analysis.fairness.groups import EstimatedGrouping, estimate_gr
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice
 from whytree.service.kit.errors import Invalid
-from whytree.service.populations.sources import Loaded
+from whytree.service.populations.sources import LoadedPopulation
 
 Probabilities = Mapping[str, Mapping[str, str]]
 """By attribute and group, the name of a column."""
@@ -20,7 +20,7 @@ def probability_columns(probabilities: Probabilities) -> list[str]:
     return list(dict.fromkeys(column for groups in probabilities.values() for column in groups.values()))
 
 
-def estimated_groupings(probabilities: Probabilities, loaded: Loaded) -> list[EstimatedGrouping]:
+def estimated_groupings(probabilities: Probabilities, loaded: LoadedPopulation) -> list[EstimatedGrouping]:
     groupings = []
     for name, groups in probabilities.items():
         columns = list(groups.values())
@@ -33,7 +33,7 @@ def estimated_groupings(probabilities: Probabilities, loaded: Loaded) -> list[Es
     return groupings
 
 
-def _check(name: str, columns: list[str], shares: Floats, loaded: Loaded) -> None:
+def _check(name: str, columns: list[str], shares: Floats, loaded: LoadedPopulation) -> None:
     field = f"probabilities.{name}"
     if len(set(columns)) < len(columns):
         raise Invalid("repeated_column", f"{field} names one column for two groups. Give each its own.", field)

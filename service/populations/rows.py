@@ -13,7 +13,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, describe_column
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as, load_matrix
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid, suggestion
 from whytree.service.populations.outcomes import Targets, load_targets
@@ -27,7 +27,7 @@ Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class VersionRows:
     train: TrainingData
     test: TrainingData | None
     held_out: Bools
@@ -41,7 +41,7 @@ class Rows:
         column, values = load_column(self._ctx, dataset, name)
         return describe_column(name, column.type, values[chosen], column.categories), values[chosen]
 
-    def read_by(self, decider: Decider) -> "Rows":
+    def read_by(self, decider: Decider) -> "VersionRows":
         """The same rows with the decider's columns, which need not all be among those at hand."""
         return replace(self, train=self._as(decider, "train"), test=self.test and self._as(decider, "test"))
 
@@ -79,7 +79,7 @@ def load_rows(
     held_out: Bools,
     codes: Callable[[Column, Floats], tuple[float, ...]],
     directions: Mapping[str, str],
-) -> Rows:
+) -> VersionRows:
     """`codes` gives a feature's codes, from its training values."""
     targets = load_targets(ctx, setup.dataset, setup, classes, readings)
     columns, X = load_matrix(ctx, setup.dataset, features)
@@ -103,10 +103,10 @@ def load_rows(
         sources["test"] = (setup.test_dataset, targets.usable)
     chosen = sources["test"][1]
     test = part(_pick(X, chosen), targets, chosen) if chosen.any() else None
-    return Rows(train, test, held_out, ctx, sources, readings)
+    return VersionRows(train, test, held_out, ctx, sources, readings)
 
 
-def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> Rows:
+def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> VersionRows:
     """All the rows that have a target, read as an imported model reads them. Its columns take their ranges."""
     targets = load_targets(ctx, setup.dataset, setup, decider.classes, readings)
     X = _pick(load_as(ctx, setup.dataset, decider.columns, readings), targets.usable)
@@ -117,7 +117,9 @@ def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading],
         for column, values in zip(decider.columns, X.T, strict=True)
     )
     data = TrainingData(X, columns, targets.y[targets.usable], decider.classes, None, decider.favorable)
-    return Rows(data, None, np.zeros_like(targets.usable), ctx, {"train": (setup.dataset, targets.usable)}, readings)
+    return VersionRows(
+        data, None, np.zeros_like(targets.usable), ctx, {"train": (setup.dataset, targets.usable)}, readings
+    )
 
 
 def _pick(X: Floats, chosen: Bools) -> Floats:
@@ -138,7 +140,7 @@ def held_out_rows(ctx: Context, version: Version) -> Bools:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n_rows).astype(np.bool_)
 
 
-def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> Rows:
+def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> VersionRows:
     """With the model's columns. `readings` replace the version's own."""
     model, content = version.model, version.content
     codes, held_out = {column.name: column.codes for column in model.columns}, held_out_rows(ctx, version)

@@ -17,12 +17,12 @@ from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.ledger.reading.search import count_by_version, iter_decisions
 from whytree.service.ledger.schemas import Period
-from whytree.service.ledger.search import count_by_version, iter_decisions
 from whytree.service.populations.attributes import Attribute, OpenColumn
 from whytree.service.populations.decided import (
     DecidedRows,
@@ -43,7 +43,7 @@ _MOST_CHANGES_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
+class LoadedPopulation:
     """The parts of a population that were asked for."""
 
     population: Population
@@ -59,7 +59,7 @@ class Loaded:
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class PopulationSource:
     """Where a population's rows are. With neither `dataset` nor `decisions`, they are the version's test rows."""
 
     ctx: Context
@@ -73,7 +73,7 @@ class Source:
     same: Literal["model", "inputs", "policy"] = "model"
 
     @classmethod
-    def of(cls, ctx: Context, version: Version, request: ChosenRows) -> "Source":
+    def of(cls, ctx: Context, version: Version, request: ChosenRows) -> "PopulationSource":
         return cls(ctx, version, request.dataset, request.decisions, request.outcome_column)
 
     def load(
@@ -85,7 +85,7 @@ class Source:
         outcomes: bool = False,
         latest: int | None = None,
         progress: Progress = no_progress,
-    ) -> Loaded:
+    ) -> LoadedPopulation:
         """Read only what is asked for. `latest` bounds the number of recorded decisions."""
         if self.decisions is not None:
             return self._recorded(self.decisions, versions, attributes, probabilities, latest, progress)
@@ -120,7 +120,7 @@ class Source:
             return f"row {1 + (row if chosen is None else np.flatnonzero(chosen)[row]):,} of {dataset.name!r}"
 
         y, weight = (None if each is None else pick(each) for each in (y, weight))
-        return Loaded(population, matrices, settled, y, shares, name_row, weight, chosen)
+        return LoadedPopulation(population, matrices, settled, y, shares, name_row, weight, chosen)
 
     def require_rows(self, population: Population) -> None:
         if population.rows:
@@ -258,7 +258,7 @@ class Source:
         probabilities: Sequence[str],
         latest: int | None,
         progress: Progress,
-    ) -> Loaded:
+    ) -> LoadedPopulation:
         start, end = period.start, min(period.end or now(), now())
         counts = count_by_version(self.ctx, self.version.name, start, end)
         makers = self._makers(list(counts))
@@ -293,7 +293,7 @@ class Source:
             versions=self._spans(makers, np.array(made_by), days),
         )
         widths = [len(each.decider.columns) for each in versions]
-        return Loaded(
+        return LoadedPopulation(
             population=population,
             matrices=[np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
             attributes=[column.settled(rest[:, at]) for at, column in enumerate(columns)],

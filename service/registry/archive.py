@@ -16,7 +16,7 @@ from whytree.service.kit.http.schemas import Text
 from whytree.service.registry.lookup import versions_named
 
 
-class Entry(BaseModel):
+class ArchivedDocument(BaseModel):
     """A stored format: a new field needs a default that suits old documents."""
 
     id: str = Field(description="The same as the ID of the job that made it.")
@@ -31,8 +31,8 @@ class ArchiveQuery(Paging):
     model: Text | None = Field(None, description="Only those of this model, or with `loans@3` of this version.")
 
 
-Summary = TypeVar("Summary", bound=Entry)
-Document = TypeVar("Document", bound=Entry)
+Summary = TypeVar("Summary", bound=ArchivedDocument)
+Document = TypeVar("Document", bound=ArchivedDocument)
 
 
 def archive_table(name: str) -> Table:

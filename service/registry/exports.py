@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.nodes import tree_nodes
-from whytree.core.analysis.export.onnx import to_onnx
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.sql import SqlOutput, to_sql
-from whytree.core.analysis.export.svg import to_svg
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.dot import to_dot
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.readable.text import to_text
+from whytree.core.analysis.export.runnable.onnx import to_onnx
+from whytree.core.analysis.export.runnable.pmml import to_pmml
+from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
 from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.registry.schemas import JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from whytree.core.analysis.export.sql import SqlOutput
+from whytree.core.analysis.export.runnable.sql import SqlOutput
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import in_helper

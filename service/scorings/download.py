@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from whytree.service.datasets.engine import identifier, literal, open_engine
-from whytree.service.datasets.files import fetch_parquet, read_chunks
-from whytree.service.datasets.scratch import scratch_folder
+from whytree.service.datasets.storage.engine import identifier, literal, open_engine
+from whytree.service.datasets.storage.files import fetch_parquet, read_chunks
+from whytree.service.datasets.storage.scratch import scratch_folder
 from whytree.service.kit.context import Context
 from whytree.service.kit.http.spreadsheet import safe_text_sql
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from sqlalchemy import select, update
 
 from whytree.core.kit.feedback import Notice
-from whytree.service.datasets.engine import Engine, literal, open_engine
-from whytree.service.datasets.erased import mark_sql
-from whytree.service.datasets.files import fetch_parquet, keep_file, new_file, remove_unkept, write_file
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.scratch import scratch_folder
+from whytree.service.datasets.storage.engine import Engine, literal, open_engine
+from whytree.service.datasets.storage.erased import mark_sql
+from whytree.service.datasets.storage.files import fetch_parquet, keep_file, new_file, remove_unkept, write_file
+from whytree.service.datasets.storage.scratch import scratch_folder
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context

@@ -9,11 +9,11 @@ from sqlalchemy import Connection
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.policy.policy import Decider
-from whytree.service.datasets.engine import literal
-from whytree.service.datasets.erased import lock_marks, marks_on
-from whytree.service.datasets.files import new_file, write_file
 from whytree.service.datasets.matrix import ModelReader, open_as
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.engine import literal
+from whytree.service.datasets.storage.erased import lock_marks, marks_on
+from whytree.service.datasets.storage.files import new_file, write_file
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, NotFound

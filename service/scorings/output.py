@@ -9,7 +9,7 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
 from whytree.core.policy.actions import action_of
 from whytree.core.schema.columns import label_key
-from whytree.service.datasets.engine import Engine, identifier, literal
+from whytree.service.datasets.storage.engine import Engine, identifier, literal
 from whytree.service.registry.version import Version
 
 

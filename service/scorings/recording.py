@@ -10,14 +10,14 @@ from pydantic import TypeAdapter, ValidationError
 
 from whytree.core.kit.feedback import Progress
 from whytree.core.kit.threads import blocks
-from whytree.service.datasets.erased import mark_of, marks_on
 from whytree.service.datasets.matrix import ModelReader
 from whytree.service.datasets.schemas import Dataset
+from whytree.service.datasets.storage.erased import mark_of, marks_on
 from whytree.service.deciding.decisions import Applicant, record_decisions
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.ledger.erasure import erase_decisions
+from whytree.service.ledger.removal.erasure import erase_decisions
 from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 from whytree.service.registry.version import Version
 

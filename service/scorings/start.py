@@ -5,13 +5,13 @@ from functools import partial
 from sqlalchemy.exc import IntegrityError
 
 from whytree.service.datasets.matrix import match_columns
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Invalid
 from whytree.service.kit.jobs.queue import get_job, submit
 from whytree.service.kit.jobs.schemas import Job
-from whytree.service.ledger.retries import claim_for_job, first_job, retry_of
+from whytree.service.ledger.storage.retries import claim_for_job, first_job, retry_of
 from whytree.service.registry.cache import resolve
 from whytree.service.scorings.schemas import ScoringRequest
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection, delete, insert, select
 
-from whytree.service.datasets.files import keep_file, remove_unkept
+from whytree.service.datasets.storage.files import keep_file, remove_unkept
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context

@@ -8,16 +8,16 @@ from whytree.core.learn.selection.cutoffs import decide, with_cutoff
 from whytree.core.learn.selection.fit import fit_model, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
-from whytree.service.datasets.advice import training_warnings
-from whytree.service.datasets.store import get_dataset
+from whytree.service.building.draft import make_draft
+from whytree.service.building.policy import check_approves_someone, policy_warnings, with_rules
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.populations.draft import make_draft
-from whytree.service.populations.policy import check_approves_someone, policy_warnings, with_rules
 from whytree.service.populations.rows import load_rows
 from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.versions import is_doubtful, publish, published, version_row
+from whytree.service.training.data_warnings import training_warnings
 from whytree.service.training.plan import plan_training
 from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest

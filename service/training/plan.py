@@ -21,14 +21,14 @@ from whytree.core.learn.selection.fit import Tune, check_choice, check_family
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
+from whytree.service.building.labels import by_label, find_label
+from whytree.service.building.policy import check_band, check_has_cutoff, read_rules
 from whytree.service.datasets.matrix import check_categories
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.labels import by_label, find_label
 from whytree.service.populations.outcomes import Targets, checked_weights, load_targets, make_targets
-from whytree.service.populations.policy import check_band, check_has_cutoff, read_rules
 from whytree.service.populations.rows import load_column
 from whytree.service.registry.content import Setup
 from whytree.service.training.out_of_time import later_rows

@@ -7,10 +7,10 @@ from whytree.core.analysis.statistics.bins import sample_rows
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, categories_say_sex, determination
 from whytree.core.schema.names import protected_attribute_in
-from whytree.service.datasets.advice import identifies_rows
 from whytree.service.datasets.matrix import load_matrix
 from whytree.service.datasets.schemas import Dataset, DatasetColumn
 from whytree.service.kit.context import Context
+from whytree.service.training.data_warnings import identifies_rows
 from whytree.service.training.schemas import TrainRequest
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from whytree.core.kit.feedback import Notice
-from whytree.service.datasets.advice import identifies_rows
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.training.data_warnings import identifies_rows
 from whytree.service.training.schemas import TrainRequest
 
 

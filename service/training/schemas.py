@@ -8,9 +8,9 @@ from whytree.core.learn.selection.instability import MOST_RESAMPLES
 from whytree.core.models.model import Family, Task
 from whytree.core.models.points import Points
 from whytree.core.schema.columns import Label
+from whytree.service.building.policy import PolicyRequest, no_switches
 from whytree.service.examples import TRAIN_EXAMPLE
 from whytree.service.kit.http.schemas import Body, Text
-from whytree.service.populations.policy import PolicyRequest, no_switches
 from whytree.service.registry.content import GivenDirection, OutOfTime
 from whytree.service.registry.names import ModelName
 

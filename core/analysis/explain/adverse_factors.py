@@ -9,9 +9,9 @@ from whytree.core.analysis.explain.advice import SWITCH_DISTANCE, Guidance
 from whytree.core.analysis.explain.approvals import nearest_approvals
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.reasons import Evidence
-from whytree.core.analysis.explain.results import AdverseFactor, Answer
-from whytree.core.models.model import Change, Goal, OpenLeaves
+from whytree.core.analysis.explain.reasons import PathEffects
+from whytree.core.analysis.explain.results import AdverseFactor, SegmentAnswer
+from whytree.core.models.model import Goal, OpenLeaves, RowChange
 from whytree.core.models.regions import Categories, Constraint, Interval, set_bits
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import UNSEEN, Value
@@ -38,7 +38,7 @@ class AdverseFactors:
         self._better_than = lru_cache(1024)(self._find_better)
         self._names = [phrases.name(column) for column in decider.columns]
 
-    def cure(self, row: Sequence[float], open_to: OpenLeaves, evidence: Evidence) -> Change | None:
+    def cure(self, row: Sequence[float], open_to: OpenLeaves, evidence: PathEffects) -> RowChange | None:
         """The fewest features whose values stand in the way, whether or not anyone could change them."""
         for signs in (self._signs, [0] * len(self._signs)):
             move = partial(_any_move, signs, evidence.losses)
@@ -48,9 +48,9 @@ class AdverseFactors:
 
     def find(
         self,
-        answer: Answer,
-        evidence: Evidence,
-        cure: Change | None,
+        answer: SegmentAnswer,
+        evidence: PathEffects,
+        cure: RowChange | None,
         values: Sequence[Value],
         row: Sequence[float],
         open_to: OpenLeaves,
@@ -105,7 +105,7 @@ class AdverseFactors:
             if effects.item(new) > effects.item(old)
         )
 
-    def _impact(self, feature: int, evidence: Evidence, row: Sequence[float], cured: Mapping[int, float]) -> float:
+    def _impact(self, feature: int, evidence: PathEffects, row: Sequence[float], cured: Mapping[int, float]) -> float:
         """What it cost on the path, or else how far short it would leave the applicant with the rest put right."""
         if feature in evidence.losses:
             net = evidence.contributions[feature]

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TypeAlias
 
 from whytree.core.analysis.explain.obstacles import WaysOut, past_declining_rule
-from whytree.core.models.model import Change, Goal, OpenLeaves
+from whytree.core.models.model import Goal, OpenLeaves, RowChange
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Constraint, Region, narrowed
 from whytree.core.policy.policy import Decider
@@ -15,7 +15,7 @@ from whytree.core.policy.policy import Decider
 _MOST_SEARCHES = 200
 _CHANGES_A_SEARCH = 8
 
-Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Move], Iterator[Change]]
+Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Move], Iterator[RowChange]]
 """As `Goal.nearest`."""
 
 
@@ -41,9 +41,9 @@ class _AroundObstacles:
         self._decider, self._model, self._goal = decider, decider.model, _approvals(decider)
         self._obstacle = obstacle
 
-    def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[Change]:
+    def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[RowChange]:
         order, offered, searched = itertools.count(), list[set[int]](), list[Region]()
-        queue: list[tuple[int, float, int, Change, Region]] = []
+        queue: list[tuple[int, float, int, RowChange, Region]] = []
 
         def search(required: Region) -> None:
             if len(searched) == _MOST_SEARCHES or required in searched:
@@ -63,7 +63,7 @@ class _AroundObstacles:
                 offered.append(set(change.values))
                 yield change
 
-    def _within(self, required: Region, row: Sequence[float], held: Collection[int], move: Move) -> list[Change]:
+    def _within(self, required: Region, row: Sequence[float], held: Collection[int], move: Move) -> list[RowChange]:
         """The nearest changes that have the model approve the row, and leave it in `required`."""
 
         def bounded(feature: int, _: float, wanted: Constraint) -> tuple[float, float] | None:
@@ -77,11 +77,11 @@ class _AroundObstacles:
                 forced[feature] = moved
         start = [forced[at][0] if at in forced else value for at, value in enumerate(row)]
         segment = self._model.segment_of([tree.walk(start)[0][-1] for tree in self._model.trees])
-        found = iter([Change(0.0, segment, {})])
+        found = iter([RowChange(0.0, segment, {})])
         if not self._decider.approves[segment]:
             found = self._goal.nearest(self._model.open_to(start), start, held, bounded)
         return [
-            Change(
+            RowChange(
                 change.distance + sum(distance for at, (_, distance) in forced.items() if at not in change.values),
                 change.segment,
                 {at: value for at, (value, _) in forced.items()} | change.values,

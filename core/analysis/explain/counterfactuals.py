@@ -7,7 +7,7 @@ from whytree.core.analysis.explain.advice import AnyChange, SensibleChange
 from whytree.core.analysis.explain.approvals import Obstacle, nearest_approvals
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Counterfactual
-from whytree.core.models.model import Change, OpenLeaves
+from whytree.core.models.model import OpenLeaves, RowChange
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Value
 
@@ -23,12 +23,12 @@ class Counterfactuals:
         self._decider, self._columns, self._phrases, self._permitted = decider, decider.columns, phrases, permitted
         self._nearest = nearest_approvals(decider, obstacle)
 
-    def find(self, row: Sequence[float], open_to: OpenLeaves) -> list[Change]:
+    def find(self, row: Sequence[float], open_to: OpenLeaves) -> list[RowChange]:
         """Nearest first: by the number of changes, then by distance. None changes all that an earlier one does."""
         changes = self._nearest(open_to, row, self._permitted.held, self._permitted.move)
         return list(islice(changes, self._phrases.wording.most_counterfactuals))
 
-    def worded(self, change: Change, values: Sequence[Value]) -> Counterfactual:
+    def worded(self, change: RowChange, values: Sequence[Value]) -> Counterfactual:
         phrases, wording = self._phrases, self._phrases.wording
         changes, clauses = {}, []
         for feature, encoded in change.values.items():

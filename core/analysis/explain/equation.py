@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.results import Answer, Equation, Term
+from whytree.core.analysis.explain.results import Equation, SegmentAnswer, Term
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.model import Model
 
 _DIGITS = 6
 
 
-def linear_parts(model: Model, answer: Answer, row: Sequence[float]) -> tuple[float, dict[int, float]]:
+def linear_parts(model: Model, answer: SegmentAnswer, row: Sequence[float]) -> tuple[float, dict[int, float]]:
     """The prediction, summed in the order of `Model.values_at`, and what each feature adds to the leaf's value."""
     prediction, parts = float(answer.prediction), {}
     for feature, slope, center in answer.slopes:

@@ -13,17 +13,17 @@ from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.obstacles import past_any_obstacle
-from whytree.core.analysis.explain.paths import Paths, Route, Taken, cached_routes
+from whytree.core.analysis.explain.paths import Paths, Route, RoutedRows, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.reasons import Evidence, Reasons, gather_evidence, joined
+from whytree.core.analysis.explain.reasons import PathEffects, Reasons, gather_evidence, joined
 from whytree.core.analysis.explain.results import (
     AdverseFactor,
-    Answer,
     Condition,
     Counterfactual,
     Decided,
     Explained,
     ExplainedStep,
+    SegmentAnswer,
     Step,
     Verdict,
 )
@@ -31,7 +31,7 @@ from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.kit.arrays import Bools, Floats, alike
 from whytree.core.kit.feedback import Notice
-from whytree.core.models.model import Change, OpenLeaves
+from whytree.core.models.model import OpenLeaves, RowChange
 from whytree.core.policy.actions import action_of
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import BoundRule, contained
@@ -46,7 +46,7 @@ class _Prepared:
 
     figures: list[tuple[int, int | None, dict[str, float] | None, Label | None]]  # what `ExplainedStep` adds
     rule: list[Condition]
-    evidence: Evidence
+    evidence: PathEffects
 
 
 class Explainer:
@@ -87,7 +87,7 @@ class Explainer:
             ],
         )
 
-    def decide_all(self, columns: Sequence[Sequence[Value]]) -> tuple[list[Verdict], list[int], list[Taken]]:
+    def decide_all(self, columns: Sequence[Sequence[Value]]) -> tuple[list[Verdict], list[int], list[RoutedRows]]:
         """As `decide`, for rows given by column: the verdicts, each row's among them, and the ways through each tree.
 
         Arrays only find the rows that must be told the same. One row of each such group is decided as any other is.
@@ -103,7 +103,7 @@ class Explainer:
         answers = map(self._answer, segments[firsts].tolist())
         return list(map(self._verdict, answers, X[firsts].tolist(), values, routes)), groups.tolist(), ways
 
-    def _personal(self, X: Floats, ways: list[Taken], hits: list[Bools]) -> Bools:
+    def _personal(self, X: Floats, ways: list[RoutedRows], hits: list[Bools]) -> Bools:
         """The rows whose verdict depends on more than their segment and the rules that hold."""
         causes = [
             np.full(len(X), self._model.has_equations),
@@ -183,7 +183,7 @@ class Explainer:
             for feature, allowed in nodes.region(node).items()
         ]
 
-    def _follow(self, values: Sequence[Value]) -> tuple[list[float], list[Route], Answer]:
+    def _follow(self, values: Sequence[Value]) -> tuple[list[float], list[Route], SegmentAnswer]:
         """The encoded row, its way through each tree, and the answer."""
         row = [0.0] * len(values)
         for feature, encode in self._used:
@@ -191,13 +191,15 @@ class Explainer:
         routes = [paths.route(row) for paths in self._paths]
         return row, routes, self._answer(self._model.segment_of([route.nodes[-1] for route in routes]))
 
-    def _prepare_answer(self, segment: int) -> Answer:
+    def _prepare_answer(self, segment: int) -> SegmentAnswer:
         decider, output = self._decider, 0
         if decider.classes:
             output = int(decider.decisions[segment]) if decider.favorable is None else decider.favorable
         said = decider.prediction_at(segment), decider.probabilities_at(segment), decider.favorable_at(segment)
         model = self._model
-        return Answer(segment, *said, output, model.slopes(segment), model.leaf_at(segment), model.score_at(segment))
+        return SegmentAnswer(
+            segment, *said, output, model.slopes(segment), model.leaf_at(segment), model.score_at(segment)
+        )
 
     def _prepare(self, route: Route, output: int) -> _Prepared:
         decider, model, tree = self._decider, self._model, self._model.trees[route.tree]
@@ -219,7 +221,9 @@ class Explainer:
             return node, None, None, None
         return node, None, self._decider.probabilities_at(node), self._decider.prediction_at(node)
 
-    def _verdict(self, answer: Answer, row: list[float], values: Sequence[Value], routes: Sequence[Route]) -> Verdict:
+    def _verdict(
+        self, answer: SegmentAnswer, row: list[float], values: Sequence[Value], routes: Sequence[Route]
+    ) -> Verdict:
         """The answer after the rules and the refer band. `_personal` must know all that this takes from a row."""
         decider, warnings = self._decider, self._warnings(row, routes)
         if self._model.gaps:
@@ -274,9 +278,9 @@ class Explainer:
 
     def _refusal(
         self,
-        answer: Answer,
+        answer: SegmentAnswer,
         declined: list[BoundRule],
-        evidence: Evidence,
+        evidence: PathEffects,
         values: Sequence[Value],
         row: list[float],
         open_to: OpenLeaves,
@@ -301,13 +305,13 @@ class Explainer:
         factors = self._adverse_factors.find(answer, evidence, cure, values, row, open_to)
         return self._rule_reasons.factors(declined, factors, cure.values if cure else (), values), advice, note
 
-    def _ends_in_referral(self, change: Change, row: list[float]) -> bool:
+    def _ends_in_referral(self, change: RowChange, row: list[float]) -> bool:
         changed = [change.values.get(feature, value) for feature, value in enumerate(row)]
         return past_any_obstacle(self._decider, self._paths, changed) is not None
 
     def _changes(
-        self, search: Counterfactuals, row: list[float], open_to: OpenLeaves, evidence: Evidence
-    ) -> list[Change]:
+        self, search: Counterfactuals, row: list[float], open_to: OpenLeaves, evidence: PathEffects
+    ) -> list[RowChange]:
         changes = search.find(row, open_to)
         if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
             earned = {feature for feature, part in evidence.contributions.items() if part > 0}

@@ -34,7 +34,7 @@ class Route:
     is_weighed: bool  # whether its splits have figures, from which contributions are worked out
 
 
-class Taken(NamedTuple):
+class RoutedRows(NamedTuple):
     """The ways that many rows take through one tree."""
 
     routes: list[Route]
@@ -78,7 +78,7 @@ class Paths:
         codes = [(at, row[at]) for at, own in self._coded if row[at] in own] if self._coded else ()
         return self._route(leaf, tuple(missing), tuple(unseen), tuple(codes))
 
-    def routes(self, X: Floats) -> Taken:
+    def routes(self, X: Floats) -> RoutedRows:
         """As `route`. Rows of one leaf differ only by missing values, codes, and values that a node never saw."""
         leaves, unseen = self._tree.walk_all(X)
         marks = [*np.isnan(X[:, self._tree.features]).T, *(X[:, at] == code for at, own in self._coded for code in own)]
@@ -87,7 +87,7 @@ class Paths:
         routes = [
             self.route(X[at].tolist()) if marked else self._route(leaf, (), (), ()) for at, leaf, marked in groups
         ]
-        return Taken(routes, which)
+        return RoutedRows(routes, which)
 
     def _prepare_route(
         self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...], codes: tuple[tuple[int, float], ...]

@@ -9,7 +9,7 @@ import numpy as np
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.paths import Route
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.results import Answer, Effect, Reason
+from whytree.core.analysis.explain.results import Effect, Reason, SegmentAnswer
 from whytree.core.models.model import Goal, Model, OpenLeaves
 from whytree.core.models.regions import Constraint, Region, narrowed
 from whytree.core.policy.policy import Decider
@@ -17,7 +17,7 @@ from whytree.core.schema.columns import Value
 
 
 @dataclass(frozen=True)
-class Evidence:
+class PathEffects:
     """What a path says about each feature that it tests. Figures are in the units of `Model.scores`."""
 
     contributions: dict[int, float]  # the sum of the changes at the feature's steps
@@ -32,11 +32,11 @@ class Evidence:
         return one_way.get(feature, self.region.get(feature))
 
 
-def joined(by_tree: Sequence[Evidence]) -> Evidence:
+def joined(by_tree: Sequence[PathEffects]) -> PathEffects:
     """Of a model's trees, no two of which test the same feature."""
     if len(by_tree) == 1:
         return by_tree[0]
-    whole = Evidence({}, {}, {}, {}, {})
+    whole = PathEffects({}, {}, {}, {}, {})
     for each in by_tree:
         whole.contributions.update(each.contributions)
         whole.losses.update(each.losses)
@@ -46,7 +46,7 @@ def joined(by_tree: Sequence[Evidence]) -> Evidence:
     return whole
 
 
-def gather_evidence(model: Model, route: Route, output: int) -> Evidence:
+def gather_evidence(model: Model, route: Route, output: int) -> PathEffects:
     """`output` is the column of `Model.values` that is followed."""
     tree = model.trees[route.tree]
     contributions = {feature: 0.0 for feature, _ in route.steps}
@@ -63,7 +63,7 @@ def gather_evidence(model: Model, route: Route, output: int) -> Evidence:
             losing_region = narrowed(losing_region, feature, tree.edge(child))
         elif change > 0:
             gaining_region = narrowed(gaining_region, feature, tree.edge(child))
-    return Evidence(contributions, losses, tree.region(route.nodes[-1]), losing_region, gaining_region)
+    return PathEffects(contributions, losses, tree.region(route.nodes[-1]), losing_region, gaining_region)
 
 
 class Reasons:
@@ -77,8 +77,8 @@ class Reasons:
 
     def find(
         self,
-        answer: Answer,
-        evidence: Evidence,
+        answer: SegmentAnswer,
+        evidence: PathEffects,
         contributions: Mapping[int, float],
         values: Sequence[Value],
         open_to: OpenLeaves,
@@ -96,7 +96,7 @@ class Reasons:
             for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
         ]
 
-    def _needed(self, answer: Answer, contributions: Mapping[int, float], open_to: OpenLeaves) -> list[int]:
+    def _needed(self, answer: SegmentAnswer, contributions: Mapping[int, float], open_to: OpenLeaves) -> list[int]:
         in_equation = [slope.feature for slope in answer.slopes]
         # First to go are the features that pulled away from the result, and then the weakest.
         towards = 0 if not self._decider.classes else -1 if answer.favorable is False else 1
@@ -118,7 +118,9 @@ class Reasons:
     def _find_other_values(self, segment: int) -> Goal:
         return self._decider.model.goal(self._decider.model.differs_from(segment))
 
-    def _reason(self, answer: Answer, feature: int, impact: float, value: Value, judged: Constraint | None) -> Reason:
+    def _reason(
+        self, answer: SegmentAnswer, feature: int, impact: float, value: Value, judged: Constraint | None
+    ) -> Reason:
         column, wording, favorable = self._decider.columns[feature], self._phrases.wording, answer.favorable
         fact = self._phrases.fact(column, value, judged)
         effect: Effect | None = None
@@ -137,7 +139,7 @@ class Reasons:
                 text = self._info[feature].reason or wording.hurt.format(fact=fact)
         return Reason(column.name, effect, text, code, abs(impact), fact)
 
-    def _neutral_text(self, answer: Answer, impact: float, fact: str) -> str:
+    def _neutral_text(self, answer: SegmentAnswer, impact: float, fact: str) -> str:
         phrases, wording = self._phrases, self._phrases.wording
         if impact == 0:
             return wording.took_part.format(fact=fact)

@@ -115,7 +115,7 @@ class Part:
     points: int
 
 
-class Answer(NamedTuple):
+class SegmentAnswer(NamedTuple):
     """What all the rows of one segment are told. With `slopes`, the prediction is only that at their center."""
 
     segment: int

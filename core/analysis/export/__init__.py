@@ -1,1 +1,1 @@
-"""A model as JSON, text, DOT, SVG or SQL."""
+"""A model in other formats: as JSON, for people to read, and for other programs to run."""

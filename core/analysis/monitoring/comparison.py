@@ -49,7 +49,7 @@ class AttributeChanges:
     groups: list[GroupChange]
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """Where one version puts some rows: their lowest and highest segments, and their class or mean prediction."""
 
     lowest: int
@@ -65,8 +65,8 @@ class Segment:
     """Rows that change, and that share in each version an action, and a rule, a leaf or a band of scores."""
 
     count: int
-    baseline: Place
-    candidate: Place
+    baseline: Placement
+    candidate: Placement
 
 
 class Side:
@@ -85,7 +85,7 @@ class Side:
         self._doubted = screening.referred & (self._rule < 0) & (self.actions is not None)
 
     def cells(self, rows: Ints) -> Ints:
-        """A number for each row, shared by those with one `Place`. A band of scores may lie across the cutoff."""
+        """A number for each row, shared by those with one `Placement`. A band of scores may lie across the cutoff."""
         cells = 2 * self.decider.model.band_of(self.segments[rows]) + self._doubted[rows]
         if self.decider.classes:
             cells = cells * len(self.decider.classes) + self.predictions[rows]
@@ -94,9 +94,9 @@ class Side:
         rule = self._rule[rows]
         return np.where(rule < 0, cells + len(self.decider.rules), rule)
 
-    def place(self, rows: Ints) -> Place:
+    def place(self, rows: Ints) -> Placement:
         segments, chosen, first = self.segments[rows], self.predictions[rows], rows[0]
-        return Place(
+        return Placement(
             lowest=int(segments.min()),
             highest=int(segments.max()),
             prediction=self.decider.classes[np.bincount(chosen).argmax()] if self.decider.classes else chosen.mean(),

@@ -32,7 +32,7 @@ class Reference(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Step:
+class FigureStep:
     figure: Watched
     since: str | None  # None where `before` is of the version's own rows
     before: float
@@ -40,7 +40,9 @@ class Step:
     p_value: float  # adjusted for every period that was tried
 
 
-def find_step(name: Watched, overall: Figures, periods: Sequence[PeriodFigures], own: Reference | None) -> Step | None:
+def find_step(
+    name: Watched, overall: Figures, periods: Sequence[PeriodFigures], own: Reference | None
+) -> FigureStep | None:
     """The step in one figure, if there is one. `own` is left out where it cannot be compared with these rows."""
     if step := _between_periods(name, periods):
         return step
@@ -59,14 +61,16 @@ def _rows(name: Watched, figures: Figures) -> int:
     return figures.count if name in ACTION_RATES else figures.outcome_count
 
 
-def _step(name: Watched, since: str | None, before: float, after: float, variance: float, tests: int) -> Step | None:
+def _step(
+    name: Watched, since: str | None, before: float, after: float, variance: float, tests: int
+) -> FigureStep | None:
     if abs(after - before) <= LEAST_STEP[name] * (before if name == "rmse" else 1) or not variance > 0:
         return None
     p_value = tests * two_sided((after - before) / math.sqrt(variance))
-    return Step(name, since, before, after, p_value) if p_value < FALSE_ALARMS else None
+    return FigureStep(name, since, before, after, p_value) if p_value < FALSE_ALARMS else None
 
 
-def _from_test(name: Watched, overall: Figures, tested: Metrics) -> Step | None:
+def _from_test(name: Watched, overall: Figures, tested: Metrics) -> FigureStep | None:
     now, then = _estimate(name, overall), _estimate(name, tested)
     if now.value is None or then.value is None:
         return None
@@ -75,7 +79,7 @@ def _from_test(name: Watched, overall: Figures, tested: Metrics) -> Step | None:
     return _step(name, None, then.value, now.value, now.variance + noise, 1)
 
 
-def _between_periods(name: Watched, periods: Sequence[PeriodFigures]) -> Step | None:
+def _between_periods(name: Watched, periods: Sequence[PeriodFigures]) -> FigureStep | None:
     """The surest division into earlier and later periods, each weighted by its rows."""
     periods = [period for period in periods if _estimate(name, period).interval]
     values = np.array([getattr(period, name) for period in periods])

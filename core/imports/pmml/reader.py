@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from whytree.core.analysis.export.pmml import APPLICATION, HAS_POLICY
+from whytree.core.analysis.export.runnable.pmml import APPLICATION, HAS_POLICY
 from whytree.core.imports.imported import Imported
 from whytree.core.imports.pmml.assembly import assemble, breadth_first
 from whytree.core.imports.pmml.casts import resolve_casts

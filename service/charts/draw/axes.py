@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from whytree.core.analysis.export.captions import printable
-from whytree.core.analysis.export.lettering import clipped, told_apart
-from whytree.core.analysis.export.palette import INK, LINE
+from whytree.core.analysis.export.readable.captions import printable
+from whytree.core.analysis.export.readable.lettering import clipped, told_apart
+from whytree.core.analysis.export.readable.palette import INK, LINE
 from whytree.core.schema.columns import Column
 
 if TYPE_CHECKING:

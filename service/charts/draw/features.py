@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whytree.core.analysis.export.captions import percent
-from whytree.core.analysis.export.lettering import width_of
-from whytree.core.analysis.export.palette import BLUE, INK, MUTED, ORANGE, tint
-from whytree.core.analysis.export.slices import Cell, Scale
+from whytree.core.analysis.export.readable.captions import percent
+from whytree.core.analysis.export.readable.lettering import width_of
+from whytree.core.analysis.export.readable.palette import BLUE, INK, MUTED, ORANGE, tint
+from whytree.core.analysis.export.readable.slices import Cell, Scale
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.schema.columns import Column
 from whytree.service.charts.draw.axes import (

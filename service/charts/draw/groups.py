@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from whytree.core.analysis.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
+from whytree.core.analysis.export.readable.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
 from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH, Proxy
 from whytree.core.analysis.statistics.intervals import Interval

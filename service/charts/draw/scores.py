@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.analysis.export.captions import counted, percent
-from whytree.core.analysis.export.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
+from whytree.core.analysis.export.readable.captions import counted, percent
+from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.analysis.statistics.metrics import CalibrationBin, RocPoint
 from whytree.core.kit.arrays import Floats

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.analysis.export.captions import percent
-from whytree.core.analysis.export.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
+from whytree.core.analysis.export.readable.captions import percent
+from whytree.core.analysis.export.readable.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
 from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,

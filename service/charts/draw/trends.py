@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from whytree.core.analysis.export.palette import ALERT, BLUE, INK, MUTED, ORANGE, tint
+from whytree.core.analysis.export.readable.palette import ALERT, BLUE, INK, MUTED, ORANGE, tint
 from whytree.core.analysis.monitoring.calibration import CalibrationBand
 from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.schema.columns import Column

@@ -17,8 +17,6 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
-from whytree.service.datasets.cells import Cells
-from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
 from whytree.service.datasets.formats.shape import TOTAL_LABELS, TOTAL_WORDS, Record, filled, looks_typed
@@ -31,6 +29,8 @@ from whytree.service.datasets.formats.staging import (
     write_cells,
 )
 from whytree.service.datasets.formats.text import not_text
+from whytree.service.datasets.storage.cells import Cells
+from whytree.service.datasets.storage.engine import literal
 from whytree.service.kit.errors import Invalid, TooLarge
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # of equals, the first wins

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from whytree.core.schema.reading import shown
-from whytree.service.datasets.cells import Cells
 from whytree.service.datasets.formats.layout import Layout, places
 from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled
 from whytree.service.datasets.formats.staging import Intake, Source, no_rows, read_csv_sql, split_text, write_cells
+from whytree.service.datasets.storage.cells import Cells
 from whytree.service.kit.errors import Invalid
 
 TAIL_ROWS = 50

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import duckdb
 
 from whytree.core.kit.feedback import Notice
-from whytree.service.datasets.cells import Cells
-from whytree.service.datasets.engine import Engine, literal
 from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.storage.cells import Cells
+from whytree.service.datasets.storage.engine import Engine, literal
 from whytree.service.kit.errors import Invalid, TooLarge
 from whytree.service.kit.settings import Settings
 

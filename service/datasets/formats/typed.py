@@ -4,8 +4,8 @@ from pathlib import Path
 
 import duckdb
 
-from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.staging import Intake, Source, Staged, no_rows, write_cells
+from whytree.service.datasets.storage.engine import literal
 from whytree.service.kit.errors import Invalid
 
 _WHOLE = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}

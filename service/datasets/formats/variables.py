@@ -9,9 +9,9 @@ import numpy as np
 
 from whytree.core.schema.columns import plain_number
 from whytree.core.schema.reading import shown
-from whytree.service.datasets.engine import literal
 from whytree.service.datasets.formats.date_counts import date_reader
 from whytree.service.datasets.formats.staging import Declared, Intake, Source
+from whytree.service.datasets.storage.engine import literal
 
 Stored: TypeAlias = int | float | str
 

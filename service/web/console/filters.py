@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.card import signed
+from whytree.core.analysis.export.readable.card import signed
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn

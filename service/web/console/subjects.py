@@ -8,11 +8,11 @@ import numpy as np
 
 from whytree.service.charts.subject import Sample, Subject
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset, list_datasets
+from whytree.service.datasets.storage.store import get_dataset, list_datasets
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.paging import Paging
-from whytree.service.ledger.search import count_by_version
+from whytree.service.ledger.reading.search import count_by_version
 from whytree.service.populations.revisions import sharing_the_model
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.version import Version

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from markupsafe import Markup
 
-from whytree.core.analysis.export.svg import legend_entries, to_svg
+from whytree.core.analysis.export.readable.svg import legend_entries, to_svg
 from whytree.core.policy.policy import Decider
 
 _MOST_NODES = 511

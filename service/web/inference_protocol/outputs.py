@@ -8,8 +8,8 @@ import orjson
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
+from whytree.service.answers.answer import Answer
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.ledger.answers import Answer
 from whytree.service.web.inference_protocol.schemas import Datatype, InferenceRequest
 from whytree.service.web.inference_protocol.tensors import to_bytes
 

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
 from whytree import __version__
-from whytree.service.evaluations.health import Record, all_records
+from whytree.service.evaluations.health import HealthRecord, all_records
 from whytree.service.evaluations.schemas import EvaluationSummary
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage, now
@@ -72,7 +72,7 @@ class ServerMetrics(Collector):
         yield from _evaluated(list(all_records(self._ctx)))
 
 
-def _evaluated(records: list[Record]) -> Iterator[Metric]:
+def _evaluated(records: list[HealthRecord]) -> Iterator[Metric]:
     """The gauges of each version's health. A figure that is null has no sample."""
     labels = ["model", "version"]
     concerns = GaugeMetricFamily("whytree_evaluation_concerns", "Concerns that are still open.", labels=labels)

@@ -5,11 +5,11 @@ import pytest
 
 from tests.core.imports.documents import LAST, TRUE, answers, document, field, node, simple, tag
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.nodes import tree_nodes
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.svg import to_svg
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.dot import to_dot
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.readable.text import to_text
+from whytree.core.analysis.export.runnable.pmml import to_pmml
 from whytree.core.imports.figures import with_figures
 from whytree.core.imports.imported import with_favorable
 from whytree.core.imports.pmml.reader import read_pmml

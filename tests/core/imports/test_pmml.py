@@ -33,9 +33,9 @@ from tests.core.policy.test_rules import rule, under
 from tests.core.random_models import random_model, stump
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.onnx import to_onnx
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.text import to_text
+from whytree.core.analysis.export.runnable.onnx import to_onnx
+from whytree.core.analysis.export.runnable.pmml import to_pmml
 from whytree.core.imports.imported import with_favorable
 from whytree.core.imports.pmml import unfolding
 from whytree.core.imports.pmml.elements import PmmlError

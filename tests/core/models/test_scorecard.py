@@ -15,9 +15,9 @@ from tests.core.random_cards import random_card
 from tests.core.random_models import applicants, domains, encode, grid
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.card import printed_card
-from whytree.core.analysis.export.sql import to_sql
-from whytree.core.analysis.export.svg import to_svg
+from whytree.core.analysis.export.readable.card import printed_card
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.runnable.sql import to_sql
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.groups import Membership
 from whytree.core.analysis.fairness.tracing import GapTracer

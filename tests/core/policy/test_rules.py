@@ -22,7 +22,7 @@ from tests.core.random_models import (
 from tests.engines import answers, engine  # noqa: F401
 from whytree.core.analysis.explain.advice import Guidance, Latitude
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.export.sql import to_sql
+from whytree.core.analysis.export.runnable.sql import to_sql
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit
 from whytree.core.analysis.fairness.groups import group_rows

@@ -13,7 +13,7 @@ from sqlalchemy import create_engine
 from tests.client import ok, refused, upload
 from tests.processes import Server, wait_until
 from tests.service.datasets.saved_forms import TABLE, parquet, text, xls, xlsx, zipped
-from whytree.service.datasets.engine import literal, open_engine
+from whytree.service.datasets.storage.engine import literal, open_engine
 from whytree.service.kit.settings import Settings
 
 pytestmark = pytest.mark.slow

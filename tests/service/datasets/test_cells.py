@@ -9,10 +9,10 @@ import pytest
 
 from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading
-from whytree.service.datasets.cells import UnreadableCell
-from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats.staging import Intake, Source, write_cells
 from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.storage.cells import UnreadableCell
+from whytree.service.datasets.storage.engine import open_engine
 from whytree.service.kit.settings import Settings
 
 

@@ -11,11 +11,11 @@ import pytest
 
 from tests.client import ok, refused, train, upload
 from tests.service.datasets.test_reading import read
-from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats import statistical
 from whytree.service.datasets.formats.detect import stage
 from whytree.service.datasets.formats.staging import Intake
 from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.storage.engine import open_engine
 from whytree.service.kit.settings import Settings
 
 LOANS = pd.DataFrame(

@@ -8,8 +8,8 @@ import pytest
 from tests.client import finish, ok, refused, train, upload
 from tests.processes import wait_until
 from tests.service.datasets.saved_forms import RECORDS, TABLE, text
-from whytree.service.datasets.files import CHUNK_BYTES
-from whytree.service.datasets.scratch import scratch_folder
+from whytree.service.datasets.storage.files import CHUNK_BYTES
+from whytree.service.datasets.storage.scratch import scratch_folder
 from whytree.service.kit.http.paging import cursor_after
 
 pytestmark = pytest.mark.slow

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from whytree.service.datasets.engine import open_engine
 from whytree.service.datasets.formats import delimited
 from whytree.service.datasets.formats.staging import Intake
 from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.storage.engine import open_engine
 from whytree.service.kit.settings import Settings
 
 NAMES = ["id", "region", "amount", "status"]

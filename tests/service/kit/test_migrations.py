@@ -14,7 +14,7 @@ from whytree import service
 from whytree.service.app.factory import create_app
 from whytree.service.kit.database.database import Database, metadata
 from whytree.service.kit.database.upgrade import upgrade
-from whytree.service.ledger.verify_entries import EntryCheck
+from whytree.service.ledger.verification.entries import EntryCheck
 
 
 def test_the_migrations_make_exactly_the_tables_that_the_code_declares(database_url):

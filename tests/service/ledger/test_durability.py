@@ -19,9 +19,9 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger import clock, records
-from whytree.service.ledger.erasure import erase_from_log
-from whytree.service.ledger.verify import verify_log
+from whytree.service.ledger.removal.erasure import erase_from_log
+from whytree.service.ledger.storage import clock, records
+from whytree.service.ledger.verification.verify import verify_log
 from whytree.service.registry.cache import resolve
 
 APPLICANT = Applicant(features=EXAMPLE_FEATURES)

@@ -13,6 +13,7 @@ from sqlalchemy import text
 from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
 from whytree.core.kit.feedback import no_progress
+from whytree.service.answers.answer import stored_result
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
@@ -22,19 +23,22 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger import chain, clock, hashing, verify, verify_entries, verify_replay, verify_shares
-from whytree.service.ledger.answers import stored_result
-from whytree.service.ledger.chain import take_chain
-from whytree.service.ledger.erasure import erase_from_log
-from whytree.service.ledger.export import decisions_csv
-from whytree.service.ledger.outcomes import record_outcomes
-from whytree.service.ledger.records import Submission, append, record_maker
-from whytree.service.ledger.retention import apply_retention, set_period
-from whytree.service.ledger.retries import forget_old_keys
+from whytree.service.ledger.outcomes.reporting import record_outcomes
+from whytree.service.ledger.reading.export import decisions_csv
+from whytree.service.ledger.reading.search import get_decision, list_decisions, search
+from whytree.service.ledger.removal.erasure import erase_from_log
+from whytree.service.ledger.removal.retention import apply_retention, set_period
 from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport, ReviewRequest
-from whytree.service.ledger.search import get_decision, list_decisions, search
+from whytree.service.ledger.storage import chain, clock, hashing
+from whytree.service.ledger.storage.chain import take_chain
+from whytree.service.ledger.storage.records import Submission, append, record_maker
+from whytree.service.ledger.storage.retries import forget_old_keys
 from whytree.service.ledger.tables import decisions
+from whytree.service.ledger.verification import entries as verify_entries
+from whytree.service.ledger.verification import replay as verify_replay
+from whytree.service.ledger.verification import shares as verify_shares
+from whytree.service.ledger.verification import verify
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.transfer import export_version
 

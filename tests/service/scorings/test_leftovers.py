@@ -12,7 +12,7 @@ from tests.processes import Worker, wait_until
 from tests.service.ledger.steps import logged
 from tests.service.scorings.test_erasure_and_retries import book, rows_of
 from tests.traffic import small_model
-from whytree.service.datasets.files import new_file, sweep_files, write_file
+from whytree.service.datasets.storage.files import new_file, sweep_files, write_file
 from whytree.service.datasets.tables import file_chunks, stored_files
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context

@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from whytree.core.schema.reading import Scalar
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import dataset_rows
+from whytree.service.datasets.storage.store import dataset_rows
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.context import AppContext, Context
@@ -18,8 +18,8 @@ from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging, cursor_after
 from whytree.service.kit.http.schemas import Text, storable
+from whytree.service.ledger.reading.search import get_decision
 from whytree.service.ledger.schemas import Explanation
-from whytree.service.ledger.search import get_decision
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version

@@ -3,10 +3,10 @@ from contextlib import suppress
 from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
-from whytree.service.datasets import store
-from whytree.service.datasets.ingest import create_dataset
+from whytree.service.datasets.intake.ingest import create_dataset
+from whytree.service.datasets.intake.upload import receive_upload
 from whytree.service.datasets.schemas import Dataset, UploadOptions
-from whytree.service.datasets.upload import receive_upload
+from whytree.service.datasets.storage import store
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import OWN_BODY_LIMIT
 from whytree.service.kit.errors import NotFound

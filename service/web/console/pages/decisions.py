@@ -8,11 +8,11 @@ from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.chain import read_head
-from whytree.service.ledger.export import decisions_csv
+from whytree.service.ledger.reading.export import decisions_csv
+from whytree.service.ledger.reading.search import get_decision, list_decisions, search
 from whytree.service.ledger.schemas import DecisionQuery
-from whytree.service.ledger.search import get_decision, list_decisions, search
-from whytree.service.ledger.verify import verify_log
+from whytree.service.ledger.storage.chain import read_head
+from whytree.service.ledger.verification.verify import verify_log
 from whytree.service.notices.letter import why_no_notice, write_letter
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.versions import list_models

@@ -16,8 +16,8 @@ from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, sta
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.reading.search import list_decisions
 from whytree.service.ledger.schemas import DecisionQuery
-from whytree.service.ledger.search import list_decisions
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber

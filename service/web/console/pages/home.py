@@ -1,14 +1,14 @@
 from fastapi import APIRouter, Response
 
-from whytree.service.datasets.store import list_datasets
+from whytree.service.datasets.storage.store import list_datasets
 from whytree.service.evaluations.health import all_records
 from whytree.service.evaluations.schemas import OpenConcern
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.jobs.queue import list_jobs
-from whytree.service.ledger.queue import count_waiting
+from whytree.service.ledger.reading.queue import count_waiting
+from whytree.service.ledger.reading.search import list_decisions
 from whytree.service.ledger.schemas import DecisionQuery
-from whytree.service.ledger.search import list_decisions
 from whytree.service.registry.names import PRODUCTION
 from whytree.service.registry.versions import get_model
 from whytree.service.web.console.filters import at

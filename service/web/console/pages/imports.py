@@ -7,7 +7,7 @@ from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from starlette.datastructures import UploadFile
 
-from whytree.service.datasets.store import list_datasets
+from whytree.service.datasets.storage.store import list_datasets
 from whytree.service.imports.files import import_file, read_import, receive_file
 from whytree.service.imports.schemas import ImportOptions
 from whytree.service.kit.context import AppContext, Context

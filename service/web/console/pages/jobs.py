@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound

@@ -3,12 +3,12 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset
+from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.outcome_files import record_outcome_file
-from whytree.service.ledger.outcome_records import get_outcome_file, list_outcome_files
+from whytree.service.ledger.outcomes.files import record_outcome_file
+from whytree.service.ledger.outcomes.receipts import get_outcome_file, list_outcome_files
 from whytree.service.ledger.schemas import OutcomeFile, OutcomeFileQuery, OutcomeReport
 from whytree.service.registry.lookup import versions_named
 from whytree.service.web.console.filters import at

@@ -3,10 +3,10 @@ from fastapi import APIRouter, Response
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.queue import count_waiting
+from whytree.service.ledger.reading.queue import count_waiting
+from whytree.service.ledger.reading.search import list_decisions
 from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import DecisionQuery, ReviewRequest
-from whytree.service.ledger.search import list_decisions
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form, Posted
 from whytree.service.web.console.pages.decisions import ids_in, show_decision

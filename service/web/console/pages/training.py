@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from whytree.core.models.points import Points
 from whytree.core.schema.columns import label_key
 from whytree.service.datasets.schemas import Dataset
-from whytree.service.datasets.store import get_dataset, list_datasets
+from whytree.service.datasets.storage.store import get_dataset, list_datasets
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Paging

@@ -7,9 +7,9 @@ import numpy as np
 from fastapi import APIRouter, Query, Response
 from markupsafe import Markup
 
-from whytree.core.analysis.export.captions import ESTIMATE_NOTE, is_estimated
-from whytree.core.analysis.export.card import printed_card
-from whytree.core.analysis.export.sql import SqlOutput, sql_outputs
+from whytree.core.analysis.export.readable.captions import ESTIMATE_NOTE, is_estimated
+from whytree.core.analysis.export.readable.card import printed_card
+from whytree.core.analysis.export.runnable.sql import SqlOutput, sql_outputs
 from whytree.core.learn.exact import FeatureSplit, quoted, split_made
 from whytree.core.policy.actions import ACTIONS
 from whytree.core.schema.columns import label_key

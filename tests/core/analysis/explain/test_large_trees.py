@@ -3,10 +3,10 @@ import pytest
 from tests.core.random_models import chain, fan, method_1
 from whytree.core.analysis.explain.advice import Guidance, Latitude
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.export.dot import to_dot
 from whytree.core.analysis.export.nodes import tree_nodes
-from whytree.core.analysis.export.svg import to_svg
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.dot import to_dot
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.readable.text import to_text
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import numpy as np
 from tests import engines
 from tests.core.random_models import NEW_CATEGORY
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.analysis.export.onnx import to_onnx
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.sql import sql_outputs, to_sql
+from whytree.core.analysis.export.runnable.onnx import to_onnx
+from whytree.core.analysis.export.runnable.pmml import to_pmml
+from whytree.core.analysis.export.runnable.sql import sql_outputs, to_sql
 from whytree.core.schema.columns import label_key
 
 

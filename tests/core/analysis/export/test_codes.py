@@ -5,7 +5,7 @@ from tests import engines
 from tests.core.bureau import any_rows, grown, typed
 from tests.core.statements import passes
 from whytree.core.analysis.export.nodes import tree_nodes
-from whytree.core.analysis.export.sql import to_sql
+from whytree.core.analysis.export.runnable.sql import to_sql
 
 engine = engines.engine
 TREES = pytest.mark.parametrize(("seed", "leaves"), [(0, None), (1, 150)])

@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.core.random_models import chain, fan, model_from, random_model, stump
-from whytree.core.analysis.export.dot import to_dot
-from whytree.core.analysis.export.lettering import told_apart
-from whytree.core.analysis.export.svg import to_svg
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.dot import to_dot
+from whytree.core.analysis.export.readable.lettering import told_apart
+from whytree.core.analysis.export.readable.svg import to_svg
+from whytree.core.analysis.export.readable.text import to_text
 from whytree.core.models.routing import CATEGORY, THRESHOLD
 from whytree.core.schema.columns import Column
 

@@ -21,10 +21,10 @@ from tests.core.random_cards import random_card
 from tests.core.random_models import chain, fan, model_from, random_model, stump
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.analysis.export.onnx import to_onnx
-from whytree.core.analysis.export.pmml import to_pmml
-from whytree.core.analysis.export.sql import to_sql
-from whytree.core.analysis.export.text import to_text
+from whytree.core.analysis.export.readable.text import to_text
+from whytree.core.analysis.export.runnable.onnx import to_onnx
+from whytree.core.analysis.export.runnable.pmml import to_pmml
+from whytree.core.analysis.export.runnable.sql import to_sql
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.routing import CATEGORY, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.schema.columns import Column

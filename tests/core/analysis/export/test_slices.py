@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.core.random_models import applicants, chain, encode, random_model, stump
-from whytree.core.analysis.export.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
+from whytree.core.analysis.export.readable.slices import Scale, in_order_of_prediction, scale_of, slice_of, values_in
 from whytree.core.analysis.monitoring.drift import drift_baseline
 from whytree.core.schema.columns import Column
 

@@ -10,8 +10,8 @@ from tests import engines
 from tests.core.policy.test_rules import rule, under
 from tests.core.random_models import applicants, chain, encode, fan, model_from, random_model, stump, with_model
 from tests.engines import TYPES, answers
-from whytree.core.analysis.export.sql import to_sql
-from whytree.core.analysis.export.sql_terms import number
+from whytree.core.analysis.export.runnable.sql import to_sql
+from whytree.core.analysis.export.runnable.sql_terms import number
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.routing import CATEGORY, THRESHOLD
 from whytree.core.schema.columns import Column, days_of, describe_column
@@ -46,7 +46,7 @@ def test_sql_sends_nulls_unseen_categories_and_dates_to_the_right_leaf(engine, s
 
 @pytest.mark.parametrize("seed", range(6))
 def test_flat_rules_agree_with_nested_ones(engine, seed, monkeypatch):
-    monkeypatch.setattr("whytree.core.analysis.export.sql._DEEPEST_NESTING", seed % 2)
+    monkeypatch.setattr("whytree.core.analysis.export.runnable.sql._DEEPEST_NESTING", seed % 2)
     decider = with_leaf_numbers(random_model(seed, classes=()))
     assert_agrees(engine, decider, applicants(decider, seed, 120))
 

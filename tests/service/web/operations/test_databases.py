@@ -15,7 +15,7 @@ from tests.traffic import FEATURES, Traffic, recorded_ids, small_model, training
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import Database
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.chain import take_chain
+from whytree.service.ledger.storage.chain import take_chain
 
 pytestmark = pytest.mark.slow
 

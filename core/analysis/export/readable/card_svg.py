@@ -1,0 +1,74 @@
+"""A scorecard as a picture: its tables, in columns. Like a tree's, it has no style sheet, script or `id`."""
+
+from html import escape
+from textwrap import wrap
+
+from whytree.core.analysis.export.readable.captions import counted
+from whytree.core.analysis.export.readable.card import Table, printed_card, signed
+from whytree.core.analysis.export.readable.lettering import width_of
+from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, MUTED, ORANGE, PAPER, tint
+from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
+from whytree.core.policy.policy import Decider
+
+_SIZE, _LEADING, _PADDING, _MARGIN, _GAP = 11.5, 15, 5, 16, 18
+_TABLE, _POINTS, _BAR = 560, 40, 70  # widths
+
+
+def card_svg(decider: Decider) -> str:
+    card = printed_card(decider)
+    drawn = [_table(table, card.most_points) for table in card.tables]
+    widest = _TABLE + (_TABLE + _GAP) * (len(drawn) > 1)
+    lines = [line for each in card.instructions for line in _wrapped(each, widest, False)]
+    top = _MARGIN + _LEADING * len(lines) + _GAP
+    parts = [svg_text(_MARGIN, _MARGIN + 11 + _LEADING * at, line, _SIZE, INK) for at, line in enumerate(lines)]
+    ends = [top, top]
+    for markup, height in drawn:
+        column = ends.index(min(ends))
+        parts.append(f'<g transform="translate({_MARGIN + column * (_TABLE + _GAP)} {ends[column]})">{markup}</g>')
+        ends[column] += height + _GAP
+    width, height = widest + 2 * _MARGIN, max(ends)
+    title = escape(f"Scorecard with {counted(len(drawn), 'table', 'tables')}")
+    opening = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" '
+        f'font-family="{FONT}" role="img" aria-label="{title}">'
+    )
+    return "\n".join([opening, svg_rect(0, 0, width, height, PAPER), *parts, "</svg>\n"])
+
+
+def _table(table: Table, most: int) -> tuple[str, int]:
+    """Its markup and its height. `most` points fill half of a bar's width."""
+    width, right = (_TABLE - _POINTS - _BAR) / len(table.features), _TABLE - _BAR - _PADDING
+    heading, y = _cells(table.features, width, 0, bold=True)
+    parts = [svg_rect(0, 0, _TABLE, y, tint(LINE, 0.3)), heading]
+    parts.append(svg_text(right, _LEADING + 2, "Points", _SIZE, INK, ' text-anchor="end"', bold=True))
+    parts.append(svg_text(_TABLE - _PADDING, _LEADING + 2, f"table {table.tree + 1}", 9.5, MUTED, ' text-anchor="end"'))
+    for row in table.rows:
+        cells, height = _cells(row.cells, width, y, bold=False)
+        length, middle = abs(row.points) / most * (_BAR / 2 - 2), _TABLE - _BAR / 2
+        parts += [
+            cells,
+            svg_text(right, y + _LEADING + 2, signed(row.points), _SIZE, INK, ' text-anchor="end"', bold=True),
+            svg_rect(middle - length * (row.points < 0), y + 9, length, 8, ORANGE if row.points < 0 else BLUE),
+            svg_rect(0, y + height, _TABLE, 0.5, LINE),
+        ]
+        y += height
+    return "".join(parts), y
+
+
+def _cells(cells: list[str], width: float, y: int, *, bold: bool) -> tuple[str, int]:
+    wrapped = [_wrapped(cell, width - 2 * _PADDING, bold) for cell in cells]
+    markup = "".join(
+        svg_text(column * width + _PADDING, y + 2 + _LEADING * at, line, _SIZE, INK, bold=bold)
+        for column, lines in enumerate(wrapped)
+        for at, line in enumerate(lines, 1)
+    )
+    return markup, _LEADING * max(map(len, wrapped)) + 2 * _PADDING
+
+
+def _wrapped(cell: str, width: float, bold: bool) -> list[str]:
+    characters = int(width / _SIZE * 2.4)
+    while True:
+        lines = wrap(cell, characters, break_on_hyphens=False)
+        if characters == 1 or all(width_of(line, _SIZE, bold=bold) <= width for line in lines):
+            return lines
+        characters -= 1

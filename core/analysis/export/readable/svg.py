@@ -1,0 +1,266 @@
+"""The tree as a picture, from left to right, so that 64 leaves make a page to scroll down.
+
+It has no style sheet, script or `id`, so any number can be inlined in a page with a strict content security policy.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
+
+from whytree.core.analysis.export.readable.captions import Captions, counted, printable
+from whytree.core.analysis.export.readable.card_svg import card_svg
+from whytree.core.analysis.export.readable.layout import lay_out
+from whytree.core.analysis.export.readable.lettering import branch_lines, clipped, leading_terms, told_apart, width_of
+from whytree.core.analysis.export.readable.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
+from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
+from whytree.core.policy.policy import Decider
+
+_TITLE_SIZE, _DETAIL_SIZE, _LABEL_SIZE, _ID_SIZE = 13, 11, 11.5, 9.5
+_MARGIN, _LEGEND_ROW, _CARD, _PADDING, _BAR = 16, 20, 46, 9, 4
+_ROW = 62
+_TRUNK, _BEND, _LABEL_LINE = 18, 7, 13  # from a card's side to its branches' upright; that one's corners; leading
+_GAP = 18
+_LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 36, 80, 600
+_CLASSES_IN_LEGEND, _LEGEND_WIDTH = 10, 720
+
+
+def to_svg(
+    decider: Decider,
+    *,
+    root: int = 0,
+    max_nodes: int = 1023,
+    path: Sequence[int] = (),
+    marks: Mapping[int, str] | None = None,
+    link: Callable[[int], str] | None = None,
+    legend: bool = True,
+) -> str:
+    """The subtree under `root`, with what passes `max_nodes` folded away.
+
+    The nodes of `path` are lit, and those of `marks` get a note; both are always drawn. `link` gives a node's address.
+    Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`. A note of
+    what is folded away has only `data-parent`. `data-y`, `data-trunk` and `data-left` let a script move them.
+
+    A scorecard is drawn whole, as its tables.
+    """
+    if decider.model.card:
+        return card_svg(decider)
+    return _Drawing(decider, root, max_nodes, path, marks or {}, link, legend).svg()
+
+
+def legend_entries(decider: Decider) -> list[tuple[str, str]]:
+    """What each colour means."""
+    palette, captions = Palette(decider), Captions(decider)
+    names = _class_names(captions)
+    entries = [
+        (names[position] + " (favorable)" * (position == decider.favorable), colour)
+        for position, colour in palette.of_class.items()
+    ] or [("Predicted value: a longer bar is higher", palette.colour(0))]
+    if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
+        entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
+    return entries
+
+
+def _class_names(captions: Captions) -> list[str]:
+    return told_apart([captions.named_class(position) for position in range(len(captions.classes))], _LONGEST_NAME)
+
+
+class _Drawing:
+    def __init__(
+        self,
+        decider: Decider,
+        root: int,
+        max_nodes: int,
+        path: Sequence[int],
+        marks: Mapping[int, str],
+        link: Callable[[int], str] | None,
+        legend: bool,
+    ) -> None:
+        self.decider, self.tree, self.root, self.lit, self.link = decider, decider.model.trees[0], root, set(path), link
+        self.marks = {node: clipped(printable(text), 2 * _LONGEST_NAME) for node, text in marks.items()}
+        self.captions, self.palette = Captions(decider), Palette(decider)
+        self.features = told_apart([printable(column.name) for column in decider.columns], _LONGEST_NAME)
+        self.classes = _class_names(self.captions)
+        self.layout = lay_out(self.tree, root, max_nodes, [*path, *marks])
+        self.leaves_under = self.tree.leaves_under
+        self.legend, self.right, self.top = self._legend() if legend else ("", 0.0, _MARGIN / 2)
+        self.widths = {node: self._card_width(node) for node in self.layout.order}
+        self.labels = {node: self._label_lines(node) for node in self.layout.order[1:]}
+        self.left: dict[int, float] = {root: _MARGIN}
+        for node in self.layout.order:
+            children = self.layout.children[node]
+            lines = [(line, child in self.lit) for child in children for line in self.labels[child]]
+            label = max((width_of(line, _LABEL_SIZE, bold=bold) for line, bold in lines), default=0)
+            left = max(self._trunk(node) + _BEND + max(label, 12) + 10, self._end(node) + _GAP)
+            self.left |= dict.fromkeys(children, round(left))
+
+    def svg(self) -> str:
+        # The lit path comes last, over the uprights that it shares with its siblings.
+        groups = [self._node(node) for node in sorted(self.layout.order, key=self.lit.__contains__)]
+        self.right = max(self.right, *(self._end(node) for node in self.layout.order))
+        width, height = round(self.right + _MARGIN), round(self.top + self.layout.n_rows * _ROW + _MARGIN / 2)
+        title = f"Decision tree with {counted(int(self.leaves_under[self.root]), 'leaf', 'leaves')}"
+        return "\n".join(
+            [
+                f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+                f'height="{height}" font-family="{FONT}" role="{"group" if self.link else "img"}" '
+                f'aria-label="{title}" data-row="{_ROW}">',
+                f'<rect width="{width}" height="{height}" fill="{PAPER}"/>',
+                self.legend,
+                *groups,
+                "</svg>\n",
+            ]
+        )
+
+    def _middle(self, row: float) -> float:
+        return round(self.top + (row + 0.5) * _ROW, 1)
+
+    def _forks(self, node: int) -> bool:
+        """Two branches leave a card by its top and bottom, which makes the drawing a third narrower."""
+        return len(self.layout.children[node]) == len(self.tree[node].children) == 2
+
+    def _end(self, node: int) -> float:
+        """The right edge of the card, or of the mark beside it."""
+        mark = _GAP + width_of(self.marks[node], _DETAIL_SIZE, bold=True) + 14 if self.marks.get(node) else 0
+        return round(self.left[node] + self.widths[node] + mark)
+
+    def _trunk(self, node: int) -> float:
+        return _TRUNK + (self.left[node] if self._forks(node) else self._end(node))
+
+    def _label_lines(self, node: int) -> list[str]:
+        return branch_lines(*self.captions.branch(node), most_characters=30, most_lines=2)
+
+    def _texts(self, node: int) -> tuple[str, str]:
+        """A card's title and the line under it."""
+        captions, is_leaf = self.captions, self.tree[node].is_leaf
+        title = captions.prediction(node) if is_leaf else self.features[self.tree[node].feature]
+        if not captions.has_answer(node):
+            return title, ""
+        details = [captions.rows(node)] if captions.has_rows else []
+        if self.decider.classes:
+            # With two classes every card gives the same one's share, so that figures can be compared along a path.
+            shown = self.palette.order[0] if len(self.decider.classes) == 2 else int(self.decider.decisions[node])
+            title = self.classes[self.decider.decisions[node]] if is_leaf else title
+            details.append(f"{'est. ' * captions.estimated}{captions.share(node, shown)} {self.classes[shown]}")
+        elif not is_leaf:
+            details.append(captions.prediction(node))
+        elif equation := captions.equation(node):
+            title = leading_terms(equation.partition(" = ")[2], _LONGEST_EQUATION)
+            details.append(f"{captions.prediction(node)} on average")
+        details += captions.marks(node)
+        return title, " · ".join(details)
+
+    def _card_width(self, node: int) -> int:
+        title, details = self._texts(node)
+        first = width_of(title, _TITLE_SIZE, bold=True) + 10 + width_of(f"#{node}", _ID_SIZE)
+        return round(max(first, width_of(details, _DETAIL_SIZE), 84) + 2 * _PADDING)
+
+    def _node(self, node: int) -> str:
+        row = self.layout.row[node]
+        attributes, parts = f'data-node="{node}" data-y="{self._middle(row)}"', []
+        if node != self.root:
+            parent = self.tree[node].parent
+            attributes += self._joint(parent, self.left[node])
+            parts += [self._edge(parent, row, self.left[node], node in self.lit), self._label(node, parent)]
+        attributes += ' data-on-path="true"' * (node in self.lit) + ' data-marked="true"' * (node in self.marks)
+        attributes += f' data-rows="{self.tree[node].samples}" data-leaves="{self.leaves_under[node]}"'
+        card = f"<title>{escape(self._tooltip(node))}</title>{self._card(node)}"
+        parts.append(self._linked(node, card))
+        if len(self.layout.children[node]) < len(self.tree[node].children):
+            return f'<g {attributes} data-folded="true">{"".join(parts)}</g>{self._fold_note(node)}'
+        return f"<g {attributes}>{''.join(parts)}</g>"
+
+    def _linked(self, node: int, markup: str) -> str:
+        return f'<a href="{escape(self.link(node))}">{markup}</a>' if self.link else f"<g>{markup}</g>"
+
+    def _joint(self, parent: int, left: float) -> str:
+        return f' data-parent="{parent}" data-trunk="{self._trunk(parent)}" data-left="{left}"'
+
+    def _edge(self, parent: int, row: float, end: float, lit: bool) -> str:
+        trunk, start, level = self._trunk(parent), self._middle(self.layout.row[parent]), self._middle(row)
+        down = 1 if level > start else -1
+        course = f"M{trunk} {start + down * _CARD / 2}" if self._forks(parent) else f"M{trunk - _TRUNK} {start}H{trunk}"
+        bend = min(_BEND, abs(level - start))
+        course += f"V{level - down * bend:.1f}Q{trunk} {level} {trunk + bend} {level}H{end}"
+        stroke = f'stroke="{INK}" stroke-width="2.5"' if lit else f'stroke="{LINE}" stroke-width="1.25"'
+        return f'<path d="{course}" fill="none" stroke-linejoin="round" {stroke}/>'
+
+    def _label(self, node: int, parent: int) -> str:
+        """Over the edge, or under a fork's lower one, so that it keeps clear of the card between them."""
+        lines, level = self.labels[node], self._middle(self.layout.row[node])
+        below = self._forks(parent) and node != self.tree[parent].children[0]
+        first = level + (_LABEL_LINE + 0.5 if below else -5 - _LABEL_LINE * (len(lines) - 1))
+        return "".join(
+            svg_text(
+                self._trunk(parent) + _BEND, first + _LABEL_LINE * at, line, _LABEL_SIZE, INK, bold=node in self.lit
+            )
+            for at, line in enumerate(lines)
+        )
+
+    def _card(self, node: int) -> str:
+        x, y, width = self.left[node], self._middle(self.layout.row[node]) - _CARD / 2, self.widths[node]
+        title, details = self._texts(node)
+        colour, weight = (tint(self.palette.colour(node), 0.75) if self.tree[node].is_leaf else LINE), 1.0
+        if node in self.lit or node in self.marks:
+            colour, weight = (INK if node in self.lit else ALERT), 2.25
+        parts = [
+            svg_rect(x, y, width, _CARD, self.palette.fill(node), f' rx="6" stroke="{colour}" stroke-width="{weight}"'),
+            svg_text(x + _PADDING, y + 18, title, _TITLE_SIZE, INK, bold=True),
+            svg_text(x + width - _PADDING + 2, y + 17, f"#{node}", _ID_SIZE, MUTED, ' text-anchor="end"'),
+            svg_text(x + _PADDING, y + 32, details, _DETAIL_SIZE, INK if self.tree[node].is_leaf else MUTED),
+            self._bar(node, x + _PADDING, y + _CARD - _BAR - 5, width - 2 * _PADDING),
+        ]
+        if mark := self.marks.get(node):
+            start, middle = x + width + _GAP, y + _CARD / 2
+            parts.append(svg_rect(x + width, middle - 1, _GAP, 2, ALERT))
+            parts.append(svg_rect(start, middle - 10, self._end(node) - start, 20, ALERT, ' rx="10"'))
+            middle_x = (start + self._end(node)) / 2
+            parts.append(svg_text(middle_x, middle + 4, mark, _DETAIL_SIZE, PAPER, ' text-anchor="middle"', bold=True))
+        return "".join(parts)
+
+    def _bar(self, node: int, x: float, y: float, width: float) -> str:
+        """The classes' shares, or where the node's number lies among the tree's."""
+        if not self.captions.has_answer(node):
+            return ""
+        parts = [svg_rect(x, y, width, _BAR, tint(LINE, 0.45))]
+        shares = [(self.palette.level(node), self.palette.colour(node))]
+        if self.decider.classes:
+            shares = [(float(self.decider.model.values[node, c]), self.palette.of_class[c]) for c in self.palette.order]
+        for share, colour in shares:
+            if share * width >= 0.25:
+                parts.append(svg_rect(x, y, share * width, _BAR, colour))
+            x += share * width
+        return "".join(parts)
+
+    def _fold_note(self, node: int) -> str:
+        row, x = self.layout.rest_row.get(node, self.layout.row[node]), self._trunk(node) + _BEND + 6
+        if drawn := len(self.layout.children[node]):
+            note = counted(len(self.tree[node].children) - drawn, "more branch", "more branches")
+        else:
+            note = f"{self.leaves_under[node]:,} leaves folded"
+        self.right = max(self.right, x + 4 + width_of(note, _DETAIL_SIZE))
+        text = svg_text(x + 4, self._middle(row) + 4, note, _DETAIL_SIZE, MUTED, ' font-style="italic"')
+        edge = self._edge(node, row, x, lit=False)
+        return f'<g data-y="{self._middle(row)}"{self._joint(node, x)}>{edge}{self._linked(node, text)}</g>'
+
+    def _tooltip(self, node: int) -> str:
+        captions = self.captions
+        lines = [f"Node {node}: {captions.condition(node) if node else 'all rows'}"]
+        if captions.has_rows:
+            lines.append(captions.rows_by_class(node, _CLASSES_IN_LEGEND))
+        if self.decider.classes and captions.has_answer(node):
+            lines.append(captions.shares(node, _CLASSES_IN_LEGEND))
+        if self.tree[node].is_leaf:
+            lines.append(captions.equation(node) or f"Predicts {captions.prediction(node)}")
+        else:
+            lines.append(f"Splits on {captions.feature(node)}")
+        return "\n".join(clipped(line, _LONGEST_TOOLTIP) for line in lines)
+
+    def _legend(self) -> tuple[str, float, float]:
+        """Its markup, and its right and lower edges."""
+        parts, x, y, right = [], float(_MARGIN), _MARGIN, 0.0
+        for name, colour in legend_entries(self.decider):
+            if x > _LEGEND_WIDTH:
+                x, y = _MARGIN, y + _LEGEND_ROW
+            parts += [svg_rect(x, y, 12, 12, colour, ' rx="3"'), svg_text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
+            x += 17 + width_of(name, _LABEL_SIZE) + 16
+            right = max(right, x)
+        return f'<g data-legend="true">{"".join(parts)}</g>', right, y + 24

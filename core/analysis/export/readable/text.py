@@ -1,0 +1,83 @@
+"""A tree as an indented outline, and a scorecard as its tables."""
+
+from collections import deque
+
+from whytree.core.analysis.export.readable.captions import (
+    ESTIMATE_NOTE,
+    UNCOUNTED_NOTE,
+    UNSEEN_NOTE,
+    Captions,
+    counted,
+    printable,
+    rule_in_short,
+)
+from whytree.core.analysis.export.readable.card import ANY, printed_card, signed
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import label_key
+
+# Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
+_LEVELS_A_SECTION = 24
+_CLASSES_SHOWN = 8
+
+
+def to_text(decider: Decider) -> str:
+    if decider.model.card:
+        return _card(decider)
+    model, policy = _outline(decider), _policy(decider)
+    return "\n".join([model, "Policy, whatever the model says:", *policy, ""]) if policy else model
+
+
+def _policy(decider: Decider) -> list[str]:
+    policy = decider.policy
+    lines = [f"{rule_in_short(rule)}  [rule {rule.name}]" for rule in policy.rules]
+    if policy.refer_from is not None:
+        band = f"at least {policy.refer_from} and under {policy.cutoff}"
+        lines.append(f"refer if the probability of {label_key(decider.classes[decider.favorable or 0])} is {band}")
+    return [f"  {printable(line)}" for line in lines]
+
+
+def _card(decider: Decider) -> str:
+    card = printed_card(decider)
+    lines = [*card.instructions, ""]
+    for table in card.tables:
+        lines.append(f"Table {table.tree + 1}: {', '.join(table.features)}")
+        for row in table.rows:
+            tests = [f"{name} is {cell}" for name, cell in zip(table.features, row.cells, strict=True) if cell != ANY]
+            size = counted(row.samples, "training row", "training rows")
+            lines.append(f"{signed(row.points):>7}  {'; '.join(tests)}  [{size}]")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _outline(decider: Decider) -> str:
+    (tree,), captions = decider.model.trees, Captions(decider)
+    lines: list[str] = []
+    sections = deque([0])
+    while sections:
+        root = sections.popleft()
+        stack = [(root, 0, "", "")]
+        while stack:
+            node, level, lead, indent = stack.pop()
+            if node == root:
+                heading = "all rows" if root == 0 else f"node {root}, continued"
+            else:
+                heading = captions.condition(node)
+            lines.append(f"{lead}{heading}{_figures(decider, captions, node)}")
+            children = tree[node].children
+            if children and level == _LEVELS_A_SECTION:
+                lines[-1] += " continued below"
+                sections.append(node)
+                continue
+            for child in reversed(children):
+                branch, below = ("└── ", "    ") if child == children[-1] else ("├── ", "│   ")
+                stack.append((child, level + 1, indent + branch, indent + below))
+        lines.append("")
+    notes = [*[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE] if captions.has_rows else [UNCOUNTED_NOTE]
+    return "\n".join([*lines, *notes, ""])
+
+
+def _figures(decider: Decider, captions: Captions, node: int) -> str:
+    is_leaf = decider.model.trees[0][node].is_leaf
+    figures = [f"node {node}", *captions.figures(node, _CLASSES_SHOWN), *captions.marks(node)]
+    outcome = f" → {captions.equation(node) or captions.prediction(node)}" if is_leaf else ""
+    return f"{outcome}  [{'; '.join(figures)}]"

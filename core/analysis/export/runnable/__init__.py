@@ -1,0 +1,1 @@
+"""A model under its policy for other programs to run: as ONNX, PMML or SQL."""

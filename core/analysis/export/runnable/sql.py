@@ -1,0 +1,156 @@
+"""A model as one SQL CASE expression, for one part of a decision."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Literal, NamedTuple, TypeAlias, get_args
+
+import numpy as np
+
+from whytree.core.analysis.export.runnable.review import Doubts, declined_regions, reviewed_regions, reviewed_segments
+from whytree.core.analysis.export.runnable.sql_terms import as_number, chained, identifier, literal, membership, number
+from whytree.core.kit.feedback import InputError
+from whytree.core.models.nodes import Nodes
+from whytree.core.models.regions import Region
+from whytree.core.policy.actions import action_of
+from whytree.core.policy.policy import Decider
+
+SqlOutput: TypeAlias = Literal["prediction", "probability", "leaf", "score", "action"]
+_Result: TypeAlias = Callable[[int], str]
+
+# SQLite's parser runs out of stack near 16 nested CASEs, and the query around ours needs some. Below this depth a
+# subtree is one flat CASE, with each leaf's whole rule.
+_DEEPEST_NESTING = 8
+_REFER = literal("refer")
+
+
+class _Flagging(NamedTuple):
+    """What a row gets in place of its leaf's result, if a split never saw its value."""
+
+    doubts: Doubts
+    result: str
+
+
+def sql_outputs(decider: Decider) -> list[SqlOutput]:
+    return [output for output in get_args(SqlOutput) if _why_absent(decider, output) is None]
+
+
+def to_sql(decider: Decider, output: SqlOutput = "prediction") -> str:
+    if why := _why_absent(decider, output):
+        raise InputError(f"{why} Choose from {', '.join(sql_outputs(decider))}.", "output")
+    arms = list(_absent_columns(decider))
+    if output == "prediction" and decider.rules:
+        arms += _arms(decider, declined_regions(decider), literal(decider.classes[decider.unfavorable]))
+    if output == "action":
+        arms += _arms(decider, declined_regions(decider), literal("decline"))
+        arms += _arms(decider, reviewed_regions(decider), _REFER)
+    rest = _card(decider, output) if decider.model.card else _tree(decider, output)
+    return "\n".join(["CASE", *(f"  WHEN {test} THEN {result}" for test, result in arms), rest, ""])
+
+
+def _why_absent(decider: Decider, output: str) -> str | None:
+    if output not in get_args(SqlOutput):
+        return f"There is no output {output!r}."
+    if output == "probability" and not decider.classes:
+        return "A regression gives no probability."
+    if output == "action" and decider.favorable is None:
+        return "A model with no favorable label takes no action."
+    if output == ("leaf" if decider.model.card else "score"):
+        return "A tree gives a leaf, and a scorecard a score."
+    return None
+
+
+def _results(decider: Decider, output: SqlOutput) -> _Result:
+    """What gives each segment's result."""
+    reviewed = reviewed_segments(decider)
+
+    def prediction(segment: int) -> str:
+        terms = [literal(decider.prediction_at(segment))]
+        for feature, slope, center in decider.model.slopes(segment):
+            terms.append(f"COALESCE({number(slope)} * ({as_number(decider.columns[feature])} - {number(center)}), 0)")
+        return chained(terms, "+")
+
+    def probability(segment: int) -> str:
+        label = decider.decisions[segment] if decider.favorable is None else decider.favorable
+        return number(decider.model.values.item(segment, label))
+
+    def action(segment: int) -> str:
+        return literal(action_of(decider.favorable_at(segment), reviewed[segment], False) or "")
+
+    by_output: dict[str, _Result] = {"prediction": prediction, "probability": probability, "action": action}
+    return by_output.get(output, str)
+
+
+def _tree(decider: Decider, output: SqlOutput) -> str:
+    (tree,), result_of = decider.model.trees, _results(decider, output)
+    if tree[0].is_leaf:
+        return f"  WHEN 1 = 1 THEN {result_of(0)}\nEND"
+    flagging = _Flagging(Doubts(decider.columns, tree), _REFER) if output == "action" else None
+    return _subtree(decider, tree, result_of, flagging, 0, 0).removeprefix("CASE\n")
+
+
+def _card(decider: Decider, output: SqlOutput) -> str:
+    model, score, result_of = decider.model, _score(decider), _results(decider, output)
+    if output == "score":
+        return f"  WHEN 1 = 1 THEN {score}\nEND"
+    segments = model.segments.tolist()
+    if output == "probability":  # as a table, since the engines' exponentials differ in the last digits
+        table = "".join(f"    WHEN {model.score_at(segment)} THEN {result_of(segment)}\n" for segment in segments)
+        return f"  WHEN 1 = 1 THEN CASE {score}\n{table}  END\nEND"
+    arms = []
+    for tree in model.trees if output == "action" else ():
+        if (doubts := Doubts(decider.columns, tree)).at:
+            flagged = _subtree(decider, tree, lambda _: "0", _Flagging(doubts, "1"), 0, 1)
+            arms.append(f"  WHEN {flagged} = 1 THEN {_REFER}")
+    results = np.array([result_of(segment) for segment in segments])
+    for at in (np.flatnonzero(results[1:] != results[:-1]) + 1)[::-1]:
+        arms.append(f"  WHEN {score} >= {model.score_at(segments[at])} THEN {results[at]}")
+    return "\n".join([*arms, f"  {'ELSE' if arms else 'WHEN 1 = 1 THEN'} {results[0]}", "END"])
+
+
+def _score(decider: Decider) -> str:
+    """A scorecard's base points, plus one CASE for each tree."""
+    model = decider.model
+    assert model.card is not None
+    terms = [str(model.card.base_points)]
+    for tree, points in zip(model.trees, model.card.points, strict=True):
+        terms.append(_subtree(decider, tree, list(map(str, points)).__getitem__, None, 0, 1))
+    return f"({chained(terms, '+')})"
+
+
+def _absent_columns(decider: Decider) -> Iterator[tuple[str, str]]:
+    """SQLite reads a quoted name that is no column as text, and would decide on that. These arms give NULL instead."""
+    for column in (decider.columns[feature] for feature in decider.used_features):
+        # A column may really hold its own name, as a category or as a number.
+        if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
+            yield f"CAST({identifier(column.name)} AS TEXT) = {literal(column.name)}", "NULL"
+
+
+def _arms(decider: Decider, regions: Iterable[Region], result: str) -> list[tuple[str, str]]:
+    return [(_within(decider, region), result) for region in regions]
+
+
+def _within(decider: Decider, region: Region) -> str:
+    return chained([membership(decider.columns[feature], allowed) for feature, allowed in region.items()], "AND")
+
+
+def _subtree(
+    decider: Decider, tree: Nodes, result_of: _Result, flagging: _Flagging | None, node: int, nesting: int
+) -> str:
+    if tree[node].is_leaf:
+        return result_of(node)
+    if nesting < _DEEPEST_NESTING:
+        # ELSE is the largest branch, which takes whatever the split never saw.
+        column, children = decider.columns[tree[node].feature], list(tree[node].children)
+        children.sort(key=lambda child: child == tree[node].largest_child)
+        arms = [
+            (membership(column, tree.edge(child)), _subtree(decider, tree, result_of, flagging, child, nesting + 1))
+            for child in children
+        ]
+        if flagging and node in flagging.doubts.at:
+            arms.insert(0, (membership(column, flagging.doubts.at[node]), flagging.result))
+    else:
+        arms = _arms(decider, flagging.doubts.under(node), flagging.result) if flagging else []
+        arms += [(_within(decider, region), result_of(leaf)) for leaf, region in tree.leaf_regions(node)]
+    indent = "  " * nesting
+    whens = [f"{indent}  WHEN {test} THEN {result}" for test, result in arms[:-1]]
+    return "\n".join(["CASE", *whens, f"{indent}  ELSE {arms[-1][1]}", f"{indent}END"])

@@ -1,0 +1,89 @@
+"""The most work that a version's answers can take, known before any is done, and who should therefore do it.
+
+Work is in microseconds of one core. The factors were fitted to the slowest applicants on trees and scorecards of many
+sizes. They need only be right to within a few times.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from whytree.core.kit.feedback import InputError
+from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import BoundRule, outside
+from whytree.service.answers.answer import decide
+from whytree.service.kit.errors import Invalid
+from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.restarting import current_attempt
+from whytree.service.registry.version import Version
+
+LIGHT_WORK = 5_000
+"""What the process that answers single decisions does itself."""
+_SLOW_WORK = 100_000
+_MOST_SEARCHES = 200  # where the explainer gives up
+_WAYS_AROUND_A_VALUE = 4
+
+
+class Workload(NamedTuple):
+    """The work for one applicant. An explanation's is mostly searches for advice, one for each way around the rules."""
+
+    decision: int
+    search: int
+    ways_around_declines: int
+    ways_around_all_rules: int
+
+    def explanation(self, unusual_values: int) -> int:
+        """Advice is sought around the rules that decline, and then again around whatever would refer the applicant."""
+        searches = min(self.ways_around_declines, _MOST_SEARCHES)
+        around_referrals = self.ways_around_all_rules * _WAYS_AROUND_A_VALUE**unusual_values
+        if around_referrals > self.ways_around_declines:
+            searches += min(around_referrals, _MOST_SEARCHES)
+        return 5 * self.decision + searches * self.search
+
+
+_known: WeakKeyDictionary[Version, Workload] = WeakKeyDictionary()
+
+
+def workload_of(version: Version) -> Workload:
+    return _known.get(version) or _known.setdefault(version, _estimate(version.decider))
+
+
+def hand_over_if_heavy(version: Version, applicants: Sequence[Mapping[str, Any]], *, explain: bool) -> None:
+    """Leave the request to a helper if answering for these applicants' features can take over a few milliseconds."""
+    if current_attempt.get() is None:
+        return
+    workload = workload_of(version)
+    if len(applicants) * workload.decision > LIGHT_WORK:
+        hand_over("batch" if len(applicants) > 1 else "decision")
+    if explain:
+        work = [workload.explanation(_unusual_values(version, features)) for features in applicants]
+        if sum(work) > LIGHT_WORK:
+            hand_over("explanation" if max(work) > _SLOW_WORK else "batch" if len(work) > 1 else "decision")
+
+
+def _unusual_values(version: Version, features: Mapping[str, Any]) -> int:
+    """How many of the features would have the applicant referred, being unlike any in training."""
+    try:
+        decided, _ = decide(version, features, explain=False)
+    except (Invalid, InputError):
+        return 0  # the request is about to be refused
+    return len({warning.column for warning in decided.warnings} - {None})
+
+
+def _estimate(decider: Decider) -> Workload:
+    trees = decider.model.trees
+    steps = sum(tree.depth + 1 for tree in trees) + sum(len(bound.region) for bound in decider.rules)
+    return Workload(
+        decision=20 + len(decider.columns) // 2 + 2 * steps,
+        # A search looks at every node. In a scorecard it then weighs each against the other trees.
+        search=4 * len(trees) * sum(map(len, trees)),
+        ways_around_declines=prod(_ways_around(decider, bound) for bound in decider.rules if bound.declines),
+        ways_around_all_rules=prod(_ways_around(decider, bound) for bound in decider.rules),
+    )
+
+
+def _ways_around(decider: Decider, bound: BoundRule) -> int:
+    """Never to meet the rule, or to fail one of its conditions. Advice never makes a value missing."""
+    ways_out = (outside(decider.columns[feature], allowed) for feature, allowed in bound.region.items())
+    return 1 + sum(max(len(ways) - 1, 1) for ways in ways_out)

@@ -1,0 +1,85 @@
+"""From a fitted model to a version that can be published."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from whytree.core.analysis.explain.wording import Wording, default_wording
+from whytree.core.analysis.fairness.profile import fairness_profile
+from whytree.core.analysis.monitoring.drift import drift_baseline
+from whytree.core.analysis.monitoring.observed import Observed
+from whytree.core.analysis.statistics.metrics import evaluate
+from whytree.core.analysis.statistics.performance import evaluate_with_intervals
+from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.codes import with_codes
+from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.directions import learn_trends
+from whytree.core.learn.inputs.guidance import learn_guidance
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import plain_number
+from whytree.core.schema.reading import Reading
+from whytree.service.populations.rows import VersionRows
+from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup
+
+
+def make_draft(
+    decider: Decider,
+    rows: VersionRows,
+    setup: Setup,
+    readings: Mapping[str, Reading],
+    method: Method,
+    same_model: Content | None = None,
+) -> Draft:
+    """The model may use fewer features than `rows` and `setup` have. Another version's `Content` is a `Setup`.
+
+    What depends on the model alone is taken from `same_model`, if there is one.
+    """
+    features, inputs = ([column.name for column in each.columns] for each in (decider.model, decider))
+    rows = rows.read_by(decider)
+    train = rows.train
+    trained = evaluate(decider, train.X, train.y, train.weight)
+    tested = rows.test and evaluate_with_intervals(decider, rows.test.X, rows.test.y, rows.test.weight)
+
+    amounts = [column.name for column in decider.policy.columns if column.type != "categorical"]
+    advised = train.named([*features, *amounts])
+    coded = with_codes(advised, setup.feature_info)
+    trends = {} if train.favorable is None else learn_trends(coded, setup.seed)
+    directions = {name: direction for name, direction in method.directions.items() if name in features}
+    report = Report(
+        **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(advised, coded)]},
+        codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
+        trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
+        favorable_rate=trained.favorable_rate,
+        metrics=Scores(train=trained, test=tested),
+        importances=dict(zip(features, decider.model.importances.tolist(), strict=True)),
+    )
+    roles = {field: getattr(setup, field) for field in Setup.model_fields}
+    for field, kept in (("monotonic", features), ("feature_info", inputs)):
+        roles[field] = {name: value for name, value in roles[field].items() if name in kept}
+    if same_model is None:
+        attributes = [rows.attribute(name, "train") for name in setup.protected]
+        fairness = fairness_profile(decider.model, train.X, attributes, bands=setup.bands, seed=setup.seed)
+        wording = default_wording(decider.model.family)
+    else:
+        fairness = same_model.fairness
+        wording = replace(same_model.wording, method=Wording.method)
+    content = Content(
+        **roles,
+        readings=dict(readings),
+        wording=wording,
+        guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
+        fairness=fairness,
+        drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y, train.weight)),
+        report=report,
+    )
+    return Draft(decider, content, rows.held_out)
+
+
+def _codes_compared(train: TrainingData, coded: TrainingData) -> Iterator[Notice]:
+    for used, found in zip(train.columns, coded.columns, strict=True):
+        if found.codes and not used.codes:
+            codes = ", ".join(str(plain_number(code)) for code in found.codes)
+            message = (
+                f"{used.name!r} seems to hold codes that are not amounts: {codes}. Advice never proposes them, but a"
+                " tree that is grown as told compares them with amounts unless feature_info gives them as codes."
+            )
+            yield Notice("codes_compared", message, used.name)

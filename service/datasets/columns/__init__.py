@@ -1,0 +1,1 @@
+"""Working out each column's name, type and profile from its cells."""

@@ -1,0 +1,1 @@
+"""The steps from a request's bytes to a stored data set."""

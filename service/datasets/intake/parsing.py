@@ -1,0 +1,135 @@
+"""From a file to its cells and columns, in a process of its own unless it is small, plain and outside the server.
+
+That process yields the CPU to decisions, holds no lock that they need, returns its memory when it ends, and
+takes only itself down if a parser crashes on a damaged file.
+"""
+
+import multiprocessing
+import os
+import shutil
+import threading
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import TypeAlias
+
+import duckdb
+
+from whytree.core.kit.feedback import Notice
+from whytree.service.datasets.columns.profile import Described, describe_columns
+from whytree.service.datasets.formats.detect import is_packed, stage
+from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_limit
+from whytree.service.datasets.schemas import UploadOptions
+from whytree.service.datasets.storage.engine import open_engine
+from whytree.service.kit.errors import Invalid, Problem
+from whytree.service.kit.restarting import current_attempt
+from whytree.service.kit.settings import Settings
+
+Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
+
+_SMALL_BYTES = 2**18
+_POLL_SECONDS = 0.02
+
+
+@dataclass(frozen=True)
+class Parsed:
+    format: str
+    rows: int
+    columns: list[Described]
+    warnings: list[Notice]
+
+
+class Parser:
+    """Parses one file. A process pool would not do: it can neither report a step nor kill a parser that is busy."""
+
+    def __init__(self, settings: Settings, expected_bytes: int = 0) -> None:
+        """For a file that is known to be large, the child starts up while the file is still arriving."""
+        self._settings = settings
+        self._niceness = settings.worker_niceness
+        self._cleanup = ExitStack()
+        self._child = self._start() if expected_bytes > _SMALL_BYTES else None
+        self._written = False
+
+    def parse(self, path: Path, options: UploadOptions, folder: Path, store: Store) -> Parsed:
+        """`store` runs while the file of cells is written, and then while the columns are described."""
+        arguments = self._settings, path, options, folder
+        parsed: object
+        if not current_attempt.get() and path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
+            _, parsed = _steps(*arguments)
+            store(folder / CELLS_FILE, lambda: False)
+        else:
+            with self._cleanup:
+                child = self._child or self._start()
+                child.send(arguments)
+                store(folder / CELLS_FILE, partial(self._is_growing, child))
+                parsed = _receive(child)
+        assert isinstance(parsed, Parsed)
+        return parsed
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _start(self) -> Connection:
+        ours, theirs = multiprocessing.Pipe()
+        process = multiprocessing.get_context("spawn").Process(
+            target=_be_child, args=(theirs, self._niceness), daemon=True
+        )
+        with theirs:
+            process.start()
+        for last_first in (ours.close, process.join, process.kill):
+            self._cleanup.callback(last_first)
+        return ours
+
+    def _is_growing(self, child: Connection) -> bool:
+        if not self._written and child.poll(_POLL_SECONDS):
+            _receive(child)
+            self._written = True
+        return not self._written
+
+
+def _steps(settings: Settings, path: Path, options: UploadOptions, folder: Path) -> Iterator[Path | Parsed]:
+    with open_engine(settings, folder, path) as engine:
+        intake = Intake(engine, options, settings)
+        try:
+            staged = stage(intake, path)
+            yield staged.cells.path
+            columns = describe_columns(intake, staged)
+        except (duckdb.OutOfMemoryException, MemoryError):
+            raise past_limit(
+                "Reading the file needs more than {:,} bytes of memory", settings, "file_memory_bytes"
+            ) from None
+    yield Parsed(staged.format, staged.cells.rows, columns, intake.warnings)
+
+
+def _receive(child: Connection) -> object:
+    try:
+        message = child.recv()
+    except (EOFError, ConnectionError):
+        detail = "The file is damaged, or needs more memory than the server has. Save the table alone as CSV."
+        raise Invalid("unreadable_file", detail, "file") from None
+    if isinstance(message, Exception):
+        raise message
+    return message
+
+
+def _be_child(parent: Connection, niceness: int) -> None:
+    os.nice(niceness)
+    arguments = parent.recv()
+    threading.Thread(target=_end_with_parent, args=[parent, arguments[-1]], daemon=True).start()
+    try:
+        for step in _steps(*arguments):
+            parent.send(step)
+    except Problem as problem:
+        parent.send(problem)
+    except Exception:
+        parent.send(RuntimeError(traceback.format_exc()))
+
+
+def _end_with_parent(parent: Connection, folder: Path) -> None:
+    parent.poll(None)
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)

@@ -1,0 +1,1 @@
+"""How data sets are kept in the database as Parquet, and opened again."""

@@ -1,0 +1,1 @@
+"""Reporting what really happened after decisions, one at a time or from a file."""

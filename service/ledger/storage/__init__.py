@@ -1,0 +1,1 @@
+"""How decisions, and what is added to them later, are written, hashed and sealed into the chain."""

@@ -1,0 +1,96 @@
+"""Blocks, and the chain that seals them.
+
+A block is stored in the same transaction as its decisions, and commits to them. Writers therefore share no lock.
+Within about a second some process seals it: gives it the next number, and a hash that covers the block before.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import orjson
+from sqlalchemy import Connection, Select, bindparam, func, insert, select, text, update
+
+from whytree.service.kit.context import Context
+from whytree.service.ledger.schemas import Head
+from whytree.service.ledger.storage import clock, hashing
+from whytree.service.ledger.tables import blocks
+
+NoteKind: TypeAlias = Literal["entries", "erasure", "retention"]
+"""The blocks that hold no decisions, and say what they have to say in their note."""
+
+_SEALING_LOCK = 0x77687974_00000005
+_BLOCKS_A_SEAL = 1000
+_UNSEALED = select(blocks).where(blocks.c.number.is_(None)).order_by(blocks.c.id)
+
+
+class Block(NamedTuple):
+    """A block as it is written, before it has an ID or a place in the chain."""
+
+    format_version: int
+    kind: str
+    written_at: str
+    size: int
+    digest: bytes
+    note: str
+
+
+def new_block(kind: str, hashes: Sequence[bytes] = (), note: str = "") -> Block:
+    written_at = clock.time_text(clock.microseconds())
+    return Block(hashing.FORMAT_VERSION, kind, written_at, len(hashes), hashing.block_digest(hashes), note)
+
+
+def add_block(connection: Connection, kind: NoteKind, note: object) -> int:
+    block = new_block(kind, note=orjson.dumps(note).decode())
+    return connection.execute(insert(blocks).returning(blocks.c.id), block._asdict()).scalar_one()
+
+
+def notes_of_kind(kind: NoteKind) -> Select[Any]:
+    # SQLite uses a partial index only if the query spells out the index's own condition.
+    return select(blocks).where(text("kind <> 'decisions'"), blocks.c.kind == kind)
+
+
+def hash_of_block(block: Any, previous: bytes, number: int, sealed_at: str) -> bytes:
+    return hashing.block_hash(
+        previous, number, sealed_at, block.id, block.kind, block.written_at, block.size, block.digest, block.note
+    )
+
+
+def take_chain(ctx: Context, connection: Connection) -> bool:
+    """Try to become, until this write ends, the one process that may extend the chain."""
+    return ctx.db.is_sqlite or bool(connection.scalar(select(func.pg_try_advisory_xact_lock(_SEALING_LOCK))))
+
+
+def seal(ctx: Context) -> None:
+    """Chain every block that is waiting, unless another process is doing so."""
+    with ctx.db.read() as connection:
+        more = connection.execute(_UNSEALED.limit(1)).first() is not None
+    while more:
+        with ctx.db.write() as connection:
+            more = take_chain(ctx, connection) and _seal_some(connection) == _BLOCKS_A_SEAL
+
+
+def _seal_some(connection: Connection) -> int:
+    head = _head(connection)
+    previous, sealed_at = bytes.fromhex(head.head), clock.time_text(clock.microseconds())
+    seals = []
+    for number, block in enumerate(connection.execute(_UNSEALED.limit(_BLOCKS_A_SEAL)).all(), head.blocks + 1):
+        previous = hash_of_block(block, previous, number, sealed_at)
+        seals.append({"block": block.id, "number": number, "sealed_at": sealed_at, "hash": previous})
+    if seals:
+        connection.execute(update(blocks).where(blocks.c.id == bindparam("block")), seals)
+    return len(seals)
+
+
+def _head(connection: Connection) -> Head:
+    sealed = select(blocks.c.number, blocks.c.hash, blocks.c.sealed_at).where(blocks.c.number.is_not(None))
+    last = connection.execute(sealed.order_by(blocks.c.number.desc()).limit(1)).first()
+    if last is None:
+        return Head(head=hashing.GENESIS.hex(), blocks=0, sealed_at=None)
+    return Head(head=last.hash.hex(), blocks=last.number, sealed_at=last.sealed_at)
+
+
+def read_head(ctx: Context) -> Head:
+    """The end of the chain, after sealing what waits, so that it covers the decisions answered so far."""
+    seal(ctx)
+    with ctx.db.read() as connection:
+        return _head(connection)

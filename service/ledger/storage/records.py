@@ -1,0 +1,151 @@
+"""A decision as it is stored, and the transaction that appends some to the log."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import chain, compress
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy.dialects.postgresql.base import PGDialect
+
+from whytree.service.answers.answer import Result
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.database.database import Database
+from whytree.service.kit.database.sqlite import begin_eagerly
+from whytree.service.ledger.storage import clock, hashing
+from whytree.service.ledger.storage.chain import Block, new_block
+from whytree.service.ledger.storage.retries import Retry
+from whytree.service.ledger.tables import decisions
+from whytree.service.registry.version import Version
+
+_ID_BYTES = 9
+_SALT_BYTES = 16
+_ROWS_A_STATEMENT = 64
+_BULK_ROWS = 100
+_SECONDS_A_ROW = 60e-6  # about as long as a batch holds the lock, with its sync and the checkpoint
+
+
+class Record(NamedTuple):
+    id: str
+    decided_at: str
+    model: str
+    version: int
+    version_sha256: bytes
+    key_id: str
+    caller: str
+    hash: bytes
+    salt: bytes
+    applicant_id: str | None
+    features: str
+    result: str
+    reference: str | None
+    awaits_review: bool | None
+
+
+class Submission(NamedTuple):
+    """One request's decisions, which are stored all or none."""
+
+    records: Sequence[Record]
+    retry: Retry | None
+
+
+def record_maker(version: Version, caller: Caller) -> Callable[[str | None, Mapping[str, Any], Result], Record]:
+    """What makes a new record of an applicant's ID, their features and the result."""
+    maker = version.name, version.number, bytes.fromhex(version.sha256), caller.key_id, caller.name
+    decision_hash = hashing.decision_hasher(*maker)
+
+    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: Result) -> Record:
+        moment, random, text = (
+            clock.microseconds(),
+            os.urandom(_ID_BYTES + _SALT_BYTES),
+            orjson.dumps(features).decode(),
+        )
+        id, decided_at, salt = (
+            clock.id_prefix(moment) + random[:_ID_BYTES].hex(),
+            clock.time_text(moment),
+            random[_ID_BYTES:],
+        )
+        hash = decision_hash(id, decided_at, hashing.content_hash(salt, applicant_id, text, result.text))
+        return Record._make((id, decided_at, *maker, hash, salt, applicant_id, text, *result))
+
+    return new_record
+
+
+def append(
+    db: Database, submissions: Sequence[Submission], before_commit: Callable[[], None] = lambda: None
+) -> list[bool]:
+    """Add one block to the log, durably. False marks a submission left out because its idempotency key was taken.
+
+    This speaks to the driver directly: SQLAlchemy's work for each statement would cost as much as the commit.
+    """
+    with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
+        cursor: Any = connection.cursor()
+        if db.is_sqlite:
+            _take_turn(cursor, max(len(records) for records, _ in submissions))
+        insert = partial(_insert, cursor, db.is_sqlite)
+        # In one order everywhere, or two processes that race for the same two keys could deadlock.
+        claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
+        if claims and not db.is_sqlite:
+            cursor.execute(_LIMITS_WITH_KEYS)
+        granted = insert(_KEYS, claims, "ON CONFLICT DO NOTHING RETURNING first_decision")
+        stored = [retry is None or records[0].id in granted for records, retry in submissions]
+        if records := [record for submission in compress(submissions, stored) for record in submission.records]:
+            (block,) = insert(_BLOCKS, [new_block("decisions", [record.hash for record in records])], "RETURNING id")
+            rows = [(block, position, *record) for position, record in enumerate(records)]
+            if db.is_sqlite:
+                insert(_DECISIONS, rows)
+            else:
+                _copy_decisions(cursor, rows)
+        before_commit()
+        connection.commit()
+    return stored
+
+
+def _take_turn(cursor: Any, rows: int) -> None:
+    """Begin a write on SQLite. While single decisions are coming, a batch first leaves them the lock for a time."""
+    if bulk := rows >= _BULK_ROWS:
+        lately = clock.time_text(clock.microseconds() - 1_000_000)
+        if cursor.execute(_SMALL_BLOCKS_SINCE, (lately,)).fetchall():
+            time.sleep(rows * _SECONDS_A_ROW)
+    if not begin_eagerly(cursor.connection, bulk=bulk):
+        cursor.execute("BEGIN IMMEDIATE")
+
+
+_SMALL_BLOCKS_SINCE = (
+    "SELECT 1 FROM (SELECT size, written_at FROM decision_blocks ORDER BY id DESC LIMIT 8)"
+    f" WHERE size < {_BULK_ROWS} AND written_at > ?"
+)
+# A retry waits for the transaction that claimed its key, and that one's machine may have gone silent.
+_LIMITS_WITH_KEYS = (
+    "SET LOCAL lock_timeout = '2s'; SET LOCAL statement_timeout = '20s';"
+    "SET LOCAL idle_in_transaction_session_timeout = '20s'"
+)
+_KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
+_BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
+_DECISION_COLUMNS = ("block", "position", *Record._fields)
+_DECISIONS = f"decisions ({', '.join(_DECISION_COLUMNS)})"
+_DECISION_TYPES = [decisions.c[name].type.compile(PGDialect()).split()[0].lower() for name in _DECISION_COLUMNS]
+
+
+def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending: str = "") -> set[Any]:
+    """Many rows a statement, since `executemany` gives up the GIL at every row. Returns what `ending` asks for."""
+    # OR FAIL spares SQLite a journal for undoing one statement, which is half the work. We undo the transaction.
+    verb, mark = ("INSERT OR FAIL", "?") if sqlite else ("INSERT", "%s")
+    returned: set[Any] = set()
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        values = ",".join([f"({','.join([mark] * len(some[0]))})"] * len(some))
+        cursor.execute(f"{verb} INTO {into} VALUES {values} {ending}", list(chain.from_iterable(some)))
+        if ending:
+            returned.update(value for (value,) in cursor.fetchall())
+    return returned
+
+
+def _copy_decisions(cursor: Any, rows: Sequence[tuple]) -> None:
+    with cursor.copy(f"COPY {_DECISIONS} FROM STDIN (FORMAT BINARY)") as copy:
+        copy.set_types(_DECISION_TYPES)
+        for row in rows:
+            copy.write_row(row)

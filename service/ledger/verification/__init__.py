@@ -1,0 +1,1 @@
+"""Checking the whole log against its hashes, and against what each version decides."""
