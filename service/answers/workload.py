@@ -15,7 +15,7 @@ from whytree.core.policy.rules import BoundRule, outside
 from whytree.service.answers.answer import decide
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.heavy import hand_over
-from whytree.service.kit.restarting import current_attempt
+from whytree.service.kit.restarting import in_server
 from whytree.service.registry.version import Version
 
 LIGHT_WORK = 5_000
@@ -51,7 +51,7 @@ def workload_of(version: Version) -> Workload:
 
 def hand_over_if_heavy(version: Version, applicants: Sequence[Mapping[str, Any]], *, explain: bool) -> None:
     """Leave the request to a helper if answering for these applicants' features can take over a few milliseconds."""
-    if current_attempt.get() is None:
+    if not in_server():
         return
     workload = workload_of(version)
     if len(applicants) * workload.decision > LIGHT_WORK:

@@ -1,6 +1,5 @@
 """Filling the cache of compiled code by fitting small models. Numba compiles on one core, so two processes do it."""
 
-import multiprocessing
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import CRITERIA, Criterion, Params
 from whytree.core.learn.selection.fit import Tune, fit_model
 from whytree.core.schema.columns import Column
+from whytree.service.kit.children import start_child
 
 _ROWS = 600
 
@@ -46,8 +46,7 @@ def compiling_the_default_learner() -> Iterator[None]:
 @contextmanager
 def _growing_meanwhile(criteria: list[Criterion]) -> Iterator[None]:
     """If the other process fails, or cannot write the cache, this one compiles its kernels when it needs them."""
-    other = multiprocessing.get_context("spawn").Process(target=_grow, args=[criteria], daemon=True)
-    other.start()
+    other = start_child(_grow, criteria)
     try:
         yield
         other.join()

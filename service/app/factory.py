@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import multiprocessing
 import os
 import signal
 import threading
@@ -20,8 +19,8 @@ from starlette.exceptions import HTTPException
 
 from whytree import __version__
 from whytree.service.app.openapi import DESCRIPTION, describe
-from whytree.service.deciding.requests import DIRECT
 from whytree.service.kit.access.callers import REFRESH_SECONDS, Keyring
+from whytree.service.kit.children import when_parent_ends
 from whytree.service.kit.context import Context
 from whytree.service.kit.settings import Settings
 from whytree.service.kit.telemetry import metrics
@@ -100,13 +99,14 @@ def _create_helper() -> Answer:
 def _create_dispatch() -> Dispatch:
     settings = Settings()
     configure_logging(settings.log_level)
-    return Dispatch(create_app(settings), DIRECT)
+    return Dispatch(create_app(settings))
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     ctx: Context = app.state.context
     _notice_shutdown(ctx)
+    when_parent_ends(partial(_shut_down, ctx))
     stop = threading.Event()
     threading.Thread(target=_keep_house, args=(ctx, stop), daemon=True).start()
     gc.freeze()  # full collections would otherwise walk every imported module, and stall requests meanwhile
@@ -131,14 +131,16 @@ def _begin_shutdown(ctx: Context, then: Callable[..., object], number: int, fram
     then(number, frame)
 
 
+def _shut_down(ctx: Context) -> None:
+    if not ctx.part(Health).stopping:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
 def _keep_house(ctx: Context, stop: threading.Event) -> None:
-    """Read the keys again, share the metrics, and stop if the parent of several processes was killed."""
-    parent = multiprocessing.parent_process()
+    """Read the keys again and share the metrics, until `stop` is set."""
     failing = False
     while not stop.wait(REFRESH_SECONDS):
         metrics.save()
-        if parent and not parent.is_alive() and not ctx.part(Health).stopping:
-            os.kill(os.getpid(), signal.SIGTERM)
         try:
             ctx.part(Keyring).refresh()
             failing = False

@@ -40,7 +40,7 @@ def describe(app: FastAPI) -> dict[str, Any]:
     for schema in components["schemas"].values():
         # A generated client enforces a constant, and would fail on the day that a later format is stored.
         schema.get("properties", {}).get("format_version", {}).pop("const", None)
-    for rule in Rules(app, {}).all:
+    for rule in Rules(app).all:
         if operation := document["paths"].get(rule.path, {}).get(rule.method.lower()):
             operation["responses"].pop("422", None)
             operation["responses"] = _ERRORS | operation["responses"]

@@ -9,7 +9,7 @@ from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
@@ -38,7 +38,8 @@ def get_audit(ctx: AppContext, caller: Auditor, id: Text) -> Audit:
     return store.AUDITS.get(ctx, id)
 
 
-@router.get("/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
+@router.get("/{id}/report", response_class=HTMLResponse)
+@heavy("page")
 def get_audit_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
     """The audit as one self-contained HTML file for a compliance reader, to keep or to print."""
     return report_response(render_report(ctx, id))

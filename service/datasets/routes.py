@@ -14,7 +14,7 @@ from whytree.service.examples import DEMO_DATASET
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.errors import Invalid
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.kit.http.schemas import Text
 
@@ -67,7 +67,8 @@ def get_dataset(ctx: AppContext, caller: Auditor, id: DatasetId) -> Dataset:
     return store.get_dataset(ctx, id)
 
 
-@router.get("/{id}/rows", dependencies=[in_helper("page")])
+@router.get("/{id}/rows")
+@heavy("page")
 def list_dataset_rows(
     ctx: AppContext, caller: Auditor, id: DatasetId, paging: Annotated[Paging, Query()]
 ) -> store.RowPage:

@@ -1,6 +1,11 @@
-from fastapi import APIRouter, Response
+"""The four routes that decide: /predict and /explain, for one applicant or for a batch."""
 
-from whytree.service.deciding.requests import answer_batch, answer_one
+import orjson
+from fastapi import APIRouter, Depends, Response
+
+from whytree.service.deciding.batch_text import BatchText
+from whytree.service.deciding.decisions import Question, make_decisions
+from whytree.service.deciding.requests import read_batch, read_single
 from whytree.service.deciding.schemas import (
     BatchRequest,
     DecisionBatch,
@@ -8,44 +13,61 @@ from whytree.service.deciding.schemas import (
     ExplanationBatch,
     IdempotencyKey,
 )
-from whytree.service.kit.access.callers import ScorerOrAuditor
-from whytree.service.kit.context import AppContext
+from whytree.service.kit.access.callers import Caller, ScorerOrAuditor
+from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.direct import DirectCall
 from whytree.service.ledger.schemas import Decision, Explanation
 
 router = APIRouter(tags=["decisions"])
 
+_READ_SINGLE = Depends(DirectCall(read_single))
+_READ_BATCH = Depends(DirectCall(read_batch))
 
-def _json(answer: bytes) -> Response:
-    return Response(answer, media_type="application/json")
 
-
-@router.post("/predict", response_model=Decision)
+@router.post("/predict", response_model=Decision, dependencies=[_READ_SINGLE])
 async def predict_one(
     body: DecisionRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Decide on one applicant, and give the path. The decision is on disk before the answer is sent."""
-    return _json(await answer_one(ctx, caller, body, idempotency_key, explain=False))
+    return await _answer_one(ctx, caller, body, idempotency_key, explain=False)
 
 
-@router.post("/explain", response_model=Explanation)
+@router.post("/explain", response_model=Explanation, dependencies=[_READ_SINGLE])
 async def explain_one(
     body: DecisionRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """As `/predict`, with the rule, the reasons, the counterfactuals and the fairness of the leaf."""
-    return _json(await answer_one(ctx, caller, body, idempotency_key, explain=True))
+    return await _answer_one(ctx, caller, body, idempotency_key, explain=True)
 
 
-@router.post("/predict/batch", response_model=DecisionBatch)
+@router.post("/predict/batch", response_model=DecisionBatch, dependencies=[_READ_BATCH])
 async def predict_batch(
     body: BatchRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """Decide on many applicants under one version. One bad row fails the batch, and nothing is recorded."""
-    return _json(await answer_batch(ctx, caller, body, idempotency_key, explain=False))
+    return await _answer_batch(ctx, caller, body, idempotency_key, explain=False)
 
 
-@router.post("/explain/batch", response_model=ExplanationBatch)
+@router.post("/explain/batch", response_model=ExplanationBatch, dependencies=[_READ_BATCH])
 async def explain_batch(
     body: BatchRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
     """As `/predict/batch`, with a full explanation for each row."""
-    return _json(await answer_batch(ctx, caller, body, idempotency_key, explain=True))
+    return await _answer_batch(ctx, caller, body, idempotency_key, explain=True)
+
+
+async def _answer_one(
+    ctx: Context, caller: Caller, request: DecisionRequest, key: str | None, *, explain: bool
+) -> Response:
+    question = Question(request.model, [request], explain=explain, record=request.record, idempotency_key=key)
+    (answer,) = await make_decisions(ctx, caller, question)
+    return Response(orjson.dumps(answer.body(caller)), media_type="application/json")
+
+
+async def _answer_batch(
+    ctx: Context, caller: Caller, request: BatchRequest, key: str | None, *, explain: bool
+) -> Response:
+    text = BatchText(ctx.settings.max_answer_bytes)
+    question = Question(request.model, request.rows, explain, request.record, batch=True, idempotency_key=key)
+    await make_decisions(ctx, caller, question, text)
+    return Response(text.whole(), media_type="application/json")

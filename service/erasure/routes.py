@@ -4,12 +4,13 @@ from whytree.service.erasure.erase import erase_applicant
 from whytree.service.erasure.schemas import Erasure, ErasureRequest
 from whytree.service.kit.access.callers import Admin
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 
 router = APIRouter(tags=["decisions"])
 
 
-@router.post("/decisions/erase", dependencies=[in_helper("scan")])
+@router.post("/decisions/erase")
+@heavy("scan")
 def erase_decisions(body: ErasureRequest, ctx: AppContext, caller: Admin) -> Erasure:
     """Remove an applicant from the log and from scorings. The erasure is recorded, and the log still verifies."""
     return erase_applicant(ctx, body, caller)

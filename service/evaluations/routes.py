@@ -10,7 +10,7 @@ from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary, ModelHealth
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
@@ -44,13 +44,15 @@ def get_evaluation(ctx: AppContext, caller: Auditor, id: Text) -> Evaluation:
     return store.EVALUATIONS.get(ctx, id)
 
 
-@router.get("/evaluations/{id}/report", response_class=HTMLResponse, dependencies=[in_helper("page")])
+@router.get("/evaluations/{id}/report", response_class=HTMLResponse)
+@heavy("page")
 def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
     """The validation report: the evaluation and all about its version, as one self-contained HTML file."""
     return report_response(render_report(ctx, id))
 
 
-@router.get("/models/{name}/health", dependencies=[in_helper("page")])
+@router.get("/models/{name}/health")
+@heavy("page")
 def get_model_health(ctx: AppContext, caller: Auditor, name: ModelName) -> ModelHealth:
     """What evaluations on later rows say of the version in production, and the concerns that are still open."""
     return health_of(ctx, name)

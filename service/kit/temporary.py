@@ -36,6 +36,11 @@ def temporary_folder() -> Iterator[Path]:
             return
 
 
+def adopt_folder(folder: Path) -> None:
+    """Count a parent's folder as this process's own, to be removed if the parent is killed."""
+    _in_use.add(folder)
+
+
 def remove_own_folders() -> None:
     """For a process that is about to exit without unwinding its threads."""
     for folder in list(_in_use):

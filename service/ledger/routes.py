@@ -5,7 +5,7 @@ from fastapi.responses import StreamingResponse
 
 from whytree.service.kit.access.callers import Allow, Auditor, Caller, Reviewer, Scorer
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import hand_over, in_helper
+from whytree.service.kit.http.heavy import hand_over, heavy
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.outcomes import receipts as outcome_records
@@ -58,7 +58,8 @@ def list_decisions(
     )
 
 
-@router.get("/decisions/verify", dependencies=[in_helper("scan")])
+@router.get("/decisions/verify")
+@heavy("scan")
 def verify_decisions(query: Annotated[VerifyQuery, Query()], ctx: AppContext, caller: Auditor) -> Verification:
     """Check every hash in the log, and replay every decision. For millions, prefer `whytree verify`."""
     return verify_log(ctx, query.head)
@@ -103,7 +104,8 @@ def list_outcome_files(
     return outcome_records.list_outcome_files(ctx, query)
 
 
-@router.get("/outcomes/files/{id}", dependencies=[in_helper("page")])
+@router.get("/outcomes/files/{id}")
+@heavy("page")
 def get_outcome_file(id: Text, ctx: AppContext, caller: Auditor) -> OutcomeFile:
     """What one file of outcomes changed, and the rows that it left out."""
     return outcome_records.get_outcome_file(ctx, id)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.monitoring import comparisons, drift
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest, DriftQuery, VersionDrift
 from whytree.service.registry.names import ModelName, VersionNumber
@@ -12,7 +12,8 @@ from whytree.service.registry.names import ModelName, VersionNumber
 router = APIRouter(tags=["monitoring"])
 
 
-@router.get("/models/{name}/versions/{version}/drift", dependencies=[in_helper("scan")])
+@router.get("/models/{name}/versions/{version}/drift")
+@heavy("scan")
 def get_drift(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, query: Annotated[DriftQuery, Query()]
 ) -> VersionDrift:
@@ -20,7 +21,8 @@ def get_drift(
     return drift.version_drift(ctx, name, version, query)
 
 
-@router.post("/comparisons", dependencies=[in_helper("scan")])
+@router.post("/comparisons")
+@heavy("scan")
 def compare_versions(ctx: AppContext, caller: Auditor, body: ComparisonRequest) -> Comparison:
     """Decide the same rows with two versions, and show whom they treat differently. Nothing is recorded."""
     return comparisons.compare_versions(ctx, body)

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Query
 
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.policies.cutoffs import cutoffs_of
 from whytree.service.policies.revise import revise
 from whytree.service.policies.schemas import Cutoffs, Revision, Stakes
@@ -15,7 +15,8 @@ from whytree.service.registry.schemas import Published
 router = APIRouter(prefix="/models/{name}/versions/{version}", tags=["models"])
 
 
-@router.get("/cutoffs", dependencies=[in_helper("page")])
+@router.get("/cutoffs")
+@heavy("page")
 def get_cutoffs(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, stakes: Annotated[Stakes, Query()]
 ) -> Cutoffs:
@@ -23,7 +24,8 @@ def get_cutoffs(
     return cutoffs_of(ctx, load_version(ctx, name, version), stakes)
 
 
-@router.post("/revise", status_code=201, dependencies=[in_helper("page")])
+@router.post("/revise", status_code=201)
+@heavy("page")
 def revise_version(
     ctx: AppContext, caller: Admin, name: ModelName, version: VersionNumber, body: Revision
 ) -> Published:

@@ -9,7 +9,7 @@ from sqlalchemy import func
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.http.heavy import LIGHT_BYTES, hand_over
-from whytree.service.kit.restarting import current_attempt
+from whytree.service.kit.restarting import in_server
 from whytree.service.registry.lookup import alias_target, version_fields
 from whytree.service.registry.names import parse_reference
 from whytree.service.registry.tables import model_versions
@@ -64,7 +64,7 @@ def load_version(ctx: Context, name: str, number: int) -> Version:
 
 def hand_over_if_large(ctx: Context, name: str, number: int) -> None:
     """Whatever a request does with a large version is heavy, but for deciding."""
-    if current_attempt.get() and ctx.part(_Cache).size(name, number) > LIGHT_BYTES:
+    if in_server() and ctx.part(_Cache).size(name, number) > LIGHT_BYTES:
         hand_over("page")
 
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query, Response
 from whytree.core.analysis.export.runnable.sql import SqlOutput
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.registry import aliases, exports, transfer, versions
 from whytree.service.registry.cache import load_version
@@ -69,12 +69,8 @@ def get_version(ctx: AppContext, caller: Auditor, name: ModelName, version: Vers
     return versions.get_version(ctx, name, version)
 
 
-@router.get(
-    f"{_VERSION}/tree",
-    response_model=JsonTree | JsonScorecard,
-    responses={200: {"content": _AS_FILE}},
-    dependencies=[in_helper("page")],
-)
+@router.get(f"{_VERSION}/tree", response_model=JsonTree | JsonScorecard, responses={200: {"content": _AS_FILE}})
+@heavy("page")
 def get_tree(
     ctx: AppContext,
     caller: Auditor,

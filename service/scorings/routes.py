@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from whytree.service.deciding.schemas import IdempotencyKey
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import in_helper
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
@@ -50,12 +50,8 @@ def get_scoring(ctx: AppContext, caller: Auditor, id: ScoringId) -> Scoring:
     return store.find_scoring(ctx, id)[0]
 
 
-@router.get(
-    "/{id}/download",
-    response_class=StreamingResponse,
-    responses={200: {"content": _DOWNLOAD}},
-    dependencies=[in_helper("scan")],
-)
+@router.get("/{id}/download", response_class=StreamingResponse, responses={200: {"content": _DOWNLOAD}})
+@heavy("scan")
 def download_scoring(
     ctx: AppContext, caller: Auditor, id: ScoringId, format: Literal["csv", "parquet"] = "csv"
 ) -> StreamingResponse:

@@ -3,6 +3,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
@@ -23,6 +24,7 @@ async def train_model(ctx: AppContext, caller: Admin, body: TrainRequest, respon
 
 
 @router.get("/models/{name}/versions/{version}/nodes/{node}/splits", tags=["models"])
+@heavy("page")
 def get_node_splits(
     ctx: AppContext, caller: Auditor, name: ModelName, version: VersionNumber, node: int, feature: Text | None = None
 ) -> NodeSplits:

@@ -3,7 +3,6 @@
 from whytree.core.learn.exact import node_splits, quoted, threshold_gains
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.kit.http.heavy import hand_over
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.exports import check_node
 from whytree.service.registry.schemas import NodeSplits
@@ -16,7 +15,6 @@ def splits_at(ctx: Context, version: Version, node: int, feature: str | None = N
     names = [column.name for column in version.model.columns]
     if feature is not None and feature not in names:
         raise Invalid("unknown_feature", f"{feature!r} is not a feature. {suggestion(feature, names)}", "feature")
-    hand_over("page")  # it reads all the training rows
     data, params, model = version_rows(ctx, version).train, version.content.report.params, version.model
     if feature is None:
         splits = node_splits(data, params, model, node)

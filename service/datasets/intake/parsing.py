@@ -6,8 +6,6 @@ takes only itself down if a parser crashes on a damaged file.
 
 import multiprocessing
 import os
-import shutil
-import threading
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -25,9 +23,11 @@ from whytree.service.datasets.formats.detect import is_packed, stage
 from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_limit
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.storage.engine import open_engine
+from whytree.service.kit.children import start_child
 from whytree.service.kit.errors import Invalid, Problem
-from whytree.service.kit.restarting import current_attempt
+from whytree.service.kit.restarting import in_server
 from whytree.service.kit.settings import Settings
+from whytree.service.kit.temporary import adopt_folder
 
 Store: TypeAlias = Callable[[Path, Callable[[], bool]], None]
 
@@ -58,7 +58,7 @@ class Parser:
         """`store` runs while the file of cells is written, and then while the columns are described."""
         arguments = self._settings, path, options, folder
         parsed: object
-        if not current_attempt.get() and path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
+        if not in_server() and path.stat().st_size <= _SMALL_BYTES and not is_packed(path):
             _, parsed = _steps(*arguments)
             store(folder / CELLS_FILE, lambda: False)
         else:
@@ -75,11 +75,8 @@ class Parser:
 
     def _start(self) -> Connection:
         ours, theirs = multiprocessing.Pipe()
-        process = multiprocessing.get_context("spawn").Process(
-            target=_be_child, args=(theirs, self._niceness), daemon=True
-        )
         with theirs:
-            process.start()
+            process = start_child(_be_child, theirs, self._niceness)
         for last_first in (ours.close, process.join, process.kill):
             self._cleanup.callback(last_first)
         return ours
@@ -119,7 +116,7 @@ def _receive(child: Connection) -> object:
 def _be_child(parent: Connection, niceness: int) -> None:
     os.nice(niceness)
     arguments = parent.recv()
-    threading.Thread(target=_end_with_parent, args=[parent, arguments[-1]], daemon=True).start()
+    adopt_folder(arguments[-1])
     try:
         for step in _steps(*arguments):
             parent.send(step)
@@ -127,9 +124,3 @@ def _be_child(parent: Connection, niceness: int) -> None:
         parent.send(problem)
     except Exception:
         parent.send(RuntimeError(traceback.format_exc()))
-
-
-def _end_with_parent(parent: Connection, folder: Path) -> None:
-    parent.poll(None)
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)

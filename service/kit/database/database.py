@@ -146,7 +146,7 @@ class Database:
             if self.is_sqlite and not begin_eagerly(driver):
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
-        note_effect()
+            note_effect()  # before the commit, which may be stored even if it seems to fail
 
     def close(self) -> None:
         """Close the idle connections. Later use opens new ones."""

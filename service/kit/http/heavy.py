@@ -1,20 +1,22 @@
-"""How a request says that it is too heavy for the process that answers single decisions.
+"""How a request that is too heavy for the process that answers single decisions goes to a helper process.
 
-Threads would not do: they share the interpreter's lock with the event loop, and cannot be stopped. So `hand_over`
-abandons the request here, and the gateway runs it again from its start in a helper process, where `hand_over` does
-nothing. It also does nothing once the request has stored something or begun its answer, so nothing is done twice.
+Threads would not do: they share the interpreter's lock with the event loop, and cannot be stopped.
 
-Whatever opens a data set, streams the log or reads a large document calls it, so most routes need not.
+A route says so with `@heavy`, and its body then runs only in a helper. `hand_over` is for the few places where the
+weight depends on what was sent or what is stored. docs/architecture.md lists them, and a test holds them to that list.
 """
 
-from typing import Any, Literal, TypeAlias
-
-from fastapi import Depends
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from whytree.service.kit.restarting import current_attempt
 
+Route = TypeVar("Route", bound=Callable[..., Any])
+
 Lane: TypeAlias = Literal["decision", "explanation", "batch", "page", "check", "upload", "scan"]
-"""Each has its own queue, so that quick work never waits behind slow work.
+"""A kind of heavy request. Each has its own queue, so that quick work never waits behind slow work.
 
 A `decision` is about one applicant, and so is an `explanation`, which may take seconds. A `page` is about one tree or
 report, a `check` comes before a job is queued, an `upload` is of a small file, and a `scan` reads a whole log or
@@ -26,24 +28,41 @@ LIGHT_BYTES = 2**18
 
 
 class TooHeavy(Exception):
-    """Not an error. Only the gateway catches it."""
+    """The signal that takes a request to a helper. It is no error, and only the gateway catches it."""
 
     def __init__(self, lane: Lane, body: bytes | None = None) -> None:
         self.lane: Lane = lane
         self.body = body
 
 
+def heavy(lane: Lane) -> Callable[[Route], Route]:
+    """Declare that a route's body runs in a helper. Write it under the `@router` line.
+
+    The server still checks the caller and the arguments first, so that a stranger cannot fill the helpers' queues.
+    """
+
+    def declare(route: Route) -> Route:
+        @wraps(route)
+        def plain_route(**arguments: Any) -> Any:
+            hand_over(lane)
+            return route(**arguments)
+
+        @wraps(route)
+        async def async_route(**arguments: Any) -> Any:
+            hand_over(lane)
+            return await route(**arguments)
+
+        return cast(Route, async_route if inspect.iscoroutinefunction(route) else plain_route)
+
+    return declare
+
+
 def hand_over(lane: Lane, body: bytes | None = None) -> None:
-    """`body` is for a route that has read its own, which cannot be handed over without it."""
+    """Abandon the request here, so that the gateway starts it again in a helper.
+
+    This does nothing outside the server, or once the request has stored something or begun its answer. A route that
+    reads its own body passes it as `body`, and cannot be handed over without it.
+    """
     attempt = current_attempt.get()
-    if attempt and not attempt.has_acted and (attempt.has_body or body is not None):
-        raise TooHeavy(lane, body)
-
-
-def in_helper(lane: Lane) -> Any:
-    """For the `dependencies` of a route that is always heavy."""
-
-    async def dependency() -> None:
-        hand_over(lane)
-
-    return Depends(dependency)
+    if attempt and (attempt.has_body or body is not None):
+        attempt.abandon(TooHeavy(lane, body))

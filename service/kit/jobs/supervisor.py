@@ -3,11 +3,11 @@
 import logging
 import os
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from whytree.service.kit.children import start_command
 from whytree.service.kit.database.database import new_id
 
 log = logging.getLogger(__name__)
@@ -27,11 +27,9 @@ def supervised_worker() -> Iterator[None]:
 
 
 def _supervise(stop: threading.Event, environment: dict[str, str]) -> None:
-    # A successor has the same ID, so DBOS hands it the unfinished jobs at once.
-    command = [sys.executable, "-m", "whytree", "worker", "--supervised-as", new_id()]
+    worker_id = new_id()  # a successor has the same ID, so DBOS hands it the unfinished jobs at once
     while not stop.is_set():
-        # The pipe closes however this process ends, SIGKILL included, and the worker then stops.
-        with subprocess.Popen(command, stdin=subprocess.PIPE, env=environment) as worker:
+        with start_command("worker", "--supervised-as", worker_id, environment=environment) as worker:
             while worker.poll() is None and not stop.wait(0.2):
                 pass
             _end(worker)

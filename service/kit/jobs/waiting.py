@@ -10,7 +10,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage
 from whytree.service.kit.jobs.queue import ended_jobs, get_job
 from whytree.service.kit.jobs.schemas import Job
-from whytree.service.kit.restarting import current_attempt
+from whytree.service.kit.restarting import in_server
 from whytree.service.kit.telemetry.health import Health
 
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ async def wait_for_job(ctx: Context, job: Job, seconds: float | None) -> Job:
 
 
 async def answer_job(ctx: Context, job: Job, wait: float | None, response: Response) -> Job:
-    if wait and not job.ended and current_attempt.get() is None:
+    if wait and not job.ended and not in_server():
         raise WaitInServer(job, wait)
     job = await wait_for_job(ctx, job, wait)
     response.status_code = 200 if job.ended else 202

@@ -9,13 +9,14 @@ from typing import NoReturn
 
 from dbos import DBOS, DBOSConfig, DBOSPortableJSONSerializer
 
+from whytree.service.kit.children import exit_now, when_input_closes
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.attempts import Runner
 from whytree.service.kit.jobs.heartbeat import Heartbeat
 from whytree.service.kit.jobs.kinds import APPLICATION, APPLICATION_VERSION, QUEUES, WORKFLOW
 from whytree.service.kit.jobs.queue import queue_client
 from whytree.service.kit.jobs.running import Handler
-from whytree.service.kit.temporary import remove_own_folders, sweeping_folders
+from whytree.service.kit.temporary import sweeping_folders
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def work(ctx: Context, handlers: Mapping[str, Handler], worker_id: str, *, super
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
     if supervised:
-        threading.Thread(target=_stop_with_parent, args=(stop,), daemon=True).start()
+        when_input_closes(stop.set)
     if hasattr(os, "nice"):
         os.nice(ctx.settings.worker_niceness)  # decisions on the same machine come first
     runner, heartbeat = Runner(ctx, handlers), Heartbeat(ctx, worker_id)
@@ -41,8 +42,7 @@ def work(ctx: Context, handlers: Mapping[str, Handler], worker_id: str, *, super
         heartbeat.leave()
         log.info("worker %s stopped", worker_id)
     finally:
-        remove_own_folders()
-        os._exit(0)  # a thread inside a kernel cannot be stopped, and a job is safe to abandon at any point
+        exit_now()  # a thread inside a kernel cannot be stopped, and a job is safe to abandon at any point
 
 
 def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
@@ -77,8 +77,3 @@ def _keep_beating(heartbeat: Heartbeat, runner: Runner, stop: threading.Event) -
         except Exception:
             log.exception("the heartbeat failed")
             heartbeat.forget()
-
-
-def _stop_with_parent(stop: threading.Event) -> None:
-    os.read(0, 1)
-    stop.set()

@@ -1,15 +1,12 @@
 """Sharing a verification among processes, each of which checks a run of blocks."""
 
-import multiprocessing
-import os
-import sys
-import threading
 from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from typing import NamedTuple
 
 from sqlalchemy import func, select
 
+from whytree.service.kit.children import start_pool
 from whytree.service.kit.context import Context
 from whytree.service.ledger.tables import decisions
 
@@ -36,16 +33,6 @@ def shares_of(ctx: Context, most: int) -> list[Share]:
 
 
 def process_pool(ctx: Context, size: int) -> ProcessPoolExecutor:
-    """For a command, which has no threads. A fork spares each process the second that it takes to import the code."""
+    """Start the processes that check the shares, for a command."""
     ctx.db.close()  # no connection may cross a fork
-    start = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    return ProcessPoolExecutor(size, start, _end_with_parent)
-
-
-def _end_with_parent() -> None:
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
+    return start_pool(size)

@@ -10,7 +10,6 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from whytree.service.kit.access.callers import Keyring
 from whytree.service.kit.context import Context
-from whytree.service.kit.direct import DirectHandler
 from whytree.service.kit.errors import Invalid, WrongMethod
 from whytree.service.kit.http.bodies import check_json, replay
 from whytree.service.kit.http.validation import invalid
@@ -22,17 +21,20 @@ JSON = (b"content-type", b"application/json")
 
 
 class Dispatch:
-    def __init__(self, app: FastAPI, direct: Mapping[str, DirectHandler]) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self.app = app
-        self.rules = Rules(app, direct)
+        self.rules = Rules(app)
         self._ctx: Context = app.state.context
         self._routes = ProxyHeadersMiddleware(app, self._ctx.settings.trusted_proxies)  # type: ignore[arg-type]
 
-    async def directly(self, rule: Rule, scope: Scope, headers: Mapping[bytes, bytes], body: bytes) -> bytes:
+    async def directly(self, rule: Rule, scope: Scope, headers: Mapping[bytes, bytes], body: bytes) -> Response:
+        """Call the function of a route that is marked with `DirectCall`."""
         assert rule.direct
-        key = headers.get(b"idempotency-key")
+        header = headers.get(b"idempotency-key")
+        key = None if header is None else header.decode("latin-1")
         try:
-            return await rule.direct(self._ctx, scope["caller"], body, None if key is None else key.decode("latin-1"))
+            request = rule.direct.read(self._ctx, body, key)
+            return await rule.function(body=request, ctx=self._ctx, caller=scope["caller"], idempotency_key=key)
         except ValidationError as error:
             raise invalid(error.errors(include_input=False, include_url=False)) from None
 
@@ -57,8 +59,8 @@ class Dispatch:
             if rule.is_console:
                 self._ctx.part(Keyring).refresh()
             if rule.direct:
-                answer = await self.directly(rule, scope, dict(scope["headers"]), body)
-                await Response(answer, media_type="application/json")(scope, receive, send)
+                response = await self.directly(rule, scope, dict(scope["headers"]), body)
+                await response(scope, receive, send)
             else:
                 await self.through_routes(rule, scope, body, receive, send)
         except WaitInServer:

@@ -23,7 +23,7 @@ from whytree.service.kit.telemetry.health import Health
 from whytree.service.kit.telemetry.logging import RequestLog, request_id
 from whytree.service.kit.telemetry.metrics import count_request
 from whytree.service.web.gateway.browsers import refuse_cross_site, refuse_proxied, refuse_rebound_host
-from whytree.service.web.gateway.dispatch import JSON, Dispatch
+from whytree.service.web.gateway.dispatch import Dispatch
 from whytree.service.web.gateway.helpers import Helpers
 from whytree.service.web.gateway.responses import as_problem, problem_headers, problem_response
 from whytree.service.web.gateway.rules import UNMATCHED, Rule
@@ -106,9 +106,8 @@ class Gateway:
                     hand_over("batch" if rule.decides else "page")
                 if rule.direct:
                     answer = await self._dispatch.directly(rule, scope, headers, body or b"")
-                    length = (b"content-length", b"%d" % len(answer))
-                    await send({"type": "http.response.start", "status": 200, "headers": (JSON, length, tag)})
-                    await send({"type": "http.response.body", "body": answer})
+                    await send({"type": "http.response.start", "status": 200, "headers": (*answer.raw_headers, tag)})
+                    await send({"type": "http.response.body", "body": answer.body})
                     return 200
                 routed = self._dispatch.through_routes(rule, scope, body, receive, reply)
                 await (unless_client_leaves(receive, routed, reply.is_begun) if rule.waits else routed)
@@ -116,6 +115,8 @@ class Gateway:
             except TooHeavy as heavy:
                 lane = "check" if rule.waits else heavy.lane
                 body = heavy.body or body or b""
+            finally:
+                current_attempt.set(Attempt(has_body=False))  # what is left to do here is never handed over
             last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
             if scope["method"] != "GET" and not rule.decides:
                 self._ctx.forget_aliases()  # the helper may have moved one

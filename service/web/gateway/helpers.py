@@ -8,13 +8,10 @@ this passes ASGI messages itself. The pickles go only between a server and its o
 import asyncio
 import gc
 import logging
-import multiprocessing
 import os
 import pickle
-import select
 import signal
 import socket
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,13 +21,13 @@ from typing import Any, TypeAlias
 from starlette.types import Message, Scope, Send
 
 from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.children import exit_now, start_connected_child
 from whytree.service.kit.errors import Problem, Unavailable
 from whytree.service.kit.http.heavy import Lane
 from whytree.service.kit.jobs.waiting import WaitInServer
 from whytree.service.kit.settings import Settings
 from whytree.service.kit.telemetry import metrics
 from whytree.service.kit.telemetry.logging import request_id
-from whytree.service.kit.temporary import remove_own_folders
 
 Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
 """What a helper does with a request and its body. It raises nothing but a Problem or WaitInServer."""
@@ -112,13 +109,8 @@ class Helpers:
         return _Channel(*await asyncio.open_connection(sock=await asyncio.to_thread(self._start)))
 
     def _start(self) -> socket.socket:
-        forks = multiprocessing.get_context("forkserver")
-        forks.set_forkserver_preload([self._make_answer.__module__])
-        ours, theirs = socket.socketpair()
-        with theirs:
-            arguments = theirs, self._make_answer, self._settings.worker_niceness
-            forks.Process(target=_be_helper, args=arguments, daemon=True).start()
-        return ours
+        niceness = self._settings.worker_niceness
+        return start_connected_child(_be_helper, self._make_answer, niceness, preload=self._make_answer.__module__)
 
     def _dismiss(self, helper: _Channel) -> None:
         del self._idle[helper]
@@ -127,31 +119,16 @@ class Helpers:
 
 def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
     os.nice(niceness)
-    multiprocessing.current_process().daemon = False  # so that it may start a parser, which ends when it does
     gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
     gc.set_threshold(50_000)  # as in the server: a batch makes thousands of objects, and no garbage
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches every process, and the server lets requests finish
-    signal.signal(signal.SIGTERM, lambda *_: _end())
-    threading.Thread(target=_end_on_hangup, args=[connection], daemon=True).start()
+    signal.signal(signal.SIGTERM, lambda *_: exit_now())
     try:
         with suppress(EOFError, ConnectionError):
             asyncio.run(_answer_requests(connection.dup(), make_answer()))
     except BaseException:
         logging.getLogger(__name__).exception("a helper failed")
-    _end()
-
-
-def _end_on_hangup(connection: socket.socket) -> None:
-    """The connection closes when the caller leaves, and also however the server ends."""
-    watch = select.poll()
-    watch.register(connection, select.POLLHUP)
-    watch.poll()
-    _end()
-
-
-def _end() -> None:
-    remove_own_folders()
-    os._exit(0)
+    exit_now()
 
 
 async def _answer_requests(connection: socket.socket, answer: Answer) -> None:

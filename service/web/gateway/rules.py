@@ -17,7 +17,7 @@ from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute, iter_route_contexts
 
 from whytree.service.kit.access.callers import Allow, Role
-from whytree.service.kit.direct import DirectHandler, own_body_limit
+from whytree.service.kit.direct import DirectCall, own_body_limit
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.validation import not_an_option
 
@@ -42,7 +42,8 @@ class Rule:
     is_console: bool = False
     takes_json: bool = False
     streams_body: bool = False
-    direct: DirectHandler | None = None
+    direct: DirectCall | None = None
+    function: Any = None
     logged_as: str = field(init=False)
 
     def __post_init__(self) -> None:
@@ -66,9 +67,9 @@ UNMATCHED = Rule("other", "other", streams_body=True)
 
 
 class Rules:
-    def __init__(self, app: FastAPI, direct: Mapping[str, DirectHandler]) -> None:
+    def __init__(self, app: FastAPI) -> None:
         self.all = [
-            _rule(route, method, direct)
+            _rule(route, method)
             for route in iter_route_contexts(app.routes)
             if isinstance(route.original_route, APIRoute)
             for method in sorted(route.methods or ())
@@ -89,7 +90,7 @@ class Rules:
         return sorted({rule.method for rule in self._at(path)})
 
 
-def _rule(route: Any, method: str, direct: Mapping[str, DirectHandler]) -> Rule:
+def _rule(route: Any, method: str) -> Rule:
     calls = list(_calls(route.dependant))
     is_console = route.endpoint.__module__.startswith("whytree.service.web.console")
     is_health = route.path in HEALTH_PATHS
@@ -97,19 +98,21 @@ def _rule(route: Any, method: str, direct: Mapping[str, DirectHandler]) -> Rule:
     # Closed unless opened: a route that names no role is for admins. The console checks its own cookie.
     roles = next((call.roles for call in calls if isinstance(call, Allow)), ())
     options = None if is_page else _options(route.dependant)
+    direct = next((call for call in calls if isinstance(call, DirectCall)), None)
     return Rule(
         method,
         route.path_format,
         route.path_regex,
         roles=None if is_page or is_health else roles,
         options=options,
-        decides=route.path in direct or route.path.endswith("/infer"),
+        decides=direct is not None or route.path.endswith("/infer"),
         waits="wait" in (options or ()),
         is_health=is_health,
         is_console=is_console,
         takes_json=route.body_field is not None and not isinstance(route.body_field.field_info, params.Form),
         streams_body=own_body_limit in calls or (method == "POST" and route.path in _UPLOAD_PATHS),
-        direct=direct.get(route.path) if method == "POST" else None,
+        direct=direct,
+        function=route.endpoint,
     )
 
 

@@ -8,7 +8,7 @@ from whytree.service.alternatives.wording import describe, other_proxies
 from whytree.service.audits.store import AUDITS
 from whytree.service.charts import populations
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.versions import get_model
@@ -37,8 +37,8 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 
 
 @router.get("/alternatives/{id}")
+@heavy("page")
 def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     search = SEARCHES.get(ctx, id)
     numbers = [each.version for each in (search.baseline, *search.candidates)]
     contents = {number: load_version(ctx, search.model, number).content for number in numbers}

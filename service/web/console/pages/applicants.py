@@ -15,7 +15,7 @@ from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging, cursor_after
 from whytree.service.kit.http.schemas import Text, storable
 from whytree.service.ledger.reading.search import get_decision
@@ -35,6 +35,7 @@ _MOST_OFFERED = 1000
 
 
 @router.get("")
+@heavy("page")
 async def applicant_page(
     ctx: AppContext,
     visit: AuditorVisit,
@@ -45,8 +46,6 @@ async def applicant_page(
 ) -> Response:
     """A blank form, or one filled from a row of the version's data set or from a recorded decision."""
     version = await run_in_threadpool(load_version, ctx, name, number)
-    if decision is not None or row is not None:
-        hand_over("page")
     if decision is not None:
         values = (await run_in_threadpool(get_decision, ctx, decision, visit.who)).features
     elif row is not None:
@@ -57,10 +56,10 @@ async def applicant_page(
 
 
 @router.post("")
+@heavy("page")
 async def try_applicant(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted
 ) -> Response:
-    hand_over("page")
     return await _try(ctx, visit, await run_in_threadpool(load_version, ctx, name, number), form, row=0)
 
 

@@ -10,7 +10,7 @@ from whytree.service.audits.schemas import AuditRequest
 from whytree.service.audits.store import AUDITS, check_audit, start_audit
 from whytree.service.charts.fairness import ratio_chart
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.registry.archive import ArchiveQuery
@@ -44,8 +44,8 @@ def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 
 @router.get(_START)
+@heavy("page")
 def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     defaults: dict[str, Any] = {"protected": version.content.protected, "bands": version.content.bands}
     defaults["dataset"] = DECISIONS if why_rows_absent(ctx, version) else TEST_ROWS
@@ -53,8 +53,8 @@ def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number
 
 
 @router.post(_START)
+@heavy("check")
 def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    hand_over("check")
     version = load_version(ctx, name, number)
     started = form.submit(
         read=lambda typed: AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed)),
@@ -104,9 +104,9 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
 
 
 @router.get("/audits/{id}")
+@heavy("page")
 def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
-    hand_over("page")
     audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
@@ -134,7 +134,7 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 
 @router.get("/audits/{id}/report")
+@heavy("page")
 def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     report = render_report(ctx, id)  # which refuses an ID that is no audit's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"audit-{id}.html"))

@@ -10,7 +10,7 @@ from whytree.core.kit.feedback import InputError
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.monitoring.comparisons import compare_versions, predict_the_same
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
@@ -39,13 +39,14 @@ class _Move(BaseModel):
 
 
 @router.get("")
+@heavy("page")
 def compare_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     """A version beside production, or beside the `baseline` in the address: a number, or another model's version."""
-    hand_over("page")
     return _compare_page(ctx, visit, load_version(ctx, name, number), visit.query.pairs, Form())
 
 
 @router.post("")
+@heavy("page")
 def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     """Production moves only from the version that the page compared with."""
 
@@ -56,7 +57,6 @@ def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: Vers
 
     if moved := form.submit(lambda typed: _Move.model_validate(typed.filled("alias", "reviewed")), move):
         return moved
-    hand_over("page")  # the refused move changed nothing, so it may be tried again
     return _compare_page(ctx, visit, load_version(ctx, name, number), [], form)
 
 

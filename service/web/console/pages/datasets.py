@@ -10,7 +10,7 @@ from whytree.service.datasets.storage import store
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import OWN_BODY_LIMIT
 from whytree.service.kit.errors import NotFound
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.queue import jobs_using
@@ -40,8 +40,8 @@ async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -
 
 
 @router.get("/{id}")
+@heavy("page")
 def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     return _dataset_page(ctx, visit, id)
 
 

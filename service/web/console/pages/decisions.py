@@ -5,7 +5,7 @@ from fastapi.responses import StreamingResponse
 
 from whytree.core.schema.reading import unpadded
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.export import decisions_csv
@@ -52,15 +52,13 @@ def _search(ctx: Context, visit: Visit, act: Callable[[DecisionQuery], Result]) 
 
 @router.get("/decisions")
 def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
-    if visit.query.get("action") in ("approve", "decline"):  # those have no index
-        hand_over("page")
     decisions = _search(ctx, visit, lambda query: list_decisions(ctx, query, visit.who))
     return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
 
 
 @router.get("/decisions.csv")
+@heavy("scan")
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
-    hand_over("scan")
     lines = _search(ctx, visit, lambda query: decisions_csv(ctx, query, None, None, visit.who))
     if lines is None:
         return decisions_page(ctx, visit)
@@ -76,8 +74,8 @@ def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> R
 
 
 @router.get("/decisions/{id}")
+@heavy("page")
 def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
-    hand_over("page")
     return show_decision(ctx, visit, id)
 
 
@@ -99,8 +97,8 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
 
 
 @router.get("/decisions/{id}/notice")
+@heavy("page")
 def notice_page(ctx: AppContext, visit: NoticeVisit, id: Text) -> Response:
-    hand_over("page")
     return printable(write_letter(ctx, id, visit.who).as_html(), at("decisions", id), "Back to the decision")
 
 
@@ -110,9 +108,9 @@ def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 
 @router.post("/log")
+@heavy("scan")
 def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
     """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
-    hand_over("scan")
     verification = None
     with form.checking():
         verification = verify_log(ctx, form.get("head").strip() or None)

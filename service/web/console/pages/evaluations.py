@@ -14,7 +14,7 @@ from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest
 from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, start_evaluation
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.search import list_decisions
 from whytree.service.ledger.schemas import DecisionQuery
@@ -41,7 +41,6 @@ def health_card(ctx: Context, name: str) -> dict[str, Any]:
     """What a model's page shows of production's health, and its recent evaluations."""
     standing, chart = health_of(ctx, name), None
     if standing.evaluation:
-        hand_over("page")
         latest = EVALUATIONS.get(ctx, standing.evaluation.id)
         chart = _over_time(latest, event_of(load_version(ctx, name, latest.version).decider))
     recent = EVALUATIONS.page(ctx, ArchiveQuery(model=name, limit=_RECENT)).items
@@ -49,15 +48,15 @@ def health_card(ctx: Context, name: str) -> dict[str, Any]:
 
 
 @router.get(_START)
+@heavy("page")
 def new_evaluation_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     return _new_evaluation_page(ctx, visit, version, _defaults(ctx, version))
 
 
 @router.post(_START)
+@heavy("check")
 def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    hand_over("check")
     version = load_version(ctx, name, number)
 
     def check(request: EvaluationRequest) -> None:
@@ -135,8 +134,8 @@ def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: For
 
 
 @router.get("/evaluations/{id}")
+@heavy("page")
 def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     evaluation = EVALUATIONS.get(ctx, id)
     event = event_of(load_version(ctx, evaluation.model, evaluation.version).decider)
     return page(
@@ -151,8 +150,8 @@ def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 
 @router.get("/evaluations/{id}/report")
+@heavy("page")
 def download_validation_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     report = render_report(ctx, id)  # which refuses an ID that is no evaluation's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"validation-{id}.html"))
 

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.schemas import ModelHealth
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.registry.aliases import remove_alias
 from whytree.service.registry.cache import resolve
@@ -38,12 +38,13 @@ def model_cards(ctx: Context, paging: Paging) -> Page[ModelCard]:
 
 
 @router.get("")
+@heavy("page")
 def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
-    hand_over("page")
     return page(visit, "models", models=model_cards(ctx, visit.paging()))
 
 
 @router.get("/{name}")
+@heavy("page")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
     model, versions = get_model(ctx, name), list_versions(ctx, name, visit.paging())
     return page(

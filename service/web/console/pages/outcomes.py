@@ -5,7 +5,7 @@ from fastapi import APIRouter, Response
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.outcomes.files import record_outcome_file
 from whytree.service.ledger.outcomes.receipts import get_outcome_file, list_outcome_files
@@ -27,9 +27,9 @@ def outcomes_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
 
 
 @router.post(_REPORT)
+@heavy("scan")
 def report_outcomes(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
     """The form only previews. The preview has the button that stores."""
-    hand_over("scan")
     dataset = get_dataset(ctx, id)
 
     def read(typed: Form) -> OutcomeReport:
@@ -64,6 +64,6 @@ def outcome_files_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 
 @router.get("/outcome-files/{id}")
+@heavy("page")
 def outcome_file_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    hand_over("page")
     return page(visit, "outcome_file", receipt=get_outcome_file(ctx, id))

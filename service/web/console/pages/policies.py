@@ -12,7 +12,7 @@ from whytree.core.schema.reading import Reading
 from whytree.service.building.policy import POLICY_WARNINGS, check_band
 from whytree.service.charts import quality
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.policies.cutoffs import cutoffs_of
 from whytree.service.policies.revise import revise
@@ -37,17 +37,17 @@ _RECENT_VERSIONS = 20
 
 
 @router.get("")
+@heavy("page")
 def policy_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     asked = visit.query.filled("gain", "loss", "cutoff", "refer_from")
     return _policy_page(ctx, visit, version, Form([*policy_form.filled_from(version).pairs, *asked.items()]))
 
 
 @router.post("")
+@heavy("page")
 def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     """Every button of the page sends the whole form, so none loses what was typed. Only one of them saves."""
-    hand_over("page")
     version = load_version(ctx, name, number)
     form = policy_form.tidied(form)
     if used := form.filled("cutoff", "refer_from", under="use."):

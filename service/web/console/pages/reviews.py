@@ -1,7 +1,7 @@
 from fastapi import APIRouter, Response
 
 from whytree.service.kit.context import AppContext
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.queue import count_waiting
 from whytree.service.ledger.reading.search import list_decisions
@@ -36,9 +36,9 @@ def next_in_queue(ctx: AppContext, visit: QueueVisit) -> Response:
 
 
 @router.post("/decisions/{id}")
+@heavy("page")
 def review(ctx: AppContext, visit: ReviewerVisit, id: Text, form: Posted) -> Response:
     """Only a reviewer who ticks the box beside an earlier review sends `replaces`, so none is overturned unseen."""
-    hand_over("page")
     if form.submit(_review_request, lambda request: review_decision(ctx, id, request, visit.who)):
         return go_to(at("decisions", id))
     return show_decision(ctx, visit, id, form)

@@ -10,7 +10,7 @@ from whytree.core.schema.columns import label_key
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset, list_datasets
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs.queue import get_job
@@ -40,9 +40,9 @@ def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
 
 
 @router.get("/datasets/{id}/train")
+@heavy("page")
 def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None) -> Response:
     """`like` is a job whose settings fill the form."""
-    hand_over("page")
     dataset = get_dataset(ctx, id)
     if not like:
         return _train_page(ctx, visit, dataset, visit.query)
@@ -55,8 +55,8 @@ def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None =
 
 
 @router.post("/datasets/{id}/train")
+@heavy("check")
 def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
-    hand_over("check")
     dataset = get_dataset(ctx, id)
     started = form.submit(
         read=lambda typed: TrainRequest.model_validate(_request(typed, dataset)),
@@ -116,7 +116,6 @@ def _labels(ctx: Context, dataset: Dataset, target: str) -> dict[str, list[str]]
         if len(values) < column.distinct and dataset.readings[column.name].labels:
             values += dataset.readings[column.name].labels
         elif len(values) < column.distinct:
-            hand_over("page")
             loaded, cells = load_column(ctx, dataset.id, column.name)
             values += map(loaded.decode, np.unique(cells).tolist())
         labels[column.name] = list(dict.fromkeys(label_key(value) for value in values if value is not None))

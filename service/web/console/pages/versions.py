@@ -17,7 +17,7 @@ from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound, suggestion
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import heavy
 from whytree.service.monitoring.drift import version_drift
 from whytree.service.monitoring.schemas import DriftQuery
 from whytree.service.populations.rows import version_rows
@@ -82,8 +82,8 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
 
 
 @router.get("")
+@heavy("page")
 def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     if version.model.card:
         card = printed_card(version.decider, version.content.feature_info)
@@ -92,10 +92,10 @@ def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ver
 
 
 @router.get("/rules")
+@heavy("page")
 def rules_page(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, start: Annotated[int, Query(ge=0)] = 0
 ) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     model, end = version.model, start + _RULES_A_PAGE
     if model.card:  # its tables are its rules
@@ -109,8 +109,8 @@ def rules_page(
 
 
 @router.get("/quality")
+@heavy("page")
 def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     subject, report = subject_of(version), version.content.report
     sample = None if version.model.classes else sample_of(ctx, version)
@@ -128,8 +128,8 @@ def quality_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 
 
 @router.get("/regions")
+@heavy("page")
 def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     if not version.content.drift.features:
         return version_page(ctx, visit, version, "version_without_rows", tab="regions")
@@ -150,8 +150,8 @@ def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 
 
 @router.get("/drift")
+@heavy("page")
 def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     if not version.content.drift.features:
         return version_page(ctx, visit, version, "version_without_rows", tab="drift")
@@ -169,8 +169,8 @@ def drift_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ve
 
 
 @router.get("/details")
+@heavy("page")
 def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     report, given = version.content.report, vars(version.content.report.params)
     if version.model.card and report.selection:
@@ -180,6 +180,7 @@ def details_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 
 
 @router.get("/download/{format}")
+@heavy("page")
 def download_version(
     ctx: AppContext,
     visit: AuditorVisit,
@@ -188,7 +189,6 @@ def download_version(
     format: TreeFormat,
     output: SqlOutput | None = None,
 ) -> Response:
-    hand_over("page")
     check_output(format, output)
     if format == "json":
         headers = attachment(f"{name}-{number}.json")
@@ -199,8 +199,8 @@ def download_version(
 
 
 @router.get("/nodes/{node}")
+@heavy("page")
 def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
-    hand_over("page")
     version = load_version(ctx, name, number)
     check_node(version, node)
     model, tree = version.model, version.model.trees[0]

@@ -18,11 +18,7 @@ import pytest
 from tests.client import finish, new_name, ok, train, upload
 from tests.service.web.console.pages import Forms, table
 from whytree.service.app.factory import create_app
-from whytree.service.deciding.requests import DIRECT
 from whytree.service.kit.access.callers import Keyring
-from whytree.service.kit.context import Context
-from whytree.service.kit.http.heavy import TooHeavy, hand_over
-from whytree.service.kit.restarting import Attempt, current_attempt
 from whytree.service.kit.settings import Settings
 from whytree.service.web.console.rendering import _templates
 from whytree.service.web.console.routes import error_page
@@ -223,7 +219,7 @@ class Meter:
 def test_every_route_is_light_or_leaves_its_work_to_a_helper(sqlite_url, start_server):
     world = World(start_server(sqlite_url).client)
     app = create_app(Settings(database_url=sqlite_url))
-    dispatch = Dispatch(app, DIRECT)
+    dispatch = Dispatch(app)
     transport = httpx.ASGITransport(Gateway(dispatch, IdleHelpers(), error_page))
     routes = [("GET", "/openapi.json"), *((rule.method, rule.path) for rule in dispatch.rules.all)]
     answers = {}
@@ -258,17 +254,3 @@ def test_every_route_is_light_or_leaves_its_work_to_a_helper(sqlite_url, start_s
     reached = {request[:2] for request, (status, _) in answers.items() if status < 400 or status == 409}
     assert set(routes) - reached == set()
     assert [answers["POST", "/explain", model, 0][0] for model in (0, 2)] == [200, HANDED_OVER]
-
-
-def test_a_request_that_has_stored_something_is_never_started_again(sqlite_url):
-    db = Context(Settings(database_url=sqlite_url)).db
-    token = current_attempt.set(Attempt(has_body=True))
-    with closing(db):
-        try:
-            with pytest.raises(TooHeavy), db.write():
-                hand_over("page")  # the transaction is undone
-            with db.write():
-                pass
-            hand_over("page")
-        finally:
-            current_attempt.reset(token)
