@@ -18,7 +18,7 @@ from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, 
 from benchmarks.report import print_machine, print_table
 from tests.client import ok, train, upload
 from tests.processes import Server
-from whytree.core.analysis.fairness.figures import Results, group_figures
+from whytree.core.analysis.fairness.figures import AuditedRows, group_figures
 from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.policy.actions import APPROVE
 from whytree.core.schema.columns import Column
@@ -46,7 +46,9 @@ def beside_fairlearn(rows: int, n_groups: int) -> list[object]:
     outcome, favorable = (rng.random(rows) < score).astype(np.int64), (score >= 0.5).astype(np.int64)
 
     def ours(size: int) -> Any:
-        results = Results(groups[:size], score[:size], APPROVE * favorable[:size], outcome[:size].astype(np.float64))
+        results = AuditedRows(
+            groups[:size], score[:size], APPROVE * favorable[:size], outcome[:size].astype(np.float64)
+        )
         return group_figures(results, group_rows(Column("group"), groups[:size].astype(np.float64)))
 
     def theirs(size: int) -> Any:

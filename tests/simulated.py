@@ -9,7 +9,7 @@ from whytree.core.analysis.monitoring.drift import DriftBaseline, drift_baseline
 from whytree.core.analysis.monitoring.evaluation import evaluate_population
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import periods_of
-from whytree.core.analysis.monitoring.steps import Reference
+from whytree.core.analysis.monitoring.steps import OwnFigures
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.analysis.statistics.performance import evaluate_with_intervals
 from whytree.core.policy.policy import Decider
@@ -52,4 +52,4 @@ class Simulation:
     def evaluate(self, X, y, days):
         """The figures by month, and the findings."""
         figures = evaluate_population(Observed.of(self.decider, X, y), X, self.baseline, periods_of(days, "month"))
-        return figures, findings_of(figures, self.decider, Reference(self.tested))
+        return figures, findings_of(figures, self.decider, OwnFigures(self.tested))

@@ -79,7 +79,7 @@ def _groups(request: SearchRequest, grouping: Grouping) -> list[str]:
     """A few rows cannot show a group's rate, and a tree fitted to them would follow their luck."""
     sizes = dict(zip(grouping.labels, grouping.sizes().tolist(), strict=True))
     if request.groups is None:
-        least = max(_LEAST_ROWS, SIZEABLE_SHARE * len(grouping.codes))
+        least = max(_LEAST_ROWS, SIZEABLE_SHARE * len(grouping.positions))
         named = [grouping.labels[at] for at in np.flatnonzero(~grouping.missing)]
         groups = sorted(named, key=lambda group: -sizes[group])[:MOST_GROUPS]
     else:

@@ -8,9 +8,10 @@ from whytree.core.analysis.fairness.direct_use import DirectUse
 from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
 from whytree.core.analysis.monitoring.drift import Drift
 from whytree.core.analysis.statistics import intervals
+from whytree.core.analysis.statistics.intervals import excludes
+from whytree.core.kit.numbers import amount, counted, percent, points, ratio, ratio_range, size, whole
 from whytree.service.audits.schemas import Audit
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
-from whytree.service.reports.numbers import amount, excludes, percent, points, ratio, ratio_range, size, whole
 from whytree.service.reports.rules import TAKEN
 
 _NOTABLE_SCORE_GAP = 0.2  # standard deviations
@@ -51,7 +52,7 @@ def _quoted(groups: Sequence[GroupFigures]) -> str:
 
 
 def _rows(count: int) -> str:
-    return f"{count:,} applicant" + "s" * (count != 1)
+    return counted(count, "applicant")
 
 
 def _with_interval(group: GroupFigures, threshold: float) -> str:

@@ -10,6 +10,8 @@ from whytree.core.analysis.fairness.audit import AttributeFigures
 from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH
 from whytree.core.analysis.fairness.tracing import SplitGap
+from whytree.core.analysis.statistics.intervals import excludes
+from whytree.core.kit import numbers
 from whytree.core.policy.policy import Decider
 from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.store import AUDITS
@@ -17,7 +19,6 @@ from whytree.service.charts import fairness
 from whytree.service.kit.context import Context
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
-from whytree.service.reports import numbers
 from whytree.service.reports.frame import render
 
 _SPLITS_SHOWN = 6
@@ -58,7 +59,7 @@ def render_report(ctx: Context, id: str) -> str:
 
 def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
     """For the group that is most surely behind, unless its gap may be nothing but chance."""
-    group = next((each for each in compared_groups(attribute) if numbers.excludes(each.gap_interval, 0.0)), None)
+    group = next((each for each in compared_groups(attribute) if excludes(each.gap_interval, 0.0)), None)
     if group is None or group.gap is None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]

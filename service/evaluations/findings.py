@@ -9,11 +9,11 @@ from whytree.core.analysis.monitoring.drift import MAJOR, Drift
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figures, clearly_moved
 from whytree.core.analysis.monitoring.observed import event_class
 from whytree.core.analysis.monitoring.places import Place
-from whytree.core.analysis.monitoring.steps import FigureStep, Reference, find_step
+from whytree.core.analysis.monitoring.steps import FigureStep, OwnFigures, find_step
+from whytree.core.kit.numbers import amount, index, p_value, percent, points
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
-from whytree.service.reports.numbers import amount, index, p_value, percent, points
 
 _MOST_CATEGORIES_LISTED = 100
 _HARDLY_RANKS = 0.55  # in AUC
@@ -37,7 +37,7 @@ _STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
 
 
 def findings_of(
-    figures: EvaluationFigures, decider: Decider, own: Reference | None, *, one_policy: bool = True
+    figures: EvaluationFigures, decider: Decider, own: OwnFigures | None, *, one_policy: bool = True
 ) -> list[Finding]:
     """An evaluation's findings. `own` is the version's own figures, if these rows can be set against them."""
     quality = find_step(
@@ -78,7 +78,7 @@ def _no_ranking(figures: EvaluationFigures) -> Iterator[Finding]:
         yield finding("ranking", "concern", None, "The model ranks these applicants hardly better than a guess", fact)
 
 
-def _step(step: FigureStep, own: Reference | None, caveat: str | None = None) -> Finding:
+def _step(step: FigureStep, own: OwnFigures | None, caveat: str | None = None) -> Finding:
     code, name, write, meanings = _STEPS[step.figure]
     rose = step.after > step.before
     level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"

@@ -8,7 +8,7 @@ from whytree.core.analysis.monitoring.departures import FEWEST_ROWS
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, evaluate_population
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import Periods, periods_of
-from whytree.core.analysis.monitoring.steps import Reference
+from whytree.core.analysis.monitoring.steps import OwnFigures
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.evaluations.findings import findings_of
@@ -108,7 +108,7 @@ def _later_rows(ctx: Context, version: Version, loaded: LoadedPopulation) -> _Ro
     return _Rows(observed.take(later), X[later], days, True, [Notice("training_rows", message)])
 
 
-def _reference(version: Version, figures: EvaluationFigures, same_actions: bool) -> Reference | None:
+def _reference(version: Version, figures: EvaluationFigures, same_actions: bool) -> OwnFigures | None:
     """The version's own figures, without the shares of actions unless those were counted as they are here."""
     metrics = version.content.report.metrics
     own = metrics.test or metrics.train
@@ -117,4 +117,4 @@ def _reference(version: Version, figures: EvaluationFigures, same_actions: bool)
     counted_alike = own.referral_rate is not None or not (figures.overall.referral_rate or version.decider.rules)
     if not (same_actions and counted_alike):
         own = replace(own, favorable_rate=None, referral_rate=None)
-    return Reference(own, was_learned=metrics.test is None)
+    return OwnFigures(own, was_learned=metrics.test is None)

@@ -6,7 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import group_anyhow
-from whytree.core.analysis.monitoring.comparison import Differences, Placement, Side, check_comparable, matching_classes
+from whytree.core.analysis.monitoring.comparison import (
+    Differences,
+    Placement,
+    VersionAnswers,
+    check_comparable,
+    matching_classes,
+)
 from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
@@ -37,7 +43,10 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
-    before, after = Side(baseline.decider, loaded.matrices[0]), Side(candidate.decider, loaded.matrices[1])
+    before, after = (
+        VersionAnswers(baseline.decider, loaded.matrices[0]),
+        VersionAnswers(candidate.decider, loaded.matrices[1]),
+    )
     differences = Differences(before, after, loaded.weight)
 
     outcomes = np.full(loaded.population.rows, np.nan) if loaded.y is None else loaded.y
@@ -103,7 +112,7 @@ def _of_policy(changes: list[PolicyChange]) -> Iterator[Notice]:
             yield Notice("policy_dropped", change.text)
 
 
-def _selection(baseline: Side, y: Floats) -> Iterator[Notice]:
+def _selection(baseline: VersionAnswers, y: Floats) -> Iterator[Notice]:
     if baseline.approved is not None and are_selected(known := known_by_decision(baseline.approved, y)):
         approved, others = known
         message = (

@@ -1,7 +1,7 @@
 """Which of two versions predicts better, in words."""
 
+from whytree.core.kit.numbers import amount, index
 from whytree.service.monitoring.schemas import Better, Comparison
-from whytree.service.reports.numbers import amount, index
 
 
 def with_verdict(comparison: Comparison, *, baseline_doubted: bool, candidate_doubted: bool) -> Comparison:

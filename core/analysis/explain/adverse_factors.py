@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache, lru_cache, partial, reduce
-from operator import and_
+from functools import cache, lru_cache, partial
 
 from whytree.core.analysis.explain.advice import SWITCH_DISTANCE, Guidance
 from whytree.core.analysis.explain.approvals import nearest_approvals
@@ -23,25 +22,30 @@ _MOST_PAIRS = 10_000  # of leaves
 
 
 class AdverseFactors:
+    """Finds and words the principal reasons for one model's refusals."""
+
     def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo], guidance: Guidance) -> None:
         assert decider.favorable is not None
-        self._model, self._phrases, self._scores = decider.model, phrases, decider.model.scores(decider.favorable)
+        self._model = decider.model
+        self._phrases = phrases
+        self._scores = decider.model.scores(decider.favorable)
         self._output = decider.favorable
         self._info = [info.get(column.name, FeatureInfo()) for column in decider.columns]
         self._signs = [guidance.signs.get(column.name, 0) for column in decider.columns]
         self._neutral = frozenset(guidance.neutral)
-        # A tree that was grown as told may take a code for an amount. The wording still does not.
-        self._compared_codes = {name: latitude.codes for name, latitude in guidance.latitudes.items()}
-        self._columns, self._nearest = decider.columns, nearest_approvals(decider)
+        # A tree that was grown as told may take a special code for an amount. The wording still does not.
+        self._compared_codes = {name: limits.codes for name, limits in guidance.latitudes.items()}
+        self._columns = decider.columns
+        self._nearest = nearest_approvals(decider)
         passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
         self._pass_mark = float(passing.min(initial=self._scores.max()))
         self._better_than = lru_cache(1024)(self._find_better)
         self._names = [phrases.name(column) for column in decider.columns]
 
-    def cure(self, row: Sequence[float], open_to: OpenLeaves, evidence: PathEffects) -> RowChange | None:
-        """The fewest features whose values stand in the way, whether or not anyone could change them."""
+    def least_change(self, row: Sequence[float], open_to: OpenLeaves, effects: PathEffects) -> RowChange | None:
+        """The change of the fewest features that would bring approval, whether or not anyone could make it."""
         for signs in (self._signs, [0] * len(self._signs)):
-            move = partial(_any_move, signs, evidence.losses)
+            move = partial(_any_move, signs, effects.losses)
             if found := next(self._nearest(open_to, row, (), move), None):
                 return found
         return None
@@ -49,15 +53,16 @@ class AdverseFactors:
     def find(
         self,
         answer: SegmentAnswer,
-        evidence: PathEffects,
-        cure: RowChange | None,
+        effects: PathEffects,
+        least_change: RowChange | None,
         values: Sequence[Value],
         row: Sequence[float],
         open_to: OpenLeaves,
     ) -> list[AdverseFactor]:
-        """The features that `cure` changes, and if the model itself refuses, the others that cost most."""
-        needed, costs = cure.values if cure else {}, evidence.contributions
-        impacts = {feature: self._impact(feature, evidence, row, needed) for feature in needed}
+        """The factors, strongest first: the features in `least_change` and, if the score fails, the costliest too."""
+        needed = least_change.values if least_change else {}
+        costs = effects.contributions
+        impacts = {feature: self._impact(feature, effects, row, needed) for feature in needed}
         sides = {feature: _side_of_change(row[feature], new) for feature, new in needed.items()}
         costly = sorted((cost, feature) for feature, cost in costs.items() if cost < 0 and not answer.favorable)
         in_doubt = None
@@ -65,67 +70,72 @@ class AdverseFactors:
             is_costliest = cost == costly[0][0]
             if not is_costliest and (len(impacts) >= _USUAL_COUNT or cost > _LEAST_SHARE * costly[0][0]):
                 break
-            side = _side_of_bounds(evidence.losing_region[feature])
+            side = _side_of_bounds(effects.losing_region[feature])
             # Having the better end of a direction is no fault, whatever company it put the applicant in.
-            if feature in needed or (side * self._signs[feature] > 0 and row[feature] == row[feature]):
+            if feature in needed or (side * self._signs[feature] > 0 and not math.isnan(row[feature])):
                 continue
             others = (other for other in open_to if other != feature)
             helps_alone = self._better_than(answer.segment).is_reachable(open_to, others)
             if is_costliest or helps_alone:
-                impacts[feature], sides[feature] = -cost, side or -self._signs[feature]
-                in_doubt = in_doubt if helps_alone else feature
+                impacts[feature] = -cost
+                sides[feature] = side or -self._signs[feature]
+                if not helps_alone:
+                    in_doubt = feature
         if in_doubt is not None and len(impacts) > 1 and not self._could_help(in_doubt, impacts, open_to):
             del impacts[in_doubt]
         return [
-            self._factor(feature, impacts[feature], values[feature], sides[feature], evidence.region.get(feature))
+            self._factor(feature, impacts[feature], values[feature], sides[feature], effects.region.get(feature))
             for feature in sorted(impacts, key=lambda feature: (-impacts[feature], feature))
         ]
 
     def _could_help(self, feature: int, factors: Collection[int], open_to: OpenLeaves) -> bool:
         """Whether another value would score better, given some values of the other factors. True if that takes long."""
         position = self._model.tree_of[feature]
-        tree, effects = self._model.trees[position], self._model.effects(position, self._output)
+        tree = self._model.trees[position]
+        worth = self._model.effects(position, self._output)
         free = [other for other in tree.features if other in factors and other != feature]
-        others = reduce(
-            and_, (open_to[other] for other in tree.features if other not in factors), (1 << len(tree.leaves)) - 1
-        )
-        own, rest = (
-            [tree.leaf_sets.leaves[at] for at in set_bits(others & bits)]
-            for bits in (open_to[feature], ~open_to[feature])
-        )
-        if len(own) * len(rest) > _MOST_PAIRS:
+        reachable = (1 << len(tree.leaves)) - 1
+        for other in tree.features:
+            if other not in factors:
+                reachable &= open_to[other]
+        with_own_value = [tree.leaf_sets.leaves[at] for at in set_bits(reachable & open_to[feature])]
+        with_another = [tree.leaf_sets.leaves[at] for at in set_bits(reachable & ~open_to[feature])]
+        if len(with_own_value) * len(with_another) > _MOST_PAIRS:
             return True
         region = cache(tree.region)
-        return any(
-            not any(
-                (region(old)[at] & region(new)[at]).is_empty for at in free if at in region(old) and at in region(new)
-            )
-            for old in own
-            for new in rest
-            if effects.item(new) > effects.item(old)
-        )
 
-    def _impact(self, feature: int, evidence: PathEffects, row: Sequence[float], cured: Mapping[int, float]) -> float:
-        """What it cost on the path, or else how far short it would leave the applicant with the rest put right."""
-        if feature in evidence.losses:
-            net = evidence.contributions[feature]
-            return -(net if net < 0 else evidence.losses[feature])
-        rest = [value if at == feature else cured.get(at, value) for at, value in enumerate(row)]
+        def share_the_other_factors(old: int, new: int) -> bool:
+            tested_by_both = (at for at in free if at in region(old) and at in region(new))
+            return not any((region(old)[at] & region(new)[at]).is_empty for at in tested_by_both)
+
+        better = ((old, new) for old in with_own_value for new in with_another if worth.item(new) > worth.item(old))
+        return any(share_the_other_factors(old, new) for old, new in better)
+
+    def _impact(self, feature: int, effects: PathEffects, row: Sequence[float], changed: Mapping[int, float]) -> float:
+        """What a feature cost on the path, or else how far short it would leave the row with the rest put right."""
+        if feature in effects.losses:
+            net = effects.contributions[feature]
+            return -(net if net < 0 else effects.losses[feature])
+        rest = [value if at == feature else changed.get(at, value) for at, value in enumerate(row)]
         segment = self._model.segment_of([tree.walk(rest)[0][-1] for tree in self._model.trees])
-        least_loss = min((-cost for cost in evidence.contributions.values() if cost < 0), default=math.inf)
+        least_loss = min((-cost for cost in effects.contributions.values() if cost < 0), default=math.inf)
         return max(min(self._pass_mark - self._scores.item(segment), least_loss), _LEAST_IMPACT)
 
     def _find_better(self, segment: int) -> Goal:
         return self._model.goal(self._scores > self._scores[segment])
 
     def _factor(self, feature: int, impact: float, value: Value, side: int, judged: Constraint | None) -> AdverseFactor:
-        """`side` is 1 if the value is too high, and -1 if it is too low. `judged` is the range that it fell in."""
-        column, info, wording = self._columns[feature], self._info[feature], self._phrases.wording
+        """One factor, in words. `side` is 1 if the value is too high and -1 if too low. `judged` is the range it fell
+        in.
+        """
+        column = self._columns[feature]
+        info = self._info[feature]
+        wording = self._phrases.wording
         template = wording.factor
         if value is None:
             template = wording.factor_missing
         elif value in column.codes or value in self._compared_codes.get(column.name, ()):
-            pass  # notice wording such as "too high" is untrue of a code, as of a value that was never given
+            pass  # notice wording such as "too high" is untrue of a special code, as of a value that was never given
         elif side * self._signs[feature] > 0:  # only the tree's noise faults the better end of a direction
             template = wording.factor_range
         elif info.reason:
@@ -159,10 +169,12 @@ def _any_move(
 
 
 def _side_of_change(old: float, new: float) -> int:
+    """1 if the old value was too high, -1 if it was too low, and 0 if neither can be said."""
     return (old > new) - (old < new)
 
 
 def _side_of_bounds(bounds: Constraint) -> int:
+    """1 if the bounds hold only high values, -1 if only low ones, and otherwise 0."""
     if not isinstance(bounds, Interval):
         return 0
     return math.isfinite(bounds.low) - math.isfinite(bounds.high)

@@ -55,20 +55,24 @@ def check_guidance(guidance: Guidance, columns: Sequence[Column]) -> None:
 
 
 def restated(guidance: Guidance, columns: Sequence[Column], feature_info: Mapping[str, FeatureInfo]) -> Guidance:
-    """`guidance` within the limits of a new `feature_info`, for when there are no rows to learn it from again."""
-    signs, latitudes = {}, {}
+    """The same guidance within the limits of a new `feature_info`, where there are no rows to learn it from."""
+    signs = {}
+    latitudes = {}
     for column in columns:
-        name, info = column.name, feature_info.get(column.name, FeatureInfo())
+        name = column.name
+        info = feature_info.get(name, FeatureInfo())
         latitude = guidance.latitudes.get(name)
-        if sign := {"increasing": 1, "decreasing": -1}.get(info.direction or "") or guidance.signs.get(name):
-            signs[name] = sign
+        if info.direction:
+            signs[name] = 1 if info.direction == "increasing" else -1
+        elif guidance.signs.get(name):
+            signs[name] = guidance.signs[name]
         if info.direction and column.low is not None and column.high is not None:
-            latitude = replace(
-                latitude or Latitude(0, column.low, column.high, [], list(column.codes)), sign=signs[name]
-            )
+            latitude = latitude or Latitude(0, column.low, column.high, [], list(column.codes))
+            latitude = replace(latitude, sign=signs[name])
         if latitude and info.mutable is not False:
             least, most = permitted_range(column, info)
-            low, high = latitude.low if info.min is None else least, latitude.high if info.max is None else most
+            low = latitude.low if info.min is None else least
+            high = latitude.high if info.max is None else most
             values = [value for value in latitude.values if low <= value <= high]
             latitudes[name] = replace(latitude, low=low, high=high, values=values)
     directed = {name for name, info in feature_info.items() if info.direction}
@@ -76,16 +80,18 @@ def restated(guidance: Guidance, columns: Sequence[Column], feature_info: Mappin
 
 
 class AnyChange:
-    """Method 1: whatever `feature_info` does not forbid."""
+    """The changes that method 1 may propose: whatever `feature_info` does not forbid."""
 
     def __init__(self, columns: Sequence[Column], info: Mapping[str, FeatureInfo], protected: Collection[str]) -> None:
-        self._columns, self._info = columns, [info.get(column.name, FeatureInfo()) for column in columns]
+        self._columns = columns
+        self._info = [info.get(column.name, FeatureInfo()) for column in columns]
         self.held = [at for at, own in enumerate(self._info) if columns[at].name in protected or own.mutable is False]
         self._ends = lru_cache(_CACHED_ENDS)(self._find_ends)
 
     def move(self, feature: int, old: float, wanted: Constraint) -> tuple[float, float] | None:
         """The nearest value to propose and its distance, or None if there is none in a permitted direction."""
-        column, ends = self._columns[feature], self._ends(feature, wanted)
+        column = self._columns[feature]
+        ends = self._ends(feature, wanted)
         if ends is None:
             return None
         lowest, highest = ends
@@ -108,7 +114,10 @@ class AnyChange:
 
 
 class SensibleChange:
-    """Method 2: only what each feature's `Latitude` allows. A feature with none is left alone."""
+    """The changes that later methods may propose: what each feature's `Latitude` allows.
+
+    One with none is left alone.
+    """
 
     def __init__(self, columns: Sequence[Column], latitudes: Mapping[str, Latitude]) -> None:
         self._columns = columns
@@ -117,6 +126,7 @@ class SensibleChange:
         self._ends = lru_cache(_CACHED_ENDS)(self._find_ends)
 
     def move(self, feature: int, old: float, wanted: Constraint) -> tuple[float, float] | None:
+        """As `AnyChange.move`."""
         latitude = self._latitudes[feature]
         if isinstance(wanted, Categories):
             better = () if old == UNSEEN else latitude.better.get(MISSING if math.isnan(old) else int(old), ())
@@ -130,15 +140,14 @@ class SensibleChange:
         return (new, abs(new - old) / self._columns[feature].spread) if latitude.sign * (new - old) > 0 else None
 
     def _find_ends(self, feature: int, wanted: Interval) -> tuple[float, float] | None:
-        latitude, column = self._latitudes[feature], self._columns[feature]
+        latitude = self._latitudes[feature]
+        column = self._columns[feature]
         if latitude.values:
             held = [value for value in latitude.values if wanted.contains(value)]
             return (held[0], held[-1]) if held else None
         ends = stateable_ends(column, wanted, latitude.low, latitude.high)
         while ends and (ends[0] in latitude.codes or ends[1] in latitude.codes):  # a code that lies among the amounts
-            lowest, highest = (
-                math.nextafter(end, inward) if end in latitude.codes else end
-                for end, inward in zip(ends, (math.inf, -math.inf), strict=True)
-            )
+            lowest = math.nextafter(ends[0], math.inf) if ends[0] in latitude.codes else ends[0]
+            highest = math.nextafter(ends[1], -math.inf) if ends[1] in latitude.codes else ends[1]
             ends = stateable_ends(column, wanted, lowest, highest)
         return ends

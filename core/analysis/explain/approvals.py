@@ -24,7 +24,7 @@ Obstacle: TypeAlias = Callable[[list[float]], WaysOut | None]
 
 
 def nearest_approvals(decider: Decider, obstacle: Obstacle | None = None) -> Nearest:
-    """With no `obstacle`, only the rules that decline stand in the way."""
+    """The search for a row's nearest approvals. With no `obstacle`, only the rules that decline stand in the way."""
     if obstacle or any(bound.declines for bound in decider.rules):
         return _AroundObstacles(decider, obstacle or partial(past_declining_rule, decider)).nearest
     return _approvals(decider).nearest
@@ -35,14 +35,21 @@ def _approvals(decider: Decider) -> Goal:
 
 
 class _AroundObstacles:
-    """Where a change runs into an obstacle, the search is made again for each way past it, with that required."""
+    """A search for approvals that avoids obstacles.
+
+    Where a change runs into one, the search is made again for each way past it, with that way required.
+    """
 
     def __init__(self, decider: Decider, obstacle: Obstacle) -> None:
-        self._decider, self._model, self._goal = decider, decider.model, _approvals(decider)
+        self._decider = decider
+        self._model = decider.model
+        self._goal = _approvals(decider)
         self._obstacle = obstacle
 
     def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[RowChange]:
-        order, offered, searched = itertools.count(), list[set[int]](), list[Region]()
+        order = itertools.count()
+        offered: list[set[int]] = []
+        searched: list[Region] = []
         queue: list[tuple[int, float, int, RowChange, Region]] = []
 
         def search(required: Region) -> None:

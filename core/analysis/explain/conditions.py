@@ -10,11 +10,11 @@ from whytree.core.schema.columns import Column, plain_number
 
 
 def comparison(column: Column, constraint: Constraint) -> tuple[ConditionOperator, Operand]:
-    """How a value that is present, and known to the column, is tested."""
+    """The operator and operand that test a value which is present, and known to the column."""
     if isinstance(constraint, Categories):
         if constraint.unseen and constraint.bits.bit_count() == len(column.categories):
             return "is_present", None
-        names = [column.categories[code] for code in constraint.positions]
+        names = [column.categories[at] for at in constraint.positions]
         return ("in", names) if names or not constraint.missing else ("is_missing", None)
     if not constraint.has_values:
         return "is_missing", None
@@ -32,7 +32,9 @@ def branch_condition(phrases: Phrases, column: Column, edge: Constraint, trained
         phrases, column, trained, edge, mention_missing=trained.missing, mention_unseen=_is_open(trained)
     )
     # Beside a branch of codes, the amounts are the values that no branch lists.
-    return replace(found, operator="in", operand=[], includes_unseen=True) if found.excluded_codes else found
+    if found.excluded_codes:
+        return replace(found, operator="in", operand=[], includes_unseen=True)
+    return found
 
 
 def rule_condition(
@@ -54,6 +56,7 @@ def rule_condition(
 
 
 def _is_open(constraint: Constraint) -> bool:
+    """Whether it takes categories that training never saw."""
     return isinstance(constraint, Categories) and constraint.unseen
 
 
@@ -66,6 +69,7 @@ def _condition(
     mention_missing: bool,
     mention_unseen: bool,
 ) -> Condition:
+    """A condition that names the values in `listed`, and takes the missing and unseen ones that `allowed` does."""
     wording = phrases.wording
     operator, operand = comparison(column, listed)
     phrase = wording.missing if operator == "is_missing" else phrases.values(column, listed)

@@ -13,7 +13,8 @@ _DIGITS = 6
 
 def linear_parts(model: Model, answer: SegmentAnswer, row: Sequence[float]) -> tuple[float, dict[int, float]]:
     """The prediction, summed in the order of `Model.values_at`, and what each feature adds to the leaf's value."""
-    prediction, parts = float(answer.prediction), {}
+    prediction = float(answer.prediction)
+    parts = {}
     for feature, slope, center in answer.slopes:
         parts[feature] = 0.0 if math.isnan(row[feature]) else slope * (row[feature] - center)
         prediction += parts[feature]
@@ -24,9 +25,11 @@ def linear_parts(model: Model, answer: SegmentAnswer, row: Sequence[float]) -> t
 
 
 def equation_of(model: Model, segment: int, phrases: Phrases) -> Equation | None:
+    """A linear leaf's equation, or None if the model has no linear leaves."""
     if not model.has_equations:
         return None
-    wording, slopes = phrases.wording, model.slopes(segment)
+    wording = phrases.wording
+    slopes = model.slopes(segment)
     addends = [float(model.values[segment, 0]), *(-slope * center for _, slope, center in slopes)]
     intercept = sum(addends)
     is_rounding_error = abs(intercept) <= 1e-9 * max(map(abs, addends))

@@ -38,7 +38,7 @@ class FeatureInfo:
 
 
 def with_labels(info: Mapping[str, FeatureInfo], labels: Mapping[str, str]) -> dict[str, FeatureInfo]:
-    """`info`, in which a column that was given no label has the one in `labels`."""
+    """The same `info`, in which a column that was given no label has the one in `labels`."""
     labelled = dict(info)
     for name, label in labels.items():
         entry = info.get(name, FeatureInfo())
@@ -47,11 +47,12 @@ def with_labels(info: Mapping[str, FeatureInfo], labels: Mapping[str, str]) -> d
 
 
 def code_meanings(info: FeatureInfo) -> dict[float, str]:
+    """What each of a feature's special codes means, by its number."""
     return {float(code): meaning.strip() for code, meaning in (info.codes or {}).items()}
 
 
 def permitted_range(column: Column, info: FeatureInfo) -> tuple[float, float]:
-    """`min` and `max`, encoded, with infinities where there is none."""
+    """A feature's `min` and `max`, encoded, with infinities where there is none."""
     return (
         -math.inf if info.min is None else _encoded_bound(column, "min", info.min),
         math.inf if info.max is None else _encoded_bound(column, "max", info.max),

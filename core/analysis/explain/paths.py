@@ -61,8 +61,12 @@ class Paths:
     """The routes through one of a model's trees."""
 
     def __init__(self, model: Model, tree: int, phrases: Phrases) -> None:
-        self._columns, self._position, self._tree, self._phrases = model.columns, tree, model.trees[tree], phrases
-        self._card, self._number = model.card, tree if model.card else None
+        self._columns = model.columns
+        self._position = tree
+        self._tree = model.trees[tree]
+        self._phrases = phrases
+        self._card = model.card
+        self._number = tree if model.card else None  # only a scorecard's steps name their tree
         self._tested = self._tree.tested
         # An imported file may count no rows. What its splits would predict is then unknown.
         self.is_weighed = phrases.wording.method < 3 or bool(model.samples.any())
@@ -72,14 +76,16 @@ class Paths:
         self._step = lru_cache(_CACHED_STEPS)(self._prepare_step)
 
     def route(self, row: list[float]) -> Route:
+        """The route that one encoded row takes."""
         nodes, unseen = self._tree.walk(row)
-        leaf, tested = nodes.pop(), self._tested
-        missing = [feature for node in nodes if row[feature := tested[node]] != row[feature]]
+        leaf = nodes.pop()
+        tested = self._tested
+        missing = [feature for node in nodes if row[feature := tested[node]] != row[feature]]  # only NaN is unequal
         codes = [(at, row[at]) for at, own in self._coded if row[at] in own] if self._coded else ()
         return self._route(leaf, tuple(missing), tuple(unseen), tuple(codes))
 
     def routes(self, X: Floats) -> RoutedRows:
-        """As `route`. Rows of one leaf differ only by missing values, codes, and values that a node never saw."""
+        """The routes of many rows. Those of one leaf differ only by missing values, special codes and unseen values."""
         leaves, unseen = self._tree.walk_all(X)
         marks = [*np.isnan(X[:, self._tree.features]).T, *(X[:, at] == code for at, own in self._coded for code in own)]
         firsts, which = alike([leaves, *marks], apart=unseen)
@@ -92,23 +98,29 @@ class Paths:
     def _prepare_route(
         self, leaf: int, missing: tuple[int, ...], unseen: tuple[int, ...], codes: tuple[tuple[int, float], ...]
     ) -> Route:
-        nodes, lacking, code_of = self._tree.path_to(leaf), set(missing), dict(codes)
-        steps, flagged = [], set(unseen)
+        nodes = self._tree.path_to(leaf)
+        lacking = set(missing)
+        code_of = dict(codes)
+        flagged = set(unseen)
+        steps = []
         for node, child in pairwise(nodes):
             feature = self._tested[node]
             if feature not in code_of:
                 steps.append((feature, self._step(node, child, feature in lacking, node in flagged)))
             elif self._columns[feature].type == "categorical":
-                steps.append((feature, self._step(node, child, False, True)))
+                steps.append((feature, self._step(node, child, missing=False, unseen=True)))
             else:
                 steps.append((feature, self._code_step(node, code_of[feature])))
-                flagged |= set() if self._tree[node].sets_codes_apart else {node}
+                if not self._tree[node].sets_codes_apart:
+                    flagged.add(node)
         unseen = tuple(sorted(flagged))
         part = self._card and Part(self._position, leaf, self._card.points[self._position][leaf])
         return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part, self.is_weighed)
 
     def _code_step(self, node: int, code: float) -> Step:
-        column, phrases = self._columns[self._tested[node]], self._phrases
+        """The step that a row with a special code takes at `node`."""
+        column = self._columns[self._tested[node]]
+        phrases = self._phrases
         if self._tree[node].sets_codes_apart:
             text = phrases.condition(column, phrases.value(column, code))
             return Step(node, column.name, None, "in", [plain_number(code)], text, self._number)
@@ -116,14 +128,15 @@ class Paths:
         return Step(node, column.name, None, "unseen", None, text, self._number)
 
     def _prepare_step(self, node: int, child: int, missing: bool, unseen: bool) -> Step:
-        column, phrases, wording = self._columns[self._tested[node]], self._phrases, self._phrases.wording
+        column = self._columns[self._tested[node]]
+        phrases = self._phrases
+        wording = phrases.wording
         if unseen:
             text = (wording.unseen_missing_step if missing else wording.unseen_step).format(name=phrases.name(column))
             return Step(node, column.name, None, "is_missing" if missing else "unseen", None, text, self._number)
         if missing:
-            return Step(
-                node, column.name, None, "is_missing", None, phrases.condition(column, wording.missing), self._number
-            )
+            text = phrases.condition(column, wording.missing)
+            return Step(node, column.name, None, "is_missing", None, text, self._number)
         edge = self._tree.trained_edge(child)
         operator, operand = comparison(column, edge)
         others = (self._tree.trained_edge(other) for other in self._tree[node].children if other != child)
@@ -131,16 +144,23 @@ class Paths:
         return Step(node, column.name, None, cast(StepOperator, operator), operand, text, self._number)
 
     def _warnings(self, unseen: Sequence[int], lacking: set[int]) -> list[Notice]:
-        """One for each feature, at the first node that never saw its value."""
-        wording, warnings = self._phrases.wording, {}
+        """A warning for each feature, at the first node that never saw its value."""
+        wording = self._phrases.wording
+        templates = {
+            "unseen_missing": wording.unseen_missing_warning,
+            "unseen_code": wording.unseen_code_warning,
+            "unseen_category": wording.unseen_warning,
+        }
+        warnings = {}
         for node in unseen:
             feature = self._tested[node]
-            if feature not in warnings:
-                column = self._columns[feature]
-                code, template = "unseen_category", wording.unseen_warning
-                if feature in lacking:
-                    code, template = "unseen_missing", wording.unseen_missing_warning
-                elif column.codes:
-                    code, template = "unseen_code", wording.unseen_code_warning
-                warnings[feature] = Notice(code, template.format(node=node, name=column.name), column.name)
+            if feature in warnings:
+                continue
+            column = self._columns[feature]
+            kind = "unseen_category"
+            if feature in lacking:
+                kind = "unseen_missing"
+            elif column.codes:
+                kind = "unseen_code"
+            warnings[feature] = Notice(kind, templates[kind].format(node=node, name=column.name), column.name)
         return list(warnings.values())

@@ -14,7 +14,8 @@ from whytree.core.schema.columns import Column, Label, Value, iso_date, label_ke
 
 SECONDS_A_DAY = 86400
 # The seconds from 1970 that the years 1 to 9999 span.
-FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799
+FIRST_SECOND = -62_135_596_800
+LAST_SECOND = 253_402_300_799
 _CACHED_NUMBERS = 2048
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _SURE_DIGITS = 15  # those that a spreadsheet shows. Arithmetic leaves noise in the two that follow
@@ -34,6 +35,8 @@ def operand_of(column: Column, threshold: float) -> int | float | str:
 
 
 class Phrases:
+    """Puts values, lists and constraints into one version's wording."""
+
     def __init__(self, wording: Wording, feature_info: Mapping[str, FeatureInfo]) -> None:
         self.wording = wording
         self._labels = {name: info.label for name, info in feature_info.items() if info.label}
@@ -44,6 +47,7 @@ class Phrases:
         self._range = lru_cache(_CACHED_NUMBERS)(self._word_range)
 
     def name(self, column: Column) -> str:
+        """What people call a column: its label if it has one."""
         return self._labels.get(column.name, column.name)
 
     def _number(self, number: float, *, grouped: bool = True) -> str:
@@ -70,6 +74,7 @@ class Phrases:
         return self.exact_value(column, value)
 
     def exact_value(self, column: Column, value: Value) -> str:
+        """A value with every digit. A special code is named as one, and an ambiguous category is quoted."""
         if value is None:
             return self.wording.missing
         if column.type == "categorical":
@@ -79,11 +84,9 @@ class Phrases:
         if column.type == "date":
             return str(value).replace("T", " ")
         if value in column.codes:
-            meaning, code = (
-                self._meanings.get(column.name, {}).get(float(value)),
-                self.number(float(value), grouped=False),
-            )
-            return (self.wording.known_code if meaning else self.wording.code).format(value=code, meaning=meaning)
+            meaning = self._meanings.get(column.name, {}).get(float(value))
+            template = self.wording.known_code if meaning else self.wording.code
+            return template.format(value=self.number(float(value), grouped=False), meaning=meaning)
         return self.amount(column, float(value))
 
     def amount(self, column: Column, amount: float) -> str:
@@ -91,9 +94,11 @@ class Phrases:
         return self.number(amount, grouped=False) if _holds_years(column) else self.number(amount)
 
     def codes(self, column: Column, codes: Iterable[float]) -> str:
+        """Some of a column's special codes, as alternatives."""
         return self.listed([self.value(column, code) for code in sorted(codes)], self.wording.either)
 
     def threshold(self, column: Column, threshold: float) -> str:
+        """The greatest amount or moment that is at most a threshold."""
         if column.type != "date":
             return self.amount(column, _sides(column, threshold)[0])
         moment = str(operand_of(column, threshold))
@@ -101,7 +106,7 @@ class Phrases:
         return self.value(column, moment.removesuffix("T23:59:59") if "T" in moment else f"{moment}T00:00:00")
 
     def listed(self, items: Sequence[str], template: str) -> str:
-        """`template` is the wording's `either` or `both`."""
+        """Some items as a list in a sentence. `template` is the wording's `either` or `both`."""
         if len(items) == 1:
             return items[0]
         return template.format(others=self.wording.list_separator.join(items[:-1]), last=items[-1])
@@ -136,7 +141,10 @@ class Phrases:
         return self.condition(column, stated)
 
     def _word_range(self, column: Column, low: float, high: float, whole: tuple[bool, bool] | None) -> str | None:
-        """`whole` is for a whole number: whether it is the last in the range, and whether a float can hold the next."""
+        """The words for a range, or None if they would say nothing.
+
+        `whole` is for a whole number: whether it is the last in the range, and whether a float can hold the next.
+        """
         interval = Interval(low, high)
         if whole and (math.isfinite(low) or math.isfinite(high)):
             phrase = self._whole_interval(column, interval, *whole)
@@ -156,7 +164,8 @@ class Phrases:
         return other if bounds == self.wording.present else self.wording.both.format(others=bounds, last=other)
 
     def _bounds(self, column: Column, interval: Interval) -> str:
-        wording, is_date = self.wording, column.type == "date"
+        wording = self.wording
+        is_date = column.type == "date"
         if self.is_strict(column, interval.low) or self.is_strict(column, interval.high):
             return self._shortest_bounds(column, interval)
         low = self.threshold(column, interval.low) if math.isfinite(interval.low) else None
@@ -170,20 +179,23 @@ class Phrases:
         return (wording.date_between if is_date else wording.between).format(low=low, high=high)
 
     def is_strict(self, column: Column, threshold: float) -> bool:
-        """Whether it is worded as the next number up, as suits a test that was written `x < 2.45`."""
+        """Whether a threshold is worded as the next number up, as suits a test that was written `x < 2.45`."""
         if not (self.wording.shortest_bounds or column.single) or column.type != "numeric" or math.isinf(threshold):
             return False
         last, following = _sides(column, threshold)
         return len(repr(following)) + _DIGITS_SAVED <= len(repr(last))
 
     def following(self, column: Column, threshold: float) -> str:
-        """The least amount that is above it."""
+        """The least amount that is above a threshold."""
         return self.amount(column, _sides(column, threshold)[1])
 
     def _shortest_bounds(self, column: Column, interval: Interval) -> str:
-        wording, low, high, parts = self.wording, interval.low, interval.high, []
+        wording = self.wording
+        low = interval.low
+        high = interval.high
         if _sides(column, low)[1] == _sides(column, high)[0]:
             return self.threshold(column, high)
+        parts = []
         if self.is_strict(column, low):
             parts.append(wording.at_least.format(low=self.following(column, low)))
         elif math.isfinite(low):
@@ -215,7 +227,8 @@ class Phrases:
         return wording.from_to.format(low=self.amount(column, low or 0), high=self.amount(column, high or 0))
 
     def _categories(self, column: Column, allowed: Categories) -> str:
-        wording, count = self.wording, allowed.bits.bit_count()
+        wording = self.wording
+        count = allowed.bits.bit_count()
         others = len(column.categories) - count
         if others == 0 and allowed.unseen:
             return wording.present
@@ -229,7 +242,7 @@ class Phrases:
         return wording.many_categories.format(count=self.number(count))
 
     def _either(self, column: Column, bits: int) -> str:
-        names = [self.value(column, column.categories[code]) for code in set_bits(bits)]
+        names = [self.value(column, column.categories[at]) for at in set_bits(bits)]
         return self.listed(names, self.wording.either)
 
 
@@ -248,5 +261,5 @@ def _without_noise(number: float) -> float:
 
 
 def _holds_years(column: Column) -> bool:
-    """So that 2015 is not written 2,015."""
+    """Whether a column seems to hold years, so that 2015 is not written 2,015."""
     return column.whole and 1800 <= (column.low or 0) <= (column.high or 0) <= 2200

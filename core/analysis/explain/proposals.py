@@ -17,13 +17,13 @@ def stateable_ends(column: Column, interval: Interval, least: float, most: float
 
     They are multiples of the coarsest of the column's steps that has one there. None if no step has.
     """
-    low, high = max(math.nextafter(interval.low, math.inf), least), min(interval.high, most)
-    if math.isinf(interval.low):
-        low = least
+    low = least if math.isinf(interval.low) else max(math.nextafter(interval.low, math.inf), least)
+    high = min(interval.high, most)
     if not interval.has_amounts or low > high or low == math.inf:
         return None
     for step in _steps(column):
-        lowest, highest = _first_multiple(low, step), -_first_multiple(-high, step)
+        lowest = _first_multiple(low, step)
+        highest = -_first_multiple(-high, step)
         if lowest <= highest:
             return lowest, highest
     return None if column.whole or column.type == "date" else (low, high)

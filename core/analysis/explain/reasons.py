@@ -28,12 +28,15 @@ class PathEffects:
 
     def behind(self, feature: int, impact: float) -> Constraint | None:
         """The bounds that moved the score as `impact` did. A bar that was cleared is no part of a fault."""
-        one_way = self.losing_region if impact < 0 else self.gaining_region if impact > 0 else {}
-        return one_way.get(feature, self.region.get(feature))
+        if impact < 0 and feature in self.losing_region:
+            return self.losing_region[feature]
+        if impact > 0 and feature in self.gaining_region:
+            return self.gaining_region[feature]
+        return self.region.get(feature)
 
 
 def joined(by_tree: Sequence[PathEffects]) -> PathEffects:
-    """Of a model's trees, no two of which test the same feature."""
+    """The effects of a row's paths through all of a model's trees, no two of which test the same feature."""
     if len(by_tree) == 1:
         return by_tree[0]
     whole = PathEffects({}, {}, {}, {}, {})
@@ -46,8 +49,8 @@ def joined(by_tree: Sequence[PathEffects]) -> PathEffects:
     return whole
 
 
-def gather_evidence(model: Model, route: Route, output: int) -> PathEffects:
-    """`output` is the column of `Model.values` that is followed."""
+def path_effects(model: Model, route: Route, output: int) -> PathEffects:
+    """What each feature on a route did to the column `output` of `Model.values`."""
     tree = model.trees[route.tree]
     contributions = {feature: 0.0 for feature, _ in route.steps}
     losses: dict[int, float] = {}
@@ -67,46 +70,51 @@ def gather_evidence(model: Model, route: Route, output: int) -> PathEffects:
 
 
 class Reasons:
+    """Finds and words the reasons for one model's predictions."""
+
     def __init__(self, decider: Decider, phrases: Phrases, feature_info: Mapping[str, FeatureInfo]) -> None:
-        self._decider, self._phrases = decider, phrases
+        self._decider = decider
+        self._phrases = phrases
         self._info = [feature_info.get(column.name, FeatureInfo()) for column in decider.columns]
-        self._other_classes, self._other_values = (
-            cache(self._find_other_classes),
-            lru_cache(256)(self._find_other_values),
-        )
+        self._other_classes = cache(self._find_other_classes)
+        self._other_values = lru_cache(256)(self._find_other_values)
 
     def find(
         self,
         answer: SegmentAnswer,
-        evidence: PathEffects,
+        effects: PathEffects,
         contributions: Mapping[int, float],
         values: Sequence[Value],
         open_to: OpenLeaves,
     ) -> list[Reason]:
+        """One row's reasons, strongest first."""
         impacts = {feature: contributions[feature] for feature in self._needed(answer, contributions, open_to)}
         if answer.favorable is False and all(impact > 0 for impact in impacts.values()):
             # A refusal is owed a reason. An income can clear a low bar, miss a higher one, and help on balance;
             # the reason is then the bar that it missed.
-            setbacks = [feature for feature in impacts if feature in evidence.losses]
+            setbacks = [feature for feature in impacts if feature in effects.losses]
             if setbacks:
-                worst = min(setbacks, key=lambda feature: (evidence.losses[feature], feature))
-                impacts[worst] = evidence.losses[worst]
+                worst = min(setbacks, key=lambda feature: (effects.losses[feature], feature))
+                impacts[worst] = effects.losses[worst]
         return [
-            self._reason(answer, feature, impacts[feature], values[feature], evidence.behind(feature, impacts[feature]))
+            self._reason(answer, feature, impacts[feature], values[feature], effects.behind(feature, impacts[feature]))
             for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
         ]
 
     def _needed(self, answer: SegmentAnswer, contributions: Mapping[int, float], open_to: OpenLeaves) -> list[int]:
+        """A minimal set of features whose values keep the row from every other prediction."""
         in_equation = [slope.feature for slope in answer.slopes]
         # First to go are the features that pulled away from the result, and then the weakest.
-        towards = 0 if not self._decider.classes else -1 if answer.favorable is False else 1
+        towards = 0
+        if self._decider.classes:
+            towards = -1 if answer.favorable is False else 1
         candidates = sorted(
             contributions.keys() - in_equation,
             key=lambda feature: (contributions[feature] * towards >= 0, abs(contributions[feature]), feature),
         )
-        return in_equation + self._rivals(answer.segment).blockers(open_to, candidates, in_equation)
+        return in_equation + self._other_predictions(answer.segment).blockers(open_to, candidates, in_equation)
 
-    def _rivals(self, segment: int) -> Goal:
+    def _other_predictions(self, segment: int) -> Goal:
         """The segments with another prediction."""
         if self._decider.classes:
             return self._other_classes(self._decider.decisions.item(segment))
@@ -121,26 +129,31 @@ class Reasons:
     def _reason(
         self, answer: SegmentAnswer, feature: int, impact: float, value: Value, judged: Constraint | None
     ) -> Reason:
-        column, wording, favorable = self._decider.columns[feature], self._phrases.wording, answer.favorable
+        column = self._decider.columns[feature]
+        wording = self._phrases.wording
+        favorable = answer.favorable
         fact = self._phrases.fact(column, value, judged)
         effect: Effect | None = None
-        code = None
+        reason_code = None
         if favorable is None:
             text = self._neutral_text(answer, impact, fact)
         elif impact > 0 or (impact == 0 and favorable):
-            effect, text = "helped", (wording.helped if favorable else wording.helped_too_little).format(fact=fact)
+            effect = "helped"
+            text = (wording.helped if favorable else wording.helped_too_little).format(fact=fact)
         else:
-            effect, code = "hurt", self._info[feature].reason_code
+            effect = "hurt"
+            reason_code = self._info[feature].reason_code
             if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
                 text = wording.hurt_too_little.format(fact=fact)
-            elif value is None or value in column.codes:  # and of a code, or a value that was never given
+            elif value is None or value in column.codes:  # and of a special code, or a value never given
                 text = wording.hurt.format(fact=fact)
             else:
                 text = self._info[feature].reason or wording.hurt.format(fact=fact)
-        return Reason(column.name, effect, text, code, abs(impact), fact)
+        return Reason(column.name, effect, text, reason_code, abs(impact), fact)
 
     def _neutral_text(self, answer: SegmentAnswer, impact: float, fact: str) -> str:
-        phrases, wording = self._phrases, self._phrases.wording
+        phrases = self._phrases
+        wording = phrases.wording
         if impact == 0:
             return wording.took_part.format(fact=fact)
         if self._decider.classes:

@@ -145,13 +145,18 @@ class Verdict:
 
 @dataclass
 class Decided(Verdict):
+    """A decision with its path, as `/predict` gives it."""
+
     parts: list[Part] | None
     path: list[Step]
 
 
 @dataclass
 class Explained(Verdict):
-    """`baseline` and `contributions` sum to the score, the chance of `explained_class`, or the predicted number."""
+    """A decision with its path and reasons, as `/explain` gives it.
+
+    `baseline` and `contributions` sum to the score, the chance of `explained_class`, or the predicted number.
+    """
 
     parts: list[Part] | None
     path: list[ExplainedStep]
@@ -168,5 +173,5 @@ class Explained(Verdict):
 
 
 def leaves_reached(leaf: int | None, parts: list[Part] | None) -> tuple[int, ...]:
-    """By tree, from those two fields of a decision."""
+    """The leaf that a decision reached in each tree, from its fields `leaf` and `parts`."""
     return tuple(part.leaf for part in parts or ()) if leaf is None else (leaf,)

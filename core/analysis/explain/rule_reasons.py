@@ -15,19 +15,25 @@ from whytree.core.schema.columns import Value
 
 
 class RuleReasons:
+    """Words the warnings, reasons and adverse factors that come from one policy's rules."""
+
     def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo]) -> None:
         self._as_typed = Phrases(replace(phrases.wording, shortest_bounds=True), info)  # rules may use < and >=
-        self._columns, self._phrases, self._wording = decider.columns, phrases, phrases.wording
+        self._columns = decider.columns
+        self._phrases = phrases
+        self._wording = phrases.wording
         self._rules = decider.rules
         self._declining = [bound for bound in decider.rules if bound.declines]
 
     def referral(self, bound: BoundRule, values: Sequence[Value]) -> Notice:
+        """The warning that a rule calls for review."""
         why = bound.rule.reason or self._facts(bound, values)
         return Notice("refer_rule", self._wording.refer_rule_warning.format(name=bound.rule.name, why=why))
 
     def of_refusal(self, bound: BoundRule, values: Sequence[Value]) -> list[Reason]:
-        """The features of a rule that declined are enough by themselves to fix the decision."""
-        text, code = self._text(bound, values), bound.rule.reason_code
+        """The reasons where a rule declined: its own features, which are enough by themselves to fix the decision."""
+        text = self._text(bound, values)
+        code = bound.rule.reason_code
         return [Reason(self._columns[at].name, "hurt", text, code, 1.0, self._fact(at, values)) for at in bound.region]
 
     def of_approval(self, row: Sequence[float], values: Sequence[Value], reasons: list[Reason]) -> list[Reason]:
@@ -36,7 +42,8 @@ class RuleReasons:
         failed = [
             {at for at, allowed in bound.region.items() if not allowed.contains(row[at])} for bound in self._declining
         ]
-        kept, more = set().union(*failed), []
+        kept = set().union(*failed)
+        more = []
         for at in sorted(at for at in kept if self._columns[at].name not in named):
             if all(features & kept - {at} for features in failed):
                 kept.remove(at)
@@ -51,11 +58,11 @@ class RuleReasons:
     ) -> list[AdverseFactor]:
         """A factor for each rule that declined, and then the model's own. A rule names a feature in `changed`."""
         impact = max([1.0, *(factor.impact for factor in others)])
-        first = [
-            AdverseFactor(self._columns[at].name, bound.rule.reason_code, self._text(bound, values), impact)
-            for bound in declined
-            for at in [max(bound.region, key=changed.__contains__)]
-        ]
+        first = []
+        for bound in declined:
+            feature = max(bound.region, key=changed.__contains__)
+            text = self._text(bound, values)
+            first.append(AdverseFactor(self._columns[feature].name, bound.rule.reason_code, text, impact))
         named = {factor.feature for factor in first}
         return first + [factor for factor in others if factor.feature not in named]
 

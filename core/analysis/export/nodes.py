@@ -73,9 +73,12 @@ def _child(phrases: Phrases, column: Column, tree: Nodes, node: int) -> Child:
 
 
 def _describe(decider: Decider, position: int, node: int, phrases: Phrases) -> Node:
-    tree, segment, card = decider.model.trees[position], decider.model.segment_at(position, node), decider.model.card
+    tree = decider.model.trees[position]
+    segment = decider.model.segment_at(position, node)
+    card = decider.model.card
     column = None if tree[node].is_leaf else decider.columns[tree[node].feature]
-    children, threshold = [], None
+    children = []
+    threshold = None
     if column is not None:
         children = [_child(phrases, column, tree, child) for child in tree[node].children]
         if (cut := tree[node].threshold) is not None:

@@ -57,9 +57,11 @@ class AgeCheck:
 
 
 class _Pair(NamedTuple):
-    younger: int  # nodes
+    """How far two applicants who differ only in age have come down the tree."""
+
+    younger: int  # the node that each has reached
     older: int
-    shared: Region
+    shared: Region  # what their splits so far require of the other features
     younger_ages: Interval
     older_ages: Interval
 
@@ -73,10 +75,14 @@ def check_age(
     *,
     progress: Progress = no_progress,
 ) -> AgeCheck:
-    """The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`."""
+    """Check that no applicant gets a worse action for being `older_from` or more. `feature` is the position of age.
+
+    The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`.
+    """
     name = decider.columns[feature].name
     searches = [_Search(decider, feature, older_from, context, progress) for context in _contexts(decider, feature)]
-    rules, typical = searches[0].rules_against_age(), [*typical, *[math.nan] * len(decider.policy.columns)]
+    rules = searches[0].rules_against_age()
+    typical = [*typical, *[math.nan] * len(decider.policy.columns)]
     for ordinary in (True, False):
         for search in searches:
             if pair := search.violation(ordinary=ordinary):
@@ -94,7 +100,7 @@ class _Context(NamedTuple):
 
 
 def _contexts(decider: Decider, feature: int) -> Iterable[_Context]:
-    """One for each way in which the leaves of age's own tree can be divided into better and worse actions."""
+    """A context for each way in which the leaves of age's own tree can be divided into better and worse actions."""
     found: dict[bytes, _Context] = {}
     for least in (APPROVE, REFER) if decider.refers.any() else (APPROVE,):
         contexts = decider.model.contexts(decider.model.tree_of.get(feature, 0))
@@ -104,14 +110,20 @@ def _contexts(decider: Decider, feature: int) -> Iterable[_Context]:
 
 
 class _Search:
+    """The search of age's own tree, in one context, for two applicants of whom the older does worse."""
+
     def __init__(
         self, decider: Decider, feature: int, older_from: float, context: _Context, progress: Progress
     ) -> None:
-        self._decider, self._tree = decider, decider.model.trees[decider.model.tree_of.get(feature, 0)]
-        self._age, self._older_from, (self._elsewhere, self._segments, favorable) = feature, older_from, context
+        self._decider = decider
+        self._tree = decider.model.trees[decider.model.tree_of.get(feature, 0)]
+        self._age = feature
+        self._older_from = older_from
+        self._elsewhere, self._segments, favorable = context
         self._tick = lambda: progress(0.0, "checking age")
         just_under = math.nextafter(older_from, -math.inf)
-        self._younger, self._older = Interval(-math.inf, just_under, False), Interval(just_under, math.inf, False)
+        self._younger = Interval(-math.inf, just_under, missing=False)
+        self._older = Interval(just_under, math.inf, missing=False)
         tested = np.array(self._tree.tested)
         self._may_pass = self._above((tested < 0) & favorable)
         self._may_fail = self._above((tested < 0) & ~favorable)
@@ -138,6 +150,7 @@ class _Search:
         return None
 
     def rules_against_age(self) -> list[str]:
+        """The names of the rules that hold at some older age, and not at some younger one."""
         column = self._decider.columns[self._age]
         return [
             bound.rule.name
@@ -156,24 +169,26 @@ class _Search:
 
         def decided(leaf: int, ages: Interval) -> AgedDecision:
             age = _value_in(decider.columns[self._age], ages, self._older_from)
-            model, segment = decider.model, self._segments[leaf]
-            prediction, action = decider.prediction_at(segment), ACTIONS[decider.segment_actions[segment]]
+            model = decider.model
+            segment = self._segments[leaf]
+            prediction = decider.prediction_at(segment)
+            action = ACTIONS[decider.segment_actions[segment]]
             return AgedDecision(age, model.leaf_at(segment), prediction, model.score_at(segment), action)
 
         return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
 
     def rows_affected(self, X: Floats) -> int:
-        column, affected = self._decider.columns[self._age], 0
+        """How many of the rows would get a better action at some younger age than at some older one."""
+        column = self._decider.columns[self._age]
         spans = [span for _, ages in self._ruled_ages for span in outside(column, ages) if isinstance(span, Interval)]
         cuts = {-math.inf, *self._tree.thresholds(self._age), *(end for span in spans for end in (span.low, span.high))}
         cells = [Interval(*ends) for ends in itertools.pairwise(sorted(cuts | {math.inf}))]
-        ages = [
-            [_number_in(column, cell & side, self._older_from) for cell in cells]
-            for side in (self._younger, self._older)
-        ]
+        younger = [_number_in(column, cell & self._younger, self._older_from) for cell in cells]
+        older = [_number_in(column, cell & self._older, self._older_from) for cell in cells]
+        affected = 0
         for _, block in blocks_of(X):
-            best_younger = reduce(np.maximum, self._actions_at(ages[0], block), np.full(len(block), DECLINE))
-            worst_older = reduce(np.minimum, self._actions_at(ages[1], block), np.full(len(block), APPROVE))
+            best_younger = reduce(np.maximum, self._actions_at(younger, block), np.full(len(block), DECLINE))
+            worst_older = reduce(np.minimum, self._actions_at(older, block), np.full(len(block), APPROVE))
             affected += int((best_younger > worst_older).sum())
         return affected
 
@@ -205,7 +220,7 @@ class _Search:
                 yield pair._replace(younger=younger, older=older, shared=shared)
 
     def _older_lags(self, pair: _Pair) -> bool:
-        """Letting the older catch up after a split on age finds the two together again where they can be."""
+        """Whether the older is one split behind. Letting it catch up finds the two together again where they can be."""
         return self._tree[pair.younger].parent == pair.older
 
     def _above(self, marked: Bools) -> Bools:
@@ -214,6 +229,7 @@ class _Search:
 
 
 def _is_possible(column: Column, constraint: Constraint, ordinary: bool) -> bool:
+    """Whether an applicant could meet the constraint. An `ordinary` one has only values like those trained on."""
     if constraint.missing or not constraint.has_values:
         return constraint.missing
     if isinstance(constraint, Categories):
@@ -228,6 +244,7 @@ def _number_in(column: Column, interval: Interval, wanted: float) -> float | Non
 
 
 def _value_in(column: Column, constraint: Constraint | None, wanted: float) -> Value:
+    """A value that meets the constraint, as near as may be to the encoded value `wanted`."""
     if constraint is None or (constraint.contains(wanted) and not column.whole):
         return column.decode(wanted)
     if isinstance(constraint, Categories):

@@ -7,7 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from whytree.core.analysis.fairness.direct_use import DirectUse, direct_use
-from whytree.core.analysis.fairness.figures import THRESHOLD, GroupFigures, Results, Verdict, group_figures, results_of
+from whytree.core.analysis.fairness.figures import (
+    THRESHOLD,
+    AuditedRows,
+    GroupFigures,
+    Verdict,
+    audited_rows,
+    group_figures,
+)
 from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, EstimatedGrouping, Grouping, intersect
 from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
 from whytree.core.analysis.fairness.reviews import GroupReviews, Recorded, reviews_by_group
@@ -38,6 +45,8 @@ class AttributeFigures:
 
 @dataclass(frozen=True)
 class AuditFigures:
+    """Everything that an audit measures, before any of it is put into words."""
+
     attributes: list[AttributeFigures]
     protected_features: list[DirectUse]
     tests: int
@@ -47,11 +56,12 @@ class AuditFigures:
 def with_intersections(
     singles: Sequence[Grouping], wanted: Sequence[Sequence[str]] | None
 ) -> tuple[list[Grouping], list[Notice]]:
-    """`singles`, then the `wanted` intersections of them. With none named, every pair that is not too large."""
+    """The single attributes, and then their `wanted` intersections: by default, every pair that is not too large."""
     if wanted is not None:
         by_name = {grouping.name: grouping for grouping in singles}
         return [*singles, *(intersect([by_name[name] for name in names]) for names in wanted)], []
-    groupings, skipped = list(singles), []
+    groupings = list(singles)
+    skipped = []
     for pair in combinations(singles, 2):
         if all(isinstance(grouping, EstimatedGrouping) for grouping in pair):
             continue
@@ -80,20 +90,21 @@ def audit(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> AuditFigures:
-    """`y` is as for `results_of`. `protected` names more attributes whose direct use is to be checked.
+    """Compare the groups of each attribute, trace each gap to its splits, and look for proxies and direct use.
 
-    With `recorded`, the decisions are the final ones in the log, and not those that `decider` gives.
+    `y` is as for `audited_rows`. `protected` names more attributes whose direct use is to be checked. With `recorded`,
+    the decisions are the final ones in the log, and not those that `decider` gives.
     """
-    results = results_of(decider, X, y)
+    audited = audited_rows(decider, X, y)
     if recorded is not None:
-        results = replace(results, actions=recorded.final)
-    tracer = GapTracer(decider.model, X, _by_model(decider, results))
+        audited = replace(audited, actions=recorded.final)
+    tracer = GapTracer(decider.model, X, _by_model(decider, audited))
     proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
     for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):
         progress(0.5 + 0.3 * position / len(groupings), "comparing groups")
         reference = _named_reference(grouping, references or {})
-        attributes.append(_attribute(results, tracer, grouping, reference, threshold, found))
+        attributes.append(_attribute(audited, tracer, grouping, reference, threshold, found))
         if recorded is not None:
             attributes[-1] = replace(attributes[-1], reviews=reviews_by_group(recorded, grouping))
     watched = {*protected, *(name for grouping in groupings for name in grouping.columns)}
@@ -104,16 +115,16 @@ def audit(
     ]
     p_values = [group.p_value for each in attributes for group in each.groups if group.p_value is not None]
     attributes = _with_adjusted(attributes, p_values)
-    return AuditFigures(attributes, uses, len(p_values), _warnings(attributes, results, len(p_values)))
+    return AuditFigures(attributes, uses, len(p_values), _warnings(attributes, audited, len(p_values)))
 
 
-def _by_model(decider: Decider, results: Results) -> Floats:
-    """`results.measure`, had the model and its cutoff alone decided."""
-    return results.measure if results.favorable is None else decider.approves[results.segments].astype(np.float64)
+def _by_model(decider: Decider, audited: AuditedRows) -> Floats:
+    """Each row's `AuditedRows.measure`, had the model and its cutoff alone decided."""
+    return audited.measure if audited.favorable is None else decider.approves[audited.segments].astype(np.float64)
 
 
 def _with_policy_gap(group: GroupFigures, gap: float) -> GroupFigures:
-    """The parts still add up to the whole gap."""
+    """A group's figures with the `gap` that rules and reviews add, so that the parts still add up to the whole gap."""
     rest = gap + sum(part.gap for part in group.gap_by_split if part.node is None)
     by_split = [*(part for part in group.gap_by_split if part.node is not None), SplitGap(None, None, rest)]
     rest = gap + sum(part.gap for part in group.gap_by_feature if part.feature is None)
@@ -123,7 +134,10 @@ def _with_policy_gap(group: GroupFigures, gap: float) -> GroupFigures:
 
 
 def _named_reference(grouping: Grouping, references: Mapping[str, str]) -> str | None:
-    """An intersection with no reference of its own takes that of each of its attributes, if all are named."""
+    """The reference group that the caller named, if any.
+
+    An intersection with no reference of its own takes that of each of its attributes, if all are named.
+    """
     if grouping.name in references:
         return references[grouping.name]
     if all(name in references for name in grouping.columns):
@@ -133,17 +147,17 @@ def _named_reference(grouping: Grouping, references: Mapping[str, str]) -> str |
 
 
 def _attribute(
-    results: Results,
+    audited: AuditedRows,
     tracer: GapTracer,
     grouping: Grouping,
     reference: str | None,
     threshold: float,
     proxies: list[Proxy],
 ) -> AttributeFigures:
-    groups = group_figures(results, grouping, reference, threshold)
+    groups = group_figures(audited, grouping, reference, threshold)
     base = next(position for position, group in enumerate(groups) if group.is_reference)
     compared = [position for position, group in enumerate(groups) if group.count and position != base]
-    overruled = results.measure - tracer.measure
+    overruled = audited.measure - tracer.measure
     theirs = grouping.membership(base)
     for position in compared:
         own = grouping.membership(position)
@@ -176,7 +190,7 @@ def _with_adjusted(attributes: list[AttributeFigures], p_values: list[float]) ->
     return [replace(attribute, groups=[adjust(group) for group in attribute.groups]) for attribute in attributes]
 
 
-def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) -> list[Notice]:
+def _warnings(attributes: list[AttributeFigures], audited: AuditedRows, tests: int) -> list[Notice]:
     warnings = []
     if tests >= MANY_TESTS:
         message = (
@@ -184,11 +198,11 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
             "the adjusted p-values allow for all of them together."
         )
         warnings.append(Notice("many_tests", message))
-    unknown = int(np.isnan(results.outcome).sum())
-    if unknown == len(results.outcome):
+    unknown = int(np.isnan(audited.outcome).sum())
+    if unknown == len(audited.outcome):
         warnings.append(Notice("no_outcomes", "No outcome is known, so there are no error rates or historical gap."))
-    elif results.outcomes_selected:
-        approved, refused = results.outcomes_known
+    elif audited.outcomes_selected:
+        approved, refused = audited.outcomes_known
         message = (
             f"The outcome is known for {approved.hits:,} of the {approved.rows:,} who got the favorable decision, and "
             f"for {refused.hits:,} of the {refused.rows:,} who did not. True and false positive rates, their gaps, "
@@ -197,7 +211,7 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
         warnings.append(Notice("selected_outcomes", message))
     elif unknown:
         message = (
-            f"The outcome of {unknown:,} of the {len(results.outcome):,} rows is not known. Error rates and the "
+            f"The outcome of {unknown:,} of the {len(audited.outcome):,} rows is not known. Error rates and the "
             "historical gap rest on the others, and mislead if those were picked, as by an earlier model's approval."
         )
         warnings.append(Notice("partial_outcomes", message))
@@ -208,7 +222,8 @@ def _warnings(attributes: list[AttributeFigures], results: Results, tests: int) 
 
 
 def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
-    name, warnings = attribute.name, []
+    name = attribute.name
+    warnings = []
     if attribute.estimated:
         message = (
             f"The groups of {name} are estimates: each row counts toward each group by its probability. That blurs "

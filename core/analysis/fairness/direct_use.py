@@ -33,6 +33,7 @@ class DirectUse:
 
 
 def direct_use(decider: Decider, X: Floats, feature: int, *, progress: Progress = no_progress) -> DirectUse:
+    """Count the rows of `X` whose decision would change with another value of one feature."""
     model = decider.model
     values = _values_to_try(decider, X[:, feature], feature) if feature in decider.used_features else np.empty(0)
     exhaustive = len(values) <= MOST_VALUES
@@ -84,7 +85,9 @@ def blocks_of(X: Floats) -> Iterator[tuple[float, Floats]]:
 
 def _values_to_try(decider: Decider, values: Floats, feature: int) -> Floats:
     """The population's values, keeping one of any that no split or rule tells apart, or both ends for a linear leaf."""
-    model, column, distinct = decider.model, decider.columns[feature], np.unique(values[~np.isnan(values)])
+    model = decider.model
+    column = decider.columns[feature]
+    distinct = np.unique(values[~np.isnan(values)])
     if column.type == "categorical":
         return distinct
     codes = np.isin(distinct, column.codes)
@@ -92,4 +95,6 @@ def _values_to_try(decider: Decider, values: Floats, feature: int) -> Floats:
     for held in (contained(bound.region[feature], distinct) for bound in decider.rules if feature in bound.region):
         cells += np.cumsum(held != np.roll(held, 1))
     kept = np.diff(cells, prepend=-1) > 0
-    return distinct[kept | (np.diff(cells, append=-1) != 0) if feature in model.linear_features else kept]
+    if feature in model.linear_features:
+        kept |= np.diff(cells, append=-1) != 0
+    return distinct[kept]

@@ -12,7 +12,8 @@ import numpy as np
 from whytree.core.analysis.fairness.groups import Grouping, Membership
 from whytree.core.analysis.fairness.tracing import FeatureGap, SplitGap
 from whytree.core.analysis.statistics import intervals
-from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Sample, named
+from whytree.core.analysis.statistics.calibration import StatedRates, equal_bins, rows_by_bin
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, Moments, named
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.analysis.statistics.performance import ClassTable
 from whytree.core.analysis.statistics.shares import action_rates
@@ -28,7 +29,7 @@ CALIBRATION_BINS = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class AuditedRows:
     """What a model made of each row of a population, and what really happened."""
 
     segments: Ints
@@ -43,7 +44,7 @@ class Results:
 
     @cached_property
     def measure(self) -> Floats:
-        """What the gap is a difference of means of."""
+        """By row, what groups are compared on: 1 for an approval and 0 for none, or the predicted number."""
         return self.score if self.favorable is None else self.favorable.astype(np.float64)
 
     @cached_property
@@ -128,6 +129,7 @@ class GroupFigures:
 
 
 def check_auditable(decider: Decider) -> None:
+    """Refuse a classifier that has no favorable label."""
     if decider.classes and decider.favorable is None:
         labels = " or ".join(map(repr, decider.classes[:10]))
         message = (
@@ -137,41 +139,46 @@ def check_auditable(decider: Decider) -> None:
         raise InputError(message, "model")
 
 
-def results_of(decider: Decider, X: Floats, y: np.ndarray | None = None) -> Results:
-    """`y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown."""
+def audited_rows(decider: Decider, X: Floats, y: np.ndarray | None = None) -> AuditedRows:
+    """Decide the rows `X`, and set the answers beside their outcomes.
+
+    `y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown.
+    """
     check_auditable(decider)
     segments = decider.model.apply(X)
     outcome = np.full(len(X), np.nan) if y is None else np.asarray(y, np.float64)
     if decider.favorable is None:
-        return Results(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
+        return AuditedRows(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
     outcome = np.where(np.isnan(outcome), np.nan, outcome == decider.favorable)
-    return Results(segments, decider.model.values[:, decider.favorable][segments], decider.actions(X), outcome)
+    return AuditedRows(segments, decider.model.values[:, decider.favorable][segments], decider.actions(X), outcome)
 
 
 def group_figures(
-    results: Results, grouping: Grouping, reference: str | None = None, threshold: float = THRESHOLD
+    audited: AuditedRows, grouping: Grouping, reference: str | None = None, threshold: float = THRESHOLD
 ) -> list[GroupFigures]:
     """Every group's figures, in the grouping's order, but for those that need the tree or the whole audit."""
     if reference is None:
-        sizes = grouping.sums(np.ones(len(results.measure)))
-        chosen = grouping.default_reference(grouping.sums(results.measure) / np.maximum(sizes, 1))
+        sizes = grouping.sums(np.ones(len(audited.measure)))
+        chosen = grouping.default_reference(grouping.sums(audited.measure) / np.maximum(sizes, 1))
     else:
         chosen = grouping.position(reference)
-    base = _Tally(results, grouping.membership(chosen))
+    base = _Tally(audited, grouping.membership(chosen))
     figures = []
     for position, size in enumerate(grouping.sizes().tolist()):
-        tally = base if position == chosen else _Tally(results, grouping.membership(position))
-        own = _of_scores(tally, base, results) | (
-            _of_numbers(tally, base, results)
-            if results.favorable is None
-            else _of_decisions(tally, base, threshold) | _of_outcomes(tally, base, results)
-        )
+        tally = base if position == chosen else _Tally(audited, grouping.membership(position))
+        own = _of_scores(tally, base, audited)
+        if audited.favorable is None:
+            own |= _of_numbers(tally, base, audited)
+        else:
+            own |= _of_decisions(tally, base, threshold)
+            own |= _of_outcomes(tally, base, audited)
         missing = bool(grouping.missing[position])
         figures.append(GroupFigures(grouping.labels[position], size, missing, tally is base, **own))
     return figures
 
 
 def verdict_of(interval: Interval | None, threshold: float) -> Verdict:
+    """What an impact ratio's interval shows. Only one that lies wholly on one side of `threshold` shows anything."""
     if interval is None or interval[0] <= threshold <= interval[1]:
         return "insufficient_evidence"
     return "disparity" if interval[1] < threshold else "no_disparity"
@@ -180,16 +187,19 @@ def verdict_of(interval: Interval | None, threshold: float) -> Verdict:
 class _Tally:
     """One group's counts and means."""
 
-    def __init__(self, results: Results, group: Membership) -> None:
+    def __init__(self, audited: AuditedRows, group: Membership) -> None:
         rows, self.weight = group
-        self.scores, outcome = results.score[rows], results.outcome[rows]
-        self.known, self.good = ~np.isnan(outcome), outcome == 1
+        self.scores = audited.score[rows]
+        outcome = audited.outcome[rows]
+        self.known = ~np.isnan(outcome)
+        self.good = outcome == 1
         everyone = np.ones(len(outcome), np.bool_)
-        self.score, self.outcome = Sample.of(self.scores, self.weight), Sample.of(*self.among(self.known, outcome))
-        self.errors = Sample.of(*self.among(self.known, self.scores - outcome))
+        self.score = Moments.of(self.scores, self.weight)
+        self.outcome = Moments.of(*self.among(self.known, outcome))
+        self.errors = Moments.of(*self.among(self.known, self.scores - outcome))
         self.size = self.people(everyone)
-        if results.actions is not None:
-            self.actions = results.actions[rows]
+        if audited.actions is not None:
+            self.actions = audited.actions[rows]
             self.approved = approved = self.actions == APPROVE
             self.favorable = Count.of(approved, self.weight)
             self.label = Count.of(*self.among(self.known, self.good))
@@ -217,28 +227,26 @@ def _against(tally: _Tally, base: _Tally, **estimates: Estimate) -> dict[str, An
     return named(**estimates)
 
 
-def _of_scores(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
-    score_gap = intervals.mean_difference(tally.score, base.score, results.score_spread)
-    return (
-        {
-            "mean_score": tally.score.mean if tally.score.rows else None,
-            "outcome_count": round(tally.people(tally.known)),
-        }
-        | _against(tally, base, score_gap=score_gap)
-        | named(calibration_gap=_calibration_gap(tally, results.favorable is not None))
-    )
+def _of_scores(tally: _Tally, base: _Tally, audited: AuditedRows) -> dict[str, Any]:
+    score_gap = intervals.mean_difference(tally.score, base.score, audited.score_spread)
+    return {
+        "mean_score": tally.score.mean if tally.score.rows else None,
+        "outcome_count": round(tally.people(tally.known)),
+        **_against(tally, base, score_gap=score_gap),
+        **named(calibration_gap=_calibration_gap(tally, audited.favorable is not None)),
+    }
 
 
-def _of_numbers(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
-    label_score_gap = intervals.mean_difference(tally.outcome, base.outcome, results.outcome_spread)
-    return _against(
-        tally, base, gap=intervals.mean_difference(tally.score, base.score), label_score_gap=label_score_gap
-    )
+def _of_numbers(tally: _Tally, base: _Tally, audited: AuditedRows) -> dict[str, Any]:
+    label_score_gap = intervals.mean_difference(tally.outcome, base.outcome, audited.outcome_spread)
+    gap = intervals.mean_difference(tally.score, base.score)
+    return _against(tally, base, gap=gap, label_score_gap=label_score_gap)
 
 
 def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, Any]:
     gap = intervals.difference(tally.favorable, base.favorable)
-    shortfall, rows = Estimate(), tally.size
+    rows = tally.size
+    shortfall = Estimate()
     if gap.value is not None and gap.interval is not None:
         shortfall = Estimate(0.0 - rows * gap.value, (-rows * gap.interval[1], -rows * gap.interval[0]))
     ratio = intervals.ratio(tally.favorable, base.favorable)
@@ -252,12 +260,13 @@ def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, An
     }
 
 
-def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any]:
+def _of_outcomes(tally: _Tally, base: _Tally, audited: AuditedRows) -> dict[str, Any]:
     # These two are taken within one decision or one range of scores, so they hold however outcomes were selected.
     within = {"calibration": _calibration(tally), **named(precision=intervals.proportion(tally.precise))}
-    if results.outcomes_selected:
+    if audited.outcomes_selected:
         return within
-    opportunity, false_alarms = (tally.true_positive, base.true_positive), (tally.false_positive, base.false_positive)
+    opportunity = (tally.true_positive, base.true_positive)
+    false_alarms = (tally.false_positive, base.false_positive)
     return {
         **within,
         **named(
@@ -279,7 +288,8 @@ def _of_outcomes(tally: _Tally, base: _Tally, results: Results) -> dict[str, Any
 def _auc(tally: _Tally) -> Estimate:
     if not 0 < tally.label.hits < tally.label.rows:
         return Estimate()
-    scores, weight = tally.scores[tally.known], None if tally.weight is None else tally.weight[tally.known]
+    scores = tally.scores[tally.known]
+    weight = None if tally.weight is None else tally.weight[tally.known]
     distinct = np.unique(scores)
     value = np.column_stack([1 - distinct, distinct])
     return ClassTable.of(np.searchsorted(distinct, scores), tally.good[tally.known], value, weight).auc()
@@ -296,11 +306,15 @@ def _calibration_gap(tally: _Tally, probabilities: bool) -> Estimate:
 
 
 def _calibration(tally: _Tally) -> list[GroupCalibration]:
-    bins, found = np.minimum((tally.scores * CALIBRATION_BINS).astype(np.int8), CALIBRATION_BINS - 1), []
-    for at in range(CALIBRATION_BINS):
-        if count := round(tally.people(chosen := tally.known & (bins == at))):
-            score, good = Sample.of(*tally.among(chosen, tally.scores)), Count.of(*tally.among(chosen, tally.good))
-            found.append(GroupCalibration(count, score.mean, good.rate, intervals.wilson(good.rate, good.rows)))
+    known = np.flatnonzero(tally.known)
+    found = []
+    for in_bin in rows_by_bin(equal_bins(tally.scores[known], CALIBRATION_BINS)).values():
+        rows = known[in_bin]
+        weight = None if tally.weight is None else tally.weight[rows]
+        people = len(rows) if weight is None else round(float(weight.sum()))
+        if people:
+            rates = StatedRates(tally.scores[rows], tally.good[rows], weight)
+            found.append(GroupCalibration(people, rates.expected, rates.actual, rates.interval))
     return found
 
 

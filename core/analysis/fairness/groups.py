@@ -38,10 +38,12 @@ class Membership(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Grouping:
+    """The groups of one attribute, or of an intersection, and the group of each row."""
+
     columns: tuple[str, ...]  # several for an intersection
     labels: tuple[str, ...]
     missing: Bools  # by group: its rows lack a value, in any of the columns
-    codes: Ints  # int16 by row: a position in `labels`
+    positions: Ints  # int16 by row: a position in `labels`
     bands: tuple[Edge, ...] | None = None
 
     @property
@@ -49,14 +51,16 @@ class Grouping:
         return JOINER.join(self.columns)
 
     def sizes(self) -> Ints:
-        return np.bincount(self.codes, minlength=len(self.labels))
+        """The rows in each group."""
+        return np.bincount(self.positions, minlength=len(self.labels))
 
     def sums(self, by_row: Floats) -> np.ndarray:
-        return np.bincount(self.codes, by_row, len(self.labels))
+        """Each group's sum of a figure that is given by row."""
+        return np.bincount(self.positions, by_row, len(self.labels))
 
     def counts(self, cells: Ints, n_cells: int) -> np.ndarray:
-        """(groups, cells): how many of each group's rows lie in each cell."""
-        keys = self.codes * np.intp(n_cells) + cells
+        """How many of each group's rows lie in each cell, as (groups, cells)."""
+        keys = self.positions * np.intp(n_cells) + cells
         return np.bincount(keys, minlength=len(self.labels) * n_cells).reshape(-1, n_cells)
 
     def membership(self, group: int) -> Membership:
@@ -68,11 +72,11 @@ class Grouping:
 
     def members(self) -> list[Ints]:
         """Each group's rows."""
-        return np.split(np.argsort(self.codes, kind="stable"), np.cumsum(self.sizes())[:-1])
+        return np.split(np.argsort(self.positions, kind="stable"), np.cumsum(self.sizes())[:-1])
 
     def sizeable(self) -> Bools:
         """The groups that are large enough to be the default reference."""
-        return ~self.missing & (self.sizes() >= max(SIZEABLE_ROWS, SIZEABLE_SHARE * len(self.codes)))
+        return ~self.missing & (self.sizes() >= max(SIZEABLE_ROWS, SIZEABLE_SHARE * len(self.positions)))
 
     def position(self, label: str, field: str = "reference") -> int:
         """The group that a caller named, which must have rows."""
@@ -85,7 +89,8 @@ class Grouping:
 
     def default_reference(self, rates: Floats) -> int:
         """The sizeable group with the highest rate, or else the largest. Rows with no value are the last resort."""
-        sizeable, sizes = self.sizeable(), self.sizes()
+        sizeable = self.sizeable()
+        sizes = self.sizes()
         if sizeable.any():
             return int(np.argmax(np.where(sizeable, rates, -np.inf)))
         named = np.where(self.missing, 0, sizes)
@@ -94,41 +99,46 @@ class Grouping:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class EstimatedGrouping(Grouping):
-    """Here `codes` divide the rows by whichever of the attributes are known for certain, and are all 0 if none is."""
+    """Groups to which each row belongs in part, by its probabilities.
+
+    Here `positions` divide the rows by whichever of the attributes are known for certain, and are all 0 if none is.
+    """
 
     shares: Floats  # (rows, estimated groups)
-    parts: list[tuple[int, int]]  # by group: its column of `shares`, and its code
+    parts: list[tuple[int, int]]  # by group: its column of `shares`, and its value in `positions`
 
     @cached_property
     def _sizes(self) -> Ints:
-        return np.rint(self.sums(np.ones(len(self.codes)))).astype(np.int64)
+        return np.rint(self.sums(np.ones(len(self.positions)))).astype(np.int64)
 
     def sizes(self) -> Ints:
-        """To the nearest person."""
+        """The size of each group, to the nearest person."""
         return self._sizes
 
     def sums(self, by_row: Floats) -> np.ndarray:
-        by_code = [np.bincount(self.codes, share * by_row) for share in self.shares.T]
-        return np.array([by_code[share][code] for share, code in self.parts])
+        by_position = [np.bincount(self.positions, share * by_row) for share in self.shares.T]
+        return np.array([by_position[share][position] for share, position in self.parts])
 
     def counts(self, cells: Ints, n_cells: int) -> np.ndarray:
-        keys, size = self.codes * np.intp(n_cells) + cells, (int(self.codes.max()) + 1) * n_cells
-        by_code = [np.bincount(keys, share, size).reshape(-1, n_cells) for share in self.shares.T]
-        return np.array([by_code[share][code] for share, code in self.parts])
+        keys = self.positions * np.intp(n_cells) + cells
+        size = (int(self.positions.max()) + 1) * n_cells
+        by_position = [np.bincount(keys, share, size).reshape(-1, n_cells) for share in self.shares.T]
+        return np.array([by_position[share][position] for share, position in self.parts])
 
     def members(self) -> list[Ints]:
         raise TypeError("An estimated group has weights, not members.")
 
     def membership(self, group: int) -> Membership:
-        share, code = self.parts[group]
-        return Membership(slice(None), self.shares[:, share] * (self.codes == code) * (self.sizes()[group] > 0))
+        share, position = self.parts[group]
+        return Membership(slice(None), self.shares[:, share] * (self.positions == position) * (self.sizes()[group] > 0))
 
 
 def estimate_groups(name: str, labels: Sequence[str], shares: Floats) -> EstimatedGrouping:
-    """`shares` is (rows, labels). A missing probability counts as 0."""
+    """Groups from each row's probability of each label. `shares` is (rows, labels), and a missing one counts as 0."""
     parts = [(at, 0) for at in range(len(labels))]
-    missing, codes = np.zeros(len(labels), np.bool_), np.zeros(len(shares), np.int16)
-    return EstimatedGrouping((name,), tuple(labels), missing, codes, shares=np.nan_to_num(shares), parts=parts)
+    missing = np.zeros(len(labels), np.bool_)
+    positions = np.zeros(len(shares), np.int16)
+    return EstimatedGrouping((name,), tuple(labels), missing, positions, shares=np.nan_to_num(shares), parts=parts)
 
 
 def group_rows(column: Column, values: Floats, bands: Sequence[Edge] | None = None) -> Grouping:
@@ -136,8 +146,8 @@ def group_rows(column: Column, values: Floats, bands: Sequence[Edge] | None = No
     absent = np.isnan(values)
     if bands is not None:
         edges = check_bands(column, bands)
-        codes = np.searchsorted(edges, values, side="right")
-        return _with_missing(column, _band_labels(column, edges), codes, absent, tuple(bands))
+        positions = np.searchsorted(edges, values, side="right")
+        return _with_missing(column, _band_labels(column, edges), positions, absent, tuple(bands))
     distinct = np.unique(values[~absent])
     check_distinct(column, len(distinct))
     labels = [str(column.decode(value)) for value in distinct]
@@ -152,12 +162,12 @@ def group_anyhow(column: Column, values: Floats, bands: Sequence[Edge] | None = 
         return group_rows(column, values, bands)
     if column.type != "categorical":
         edges = np.unique(np.quantile(values[~absent], [0.25, 0.5, 0.75], method="higher"))
-        codes = np.searchsorted(edges, values, side="right")
-        return _with_missing(column, _band_labels(column, edges), codes, absent)
+        positions = np.searchsorted(edges, values, side="right")
+        return _with_missing(column, _band_labels(column, edges), positions, absent)
     kept = np.sort(distinct[np.argsort(-sizes, kind="stable")[: MOST_NUMBERS - 1]])
     labels = [str(column.decode(value)) for value in kept]
-    codes = np.where(np.isin(values, kept), np.searchsorted(kept, values), len(kept))
-    return _with_missing(column, [*labels, _unused("other", labels)], codes, absent)
+    positions = np.where(np.isin(values, kept), np.searchsorted(kept, values), len(kept))
+    return _with_missing(column, [*labels, _unused("other", labels)], positions, absent)
 
 
 def intersect(parts: Sequence[Grouping]) -> Grouping:
@@ -165,18 +175,21 @@ def intersect(parts: Sequence[Grouping]) -> Grouping:
     if any(isinstance(part, EstimatedGrouping) for part in parts):
         return _intersect_estimated(parts)
     first, *others = parts
-    columns, labels, missing, codes = first.columns, first.labels, first.missing, first.codes
+    columns = first.columns
+    labels = first.labels
+    missing = first.missing
+    positions = first.positions
     for other in others:
         width = len(other.labels)
-        combined = codes.astype(np.int32) * width + other.codes
+        combined = positions.astype(np.int32) * width + other.positions
         occurs = np.bincount(combined) > 0
         left, right = np.divmod(np.flatnonzero(occurs), width)
         columns += other.columns
         _check_combinations(columns, len(left))
         labels = tuple(labels[a] + JOINER + other.labels[b] for a, b in zip(left, right, strict=True))
         missing = missing[left] | other.missing[right]
-        codes = (np.cumsum(occurs) - 1).astype(np.int16)[combined]
-    return Grouping(columns, labels, missing, codes)
+        positions = (np.cumsum(occurs) - 1).astype(np.int16)[combined]
+    return Grouping(columns, labels, missing, positions)
 
 
 def _intersect_estimated(parts: Sequence[Grouping]) -> EstimatedGrouping:
@@ -190,16 +203,17 @@ def _intersect_estimated(parts: Sequence[Grouping]) -> EstimatedGrouping:
         raise InputError(message, "intersections")
     certain = [part for part in parts if part is not estimated]
     known = intersect(certain)
-    codes, examples = (each.tolist() for each in np.unique(known.codes, return_index=True))
-    _check_combinations(columns, len(estimated.labels) * len(codes))
+    positions, examples = (each.tolist() for each in np.unique(known.positions, return_index=True))
+    _check_combinations(columns, len(estimated.labels) * len(positions))
     groups = sorted(
-        ([share if part is estimated else part.codes[row] for part in parts], share, code)
+        ([share if part is estimated else part.positions[row] for part in parts], share, position)
         for share in range(len(estimated.labels))
-        for code, row in zip(codes, examples, strict=True)
+        for position, row in zip(positions, examples, strict=True)
     )
     labels = tuple(JOINER.join(part.labels[at] for part, at in zip(parts, own, strict=True)) for own, _, _ in groups)
-    missing, pairs = known.missing[[code for _, _, code in groups]], [(share, code) for _, share, code in groups]
-    return EstimatedGrouping(columns, labels, missing, known.codes, shares=estimated.shares, parts=pairs)
+    missing = known.missing[[position for _, _, position in groups]]
+    pairs = [(share, position) for _, share, position in groups]
+    return EstimatedGrouping(columns, labels, missing, known.positions, shares=estimated.shares, parts=pairs)
 
 
 def _check_combinations(columns: Sequence[str], count: int) -> None:
@@ -212,7 +226,7 @@ def _check_combinations(columns: Sequence[str], count: int) -> None:
 
 
 def check_bands(column: Column, bands: Sequence[Edge]) -> Floats:
-    """The bands' edges, encoded."""
+    """Refuse bands that do not fit the column, and return their edges, encoded."""
     field = f"bands.{column.name}"
     if column.type == "categorical":
         raise InputError(f"{column.name!r} is categorical, so it has no bands. Remove it from bands.", field)
@@ -263,10 +277,10 @@ def _unused(word: str, labels: Sequence[str]) -> str:
 
 
 def _with_missing(
-    column: Column, labels: list[str], codes: Ints, absent: Bools, bands: tuple[Edge, ...] | None = None
+    column: Column, labels: list[str], positions: Ints, absent: Bools, bands: tuple[Edge, ...] | None = None
 ) -> Grouping:
     named = len(labels)
     if absent.any():
-        codes = np.where(absent, named, codes)
+        positions = np.where(absent, named, positions)
         labels = [*labels, _unused("missing", labels)]
-    return Grouping((column.name,), tuple(labels), np.arange(len(labels)) >= named, codes.astype(np.int16), bands)
+    return Grouping((column.name,), tuple(labels), np.arange(len(labels)) >= named, positions.astype(np.int16), bands)

@@ -68,13 +68,16 @@ def fairness_profile(
     bands: Mapping[str, Sequence[Edge]] | None = None,
     seed: int = 0,
 ) -> FairnessProfile:
-    """`X` is the training rows, and `attributes` their protected columns. Proxies are measured on a sample."""
+    """Find a new model's proxies, and count each group's training rows in each leaf or band of scores.
+
+    `X` is the training rows, and `attributes` their protected columns. Proxies are measured on a sample.
+    """
     if not attributes:
         return FairnessProfile()
     given = {name: list(edges) for name, edges in (bands or {}).items()}
     groupings = [group_anyhow(column, values, given.get(column.name)) for column, values in attributes]
     sample = sample_rows(len(X), seed)
-    sampled = [replace(grouping, codes=grouping.codes[sample]) for grouping in groupings]
+    sampled = [replace(grouping, positions=grouping.positions[sample]) for grouping in groupings]
     found = find_proxies(model, X[sample], sampled, features=model.used_features, seed=seed)
     proxies = [
         ProxyUse(proxy.feature, grouping.name, proxy.strength)
@@ -93,8 +96,9 @@ def fairness_profile(
 
 
 def explain_fairness(profile: FairnessProfile, model: Model, leaves: Sequence[int]) -> LeafFairness:
-    """The same for every applicant who reaches `leaves`, one in each tree."""
-    ends, segment = zip(model.trees, leaves, strict=True), model.segment_of(leaves)
+    """The fairness block for every applicant who reaches `leaves`, one in each tree."""
+    segment = model.segment_of(leaves)
+    ends = zip(model.trees, leaves, strict=True)
     features = [tree.tested[node] for tree, leaf in ends for node in tree.path_to(leaf)[:-1]]
     features += [slope.feature for slope in model.slopes(segment)]
     on_path = {model.columns[feature].name for feature in features}
@@ -104,7 +108,8 @@ def explain_fairness(profile: FairnessProfile, model: Model, leaves: Sequence[in
         own = [group for group in profile.groups if group.attribute == attribute]
         counts = [group.by_leaf[position] for group in own]
         for group, count in zip(own, _suppressed(counts), strict=True):
-            groups.append(LeafGroup(attribute, group.group, count, count and count / sum(counts), group.share))
+            share = count / sum(counts) if count else count
+            groups.append(LeafGroup(attribute, group.group, count, share, group.share))
     return LeafFairness(
         protected_on_path=[name for name in profile.protected if name in on_path],
         proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.statistics.auc import auc_and_variance, auc_interval
 from whytree.core.analysis.statistics.bins import bin_rows, choose_marks, sample_rows
-from whytree.core.analysis.statistics.intervals import Interval, auc_and_variance, auc_interval
+from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
 from whytree.core.models.model import Model
@@ -41,24 +42,30 @@ def find_proxies(
     seed: int = 0,
     progress: Progress = no_progress,
 ) -> list[list[Proxy]]:
-    """For each grouping, every feature but the attribute itself, strongest first."""
-    width, importances = len(model.columns), model.importances
-    sample, rng = sample_rows(len(X), seed), np.random.default_rng(seed)
+    """How well each feature but the attribute itself reveals each grouping, strongest first."""
+    width = len(model.columns)
+    importances = model.importances
+    sample = sample_rows(len(X), seed)
+    rng = np.random.default_rng(seed)
     folds = rng.permutation(len(X)) % FOLDS
     found: list[list[Proxy]] = [[] for _ in groupings]
     for feature in range(width) if features is None else features:
         progress(feature / width, "looking for proxies")
-        column, values = model.columns[feature], X[:, feature]
+        column = model.columns[feature]
+        values = X[:, feature]
         marks = choose_marks(column, values[sample], quantiles=32, categories=1000)
-        bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
-        usage = feature in model.used_features, len(model.splits_on(feature)), float(importances[feature])
+        bins = bin_rows(column, marks, values)
+        n_bins = len(marks) + 2
+        used = feature in model.used_features
+        splits = len(model.splits_on(feature))
+        importance = float(importances[feature])
         cells = folds * n_bins + bins
         for grouping, proxies in zip(groupings, found, strict=True):
             if column.name not in grouping.columns:
                 table = grouping.counts(cells, FOLDS * n_bins)
                 strength, interval, group = _surest_group(grouping, table.reshape(-1, FOLDS, n_bins))
                 is_proxy = interval is not None and interval[0] > PROXY_STRENGTH
-                proxies.append(Proxy(column.name, strength, interval, group, is_proxy, *usage))
+                proxies.append(Proxy(column.name, strength, interval, group, is_proxy, used, splits, importance))
     return [sorted(proxies, key=lambda proxy: -(proxy.strength or 0.0)) for proxies in found]
 
 
@@ -89,9 +96,6 @@ def _held_out_auc(members: Ints, others: Ints) -> tuple[float, Interval] | None:
     seen = seen_members + others.sum(axis=0) - others
     prior = members.sum() / (members.sum() + others.sum())
     scores = (seen_members + _PRIOR_ROWS * prior) / (seen + _PRIOR_ROWS)
-    by_fold = []
-    for fold in usable:
-        rank = np.searchsorted(np.sort(scores[fold]), scores[fold])
-        by_fold.append(auc_and_variance(np.bincount(rank, members[fold]), np.bincount(rank, others[fold])))
+    by_fold = [auc_and_variance(scores[fold], members[fold], others[fold]) for fold in usable]
     area, variance = np.mean(by_fold, axis=0).tolist()
     return area, auc_interval(area, variance / len(usable), smaller)

@@ -13,7 +13,7 @@ from whytree.core.policy.actions import APPROVE, DECLINE, REFER
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """What the log says of each row."""
+    """What the log says of each of some decisions: the answer, and any review."""
 
     actions: Ints  # as they were answered
     passed: Bools  # the score reached the cutoff, and no rule declined
@@ -33,6 +33,7 @@ class Recorded:
 
     @property
     def waiting(self) -> int:
+        """How many were referred, and have no review yet."""
         return int((self.final == REFER).sum())
 
 
@@ -57,23 +58,36 @@ class GroupReviews:
 
 
 def reviews_by_group(recorded: Recorded, grouping: Grouping) -> list[GroupReviews]:
+    """Each group's referrals, reviews and overrides."""
     was_referred = recorded.actions == REFER
-    raised = (recorded.reviewed_favorable == 1) & ~recorded.passed
+    granted = recorded.reviewed_favorable == 1
+    raised = granted & ~recorded.passed
     lowered = (recorded.reviewed_favorable == 0) & recorded.passed
-    flags = was_referred, recorded.reviewed, raised, lowered, recorded.reviewed_favorable == 1
-    referred, reviewed, up, down, granted = (
-        np.rint(grouping.sums(each.astype(np.float64))).astype(int).tolist() for each in flags
+    n_referred, n_reviewed, n_raised, n_lowered, n_granted = (
+        np.rint(grouping.sums(flag.astype(np.float64))).astype(int).tolist()
+        for flag in (was_referred, recorded.reviewed, raised, lowered, granted)
     )
     found = []
     for at, (label, size) in enumerate(zip(grouping.labels, grouping.sizes().tolist(), strict=True)):
         rows, weight = grouping.membership(at)
-        seen = recorded.reviewed[rows]
         referrals = intervals.proportion(Count.of(was_referred[rows], weight))
+        seen = recorded.reviewed[rows]
         overridden = (raised | lowered)[rows]
-        overrides = intervals.proportion(
-            Count.of(overridden[seen]) if weight is None else Count.of(overridden, weight * seen)
-        )
+        among_seen = Count.of(overridden[seen]) if weight is None else Count.of(overridden, weight * seen)
+        overrides = intervals.proportion(among_seen)
         found.append(
-            GroupReviews(label, size, referred[at], *referrals, reviewed[at], up[at], down[at], *overrides, granted[at])
+            GroupReviews(
+                group=label,
+                count=size,
+                referred=n_referred[at],
+                referral_rate=referrals.value,
+                referral_rate_interval=referrals.interval,
+                reviewed=n_reviewed[at],
+                overridden_to_favorable=n_raised[at],
+                overridden_to_unfavorable=n_lowered[at],
+                override_rate=overrides.value,
+                override_rate_interval=overrides.interval,
+                approved_on_review=n_granted[at],
+            )
         )
     return found

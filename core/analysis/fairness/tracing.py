@@ -56,7 +56,8 @@ class _Steps:
     """One tree's rates, over a population."""
 
     def __init__(self, tree: Nodes, leaves: Ints, measure: Floats) -> None:
-        self.tree, self.leaves = tree, leaves.astype(np.min_scalar_type(len(tree)))
+        self.tree = tree
+        self.leaves = leaves.astype(np.min_scalar_type(len(tree)))
         rows = tree.sum_upward(np.bincount(leaves, minlength=len(tree)))
         self.rate = tree.sum_upward(np.bincount(leaves, measure, len(tree))) / np.maximum(rows, 1)
         self.step = tree.steps(self.rate)
@@ -86,9 +87,13 @@ def _rate_of_points(points: Ints, leaves: Ints, segments: Ints, measure: Floats)
 
 
 class GapTracer:
+    """Divides the gap between any two groups of one population among the model's splits."""
+
     def __init__(self, model: Model, X: Floats, measure: Floats) -> None:
         """`measure` is by row: its decision as 0 or 1, or its predicted number."""
-        self._model, self.measure, self._trees = model, measure, list[_Steps]()
+        self.measure = measure
+        self._model = model
+        self._trees: list[_Steps] = []
         segments = model.apply(X)
         for at, tree in enumerate(model.trees):
             leaves = tree.apply(X)
@@ -101,7 +106,8 @@ class GapTracer:
 
     def trace(self, group: Membership, reference: Membership, most: int) -> tuple[list[SplitGap], list[FeatureGap]]:
         """The parts of the gap between two sets of rows, largest first, naming at most `most` splits."""
-        model, names = self._model, [column.name for column in self._model.columns]
+        model = self._model
+        names = [column.name for column in model.columns]
         reached = [(each.reach(group), each.reach(reference)) for each in self._trees]
         by_tree = zip(self._trees, reached, strict=True)
         parts = np.concatenate([each.tree.sum_by_parent((own - theirs) * each.step) for each, (own, theirs) in by_tree])
@@ -113,13 +119,15 @@ class GapTracer:
             parts[nodes] += rest * np.abs(parts[nodes]) / np.abs(parts[nodes]).sum()
             rest = 0.0
         nodes = nodes[np.argsort(-np.abs(parts[nodes]), kind="stable")]
-        features, by_split = self._tested[nodes], []
+        features = self._tested[nodes]
+        by_split = []
         owners = np.searchsorted(self._starts, nodes[:most], "right") - 1
         for rank, (at, tree) in enumerate(zip(nodes.tolist(), owners.tolist(), strict=False)):
             node = at - self._starts.item(tree)
             branch = self._trees[tree].better_branch(node, *reached[tree]) if rank < SPLITS_DESCRIBED else None
             by_split.append(SplitGap(node, names[features[rank]], parts.item(at), branch, tree if model.card else None))
-        sums, counts = np.bincount(features, parts[nodes]), np.bincount(features)
+        sums = np.bincount(features, parts[nodes])
+        counts = np.bincount(features)
         by_feature = [FeatureGap(names[at], float(sums[at]), int(counts[at])) for at in np.flatnonzero(counts)]
         if rest:
             by_feature.append(FeatureGap(None, rest, 0))

@@ -1,1 +1,1 @@
-"""How a population, or its decisions, differ from another: drift and comparisons."""
+"""How a model fares on later rows: drift, outcomes against what it stated, and comparisons of two versions."""

@@ -61,7 +61,7 @@ class Placement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Segment:
+class ChangedRows:
     """Rows that change, and that share in each version an action, and a rule, a leaf or a band of scores."""
 
     count: int
@@ -69,8 +69,8 @@ class Segment:
     candidate: Placement
 
 
-class Side:
-    """What one version makes of the rows."""
+class VersionAnswers:
+    """What one of the two versions makes of the rows."""
 
     def __init__(self, decider: Decider, X: Floats) -> None:
         self.decider = decider
@@ -95,7 +95,10 @@ class Side:
         return np.where(rule < 0, cells + len(self.decider.rules), rule)
 
     def place(self, rows: Ints) -> Placement:
-        segments, chosen, first = self.segments[rows], self.predictions[rows], rows[0]
+        """Where this version puts some rows that share a cell."""
+        segments = self.segments[rows]
+        chosen = self.predictions[rows]
+        first = rows[0]
         return Placement(
             lowest=int(segments.min()),
             highest=int(segments.max()),
@@ -126,6 +129,7 @@ def _loose_key(label: Label) -> float | str:
 
 
 def check_comparable(baseline: Decider, candidate: Decider) -> None:
+    """Refuse two versions that differ in task or favorable label, or share no label."""
     if baseline.task != candidate.task:
         message = f"The baseline does {baseline.task} and the candidate {candidate.task}. Compare two of one kind."
         raise InputError(message, "candidate")
@@ -146,10 +150,11 @@ def check_comparable(baseline: Decider, candidate: Decider) -> None:
 class Differences:
     """The rows that two versions treat differently, counted in several ways."""
 
-    def __init__(self, baseline: Side, candidate: Side, weight: Floats | None = None) -> None:
-        """`weight` applies to every share and mean. Counts are of rows."""
+    def __init__(self, baseline: VersionAnswers, candidate: VersionAnswers, weight: Floats | None = None) -> None:
+        """The `weight` of the rows applies to every share and mean. Counts are of rows."""
         check_comparable(baseline.decider, candidate.decider)
-        self.baseline, self.candidate = baseline, candidate
+        self.baseline = baseline
+        self.candidate = candidate
         self._weight = weight
         after = candidate.predictions
         if baseline.decider.classes:
@@ -165,7 +170,8 @@ class Differences:
 
     def moves(self) -> dict[tuple[Action, Action], int]:
         """The rows that go from each action to each other one. Empty unless both versions have a favorable label."""
-        before, after = self.baseline.actions, self.candidate.actions
+        before = self.baseline.actions
+        after = self.candidate.actions
         if before is None or after is None:
             return {}
         best_first = (APPROVE, REFER, DECLINE)
@@ -183,16 +189,17 @@ class Differences:
 
         return [AttributeChanges(grouping.name, groups(grouping)) for grouping in groupings]
 
-    def segments(self) -> list[Segment]:
-        """The largest, first."""
+    def segments(self) -> list[ChangedRows]:
+        """The largest sets of changed rows that each version places alike, largest first."""
         rows = np.flatnonzero(self.changed)
-        before, after = self.baseline.cells(rows), self.candidate.cells(rows)
+        before = self.baseline.cells(rows)
+        after = self.candidate.cells(rows)
         pairs = before * (after.max(initial=0) + 1) + after
         distinct, sizes = np.unique(pairs, return_counts=True)
         segments = []
         for pair in distinct[np.argsort(-sizes, kind="stable")[:MOST_SEGMENTS]].tolist():
             members = rows[pairs == pair]
-            segments.append(Segment(len(members), self.baseline.place(members), self.candidate.place(members)))
+            segments.append(ChangedRows(len(members), self.baseline.place(members), self.candidate.place(members)))
         return segments
 
     def _change(self, rows: Ints) -> Change:
@@ -210,7 +217,8 @@ class Differences:
             return replace(counted, mean_change=mean(moved), mean_absolute_change=mean(np.abs(moved)))
         if self.baseline.actions is None or self.candidate.actions is None:
             return counted
-        before, after = self.baseline.actions[rows], self.candidate.actions[rows]
+        before = self.baseline.actions[rows]
+        after = self.candidate.actions[rows]
         return replace(
             counted,
             to_favorable=int(((after == APPROVE) & (before != APPROVE)).sum()),

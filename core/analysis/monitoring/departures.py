@@ -61,7 +61,7 @@ class _Cell(NamedTuple):
 
 
 class _Tests(NamedTuple):
-    """Each array is (places, windows)."""
+    """The test of every place in every window. Each array is (places, windows)."""
 
     sums: Floats  # with a first axis for the layers
     rows: Floats  # the plain rows that the cell's are worth
@@ -78,7 +78,9 @@ class _Tests(NamedTuple):
 def find_departures(
     observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature], periods: Periods
 ) -> list[Departure]:
-    """A change in the whole book comes first, if there is one, and then the surest."""
+    """The places and times in which outcomes were not as stated. The whole book comes first if it is one, then the
+    surest.
+    """
     if len(observed.known) < FEWEST_ROWS:
         return []
     search = _Search(observed, X, baseline, binned, periods)
@@ -105,9 +107,14 @@ class _Search:
         self, observed: Observed, X: Floats, baseline: DriftBaseline, binned: Sequence[BinnedFeature], periods: Periods
     ) -> None:
         known = observed.known
-        self._model, self._X, self._known = observed.decider.model, X, known
-        stated, happened = observed.stated[known], observed.happened[known]
-        self._scale = 1.0 if self._model.classes else float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0
+        self._model = observed.decider.model
+        self._X = X
+        self._known = known
+        stated = observed.stated[known]
+        happened = observed.happened[known]
+        self._scale = 1.0
+        if not self._model.classes:  # or squares might overflow
+            self._scale = float(max(np.abs(stated).max(), np.abs(happened).max())) or 1.0
         self._stated = stated / self._scale
         self._happened = happened / self._scale
         self._weight = np.ones(len(known)) if observed.weight is None else as_rows(observed.weight[known])
@@ -117,7 +124,7 @@ class _Search:
         self._least_shift = LEAST_SHIFT * math.sqrt(squared_error)
 
         self._labels = periods.labels
-        self._slots = periods.codes[known].astype(np.intp)
+        self._slots = periods.positions[known].astype(np.intp)
         self._spans, self._windows = _windows(len(periods.labels))
         divisions = divisions_of(observed, X, baseline, binned, self._scale)
         self._divisions = [each._replace(cells=each.cells[known]) for each in divisions]
@@ -156,7 +163,8 @@ class _Search:
                 fit[_EVERYONE + 1 :] = 0.0
             if not fit.any():
                 break
-            cells.append(cell := _Cell(*_first_best(fit)))
+            cell = _Cell(*_first_best(fit))
+            cells.append(cell)
             rows = np.flatnonzero(left & self._rows_in(cell))
             change = self._change(expected[rows], self._happened[rows], self._weight[rows])
             merit += change.gain if is_book else change.gain - self._luck
@@ -172,6 +180,7 @@ class _Search:
         return _Account(cells, merit, float(taken[self._rows_in(book)].mean()))
 
     def departure(self, cell: _Cell) -> Departure:
+        """The figures of all a cell's rows, including any that an account set aside."""
         division, at = self._places[cell.place]
         sums = self._whole.sums[:, cell.place, cell.window].tolist()
         first, last = (None if end is None else self._labels[end] for end in self._spans[cell.window])
@@ -191,13 +200,16 @@ class _Search:
         return (division.holds[at] > 0)[division.cells] & (self._windows[:, cell.window] > 0)[self._slots]
 
     def _sums(self, rows: Ints | slice, expected: Floats) -> Floats:
-        """(layers, places, slots): the sums over some of the rows."""
-        weight, expected = self._weight[rows], expected[rows]
+        """The table of sums over some of the rows, as (layers, places, slots)."""
+        weight = self._weight[rows]
+        expected = expected[rows]
         errors = self._happened[rows] - expected
-        layers = [None, *[weight] * self._is_weighted, weight * expected, weight * errors]
+        layers = [None, weight] if self._is_weighted else [None]  # plain rows weigh what they count
+        layers += [weight * expected, weight * errors]
         if not self._model.classes:
             layers.append(weight * errors**2)
-        slots, n_slots = self._slots[rows], len(self._windows)
+        slots = self._slots[rows]
+        n_slots = len(self._windows)
         sums = np.hstack([_add_up(each, rows, slots, n_slots, layers) for each in self._divisions])
         return sums if self._is_weighted else np.insert(sums, _WEIGHT, sums[_COUNT], axis=0)
 
@@ -228,11 +240,12 @@ class _Search:
 
 
 def _first_best(fit: Floats) -> list[int]:
-    """Of equals, the first: a node before a feature's values, and a longer window before a shorter."""
+    """The position of the best fit. Of equals, a node comes before a feature's values, and a longer window first."""
     return [int(at) for at in np.unravel_index(np.argmax(fit >= fit.max() * (1 - 1e-9)), fit.shape)]
 
 
 def _add_up(division: Division, rows: Ints | slice, slots: Ints, n_slots: int, layers: list[Floats | None]) -> Floats:
+    """The sums of each layer over one division's places, by slot. A layer that is None counts the rows."""
     n_cells = division.holds.shape[1]
     keys = slots * n_cells + division.cells[rows]
     by_cell = [np.bincount(keys, layer, n_slots * n_cells).reshape(n_slots, n_cells).T for layer in layers]

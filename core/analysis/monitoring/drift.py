@@ -46,6 +46,7 @@ class DriftBaseline:
     bands: list[int] | None = None  # with weights, what the rows in each of `Model.bands` are worth
 
     def by_band(self, model: Model) -> Ints:
+        """The training rows in each of `Model.bands`."""
         if self.bands is not None:
             return np.array(self.bands)
         return model.count_by_band(model.segments, model.samples[model.segments])
@@ -55,7 +56,8 @@ class DriftBaseline:
         if any(each.approved is None or not sum(each.approved) for each in self.features):
             return self
         features = [replace(each, counts=each.approved or [], errors=each.approved_errors) for each in self.features]
-        model, segments = decider.model, decider.model.segments
+        model = decider.model
+        segments = model.segments
         passing = model.count_by_band(segments, model.samples[segments] * decider.approves[segments])
         share = passing / np.maximum(model.count_by_band(segments, model.samples[segments]), 1)
         return DriftBaseline(features, _whole_rows(self.by_band(model) * share))
@@ -105,7 +107,10 @@ class Drift:
 
 
 def drift_baseline(model: Model, X: Floats, observed: Observed | None = None) -> DriftBaseline:
-    """`X` is the training rows, of which a sample is enough, and `observed` their decisions and outcomes."""
+    """The training rows `X` in coarse bins, for later rows to be compared with. A sample of them is enough.
+
+    `observed` holds their decisions and outcomes.
+    """
     sample = sample_rows(len(X))
     weights = None if observed is None else observed.weight
     weight = np.ones(len(X))[sample] if weights is None else as_rows(weights[sample])
@@ -117,9 +122,13 @@ def drift_baseline(model: Model, X: Floats, observed: Observed | None = None) ->
         marks = choose_marks(column, values, quantiles=_QUANTILES, categories=20)
         if column.type != "categorical":
             marks = np.union1d(marks, _around_common_values(values, column.codes))
-        bins, n_bins = bin_rows(column, marks, values), len(marks) + 2
-        own = (None, None) if approved is None else _tally(bins, n_bins, weight * approved, errors)
-        features.append(FeatureBaseline(marks.tolist(), *_tally(bins, n_bins, weight, errors), *own))
+        bins = bin_rows(column, marks, values)
+        n_bins = len(marks) + 2
+        entry = FeatureBaseline(marks.tolist(), *_tally(bins, n_bins, weight, errors))
+        if approved is not None:
+            approved_rows, approved_errors = _tally(bins, n_bins, weight * approved, errors)
+            entry = replace(entry, approved=approved_rows, approved_errors=approved_errors)
+        features.append(entry)
     if observed is None or weights is None:
         return DriftBaseline(features)
     return DriftBaseline(features, _whole_rows(rows_by_band(model, observed.segments, weights)))
@@ -151,7 +160,7 @@ def rows_by_band(model: Model, segments: Ints, weight: Floats | None) -> np.ndar
 
 
 def _around_common_values(values: Floats, codes: tuple[float, ...]) -> Floats:
-    """Marks that give each code and common value a bin of its own, so that a move to any new value leaves that bin."""
+    """Marks that give each special code and common value a bin of its own, which any move to a new value leaves."""
     distinct, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
     common = distinct[(sizes * _QUANTILES >= sizes.sum()) | np.isin(distinct, codes)]
     marks = np.concatenate([np.nextafter(common, -np.inf), common])
@@ -185,9 +194,8 @@ def typical_row(model: Model, baseline: DriftBaseline) -> list[float]:
             row.append(entry.marks[int(np.argmax(entry.counts[: len(entry.marks)]))])
         else:
             below = np.cumsum(entry.counts[:-1])
-            row.append(
-                [*entry.marks, max((column.high or 0.0, *column.codes))][int(np.searchsorted(below, below[-1] / 2))]
-            )
+            tops = [*entry.marks, max((column.high or 0.0, *column.codes))]
+            row.append(tops[int(np.searchsorted(below, below[-1] / 2))])
     return row
 
 
@@ -195,7 +203,8 @@ class BinnedFeature:
     """One feature of a population, in the bins of its baseline."""
 
     def __init__(self, column: Column, entry: FeatureBaseline, values: Floats) -> None:
-        self.column, self.baseline = column, _with_outer_bins(column, entry)
+        self.column = column
+        self.baseline = _with_outer_bins(column, entry)
         self.expected = np.array(self.baseline.counts)
         bins = bin_rows(column, np.array(self.baseline.marks), values)
         self.bins = bins.astype(np.min_scalar_type(len(self.expected)))
@@ -205,8 +214,9 @@ class BinnedFeature:
         return _histogram(self.bins[rows], len(self.expected), weight)
 
     def label(self, first: int, last: int) -> str:
-        """Of one bin, or of a run of a number's."""
-        column, marks = self.column, self.baseline.marks
+        """The words for one bin, or for a run of bins of a number."""
+        column = self.column
+        marks = self.baseline.marks
         if first > len(marks):
             return "(missing)"
         if column.type == "categorical":
@@ -215,30 +225,35 @@ class BinnedFeature:
         return _span_label(column, edges[first], edges[last + 1])
 
     def drift(self, used: bool, weight: Floats | None) -> FeatureDrift:
-        expected, actual, counts = self.expected, self.counts(weight=weight), self.counts()
+        expected = self.expected
+        actual = self.counts(weight=weight)
+        counts = self.counts()
         filled = np.flatnonzero(expected + counts).tolist()
         bins = [BinDrift(self.label(at, at), *_shares(expected, actual, at), int(counts[at])) for at in filled]
         return FeatureDrift(self.column.name, used, *stability_index(expected, actual), bins)
 
 
 def bin_features(model: Model, baseline: DriftBaseline, X: Floats) -> list[BinnedFeature]:
+    """Each feature of the rows `X`, in the bins of its baseline."""
     return list(map(BinnedFeature, model.columns, baseline.features, X.T))
 
 
 def measure_drift(model: Model, baseline: DriftBaseline, X: Floats, weight: Floats | None = None) -> Drift:
+    """How far the rows `X` have moved from the training rows."""
     return drift_of(model, baseline, bin_features(model, baseline, X), model.apply(X), weight)
 
 
 def drift_of(
     model: Model, baseline: DriftBaseline, binned: Sequence[BinnedFeature], segments: Ints, weight: Floats | None
 ) -> Drift:
+    """As `measure_drift`, for rows that are already binned and routed."""
     features = [each.drift(feature in model.used_features, weight) for feature, each in enumerate(binned)]
     features.sort(key=lambda entry: -(entry.psi or 0.0))
     return Drift(features, _leaf_drift(model, baseline, segments, weight))
 
 
 def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
-    """With an empty bin below the training range and one above it."""
+    """A feature's baseline, with an empty bin below the training range and one above it."""
     if column.low is None or column.high is None:
         return entry
     marks = [
@@ -251,7 +266,8 @@ def _with_outer_bins(column: Column, entry: FeatureBaseline) -> FeatureBaseline:
 
 
 def _leaf_drift(model: Model, baseline: DriftBaseline, segments: Ints, weight: Floats | None) -> LeafDrift:
-    expected, actual = baseline.by_band(model), rows_by_band(model, segments, weight)
+    expected = baseline.by_band(model)
+    actual = rows_by_band(model, segments, weight)
     counts = model.count_by_band(segments).tolist()
     moved = np.abs(expected / max(expected.sum(), 1) - actual / max(actual.sum(), 1))
     listed = np.argsort(-moved, kind="stable")[:MOST_LEAVES_LISTED]
@@ -271,14 +287,17 @@ def stability_index(expected: Ints, actual: np.ndarray) -> tuple[float | None, f
     if not actual.any() or not expected.any():
         return None, None, "insufficient_evidence"
     filled = expected + actual > 0
-    before, after = expected[filled] / expected.sum(), actual[filled] / actual.sum()
+    before = expected[filled] / expected.sum()
+    after = actual[filled] / actual.sum()
     before = np.where(before > 0, before, np.minimum(0.5 / expected.sum(), after))
     after = np.where(after > 0, after, np.minimum(0.5 / actual.sum(), before))
     psi = float((after - before) @ np.log(after / before))
     chance = float(special.chdtri(max(filled.sum() - 1, 1), 0.05) * (1 / expected.sum() + 1 / actual.sum()))
     if chance >= MODERATE and psi <= chance:
         return psi, chance, "insufficient_evidence"
-    return psi, chance, "stable" if psi < MODERATE else "moderate" if psi < MAJOR else "major"
+    if psi < MODERATE:
+        return psi, chance, "stable"
+    return psi, chance, "moderate" if psi < MAJOR else "major"
 
 
 def _shares(expected: Ints, actual: np.ndarray, at: int) -> tuple[float, float | None]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree.core.analysis.fairness.reviews import Recorded
-from whytree.core.analysis.monitoring.calibration import CalibrationBand, calibration_bands, compare_means
+from whytree.core.analysis.monitoring.calibration import CalibrationBand, calibration_bands
 from whytree.core.analysis.monitoring.departures import Departure, find_departures
 from whytree.core.analysis.monitoring.drift import (
     MODERATE,
@@ -22,6 +22,7 @@ from whytree.core.analysis.monitoring.drift import (
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.monitoring.periods import Periods
 from whytree.core.analysis.statistics import intervals
+from whytree.core.analysis.statistics.calibration import StatedAmounts
 from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, named
 from whytree.core.analysis.statistics.performance import ClassTable, error_estimates
 from whytree.core.analysis.statistics.shares import action_rates
@@ -45,7 +46,10 @@ class ReviewFigures:
 
 @dataclass(frozen=True)
 class Figures:
-    """Intervals are at 95%. A figure is null where it has no meaning for the task, or where `cause` says why."""
+    """How a version did on some rows.
+
+    Intervals are at 95%. A figure is null where it has no meaning for the task, or where `cause` says why.
+    """
 
     count: int
     outcome_count: int
@@ -90,6 +94,8 @@ class PeriodFigures(Figures):
 
 @dataclass(frozen=True)
 class EvaluationFigures:
+    """Everything that an evaluation measures, before any of it is put into words."""
+
     overall: Figures
     periods: list[PeriodFigures]
     calibration: list[CalibrationBand]
@@ -102,6 +108,7 @@ class EvaluationFigures:
 def evaluate_population(
     observed: Observed, X: Floats, baseline: DriftBaseline, periods: Periods, progress: Progress = no_progress
 ) -> EvaluationFigures:
+    """Measure a version on the rows `X`, overall and in each period, and look for where it went wrong."""
     model = observed.decider.model
     progress(0.0, "measuring drift")
     binned = bin_features(model, baseline, X)
@@ -125,12 +132,15 @@ def evaluate_population(
 
 
 def clearly_moved(psi: float | None, chance: float | None) -> bool:
-    """Stricter than a drift report's level, since many features are tried in many periods."""
+    """Whether a PSI shows a real move.
+
+    This is stricter than a drift report, since many features and periods are tried.
+    """
     return psi is not None and chance is not None and psi >= max(MODERATE, 2 * chance)
 
 
 def why_no_ranking(y: Floats, classes: Sequence[Label]) -> str | None:
-    """`y` is the outcomes that are known."""
+    """Why the known outcomes `y` can give no AUC, or None if they can."""
     if len(y) == 0:
         return "No outcome is known."
     if len(y) < FEWEST_OUTCOMES:
@@ -143,15 +153,18 @@ def why_no_ranking(y: Floats, classes: Sequence[Label]) -> str | None:
 
 
 def _figures(observed: Observed, trained: Ints, used: Sequence[BinnedFeature], rows: Ints | slice) -> dict[str, Any]:
-    """`observed` holds only `rows` of the population, and `trained` the training rows by band."""
-    model, count, weight = observed.decider.model, len(observed.y), observed.weight
+    """The fields of `Figures`.
+
+    `observed` holds only `rows` of the population, and `trained` the training rows by band.
+    """
+    model = observed.decider.model
+    count = len(observed.y)
+    weight = observed.weight
     if count == 0 or (weight is not None and not weight.any()):
         return {"count": count, "outcome_count": 0, "cause": "There are no rows."}
     psi, chance, _ = stability_index(trained, rows_by_band(model, observed.segments, weight))
-    indices = ((each.column.name, *stability_index(each.expected, each.counts(rows, weight))[:2]) for each in used)
-    shifted = [(name, own or 0.0) for name, own, noise in indices if clearly_moved(own, noise)]
-    shifted.sort(key=lambda entry: -entry[1])
-    figures: dict[str, Any] = {"count": count, "psi": psi, "chance_psi": chance, "shifted": dict(shifted)}
+    shifted = _shifted(used, rows, weight)
+    figures: dict[str, Any] = {"count": count, "psi": psi, "chance_psi": chance, "shifted": shifted}
     if observed.actions is not None:
         figures |= named(**action_rates(observed.actions, weight))
     if observed.recorded is not None:
@@ -161,6 +174,16 @@ def _figures(observed: Observed, trained: Ints, used: Sequence[BinnedFeature], r
     if len(known.y) < FEWEST_OUTCOMES:
         return figures
     return figures | (_of_classes(known) if model.classes else _of_numbers(known))
+
+
+def _shifted(used: Sequence[BinnedFeature], rows: Ints | slice, weight: Floats | None) -> dict[str, float]:
+    """The PSI of each feature that has clearly moved, highest first."""
+    shifted = {}
+    for feature in used:
+        psi, chance, _ = stability_index(feature.expected, feature.counts(rows, weight))
+        if psi is not None and clearly_moved(psi, chance):
+            shifted[feature.column.name] = psi
+    return dict(sorted(shifted.items(), key=lambda entry: -entry[1]))
 
 
 def _of_reviews(recorded: Recorded) -> ReviewFigures:
@@ -184,6 +207,6 @@ def _of_classes(known: Observed) -> dict[str, Any]:
 
 
 def _of_numbers(known: Observed) -> dict[str, Any]:
-    expected, actual, interval, _ = compare_means(known.stated, known.y, known.weight)
+    means = StatedAmounts(known.stated, known.y, known.weight)
     estimates = error_estimates(known.y, known.predictions, known.weight)
-    return named(**estimates, actual=Estimate(actual, interval)) | {"expected": expected}
+    return named(**estimates, actual=Estimate(means.actual, means.interval)) | {"expected": means.expected}

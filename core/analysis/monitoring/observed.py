@@ -15,8 +15,11 @@ from whytree.core.policy.policy import Decider
 
 @dataclass(frozen=True, eq=False)
 class Observed:
-    """Calibration is of one event: the favorable class, or with none the second of two, or with more that the
-    prediction is right. In regression it is of the number itself."""
+    """What a version said of each of some rows, and the outcome where it is known.
+
+    Calibration is of one event: the favorable class, or with none the second of two, or with more that the prediction
+    is right. In regression it is of the number itself.
+    """
 
     decider: Decider
     segments: Ints
@@ -29,7 +32,7 @@ class Observed:
 
     @classmethod
     def of(cls, decider: Decider, X: Floats, y: np.ndarray | None, weight: Floats | None = None) -> "Observed":
-        """For rows that have not been decided yet."""
+        """Decide the rows `X`, and set the answers beside their outcomes `y`."""
         actions = None if decider.favorable is None else decider.actions(X)
         outcomes = np.full(len(X), np.nan) if y is None else np.asarray(y, np.float64)
         return cls(decider, decider.model.apply(X), decider.predict(X), actions, outcomes, weight)
@@ -60,10 +63,12 @@ class Observed:
 
     @cached_property
     def outcomes_known(self) -> tuple[Count, Count] | None:
+        """How many have an outcome, of the approved and of the others."""
         return None if self.approved is None else known_by_decision(self.approved, self.y)
 
     @property
     def outcomes_selected(self) -> bool:
+        """Whether having an outcome depends on the decision."""
         return self.booked_only or (self.outcomes_known is not None and are_selected(self.outcomes_known))
 
     @cached_property
@@ -71,8 +76,11 @@ class Observed:
         """By row, the event's probability, or the predicted number."""
         if not self.decider.classes:
             return self.predictions
-        values, event = self.decider.model.values, event_class(self.decider)
-        return values[self.segments, self.predictions] if event is None else values[:, event].take(self.segments)
+        values = self.decider.model.values
+        event = event_class(self.decider)
+        if event is None:
+            return values[self.segments, self.predictions]
+        return values[:, event].take(self.segments)
 
     @cached_property
     def happened(self) -> Floats:
@@ -89,4 +97,5 @@ class Observed:
 
 
 def event_class(decider: Decider) -> int | None:
+    """The class whose rate is watched. None in regression, and where there are many classes and none is favorable."""
     return 1 if decider.favorable is None and len(decider.classes) == 2 else decider.favorable

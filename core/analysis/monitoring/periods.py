@@ -16,8 +16,10 @@ _MONTHS = {"month": 1, "quarter": 3, "year": 12}
 
 @dataclass(frozen=True, eq=False)
 class Periods:
+    """The period in which each row falls."""
+
     labels: list[str]  # every period from the first row's to the last row's, with any that are empty
-    codes: Ints  # int16 by row: a position in `labels`, or one past the last if the row has no date
+    positions: Ints  # int16 by row: a position in `labels`, or one past the last if the row has no date
 
     @classmethod
     def none(cls, n_rows: int) -> "Periods":
@@ -25,33 +27,35 @@ class Periods:
 
     def members(self) -> list[Ints]:
         """Each period's rows."""
-        ends = np.cumsum(np.bincount(self.codes, minlength=len(self.labels) + 1))
-        return [*np.split(np.argsort(self.codes, kind="stable"), ends[:-1])[:-1]]
+        ends = np.cumsum(np.bincount(self.positions, minlength=len(self.labels) + 1))
+        return [*np.split(np.argsort(self.positions, kind="stable"), ends[:-1])[:-1]]
 
 
 def periods_of(days: Floats, every: Every) -> Periods:
-    """`days` are encoded dates."""
+    """Put each of some encoded dates into its month, quarter or year."""
     dated = ~np.isnan(days)
     if not dated.any():
         return Periods.none(len(days))
     whole = np.floor(days[dated]).astype(np.int64)
     calendar = np.arange(whole.min(), whole.max() + 1).astype("datetime64[D]")  # far fewer days than rows
     numbers = calendar.astype("datetime64[M]").astype(np.int64) // _MONTHS[every]
-    first, last = int(numbers[0]), int(numbers[-1])
+    first = int(numbers[0])
+    last = int(numbers[-1])
     if last - first >= MOST_PERIODS:
         message = (
             f"The dates run from {calendar[0]} to {calendar[-1]}, which is {last - first + 1:,} {every}s, and the "
             f"limit is {MOST_PERIODS}. Choose longer periods, or correct any date that is a mistake."
         )
         raise InputError(message, "by.every")
-    codes = np.full(len(days), last - first + 1, np.int16)
-    codes[dated] = (numbers - first)[whole - whole.min()]
-    return Periods([_label(number * _MONTHS[every], every) for number in range(first, last + 1)], codes)
+    positions = np.full(len(days), last - first + 1, np.int16)
+    positions[dated] = (numbers - first)[whole - whole.min()]
+    return Periods([_label(number * _MONTHS[every], every) for number in range(first, last + 1)], positions)
 
 
 def _label(months: int, every: Every) -> str:
     year, month = divmod(1970 * 12 + months, 12)
-    return f"{year:04}" + {"month": f"-{month + 1:02}", "quarter": f"-Q{month // 3 + 1}", "year": ""}[every]
+    within_year = {"month": f"-{month + 1:02}", "quarter": f"-Q{month // 3 + 1}", "year": ""}
+    return f"{year:04}{within_year[every]}"
 
 
 def first_day(period: str) -> float:

@@ -56,7 +56,7 @@ def rows_in(
 
 
 def with_unseen(place: Place, model: Model, X: Floats) -> Place:
-    """`place`, noting the features whose conditions some of its rows `X` meet only by default."""
+    """The same place, noting the features whose conditions some of its rows `X` meet only by default."""
     if place.tree is None or place.node is None:
         return place
     region = model.trees[place.tree].region(place.node, trained=True)
@@ -65,9 +65,11 @@ def with_unseen(place: Place, model: Model, X: Floats) -> Place:
 
 
 def _by_nodes(observed: Observed, X: Floats, baseline: DriftBaseline) -> Iterator[Division]:
+    """A division for each tree, whose places are its nodes."""
     model = observed.decider.model
     for at, tree in enumerate(model.trees):
-        nodes = range(at > 0, min(len(tree), _MOST_NODES))  # every root is everyone
+        first = 0 if at == 0 else 1  # every root is everyone, who are one place
+        nodes = range(first, min(len(tree), _MOST_NODES))
         holds = np.zeros((nodes.stop, nodes.stop))
         for node in range(nodes.stop):
             holds[tree.path_to(node), node] = 1
@@ -90,14 +92,16 @@ def _highest(tree: Nodes, leaves: Ints) -> Ints:
 
 
 def _by_values(feature: BinnedFeature, scale: float, only_approved: bool) -> Division:
-    """Each bin, and of a number also all below each mark and all above it."""
-    n_bins, baseline = len(feature.expected), feature.baseline
+    """A feature's division. Its places are each bin, and of a number also all below each mark and all above it."""
+    n_bins = len(feature.expected)
+    baseline = feature.baseline
     runs = [(at, at) for at in range(n_bins)]
     if feature.column.type != "categorical":
         top = n_bins - 2
         runs = [(0, at) for at in range(1, top)] + [(at, top) for at in range(top - 1, 0, -1)] + runs
     holds = np.array([[first <= at <= last for at in range(n_bins)] for first, last in runs], np.float64)
-    rows, means = (baseline.approved, baseline.approved_errors) if only_approved else (baseline.counts, baseline.errors)
+    rows = baseline.approved if only_approved else baseline.counts
+    means = baseline.approved_errors if only_approved else baseline.errors
     counts = np.array(rows, np.float64) if rows and means else np.zeros(n_bins)
     errors = counts * (np.array(means or 0.0) / scale)
     places = [Place(feature=feature.column.name, values=feature.label(*run)) for run in runs]

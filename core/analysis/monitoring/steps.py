@@ -19,12 +19,11 @@ FALSE_ALARMS = 0.005  # for each figure, in each of its two tests
 LEAST_STEP: dict[Watched, float] = {"auc": 0.02, "rmse": 0.1, "favorable_rate": 0.03, "referral_rate": 0.03}
 
 
-_LEAST_STEP_FROM_TRAINING = (
-    2.5  # times the usual, since any model does somewhat better on the rows that it learned from
-)
+# A step from the training rows must be this many times the usual, since any model does better on those.
+_LEAST_STEP_FROM_TRAINING = 2.5
 
 
-class Reference(NamedTuple):
+class OwnFigures(NamedTuple):
     """A version's own figures: those of its test rows or, if it has none, of the rows that it learned from."""
 
     metrics: Metrics
@@ -33,6 +32,8 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class FigureStep:
+    """A lasting change in one figure, from the version's own rows or from one period on."""
+
     figure: Watched
     since: str | None  # None where `before` is of the version's own rows
     before: float
@@ -41,13 +42,15 @@ class FigureStep:
 
 
 def find_step(
-    name: Watched, overall: Figures, periods: Sequence[PeriodFigures], own: Reference | None
+    name: Watched, overall: Figures, periods: Sequence[PeriodFigures], own: OwnFigures | None
 ) -> FigureStep | None:
     """The step in one figure, if there is one. `own` is left out where it cannot be compared with these rows."""
     if step := _between_periods(name, periods):
         return step
-    step = own and _from_test(name, overall, own.metrics)
-    if step and own and own.was_learned and name not in ACTION_RATES:
+    if own is None:
+        return None
+    step = _from_test(name, overall, own.metrics)
+    if step and own.was_learned and name not in ACTION_RATES:
         least = _LEAST_STEP_FROM_TRAINING * LEAST_STEP[name] * (step.before if name == "rmse" else 1)
         return step if abs(step.after - step.before) > least else None
     return step
@@ -64,6 +67,7 @@ def _rows(name: Watched, figures: Figures) -> int:
 def _step(
     name: Watched, since: str | None, before: float, after: float, variance: float, tests: int
 ) -> FigureStep | None:
+    """The step from `before` to `after`, if it matters and is more than chance would give in so many `tests`."""
     if abs(after - before) <= LEAST_STEP[name] * (before if name == "rmse" else 1) or not variance > 0:
         return None
     p_value = tests * two_sided((after - before) / math.sqrt(variance))
@@ -71,7 +75,8 @@ def _step(
 
 
 def _from_test(name: Watched, overall: Figures, tested: Metrics) -> FigureStep | None:
-    now, then = _estimate(name, overall), _estimate(name, tested)
+    now = _estimate(name, overall)
+    then = _estimate(name, tested)
     if now.value is None or then.value is None:
         return None
     # Training rows, and the test rows of 1.0.0, have no intervals. They are taken to be as noisy as these.
@@ -91,7 +96,8 @@ def _between_periods(name: Watched, periods: Sequence[PeriodFigures]) -> FigureS
         before, after = (float(values[side] @ (rows[side] / rows[side].sum())) for side in sides)
         # A small sample that does badly also looks precise, so each side is given the noise of all, if that is more.
         own = sum(noise[side].sum() / rows[side].sum() ** 2 for side in sides)
-        variance = float(max(own, noise.sum() / rows.sum() * sum(1 / rows[side].sum() for side in sides)))
+        pooled = noise.sum() / rows.sum() * sum(1 / rows[side].sum() for side in sides)
+        variance = float(max(own, pooled))
         if step := _step(name, periods[at].period, before, after, variance, len(periods) - 1):
             steps.append((abs(after - before) / math.sqrt(variance), step))
     return max(steps, key=lambda each: each[0])[1] if steps else None

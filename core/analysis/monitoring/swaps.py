@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.analysis.monitoring.comparison import Side, matching_classes
+from whytree.core.analysis.monitoring.comparison import VersionAnswers, matching_classes
 from whytree.core.analysis.monitoring.evaluation import why_no_ranking
-from whytree.core.analysis.statistics.intervals import Count, Estimate, Interval, named, proportion
+from whytree.core.analysis.statistics.intervals import Count, Interval, named, proportion
 from whytree.core.analysis.statistics.performance import auc_change, rmse_change
 from whytree.core.kit.arrays import Bools, Floats
 
@@ -24,7 +24,7 @@ class SwapSet:
 
 
 def swap_sets(
-    baseline: Side, candidate: Side, y: Floats, weight: Floats | None, why_unknown: str | None
+    baseline: VersionAnswers, candidate: VersionAnswers, y: Floats, weight: Floats | None, why_unknown: str | None
 ) -> tuple[SwapSet, SwapSet] | None:
     """Those whom only the candidate approves, then only the baseline. None unless both have a favorable label.
 
@@ -36,27 +36,34 @@ def swap_sets(
     def swap_set(rows: Bools, why: str | None) -> SwapSet:
         has_outcome = rows & ~np.isnan(y)
         known = y[has_outcome]
-        cause = None if len(known) else (why or "No outcome is known for them.") if rows.any() else "There are none."
-        bad = proportion(Count.of(known != baseline.decider.favorable, None if weight is None else weight[has_outcome]))
-        return SwapSet(int(rows.sum()), len(known), *bad, cause)
+        cause = None
+        if not rows.any():
+            cause = "There are none."
+        elif not len(known):
+            cause = why or "No outcome is known for them."
+        own_weight = None if weight is None else weight[has_outcome]
+        bad = proportion(Count.of(known != baseline.decider.favorable, own_weight))
+        return SwapSet(int(rows.sum()), len(known), bad.value, bad.interval, cause)
 
-    only_candidate, only_baseline = candidate.approved & ~baseline.approved, baseline.approved & ~candidate.approved
+    only_candidate = candidate.approved & ~baseline.approved
+    only_baseline = baseline.approved & ~candidate.approved
     return swap_set(only_candidate, why_unknown), swap_set(only_baseline, None)
 
 
-def paired_change(baseline: Side, candidate: Side, y: Floats, weight: Floats | None) -> dict[str, Any]:
+def paired_change(
+    baseline: VersionAnswers, candidate: VersionAnswers, y: Floats, weight: Floats | None
+) -> dict[str, Any]:
     """The AUC of each, or in regression the RMSE, and the change, over the rows with an outcome. Or else a `cause`."""
-    classes, known = baseline.decider.classes, ~np.isnan(y)
+    classes = baseline.decider.classes
+    known = ~np.isnan(y)
     if cause := why_no_ranking(y[known], classes):
         return {"cause": cause}
-    estimates: tuple[Estimate, Estimate, Estimate]
     weight = None if weight is None else weight[known]
     if classes:
         in_baselines_order = np.argsort(matching_classes(baseline.decider, candidate.decider))
         before = baseline.segments[known], baseline.decider.model.values
         after = candidate.segments[known], candidate.decider.model.values[:, in_baselines_order]
-        name, estimates = "auc", auc_change(y[known].astype(np.intp), before, after, weight)
-    else:
-        predictions = baseline.predictions[known], candidate.predictions[known]
-        name, estimates = "rmse", rmse_change(y[known], *predictions, weight)
-    return named(**dict(zip((f"baseline_{name}", f"candidate_{name}", f"{name}_change"), estimates, strict=True)))
+        old, new, change = auc_change(y[known].astype(np.intp), before, after, weight)
+        return named(baseline_auc=old, candidate_auc=new, auc_change=change)
+    old, new, change = rmse_change(y[known], baseline.predictions[known], candidate.predictions[known], weight)
+    return named(baseline_rmse=old, candidate_rmse=new, rmse_change=change)

@@ -17,6 +17,8 @@ _NEWTON_STEPS = 8
 
 
 class BookChange(NamedTuple):
+    """A change to every loan, as fitted to the outcomes."""
+
     expected: Floats  # by row, what the outcome is expected to be after the change
     gain: float  # how much better that explains the outcomes, on the scale of the search's other places
 

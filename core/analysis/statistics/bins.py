@@ -16,7 +16,10 @@ def sample_rows(n_rows: int, seed: int = 0) -> Ints | slice:
 
 
 def choose_marks(column: Column, values: Floats, *, quantiles: int, categories: int) -> Floats:
-    """What defines the bins, ascending: the codes of the commonest categories, or each bin's highest number."""
+    """The marks that define a feature's bins, ascending.
+
+    They are the positions of the commonest categories, or else each bin's highest number.
+    """
     known = values >= 0 if column.type == "categorical" else ~np.isnan(values)
     distinct, sizes = np.unique(values[known], return_counts=True)
     if column.type == "categorical":

@@ -26,10 +26,15 @@ class CutoffFigures:
 def cutoff_table(
     decider: Decider, X: Floats, y: Ints, weight: Floats | None, gain: float | None, loss: float | None
 ) -> list[CutoffFigures]:
-    """A line for each probability that the model gives, ascending, under the decider's rules and refer band."""
-    model, favorable = decider.model, decider.favorable
+    """The table of cutoffs: a line for each probability that the model gives, ascending.
+
+    Every line is under the decider's rules and refer band. `gain` and `loss` are those of one good and one bad loan.
+    """
+    model = decider.model
+    favorable = decider.favorable
     screening = decider.screen(X)
-    segments, reached = model.segments, screening.segments
+    segments = model.segments
+    reached = screening.segments
     if model.card:  # most of the scores that a card could give lie beyond anyone's
         segments = segments[(segments >= reached.min()) & (segments <= reached.max())]
     cutoffs, firsts = np.unique(model.values[segments, favorable], return_index=True)
@@ -43,6 +48,7 @@ def cutoff_table(
         return np.bincount(lines, share * rows, len(cutoffs))[::-1].cumsum()[::-1]
 
     def under(rows: Bools) -> Floats:
+        """By line, the share of all applicants who are among `rows` and fall short of its cutoff."""
         at_each = np.bincount(lines, share * rows, len(cutoffs))
         return np.append(0.0, at_each.cumsum()[:-1])
 

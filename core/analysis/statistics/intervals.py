@@ -19,14 +19,21 @@ Z = 1.96
 
 
 class Estimate(NamedTuple):
+    """A figure and its 95% interval. Either is None where the rows cannot support it."""
+
     value: float | None = None
     interval: Interval | None = None
 
     @property
     def variance(self) -> float:
-        """As the interval's width gives it."""
+        """The variance that the interval's width implies."""
         reach = math.inf if self.interval is None else (self.interval[1] - self.interval[0]) / (2 * Z)
         return reach * reach
+
+
+def excludes(interval: Interval | None, value: float) -> bool:
+    """Whether there is an interval, and `value` lies outside it."""
+    return interval is not None and not interval[0] <= value <= interval[1]
 
 
 def named(**estimates: Estimate) -> dict[str, Any]:
@@ -44,7 +51,7 @@ def as_rows(weight: Floats) -> Floats:
 
 
 class Count(NamedTuple):
-    """`hits` of `rows`."""
+    """A rate, as `hits` out of `rows`. Where rows are weighted, both are the plain rows that would be as precise."""
 
     hits: float
     rows: float
@@ -54,7 +61,7 @@ class Count(NamedTuple):
     def of(cls, hit: np.ndarray, weight: Floats | None = None) -> "Count":
         if weight is None:
             return cls(int(np.count_nonzero(hit)), len(hit))
-        rows, rate, variance, influence = Sample.of(hit, weight)
+        rows, rate, variance, influence = Moments.of(hit, weight)
         if not weight @ (hit == 0):  # exactly all, where rounding would leave a trace
             return cls(rows, rows)
         if variance > 0:
@@ -66,8 +73,8 @@ class Count(NamedTuple):
         return self.hits / self.rows
 
 
-class Sample(NamedTuple):
-    """Enough of some numbers to estimate their mean."""
+class Moments(NamedTuple):
+    """The count, mean and variance of some numbers, which are enough to estimate their true mean."""
 
     rows: float
     mean: float
@@ -75,10 +82,12 @@ class Sample(NamedTuple):
     influence: Floats | None = None
 
     @classmethod
-    def of(cls, values: np.ndarray, weight: Floats | None = None) -> "Sample":
+    def of(cls, values: np.ndarray, weight: Floats | None = None) -> "Moments":
         if weight is None:
             rows = len(values)
-            return cls(rows, float(values.mean()) if rows else 0.0, float(values.var(ddof=1)) if rows > 1 else 0.0)
+            mean = float(values.mean()) if rows else 0.0
+            variance = float(values.var(ddof=1)) if rows > 1 else 0.0
+            return cls(rows, mean, variance)
         if not weight.any():
             return cls(0, 0.0, 0.0)
         weight = weight / weight.max()
@@ -86,23 +95,27 @@ class Sample(NamedTuple):
         return sample._replace(influence=weight * (values - sample.mean))
 
     @classmethod
-    def of_cells(cls, values: Floats, mass: Floats, squares: Floats) -> "Sample":
-        """Where many rows share each value: `mass` is the sum of their weights, and `squares` of their squares."""
+    def of_cells(cls, values: Floats, mass: Floats, squares: Floats) -> "Moments":
+        """The moments where many rows share each value.
+
+        `mass` sums their weights, and `squares` their squared weights.
+        """
         total = float(mass.sum())
-        rows, mean = total * total / float(squares.sum()), float(np.vdot(mass, values)) / total
+        rows = total * total / float(squares.sum())
+        mean = float(np.vdot(mass, values)) / total
         spread = float(np.vdot(squares, (values - mean) ** 2)) / float(squares.sum())
         return cls(rows, mean, spread * rows / (rows - 1) if rows > 1 else 0.0)
 
 
-def correlation(first: Count | Sample, second: Count | Sample) -> float:
-    """Of two estimates' errors. It is 0 unless they share rows."""
+def correlation(first: Count | Moments, second: Count | Moments) -> float:
+    """The correlation of two estimates' errors. It is 0 unless they share rows."""
     if first.influence is None or second.influence is None:
         return 0.0
     sizes = float(np.linalg.norm(first.influence) * np.linalg.norm(second.influence))
     return float(first.influence @ second.influence) / sizes if sizes else 0.0
 
 
-def _apart(first: float, second: float, shared: float) -> float:
+def _error_of_difference(first: float, second: float, shared: float) -> float:
     """The error of a difference, from those of its terms and their correlation."""
     if not shared:
         return math.hypot(first, second)
@@ -110,13 +123,17 @@ def _apart(first: float, second: float, shared: float) -> float:
 
 
 def wilson(rate: float, rows: float, z: float = Z) -> Interval:
+    """Wilson's interval for a rate that was seen in so many rows."""
     spread = z * z / rows
     reach = z * math.sqrt(rate * (1 - rate) / rows + spread / (4 * rows))
-    low, high = ((rate + spread / 2 + sign * reach) / (1 + spread) for sign in (-1, 1))
-    return (0.0 if rate == 0 else low, 1.0 if rate == 1 else high)
+    center = rate + spread / 2
+    low = 0.0 if rate == 0 else (center - reach) / (1 + spread)
+    high = 1.0 if rate == 1 else (center + reach) / (1 + spread)
+    return low, high
 
 
 def proportion(count: Count) -> Estimate:
+    """A rate with Wilson's interval."""
     return Estimate(count.rate, wilson(count.rate, count.rows)) if count.rows else Estimate()
 
 
@@ -124,10 +141,13 @@ def difference(group: Count, reference: Count, z: float = Z) -> Estimate:
     """The difference of two rates, with Newcombe's interval, which combines their Wilson intervals."""
     if not (group.rows and reference.rows):
         return Estimate()
-    p, q = group.rate, reference.rate
-    (p_low, p_high), (q_low, q_high) = wilson(p, group.rows, z), wilson(q, reference.rows, z)
+    p = group.rate
+    q = reference.rate
+    p_low, p_high = wilson(p, group.rows, z)
+    q_low, q_high = wilson(q, reference.rows, z)
     shared = correlation(group, reference)
-    below, above = _apart(p - p_low, q_high - q, shared), _apart(p_high - p, q - q_low, shared)
+    below = _error_of_difference(p - p_low, q_high - q, shared)
+    above = _error_of_difference(p_high - p, q - q_low, shared)
     return Estimate(p - q, (p - q - below, p - q + above))
 
 
@@ -139,14 +159,20 @@ def ratio(group: Count, reference: Count) -> Estimate:
     """
     if not (group.rows and reference.hits):
         return Estimate()
-    p, q = group.rate, reference.rate
+    p = group.rate
+    q = reference.rate
     if 0 < p < 1 and q < 1:
-        errors = math.sqrt((1 - p) / group.hits), math.sqrt((1 - q) / reference.hits)
-        factor = math.exp(min(Z * _apart(*errors, correlation(group, reference)), 100))
+        p_error = math.sqrt((1 - p) / group.hits)
+        q_error = math.sqrt((1 - q) / reference.hits)
+        error = _error_of_difference(p_error, q_error, correlation(group, reference))
+        factor = math.exp(min(Z * error, 100))
         return Estimate(p / q, (p / q / factor, p / q * factor))
-    (p_low, p_high), (q_low, q_high) = wilson(p, group.rows), wilson(q, reference.rows)
-    p_below, p_above = p_low * (2 * p - p_low), p_high * (2 * p - p_high)
-    q_below, q_above = q_low * (2 * q - q_low), q_high * (2 * q - q_high)
+    p_low, p_high = wilson(p, group.rows)
+    q_low, q_high = wilson(q, reference.rows)
+    p_below = p_low * (2 * p - p_low)
+    p_above = p_high * (2 * p - p_high)
+    q_below = q_low * (2 * q - q_low)
+    q_above = q_high * (2 * q - q_high)
     low = p_below / (p * q + math.sqrt(max((p * q) ** 2 - p_below * q_above, 0.0))) if p else 0.0
     high = (p * q + math.sqrt(max((p * q) ** 2 - p_above * q_below, 0.0))) / q_below
     return Estimate(p / q, (low, high))
@@ -159,7 +185,8 @@ def larger_difference(first: tuple[Count, Count], second: tuple[Count, Count]) -
     """
     sizes = []
     for pair in (first, second):
-        (value, plain), (_, wide) = difference(*pair), difference(*pair, z=float(special.ndtri(1 - 0.025 / 2)))
+        value, plain = difference(*pair)
+        wide = difference(*pair, z=float(special.ndtri(1 - 0.025 / 2))).interval
         if value is None or plain is None or wide is None:
             return Estimate()
         sizes.append((abs(value), max(wide[0], -wide[1], 0.0), max(plain[1], -plain[0])))
@@ -167,60 +194,35 @@ def larger_difference(first: tuple[Count, Count], second: tuple[Count, Count]) -
     return Estimate(size, (low, high))
 
 
-def mean_difference(group: Sample, reference: Sample, unit: float = 1.0) -> Estimate:
+def mean_difference(group: Moments, reference: Moments, unit: float = 1.0) -> Estimate:
     """The difference of two means in multiples of `unit`, with Welch's interval."""
     if not (group.rows and reference.rows and unit > 0):
         return Estimate()
     gap = (group.mean - reference.mean) / unit
     if min(group.rows, reference.rows) < 2:
         return Estimate(gap)
-    a, b = group.variance / group.rows, reference.variance / reference.rows
+    a = group.variance / group.rows
+    b = reference.variance / reference.rows
     if a + b == 0:
         return Estimate(gap, (gap, gap))
     freedom = 1 / ((a / (a + b)) ** 2 / (group.rows - 1) + (b / (a + b)) ** 2 / (reference.rows - 1))
-    error = _apart(math.sqrt(a), math.sqrt(b), correlation(group, reference))
+    error = _error_of_difference(math.sqrt(a), math.sqrt(b), correlation(group, reference))
     reach = float(special.stdtrit(freedom, 0.975)) * error / unit
     return Estimate(gap, (gap - reach, gap + reach))
 
 
-def mean_of(sample: Sample) -> Estimate:
-    """With Student's interval."""
-    return mean_difference(sample, Sample(2, 0.0, 0.0))
+def mean_of(sample: Moments) -> Estimate:
+    """A mean with Student's interval."""
+    return mean_difference(sample, Moments(2, 0.0, 0.0))
 
 
-def positive_mean(sample: Sample) -> Estimate:
+def positive_mean(sample: Moments) -> Estimate:
     """The mean of losses. They are skewed, so the interval is taken on the scale of logarithms."""
     value, interval = mean_of(sample)
     if not value or interval is None:
         return Estimate(value)
     factor = math.exp(min((interval[1] - value) / value, 100))
     return Estimate(value, (value / factor, value * factor))
-
-
-def placements(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, Floats, Floats]:
-    """From the rows of each class at each distinct score, lowest first: the AUC, and for each score the share of
-    negatives that it beats and of positives that beat it."""
-    beaten = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
-    beating = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    return min(portable.dot(positives, beaten) / float(positives.sum()), 1.0), beaten, beating
-
-
-def auc_and_variance(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, float]:
-    """The AUC and DeLong's variance, from the rows of each class at each distinct score, lowest score first."""
-    n_positive, n_negative = positives.sum(), negatives.sum()
-    area, beaten, beating = placements(positives, negatives)
-    variance = positives @ (beaten - area) ** 2 / (n_positive * max(n_positive - 1, 1))
-    variance += negatives @ (beating - area) ** 2 / (n_negative * max(n_negative - 1, 1))
-    return area, float(variance)
-
-
-def auc_interval(area: float, variance: float, smaller_class: float) -> Interval:
-    """Wilson's interval for as many rows as give that variance, which keeps it between 0 and 1.
-
-    Perfect separation has no sample variance, so there the smaller class stands in, as the worst case.
-    """
-    informative = variance > 1e-18 and 0 < area < 1 and smaller_class > 1
-    return wilson(area, area * (1 - area) / variance if informative else smaller_class)
 
 
 def fisher(group: Count, reference: Count) -> float | None:
@@ -232,7 +234,7 @@ def fisher(group: Count, reference: Count) -> float | None:
     if not all(isinstance(count.rows, int) for count in (group, reference)):
         pooled = (group.hits + reference.hits) / (group.rows + reference.rows)
         first, second = (math.sqrt(max(pooled * (1 - pooled), 0.0) / count.rows) for count in (group, reference))
-        error = _apart(first, second, correlation(group, reference))
+        error = _error_of_difference(first, second, correlation(group, reference))
         return two_sided((group.rate - reference.rate) / error) if error > 1e-12 else 1.0
     return float(fisher_exact([[count.hits, count.rows - count.hits] for count in (group, reference)]).pvalue)
 

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from whytree.core.analysis.statistics.auc import rank_classes
+from whytree.core.analysis.statistics.calibration import StatedRates, equal_bins, rows_by_bin
 from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit import portable
-from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.policy.policy import Decider
 
 _SMALLEST_PROBABILITY = float(np.finfo(np.float64).eps)
@@ -76,9 +78,13 @@ class Metrics:
 
 
 def evaluate(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
-    """`y` holds positions in the model's classes, or numbers. A row of weight 0 counts as absent."""
+    """A model's figures on some rows whose outcomes are known.
+
+    `y` holds positions in the model's classes, or numbers. A row of weight 0 counts as absent.
+    """
     if weight is not None and not weight.all():
-        X, y, weight = X[weight > 0], y[weight > 0], weight[weight > 0]
+        present = weight > 0
+        return evaluate(decider, X[present], y[present], weight[present])
     if len(y) == 0:
         return Metrics(rows=0)
     if decider.classes:
@@ -89,14 +95,19 @@ def evaluate(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None =
 
 def _class_metrics(decider: Decider, X: Floats, y: Ints, weight: Floats | None) -> Metrics:
     n_classes = len(decider.classes)
-    groups, value, decision = decider.model.apply(X), decider.model.values, decider.decisions
+    groups = decider.model.apply(X)
+    value = decider.model.values
+    decision = decider.decisions
     if decider.rules:  # those of a segment whom a rule declines are a group of their own
         groups = groups + len(decision) * decider.declined(X)
-        value, decision = np.vstack([value, value]), np.append(decision, np.full(len(decision), decider.unfavorable))
+        value = np.vstack([value, value])
+        decision = np.append(decision, np.full(len(decision), decider.unfavorable))
     counts = class_table(groups, y, None, len(decision), n_classes)
     reached = counts.any(axis=1)
     mass = class_table(groups, y, weight, len(decision), n_classes)[reached]
-    counts, value, decision = counts[reached], value[reached], decision[reached]
+    counts = counts[reached]
+    value = value[reached]
+    decision = decision[reached]
     confusion = np.zeros((n_classes, n_classes), np.int64)
     np.add.at(confusion.T, decision, counts.astype(np.int64))
     positive = 1 if decider.favorable is None else decider.favorable
@@ -126,6 +137,7 @@ def class_table(groups: Ints, y: Ints, weight: Floats | None, n_groups: int, n_c
 
 
 def accuracy(mass: Floats, value: Floats, decision: Ints | None = None) -> float:
+    """The share who get their true class. With no `decision`, each group gets its likeliest."""
     decision = value.argmax(axis=1) if decision is None else decision
     return min(1.0, float(mass[np.arange(len(mass)), decision].sum() / mass.sum()))
 
@@ -138,11 +150,15 @@ def balanced_accuracy(mass: Floats, value: Floats) -> float:
 
 
 def log_losses(value: Floats) -> Floats:
-    """By group and true class, in nats. A probability of 0 counts as 2.2e-16, so that the figure is finite."""
+    """The log loss of a row, in nats, by group and true class.
+
+    A probability of 0 counts as 2.2e-16, to keep it finite.
+    """
     return np.abs(portable.log(np.maximum(value, _SMALLEST_PROBABILITY)))
 
 
 def log_loss(mass: Floats, value: Floats) -> float:
+    """The mean log loss."""
     return float((mass * log_losses(value)).sum() / mass.sum())
 
 
@@ -152,34 +168,25 @@ def brier_losses(value: Floats) -> Floats:
 
 
 def brier(mass: Floats, value: Floats) -> float:
+    """The mean squared error of the probabilities."""
     return float((mass * brier_losses(value)).sum() / mass.sum())
 
 
-def _curve(score: Floats, positives: Floats, negatives: Floats) -> tuple[Floats, Floats, Floats] | None:
+def _class_curve(mass: Floats, value: Floats, positive: int) -> tuple[Floats, Floats, Floats] | None:
     """Each distinct score from the highest down, and the false and true positive rates, which start at 0."""
+    positives = mass[:, positive]
+    negatives = mass.sum(axis=1) - positives
     if not (positives.any() and negatives.any()):
         return None
-    cutoffs, tied = np.unique(-score, return_inverse=True)
-    false, true = (np.concatenate([[0.0], np.cumsum(np.bincount(tied, side))]) for side in (negatives, positives))
+    cutoffs, tied = np.unique(-value[:, positive], return_inverse=True)
+    false = np.append(0.0, np.cumsum(np.bincount(tied, negatives)))
+    true = np.append(0.0, np.cumsum(np.bincount(tied, positives)))
     return -cutoffs, false / false[-1], true / true[-1]
 
 
-def _class_curve(mass: Floats, value: Floats, positive: int) -> tuple[Floats, Floats, Floats] | None:
-    return _curve(value[:, positive], mass[:, positive], mass.sum(axis=1) - mass[:, positive])
-
-
-def auc(positive: Bools, score: Floats, weight: Floats | None = None) -> float | None:
-    """The chance that a positive row outscores a negative one, ties counting half. One entry a row."""
-    weight = np.ones(len(score)) if weight is None else weight
-    curve = _curve(score, np.where(positive, weight, 0.0), np.where(positive, 0.0, weight))
-    return None if curve is None else float(np.trapezoid(curve[2], curve[1]))
-
-
 def table_auc(mass: Floats, value: Floats) -> float | None:
-    """With more than two classes, the mean AUC of each class that occurs against the rest."""
-    positives = [1] if mass.shape[1] == 2 else np.flatnonzero(mass.any(axis=0)).tolist()
-    curves = (_class_curve(mass, value, positive) for positive in positives)
-    areas = [np.trapezoid(curve[2], curve[1]) for curve in curves if curve is not None]
+    """The AUC. With more than two classes, it is the mean AUC of each class that occurs against the rest."""
+    areas = [ranking.auc for ranking in rank_classes(mass, value).values()]
     return float(np.mean(areas)) if areas else None
 
 
@@ -202,16 +209,15 @@ def _roc(mass: Floats, value: Floats, positive: int) -> list[RocPoint] | None:
 
 
 def _calibration(mass: Floats, value: Floats, counts: Floats, positive: int) -> list[CalibrationBin]:
-    score, weight = value[:, positive], mass.sum(axis=1)
-    bins = np.minimum((score * _CALIBRATION_BINS).astype(np.int64), _CALIBRATION_BINS - 1)
-    sums = (
-        np.bincount(bins, each).tolist() for each in (weight, weight * score, mass[:, positive], counts.sum(axis=1))
-    )
-    return [
-        CalibrationBin(predicted / total, observed / total, int(rows))
-        for total, predicted, observed, rows in zip(*sums, strict=True)
-        if total > 0
-    ]
+    """Each of a group's two classes stands in as one row, with that class's weight."""
+    score = value[:, positive]
+    is_positive = np.arange(2) == positive
+    found = []
+    for groups in rows_by_bin(equal_bins(score, _CALIBRATION_BINS)).values():
+        if mass[groups].any():
+            rates = StatedRates(score[groups].repeat(2), np.tile(is_positive, len(groups)), mass[groups].ravel())
+            found.append(CalibrationBin(rates.expected, rates.actual, int(counts[groups].sum())))
+    return found
 
 
 def _mean_error(y: Floats, predicted: Floats | float, weight: Floats | None, power: int) -> float | None:
@@ -224,19 +230,22 @@ def _mean_error(y: Floats, predicted: Floats | float, weight: Floats | None, pow
 
 
 def rmse(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
+    """The root mean squared error."""
     return _mean_error(y, predicted, weight, 2)
 
 
 def mae(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
+    """The mean absolute error."""
     return _mean_error(y, predicted, weight, 1)
 
 
 def r2(y: Floats, predicted: Floats, weight: Floats | None = None) -> float | None:
-    """None if the target is constant."""
+    """The share of the target's variance that is explained. None if the target is constant."""
     if y.min() == y.max():
         return None
     shares = np.full(len(y), 1.0) if weight is None else weight / weight.max()
-    spread, error = _mean_error(y, portable.dot(y, shares / shares.sum()), weight, 2), rmse(y, predicted, weight)
+    spread = _mean_error(y, portable.dot(y, shares / shares.sum()), weight, 2)
+    error = rmse(y, predicted, weight)
     if not spread or error is None:
         return None
     explained = 1 - (error / spread) * (error / spread)

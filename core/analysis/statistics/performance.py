@@ -3,11 +3,13 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from whytree.core.analysis.statistics import intervals, metrics
-from whytree.core.analysis.statistics.intervals import Count, Estimate, Sample, Z, named
+from whytree.core.analysis.statistics.auc import auc_interval, rank_classes
+from whytree.core.analysis.statistics.intervals import Count, Estimate, Moments, Z
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.analysis.statistics.shares import action_rates
 from whytree.core.kit.arrays import Floats, Ints
@@ -16,7 +18,10 @@ from whytree.core.policy.policy import Decider
 
 @dataclass(frozen=True, eq=False)
 class ClassTable:
-    """Each array is (groups, classes), where a group's rows are given the same probabilities."""
+    """Some rows, summed by group and true class.
+
+    All of a group's rows are given the same probabilities, its `value`.
+    """
 
     mass: Floats
     squares: Floats  # the sum of the rows' squared weights
@@ -37,22 +42,20 @@ class ClassTable:
     @cached_property
     def _ranking(self) -> tuple[float | None, Floats]:
         """The AUC, and by group and class how far a row of weight 1 moves it: DeLong's placements."""
-        present, influence = np.flatnonzero(self.rows), np.zeros(self.mass.shape)
-        if len(present) < 2:
+        influence = np.zeros(self.mass.shape)
+        rankings = rank_classes(self.mass, self.value)
+        if not rankings:
             return None, influence
-        everyone, areas = self.mass.sum(axis=1), []
-        for positive in [1] if self.mass.shape[1] == 2 else present:
-            rank = np.unique(self.value[:, positive], return_inverse=True)[1]
+        everyone = self.mass.sum(axis=1)
+        for positive, (area, beaten, beating) in rankings.items():
             own = self.mass[:, positive]
-            area, beaten, beating = intervals.placements(np.bincount(rank, own), np.bincount(rank, everyone - own))
-            as_other = (beating[rank] - area) / (everyone - own).sum()
+            as_other = (beating - area) / (everyone - own).sum()
             influence += as_other[:, None]
-            influence[:, positive] += (beaten[rank] - area) / own.sum() - as_other
-            areas.append(area)
-        return float(np.mean(areas)), influence / len(areas)
+            influence[:, positive] += (beaten - area) / own.sum() - as_other
+        return float(np.mean([each.auc for each in rankings.values()])), influence / len(rankings)
 
     def _variance(self, squared_influence: np.ndarray) -> float:
-        """From its sum over each class's rows."""
+        """A figure's variance, from the squared influence that each class's rows have in all."""
         return float(squared_influence @ (self.rows / np.maximum(self.rows - 1, 1)))
 
     def auc(self) -> Estimate:
@@ -60,10 +63,10 @@ class ClassTable:
         if area is None:
             return Estimate()
         variance = self._variance((self.squares * influence**2).sum(axis=0))
-        return Estimate(area, intervals.auc_interval(area, variance, float(self.rows[self.rows > 0].min())))
+        return Estimate(area, auc_interval(area, variance, float(self.rows[self.rows > 0].min())))
 
     def ks(self) -> Estimate:
-        """With Newcombe's interval for the gap at the cutoff where it is widest."""
+        """The KS statistic, with Newcombe's interval for the gap at the cutoff where it is widest."""
         if self.mass.shape[1] != 2 or not self.rows.all():
             return Estimate()
         rank = np.unique(self.value[:, 1], return_inverse=True)[1]
@@ -82,7 +85,7 @@ class ClassTable:
         return self._mean(metrics.log_losses(self.value))
 
     def _mean(self, losses: Floats) -> Estimate:
-        return intervals.positive_mean(Sample.of_cells(losses, self.mass, self.squares))
+        return intervals.positive_mean(Moments.of_cells(losses, self.mass, self.squares))
 
     def estimates(self) -> dict[str, Estimate]:
         return {"auc": self.auc(), "ks": self.ks(), "brier": self.brier(), "log_loss": self.log_loss()}
@@ -95,8 +98,10 @@ def auc_change(
 
     Each model is given as the rows' groups, and each group's probabilities.
     """
-    first, second = (ClassTable.of(groups, y, value, weight) for groups, value in (before, after))
-    (old, old_influence), (new, new_influence) = first._ranking, second._ranking
+    first = ClassTable.of(before[0], y, before[1], weight)
+    second = ClassTable.of(after[0], y, after[1], weight)
+    old, old_influence = first._ranking
+    new, new_influence = second._ranking
     if old is None or new is None:
         return Estimate(), Estimate(), Estimate()
     moved = new_influence[after[0], y] - old_influence[before[0], y]
@@ -107,7 +112,10 @@ def auc_change(
 
 
 def _scaled(estimate: Estimate, scale: float, power: float = 1.0) -> Estimate:
-    """Nothing, where that passes what a float can hold."""
+    """An estimate of `_errors`, raised to `power` and put back on the target's scale.
+
+    Empty if a float cannot hold it.
+    """
     if estimate.value is None:
         return Estimate()
     value, *ends = (number**power * scale * 2 for number in (estimate.value, *(estimate.interval or ())))
@@ -124,20 +132,21 @@ def _errors(y: Floats, *predicted: Floats | float) -> tuple[float, list[Floats]]
 
 
 def error_estimates(y: Floats, predicted: Floats, weight: Floats | None = None) -> dict[str, Estimate]:
-    """`rmse`, `mae` and `r2`."""
+    """A regression's `rmse`, `mae` and `r2`, with their intervals."""
     shares = np.ones(len(y)) if weight is None else weight / weight.max()
     scale, (errors, spreads) = _errors(y, predicted, float(y @ (shares / shares.sum())))
-    squared, varied = Sample.of(errors**2, weight), Sample.of(spreads**2, weight)
+    squared = Moments.of(errors**2, weight)
+    varied = Moments.of(spreads**2, weight)
     r2 = Estimate()
     if y.min() < y.max() and varied.mean > 1e-300:
         # The share that is left unexplained is a ratio of two means. These are its terms to the first order.
         left = squared.mean / varied.mean
         terms = left + (errors**2 - left * spreads**2) / varied.mean
-        interval = intervals.positive_mean(Sample.of(terms, weight)).interval if left < 1e100 else None
+        interval = intervals.positive_mean(Moments.of(terms, weight)).interval if left < 1e100 else None
         r2 = Estimate(1 - left, interval and (1 - interval[1], 1 - interval[0]))
     return {
         "rmse": _scaled(intervals.positive_mean(squared), scale, 0.5),
-        "mae": _scaled(intervals.positive_mean(Sample.of(errors, weight)), scale),
+        "mae": _scaled(intervals.positive_mean(Moments.of(errors, weight)), scale),
         "r2": r2,
     }
 
@@ -145,19 +154,23 @@ def error_estimates(y: Floats, predicted: Floats, weight: Floats | None = None) 
 def rmse_change(
     y: Floats, before: Floats, after: Floats, weight: Floats | None = None
 ) -> tuple[Estimate, Estimate, Estimate]:
-    """As `auc_change`, from each model's predicted numbers."""
+    """The RMSE of two models on the same rows, and the second less the first, from the numbers that each predicts."""
     scale, errors = _errors(y, before, after)
-    old, new = (_scaled(intervals.positive_mean(Sample.of(each**2, weight)), scale, 0.5) for each in errors)
+    old, new = (_scaled(intervals.positive_mean(Moments.of(each**2, weight)), scale, 0.5) for each in errors)
     # A difference of two roots is the difference of their squares over their sum.
     roots = sum(math.sqrt(float(np.average(each**2, weights=weight))) for each in errors) or 1.0
-    return old, new, _scaled(intervals.mean_of(Sample.of((errors[1] ** 2 - errors[0] ** 2) / roots, weight)), scale)
+    change = intervals.mean_of(Moments.of((errors[1] ** 2 - errors[0] ** 2) / roots, weight))
+    return old, new, _scaled(change, scale)
 
 
 def evaluate_with_intervals(decider: Decider, X: Floats, y: np.ndarray, weight: Floats | None = None) -> Metrics:
-    """`metrics.evaluate`, for rows that the model never saw. On its own training rows an interval would mislead."""
-    found, predicted = metrics.evaluate(decider, X, y, weight), decider.predict(X)
+    """A model's figures and their intervals, for rows that it never saw. On its training rows an interval would
+    mislead.
+    """
+    found = metrics.evaluate(decider, X, y, weight)
     if not found.rows:
         return found
+    predicted = decider.predict(X)
     if decider.classes:
         estimates = ClassTable.of(decider.model.apply(X), y, decider.model.values, weight).estimates()
         estimates["accuracy"] = intervals.proportion(Count.of(predicted == y, weight))
@@ -165,4 +178,5 @@ def evaluate_with_intervals(decider: Decider, X: Floats, y: np.ndarray, weight: 
             estimates |= action_rates(decider.actions(X), weight)
     else:
         estimates = error_estimates(y, predicted, weight)
-    return replace(found, **{name: ends for name, ends in named(**estimates).items() if name not in estimates})
+    ends: dict[str, Any] = {f"{name}_interval": estimate.interval for name, estimate in estimates.items()}
+    return replace(found, **ends)

@@ -20,7 +20,7 @@ class GroupedData:
     grouping: Grouping
 
     def take(self, rows: Ints | Bools) -> "GroupedData":
-        return GroupedData(self.data.take(rows), replace(self.grouping, codes=self.grouping.codes[rows]))
+        return GroupedData(self.data.take(rows), replace(self.grouping, positions=self.grouping.positions[rows]))
 
     def only(self, names: list[str]) -> "GroupedData":
         return GroupedData(self.data.named(names), self.grouping)
@@ -28,7 +28,7 @@ class GroupedData:
     def positions_in(self, labels: list[str]) -> Ints:
         """Each row's group as a position in `labels`, or the position after the last if it is not among them."""
         table = [labels.index(label) if label in labels else len(labels) for label in self.grouping.labels]
-        return np.array(table)[self.grouping.codes]
+        return np.array(table)[self.grouping.positions]
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ def determination(column: Column, values: Floats, attribute: Grouping) -> float:
 
     Each half of the rows is guessed from the other, so a column of many values gains nothing by being memorised.
     """
-    known = ~attribute.missing[attribute.codes]
-    groups, width = attribute.codes[known].astype(np.intp), len(attribute.labels)
+    known = ~attribute.missing[attribute.positions]
+    groups, width = attribute.positions[known].astype(np.intp), len(attribute.labels)
     sizes = np.bincount(groups, minlength=width)
     if (mistakes := len(groups) - sizes.max(initial=0)) < _LEAST_MISTAKES:
         return 0.0

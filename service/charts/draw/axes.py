@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from whytree.core.analysis.export.readable.captions import printable
 from whytree.core.analysis.export.readable.lettering import clipped, told_apart
 from whytree.core.analysis.export.readable.palette import INK, LINE
+from whytree.core.kit.numbers import abbreviated
 from whytree.core.schema.columns import Column
 
 if TYPE_CHECKING:
@@ -28,16 +29,6 @@ def name(text: str, most: int = 26) -> str:
 
 def names(texts: Iterable[str], most: int = 26) -> list[str]:
     return told_apart(list(map(printable, texts)), most)
-
-
-def figure_text(number: float, thousands_from: float = 1e4) -> str:
-    """A figure that decides nothing, in few characters."""
-    if abs(number) >= 999.5e9:
-        return f"{number:.3g}"
-    for least, unit, suffix in ((999.5e6, 1e9, "B"), (999.5e3, 1e6, "M"), (thousands_from, 1e3, "k")):
-        if abs(number) >= least:
-            return f"{number / unit:.3g}{suffix}"
-    return f"{number:.0f}" if abs(number) >= 100 else f"{number:.3g}"
 
 
 def gridded(figure: "Figure") -> "Axes":
@@ -74,7 +65,7 @@ def as_values(axis: "Axis", column: Column, most: int = 6) -> None:
         return
     axis.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=column.whole))
     ticks = axis.get_majorticklocs()
-    text = partial(figure_text, thousands_from=1e3 if max(map(abs, ticks)) >= 1e4 else 1e4)
+    text = partial(abbreviated, thousands_from=1e3 if max(map(abs, ticks)) >= 1e4 else 1e4)
     # Where few digits would misstate a tick, matplotlib's own offset serves.
     if all(float(f"{tick:.3g}") == float(f"{tick:.12g}") or (tick % 1 == 0 and abs(tick) < 1e4) for tick in ticks):
         axis.set_major_formatter(lambda number, _: text(number))

@@ -6,17 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from whytree.core.analysis.export.readable.captions import percent
 from whytree.core.analysis.export.readable.lettering import width_of
 from whytree.core.analysis.export.readable.palette import BLUE, INK, MUTED, ORANGE, tint
 from whytree.core.analysis.export.readable.slices import Cell, Scale
 from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.kit.numbers import abbreviated, whole_percent
 from whytree.core.schema.columns import Column
 from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,
     as_values,
-    figure_text,
     gridded,
     guide,
     key,
@@ -77,7 +76,9 @@ def class_regions(
             keys.append((axes.plot(*dots[scene.actual == position].T, marker, **style)[0], label))
     labels = [classes[position][0] for position in decided]
     _label_cells(
-        axes, scene, [(f"{label} · {percent(share)}", label) for label, share in zip(labels, sureness, strict=True)]
+        axes,
+        scene,
+        [(f"{label} · {whole_percent(share)}", label) for label, share in zip(labels, sureness, strict=True)],
     )
     key(figure, keys[:_MOST_CLASSES_IN_KEY], columns=7 if max(len(label) for _, label in keys) < 10 else 4)
     return f"Decision regions over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
@@ -92,7 +93,7 @@ def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
     _rectangles(axes, scene.cells, facecolors=shade.to_rgba(values), edgecolors="white", linewidths=0.7)
     across, up = scene.scattered().T
     axes.scatter(across, up, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
-    _label_cells(axes, scene, [(figure_text(value),) for value in values])
+    _label_cells(axes, scene, [(abbreviated(value),) for value in values])
     bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 32))
     bar.ax.spines["outline"].set_visible(False)
     as_values(bar.ax.yaxis, Column(scene.target))
@@ -165,7 +166,7 @@ def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":
         axes.set(**{f"{letter}lim": (scale.low, scale.high)})
         column = scale.column
         if column.type == "categorical":
-            short = names((column.categories[code] for code in scale.codes), 22)
+            short = names((column.categories[at] for at in scale.categories), 22)
             slanted = axis is axes.xaxis and len(short) * max(map(len, short), default=0) > 80
             style: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
             axis.set_ticks(range(len(short)), short, **style)

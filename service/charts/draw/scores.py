@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.analysis.export.readable.captions import counted, percent
 from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, MUTED, ORANGE, tint
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.analysis.statistics.metrics import CalibrationBin, RocPoint
 from whytree.core.kit.arrays import Floats
+from whytree.core.kit.numbers import counted, whole_percent
 from whytree.core.learn.selection.candidates import Candidate, Selection, merit
 from whytree.core.schema.columns import Column
 from whytree.service.charts.draw.axes import (
@@ -37,9 +37,9 @@ def importances(figure: "Figure", shares: Sequence[tuple[str, float]]) -> str:
     figure.set_figheight(0.25 + 0.27 * len(shares))
     axes = rows(figure, [feature for feature, _ in shares])
     bars = axes.barh(range(len(shares)), [share for _, share in shares], 0.64, color=BLUE)
-    axes.bar_label(bars, [percent(share) for _, share in shares], padding=4)
+    axes.bar_label(bars, [whole_percent(share) for _, share in shares], padding=4)
     axes.margins(x=0.12)
-    return "Importances: " + ", ".join(f"{feature} {percent(share)}" for feature, share in shares)
+    return "Importances: " + ", ".join(f"{feature} {whole_percent(share)}" for feature, share in shares)
 
 
 def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[int]], totals: list[int]) -> str:
@@ -53,7 +53,7 @@ def confusion_matrix(figure: "Figure", labels: Sequence[str], counts: list[list[
         style = {"ha": "center", "color": INK if count else MUTED}
         if size <= 4:
             axes.text(predicted, actual, f"{count:,}", style, va="bottom", size=13, weight="bold")
-            note(axes, percent(share), (predicted, actual), (0, -3), color=style["color"])
+            note(axes, whole_percent(share), (predicted, actual), (0, -3), color=style["color"])
         else:
             axes.text(predicted, actual, f"{count:,}", style, va="center", size=9 if size <= 8 else 7)
     short = names(labels, 18)
@@ -98,7 +98,7 @@ def calibration(figure: "Figure", bins: Sequence[CalibrationBin], label: str) ->
     predicted, observed, sizes = np.array([(each.predicted, each.observed, each.rows) for each in bins]).T
     axes.plot(predicted, observed, color=BLUE, linewidth=1.1)
     axes.scatter(predicted, observed, 16 + 230 * sizes / sizes.max(), BLUE, edgecolors="white", zorder=3, clip_on=False)
-    pairs = (f"{percent(each.predicted)} predicted and {percent(each.observed)} observed" for each in bins)
+    pairs = (f"{whole_percent(each.predicted)} predicted and {whole_percent(each.observed)} observed" for each in bins)
     return f"Calibration: {', '.join(pairs)}"
 
 
@@ -117,9 +117,7 @@ def cutoffs(figure: "Figure", lines: Sequence[CutoffFigures], in_force: CutoffFi
             note(axes, "in force", at, (-8 if at[0] > 0.3 else 8, 6 if field == "bad_rate" else -8), bbox=BACKING)
     panels[-1].set_xlabel("Share approved")
     as_shares(panels[-1].xaxis, panels[0].yaxis)
-    return (
-        f"{' and '.join(figures.values())}, against the share approved, at {counted(len(lines), 'cutoff', 'cutoffs')}"
-    )
+    return f"{' and '.join(figures.values())}, against the share approved, at {counted(len(lines), 'cutoff')}"
 
 
 def predicted_against_actual(figure: "Figure", actual: Floats, predicted: Floats, target: str) -> str:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from whytree.core.analysis.export.readable.captions import percent
 from whytree.core.analysis.export.readable.palette import ALERT, BLUE, INK, LINE, MUTED, ORANGE
+from whytree.core.kit.numbers import whole_percent
 from whytree.service.charts.draw.axes import (
     BACKING,
     as_shares,
@@ -53,11 +53,13 @@ def then_and_now(figure: "Figure", feature: str, bins: Sequence[tuple[str, float
     for side, label, offset, fill, edge in ((1, "Training", -0.2, "white", MUTED), (2, "Now", 0.2, BLUE, BLUE)):
         shares = np.array([each[side] for each in bins])
         bars = axes.barh(np.arange(len(bins)) + offset, shares, 0.34, color=fill, edgecolor=edge, linewidth=0.8)
-        axes.bar_label(bars, list(map(percent, shares)), padding=3, color=MUTED if side == 1 else INK)
+        axes.bar_label(bars, list(map(whole_percent, shares)), padding=3, color=MUTED if side == 1 else INK)
         keys.append((bars, label))
     axes.margins(x=0.1)
     key(figure, keys)
-    return f"{feature}: " + ", ".join(f"{label} from {percent(then)} to {percent(now)}" for label, then, now in bins)
+    return f"{feature}: " + ", ".join(
+        f"{label} from {whole_percent(then)} to {whole_percent(now)}" for label, then, now in bins
+    )
 
 
 def alternatives(figure: "Figure", baseline: Point, candidates: Sequence[Point], threshold: float) -> str:

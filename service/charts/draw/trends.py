@@ -9,8 +9,9 @@ import numpy as np
 from whytree.core.analysis.export.readable.palette import ALERT, BLUE, INK, MUTED, ORANGE, tint
 from whytree.core.analysis.monitoring.calibration import CalibrationBand
 from whytree.core.analysis.statistics.intervals import Interval
+from whytree.core.kit.numbers import abbreviated
 from whytree.core.schema.columns import Column
-from whytree.service.charts.draw.axes import as_shares, as_values, figure_text, gridded, guide, name
+from whytree.service.charts.draw.axes import as_shares, as_values, gridded, guide, name
 from whytree.service.charts.plots import NARROW, WIDE
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def by_period(figure: "Figure", labels: Sequence[str], panels: Sequence[Panel], 
         as_shares(axes.yaxis) if panel.shares else as_values(axes.yaxis, Column(panel.title), 5)
     known = ([value for value in panel.values if value is not None] for panel in panels)
     moves = (
-        f"{panel.title.partition(';')[0]} from {figure_text(values[0])} to {figure_text(values[-1])}"
+        f"{panel.title.partition(';')[0]} from {abbreviated(values[0])} to {abbreviated(values[-1])}"
         for panel, values in zip(panels, known, strict=True)
     )
     return f"Between {labels[0]} and {labels[-1]}: {', '.join(moves)}"

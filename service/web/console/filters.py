@@ -11,11 +11,10 @@ from markupsafe import Markup, escape
 
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.analysis.export.readable.card import signed
+from whytree.core.kit import numbers
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
-from whytree.service.reports import numbers
 from whytree.service.reports.rules import conditions_text
 from whytree.service.web.console.messages import for_a_card, reworded
 from whytree.service.web.console.typed import cutoff_text
@@ -65,10 +64,6 @@ def cutoff_of(cutoff: float, decider: Decider) -> str:
     return cutoff_text(cutoff, float(probabilities[probabilities < cutoff].max(initial=-1.0)))
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def moment(time: datetime | None, *, seconds: bool = False) -> str:
     if time is None:
         return numbers.UNDEFINED
@@ -80,12 +75,18 @@ def prose(message: str) -> Markup:
     return Markup(re.sub(r"`(\w[\w =.-]*)`", r"<code>\1</code>", str(escape(message))))
 
 
-FILTERS: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (
-        *(value, as_sent, rounded, prediction, counted, moment, prose, label_key, conditions_text, signed),
-        *(reworded, for_a_card, cutoff_of),
-        *(numbers.amount, numbers.index, numbers.percent, numbers.points, numbers.whole),
-        *(numbers.ratio, numbers.ratio_range, numbers.p_value),
-    )
-}
+_OF_NUMBERS = (
+    numbers.amount,
+    numbers.card_points,
+    numbers.counted,
+    numbers.index,
+    numbers.p_value,
+    numbers.percent,
+    numbers.points,
+    numbers.ratio,
+    numbers.ratio_range,
+    numbers.whole,
+)
+_OF_VALUES = (value, as_sent, rounded, prediction, moment, label_key, cutoff_of)
+_OF_TEXTS = (prose, conditions_text, reworded, for_a_card)
+FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (*_OF_NUMBERS, *_OF_VALUES, *_OF_TEXTS)}

@@ -8,6 +8,7 @@ import numpy as np
 from whytree.core.analysis.explain.equation import equation_of
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
+from whytree.core.kit.numbers import counted, whole_percent
 from whytree.core.models.regions import Categories
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule, RuleCondition
@@ -31,17 +32,6 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def percent(share: float) -> str:
-    """Never 0% or 100% unless it is exactly so."""
-    if 0 < share < 0.01:
-        return "<1%"
-    return ">99%" if 0.99 < share < 1 else f"{share:.0%}"
-
-
-def counted(count: int, one: str, many: str) -> str:
-    return f"{count:,} {one if count == 1 else many}"
-
-
 def is_estimated(decider: Decider) -> bool:
     """Whether any probability is other than its class's plain share of the node's training rows."""
     model = decider.model
@@ -50,11 +40,14 @@ def is_estimated(decider: Decider) -> bool:
 
 
 class Captions:
-    """Everything returned is one line of printable text."""
+    """The captions of one tree's nodes and edges. Each is one line of printable text.
+
+    Of a scorecard's tree, only the splits and the counts of rows have captions.
+    """
 
     def __init__(self, decider: Decider, tree: int = 0) -> None:
-        """Of a scorecard's tree, only the splits and the rows have captions."""
-        self._decider, self._tree = decider, decider.model.trees[tree]
+        self._decider = decider
+        self._tree = decider.model.trees[tree]
         self._phrases = Phrases(Wording(shortest_bounds=True), {})
         self.classes = [printable(label_key(label)) for label in decider.classes]
         self._digits = _digits_to_tell_apart(decider)
@@ -87,53 +80,59 @@ class Captions:
         return printable(equation.text) if equation else None
 
     def rows(self, node: int) -> str:
-        return counted(self._tree[node].samples, "row", "rows")
+        return counted(self._tree[node].samples, "row")
 
     def marks(self, node: int) -> list[str]:
         """What sets a leaf apart from those that decide by their figures."""
-        decider = self._decider
-        return ["relabelled"] * (node in decider.relabelled) + ["for review"] * bool(decider.unanswered[node])
+        marks = []
+        if node in self._decider.relabelled:
+            marks.append("relabelled")
+        if self._decider.unanswered[node]:
+            marks.append("for review")
+        return marks
 
     def rows_by_class(self, node: int, most: int) -> str:
-        """With the commonest classes' counts, unless the probabilities already tell them."""
+        """A node's rows, with the commonest classes' counts unless the probabilities already tell them."""
         if not self.estimated or not any(self._tree[node].counts):
             return self.rows(node)
         counts = np.array(self._tree[node].counts)
         return f"{self.rows(node)}: " + _largest(counts, most, lambda at: f"{counts[at]:,} {self.named_class(at)}")
 
     def share(self, node: int, position: int) -> str:
-        share, cutoff = float(self._decider.model.values[node, position]), self._decider.cutoff
-        text = percent(share)
+        """A node's probability of the class at `position`."""
+        share = float(self._decider.model.values[node, position])
+        cutoff = self._decider.cutoff
+        text = whole_percent(share)
         if cutoff is not None and position == self._decider.favorable and share < cutoff <= round(share, 2):
             text = f"{math.floor(share * 1000) / 10:g}%"  # a refusal must not seem to have reached the cutoff
         return text
 
     def named_class(self, position: int) -> str:
         """A label that can stand beside a figure, which a bare number cannot."""
-        return (
-            f"class {self.classes[position]}"
-            if type(self._decider.classes[position]) in (int, float)
-            else self.classes[position]
-        )
+        is_number = type(self._decider.classes[position]) in (int, float)
+        return f"class {self.classes[position]}" if is_number else self.classes[position]
 
     def shares(self, node: int, most: int) -> str:
         """The likeliest classes' probabilities."""
         shares = _largest(
             self._decider.model.values[node], most, lambda at: f"{self.share(node, at)} {self.named_class(at)}"
         )
-        return "estimated " * self.estimated + shares
+        return f"estimated {shares}" if self.estimated else shares
 
     def branch(self, child: int) -> tuple[list[str], bool]:
         """The values that training sent to `child`, as alternatives, and whether they are a list of categories."""
-        column, edge = self._column(self._tree[child].parent), self._tree.trained_edge(child)
+        column = self._column(self._tree[child].parent)
+        edge = self._tree.trained_edge(child)
         missing = ["missing"] if edge.missing else []
         if not edge.has_values:
             return missing, False
         if isinstance(edge, Categories):
             if edge.unseen and edge.bits.bit_count() == len(column.categories):
                 return ["provided", *missing], False
-            names = [printable(self._phrases.value(column, column.categories[code])) for code in edge.positions]
-            return missing + names + ["any other"] * edge.unseen, True
+            names = [printable(self._phrases.value(column, column.categories[at])) for at in edge.positions]
+            if edge.unseen:
+                names.append("any other")
+            return missing + names, True
         if edge.only:
             return [f"code {plain_number(code)}" for code in sorted(edge.only)], True
         if edge.without:
@@ -163,22 +162,31 @@ class Captions:
 
 
 def _largest(by_class: np.ndarray, most: int, write: Callable[[int], str]) -> str:
+    """The `most` largest classes, each as `write` gives it, and an ellipsis if there are more."""
     order = np.argsort(-by_class, kind="stable")[: np.count_nonzero(by_class)]
-    return ", ".join([*map(write, order[:most])] + ["…"] * (len(order) > most))
+    shown = ", ".join(map(write, order[:most]))
+    return f"{shown}, …" if len(order) > most else shown
 
 
 def _digits_to_tell_apart(decider: Decider) -> int:
     """Significant digits for predictions: four, and more where they lie close together, as 1e9 and 1e9 + 1 do."""
     values = decider.model.values[decider.model.segments, 0]
-    half_range, size = float(values.max() / 2 - values.min() / 2), float(np.abs(values).max())
-    return 4 if decider.classes or half_range == 0 else min(17, 4 + max(0, int(math.log10(size / half_range))))
+    half_range = float(values.max() / 2 - values.min() / 2)
+    if decider.classes or half_range == 0:
+        return 4
+    size = float(np.abs(values).max())
+    return min(17, 4 + max(0, int(math.log10(size / half_range))))
 
 
 def rule_in_short(rule: Rule) -> str:
+    """A policy's rule on one line, as in "decline if age < 18"."""
     return f"{rule.action} if {' and '.join(map(_condition, rule.when))}"
 
 
 def _condition(test: RuleCondition) -> str:
     operator = "is unseen" if test.operator == "unseen" else test.operator.replace("_", " ")
-    operand = f"{{{', '.join(map(label_key, test.operand))}}}" if isinstance(test.operand, list) else test.operand
-    return f"{test.feature} {operator}{'' if operand is None else f' {operand}'}"
+    if test.operand is None:
+        return f"{test.feature} {operator}"
+    if isinstance(test.operand, list):
+        return f"{test.feature} {operator} {{{', '.join(map(label_key, test.operand))}}}"
+    return f"{test.feature} {operator} {test.operand}"

@@ -19,7 +19,9 @@ _WORDING = Wording(condition="{phrase}", most_listed=100, unseen="any other", fr
 
 
 @dataclass(frozen=True)
-class Row:
+class CardRow:
+    """One row of a scorecard's table, which is a leaf of that table's tree."""
+
     leaf: int
     cells: list[str]  # by feature of its table, the values that belong
     points: int
@@ -28,66 +30,81 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
-    """Every applicant belongs in exactly one row."""
+class CardTable:
+    """One tree of a scorecard, as a table. Every applicant belongs in exactly one row."""
 
     tree: int
     features: list[str]
-    rows: list[Row]
+    rows: list[CardRow]
 
 
 @dataclass(frozen=True)
 class PrintedCard:
-    """Every text is one line of printable characters."""
+    """A whole scorecard, ready to print. Every text is one line of printable characters."""
 
     base_points: int
-    tables: list[Table]
+    tables: list[CardTable]
     instructions: list[str]
 
     @property
     def most_points(self) -> int:
-        """Given or taken by any row, and at least 1: the scale of a bar."""
+        """The most points that any row gives or takes, and at least 1: the scale of a bar."""
         return max([1, *(abs(row.points) for table in self.tables for row in table.rows)])
 
 
-def signed(points: int) -> str:
-    return f"{points:+d}" if points else "0"
-
-
 def printed_card(decider: Decider, feature_info: Mapping[str, FeatureInfo] | None = None) -> PrintedCard:
-    model, phrases = decider.model, Phrases(_WORDING, feature_info or {})
+    """A scorecard's tables, and the instructions with which a person could apply it by hand."""
+    model = decider.model
+    assert model.card is not None
+    phrases = Phrases(_WORDING, feature_info or {})
+    tables = [_table(decider, at, phrases) for at, tree in enumerate(model.trees) if not tree[0].is_leaf]
+    instructions = [printable(line) for line in _instructions(decider, tables)]
+    return PrintedCard(model.card.base_points, tables, instructions)
+
+
+def _table(decider: Decider, at: int, phrases: Phrases) -> CardTable:
+    model = decider.model
     assert model.card is not None and decider.favorable is not None
-    tables = []
-    for at, (tree, points) in enumerate(zip(model.trees, model.card.points, strict=True)):
-        columns = {feature: model.columns[feature] for feature in tree.tested if feature >= 0}
-        rows = []
-        for leaf in tree.leaf_sets.leaves if columns else ():
-            region, trained, node = tree.region(leaf), tree.region(leaf, trained=True), tree[leaf]
-            cells = [
-                printable(_cell(phrases, column, region[feature], trained[feature])) if feature in region else ANY
-                for feature, column in columns.items()
-            ]
-            rows.append(Row(leaf, cells, points[leaf], node.samples, node.counts[decider.favorable] / node.samples))
-        rows.sort(key=lambda row: row.cells[0] == _WORDING.missing)
-        if rows:
-            tables.append(Table(at, [printable(phrases.name(column)) for column in columns.values()], rows))
-    good, bad = (label_key(model.classes[at]) for at in (decider.favorable, decider.unfavorable))
+    tree = model.trees[at]
+    columns = {feature: model.columns[feature] for feature in tree.tested if feature >= 0}
+    rows = []
+    for leaf in tree.leaf_sets.leaves:
+        region = tree.region(leaf)
+        trained = tree.region(leaf, trained=True)
+        cells = [
+            printable(_cell(phrases, column, region[feature], trained[feature])) if feature in region else ANY
+            for feature, column in columns.items()
+        ]
+        favorable_rate = tree[leaf].counts[decider.favorable] / tree[leaf].samples
+        rows.append(CardRow(leaf, cells, model.card.points[at][leaf], tree[leaf].samples, favorable_rate))
+    rows.sort(key=lambda row: row.cells[0] == _WORDING.missing)
+    return CardTable(at, [printable(phrases.name(column)) for column in columns.values()], rows)
+
+
+def _instructions(decider: Decider, tables: list[CardTable]) -> Iterator[str]:
+    model = decider.model
+    assert model.card is not None and decider.favorable is not None
+    good = label_key(model.classes[decider.favorable])
+    bad = label_key(model.classes[decider.unfavorable])
     scale = model.card.scale
-    instructions = [
-        f"Start from {model.card.base_points} points, and add those of the applicant's row in each table.",
-        f"A score of {decider.cutoff_score} or more is favorable (“{good}”), and a lower one is not (“{bad}”).",
-        *_policy_lines(decider),
+    yield f"Start from {model.card.base_points} points, and add those of the applicant's row in each table."
+    yield f"A score of {decider.cutoff_score} or more is favorable (“{good}”), and a lower one is not (“{bad}”)."
+    if decider.refer_score is not None:
+        yield f"A score from {decider.refer_score} to under {decider.cutoff_score} is referred to a person."
+    for rule in decider.policy.rules:
+        yield f"Whatever the score, {rule_in_short(rule)} (“{rule.name}”)."
+    yield (
         f"A score of {scale.base:g} stands for odds of {scale.odds:g} to 1 in favor, "
-        f"and every {scale.pdo:g} more double them.",
-    ]
+        f"and every {scale.pdo:g} more double them."
+    )
     if any(model.columns[feature].whole for feature in model.used_features):
-        instructions.append("Where a table lists whole numbers, round a fraction up to find its row.")
+        yield "Where a table lists whole numbers, round a fraction up to find its row."
     if any(cell.endswith(_ALSO_MISSING) for table in tables for row in table.rows for cell in row.cells):
-        instructions.append("† A missing value belongs here too, and calls for review: training had none.")
-    return PrintedCard(model.card.base_points, tables, list(map(printable, instructions)))
+        yield "† A missing value belongs here too, and calls for review: training had none."
 
 
 def _cell(phrases: Phrases, column: Column, allowed: Constraint, trained: Constraint) -> str:
+    """The words for the values of one feature that belong in a row."""
     if not isinstance(allowed, Interval) or not allowed.has_values:
         return rule_condition(phrases, column, allowed, allowed, complete=True).text
     text = phrases.values(column, allowed)
@@ -95,19 +112,12 @@ def _cell(phrases: Phrases, column: Column, allowed: Constraint, trained: Constr
         text = _whole_range(phrases, column, allowed) or text
     if trained.missing:
         return _WORDING.or_else.format(phrase=text, other=_WORDING.missing)
-    return text + _ALSO_MISSING * allowed.missing
+    return text + _ALSO_MISSING if allowed.missing else text
 
 
 def _whole_range(phrases: Phrases, column: Column, allowed: Interval) -> str | None:
-    """As lenders write counts: "2" or "3 to 5"."""
+    """A range of whole numbers as lenders write counts: "2" or "3 to 5"."""
     if not (float(allowed.low).is_integer() and float(allowed.high).is_integer()):
         return None
     low, high = (phrases.amount(column, end) for end in (allowed.low + 1, allowed.high))
     return low if low == high else _WORDING.from_to.format(low=low, high=high)
-
-
-def _policy_lines(decider: Decider) -> Iterator[str]:
-    if decider.refer_score is not None:
-        yield f"A score from {decider.refer_score} to under {decider.cutoff_score} is referred to a person."
-    for rule in decider.policy.rules:
-        yield f"Whatever the score, {rule_in_short(rule)} (“{rule.name}”)."

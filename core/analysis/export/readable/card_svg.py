@@ -3,21 +3,29 @@
 from html import escape
 from textwrap import wrap
 
-from whytree.core.analysis.export.readable.captions import counted
-from whytree.core.analysis.export.readable.card import Table, printed_card, signed
+from whytree.core.analysis.export.readable.card import CardTable, printed_card
 from whytree.core.analysis.export.readable.lettering import width_of
 from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, MUTED, ORANGE, PAPER, tint
 from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
+from whytree.core.kit.numbers import card_points, counted
 from whytree.core.policy.policy import Decider
 
-_SIZE, _LEADING, _PADDING, _MARGIN, _GAP = 11.5, 15, 5, 16, 18
-_TABLE, _POINTS, _BAR = 560, 40, 70  # widths
+# In pixels.
+_SIZE = 11.5  # of the type
+_LEADING = 15  # from one line of it to the next
+_PADDING = 5
+_MARGIN = 16
+_GAP = 18  # between tables
+_TABLE = 560  # a table's width, and those of its last two columns
+_POINTS = 40
+_BAR = 70
 
 
 def card_svg(decider: Decider) -> str:
+    """A scorecard as SVG: its instructions, and under them its tables in two columns."""
     card = printed_card(decider)
     drawn = [_table(table, card.most_points) for table in card.tables]
-    widest = _TABLE + (_TABLE + _GAP) * (len(drawn) > 1)
+    widest = 2 * _TABLE + _GAP if len(drawn) > 1 else _TABLE
     lines = [line for each in card.instructions for line in _wrapped(each, widest, False)]
     top = _MARGIN + _LEADING * len(lines) + _GAP
     parts = [svg_text(_MARGIN, _MARGIN + 11 + _LEADING * at, line, _SIZE, INK) for at, line in enumerate(lines)]
@@ -26,8 +34,9 @@ def card_svg(decider: Decider) -> str:
         column = ends.index(min(ends))
         parts.append(f'<g transform="translate({_MARGIN + column * (_TABLE + _GAP)} {ends[column]})">{markup}</g>')
         ends[column] += height + _GAP
-    width, height = widest + 2 * _MARGIN, max(ends)
-    title = escape(f"Scorecard with {counted(len(drawn), 'table', 'tables')}")
+    width = widest + 2 * _MARGIN
+    height = max(ends)
+    title = escape(f"Scorecard with {counted(len(drawn), 'table')}")
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}" '
         f'font-family="{FONT}" role="img" aria-label="{title}">'
@@ -35,20 +44,23 @@ def card_svg(decider: Decider) -> str:
     return "\n".join([opening, svg_rect(0, 0, width, height, PAPER), *parts, "</svg>\n"])
 
 
-def _table(table: Table, most: int) -> tuple[str, int]:
-    """Its markup and its height. `most` points fill half of a bar's width."""
-    width, right = (_TABLE - _POINTS - _BAR) / len(table.features), _TABLE - _BAR - _PADDING
+def _table(table: CardTable, most: int) -> tuple[str, int]:
+    """A table's markup and its height. `most` points fill half of a bar's width."""
+    width = (_TABLE - _POINTS - _BAR) / len(table.features)
+    right = _TABLE - _BAR - _PADDING
     heading, y = _cells(table.features, width, 0, bold=True)
     parts = [svg_rect(0, 0, _TABLE, y, tint(LINE, 0.3)), heading]
     parts.append(svg_text(right, _LEADING + 2, "Points", _SIZE, INK, ' text-anchor="end"', bold=True))
     parts.append(svg_text(_TABLE - _PADDING, _LEADING + 2, f"table {table.tree + 1}", 9.5, MUTED, ' text-anchor="end"'))
     for row in table.rows:
         cells, height = _cells(row.cells, width, y, bold=False)
-        length, middle = abs(row.points) / most * (_BAR / 2 - 2), _TABLE - _BAR / 2
+        length = abs(row.points) / most * (_BAR / 2 - 2)
+        middle = _TABLE - _BAR / 2
+        start = middle - length if row.points < 0 else middle
         parts += [
             cells,
-            svg_text(right, y + _LEADING + 2, signed(row.points), _SIZE, INK, ' text-anchor="end"', bold=True),
-            svg_rect(middle - length * (row.points < 0), y + 9, length, 8, ORANGE if row.points < 0 else BLUE),
+            svg_text(right, y + _LEADING + 2, card_points(row.points), _SIZE, INK, ' text-anchor="end"', bold=True),
+            svg_rect(start, y + 9, length, 8, ORANGE if row.points < 0 else BLUE),
             svg_rect(0, y + height, _TABLE, 0.5, LINE),
         ]
         y += height
@@ -56,6 +68,7 @@ def _table(table: Table, most: int) -> tuple[str, int]:
 
 
 def _cells(cells: list[str], width: float, y: int, *, bold: bool) -> tuple[str, int]:
+    """The markup of one row's cells, and the row's height."""
     wrapped = [_wrapped(cell, width - 2 * _PADDING, bold) for cell in cells]
     markup = "".join(
         svg_text(column * width + _PADDING, y + 2 + _LEADING * at, line, _SIZE, INK, bold=bold)

@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 
 from whytree.core.analysis.export.readable.captions import Captions
-from whytree.core.analysis.export.readable.card import printed_card, signed
+from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.analysis.export.readable.lettering import branch_lines, clipped, leading_terms
 from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, ORANGE, PAPER, Palette, tint
+from whytree.core.kit.numbers import card_points
 from whytree.core.policy.policy import Decider
 
 _LONGEST_LINE = 120
@@ -13,6 +14,7 @@ _CLASSES_SHOWN = 3
 
 
 def to_dot(decider: Decider) -> str:
+    """A tree, or each tree of a scorecard, as a graph that runs from left to right."""
     look = f'color="{LINE}", fontcolor="{INK}", fontname=Helvetica'
     lines = [
         "digraph tree {",
@@ -25,14 +27,14 @@ def to_dot(decider: Decider) -> str:
 
 
 def _tree(decider: Decider) -> Iterator[str]:
-    (tree,), captions, palette = decider.model.trees, Captions(decider), Palette(decider)
+    (tree,) = decider.model.trees
+    captions = Captions(decider)
+    palette = Palette(decider)
     for node in range(len(tree)):
-        is_leaf = tree[node].is_leaf
-        title = (
-            leading_terms(captions.equation(node) or captions.prediction(node), _LONGEST_LINE - 1)
-            if is_leaf
-            else captions.feature(node)
-        )
+        if tree[node].is_leaf:
+            title = leading_terms(captions.equation(node) or captions.prediction(node), _LONGEST_LINE - 1)
+        else:
+            title = captions.feature(node)
         figures = captions.figures(node, _CLASSES_SHOWN)
         texts = [title, " · ".join([f"#{node}", *figures[:1]]), *figures[1:], *captions.marks(node)]
         yield f'  {node} [label={_label(texts)}, fillcolor="{palette.fill(node)}"];'
@@ -45,9 +47,12 @@ def _card(decider: Decider) -> Iterator[str]:
     for at, (tree, points) in enumerate(zip(decider.model.trees, decider.model.card.points, strict=True)):
         captions = Captions(decider, at)
         for node in range(len(tree)):
-            is_leaf = tree[node].is_leaf
-            title = f"{signed(points[node])} points" if is_leaf else captions.feature(node)
-            fill = tint(ORANGE if points[node] < 0 else BLUE, 0.2) if is_leaf else PAPER
+            if tree[node].is_leaf:
+                title = f"{card_points(points[node])} points"
+                fill = tint(ORANGE if points[node] < 0 else BLUE, 0.2)
+            else:
+                title = captions.feature(node)
+                fill = PAPER
             label = _label([title, f"tree {at}, #{node} · {captions.rows(node)}"])
             yield f'  t{at}_{node} [label={label}, fillcolor="{fill}"];'
             yield from _edges(captions, node, tree[node].children, f"t{at}_")
@@ -59,6 +64,6 @@ def _edges(captions: Captions, node: int, children: range, prefix: str = "") -> 
 
 
 def _label(lines: Iterable[str]) -> str:
-    """Graphviz reads backslashes and HTML entities even in a quoted string."""
+    """Some lines as one quoted label. Graphviz reads backslashes and HTML entities even in a quoted string."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(clipped(line, _LONGEST_LINE).translate(escapes) for line in lines) + '"'

@@ -9,6 +9,8 @@ from whytree.core.models.nodes import Nodes
 
 @dataclass(frozen=True)
 class TreeLayout:
+    """The nodes that a drawing shows, and the row in which each stands."""
+
     order: list[int]  # the nodes drawn, parents first
     children: dict[int, list[int]]  # those drawn; empty for a leaf or a folded split
     row: dict[int, float]
@@ -17,12 +19,16 @@ class TreeLayout:
 
 
 def lay_out(tree: Nodes, root: int, max_nodes: int, required: Iterable[int]) -> TreeLayout:
-    """Every end of the drawing has a row to itself, and a split stands midway between its outer branches.
+    """Choose at most about `max_nodes` nodes under `root`, including the `required` ones, and give each a row.
 
-    So a subtree has a band of rows to itself, and nothing overlaps however wide its labels are.
+    Every end of the drawing has a row to itself, and a split stands midway between its outer branches. So a subtree has
+    a band of rows to itself, and nothing overlaps however wide its labels are.
     """
     children = _chosen(tree, root, max_nodes, required)
-    order, row, rest_row, n_rows = [], dict[int, float](), dict[int, float](), 0
+    order = []
+    row: dict[int, float] = {}
+    rest_row: dict[int, float] = {}
+    n_rows = 0
     stack = [(root, False)]
     while stack:
         node, finished = stack.pop()
@@ -31,10 +37,12 @@ def lay_out(tree: Nodes, root: int, max_nodes: int, required: Iterable[int]) -> 
             order.append(node)
             stack += [(node, True), *((child, False) for child in reversed(drawn))]
         elif not drawn:
-            row[node], n_rows = n_rows, n_rows + 1
+            row[node] = n_rows
+            n_rows += 1
         else:
             if len(drawn) < len(tree[node].children):
-                rest_row[node], n_rows = n_rows, n_rows + 1
+                rest_row[node] = n_rows
+                n_rows += 1
             row[node] = (row[drawn[0]] + rest_row.get(node, row[drawn[-1]])) / 2
     return TreeLayout(order, children, row, rest_row, n_rows)
 

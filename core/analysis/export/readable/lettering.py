@@ -17,12 +17,13 @@ _EMS = {
 
 
 def width_of(text: str, size: float, *, bold: bool = False) -> float:
+    """The width of a text, in the same units as the `size` of its type."""
     ems = sum(_EMS.get(char) or (1.05 if unicodedata.east_asian_width(char) in "WF" else 0.72) for char in text)
     return ems * size * (1.07 if bold else 1.0)
 
 
 def clipped(text: str, most: int) -> str:
-    """Shortened in the middle, since names that differ often do so at the end."""
+    """A text of at most `most` characters. It is cut in the middle, since names that differ often do so at the end."""
     if len(text) <= most:
         return text
     tail = (most - 1) // 3
@@ -30,7 +31,7 @@ def clipped(text: str, most: int) -> str:
 
 
 def told_apart(names: Sequence[str], most: int) -> list[str]:
-    """`names`, clipped. Where two would then look the same, the long ones first lose the words that they share."""
+    """Some names, clipped so that they still differ. If need be, the long ones first lose the words that they share."""
     short = {name: clipped(name, most) for name in names}
     if len(set(short.values())) < len(short):
         short |= _without_shared_words([name for name in short if len(name) > most], most)
@@ -50,9 +51,11 @@ def _alike(short: Mapping[str, str]) -> list[list[str]]:
 
 def _without_shared_words(names: Sequence[str], most: int) -> dict[str, str]:
     words = {name: _WORD.findall(name) for name in names}
-    shared, short = reduce(and_, map(Counter, words.values())), {}
+    shared = reduce(and_, map(Counter, words.values()))
+    short = {}
     for name, own in words.items():
-        left, kept = shared.copy(), []
+        left = shared.copy()
+        kept = []
         for word in own:
             kept.append("…" if left[word] > 0 and word.isalnum() else word)
             left[word] -= 1
@@ -61,7 +64,7 @@ def _without_shared_words(names: Sequence[str], most: int) -> dict[str, str]:
 
 
 def leading_terms(equation: str, most: int) -> str:
-    """Shortened between terms, so that no coefficient is cut."""
+    """The start of an equation, cut between two terms so that no coefficient is cut."""
     if len(equation) <= most:
         return equation
     ends = [sign.end() for sign in re.finditer(" [-+] ", equation[:most])]

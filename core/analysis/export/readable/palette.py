@@ -2,20 +2,26 @@
 
 from whytree.core.policy.policy import Decider
 
-INK, MUTED, LINE, PAPER, ALERT = "#1c2530", "#566270", "#aab4c0", "#ffffff", "#a3195b"
-BLUE, ORANGE = "#2563a8", "#d9822b"
+INK = "#1c2530"
+MUTED = "#566270"
+LINE = "#aab4c0"
+PAPER = "#ffffff"
+ALERT = "#a3195b"
+BLUE = "#2563a8"
+ORANGE = "#d9822b"
 _OTHERS = ("#1a9c78", "#c2649f", "#c9a400", "#56b4e9", "#7a5cc0", "#8c5a3c", "#6f7b87", "#c23b3b")
 
 
 class Palette:
-    """The favorable class is blue, in every drawing."""
+    """The colours of one tree's classes and nodes. The favorable class is blue, in every drawing."""
 
     def __init__(self, decider: Decider) -> None:
         self._decider = decider
         self.order = sorted(range(len(decider.classes)), key=lambda position: position != decider.favorable)
         wheel = (BLUE, ORANGE, *_OTHERS)
         self.of_class = {position: wheel[rank % len(wheel)] for rank, position in enumerate(self.order)}
-        self._low, self._high = float(decider.model.values.min()), float(decider.model.values.max())
+        self._low = float(decider.model.values.min())
+        self._high = float(decider.model.values.max())
 
     def colour(self, node: int) -> str:
         return self.of_class[int(self._decider.decisions[node])] if self._decider.classes else BLUE
@@ -36,5 +42,5 @@ class Palette:
 
 
 def tint(colour: str, strength: float) -> str:
-    """`colour` thinned with white."""
+    """A colour thinned with white."""
     return "#" + bytes(round(255 - (255 - channel) * strength) for channel in bytes.fromhex(colour[1:])).hex()

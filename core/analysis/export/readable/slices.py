@@ -20,36 +20,38 @@ _TAIL = 0.005
 
 @dataclass(frozen=True)
 class Scale:
-    """The part of a feature that a picture shows. A number's position is itself; category `codes[i]` lies at i."""
+    """The part of a feature that a picture shows. A number lies at its own value, and `categories[i]` lies at i."""
 
     column: Column
     low: float
     high: float
-    codes: tuple[int, ...] = ()
+    categories: tuple[int, ...] = ()  # as positions among the column's
 
     def positions(self, values: Floats) -> Floats:
-        """NaN for a value that is missing or not shown."""
+        """Where each value lies on the scale. NaN for one that is missing or not shown."""
         if self.column.type != "categorical":
             return np.where((values >= self.low) & (values <= self.high), values, np.nan)
         positions = np.full(len(values), np.nan)
-        for position, code in enumerate(self.codes):
-            positions[values == code] = position
+        for position, category in enumerate(self.categories):
+            positions[values == category] = position
         return positions
 
     def value_at(self, position: float) -> float:
         if self.column.type != "categorical":
             return position
-        return self.codes[min(max(round(position), 0), len(self.codes) - 1)]
+        return self.categories[min(max(round(position), 0), len(self.categories) - 1)]
 
     def spans(self, constraint: Constraint) -> list[tuple[float, float]]:
         """The stretches of the scale that a constraint allows."""
         if isinstance(constraint, Interval):
-            low, high = constraint.low, constraint.high
+            low = constraint.low
+            high = constraint.high
             if self.column.whole:  # the border of "at most 1" is drawn between 1 and 2, and not through the 1s
                 low, high = (float(np.floor(end)) + 0.5 for end in (low, high))
-            low, high = max(low, self.low), min(high, self.high)
+            low = max(low, self.low)
+            high = min(high, self.high)
             return [(low, high)] if low < high and constraint.only is None else []
-        allowed = [False, *(constraint.contains(code) for code in self.codes), False]
+        allowed = [False, *(constraint.contains(category) for category in self.categories), False]
         ends = (np.flatnonzero(np.diff(allowed)) - 0.5).tolist()
         return list(zip(ends[::2], ends[1::2], strict=True))
 
@@ -64,6 +66,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class Slice:
+    """A model's answers over one or two scales, as cells that tile them."""
+
     cells: list[Cell]
     held: list[int]  # the features whose held values mattered, nearest the root first
 
@@ -72,33 +76,38 @@ def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale
     """The commonest categories, or the range of `values` without their far tails, or else the training range."""
     if column.type == "categorical":
         commonest = np.argsort(-np.array(baseline.counts[:-2]), kind="stable")[:MOST_CATEGORIES]
-        codes = tuple(sorted(int(baseline.marks[position]) for position in commonest))
-        return Scale(column, -0.5, max(len(codes), 1) - 0.5, codes)
-    low, high, present = (
-        column.low or 0.0,
-        column.high or 0.0,
-        values[~np.isnan(values) & ~np.isin(values, column.codes)],
-    )
+        categories = tuple(sorted(int(baseline.marks[position]) for position in commonest))
+        return Scale(column, -0.5, max(len(categories), 1) - 0.5, categories)
+    low = column.low or 0.0
+    high = column.high or 0.0
+    present = values[~np.isnan(values) & ~np.isin(values, column.codes)]
     if len(present):
         inner_low, inner_high = np.quantile(present, [_TAIL, 1 - _TAIL], method="nearest").tolist()
         if 0 < inner_high - inner_low < 0.8 * (high - low):
-            low, high = inner_low, inner_high
+            low = inner_low
+            high = inner_high
     margin = max((high - low) * 0.02, 0.5 if column.whole or low == high else 0.0)
     return Scale(column, low - margin, high + margin)
 
 
 def slice_of(model: Model, row: Floats, scales: Mapping[int, Scale], most_nodes: int = 1000) -> Slice:
-    """Cells that tile the scales, which are keyed by feature. Past `most_nodes`, a cell's rows may stop at a split."""
+    """The cells that tile `scales`, which are keyed by feature, with every other feature held at its value in `row`.
+
+    Past `most_nodes`, a cell's rows may stop at a split.
+    """
     anything: Region = {
         feature: Categories(-1, True, True) if scale.column.type == "categorical" else Interval()
         for feature, scale in scales.items()
     }
     # Each entry has the node that it has reached in the tree at hand, after those at which it ended in earlier ones.
-    queue, ends, held = deque([([0], anything)]), list[tuple[int, Region]](), dict[int, None]()
+    queue = deque([([0], anything)])
+    ends: list[tuple[int, Region]] = []
+    held: dict[int, None] = {}
     while queue:
         (*earlier, node), region = queue.popleft()
         tree = model.trees[len(earlier)]
-        feature, children = tree[node].feature, tree[node].children
+        feature = tree[node].feature
+        children = tree[node].children
         if not children or (feature in scales and len(ends) + len(queue) + 1 >= most_nodes):
             if len(earlier) + 1 < len(model.trees):
                 queue.append(([*earlier, node, 0], region))
@@ -125,7 +134,8 @@ def in_order_of_prediction(decider: Decider, row: Floats, scales: Mapping[int, S
     cells = slice_of(decider.model, row, scales).cells
     if not cells:
         return dict(scales)
-    segments, spans = [cell.segment for cell in cells], np.array([cell.spans for cell in cells])
+    segments = [cell.segment for cell in cells]
+    spans = np.array([cell.spans for cell in cells])
     by_segment = decider.decisions if len(decider.classes) > 2 else decider.model.values[:, decider.favorable or 0]
     values = by_segment[segments]
     with np.errstate(invalid="ignore"):  # a scale too wide for a float cannot be drawn in any order
@@ -133,8 +143,10 @@ def in_order_of_prediction(decider: Decider, row: Floats, scales: Mapping[int, S
     ordered = {}
     for axis, (feature, scale) in enumerate(scales.items()):
         weighted = values * np.delete(shares, axis, axis=1).prod(axis=1)
-        means = [weighted[(spans[:, axis, 0] < at) & (at < spans[:, axis, 1])].sum() for at in range(len(scale.codes))]
-        ordered[feature] = replace(scale, codes=tuple(code for _, code in sorted(zip(means, scale.codes, strict=True))))
+        starts, ends = spans[:, axis].T
+        means = [weighted[(starts < at) & (at < ends)].sum() for at in range(len(scale.categories))]
+        by_mean = sorted(zip(means, scale.categories, strict=True))
+        ordered[feature] = replace(scale, categories=tuple(category for _, category in by_mean))
     return ordered
 
 

@@ -6,21 +6,37 @@ It has no style sheet, script or `id`, so any number can be inlined in a page wi
 from collections.abc import Callable, Mapping, Sequence
 from html import escape
 
-from whytree.core.analysis.export.readable.captions import Captions, counted, printable
+from whytree.core.analysis.export.readable.captions import Captions, printable
 from whytree.core.analysis.export.readable.card_svg import card_svg
-from whytree.core.analysis.export.readable.layout import lay_out
+from whytree.core.analysis.export.readable.layout import TreeLayout, lay_out
 from whytree.core.analysis.export.readable.lettering import branch_lines, clipped, leading_terms, told_apart, width_of
 from whytree.core.analysis.export.readable.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
 from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
+from whytree.core.kit.numbers import counted
 from whytree.core.policy.policy import Decider
 
-_TITLE_SIZE, _DETAIL_SIZE, _LABEL_SIZE, _ID_SIZE = 13, 11, 11.5, 9.5
-_MARGIN, _LEGEND_ROW, _CARD, _PADDING, _BAR = 16, 20, 46, 9, 4
-_ROW = 62
-_TRUNK, _BEND, _LABEL_LINE = 18, 7, 13  # from a card's side to its branches' upright; that one's corners; leading
+# In pixels. A node is drawn as a card, and its branches leave an upright line, the trunk.
+_TITLE_SIZE = 13
+_DETAIL_SIZE = 11
+_LABEL_SIZE = 11.5
+_ID_SIZE = 9.5
+_LABEL_LINE = 13  # from one line of an edge's label to the next
+_MARGIN = 16
+_PADDING = 9
 _GAP = 18
-_LONGEST_NAME, _LONGEST_EQUATION, _LONGEST_TOOLTIP = 36, 80, 600
-_CLASSES_IN_LEGEND, _LEGEND_WIDTH = 10, 720
+_ROW = 62  # the heights of a row of the drawing, a card, and a card's bar
+_CARD = 46
+_BAR = 4
+_TRUNK = 18  # from a card's side to its trunk
+_BEND = 7  # the radius of a branch's corner
+_LEGEND_ROW = 20
+_LEGEND_WIDTH = 720
+# In characters.
+_LONGEST_NAME = 36
+_LONGEST_EQUATION = 80
+_LONGEST_TOOLTIP = 600
+
+_CLASSES_IN_LEGEND = 10
 
 
 def to_svg(
@@ -33,7 +49,7 @@ def to_svg(
     link: Callable[[int], str] | None = None,
     legend: bool = True,
 ) -> str:
-    """The subtree under `root`, with what passes `max_nodes` folded away.
+    """A picture of the subtree under `root`, with what passes `max_nodes` folded away.
 
     The nodes of `path` are lit, and those of `marks` get a note; both are always drawn. `link` gives a node's address.
     Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`. A note of
@@ -43,17 +59,20 @@ def to_svg(
     """
     if decider.model.card:
         return card_svg(decider)
-    return _Drawing(decider, root, max_nodes, path, marks or {}, link, legend).svg()
+    marks = marks or {}
+    layout = lay_out(decider.model.trees[0], root, max_nodes, [*path, *marks])
+    return _Drawing(decider, layout, set(path), marks, link, legend).svg()
 
 
 def legend_entries(decider: Decider) -> list[tuple[str, str]]:
     """What each colour means."""
-    palette, captions = Palette(decider), Captions(decider)
-    names = _class_names(captions)
-    entries = [
-        (names[position] + " (favorable)" * (position == decider.favorable), colour)
-        for position, colour in palette.of_class.items()
-    ] or [("Predicted value: a longer bar is higher", palette.colour(0))]
+    palette = Palette(decider)
+    names = _class_names(Captions(decider))
+    if decider.favorable is not None:
+        names[decider.favorable] += " (favorable)"
+    entries = [(names[position], colour) for position, colour in palette.of_class.items()]
+    if not entries:
+        return [("Predicted value: a longer bar is higher", palette.colour(0))]
     if (rest := len(entries) - _CLASSES_IN_LEGEND) > 0:
         entries[_CLASSES_IN_LEGEND:] = [(f"and {rest:,} more, in the same colours", LINE)]
     return entries
@@ -64,27 +83,33 @@ def _class_names(captions: Captions) -> list[str]:
 
 
 class _Drawing:
+    """One picture of a tree: where each card stands, and its markup."""
+
     def __init__(
         self,
         decider: Decider,
-        root: int,
-        max_nodes: int,
-        path: Sequence[int],
+        layout: TreeLayout,
+        lit: set[int],
         marks: Mapping[int, str],
         link: Callable[[int], str] | None,
         legend: bool,
     ) -> None:
-        self.decider, self.tree, self.root, self.lit, self.link = decider, decider.model.trees[0], root, set(path), link
+        self.decider = decider
+        self.tree = decider.model.trees[0]
+        self.layout = layout
+        self.root = layout.order[0]
+        self.lit = lit
+        self.link = link
         self.marks = {node: clipped(printable(text), 2 * _LONGEST_NAME) for node, text in marks.items()}
-        self.captions, self.palette = Captions(decider), Palette(decider)
+        self.captions = Captions(decider)
+        self.palette = Palette(decider)
         self.features = told_apart([printable(column.name) for column in decider.columns], _LONGEST_NAME)
         self.classes = _class_names(self.captions)
-        self.layout = lay_out(self.tree, root, max_nodes, [*path, *marks])
         self.leaves_under = self.tree.leaves_under
         self.legend, self.right, self.top = self._legend() if legend else ("", 0.0, _MARGIN / 2)
         self.widths = {node: self._card_width(node) for node in self.layout.order}
         self.labels = {node: self._label_lines(node) for node in self.layout.order[1:]}
-        self.left: dict[int, float] = {root: _MARGIN}
+        self.left: dict[int, float] = {self.root: _MARGIN}
         for node in self.layout.order:
             children = self.layout.children[node]
             lines = [(line, child in self.lit) for child in children for line in self.labels[child]]
@@ -96,7 +121,8 @@ class _Drawing:
         # The lit path comes last, over the uprights that it shares with its siblings.
         groups = [self._node(node) for node in sorted(self.layout.order, key=self.lit.__contains__)]
         self.right = max(self.right, *(self._end(node) for node in self.layout.order))
-        width, height = round(self.right + _MARGIN), round(self.top + self.layout.n_rows * _ROW + _MARGIN / 2)
+        width = round(self.right + _MARGIN)
+        height = round(self.top + self.layout.n_rows * _ROW + _MARGIN / 2)
         title = f"Decision tree with {counted(int(self.leaves_under[self.root]), 'leaf', 'leaves')}"
         return "\n".join(
             [
@@ -114,7 +140,7 @@ class _Drawing:
         return round(self.top + (row + 0.5) * _ROW, 1)
 
     def _forks(self, node: int) -> bool:
-        """Two branches leave a card by its top and bottom, which makes the drawing a third narrower."""
+        """Whether two branches leave the card by its top and bottom, which makes the drawing a third narrower."""
         return len(self.layout.children[node]) == len(self.tree[node].children) == 2
 
     def _end(self, node: int) -> float:
@@ -130,7 +156,8 @@ class _Drawing:
 
     def _texts(self, node: int) -> tuple[str, str]:
         """A card's title and the line under it."""
-        captions, is_leaf = self.captions, self.tree[node].is_leaf
+        captions = self.captions
+        is_leaf = self.tree[node].is_leaf
         title = captions.prediction(node) if is_leaf else self.features[self.tree[node].feature]
         if not captions.has_answer(node):
             return title, ""
@@ -139,7 +166,8 @@ class _Drawing:
             # With two classes every card gives the same one's share, so that figures can be compared along a path.
             shown = self.palette.order[0] if len(self.decider.classes) == 2 else int(self.decider.decisions[node])
             title = self.classes[self.decider.decisions[node]] if is_leaf else title
-            details.append(f"{'est. ' * captions.estimated}{captions.share(node, shown)} {self.classes[shown]}")
+            share = f"{captions.share(node, shown)} {self.classes[shown]}"
+            details.append(f"est. {share}" if captions.estimated else share)
         elif not is_leaf:
             details.append(captions.prediction(node))
         elif equation := captions.equation(node):
@@ -155,12 +183,16 @@ class _Drawing:
 
     def _node(self, node: int) -> str:
         row = self.layout.row[node]
-        attributes, parts = f'data-node="{node}" data-y="{self._middle(row)}"', []
+        attributes = f'data-node="{node}" data-y="{self._middle(row)}"'
+        parts = []
         if node != self.root:
             parent = self.tree[node].parent
             attributes += self._joint(parent, self.left[node])
             parts += [self._edge(parent, row, self.left[node], node in self.lit), self._label(node, parent)]
-        attributes += ' data-on-path="true"' * (node in self.lit) + ' data-marked="true"' * (node in self.marks)
+        if node in self.lit:
+            attributes += ' data-on-path="true"'
+        if node in self.marks:
+            attributes += ' data-marked="true"'
         attributes += f' data-rows="{self.tree[node].samples}" data-leaves="{self.leaves_under[node]}"'
         card = f"<title>{escape(self._tooltip(node))}</title>{self._card(node)}"
         parts.append(self._linked(node, card))
@@ -175,7 +207,9 @@ class _Drawing:
         return f' data-parent="{parent}" data-trunk="{self._trunk(parent)}" data-left="{left}"'
 
     def _edge(self, parent: int, row: float, end: float, lit: bool) -> str:
-        trunk, start, level = self._trunk(parent), self._middle(self.layout.row[parent]), self._middle(row)
+        trunk = self._trunk(parent)
+        start = self._middle(self.layout.row[parent])
+        level = self._middle(row)
         down = 1 if level > start else -1
         course = f"M{trunk} {start + down * _CARD / 2}" if self._forks(parent) else f"M{trunk - _TRUNK} {start}H{trunk}"
         bend = min(_BEND, abs(level - start))
@@ -184,8 +218,9 @@ class _Drawing:
         return f'<path d="{course}" fill="none" stroke-linejoin="round" {stroke}/>'
 
     def _label(self, node: int, parent: int) -> str:
-        """Over the edge, or under a fork's lower one, so that it keeps clear of the card between them."""
-        lines, level = self.labels[node], self._middle(self.layout.row[node])
+        """An edge's label: over the edge, or under a fork's lower one, to keep clear of the card between them."""
+        lines = self.labels[node]
+        level = self._middle(self.layout.row[node])
         below = self._forks(parent) and node != self.tree[parent].children[0]
         first = level + (_LABEL_LINE + 0.5 if below else -5 - _LABEL_LINE * (len(lines) - 1))
         return "".join(
@@ -196,11 +231,15 @@ class _Drawing:
         )
 
     def _card(self, node: int) -> str:
-        x, y, width = self.left[node], self._middle(self.layout.row[node]) - _CARD / 2, self.widths[node]
+        x = self.left[node]
+        y = self._middle(self.layout.row[node]) - _CARD / 2
+        width = self.widths[node]
         title, details = self._texts(node)
-        colour, weight = (tint(self.palette.colour(node), 0.75) if self.tree[node].is_leaf else LINE), 1.0
+        colour = tint(self.palette.colour(node), 0.75) if self.tree[node].is_leaf else LINE
+        weight = 1.0
         if node in self.lit or node in self.marks:
-            colour, weight = (INK if node in self.lit else ALERT), 2.25
+            colour = INK if node in self.lit else ALERT
+            weight = 2.25
         parts = [
             svg_rect(x, y, width, _CARD, self.palette.fill(node), f' rx="6" stroke="{colour}" stroke-width="{weight}"'),
             svg_text(x + _PADDING, y + 18, title, _TITLE_SIZE, INK, bold=True),
@@ -209,7 +248,8 @@ class _Drawing:
             self._bar(node, x + _PADDING, y + _CARD - _BAR - 5, width - 2 * _PADDING),
         ]
         if mark := self.marks.get(node):
-            start, middle = x + width + _GAP, y + _CARD / 2
+            start = x + width + _GAP
+            middle = y + _CARD / 2
             parts.append(svg_rect(x + width, middle - 1, _GAP, 2, ALERT))
             parts.append(svg_rect(start, middle - 10, self._end(node) - start, 20, ALERT, ' rx="10"'))
             middle_x = (start + self._end(node)) / 2
@@ -231,7 +271,8 @@ class _Drawing:
         return "".join(parts)
 
     def _fold_note(self, node: int) -> str:
-        row, x = self.layout.rest_row.get(node, self.layout.row[node]), self._trunk(node) + _BEND + 6
+        row = self.layout.rest_row.get(node, self.layout.row[node])
+        x = self._trunk(node) + _BEND + 6
         if drawn := len(self.layout.children[node]):
             note = counted(len(self.tree[node].children) - drawn, "more branch", "more branches")
         else:
@@ -255,11 +296,15 @@ class _Drawing:
         return "\n".join(clipped(line, _LONGEST_TOOLTIP) for line in lines)
 
     def _legend(self) -> tuple[str, float, float]:
-        """Its markup, and its right and lower edges."""
-        parts, x, y, right = [], float(_MARGIN), _MARGIN, 0.0
+        """The legend's markup, and its right and lower edges."""
+        parts = []
+        x = float(_MARGIN)
+        y = _MARGIN
+        right = 0.0
         for name, colour in legend_entries(self.decider):
             if x > _LEGEND_WIDTH:
-                x, y = _MARGIN, y + _LEGEND_ROW
+                x = _MARGIN
+                y += _LEGEND_ROW
             parts += [svg_rect(x, y, 12, 12, colour, ' rx="3"'), svg_text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
             x += 17 + width_of(name, _LABEL_SIZE) + 16
             right = max(right, x)

@@ -7,11 +7,11 @@ from whytree.core.analysis.export.readable.captions import (
     UNCOUNTED_NOTE,
     UNSEEN_NOTE,
     Captions,
-    counted,
     printable,
     rule_in_short,
 )
-from whytree.core.analysis.export.readable.card import ANY, printed_card, signed
+from whytree.core.analysis.export.readable.card import ANY, printed_card
+from whytree.core.kit.numbers import card_points, counted
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 
@@ -21,9 +21,11 @@ _CLASSES_SHOWN = 8
 
 
 def to_text(decider: Decider) -> str:
+    """A model and its policy as plain text."""
     if decider.model.card:
         return _card(decider)
-    model, policy = _outline(decider), _policy(decider)
+    model = _outline(decider)
+    policy = _policy(decider)
     return "\n".join([model, "Policy, whatever the model says:", *policy, ""]) if policy else model
 
 
@@ -43,14 +45,15 @@ def _card(decider: Decider) -> str:
         lines.append(f"Table {table.tree + 1}: {', '.join(table.features)}")
         for row in table.rows:
             tests = [f"{name} is {cell}" for name, cell in zip(table.features, row.cells, strict=True) if cell != ANY]
-            size = counted(row.samples, "training row", "training rows")
-            lines.append(f"{signed(row.points):>7}  {'; '.join(tests)}  [{size}]")
+            size = counted(row.samples, "training row")
+            lines.append(f"{card_points(row.points):>7}  {'; '.join(tests)}  [{size}]")
         lines.append("")
     return "\n".join(lines)
 
 
 def _outline(decider: Decider) -> str:
-    (tree,), captions = decider.model.trees, Captions(decider)
+    (tree,) = decider.model.trees
+    captions = Captions(decider)
     lines: list[str] = []
     sections = deque([0])
     while sections:
@@ -72,7 +75,9 @@ def _outline(decider: Decider) -> str:
                 branch, below = ("└── ", "    ") if child == children[-1] else ("├── ", "│   ")
                 stack.append((child, level + 1, indent + branch, indent + below))
         lines.append("")
-    notes = [*[ESTIMATE_NOTE] * captions.estimated, UNSEEN_NOTE] if captions.has_rows else [UNCOUNTED_NOTE]
+    notes = [UNSEEN_NOTE if captions.has_rows else UNCOUNTED_NOTE]
+    if captions.has_rows and captions.estimated:
+        notes.insert(0, ESTIMATE_NOTE)
     return "\n".join([*lines, *notes, ""])
 
 

@@ -23,6 +23,7 @@ _IR_VERSION = 10
 
 
 def to_onnx(decider: Decider) -> bytes:
+    """The bytes of an ONNX file, with an input for each column and an output for each part of a decision."""
     graph = _Graph(decider.columns)
     inputs, trees = ensemble(decider)
     columns = (graph.listed(feature) if listed else decider.columns[feature].name for feature, listed in inputs)
@@ -38,11 +39,12 @@ def to_onnx(decider: Decider) -> bytes:
         graph.output("prediction", _number(graph, decider, segment), np.float64)
     graph.output("needs_review", needs_review, np.bool_)
     place = graph.op("Add", segment, np.array(decider.model.score_at(0) or 0, np.int64))
-    graph.output("score" if decider.model.card else "leaf", place, np.int64)
+    graph.output(decider.model.segment_kind, place, np.int64)
     return graph.serialized({"classes": json.dumps(decider.classes)} if decider.classes else {})
 
 
 def _add_classes(graph: "_Graph", decider: Decider, segment: str, needs_review: str) -> None:
+    """Add a classifier's outputs: its prediction and probabilities, and with a favorable label its action."""
     decision = graph.op("Gather", decider.decisions.astype(np.int64), segment)
     declined = graph.either([np.array(False), *map(graph.within, declined_regions(decider))])
     if decider.rules:
@@ -57,9 +59,8 @@ def _add_classes(graph: "_Graph", decider: Decider, segment: str, needs_review: 
         if not decider.policy.favorable_when_referred:
             favorable = graph.op("And", favorable, graph.op("Not", needs_review))
         graph.output("favorable", favorable, np.bool_)
-        graph.output(
-            "action", graph.op("Where", referred, refer, graph.op("Where", favorable, approve, decline)), object
-        )
+        unless_referred = graph.op("Where", favorable, approve, decline)
+        graph.output("action", graph.op("Where", referred, refer, unless_referred), object)
 
 
 def _labels(classes: Sequence[Label]) -> np.ndarray:
@@ -68,12 +69,15 @@ def _labels(classes: Sequence[Label]) -> np.ndarray:
 
 
 def _number(graph: "_Graph", decider: Decider, segment: str) -> str:
-    """The terms of a linear leaf are added in the order of their features, as the model adds them."""
+    """A regression's prediction. A linear leaf's terms are added in the order of their features, as the model adds
+    them.
+    """
     model = decider.model
     slopes, centers = np.zeros((2, len(model.columns), len(model.values)))
     for leaf in model.segments.tolist() if model.linear_features else ():
         for feature, slope, center in model.slopes(leaf):
-            slopes[feature, leaf], centers[feature, leaf] = slope, center
+            slopes[feature, leaf] = slope
+            centers[feature, leaf] = center
     total = graph.op("Gather", model.values[:, 0], segment)
     for feature in model.linear_features:
         distance = graph.op("Sub", model.columns[feature].name, graph.op("Gather", centers[feature], segment))
@@ -83,15 +87,17 @@ def _number(graph: "_Graph", decider: Decider, segment: str) -> str:
 
 
 class _Graph:
-    """An operand is the name of a tensor, or a constant."""
+    """An ONNX graph, built one operation at a time. An operand is the name of a tensor, or a constant."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         try:
             from onnx import helper, numpy_helper
         except ImportError:
             raise InputError("ONNX needs the extra of that name: pip install 'whytree[onnx]'.", "format") from None
-        self._helper, self._tensor = helper, numpy_helper.from_array
-        self._columns, self._names = columns, Names(column.name for column in columns)
+        self._helper = helper
+        self._tensor = numpy_helper.from_array
+        self._columns = columns
+        self._names = Names(column.name for column in columns)
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._outputs: list[Any] = []
@@ -101,6 +107,7 @@ class _Graph:
         return self._helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
     def op(self, kind: str, *operands: str | float | np.ndarray, **attributes: Any) -> str:
+        """Add an operation, and return the name of its result."""
         inputs = [operand if isinstance(operand, str) else self._constant(operand) for operand in operands]
         given = {key: self._tensor(each) if isinstance(each, np.ndarray) else each for key, each in attributes.items()}
         name = self._names.new(f"{kind}:{len(self._nodes)}")
@@ -113,16 +120,18 @@ class _Graph:
         self._outputs.append(self._helper.make_tensor_value_info(name, self.type_of(dtype), ["N", *width]))
 
     def listed(self, feature: int) -> str:
-        """As `Input.listed` describes, with NaN for missing."""
+        """A column's categories or special codes as numbers, as `EnsembleInput` describes, with NaN for missing."""
         if feature not in self._listed:
             column = self._columns[feature]
             count = len(column.codes or column.categories)
             keys: dict[str, Any] = {"keys_strings": [*column.categories, ""]}
+            if column.codes:
+                keys = {"keys_tensor": np.array([*column.codes, math.nan])}
             self._listed[feature] = self.op(
                 "LabelEncoder",
                 column.name,
                 domain=_ML,
-                **{"keys_tensor": np.array([*column.codes, math.nan])} if column.codes else keys,
+                **keys,
                 values_tensor=np.append(FIRST_CATEGORY + np.arange(count), math.nan),
                 default_tensor=np.array([FIRST_CATEGORY + count], np.float64),
             )
@@ -135,7 +144,8 @@ class _Graph:
         return reduce(lambda one, other: self.op("And", one, other), map(self._allowed, region, region.values()))
 
     def serialized(self, metadata: dict[str, str]) -> bytes:
-        helper, inputs = self._helper, []
+        helper = self._helper
+        inputs = []
         for column in self._columns:
             dtype = object if column.type == "categorical" else np.float64
             note = "Days since 1970-01-01" if column.type == "date" else ""
@@ -159,7 +169,8 @@ class _Graph:
             test = self._among(x, sorted(allowed.only))
         else:
             test = self.op("And", self.op("Greater", x, allowed.low), self.op("LessOrEqual", x, allowed.high))
-            test = self.op("And", test, self.op("Not", self._among(x, allowed.excluded))) if allowed.excluded else test
+            if allowed.excluded:
+                test = self.op("And", test, self.op("Not", self._among(x, allowed.excluded)))
         return self.op("Or", test, self.op("IsNaN", x)) if allowed.missing else test
 
     def _among(self, x: str, values: Sequence[float]) -> str:

@@ -7,14 +7,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from whytree.core.analysis.export.runnable.review import Doubts
+from whytree.core.analysis.export.runnable.review import UnseenValues
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Categories, Constraint
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
 
-SEGMENT, FLAGS = 0, 1  # the ensemble's two sums: a row's segment, and the trees that never saw a value of it
-_AT_MOST, _LESS, _MEMBER = 0, 1, 6
+# The ensemble's two sums.
+SEGMENT = 0  # a row's segment
+FLAGS = 1  # how many trees never saw a value of it
+# ONNX's numbers for the kinds of test.
+_AT_MOST = 0
+_LESS = 1
+_MEMBER = 6
 # onnxruntime merges neighbouring tests for the numbers 1 to 64 into bit masks. That forgets where missing values go,
 # and in 1.21 misreads the tests that were not merged. So categories are numbered from beyond its reach.
 FIRST_CATEGORY = 100
@@ -25,7 +30,7 @@ _Fork: TypeAlias = tuple[list[tuple[Constraint, _Place]], _Place]
 """Tests of one feature, to try in turn, and where the other rows go."""
 
 
-class Input(NamedTuple):
+class EnsembleInput(NamedTuple):
     """A column of the ensemble's input.
 
     `listed` numbers the categories or codes from FIRST_CATEGORY, and gives any other value the number after the last.
@@ -37,39 +42,46 @@ class Input(NamedTuple):
 
 
 def category_numbers(column: Column, values: Categories) -> list[int]:
-    positions = values.positions + [len(column.categories)] * values.unseen
+    """The numbers that stand for some categories in a `listed` input."""
+    positions = [*values.positions, len(column.categories)] if values.unseen else values.positions
     return [FIRST_CATEGORY + position for position in positions]
 
 
-def ensemble(decider: Decider) -> tuple[list[Input], dict[str, Any]]:
-    model, built = decider.model, _Ensemble(decider.columns)
+def ensemble(decider: Decider) -> tuple[list[EnsembleInput], dict[str, Any]]:
+    """The columns and attributes of a TreeEnsemble that holds each tree twice: to route a row, and to flag it."""
+    model = decider.model
+    built = _Ensemble(decider.columns)
     for at, tree in enumerate(model.trees):
         weights = np.arange(len(tree), dtype=np.float64)
         if model.card:  # a segment is the points above the least that the card can give
             weights = np.array(model.card.points[at], np.float64)
             weights -= weights[tree.leaves].min()
         built.add(SEGMENT, tree, _routing(tree, weights.tolist()))
-        built.add(FLAGS, tree, _flagging(tree, Doubts(decider.columns, tree)))
-    return list(built.inputs) or [Input(0, decider.columns[0].type == "categorical")], built.attributes()
+        built.add(FLAGS, tree, _flagging(tree, UnseenValues(decider.columns, tree)))
+    return list(built.inputs) or [EnsembleInput(0, decider.columns[0].type == "categorical")], built.attributes()
 
 
 def _routing(tree: Nodes, weights: list[float]) -> Callable[[int], _Fork | float]:
     return lambda node: weights[node] if tree[node].is_leaf else _branches(tree, node)
 
 
-def _flagging(tree: Nodes, doubts: Doubts) -> Callable[[int], _Fork | float]:
+def _flagging(tree: Nodes, unseen: UnseenValues) -> Callable[[int], _Fork | float]:
     def fork_at(node: int) -> _Fork | float:
-        if node not in doubts.ahead:
+        if node not in unseen.ahead:
             return 0.0
         tests, otherwise = _branches(tree, node)
-        return ([(doubts.at[node], 1.0), *tests] if node in doubts.at else tests), otherwise
+        return ([(unseen.at[node], 1.0), *tests] if node in unseen.at else tests), otherwise
 
     return fork_at
 
 
 def _branches(tree: Nodes, node: int) -> _Fork:
-    """The branch that needs no test is that of the larger numbers, of the amounts, or of the most categories."""
-    children, edges = tree[node].children, [tree.edge(child) for child in tree[node].children]
+    """A split as tests to try in turn.
+
+    The branch of the larger numbers, the amounts or the most categories needs none.
+    """
+    children = tree[node].children
+    edges = [tree.edge(child) for child in children]
     last = 0 if tree[node].sets_codes_apart else 1
     if sizes := [edge.bits.bit_count() for edge in edges if isinstance(edge, Categories)]:
         last = sizes.index(max(sizes))
@@ -77,9 +89,11 @@ def _branches(tree: Nodes, node: int) -> _Fork:
 
 
 class _Ensemble:
+    """The splits and leaves of a TreeEnsemble, gathered one tree at a time."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = columns
-        self.inputs: dict[Input, int] = {}
+        self.inputs: dict[EnsembleInput, int] = {}
         self._roots: list[int] = []
         self._splits: list[tuple[int, int, float, bool]] = []  # input, mode, threshold, whether missing passes
         self._links: dict[tuple[int, bool], tuple[int, bool]] = {}  # by split and outcome: a position, and if a leaf's
@@ -87,6 +101,7 @@ class _Ensemble:
         self._members: list[float] = []
 
     def add(self, target: int, tree: Nodes, fork_at: Callable[[int], _Fork | float]) -> None:
+        """Add a tree to the sum `target`. `fork_at` gives a node's tests, or its weight if it is a leaf."""
         self._roots.append(len(self._splits))
         queue: deque[tuple[_Place, tuple[int, bool] | None]] = deque([(0, None)])
         if isinstance(weight := fork_at(0), float):  # a root must be a split
@@ -109,16 +124,20 @@ class _Ensemble:
             queue.append((fork[1], link))
 
     def _add_split(self, feature: int, values: Constraint) -> None:
-        column, mode, threshold = self._columns[feature], _MEMBER, 0.0
+        column = self._columns[feature]
+        mode = _MEMBER
+        threshold = 0.0
         if not values.has_values:
-            mode, threshold = _LESS, -math.inf
+            mode = _LESS
+            threshold = -math.inf
         elif isinstance(values, Categories):
             self._members += [*category_numbers(column, values), math.nan]
         elif values.only:
             self._members += [*sorted(FIRST_CATEGORY + column.codes.index(code) for code in values.only), math.nan]
         else:
-            mode, threshold = _AT_MOST, values.high
-        read = Input(feature, mode == _MEMBER or column.type == "categorical")
+            mode = _AT_MOST
+            threshold = values.high
+        read = EnsembleInput(feature, mode == _MEMBER or column.type == "categorical")
         self._splits.append((self.inputs.setdefault(read, len(self.inputs)), mode, threshold, values.missing))
 
     def attributes(self) -> dict[str, Any]:
@@ -139,6 +158,8 @@ class _Ensemble:
         }
         for outcome, side in ((True, "true"), (False, "false")):
             links = [self._links[split, outcome] for split in range(len(self._splits))]
-            found[f"nodes_{side}nodeids"] = [position + first_leaf * is_leaf for position, is_leaf in links]
+            found[f"nodes_{side}nodeids"] = [first_leaf + at if is_leaf else at for at, is_leaf in links]
             found[f"nodes_{side}leafs"] = [int(is_leaf) for _, is_leaf in links]
-        return found | ({"membership_values": np.array(self._members, np.float64)} if self._members else {})
+        if self._members:
+            found["membership_values"] = np.array(self._members, np.float64)
+        return found

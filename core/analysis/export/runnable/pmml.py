@@ -35,16 +35,24 @@ _DECLINED = "declined-"
 
 
 def to_pmml(decider: Decider, target: str = "target", feature_info: Mapping[str, FeatureInfo] | None = None) -> str:
+    """The text of a PMML file.
+
+    `target` names a tree's predicted field, and `feature_info` gives a card's reason codes.
+    """
     if decider.model.card:
         return _Card(decider, "predicted_score", feature_info or {}).document()
-    return (_Equations if decider.model.linear_features else _Tree)(decider, target).document()
+    if decider.model.linear_features:
+        return _Equations(decider, target).document()
+    return _Tree(decider, target).document()
 
 
 class _Writer:
     """What every kind of model has: its fields, and the outputs that the policy works out from the model's own."""
 
     def __init__(self, decider: Decider, target: str) -> None:
-        self.decider, self.model, self.columns = decider, decider.model, decider.columns
+        self.decider = decider
+        self.model = decider.model
+        self.columns = decider.columns
         self.names = Names(column.name for column in self.columns)
         self.target = self.names.new(target)
         self.classes = () if self.model.card else decider.classes
@@ -79,20 +87,27 @@ class _Writer:
         return [schema, block("Output", self.outputs), *derived]
 
     def derive(self, wanted: str, kind: str, expression: str) -> str:
+        """Add a derived field, and return its name."""
         name = self.names.new(wanted)
         self.derived.append(element("DerivedField", expression, name=name, optype=_optype(kind), dataType=kind))
         return name
 
     def output(self, wanted: str, kind: str, *expression: str, **attributes: Label) -> str:
-        """Returns a reference to it."""
-        name, attributes = self.names.new(wanted), attributes or {"feature": "transformedValue"}
+        """Add an output, and return a reference to it."""
+        name = self.names.new(wanted)
+        attributes = attributes or {"feature": "transformedValue"}
         self.outputs.append(
             element("OutputField", *expression, name=name, optype=_optype(kind), dataType=kind, **attributes)
         )
         return reference(name)
 
-    def add_ruling(self, prediction: str, in_reviewed_segment: list[str]) -> None:
-        decider, columns = self.decider, self.columns
+    def add_policy_outputs(self, prediction: str, in_reviewed_segment: list[str]) -> None:
+        """Add `needs_review`, `favorable` and `action`.
+
+        `in_reviewed_segment` tests for a leaf or score under review.
+        """
+        decider = self.decider
+        columns = self.columns
         causes = [within(columns, region) for region in reviewed_regions(decider)]
         causes += [expression for tree in self.model.trees for expression in flagged(columns, tree)]
         needs_review = self.output("needs_review", "boolean", apply("or", *in_reviewed_segment, *causes))
@@ -115,7 +130,10 @@ def _treatment(column: Column) -> str | None:
 
 
 def _data_field(column: Column) -> str:
-    """Categories are not listed, since some engines then take any other for missing. Nor do they all compare dates."""
+    """A column's entry in the data dictionary.
+
+    Categories are not listed, since some engines then take any other for missing. Nor do they all compare dates.
+    """
     if column.type == "categorical":
         empty = element("Value", value="", property="missing")
         return element("DataField", empty, name=column.name, optype="categorical", dataType="string")
@@ -124,6 +142,8 @@ def _data_field(column: Column) -> str:
 
 
 class _Tree(_Writer):
+    """A tree, as a TreeModel."""
+
     def body(self) -> str:
         prediction = self.output("prediction", data_type(self.classes or [0.0]), feature="predictedValue")
         for label in self.classes:
@@ -134,12 +154,16 @@ class _Tree(_Writer):
         else:
             leaf = self.output("leaf", "string", feature="entityId")
         leaves = self.model.segments[reviewed_segments(self.decider)[self.model.segments]].tolist()
-        self.add_ruling(prediction, [apply("isIn", leaf, *(constant(str(each)) for each in leaves))] * bool(leaves))
+        names = [constant(str(each)) for each in leaves]
+        self.add_policy_outputs(prediction, [apply("isIn", leaf, *names)] if names else [])
         function = "classification" if self.classes else "regression"
         return block("TreeModel", [*self.preamble(), *self._nodes()], functionName=function)
 
     def _nodes(self) -> Iterator[str]:
-        """A predicate that is unknown counts as false, so a split's last branch takes all that the others do not."""
+        """The tree's nested Node elements, in pieces.
+
+        A predicate that is unknown counts as false, so a split's last branch takes all that the others do not.
+        """
         (tree,) = self.model.trees
         stack: list[tuple[int, str] | None] = [(0, _TRUE)]
         while stack:
@@ -151,16 +175,15 @@ class _Tree(_Writer):
                 # A rule is in the tree itself, so that an engine which reads no Output still obeys it.
                 yield self._node(tree, node, test, f"leaf-{node}", self.decider.prediction_at(node))
                 refusal = self.classes[self.decider.unfavorable]
-                yield (
-                    self._node(tree, node, simple(self.declined, "equal", True), f"{_DECLINED}{node}", refusal)
-                    + "</Node>"
-                )
+                declined = simple(self.declined, "equal", True)
+                yield self._node(tree, node, declined, f"{_DECLINED}{node}", refusal) + "</Node>"
                 yield self._node(tree, node, _TRUE, node, self.decider.prediction_at(node)) + "</Node></Node>"
             elif tree[node].is_leaf:
                 yield self._node(tree, node, test, node, self.decider.prediction_at(node)) + "</Node>"
             else:
                 yield self._node(tree, node, test, node, self.decider.prediction_at(node))
-                column, last = self.columns[tree[node].feature], tree[node].largest_child
+                column = self.columns[tree[node].feature]
+                last = tree[node].largest_child
                 stack += [None, (last, _TRUE)]
                 stack += [
                     (child, predicate(column, tree.edge(child))) for child in tree[node].children[::-1] if child != last
@@ -179,7 +202,10 @@ class _Tree(_Writer):
 
 
 class _Equations(_Writer):
-    """Engines do not run a regression inside a TreeModel, so the tree is an expression, which is the one predictor."""
+    """A tree with linear leaves, as a RegressionModel.
+
+    Engines do not run a regression inside a TreeModel, so the tree is an expression, which is the one predictor.
+    """
 
     def body(self) -> str:
         (tree,) = self.model.trees
@@ -187,12 +213,12 @@ class _Equations(_Writer):
         equation = self.derive("equation", "double", by_leaf(self.columns, tree, self._equation))
         prediction = self.output("prediction", "double", feature="predictedValue")
         self.output("leaf", "string", reference(leaf))
-        self.add_ruling(prediction, [])
+        self.add_policy_outputs(prediction, [])
         table = element("RegressionTable", element("NumericPredictor", name=equation, coefficient=1), intercept=0)
         return block("RegressionModel", [*self.preamble(), table], functionName="regression")
 
     def _equation(self, leaf: int) -> str:
-        """Its terms are added in the model's own order."""
+        """A leaf's equation, whose terms are added in the model's own order."""
         total = constant(self.decider.prediction_at(leaf))
         for feature, slope, center in self.model.slopes(leaf):
             value = reference(self.columns[feature].name)
@@ -202,13 +228,16 @@ class _Equations(_Writer):
 
 
 class _Card(_Writer):
+    """A scorecard, as a Scorecard."""
+
     def __init__(self, decider: Decider, target: str, feature_info: Mapping[str, FeatureInfo]) -> None:
         super().__init__(decider, target)
         codes = (feature_info.get(column.name, FeatureInfo()).reason_code for column in self.columns)
-        self._codes = [code or column.name for code, column in zip(codes, self.columns, strict=True)]
+        self._reason_codes = [code or column.name for code, column in zip(codes, self.columns, strict=True)]
 
     def body(self) -> str:
-        decider, model = self.decider, self.model
+        decider = self.decider
+        model = self.model
         assert model.card is not None and decider.favorable_label is not None
         characteristics = [self._characteristic(at, points) for at, points in enumerate(model.card.points)]
         score = self.output("score", "double", feature="predictedValue")
@@ -217,15 +246,16 @@ class _Card(_Writer):
         for at, label in enumerate(decider.classes):
             self.output(f"probability({label_key(label)})", "double", self._probability(score, at, model.segments))
         kind = data_type(decider.classes)
-        good, bad = constant(decider.favorable_label, kind), constant(decider.classes[decider.unfavorable], kind)
+        good = constant(decider.favorable_label, kind)
+        bad = constant(decider.classes[decider.unfavorable], kind)
         cases = [(reference(self.declined), bad)] if self.declined else []
         cases.append((apply("greaterOrEqual", score, constant(float(decider.cutoff_score or 0))), good))
         prediction = self.output("prediction", kind, first_of(cases, bad))
         band = [constant(float(model.score_at(segment) or 0)) for segment in np.flatnonzero(decider.refers).tolist()]
-        in_band = band and [
-            apply("and", apply("greaterOrEqual", score, band[0]), apply("lessOrEqual", score, band[-1]))
-        ]
-        self.add_ruling(prediction, in_band)
+        in_band = []
+        if band:
+            in_band.append(apply("and", apply("greaterOrEqual", score, band[0]), apply("lessOrEqual", score, band[-1])))
+        self.add_policy_outputs(prediction, in_band)
         return block(
             "Scorecard",
             [*self.preamble(), block("Characteristics", characteristics)],
@@ -237,17 +267,23 @@ class _Card(_Writer):
         )
 
     def _probability(self, score: str, label: int, segments: Ints) -> str:
-        """A search among the scores, since engines' exponentials differ in the last digits."""
+        """A class's probability, found by a search among the scores, since engines' exponentials differ in the last
+        digits.
+        """
         if not (half := len(segments) // 2):
             return constant(self.model.values.item(segments[0], label))
         is_low = apply("lessThan", score, constant(float(self.model.score_at(segments[half]) or 0)))
         return apply("if", is_low, *(self._probability(score, label, part) for part in np.split(segments, [half])))
 
     def _characteristic(self, at: int, points: list[int]) -> str:
-        """A characteristic may test only one field, so a tree of several features is first turned into its leaf."""
-        tree, columns = self.model.trees[at], self.columns
+        """One tree as a characteristic.
+
+        That may test only one field, so a tree of several features tests its own leaf.
+        """
+        tree = self.model.trees[at]
+        columns = self.columns
         means = self.model.effects(at, self.decider.favorable or 0)
-        regions, attributes = list(tree.leaf_regions()), []
+        regions = list(tree.leaf_regions())
         if len(tree.features) > 1:
             field = self.derive(f"leaf({at})", "integer", by_leaf(columns, tree, constant))
             tests = [simple(field, "equal", leaf) for leaf, _ in regions]
@@ -256,8 +292,9 @@ class _Card(_Writer):
                 next((predicate(columns[feature], values) for feature, values in region.items()), _TRUE)
                 for _, region in regions
             ]
+        attributes = []
         for (leaf, _), test in zip(regions, tests, strict=True):
-            code = self._codes[_costliest(tree, means, leaf)]
+            code = self._reason_codes[_costliest(tree, means, leaf)]
             attributes.append(element("Attribute", test, partialScore=points[leaf], reasonCode=code))
         name = ", ".join(columns[feature].name for feature in tree.features)
         return block("Characteristic", attributes, name=name, baselineScore=means.item(0))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 from xml.sax.saxutils import escape, quoteattr
 
-from whytree.core.analysis.export.runnable.review import Doubts
+from whytree.core.analysis.export.runnable.review import UnseenValues
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Categories, Constraint, Region
@@ -27,6 +27,7 @@ class _Test(NamedTuple):
 
 
 def written(value: Label) -> str:
+    """A label or number as text that XML can hold."""
     text = label_key(plain_number(value) if isinstance(value, float) else value)
     if _NOT_IN_XML.search(text):
         raise InputError(f"XML cannot hold the control character in {text!r}. Use another format.", "format")
@@ -34,11 +35,13 @@ def written(value: Label) -> str:
 
 
 def start(name: str, /, **attributes: Label | None) -> str:
+    """An element's opening tag. An attribute that is None is left out."""
     given = "".join(f" {key}={quoteattr(written(value))}" for key, value in attributes.items() if value is not None)
     return f"<{name}{given}>"
 
 
 def element(name: str, /, *children: str, **attributes: Label | None) -> str:
+    """A whole element, on one line."""
     opening = start(name, **attributes)
     return f"{opening}{''.join(children)}</{name}>" if children else f"{opening[:-1]}/>"
 
@@ -49,28 +52,33 @@ def block(name: str, children: Iterable[str], /, **attributes: Label | None) -> 
 
 
 def data_type(values: Iterable[Label]) -> str:
+    """The PMML type that holds all of some values."""
     types = set(map(type, values))
     if types == {int}:
         return "integer" if all(abs(int(value)) < 2**31 for value in values) else "double"
-    return "boolean" if types == {bool} else "double" if types <= {int, float} else "string"
+    if types == {bool}:
+        return "boolean"
+    return "double" if types <= {int, float} else "string"
 
 
 def _tests(column: Column, allowed: Constraint) -> list[_Test]:
-    """All hold for just the values that are allowed."""
+    """Comparisons that all hold for just the values that are allowed."""
     if isinstance(allowed, Categories):
         listed = allowed.bits ^ ((1 << len(column.categories)) - 1) if allowed.unseen else allowed.bits
-        names = [column.categories[code] for code in Categories(listed, False, False).positions]
+        names = [column.categories[at] for at in Categories(listed, False, False).positions]
         return [_Test("isNotIn" if allowed.unseen else "isIn", names)] if names else []
     if allowed.only:
         return [_Test("isIn", sorted(allowed.only))]
     bounds = (("greaterThan", allowed.low), ("lessOrEqual", allowed.high))
     tests = [_Test(operator, [bound]) for operator, bound in bounds if math.isfinite(bound)]
-    return tests + [_Test("isNotIn", allowed.excluded)] * bool(allowed.excluded)
+    if allowed.excluded:
+        tests.append(_Test("isNotIn", allowed.excluded))
+    return tests
 
 
 def predicate(column: Column, allowed: Constraint) -> str:
-    """True where the column's value is allowed, and otherwise false or unknown."""
-    options = [simple(column.name, "isMissing")] * allowed.missing
+    """A predicate that is true where the column's value is allowed, and otherwise false or unknown."""
+    options = [simple(column.name, "isMissing")] if allowed.missing else []
     if allowed.has_values:
         tests = [_predicate(column.name, test) for test in _tests(column, allowed)]
         options.append(compound("and", tests or [simple(column.name, "isNotMissing")]))
@@ -78,10 +86,12 @@ def predicate(column: Column, allowed: Constraint) -> str:
 
 
 def simple(name: str, operator: str, value: Label | None = None) -> str:
+    """A predicate that compares one field."""
     return element("SimplePredicate", field=name, operator=operator, value=value)
 
 
 def compound(operator: str, parts: Sequence[str]) -> str:
+    """Some predicates, joined by "and" or "or"."""
     return parts[0] if len(parts) == 1 else element("CompoundPredicate", *parts, booleanOperator=operator)
 
 
@@ -97,6 +107,7 @@ def _predicate(name: str, test: _Test) -> str:
 
 
 def constant(value: Label, kind: str | None = None) -> str:
+    """An expression for a fixed value."""
     return element("Constant", _content(written(value)), dataType=kind or data_type([value]))
 
 
@@ -108,10 +119,12 @@ def _content(text: str) -> str:
 
 
 def reference(name: str) -> str:
+    """An expression for the value of a field."""
     return element("FieldRef", field=name)
 
 
 def apply(function: str, *arguments: str) -> str:
+    """An expression that calls one of PMML's functions."""
     if function in ("and", "or") and len(arguments) < 2:
         return arguments[0] if arguments else constant(function == "and")
     return element("Apply", *arguments, function=function)
@@ -127,6 +140,7 @@ def holds(column: Column, allowed: Constraint) -> str:
 
 
 def within(columns: Sequence[Column], region: Region) -> str:
+    """An expression that is true where a row lies in the region."""
     return apply("and", *(holds(columns[feature], allowed) for feature, allowed in region.items()))
 
 
@@ -150,17 +164,18 @@ def by_leaf(columns: Sequence[Column], tree: Nodes, result_of: Callable[[int], s
 
 def flagged(columns: Sequence[Column], tree: Nodes) -> list[str]:
     """An expression for whether a row meets a split that never saw its value, unless none can."""
-    doubts = Doubts(columns, tree)
+    unseen = UnseenValues(columns, tree)
 
     def choice(node: int) -> _Choice:
-        here = [(doubts.at[node], constant(True))] if node in doubts.at else []
-        below = ((tree.edge(child), child) for child in tree[node].children if child in doubts.ahead)
+        here = [(unseen.at[node], constant(True))] if node in unseen.at else []
+        below = ((tree.edge(child), child) for child in tree[node].children if child in unseen.ahead)
         return [*here, *below], constant(False)
 
-    return [_descend(columns, tree, choice)] if doubts.at else []
+    return [_descend(columns, tree, choice)] if unseen.at else []
 
 
 def _descend(columns: Sequence[Column], tree: Nodes, choice: Callable[[int], _Choice]) -> str:
+    """An expression that walks down a tree, taking at each node the `choice` that fits the row."""
     parts: list[str] = []
     stack: list[int | str] = [0]
     while stack:

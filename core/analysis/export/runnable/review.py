@@ -11,6 +11,7 @@ from whytree.core.schema.columns import Column
 
 
 def declined_regions(decider: Decider) -> list[Region]:
+    """The rows that a rule declines."""
     return [bound.region for bound in decider.rules if bound.declines]
 
 
@@ -26,10 +27,11 @@ def reviewed_regions(decider: Decider) -> list[Region]:
 
 
 def reviewed_segments(decider: Decider) -> Bools:
+    """By segment, whether all who reach it need review."""
     return decider.refers | decider.unanswered
 
 
-class Doubts:
+class UnseenValues:
     """The values that one tree's splits never saw, each at the first split on its way that flags it."""
 
     def __init__(self, columns: Sequence[Column], tree: Nodes) -> None:
@@ -38,14 +40,15 @@ class Doubts:
         stack: list[tuple[int, Region]] = [] if tree[0].is_leaf else [(0, {})]
         while stack:
             node, unflagged = stack.pop()
-            feature, children = tree[node].feature, tree[node].children
+            feature = tree[node].feature
+            children = tree[node].children
             unseen = _unseen(columns[feature], tree, node)
             if not narrowed(unflagged, feature, unseen)[feature].is_empty:
                 self.at[node] = unseen
             for child in children:
                 if not tree[child].is_leaf:
                     stack.append((child, narrowed(unflagged, feature, tree.trained_edge(child))))
-        self.ahead: set[int] = set()  # the nodes with a doubt at them or under them
+        self.ahead: set[int] = set()  # the nodes with an unseen value at them or under them
         for node in self.at:
             while node >= 0 and node not in self.ahead:
                 self.ahead.add(node)
@@ -62,6 +65,7 @@ class Doubts:
 
 
 def _unseen(column: Column, tree: Nodes, node: int) -> Constraint:
+    """The values for which none of a split's branches had a training row."""
     edges = [tree.trained_edge(child) for child in tree[node].children]
     missing = not any(edge.missing for edge in edges)
     if column.type != "categorical":

@@ -6,7 +6,12 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from whytree.core.analysis.export.runnable.review import Doubts, declined_regions, reviewed_regions, reviewed_segments
+from whytree.core.analysis.export.runnable.review import (
+    UnseenValues,
+    declined_regions,
+    reviewed_regions,
+    reviewed_segments,
+)
 from whytree.core.analysis.export.runnable.sql_terms import as_number, chained, identifier, literal, membership, number
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.nodes import Nodes
@@ -26,15 +31,17 @@ _REFER = literal("refer")
 class _Flagging(NamedTuple):
     """What a row gets in place of its leaf's result, if a split never saw its value."""
 
-    doubts: Doubts
+    unseen: UnseenValues
     result: str
 
 
 def sql_outputs(decider: Decider) -> list[SqlOutput]:
+    """The parts of a decision that this model can give as SQL."""
     return [output for output in get_args(SqlOutput) if _why_absent(decider, output) is None]
 
 
 def to_sql(decider: Decider, output: SqlOutput = "prediction") -> str:
+    """A CASE expression that gives one part of each row's decision."""
     if why := _why_absent(decider, output):
         raise InputError(f"{why} Choose from {', '.join(sql_outputs(decider))}.", "output")
     arms = list(_absent_columns(decider))
@@ -54,7 +61,7 @@ def _why_absent(decider: Decider, output: str) -> str | None:
         return "A regression gives no probability."
     if output == "action" and decider.favorable is None:
         return "A model with no favorable label takes no action."
-    if output == ("leaf" if decider.model.card else "score"):
+    if output in ("leaf", "score") and output != decider.model.segment_kind:
         return "A tree gives a leaf, and a scorecard a score."
     return None
 
@@ -81,15 +88,20 @@ def _results(decider: Decider, output: SqlOutput) -> _Result:
 
 
 def _tree(decider: Decider, output: SqlOutput) -> str:
-    (tree,), result_of = decider.model.trees, _results(decider, output)
+    """The arms of the CASE that a tree gives, and its END."""
+    (tree,) = decider.model.trees
+    result_of = _results(decider, output)
     if tree[0].is_leaf:
         return f"  WHEN 1 = 1 THEN {result_of(0)}\nEND"
-    flagging = _Flagging(Doubts(decider.columns, tree), _REFER) if output == "action" else None
+    flagging = _Flagging(UnseenValues(decider.columns, tree), _REFER) if output == "action" else None
     return _subtree(decider, tree, result_of, flagging, 0, 0).removeprefix("CASE\n")
 
 
 def _card(decider: Decider, output: SqlOutput) -> str:
-    model, score, result_of = decider.model, _score(decider), _results(decider, output)
+    """The arms of the CASE that a scorecard gives, and its END."""
+    model = decider.model
+    score = _score(decider)
+    result_of = _results(decider, output)
     if output == "score":
         return f"  WHEN 1 = 1 THEN {score}\nEND"
     segments = model.segments.tolist()
@@ -98,8 +110,8 @@ def _card(decider: Decider, output: SqlOutput) -> str:
         return f"  WHEN 1 = 1 THEN CASE {score}\n{table}  END\nEND"
     arms = []
     for tree in model.trees if output == "action" else ():
-        if (doubts := Doubts(decider.columns, tree)).at:
-            flagged = _subtree(decider, tree, lambda _: "0", _Flagging(doubts, "1"), 0, 1)
+        if (unseen := UnseenValues(decider.columns, tree)).at:
+            flagged = _subtree(decider, tree, lambda _: "0", _Flagging(unseen, "1"), 0, 1)
             arms.append(f"  WHEN {flagged} = 1 THEN {_REFER}")
     results = np.array([result_of(segment) for segment in segments])
     for at in (np.flatnonzero(results[1:] != results[:-1]) + 1)[::-1]:
@@ -118,7 +130,7 @@ def _score(decider: Decider) -> str:
 
 
 def _absent_columns(decider: Decider) -> Iterator[tuple[str, str]]:
-    """SQLite reads a quoted name that is no column as text, and would decide on that. These arms give NULL instead."""
+    """Arms that give NULL where a column is absent. SQLite would read its quoted name as text, and decide on that."""
     for column in (decider.columns[feature] for feature in decider.used_features):
         # A column may really hold its own name, as a category or as a number.
         if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
@@ -136,20 +148,22 @@ def _within(decider: Decider, region: Region) -> str:
 def _subtree(
     decider: Decider, tree: Nodes, result_of: _Result, flagging: _Flagging | None, node: int, nesting: int
 ) -> str:
+    """The CASE for the rows that reach `node`, which lies inside `nesting` others."""
     if tree[node].is_leaf:
         return result_of(node)
     if nesting < _DEEPEST_NESTING:
         # ELSE is the largest branch, which takes whatever the split never saw.
-        column, children = decider.columns[tree[node].feature], list(tree[node].children)
+        column = decider.columns[tree[node].feature]
+        children = list(tree[node].children)
         children.sort(key=lambda child: child == tree[node].largest_child)
         arms = [
             (membership(column, tree.edge(child)), _subtree(decider, tree, result_of, flagging, child, nesting + 1))
             for child in children
         ]
-        if flagging and node in flagging.doubts.at:
-            arms.insert(0, (membership(column, flagging.doubts.at[node]), flagging.result))
+        if flagging and node in flagging.unseen.at:
+            arms.insert(0, (membership(column, flagging.unseen.at[node]), flagging.result))
     else:
-        arms = _arms(decider, flagging.doubts.under(node), flagging.result) if flagging else []
+        arms = _arms(decider, flagging.unseen.under(node), flagging.result) if flagging else []
         arms += [(_within(decider, region), result_of(leaf)) for leaf, region in tree.leaf_regions(node)]
     indent = "  " * nesting
     whens = [f"{indent}  WHEN {test} THEN {result}" for test, result in arms[:-1]]

@@ -20,10 +20,12 @@ _SPELLINGS = {"true": _YES, "1": _YES, "false": _NO, "0": _NO}
 
 
 def identifier(name: str) -> str:
+    """A column's name, quoted."""
     return _quoted(name, '"')
 
 
 def literal(label: Label) -> str:
+    """A label as a constant."""
     if isinstance(label, bool):
         return "TRUE" if label else "FALSE"
     if isinstance(label, str):
@@ -32,7 +34,7 @@ def literal(label: Label) -> str:
 
 
 def number(value: float) -> str:
-    """Exactly this double."""
+    """A constant that every engine reads as exactly this double."""
     if 0 < abs(value) < _TINY:  # SQLite loses digits when it reads the smallest numbers, and this division loses none
         return f"({_double(value * _SCALE)} / {_double(_SCALE)})"
     digits = repr(value)
@@ -42,6 +44,7 @@ def number(value: float) -> str:
 
 
 def chained(terms: Sequence[str], operator: str) -> str:
+    """Terms joined by an operator, in brackets where a plain chain would be too long."""
     while len(terms) > _LONGEST_CHAIN:
         starts = range(0, len(terms), _LONGEST_CHAIN)
         terms = [f"({f' {operator} '.join(terms[start : start + _LONGEST_CHAIN])})" for start in starts]
@@ -49,7 +52,7 @@ def chained(terms: Sequence[str], operator: str) -> str:
 
 
 def membership(column: Column, allowed: Constraint) -> str:
-    """True where the column's value is allowed, and otherwise false or NULL. Safe as an operand of AND."""
+    """A test that is true where the column's value is allowed, and otherwise false or NULL. It is safe in an AND."""
     name = identifier(column.name)
     if not allowed.has_values:
         return f"{name} IS NULL" if allowed.missing else "1 = 0"
@@ -104,7 +107,7 @@ def _moment(column: Column) -> str:
 
 def _category_tests(column: Column, allowed: Categories) -> list[str]:
     listed = allowed.bits ^ ((1 << len(column.categories)) - 1) if allowed.unseen else allowed.bits
-    names = [column.categories[code] for code in Categories(listed, False, False).positions]
+    names = [column.categories[at] for at in Categories(listed, False, False).positions]
     if not names:
         return []
     tested = identifier(column.name)

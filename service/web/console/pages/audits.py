@@ -3,6 +3,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
+from whytree.core.kit import numbers
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.audits.findings import compared_groups
 from whytree.service.audits.report import render_report
@@ -18,7 +19,6 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import list_models, why_rows_absent
-from whytree.service.reports import numbers
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import linked_tree, version_page

@@ -18,7 +18,7 @@ from tests.core.random_models import (
 from whytree.core.analysis.fairness.age import check_age
 from whytree.core.analysis.fairness.audit import audit, with_intersections
 from whytree.core.analysis.fairness.direct_use import direct_use
-from whytree.core.analysis.fairness.figures import results_of
+from whytree.core.analysis.fairness.figures import audited_rows
 from whytree.core.analysis.fairness.groups import Membership, group_rows
 from whytree.core.analysis.fairness.profile import FairnessProfile, GroupProfile, explain_fairness, fairness_profile
 from whytree.core.analysis.fairness.proxies import find_proxies
@@ -59,7 +59,7 @@ def test_the_parts_add_up_to_the_gap(seed, kind):
 
 def test_each_part_equals_its_definition_and_a_short_list_keeps_the_rest():
     decider, X, sex = population(3)
-    tree, results = decider.model.tree, results_of(decider, X)
+    tree, results = decider.model.tree, audited_rows(decider, X)
     through = np.array([np.isin(np.arange(tree.n_nodes), tree.walk(row)[0]) for row in X.tolist()])
     tracer = GapTracer(decider.model, X, results.measure)
     women, men = np.flatnonzero(sex == 0), np.flatnonzero(sex == 1)

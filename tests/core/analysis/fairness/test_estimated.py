@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from tests.core.random_cards import random_card
 from tests.core.random_models import random_model
 from whytree.core.analysis.fairness.audit import audit, with_intersections
-from whytree.core.analysis.fairness.figures import Results, group_figures
+from whytree.core.analysis.fairness.figures import AuditedRows, group_figures
 from whytree.core.analysis.fairness.groups import estimate_groups, group_rows, intersect
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.actions import APPROVE
@@ -23,7 +23,7 @@ def population(rng, rows, effect=0.2):
     shares = rng.dirichlet([1.2, 0.6, 0.3], rows)
     score = np.round(np.clip(rng.beta(4, 3, rows) - effect * shares[:, 1], 0.05, 0.95) * 20) / 20
     outcome = np.where(rng.random(rows) < 0.1, np.nan, rng.random(rows) < score)
-    return Results(np.zeros(rows, int), score, APPROVE * (score >= 0.5), outcome), shares
+    return AuditedRows(np.zeros(rows, int), score, APPROVE * (score >= 0.5), outcome), shares
 
 
 def second_group(results, shares):

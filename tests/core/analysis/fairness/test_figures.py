@@ -7,7 +7,7 @@ from fairlearn import metrics as fairlearn
 from scipy import stats
 from sklearn.metrics import precision_score, roc_auc_score
 
-from whytree.core.analysis.fairness.figures import Results, group_figures
+from whytree.core.analysis.fairness.figures import AuditedRows, group_figures
 from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import Count
@@ -19,7 +19,7 @@ def figures_of(groups, favorable, outcome=None, score=None, **options):
     """By group. `groups` holds positions in a, b, c..., or NaN."""
     favorable = np.asarray(favorable, bool)
     outcome = np.full(len(favorable), np.nan) if outcome is None else np.asarray(outcome, float)
-    results = Results(
+    results = AuditedRows(
         np.zeros(len(favorable), int), favorable * 1.0 if score is None else score, APPROVE * favorable, outcome
     )
     grouping = group_rows(Column("g", "categorical", tuple("abcdef")), np.asarray(groups, float))

@@ -9,7 +9,7 @@ AGE, BORN = Column("age"), Column("born", "date")
 
 
 def labels_by_row(grouping):
-    return [grouping.labels[code] for code in grouping.codes]
+    return [grouping.labels[at] for at in grouping.positions]
 
 
 def test_a_band_includes_its_start():

@@ -158,7 +158,7 @@ def test_periods_are_those_of_pandas(rng, every, code):
     days = np.append(rng.uniform(-800, 800, 300), np.nan)
     periods, expected = periods_of(days, every), pd.to_datetime(days[:-1], unit="D").to_period(code)
     assert periods.labels == [str(each).replace("Q", "-Q") for each in pd.period_range(expected.min(), expected.max())]
-    assert [periods.labels[at].replace("-Q", "Q") for at in periods.codes[:-1]] == list(map(str, expected))
+    assert [periods.labels[at].replace("-Q", "Q") for at in periods.positions[:-1]] == list(map(str, expected))
     assert sum(map(len, periods.members())) == 300
     with pytest.raises(InputError, match="limit is 600"):
         periods_of(np.array([0.0, 300_000]), every)
