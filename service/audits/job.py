@@ -1,7 +1,7 @@
 """The audit job."""
 
 from whytree.core.analysis.fairness.age import check_age
-from whytree.core.analysis.fairness.audit import audit
+from whytree.core.analysis.fairness.audit import AuditChoices, audit
 from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
 from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
@@ -38,18 +38,10 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     references = named_references(request.reference, groupings)
     age = age_feature(request, version, [*names, *content.protected])
     age_name = None if age is None else version.decider.columns[age].name
-    figures = audit(
-        version.decider,
-        X,
-        loaded.y,
-        groupings,
-        references=references,
-        threshold=request.threshold,
-        protected=[*content.protected, *estimates, *filter(None, [age_name])],
-        recorded=recorded,
-        seed=request.seed,
-        progress=part_of(job.progress, 0.4, 0.9),
-    )
+    protected = [*content.protected, *estimates, *filter(None, [age_name])]
+    choices = AuditChoices(references, request.threshold, protected, request.seed)
+    progress = part_of(job.progress, 0.4, 0.9)
+    figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)
     age_check = None
     if age is not None:
         typical = typical_row(model, content.drift if content.drift.features else drift_baseline(model, X))

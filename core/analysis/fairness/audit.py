@@ -53,6 +53,16 @@ class AuditFigures:
     warnings: list[Notice]
 
 
+@dataclass(frozen=True)
+class AuditChoices:
+    """What an auditor may choose, beside the groups themselves."""
+
+    references: Mapping[str, str] = field(default_factory=dict)  # by attribute, the group to compare the others with
+    threshold: float = THRESHOLD  # the impact ratio under which there is a disparity
+    protected: Collection[str] = ()  # more attributes whose direct use is to be checked
+    seed: int = 0
+
+
 def with_intersections(
     singles: Sequence[Grouping], wanted: Sequence[Sequence[str]] | None
 ) -> tuple[list[Grouping], list[Notice]]:
@@ -82,32 +92,29 @@ def audit(
     X: Floats,
     y: np.ndarray | None,
     groupings: Sequence[Grouping],
+    choices: AuditChoices | None = None,
     *,
-    references: Mapping[str, str] | None = None,
-    threshold: float = THRESHOLD,
-    protected: Collection[str] = (),
     recorded: Recorded | None = None,
-    seed: int = 0,
     progress: Progress = no_progress,
 ) -> AuditFigures:
     """Compare the groups of each attribute, trace each gap to its splits, and look for proxies and direct use.
 
-    `y` is as for `audited_rows`. `protected` names more attributes whose direct use is to be checked. With `recorded`,
-    the decisions are the final ones in the log, and not those that `decider` gives.
+    `y` is as for `audited_rows`. With `recorded`, the decisions are the final ones in the log, and not `decider`'s own.
     """
+    choices = choices or AuditChoices()
     audited = audited_rows(decider, X, y)
     if recorded is not None:
         audited = replace(audited, actions=recorded.final)
     tracer = GapTracer(decider.model, X, _by_model(decider, audited))
-    proxies = find_proxies(decider.model, X, groupings, seed=seed, progress=part_of(progress, 0.05, 0.5))
+    proxies = find_proxies(decider.model, X, groupings, seed=choices.seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
     for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):
         progress(0.5 + 0.3 * position / len(groupings), "comparing groups")
-        reference = _named_reference(grouping, references or {})
-        attributes.append(_attribute(audited, tracer, grouping, reference, threshold, found))
+        reference = _named_reference(grouping, choices.references)
+        attributes.append(_attribute(audited, tracer, grouping, reference, choices.threshold, found))
         if recorded is not None:
             attributes[-1] = replace(attributes[-1], reviews=reviews_by_group(recorded, grouping))
-    watched = {*protected, *(name for grouping in groupings for name in grouping.columns)}
+    watched = {*choices.protected, *(name for grouping in groupings for name in grouping.columns)}
     uses = [
         direct_use(decider, X, feature, progress=part_of(progress, 0.8, 1.0))
         for feature, column in enumerate(decider.columns)

@@ -16,7 +16,7 @@ from tests.core.random_models import (
     stump,
 )
 from whytree.core.analysis.fairness.age import check_age
-from whytree.core.analysis.fairness.audit import audit, with_intersections
+from whytree.core.analysis.fairness.audit import AuditChoices, audit, with_intersections
 from whytree.core.analysis.fairness.direct_use import direct_use
 from whytree.core.analysis.fairness.figures import audited_rows
 from whytree.core.analysis.fairness.groups import Membership, group_rows
@@ -46,7 +46,7 @@ def test_the_parts_add_up_to_the_gap(seed, kind):
     decider, X, sex = population(seed, **kind)
     grouping = group_rows(SEX, sex)
     groupings, _ = with_intersections([grouping, group_rows(decider.columns[0], X[:, 0], [2, 99])], None)
-    figures = audit(decider, X, np.arange(len(X)) % 2, groupings, references={"sex": "m"})
+    figures = audit(decider, X, np.arange(len(X)) % 2, groupings, AuditChoices(references={"sex": "m"}))
     json.dumps(asdict(figures), allow_nan=False)
     measure = actions_one_by_one(decider, X) == "approve" if decider.classes else decider.predict(X)
     for group, rows in zip(figures.attributes[0].groups, grouping.members(), strict=True):
