@@ -26,7 +26,7 @@ from whytree.service.alternatives.schemas import (
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.alternatives.wording import cautions, describe
 from whytree.service.building.draft import make_draft
-from whytree.service.building.policy import with_rules
+from whytree.service.building.rules import with_rules
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
@@ -41,14 +41,18 @@ _LEAST_LEAVES = 16  # with fewer, the leaves are too coarse to meet a rate and a
 
 
 def run(ctx: Context, job: RunningJob) -> SearchResult:
+    """Search for fairer models than a baseline, store the best as versions, and store a record of the search."""
     request = SearchRequest.model_validate(job.request)
     version = resolve(ctx, request.model)
     job.progress(0.0, "loading rows")
-    plan, rows, baseline = plan_search(ctx, request, version), version_rows(ctx, version), version.decider
+    plan = plan_search(ctx, request, version)
+    rows = version_rows(ctx, version)
     # The search varies the model alone. Its finds are then put under the baseline's rules, and measured so.
-    policy, baseline = baseline.policy, baseline.without_rules()
+    policy = version.decider.policy
+    baseline = version.decider.without_rules()
     assert rows.test is not None  # the plan refuses a version with none
-    training, bands = GroupedData(rows.train, plan.grouping), plan.grouping.bands
+    training = GroupedData(rows.train, plan.grouping)
+    bands = plan.grouping.bands
     limits = _limits(request, version, baseline, plan, training)
     parity = standing_of(baseline, training, limits).parity
     wanted = request.targets or default_targets(parity or 0.0, request.threshold)
@@ -75,10 +79,8 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     )
     drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in finds]
     stored = list(map(version_row, drafts))
-    before, candidates = (
-        contender(version.decider, None),
-        [contender(decider, recipe) for recipe, decider in finds],
-    )
+    before = contender(version.decider, None)
+    candidates = [contender(decider, recipe) for recipe, decider in finds]
     settings = SearchSettings(**vars(limits), bands=bands and list(bands), targets=targets)
     with job.publishing() as connection:
         for slot, (row, candidate) in enumerate(zip(stored, candidates, strict=True)):
@@ -107,8 +109,10 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
 def _limits(
     request: SearchRequest, version: Version, decider: Decider, plan: SearchPlan, training: GroupedData
 ) -> SearchLimits:
+    """What every candidate must keep to: the request's limits, with defaults taken from the baseline."""
     data = training.data
-    favored, positions = decider.actions(data.X) == APPROVE, training.positions_in(plan.groups)
+    favored = decider.actions(data.X) == APPROVE
+    positions = training.positions_in(plan.groups)
     best_treated = plan.groups[int(np.argmax([favored[positions == at].mean() for at in range(len(plan.groups))]))]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
     size = decider.model.n_splits + 1 if decider.model.card else decider.model.n_leaves
@@ -133,7 +137,7 @@ def _contender(
     test: GroupedData,
     limits: SearchLimits,
 ) -> Contender:
-    """It has the baseline's version number until it is published."""
+    """One model's figures on the test rows. It has the baseline's version number until it is published."""
     own = training.only([column.name for column in decider.model.columns])
     (proxies,) = find_proxies(
         decider.model, own.data.X, [own.grouping], features=decider.model.used_features, seed=limits.seed

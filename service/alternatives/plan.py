@@ -20,6 +20,8 @@ _LEAST_ROWS = 30
 
 @dataclass(frozen=True, eq=False)
 class SearchPlan:
+    """The groups that a search is to bring together, and the columns that its models may not use."""
+
     grouping: Grouping  # of the training rows
     groups: list[str]
     reference: str | None  # if the request named one
@@ -27,7 +29,9 @@ class SearchPlan:
 
 
 def plan_search(ctx: Context, request: SearchRequest, version: Version) -> SearchPlan:
-    content, name = version.content, request.attribute
+    """Check a request against its baseline, and settle the groups to compare."""
+    content = version.content
+    name = request.attribute
     withheld = list(dict.fromkeys([*content.protected, name]))
     _check_baseline(version, withheld)
     _check_attribute(name, version)
@@ -76,14 +80,18 @@ def _check_attribute(name: str, version: Version) -> None:
 
 
 def _groups(request: SearchRequest, grouping: Grouping) -> list[str]:
-    """A few rows cannot show a group's rate, and a tree fitted to them would follow their luck."""
+    """The groups to compare.
+
+    A few rows cannot show a group's rate, and a tree fitted to them would follow their luck.
+    """
     sizes = dict(zip(grouping.labels, grouping.sizes().tolist(), strict=True))
     if request.groups is None:
         least = max(_LEAST_ROWS, SIZEABLE_SHARE * len(grouping.positions))
         named = [grouping.labels[at] for at in np.flatnonzero(~grouping.missing)]
         groups = sorted(named, key=lambda group: -sizes[group])[:MOST_GROUPS]
     else:
-        least, groups = 0, [group_label(grouping, group, "groups") for group in request.groups]
+        least = 0
+        groups = [group_label(grouping, group, "groups") for group in request.groups]
         if small := [group for group in groups if sizes[group] < _LEAST_ROWS]:
             detail = f"{small[0]!r} has {sizes[small[0]]} training rows, and a search needs {_LEAST_ROWS}. Remove it."
             raise Invalid("small_group", detail, "groups")

@@ -1,3 +1,5 @@
+"""The routes that start and read searches for less discriminatory alternatives."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response

@@ -1,3 +1,5 @@
+"""What is sent to start a search, and what comes back."""
+
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -86,6 +88,8 @@ class Contender(BaseModel):
 
 
 class SearchResult(BaseModel):
+    """The result of a search's job."""
+
     search: str = Field(description="The ID of the whole record.")
     baseline: Contender
     candidates: list[Contender]

@@ -13,6 +13,7 @@ SEARCHES = Archive("search", archive_table("searches"), SearchSummary, Search)
 
 
 def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
+    """Check a request, and queue its job."""
     version = resolve(ctx, request.model)
     plan_search(ctx, request, version)
     pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})

@@ -11,6 +11,7 @@ from whytree.service.registry.content import Content
 
 
 def describe(recipe: Recipe | None, family: Family) -> str:
+    """A sentence on how a candidate was made. With no recipe, it is the baseline."""
     if recipe is None:
         return "The baseline."
     start = f"Retrained without {', '.join(recipe.dropped)}" if recipe.dropped else "Retrained on the same features"
@@ -34,7 +35,7 @@ def cautions(
     candidates: Sequence[Contender],
     contents: Sequence[Content],
 ) -> Iterator[Notice]:
-    """`contents` are the candidates'."""
+    """The warnings that a search's reader needs. `contents` are those of the candidates' versions."""
     name = plan.grouping.name
     if not settings.targets:
         message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."

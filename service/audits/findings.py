@@ -18,11 +18,16 @@ _NOTABLE_SCORE_GAP = 0.2  # standard deviations
 
 
 def findings_of(audit: Audit) -> list[Finding]:
+    """All of an audit's findings, the most serious first."""
     findings: list[Finding] = []
     for attribute in audit.attributes:
-        own = [_predictions(attribute)] if audit.favorable is None else [*_rates(attribute, audit.settings.threshold)]
-        for each in own if attribute.estimated else ():
-            each.points.append("These groups are estimates, so the true gap may well be wider.")
+        if audit.favorable is None:
+            own = [_predictions(attribute)]
+        else:
+            own = list(_rates(attribute, audit.settings.threshold))
+        if attribute.estimated:
+            for each in own:
+                each.points.append("These groups are estimates, so the true gap may well be wider.")
         findings += own
         if len(attribute.columns) == 1:
             findings += [*_proxies(attribute), *_error_rates(attribute), *_reviews(attribute, audit.settings.threshold)]
@@ -34,7 +39,7 @@ def findings_of(audit: Audit) -> list[Finding]:
 
 
 def compared_groups(attribute: AttributeFigures) -> list[GroupFigures]:
-    """All but the reference and the empty, the one that is most surely behind first."""
+    """An attribute's groups but for the reference and the empty, the one that is most surely behind first."""
 
     def standing(group: GroupFigures) -> float:
         interval = group.impact_ratio_interval or group.score_gap_interval
@@ -44,6 +49,7 @@ def compared_groups(attribute: AttributeFigures) -> list[GroupFigures]:
 
 
 def reference_group(attribute: AttributeFigures) -> GroupFigures:
+    """The group that an attribute's others are compared with."""
     return next(group for group in attribute.groups if group.is_reference)
 
 
@@ -60,7 +66,10 @@ def _with_interval(group: GroupFigures, threshold: float) -> str:
 
 
 def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
-    """Verdicts look only for groups behind the reference, so naming the worst-treated group would hide its gap."""
+    """The findings on an attribute's rates of approval.
+
+    Verdicts look only for groups behind the reference, so naming the worst-treated group would otherwise hide its gap.
+    """
     base = reference_group(attribute)
     ahead = [
         group
@@ -88,7 +97,9 @@ def _leaves_behind(group: GroupFigures, base: GroupFigures, threshold: float) ->
 
 
 def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
-    name, base, groups = attribute.name, reference_group(attribute), compared_groups(attribute)
+    name = attribute.name
+    base = reference_group(attribute)
+    groups = compared_groups(attribute)
     behind = [group for group in groups if group.verdict == "disparity"]
     unsure = [group for group in groups if group.verdict == "insufficient_evidence"]
     if behind:
@@ -143,11 +154,15 @@ def _disparity(group: GroupFigures, base: GroupFigures, threshold: float) -> str
 
 
 def _history(group: GroupFigures) -> str | None:
-    interval, ours, theirs = group.label_impact_ratio_interval, group.impact_ratio, group.label_impact_ratio
+    """A sentence that sets the model's gap against the gap in the outcomes themselves."""
+    interval = group.label_impact_ratio_interval
+    ours = group.impact_ratio
+    theirs = group.label_impact_ratio
     if ours is None or theirs is None:
         return None
-    apart = excludes(interval, ours) and excludes(group.impact_ratio_interval, theirs)
-    relation = "about the same as" if not apart else "wider than" if ours < theirs else "narrower than"
+    relation = "about the same as"
+    if excludes(interval, ours) and excludes(group.impact_ratio_interval, theirs):
+        relation = "wider than" if ours < theirs else "narrower than"
     return (
         f"In the recorded outcomes, the ratio for “{group.group}” is {ratio(group.label_impact_ratio)} "
         f"({ratio_range(interval)}). The model's gap is {relation} that."
@@ -155,6 +170,7 @@ def _history(group: GroupFigures) -> str | None:
 
 
 def _cause(group: GroupFigures) -> str | None:
+    """A sentence on the features whose splits make most of the gap."""
     if not group.gap:
         return None
     shares = [(part.gap / group.gap, part.feature) for part in group.gap_by_feature if part.feature is not None]
@@ -184,7 +200,9 @@ def _beyond_model(group: GroupFigures) -> str | None:
 
 
 def _predictions(attribute: AttributeFigures) -> Finding:
-    name, base = attribute.name, reference_group(attribute)
+    """The finding on a regression's mean predictions."""
+    name = attribute.name
+    base = reference_group(attribute)
     apart = [group for group in compared_groups(attribute) if excludes(group.score_gap_interval, 0.0)]
     if not apart:
         title = f"By {name}, no difference in predictions is shown"
@@ -238,7 +256,7 @@ def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
 
 
 def _reviews(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
-    """Reviews are few beside all decisions, so a gap among them can hide in the final rates."""
+    """A finding if reviewers favor some group. Reviews are few, so a gap among them can hide in the final rates."""
     counts = {
         each.group: intervals.Count(each.approved_on_review or 0, each.reviewed)
         for each in attribute.reviews
@@ -281,7 +299,8 @@ def _direct_use(use: DirectUse) -> Finding:
 
 
 def _age(check: AgeCheck) -> Finding:
-    older, example = f"{check.older_from:g} and over", check.counterexample
+    older = f"{check.older_from:g} and over"
+    example = check.counterexample
     if check.holds:
         why = "This is exact. It holds for every possible applicant, whatever their other features, not only for these."
         return finding("age_holds", "note", check.feature, f"Being {older} never costs the favorable decision", why)

@@ -5,7 +5,7 @@ from whytree.core.analysis.fairness.audit import AuditChoices, audit
 from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
 from whytree.core.kit.feedback import Notice, part_of
 from whytree.service.audits.findings import findings_of
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_rows
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
@@ -19,14 +19,17 @@ from whytree.service.registry.cache import resolve
 
 
 def run(ctx: Context, job: RunningJob) -> AuditResult:
+    """Audit a version on a population, word the findings, and store the audit."""
     request = AuditRequest.model_validate(job.request)
     version = resolve(ctx, request.model)
-    model, content = version.model, version.content
+    model = version.model
+    content = version.content
     names = audited_names(request, version)
-    source = audited_rows(ctx, version, request)
+    source = audited_population(ctx, version, request)
     if period := request.decisions:
         require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
-    estimates, loading = probability_columns(request.probabilities), part_of(job.progress, 0.15, 0.4)
+    estimates = probability_columns(request.probabilities)
+    loading = part_of(job.progress, 0.15, 0.4)
     loaded = source.load([version], names, probabilities=estimates, outcomes=True, progress=loading)
     source.require_rows(loaded.population)
     (X,) = loaded.matrices
@@ -38,7 +41,9 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     references = named_references(request.reference, groupings)
     age = age_feature(request, version, [*names, *content.protected])
     age_name = None if age is None else version.decider.columns[age].name
-    protected = [*content.protected, *estimates, *filter(None, [age_name])]
+    protected = [*content.protected, *estimates]
+    if age_name is not None:
+        protected.append(age_name)
     choices = AuditChoices(references, request.threshold, protected, request.seed)
     progress = part_of(job.progress, 0.4, 0.9)
     figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)

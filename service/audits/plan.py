@@ -18,13 +18,13 @@ from whytree.service.registry.version import Version
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
-def audited_rows(ctx: Context, version: Version, request: AuditRequest) -> PopulationSource:
-    """An audit judges the policy with the model, so another policy's decisions would blur its verdict."""
+def audited_population(ctx: Context, version: Version, request: AuditRequest) -> PopulationSource:
+    """The rows to audit. An audit judges the policy with the model, so it leaves out other policies' decisions."""
     return replace(PopulationSource.of(ctx, version, request), same="policy")
 
 
 def audited_names(request: AuditRequest, version: Version) -> list[str]:
-    """Those that are known for certain. An estimate takes the place of a column of its name."""
+    """The audited attributes that are known for certain. An estimate takes the place of a column of its name."""
     names = [name for name in attribute_names(request, version) if name not in request.probabilities]
     if not names and not request.probabilities:
         detail = 'There is no protected attribute to audit. Name the columns, such as "protected": ["sex"].'
@@ -39,7 +39,7 @@ def audited_names(request: AuditRequest, version: Version) -> list[str]:
 def audited_groups(
     request: AuditRequest, version: Version, loaded: LoadedPopulation
 ) -> tuple[list[Grouping], list[Notice]]:
-    """Single attributes, then intersections."""
+    """The groups of each attribute and then of each intersection, with any warnings about them."""
     estimated = estimated_groupings(request.probabilities, loaded)
     singles = [*make_groupings(loaded.attributes, request, version), *estimated]
     groupings, left_out = with_intersections(singles, request.intersections)
@@ -61,4 +61,5 @@ def age_feature(request: AuditRequest, version: Version, protected: Iterable[str
         return numbers[request.age_feature]
     plain = [name for name in numbers if name.casefold() == "age"]
     worded = [name for name in protected if name in numbers and "age" in map(str.lower, _WORDS.findall(name))]
-    return numbers[(plain + worded)[0]] if model.classes and plain + worded else None
+    candidates = plain + worded
+    return numbers[candidates[0]] if model.classes and candidates else None

@@ -40,6 +40,7 @@ class _Cause:
 
 
 def render_report(ctx: Context, id: str) -> str:
+    """One audit's report, as a self-contained HTML file."""
     audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
     singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
@@ -58,21 +59,22 @@ def render_report(ctx: Context, id: str) -> str:
 
 
 def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
-    """For the group that is most surely behind, unless its gap may be nothing but chance."""
+    """Where the gap of the group that is most surely behind comes from, unless it may be nothing but chance."""
     group = next((each for each in compared_groups(attribute) if excludes(each.gap_interval, 0.0)), None)
     if group is None or group.gap is None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]
     splits = [split for split in described if abs(split.gap) >= _NOTABLE_PART * abs(described[0].gap)]
-    tree = (
-        None if version.model.card else _marked_tree(version.decider, splits, rates=group.favorable_count is not None)
-    )
+    tree = None
+    if not version.model.card:
+        tree = _marked_tree(version.decider, splits, rates=group.favorable_count is not None)
     return _Cause(group, splits, group.gap - sum(split.gap for split in splits), tree)
 
 
 def _marked_tree(decider: Decider, splits: list[SplitGap], *, rates: bool) -> Markup:
-    """Only the ways to the main splits, and their branches. Each level widens the drawing, and so shrinks its text."""
-    marks, branches = {}, []
+    """A picture of only the ways to the main splits. Each level would widen the drawing, and so shrink its text."""
+    marks = {}
+    branches = []
     for rank, split in enumerate(splits):
         if split.node is None or split.better_branch is None or abs(split.gap) < _MARKED_PART * abs(splits[0].gap):
             continue

@@ -1,3 +1,5 @@
+"""The routes that start and read fairness audits."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response

@@ -1,3 +1,5 @@
+"""What is sent to start an audit, and what comes back."""
+
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -43,6 +45,8 @@ class AuditRequest(GroupedRows):
 
 
 class AuditResult(BaseModel):
+    """The result of an audit's job: the ID of what it stored."""
+
     audit: str
 
 

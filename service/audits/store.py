@@ -1,7 +1,7 @@
 """Starting audits, and finding them again."""
 
 from whytree.core.analysis.fairness.figures import check_auditable
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_rows
+from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.storage.store import get_dataset
@@ -26,7 +26,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     age_feature(request, version, names)
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
-    source = audited_rows(ctx, version, request)
+    source = audited_population(ctx, version, request)
     loaded = source.load(
         attributes=names,
         probabilities=probability_columns(request.probabilities),
@@ -41,5 +41,6 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
 
 
 def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:
+    """Check a request, and queue its job."""
     pinned = check_audit(ctx, request)
     return submit(ctx, "audit", pinned, caller, datasets=[request.dataset] if request.dataset else [])

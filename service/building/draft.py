@@ -29,11 +29,13 @@ def make_draft(
     method: Method,
     same_model: Content | None = None,
 ) -> Draft:
-    """The model may use fewer features than `rows` and `setup` have. Another version's `Content` is a `Setup`.
+    """Measure a model on its rows, and gather all else that its version stores.
 
+    The model may use fewer features than `rows` and `setup` have. Another version's `Content` will do as a `Setup`.
     What depends on the model alone is taken from `same_model`, if there is one.
     """
-    features, inputs = ([column.name for column in each.columns] for each in (decider.model, decider))
+    features = [column.name for column in decider.model.columns]
+    inputs = [column.name for column in decider.columns]
     rows = rows.read_by(decider)
     train = rows.train
     trained = evaluate(decider, train.X, train.y, train.weight)
@@ -75,6 +77,7 @@ def make_draft(
 
 
 def _codes_compared(train: TrainingData, coded: TrainingData) -> Iterator[Notice]:
+    """A warning for each feature that has special codes, which the model took for amounts."""
     for used, found in zip(train.columns, coded.columns, strict=True):
         if found.codes and not used.codes:
             codes = ", ".join(str(plain_number(code)) for code in found.codes)

@@ -22,7 +22,7 @@ def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: 
 
 
 def by_label(given: Mapping[str, float], classes: tuple[Label, ...], reading: Reading, field: str) -> dict[str, float]:
-    """`given` with each label spelled as the target spells it."""
+    """The same figures, with each label spelled as the target spells it."""
     if not classes:
         return dict(given)  # refused by the core's checks, in their own words
     spelled = {label_key(classes[find_label(key, classes, reading, field)]): value for key, value in given.items()}

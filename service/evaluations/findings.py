@@ -1,6 +1,7 @@
 """What has changed by more than chance, in plain words. The findings are stored with the evaluation."""
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.explain.wording import Wording
@@ -17,21 +18,26 @@ from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, 
 
 _MOST_CATEGORIES_LISTED = 100
 _HARDLY_RANKS = 0.55  # in AUC
-# For each figure: its finding's code, its name, how it is written, and what a fall and a rise mean.
-_STEPS: dict[str, tuple[str, str, Callable[[float], str], tuple[str, str]]] = {
-    "auc": ("ranking", "AUC", index, ("The model ranks worse", "The model ranks better")),
-    "rmse": ("errors", "RMSE", amount, ("The model's errors are smaller", "The model's errors are larger")),
-    "favorable_rate": (
-        "favorable_rate",
-        "The share approved",
-        percent,
-        ("Fewer applicants are approved", "More applicants are approved"),
+
+
+class _StepWording(NamedTuple):
+    """How a step in one figure is told."""
+
+    code: str  # the finding's
+    name: str
+    write: Callable[[float], str]
+    fall: str
+    rise: str
+
+
+_STEPS = {
+    "auc": _StepWording("ranking", "AUC", index, "The model ranks worse", "The model ranks better"),
+    "rmse": _StepWording("errors", "RMSE", amount, "The model's errors are smaller", "The model's errors are larger"),
+    "favorable_rate": _StepWording(
+        "favorable_rate", "The share approved", percent, "Fewer applicants are approved", "More applicants are approved"
     ),
-    "referral_rate": (
-        "referral_rate",
-        "The share referred",
-        percent,
-        ("Fewer applicants are referred", "More applicants are referred"),
+    "referral_rate": _StepWording(
+        "referral_rate", "The share referred", percent, "Fewer applicants are referred", "More applicants are referred"
     ),
 }
 
@@ -71,23 +77,25 @@ def _chance(p: float) -> str:
 
 
 def _no_ranking(figures: EvaluationFigures) -> Iterator[Finding]:
-    """This needs no earlier figure."""
-    auc, interval = figures.overall.auc, figures.overall.auc_interval
+    """A concern if the model hardly ranks at all. This needs no earlier figure."""
+    auc = figures.overall.auc
+    interval = figures.overall.auc_interval
     if interval and interval[1] < _HARDLY_RANKS and not figures.outcomes_selected:
         fact = f"AUC is {index(auc)}, where a guess gives 0.5."
         yield finding("ranking", "concern", None, "The model ranks these applicants hardly better than a guess", fact)
 
 
 def _step(step: FigureStep, own: OwnFigures | None, caveat: str | None = None) -> Finding:
-    code, name, write, meanings = _STEPS[step.figure]
+    code, name, write, fall, rise = _STEPS[step.figure]
     rose = step.after > step.before
+    meaning = rise if rose else fall
     level: FindingLevel = "concern" if (step.figure, rose) in (("auc", False), ("rmse", True)) else "note"
     if step.since is None:
         rows = "training rows" if own and own.was_learned else "test rows"
-        title = f"{meanings[rose]} than on the {rows}"
+        title = f"{meaning} than on the {rows}"
         fact = f"{name} is {write(step.after)} here, and was {write(step.before)} on the version's {rows}."
     else:
-        title = f"{meanings[rose]} since {step.since}"
+        title = f"{meaning} since {step.since}"
         fact = f"{name} averages {write(step.after)} from {step.since} on, against {write(step.before)} before."
     return finding(code, level, None, title, f"{fact} {_chance(step.p_value)}", caveat)
 
@@ -130,10 +138,15 @@ def is_concern(departure: Departure, higher_is_good: bool) -> bool:
 
 def _departure(departure: Departure, figures: EvaluationFigures, decider: Decider, last_period: str | None) -> Finding:
     where, feature = _where(departure.place, decider)
-    rows = f"{departure.count:,} rows" + " with an outcome" * (figures.overall.outcome_count < figures.overall.count)
-    first, event, higher = departure.first_period, event_of(decider), departure.actual > departure.expected
-    ongoing = first != departure.last_period or first == last_period
-    when = "" if first is None else f" since {first}" if ongoing else f" in {first}"
+    rows = f"{departure.count:,} rows"
+    if figures.overall.outcome_count < figures.overall.count:
+        rows += " with an outcome"
+    event = event_of(decider)
+    higher = departure.actual > departure.expected
+    when = ""
+    if (first := departure.first_period) is not None:
+        ongoing = first != departure.last_period or first == last_period
+        when = f" since {first}" if ongoing else f" in {first}"
     judged = has_good_way(decider)
     what = "outcomes are" if judged or event is None else f"the rate of {event} is"
     way = ("worse", "better") if judged else ("lower", "higher")
@@ -162,7 +175,7 @@ def _departure(departure: Departure, figures: EvaluationFigures, decider: Decide
 
 
 def _drift(figures: EvaluationFigures, decider: Decider) -> Iterator[Finding]:
-    """Of the whole population, and of an unbroken run of periods up to the latest."""
+    """One finding for all that has shifted, in the whole population or in every period from some point on."""
     periods = [period for period in figures.periods if period.count]
     landing = "The scores have shifted" if decider.model.card else "Applicants reach other leaves"
 
@@ -171,18 +184,25 @@ def _drift(figures: EvaluationFigures, decider: Decider) -> Iterator[Finding]:
         scores = [(None, each.psi or 0.0)] if clearly_moved(each.psi, each.chance_psi) else []
         return dict([*each.shifted.items(), *scores])
 
-    overall, by_period = moved(figures.overall), [moved(period) for period in periods]
+    overall = moved(figures.overall)
+    by_period = [moved(period) for period in periods]
     if periods and periods[-1].count < figures.overall.count / len(periods) / 2:  # it may only have begun
-        by_period, periods = by_period[:-1], periods[:-1]
-    indices, sentences = overall | (by_period[-1] if by_period else {}), []
+        periods.pop()
+        by_period.pop()
+    indices = overall | (by_period[-1] if by_period else {})
     features = sorted((name for name in indices if name is not None), key=lambda name: -indices[name])
-    for name in [*features[:MOST_NAMED], *[None] * (None in indices)]:
+    named: list[str | None] = [*features[:MOST_NAMED]]
+    if None in indices:
+        named.append(None)
+    sentences = []
+    for name in named:
         run = next((at for at, each in enumerate(reversed(by_period)) if name not in each), len(by_period))
         what = landing if name is None else f"{name} has shifted"
         # It began then only if it never showed before, and the periods before cannot be why all the rows show it.
         began = 0 < run < len(periods) and not any(name in each for each in by_period[:-run])
         if began and (name not in overall or overall[name] < min(each[name] for each in by_period[-run:])):
-            first, latest = periods[-run].period, periods[-1].period
+            first = periods[-run].period
+            latest = periods[-1].period
             sentence = f"{what} since {first}: the stability index is {indices[name]:.2f} in {latest}."
         elif name in overall:
             sentence = f"{what}: the stability index is {overall[name]:.2f} over all the rows."
@@ -197,10 +217,12 @@ def _drift(figures: EvaluationFigures, decider: Decider) -> Iterator[Finding]:
 
 
 def _largest_move(drift: Drift, name: str | None) -> str:
+    """A sentence on the bin of a feature whose share moved most."""
     bins = [each for feature in drift.features if feature.feature == name for each in feature.bins]
     if not bins:
         return ""
     most = max(bins, key=lambda each: abs((each.actual or 0.0) - each.expected))
-    then, now = percent(most.expected), percent(most.actual)
+    then = percent(most.expected)
+    now = percent(most.actual)
     what = {"(other)": "A rare or new category", "(missing)": "A missing value"}.get(most.label, f"“{most.label}”")
     return f" {what} was {then} of the training rows, and is {now} of all these."

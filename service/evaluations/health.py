@@ -38,7 +38,7 @@ class _Identities:
         self.of = lru_cache(4096)(self._read)
 
     def _read(self, name: str, number: int) -> _Identity:
-        """Past the cache of versions, which a scrape must not fill, and which would send it to a helper."""
+        """Read a version past the usual cache, which a scrape must not fill, and which would send it to a helper."""
         with self._ctx.db.read() as connection:
             row = version_fields(connection, name, number, *model_versions.c)
         try:
@@ -73,6 +73,7 @@ class HealthRecord(NamedTuple):
 
 
 def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> HealthRecord | None:
+    """The record of one version, from its model's `evaluations`, newest first. None if none was on later rows."""
     identity_of = ctx.part(_Identities).of
     own = identity_of(name, number).model_fingerprint
     later = [
@@ -92,7 +93,8 @@ def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSu
 
 
 def _unsettled(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
-    concerns, settled = [], set[tuple[str, str]]()
+    concerns = []
+    settled: set[tuple[str, str]] = set()
     for each in newest_first:
         concerns += [
             OpenConcern(**dict(finding), evaluation=each.id, found_at=each.created_at)
@@ -116,6 +118,7 @@ def _recent(ctx: Context, name: str) -> list[EvaluationSummary]:
 
 
 def health_of(ctx: Context, name: str) -> ModelHealth:
+    """The health of a model's version in production."""
     with ctx.db.read() as connection:
         model_row(connection, name)
         number = aliases_of(connection, name).get(PRODUCTION)
@@ -123,7 +126,11 @@ def health_of(ctx: Context, name: str) -> ModelHealth:
         return ModelHealth(model=name, version=None, status="not_in_production")
     if (record := _record(ctx, name, number, _recent(ctx, name))) is None:
         return ModelHealth(model=name, version=number, status="never_evaluated")
-    status: HealthStatus = "concern" if record.concerns else "not_measured" if record.latest.cause else "no_concern"
+    status: HealthStatus = "no_concern"
+    if record.concerns:
+        status = "concern"
+    elif record.latest.cause:
+        status = "not_measured"
     return ModelHealth(
         model=name,
         version=number,

@@ -40,6 +40,7 @@ class _Rows:
 
 
 def run(ctx: Context, job: RunningJob) -> EvaluationResult:
+    """Measure a version on a population, word the findings, and store the evaluation."""
     request = EvaluationRequest.model_validate(job.request)
     version = resolve(ctx, request.model)
     if period := request.decisions:
@@ -47,18 +48,20 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
     loading = part_of(job.progress, 0.2, 0.8)
     source, loaded = load_population(ctx, version, request, whole=True, progress=loading)
     rows = _later_rows(ctx, version, loaded)
-    observed, X = rows.observed, rows.X
+    observed = rows.observed
+    X = rows.X
 
     baseline, cautions = baseline_of(ctx, version)
     if booked := booked_only(version, loaded.population, observed.actions):
-        observed, baseline = replace(observed, booked_only=True), baseline.of_approved(version.decider)
-    periods = (
-        Periods.none(len(X)) if request.by is None or rows.days is None else periods_of(rows.days, request.by.every)
-    )
+        observed = replace(observed, booked_only=True)
+        baseline = baseline.of_approved(version.decider)
+    periods = Periods.none(len(X))
+    if request.by is not None and rows.days is not None:
+        periods = periods_of(rows.days, request.by.every)
     figures = evaluate_population(observed, X, baseline, periods, part_of(job.progress, 0.8, 1.0))
     one_policy = all(span.same_policy for span in loaded.population.versions)
-    reference = _reference(version, figures, one_policy and not booked) if rows.are_later else None
-    evidence = EvaluatedRows(observed, X, baseline, rows.days, by_period=request.by is not None)
+    reference = _own_figures(version, figures, one_policy and not booked) if rows.are_later else None
+    evaluated = EvaluatedRows(observed, X, baseline, rows.days, by_period=request.by is not None)
     result = Evaluation(
         **vars(figures.overall),
         id=job.id,
@@ -70,7 +73,7 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
         by=request.by,
         findings=findings_of(figures, version.decider, reference, one_policy=one_policy),
         later_rows=rows.are_later,
-        settles=settled_by(ctx, evidence, open_concerns(ctx, version)) if rows.are_later else [],
+        settles=settled_by(ctx, evaluated, open_concerns(ctx, version)) if rows.are_later else [],
         weight=None if loaded.weight is None else version.content.weight,
         fingerprint=version.fingerprint,
         favorable=version.decider.favorable_label,
@@ -94,10 +97,14 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
 
 def _later_rows(ctx: Context, version: Version, loaded: LoadedPopulation) -> _Rows:
     """The population, less any rows that the version was made from. If it has no others, it is kept whole."""
-    (X,), days = loaded.matrices, loaded.days
+    (X,) = loaded.matrices
+    days = loaded.days
     observed = loaded.observed or Observed.of(version.decider, X, loaded.y, loaded.weight)
     are_later = has_later_rows(loaded.population, version)
-    if not are_later or loaded.population.kind == "decisions" or not (own := own_rows(ctx, version, X)).any():
+    if not are_later or loaded.population.kind == "decisions":
+        return _Rows(observed, X, days, are_later, [])
+    own = own_rows(ctx, version, X)
+    if not own.any():
         return _Rows(observed, X, days, are_later, [])
     later = np.flatnonzero(~own)
     if len(later) < FEWEST_ROWS:
@@ -108,7 +115,7 @@ def _later_rows(ctx: Context, version: Version, loaded: LoadedPopulation) -> _Ro
     return _Rows(observed.take(later), X[later], days, True, [Notice("training_rows", message)])
 
 
-def _reference(version: Version, figures: EvaluationFigures, same_actions: bool) -> OwnFigures | None:
+def _own_figures(version: Version, figures: EvaluationFigures, same_actions: bool) -> OwnFigures | None:
     """The version's own figures, without the shares of actions unless those were counted as they are here."""
     metrics = version.content.report.metrics
     own = metrics.test or metrics.train

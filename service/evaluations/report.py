@@ -38,12 +38,15 @@ class _Leaf(NamedTuple):
 
 
 def render_report(ctx: Context, id: str) -> str:
+    """One evaluation's validation report, as a self-contained HTML file."""
     evaluation = EVALUATIONS.get(ctx, id)
     version = load_version(ctx, evaluation.model, evaluation.version)
-    decider, report = version.decider, version.content.report
+    decider = version.decider
+    report = version.content.report
     audits = AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", limit=1)).items
     changes = get_model(ctx, version.name).history
-    selection, event = report.selection, event_of(decider)
+    selection = report.selection
+    event = event_of(decider)
     return render(
         "whytree.service.evaluations",
         evaluation=evaluation,
@@ -82,16 +85,20 @@ def _withheld(version: Version) -> Iterator[tuple[str, str]]:
         reasons[content.test_from.column] = "It divides the training rows from the test rows."
     reasons[content.weight] = "It is each row's weight."
     otherwise = "The imported model does not take it." if content.report.source else "Left out at training."
-    learned, ruled = ({column.name for column in each.columns} for each in (version.model, version.decider.policy))
+    learned = {column.name for column in version.model.columns}
+    ruled = {column.name for column in version.decider.policy.columns}
     for name in content.readings:
         if name != content.target and name not in learned:
-            yield name, reasons.get(name, otherwise) + " A rule of the policy tests it." * (name in ruled)
+            why = reasons.get(name, otherwise)
+            yield name, f"{why} A rule of the policy tests it." if name in ruled else why
 
 
 def _leaves(decider: Decider) -> Iterator[_Leaf]:
-    """The largest of a single tree's, from left to right."""
-    model, (tree,) = decider.model, decider.model.trees
-    explainer, captions = Explainer(decider), Captions(decider)
+    """A tree's largest leaves, from left to right."""
+    model = decider.model
+    (tree,) = model.trees
+    explainer = Explainer(decider)
+    captions = Captions(decider)
     largest = model.segments[np.argsort(-model.samples[model.segments], kind="stable")[:_MOST_LEAVES]].tolist()
     for leaf in sorted(largest, key=tree.path_to):
         probability = None
@@ -99,5 +106,8 @@ def _leaves(decider: Decider) -> Iterator[_Leaf]:
             shown = decider.decisions[leaf] if decider.favorable is None else decider.favorable
             probability = float(model.values[leaf, shown])
         answer = captions.equation(leaf) or captions.prediction(leaf)
-        answer += ", referred" * bool(decider.refers[leaf]) + ", relabelled" * (leaf in decider.relabelled)
+        if decider.refers[leaf]:
+            answer += ", referred"
+        if leaf in decider.relabelled:
+            answer += ", relabelled"
         yield _Leaf(leaf, explainer.rule_text(leaf, complete=True), tree[leaf].samples, probability, answer)

@@ -1,3 +1,5 @@
+"""The routes that start and read evaluations, and give a model's health."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response

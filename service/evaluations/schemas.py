@@ -1,3 +1,5 @@
+"""What is sent to start an evaluation, and what comes back."""
+
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -31,6 +33,8 @@ class EvaluationRequest(ChosenRows):
 
 
 class EvaluationResult(BaseModel):
+    """The result of an evaluation's job: the ID of what it stored."""
+
     evaluation: str
 
 

@@ -34,47 +34,47 @@ class EvaluatedRows:
     by_period: bool
 
 
-def settled_by(ctx: Context, evidence: EvaluatedRows, concerns: list[OpenConcern]) -> list[ConcernName]:
+def settled_by(ctx: Context, evaluated: EvaluatedRows, concerns: list[OpenConcern]) -> list[ConcernName]:
+    """The open concerns that these rows could have raised again."""
     earlier = {id: EVALUATIONS.get(ctx, id) for id in {concern.evaluation for concern in concerns}}
     return [
         ConcernName(evaluation=concern.evaluation, title=concern.title)
         for concern in concerns
-        if _could_find(evidence, concern, earlier[concern.evaluation])
+        if _could_find(evaluated, concern, earlier[concern.evaluation])
     ]
 
 
-def _could_find(evidence: EvaluatedRows, concern: OpenConcern, earlier: Evaluation) -> bool:
-    observed = evidence.observed
+def _could_find(evaluated: EvaluatedRows, concern: OpenConcern, earlier: Evaluation) -> bool:
+    observed = evaluated.observed
     has_outcome = ~np.isnan(observed.y)
     if departure := _departure_behind(concern, earlier, observed.decider):
-        binned = bin_features(observed.decider.model, evidence.baseline, evidence.X)
-        rows = has_outcome & rows_in(departure.place, observed, evidence.X, evidence.baseline, binned)
-        return _are_enough(evidence, rows, departure.first_period, departure.count)
+        binned = bin_features(observed.decider.model, evaluated.baseline, evaluated.X)
+        rows = has_outcome & rows_in(departure.place, observed, evaluated.X, evaluated.baseline, binned)
+        return _are_enough(evaluated, rows, departure.first_period, departure.count)
     if concern.code == "drift":
         last = next((period for period in reversed(earlier.periods) if period.count), None)
-        return _are_enough(
-            evidence, np.ones(len(observed.y), np.bool_), last.period if last else None, (last or earlier).count
-        )
+        everyone = np.ones(len(observed.y), np.bool_)
+        return _are_enough(evaluated, everyone, last.period if last else None, (last or earlier).count)
     if observed.outcomes_selected and not earlier.outcomes_selected:  # ranking among the approved is another figure
         return False
     last = next((period for period in reversed(earlier.periods) if not period.cause), None)
-    return _are_enough(evidence, has_outcome, last.period if last else None, (last or earlier).outcome_count)
+    return _are_enough(evaluated, has_outcome, last.period if last else None, (last or earlier).outcome_count)
 
 
 def _departure_behind(concern: OpenConcern, earlier: Evaluation, decider: Decider) -> Departure | None:
-    """The concerns about calibration are in the order of their departures."""
+    """The departure that a concern tells of, if any. The concerns about calibration are in their departures' order."""
     titles = [each.title for each in earlier.findings if (each.code, each.level) == ("calibration", "concern")]
     worrying = [each for each in earlier.departures if is_concern(each, has_good_way(decider))]
     return dict(zip(titles, worrying, strict=False)).get(concern.title)
 
 
-def _are_enough(evidence: EvaluatedRows, rows: Bools, since: str | None, had: int) -> bool:
+def _are_enough(evaluated: EvaluatedRows, rows: Bools, since: str | None, had: int) -> bool:
     """Whether enough of `rows` are from the period `since` on, beside the number that raised the concern."""
     if since is not None:
-        if evidence.days is None:
+        if evaluated.days is None:
             return False
-        recent = rows & (evidence.days >= first_day(since))
-        if not evidence.by_period and recent.sum() < rows.sum() / 2:  # the earlier rows would drown them
+        recent = rows & (evaluated.days >= first_day(since))
+        if not evaluated.by_period and recent.sum() < rows.sum() / 2:  # the earlier rows would drown them
             return False
         rows = recent
     return bool(rows.sum() >= min(had / 2, _ENOUGH_ROWS))

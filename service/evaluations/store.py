@@ -34,7 +34,8 @@ def load_population(
         source = replace(source, sent_dates=[column])
     if request.by is not None and (column or request.decisions is None):
         require_date(column, source.readings(), "by.column")
-    versions, latest = ([version], None) if whole else ([], _DECISIONS_CHECKED)
+    versions = [version] if whole else []
+    latest = None if whole else _DECISIONS_CHECKED
     loaded = source.load(versions, [column] if column else [], outcomes=True, latest=latest, progress=progress)
     source.require_rows(loaded.population)
     if request.by is None:
@@ -68,5 +69,6 @@ def check_evaluation(ctx: Context, request: EvaluationRequest) -> EvaluationRequ
 
 
 def start_evaluation(ctx: Context, request: EvaluationRequest, caller: Caller) -> Job:
+    """Check a request, and queue its job."""
     pinned = check_evaluation(ctx, request)
     return submit(ctx, "evaluation", pinned, caller, datasets=[request.dataset] if request.dataset else [])

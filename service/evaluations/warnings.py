@@ -12,7 +12,9 @@ _FEWEST_LOANS = 50  # in a period whose share of outcomes is to be judged
 
 
 def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | None) -> Iterator[Notice]:
-    overall, content = figures.overall, version.content
+    """The warnings about an evaluation's outcomes and dates."""
+    overall = figures.overall
+    content = version.content
     if overall.outcome_count == 0:
         message = f"No row has a known {content.target}, so only the decisions and the drift could be measured."
         if overall.reviews is None:
@@ -59,8 +61,9 @@ def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
     best = max((share for _, share in shares), default=0.0)
     young = [period for period, share in shares if 0 < share < best / 2]
     if young and shares[-1][1] < best / 2:
+        when = young[0] if young[0] == shares[-1][0] else f"{young[0]} and later"
         message = (
-            f"Far fewer rows have an outcome in {young[0]}{' and later' * (young[0] != shares[-1][0])} than before. "
+            f"Far fewer rows have an outcome in {when} than before. "
             "Defaults are often known sooner than repayments, so loans that have not aged can look worse than they are."
         )
         yield Notice("young_outcomes", message)

@@ -60,6 +60,7 @@ _NO_COUNTS = Notice(
 
 
 def draft_of(ctx: Context, imported: Imported, sha256: str, options: ImportOptions) -> Draft:
+    """The version that another tool's model becomes, measured on a data set if `options` names one."""
     dataset = None if options.dataset is None else get_dataset(ctx, options.dataset)
     target = target_name(imported, options.target, dataset)
     readings = readings_of(imported, target, dataset)
@@ -108,6 +109,7 @@ def _with_first_branches(wording: Wording) -> Wording:
 
 
 def _favoring(imported: Imported, label: str, reading: Reading) -> Imported:
+    """The same model, with `label` as its favorable one."""
     decider = imported.decider
     if not decider.classes:
         raise Invalid(
@@ -140,7 +142,10 @@ def _check_protected(ctx: Context, names: list[str], target: str, dataset: Datas
 
 
 def _protected_features(decider: Decider, protected: list[str]) -> Iterator[Notice]:
-    """Training would have withheld them. An imported model cannot be changed, so all that is left is to say so."""
+    """A warning for each protected feature.
+
+    Training would have withheld it, but an imported model cannot be changed.
+    """
     for feature in decider.model.used_features if decider.favorable is not None else ():
         name = decider.columns[feature].name
         if (attribute := protected_attribute_in(name)) or name in protected:

@@ -28,13 +28,16 @@ _is_pickle = re.compile(rb"\x80[\x02-\x05]").match
 
 
 async def receive_file(ctx: Context, request: Request) -> bytes:
-    length, limit = request.headers.get("content-length"), ctx.settings.max_import_bytes
+    """The body of an import's request, up to its limit."""
+    length = request.headers.get("content-length")
+    limit = ctx.settings.max_import_bytes
     return await read_body(request.receive, length, limit, "WHYTREE_MAX_IMPORT_BYTES")
 
 
 def import_file(
     ctx: Context, name: str, body: bytes, caller: Caller, options: ImportOptions | None = None
 ) -> Published:
+    """Store a file of any kind as the next version of the model `name`."""
     options = options or ImportOptions()
     return store_import(ctx, name, read_import(ctx, body, options), caller, promote=options.promote)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from whytree.core.analysis.export.runnable.naming import Names
 from whytree.core.imports.imported import Imported
 from whytree.core.models.model import Model
 from whytree.core.schema.columns import label_key
@@ -12,12 +13,13 @@ from whytree.service.kit.errors import Invalid, suggestion
 
 
 def target_name(imported: Imported, given: str | None, dataset: Dataset | None) -> str:
-    """The one that is given, or else the file's, or else the only column of the data set that can be it."""
-    features, name = {column.name.casefold() for column in imported.decider.columns}, given or imported.target
+    """The name of the outcome: the one given, or else the file's, or else the only column of the data set that fits."""
+    features = {column.name.casefold() for column in imported.decider.columns}
+    name = given or imported.target
     if name is not None and name in (column.name for column in imported.decider.columns):
         raise Invalid("bad_target", f"The target {name!r} is also a feature. Give another as target.", "target")
     if dataset is None:
-        return name or next(each for n in range(len(features) + 1) if (each := "target" + "_" * n) not in features)
+        return name or Names(features).new("target")
     others = [column for column in dataset.columns if column.name.casefold() not in features]
     if name is not None and name.casefold() in map(str.casefold, dataset.positions):
         return name
@@ -40,8 +42,12 @@ def _can_be_target(column: DatasetColumn, model: Model) -> bool:
 
 
 def readings_of(imported: Imported, target: str, dataset: Dataset | None) -> dict[str, Reading]:
-    """The model settles what each of its columns is. A data set adds its spellings, and its other columns."""
-    model, readings = imported.decider.model, {}
+    """How to read each column.
+
+    The model settles what its own are, and a data set adds its spellings and other columns.
+    """
+    model = imported.decider.model
+    readings = {}
     for at, column in enumerate(model.columns):
         cuts = model.thresholds(at)
         # A tool that was given true and false took them for 1 and 0, and can only have cut between them.

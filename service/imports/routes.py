@@ -1,3 +1,5 @@
+"""The route that stores an uploaded file as a version."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request

@@ -1,3 +1,5 @@
+"""The options of an import."""
+
 from pydantic import BaseModel, Field
 
 from whytree.service.kit.http.schemas import Text

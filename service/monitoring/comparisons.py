@@ -18,7 +18,7 @@ from whytree.core.analysis.statistics.outcomes import are_selected, known_by_dec
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice
 from whytree.service.kit.context import Context
-from whytree.service.monitoring.learned import Learned, learned_rows
+from whytree.service.monitoring.learned import LearnedRows, learned_rows
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
 from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.baselines import booked_only
@@ -36,33 +36,39 @@ _ALL_LEARNED = (
 
 
 def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
-    baseline, candidate = versions = resolve(ctx, request.baseline), resolve(ctx, request.candidate)
+    """Decide one population with two versions, and report whom they treat differently and which predicts better."""
+    baseline = resolve(ctx, request.baseline)
+    candidate = resolve(ctx, request.candidate)
+    versions = (baseline, candidate)
     check_comparable(baseline.decider, candidate.decider)
     source = replace(PopulationSource.of(ctx, baseline, request), same="inputs")
     loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
-    before, after = (
-        VersionAnswers(baseline.decider, loaded.matrices[0]),
-        VersionAnswers(candidate.decider, loaded.matrices[1]),
-    )
+    before = VersionAnswers(baseline.decider, loaded.matrices[0])
+    after = VersionAnswers(candidate.decider, loaded.matrices[1])
     differences = Differences(before, after, loaded.weight)
 
     outcomes = np.full(loaded.population.rows, np.nan) if loaded.y is None else loaded.y
     has_outcome = ~np.isnan(outcomes)
-    learned: dict[Version, Learned] = {}
+    learned: dict[Version, LearnedRows] = {}
     y = outcomes.copy()  # only those that neither version learned from
     for version, X in zip(versions, loaded.matrices, strict=True) if has_outcome.any() else ():
         learned[version] = learned_rows(ctx, version, X, loaded, baseline)
         y[learned[version].rows] = np.nan
     all_learned = has_outcome.any() and np.isnan(y).all()
-    why_unknown = _ALL_LEARNED if all_learned else _NO_LOAN if request.decisions else None
+    why_unknown = _NO_LOAN if request.decisions else None
+    if all_learned:
+        why_unknown = _ALL_LEARNED
     swap_in, swap_out = swap_sets(before, after, y, loaded.weight, why_unknown) or (None, None)
-    if not (same_outcome := predict_the_same(baseline, candidate)):
+    same_outcome = predict_the_same(baseline, candidate)
+    if not same_outcome:
         figures = {"cause": "The two versions do not predict the same thing."}
+    elif all_learned:
+        figures = {"cause": _ALL_LEARNED}
     else:
-        figures = {"cause": _ALL_LEARNED} if all_learned else paired_change(before, after, y, loaded.weight)
+        figures = paired_change(before, after, y, loaded.weight)
 
     changes = policy_changes(baseline, candidate)
     selected = booked_only(baseline, loaded.population, before.actions) or list(_selection(before, outcomes))
@@ -91,8 +97,9 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         **figures,
         warnings=[*_of_policy(changes), *selected, *_seen_in_training(learned, has_outcome)],
     )
-    doubted = [learned[version].certainty == "possible" if learned else False for version in versions]
-    return with_verdict(comparison, baseline_doubted=doubted[0], candidate_doubted=doubted[1])
+    sides = {"baseline": baseline, "candidate": candidate}
+    doubted = [side for side, version in sides.items() if learned and learned[version].certainty == "possible"]
+    return with_verdict(comparison, doubted)
 
 
 def predict_the_same(baseline: Version, candidate: Version) -> bool:
@@ -124,7 +131,7 @@ def _selection(baseline: VersionAnswers, y: Floats) -> Iterator[Notice]:
         yield Notice("selected_outcomes", message)
 
 
-def _seen_in_training(learned: dict[Version, Learned], has_outcome: np.ndarray) -> Iterator[Notice]:
+def _seen_in_training(learned: dict[Version, LearnedRows], has_outcome: np.ndarray) -> Iterator[Notice]:
     for version, (rows, certainty) in learned.items():
         if certainty == "possible":
             message = f"{version.reference} may have been trained on these rows, which would flatter it."
@@ -144,5 +151,6 @@ def _treatment(version: Version, place: Placement) -> Treatment:
     else:
         leaf = version.model.leaf_at(place.lowest)
         rule = version.explainer.segments_text(place.lowest, place.highest, complete=place.doubted)
-        rule += "; a value is unlike any in training" * place.doubted
+        if place.doubted:
+            rule += "; a value is unlike any in training"
     return Treatment(leaf=leaf, rule=rule, prediction=place.prediction, action=place.action)

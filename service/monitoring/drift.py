@@ -10,7 +10,7 @@ from whytree.service.registry.cache import load_version
 
 
 def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None = None) -> VersionDrift:
-    """With no traffic yet, every index is null."""
+    """The drift of a version's recorded decisions, or of a data set. With no traffic yet, every index is null."""
     query = query or DriftQuery()
     if query.dataset is not None and (query.start or query.end):
         raise Invalid("two_populations", "from and to choose recorded decisions. Send them or dataset.", "dataset")
@@ -21,7 +21,8 @@ def version_drift(ctx: Context, name: str, number: int, query: DriftQuery | None
     source = PopulationSource(ctx, version, query.dataset, query if query.dataset is None else None)
     loaded = source.load([version], latest=query.limit)
     baseline, cautions = baseline_of(ctx, version)
-    (X,), decider = loaded.matrices, version.decider
+    (X,) = loaded.matrices
+    decider = version.decider
     if booked := booked_only(version, loaded.population, None if decider.favorable is None else decider.actions(X)):
         baseline = baseline.of_approved(decider)
     drift = measure_drift(version.model, baseline, X, loaded.weight)

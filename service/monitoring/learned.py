@@ -1,4 +1,4 @@
-"""Which rows of a population a version has learned from. Its figures on those would flatter it."""
+"""Which rows of a population a version has learned from. Its figures on those would look too good."""
 
 from typing import Literal, NamedTuple
 
@@ -16,32 +16,41 @@ from whytree.service.registry.versions import why_rows_absent
 _SPLIT = ("dataset_sha256", "test_dataset_sha256", "test_fraction", "test_from", "seed", "target", "weight")
 
 
-class Learned(NamedTuple):
+class LearnedRows(NamedTuple):
+    """The rows of a population that one version was trained on, and how sure that is."""
+
     rows: Bools
     # `possible` is for another tool's model, whose training rows are unknown, on loans that may be among them.
     certainty: Literal["known", "possible"] = "known"
 
 
-def learned_rows(ctx: Context, version: Version, X: Floats, loaded: LoadedPopulation, baseline: Version) -> Learned:
-    """`X` is the population in the version's columns. Any test rows are the `baseline`'s."""
-    content, population = version.content, loaded.population
+def learned_rows(ctx: Context, version: Version, X: Floats, loaded: LoadedPopulation, baseline: Version) -> LearnedRows:
+    """The rows of a population that `version` was trained on.
+
+    `X` is the population in the version's columns. Any test rows are those of the `baseline`.
+    """
+    content = version.content
+    population = loaded.population
     nobody = np.zeros(population.rows, np.bool_)
     same_file = population.dataset_sha256 == content.dataset_sha256
     if content.report.source:
         is_baselines_file = population.dataset_sha256 == baseline.content.dataset_sha256
         is_possible = same_file or is_baselines_file or own_rows(ctx, version, X).any()
-        return Learned(nobody, "possible" if is_possible else "known")
+        return LearnedRows(nobody, "possible" if is_possible else "known")
     split_alike = all(getattr(content, field) == getattr(baseline.content, field) for field in _SPLIT)
     if population.kind == "test_rows" and split_alike:
-        return Learned(nobody)
+        return LearnedRows(nobody)
     if why_rows_absent(ctx, version):
-        return Learned(~nobody if same_file else own_rows(ctx, version, X))
+        return LearnedRows(~nobody if same_file else own_rows(ctx, version, X))
     if same_file and len(held_out := held_out_rows(ctx, version)) == _rows_in_file(loaded):
-        return Learned(~held_out if loaded.positions is None else ~held_out[loaded.positions])
+        return LearnedRows(~held_out if loaded.positions is None else ~held_out[loaded.positions])
     trained = version_rows(ctx, version).train.X
-    return Learned(repeats_training(X[:, : trained.shape[1]], trained))
+    return LearnedRows(repeats_training(X[:, : trained.shape[1]], trained))
 
 
 def _rows_in_file(loaded: LoadedPopulation) -> int:
-    """One file can give two data sets of different rows, if it was read with other options."""
+    """The rows of the population's whole data set.
+
+    One file can give two that differ, if it was read with other options.
+    """
     return loaded.population.rows if loaded.positions is None else len(loaded.positions)

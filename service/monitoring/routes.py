@@ -1,3 +1,5 @@
+"""The routes for a version's drift, and for comparing two versions."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query

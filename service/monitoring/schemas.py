@@ -1,3 +1,5 @@
+"""What is sent to ask for drift or a comparison, and what comes back."""
+
 from typing import Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -18,6 +20,7 @@ LATEST_DECISIONS = 50_000
 Better: TypeAlias = Literal["baseline", "candidate", "neither"]
 
 
+# Which rows to measure drift on: a period of recorded decisions, or a data set.
 class DriftQuery(Period):
     dataset: Text | None = Field(None, description="Compare this data set, in place of recorded decisions.")
     limit: int = Field(LATEST_DECISIONS, ge=1, le=1_000_000, description="Read only this many of the latest decisions.")

@@ -4,9 +4,8 @@ from whytree.core.kit.numbers import amount, index
 from whytree.service.monitoring.schemas import Better, Comparison
 
 
-def with_verdict(comparison: Comparison, *, baseline_doubted: bool, candidate_doubted: bool) -> Comparison:
-    """`comparison` with `better` and `verdict`. A version is doubted if it may have learned from the rows."""
-    doubted = [name for name, is_so in (("baseline", baseline_doubted), ("candidate", candidate_doubted)) if is_so]
+def with_verdict(comparison: Comparison, doubted: list[str]) -> Comparison:
+    """The comparison with `better` and `verdict`. `doubted` names the sides that may have learned from its rows."""
     better, verdict = _judge(comparison, doubted)
     return comparison.model_copy(update={"better": better, "verdict": verdict})
 
@@ -24,7 +23,11 @@ def _judge(comparison: Comparison, doubted: list[str]) -> tuple[Better | None, s
         return None, f"These rows cannot show which predicts better. {comparison.cause or ''}".strip()
 
     evidence = f"On {comparison.outcome_count:,} outcomes, the candidate's {figures}."
-    better: Better = "candidate" if low > 0 else "baseline" if high < 0 else "neither"
+    better: Better = "neither"
+    if low > 0:
+        better = "candidate"
+    elif high < 0:
+        better = "baseline"
     # A version that loses though it may have seen the rows has still lost.
     if suspects := [name for name in doubted if better in (name, "neither")]:
         why = f"the {' and the '.join(suspects)} may have been trained on them"

@@ -22,9 +22,8 @@ from whytree.service.building.policy import (
     check_band,
     check_has_cutoff,
     policy_warnings,
-    read_rules,
-    with_rules,
 )
+from whytree.service.building.rules import read_rules, with_rules
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
@@ -44,8 +43,10 @@ _FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared")
 
 
 def revise(ctx: Context, version: Version, request: Revision, caller: Caller) -> Published:
+    """Store a version's model under the policy and wording of `request`, as the next version."""
     draft = _draft(ctx, version, request)
-    row, name = version_row(draft), version.name
+    row = version_row(draft)
+    name = version.name
     with ctx.db.write() as connection:
         kept = model_versions.c["dataset_id", "test_dataset_id", "held_out"]
         row |= version_fields(connection, name, version.number, *kept)._asdict()
@@ -58,7 +59,10 @@ def revise(ctx: Context, version: Version, request: Revision, caller: Caller) ->
 
 
 def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
-    before, content, given = version.decider, version.content, request.model_fields_set
+    """The revised version, measured again if its rows are here. What the request leaves out is kept."""
+    before = version.decider
+    content = version.content
+    given = request.model_fields_set
     check_has_cutoff(request, before.classes, before.favorable)
     absent = why_rows_absent(ctx, version)
     readings = content.readings if absent else _with_labels(ctx, content)
@@ -81,9 +85,8 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     if rows:
         draft = make_draft(decider, rows, content, readings, method, same_model=version.content)
         return replace(draft, held_out=None) if version.imported else draft
-    return Draft(
-        decider, _unmeasured(version, decider, content, method, f"{version.name}@{version.number} {absent}"), None
-    )
+    cause = f"{version.name}@{version.number} {absent}"
+    return Draft(decider, _unmeasured(version, decider, content, method, cause), held_out=None)
 
 
 def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
@@ -96,13 +99,19 @@ def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
 
 
 def _with_labels(ctx: Context, content: Content) -> dict[str, Reading]:
-    """A version keeps the labels only of columns that it uses, and a new rule may test another."""
+    """The version's readings with every column's labels.
+
+    It kept only those that it uses, and a new rule may test others.
+    """
     whole = get_dataset(ctx, content.dataset).readings
     return {name: replace(reading, labels=whole[name].labels) for name, reading in content.readings.items()}
 
 
 def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> None:
-    """Codes steer rows through the model, so only their meanings can be revised."""
+    """Refuse a change to a feature's special codes.
+
+    They steer rows through the model, so only their meanings can change.
+    """
     for column in decider.model.columns:
         info = feature_info.get(column.name)
         if info and info.codes is not None:
@@ -116,7 +125,7 @@ def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> N
 
 
 def _decided(version: Version, decider: Decider, request: Revision, rows: VersionRows | None) -> tuple[Decider, Method]:
-    """`decider` with the cutoff that is asked for, if one is, and the account of how it was made."""
+    """The decider with the cutoff that is asked for, if one is, and the account of how it was made."""
     content = version.content
     data = rows.read_by(decider).train if rows else None
     method = {field: getattr(content.report, field) for field in Method.model_fields} | {"revised_from": version.number}
@@ -143,33 +152,31 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Versio
 
 
 def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:
-    """With no rows, the figures that depend on the decisions are unknown once those change."""
+    """The content of a revision whose rows are gone. The figures that depend on changed decisions become unknown."""
     report = content.report.model_copy(update=dict(method))
     predicts_alike = fingerprint(_unbanded(decider)) == fingerprint(_unbanded(version.decider))
-    counts_referred = version.decider.policy.favorable_when_referred and not all(
-        each.declines for each in decider.rules
-    )
+    has_refer_rule = not all(each.declines for each in decider.rules)
+    counts_referred = version.decider.policy.favorable_when_referred and has_refer_rule
     if counts_referred or fingerprint(decider) != version.fingerprint:
-        unknown = [*ACTION_RATES, *(() if predicts_alike else ("accuracy", "confusion_matrix"))]
-
-        def scores(metrics: Metrics) -> Metrics:
-            nulls: dict[str, Any] = {name: None for name in vars(metrics) if name.removesuffix("_interval") in unknown}
-            return replace(metrics, **nulls)
-
-        note = Notice(
-            "not_measured", f"{cause}, so whom the new policy approves, refers and declines was not measured."
-        )
+        unknown = [*ACTION_RATES] if predicts_alike else [*ACTION_RATES, "accuracy", "confusion_matrix"]
+        train = _without(report.metrics.train, unknown)
+        test = report.metrics.test and _without(report.metrics.test, unknown)
+        message = f"{cause}, so whom the new policy approves, refers and declines was not measured."
         report = report.model_copy(
             update={
-                "metrics": Scores(
-                    train=scores(report.metrics.train), test=report.metrics.test and scores(report.metrics.test)
-                ),
+                "metrics": Scores(train=train, test=test),
                 "favorable_rate": None if decider.rules or content.weight else favorable_rate(decider),
-                "warnings": [*report.warnings, note],
+                "warnings": [*report.warnings, Notice("not_measured", message)],
             }
         )
     guidance = restated(content.guidance, decider.columns, content.feature_info)
     return content.model_copy(update={"report": report, "guidance": guidance})
+
+
+def _without(metrics: Metrics, unknown: list[str]) -> Metrics:
+    """The same metrics, with some figures and their intervals made null."""
+    nulls: dict[str, Any] = {name: None for name in vars(metrics) if name.removesuffix("_interval") in unknown}
+    return replace(metrics, **nulls)
 
 
 def _unbanded(decider: Decider) -> Decider:

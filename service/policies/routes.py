@@ -1,3 +1,5 @@
+"""The routes for a version's table of cutoffs, and for revising its policy."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query

@@ -1,3 +1,5 @@
+"""What is sent to revise a version or to ask for its cutoffs, and what comes back."""
+
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
@@ -26,13 +28,14 @@ class Revision(PolicyRequest):
     @model_validator(mode="wrap")
     @classmethod
     def _note_fields(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """A dataclass forgets which of its fields were sent."""
+        """Note which fields of each `feature_info` were sent, which a dataclass forgets."""
         revision = validate(given)
         if isinstance(given, dict):
             revision._fields_given = {name: set(info) for name, info in given.get("feature_info", {}).items()}
         return revision
 
     def feature_info_over(self, kept: Mapping[str, FeatureInfo]) -> dict[str, FeatureInfo]:
+        """The `kept` feature info, with the fields that were sent laid over it."""
         merged = dict(kept)
         for name, fields in self._fields_given.items():
             given = {field: getattr(self.feature_info[name], field) for field in fields}
@@ -40,6 +43,7 @@ class Revision(PolicyRequest):
         return merged
 
 
+# The query of the table of cutoffs: what loans earn and cost, and which rows to count.
 class Stakes(Body):
     gain: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a good loan earns.")
     loss: float | None = Field(None, ge=0, le=_LARGEST_SUM, description="What a bad loan costs.")

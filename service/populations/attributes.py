@@ -29,5 +29,5 @@ class OpenColumn(Column):
         if self.type != "categorical":
             return Column(self.name, self.type), values
         column = Column(self.name, self.type, tuple(sorted(self.positions)))
-        codes = np.array([*map(column.encode, self.positions), math.nan])
-        return column, codes[np.nan_to_num(values, nan=len(self.positions)).astype(np.intp)]
+        sorted_position = np.array([*map(column.encode, self.positions), math.nan])
+        return column, sorted_position[np.nan_to_num(values, nan=len(self.positions)).astype(np.intp)]

@@ -40,7 +40,8 @@ def booked_only(version: Version, population: Population, actions: Ints | None) 
         usual = 1 - (version.content.report.favorable_rate or 1)
     if population.kind != "dataset" or actions is None:
         return []
-    declined, expected = int((actions == DECLINE).sum()), usual * len(actions)
+    declined = int((actions == DECLINE).sum())
+    expected = usual * len(actions)
     if expected < _FEWEST_DECLINES or declined > _DECLINES_LEFT * expected:
         return []
     message = (

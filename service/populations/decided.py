@@ -29,16 +29,17 @@ class DecidedRows:
     """The answers of recorded decisions, gathered one at a time. All were made by the decider's model."""
 
     def __init__(self, decider: Decider) -> None:
-        self._decider, self._cells = decider, array("d")
+        self._decider = decider
+        self._cells = array("d")  # `_FIELDS` numbers for each decision
         self._positions = {label_key(label): at for at, label in enumerate(decider.classes)}
-        self._lowest = decider.model.score_at(0) or 0
 
     def add(self, decision: Logged) -> None:
-        segment = decision.leaf if decision.score is None else decision.score - self._lowest
+        number = decision.leaf if decision.score is None else decision.score
+        segment = self._decider.model.segment_numbered(number or 0)
         action = 0 if decision.action is None else ACTIONS.index(decision.action)
         review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
         day = datetime.fromisoformat(decision.decided_at).timestamp() / 86_400
-        self._cells.extend((segment or 0, self._encoded(decision.prediction), self._encoded(decision.outcome)))
+        self._cells.extend((segment, self._encoded(decision.prediction), self._encoded(decision.outcome)))
         self._cells.extend((action, review, day))
 
     def _encoded(self, label: Label | None) -> float:
@@ -59,7 +60,7 @@ class DecidedRows:
 
 
 def features_as_decided(version: Version, maker: Version, decision: Logged) -> Iterator[float]:
-    """A decision's row in `version`'s columns. `maker` made the decision with the same model, but maybe other rules."""
+    """A decision's row in the columns of `version`. `maker` decided it with the same model, but maybe other rules."""
     values = reader_of(maker).read(decision.features)
     if maker is not version:
         ruled = (_unchecked(version.content.readings, column, decision) for column in version.decider.policy.columns)
@@ -81,6 +82,7 @@ def features_to_decide(version: Version, decision: Logged) -> Iterator[float]:
 
 
 def attributes_of(readings: Mapping[str, Reading], columns: Sequence[OpenColumn], decision: Logged) -> Iterator[float]:
+    """A decision's encoded value in each of some columns that it is to be grouped by."""
     for column in columns:
         value = _unchecked(readings, column, decision)
         # The version has no labels of a column that it does not use, so letter case is settled here.

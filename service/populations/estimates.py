@@ -17,10 +17,12 @@ _ROUNDING = 0.005 - 1e-9  # what a probability that was written to two places ma
 
 
 def probability_columns(probabilities: Probabilities) -> list[str]:
+    """The names of all the columns of probabilities, each once."""
     return list(dict.fromkeys(column for groups in probabilities.values() for column in groups.values()))
 
 
 def estimated_groupings(probabilities: Probabilities, loaded: LoadedPopulation) -> list[EstimatedGrouping]:
+    """The groups of each estimated attribute, refusing numbers that are no probabilities."""
     groupings = []
     for name, groups in probabilities.items():
         columns = list(groups.values())
@@ -48,6 +50,7 @@ def _check(name: str, columns: list[str], shares: Floats, loaded: LoadedPopulati
 
 
 def unplaced_rows(grouping: EstimatedGrouping) -> Iterator[Notice]:
+    """A warning about any rows that are in none of the groups."""
     if count := np.count_nonzero(~grouping.shares.any(axis=1)):
         message = f"Rows with no probability for any group of {grouping.name} are in none of them: {count:,}."
         yield Notice("no_probabilities", message, grouping.name)

@@ -11,17 +11,20 @@ from whytree.service.registry.version import Version
 
 
 def attribute_names(request: GroupedRows, version: Version) -> list[str]:
+    """The attributes that a request groups by: those that it names, or else the version's protected columns."""
     names = list(dict.fromkeys(version.content.protected if request.protected is None else request.protected))
     check_among(request.bands, names, "bands")
     return names
 
 
 def make_groupings(attributes: Sequence[Attribute], request: GroupedRows, version: Version) -> list[Grouping]:
+    """Each attribute's groups, in the request's bands or else the version's."""
     bands = version.content.bands | request.bands
     return [group_rows(column, values, bands.get(column.name)) for column, values in attributes]
 
 
 def named_references(given: Mapping[str, GroupName], groupings: Sequence[Grouping]) -> dict[str, str]:
+    """By attribute, the label of the reference group that a request names."""
     by_name = {grouping.name: grouping for grouping in groupings}
     check_among(given, list(by_name), "reference")
     return {name: group_label(by_name[name], group, f"reference.{name}") for name, group in given.items()}
@@ -36,6 +39,7 @@ def group_label(grouping: Grouping, given: GroupName, field: str) -> str:
 
 
 def check_among(given: Iterable[str], names: Sequence[str], field: str) -> None:
+    """Refuse a `field` of the request that names anything but the attributes in `names`."""
     for name in given:
         if name not in names:
             advice = suggestion(name, names) if names else "Name it in protected too."

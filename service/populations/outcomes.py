@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.kit.numbers import counted
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.datasets.matrix import load_as
@@ -27,6 +28,7 @@ class Targets:
 
 
 def checked_weights(column: Column, weight: Floats, has_target: Bools) -> Floats:
+    """A column of weights, refused unless each row that has a target has a weight of 0 or more."""
     if column.type != "numeric":
         raise Invalid("bad_weight", f"The weight column {column.name!r} must hold numbers.", "weight")
     if (bad := np.flatnonzero(has_target & ~(weight >= 0))).size:
@@ -43,13 +45,14 @@ def as_cell(label: Label) -> Label:
 
 def class_positions(column: Column, values: Floats, classes: Sequence[Label]) -> Ints:
     """Each value's position in `classes`, or -1 if it is missing or none of them."""
-    codes = np.array([column.encode(as_cell(label)) for label in classes])
-    order = np.argsort(codes)
-    nearest = order[np.searchsorted(codes[order], values).clip(max=len(codes) - 1)]
-    return np.where(codes[nearest] == values, nearest, -1).astype(np.int32)
+    encoded = np.array([column.encode(as_cell(label)) for label in classes])
+    order = np.argsort(encoded)
+    nearest = order[np.searchsorted(encoded[order], values).clip(max=len(encoded) - 1)]
+    return np.where(encoded[nearest] == values, nearest, -1).astype(np.int32)
 
 
 def make_targets(column: Column, values: Floats, weight: Floats | None, classes: Sequence[Label]) -> Targets:
+    """The targets in a column's `values`: positions in `classes`, or with no classes the numbers themselves."""
     y = class_positions(column, values, classes) if classes else values
     usable = y >= 0 if classes else ~np.isnan(y)
     return Targets(y, weight, usable if weight is None else usable & (weight > 0))
@@ -78,13 +81,15 @@ def load_targets(
 
 
 def _unknown_labels(column: Column, values: Floats, classes: Sequence[Label], field: str) -> Invalid:
-    """Leaving such rows out would flatter the model, since a bad loan has more names than a good one."""
+    """The error for labels that the model does not know.
+
+    Leaving such rows out would make it look better than it is, since a bad loan has more names than a good one.
+    """
     distinct, counts = np.unique(values, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS_NAMED]
     labels = [str(column.decode(distinct[at]))[:80] for at in commonest]
     named = [
-        f"{label!r} in {count:,} row{'s' * (count != 1)}"
-        for label, count in zip(labels, counts[commonest].tolist(), strict=True)
+        f"{label!r} in {counted(count, 'row')}" for label, count in zip(labels, counts[commonest].tolist(), strict=True)
     ]
     if others := len(distinct) - len(named):
         named.append(f"and {others:,} more")

@@ -14,7 +14,8 @@ from whytree.service.registry.version import Version
 
 def own_rows(ctx: Context, version: Version, X: Floats) -> Bools:
     """The rows of `X` that are in the version's training or test data, as far as those are still on this server."""
-    columns, content = version.model.columns, version.content
+    columns = version.model.columns
+    content = version.content
     found = np.zeros(len(X), np.bool_)
     for dataset in content.datasets:
         with suppress(NotFound):

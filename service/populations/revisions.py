@@ -1,16 +1,22 @@
 """Versions that share one model, and what differs in their policies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule
 from whytree.service.kit.context import Context
+from whytree.service.populations.schemas import VersionSpan
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.reports.rules import TAKEN, conditions_text
+
+_MOST_CHANGES_NAMED = 5
 
 
 class PolicyChange(BaseModel):
@@ -30,7 +36,8 @@ def sharing_the_model(ctx: Context, version: Version, numbers: Iterable[int]) ->
 
 def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
     """What differs in how the two decide, and in what they must be sent. Wording is left out."""
-    old, new = before.decider, after.decider
+    old = before.decider
+    new = after.decider
     changes = [*_of_cutoff(old, new), *_of_band(old, new), *_of_rules(old, new)]
     if before.model_fingerprint == after.model_fingerprint and old.relabelled != new.relabelled:
         text = f"{len(new.relabelled)} leaves are decided against their probability, where {len(old.relabelled)} were."
@@ -40,6 +47,32 @@ def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
         text = f"A request must now send {name}, and is refused without it."
         changes.append(PolicyChange(part="input", change="added", name=name, text=text))
     return changes
+
+
+def policy_change_warnings(ctx: Context, own: Version, spans: Sequence[VersionSpan]) -> Iterator[Notice]:
+    """A warning wherever one policy gave way to another in some decisions. `own` comes last if it has yet to decide."""
+    steps: list[tuple[Version, datetime | None]] = [
+        (load_version(ctx, own.name, span.version), span.first_at) for span in spans
+    ]
+    if spans and not any(span.same_policy for span in spans):
+        steps.append((own, None))
+    for (before, _), (after, since) in pairwise(steps):
+        texts = [change.text for change in policy_changes(before, after) if change.part != "input"]
+        if not texts:
+            continue
+        if len(texts) > _MOST_CHANGES_NAMED:
+            texts[_MOST_CHANGES_NAMED:] = [f"Further changes: {len(texts) - _MOST_CHANGES_NAMED}."]
+        if since is None:
+            lead = (
+                f"These decisions were made by the same model under other policies. Version {after.number} has made"
+                f" none of them, and differs from version {before.number}."
+            )
+        else:
+            lead = (
+                f"The policy changed on {since:%Y-%m-%d}, from that of version {before.number} to that of version"
+                f" {after.number}. The model is the same."
+            )
+        yield Notice("policy_changed", " ".join([lead, *texts]))
 
 
 def _levels(old: tuple[float | None, int | None], new: tuple[float | None, int | None]) -> list[str | None]:

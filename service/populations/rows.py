@@ -27,7 +27,22 @@ Part = Literal["train", "test"]
 
 
 @dataclass(frozen=True, eq=False)
+class RowsWanted:
+    """Which columns of a training's data sets to load, how to read them, and which rows to test on."""
+
+    setup: Setup
+    readings: Mapping[str, Reading]
+    features: Sequence[str]
+    classes: tuple[Label, ...]
+    favorable: int | None
+    held_out: Bools  # by row of the training data set
+    directions: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
 class VersionRows:
+    """A version's training rows and test rows, in memory."""
+
     train: TrainingData
     test: TrainingData | None
     held_out: Bools
@@ -42,7 +57,7 @@ class VersionRows:
         return describe_column(name, column.type, values[chosen], column.categories), values[chosen]
 
     def read_by(self, decider: Decider) -> "VersionRows":
-        """The same rows with the decider's columns, which need not all be among those at hand."""
+        """The same rows with the decider's columns, which include those that only its rules test."""
         return replace(self, train=self._as(decider, "train"), test=self.test and self._as(decider, "test"))
 
     def _as(self, decider: Decider, part: Part) -> TrainingData:
@@ -50,18 +65,20 @@ class VersionRows:
         if not (more := decider.policy.columns):
             return data
         dataset, chosen = self._sources[part]
-        X = np.vstack([data.X.T, _pick(load_as(self._ctx, dataset, more, self._readings), chosen).T]).T
-        return replace(
-            data, X=X, columns=data.columns + more, monotonic=data.monotonic and data.monotonic + (0,) * len(more)
-        )
+        ruled = _pick(load_as(self._ctx, dataset, more, self._readings), chosen)
+        X = np.vstack([data.X.T, ruled.T]).T  # still stored by column
+        monotonic = data.monotonic and data.monotonic + (0,) * len(more)
+        return replace(data, X=X, columns=data.columns + more, monotonic=monotonic)
 
 
 def load_column(ctx: Context, dataset: str, name: str) -> tuple[Column, Floats]:
+    """One column of a data set, and its encoded values."""
     (column,), values = load_matrix(ctx, dataset, [name])
     return column, values[:, 0]
 
 
 def require_date(name: str | None, readings: Mapping[str, Reading], field: str) -> None:
+    """Refuse a `field` of the request unless it names a column of dates."""
     dates = [own for own, reading in readings.items() if reading.type == "date"]
     if name not in dates:
         fault = "must name a column of dates" if name is None else f"names {name!r}, which is not a column of dates"
@@ -70,40 +87,37 @@ def require_date(name: str | None, readings: Mapping[str, Reading], field: str) 
 
 
 def load_rows(
-    ctx: Context,
-    setup: Setup,
-    readings: Mapping[str, Reading],
-    features: Sequence[str],
-    classes: tuple[Label, ...],
-    favorable: int | None,
-    held_out: Bools,
-    codes: Callable[[Column, Floats], tuple[float, ...]],
-    directions: Mapping[str, str],
+    ctx: Context, wanted: RowsWanted, special_codes: Callable[[Column, Floats], tuple[float, ...]]
 ) -> VersionRows:
-    """`codes` gives a feature's codes, from its training values."""
-    targets = load_targets(ctx, setup.dataset, setup, classes, readings)
-    columns, X = load_matrix(ctx, setup.dataset, features)
-    sources: dict[Part, tuple[str, Bools]] = {"train": (setup.dataset, targets.usable & ~held_out)}
-    train_X = _pick(X, sources["train"][1])
+    """Load the training and test rows. `special_codes` gives those of a feature, from its training values."""
+    setup = wanted.setup
+    targets = load_targets(ctx, setup.dataset, setup, wanted.classes, wanted.readings)
+    columns, X = load_matrix(ctx, setup.dataset, wanted.features)
+    training = targets.usable & ~wanted.held_out
+    train_X = _pick(X, training)
     columns = tuple(
-        describe_column(column.name, column.type, values, column.categories, codes(column, values))
+        describe_column(column.name, column.type, values, column.categories, special_codes(column, values))
         for column, values in zip(columns, train_X.T, strict=True)
     )
-    signs = signs_by_position(columns, directions)
+    signs = signs_by_position(columns, wanted.directions)
 
     def part(X: Floats, targets: Targets, chosen: Bools) -> TrainingData:
         weight = None if targets.weight is None else targets.weight[chosen]
-        return TrainingData(X, columns, targets.y[chosen], classes, weight, favorable, signs, frozenset(directions))
+        directed = frozenset(wanted.directions)
+        return TrainingData(X, columns, targets.y[chosen], wanted.classes, weight, wanted.favorable, signs, directed)
 
-    train = part(train_X, targets, sources["train"][1])
-    sources["test"] = (setup.dataset, held_out)
+    train = part(train_X, targets, training)
+    tested = wanted.held_out
     if setup.test_dataset is not None:
-        targets = load_targets(ctx, setup.test_dataset, setup, classes, readings)
-        X = load_as(ctx, setup.test_dataset, columns, readings)
-        sources["test"] = (setup.test_dataset, targets.usable)
-    chosen = sources["test"][1]
-    test = part(_pick(X, chosen), targets, chosen) if chosen.any() else None
-    return VersionRows(train, test, held_out, ctx, sources, readings)
+        targets = load_targets(ctx, setup.test_dataset, setup, wanted.classes, wanted.readings)
+        X = load_as(ctx, setup.test_dataset, columns, wanted.readings)
+        tested = targets.usable
+    test = part(_pick(X, tested), targets, tested) if tested.any() else None
+    sources: dict[Part, tuple[str, Bools]] = {
+        "train": (setup.dataset, training),
+        "test": (setup.test_dataset or setup.dataset, tested),
+    }
+    return VersionRows(train, test, wanted.held_out, ctx, sources, wanted.readings)
 
 
 def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> VersionRows:
@@ -117,9 +131,8 @@ def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading],
         for column, values in zip(decider.columns, X.T, strict=True)
     )
     data = TrainingData(X, columns, targets.y[targets.usable], decider.classes, None, decider.favorable)
-    return VersionRows(
-        data, None, np.zeros_like(targets.usable), ctx, {"train": (setup.dataset, targets.usable)}, readings
-    )
+    held_out = np.zeros_like(targets.usable)
+    return VersionRows(data, None, held_out, ctx, {"train": (setup.dataset, targets.usable)}, readings)
 
 
 def _pick(X: Floats, chosen: Bools) -> Floats:
@@ -141,25 +154,25 @@ def held_out_rows(ctx: Context, version: Version) -> Bools:
 
 
 def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> VersionRows:
-    """With the model's columns. `readings` replace the version's own."""
-    model, content = version.model, version.content
-    codes, held_out = {column.name: column.codes for column in model.columns}, held_out_rows(ctx, version)
-    labels = model.classes, version.decider.favorable
-    return load_rows(
-        ctx,
-        content,
-        readings or content.readings,
-        list(codes),
-        *labels,
-        held_out,
-        lambda own, _: codes[own.name],
-        content.directions,
+    """The rows that a stored version was made from, in its model's columns. `readings` replace the version's own."""
+    content = version.content
+    columns = {column.name: column for column in version.model.columns}
+    wanted = RowsWanted(
+        setup=content,
+        readings=readings or content.readings,
+        features=list(columns),
+        classes=version.model.classes,
+        favorable=version.decider.favorable,
+        held_out=held_out_rows(ctx, version),
+        directions=content.directions,
     )
+    return load_rows(ctx, wanted, lambda column, _: columns[column.name].codes)
 
 
 def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:
     """The data set that the version was tested on, and which of its rows. Loads no feature."""
-    content, held_out = version.content, held_out_rows(ctx, version)
+    content = version.content
+    held_out = held_out_rows(ctx, version)
     if (other := content.test_dataset) is None:
         return content.dataset, held_out
     return other, load_targets(ctx, other, content, version.model.classes, content.readings).usable

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -32,14 +32,11 @@ from whytree.service.populations.decided import (
     probability_of,
 )
 from whytree.service.populations.outcomes import checked_weights, load_targets
-from whytree.service.populations.revisions import policy_changes, sharing_the_model
+from whytree.service.populations.revisions import policy_change_warnings, sharing_the_model
 from whytree.service.populations.rows import tested_rows
 from whytree.service.populations.schemas import ChosenRows, Population, VersionSpan
-from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
-
-_MOST_CHANGES_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +116,19 @@ class PopulationSource:
         def name_row(row: int) -> str:
             return f"row {1 + (row if chosen is None else np.flatnonzero(chosen)[row]):,} of {dataset.name!r}"
 
-        y, weight = (None if each is None else pick(each) for each in (y, weight))
-        return LoadedPopulation(population, matrices, settled, y, shares, name_row, weight, chosen)
+        return LoadedPopulation(
+            population=population,
+            matrices=matrices,
+            attributes=settled,
+            y=None if y is None else pick(y),
+            probabilities=shares,
+            name_row=name_row,
+            weight=None if weight is None else pick(weight),
+            positions=chosen,
+        )
 
     def require_rows(self, population: Population) -> None:
+        """Refuse a population that is empty."""
         if population.rows:
             return
         if population.kind != "decisions":
@@ -141,7 +147,7 @@ class PopulationSource:
                 f"Versions with another {differs} made {others:,} of the period's decisions. They are not covered."
             )
             yield Notice("other_versions", message)
-        yield from self._policy_changes(population.versions)
+        yield from policy_change_warnings(self.ctx, self.version, population.versions)
         if population.kind == "dataset" and population.dataset_sha256 == content.dataset_sha256:
             was = (
                 "took its figures from this data set. If it was trained on it too,"
@@ -153,38 +159,15 @@ class PopulationSource:
             message = "The version was imported with no data set, so the drift of its features is not measured."
             yield Notice("no_baseline", message)
 
-    def _policy_changes(self, spans: Sequence[VersionSpan]) -> Iterator[Notice]:
-        """A warning wherever one policy gave way to another, the version's own coming last if it has yet to decide."""
-        own = self.version
-        steps: list[tuple[Version, datetime | None]] = [
-            (load_version(self.ctx, own.name, span.version), span.first_at) for span in spans
-        ]
-        if spans and not any(span.same_policy for span in spans):
-            steps.append((own, None))
-        for (before, _), (after, since) in pairwise(steps):
-            texts = [change.text for change in policy_changes(before, after) if change.part != "input"]
-            if len(texts) > _MOST_CHANGES_NAMED:
-                texts[_MOST_CHANGES_NAMED:] = [f"Further changes: {len(texts) - _MOST_CHANGES_NAMED}."]
-            if not texts:
-                continue
-            lead = (
-                f"These decisions were made by the same model under other policies. Version {after.number} has made"
-                f" none of them, and differs from version {before.number}."
-                if since is None
-                else f"The policy changed on {since:%Y-%m-%d}, from that of version {before.number} to that of version"
-                f" {after.number}. The model is the same."
-            )
-            yield Notice("policy_changed", " ".join([lead, *texts]))
-
     def readings(self) -> dict[str, Reading]:
-        """Of the columns that these rows can be grouped by."""
+        """How to read each column that these rows can be grouped by."""
         if self.dataset is None:
             return self._readings(None)
         dataset = get_dataset(self.ctx, self.dataset)
         return {name: each for name, each in self._readings(dataset).items() if _has_column(dataset, name)}
 
     def _readings(self, dataset: Dataset | None) -> dict[str, Reading]:
-        """A data set may hold attributes that the training data did not."""
+        """How to read each column, including a data set's attributes that the training data did not have."""
         more = dataset.readings if dataset else dict.fromkeys(self.sent_dates, Reading(type="date"))
         return {**more, **self.version.content.readings}
 
@@ -227,7 +210,7 @@ class PopulationSource:
         return np.where(targets.usable, targets.y, np.nan)
 
     def _weights(self, dataset: Dataset, chosen: Bools | None) -> Floats | None:
-        """A file with the training file's weight column is a sample of the same kind, and is weighted as that was."""
+        """A data set's weights. One with the training file's weight column is a sample of the same kind as that was."""
         content = self.version.content
         if content.weight is None or not _has_column(dataset, content.weight):
             return None
@@ -259,14 +242,18 @@ class PopulationSource:
         latest: int | None,
         progress: Progress,
     ) -> LoadedPopulation:
-        start, end = period.start, min(period.end or now(), now())
+        """As `load`, from the decision log."""
+        start = period.start
+        end = min(period.end or now(), now())
         counts = count_by_version(self.ctx, self.version.name, start, end)
         makers = self._makers(list(counts))
         covered = sum(counts[number] for number in makers)
         columns = [self._attribute_column(name, None) for name in attributes]
         readings = self._readings(None)
         # A matrix of its own for each version, which is then used as it lies: a copy would double the job's memory.
-        features, cells, decided = [array("d") for _ in versions], array("d"), DecidedRows(self.version.decider)
+        features = [array("d") for _ in versions]
+        cells = array("d")  # each decision's attributes, and then its probabilities
+        decided = DecidedRows(self.version.decider)
         made_by = array("i")
         log = partial(iter_decisions, self.ctx, self.version.name, start, end, makers, newest_first=latest is not None)
         for row, decision in enumerate(islice(log(), latest)):

@@ -23,7 +23,7 @@ def identifies_rows(column: DatasetColumn, rows: int) -> bool:
 
 
 def training_warnings(data: TrainingData) -> list[Notice]:
-    """Constant columns, columns that give the target away, and very rare classes."""
+    """The warnings about constant columns, columns that give the target away, and very rare classes."""
     rows = np.random.default_rng(0).choice(data.n_rows, min(data.n_rows, _SAMPLE_ROWS), replace=False)
     target = _target_matrix(data, rows)
     warnings = []
@@ -42,7 +42,10 @@ def _is_constant(values: Floats) -> bool:
 
 
 def _target_matrix(data: TrainingData, rows: Ints) -> Floats:
-    """(rows, outputs): an indicator for each of the commonest classes, or a number's rank, which tames outliers."""
+    """The target as (rows, outputs): an indicator for each of the commonest classes, or a number's rank.
+
+    A rank keeps outliers from deciding the figure.
+    """
     y = data.y[rows]
     if data.classes:
         return (y[:, None] == np.argsort(-np.bincount(y))[:20]).astype(np.float64)

@@ -9,7 +9,8 @@ from whytree.core.learn.selection.fit import fit_model, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
 from whytree.service.building.draft import make_draft
-from whytree.service.building.policy import check_approves_someone, policy_warnings, with_rules
+from whytree.service.building.policy import check_approves_someone, policy_warnings
+from whytree.service.building.rules import with_rules
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
@@ -24,6 +25,7 @@ from whytree.service.training.schemas import TrainRequest
 
 
 def run(ctx: Context, job: RunningJob) -> Published:
+    """Train a model, and store it as the next version."""
     request = TrainRequest.model_validate(job.request)
     draft = train(ctx, request, job.progress)
     row = version_row(draft)
@@ -35,17 +37,19 @@ def run(ctx: Context, job: RunningJob) -> Published:
 
 
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
+    """Load the rows, fit a model, put it under the requested policy, and measure it. Nothing is stored."""
     progress(0.0, "loading rows")
     plan = plan_training(ctx, request, found_by_values(ctx, request, get_dataset(ctx, request.dataset)))
 
-    def codes(column: Column, values: Floats) -> tuple[float, ...]:
+    def special_codes(column: Column, values: Floats) -> tuple[float, ...]:
         """A tree that is grown as told sets apart only the codes that it is told of."""
         info = request.feature_info.get(column.name)
-        return codes_of(column, values, info) if is_automatic(plan.params, plan.tune) or (info and info.codes) else ()
+        is_told = info is not None and bool(info.codes)
+        return codes_of(column, values, info) if is_told or is_automatic(plan.params, plan.tune) else ()
 
-    labels = plan.classes, plan.favorable
-    rows = load_rows(ctx, plan.setup, plan.readings, plan.features, *labels, plan.held_out, codes, request.monotonic)
-    data, seed = rows.train, request.seed
+    rows = load_rows(ctx, plan, special_codes)
+    data = rows.train
+    seed = request.seed
 
     fitted_at = 0.5 if request.instability else 0.9
     fitting = part_of(progress, 0.05, fitted_at)

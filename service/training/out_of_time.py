@@ -18,12 +18,14 @@ from whytree.service.registry.content import OutOfTime
 def later_rows(
     ctx: Context, dataset: Dataset, split: OutOfTime, targets: Targets, classes: tuple[Label, ...]
 ) -> tuple[Bools, list[Notice]]:
-    """The test rows, by row of the data set."""
+    """The test rows, by row of the data set, and a warning if some rows have no date."""
     name = split.column
     require_date(name, dataset.readings, "test_from.column")
     days = load_column(ctx, dataset.id, name)[1]
     first = days_of(datetime.combine(split.date, time()))
-    earlier, later, undated = (targets.usable & rows for rows in (days < first, days >= first, np.isnan(days)))
+    earlier = targets.usable & (days < first)
+    later = targets.usable & (days >= first)
+    undated = targets.usable & np.isnan(days)
     if not (earlier.any() and later.any()):
         dates = np.floor(days[earlier | later])
         span = f"run from {iso_date(dates.min())} to {iso_date(dates.max())}" if len(dates) else "have no date"

@@ -11,7 +11,6 @@ import numpy as np
 
 from whytree.core.analysis.explain.feature_info import check_feature_info, with_labels
 from whytree.core.analysis.fairness.groups import check_bands
-from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
@@ -22,14 +21,15 @@ from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
 from whytree.service.building.labels import by_label, find_label
-from whytree.service.building.policy import check_band, check_has_cutoff, read_rules
+from whytree.service.building.policy import check_band, check_has_cutoff
+from whytree.service.building.rules import read_rules
 from whytree.service.datasets.matrix import check_categories
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.outcomes import Targets, checked_weights, load_targets, make_targets
-from whytree.service.populations.rows import load_column
+from whytree.service.populations.rows import RowsWanted, load_column
 from whytree.service.registry.content import Setup
 from whytree.service.training.out_of_time import later_rows
 from whytree.service.training.protected import with_protected
@@ -39,29 +39,29 @@ from whytree.service.training.target import infer_task, labels_of
 
 
 @dataclass(frozen=True, eq=False)
-class TrainingPlan:
-    setup: Setup
-    readings: dict[str, Reading]
-    features: list[str]
-    classes: tuple[Label, ...]
-    favorable: int | None
+class TrainingPlan(RowsWanted):
+    """A training request once it has been checked: the rows to load, and the settings to fit and decide by."""
+
     params: Params | None
     tune: Tune | None
     costs: dict[str, float] | None
     rules: list[Rule]
-    held_out: Bools
     warnings: list[Notice]
 
 
 def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, str] | None = None) -> TrainingPlan:
-    """`revealing` has the columns whose values give a protected one away, which only the job takes time to find."""
+    """Check a training request, and fill in its defaults.
+
+    `revealing` has the columns whose values give a protected one away, which only the job takes time to find.
+    """
     dataset = get_dataset(ctx, request.dataset)
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
     request, withheld = with_protected(request, dataset, revealing or {})
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset, withheld)
     check_categories(ctx, dataset, [*features, *request.protected])
-    setup, readings = _setup(request, dataset, test_dataset), _readings(dataset)
+    setup = _setup(request, dataset, test_dataset)
+    readings = _readings(dataset)
     targets, classes = _read_target(ctx, request, warnings)
 
     reading = readings[request.target]
@@ -103,11 +103,24 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
                 "The test data set is the same file as the training one, so the test metrics may flatter the tree."
             )
             warnings.append(Notice("tested_on_training_file", message))
-    return TrainingPlan(setup, readings, features, classes, favorable, params, tune, costs, rules, held_out, warnings)
+    return TrainingPlan(
+        setup=setup,
+        readings=readings,
+        features=features,
+        classes=classes,
+        favorable=favorable,
+        held_out=held_out,
+        directions=request.monotonic,
+        params=params,
+        tune=tune,
+        costs=costs,
+        rules=rules,
+        warnings=warnings,
+    )
 
 
 def _readings(dataset: Dataset) -> dict[str, Reading]:
-    """A new version reads by the latest rules, whichever release stored its data set."""
+    """How the new version reads each column: by the latest rules, whichever release stored its data set."""
     readings = {}
     for column in dataset.columns:
         zero_one = 0 < column.distinct <= 2 and all(each.value in (0, 1) for each in column.commonest)
@@ -120,17 +133,20 @@ def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None
     if len(given) > 1:
         raise Invalid("two_test_sets", f"Give {given[0]} or {given[1]}, not both.", given[0])
     fraction = DEFAULT_TEST_FRACTION if request.test_fraction is None else request.test_fraction
+    shared = Setup.model_fields.keys() & TrainRequest.model_fields.keys()
+    fields = {field: getattr(request, field) for field in shared}
+    fields["test_fraction"] = None if test_dataset or request.test_from else fraction
+    fields["feature_info"] = with_labels(request.feature_info, dataset.labels)
     return Setup(
-        **{field: getattr(request, field) for field in Setup.model_fields.keys() & TrainRequest.model_fields.keys()}
-        | {"test_fraction": None if test_dataset or request.test_from else fraction}
-        | {"feature_info": with_labels(request.feature_info, dataset.labels)},
+        **fields,
         dataset_name=dataset.name,
         dataset_sha256=dataset.sha256,
-        test_dataset_sha256=test_dataset and test_dataset.sha256,
+        test_dataset_sha256=test_dataset.sha256 if test_dataset else None,
     )
 
 
 def _read_target(ctx: Context, request: TrainRequest, warnings: list[Notice]) -> tuple[Targets, tuple[Label, ...]]:
+    """Each row's target, and the classes. It adds to `warnings`."""
     name = request.target
     column, values = load_column(ctx, request.dataset, name)
     present = ~np.isnan(values)

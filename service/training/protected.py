@@ -15,7 +15,7 @@ from whytree.service.training.schemas import TrainRequest
 
 
 def _open_columns(request: TrainRequest, dataset: Dataset) -> Iterator[DatasetColumn]:
-    """With no favorable label nobody is being judged, so no column is in doubt."""
+    """The columns that might be protected unawares. With no favorable label nobody is judged, so there are none."""
     taken = {request.target, request.weight, *request.protected}
     for column in dataset.columns if request.favorable is not None else ():
         if column.name not in taken and not identifies_rows(column, dataset.rows):
@@ -57,7 +57,10 @@ def with_protected(
     request: TrainRequest, dataset: Dataset, revealing: Mapping[str, str]
 ) -> tuple[TrainRequest, list[Notice]]:
     """The request that would have withheld those columns itself. `revealing` is from `found_by_values`."""
-    protected, exclude, bands, warnings = list(request.protected), list(request.exclude), dict(request.bands), []
+    protected = list(request.protected)
+    exclude = list(request.exclude)
+    bands = dict(request.bands)
+    warnings = []
     for name, why in {**_found_by_description(request, dataset), **revealing}.items():
         column = dataset.column(name)
         if name in (request.features or ()):
@@ -74,7 +77,7 @@ def with_protected(
 
 
 def _can_be_audited(column: DatasetColumn) -> bool:
-    """An audit of a version's protected columns must not fail on one that nobody asked for."""
+    """Whether an audit could group by a column. One must not fail on a protected column that nobody asked for."""
     return column.distinct > 1 and (column.type != "categorical" or column.distinct <= MOST_CATEGORIES)
 
 

@@ -48,10 +48,12 @@ def choose_features(request: TrainRequest, dataset: Dataset, so_far: list[Notice
     """The features in the data set's order, which breaks ties between splits, and what the user should know."""
     withheld = {request.target, request.weight, *request.protected, *request.exclude}
     withheld.update(_dated_by(request))  # every test row lies past the dates that a split on it could learn
-    features, warnings = [], list(so_far)
+    features = []
+    warnings = list(so_far)
     for column in dataset.columns:
         name = column.name
-        if (name in withheld) if request.features is None else (name not in request.features):
+        is_wanted = name not in withheld if request.features is None else name in request.features
+        if not is_wanted:
             continue
         if identifies_rows(column, dataset.rows):
             if request.features is None:

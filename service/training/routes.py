@@ -1,3 +1,5 @@
+"""The routes that start a training, and show the splits that competed at a node."""
+
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 

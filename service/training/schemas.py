@@ -1,3 +1,5 @@
+"""What is sent to start a training."""
+
 from typing import Any
 
 from pydantic import ConfigDict, Field, field_validator

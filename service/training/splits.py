@@ -15,7 +15,9 @@ def splits_at(ctx: Context, version: Version, node: int, feature: str | None = N
     names = [column.name for column in version.model.columns]
     if feature is not None and feature not in names:
         raise Invalid("unknown_feature", f"{feature!r} is not a feature. {suggestion(feature, names)}", "feature")
-    data, params, model = version_rows(ctx, version).train, version.content.report.params, version.model
+    data = version_rows(ctx, version).train
+    params = version.content.report.params
+    model = version.model
     if feature is None:
         splits = node_splits(data, params, model, node)
     else:

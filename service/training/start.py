@@ -9,4 +9,5 @@ from whytree.service.training.schemas import TrainRequest
 
 
 def start_training(ctx: Context, request: TrainRequest, caller: Caller) -> Job:
+    """Check a request, and queue its job."""
     return submit(ctx, "train", request, caller, datasets=plan_training(ctx, request).setup.datasets)

@@ -13,7 +13,10 @@ _MOST_INFERRED_CLASSES = 20
 
 
 def infer_task(request: TrainRequest, column: Column, distinct: Floats, n_rows: int) -> Task:
-    """Numbers are classes when they look like codes: whole, few and repeated."""
+    """Classification or regression.
+
+    Unless the request says, numbers are classes if they are whole, few and repeated.
+    """
     if column.type == "date":
         raise Invalid("bad_target", f"The target {column.name!r} holds dates. Choose labels or numbers.", "target")
     if column.type == "categorical":
@@ -31,17 +34,18 @@ def infer_task(request: TrainRequest, column: Column, distinct: Floats, n_rows: 
         return "classification"
     if not few or (distinct != np.floor(distinct)).any():
         return "regression"
-    codes = len(distinct) <= 2 or (criterion is None and 2 * len(distinct) <= n_rows)
-    return "classification" if codes else "regression"
+    are_labels = len(distinct) <= 2 or (criterion is None and 2 * len(distinct) <= n_rows)
+    return "classification" if are_labels else "regression"
 
 
 def labels_of(column: Column, distinct: Floats, most: int) -> tuple[Label, ...]:
+    """The classes, from the target's `distinct` encoded values. There may be at most `most`."""
     if len(distinct) > most:
         detail = (
             f"The target {column.name!r} has {len(distinct):,} different values, and at most {most} can be classes."
         )
         advice = "Use task regression" if column.type == "numeric" else "Group its values, or choose another target"
         raise Invalid("too_many_classes", f"{detail} {advice}.", "target")
-    labels = tuple(label for code in distinct.tolist() if (label := column.decode(code)) is not None)
+    labels = tuple(label for value in distinct.tolist() if (label := column.decode(value)) is not None)
     # As text, a prediction of "false" would pass a client's `if`.
     return tuple(label == "true" for label in labels) if set(labels) == {"true", "false"} else labels

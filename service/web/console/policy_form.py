@@ -12,7 +12,7 @@ from whytree.core.kit.feedback import InputError
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.reading import Reading
-from whytree.service.building.policy import read_rules
+from whytree.service.building.rules import read_rules
 from whytree.service.kit.http.schemas import storable
 from whytree.service.policies.schemas import Revision
 from whytree.service.registry.version import Version

@@ -1,0 +1,106 @@
+"""A policy's rules: reading them as a request gives them, and putting a model under them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo, code_meanings
+from whytree.core.learn.inputs.codes import codes_of
+from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import MOST_LISTED, Rule, RuleCondition, bind_rules, check_sizes, rule_error
+from whytree.core.schema.columns import Column, Label, describe_column
+from whytree.core.schema.reading import Reading
+from whytree.service.kit.errors import suggestion
+from whytree.service.populations.rows import VersionRows
+
+_MOST_LABELS_KEPT = 100
+
+
+def read_rules(rules: Sequence[Rule], readings: Mapping[str, Reading], target: str) -> list[Rule]:
+    """Check some rules, and read each operand as an applicant's value would be read."""
+    check_sizes(rules)
+
+    def read(at: int, place: int, condition: RuleCondition) -> RuleCondition:
+        name = condition.feature
+        operand = condition.operand
+        if name == target or name not in readings:
+            why = f"{name!r} is the target, which is not known when deciding."
+            if name != target:
+                why = f"There is no column {name!r}. {suggestion(name, readings)}"
+            raise rule_error(rules, at, f"when[{place}].feature", why)
+        try:
+            if isinstance(operand, list):
+                return replace(
+                    condition, operand=[_present(readings[name], each) for each in operand[: MOST_LISTED + 1]]
+                )
+            return condition if operand is None else replace(condition, operand=_present(readings[name], operand))
+        except ValueError as error:
+            raise rule_error(rules, at, f"when[{place}].operand", f"{error}.") from None
+
+    spelled = [
+        replace(rule, when=[read(at, place, condition) for place, condition in enumerate(rule.when)])
+        for at, rule in enumerate(rules)
+    ]
+    bind_rules(spelled, rule_columns(spelled, readings))
+    return spelled
+
+
+def _present(reading: Reading, operand: Label) -> Label:
+    if reading.type == "numeric" and type(operand) in (int, float):
+        return operand  # in the units that paths show
+    if (value := reading.read(operand)) is None:
+        raise ValueError(f"{operand!r} stands for a missing value, which only is_missing tests")
+    return value
+
+
+def rule_columns(rules: Sequence[Rule], readings: Mapping[str, Reading]) -> list[Column]:
+    """The columns that the rules test, as far as `readings` describe them.
+
+    A version is kept for ever, and a column of many labels may list people's names, so of those it has only the ones
+    that the rules name. Where no labels were kept to check them against, they are taken on trust.
+    """
+    tests: dict[str, list[RuleCondition]] = {}
+    for condition in (condition for rule in rules for condition in rule.when):
+        tests.setdefault(condition.feature, []).append(condition)
+    columns = []
+    for name, conditions in tests.items():
+        kind = readings[name].type
+        labels = readings[name].labels
+        named = {str(value) for each in conditions if isinstance(each.operand, list) for value in each.operand}
+        if kind == "categorical" and not labels:
+            labels = tuple(sorted(named))
+        elif len(labels) > _MOST_LABELS_KEPT and all(each.operator != "unseen" for each in conditions):
+            labels = tuple(label for label in labels if label in named)
+        columns.append(Column(name, kind, labels))
+    return columns
+
+
+def with_rules(
+    decider: Decider,
+    rules: Sequence[Rule],
+    refer_from: float | None,
+    readings: Mapping[str, Reading],
+    feature_info: Mapping[str, FeatureInfo],
+    rows: VersionRows | None,
+) -> Decider:
+    """The same model and cutoff, under these rules and this refer band.
+
+    `rules` are as `read_rules` gave them. Without `rows`, a column that is new to `decider` has no range.
+    """
+    known = {column.name: column for column in decider.columns}
+    features = {column.name for column in decider.model.columns}
+
+    def described(column: Column) -> Column:
+        info = feature_info.get(column.name, FeatureInfo())
+        if column.type == "categorical":
+            return column
+        if rows is None:
+            column = known.get(column.name, column)
+            return column if info.codes is None else replace(column, codes=tuple(sorted(code_meanings(info))))
+        values = rows.attribute(column.name, "train")[1]
+        return describe_column(column.name, column.type, values, codes=codes_of(column, values, info))
+
+    more = [described(column) for column in rule_columns(rules, readings) if column.name not in features]
+    policy = replace(
+        decider.policy, refer_from=refer_from, rules=tuple(rules), columns=tuple(more), favorable_when_referred=False
+    )
+    return Decider(decider.model, policy)
