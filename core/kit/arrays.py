@@ -12,7 +12,7 @@ Bools: TypeAlias = NDArray[np.bool_]
 
 
 def flat_matrix(X: Floats) -> tuple[Floats, int, int]:
-    """A matrix as its read-only values, with the steps to the next row and the next column.
+    """Give a matrix as its read-only values, with the steps to the next row and the next column.
 
     Kernels that take this are compiled once for both memory orders, and neither is copied.
     """
@@ -20,7 +20,9 @@ def flat_matrix(X: Floats) -> tuple[Floats, int, int]:
     by_column = X.strides[0] < X.strides[1] and not X.flags.c_contiguous
     values = np.require(X.T if by_column else X, requirements=["C", "A"]).reshape(-1)
     values.flags.writeable = False
-    return (values, 1, X.shape[0]) if by_column else (values, X.shape[1], 1)
+    if by_column:
+        return values, 1, X.shape[0]
+    return values, X.shape[1], 1
 
 
 def alike(traits: Iterable[Ints | Bools], apart: Bools) -> tuple[list[int], Ints]:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 
 class InputError(ValueError):
-    """The caller's mistake, worded for the caller. `field` names the option at fault, if one is."""
+    """A mistake in the caller's input, worded for the caller. `field` names the option at fault, if one is."""
 
     def __init__(self, message: str, field: str | None = None) -> None:
         super().__init__(message)
@@ -27,9 +27,9 @@ Progress: TypeAlias = Callable[[float, str], None]
 
 
 def no_progress(done: float, stage: str) -> None:
-    """The `Progress` of a caller that is not watching."""
+    """Ignore progress, for a caller that is not watching."""
 
 
 def part_of(progress: Progress, start: float, end: float) -> Progress:
-    """Progress for a step that takes the whole from `start` to `end`."""
+    """Give the `Progress` of one step, which takes the whole from `start` to `end`."""
     return lambda done, stage: progress(start + done * (end - start), stage)

@@ -1,7 +1,8 @@
-"""How kernels are compiled and cached.
+"""How kernels, the functions that Numba turns into machine code, are compiled and cached.
 
-Numba has no public way to choose a cache's key or to survive a damaged one, so this module subclasses its cache, and
-pyproject.toml bounds Numba's version.
+Numba's own cache would run stale code after an upgrade changed a function that a kernel calls, and raises on a damaged
+file. It has no public way to mend that for one package, so this module subclasses it, and pyproject.toml bounds Numba's
+version.
 """
 
 import hashlib
@@ -67,7 +68,8 @@ class SourceLocator(_CacheLocator):
     """
 
     def __init__(self, function: Any, path: str) -> None:
-        self._py_file, self._line = path, function.__code__.co_firstlineno
+        self._py_file = path
+        self._line = function.__code__.co_firstlineno
         self._digest = _digest(Path(path).resolve())
 
     @classmethod
@@ -85,10 +87,15 @@ class SourceLocator(_CacheLocator):
 
 
 class _KernelCache(FunctionCache):
+    """Numba's cache of one function, kept where `SourceLocator` says."""
+
     _impl_class = type("SourceCacheImpl", (CompileResultCacheImpl,), {"_locator_classes": [SourceLocator]})
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        """None, which has the kernel compiled again, if its files are damaged. Unpickling can raise anything."""
+        """Load a kernel, or give None, which has it compiled again, if its files are damaged.
+
+        Unpickling can raise anything.
+        """
         try:
             return super().load_overload(signature, context)
         except Exception:
@@ -97,6 +104,7 @@ class _KernelCache(FunctionCache):
 
 
 def compile_kernel(function: Function, **options: Any) -> Function:
+    """Wrap a function so that Numba compiles it with these options on its first call, and caches it on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     if _cache_root() is not None:
         compiled._cache = _KernelCache(function)
@@ -104,10 +112,10 @@ def compile_kernel(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    """Compile on first call, without the GIL and without fast-math."""
+    """Make a function a kernel: compiled on its first call, and run without the GIL and without fast-math."""
     return compile_kernel(function)
 
 
 def inline_kernel(function: Function) -> Function:
-    """A kernel that is pasted into its callers, for the bodies of hot loops."""
+    """Make a function a kernel that is pasted into its callers, for the bodies of hot loops."""
     return compile_kernel(function, inline="always")

@@ -15,20 +15,24 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 def run_in_parallel(
     pieces: Sequence[Callable[[Progress], Result]], threads: int | None, progress: Progress, stage: str
 ) -> list[Result]:
-    """Each piece's result, in order.
+    """Run the pieces on threads, and return each one's result, in order.
 
     `progress` is called only on the caller's thread. If it raises, or a piece does, the others stop when they next
     report. The stage is `stage`, unless a piece is waiting for the compiler.
     """
     done = [0.0] * len(pieces)
-    stopped, compiling = Event(), set[int]()
+    stopped = Event()
+    compiling = set[int]()
 
     def run(number: int) -> Result:
         def report(share: float, own_stage: str) -> None:
             if stopped.is_set():
                 raise CancelledError
             done[number] = max(done[number], share)
-            (compiling.add if own_stage == "compiling" else compiling.discard)(number)
+            if own_stage == "compiling":
+                compiling.add(number)
+            else:
+                compiling.discard(number)
 
         result = pieces[number](report)
         report(1.0, stage)

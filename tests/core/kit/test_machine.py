@@ -1,5 +1,6 @@
 """What the core takes from the machine: its cores, and the cache of compiled code."""
 
+import io
 import os
 import shutil
 import subprocess
@@ -9,17 +10,8 @@ from pathlib import Path
 import pytest
 
 import whytree
+from whytree.core.kit import threads
 
-# The files in which Linux states a container's quota are stood in for, since making a real one takes privileges.
-UNDER_A_QUOTA = """
-import builtins, io, os
-quota, real_open, real_exists = "/sys/fs/cgroup/cpu.max", open, os.path.exists
-builtins.open = lambda path, *a, **k: io.StringIO("300000 100000") if path == quota else real_open(path, *a, **k)
-os.path.exists = lambda path: path == quota or real_exists(path)
-os.cpu_count, os.sched_getaffinity = lambda: 64, lambda process: set(range(64))
-from whytree.core.kit.threads import thread_count
-print(thread_count(None))
-"""
 KERNEL = """
 from whytree.core.kit.jit import kernel
 
@@ -37,8 +29,30 @@ def run(*arguments, **variables):
     return done.stdout.split()
 
 
-def test_a_cpu_quota_bounds_the_threads():
-    assert run("-c", UNDER_A_QUOTA) == ["3"]
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "300000 100000\n"}, 3),
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu.max": "9900000 100000\n"}, 64),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "250000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+        ({}, 64),
+    ],
+)
+def test_a_cpu_quota_bounds_the_threads(monkeypatch, files, cores):
+    """The files in which Linux states a quota are stood in for, since making a real one takes privileges."""
+
+    def stand_in(path):
+        name = path.removeprefix("/sys/fs/cgroup/")
+        if name not in files:
+            raise FileNotFoundError(path)
+        return io.StringIO(files[name])
+
+    monkeypatch.setattr(threads, "open", stand_in, raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: set(range(64)), raising=False)
+    assert threads.usable_cores.__wrapped__() == cores
 
 
 @pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc"])
