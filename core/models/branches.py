@@ -18,7 +18,7 @@ _LEVELS_BETWEEN_KNOWN = 16
 
 
 class Branches:
-    """Each split is read once, when it is first needed."""
+    """The values that take each branch of one tree. Each split is read once, when it is first needed."""
 
     def __init__(self, tree: Tree, columns: tuple[Column, ...]) -> None:
         self._tree = tree
@@ -36,13 +36,15 @@ class Branches:
 
     def region(self, node: int, *, trained: bool = False) -> Region:
         """The rows that reach `node`; with `trained`, only those that need no review on the way."""
-        known, below = self._known[trained], []
+        known = self._known[trained]
+        below = []
         while node not in known:
             below.append(node)
             node = self._tree.parent.item(node)
         region = dict(known[node])
         for steps, child in enumerate(reversed(below), 1):
-            feature, edge = self._tree.feature.item(node), self._edge(child)[trained]
+            feature = self._tree.feature.item(node)
+            edge = self._edge(child)[trained]
             region[feature] = region[feature] & edge if feature in region else edge
             if steps % _LEVELS_BETWEEN_KNOWN == 0:
                 known[child] = dict(region)
@@ -92,15 +94,17 @@ class Branches:
         if tree.kind[node] == PRESENCE:
             return [Categories(self._all_categories(node), True, missing == 0), Categories(0, False, missing == 1)]
         entries = slice(tree.category_start[node], tree.category_start[node + 1])
-        bits, unlisted = [0] * int(tree.n_children[node]), None
-        for code, taken in zip(tree.category_code[entries].tolist(), tree.category_branch[entries], strict=True):
-            if code == UNSEEN:
+        bits = [0] * int(tree.n_children[node])
+        unlisted = None
+        for position, taken in zip(tree.category_code[entries].tolist(), tree.category_branch[entries], strict=True):
+            if position == UNSEEN:
                 unlisted = int(taken)
             else:
-                bits[taken] |= 1 << code
+                bits[taken] |= 1 << position
         return [Categories(own, unlisted == branch, missing == branch) for branch, own in enumerate(bits)]
 
     def _with_unseen_values(self, node: int, branches: list[Constraint], largest: Constraint) -> Constraint:
+        """The largest branch's values, with all those that the node never saw."""
         missing = largest.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
         if isinstance(largest, Interval):
             return replace(largest, missing=missing)

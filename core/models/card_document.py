@@ -19,6 +19,7 @@ _MOST_POINTS = 1_000_000
 _MOST_SCORES = 100_000
 
 
+# A scorecard as it is stored.
 @dataclass(frozen=True)
 class CardDocument:
     trees: list[TreeDocument]
@@ -29,6 +30,7 @@ class CardDocument:
 
 
 def write_card(model: Scorecard) -> CardDocument:
+    """Turn a scorecard into its stored form."""
     trees = [write_tree(TreeModel(model.columns, model.classes, tree)) for tree in model.arrays]
     return CardDocument(trees, model.card.points, model.card.base_points, model.card.scale, model.samples.tolist())
 
@@ -36,7 +38,10 @@ def write_card(model: Scorecard) -> CardDocument:
 def read_card(
     document: CardDocument, columns: tuple[Column, ...], classes: tuple[Label, ...], favorable: int | None
 ) -> Scorecard:
-    """Checked whole: every proof rests on the trees sharing no feature."""
+    """Turn a stored scorecard back into a model.
+
+    It is checked whole: every proof rests on the trees sharing no feature.
+    """
     require(len(classes) == 2 and favorable in (0, 1), "a scorecard needs two classes, one of them favorable")
     require(0 < len(document.trees) == len(document.points), "it needs trees, and points for each")
     require(sum(len(tree.kind) for tree in document.trees) <= _MOST_NODES, f"it has over {_MOST_NODES:,} nodes")
@@ -59,7 +64,10 @@ def read_card(
 
 
 def card_bytes(model: Scorecard, decisions: Ints) -> Iterator[bytes]:
-    """What decides: each tree with its points, the scale, and each score's class. These bytes can never change."""
+    """Yield the bytes that a scorecard's fingerprint covers, which can never change.
+
+    They are what decides: each tree with its points, the scale, and each score's class.
+    """
     base_points, by_tree, scale = model.card
     head = ["scorecard", model.favorable, base_points, *map(float, (scale.base, scale.odds, scale.pdo))]
     yield json.dumps(head, separators=(",", ":")).encode()

@@ -46,8 +46,10 @@ _ARRAY_TYPES: dict[str, type] = {
 
 
 def write_tree(model: TreeModel) -> TreeDocument:
+    """Turn a tree into its stored form."""
     tree = model.tree
-    lists = {name: None if (array := getattr(tree, name)) is None else array.tolist() for name in _ARRAY_TYPES}
+    arrays = {name: getattr(tree, name) for name in _ARRAY_TYPES}
+    lists = {name: None if array is None else array.tolist() for name, array in arrays.items()}
     for name in ("threshold", "impurity"):
         lists[name] = [number if math.isfinite(number) else None for number in getattr(tree, name).tolist()]
     return TreeDocument(**lists)  # type: ignore[arg-type]
@@ -56,7 +58,10 @@ def write_tree(model: TreeModel) -> TreeDocument:
 def read_tree(
     document: TreeDocument, columns: tuple[Column, ...], classes: tuple[Label, ...], gaps: Gaps | None = None
 ) -> TreeModel:
-    """The tree, checked whole: kernels trust its indices, and a document may come from anywhere."""
+    """Turn a stored tree back into a model.
+
+    It is checked whole: kernels trust its indices, and it may come from anywhere.
+    """
     try:
         lists = {name: getattr(document, name) for name in _ARRAY_TYPES}
         arrays: dict[str, np.ndarray] = {
@@ -74,15 +79,18 @@ def read_tree(
 
 
 def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
-    """What decides: the features, the splits, and what each leaf answers, with its class in `decisions`.
+    """Yield the bytes that a tree's fingerprint covers.
+
+    They are what decides: the features, the splits, and what each leaf answers, with its class in `decisions`.
 
     Categories enter by name, so that one which no split saw changes nothing. Stored versions are checked against a
     hash of these bytes, so they can never change.
     """
-    tree, leaves = model.tree, model.tree.leaves
+    tree = model.tree
+    leaves = model.tree.leaves
     owners = np.repeat(tree.feature, np.diff(tree.category_start))
     listed = zip(owners, tree.category_code, strict=True)
-    names = [None if code == UNSEEN else _listable(model.columns[feature])[code] for feature, code in listed]
+    names = [None if at == UNSEEN else _listable(model.columns[feature])[at] for feature, at in listed]
     head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
     yield json.dumps(head, separators=(",", ":")).encode()
     links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
@@ -96,14 +104,17 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
 
 
 def _listable(column: Column) -> tuple[str, ...] | tuple[float, ...]:
+    """What a split on this column lists by position: its categories, or its special codes."""
     return column.categories or column.codes
 
 
 def damaged(why: str) -> InputError:
+    """The error for a stored model that fails a check."""
     return InputError(f"The model is damaged: {why}.", "model")
 
 
 def require(holds: object, otherwise: str) -> None:
+    """Refuse a model as damaged, for the reason `otherwise`, unless every entry of `holds` is true."""
     if not np.all(np.asarray(holds)):
         raise damaged(otherwise)
 
@@ -116,6 +127,7 @@ def _is_date(days: float | None) -> bool:
 
 
 def check_columns(columns: Sequence[Column]) -> None:
+    """Refuse stored columns that repeat a name or a category, or whose figures make no sense."""
     require(0 < len(columns) == len({column.name for column in columns}), "it needs distinct features")
     for column in columns:
         require(len(column.positions) == len(column.categories), f"{column.name!r} lists a category twice")
@@ -136,7 +148,9 @@ def _check_columns(model: TreeModel) -> None:
 
 
 def _check_sizes(model: TreeModel) -> None:
-    tree, nodes, n_classes = model.tree, model.tree.n_nodes, len(model.classes)
+    tree = model.tree
+    nodes = model.tree.n_nodes
+    n_classes = len(model.classes)
     require(nodes > 0, "it has no root")
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(_ARRAY_TYPES, (nodes,))
     shapes |= dict.fromkeys(("category_code", "category_branch"), tree.category_code.shape)

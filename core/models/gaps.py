@@ -17,6 +17,7 @@ class Span:
     high: float | None
 
 
+# The rows for which an imported model's own file gives no prediction.
 @dataclass(frozen=True)
 class Gaps:
     leaves: list[int] = field(default_factory=list)  # each answers as the node at which the file gave up
@@ -24,7 +25,7 @@ class Gaps:
     required: list[int] = field(default_factory=list)  # the features that may not be missing
 
     def refused(self, columns: Sequence[Column]) -> list[tuple[int, Constraint]]:
-        """`invalid` and `required`, as features with their values."""
+        """The values of `invalid` and `required`, as features, each with a constraint."""
         found: list[tuple[int, Constraint]] = []
         for span in self.invalid:
             column = columns[span.feature]
@@ -38,4 +39,5 @@ class Gaps:
 
 
 def only_missing(column: Column) -> Constraint:
+    """The constraint that a missing value meets, and no other value of this column."""
     return Categories(0, False, True) if column.type == "categorical" else Interval(math.inf, math.inf, True)

@@ -19,14 +19,18 @@ _MISSING_CELL = int(UNSEEN) - 1
 
 
 class LeafSets:
-    """Bit i is `leaves[i]`. Leaves run from left to right, so those under any node are consecutive."""
+    """Sets of one tree's leaves, in which bit i stands for `leaves[i]`.
+
+    Leaves run from left to right, so those under any node are consecutive.
+    """
 
     def __init__(self, tree: Tree, columns: tuple[Column, ...], branches: Branches) -> None:
         sizes: list[int] = tree.sum_upward(tree.is_leaf.astype(np.int64)).tolist()
         starts = [0] * tree.n_nodes
         self._edges: dict[int, list[tuple[Constraint, int, int]]] = defaultdict(list)
         for node in np.flatnonzero(~tree.is_leaf).tolist():
-            start, edges = starts[node], self._edges[int(tree.feature[node])]
+            start = starts[node]
+            edges = self._edges[int(tree.feature[node])]
             for child in tree.children(node):
                 starts[child] = start
                 edges.append((branches.edge(child), start, start + sizes[child]))
@@ -41,6 +45,7 @@ class LeafSets:
         self._open_to_cell = lru_cache(_CACHE_BYTES // (len(self.leaves) // 8 + _BYTES_AN_ENTRY))(self._find_open)
 
     def where(self, by_node: Bools) -> int:
+        """The set of the leaves that are marked."""
         return _bits(by_node[self._in_order])
 
     def open_to(self, feature: int, encoded: float) -> int:
@@ -53,7 +58,11 @@ class LeafSets:
         return self._open_to_cell(feature, int(encoded) if thresholds is None else bisect_left(thresholds, encoded))
 
     def _find_open(self, feature: int, cell: int) -> int:
-        """A cell, all of which the tree treats alike, is a category, a code, or the amounts between two thresholds."""
+        """The leaves that a cell leaves open.
+
+        A cell, all of which the tree treats alike, is a category, a special code, or the amounts between two
+        thresholds.
+        """
         if cell >= 0 and feature in self._thresholds:
             first, last = self._spans(feature)
             return _bits((first <= cell) & (cell <= last))

@@ -62,10 +62,18 @@ class Goal(ABC):
     def nearest(
         self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
     ) -> Iterator[RowChange]:
-        """Ways to the goal: fewest changes first, then least distance. None changes all that an earlier one does."""
+        """Yield ways to the goal: fewest changes first, then least distance.
+
+        None changes all that an earlier one does.
+        """
 
 
 class Model(ABC):
+    """What turns an encoded row into a score.
+
+    Each family is a subclass, and the layers above use only this interface.
+    """
+
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]  # ascending; empty for regression
     card: Card | None  # None unless its leaves give points
@@ -75,31 +83,35 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def trees(self) -> tuple[Nodes, ...]: ...
+    def trees(self) -> tuple[Nodes, ...]:
+        """The model's trees, of which no two test the same feature."""
 
     @property
     @abstractmethod
     def values(self) -> Floats:
-        """By segment: (segments, classes) probabilities, or (segments, 1) predictions."""
+        """Each segment's answer: (segments, classes) probabilities, or (segments, 1) predictions."""
 
     @property
     @abstractmethod
     def samples(self) -> Ints:
-        """By segment, its training rows."""
+        """The number of training rows in each segment."""
 
     @property
     @abstractmethod
     def segments(self) -> Ints:
-        """Those in which a row can end, ascending. The others stand for rows that have come only part of the way."""
+        """The segments in which a row can end, ascending.
+
+        The others stand for rows that have come only part of the way.
+        """
 
     @property
     @abstractmethod
     def importances(self) -> Floats:
-        """By column, summing to 1 unless the model has no split."""
+        """Each column's importance. They sum to 1 unless the model has no split."""
 
     @abstractmethod
     def segment_of(self, nodes: Sequence[int]) -> int:
-        """For the rows that reach these nodes, one in each tree."""
+        """The segment of the rows that reach these nodes, one in each tree."""
 
     @abstractmethod
     def segments_of(self, leaves: Sequence[Ints]) -> Ints:
@@ -111,11 +123,11 @@ class Model(ABC):
 
     @abstractmethod
     def effects(self, tree: int, output: int) -> Floats:
-        """By node of one tree: what it adds, on average, to a row's score for one column of `values`."""
+        """What each node of one tree adds, on average, to a row's score for one column of `values`."""
 
     @abstractmethod
     def scores(self, output: int) -> Floats:
-        """By segment: the score in which `effects` add up. It rises with that column of `values`."""
+        """Each segment's score, in which `effects` add up. It rises with that column of `values`."""
 
     @abstractmethod
     def baseline(self, output: int) -> float:
@@ -127,7 +139,7 @@ class Model(ABC):
 
     @abstractmethod
     def goal(self, wanted: Bools) -> Goal:
-        """`wanted` is by segment."""
+        """The goal of reaching any segment that is marked in `wanted`."""
 
     def score_at(self, segment: int) -> int | None:
         """The points that a row of the segment has in all, if the model has a `card`."""
@@ -164,7 +176,7 @@ class Model(ABC):
 
     @cached_property
     def linear_features(self) -> list[int]:
-        """Those that have a slope in some segment."""
+        """The features that have a slope in some segment."""
         return []
 
     @property
@@ -178,6 +190,7 @@ class Model(ABC):
 
     @cached_property
     def used_features(self) -> list[int]:
+        """The features that can change the model's answer, ascending."""
         return sorted({*self.tree_of, *self.linear_features})
 
     @property
@@ -193,7 +206,7 @@ class Model(ABC):
         return max(tree.depth for tree in self.trees)
 
     def segment_at(self, tree: int, node: int) -> int:
-        """For the rows that reach one node, whatever the other trees say."""
+        """The segment of the rows that reach one node, whatever the other trees say."""
         return self.segment_of([node if position == tree else 0 for position in range(len(self.trees))])
 
     def splits_on(self, feature: int) -> list[int]:
@@ -201,7 +214,7 @@ class Model(ABC):
         return self.trees[self.tree_of.get(feature, 0)].splits_on(feature)
 
     def thresholds(self, feature: int) -> list[float]:
-        """Distinct and ascending."""
+        """The thresholds with which a feature is compared, distinct and ascending."""
         return self.trees[self.tree_of.get(feature, 0)].thresholds(feature)
 
     def apply(self, X: Floats, threads: int | None = None) -> Ints:
@@ -214,21 +227,23 @@ class Model(ABC):
         return self.segments
 
     def band_of(self, segments: Ints | int) -> Ints:
-        """As positions in `bands`."""
+        """Each segment's band, as a position in `bands`."""
         return np.searchsorted(self.bands, segments, "right") - 1
 
     def count_by_band(self, segments: Ints, weight: np.ndarray | None = None) -> Ints:
+        """Count the rows in each band, given each row's segment."""
         return np.bincount(self.band_of(segments), weight, len(self.bands)).astype(np.int64)
 
     def scores_in(self, band: int) -> tuple[int, int] | None:
-        """The lowest and the highest, if the model has a `card`."""
+        """A band's lowest and highest score, if the model has a `card`."""
         return None
 
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
-        """(rows, classes) probabilities, or (rows, 1) predictions."""
+        """Each row's answer: (rows, classes) probabilities, or (rows, 1) predictions."""
         return self.values_at(self.apply(X, threads), X)
 
     def open_to(self, row: Sequence[float]) -> OpenLeaves:
+        """The leaves that each of a row's values leaves open, which is how a `Goal` takes a row."""
         return {feature: sets.open_to(feature, row[feature]) for feature, sets in self._leaf_sets}
 
     @cached_property

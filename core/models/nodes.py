@@ -30,7 +30,7 @@ class Slope(NamedTuple):
 
 
 class TreeNode(NamedTuple):
-    """Nodes are numbered breadth first from the root, 0. Their figures are of the training rows."""
+    """One node of a tree, with the figures of its training rows. Nodes are numbered breadth first from the root, 0."""
 
     parent: int  # -1 at the root
     children: range
@@ -51,11 +51,17 @@ class TreeNode(NamedTuple):
 
 
 class Nodes(Branches):
+    """One tree as a sequence of `TreeNode`, with ways to walk it and to sum over it."""
+
     def __init__(self, tree: Tree, columns: tuple[Column, ...]) -> None:
         super().__init__(tree, columns)
-        self.leaves, self.depth = tree.leaves, tree.depth
-        self.walk, self.walk_all, self.apply = tree.walk, tree.walk_all, tree.apply
-        self.path_to, self.sum_upward = tree.path_to, tree.sum_upward
+        self.leaves = tree.leaves
+        self.depth = tree.depth
+        self.walk = tree.walk
+        self.walk_all = tree.walk_all
+        self.apply = tree.apply
+        self.path_to = tree.path_to
+        self.sum_upward = tree.sum_upward
         self._node = lru_cache(_CACHED_NODES)(self._describe)
         self._demands = lru_cache(_CACHED_LEAVES)(self._find_demands)
 
@@ -70,17 +76,17 @@ class Nodes(Branches):
 
     @cached_property
     def tested(self) -> list[int]:
-        """By node, its feature, or -1 at a leaf."""
+        """The feature that each node tests, or -1 at a leaf."""
         return self._tree.feature.tolist()
 
     @cached_property
     def features(self) -> list[int]:
-        """Those that it tests, ascending."""
+        """The features that the tree tests, ascending."""
         return sorted(set(self.tested) - {-1})
 
     @cached_property
     def open_features(self) -> list[int]:
-        """Those for which some split has a branch that takes the categories that the column does not list."""
+        """The features for which some split has a branch for the categories that the column does not list."""
         owners = np.repeat(self._tree.feature, np.diff(self._tree.category_start))
         return np.unique(owners[self._tree.category_code == UNSEEN]).tolist()
 
@@ -90,7 +96,7 @@ class Nodes(Branches):
 
     @cached_property
     def leaves_under(self) -> Ints:
-        """By node, how many."""
+        """The number of leaves under each node."""
         return self.sum_upward(self._tree.is_leaf.astype(np.int64))
 
     def splits_on(self, feature: int) -> list[int]:
@@ -112,7 +118,8 @@ class Nodes(Branches):
 
         Only values that the leaf's path saw in training are wanted: any other would be flagged for review.
         """
-        distance, values = 0.0, {}
+        distance = 0.0
+        values = {}
         for feature, allowed, trained in self._demands(leaf):
             if not allowed.contains(row[feature]):
                 if (moved := move(feature, row[feature], trained)) is None:
@@ -122,6 +129,7 @@ class Nodes(Branches):
         return distance, values
 
     def _find_demands(self, leaf: int) -> list[tuple[int, Constraint, Constraint]]:
+        """Each feature on a leaf's path, with the values that reach the leaf, and those of them that training saw."""
         trained = self.region(leaf, trained=True)
         return [(feature, allowed, trained[feature]) for feature, allowed in self.region(leaf).items()]
 

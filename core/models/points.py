@@ -12,6 +12,7 @@ from whytree.core.kit.feedback import InputError
 _LIMITS = {"base": (-100_000, 100_000), "odds": (0.001, 1_000_000), "pdo": (5, 200)}
 
 
+# The scale of a scorecard's points.
 @dataclass(frozen=True)
 class Points:
     """`base` points stand for `odds` to 1 in favor, and every `pdo` more double the odds."""
@@ -29,20 +30,23 @@ class Points:
 
     @property
     def per_log_odds(self) -> float:
+        """The points that one unit of log odds is worth."""
         return self.pdo / portable.LN2
 
     def score_of(self, log_odds: float) -> float:
+        """The score, unrounded, that stands for these log odds of the favorable outcome."""
         return self.base + self.per_log_odds * (log_odds - float(portable.log(self.odds)))
 
     def probabilities(self, lowest: int, count: int) -> Floats:
-        """(count, 2): the unfavorable and favorable probabilities of the scores from `lowest` up.
+        """The unfavorable and favorable probabilities of `count` scores from `lowest` up, as (count, 2).
 
         Decimal arithmetic gives the same digits on every machine, which the replay of a recorded decision needs.
         """
         exact = Context(prec=34)
         rate = exact.divide(exact.ln(Decimal(2)), Decimal(self.pdo))
         above_base = exact.subtract(Decimal(lowest), Decimal(self.base))
-        odds, step = exact.multiply(Decimal(self.odds), exact.exp(exact.multiply(rate, above_base))), exact.exp(rate)
+        odds = exact.multiply(Decimal(self.odds), exact.exp(exact.multiply(rate, above_base)))
+        step = exact.exp(rate)
         rows = []
         for _ in range(count):
             whole = exact.add(odds, 1)

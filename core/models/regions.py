@@ -10,7 +10,7 @@ from whytree.core.schema.columns import UNSEEN
 
 @dataclass(frozen=True, slots=True)
 class Interval:
-    """The numbers or dates with low < x <= high but for the codes in `without`, and perhaps a missing value.
+    """The numbers or dates with low < x <= high but for the special codes in `without`, and perhaps a missing value.
 
     With `only`, just those codes, and perhaps a missing value.
     """
@@ -99,4 +99,5 @@ def set_bits(bits: int) -> Iterator[int]:
 
 
 def narrowed(region: Region, feature: int, constraint: Constraint) -> Region:
+    """The rows of a region whose value of `feature` also meets `constraint`."""
     return {**region, feature: region[feature] & constraint if feature in region else constraint}

@@ -20,7 +20,7 @@ LEAF = 0
 THRESHOLD = 1  # branch 0 takes values at most the threshold, and branch 1 those above it
 PRESENCE = 2  # branch 0 takes every value, and branch 1 missing ones
 CATEGORY = 3  # each category that the node saw in training has its branch
-CODE = 4  # branch 1 takes the codes that the node lists, and branch 0 every other number
+CODE = 4  # branch 1 takes the special codes that the node lists, and branch 0 every other number
 UNSEEN_BRANCH = -1
 
 _BLOCK = 32  # rows that descend together
@@ -40,7 +40,7 @@ class Routes(NamedTuple):
     missing_branch: Any
     largest_branch: Any
     category_start: Any
-    category_code: Any  # as the values that they stand for
+    category_code: Any  # each listed category's position, or each listed special code itself
     category_branch: Any
 
 
@@ -54,7 +54,8 @@ def branch(routes: Routes, node: int, value: float) -> int:
         return routes.missing_branch[node]
     if routes.kind[node] == PRESENCE:
         return 0
-    low, high = routes.category_start[node], routes.category_start[node + 1]
+    low = routes.category_start[node]
+    high = routes.category_start[node + 1]
     while low < high:
         middle = (low + high) // 2
         if routes.category_code[middle] == value:
@@ -70,8 +71,13 @@ _plain_branch = getattr(branch, "py_func", branch)
 
 
 def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
-    """The nodes from the root to the row's leaf, and those among them at which its value was unseen."""
-    node, nodes, unseen = 0, [0], []
+    """Walk one row down a tree.
+
+    Returns the nodes from the root to its leaf, and those at which its value was unseen.
+    """
+    node = 0
+    nodes = [0]
+    unseen = []
     while routes.kind[node] != LEAF:
         taken = _plain_branch(routes, node, row[routes.feature[node]])
         if taken == UNSEEN_BRANCH:
@@ -83,12 +89,15 @@ def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
 
 
 def walk_all(routes: Routes, plain: Routes, X: Floats) -> tuple[Ints, Bools]:
-    """As `route`, but it compiles nothing. `routes` holds arrays, and `plain` the same as lists."""
-    leaves, flagged = np.zeros(len(X), np.intp), np.zeros(len(X), np.bool_)
-    moving, branch_of = np.arange(len(X)), cache(partial(_plain_branch, plain))
+    """Route rows as `route` does, but with nothing to compile. `routes` holds arrays, and `plain` the same as lists."""
+    leaves = np.zeros(len(X), np.intp)
+    flagged = np.zeros(len(X), np.bool_)
+    moving = np.arange(len(X))
+    branch_of = cache(partial(_plain_branch, plain))
     while len(moving := moving[routes.kind[leaves[moving]] != LEAF]):
         nodes = leaves[moving]
-        values, thresholds = X[moving, routes.feature[nodes]], routes.threshold[nodes]
+        values = X[moving, routes.feature[nodes]]
+        thresholds = routes.threshold[nodes]
         taken = (values > thresholds).astype(np.intp)
         others = np.isnan(values) | np.isnan(thresholds)
         taken[others] = list(map(branch_of, nodes[others].tolist(), values[others].tolist()))
@@ -99,9 +108,11 @@ def walk_all(routes: Routes, plain: Routes, X: Floats) -> tuple[Ints, Bools]:
 
 
 def pack(routes: Routes) -> np.ndarray:
-    """What the usual step reads of each node, side by side in memory. A leaf sends every number to itself."""
-    packed, leaf = np.empty(len(routes.kind), _PACKED), routes.kind == LEAF
-    packed["threshold"], packed["feature"] = np.where(leaf, np.inf, routes.threshold), np.maximum(routes.feature, 0)
+    """Put what the usual step reads of each node side by side in memory. A leaf sends every number to itself."""
+    packed = np.empty(len(routes.kind), _PACKED)
+    leaf = routes.kind == LEAF
+    packed["threshold"] = np.where(leaf, np.inf, routes.threshold)
+    packed["feature"] = np.maximum(routes.feature, 0)
     packed["child"] = np.where(leaf, np.arange(len(leaf)), routes.first_child)
     return packed
 
@@ -140,8 +151,9 @@ _compiled_route_rows = compile_kernel(_route_rows, _nrt=False, no_cfunc_wrapper=
 
 
 def route(routes: Routes, packed: np.ndarray, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
-    """Each row's leaf, and whether it met a node that had not seen its value."""
-    leaves, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
+    """Find each row's leaf, and whether it met a node that had not seen its value."""
+    leaves = np.zeros(len(X), np.int32)
+    flagged = np.zeros(len(X), np.bool_)
     if routes.kind[0] == LEAF:
         return leaves, flagged
     if X.ndim != 2 or X.shape[1] <= routes.feature.max():

@@ -15,12 +15,14 @@ from whytree.core.models.regions import set_bits
 _ALL_LEAVES = -1
 
 
-class Ladder:
+class TreePoints:
     """One tree, with what each of its nodes earns toward a goal."""
 
     def __init__(self, nodes: Nodes, earned: list[int]) -> None:
-        self.nodes, self.earned = nodes, earned
-        self.most, self.above = lru_cache(1024)(self._find_most), lru_cache(1024)(self._find_above)
+        self.nodes = nodes
+        self.earned = earned
+        self.most = lru_cache(1024)(self._find_most)
+        self.above = lru_cache(1024)(self._find_above)
 
     def _leaves(self, bits: int) -> list[int]:
         every = self.nodes.leaf_sets.leaves
@@ -52,36 +54,40 @@ class _Option(NamedTuple):
 
 
 class ScoreGoal(Goal):
-    """The rows that earn at least `needed`. Toward low scores, all that is earned is negative."""
+    """The goal of earning at least `needed` points. Toward low scores, all that is earned is negative."""
 
-    def __init__(self, ladders: list[Ladder], tree_of: Mapping[int, int], needed: int) -> None:
-        self._ladders, self._tree_of, self._needed = ladders, tree_of, needed
+    def __init__(self, trees: list[TreePoints], tree_of: Mapping[int, int], needed: int) -> None:
+        self._tree_points = trees
+        self._tree_of = tree_of
+        self._needed = needed
 
     def _open(self, open_to: OpenLeaves, held: Iterable[int]) -> list[int]:
         """By tree, the leaves that the held values leave open."""
-        leaves = [_ALL_LEAVES] * len(self._ladders)
+        leaves = [_ALL_LEAVES] * len(self._tree_points)
         for feature in held:
             if feature in open_to:
                 leaves[self._tree_of[feature]] &= open_to[feature]
         return leaves
 
     def _most(self, leaves: list[int]) -> list[int]:
-        return [ladder.most(bits) for ladder, bits in zip(self._ladders, leaves, strict=True)]
+        return [points.most(bits) for points, bits in zip(self._tree_points, leaves, strict=True)]
 
     def is_reachable(self, open_to: OpenLeaves, held: Iterable[int]) -> bool:
         return sum(self._most(self._open(open_to, held))) >= self._needed
 
     def blockers(self, open_to: OpenLeaves, candidates: Sequence[int], held: Iterable[int] = ()) -> list[int]:
         open_to_kept = self._open(open_to, held)
-        open_to_rest, open_to_later = list(open_to_kept), []
+        open_to_rest = list(open_to_kept)
+        open_to_later = []
         for feature in reversed(candidates):
             open_to_later.append(open_to_rest[self._tree_of[feature]])
             open_to_rest[self._tree_of[feature]] &= open_to[feature]
-        most, kept = self._most(open_to_rest), []
+        most = self._most(open_to_rest)
+        kept = []
         short_by = self._needed - sum(most)
         for feature in candidates:
             tree = self._tree_of[feature]
-            rise = self._ladders[tree].most(open_to_kept[tree] & open_to_later.pop()) - most[tree]
+            rise = self._tree_points[tree].most(open_to_kept[tree] & open_to_later.pop()) - most[tree]
             if rise >= short_by:
                 kept.append(feature)
                 open_to_kept[tree] &= open_to[feature]
@@ -96,8 +102,8 @@ class ScoreGoal(Goal):
         now = self._most(self._open(open_to, open_to))
         options = [
             option
-            for at, (ladder, bits) in enumerate(zip(self._ladders, self._open(open_to, held), strict=True))
-            for option in _options(at, ladder, bits, now[at], row, move)
+            for at, (points, bits) in enumerate(zip(self._tree_points, self._open(open_to, held), strict=True))
+            for option in _options(at, points, bits, now[at], row, move)
         ]
         for chosen in _in_order(options, self._needed - sum(now)):
             distance = min(sum(step.distance for step in chosen), sys.float_info.max)
@@ -105,13 +111,15 @@ class ScoreGoal(Goal):
             yield RowChange(distance, abs(sum(now) + sum(step.gain for step in chosen)), values)
 
 
-def _options(tree: int, ladder: Ladder, bits: int, now: int, row: Sequence[float], move: Move) -> list[_Option]:
+def _options(tree: int, points: TreePoints, bits: int, now: int, row: Sequence[float], move: Move) -> list[_Option]:
+    """One tree's ways to earn more than `now`, grouped by the features that they change."""
     by_features: dict[frozenset[int], list[_Step]] = {}
-    for leaf in ladder.above(bits, now):
-        if found := ladder.nodes.changes_to(leaf, row, move):
-            steps = by_features.setdefault(frozenset(found[1]), [])
-            if not steps or found[0] < steps[-1].distance:
-                steps.append(_Step(ladder.earned[leaf] - now, *found))
+    for leaf in points.above(bits, now):
+        if found := points.nodes.changes_to(leaf, row, move):
+            distance, values = found
+            steps = by_features.setdefault(frozenset(values), [])
+            if not steps or distance < steps[-1].distance:
+                steps.append(_Step(points.earned[leaf] - now, distance, values))
     return [_Option(tree, features, steps) for features, steps in by_features.items()]
 
 
@@ -134,7 +142,8 @@ def _in_order(options: list[_Option], needed: int) -> Iterator[tuple[_Step, ...]
                 if barred.isdisjoint(features):
                     by_tree.setdefault(tree, []).append((len(features), steps))
             if found := _cheapest(list(by_tree.values()), needed):
-                heapq.heappush(queue, (found[0], found[1], next(arrival), barred, found[2]))
+                n_changes, distance, way = found
+                heapq.heappush(queue, (n_changes, distance, next(arrival), barred, way))
 
     if needed > 0:
         consider(frozenset())
@@ -159,7 +168,9 @@ def _cheapest(trees: list[list[tuple[int, list[_Step]]]], needed: int) -> tuple[
     # most[k][t] is the most that k changes can gain in the trees from t on.
     most = [[0] * (len(trees) + 1)]
     while most[-1][0] < needed:
-        budget, gains, best = len(most), [0] * (len(trees) + 1), 0
+        budget = len(most)
+        gains = [0] * (len(trees) + 1)
+        best = 0
         for at in reversed(range(len(trees))):
             for size, steps in trees[at]:
                 if size <= budget and (total := steps[0].gain + most[budget - size][at + 1]) > best:
@@ -168,21 +179,25 @@ def _cheapest(trees: list[list[tuple[int, list[_Step]]]], needed: int) -> tuple[
         most.append(gains)
     # By the changes that are left and the gain that is still needed, the shortest way that can yet succeed.
     ways: dict[tuple[int, int], tuple[float, tuple[_Step, ...]]] = {(len(most) - 1, needed): (0.0, ())}
-    shortest, cheapest = math.inf, None
+    shortest = math.inf
+    cheapest = None
     for at, own in enumerate(trees, 1):
-        before, ways = ways, {key: way for key, way in ways.items() if most[key[0]][at] >= key[1]}
+        before = ways
+        ways = {key: way for key, way in ways.items() if most[key[0]][at] >= key[1]}
         for (budget, lacking), (so_far, chosen) in before.items():
             for size, steps in own:
                 if (left := budget - size) < 0:
                     continue
                 for step in steps:
-                    rest, distance = lacking - step.gain, so_far + step.distance
+                    rest = lacking - step.gain
+                    distance = so_far + step.distance
                     if rest > most[left][at]:
                         break
                     if cheapest and distance >= shortest:
                         continue
                     if rest <= 0:
-                        shortest, cheapest = distance, (*chosen, step)
+                        shortest = distance
+                        cheapest = (*chosen, step)
                     elif (left, rest) not in ways or distance < ways[left, rest][0]:
                         ways[left, rest] = distance, (*chosen, step)
         if not ways:

@@ -11,7 +11,7 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Card, Goal, Model
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Region
-from whytree.core.models.score_goal import Ladder, ScoreGoal
+from whytree.core.models.score_goal import ScoreGoal, TreePoints
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import route_with_codes
 from whytree.core.schema.columns import Column, Label
@@ -21,7 +21,10 @@ _BANDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Scorecard(Model):
-    """A segment is a score, less the lowest that the card can give. A node's `value` is its own rows' class shares."""
+    """A model whose trees give points, which add up to a score.
+
+    A segment is a score, less the lowest that the card can give. A node's `value` is its own rows' class shares.
+    """
 
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]
@@ -50,7 +53,7 @@ class Scorecard(Model):
 
     @property
     def n_scores(self) -> int:
-        """From the lowest that the card can give to the highest."""
+        """The number of scores from the lowest that the card can give to the highest."""
         return 1 + sum(int(earned.max()) for earned in self._earned)
 
     @cached_property
@@ -80,7 +83,7 @@ class Scorecard(Model):
 
     @cached_property
     def _mean_points(self) -> list[Floats]:
-        """By tree and node: the mean over its training rows."""
+        """The mean points of each node's training rows, by tree."""
         means = []
         for tree, own in zip(self.arrays, self.card.points, strict=True):
             share = np.where(tree.is_leaf, tree.weight / tree.weight.max(), 0.0)
@@ -98,7 +101,8 @@ class Scorecard(Model):
         return np.sum([earned[own] for earned, own in zip(self._earned, leaves, strict=True)], axis=0)
 
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
-        segments, flagged = np.zeros(len(X), np.int32), np.zeros(len(X), np.bool_)
+        segments = np.zeros(len(X), np.int32)
+        flagged = np.zeros(len(X), np.bool_)
         for tree, earned in zip(self.arrays, self._earned, strict=True):
             leaves, unseen = route_with_codes(tree, self.columns, X, threads)
             segments += earned[leaves]
@@ -139,17 +143,19 @@ class Scorecard(Model):
         return self.score_at(first), self.score_at(following - 1)
 
     def contexts(self, tree: int) -> Iterator[tuple[Region, Ints]]:
-        """One for each total that the other trees can give, by the leaves that most rows reach. The rarest is first."""
+        """Yield a context for each total that the other trees can give, by the leaves that most rows reach.
+
+        The rarest is first.
+        """
         ways: dict[int, tuple[float, tuple[tuple[int, int], ...]]] = {0: (0.0, ())}
         for at, other in enumerate(self.arrays):
             if at == tree:
                 continue
-            before, ways = ways, {}
+            before = ways
+            ways = {}
             for leaf in other.leaves.tolist():
-                earned, rarity = (
-                    self._earned[at].item(leaf),
-                    -portable.log(other.samples[leaf] / other.samples[0]).item(),
-                )
+                earned = self._earned[at].item(leaf)
+                rarity = -portable.log(other.samples[leaf] / other.samples[0]).item()
                 for total, (so_far, leaves) in before.items():
                     if total + earned not in ways or so_far + rarity < ways[total + earned][0]:
                         ways[total + earned] = so_far + rarity, (*leaves, (at, leaf))
@@ -160,15 +166,15 @@ class Scorecard(Model):
             yield {key: value for at, leaf in leaves for key, value in regions[at][leaf].items()}, total + own
 
     def goal(self, wanted: Bools) -> Goal:
-        """`wanted` must be all the scores from some score up, or all from some score down."""
+        """The goal of reaching `wanted`, which must be all the scores from some score up, or from some score down."""
         count = int(wanted.sum())
         if wanted[len(wanted) - count :].all():
-            return ScoreGoal(self._ladders[1], self.tree_of, len(wanted) - count)
+            return ScoreGoal(self._tree_points[1], self.tree_of, len(wanted) - count)
         if not wanted[:count].all():
             raise ValueError("A scorecard's goal is one side of a cutoff.")
-        return ScoreGoal(self._ladders[-1], self.tree_of, 1 - count)
+        return ScoreGoal(self._tree_points[-1], self.tree_of, 1 - count)
 
     @cached_property
-    def _ladders(self) -> dict[int, list[Ladder]]:
+    def _tree_points(self) -> dict[int, list[TreePoints]]:
         pairs = list(zip(self.trees, self._earned, strict=True))
-        return {sign: [Ladder(nodes, (sign * earned).tolist()) for nodes, earned in pairs] for sign in (1, -1)}
+        return {sign: [TreePoints(nodes, (sign * earned).tolist()) for nodes, earned in pairs] for sign in (1, -1)}

@@ -14,7 +14,9 @@ _ROWS_A_TASK = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """Nodes are numbered breadth first from the root, 0, so a node's children are consecutive and follow it.
+    """A tree as one array for each property of a node.
+
+    Nodes are numbered breadth first from the root, 0, so a node's children are consecutive and follow it.
 
     A branch is a child's position among its siblings. Arrays are int32 or float64 with one entry a node, unless
     noted. Splits have a `value` too: what they would predict as leaves.
@@ -26,7 +28,7 @@ class Tree:
     n_children: Ints
     missing_branch: Ints  # UNSEEN_BRANCH at a leaf, and where no training row at the node lacked the feature
     category_start: Ints  # (nodes + 1): node i owns entries category_start[i]:category_start[i + 1] of the next two
-    # The categories that the node saw, or the codes that it lists, as positions, ascending. A node of an imported tree
+    # Positions, ascending: of the categories that the node saw, or of the special codes that it lists. An imported node
     # may list UNSEEN too, and then has a branch of its own choosing for the categories that the column does not list.
     category_code: Ints
     category_branch: Ints
@@ -39,7 +41,7 @@ class Tree:
     # adds nothing.
     slope: Floats | None = None
     center: Floats | None = None
-    codes: tuple[tuple[float, ...], ...] = ()  # by feature, as in `Column`; needed only by a node of kind CODE
+    codes: tuple[tuple[float, ...], ...] = ()  # each feature's special codes; needed only by a node of kind CODE
 
     @property
     def n_nodes(self) -> int:
@@ -59,7 +61,7 @@ class Tree:
 
     @cached_property
     def parent(self) -> Ints:
-        """-1 at the root."""
+        """Each node's parent, or -1 at the root."""
         return np.concatenate([[-1], np.repeat(np.arange(self.n_nodes), self.n_children)]).astype(np.int32)
 
     @cached_property
@@ -110,11 +112,11 @@ class Tree:
         return nodes[::-1]
 
     def thresholds(self, feature: int) -> list[float]:
-        """Distinct and ascending."""
+        """The thresholds with which a feature is compared, distinct and ascending."""
         return np.unique(self.threshold[(self.feature == feature) & (self.kind == THRESHOLD)]).tolist()
 
     def codes_at(self, node: int) -> list[float]:
-        """Those that a node of kind CODE sets apart."""
+        """The special codes that a node of kind CODE sets apart."""
         listed = self.category_code[slice(*self.category_start[node : node + 2])]
         return [self.codes[self.feature[node]][position] for position in listed]
 
@@ -159,7 +161,7 @@ class Tree:
         return walk(self._plain_routes, row)
 
     def walk_all(self, X: Floats) -> tuple[Ints, Bools]:
-        """As `route`, for thousands of rows and not millions. Compiles nothing."""
+        """Route rows as `route` does, for thousands and not millions. Compiles nothing."""
         return walk_all(self._routes, self._plain_routes, X)
 
     def route(self, X: Floats, threads: int | None = None) -> tuple[Ints, Bools]:
@@ -167,6 +169,7 @@ class Tree:
         return route(self._routes, self._packed, X, threads)
 
     def apply(self, X: Floats, threads: int | None = None) -> Ints:
+        """Each row's leaf."""
         return self.route(X, threads)[0]
 
     def values_at(self, nodes: Ints, X: Floats) -> Floats:
@@ -180,6 +183,7 @@ class Tree:
         return values
 
     def predict(self, X: Floats, threads: int | None = None) -> Floats:
+        """Each row's answer, as (rows, classes) or (rows, 1)."""
         leaves = self.apply(X, threads)
         if len(X) <= _ROWS_A_TASK:
             return self.values_at(leaves, X)

@@ -19,7 +19,7 @@ from whytree.core.schema.columns import Column, Label
 
 @dataclass(frozen=True, eq=False)
 class TreeModel(Model):
-    """Its segments are its nodes."""
+    """A model that is one decision tree. Its segments are its nodes."""
 
     columns: tuple[Column, ...]
     classes: tuple[Label, ...]
@@ -78,7 +78,8 @@ class TreeModel(Model):
         return _Leaves(self.trees[0], self.trees[0].leaf_sets.where(wanted))
 
     def slopes(self, segment: int) -> list[Slope]:
-        slope, center = self.tree.slope, self.tree.center
+        slope = self.tree.slope
+        center = self.tree.center
         if slope is None or center is None:
             return []
         features = np.flatnonzero(slope[segment]).tolist()
@@ -88,7 +89,9 @@ class TreeModel(Model):
         return self.tree.values_at(segments, X)
 
     def differs_from(self, segment: int) -> Bools:
-        differs, slope, center = super().differs_from(segment), self.tree.slope, self.tree.center
+        differs = super().differs_from(segment)
+        slope = self.tree.slope
+        center = self.tree.center
         if slope is not None and center is not None:
             differs |= ((slope != slope[segment]) | ((center != center[segment]) & (slope != 0))).any(axis=1)
         return differs
@@ -104,19 +107,26 @@ class TreeModel(Model):
 
 
 def route_with_codes(tree: Tree, columns: Sequence[Column], X: Floats, threads: int | None) -> tuple[Ints, Bools]:
-    """As `Tree.route`. A code that meets a test of the amounts is unseen too, since no training row's did."""
+    """Route rows as `Tree.route` does, but a special code that meets a test of the amounts is unseen too.
+
+    No training row's did.
+    """
     leaves, unseen = tree.route(X, threads)
     for feature, column in enumerate(columns):
-        if column.codes and (compares := (tree.feature == feature) & (tree.kind != CODE)).any():
+        if not column.codes:
+            continue
+        compares = (tree.feature == feature) & (tree.kind != CODE)
+        if compares.any():
             unseen |= tree.under(compares)[leaves] & np.isin(X[:, feature], column.codes)
     return leaves, unseen
 
 
 class _Leaves(Goal):
-    """The wanted leaves as bits, so that a question about all of them is a few ANDs."""
+    """The goal of reaching some leaves. They are bits, so that a question about all of them is a few ANDs."""
 
     def __init__(self, nodes: Nodes, leaves: int) -> None:
-        self._nodes, self._leaves = nodes, leaves
+        self._nodes = nodes
+        self._leaves = leaves
 
     def _open(self, open_to: OpenLeaves, held: Iterable[int]) -> int:
         leaves = self._leaves
@@ -168,7 +178,8 @@ class _Leaves(Goal):
         for position in set_bits(leaves):
             leaf = nodes.leaf_sets.leaves[position]
             if found := nodes.changes_to(leaf, row, move):
-                yield RowChange(min(found[0], sys.float_info.max), leaf, found[1])
+                distance, values = found
+                yield RowChange(min(distance, sys.float_info.max), leaf, values)
 
 
 def _by_number_closed(closed_to: list[int], leaves: int) -> Iterator[int]:
@@ -177,7 +188,8 @@ def _by_number_closed(closed_to: list[int], leaves: int) -> Iterator[int]:
     digits = [0] * len(closed_to).bit_length()
     for carry in closed_to:
         for place, digit in enumerate(digits):
-            digits[place], carry = digit ^ carry, digit & carry
+            digits[place] = digit ^ carry
+            carry = digit & carry
             if not carry:
                 break
     for count in range(1, len(closed_to) + 1):

@@ -24,6 +24,7 @@ from whytree.core.policy.rules import Rule, bind_rules
 from whytree.core.schema.columns import Column, Label
 
 
+# A model and its policy as they are stored.
 @dataclass(frozen=True)
 class ModelDocument:
     columns: list[Column]
@@ -40,10 +41,19 @@ class ModelDocument:
 
 
 def to_document(decider: Decider) -> ModelDocument:
-    model, policy = decider.model, decider.policy
-    document = ModelDocument(list(model.columns), None, list(model.classes), [], decider.favorable, decider.cutoff)
-    document = replace(
-        document, refer_from=policy.refer_from, rules=list(policy.rules), rule_columns=list(policy.columns)
+    """Turn a decider into its stored form."""
+    model = decider.model
+    policy = decider.policy
+    document = ModelDocument(
+        columns=list(model.columns),
+        tree=None,
+        classes=list(model.classes),
+        decision=[],
+        favorable=decider.favorable,
+        cutoff=decider.cutoff,
+        refer_from=policy.refer_from,
+        rules=list(policy.rules),
+        rule_columns=list(policy.columns),
     )
     if isinstance(model, Scorecard):
         return replace(document, scorecard=write_card(model))
@@ -52,8 +62,9 @@ def to_document(decider: Decider) -> ModelDocument:
 
 
 def from_document(document: ModelDocument) -> Decider:
-    """Checked whole, since a document may come from anywhere."""
-    columns, classes = tuple(document.columns), tuple(document.classes)
+    """Turn a stored document back into a decider. It is checked whole, since it may come from anywhere."""
+    columns = tuple(document.columns)
+    classes = tuple(document.classes)
     if document.scorecard is not None and document.tree is None:
         require(document.cutoff is not None and not document.decision, "a scorecard decides by a cutoff alone")
         card = read_card(document.scorecard, columns, classes, document.favorable)
@@ -61,7 +72,8 @@ def from_document(document: ModelDocument) -> Decider:
     if document.tree is None or document.scorecard is not None:
         raise damaged("it needs either a tree or a scorecard")
     model = read_tree(document.tree, columns, classes, document.gaps)
-    n_classes, favorable = len(model.classes), document.favorable
+    n_classes = len(model.classes)
+    favorable = document.favorable
     require(favorable is None or 0 <= favorable < n_classes, "its favorable class is not a class")
     require(document.cutoff is None or (n_classes == 2 and favorable is not None), "its cutoff has no meaning")
     require(len(document.decision) == (len(model.values) if n_classes else 0), "decision should have one class a node")
@@ -71,7 +83,9 @@ def from_document(document: ModelDocument) -> Decider:
 
 
 def _read_policy(document: ModelDocument) -> Policy:
-    refer_from, rules, more = document.refer_from, tuple(document.rules), tuple(document.rule_columns)
+    refer_from = document.refer_from
+    rules = tuple(document.rules)
+    more = tuple(document.rule_columns)
     require(document.cutoff is not None or (refer_from is None and not rules), "rules and a refer band need a cutoff")
     require(refer_from is None or 0 <= refer_from <= 1, "its refer band is no probability")
     check_columns([*document.columns, *more])
@@ -97,7 +111,10 @@ def model_fingerprint(decider: Decider) -> str:
 
 
 def _policy_bytes(decider: Decider) -> list[bytes]:
-    """Nothing, without rules or a band. A rule's wording does not decide, so it is left out."""
+    """The bytes of the rules and the refer band, or none without either.
+
+    A rule's wording does not decide, so is left out.
+    """
     policy = decider.policy
     rules = [[rule.name, rule.action, [list(vars(each).values()) for each in rule.when]] for rule in policy.rules]
     columns = [[column.name, column.type, column.codes] for column in policy.columns]

@@ -16,7 +16,10 @@ from whytree.core.schema.columns import Column, Label, label_key
 
 @dataclass(frozen=True)
 class Policy:
-    """Which class a row is given. Classes are positions in the model's `classes`. Regression needs no policy."""
+    """How a model's score becomes a decision: a cutoff, a refer band and rules.
+
+    Classes are positions in the model's `classes`. Regression needs no policy.
+    """
 
     favorable: int | None = None  # the class that is good for the applicant
     cutoff: float | None = None  # set when there are two classes and one is favorable
@@ -30,7 +33,7 @@ class Policy:
     favorable_when_referred: bool = False
 
     def by_probability(self, values: Floats) -> Ints:
-        """For each row of probabilities: the class by the cutoff, or else the likeliest, or the first of equals."""
+        """The class for each row of probabilities: by the cutoff, or else the likeliest, or the first of equals."""
         if self.favorable is None or self.cutoff is None:
             return values.argmax(axis=1).astype(np.int32)
         return np.where(values[:, self.favorable] >= self.cutoff, self.favorable, 1 - self.favorable).astype(np.int32)
@@ -59,7 +62,7 @@ class Decider:
 
     @cached_property
     def used_features(self) -> list[int]:
-        """Those whose values can bear on a decision, ascending."""
+        """The features whose values can bear on a decision, ascending."""
         ruled = (feature for bound in self.rules for feature in bound.region)
         return sorted({*self.model.used_features, *ruled, *(feature for feature, _ in self.refused_values)})
 
@@ -85,7 +88,7 @@ class Decider:
 
     @cached_property
     def decisions(self) -> Ints:
-        """By segment, its class unless a rule declines. Empty for regression."""
+        """Each segment's class, unless a rule declines. Empty for regression."""
         if not self.classes:
             return np.empty(0, np.int32)
         decisions = self.policy.by_probability(self.model.values)
@@ -123,7 +126,7 @@ class Decider:
 
     @cached_property
     def refused_values(self) -> list[tuple[int, Constraint]]:
-        """Features, each with values for which that file gives no prediction."""
+        """The values for which an imported model's file gives no prediction, each with its feature."""
         return self.model.gaps.refused(self.columns) if self.model.gaps else []
 
     @property
@@ -139,12 +142,12 @@ class Decider:
 
     @cached_property
     def relabelled(self) -> frozenset[int]:
-        """The exceptions that a row can end in."""
+        """The segments in which a row can end, and whose class is not the one that their probabilities give."""
         return frozenset(self.policy.exceptions.keys() & set(self.model.segments.tolist()))
 
     @cached_property
     def plausible(self) -> list[tuple[int, float, float]]:
-        """(feature, least, most) for each one that the model uses, and that has such limits."""
+        """The plausible range, as (feature, least, most), of each feature that the model uses and that has one."""
         return [(at, *limits) for at in self.model.used_features if (limits := self.columns[at].plausible)]
 
     def out_of_range(self, X: Floats) -> dict[int, Bools]:
@@ -152,7 +155,10 @@ class Decider:
         found = {}
         for feature, least, most in self.plausible:
             outside = (X[:, feature] < least) | (X[:, feature] > most)
-            if outside.any() and (outside := outside & ~np.isin(X[:, feature], self.columns[feature].codes)).any():
+            if not outside.any():
+                continue
+            outside &= ~np.isin(X[:, feature], self.columns[feature].codes)
+            if outside.any():
                 found[feature] = outside
         return found
 
@@ -164,6 +170,7 @@ class Decider:
         return self._hit(X, declines=True)
 
     def _hit(self, X: Floats, *, declines: bool) -> Bools:
+        """The rows for which any declining rule holds, or with `declines` false any referring rule."""
         hit = np.zeros(len(X), np.bool_)
         for bound in self.rules:
             if bound.declines == declines:
@@ -207,12 +214,15 @@ class Decider:
         return decisions
 
     def prediction_at(self, segment: int) -> Label:
+        """A segment's class label, or its predicted number."""
         return self.classes[self.decisions[segment]] if self.classes else float(self.model.values[segment, 0])
 
     def probabilities_at(self, segment: int) -> dict[str, float] | None:
+        """A segment's probability of each class, by `label_key`. None for regression."""
         if not self.classes:
             return None
         return dict(zip(map(label_key, self.classes), self.model.values[segment].tolist(), strict=True))
 
     def favorable_at(self, segment: int) -> bool | None:
+        """Whether a segment's class is the favorable one. None if no class is."""
         return None if self.favorable is None else bool(self.approves[segment])

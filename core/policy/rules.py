@@ -17,7 +17,14 @@ from whytree.core.schema.columns import UNSEEN, Column, Label, days_of
 
 Operator: TypeAlias = Literal["<=", "<", ">", ">=", "in", "not_in", "is_missing", "is_present", "unseen"]
 
-MOST_RULES, MOST_CONDITIONS, MOST_LISTED = 100, 10, 1000
+MOST_RULES = 100
+MOST_CONDITIONS = 10
+MOST_LISTED = 1000
+_OPERATORS = {  # by type of column, beside is_missing and is_present
+    "categorical": ("in", "not_in", "unseen"),
+    "date": ("<=", "<", ">", ">="),
+    "numeric": ("<=", "<", ">", ">=", "in", "not_in"),
+}
 _LONGEST_TEXT = 1000
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _LAST_SECOND = 86399.5 / 86400  # dates count to the second
@@ -33,6 +40,7 @@ class RuleCondition:
     operand: Label | list[Label] | None = None
 
 
+# One of a lender's rules, which declines or refers an applicant whatever the score.
 @dataclass(frozen=True)
 class Rule:
     """It holds if all of `when` do. `reason` is what the applicant is told, and by default states the conditions."""
@@ -55,17 +63,22 @@ class BoundRule(NamedTuple):
         return self.rule.action == "decline"
 
     def holds(self, row: Sequence[float]) -> bool:
+        """Whether the rule holds for one encoded row."""
         for feature, allowed in self.region.items():  # noqa: SIM110, since all() takes twice as long
             if not allowed.contains(row[feature]):
                 return False
         return True
 
     def rows(self, X: Floats) -> Bools:
+        """Whether the rule holds for each encoded row."""
         return np.all([contained(allowed, X[:, feature]) for feature, allowed in self.region.items()], axis=0)
 
 
 def check_sizes(rules: Sequence[Rule]) -> None:
-    """Raises `InputError`, which names the rule and the field at fault."""
+    """Refuse rules that are too many, too long or named alike.
+
+    The `InputError` names the rule and the field at fault.
+    """
     if len(rules) > MOST_RULES:
         raise InputError(f"There are {len(rules):,} rules, and the limit is {MOST_RULES}.", "rules")
     for at, rule in enumerate(rules):
@@ -79,13 +92,17 @@ def check_sizes(rules: Sequence[Rule]) -> None:
 
 
 def bind_rules(rules: Sequence[Rule], columns: Sequence[Column]) -> list[BoundRule]:
-    """Raises as `check_sizes` does."""
+    """Check the rules against the columns, and give each the encoded values that it holds for.
+
+    Raises as `check_sizes` does.
+    """
     check_sizes(rules)
     positions = {column.name: at for at, column in enumerate(columns)}
     return [BoundRule(rule, _region(rules, at, columns, positions)) for at, rule in enumerate(rules)]
 
 
 def rule_error(rules: Sequence[Rule], at: int, field: str, why: str) -> InputError:
+    """The error for one field of the rule at position `at`."""
     where = f"rules[{at}].{field}"
     return InputError(f"{where}, in the rule {rules[at].name[:80]!r}: {why}", where)
 
@@ -106,10 +123,10 @@ def _region(rules: Sequence[Rule], at: int, columns: Sequence[Column], positions
 
 
 def _constraint(column: Column, condition: RuleCondition) -> Constraint:
-    operator, operand = condition.operator, condition.operand
-    suited = {"categorical": ("in", "not_in", "unseen"), "date": ("<=", "<", ">", ">=")}.get(
-        column.type, ("<=", "<", ">", ">=", "in", "not_in")
-    )
+    """The encoded values that meet one condition. Raises `InputError` if it does not suit the column."""
+    operator = condition.operator
+    operand = condition.operand
+    suited = _OPERATORS[column.type]
     if operator not in (*suited, "is_missing", "is_present"):
         kind = {"categorical": "categories", "date": "dates", "numeric": "numbers"}[column.type]
         raise InputError(
@@ -120,8 +137,8 @@ def _constraint(column: Column, condition: RuleCondition) -> Constraint:
             raise InputError(f"{operator} takes no operand.", "operand")
         if column.type != "categorical":
             return Interval(missing=False) if operator == "is_present" else _ONLY_MISSING
-        every = (1 << len(column.categories)) - 1
-        return Categories(every * (operator == "is_present"), operator != "is_missing", operator == "is_missing")
+        bits = (1 << len(column.categories)) - 1 if operator == "is_present" else 0
+        return Categories(bits, unseen=operator != "is_missing", missing=operator == "is_missing")
     if operator in ("in", "not_in"):
         if not isinstance(operand, list) or not 1 <= len(operand) <= MOST_LISTED:
             raise InputError(f"{operator} takes a list of 1 to {MOST_LISTED:,} values.", "operand")
@@ -129,7 +146,9 @@ def _constraint(column: Column, condition: RuleCondition) -> Constraint:
         if column.type != "categorical":
             return Interval(missing=False, only=listed) if operator == "in" else Interval(missing=False, without=listed)
         bits = sum(1 << int(position) for position in listed)
-        return Categories(bits if operator == "in" else ~bits % (1 << len(column.categories)), operator != "in", False)
+        if operator == "in":
+            return Categories(bits, unseen=False, missing=False)
+        return Categories(~bits % (1 << len(column.categories)), unseen=True, missing=False)
     if operand is None or isinstance(operand, list):
         raise InputError(f"{operator} takes one value.", "operand")
     bound = _encoded(column, operand)
@@ -159,8 +178,10 @@ def _encoded(column: Column, value: Label) -> float:
 
 
 def contained(allowed: Constraint, values: Floats) -> Bools:
+    """Whether each of some encoded values meets a constraint."""
     if isinstance(allowed, Categories):
-        present = np.isin(values, [*allowed.positions, *[UNSEEN] * allowed.unseen])
+        listed = [*allowed.positions, UNSEEN] if allowed.unseen else allowed.positions
+        present = np.isin(values, listed)
     elif allowed.only is not None:
         present = np.isin(values, list(allowed.only))
     else:
@@ -169,7 +190,7 @@ def contained(allowed: Constraint, values: Floats) -> Bools:
 
 
 def outside(column: Column, allowed: Constraint) -> list[Constraint]:
-    """All that `allowed` leaves out, as constraints that have no holes."""
+    """The values that `allowed` leaves out, as constraints that have no holes."""
     if isinstance(allowed, Categories):
         return [Categories(~allowed.bits % (1 << len(column.categories)), not allowed.unseen, not allowed.missing)]
     if allowed.only is not None:

@@ -52,9 +52,10 @@ class Column:
 
     @cached_property
     def positions(self) -> dict[str, float]:
-        return {category: float(code) for code, category in enumerate(self.categories)}
+        return {category: float(position) for position, category in enumerate(self.categories)}
 
     def encode(self, value: Value) -> float:
+        """The number that stands for a value in a row of the matrix."""
         if value is None:
             return math.nan
         if self.type == "categorical":
@@ -77,17 +78,18 @@ class Column:
 
 
 def days_of(moment: datetime) -> float:
-    """Dates count to the second, so that one survives a trip through text."""
+    """A moment as days since 1970-01-01. Dates count to the second, so that one survives a trip through text."""
     return ((moment - EPOCH) // timedelta(seconds=1)) / _SECONDS_A_DAY
 
 
 def iso_date(days: float) -> str:
+    """An encoded date as ISO text, with its time of day unless that is midnight."""
     moment = EPOCH + timedelta(seconds=round(days * _SECONDS_A_DAY))
     return moment.isoformat().removesuffix("T00:00:00")
 
 
 def plain_number(number: float) -> int | float:
-    """60000.0 as 60000, so that JSON and labels show whole numbers as people write them."""
+    """A whole float as an int, so that JSON and labels show 60000.0 as people write it: 60000."""
     number = float(number)
     return int(number) if number.is_integer() and abs(number) <= EXACT else number
 
@@ -107,7 +109,8 @@ def describe_column(
     present = present[~np.isin(present, codes)] if codes else present
     if present.size == 0:
         return Column(name, type, codes=codes)
-    low, high = float(present.min()), float(present.max())
+    low = float(present.min())
+    high = float(present.max())
     scale = max(abs(low), abs(high)) or 1.0  # squares of values near 1e308 would overflow
     spread = float(np.std(present / scale)) * scale
     whole = bool((present == np.floor(present)).all())

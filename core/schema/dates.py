@@ -57,6 +57,8 @@ _is_count = re.compile(r"-?[0-9]+([.,][0-9]+)?").fullmatch
 
 
 class Date(NamedTuple):
+    """A date that was read from text."""
+
     moment: datetime
     short_year: bool = False  # the century was not written
 
@@ -95,6 +97,7 @@ def parse_formatted(text: str, date_format: str, first_year: int = FIRST_YEAR) -
 
 
 def _counted(text: str, name: str) -> Date | None:
+    """The date that `text` gives as a count of days or seconds, in the format of this name in COUNTS."""
     if not _is_count(text):
         return None
     count = float(text.replace(",", "."))
@@ -116,9 +119,8 @@ def order_of(date_format: str) -> DateOrder | None:
 def likely_first_year(short_years: set[int]) -> int:
     """The start of a hundred years that keeps two-digit years together: 46 to 08 is 1946 to 2008."""
     years = sorted(short_years)
-    gap, latest = max(
-        ((after - year) % 100 or 100, year) for year, after in zip(years, [*years[1:], years[0]], strict=True)
-    )
+    following = [*years[1:], years[0]]
+    gap, latest = max(((after - year) % 100 or 100, year) for year, after in zip(years, following, strict=True))
     return _full_year(latest, FIRST_YEAR) + gap // 2 - 99
 
 
@@ -131,9 +133,13 @@ def _date_of(parts: dict[str, str], order: DateOrder | None, first_year: int) ->
         if order is None:
             return None
         by_letter = dict(zip(order, (parts["first"], parts["middle"], parts["last"]), strict=True))
-        year, month, day = by_letter["y"], by_letter["m"], by_letter["d"]
+        year = by_letter["y"]
+        month = by_letter["m"]
+        day = by_letter["d"]
     else:
-        year, month, day = parts["year"], parts["month"], parts.get("day", "1")
+        year = parts["year"]
+        month = parts["month"]
+        day = parts.get("day", "1")
     if len(year) == 1 or len(day) > 2:
         return None
     short = len(year) == 2

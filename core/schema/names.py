@@ -25,11 +25,15 @@ _PROTECTED = {
 
 
 def words_of(name: str) -> list[str]:
-    """In lower case, however they are joined: `applicant_race-1`, `applicantRace` and `APPLICANTRACE` all say race."""
+    """The words of a name, in lower case.
+
+    They may be joined in any way: `applicant_race-1`, `applicantRace` and `APPLICANTRACE` all say race.
+    """
     return [_WHOSE.sub("", word.lower()) for word in _WORD.findall(name)]
 
 
 def names_age_or_place(name: str) -> bool:
+    """Whether a column's name says that it holds an age, a date of birth or a place."""
     return not (_AGE | _PLACE).isdisjoint(words_of(name))
 
 

@@ -30,6 +30,8 @@ _DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
 
 
 class Number(NamedTuple):
+    """A number that was read from text, with how it was written."""
+
     value: float  # as written: 13.5% is 13.5
     unit: str | None = None  # "%" or a currency
     grouped: bool = False  # written with thousands separators
@@ -45,6 +47,7 @@ def parse_number(text: str, decimal: DecimalMark) -> Number | None:
 
 
 def _parse_dressed(text: str, decimal: DecimalMark) -> Number | None:
+    """Read a number that has separators, a unit, or a sign in an accountant's style."""
     parts = _DRESSED.fullmatch(text)
     if not parts:
         zero = _ACCOUNTING_ZERO.fullmatch(text)

@@ -40,6 +40,7 @@ _INVISIBLE = "\0\u200b\ufeff"
 
 
 def unpadded(text: str) -> str:
+    """Text without the spaces and invisible characters at its ends."""
     return text.strip().strip(_INVISIBLE).strip()
 
 
@@ -62,6 +63,7 @@ def shown(raw: object) -> str:
     return text if len(text) <= 80 else f"{text[:76]}...{text[-1]}"
 
 
+# How the values of one column are read: its type, its markers for missing, and how it spells numbers, dates or labels.
 @dataclass(frozen=True, kw_only=True)
 class Reading:
     format_version: Literal[1, 2, 3] = FORMAT_VERSION
@@ -83,7 +85,7 @@ class Reading:
     match_case: bool = False
 
     def read(self, raw: Scalar) -> Value:
-        """The typed value, or None if it is missing. Raises ValueError, worded for the sender."""
+        """Read one value as its type, or as None if it is missing. Raises ValueError, worded for the sender."""
         if isinstance(raw, str):
             if raw in self._known:
                 return self._known[raw]
@@ -96,14 +98,15 @@ class Reading:
         return None if value in self.missing_as_values else value
 
     def read_all(self, raws: Sequence[Any]) -> list[Value]:
-        """`read` of each, without a call for a repeated value or for a number that means itself."""
+        """Read each value as `read` does, without a call for a repeated value or for a number that means itself."""
         kinds = set(map(type, raws))
         if not kinds <= {bool, int, float, str, type(None)}:
             return list(map(self.read, raws))
         read = lru_cache(None, typed=kinds != {str})(self.read)
         if not self.keeps_numbers or bool in kinds or str in kinds:
             return list(map(read, raws))
-        values, numbers = list(raws), np.fromiter(raws, np.float64, len(raws))
+        values = list(raws)
+        numbers = np.fromiter(raws, np.float64, len(raws))
         exact = abs(numbers) < EXACT
         if float in kinds:
             whole = np.flatnonzero(exact & (numbers == np.floor(numbers)))
@@ -180,6 +183,7 @@ class Reading:
         return date.moment.isoformat().removesuffix("T00:00:00")
 
     def _label(self, text: str) -> str:
+        """The category that `text` spells, or the tidied text if it is none that is known."""
         label = tidy_label(text)
         if known := self._spellings.get(label if self.match_case else label.casefold()):
             return known
@@ -187,7 +191,8 @@ class Reading:
             return known
         if _is_decimal(label) and (known := self._numbered.get(float(label))):
             return known
-        return self._stand_ins.get(label.lstrip("0") or "0" if _is_digits(label) else label.lower(), label)
+        key = (label.lstrip("0") or "0") if _is_digits(label) else label.lower()
+        return self._stand_ins.get(key, label)
 
     @cached_property
     def _known(self) -> dict[str, str]:
@@ -213,15 +218,15 @@ class Reading:
         """What other programs make of a label: false of 0, 1 of true, and 2134 of 02134 if only one label fits."""
         if self.format_version < 2:
             return {}
-        codes = [label for label in self.labels if _is_digits(label)]
-        numbers = Counter(map(int, codes))
-        found = {str(int(code)): code for code in codes if numbers[int(code)] == 1}
+        in_digits = [label for label in self.labels if _is_digits(label)]
+        numbers = Counter(map(int, in_digits))
+        found = {str(int(label)): label for label in in_digits if numbers[int(label)] == 1}
         if set(self.labels) <= {"0", "1"} or set(self.labels) <= _TRUTHS.keys():
             found |= {_OTHER_TRUTH[label]: label for label in self.labels}
         return found
 
     def for_file(self, own: "Reading") -> "Reading":
-        """This reading, a model's, for a column of another file that by itself was read as `own`.
+        """Adapt this reading, a model's, to a column of another file that by itself was read as `own`.
 
         The model settles what the column is: its type, unit, labels and markers. The other file adds its own
         markers, and keeps the conventions that it proved or was told, such as a decimal comma.
