@@ -9,12 +9,12 @@ from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
-from whytree.core.learn.alternatives.labelling import Leaves, nearest_cutoff
+from whytree.core.learn.alternatives.labelling import LeafFigures, nearest_cutoff
 from whytree.core.learn.alternatives.learner import AlternativeLearner
 from whytree.core.learn.alternatives.prices import worth_of_approving
 from whytree.core.learn.scorecard.finish import (
     BinnedRows,
-    Layout,
+    CardLayout,
     calibration_slope,
     fit_leaves,
     grow_layout,
@@ -32,21 +32,27 @@ _SUREST = 1e-4
 
 
 class CardLearner(AlternativeLearner):
-    """The points are fitted to each row's log odds, shifted by what its likely group makes an approval worth."""
+    """Makes alternative scorecards.
+
+    The points are fitted to each row's log odds, shifted by what its likely group makes an approval worth.
+    """
 
     def __init__(
         self, baseline: Model, population: GroupedData, limits: SearchLimits, n_teachers: int, progress: Progress
     ) -> None:
         super().__init__(population, limits, n_teachers, progress)
         assert baseline.card is not None
-        self._scale, self._sample = baseline.card.scale, self._data.take(self._rows)
+        self._scale = baseline.card.scale
+        self._sample = self._data.take(self._rows)
         interacts = any(len(tree.features) > 1 for tree in baseline.trees)
-        self._setting = Setting(limits.max_leaves - 1, INTERACTIONS * interacts, _RIDGE, limits.min_samples_leaf)
-        self._layouts: dict[float | None, Layout] = {}
+        interactions = INTERACTIONS if interacts else 0.0
+        self._setting = Setting(limits.max_leaves - 1, interactions, _RIDGE, limits.min_samples_leaf)
+        self._layouts: dict[float | None, CardLayout] = {}
 
     def make(self, recipe: Recipe, progress: Progress, earlier: Decider | None = None) -> Decider | None:
-        """The mildest shift that reaches the target on these rows, or None if none does."""
-        shift, penalty = self._shift(recipe.target), recipe.target if recipe.method == "penalized" else None
+        """Make the card with the mildest shift that reaches the target on these rows, or give None if none does."""
+        shift = self._shift(recipe.target)
+        penalty = recipe.target if recipe.method == "penalized" else None
         if penalty not in self._layouts:
             target = self._chance if penalty is None else self._shifted(shift)
             rows = BinnedRows(self._binned, target, target, self._weight, self._bins, self._features)
@@ -62,13 +68,14 @@ class CardLearner(AlternativeLearner):
         for _ in range(_HALVINGS if found and strength else 0):
             middle = (too_mild + strength) / 2
             if milder := attempt(self._shifted(middle * shift)):
-                found, strength = milder, middle
+                found = milder
+                strength = middle
             else:
                 too_mild = middle
         return found
 
     def _shift(self, target: float | None) -> Floats:
-        """By row, in log odds at the cutoff."""
+        """What each row's likely group adds to the worth of approving it, in log odds at the cutoff."""
         rate = self._limits.favorable_rate
         change = worth_of_approving(self._chance, self._membership, self._weight, rate, target) - self._chance
         cutoff = float(np.clip(np.quantile(self._chance, 1 - rate), 0.05, 0.95))
@@ -77,20 +84,25 @@ class CardLearner(AlternativeLearner):
     def _shifted(self, shift: Floats) -> Floats:
         return portable.expit(portable.logit(self._chance.clip(_SUREST, 1 - _SUREST)) + shift)
 
-    def _attempt(self, layout: Layout, parity: float | None, progress: Progress, target: Floats) -> Decider | None:
-        """Whatever set the points, the probabilities are those of the outcome."""
-        data, limits = self._data, self._limits
+    def _attempt(self, layout: CardLayout, parity: float | None, progress: Progress, target: Floats) -> Decider | None:
+        """Fit points to `target`, and give the card if it keeps the approval rate and reaches `parity`.
+
+        Whatever set the points, the probabilities are those of the outcome.
+        """
+        data = self._data
+        limits = self._limits
         sampled = layout._replace(reached=[reached[self._rows] for reached in layout.reached])
         values, log_odds = fit_leaves(sampled, self._sample, target, _RIDGE, progress)
         if (slope := calibration_slope(log_odds, outcomes(self._sample), self._weight)) <= 0:
             return None
         model = to_scorecard(layout, [slope * value for value in values], data, self._scale)
-        segments, n_groups = model.apply(data.X, threads=1), len(limits.groups)
+        segments = model.apply(data.X, threads=1)
+        n_groups = len(limits.groups)
         counts = class_table(self._groups, segments, None, n_groups + 1, model.n_scores)[:n_groups]
         mass = np.bincount(segments, None if data.weight is None else data.weight / data.weight.max(), model.n_scores)
         unordered = np.empty(0, np.intp)
         reach = counts / counts.sum(axis=1, keepdims=True)
-        scores = Leaves(model.values[:, data.favorable], mass / mass.sum(), reach, (unordered, unordered))
+        scores = LeafFigures(model.values[:, data.favorable], mass / mass.sum(), reach, (unordered, unordered))
         decider = Decider(model, Policy(data.favorable, nearest_cutoff(scores, limits.favorable_rate)))
         rates = portable.row_dots(reach, decider.approves)
         on_rate = abs(portable.dot(scores.share, decider.approves) - limits.favorable_rate) <= limits.rate_tolerance

@@ -19,7 +19,10 @@ _STRIDES = 1e-6, 1e3
 
 
 def minimise(function: Callable[[Floats], tuple[float, Floats]], start: Floats, low: Floats, high: Floats) -> Floats:
-    """The lowest point that was found from `low` to `high`. `function` gives its value and its gradient."""
+    """Search from `start` for the lowest point between `low` and `high`.
+
+    `function` gives its value and its gradient.
+    """
     point = best = start
     value, gradient = function(point)
     values = [value]

@@ -33,6 +33,8 @@ class GroupedData:
 
 @dataclass(frozen=True)
 class SearchLimits:
+    """The groups that a search compares, and the limits that every alternative keeps."""
+
     groups: list[str]  # those whose rates are to be brought together
     reference: str  # one of them
     favorable_rate: float  # the baseline's, on the training rows

@@ -8,10 +8,10 @@ from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
-from whytree.core.learn.alternatives.labelling import Leaves, best_labels, nearest_cutoff
+from whytree.core.learn.alternatives.labelling import LeafFigures, best_labels, nearest_cutoff
 from whytree.core.learn.alternatives.prices import worth_of_approving
 from whytree.core.learn.binned.bins import bin_rows
-from whytree.core.learn.binned.finish import Opinions, as_tree, finish
+from whytree.core.learn.binned.finish import TeacherScores, as_tree, finish
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
 from whytree.core.learn.binned.pipeline import narrow, unit_weight
 from whytree.core.learn.binned.student import NARROW, WIDE, best_cuts, study
@@ -30,15 +30,21 @@ _SOFTNESS = 0.06
 
 
 def params_of(limits: SearchLimits) -> Params:
+    """The parameters that an alternative tree is recorded as having."""
     return Params("entropy", max_leaf_nodes=limits.max_leaves, min_samples_leaf=limits.min_samples_leaf)
 
 
 class AlternativeLearner:
-    """Boosted teachers, of the outcome and of the group, guide every tree, and are part of none."""
+    """Makes alternative trees.
+
+    Boosted teachers, of the outcome and of the group, guide every tree, and are part of none.
+    """
 
     def __init__(self, population: GroupedData, limits: SearchLimits, n_teachers: int, progress: Progress) -> None:
         self._n_teachers = n_teachers
-        self._data, self._limits, self._params = population.data, limits, params_of(limits)
+        self._data = population.data
+        self._limits = limits
+        self._params = params_of(limits)
         self._groups = population.positions_in(limits.groups)
         self._rows = np.arange(self._data.n_rows)[sample_rows(self._data.n_rows, limits.seed)]
         self._spread = spread_codes(self._data)
@@ -52,24 +58,31 @@ class AlternativeLearner:
         n_groups = max(len(limits.groups), groups.max() + 1)
         membership = self._learn(groups, n_groups, np.ones(len(groups)), part_of(progress, 0.5, 1.0))
         self._membership = membership[:, : len(limits.groups)]
-        self._grown: dict[float | None, tuple[Tree, Leaves]] = {}
+        self._grown: dict[float | None, tuple[Tree, LeafFigures]] = {}
 
     def make(self, recipe: Recipe, progress: Progress, earlier: Decider | None = None) -> Decider | None:
-        """None if the tree's leaves allow no decisions that reach the target at the baseline's rate.
+        """Make a recipe's model. None if its leaves allow no decisions that reach the target at the baseline's rate.
 
         New splits may suit the target far worse than those of an `earlier` model from fewer rows, so both are tried.
         """
-        penalty, data = recipe.target if recipe.method == "penalized" else None, self._data
+        penalty = recipe.target if recipe.method == "penalized" else None
+        data = self._data
         if penalty not in self._grown:
             self._grown[penalty] = self._finish(self._grow(penalty, progress))
         trees = [self._grown[penalty]]
         if earlier and isinstance(earlier.model, TreeModel) and self._spread is data:
             trees.append(self._finish(earlier.model.tree))
-        models = [decider for tree in trees if (decider := self._decide(*tree, recipe))]
-        return max(models, key=lambda m: np.average(m.predict(data.X) == data.y, weights=data.weight), default=None)
+        deciders = [decider for tree, leaves in trees if (decider := self._decide(tree, leaves, recipe))]
 
-    def _decide(self, tree: Tree, leaves: Leaves, recipe: Recipe) -> Decider | None:
-        limits, data = self._limits, self._data
+        def accuracy(decider: Decider) -> float:
+            return float(np.average(decider.predict(data.X) == data.y, weights=data.weight))
+
+        return max(deciders, key=accuracy, default=None)
+
+    def _decide(self, tree: Tree, leaves: LeafFigures, recipe: Recipe) -> Decider | None:
+        """Choose each leaf's decision: by a cutoff if that keeps the limits, and otherwise leaf by leaf."""
+        limits = self._limits
+        data = self._data
         cutoff = nearest_cutoff(leaves, limits.favorable_rate)
         approved: Bools | None = leaves.chance >= cutoff
         missed_rate = abs(leaves.share[approved].sum() - limits.favorable_rate) > limits.rate_tolerance
@@ -83,47 +96,51 @@ class AlternativeLearner:
         return Decider(data.model_of(tree), policy.giving(decision, tree.value))
 
     def _learn(self, labels: np.ndarray, n_labels: int, weight: Floats, progress: Progress) -> Floats:
-        """(rows, labels): each row's chance of each label."""
-        targets = np.eye(n_labels)[labels, 1 if n_labels == 2 else 0 :]
-        binned, rng = (
-            self._binned._replace(sign=np.zeros_like(self._binned.sign)),
-            np.random.default_rng(self._limits.seed),
-        )
-        chance, step = np.zeros_like(targets), 1 / self._n_teachers
+        """Train teachers, and give each row's chance of each label, as (rows, labels)."""
+        targets = np.eye(n_labels)[labels, 1:] if n_labels == 2 else np.eye(n_labels)[labels]
+        binned = self._binned._replace(sign=np.zeros_like(self._binned.sign))
+        rng = np.random.default_rng(self._limits.seed)
+        chance = np.zeros_like(targets)
+        step = 1 / self._n_teachers
         for at, watched in enumerate(folds(labels, n_labels, _WATCHED_PARTS, self._limits.seed)[: self._n_teachers]):
             teacher = boost(binned, targets, weight, True, watched, rng, part_of(progress, at * step, (at + 1) * step))
-            chance += step * teacher.score(binned.codes)
+            chance += step * teacher.score(binned.bin_of)
         return np.column_stack([1 - chance, chance]) if n_labels == 2 else chance
 
     def _grow(self, target: float | None, progress: Progress) -> Tree:
-        """The splits that best separate the rows worth approving."""
-        limits, weight = self._limits, self._weight
+        """Grow the splits that best separate the rows worth approving."""
+        limits = self._limits
+        weight = self._weight
         worth = worth_of_approving(self._chance, self._membership, weight, limits.favorable_rate, target)
-        low, span = worth.min(), np.ptp(worth) or 1.0
+        low = worth.min()
+        span = np.ptp(worth) or 1.0
         stats = np.column_stack([weight, np.ones(len(weight)), weight * (worth - low) / span])
         # A leaf earns its worth if that is positive, and nothing if it is refused. Rounding off that corner rewards
         # the splits that only prepare a later one, and those that rank applicants.
         curve = portable.softplus((low + span * np.arange(_CURVE_POINTS) / (_CURVE_POINTS - 2)) / _SOFTNESS)
-        terms = self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf
         student, breadth = (study_in_order, NARROW) if needs_order(self._binned) else (study, WIDE)
-        sketch = student(*terms, breadth, progress)
+        sketch = student(self._binned, stats, curve, limits.max_leaves, limits.min_samples_leaf, breadth, progress)
         tree, origin = as_tree(sketch, self._bins, self._features, self._spread)
-        return tree.collapse(best_cuts(sketch, curve, [limits.max_leaves])[0].leaves[origin])
+        (cut,) = best_cuts(sketch, curve, [limits.max_leaves])
+        return tree.collapse(cut.leaves[origin])
 
-    def _finish(self, tree: Tree) -> tuple[Tree, Leaves]:
-        """Whatever chose the splits, the probabilities are those of the outcome."""
-        chances = np.column_stack([1 - self._chance, self._chance])[:, :: 1 if self._data.favorable == 1 else -1]
-        sources = np.broadcast_to(self._rows[:, None], self._binned.codes.shape)
-        opinions = Opinions(self._features, sources, self._weight, chances)
-        tree = finish(tree, self._spread, self._data, self._params, opinions)
+    def _finish(self, tree: Tree) -> tuple[Tree, LeafFigures]:
+        """Give a tree its figures. Whatever chose the splits, the probabilities are those of the outcome."""
+        chances = np.column_stack([1 - self._chance, self._chance])
+        if self._data.favorable != 1:
+            chances = chances[:, ::-1]
+        sources = np.broadcast_to(self._rows[:, None], self._binned.bin_of.shape)
+        teacher_scores = TeacherScores(self._features, sources, self._weight, chances)
+        tree = finish(tree, self._spread, self._data, self._params, teacher_scores)
         return tree, self._describe(tree)
 
-    def _describe(self, tree: Tree) -> Leaves:
-        data, n_groups = self._data, len(self._limits.groups)
+    def _describe(self, tree: Tree) -> LeafFigures:
+        data = self._data
+        n_groups = len(self._limits.groups)
         reached = np.searchsorted(tree.leaves, tree.apply(data.X))
         counts = class_table(self._groups, reached, None, n_groups + 1, len(tree.leaves))[:n_groups]
         pairs = ordered_pairs(tree, data)
-        return Leaves(
+        return LeafFigures(
             chance=tree.value[tree.leaves, data.favorable],
             share=tree.weight[tree.leaves] / tree.weight[0],
             reach=counts / counts.sum(axis=1, keepdims=True),

@@ -18,7 +18,10 @@ _SOFTNESS = 0.02
 
 
 def worth_of_approving(chance: Floats, membership: Floats, weight: Floats, rate: float, target: float | None) -> Floats:
-    """By row, above zero for the share `rate` that should be approved. `membership` is (rows, groups) chances."""
+    """Work out what approving each row is worth: above zero for the share `rate` that should be approved.
+
+    `membership` is (rows, groups): each row's chance of being in each group.
+    """
     share = weight / weight.sum()
     by_group = np.ascontiguousarray(membership.T)
     lift = by_group / portable.row_dots(by_group, share)[:, None]  # a group's rate is the mean of lift times decision

@@ -28,14 +28,20 @@ _Order = tuple[Recipe, Decider | None]  # with the model that the recipe gave on
 
 @dataclass(frozen=True, eq=False)
 class Found:
+    """The alternatives that a search made, and the record of all that it tried."""
+
     alternatives: list[tuple[Recipe, Decider]]  # the mildest first
     trials: list[Trial]
     validation_rows: int
-    baseline_validation: Standing  # flattered, as the baseline learned from these rows
+    baseline_validation: Standing  # too good, as the baseline learned from these rows
 
 
 def default_targets(parity: float, threshold: float) -> list[float]:
-    """Half the way, the threshold, and three beyond it, since a tree that just reaches it misses on half of samples."""
+    """The parities to aim at unless others are asked for.
+
+    They are half the way, the threshold, and three beyond it, since a tree that just reaches it misses on half of
+    samples.
+    """
     beyond = [threshold + (1 - threshold) * part for part in (0.0, 0.25, 0.5, 0.75)]
     halfway = [round((parity + threshold) / 2, 2)] if threshold - parity > 0.1 else []
     return [*halfway, *(min(round(target, 4), _HIGHEST_TARGET) for target in beyond)]
@@ -50,15 +56,21 @@ def search(
     *,
     progress: Progress = no_progress,
 ) -> Found:
-    """`population` are the baseline's training rows. No alternative has a feature that is `withheld`."""
+    """Search for models that narrow the baseline's gap between groups, at about its approval rate.
+
+    `population` are the baseline's training rows. No alternative has a feature that is `withheld`.
+    """
     recipes = _recipes(baseline, population, targets, withheld, limits.seed)
     strata = population.positions_in(limits.groups) * 2 + population.data.y
     aside = holdout(strata, 2 * len(limits.groups) + 2, VALIDATION_FRACTION, limits.seed)
     validation = population.take(aside)
     before = standing_of(baseline, validation, limits)
-    make = partial(_make, partial(CardLearner, baseline.model) if baseline.model.card else AlternativeLearner, limits)
+    new_learner = partial(CardLearner, baseline.model) if baseline.model.card else AlternativeLearner
+    make = partial(_make, new_learner, limits)
     deciders = make([(recipe, None) for recipe in recipes], population.take(~aside), 1, part_of(progress, 0.0, 0.6))
-    trials = [_judge(*made, validation, limits, before) for made in zip(recipes, deciders, strict=True)]
+    trials = [
+        _judge(recipe, decider, validation, limits, before) for recipe, decider in zip(recipes, deciders, strict=True)
+    ]
     trials = _mark_costly(trials, limits.max_accuracy_loss)
 
     picked = _choose(trials, targets)
@@ -78,7 +90,7 @@ def search(
 def _recipes(
     baseline: Decider, population: GroupedData, targets: Sequence[float], withheld: Collection[str], seed: int
 ) -> list[Recipe]:
-    """With every feature that is allowed, then without the strongest proxy, then without any."""
+    """The recipes to try: with every feature that is allowed, then without the strongest proxy, then without any."""
     if not targets:
         return []
     barred = [column.name for column in baseline.columns if column.name in withheld]
@@ -121,6 +133,7 @@ def _make(
 def _judge(
     recipe: Recipe, decider: Decider | None, validation: GroupedData, limits: SearchLimits, before: Standing
 ) -> Trial:
+    """Record how a recipe's model did on the validation rows. A sound one is `outdone` until it is chosen."""
     if decider is None:
         return Trial(recipe, None, None, "infeasible")
     standing = standing_of(decider, validation, limits)
@@ -133,14 +146,22 @@ def _judge(
 
 
 def _kept_its_promise(decider: Decider, trial: Trial, population: GroupedData, limits: SearchLimits) -> bool:
-    """On its own training rows, the finished model should be about as accurate as its trial was on unseen ones."""
-    promised = (trial.validation and trial.validation.accuracy) or 0.0
-    return (standing_of(decider, population, limits).accuracy or 0.0) >= promised - _REFIT_LOSS
+    """Whether the finished model is about as accurate on its own training rows as its trial was on unseen ones."""
+    return (standing_of(decider, population, limits).accuracy or 0.0) >= _accuracy_of(trial) - _REFIT_LOSS
+
+
+def _accuracy_of(trial: Trial) -> float:
+    if trial.validation is None:
+        return 0.0
+    return trial.validation.accuracy or 0.0
 
 
 def _mark_costly(trials: list[Trial], most: float) -> list[Trial]:
-    """The baseline is no yardstick here, since it learned from the validation rows."""
-    accuracies = [(trial.validation and trial.validation.accuracy) or 0.0 for trial in trials]
+    """Mark the trials that are over `most` less accurate than the best.
+
+    The baseline is no yardstick here, since it learned from the validation rows.
+    """
+    accuracies = [_accuracy_of(trial) for trial in trials]
     return [
         replace(trial, outcome="too_costly") if trial.outcome == "outdone" and max(accuracies) - own > most else trial
         for trial, own in zip(trials, accuracies, strict=True)
@@ -158,5 +179,8 @@ def _choose(trials: list[Trial], targets: Sequence[float]) -> list[int]:
 
 
 def _aims_at(recipe: Recipe, standing: Standing, target: float) -> bool:
-    """A stricter target's trial is no rival: it would win only by luck, and the milder trade-off would be lost."""
+    """Whether a trial competes for this target.
+
+    A stricter target's trial is no rival: it would win only by luck, and the milder trade-off would be lost.
+    """
     return (standing.parity or 0.0) >= target if recipe.target is None else recipe.target == target

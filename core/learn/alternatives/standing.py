@@ -19,6 +19,7 @@ Outcome: TypeAlias = Literal[
 ]
 
 
+# One group's approval rate, and its ratio to the reference group's.
 @dataclass(frozen=True)
 class GroupRate:
     group: str
@@ -28,6 +29,7 @@ class GroupRate:
     impact_ratio_interval: Interval | None
 
 
+# A model's gap between groups, and its accuracy, on some rows.
 @dataclass(frozen=True)
 class Standing:
     """Groups' figures count each row once, as an audit does. The others are weighted, as a version's metrics are."""
@@ -56,25 +58,21 @@ class Trial:
 
 
 def standing_of(decider: Decider, population: GroupedData, limits: SearchLimits) -> Standing:
-    """`population` may have more features than the model."""
-    data, positions = _readable_by(decider, population).data, population.positions_in(limits.groups)
+    """Measure a model's gap and accuracy on `population`, which may have more features than the model."""
+    data = _readable_by(decider, population).data
+    positions = population.positions_in(limits.groups)
     favored = decider.actions(data.X) == APPROVE
-    hits, rows = (
-        np.bincount(each, minlength=len(limits.groups) + 1)[:-1].tolist() for each in (positions[favored], positions)
-    )
+    hits = np.bincount(positions[favored], minlength=len(limits.groups) + 1)[:-1].tolist()
+    rows = np.bincount(positions, minlength=len(limits.groups) + 1)[:-1].tolist()
     counts = dict(zip(limits.groups, map(Count, hits, rows), strict=True))
+    reference = counts[limits.reference]
     groups = [
-        GroupRate(
-            group, int(count.rows), intervals.proportion(count).value, *intervals.ratio(count, counts[limits.reference])
-        )
+        _group_rate(group, count, intervals.ratio(count, reference))
         for group, count in counts.items()
         if group != limits.reference
     ]
     farthest = max(groups, key=_distance)
-    reference = counts[limits.reference]
-    groups.append(
-        GroupRate(limits.reference, int(reference.rows), intervals.proportion(reference).value, *_itself(reference))
-    )
+    groups.append(_group_rate(limits.reference, reference, _itself(reference)))
     present = sorted((count for count in counts.values() if count.rows), key=lambda count: count.rate)
     parity = intervals.ratio(present[0], present[-1]) if len(present) > 1 else intervals.Estimate()
     metrics = evaluate(decider, data.X, data.y, data.weight)
@@ -82,7 +80,8 @@ def standing_of(decider: Decider, population: GroupedData, limits: SearchLimits)
         farthest.group,
         farthest.impact_ratio,
         farthest.impact_ratio_interval,
-        *parity,
+        parity.value,
+        parity.interval,
         verdict_of(parity.interval, limits.threshold),
         metrics.favorable_rate,
         metrics.accuracy,
@@ -96,10 +95,15 @@ def accuracy_change(decider: Decider, baseline: Decider, population: GroupedData
     data = population.data
     ours, theirs = (each.predict(_readable_by(each, population).data.X) == data.y for each in (decider, baseline))
     weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
-    share, gained = weight / weight.sum(), ours.astype(np.float64) - theirs
+    share = weight / weight.sum()
+    gained = ours.astype(np.float64) - theirs
     change = portable.dot(share, gained)
     reach = intervals.Z * float(np.sqrt(portable.dot(share**2, (gained - change) ** 2)))
     return change, (change - reach, change + reach)
+
+
+def _group_rate(group: str, count: Count, ratio: intervals.Estimate) -> GroupRate:
+    return GroupRate(group, int(count.rows), intervals.proportion(count).value, ratio.value, ratio.interval)
 
 
 def _readable_by(decider: Decider, population: GroupedData) -> GroupedData:
@@ -111,5 +115,8 @@ def _itself(reference: Count) -> intervals.Estimate:
 
 
 def _distance(group: GroupRate) -> float:
+    """How far a group's rate is from the reference's, on either side, from 0 to 1; or -1 if that is unknown."""
     ratio = group.impact_ratio
-    return -1.0 if ratio is None else 1 - (ratio if ratio <= 1 else 1 / ratio)
+    if ratio is None:
+        return -1.0
+    return 1 - (ratio if ratio <= 1 else 1 / ratio)

@@ -23,19 +23,21 @@ _LEAST_CATEGORY_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Bins:
-    """One feature's bins. A number above k of the `edges` is in bin 1 + k, and a category in `of_category[code]`."""
+    """One feature's bins. A number above k of the `edges` is in bin 1 + k, and category i in `of_category[i]`."""
 
     edges: Floats | None = None
     of_category: Ints | None = None
 
     @property
     def size(self) -> int:
+        """The number of bins, with that of missing values."""
         if self.edges is not None:
             return 2 + len(self.edges)
         assert self.of_category is not None
         return 1 + int(self.of_category.max(initial=1))
 
     def encode(self, values: Floats) -> Ints:
+        """Each value's bin number."""
         missing = np.isnan(values)
         if self.edges is not None:
             return np.where(missing, MISSING_BIN, 1 + np.searchsorted(self.edges, values))
@@ -44,20 +46,23 @@ class Bins:
 
 
 def bin_rows(data: TrainingData, quantiles: int = QUANTILES) -> tuple[Binned, list[Bins]]:
-    codes, all_bins = np.empty(data.X.shape, np.uint8), []
+    """Choose every feature's bins, and give the rows as bin numbers, with those bins."""
+    bin_of = np.empty(data.X.shape, np.uint8)
+    all_bins = []
     for feature, column in enumerate(data.columns):
         values = np.ascontiguousarray(data.X[:, feature])
         all_bins.append(_bins_for(column, values[~np.isnan(values)], quantiles))
-        codes[:, feature] = all_bins[-1].encode(values)
+        bin_of[:, feature] = all_bins[-1].encode(values)
     signs = np.array(data.monotonic or [0] * len(all_bins), np.int64)
     codes_in = {column.name: at for at, column in enumerate(data.columns) if column.codes}
-    return Binned(
-        codes,
-        np.array([bins.size for bins in all_bins], np.int64),
-        np.array([bins.edges is not None for bins in all_bins]),
-        -signs if data.favorable == 0 else signs,  # two classes are scored by the second
-        np.array([codes_in.get(column.name, -1) if column.type == "numeric" else -1 for column in data.columns]),
-    ), all_bins
+    binned = Binned(
+        bin_of,
+        n_bins=np.array([bins.size for bins in all_bins], np.int64),
+        ordered=np.array([bins.edges is not None for bins in all_bins]),
+        sign=-signs if data.favorable == 0 else signs,  # two classes are scored by the second
+        codes_in=np.array([codes_in.get(each.name, -1) if each.type == "numeric" else -1 for each in data.columns]),
+    )
+    return binned, all_bins
 
 
 def _bins_for(column: Column, present: Floats, quantiles: int) -> Bins:
@@ -75,6 +80,7 @@ def _bins_for(column: Column, present: Floats, quantiles: int) -> Bins:
 
 
 def _edges(column: Column, present: Floats, quantiles: int) -> Floats:
+    """The thresholds to try for a number: at its quantiles, and on both sides of its common values."""
     values, counts = np.unique(present, return_counts=True)
     if len(values) <= quantiles:
         return _between(column, values[:-1], values[1:])
@@ -84,7 +90,8 @@ def _edges(column: Column, present: Floats, quantiles: int) -> Floats:
     shares = ((1 - np.cos(np.linspace(0, np.pi, quantiles + 1))) / 2).round(9)
     marks = np.union1d(values[np.searchsorted(ranks, shares * ranks[-1])], values[common])
     above = np.flatnonzero(common[:-1])
-    lows, highs = np.append(marks[:-1], values[above]), np.append(marks[1:], values[above + 1])
+    lows = np.append(marks[:-1], values[above])
+    highs = np.append(marks[1:], values[above + 1])
     return np.unique(_between(column, lows, highs))
 
 

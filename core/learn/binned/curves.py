@@ -13,7 +13,7 @@ _INSIDE = np.clip(_POINTS, 0.5 / _STEPS, 1 - 0.5 / _STEPS)
 
 
 def entropy_curve() -> Floats:
-    """Summed over many classes, this is the negated entropy."""
+    """The curve p log p, which summed over many classes is the negated entropy."""
     return portable.x_log_x(_POINTS)
 
 

@@ -1,4 +1,4 @@
-"""From a sketch to an ordinary tree, which describes the real rows alone."""
+"""Turning a sketch into an ordinary tree, which describes the real rows alone."""
 
 from dataclasses import replace
 from functools import partial
@@ -19,11 +19,11 @@ from whytree.core.learn.shaping.thresholds import round_thresholds
 from whytree.core.models.routing import CATEGORY, THRESHOLD
 from whytree.core.models.tree import Tree
 
-_TEACHER_ROWS = 100  # in a node's value, the teacher's opinion counts for this many rows
+_TEACHER_ROWS = 100  # in a node's value, the teachers' score counts for this many rows
 
 
 def as_tree(sketch: Sketch, bins: list[Bins], features: Ints, data: TrainingData) -> tuple[Tree, list[int]]:
-    """The sketch's splits as a tree whose figures are yet to be filled in, and each node's place in the sketch.
+    """Give the sketch's splits as a tree whose figures are yet to be filled in, and each node's place in the sketch.
 
     The sketch's feature i is column `features[i]` of `data`.
     """
@@ -32,7 +32,9 @@ def as_tree(sketch: Sketch, bins: list[Bins], features: Ints, data: TrainingData
         left = int(sketch.child[node])
         if left == node:
             return None
-        feature, own, side = int(features[sketch.feature[node]]), bins[sketch.feature[node]], sketch.side[node]
+        feature = int(features[sketch.feature[node]])
+        own = bins[sketch.feature[node]]
+        side = sketch.side[node]
         values = data.X[rows, feature]
         split = Split(CATEGORY, feature, side[own.encode(values)].astype(np.intp))
         if own.edges is not None and len(own.edges):
@@ -42,7 +44,7 @@ def as_tree(sketch: Sketch, bins: list[Bins], features: Ints, data: TrainingData
     return build_tree(data, 0, split_of)
 
 
-class Opinions(NamedTuple):
+class TeacherScores(NamedTuple):
     """What the teachers predict for some rows, real or synthetic."""
 
     features: Ints  # the columns that they know
@@ -51,19 +53,21 @@ class Opinions(NamedTuple):
     values: Floats  # (rows, classes) or (rows, 1)
 
 
-def with_figures(tree: Tree, data: TrainingData, params: Params, opinions: Opinions | None) -> Tree:
-    """`tree` with the figures of the rows, and no order kept.
+def with_figures(tree: Tree, data: TrainingData, params: Params, teacher_scores: TeacherScores | None) -> Tree:
+    """Give a tree the figures of the rows, with no order kept.
 
     Each value is drawn toward the teachers', the more the fewer rows it has. The root keeps the base rate.
     """
     tree = restate(tree, replace(data, monotonic=None), params)
-    if opinions is None:
+    if teacher_scores is None:
         return tree
-    X = np.zeros((len(opinions.weight), len(data.columns)), order="F")
-    for at in np.flatnonzero(np.isin(opinions.features, tree.feature)):
-        X[:, opinions.features[at]] = data.X[opinions.sources[:, at], opinions.features[at]]
+    X = np.zeros((len(teacher_scores.weight), len(data.columns)), order="F")
+    for at in np.flatnonzero(np.isin(teacher_scores.features, tree.feature)):
+        X[:, teacher_scores.features[at]] = data.X[teacher_scores.sources[:, at], teacher_scores.features[at]]
     reached = tree.apply(X, threads=1)
-    by_leaf = [np.bincount(reached, opinions.weight * each, tree.n_nodes) for each in (1.0, *opinions.values.T)]
+    by_leaf = [
+        np.bincount(reached, teacher_scores.weight * each, tree.n_nodes) for each in (1.0, *teacher_scores.values.T)
+    ]
     total, sums = np.split(tree.sum_upward(np.column_stack(by_leaf)), [1], axis=1)
     trust = np.where(total > 0, _TEACHER_ROWS / (_TEACHER_ROWS + tree.samples[:, None]), 0.0)
     trust[0] = 0.0
@@ -71,12 +75,13 @@ def with_figures(tree: Tree, data: TrainingData, params: Params, opinions: Opini
 
 
 def finish(
-    tree: Tree, spread: TrainingData, data: TrainingData, params: Params, opinions: Opinions | None = None
+    tree: Tree, spread: TrainingData, data: TrainingData, params: Params, teacher_scores: TeacherScores | None = None
 ) -> Tree:
-    """A tree on `spread`, which is `spread_codes(data)`, as one on `data` that is fit to be read."""
-    figures = partial(with_figures, params=params, opinions=opinions)
+    """Turn a tree on `spread`, which is `spread_codes(data)`, into one on `data` that is fit to be read."""
+    figures = partial(with_figures, params=params, teacher_scores=teacher_scores)
     tree = calibrated(figures(tree, spread), spread, partial(figures, data=spread))
     tree = round_thresholds(tree, spread)
     if len(spread.columns) == len(data.columns):
         return tree
-    return in_order(figures(fold_codes(tree, spread, data, int(params.min_samples_leaf)), data), data)
+    folded = fold_codes(tree, spread, data, int(params.min_samples_leaf))
+    return in_order(figures(folded, data), data)

@@ -10,22 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
-from whytree.core.learn.binned.sketch import (
-    BINS,
-    COUNT,
-    MISSING_BIN,
-    TARGET,
-    WEIGHT,
-    Binned,
-    Limits,
-    Sketch,
-    fill_histogram,
-    fit_of,
-    order_categories,
-    partition,
-    subtract,
-    sum_bins,
-)
+from whytree.core.learn.binned.sketch import BINS, COUNT, MISSING_BIN, TARGET, WEIGHT, Binned, Limits, Sketch, fit_of
+from whytree.core.learn.binned.sketch_growth import fill_histogram, order_categories, partition, subtract, sum_bins
 from whytree.core.learn.exact.kernels.compiler import inline_step, kernel, step
 
 WORDS = BINS // 64
@@ -34,8 +20,11 @@ _MOST_MISFIT = 5.0  # the squared standard errors by which a leaf's value may mi
 _EMPTY = 1e-9
 
 
-class Leaves(NamedTuple):
-    """The first `n_fixed` belong to the rest of the tree. The others are those being grown."""
+class LeafBoxes(NamedTuple):
+    """The leaves of a growing sketch.
+
+    The first `n_fixed` belong to the rest of the tree, and the others are being grown.
+    """
 
     box: Ints  # int64 (leaves, features, WORDS): a bit for each bin
     value: Floats
@@ -52,7 +41,9 @@ class Leaves(NamedTuple):
     histogram: Floats  # (leaves being grown, features, bins, stats)
 
 
-class Scratch(NamedTuple):
+class BoundsMemory(NamedTuple):
+    """The memory in which a leaf's bounds and best split are worked out."""
+
     floor: Floats  # (features, BINS + 1): the least value of a leaf that holds a bin; last, of any child
     ceiling: Floats
     later: Floats  # (2, BINS + 1): the floor and ceiling of the bins from each place in `order` on
@@ -63,8 +54,9 @@ class Scratch(NamedTuple):
 
 
 @inline_step
-def _holds(box: Ints, code: int) -> bool:
-    return (box[code >> 6] >> (code & 63)) & 1 == 1
+def _holds(box: Ints, bin_number: int) -> bool:
+    """Whether one feature's part of a box holds a bin."""
+    return (box[bin_number >> 6] >> (bin_number & 63)) & 1 == 1
 
 
 @step
@@ -80,21 +72,22 @@ def _relation(binned: Binned, one: Ints, other: Ints) -> int:
                 return 0
             apart = feature
     own = theirs = 0
-    for code in range(1, binned.n_bins[apart]):
-        own = code if _holds(one[apart], code) else own
-        theirs = code if _holds(other[apart], code) else theirs
+    for bin_number in range(1, binned.n_bins[apart]):
+        own = bin_number if _holds(one[apart], bin_number) else own
+        theirs = bin_number if _holds(other[apart], bin_number) else theirs
     if own == 0 or theirs == 0:  # missing values stand outside the order
         return 0
     return binned.sign[apart] if own > theirs else -binned.sign[apart]
 
 
 @step
-def _find_bounds(binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, scratch: Scratch) -> None:
+def _find_bounds(binned: Binned, leaves: LeafBoxes, n_leaves: int, leaf: int, scratch: BoundsMemory) -> None:
+    """Fill in `scratch.floor` and `scratch.ceiling`, the values that a leaf's neighbours allow its children."""
     own = leaves.box[leaf]
     for feature in range(len(own)):
         scratch.floor[feature, BINS], scratch.ceiling[feature, BINS] = 0.0, 1.0
-        for code in range(binned.n_bins[feature]):
-            scratch.floor[feature, code], scratch.ceiling[feature, code] = 0.0, 1.0
+        for bin_number in range(binned.n_bins[feature]):
+            scratch.floor[feature, bin_number], scratch.ceiling[feature, bin_number] = 0.0, 1.0
     for other in range(n_leaves):
         relation = 0 if other == leaf else _relation(binned, own, leaves.box[other])
         if relation == 0:
@@ -106,15 +99,16 @@ def _find_bounds(binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, scrat
                 shared |= own[feature, word] & box[word]
                 left_out |= own[feature, word] & ~box[word]
             whole = shared == 0 or left_out == 0
-            for code in range(BINS if whole else 0, BINS + 1 if whole else binned.n_bins[feature]):
-                if (whole or _holds(box, code)) and relation * (value - bounds[feature, code]) > 0:
-                    bounds[feature, code] = value
+            for bin_number in range(BINS if whole else 0, BINS + 1 if whole else binned.n_bins[feature]):
+                if (whole or _holds(box, bin_number)) and relation * (value - bounds[feature, bin_number]) > 0:
+                    bounds[feature, bin_number] = value
 
 
 @inline_step
 def _worth(weight: float, count: float, target: float, value: float, curve: Floats) -> float:
     """What a leaf that states `value` contributes, or -inf if its rows would contradict that."""
-    fit, excess = fit_of(target, weight, curve), target / weight - value
+    fit = fit_of(target, weight, curve)
+    excess = target / weight - value
     if abs(excess) < _EMPTY:
         return fit
     if count * excess * excess > _MOST_MISFIT * value * (1 - value):
@@ -126,32 +120,52 @@ def _worth(weight: float, count: float, target: float, value: float, curve: Floa
 
 @step
 def _best_prefix(
-    binned: Binned, bins: Floats, feature: int, span: tuple[int, int], total: Floats, limits: Limits, scratch: Scratch
+    binned: Binned,
+    bins: Floats,
+    feature: int,
+    span: tuple[int, int],
+    total: Floats,
+    limits: Limits,
+    scratch: BoundsMemory,
 ) -> tuple[float, float, int]:
-    """For sending `order[start:stop]` left and all else right: the best fit with no bounds, then with, and `stop`."""
-    (start, end), order, later = span, scratch.order, scratch.later
-    floors, ceilings, sign = scratch.floor[feature], scratch.ceiling[feature], binned.sign[feature]
-    later[0, end], later[1, end] = floors[BINS], ceilings[BINS]
+    """Try sending `order[start:stop]` left and all else right.
+
+    Returns the best fit with no bounds, then with, and its `stop`.
+    """
+    start, end = span
+    order = scratch.order
+    later = scratch.later
+    floors = scratch.floor[feature]
+    ceilings = scratch.ceiling[feature]
+    sign = binned.sign[feature]
+    later[0, end] = floors[BINS]
+    later[1, end] = ceilings[BINS]
     if start > 0 and bins[MISSING_BIN, COUNT] > 0:
-        later[0, end], later[1, end] = max(floors[BINS], floors[0]), min(ceilings[BINS], ceilings[0])
+        later[0, end] = max(floors[BINS], floors[0])
+        later[1, end] = min(ceilings[BINS], ceilings[0])
     for at in range(end - 1, start, -1):
-        later[0, at], later[1, at] = (
-            max(later[0, at + 1], floors[order[at]]),
-            min(later[1, at + 1], ceilings[order[at]]),
-        )
-    free, best, best_stop = -np.inf, -np.inf, start
+        later[0, at] = max(later[0, at + 1], floors[order[at]])
+        later[1, at] = min(later[1, at + 1], ceilings[order[at]])
+    free = -np.inf
+    best = -np.inf
+    best_stop = start
     weight = count = target = 0.0
-    floor, ceiling = floors[BINS], ceilings[BINS]
+    floor = floors[BINS]
+    ceiling = ceilings[BINS]
     for at in range(start, end):
-        code = order[at]
-        weight, count, target = weight + bins[code, WEIGHT], count + bins[code, COUNT], target + bins[code, TARGET]
-        floor, ceiling = max(floor, floors[code]), min(ceiling, ceilings[code])
+        bin_number = order[at]
+        weight, count, target = (
+            weight + bins[bin_number, WEIGHT],
+            count + bins[bin_number, COUNT],
+            target + bins[bin_number, TARGET],
+        )
+        floor, ceiling = max(floor, floors[bin_number]), min(ceiling, ceilings[bin_number])
         other_weight, other_count, other_target = total[WEIGHT] - weight, total[COUNT] - count, total[TARGET] - target
         if other_count < limits.min_count:
             break
-        if count < limits.min_count or min(bins[code, WEIGHT], other_weight) <= _EMPTY * total[WEIGHT]:
+        if count < limits.min_count or min(bins[bin_number, WEIGHT], other_weight) <= _EMPTY * total[WEIGHT]:
             continue
-        if sign * (other_target * weight - target * other_weight) < 0 and code != MISSING_BIN:
+        if sign * (other_target * weight - target * other_weight) < 0 and bin_number != MISSING_BIN:
             continue
         fit = fit_of(target, weight, limits.curve) + fit_of(other_target, other_weight, limits.curve)
         free = max(free, fit)
@@ -167,31 +181,43 @@ def _best_prefix(
 
 @inline_step
 def _coded_rows(binned: Binned, histogram: Floats, feature: int, total: Floats) -> float:
-    return (
-        0.0 if binned.codes_in[feature] < 0 else total[COUNT] - histogram[binned.codes_in[feature], NO_CODE_BIN, COUNT]
-    )
+    """The number of a leaf's rows that have a special code in this feature."""
+    if binned.codes_in[feature] < 0:
+        return 0.0
+    return total[COUNT] - histogram[binned.codes_in[feature], NO_CODE_BIN, COUNT]
 
 
 @step
 def _find_split(
-    binned: Binned, leaves: Leaves, leaf: int, histogram: Floats, total: Floats, limits: Limits, scratch: Scratch
+    binned: Binned,
+    leaves: LeafBoxes,
+    leaf: int,
+    histogram: Floats,
+    total: Floats,
+    limits: Limits,
+    scratch: BoundsMemory,
 ) -> None:
-    """The leaf's best split within the bounds in `scratch`. Features that cannot win even unbounded are passed over."""
-    order, side, best = scratch.order, leaves.side[leaf], limits.min_gain
-    leaves.gain[leaf], leaves.stale[leaf] = -np.inf, False
+    """Find the leaf's best split within the bounds in `scratch`.
+
+    Features that cannot win even unbounded are passed over.
+    """
+    order = scratch.order
+    side = leaves.side[leaf]
+    best = limits.min_gain
+    leaves.gain[leaf] = -np.inf
+    leaves.stale[leaf] = False
     for feature in range(len(histogram)):
         if leaves.free_gain[leaf, feature] <= best:
             continue
         bins, size, ordered = histogram[feature], binned.n_bins[feature], binned.ordered[feature]
         if ordered:
-            for code in range(size):
-                order[code] = code
+            for bin_number in range(size):
+                order[bin_number] = bin_number
         else:
             size = order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
-        # Codes must be set apart first, which costs a leaf.
-        unsplit = leaves.worth[leaf] + (
-            limits.min_gain if _coded_rows(binned, histogram, feature, total) > 0.5 else 0.0
-        )
+        # Special codes must be set apart first, which costs a leaf.
+        has_codes = _coded_rows(binned, histogram, feature, total) > 0.5
+        unsplit = leaves.worth[leaf] + (limits.min_gain if has_codes else 0.0)
         leaves.free_gain[leaf, feature], has_missing = -np.inf, bins[MISSING_BIN, COUNT] > 0
         for start in range(0 if has_missing or not ordered else 1, 2 if ordered else 1):
             free, fit, stop = _best_prefix(binned, bins, feature, (start, size), total, limits, scratch)
@@ -201,18 +227,19 @@ def _find_split(
                 leaves.feature[leaf], left_count = feature, 0.0
                 for at in range(start, stop):
                     left_count += bins[order[at], COUNT]
-                for code in range(BINS):  # what no row here holds takes the larger side
-                    side[code] = 2 * left_count < total[COUNT]
+                for bin_number in range(BINS):  # what no row here holds takes the larger side
+                    side[bin_number] = 2 * left_count < total[COUNT]
                 for at in range(start if ordered and not has_missing else 0, size):
                     side[order[at]] = not start <= at < stop
 
 
 @step
 def _settle(
-    binned: Binned, leaves: Leaves, n_leaves: int, leaf: int, total: Floats, limits: Limits, scratch: Scratch
+    binned: Binned, leaves: LeafBoxes, n_leaves: int, leaf: int, total: Floats, limits: Limits, scratch: BoundsMemory
 ) -> None:
     """Give a leaf the value nearest its mean that its neighbours allow, and have them look at their splits again."""
-    floor, ceiling = 0.0, 1.0
+    floor = 0.0
+    ceiling = 1.0
     for other in range(n_leaves):
         relation = 0 if other == leaf else _relation(binned, leaves.box[leaf], leaves.box[other])
         if relation > 0:
@@ -230,8 +257,10 @@ def _settle(
 
 
 @inline_step
-def _forget_split(leaves: Leaves, leaf: int) -> None:
-    leaves.stale[leaf], leaves.gain[leaf] = True, -np.inf
+def _forget_split(leaves: LeafBoxes, leaf: int) -> None:
+    """Mark a leaf's best split as stale, with its unbounded gain as a limit on the new one."""
+    leaves.stale[leaf] = True
+    leaves.gain[leaf] = -np.inf
     for feature in range(leaves.free_gain.shape[1]):
         leaves.gain[leaf] = max(leaves.gain[leaf], leaves.free_gain[leaf, feature])
 
@@ -239,9 +268,10 @@ def _forget_split(leaves: Leaves, leaf: int) -> None:
 @inline_step
 def _make_leaf(sketch: Sketch, node: int, histogram: Floats) -> None:
     sum_bins(histogram[0], sketch.sums[node])
-    sketch.feature[node], sketch.child[node] = 0, node
-    for code in range(BINS):
-        sketch.side[node, code] = 0
+    sketch.feature[node] = 0
+    sketch.child[node] = node
+    for bin_number in range(BINS):
+        sketch.side[node, bin_number] = 0
 
 
 @kernel
@@ -250,22 +280,27 @@ def grow_in_order(
     stats: Floats,
     rows: Ints,
     limits: Limits,
-    leaves: Leaves,
+    leaves: LeafBoxes,
     n_fixed: int,
-    scratch: Scratch,
+    scratch: BoundsMemory,
     sketch: Sketch,
 ) -> int:
     """Grow from `leaves[n_fixed]`, whose box and depth are set, and return the number of leaves. `rows` is reordered.
 
     If that leaf's `feature` is not negative, its first split is that one and its `side`.
     """
-    histograms, first, size = leaves.histogram, n_fixed, 1
-    fill_histogram(binned.codes, stats, rows, scratch.features, histograms[0])
+    histograms = leaves.histogram
+    first = n_fixed
+    size = 1
+    fill_histogram(binned.bin_of, stats, rows, scratch.features, histograms[0])
     _make_leaf(sketch, 0, histograms[0])
-    leaves.node[first], leaves.start[first], leaves.end[first] = 0, 0, len(rows)
+    leaves.node[first] = 0
+    leaves.start[first] = 0
+    leaves.end[first] = len(rows)
     _settle(binned, leaves, n_fixed, first, sketch.sums[0], limits, scratch)
     if leaves.feature[first] >= 0:
-        leaves.gain[first], leaves.stale[first] = np.inf, False
+        leaves.gain[first] = np.inf
+        leaves.stale[first] = False
     n_leaves = n_fixed + 1
     while size + 2 <= len(sketch.child):
         leaf = first
@@ -281,25 +316,27 @@ def grow_in_order(
         feature = leaves.feature[leaf]
         if _coded_rows(binned, histogram, feature, sketch.sums[node]) > 0.5:
             feature = binned.codes_in[feature]
-            for code in range(BINS):
-                side[code] = code > NO_CODE_BIN
+            for bin_number in range(BINS):
+                side[bin_number] = bin_number > NO_CODE_BIN
         sketch.feature[node], sketch.child[node] = feature, size
-        for code in range(BINS):
-            sketch.side[node, code] = side[code]
+        for bin_number in range(BINS):
+            sketch.side[node, bin_number] = side[bin_number]
         start, end, new = leaves.start[leaf], leaves.end[leaf], n_leaves
-        middle = start + partition(binned.codes, feature, side, rows[start:end], scratch.spare_rows)
+        middle = start + partition(binned.bin_of, feature, side, rows[start:end], scratch.spare_rows)
         # The smaller child is the new leaf, and the larger keeps what that leaves of the histogram.
         smaller = 1 if middle - start > end - middle else 0
         leaves.start[new], leaves.end[new] = (middle, end) if smaller else (start, middle)
         leaves.start[leaf], leaves.end[leaf] = (start, middle) if smaller else (middle, end)
         own = histograms[new - first]
-        fill_histogram(binned.codes, stats, rows[leaves.start[new] : leaves.end[new]], scratch.features, own)
+        fill_histogram(binned.bin_of, stats, rows[leaves.start[new] : leaves.end[new]], scratch.features, own)
         subtract(histogram.reshape(-1), own.reshape(-1))
         for each in range(len(histogram)):
             for word in range(WORDS):
                 leaves.box[new, each, word] = leaves.box[leaf, each, word]
-        for code in range(BINS):
-            leaves.box[leaf if side[code] == smaller else new, feature, code >> 6] &= ~(1 << (code & 63))
+        for bin_number in range(BINS):
+            leaves.box[leaf if side[bin_number] == smaller else new, feature, bin_number >> 6] &= ~(
+                1 << (bin_number & 63)
+            )
         leaves.node[new], leaves.node[leaf] = size + smaller, size + 1 - smaller
         leaves.depth[new] = leaves.depth[leaf] = leaves.depth[leaf] + 1
         _make_leaf(sketch, size + smaller, own)

@@ -1,4 +1,4 @@
-"""The student where features have directions or codes: a sketch that keeps them, improved from the root down.
+"""The student where features have directions or special codes: a sketch that keeps them, improved from the root down.
 
 At each node in turn, a few other splits are tried. Each is judged by the whole subtree that then grows under it, among
 the leaves of the rest of the tree, less a price for every leaf.
@@ -11,8 +11,9 @@ import numpy as np
 
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress
-from whytree.core.learn.binned.ordered_growth import WORDS, Leaves, Scratch, grow_in_order
-from whytree.core.learn.binned.sketch import BINS, Binned, Limits, Sketch, first, grow_sketch, new_sketch, survey
+from whytree.core.learn.binned.ordered_growth import WORDS, BoundsMemory, LeafBoxes, grow_in_order
+from whytree.core.learn.binned.sketch import BINS, Binned, Limits, Sketch, first, new_sketch
+from whytree.core.learn.binned.sketch_growth import grow_sketch, survey
 from whytree.core.learn.binned.student import GREEDY, Breadth, limits_for, split_gains, splits_to_try, worth_lifting
 
 _PRICE_SHARE = 0.3  # of what the last split of a free tree of this size gains
@@ -22,6 +23,8 @@ _MAX_DEPTH = 16  # deeper than a free tree, since rare bad cases must be set apa
 
 @dataclass(eq=False)
 class _Subtree:
+    """A sketch of the part of the tree under one node, with what its leaves state."""
+
     sketch: Sketch
     nodes: Ints  # its leaves; the next three are in their order
     box: Ints
@@ -29,7 +32,9 @@ class _Subtree:
     worth: Floats
 
     def under(self, node: int) -> "_Subtree":
-        kept, children = [node], self.sketch.child.tolist()
+        """The part of this subtree that has `node` as its root."""
+        kept = [node]
+        children = self.sketch.child.tolist()
         for each in kept:  # the list grows as it is read
             if children[each] != each:
                 kept += [children[each], children[each] + 1]
@@ -42,10 +47,15 @@ class _Subtree:
 
 
 class _Grower:
+    """Grows subtrees that keep every direction, in memory that is allocated once."""
+
     def __init__(self, binned: Binned, stats: Floats, most_leaves: int) -> None:
-        self._binned, self._stats, self._most_leaves = binned, stats, most_leaves
-        width, room = len(binned.n_bins), most_leaves
-        self._leaves = Leaves(
+        self._binned = binned
+        self._stats = stats
+        self._most_leaves = most_leaves
+        width = len(binned.n_bins)
+        room = most_leaves
+        self._leaves = LeafBoxes(
             box=np.empty((room, width, WORDS), np.int64),
             value=np.empty(room),
             node=np.empty(room, np.int64),
@@ -60,7 +70,7 @@ class _Grower:
             free_gain=np.full((room, width), -np.inf),
             histogram=np.empty((room, width, int(binned.n_bins.max()), stats.shape[1])),
         )
-        self._scratch = Scratch(
+        self._scratch = BoundsMemory(
             np.empty((width, BINS + 1)),
             np.empty((width, BINS + 1)),
             np.empty((2, BINS + 1)),
@@ -72,7 +82,7 @@ class _Grower:
         self._n_fixed = 0
 
     def fix(self, others: list[_Subtree]) -> None:
-        """Later subtrees grow among the leaves of these."""
+        """Have later subtrees grow among the leaves of these."""
         self._n_fixed = sum(len(other.nodes) for other in others)
         if others:
             self._leaves.box[: self._n_fixed] = np.concatenate([other.box for other in others])
@@ -81,27 +91,36 @@ class _Grower:
     def grow(
         self, rows: Ints, box: Ints, depth: int, limits: Limits, split: tuple[int, Ints] | None = None
     ) -> _Subtree:
-        leaves, root = self._leaves, self._n_fixed
-        leaves.box[root], leaves.depth[root] = box, depth
+        """Grow the subtree for the rows in `box`, with `split` as its first if one is given."""
+        leaves = self._leaves
+        root = self._n_fixed
+        leaves.box[root] = box
+        leaves.depth[root] = depth
         leaves.feature[root], leaves.side[root] = split or (-1, 0)
         sketch = new_sketch(2 * (self._most_leaves - root) - 1, self._stats.shape[1])
         end = grow_in_order(self._binned, self._stats, rows.copy(), limits, leaves, root, self._scratch, sketch)
-        sketch, own = Sketch._make(array[: 2 * (end - root) - 1] for array in sketch), np.arange(root, end)
+        sketch = Sketch._make(array[: 2 * (end - root) - 1] for array in sketch)
+        own = np.arange(root, end)
         return _Subtree(sketch, leaves.node[own], leaves.box[own], leaves.value[own], leaves.worth[own])
 
 
 def needs_order(binned: Binned) -> bool:
+    """Whether any feature has a direction or special codes, so that the student must be `study_in_order`."""
     return bool(binned.sign.any() or (binned.codes_in >= 0).any())
 
 
 def study_in_order(
     binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, breadth: Breadth, progress: Progress
 ) -> Sketch:
-    """A sketch of at most `max_leaves` leaves, for one output that lies between 0 and 1."""
-    everyone, features = first(len(stats)), first(len(binned.n_bins))
-    limits, grower = limits_for(stats, curve, max_leaves, min_count), _Grower(binned, stats, max_leaves)
-    gains = np.sort(split_gains(grow_sketch(binned, stats, everyone, features, limits), curve)[1])[::-1]
-    price = float(max(limits.min_gain, _PRICE_SHARE * gains[max_leaves] if len(gains) > max_leaves else 0.0))
+    """Fit a sketch of at most `max_leaves` leaves that keeps every direction, for one output between 0 and 1."""
+    everyone = first(len(stats))
+    features = first(len(binned.n_bins))
+    limits = limits_for(stats, curve, max_leaves, min_count)
+    grower = _Grower(binned, stats, max_leaves)
+    _, gains = split_gains(grow_sketch(binned, stats, everyone, features, limits), curve)
+    gains = np.sort(gains)[::-1]
+    last_gain = gains[max_leaves] if len(gains) > max_leaves else 0.0
+    price = float(max(limits.min_gain, _PRICE_SHARE * last_gain))
     limits = limits._replace(min_gain=price, max_depth=_MAX_DEPTH)
 
     def worth(subtree: _Subtree) -> float:
@@ -118,7 +137,8 @@ def study_in_order(
         free = grow_sketch(binned, stats, rows, features, limits._replace(max_depth=_FREE_DEPTH))
         for sketch in [free, best.sketch, free, free][: breadth.subtrees]:
             lifted = worth_lifting([sketch], curve, histogram, tried)[: breadth.lifted]
-            best, tried = max([best, *map(grow, lifted)], key=worth), tried + lifted
+            best = max([best, *map(grow, lifted)], key=worth)
+            tried = tried + lifted
         return best
 
     nodes: list[tuple[int, int, Ints, Floats]] = []
@@ -138,7 +158,7 @@ def study_in_order(
             subtrees[node] = best
             continue
         nodes.append((int(sketch.feature[0]), len(queue), sketch.side[0], sketch.sums[0]))
-        right = sketch.side[0].take(binned.codes[rows, sketch.feature[0]]).view(np.bool_)
+        right = sketch.side[0].take(binned.bin_of[rows, sketch.feature[0]]).view(np.bool_)
         subtrees |= {len(queue) + branch: best.under(int(sketch.child[0]) + branch) for branch in range(2)}
         queue += [(rows[~right], depth + 1), (rows[right], depth + 1)]
     feature, child, side, sums = map(np.array, zip(*nodes, strict=True))

@@ -10,7 +10,7 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.binned.bins import QUANTILES, bin_rows
 from whytree.core.learn.binned.curves import entropy_curve, ranking_curve
-from whytree.core.learn.binned.finish import Opinions, as_tree, with_figures
+from whytree.core.learn.binned.finish import TeacherScores, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
 from whytree.core.learn.binned.sketch import SQUARE, TARGET, WEIGHT, Binned
 from whytree.core.learn.binned.soft_labels import soft_labels
@@ -27,12 +27,15 @@ MOST_CLASSES = 12
 _MOST_ROWS = 50_000
 _MOST_FEATURES = 48
 _MOST_COPIES = 20
-_FEW_ROWS, _SOME_ROWS = 3000, 10_000
+_FEW_ROWS = 3000
+_SOME_ROWS = 10_000
 _THOROUGH_IN_ORDER = Breadth(5, 4, subtrees=4)
 _WATCHED_PARTS = 8  # a teacher stops by one of so many parts of its rows
 
 
 class Effort(NamedTuple):
+    """How much work one distillation does."""
+
     teachers: int
     copies: int  # of the real rows, at most, that are made synthetic
     free: Breadth
@@ -45,22 +48,26 @@ RESAMPLED = Effort(1, _MOST_COPIES, WIDE, NARROW)
 
 
 class Distilled(NamedTuple):
+    """The result of a distillation: a tree of each size, and the teachers' scores that they were fitted to."""
+
     tree_of: Callable[[int], Tree]  # for one of the sizes
-    opinions: Opinions
+    teacher_scores: TeacherScores
 
 
 def full_effort(n_rows: int, *, sampled: bool) -> Effort:
-    """For the tree that is kept. `sampled` says that there are too many rows to compare trees on all of them.
+    """The effort for the tree that is kept. `sampled` says that there are too many rows to compare trees on all.
 
     On few rows, teachers are cheap and differ much, so more are averaged, and a wide search finds only their noise.
     """
     if n_rows <= _FEW_ROWS:
         return Effort(5, _copies(n_rows, 16_000, least=7), Breadth(5, 4), _THOROUGH_IN_ORDER)
-    return Effort(1 if sampled else 3 if n_rows > _SOME_ROWS else 8, 7, WIDE, _THOROUGH_IN_ORDER)
+    if sampled:
+        return Effort(1, 7, WIDE, _THOROUGH_IN_ORDER)
+    return Effort(3 if n_rows > _SOME_ROWS else 8, 7, WIDE, _THOROUGH_IN_ORDER)
 
 
 def trial_effort(n_rows: int) -> Effort:
-    """For a tree that only shows which size and method to choose."""
+    """The effort for a tree that only shows which size and method to choose."""
     if n_rows <= _FEW_ROWS:
         return Effort(2, _copies(n_rows, 7000, least=3), GREEDY, GREEDY, quantiles=48)
     return Effort(1, 3, Breadth(3, 2), Breadth(1, 2))
@@ -73,11 +80,14 @@ def _copies(n_rows: int, wanted_rows: int, least: int) -> int:
 def distil(
     data: TrainingData, params: Params, sizes: list[int], effort: Effort, seed: int, progress: Progress
 ) -> Distilled:
-    """A tree of at most each of `sizes` leaves, on one thread. No weight in `data` may be 0, and its codes are spread.
+    """Train teachers, and fit to their scores a tree of at most each of `sizes` leaves, on one thread.
+
+    No weight in `data` may be 0, and `spread_codes` has set its special codes apart.
 
     `params` gives `min_samples_leaf`, as a count, and the criterion of the nodes' impurities.
     """
-    rng, (sampled, rows) = np.random.default_rng(seed), sample_of(data, _MOST_ROWS, seed)
+    rng = np.random.default_rng(seed)
+    sampled, rows = sample_of(data, _MOST_ROWS, seed)
     seen, features = narrow(sampled, params)
     binned, bins = bin_rows(seen, effort.quantiles)
     weight = unit_weight(seen)
@@ -92,23 +102,23 @@ def distil(
     student, breadth = (study_in_order, effort.in_order) if ordered else (study, effort.free)
     least_rows = int(params.min_samples_leaf)
     # Looking ahead plans for the largest size. Cut far back, that tree can be much worse than the greedy one.
-    sketches = [
-        student(
-            binned, stats, curve, max(sizes), least_rows, each, part_of(progress, 0.6, 0.6 if each == GREEDY else 1.0)
-        )
-        for each in dict.fromkeys([GREEDY, breadth])
-    ]
+    sketches = []
+    for each in dict.fromkeys([GREEDY, breadth]):
+        own_progress = part_of(progress, 0.6, 0.6 if each == GREEDY else 1.0)
+        sketches.append(student(binned, stats, curve, max(sizes), least_rows, each, own_progress))
     cuts = [best_cuts(sketch, curve, sizes) for sketch in sketches]
 
     taught = stats[:, TARGET:] / stats[:, [WEIGHT]]
     if len(data.classes) == 2:
         taught = np.column_stack([1 - taught, taught])
-    opinions = Opinions(features, rows[sources], stats[:, WEIGHT], taught if data.classes else center + spread * taught)
+    if not data.classes:
+        taught = center + spread * taught
+    teacher_scores = TeacherScores(features, rows[sources], stats[:, WEIGHT], taught)
 
     @cache
     def whole_tree(which: int) -> tuple[Tree, list[int]]:
         tree, origin = as_tree(sketches[which], bins, features, data)
-        return with_figures(tree, data, params, opinions), origin
+        return with_figures(tree, data, params, teacher_scores), origin
 
     def tree_of(size: int) -> Tree:
         at = sizes.index(size)
@@ -116,7 +126,7 @@ def distil(
         tree, origin = whole_tree(which)
         return tidy(tree.collapse(cuts[which][at].leaves[origin]), data)
 
-    return Distilled(tree_of, opinions)
+    return Distilled(tree_of, teacher_scores)
 
 
 def train_teachers(
@@ -128,8 +138,12 @@ def train_teachers(
     rng: np.random.Generator,
     progress: Progress,
 ) -> list[Teacher]:
-    """Teachers keep no direction: what they say must agree with the rows, for a student to know what it may state."""
-    free, weight = binned._replace(sign=np.zeros_like(binned.sign)), unit_weight(data)
+    """Boost `count` teachers, each stopped by another part of the rows.
+
+    They keep no direction: what they say must agree with the rows, for a student to know what it may state.
+    """
+    free = binned._replace(sign=np.zeros_like(binned.sign))
+    weight = unit_weight(data)
     return [
         boost(free, targets, weight, bool(data.classes), watched, rng, part_of(progress, at / count, (at + 1) / count))
         for at, watched in enumerate(folds(data.y, len(data.classes), _WATCHED_PARTS, seed)[:count])
@@ -137,7 +151,7 @@ def train_teachers(
 
 
 def narrow(data: TrainingData, params: Params) -> tuple[TrainingData, Ints]:
-    """Wide data keeps the columns that a large plain tree finds most useful. Also gives their positions."""
+    """Keep, of wide data, the columns that a large plain tree finds most useful, and give their positions too."""
     kept = np.arange(len(data.columns))
     if len(kept) <= _MOST_FEATURES:
         return data, kept
@@ -148,7 +162,7 @@ def narrow(data: TrainingData, params: Params) -> tuple[TrainingData, Ints]:
 
 
 def unit_weight(data: TrainingData) -> Floats:
-    """Weights with a mean of 1, and none so small that it is lost in a sum of the others."""
+    """The rows' weights, scaled to a mean of 1, with none so small that it is lost in a sum of the others."""
     if data.weight is None:
         return np.ones(data.n_rows)
     weight = np.maximum(data.weight / data.weight.max(), 1e-9)

@@ -13,18 +13,8 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
-from whytree.core.learn.binned.sketch import (
-    BINS,
-    WEIGHT,
-    Binned,
-    Limits,
-    Sketch,
-    first,
-    fits,
-    grow_sketch,
-    survey,
-    worth,
-)
+from whytree.core.learn.binned.sketch import BINS, WEIGHT, Binned, Limits, Sketch, first, fits, worth
+from whytree.core.learn.binned.sketch_growth import grow_sketch, survey
 
 MAX_DEPTH = 12
 _PRICE_DISCOUNT = 0.8  # looking ahead needs fewer leaves at one price, and should end a little above the limit
@@ -38,7 +28,9 @@ class Breadth(NamedTuple):
     subtrees: int = 1
 
 
-GREEDY, NARROW, WIDE = Breadth(0, 0), Breadth(2, 4), Breadth(10, 4)
+GREEDY = Breadth(0, 0)
+NARROW = Breadth(2, 4)
+WIDE = Breadth(10, 4)
 
 
 class _Lookahead(NamedTuple):
@@ -54,8 +46,9 @@ class _Lookahead(NamedTuple):
 def study(
     binned: Binned, stats: Floats, curve: Floats, max_leaves: int, min_count: int, breadth: Breadth, progress: Progress
 ) -> Sketch:
-    """A sketch of about `max_leaves` leaves, and usually more. `best_cuts` trims it."""
-    rows, features = first(len(stats)), first(len(binned.n_bins))
+    """Fit a sketch of about `max_leaves` leaves, and usually more, to the rows' stats. `best_cuts` trims it."""
+    rows = first(len(stats))
+    features = first(len(binned.n_bins))
     limits = limits_for(stats, curve, max_leaves, min_count)
     greedy = grow_sketch(binned, stats, rows, features, limits)
     if breadth == GREEDY:
@@ -80,6 +73,8 @@ def study(
 
 @dataclass(frozen=True, eq=False)
 class _Search:
+    """The search for one node's best split, by looking ahead."""
+
     binned: Binned
     stats: Floats
     features: Ints
@@ -99,11 +94,13 @@ class _Search:
         best = max((self._plan(rows, depth, *split) for split in own), key=lambda plan: plan.worth)
         for feature, side in worth_lifting(best.subtrees, self.limits.curve, histogram, own)[: self.breadth.lifted]:
             best = max(best, self._plan(rows, depth, feature, side), key=lambda plan: plan.worth)
-        return sums, best if best.worth > fits(sums[None], self.limits.curve)[0] - self.price else None
+        as_leaf = fits(sums[None], self.limits.curve)[0] - self.price
+        return sums, best if best.worth > as_leaf else None
 
     def _plan(self, rows: Ints, depth: int, feature: int, side: Ints) -> _Lookahead:
-        right = side.take(self.binned.codes[rows, feature]).view(np.bool_)
-        parts, limits = (rows[~right], rows[right]), self.limits._replace(max_depth=MAX_DEPTH - depth - 1)
+        right = side.take(self.binned.bin_of[rows, feature]).view(np.bool_)
+        parts = (rows[~right], rows[right])
+        limits = self.limits._replace(max_depth=MAX_DEPTH - depth - 1)
         subtrees = [grow_sketch(self.binned, self.stats, part, self.features, limits) for part in parts]
         return _Lookahead(
             sum(worth(each, limits.curve, self.price) for each in subtrees), feature, side, parts, subtrees
@@ -111,6 +108,7 @@ class _Search:
 
 
 def limits_for(stats: Floats, curve: Floats, max_leaves: int, min_count: int) -> Limits:
+    """The limits for a student of `max_leaves` leaves. Its least gain is a small share of all that there is to gain."""
     total = stats.sum(axis=0)
     to_gain = fits(stats, curve).sum() - fits(total[None], curve)[0]
     least_gain = max(0.005 * to_gain / max_leaves, 1e-10 * total[WEIGHT])
@@ -118,7 +116,7 @@ def limits_for(stats: Floats, curve: Floats, max_leaves: int, min_count: int) ->
 
 
 def splits_to_try(gains: Floats, sides: Ints, price: float, most: int) -> list[tuple[int, Ints]]:
-    """Of a survey's splits, the best few. The first is always tried: two features may matter only together."""
+    """Pick the best few of a survey's splits. The first is always tried: two features may matter only together."""
     ranked = np.argsort(-gains, kind="stable")[:most].tolist()
     return [(at, sides[at]) for at in ranked if gains[at] > (-np.inf if at == ranked[0] else price / 4)]
 
@@ -126,7 +124,7 @@ def splits_to_try(gains: Floats, sides: Ints, price: float, most: int) -> list[t
 def worth_lifting(
     subtrees: list[Sketch], curve: Floats, histogram: Floats, tried: list[tuple[int, Ints]]
 ) -> list[tuple[int, Ints]]:
-    """The splits of `subtrees`, those that gain most first. Made once at the top, one may replace several."""
+    """List the splits of `subtrees`, those that gain most first. Made once at the top, one may replace several."""
 
     def effect(feature: int, side: Ints) -> tuple[int, bytes]:
         return feature, side[np.flatnonzero(histogram[feature, :, WEIGHT])].tobytes()
@@ -145,33 +143,40 @@ def worth_lifting(
 
 
 def split_gains(sketch: Sketch, curve: Floats) -> tuple[Ints, Floats]:
-    """The splits and their gains."""
-    fit, splits = fits(sketch.sums, curve), np.flatnonzero(sketch.child != first(len(sketch.child)))
+    """The nodes of a sketch that are splits, and the gain of each."""
+    fit = fits(sketch.sums, curve)
+    splits = np.flatnonzero(sketch.child != first(len(sketch.child)))
     return splits, fit[sketch.child[splits]] + fit[sketch.child[splits] + 1] - fit[splits]
 
 
 class Cut(NamedTuple):
+    """One way to trim a sketch, with the fit of what is left."""
+
     leaves: Bools  # by node, whether to make it one
     fit: float
 
 
 def best_cuts(sketch: Sketch, curve: Floats, sizes: list[int]) -> list[Cut]:
-    """For each size, the best fit with that many leaves, or all that there are."""
-    fit, children = fits(sketch.sums, curve), sketch.child.tolist()
+    """Find, for each size, the trimming that fits best with that many leaves, or with all that there are."""
+    fit = fits(sketch.sums, curve)
+    children = sketch.child.tolist()
     best = [fit[node : node + 1] for node in range(len(fit))]  # by the number of splits spent under the node
     spent_left: dict[int, Ints] = {}
     for node in reversed(split_gains(sketch, curve)[0].tolist()):
-        left, right = best[children[node]], best[children[node] + 1]
+        left = best[children[node]]
+        right = best[children[node] + 1]
         options = np.full((len(left), len(left) + len(right)), -np.inf)
         options[0, 0] = fit[node]
         for spent, value in enumerate(left):
             options[spent, spent + 1 : spent + 1 + len(right)] = value + right
-        best[node], spent_left[node] = options.max(axis=0), options.argmax(axis=0)
+        best[node] = options.max(axis=0)
+        spent_left[node] = options.argmax(axis=0)
     cuts = [np.ones(len(fit), np.bool_) for _ in sizes]
     for cut, size in zip(cuts, sizes, strict=True):
         budgets = [(0, min(size, len(best[0])) - 1)]
         for node, splits in budgets:
             if splits:
-                cut[node], to_left = False, int(spent_left[node][splits])
+                cut[node] = False
+                to_left = int(spent_left[node][splits])
                 budgets += [(children[node], to_left), (children[node] + 1, splits - 1 - to_left)]
     return [Cut(cut, best[0][min(size, len(best[0])) - 1]) for cut, size in zip(cuts, sizes, strict=True)]

@@ -8,19 +8,8 @@ import numpy as np
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
-from whytree.core.learn.binned.sketch import (
-    COUNT,
-    SQUARE,
-    TARGET,
-    WEIGHT,
-    Binned,
-    Limits,
-    Sketch,
-    descend,
-    first,
-    grow_sketch,
-    is_compiled,
-)
+from whytree.core.learn.binned.sketch import COUNT, SQUARE, TARGET, WEIGHT, Binned, Limits, Sketch, descend, first
+from whytree.core.learn.binned.sketch_growth import grow_sketch, is_compiled
 
 _MOST_ROUNDS = 200
 _PATIENCE = 20
@@ -33,20 +22,22 @@ _LIMITS = Limits(
 
 @dataclass(frozen=True, eq=False)
 class Teacher:
-    """Outputs are one number, the second of two classes' probability, or each of many classes'."""
+    """A boosted model. Its outputs are one number, the second of two classes' probability, or each of many classes'."""
 
     classifies: bool
     start: Floats  # (outputs,)
     rounds: list[tuple[Sketch, Floats]]  # each with what its nodes add, as (nodes, outputs)
 
-    def score(self, codes: Ints) -> Floats:
-        raw = np.tile(self.start, (len(codes), 1))
+    def score(self, bin_of: Ints) -> Floats:
+        """The outputs for each binned row, as (rows, outputs)."""
+        raw = np.tile(self.start, (len(bin_of), 1))
         for sketch, steps in self.rounds:
-            raw += steps.take(descend(sketch, codes), axis=0)
+            raw += steps.take(descend(sketch, bin_of), axis=0)
         return _link(raw, self.classifies)
 
 
 def _link(raw: Floats, classifies: bool) -> Floats:
+    """Turn summed steps into probabilities, or leave them as they are for a number."""
     if not classifies:
         return raw
     odds = portable.exp(np.clip(raw, -30, 30))
@@ -62,7 +53,7 @@ def boost(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Teacher:
-    """Newton boosting on all but the `watched` rows, until their loss stops falling.
+    """Train a teacher by Newton boosting on all but the `watched` rows, until their loss stops falling.
 
     `targets` is (rows, outputs), of zeros and ones or of standardised numbers, and `weight` has a mean of 1.
     """
@@ -71,18 +62,22 @@ def boost(
     if classifies:
         start = np.clip(start, 1e-9, 1 - 1e-9)
         start = portable.log(start / (1 - start) if n_outputs == 1 else start)
-    raw, everyone = np.tile(start, (n_rows, 1)), first(n_rows)
-    learning, watching = everyone[~watched], everyone[watched]
+    raw = np.tile(start, (n_rows, 1))
+    everyone = first(n_rows)
+    learning = everyone[~watched]
+    watching = everyone[watched]
     stats = np.empty((n_rows, TARGET + n_outputs))
     stats[:, COUNT] = 1.0
     rounds: list[tuple[Sketch, Floats]] = []
-    least_loss, best_round = math.inf, 0
+    least_loss = math.inf
+    best_round = 0
     while len(rounds) < min(_MOST_ROUNDS, best_round + _PATIENCE):
         progress(len(rounds) / _MOST_ROUNDS, "boosting" if is_compiled() else "compiling")
         scores = _link(raw, classifies)
         loss = _loss(scores[watching], targets[watching], weight[watching], classifies)
         if loss < least_loss:
-            least_loss, best_round = loss, len(rounds)
+            least_loss = loss
+            best_round = len(rounds)
         curvature = weight[:, None] * (scores * (1 - scores) if classifies else 1.0)
         stats[:, WEIGHT] = curvature.mean(axis=1) if n_outputs > 1 else curvature[:, 0]
         stats[:, TARGET:] = weight[:, None] * (targets - scores)
@@ -90,7 +85,7 @@ def boost(
         # A gain is in units of the noise, which for a number is what the teacher has yet to explain.
         limits = _LIMITS if classifies else _in_units_of(loss)
         sketch = grow_sketch(binned, stats, rows, _draw_features(len(binned.n_bins), rng), limits)
-        leaves = descend(sketch, binned.codes)
+        leaves = descend(sketch, binned.bin_of)
         steps = _newton_steps(sketch, leaves, curvature, rows)
         raw += steps.take(leaves, axis=0)
         rounds.append((sketch, steps))

@@ -1,11 +1,11 @@
-"""From grown nodes to a `Tree`."""
+"""Joining the nodes that threads have grown into one `Tree`."""
 
 from typing import TypeAlias
 
 import numpy as np
 
 from whytree.core.learn.exact.kernels.growth import Growth
-from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, R2, Rules
+from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, R2, FitRules
 from whytree.core.learn.exact.midpoints import thresholds_between
 from whytree.core.models.routing import CATEGORY, LEAF, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
@@ -17,9 +17,13 @@ Piece: TypeAlias = dict[str, np.ndarray]
 _LARGEST = np.finfo(np.float64).max
 
 
-def figures_of(growth: Growth, rules: Rules, weight_unit: float, which: np.ndarray) -> Piece:
-    """`Tree`'s figures for some nodes, in the caller's units. A figure too large for a double is the largest one."""
-    unit, value = growth.nodes["unit"][which], growth.value[which]
+def figures_of(growth: Growth, rules: FitRules, weight_unit: float, which: np.ndarray) -> Piece:
+    """Give `Tree`'s figures for some nodes, in the caller's units.
+
+    A figure too large for a double is the largest one.
+    """
+    unit = growth.nodes["unit"][which]
+    value = growth.value[which]
     with np.errstate(all="ignore"):
         impurity = growth.nodes["impurity"][which] / unit / (1.0 if rules.criterion == ABSOLUTE_ERROR else unit)
         weight = growth.nodes["weight"][which] * weight_unit
@@ -32,20 +36,23 @@ def figures_of(growth: Growth, rules: Rules, weight_unit: float, which: np.ndarr
     }
     if rules.criterion == R2:
         parts = np.split(value, [1, 1 + value.shape[1] // 2], axis=1)
-        figures |= zip(("value", "slope", "center"), map(np.ascontiguousarray, parts), strict=True)
+        for name, part in zip(("value", "slope", "center"), parts, strict=True):
+            figures[name] = np.ascontiguousarray(part)
     return figures
 
 
-def piece_of(growth: Growth, rules: Rules, weight_unit: float, columns: tuple[Column, ...]) -> Piece:
-    """The nodes that were kept."""
+def piece_of(growth: Growth, rules: FitRules, weight_unit: float, columns: tuple[Column, ...]) -> Piece:
+    """Give the nodes that one growth kept, as a piece of the tree."""
     kept = np.flatnonzero(growth.nodes["kept"][: growth.tally["nodes"][0]])
 
     def field(name: str) -> np.ndarray:
         return growth.nodes[name][kept]
 
     kind = field("kind")
-    leaf, sizes = kind == LEAF, np.where(kind == CATEGORY, field("n_categories"), 0)
-    threshold, at = np.full(len(kept), np.nan), kept[kind == THRESHOLD]
+    leaf = kind == LEAF
+    sizes = np.where(kind == CATEGORY, field("n_categories"), 0)
+    threshold = np.full(len(kept), np.nan)
+    at = kept[kind == THRESHOLD]
     below, above, feature = (growth.nodes[name][at] for name in ("below", "above", "feature"))
     threshold[kind == THRESHOLD] = thresholds_between(below, above, feature, columns)
     return figures_of(growth, rules, weight_unit, kept) | {
@@ -61,7 +68,7 @@ def piece_of(growth: Growth, rules: Rules, weight_unit: float, columns: tuple[Co
 
 
 def tree_of(pieces: list[Piece]) -> Tree:
-    """Empties the pieces as it goes, so that a large tree is not held twice."""
+    """Join the pieces into a tree. Empties the pieces as it goes, so that a large tree is not held twice."""
 
     def joined(name: str) -> np.ndarray:
         return np.concatenate([piece.pop(name) for piece in pieces])

@@ -1,4 +1,4 @@
-"""From data and parameters to what the kernels take."""
+"""Checking a fit's data and parameters, and turning them into what the kernels take."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.learn.exact.kernels import layout
-from whytree.core.learn.exact.kernels.layout import Buckets, Job, Rows, Rules
+from whytree.core.learn.exact.kernels.layout import Buckets, FitJob, FitRows, FitRules
 from whytree.core.learn.exact.monotonic import signs_of
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import (
@@ -33,15 +33,16 @@ class FitPlan:
     index: Ints
     weight: Floats | None  # by position in `index`
     weight_unit: float
-    rules: Rules
+    rules: FitRules
 
 
 def regressors_of(data: TrainingData) -> Ints:
+    """The positions of the columns that a linear leaf regresses on: all but categories."""
     return np.flatnonzero([column.type != "categorical" for column in data.columns])
 
 
 def plan_fit(data: TrainingData, params: Params, rows: Bools | None = None) -> FitPlan:
-    """Raises `InputError` unless a tree can be grown. Rows of weight 0 are left out."""
+    """Choose a fit's rows and rules, or raise `InputError` if no tree can be grown. Rows of weight 0 are left out."""
     params = check_params(params, data.task)
     check_monotonic(data.columns, data.monotonic, len(data.classes), params)
     _check_data(data, params)
@@ -50,7 +51,8 @@ def plan_fit(data: TrainingData, params: Params, rows: Bools | None = None) -> F
     weight_unit = 1.0
     if weight is not None:
         if not weight.all():
-            index, weight = index[weight > 0], weight[weight > 0]
+            index = index[weight > 0]
+            weight = weight[weight > 0]
         if (weight == 1).all():
             weight = None
         else:
@@ -62,7 +64,7 @@ def plan_fit(data: TrainingData, params: Params, rows: Bools | None = None) -> F
 
 
 def check_shape(data: TrainingData) -> None:
-    """Kernels do not check bounds, so all that they index with is checked here."""
+    """Refuse arrays whose shapes disagree. Kernels do not check bounds, so all that they index with is checked here."""
     if data.X.shape != (data.n_rows, len(data.columns)) or data.y.ndim != 1:
         raise InputError(
             f"X has shape {data.X.shape}, but there are {data.n_rows} targets and {len(data.columns)} columns."
@@ -75,8 +77,10 @@ def check_shape(data: TrainingData) -> None:
 
 def _check_data(data: TrainingData, params: Params) -> None:
     check_shape(data)
-    low, high = data.y.min(), data.y.max()
-    if not (0 <= low <= high < len(data.classes) if data.classes else np.isfinite([low, high]).all()):
+    low = data.y.min()
+    high = data.y.max()
+    is_valid = 0 <= low <= high < len(data.classes) if data.classes else np.isfinite([low, high]).all()
+    if not is_valid:
         raise InputError("Every target must be one of the classes, or for regression a finite number.", "target")
     if params.criterion == "r2" and (found := len(regressors_of(data))) > MAX_REGRESSORS:
         message = (
@@ -86,6 +90,7 @@ def _check_data(data: TrainingData, params: Params) -> None:
 
 
 def _weights(data: TrainingData, params: Params, index: Ints) -> Floats | None:
+    """The weights of the rows at `index`, times their classes' weights. None if neither is given."""
     weight = None
     if data.weight is not None:
         weight = np.asarray(data.weight, np.float64)[index]
@@ -93,7 +98,8 @@ def _weights(data: TrainingData, params: Params, index: Ints) -> Floats | None:
             raise InputError("Weights must be finite and not negative.", "weight")
     if params.class_weight is None:
         return weight
-    labels, by_class = data.y[index], np.ones(len(data.classes))
+    labels = data.y[index]
+    by_class = np.ones(len(data.classes))
     if params.class_weight == "balanced":
         totals = np.bincount(labels, weight, len(by_class))
         np.divide(totals.sum() / max(np.count_nonzero(totals), 1), totals, out=by_class, where=totals > 0)
@@ -106,15 +112,16 @@ def _weights(data: TrainingData, params: Params, index: Ints) -> Floats | None:
     return weight
 
 
-def _rules(data: TrainingData, params: Params, n_rows: int, weight: Floats | None) -> Rules:
-    weighted, min_weight = weight is not None, -math.inf
+def _rules(data: TrainingData, params: Params, n_rows: int, weight: Floats | None) -> FitRules:
+    weighted = weight is not None
+    min_weight = -math.inf
     min_leaf = min(rows_for(params.min_samples_leaf, n_rows, 1), _UNLIMITED)
     if weight is None:
         min_leaf = max(min_leaf, rows_for(params.min_weight_fraction_leaf, n_rows, 1))
     elif params.min_weight_fraction_leaf:
         min_weight = params.min_weight_fraction_leaf * float(weight.sum()) * (1 - layout.TIE)
     n_sums = len(data.classes) if len(data.classes) > 2 else 1
-    return Rules(
+    return FitRules(
         criterion=getattr(layout, str(params.criterion).upper()),
         categorical_split=getattr(layout, params.categorical_split.upper()),
         n_classes=len(data.classes),
@@ -134,13 +141,14 @@ def _rules(data: TrainingData, params: Params, n_rows: int, weight: Floats | Non
     )
 
 
-def make_job(data: TrainingData, buckets: Buckets, plan: FitPlan) -> Job:
-    """A job whose root, at depth 0, holds the plan's rows."""
+def make_job(data: TrainingData, buckets: Buckets, plan: FitPlan) -> FitJob:
+    """Allocate a job whose root, at depth 0, holds the plan's rows."""
     size = len(plan.index)
-    rows = Rows(np.empty(2 * size, np.uint32), np.empty(2 * size), np.empty(0 if plan.weight is None else 2 * size))
+    rows = FitRows(np.empty(2 * size, np.uint32), np.empty(2 * size), np.empty(0 if plan.weight is None else 2 * size))
     target = data.y if size == data.n_rows else data.y[plan.index]
     order = np.argsort(target, kind="stable") if plan.rules.criterion == layout.ABSOLUTE_ERROR else slice(None)
-    rows.index[:size], rows.target[:size] = plan.index[order], target[order]
+    rows.index[:size] = plan.index[order]
+    rows.target[:size] = target[order]
     if plan.weight is not None:
         rows.weight[:size] = plan.weight[order]
-    return Job(buckets, rows, plan.rules, np.arange(len(data.columns)), signs_of(data), np.zeros(1, np.bool_))
+    return FitJob(buckets, rows, plan.rules, np.arange(len(data.columns)), signs_of(data), np.zeros(1, np.bool_))

@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 
 from whytree.core.learn.exact.kernels.categories import FEW_GROUPS
-from whytree.core.learn.exact.kernels.gains import Cuts
+from whytree.core.learn.exact.kernels.gains import CutTable
 from whytree.core.learn.exact.kernels.growth import TALLY, Growth
 from whytree.core.learn.exact.kernels.histograms import Histograms, Sums
 from whytree.core.learn.exact.kernels.layout import (
@@ -14,10 +14,10 @@ from whytree.core.learn.exact.kernels.layout import (
     NODE,
     R2,
     SPLIT,
+    FitJob,
     Groups,
-    Job,
-    Scratch,
     Sorter,
+    Workspace,
 )
 from whytree.core.learn.exact.kernels.lines import Lines
 from whytree.core.learn.exact.kernels.medians import Medians, Prefixes
@@ -27,19 +27,21 @@ Family: TypeAlias = Sums | Medians | Lines
 _HISTOGRAM_BYTES = 32 << 20  # a thread may use this much, or a quarter of the matrix's size if that is more
 
 
-def n_rows_of(job: Job) -> int:
+def n_rows_of(job: FitJob) -> int:
+    """The number of rows in a fit. Its arrays hold each row twice."""
     return len(job.rows.index) // 2
 
 
-def new_scratch(job: Job, n_groups: int) -> Scratch:
+def new_scratch(job: FitJob, n_groups: int) -> Workspace:
+    """Allocate one thread's room to sort rows and to hold the best split."""
     size = max(n_rows_of(job), n_groups) + 1
     sorter = Sorter(*(np.empty(size, dtype) for dtype in (np.float64, np.uint32, np.float64, np.uint32, np.uint32)))
     groups = Groups(np.empty((2, n_groups)), np.empty((2, n_groups), np.int32))
-    return Scratch(np.zeros(1, SPLIT), job.features.copy(), sorter, groups, np.empty(MAX_BUCKETS, np.int64))
+    return Workspace(np.zeros(1, SPLIT), job.features.copy(), sorter, groups, np.empty(MAX_BUCKETS, np.int64))
 
 
-def new_family(job: Job, n_groups: int) -> Family:
-    """The working memory of the job's criterion. Its type decides which kernels are compiled."""
+def new_family(job: FitJob, n_groups: int) -> Family:
+    """Allocate the working memory of the job's criterion. Its type decides which kernels are compiled."""
     if job.rules.criterion not in (ABSOLUTE_ERROR, R2):
         return _new_sums(job, n_groups)
     size = n_rows_of(job) + 1
@@ -53,25 +55,29 @@ def new_family(job: Job, n_groups: int) -> Family:
     )
 
 
-def _new_sums(job: Job, n_groups: int) -> Sums:
+def _new_sums(job: FitJob, n_groups: int) -> Sums:
     width = job.rules.width
 
-    def cuts(size: int) -> Cuts:
+    def cuts(size: int) -> CutTable:
         size += 8  # rows of a power of two would compete for the same cache lines
-        return Cuts(np.empty((width, size)), np.empty(width), np.empty(size), np.empty(size), np.empty((2, size)))
+        return CutTable(np.empty((width, size)), np.empty(width), np.empty(size), np.empty(size), np.empty((2, size)))
 
     return Sums(
         _new_histograms(job, n_groups),
         filled=np.empty(MAX_BUCKETS + 1, np.uint8),
         outer=cuts(max(MAX_BUCKETS, n_groups)),
         inner=cuts(max(1 << (FEW_GROUPS - 1), n_groups)),
-        hope=np.empty(len(job.buckets.columns)),
+        best_bound=np.empty(len(job.buckets.columns)),
     )
 
 
-def _new_histograms(job: Job, n_groups: int) -> Histograms:
-    """Depth-first growth never runs out of them, so rounding does not depend on which thread gets a node."""
-    rules, n_columns = job.rules, max(len(job.buckets.columns), 1)
+def _new_histograms(job: FitJob, n_groups: int) -> Histograms:
+    """Allocate a thread's histograms.
+
+    Depth-first growth never runs out of them, so rounding does not depend on which thread gets a node.
+    """
+    rules = job.rules
+    n_columns = max(len(job.buckets.columns), 1)
     size = int(job.buckets.columns["n_buckets"].sum()) * rules.width
     affordable = max(_HISTOGRAM_BYTES, job.buckets.values.nbytes // 4) // max(8 * size, 1)
     min_rows = max(8, size // (4 * n_columns))
@@ -80,11 +86,13 @@ def _new_histograms(job: Job, n_groups: int) -> Histograms:
     while (needed := (n_rows_of(job) // min_rows).bit_length() + 1) > max(affordable, 1):
         min_rows *= 2
     count = max(needed, min(rules.max_leaves + 1, affordable, 256))
-    column, flags = np.zeros(max(MAX_BUCKETS, n_groups) * rules.width), np.zeros(MAX_BUCKETS, np.uint8)
+    column = np.zeros(max(MAX_BUCKETS, n_groups) * rules.width)
+    flags = np.zeros(MAX_BUCKETS, np.uint8)
     return Histograms(np.empty((count, size)), np.zeros(count, np.bool_), min_rows, column, flags)
 
 
-def new_growth(job: Job, n_nodes: int, n_entries: int = 0) -> Growth:
+def new_growth(job: FitJob, n_nodes: int, n_entries: int = 0) -> Growth:
+    """Allocate an empty tree with room for `n_nodes` nodes, which list `n_entries` categories in all."""
     n_values = 1 + 2 * len(job.buckets.columns) if job.rules.criterion == R2 else max(job.rules.n_classes, 1)
     return Growth(
         nodes=np.zeros(n_nodes, NODE),
@@ -97,9 +105,10 @@ def new_growth(job: Job, n_nodes: int, n_entries: int = 0) -> Growth:
     )
 
 
-def with_room(job: Job, growth: Growth, margin: int) -> Growth:
-    """`growth`, or a larger copy if it lacks room for a split with `margin` groups."""
-    n_nodes, n_entries = int(growth.tally["nodes"][0]) + margin, int(growth.tally["categories"][0]) + margin
+def with_room(job: FitJob, growth: Growth, margin: int) -> Growth:
+    """Return `growth`, or a larger copy if it lacks room for a split with `margin` groups."""
+    n_nodes = int(growth.tally["nodes"][0]) + margin
+    n_entries = int(growth.tally["categories"][0]) + margin
     if n_nodes <= len(growth.nodes) and n_entries <= len(growth.categories):
         return growth
     larger = new_growth(

@@ -14,7 +14,7 @@ _SECONDS_A_DAY = 86400
 
 
 def thresholds_between(low: Floats, high: Floats, feature: Ints | int, columns: tuple[Column, ...]) -> Floats:
-    """Finite thresholds with low <= threshold < high, even for huge values and for neighbouring doubles.
+    """Give finite thresholds with low <= threshold < high, even for huge values and for neighbouring doubles.
 
     Paths quote thresholds exactly. So the middle of 0.1 and 0.2 is 0.15 and not 0.15000000000000002, and between
     whole days it is the last second of the middle day, which makes "on or before" true at any time of day.

@@ -15,7 +15,7 @@ from whytree.core.models.tree import Tree
 
 
 def signs_of(data: TrainingData) -> Ints:
-    """By column, the direction of the predicted number or of the second class's probability."""
+    """Each column's monotonic constraint, on the predicted number or on the second class's probability."""
     signs = np.array(data.monotonic or [0] * len(data.columns), np.int8)
     return -signs if len(data.classes) == 2 and data.favorable == 0 else signs
 
@@ -23,13 +23,16 @@ def signs_of(data: TrainingData) -> Ints:
 def bounded_values(tree: Tree, signs: Ints) -> tuple[Floats, Floats, Floats]:
     """Each node's last value, moved into order, and the floor and ceiling of all under it."""
     value = tree.value[:, -1].copy()
-    floor, ceiling = np.full(tree.n_nodes, -np.inf), np.full(tree.n_nodes, np.inf)
+    floor = np.full(tree.n_nodes, -np.inf)
+    ceiling = np.full(tree.n_nodes, np.inf)
     sign = np.where(tree.kind == THRESHOLD, signs[tree.feature], 0)
     for above, level in zip(tree.levels, tree.levels[1:], strict=False):
-        floor[level], ceiling[level] = floor[tree.parent[level]], ceiling[tree.parent[level]]
+        floor[level] = floor[tree.parent[level]]
+        ceiling[level] = ceiling[tree.parent[level]]
         value[level] = value[level].clip(floor[level], ceiling[level])
         splits = above.start + np.flatnonzero(sign[above])
-        lower, upper = tree.first_child[splits] + (sign[splits] < 0), tree.first_child[splits] + (sign[splits] > 0)
+        lower = tree.first_child[splits] + (sign[splits] < 0)
+        upper = tree.first_child[splits] + (sign[splits] > 0)
         crossed = value[lower] > value[upper]
         value[lower[crossed]] = value[upper[crossed]] = value[splits[crossed]]
         ceiling[lower] = floor[upper] = (value[lower] / 2 + value[upper] / 2).clip(value[lower], value[upper])
@@ -37,7 +40,7 @@ def bounded_values(tree: Tree, signs: Ints) -> tuple[Floats, Floats, Floats]:
 
 
 def keep_monotonic(tree: Tree, data: TrainingData) -> Tree:
-    """`tree` with its values moved as far as `data.monotonic` needs. Children out of order take their parent's."""
+    """Move a tree's values as far as `data.monotonic` needs. Children out of order take their parent's."""
     if not any(data.monotonic or ()):
         return tree
     last = bounded_values(tree, signs_of(data))[0]

@@ -1,4 +1,4 @@
-"""The ways into the learner."""
+"""The ways into the exact learner: `grow` for one tree, and `presort` for many from the same rows."""
 
 from dataclasses import dataclass, replace
 
@@ -11,12 +11,11 @@ from whytree.core.learn.exact.buckets import make_buckets, most_groups
 from whytree.core.learn.exact.job import FitPlan, check_shape, make_job, plan_fit
 from whytree.core.learn.exact.kernels.bucketing import assign_buckets
 from whytree.core.learn.exact.kernels.layout import Buckets
-from whytree.core.learn.exact.monotonic import keep_monotonic, signs_of
+from whytree.core.learn.exact.monotonic import keep_monotonic
 from whytree.core.learn.exact.schedule import Grower
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
 from whytree.core.models.tree import Tree
-from whytree.core.schema.columns import Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,28 +31,20 @@ class Presorted:
         params: Params,
         *,
         rows: Bools | None = None,
-        y: np.ndarray | None = None,
-        classes: tuple[Label, ...] | None = None,
         weight: Floats | None = None,
         seed: int = 0,
         threads: int | None = None,
         progress: Progress = no_progress,
     ) -> Tree:
-        """A tree on the rows marked in `rows`.
-
-        `y` and `weight`, one entry for every row, replace the data's. With `classes=()`, `y` is a number; where the
-        data has two classes, monotonic constraints then read it as rising with the second class.
-        """
-        data = self.data
-        if classes is not None and classes != data.classes:
-            data = replace(data, classes=classes, favorable=None, monotonic=tuple(signs_of(data).tolist()))
-        data = replace(data, y=data.y if y is None else y, weight=data.weight if weight is None else weight)
+        """Grow a tree on the rows marked in `rows`. `weight`, with one entry for every row, replaces the data's."""
+        data = self.data if weight is None else replace(self.data, weight=weight)
         if rows is not None and (rows.dtype != np.bool_ or rows.shape != (len(data.X),)):
             raise InputError(f"rows must be {len(data.X)} booleans.", "rows")
         return _grow(self, data, plan_fit(data, params, rows), seed, threads, progress)
 
 
 def presort(data: TrainingData, *, threads: int | None = None, progress: Progress = no_progress) -> Presorted:
+    """Sort the data's columns into buckets, once for any number of trees."""
     check_shape(data)
     progress(0.0, "sorting" if assign_buckets.signatures else "compiling")  # type: ignore[attr-defined]
     buckets = make_buckets(data.X, data.columns, thread_count(threads))
@@ -63,7 +54,7 @@ def presort(data: TrainingData, *, threads: int | None = None, progress: Progres
 def grow(
     data: TrainingData, params: Params, *, seed: int = 0, threads: int | None = None, progress: Progress = no_progress
 ) -> Tree:
-    """The tree that `params` describes, before any pruning."""
+    """Grow the tree that `params` describes, before any pruning."""
     plan = plan_fit(data, params)
     return _grow(presort(data, threads=threads, progress=progress), data, plan, seed, threads, progress)
 

@@ -9,7 +9,7 @@ from whytree.core.learn.exact.assemble import figures_of
 from whytree.core.learn.exact.buckets import without_buckets
 from whytree.core.learn.exact.job import make_job, plan_fit
 from whytree.core.learn.exact.kernels.growth import describe_nodes
-from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, Rows
+from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, FitRows
 from whytree.core.learn.exact.memory import new_family, new_growth
 from whytree.core.learn.exact.monotonic import keep_monotonic
 from whytree.core.learn.inputs.data import TrainingData
@@ -18,7 +18,7 @@ from whytree.core.models.tree import Tree
 
 
 def restate(tree: Tree, data: TrainingData, params: Params) -> Tree:
-    """The same splits, with every node's figures worked out from the rows of `data` that reach it.
+    """Give a tree the same splits, with every node's figures worked out from the rows of `data` that reach it.
 
     A node that no row reaches has no samples, and its parent's value.
     """
@@ -30,10 +30,14 @@ def restate(tree: Tree, data: TrainingData, params: Params) -> Tree:
     leaves = tree.apply(data.X)[job.rows.index[:size]]
     samples = tree.sum_upward(np.bincount(leaves, minlength=tree.n_nodes))
     starts = _starts(tree, samples)
-    _reorder(job.rows, slice(0, size), np.sort(starts[leaves] << 32 | np.arange(size)) & 0xFFFFFFFF)
+    by_leaf = np.sort(starts[leaves] << 32 | np.arange(size)) & 0xFFFFFFFF  # a stable argsort, but quicker
+    _reorder(job.rows, slice(0, size), by_leaf)
 
-    growth, family = new_growth(job, tree.n_nodes), new_family(job, 2)
-    growth.nodes["start"], growth.nodes["samples"], growth.nodes["unit"] = starts, samples, 1.0
+    growth = new_growth(job, tree.n_nodes)
+    family = new_family(job, 2)
+    growth.nodes["start"] = starts
+    growth.nodes["samples"] = samples
+    growth.nodes["unit"] = 1.0
     if job.rules.criterion == ABSOLUTE_ERROR:
         for node in np.flatnonzero(samples)[::-1]:  # from the leaves up, since a node's sort mixes its children
             span = slice(starts[node], starts[node] + samples[node])
@@ -60,7 +64,7 @@ def _starts(tree: Tree, samples: Ints) -> Ints:
     return starts
 
 
-def _reorder(rows: Rows, span: slice, order: Ints) -> None:
+def _reorder(rows: FitRows, span: slice, order: Ints) -> None:
     for array in rows:
         if len(array):
             array[span] = array[span][order]

@@ -13,7 +13,7 @@ from whytree.core.kit.feedback import Progress
 from whytree.core.learn.exact.assemble import Piece, piece_of, tree_of
 from whytree.core.learn.exact.kernels.growth import Growth, describe_nodes, grow_nodes
 from whytree.core.learn.exact.kernels.histograms import Sums
-from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, NONE, R2, Job
+from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, NONE, R2, FitJob
 from whytree.core.learn.exact.memory import n_rows_of, new_family, new_growth, new_scratch, with_room
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Column
@@ -37,8 +37,11 @@ class Subtree:
 class Grower:
     """Grows one tree. Every node's split depends only on its rows and its path, so threads cannot change the tree."""
 
-    def __init__(self, job: Job, columns: tuple[Column, ...], n_groups: int, weight_unit: float) -> None:
-        self._job, self._columns, self._n_groups, self._weight_unit = job, columns, n_groups, weight_unit
+    def __init__(self, job: FitJob, columns: tuple[Column, ...], n_groups: int, weight_unit: float) -> None:
+        self._job = job
+        self._columns = columns
+        self._n_groups = n_groups
+        self._weight_unit = weight_unit
         self._memory = threading.local()
         self._pieces: list[Piece] = []
         self._done: dict[int, float] = {}  # by thread: its share of the whole
@@ -48,7 +51,7 @@ class Grower:
     def grow(
         self, seed: int, threads: int, progress: Progress, bounds: tuple[float, float] = (-math.inf, math.inf)
     ) -> Tree:
-        """`bounds` are the monotonic floor and ceiling of the root's children."""
+        """Grow the whole tree. `bounds` are the monotonic floor and ceiling of the root's children."""
         family = self._working_memory()[0]
         if type(family) not in _compiled:
             progress(0.0, "compiling")
@@ -70,27 +73,36 @@ class Grower:
         return tree_of(self._pieces)
 
     def describe_root(self, seed: int, bounds: tuple[float, float]) -> Growth:
-        """The root with its figures. They complete the rules that are relative to it."""
-        job, growth = self._job, new_growth(self._job, 1)
+        """Work out the root's figures, which complete the rules that are relative to it."""
+        job = self._job
+        growth = new_growth(self._job, 1)
         root = growth.nodes[0]
-        root["samples"], root["key"], root["kept"] = n_rows_of(job), seed % 2**64, True
+        root["samples"] = n_rows_of(job)
+        root["key"] = seed % 2**64
+        root["kept"] = True
         root["floor"], root["ceiling"] = bounds
         growth.tally["nodes"] = growth.tally["leaves"] = 1
         describe_nodes(self._working_memory()[0], job, growth)
         unit = float(root["unit"])
         scale = unit if job.rules.criterion == ABSOLUTE_ERROR else unit * unit
-        least = job.rules.min_decrease and job.rules.min_decrease * float(root["weight"]) * scale
+        least = job.rules.min_decrease
+        if least:
+            least = least * float(root["weight"]) * scale
         rules = job.rules._replace(root_unit=unit, root_impurity=float(root["impurity"]), min_decrease=least)
         self._job = job._replace(rules=rules)
         return growth
 
     def _working_memory(self) -> tuple:
+        """This thread's memory for the criterion, and its scratch."""
         if not hasattr(self._memory, "own"):
             self._memory.own = new_family(self._job, self._n_groups), new_scratch(self._job, self._n_groups)
         return self._memory.own
 
     def _grow_on_threads(self, root: Subtree, threads: int, report: Callable[[], None]) -> None:
-        """The calling thread only waits, so that it can report, and be cancelled, in the middle of a long node."""
+        """Share the subtrees among a pool of threads.
+
+        The calling thread only waits, so that it can report, and be cancelled, in the middle of a long node.
+        """
         shared_from = max(n_rows_of(self._job) / (4 * threads), _WORK_A_THREAD / self._work_a_row)
         with ThreadPoolExecutor(threads) as pool:
 
@@ -108,13 +120,17 @@ class Grower:
 
     def _grow_subtree(self, subtree: Subtree, shared_from: float, report: Callable[[], None]) -> list[Subtree]:
         """Grow all of it or, if it has at least `shared_from` rows, only its root, and return its open children."""
-        job, growth, (family, scratch) = self._job, subtree.root, self._working_memory()
+        job = self._job
+        growth = subtree.root
+        family, scratch = self._working_memory()
         if isinstance(family, Sums):
             family.histograms.in_use[:] = False
             if subtree.histogram is not None:
-                family.histograms.cells[0], family.histograms.in_use[0] = subtree.histogram, True
+                family.histograms.cells[0] = subtree.histogram
+                family.histograms.in_use[0] = True
         growth.nodes["histogram"] = NONE if subtree.histogram is None else 0
-        growth.stack[0], growth.tally["stacked"] = 0, not growth.nodes["settled"][0]
+        growth.stack[0] = 0
+        growth.tally["stacked"] = not growth.nodes["settled"][0]
         share = growth.nodes["samples"][0] >= shared_from
         thread = threading.get_ident()
         before = self._done.get(thread, 0.0)
@@ -127,16 +143,21 @@ class Grower:
             if share or tally["stacked"] + tally["heaped"] == 0:
                 break
             report()
-        left_open = [self._detach(growth, number) for number in growth.stack[: growth.tally["stacked"][0] * share]]
+        waiting = growth.stack[: growth.tally["stacked"][0]] if share else []
+        left_open = [self._detach(growth, number) for number in waiting]
         self._pieces.append(piece_of(growth, job.rules, self._weight_unit, self._columns))
         return left_open
 
     def _detach(self, growth: Growth, number: int) -> Subtree:
+        """Take an open node out of `growth`, as a subtree that another thread can grow."""
         own = new_growth(self._job, 1)
-        own.nodes[0], own.value[0], own.counts[0] = growth.nodes[number], growth.value[number], growth.counts[number]
+        own.nodes[0] = growth.nodes[number]
+        own.value[0] = growth.value[number]
+        own.counts[0] = growth.counts[number]
         own.tally["nodes"] = 1
         growth.nodes["kept"][number] = False
         histogram = own.nodes["histogram"][0]
-        return Subtree(
-            own, None if histogram == NONE else np.array(self._working_memory()[0].histograms.cells[histogram])
-        )
+        if histogram == NONE:
+            return Subtree(own)
+        family, _ = self._working_memory()
+        return Subtree(own, np.array(family.histograms.cells[histogram]))

@@ -10,7 +10,7 @@ from whytree.core.analysis.explain.phrases import operand_of
 from whytree.core.kit.feedback import InputError, no_progress
 from whytree.core.learn.exact.job import make_job, plan_fit
 from whytree.core.learn.exact.kernels.growth import gains_along
-from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, TIE, Job
+from whytree.core.learn.exact.kernels.layout import ABSOLUTE_ERROR, TIE, FitJob
 from whytree.core.learn.exact.memory import n_rows_of, new_family
 from whytree.core.learn.exact.midpoints import thresholds_between
 from whytree.core.learn.exact.monotonic import bounded_values, signs_of
@@ -42,14 +42,14 @@ class _Node:
     """A node's own rows, as the root of a tree of one split."""
 
     data: TrainingData
-    job: Job
+    job: FitJob
     n_groups: int
     weight_unit: float
     bounds: tuple[float, float]
 
 
 def node_splits(data: TrainingData, params: Params, model: Model, node: int) -> list[FeatureSplit]:
-    """Every feature's best allowed split of a node or leaf, best first.
+    """Find every feature's best allowed split of a node or leaf, best first.
 
     A feature that has none is left out, and a pure node has none at all.
     """
@@ -71,7 +71,7 @@ def node_splits(data: TrainingData, params: Params, model: Model, node: int) -> 
 def threshold_gains(
     data: TrainingData, params: Params, model: Model, node: int, feature: int, *, limit: int | None = None
 ) -> list[FeatureSplit]:
-    """The gain at every allowed threshold of one feature, ascending, with missing values on their better side.
+    """Find the gain at every allowed threshold of one feature, ascending, with missing values on their better side.
 
     Past `limit` thresholds, they are cut into that many runs, and the best of each is kept.
     """
@@ -85,7 +85,8 @@ def threshold_gains(
     size = n_rows_of(at.job)
     values = at.data.X[at.job.rows.index[:size], feature]
     order = np.argsort(values, kind="stable").astype(np.uint32)
-    values, missing = values[order], int(np.isnan(values).sum())
+    values = values[order]
+    missing = int(np.isnan(values).sum())
     cuts = 1 + np.flatnonzero(values[:-1] < values[1:])
     right = _gains(at, order, feature)[cuts]
     left = _gains(at, np.roll(order, missing), feature)[cuts + missing] if missing else right
@@ -110,7 +111,7 @@ def threshold_gains(
 
 
 def quoted(splits: list[FeatureSplit], columns: Sequence[Column]) -> list[FeatureSplit]:
-    """With each threshold as the JSON tree and the paths give it."""
+    """Give the splits with each threshold as the JSON tree and the paths quote it."""
     by_name = {column.name: column for column in columns}
     return [
         split
@@ -127,11 +128,15 @@ def _tree_of(model: Model) -> Tree:
 
 
 def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node | None:
-    """None if no row reaches the node. Shares of rows and balanced weights stay those of the whole data."""
+    """Set up a node's own rows for a search, or give None if no row reaches it.
+
+    Shares of rows and balanced weights stay those of the whole data.
+    """
     if not 0 <= node < tree.n_nodes:
         raise InputError(f"There is no node {node}. This tree's nodes are 0 to {tree.n_nodes - 1}.", "node")
     plan = plan_fit(data, params)
-    reached = tree.under(np.arange(tree.n_nodes) == node)[tree.apply(data.X)[plan.index]]
+    is_under = tree.under(np.arange(tree.n_nodes) == node)
+    reached = is_under[tree.apply(data.X)[plan.index]]
     if not reached.any():
         return None
     own = _codes_first(data if reached.sum() == data.n_rows else data.take(plan.index[reached]))
@@ -147,16 +152,22 @@ def _node_of(data: TrainingData, params: Params, tree: Tree, node: int) -> _Node
 
 
 def _codes_first(data: TrainingData) -> TrainingData:
-    """No code meets a threshold, so a feature in which these rows have any can only be split by which they have."""
+    """Turn each number in which these rows have special codes into a category: the code that each row has.
+
+    No special code meets a threshold, so such a feature can only be split that way.
+    """
     coded = [at for at, column in enumerate(data.columns) if np.isin(data.X[:, at], column.codes).any()]
     if not coded:
         return data
-    X, columns = data.X.copy(order="F"), list(data.columns)
+    X = data.X.copy(order="F")
+    columns = list(data.columns)
     for at in coded:
         codes = columns[at].codes
         X[:, at] = np.where(np.isin(X[:, at], codes), np.searchsorted(codes, X[:, at]) + 1, 0)
         columns[at] = Column(columns[at].name, "categorical", ("no code", *map(_code_label, codes)))
-    signs = data.monotonic and tuple(0 if at in coded else sign for at, sign in enumerate(data.monotonic))
+    signs = data.monotonic
+    if signs:
+        signs = tuple(0 if at in coded else sign for at, sign in enumerate(signs))
     return replace(data, X=X, columns=tuple(columns), monotonic=signs)
 
 
@@ -165,28 +176,30 @@ def _code_label(code: float) -> str:
 
 
 def _gains(at: _Node, order: np.ndarray, feature: int) -> np.ndarray:
-    """By the number of rows that go left."""
+    """The gain of each cut of the rows in `order`, by the number of rows that go left."""
     root = Grower(at.job, at.data.columns, at.n_groups, at.weight_unit).describe_root(0, at.bounds)
-    gains, node = np.full(len(order) + 1, -np.inf), root.nodes[0]
+    gains = np.full(len(order) + 1, -np.inf)
+    node = root.nodes[0]
     gains_along(new_family(at.job, at.n_groups), at.job, root, order.copy(), int(at.job.signs[feature]), gains)
+    second_unit = 1.0 if at.job.rules.criterion == ABSOLUTE_ERROR else node["unit"]  # the others square the target
     with np.errstate(over="ignore"):
-        gains = (
-            gains / node["weight"] / node["unit"] / (1.0 if at.job.rules.criterion == ABSOLUTE_ERROR else node["unit"])
-        )
+        gains = gains / node["weight"] / node["unit"] / second_unit
     return np.minimum(gains, np.finfo(np.float64).max)
 
 
 def split_made(model: Model, node: int) -> FeatureSplit:
     """The tree's own split at a node, which need not be its feature's best."""
     tree = _tree_of(model)
-    column, groups = model.columns[tree.feature[node]], None
+    column = model.columns[tree.feature[node]]
+    groups = None
     if tree.kind[node] == CATEGORY:
-        groups, own = [list[str]() for _ in tree.children(node)], slice(*tree.category_start[node : node + 2])
-        for code, branch in zip(tree.category_code[own], tree.category_branch[own], strict=True):
-            groups[branch].append(column.categories[code])
+        groups = [list[str]() for _ in tree.children(node)]
+        own = slice(*tree.category_start[node : node + 2])
+        for position, branch in zip(tree.category_code[own], tree.category_branch[own], strict=True):
+            groups[branch].append(column.categories[position])
     elif tree.kind[node] == CODE:
         listed = tree.category_code[slice(*tree.category_start[node : node + 2])]
-        groups = [["any other value"], [_code_label(column.codes[code]) for code in listed]]
+        groups = [["any other value"], [_code_label(column.codes[position]) for position in listed]]
     return FeatureSplit(
         column.name,
         max(float(tree.gain[node]), 0.0),

@@ -14,6 +14,8 @@ from whytree.core.schema.columns import Column, Label
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
+    """Encoded rows with their targets and weights, and the directions that a model of them must keep."""
+
     X: Floats  # (rows, columns), encoded as `whytree.core.schema.columns` describes
     columns: tuple[Column, ...]
     y: np.ndarray  # int32 positions in `classes`, or finite float64 targets
@@ -35,12 +37,13 @@ class TrainingData:
         return len(self.y)
 
     def take(self, rows: Ints | Bools) -> "TrainingData":
+        """The same columns with only these rows."""
         return replace(self, X=self.X[rows], y=self.y[rows], weight=None if self.weight is None else self.weight[rows])
 
     def only(self, features: Sequence[int] | Ints) -> "TrainingData":
         """The same rows with only the columns at these positions."""
         columns = tuple(self.columns[at] for at in features)
-        signs = self.monotonic and tuple(self.monotonic[at] for at in features)
+        signs = tuple(self.monotonic[at] for at in features) if self.monotonic else None
         return replace(self, X=self.X[:, features], columns=columns, monotonic=signs)
 
     def named(self, names: Iterable[str]) -> "TrainingData":
@@ -50,5 +53,5 @@ class TrainingData:
         return self if features == list(range(len(known))) else self.only(features)
 
     def model_of(self, tree: Tree) -> TreeModel:
-        """A tree that was grown on these rows, with their columns and classes."""
+        """Make a model of a tree that was grown on these rows, with their columns and classes."""
         return TreeModel(self.columns, self.classes, tree)

@@ -52,6 +52,7 @@ class Band:
     rate: float
 
 
+# How the favorable outcome goes with one feature, in the training rows.
 @dataclass(frozen=True)
 class Trend:
     """`sign` is 1 if the favorable outcome rises with the feature, -1 if it falls, and 0 if it has no direction.
@@ -107,7 +108,7 @@ class _Shape(NamedTuple):
 
 
 def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
-    """By feature. `data` has a favorable class."""
+    """Learn each feature's trend, by name. `data` has a favorable class."""
     data = spread_codes(sample(data, _MOST_ROWS, seed))
     good = data.y == data.favorable
     weight = np.ones(data.n_rows) if data.weight is None else as_rows(data.weight)
@@ -118,17 +119,20 @@ def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
     coded = {column.name: data.X[:, at] > 0 for at, column in enumerate(data.columns) if column.codes}
     trends: dict[str, Trend] = {}
     for column, (bands, edges), together in zip(data.columns, banded, shapes, strict=True):
-        if column.codes:  # it only says which code a row has
+        if column.codes:  # it only says which special code a row has
             continue
         own = ~coded.get(column.name, np.zeros(data.n_rows, np.bool_))
-        sums = (np.bincount(bands, each, len(edges) + 1) for each in (own, weight * own, weight * own * good))
-        rows, total, favorable = sums
+        rows = np.bincount(bands, own, len(edges) + 1)
+        total = np.bincount(bands, weight * own, len(edges) + 1)
+        favorable = np.bincount(bands, weight * own * good, len(edges) + 1)
         base = favorable[: len(edges)].sum() / max(total[: len(edges)].sum(), _TINY)
         alone = _Shape(favorable / (total + _TINY), (total + _TINY) / max(base * (1 - base), 0.01))
         if column.type == "categorical":
             trends[column.name] = Trend(better=_better_categories(alone, together, edges[:, 0], rows))
             continue
-        size, shown = len(edges), zip(*edges.T.tolist(), map(int, rows), alone.effect.tolist(), strict=False)
+        size = len(edges)
+        lows, highs = edges.T.tolist()
+        shown = zip(lows, highs, map(int, rows), alone.effect.tolist(), strict=False)
         lacking_hurts = size and rows[size] and _clearly_better(alone, together, list(range(size)), [size])
         sign, finding = _judge(alone.first(size), together.first(size)) if size > 1 else (0, "flat")
         trends[column.name] = Trend(
@@ -142,7 +146,10 @@ def _clearly_better(alone: _Shape, together: _Shape, ahead: list[int], behind: l
 
 
 def _better_categories(alone: _Shape, together: _Shape, categories: Floats, rows: Ints) -> dict[int, list[int]]:
-    """`categories` has each band's. The band after them is for missing values."""
+    """For each category, those that do clearly better.
+
+    `categories` has each band's. The band after them is for missing values.
+    """
     keys = [*map(int, categories), MISSING]
     common = [
         band
@@ -162,32 +169,37 @@ def _better_categories(alone: _Shape, together: _Shape, categories: Floats, rows
 
 
 def with_directions(data: TrainingData, seed: int = 0) -> TrainingData:
-    """`data` with a learned direction for each feature that has none, if it has two classes and a favorable one."""
+    """Learn a direction for each feature of `data` that has none, if it has two classes and a favorable one."""
     if len(data.classes) != 2 or data.favorable is None:
         return data
-    trends, given = learn_trends(data, seed), data.monotonic or [0] * len(data.columns)
-    signs = (
-        sign
-        if sign or column.name in data.settled or column.type == "categorical" or not trends
-        else trends[column.name].sign
-        for column, sign in zip(data.columns, given, strict=True)
-    )
+    trends = learn_trends(data, seed)
+    given = data.monotonic or [0] * len(data.columns)
+    signs = list(given)
+    for at, column in enumerate(data.columns):
+        if trends and not signs[at] and column.name not in data.settled and column.type != "categorical":
+            signs[at] = trends[column.name].sign
     return replace(data, monotonic=tuple(signs))
 
 
 def directions_by_name(columns: Sequence[Column], signs: Sequence[int] | None) -> dict[str, Direction]:
+    """Turn a sign for each column into a direction for each name, without the columns that have none."""
     pairs = zip(columns, signs or (), strict=False)
     return {column.name: "increasing" if sign > 0 else "decreasing" for column, sign in pairs if sign}
 
 
 def signs_by_position(columns: Sequence[Column], directions: Mapping[str, str]) -> tuple[int, ...] | None:
+    """Turn directions by name into a sign for each column, or None if no column has one."""
     signs = tuple(SIGNS[directions.get(column.name, "none")] for column in columns)
     return signs if any(signs) else None
 
 
 def _judge(alone: _Shape, together: _Shape) -> tuple[int, Finding]:
-    rising = alone.z if abs(alone.z) >= _LEAST_Z else together.z if abs(together.z) >= _CLEAR_Z else 0.0
-    sign = int(np.sign(rising))
+    """A number's sign and the finding behind it, from its shape alone and with the other features allowed for."""
+    sign = 0
+    if abs(alone.z) >= _LEAST_Z:
+        sign = int(np.sign(alone.z))
+    elif abs(together.z) >= _CLEAR_Z:
+        sign = int(np.sign(together.z))
     if sign == 0:
         return 0, "turns" if alone.objects_to(1, 0.0) and alone.objects_to(-1, 0.0) else "flat"
     if together.objects_to(sign, _TURNING_SHARE):
@@ -213,9 +225,13 @@ def _banded(column: Column, values: Floats) -> tuple[Ints, Floats]:
         return np.where(present, band_of[known], len(categories)), np.column_stack([categories, categories])
     distinct, sizes = np.unique(values[present], return_counts=True)
     # Rows that share the commonest value are left out of the count, or the rest of a column of zeros would be one band.
-    least, ranks, ends = max(_LEAST_BAND_ROWS, (sizes.sum() - sizes.max(initial=0)) // _BANDS), np.cumsum(sizes), [-1]
-    while len(ranks) and ranks[-1] - (done := ranks[ends[-1]] if ends[-1] >= 0 else 0) >= least:
+    least = max(_LEAST_BAND_ROWS, (sizes.sum() - sizes.max(initial=0)) // _BANDS)
+    ranks = np.cumsum(sizes)
+    ends = [-1]
+    done = 0
+    while len(ranks) and ranks[-1] - done >= least:
         ends.append(int(np.searchsorted(ranks, done + least)))
+        done = ranks[ends[-1]]
     ends[-1] = len(distinct) - 1
     edges = np.column_stack([distinct[np.array(ends[:-1], np.intp) + 1], distinct[ends[1:]]])
     return np.where(present, np.searchsorted(edges[:-1, 1], values), len(edges)), edges
@@ -229,10 +245,8 @@ def _additive_shapes(banded: list[Ints], good: Bools, weight: Floats) -> list[_S
     for _ in range(_ROUNDS):
         for at, (bands, effect) in enumerate(zip(banded, effects, strict=True)):
             chance = portable.expit(log_odds)
-            slope, information = (
-                np.bincount(bands, weight * (good - chance)),
-                np.bincount(bands, weight * chance * (1 - chance)),
-            )
+            slope = np.bincount(bands, weight * (good - chance))
+            information = np.bincount(bands, weight * chance * (1 - chance))
             shapes[at] = _Shape(effect + slope / (information + _TINY), information.astype(np.float64) + _TINY)
             step = np.clip((slope - _PRIOR * effect) / (information + _PRIOR), -1, 1) / 2
             effect += step

@@ -29,15 +29,26 @@ def learn_guidance(
     feature_info: Mapping[str, FeatureInfo],
     protected: Collection[str],
 ) -> Guidance:
-    """`monotonic` is as it was given, and may say that a feature has no direction."""
-    latitudes, neutral, data = {}, [], sample(data, _MOST_ROWS, 0)
+    """Learn from the rows which features advice may change, in which direction and how far.
+
+    `monotonic` is as it was given, and may say that a feature has no direction.
+    """
+    latitudes = {}
+    neutral = []
+    data = sample(data, _MOST_ROWS, 0)
     for at, column in enumerate(data.columns):
-        info, trend = feature_info.get(column.name, FeatureInfo()), trends.get(column.name)
+        info = feature_info.get(column.name, FeatureInfo())
+        trend = trends.get(column.name)
         allowed = info.mutable or any(each is not None for each in (info.direction, info.min, info.max))
         if trend is None:
             continue
-        given, held = info.direction or monotonic.get(column.name), _left_alone(column) and not allowed
-        sign = SIGNS[given] if given else trend.sign if allowed or trend.finding == "steady" else 0
+        given = info.direction or monotonic.get(column.name)
+        held = _left_alone(column) and not allowed
+        sign = 0
+        if given:
+            sign = SIGNS[given]
+        elif allowed or trend.finding == "steady":
+            sign = trend.sign
         if column.type == "numeric" and (held or not sign):  # "too low" would read as advice to raise it
             neutral.append(column.name)
         if held or column.name in protected or info.mutable is False:
@@ -56,25 +67,28 @@ def learn_guidance(
 
 
 def _left_alone(column: Column) -> bool:
+    """Whether advice leaves a column alone unless told otherwise: a date, age, place, protected trait or long list."""
     if column.type == "date" or len(column.categories) > _FEW_CATEGORIES or names_age_or_place(column.name):
         return True
     return protected_attribute_in(column.name) is not None or categories_say_sex(column.categories)
 
 
 def _for_categories(column: Column, trend: Trend) -> Latitude:
-    """Nobody can be advised to become "unknown"."""
+    """The changes of category that advice may propose. Nobody can be advised to become "unknown"."""
     named = [_SAYS_NOTHING.isdisjoint(words_of(category)) for category in column.categories]
     better = {old: [new for new in others if named[new]] for old, others in trend.better.items()}
     return Latitude(better={old: others for old, others in better.items() if others})
 
 
 def _for_amounts(column: Column, values: Floats, sign: int, info: FeatureInfo) -> Latitude:
+    """The amounts that advice may propose: those permitted, or else those that are common."""
     amounts = values[~np.isnan(values) & ~np.isin(values, column.codes)]
     if not len(amounts):
         return Latitude()
     common_low, typical, common_high = np.quantile(amounts, [_TAIL, 0.5, 1 - _TAIL], method="nearest").tolist()
     least, most = permitted_range(column, info)
-    low, high = common_low if info.min is None else least, common_high if info.max is None else most
+    low = common_low if info.min is None else least
+    high = common_high if info.max is None else most
     distinct, sizes = np.unique(amounts, return_counts=True)
     listed = distinct[(distinct >= low) & (distinct <= high) & (sizes >= _TAIL / 10 * len(amounts))]
     is_few = len(distinct) <= _FEW_VALUES and low >= distinct[0] and high <= distinct[-1] and len(listed)

@@ -14,7 +14,7 @@ def _shuffled_by_class(y: np.ndarray, n_classes: int, seed: int) -> Ints:
 
 
 def holdout(y: np.ndarray, n_classes: int, fraction: float, seed: int) -> Bools:
-    """True for about `fraction` of each class's rows, but never for a class's last row."""
+    """Mark about `fraction` of each class's rows to be set aside, but never a class's last row."""
     sizes = np.bincount(y, minlength=n_classes) if n_classes else np.array([len(y)])
     ends = np.cumsum(sizes)
     # Rounding the running total, and not each class, keeps the whole at `fraction` when classes are small.
@@ -25,14 +25,14 @@ def holdout(y: np.ndarray, n_classes: int, fraction: float, seed: int) -> Bools:
 
 
 def folds(y: np.ndarray, n_classes: int, n_folds: int, seed: int) -> list[Bools]:
-    """Each fold's validation rows. Every row is in one, and folds differ by at most one row of any class."""
+    """Mark each fold's validation rows. Every row is in one, and folds differ by at most one row of any class."""
     fold = np.empty(len(y), np.int32)
     fold[_shuffled_by_class(y, n_classes, seed)] = np.arange(len(y)) % n_folds
     return [fold == number for number in range(n_folds)]
 
 
 def sample_of(data: TrainingData, most_rows: int, seed: int) -> tuple[TrainingData, Ints]:
-    """About `most_rows` rows that stand for all of `data`, and their positions in it.
+    """Draw about `most_rows` rows that stand for all of `data`, and give their positions in it too.
 
     A rare class keeps more than its share of rows, up to a tenth of an equal part, and they are weighted down again.
     """
@@ -49,4 +49,5 @@ def sample_of(data: TrainingData, most_rows: int, seed: int) -> tuple[TrainingDa
 
 
 def sample(data: TrainingData, most_rows: int, seed: int) -> TrainingData:
+    """Draw the rows that `sample_of` does, without their positions."""
     return sample_of(data, most_rows, seed)[0]

@@ -21,6 +21,7 @@ CRITERIA: dict[Task, tuple[Criterion, ...]] = {
 """Each task's criteria, the default first."""
 
 
+# The parameters with which the exact learner grows and prunes one tree.
 @dataclass(frozen=True)
 class Params:
     """Names, meanings and defaults are scikit-learn's where it has them.
@@ -45,7 +46,10 @@ class Params:
 
 
 def check_params(params: Params, task: Task) -> Params:
-    """`params` with the criterion filled in and plain Python numbers, counts as `int`. Raises `InputError`."""
+    """Check `params`, and return them with the criterion filled in and plain Python numbers, counts as `int`.
+
+    Raises `InputError`.
+    """
     p = params
     checked = replace(
         p,
@@ -106,12 +110,12 @@ def check_class_weight(params: Params, classes: Sequence[Label]) -> dict[int, fl
 
 
 def rows_for(count_or_share: float, n_rows: int, least: int) -> int:
-    """A checked `min_samples_split` or `min_samples_leaf` as a number of rows."""
+    """Turn a checked `min_samples_split` or `min_samples_leaf` into a number of rows."""
     return max(least, math.ceil(count_or_share * n_rows) if count_or_share < 1 else int(count_or_share))
 
 
 def features_for(params: Params, n_features: int) -> int:
-    """A checked `max_features` as a number of features."""
+    """Turn a checked `max_features` into a number of features."""
     wanted = params.max_features
     if wanted is None:
         return n_features
@@ -125,7 +129,7 @@ def _refusal(name: str, wanted: str, value: object) -> InputError:
 
 
 def _number(value: object) -> float:
-    """NaN, which fails every comparison, for all but a finite number."""
+    """A finite number as a float. Anything else is NaN, which fails every comparison."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return math.nan
     try:

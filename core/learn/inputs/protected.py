@@ -16,7 +16,7 @@ _LEAST_MISTAKES = 20  # with fewer to avoid, a column can avoid them all by chan
 
 
 def categories_say_sex(categories: Iterable[str]) -> bool:
-    """As "female" and "single male" do, or a bare F and M."""
+    """Whether categories name the sexes, as "female" and "single male" do, or a bare F and M."""
     said = [words_of(category) for category in categories]
     words = {word for each in said for word in each}
     bare = {" ".join(each) for each in said} - {"", "u", "x", "unknown", "other"}
@@ -29,11 +29,13 @@ def determination(column: Column, values: Floats, attribute: Grouping) -> float:
     Each half of the rows is guessed from the other, so a column of many values gains nothing by being memorised.
     """
     known = ~attribute.missing[attribute.positions]
-    groups, width = attribute.positions[known].astype(np.intp), len(attribute.labels)
+    groups = attribute.positions[known].astype(np.intp)
+    width = len(attribute.labels)
     sizes = np.bincount(groups, minlength=width)
     if (mistakes := len(groups) - sizes.max(initial=0)) < _LEAST_MISTAKES:
         return 0.0
-    bands, first = _bands(column, values[known]), np.random.default_rng(0).permutation(len(groups)) % 2 == 0
+    bands = _bands(column, values[known])
+    first = np.random.default_rng(0).permutation(len(groups)) % 2 == 0
     left = 0
     for half in (first, ~first):
         table = np.bincount(bands[half] * width + groups[half], minlength=(bands.max() + 1) * width).reshape(-1, width)

@@ -1,4 +1,4 @@
-"""From a draft over binned rows to a scorecard: ordinary trees, with whole points that are fitted to all the rows."""
+"""Turning a draft over binned rows into a scorecard: ordinary trees, with whole points fitted to all the rows."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from whytree.core.learn.binned.sketch import Binned, Sketch
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.scorecard.growth import Setting, grow_card
-from whytree.core.learn.scorecard.newton import Fitting, Term
+from whytree.core.learn.scorecard.newton import Fitting, TreeTerm
 from whytree.core.learn.shaping.codes import fold_codes
 from whytree.core.learn.shaping.order import idle_splits, ordered_pairs
 from whytree.core.learn.shaping.rebuild import build_tree
@@ -44,22 +44,27 @@ class BinnedRows(NamedTuple):
 
 
 def bin_for_card(spread: TrainingData, n_teachers: int, seed: int, progress: Progress) -> BinnedRows:
-    """A row's target is the teachers' mean chance, which has less noise than its outcome; with none, that outcome."""
+    """Bin the rows, and give each a target.
+
+    That is the teachers' mean chance, which has less noise than its outcome; with no teachers, that outcome.
+    """
     seen, features = narrow(spread, Params("entropy"))
-    (binned, bins), target = bin_rows(seen), outcomes(seen)
+    binned, bins = bin_rows(seen)
+    target = outcomes(seen)
     if n_teachers:
         rng = np.random.default_rng(seed)
         teachers = train_teachers(binned, seen, target[:, None], n_teachers, seed, rng, progress)
-        target = np.mean([teacher.score(binned.codes)[:, 0] for teacher in teachers], axis=0)
+        target = np.mean([teacher.score(binned.bin_of)[:, 0] for teacher in teachers], axis=0)
     binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
     return BinnedRows(binned, target, outcomes(seen), unit_weight(seen), bins, features)
 
 
 def outcomes(data: TrainingData) -> Floats:
+    """Each row's outcome: 1 if it is the favorable class, and otherwise 0."""
     return (data.y == data.favorable).astype(np.float64)
 
 
-class Layout(NamedTuple):
+class CardLayout(NamedTuple):
     """A card's trees before they have points, each with the figures of its rows and the leaf that each row reaches."""
 
     trees: list[Tree]
@@ -68,14 +73,14 @@ class Layout(NamedTuple):
 
 def grow_layout(
     rows: BinnedRows, spread: TrainingData, data: TrainingData, setting: Setting, progress: Progress
-) -> Layout:
-    """`spread` is `spread_codes(data)`, and `rows` are some or all of its rows."""
+) -> CardLayout:
+    """Choose a card's splits. `spread` is `spread_codes(data)`, and `rows` are some or all of its rows."""
     size = setting.max_splits
     while True:
         (draft,) = grow_card(rows.binned, rows.target, rows.weight, setting, [size], part_of(progress, 0.0, 0.4))
         sketches = draft.refitted(rows.outcome, rows.weight, setting.ridge).without_slight_splits()
         layout = _lay_out(sketches, rows, spread, data, part_of(progress, 0.4, 1.0))
-        # A code that `rows` lacked has to be set apart too, which takes a split.
+        # A special code that `rows` lacked has to be set apart too, which takes a split.
         if (excess := sum(tree.n_nodes // 2 for tree in layout.trees) - setting.max_splits) <= 0:
             return layout
         size = max(size - excess, 0)
@@ -83,17 +88,17 @@ def grow_layout(
 
 def _lay_out(
     sketches: list[Sketch], rows: BinnedRows, spread: TrainingData, data: TrainingData, progress: Progress
-) -> Layout:
-    layout = Layout([], [])
+) -> CardLayout:
+    """Turn the sketches into trees on `data`. With no sketch, the card has one tree of one leaf."""
+    layout = CardLayout([], [])
     for at, sketch in enumerate([*sketches] or [None]):
         progress(at / max(len(sketches), 1), "fitting points")
         if sketch is None:
             tree = build_tree(data, 0, lambda source, rows: None)[0]
         else:
             tree = round_thresholds(as_tree(sketch, rows.bins, rows.features, spread)[0], spread)
-            if any(
-                feature >= len(data.columns) or data.columns[feature].codes for feature in tree.feature[~tree.is_leaf]
-            ):
+            tested = tree.feature[~tree.is_leaf]
+            if any(feature >= len(data.columns) or data.columns[feature].codes for feature in tested):
                 tree = fold_codes(tree, spread, data, 1)
         layout.reached.append(tree.apply(data.X, threads=1).astype(np.uint16))
         layout.trees.append(_with_figures(tree, layout.reached[-1], data))
@@ -117,13 +122,16 @@ def _with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
 
 
 def fit_leaves(
-    layout: Layout, data: TrainingData, target: Floats, ridge: float, progress: Progress
+    layout: CardLayout, data: TrainingData, target: Floats, ridge: float, progress: Progress
 ) -> tuple[list[Floats], Floats]:
-    """By tree and node, the log odds that best fit `target` and keep every direction exactly; and each row's sum."""
+    """Fit to `target` the log odds that keep every direction exactly.
+
+    Returns them by tree and node, and each row's sum.
+    """
     terms = []
     for tree, reached in zip(*layout, strict=True):
         lower, higher = (np.array(each, np.int64) for each in ordered_pairs(tree, data))
-        terms.append(Term(reached, tree.parent.astype(np.int64), np.zeros(tree.n_nodes), lower, higher))
+        terms.append(TreeTerm(reached, tree.parent.astype(np.int64), np.zeros(tree.n_nodes), lower, higher))
     fitting = Fitting(target, unit_weight(data), ridge)
     for done in range(_ROUNDS):
         progress(done / _ROUNDS, "fitting points")
@@ -135,10 +143,11 @@ def fit_leaves(
 
 
 def calibration_slope(log_odds: Floats, target: Floats, weight: Floats) -> float:
-    """What `log_odds` must be multiplied by to fit `target`. Where the rows say little, it stays near 1."""
+    """The factor by which `log_odds` must be multiplied to fit `target`. Where the rows say little, it stays near 1."""
     mean = float(np.average(log_odds, weights=weight))
     centred = log_odds - mean
-    level, slope = mean, 1.0
+    level = mean
+    slope = 1.0
     for _ in range(_NEWTON_STEPS):
         chance = portable.expit(level + slope * centred)
         error = weight * (target - chance)
@@ -159,8 +168,11 @@ def calibration_slope(log_odds: Floats, target: Floats, weight: Floats) -> float
     return round(float(slope), 3)
 
 
-def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale: Points) -> Scorecard:
-    """Each tree's points average about 0, and the base points make the card's mean probability that of the rows."""
+def to_scorecard(layout: CardLayout, values: list[Floats], data: TrainingData, scale: Points) -> Scorecard:
+    """Round the leaves' log odds to points, and make the scorecard.
+
+    Each tree's points average about 0, and the base points make the card's mean probability that of the rows.
+    """
     assert data.favorable is not None
     kept: list[tuple[float, Tree, list[int]]] = []
     totals = np.zeros(data.n_rows, np.int64)
@@ -168,10 +180,13 @@ def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale
         share = np.where(tree.is_leaf, tree.weight / tree.weight[0], 0.0)
         points = np.where(tree.is_leaf, np.rint((value - portable.dot(share, value)) * scale.per_log_odds), 0.0)
         totals += points.astype(np.int64)[reached]
-        kept.append((portable.dot(share, points**2), *_without_idle_splits(tree, points)))
-    kept.sort(key=lambda each: -each[0])
+        variance = portable.dot(share, points**2)
+        shorter, own_points = _without_idle_splits(tree, points)
+        kept.append((variance, shorter, own_points))
+    kept.sort(key=lambda each: -each[0])  # the tree whose points vary most comes first
     kept = [each for each in kept if each[1].n_nodes > 1] or kept[:1]
-    trees, by_tree = tuple(tree for _, tree, _ in kept), [points for _, _, points in kept]
+    trees = tuple(tree for _, tree, _ in kept)
+    by_tree = [points for _, _, points in kept]
     lowest = sum(min(points[leaf] for leaf in tree.leaves) for tree, points in zip(trees, by_tree, strict=True))
     card = Card(_base_points(totals, data, scale), by_tree, scale)
     model = Scorecard(data.columns, data.classes, data.favorable, trees, card, np.empty(0, np.int64))
@@ -179,7 +194,7 @@ def to_scorecard(layout: Layout, values: list[Floats], data: TrainingData, scale
 
 
 def _without_idle_splits(tree: Tree, points: Floats) -> tuple[Tree, list[int]]:
-    """A split whose leaves all give the same points becomes a leaf."""
+    """The tree and its points, with a leaf in place of each split whose leaves all give the same points."""
     under = tree.sum_upward(points) / tree.sum_upward(tree.is_leaf.astype(np.float64))
     pointed = replace(tree, value=under[:, None])
     idle = idle_splits(pointed, 0.0)
@@ -188,6 +203,7 @@ def _without_idle_splits(tree: Tree, points: Floats) -> tuple[Tree, list[int]]:
 
 
 def _base_points(totals: Ints, data: TrainingData, scale: Points) -> int:
+    """The base points that make the card's mean probability that of the rows."""
     from scipy.optimize import brentq  # slow to import, and not needed to decide
 
     weight = unit_weight(data)

@@ -17,7 +17,7 @@ _LONGEST_STEP = 2.0  # in log odds: a leaf of one class would otherwise be throw
 _MOST_PROJECTIONS = 200
 
 
-class Term(NamedTuple):
+class TreeTerm(NamedTuple):
     """One tree's part in the sum. A node follows its parent."""
 
     reached: Ints  # uint16 by row: its leaf
@@ -35,30 +35,28 @@ class Fitting:
 
         Terms that already have values need the `log_odds` that those give.
         """
-        self.target, self.weight, self.ridge = target, weight, ridge
+        self.target = target
+        self.weight = weight
+        self.ridge = ridge
         rate = (portable.dot(target, weight) + 0.5) / (weight.sum() + 1)
         self.start = float(portable.logit(rate))
         self.log_odds = np.full(len(target), self.start) if log_odds is None else log_odds.copy()
         self.stats = np.ones((len(target), TARGET + 1))
         self.improve([], 1)
 
-    def improve(self, terms: list[Term], rounds: int) -> None:
-        """Each round takes one step for each term in turn, and changes its `value` in place."""
+    def improve(self, terms: list[TreeTerm], rounds: int) -> None:
+        """Take one Newton step for each term in turn, `rounds` times. Each term's `value` changes in place."""
         for _ in range(rounds):
             for term in terms:
-                _step(
-                    term,
-                    self.stats,
-                    self.log_odds,
-                    self.ridge,
-                    np.zeros((4, len(term.value))),
-                    np.zeros(len(term.lower)),
-                )
+                scratch = np.zeros((4, len(term.value)))
+                pushes = np.zeros(len(term.lower))
+                _step(term, self.stats, self.log_odds, self.ridge, scratch, pushes)
             _restate(portable.expit(self.log_odds), self.target, self.weight, self.stats)
 
 
 @kernel
 def _restate(chances: Floats, target: Floats, weight: Floats, stats: Floats) -> None:
+    """Set each row's curvature and slope from its chance."""
     for row in range(len(target)):
         chance = chances[row]
         stats[row, WEIGHT] = weight[row] * max(chance * (1 - chance), _LEAST_CURVATURE)
@@ -66,9 +64,13 @@ def _restate(chances: Floats, target: Floats, weight: Floats, stats: Floats) -> 
 
 
 @kernel
-def _step(term: Term, stats: Floats, log_odds: Floats, ridge: float, scratch: Floats, pushes: Floats) -> None:
+def _step(term: TreeTerm, stats: Floats, log_odds: Floats, ridge: float, scratch: Floats, pushes: Floats) -> None:
+    """Take one Newton step for one tree's values, keep them in order, and update the rows."""
     reached, parent, value, lower, higher = term
-    precision, pull, new, change = scratch[0], scratch[1], scratch[2], scratch[3]
+    precision = scratch[0]
+    pull = scratch[1]
+    new = scratch[2]
+    change = scratch[3]
     for row in range(len(reached)):
         precision[reached[row]] += stats[row, WEIGHT]
         pull[reached[row]] += stats[row, TARGET]

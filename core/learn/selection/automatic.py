@@ -22,13 +22,14 @@ from whytree.core.learn.selection.candidates import (
     Candidate,
     FoldScorer,
     Method,
+    SearchOptions,
     Selection,
     higher_is_better,
     mean_and_error,
     merit,
     summarise,
 )
-from whytree.core.learn.selection.tuning import Split, cross_validate
+from whytree.core.learn.selection.tuning import FoldRows, cross_validate
 from whytree.core.models.tree import Tree
 
 DEFAULT_LEAVES = 64
@@ -46,7 +47,9 @@ _METHODS = {"plain": "A plain tree", "distilled": "A tree distilled from a boost
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class ScoredSetting:
+    """One size and method of model, with its scores in each fold."""
+
     params: Params
     method: Method
     by_fold: Floats  # (folds, 3), each row as `FoldScorer.score` gives it
@@ -58,49 +61,59 @@ class Trial:
 
 
 @dataclass(frozen=True, eq=False)
-class _Contest:
-    """The terms on which trees are compared. `data` may be a sample."""
+class _Comparison:
+    """The rows, folds and sizes on which trees are compared. `data` may be a sample."""
 
     data: TrainingData
-    splits: list[Split]
+    splits: list[FoldRows]
     directions: list[tuple[int, ...] | None]  # by split, learned from its training rows alone
     sizes: list[int]
-    metric: str
-    seed: int
-    threads: int | None
+    options: SearchOptions
 
-    def plain(self, base: Params, progress: Progress) -> list[Trial]:
-        """The tree with no split, then every plain one."""
+    def plain(self, base: Params, progress: Progress) -> list[ScoredSetting]:
+        """Cross-validate the tree with no split, then every plain one."""
         settings = [replace(base, min_samples_split=self.data.n_rows + 1)] + [
             replace(base, max_leaf_nodes=size, min_samples_leaf=rows)
             for rows in _PLAIN_LEAF_ROWS
             for size in self.sizes
         ]
-        presorted = presort(self.data, threads=self.threads, progress=part_of(progress, 0.0, 0.0))
-        validate = partial(cross_validate, seed=self.seed, threads=self.threads, progress=progress)
-        scores = validate(presorted, self.data, settings, self.splits, self.metric, self.directions)
-        return [Trial(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
+        presorted = presort(self.data, threads=self.options.threads, progress=part_of(progress, 0.0, 0.0))
+        scores = cross_validate(presorted, self.data, settings, self.splits, self.options, progress, self.directions)
+        return [ScoredSetting(params, "plain", by_fold) for params, by_fold in zip(settings, scores, strict=True)]
 
-    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[Trial]:
+    def distilled(self, whole: TrainingData, base: Params, progress: Progress) -> list[ScoredSetting]:
+        """Cross-validate a distilled tree of every size, and distil from all of `whole` meanwhile."""
         params = replace(base, min_samples_leaf=int(np.clip(whole.n_rows // 1000, 5, 30)))
         effort = full_effort(whole.n_rows, sampled=whole.n_rows > self.data.n_rows)
         # The final trees are the longest piece, so they start first, before they are known to be wanted.
-        pieces: list[Callable[[Progress], Any]] = [partial(distil, whole, params, self.sizes, effort, self.seed)]
-        pieces += [partial(self._score_fold, params, *fold) for fold in zip(self.splits, self.directions, strict=True)]
-        distilled, *scores = run_in_parallel(pieces, self.threads, progress, "distilling")
+        pieces: list[Callable[[Progress], Any]] = [
+            partial(distil, whole, params, self.sizes, effort, self.options.seed)
+        ]
+        for split, signs in zip(self.splits, self.directions, strict=True):
+            pieces.append(partial(self._score_fold, params, split, signs))
+        distilled, *scores = run_in_parallel(pieces, self.options.threads, progress, "distilling")
         return [
-            Trial(replace(params, max_leaf_nodes=size), "distilled", by_fold, distilled)
+            ScoredSetting(replace(params, max_leaf_nodes=size), "distilled", by_fold, distilled)
             for size, by_fold in zip(self.sizes, np.stack(scores, axis=1), strict=True)
         ]
 
-    def _score_fold(self, params: Params, split: Split, signs: tuple[int, ...] | None, progress: Progress) -> Floats:
-        """(sizes, 3). The whole method, from the bins on, sees only the fold's training rows."""
-        own = replace(self.data.take(split[0]), monotonic=signs)
-        trees = map(distil(own, params, self.sizes, trial_effort(own.n_rows), self.seed, progress).tree_of, self.sizes)
-        return np.array([FoldScorer(tree, self.data, self.metric, *split).score(tree.is_leaf) for tree in trees])
+    def _score_fold(self, params: Params, split: FoldRows, signs: tuple[int, ...] | None, progress: Progress) -> Floats:
+        """Score each size on one fold, as (sizes, 3).
+
+        The whole method, from the bins on, sees only its training rows.
+        """
+        train, validation = split
+        own = replace(self.data.take(train), monotonic=signs)
+        distilled = distil(own, params, self.sizes, trial_effort(own.n_rows), self.options.seed, progress)
+        scores = []
+        for tree in map(distilled.tree_of, self.sizes):
+            scores.append(FoldScorer(tree, self.data, self.options.metric, train, validation).score(tree.is_leaf))
+        return np.array(scores)
 
 
 class Searched(NamedTuple):
+    """The tree that the automatic search found, and how it was chosen."""
+
     tree: Tree
     params: Params
     directions: tuple[int, ...] | None  # as `TrainingData.monotonic`: those given, and those learned
@@ -108,13 +121,16 @@ class Searched(NamedTuple):
     warnings: list[Notice]
 
 
-def search(
-    data: TrainingData, max_leaves: int, n_folds: int, metric: str, seed: int, threads: int | None, progress: Progress
-) -> Searched:
-    """No weight in `data` may be 0."""
-    base, spread = Params("entropy" if data.classes else "squared_error"), spread_codes(data)
+def search(data: TrainingData, max_leaves: int, options: SearchOptions, progress: Progress) -> Searched:
+    """Find the best tree of at most `max_leaves` leaves, plain or distilled. No weight in `data` may be 0."""
+    metric = options.metric
+    seed = options.seed
+    threads = options.threads
+    base = Params("entropy" if data.classes else "squared_error")
+    spread = spread_codes(data)
     whole = with_directions(spread, seed)
-    data = replace(data, monotonic=whole.monotonic and whole.monotonic[: len(data.columns)])
+    if whole.monotonic:
+        data = replace(data, monotonic=whole.monotonic[: len(data.columns)])
     if shortage := shortage_of(data):
         leaves = min(max_leaves, max(4, len(data.classes)))
         params = replace(base, max_leaf_nodes=leaves, min_samples_leaf=int(np.clip(data.n_rows // 15, 1, 5)))
@@ -124,26 +140,26 @@ def search(
         selection = Selection("plain", reason, metric, higher_is_better(metric), 0, [])
         return Searched(tree, params, data.monotonic, selection, [warning])
 
-    compared, splits = compared_rows(spread, n_folds, seed)
+    compared, splits = compared_rows(spread, options.n_folds, seed)
     directions = [with_directions(compared.take(train), seed).monotonic for train, _ in splits]
     sizes = [*(size for size in _SIZES if size < max_leaves), max_leaves]
-    contest = _Contest(compared, splits, directions, sizes, metric, seed, threads)
-    unsplit, *trials = contest.plain(base, part_of(progress, 0.0, 0.1))
+    comparison = _Comparison(compared, splits, directions, sizes, options)
+    unsplit, *trials = comparison.plain(base, part_of(progress, 0.0, 0.1))
     if len(data.classes) <= MOST_CLASSES:
-        trials += contest.distilled(whole, base, part_of(progress, 0.1, 0.95))
+        trials += comparison.distilled(whole, base, part_of(progress, 0.1, 0.95))
     chosen, warnings = choose(trials, unsplit, metric)
     if chosen.distilled:
         tree = chosen.distilled.tree_of(chosen.params.max_leaf_nodes or max_leaves)
     else:
         tree = grow(whole, chosen.params, seed=seed, threads=threads, progress=part_of(progress, 0.95, 1.0))
-    tree = finish(tree, whole, data, chosen.params, chosen.distilled.opinions if chosen.distilled else None)
+    tree = finish(tree, whole, data, chosen.params, chosen.distilled.teacher_scores if chosen.distilled else None)
     candidates = [replace(trial.summary(), chosen=trial is chosen) for trial in trials]
     reason = _reason(candidates, len(tree.leaves), metric, len(splits), None if compared is spread else compared.n_rows)
     selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
     return Searched(tree, chosen.params, data.monotonic, selection, warnings)
 
 
-def compared_rows(data: TrainingData, n_folds: int, seed: int) -> tuple[TrainingData, list[Split]]:
+def compared_rows(data: TrainingData, n_folds: int, seed: int) -> tuple[TrainingData, list[FoldRows]]:
     """The rows on which candidates are compared, which are a sample if there are many, and their folds."""
     compared = sample(data, _COMPARED_OF_MANY if data.n_rows > _MANY_ROWS else _MOST_ROWS_COMPARED, seed)
     splits = [(~fold, fold) for fold in folds(compared.y, len(data.classes), n_folds, seed)]
@@ -151,6 +167,7 @@ def compared_rows(data: TrainingData, n_folds: int, seed: int) -> tuple[Training
 
 
 def shortage_of(data: TrainingData) -> str | None:
+    """Say why the rows are too few to compare models, as the start of a sentence. None if there are enough."""
     if data.n_rows < _LEAST_ROWS:
         return f"Training has {data.n_rows} rows"
     counts = np.bincount(data.y) if data.classes else np.unique(data.y, return_counts=True)[1]
@@ -158,19 +175,19 @@ def shortage_of(data: TrainingData) -> str | None:
     return f"The commonest target leaves only {others} of the rows" if others < _LEAST_MINORITY else None
 
 
-def _lead(one: Trial, other: Trial, metric: str) -> tuple[float, float]:
+def _lead(one: ScoredSetting, other: ScoredSetting, metric: str) -> tuple[float, float]:
     """How much better `one` validates than `other`, and the standard error of that over the folds."""
     lead, error = mean_and_error((one.by_fold[:, 2] - other.by_fold[:, 2]) * (1 if higher_is_better(metric) else -1))
     return lead or 0.0, error or 0.0
 
 
-def choose(trials: list[Trial], unsplit: Trial, metric: str) -> tuple[Trial, list[Notice]]:
-    """The smallest tree, by the best one's method, that is close to it; or the smallest of all if none has signal."""
+def choose(trials: list[ScoredSetting], unsplit: ScoredSetting, metric: str) -> tuple[ScoredSetting, list[Notice]]:
+    """Choose the smallest trial of the best one's method that is close to it; or the smallest, if none has signal."""
 
-    def size(trial: Trial) -> tuple[int, float]:
+    def size(trial: ScoredSetting) -> tuple[int, float]:
         return trial.params.max_leaf_nodes or 0, -merit(trial.summary(), metric)
 
-    def is_close(trial: Trial) -> bool:
+    def is_close(trial: ScoredSetting) -> bool:
         lead, error = _lead(best, trial, metric)
         return trial.method == best.method and lead <= _CLOSE_ERRORS * error
 
@@ -184,6 +201,7 @@ def choose(trials: list[Trial], unsplit: Trial, metric: str) -> tuple[Trial, lis
 
 
 def _reason(candidates: list[Candidate], leaves: int, metric: str, n_folds: int, sampled: int | None) -> str:
+    """The sentence that tells the user why this tree was chosen."""
     chosen = next(candidate for candidate in candidates if candidate.chosen)
     rivals = [candidate for candidate in candidates if candidate.method != chosen.method]
     where = f"{n_folds} folds" + ("" if sampled is None else f" of a sample of {sampled:,} rows")

@@ -57,15 +57,30 @@ class Selection:
     candidates: list[Candidate]
 
 
+@dataclass(frozen=True)
+class SearchOptions:
+    """What every search needs to compare candidates by cross-validation."""
+
+    n_folds: int
+    metric: str
+    seed: int
+    threads: int | None
+
+
 def default_metric(n_classes: int) -> str:
-    return "rmse" if n_classes == 0 else "auc" if n_classes == 2 else "brier"
+    """The metric that compares candidates unless another is asked for. `n_classes` is 0 for regression."""
+    if n_classes == 0:
+        return "rmse"
+    return "auc" if n_classes == 2 else "brier"
 
 
 def higher_is_better(metric: str) -> bool:
+    """Whether a metric is a score, and not a loss."""
     return metric not in _LOSSES
 
 
 def check_metric(metric: str, n_classes: int) -> None:
+    """Refuse a metric that does not suit a target with this many classes."""
     known = [name for name in (OF_TABLES if n_classes else _OF_ROWS) if name != "ks" or n_classes == 2]
     if metric not in known:
         raise InputError(f"metric must be one of {', '.join(known)} for this target, not {metric!r}.", "tune.metric")
@@ -75,7 +90,9 @@ class FoldScorer:
     """Scores any cut of one tree on a fold, having routed the rows once."""
 
     def __init__(self, tree: Tree, data: TrainingData, metric: str, train: Bools, validation: Bools) -> None:
-        self._tree, self._data, self._metric = tree, data, metric
+        self._tree = tree
+        self._data = data
+        self._metric = metric
         leaves = tree.apply(data.X, threads=1)
         self._sides = [(rows, leaves[rows]) for rows in (np.flatnonzero(train), np.flatnonzero(validation))]
         self._tables = [
@@ -89,7 +106,8 @@ class FoldScorer:
 
     def score(self, cut: Bools) -> tuple[float, float, float]:
         """The number of leaves, the training score and the validation score. An undefined score is NaN."""
-        tree, data = self._tree, self._data
+        tree = self._tree
+        data = self._data
         deciding = deciding_nodes(tree, cut)
         if data.classes:
             value = tree.value[deciding[tree.leaves]]
@@ -118,11 +136,11 @@ def mean_and_error(scores: Floats) -> tuple[float | None, float | None]:
 
 
 def summarise(params: dict[str, Any], method: Method, by_fold: Floats) -> Candidate:
-    """`by_fold` is (folds, 3), each row as `FoldScorer.score` gives it."""
+    """Average a setting's scores over the folds. `by_fold` is (folds, 3), each row as `FoldScorer.score` gives it."""
     leaves, train, validation = by_fold.T
-    return Candidate(
-        params, method, round(float(leaves.mean())), mean_and_error(train)[0], *mean_and_error(validation), False
-    )
+    train_score, _ = mean_and_error(train)
+    validation_score, error = mean_and_error(validation)
+    return Candidate(params, method, round(float(leaves.mean())), train_score, validation_score, error, chosen=False)
 
 
 def merit(candidate: Candidate, metric: str) -> float:

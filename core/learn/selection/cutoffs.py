@@ -49,6 +49,7 @@ def check_decision(
 
 
 def unknown_label(given: Label, classes: Sequence[Label], field: str) -> InputError:
+    """The error for an option, `field`, that names a label which is not one of the classes."""
     known = ", ".join(repr(label_key(label)) for label in classes[:20])
     return InputError(f"{field} names {given!r}, which the target does not hold. Choose from {known}.", field)
 
@@ -75,7 +76,7 @@ def decide(
     costs: Mapping[str, float] | None = None,
     approval_rate: float | None = None,
 ) -> Decider:
-    """`model`, which was trained on `data`, under the policy that the options ask for."""
+    """Put `model`, which was trained on `data`, under the policy that the options ask for."""
     bare = Decider(model, Policy(data.favorable))
     return with_cutoff(bare, data, cutoff=cutoff, costs=costs, approval_rate=approval_rate)
 
@@ -88,18 +89,20 @@ def with_cutoff(
     costs: Mapping[str, float] | None = None,
     approval_rate: float | None = None,
 ) -> Decider:
-    """The same model and rules, with each segment decided anew. `data` has the training rows, if they are at hand.
+    """Decide each segment anew, with the same model and rules. `data` has the training rows, if they are at hand.
 
     `costs` gives, by `label_key` of the true class, the cost of getting such a row wrong, and each segment takes the
     decision of least expected cost. With two classes and a favorable one, all three options come down to a cutoff.
     """
-    model, favorable = decider.model, decider.favorable
+    model = decider.model
+    favorable = decider.favorable
     check_decision(model.classes, favorable, cutoff, costs, approval_rate)
     if not model.classes:
         return decider
     stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in model.classes])
     if len(model.classes) != 2 or favorable is None:
-        return Decider(model, Policy(favorable).giving((model.values * stakes).argmax(axis=1), model.values))
+        cheapest = (model.values * stakes).argmax(axis=1)
+        return Decider(model, Policy(favorable).giving(cheapest, model.values))
     if approval_rate is not None:
         eligible, total = _eligible(decider, data)
         cutoff = _cutoff_for_rate(model.values[model.segments, favorable], eligible / total, approval_rate)
@@ -109,6 +112,7 @@ def with_cutoff(
 
 
 def cutoff_for_costs(classes: Sequence[Label], favorable: int, costs: Mapping[str, float]) -> float:
+    """The probability of the favorable class at which approving and declining have the same expected cost."""
     halves = [costs[label_key(label)] / 2 for label in classes]  # their sum must not overflow
     return float(halves[1 - favorable] / sum(halves))
 
@@ -137,4 +141,5 @@ def favorable_rate(decider: Decider, data: TrainingData | None = None) -> float 
     if decider.favorable is None or not decider.model.samples.any():  # an imported model may have no counts
         return None
     eligible, total = _eligible(decider, data)
-    return min(1.0, math.fsum(eligible[decider.segment_actions[decider.model.segments] == APPROVE]) / total)
+    approved = decider.segment_actions[decider.model.segments] == APPROVE
+    return min(1.0, math.fsum(eligible[approved]) / total)

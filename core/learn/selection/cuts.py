@@ -11,7 +11,7 @@ from whytree.core.learn.inputs.params import Params
 from whytree.core.models.tree import Tree
 
 
-class Cuts:
+class CutFinder:
     """Finds in `tree` the trees that tighter limits would have grown."""
 
     def __init__(self, tree: Tree) -> None:
@@ -40,8 +40,10 @@ def risk(tree: Tree) -> Floats:
 
 
 def _best_first(tree: Tree, removed: list[float], stopped: Bools, max_leaves: int) -> Bools:
+    """The cut that best-first growth would have reached with `max_leaves` leaves."""
     cut = np.ones(tree.n_nodes, np.bool_)
-    waiting, leaves = [(0.0, 0)], 1
+    waiting = [(0.0, 0)]
+    leaves = 1
     while waiting and leaves < max_leaves:
         _, node = heapq.heappop(waiting)
         children = tree.children(node)
@@ -66,7 +68,7 @@ def cheapest_cut(tree: Tree, loss: Floats, price: float, stopped: Bools | None =
 
 
 def collapse_alphas(tree: Tree) -> Floats:
-    """For each split, the least `ccp_alpha` that removes it; 0 at a leaf. This is the weakest-link sequence.
+    """Find, for each split, the least `ccp_alpha` that removes it; 0 at a leaf. This is the weakest-link sequence.
 
     A subtree's splits fall in blocks, each at its own alpha. A node's block takes in every block below that would
     outlast it. The blocks are kept in heaps, and the smaller heap joins the larger, so depth costs nothing.
@@ -79,10 +81,12 @@ def collapse_alphas(tree: Tree) -> Floats:
         for heap in smaller:
             for block in heap:
                 heapq.heappush(blocks, block)
-        gain, leaves = removed[node], len(smaller)
+        gain = removed[node]
+        leaves = len(smaller)
         while blocks and -blocks[0][0] >= gain / leaves:
             _, more_gain, more_leaves = heapq.heappop(blocks)
-            gain, leaves = gain + more_gain, leaves + more_leaves
+            gain = gain + more_gain
+            leaves = leaves + more_leaves
         alphas[node] = gain / leaves
         heapq.heappush(blocks, (-gain / leaves, gain, leaves))
         heaps[node] = blocks
@@ -104,12 +108,13 @@ class PruningPath:
 
 
 def pruning_path(tree: Tree, loss: Floats | None = None) -> PruningPath:
-    """With each node's `loss`, the leaves' total of that stands in for their impurity."""
+    """Find a tree's pruning path. Given each node's `loss`, the leaves' total of that stands in for their impurity."""
     loss = risk(tree) if loss is None else loss
     splits = ~tree.is_leaf
     harm = loss - np.bincount(tree.parent[1:], loss[1:], tree.n_nodes)
     alphas, step = np.unique(np.append(collapse_alphas(tree)[splits], 0.0), return_inverse=True)
-    return PruningPath(alphas, loss[tree.leaves].sum() + np.cumsum(np.bincount(step, np.append(harm[splits], 0.0))))
+    added = np.cumsum(np.bincount(step, np.append(harm[splits], 0.0)))
+    return PruningPath(alphas, loss[tree.leaves].sum() + added)
 
 
 def deciding_nodes(tree: Tree, cut: Bools) -> Ints:

@@ -16,6 +16,7 @@ from whytree.core.learn.inputs.params import Params, check_class_weight, check_m
 from whytree.core.learn.scorecard.growth import Setting
 from whytree.core.learn.selection.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
 from whytree.core.learn.selection.candidates import (
+    SearchOptions,
     Selection,
     check_metric,
     default_metric,
@@ -54,6 +55,8 @@ class Tune:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
+    """A trained model, with the parameters that made it and the record of how it was chosen."""
+
     model: Model
     params: Params  # those in effect
     selection: Selection | None = None
@@ -63,6 +66,7 @@ class Fit:
 
 
 def is_automatic(params: Params | None, tune: Tune | None) -> bool:
+    """Whether the automatic search chooses the model, as it does given neither parameters nor a grid."""
     return params is None and (tune is None or tune.grid is None)
 
 
@@ -77,15 +81,11 @@ def check_family(
     """Refuse a target or an option that does not suit the family."""
     tune = tune or Tune()
     if family == "tree":
-        for name, given in {
-            "points": points,
-            "tune.max_splits": tune.max_splits,
-            "tune.interactions": tune.interactions,
-        }.items():
+        of_cards = {"points": points, "tune.max_splits": tune.max_splits, "tune.interactions": tune.interactions}
+        for name, given in of_cards.items():
             if given is not None:
-                raise InputError(
-                    f"{name} is for a scorecard, and this is a tree. Remove it, or give family scorecard.", name
-                )
+                message = f"{name} is for a scorecard, and this is a tree. Remove it, or give family scorecard."
+                raise InputError(message, name)
         return
     if n_classes != 2:
         found = f"has {n_classes} classes" if n_classes else "is a number"
@@ -146,7 +146,10 @@ def fit_model(
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> Fit:
-    """`data` holds training rows only: whatever is set aside to choose by comes out of them."""
+    """Train a tree or a scorecard. This is the way into every learner.
+
+    `data` holds training rows only: whatever is set aside to choose by comes out of them.
+    """
     if data.weight is not None and not ((data.weight >= 0) & (data.weight < np.inf)).all():
         raise InputError("Weights must be finite and not negative.", "weight")
     if data.weight is not None and not data.weight.all():
@@ -157,25 +160,26 @@ def fit_model(
     check_choice(params, tune, data.task, len(data.classes), data.n_rows)
     check_monotonic(data.columns, data.monotonic, len(data.classes), params)
     tune = tune or Tune()
-    metric = tune.metric or default_metric(len(data.classes))
+    options = SearchOptions(tune.folds, tune.metric or default_metric(len(data.classes)), seed, threads)
     if family == "scorecard":
-        terms = points or Points(), tune.max_splits or DEFAULT_SPLITS, tune.interactions is not False, tune.folds
-        card = search_cards(data, *terms, metric, seed, threads, progress)
+        max_splits = tune.max_splits or DEFAULT_SPLITS
+        interactions = tune.interactions is not False
+        card = search_cards(data, points or Points(), max_splits, interactions, options, progress)
         params = Params("entropy", min_samples_leaf=card.setting.min_samples_leaf)
         return Fit(card.model, params, card.selection, None, card.warnings, card.directions)
     if is_automatic(params, tune):
-        found = search(data, tune.max_leaves or DEFAULT_LEAVES, tune.folds, metric, seed, threads, progress)
+        found = search(data, tune.max_leaves or DEFAULT_LEAVES, options, progress)
         return Fit(data.model_of(found.tree), found.params, found.selection, None, found.warnings, found.directions)
-    spread, selection = spread_codes(data), None
+    spread = spread_codes(data)
+    selection = None
     if tune.grid is None:
         params = check_params(params or Params(), data.task)
         tree, pruning = _fit_params(spread, params, seed, threads, progress)
     else:
-        tree, params, selection, pruning = _fit_grid(
-            spread, params or Params(), tune.grid, tune.folds, metric, seed, threads, progress
-        )
+        tree, params, selection, pruning = _fit_grid(spread, params or Params(), tune.grid, options, progress)
     if spread is not data:
-        tree = restate(fold_codes(tree, spread, data, rows_for(params.min_samples_leaf, data.n_rows, 1)), data, params)
+        min_leaf = rows_for(params.min_samples_leaf, data.n_rows, 1)
+        tree = restate(fold_codes(tree, spread, data, min_leaf), data, params)
     return Fit(data.model_of(tree), params, selection, pruning, directions=data.monotonic)
 
 
@@ -189,24 +193,20 @@ def _fit_params(
 
 
 def _fit_grid(
-    data: TrainingData,
-    base: Params,
-    grid: dict[str, list[Any]],
-    n_folds: int,
-    metric: str,
-    seed: int,
-    threads: int | None,
-    progress: Progress,
+    data: TrainingData, base: Params, grid: dict[str, list[Any]], options: SearchOptions, progress: Progress
 ) -> tuple[Tree, Params, Selection, Pruning | None]:
+    """Cross-validate every combination of the grid, and grow the best on all the rows."""
+    n_folds = options.n_folds
+    metric = options.metric
+    seed = options.seed
+    threads = options.threads
     settings = expand_grid(base, grid, data.task)
     for params in settings:
         check_monotonic(data.columns, data.monotonic, len(data.classes), params)
         check_class_weight(params, data.classes)
     presorted = presort(data, threads=threads, progress=part_of(progress, 0.0, 0.0))
     splits = [(~fold, fold) for fold in folds(data.y, len(data.classes), n_folds, seed)]
-    scores = cross_validate(
-        presorted, data, settings, splits, metric, seed=seed, threads=threads, progress=part_of(progress, 0.0, 0.9)
-    )
+    scores = cross_validate(presorted, data, settings, splits, options, part_of(progress, 0.0, 0.9))
     if np.isnan(scores[:, :, 2]).all():
         message = (
             f"{metric} is undefined on every fold, as each holds one target value. Use fewer folds or another metric."
@@ -225,23 +225,21 @@ def _fit_grid(
         f"Of the grid's {len(settings):,} combinations, this had the best validation {metric} over {n_folds} folds: "
         f"{candidates[best].validation_score:.4g}."
     )
-    return (
-        tree,
-        settings[best],
-        Selection("plain", reason, metric, higher_is_better(metric), n_folds, candidates),
-        pruning,
-    )
+    selection = Selection("plain", reason, metric, higher_is_better(metric), n_folds, candidates)
+    return tree, settings[best], selection, pruning
 
 
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
-    """The model that the method, parameters and directions of `fit` give on other rows. Uses one thread."""
+    """Train on other rows with the method, parameters and directions of `fit`, on one thread."""
     data = replace(data, monotonic=fit.directions)
     if fit.model.card is not None:
-        chosen = next((each for each in (fit.selection.candidates if fit.selection else ()) if each.chosen), None)
+        candidates = fit.selection.candidates if fit.selection else []
+        chosen = next((each for each in candidates if each.chosen), None)
         setting = Setting(**chosen.params) if chosen else few_rows_setting(data)
         return make_card(spread_codes(data), data, setting, fit.model.card.scale, seed, progress)
     if fit.selection is not None and fit.selection.method == "distilled":
-        spread, sizes = spread_codes(data), [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
-        tree_of, opinions = distil(spread, fit.params, sizes, RESAMPLED, seed, progress)
-        return data.model_of(finish(tree_of(sizes[0]), spread, data, fit.params, opinions))
+        spread = spread_codes(data)
+        sizes = [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
+        tree_of, teacher_scores = distil(spread, fit.params, sizes, RESAMPLED, seed, progress)
+        return data.model_of(finish(tree_of(sizes[0]), spread, data, fit.params, teacher_scores))
     return fit_model(data, fit.params, None, seed=seed, threads=1, progress=progress).model

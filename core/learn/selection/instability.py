@@ -27,6 +27,7 @@ class RootFeature:
     share: float
 
 
+# How much a model and its decisions change when it is trained again on resamples of its rows.
 @dataclass(frozen=True)
 class Instability:
     """Shares are of resamples, or of training rows. Decisions are for classes, and prediction changes for numbers."""
@@ -42,6 +43,7 @@ class Instability:
 
 
 def check_resamples(resamples: int) -> None:
+    """Refuse a number of resamples that is out of range."""
     if not (isinstance(resamples, int | np.integer) and 1 <= resamples <= MOST_RESAMPLES):
         raise InputError(f"The number of resamples must be from 1 to {MOST_RESAMPLES}, not {resamples}.", "resamples")
 
@@ -66,7 +68,8 @@ def instability(
     if data.weight is not None:
         data = data.take(data.weight > 0)
     cutoff = decider.cutoff if costs is None and approval_rate is None else None
-    served, served_root = decider.predict(data.X), _root_branches(decider.model, data)
+    served = decider.predict(data.X)
+    served_root = _root_branches(decider.model, data)
     ever_changed = np.zeros(data.n_rows, np.bool_)
 
     def compare(number: int, progress: Progress) -> tuple[int, bool, float]:
@@ -102,7 +105,8 @@ def _root_branches(model: Model, data: TrainingData) -> np.ndarray:
     """For each row, the first node that it passes below the root."""
     tree = model.trees[0]
     leaves, position = np.unique(tree.apply(data.X, threads=1), return_inverse=True)
-    return np.array([tree.path_to(leaf)[:2][-1] for leaf in leaves.tolist()])[position]
+    below_root = [tree.path_to(leaf)[:2][-1] for leaf in leaves.tolist()]  # the root itself, if it is a leaf
+    return np.array(below_root)[position]
 
 
 def _same_groups(first: np.ndarray, second: np.ndarray) -> bool:

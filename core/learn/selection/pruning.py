@@ -1,6 +1,6 @@
 """Growing a tree as its parameters say, with the pruning that they ask for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,11 +33,15 @@ class Pruning:
 
 
 def prune_by_alpha(tree: Tree, alpha: float) -> tuple[Tree, Pruning | None]:
+    """Prune a tree by cost and complexity at this `ccp_alpha`, and say what that removed.
+
+    An alpha of 0 removes nothing.
+    """
     if alpha == 0:
         return tree, None
     _check_scale(tree)
     pruned = tree.collapse(cheapest_cut(tree, risk(tree), alpha))
-    return pruned, Pruning("cost_complexity", *_sizes(tree, pruned), alpha)
+    return pruned, _report("cost_complexity", tree, pruned, alpha)
 
 
 def grow_and_prune(
@@ -50,7 +54,10 @@ def grow_and_prune(
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> tuple[Tree, Pruning | None]:
-    """`data` is what was presorted, though its weights may differ. `rows` picks those to learn from."""
+    """Grow a tree, and prune it as `params` ask.
+
+    `data` is what was presorted, though its weights may differ. `rows` picks those to learn from.
+    """
 
     def grow_on(rows: Bools | None, progress: Progress) -> Tree:
         return presorted.grow(params, rows=rows, weight=data.weight, seed=seed, threads=threads, progress=progress)
@@ -65,7 +72,8 @@ def grow_and_prune(
     loss = _validation_loss(trial, data.take(aside), weight[aside], params)
     alpha = None
     if params.prune == "reduced_error":
-        grown, cut = trial, cheapest_cut(trial, loss, 0.0)
+        grown = trial
+        cut = cheapest_cut(trial, loss, 0.0)
         tree = restate(trial.collapse(cut), data if rows is None else data.take(rows), params)
     else:
         alpha = _best_alpha(trial, loss)
@@ -74,11 +82,19 @@ def grow_and_prune(
         tree, _ = prune_by_alpha(grown, alpha)
     before = float(loss[trial.leaves].sum())
     after = float(loss[np.unique(deciding_nodes(trial, cut)[trial.leaves])].sum())
-    return tree, Pruning(params.prune, *_sizes(grown, tree), alpha, int(aside.sum()), _finite(before), _finite(after))
+    return tree, replace(
+        _report(params.prune, grown, tree, alpha),
+        validation_rows=int(aside.sum()),
+        validation_error_before=_finite(before),
+        validation_error_after=_finite(after),
+    )
 
 
 def _check_scale(tree: Tree) -> None:
-    """Pruning weighs impurities against each other, and would cut everything if they overflowed or vanished."""
+    """Refuse impurities that overflowed or vanished.
+
+    Pruning weighs them against each other, and would cut everything.
+    """
     if tree.n_nodes > 1 and not 0 < tree.impurity[0] < np.finfo(np.float64).max:
         raise InputError(
             "The target is too large or too small to square, so pruning cannot judge it. Rescale it.", "target"
@@ -89,8 +105,8 @@ def _finite(error: float) -> float | None:
     return error if np.isfinite(error) else None
 
 
-def _sizes(grown: Tree, pruned: Tree) -> tuple[int, int, int, int]:
-    return len(grown.leaves), len(pruned.leaves), grown.depth, pruned.depth
+def _report(method: Prune, grown: Tree, pruned: Tree, alpha: float | None) -> Pruning:
+    return Pruning(method, len(grown.leaves), len(pruned.leaves), grown.depth, pruned.depth, alpha)
 
 
 def _set_aside(data: TrainingData, present: Bools, fraction: float, seed: int) -> Bools:
@@ -114,7 +130,8 @@ def _validation_loss(tree: Tree, aside: TrainingData, weight: Floats, params: Pa
     loss = np.zeros(tree.n_nodes)
     share = weight / weight.sum()
     likeliest = tree.value.argmax(axis=1)
-    rows, nodes = np.arange(aside.n_rows), tree.apply(aside.X, threads=1)
+    rows = np.arange(aside.n_rows)
+    nodes = tree.apply(aside.X, threads=1)
     while len(rows):
         if aside.classes:
             errors = likeliest[nodes] != aside.y[rows]
@@ -122,7 +139,8 @@ def _validation_loss(tree: Tree, aside: TrainingData, weight: Floats, params: Pa
             predicted = tree.value[nodes] if tree.slope is None else tree.values_at(nodes, aside.X[rows])
             errors = np.abs(predicted[:, 0] - aside.y[rows]) ** (1 if params.criterion == "absolute_error" else 2)
         np.add.at(loss, nodes, share[rows] * errors)
-        rows, nodes = rows[nodes > 0], tree.parent[nodes[nodes > 0]]
+        rows = rows[nodes > 0]
+        nodes = tree.parent[nodes[nodes > 0]]
     return loss
 
 
@@ -132,6 +150,7 @@ def _best_alpha(tree: Tree, loss: Floats) -> float:
     It lies at the geometric middle of that tree's range of alphas, since it is to prune a tree grown on more rows.
     """
     path = pruning_path(tree, loss)
-    alphas, losses = path.ccp_alphas, path.impurities
+    alphas = path.ccp_alphas
+    losses = path.impurities
     best = np.flatnonzero(losses <= losses.min() + 1e-12 * loss[0])[-1]
     return float(np.sqrt(alphas[best : best + 2]).prod() if best + 1 < len(alphas) else 2 * alphas[best])

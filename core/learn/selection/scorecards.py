@@ -28,8 +28,8 @@ from whytree.core.learn.scorecard.finish import (
     to_scorecard,
 )
 from whytree.core.learn.scorecard.growth import INTERACTIONS, Setting, grow_card
-from whytree.core.learn.selection.automatic import Trial, choose, compared_rows, shortage_of
-from whytree.core.learn.selection.candidates import OF_TABLES, Selection, higher_is_better, summarise
+from whytree.core.learn.selection.automatic import ScoredSetting, choose, compared_rows, shortage_of
+from whytree.core.learn.selection.candidates import OF_TABLES, SearchOptions, Selection, higher_is_better, summarise
 from whytree.core.models.points import Points
 from whytree.core.models.scorecard import Scorecard
 
@@ -45,6 +45,8 @@ _SLOPES = 0.5, 1.25
 
 
 class SearchedCard(NamedTuple):
+    """The scorecard that the search found, and how it was chosen."""
+
     model: Scorecard
     setting: Setting
     directions: tuple[int, ...] | None  # as `TrainingData.monotonic`: those given, and those learned
@@ -53,20 +55,15 @@ class SearchedCard(NamedTuple):
 
 
 def search_cards(
-    data: TrainingData,
-    scale: Points,
-    max_splits: int,
-    interactions: bool,
-    n_folds: int,
-    metric: str,
-    seed: int,
-    threads: int | None,
-    progress: Progress,
+    data: TrainingData, scale: Points, max_splits: int, interactions: bool, options: SearchOptions, progress: Progress
 ) -> SearchedCard:
-    """No weight in `data` may be 0."""
+    """Find the best scorecard of at most `max_splits` splits. No weight in `data` may be 0."""
+    metric = options.metric
+    seed = options.seed
     spread = spread_codes(data)
     whole = with_directions(spread, seed)
-    data = replace(data, monotonic=whole.monotonic and whole.monotonic[: len(data.columns)])
+    if whole.monotonic:
+        data = replace(data, monotonic=whole.monotonic[: len(data.columns)])
     if shortage := shortage_of(data):
         setting = few_rows_setting(data, max_splits)
         reason = f"{shortage}, too few to compare scorecards, so this is one of at most {setting.max_splits} splits."
@@ -75,13 +72,13 @@ def search_cards(
         model = make_card(whole, data, setting, scale, seed, progress)
         return SearchedCard(model, setting, data.monotonic, selection, [warning])
 
-    compared, splits = compared_rows(spread, n_folds, seed)
+    compared, splits = compared_rows(spread, options.n_folds, seed)
     sizes = [0, *(size for size in _SIZES if size < max_splits), max_splits]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
     shares = (0.0, INTERACTIONS) if interactions else (0.0,)
     settings = [Setting(max_splits, share, ridge, least_rows) for share in shares for ridge in _RIDGES]
     pieces = [partial(_try_fold, compared, held, settings, sizes, metric, seed) for _, held in splits]
-    by_fold = run_in_parallel(pieces, threads, part_of(progress, 0.0, 0.8), "cross-validating")
+    by_fold = run_in_parallel(pieces, options.threads, part_of(progress, 0.0, 0.8), "cross-validating")
     scores = np.stack([fold.scores for fold in by_fold], axis=2)
     places = [(at, size) for at in range(len(settings)) for size in range(1, len(sizes))]
     tried = [settings[at]._replace(max_splits=sizes[size]) for at, size in places]
@@ -90,24 +87,26 @@ def search_cards(
     best = trials.index(chosen)
 
     log_odds = np.concatenate([fold.log_odds[places[best]] for fold in by_fold]).astype(np.float64)
-    held_out = (np.concatenate([getattr(fold, name) for fold in by_fold]) for name in ("target", "weight"))
-    # Choosing splits flatters them. The folds show by how much, and more rows than a fold had leave less of it.
-    flattery = np.clip(calibration_slope(log_odds, *held_out), *_SLOPES) - 1
-    slope = round(float(1 + flattery * splits[0][0].sum() / data.n_rows), 3)
+    target = np.concatenate([fold.target for fold in by_fold])
+    weight = np.concatenate([fold.weight for fold in by_fold])
+    # Choosing splits overfits them. The folds show by how much, and more rows than a fold had leave less of it.
+    correction = np.clip(calibration_slope(log_odds, target, weight), *_SLOPES) - 1
+    first_train, _ = splits[0]
+    slope = round(float(1 + correction * first_train.sum() / data.n_rows), 3)
     setting = tried[best]._replace(slope=slope)
     model = make_card(whole, data, setting, scale, seed, part_of(progress, 0.8, 1.0))
+    tried[best] = setting
     candidates = [
-        replace(
-            summarise(_named(setting if trial is chosen else own), trial.method, trial.by_fold), chosen=trial is chosen
-        )
+        replace(summarise(_named(own), trial.method, trial.by_fold), chosen=trial is chosen)
         for own, trial in zip(tried, trials, strict=True)
     ]
     where = f"{len(splits)} folds" + ("" if compared is spread else f" of a sample of {compared.n_rows:,} rows")
     score = candidates[best].validation_score
+    shown = "undefined" if score is None else f"{score:,.5g}"
     reason = (
         f"A scorecard of {model.n_splits} splits in {len(model.trees)} tables, "
         f"{'with' if setting.interactions else 'without'} interactions: validation {metric} "
-        f"{'undefined' if score is None else f'{score:,.5g}'} over {where}. "
+        f"{shown} over {where}. "
         "No larger card that was tried did clearly better."
     )
     selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
@@ -115,24 +114,27 @@ def search_cards(
 
 
 def few_rows_setting(data: TrainingData, max_splits: int = _SPLITS_OF_FEW_ROWS) -> Setting:
+    """The setting of a small card, for rows that are too few to compare cards on."""
     return Setting(min(max_splits, _SPLITS_OF_FEW_ROWS), 0.0, _RIDGES[0], int(np.clip(data.n_rows // 15, 1, 5)))
 
 
 def _named(setting: Setting) -> dict[str, float]:
-    """Only the chosen setting has a slope of its own."""
+    """A setting's fields by name. Only the chosen setting has a slope of its own."""
     return {name: value for name, value in setting._asdict().items() if name != "slope" or value != 1}
 
 
-def _trial(setting: Setting, by_fold: Floats) -> Trial:
+def _trial(setting: Setting, by_fold: Floats) -> ScoredSetting:
     size = Params(max_leaf_nodes=setting.max_splits + 1)
-    return Trial(size, "interacting" if setting.interactions else "additive", by_fold)
+    return ScoredSetting(size, "interacting" if setting.interactions else "additive", by_fold)
 
 
 def make_card(
     spread: TrainingData, data: TrainingData, setting: Setting, scale: Points, seed: int, progress: Progress
 ) -> Scorecard:
-    """`spread` is `spread_codes(data)`, and both have their directions."""
-    n_teachers = 0 if shortage_of(data) else 8 if data.n_rows <= _FEW_ROWS else 3
+    """Make the scorecard of one setting. `spread` is `spread_codes(data)`, and both have their directions."""
+    n_teachers = 0
+    if not shortage_of(data):
+        n_teachers = 8 if data.n_rows <= _FEW_ROWS else 3
     rows = bin_for_card(sample(spread, _MOST_ROWS_TAUGHT, seed), n_teachers, seed, part_of(progress, 0.0, 0.4))
     layout = grow_layout(rows, spread, data, setting, part_of(progress, 0.4, 0.8))
     values, _ = fit_leaves(layout, data, outcomes(data), setting.ridge, part_of(progress, 0.8, 1.0))
@@ -140,6 +142,8 @@ def make_card(
 
 
 class _Fold(NamedTuple):
+    """How every setting and size did in one fold."""
+
     scores: Floats  # (settings, sizes, 3): the leaves, the training score and the validation score
     log_odds: Floats  # float32 (settings, sizes, validation rows)
     target: Floats  # of the validation rows
@@ -155,10 +159,15 @@ def _try_fold(
     seed: int,
     progress: Progress,
 ) -> _Fold:
-    """The directions, the bins and the teachers, too, come from the fold's training rows alone."""
-    training, validation = with_directions(data.take(~held), seed), data.take(held)
+    """Score every setting and size on one fold.
+
+    The directions, the bins and the teachers, too, come from the fold's training rows alone.
+    """
+    training = with_directions(data.take(~held), seed)
+    validation = data.take(held)
     rows = bin_for_card(training, 3 if data.n_rows <= _FEW_ROWS else 1, seed, part_of(progress, 0.0, 0.0))
-    codes, target = _encoded(validation, rows), outcomes(validation)
+    bin_of = _encoded(validation, rows)
+    target = outcomes(validation)
     weight = unit_weight(data)[held]
     fold = _Fold(
         np.empty((len(settings), len(sizes), 3)),
@@ -169,7 +178,7 @@ def _try_fold(
     for first in range(0, len(settings), len(_RIDGES)):  # settings that differ only in the ridge have the same splits
         own = part_of(progress, first / len(settings), (first + len(_RIDGES)) / len(settings))
         for size, grown in enumerate(grow_card(rows.binned, rows.target, rows.weight, settings[first], sizes, own)):
-            leaves = [descend(sketch, codes) for sketch in grown.sketches]
+            leaves = [descend(sketch, bin_of) for sketch in grown.sketches]
             for at, ridge in enumerate(_RIDGES, first):
                 draft = grown.refitted(rows.outcome, rows.weight, ridge)
                 fold.log_odds[at, size] = log_odds = draft.log_odds(leaves, len(target))
@@ -182,6 +191,7 @@ def _try_fold(
 
 
 def _encoded(data: TrainingData, rows: BinnedRows) -> Ints:
+    """Other rows, in the bins that were chosen for `rows`."""
     columns = [bins.encode(data.X[:, feature]) for bins, feature in zip(rows.bins, rows.features, strict=True)]
     return np.ascontiguousarray(np.column_stack(columns), np.uint8)
 

@@ -15,19 +15,19 @@ from whytree.core.kit.parallel import run_in_parallel
 from whytree.core.learn.exact import Presorted
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params, check_params
-from whytree.core.learn.selection.candidates import FoldScorer
-from whytree.core.learn.selection.cuts import Cuts
+from whytree.core.learn.selection.candidates import FoldScorer, SearchOptions
+from whytree.core.learn.selection.cuts import CutFinder
 from whytree.core.learn.selection.pruning import grow_and_prune
 from whytree.core.models.model import Task
 
 MAX_CANDIDATES = 1000
 
-Split = tuple[Bools, Bools]
+FoldRows = tuple[Bools, Bools]
 """A fold's training rows and its validation rows."""
 
 
 def expand_grid(base: Params, grid: Mapping[str, Sequence[Any]], task: Task) -> list[Params]:
-    """Every combination of the grid's values laid over `base`, checked. The last name varies fastest."""
+    """List every combination of the grid's values laid over `base`, checked. The last name varies fastest."""
     known = [field.name for field in fields(Params)]
     if not isinstance(grid, Mapping) or not grid:
         raise InputError("The grid needs at least one parameter, with a list of the values to try.", "tune.grid")
@@ -78,15 +78,12 @@ def cross_validate(
     presorted: Presorted,
     data: TrainingData,
     settings: Sequence[Params],
-    splits: Sequence[Split],
-    metric: str,
-    directions: Sequence[tuple[int, ...] | None] = (),
-    *,
-    seed: int,
-    threads: int | None,
+    splits: Sequence[FoldRows],
+    options: SearchOptions,
     progress: Progress,
+    directions: Sequence[tuple[int, ...] | None] = (),
 ) -> Floats:
-    """(settings, folds, 3): the leaves, training score and validation score of each setting on each fold.
+    """Score each setting on each fold. Returns (settings, folds, 3): the leaves, training score and validation score.
 
     `directions`, if given, has each fold's own in place of the data's.
     """
@@ -95,12 +92,17 @@ def cross_validate(
     def score_family(loosest: Params, positions: list[int], fold: int, progress: Progress) -> None:
         train, validation = splits[fold]
         own = replace(presorted, data=replace(data, monotonic=directions[fold])) if directions else presorted
-        tree, _ = grow_and_prune(own, data, loosest, rows=train, seed=seed, threads=1, progress=progress)
-        cuts, scorer = Cuts(tree), FoldScorer(tree, data, metric, train, validation)
+        tree, _ = grow_and_prune(own, data, loosest, rows=train, seed=options.seed, threads=1, progress=progress)
+        cuts = CutFinder(tree)
+        scorer = FoldScorer(tree, data, options.metric, train, validation)
         for position in positions:
             scores[position, fold] = scorer.score(tree.is_leaf if loosest.prune else cuts.at(settings[position]))
             progress(1.0, "")
 
-    pieces = [partial(score_family, *family, fold) for family in _families(settings) for fold in range(len(splits))]
-    run_in_parallel(pieces, threads, progress, "cross-validating")
+    pieces = [
+        partial(score_family, loosest, positions, fold)
+        for loosest, positions in _families(settings)
+        for fold in range(len(splits))
+    ]
+    run_in_parallel(pieces, options.threads, progress, "cross-validating")
     return scores

@@ -1,1 +1,1 @@
-"""Edits to a grown tree that make it fit to be read: directions kept, thresholds round and codes set apart."""
+"""Edits that make a grown tree fit to be read: directions kept, thresholds round and special codes set apart."""

@@ -20,7 +20,7 @@ _SAME_SOLUTION = 1e-9  # as a share of the values' range
 
 
 def tidy(tree: Tree, data: TrainingData) -> Tree:
-    """`tree` in order, and without splits whose leaves say the same."""
+    """Put a tree's values in order, and take out the splits whose leaves say the same."""
     spread = np.sqrt(tree.value[0] * (1 - tree.value[0])).max() if data.classes else _spread(data.y)
     while True:
         ordered = in_order(tree, data)
@@ -36,7 +36,7 @@ def _spread(y: Floats) -> float:
 
 
 def calibrated(tree: Tree, data: TrainingData, with_figures: Callable[[Tree], Tree]) -> Tree:
-    """`tidy(tree)`, after taking out leaves until no more differ from their own rows than chance allows.
+    """Tidy a tree, and take out leaves until no more differ from their own rows than chance allows.
 
     `with_figures` gives a tree's nodes their figures, and the values that they would have with no order to keep.
     """
@@ -52,14 +52,17 @@ def calibrated(tree: Tree, data: TrainingData, with_figures: Callable[[Tree], Tr
 
 def _chances(tree: Tree, data: TrainingData) -> Floats:
     """By leaf, the two-sided chance of rows as far from its probability as its own are."""
-    rows, stated = tree.samples[tree.leaves].astype(np.float64), tree.value[tree.leaves, 1]
+    rows = tree.samples[tree.leaves].astype(np.float64)
+    stated = tree.value[tree.leaves, 1]
     hits = tree.counts[tree.leaves, 1].astype(np.float64)
     if data.weight is not None:  # uneven weights are worth fewer rows
-        reached, weight = tree.apply(data.X), data.weight / data.weight.max()
+        reached = tree.apply(data.X)
+        weight = data.weight / data.weight.max()
         total, second, squares = (
             np.bincount(reached, each)[tree.leaves] for each in (weight, weight * data.y, weight**2)
         )
-        rows, hits = total**2 / squares, second * total / squares
+        rows = total**2 / squares
+        hits = second * total / squares
     # Each tail counts half of the observed count's own chance, or a discrete test would seldom reach its level.
     at_least = np.where(hits > 0, special.betainc(hits, rows - hits + 1, stated), 1.0)
     more = np.where(hits < rows, special.betainc(hits + 1, rows - hits, stated), 0.0)
@@ -77,23 +80,29 @@ def idle_splits(tree: Tree, tolerance: float) -> Bools:
 
 
 def in_order(tree: Tree, data: TrainingData) -> Tree:
-    """The nearest leaf values, by weighted least squares, that keep `data.monotonic` for every input."""
+    """Give a tree the nearest leaf values, by weighted least squares, that keep `data.monotonic` for every input."""
     if not any(data.monotonic or ()):
         return tree
     from scipy.optimize import nnls  # slow to import, and wanted only here
 
-    output = 0 if not data.classes else 1 if data.favorable is None else data.favorable
+    output = 0
+    if data.classes:
+        output = 1 if data.favorable is None else data.favorable
     lower, higher = ordered_pairs(tree, data)
     value = tree.value[:, output].copy()
     if (value[lower] > value[higher]).any():
-        root, scale = np.sqrt(tree.weight / tree.weight[0]), np.ptp(value)
+        root = np.sqrt(tree.weight / tree.weight[0])
+        scale = np.ptp(value)
         rises = np.zeros((tree.n_nodes, len(lower)))
-        rises[higher, np.arange(len(lower))], rises[lower, np.arange(len(lower))] = 1 / root[higher], -1 / root[lower]
+        rises[higher, np.arange(len(lower))] = 1 / root[higher]
+        rises[lower, np.arange(len(lower))] = -1 / root[lower]
         pushes, _ = nnls(rises, -root * (value - value[0]) / scale, maxiter=100 * len(lower))  # the dual problem
         value = _pooled(value, tree.weight, (value - value[0]) / scale + portable.row_dots(rises, pushes) / root)
     while (value[lower] > value[higher]).any():  # the solver's rounding must not break the promise
         np.maximum.at(value, higher, value[lower])
-    columns = [value] if not data.classes else [value, 1 - value] if output == 0 else [1 - value, value]
+    columns = [value]
+    if data.classes:
+        columns = [value, 1 - value] if output == 0 else [1 - value, value]
     return replace(tree, value=np.column_stack(columns))
 
 
@@ -111,17 +120,22 @@ def _pooled(value: Floats, weight: Floats, solution: Floats) -> Floats:
 
 
 def ordered_pairs(tree: Tree, data: TrainingData) -> tuple[Ints, Ints]:
-    """Pairs of leaves that a row can move between by one constrained feature: the first may not exceed the second."""
+    """Find the pairs of leaves that a row can move between by one constrained feature: the lower, then the higher.
+
+    The lower one's value may not exceed the higher one's.
+    """
     leaves, regions = zip(*Branches(tree, data.columns).leaf_regions(), strict=True)
-    n_apart, rises = np.zeros((len(leaves), len(leaves)), np.intp), np.zeros((len(leaves), len(leaves)), np.bool_)
+    n_apart = np.zeros((len(leaves), len(leaves)), np.intp)
+    rises = np.zeros((len(leaves), len(leaves)), np.bool_)
     for feature in {feature for region in regions for feature in region}:
         tested = [at for at, region in enumerate(regions) if feature in region]
         distinct: dict[Constraint, int] = {}
         kinds = np.array([distinct.setdefault(regions[at][feature], len(distinct)) for at in tested])
         apart = np.array([[(one & other).is_empty for other in distinct] for one in distinct])
         n_apart[np.ix_(tested, tested)] += apart[np.ix_(kinds, kinds)]
-        if sign := data.monotonic and data.monotonic[feature]:
-            # Missing values and codes stand outside the order.
+        sign = data.monotonic[feature] if data.monotonic else 0
+        if sign:
+            # Missing values and special codes stand outside the order.
             starts = np.array(
                 [each.low if isinstance(each, Interval) and each.has_amounts else np.nan for each in distinct]
             )

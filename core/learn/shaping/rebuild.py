@@ -10,7 +10,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.models.routing import CATEGORY, CODE, LEAF, PRESENCE, THRESHOLD, UNSEEN_BRANCH
 from whytree.core.models.tree import Tree
 
-Source = TypeVar("Source")
+Source = TypeVar("Source")  # whatever the caller makes a node from, such as a node of another tree
 
 
 class Split(NamedTuple):
@@ -25,12 +25,13 @@ class Split(NamedTuple):
 def build_tree(
     data: TrainingData, root: Source, split_of: Callable[[Source, Ints], tuple[Split, list[Source]] | None]
 ) -> tuple[Tree, list[Source]]:
-    """A tree whose figures are yet to be filled in, and the source of each node.
+    """Build a tree whose figures are yet to be filled in, and give the source of each node too.
 
     `split_of` takes a node's source and rows, and gives its split and its children's sources, or None for a leaf. Like
     a grown split, each of these lists only the categories, and routes missing values only if, rows brought them there.
     """
-    described, listed = [], []
+    described = []
+    listed = []
     queue = [(root, np.arange(data.n_rows))]
     for source, rows in queue:  # the queue grows as it is read
         found = split_of(source, rows)
@@ -46,8 +47,9 @@ def build_tree(
         listed.append(_listed(split, values, data.columns[split.feature].codes))
         queue += [(child, rows[split.branches == branch]) for branch, child in enumerate(children)]
     kind, feature, threshold, n_children, missing_branches = map(np.array, zip(*described, strict=True))
-    samples, entries = np.array([len(rows) for _, rows in queue]), np.concatenate(listed).astype(np.int32)
-    return Tree(
+    samples = np.array([len(rows) for _, rows in queue])
+    entries = np.concatenate(listed).astype(np.int32)
+    tree = Tree(
         kind=kind.astype(np.int32),
         feature=feature.astype(np.int32),
         threshold=threshold,
@@ -62,11 +64,12 @@ def build_tree(
         value=np.zeros((len(kind), max(len(data.classes), 1))),
         counts=np.zeros((len(kind), len(data.classes)), np.int64),
         codes=tuple(column.codes for column in data.columns),
-    ), [source for source, _ in queue]
+    )
+    return tree, [source for source, _ in queue]
 
 
 def _listed(split: Split, values: Floats, codes: tuple[float, ...]) -> np.ndarray:
-    """(entries, 2): the categories or codes that a split lists, each with its branch."""
+    """The positions of the categories or special codes that a split lists, each with its branch, as (entries, 2)."""
     if split.kind == CODE:
         return np.array([(codes.index(code), 1) for code in np.unique(values[split.branches == 1]).tolist()])
     if split.kind != CATEGORY:
@@ -78,10 +81,11 @@ def _listed(split: Split, values: Floats, codes: tuple[float, ...]) -> np.ndarra
 
 
 def plainest(split: Split, values: Floats, children: list[Source]) -> tuple[Split, list[Source]]:
-    """The same division of the rows, without the branches that none takes, and as a test for missing if it is one."""
+    """Simplify a split: drop the branches that no row takes, and make it a test for missing values if it is one."""
     taken = np.bincount(split.branches, minlength=len(children)) > 0
     children = [child for child, is_taken in zip(children, taken, strict=True) if is_taken]
-    branches, missing = (np.cumsum(taken) - 1)[split.branches], np.isnan(values)
+    branches = (np.cumsum(taken) - 1)[split.branches]
+    missing = np.isnan(values)
     if len(children) == 2 and ((branches == missing).all() or (branches != missing).all()):
         in_order = children if (branches == missing).all() else children[::-1]
         return Split(PRESENCE, split.feature, missing.astype(np.intp)), in_order
@@ -89,7 +93,7 @@ def plainest(split: Split, values: Floats, children: list[Source]) -> tuple[Spli
 
 
 def branches_at(tree: Tree, node: int, values: Floats) -> Ints:
-    """The branch that a node of a tree with no split on codes gives each value of its feature."""
+    """The branch that a node of a tree with no split on special codes gives each value of its feature."""
     branches = np.zeros(len(values), np.intp)
     present = ~np.isnan(values)
     if tree.kind[node] == THRESHOLD:
@@ -104,7 +108,7 @@ def branches_at(tree: Tree, node: int, values: Floats) -> Ints:
 
 
 def follow(tree: Tree, node: int, data: TrainingData, rows: Ints) -> tuple[int, tuple[Split, list[int]] | None]:
-    """The first node from `node` down that divides `rows`, with its split of them, or else the leaf that they reach."""
+    """Find the first node from `node` down that divides `rows`, with its split, or else the leaf that they reach."""
     while not tree.is_leaf[node]:
         feature = int(tree.feature[node])
         values = data.X[rows, feature]
@@ -117,7 +121,10 @@ def follow(tree: Tree, node: int, data: TrainingData, rows: Ints) -> tuple[int, 
 
 
 def without_leaf(tree: Tree, leaf: int, data: TrainingData) -> Tree:
-    """The tree in which the rows of `leaf` go the way of its largest sibling. Its figures are yet to be filled in."""
+    """Rebuild a tree so that the rows of `leaf` go the way of its largest sibling.
+
+    Its figures are yet to be filled in.
+    """
     parent = int(tree.parent[leaf])
     sibling = max((child for child in tree.children(parent) if child != leaf), key=lambda child: tree.samples[child])
 

@@ -28,19 +28,19 @@ def _steps(exponent: int) -> tuple[Decimal, Decimal]:
 
 
 def round_thresholds(tree: Tree, data: TrainingData) -> Tree:
-    """`tree` with each threshold of a number as round as it can be while every row of `data` goes the same way.
+    """Make each threshold of a number as round as it can be while every row of `data` goes the same way.
 
     Nodes that share a threshold go on sharing it, and a feature's thresholds keep their order, so that no two leaves
     become neighbours that were not.
     """
-    leaves, threshold = tree.apply(data.X), tree.threshold.copy()
+    leaves = tree.apply(data.X)
+    threshold = tree.threshold.copy()
     for feature, column in enumerate(data.columns):
         cuts = [-math.inf, *(tree.thresholds(feature) if column.type == "numeric" else ()), math.inf]
         for at in range(1, len(cuts) - 1):
             nodes = (tree.feature == feature) & (tree.threshold == cuts[at])
             values = data.X[tree.under(nodes)[leaves], feature]
             low = max(values[values <= cuts[at]].max(), math.nextafter(cuts[at - 1], math.inf))
-            threshold[nodes] = cuts[at] = roundest(
-                float(low), float(min(values[values > cuts[at]].min(), cuts[at + 1]))
-            )
+            high = min(values[values > cuts[at]].min(), cuts[at + 1])
+            threshold[nodes] = cuts[at] = roundest(float(low), float(high))
     return replace(tree, threshold=threshold)

@@ -7,8 +7,8 @@ import numpy as np
 
 from whytree.core.kit.prefetching import prefetch
 from whytree.core.learn.exact.kernels.compiler import kernel, step
+from whytree.core.learn.exact.kernels.intrinsics import LANES, count_below
 from whytree.core.learn.exact.kernels.layout import MAX_BUCKETS, Array, Buckets, as_int, value_of
-from whytree.core.learn.exact.kernels.machine import LANES, count_below
 
 MAX_EDGES = MAX_BUCKETS - 2  # one more bucket takes all above the last edge, and one the missing values
 _COMMON = 64  # a value is common if it fills this part of a column
@@ -50,51 +50,62 @@ def _edges_of(ordered: Array, complete: bool, edges: Array) -> int:
 
 @kernel
 def choose_edges(ordered: Array, complete: bool, edges: Array, n_edges: Array) -> None:
-    """`ordered` is (columns, values), each row ascending with NaN last; `complete` says that it is no mere sample."""
+    """Fill in the edges of each column's buckets, and their number.
+
+    `ordered` is (columns, values), each row ascending with NaN last. `complete` says that it is no mere sample.
+    """
     for column in range(len(ordered)):
         n_edges[column] = _edges_of(ordered[column], complete, edges[column])
 
 
 @step
-def _count_off(buckets: Buckets, feature: int, start: int, codes: Array) -> bool:
-    """For edges that are consecutive whole numbers. False, with `codes` spoiled, if some value is none of them."""
-    low, missing, stray = buckets.edges[feature, 0], buckets.columns[feature].n_buckets - 1, False
-    for i in range(len(codes)):
+def _count_off(buckets: Buckets, feature: int, start: int, bucket_of: Array) -> bool:
+    """Find a block's buckets by subtraction, where the edges are consecutive whole numbers.
+
+    Returns False, with `bucket_of` spoiled, if some value is none of them.
+    """
+    low = buckets.edges[feature, 0]
+    missing = buckets.columns[feature].n_buckets - 1
+    stray = False
+    for i in range(len(bucket_of)):
         value = value_of(buckets, start + i, feature)
-        code = np.int32(min(value - low if value > low else 0.0, missing - 2.0))
-        stray |= abs(low + code - value) > 0
-        codes[i] = code if value == value else np.int32(missing)
+        bucket = np.int32(min(value - low if value > low else 0.0, missing - 2.0))
+        stray |= abs(low + bucket - value) > 0
+        bucket_of[i] = bucket if value == value else np.int32(missing)
     return not stray
 
 
 @step
-def _look_up(buckets: Buckets, pivots: Array, feature: int, start: int, codes: Array) -> None:
-    """A value is compared with the pivots and then with one run of edges, in a time that no skew can lengthen."""
-    edges, mixed, missing = buckets.edges[feature], buckets.mixed[feature], buckets.columns[feature].n_buckets - 1
-    for i in range(len(codes)):
+def _look_up(buckets: Buckets, pivots: Array, feature: int, start: int, bucket_of: Array) -> None:
+    """Find a block's buckets by search.
+
+    A value is compared with the pivots and then with one run of edges, in a time that no skew can lengthen.
+    """
+    edges = buckets.edges[feature]
+    mixed = buckets.mixed[feature]
+    missing = buckets.columns[feature].n_buckets - 1
+    for i in range(len(bucket_of)):
         if buckets.column_step == 1:  # as much of the next block as this step reads of this one
             prefetch(buckets.values, (start + _BLOCK) * buckets.row_step + feature * _BLOCK + i)
-        codes[i] = LANES * as_int(count_below(pivots, feature * LANES, value_of(buckets, start + i, feature)))
-    for i in range(len(codes)):
+        bucket_of[i] = LANES * as_int(count_below(pivots, feature * LANES, value_of(buckets, start + i, feature)))
+    for i in range(len(bucket_of)):
         value = value_of(buckets, start + i, feature)
-        found = codes[i] + count_below(edges, as_int(codes[i]), value)
-        codes[i] = as_int(found) if value == value else missing
+        found = bucket_of[i] + count_below(edges, as_int(bucket_of[i]), value)
+        bucket_of[i] = as_int(found) if value == value else missing
         if (value < edges[found]) > mixed[found]:  # a store for every row would have each wait for the last
             mixed[found] = True
 
 
 @kernel
 def assign_buckets(buckets: Buckets, pivots: Array, first: int, last: int) -> None:
-    """Fill in the codes of the rows from `first` to before `last`, and mark the mixed buckets.
+    """Fill in the buckets of the rows from `first` to before `last`, and mark those that are mixed.
 
     `pivots` is (columns, LANES): the last of each run of `LANES` edges.
     """
     for start in range(first, last, _BLOCK):
         for feature in range(len(pivots)):
-            across, down = (
-                buckets.codes[start:, feature],
-                buckets.codes_by_column[feature, start : min(start + _BLOCK, last)],
-            )
+            across = buckets.by_row[start:, feature]
+            down = buckets.by_column[feature, start : min(start + _BLOCK, last)]
             if not (buckets.columns[feature].whole and _count_off(buckets, feature, start, down)):
                 _look_up(buckets, pivots, feature, start, down)
             for i in range(len(down)):

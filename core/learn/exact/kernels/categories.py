@@ -3,7 +3,7 @@
 import numpy as np
 
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
-from whytree.core.learn.exact.kernels.gains import Cuts, best_cut, mean_of, multiway_gain, score_cuts
+from whytree.core.learn.exact.kernels.gains import CutTable, best_cut, mean_of, multiway_gain, score_cuts
 from whytree.core.learn.exact.kernels.histograms import Sums, add_row
 from whytree.core.learn.exact.kernels.layout import (
     MULTIWAY,
@@ -11,13 +11,13 @@ from whytree.core.learn.exact.kernels.layout import (
     TRIAL,
     WEIGHT,
     Array,
+    FitJob,
+    FitRows,
+    FitRules,
     Groups,
-    Job,
     Record,
-    Rows,
-    Rules,
-    Scratch,
     Sorter,
+    Workspace,
     adopt_groups,
     as_int,
     beats,
@@ -32,20 +32,30 @@ _CLASSES_TO_ORDER_BY = 8
 
 
 @inline_step
-def _group_by_bucket(job: Job, feature: int, n_filled: int, sums: Sums, value: Array) -> None:
+def _group_by_bucket(job: FitJob, feature: int, n_filled: int, sums: Sums, value: Array) -> None:
+    """Make each filled bucket a group, with its own slots in place of the running totals."""
     missing = job.buckets.columns[feature].n_buckets - 1
     for group in range(n_filled):
-        code = sums.filled[group]
-        value[group] = np.nan if code == missing else job.buckets.edges[feature, code]
+        bucket = sums.filled[group]
+        value[group] = np.nan if bucket == missing else job.buckets.edges[feature, bucket]
         for slot in range(job.rules.width):
             sums.outer.left[slot, group] = sums.outer.left[slot, group + 1] - sums.outer.left[slot, group]
 
 
 @step
-def _group_by_value(job: Job, node: Record, rows: Rows, feature: int, sums: Sums, scratch: Scratch) -> int:
-    """For a column with more categories than buckets. Cell 0 is for the unseen category, and the last for missing."""
-    rules, sorter, cells, value = job.rules, scratch.sorter, sums.histograms.column, scratch.groups.value[TRIAL]
-    unit, origin, missing, n_groups = node.unit, node.origin, len(value) - 1, 0
+def _group_by_value(job: FitJob, node: Record, rows: FitRows, feature: int, sums: Sums, scratch: Workspace) -> int:
+    """Group the rows of a column that has more categories than buckets, and return the number of groups.
+
+    Cell 0 is for the unseen category, and the last for missing values.
+    """
+    rules = job.rules
+    sorter = scratch.sorter
+    cells = sums.histograms.column
+    value = scratch.groups.value[TRIAL]
+    unit = node.unit
+    origin = node.origin
+    missing = len(value) - 1
+    n_groups = 0
     for i in range(len(rows.index)):
         category, target, weight = value_of(job.buckets, rows.index[i], feature), rows.target[i], weight_of(rows, i)
         place = as_int(category + 1) if category == category else missing
@@ -62,7 +72,7 @@ def _group_by_value(job: Job, node: Record, rows: Rows, feature: int, sums: Sums
 
 
 @step
-def _winner(rules: Rules, node: Record, cuts: Cuts, n_cuts: int, feature: int, best: Record) -> int:
+def _winner(rules: FitRules, node: Record, cuts: CutTable, n_cuts: int, feature: int, best: Record) -> int:
     """The allowed cut that beats the best split, or -1."""
     score_cuts(rules, node, cuts, n_cuts, False)
     j = best_cut(rules, node, cuts, 0, n_cuts, 0, best)
@@ -71,8 +81,9 @@ def _winner(rules: Rules, node: Record, cuts: Cuts, n_cuts: int, feature: int, b
 
 @step
 def _try_multiway(
-    rules: Rules, node: Record, outer: Cuts, n_groups: int, feature: int, groups: Groups, best: Record
+    rules: FitRules, node: Record, outer: CutTable, n_groups: int, feature: int, groups: Groups, best: Record
 ) -> None:
+    """Offer the split that gives every group a branch of its own."""
     for group in range(n_groups):
         mean = mean_of(node, outer.left[WEIGHT, group], outer.left[1, group])
         too_small = outer.left[rules.count_slot, group] < rules.min_leaf or outer.left[WEIGHT, group] < rules.min_weight
@@ -86,9 +97,16 @@ def _try_multiway(
 
 @step
 def _try_singles(
-    rules: Rules, node: Record, slots: Array, n_groups: int, feature: int, cuts: Cuts, groups: Groups, best: Record
+    rules: FitRules,
+    node: Record,
+    slots: Array,
+    n_groups: int,
+    feature: int,
+    cuts: CutTable,
+    groups: Groups,
+    best: Record,
 ) -> None:
-    """Each group against the rest, alone and then together with the missing values."""
+    """Offer each group against the rest, alone and then together with the missing values."""
     last = n_groups - 1
     for with_missing in range(1 + np.isnan(groups.value[TRIAL, last])):
         for slot in range(rules.width):
@@ -103,9 +121,19 @@ def _try_singles(
 
 @step
 def _try_subsets(
-    rules: Rules, node: Record, slots: Array, n_groups: int, feature: int, cuts: Cuts, groups: Groups, best: Record
+    rules: FitRules,
+    node: Record,
+    slots: Array,
+    n_groups: int,
+    feature: int,
+    cuts: CutTable,
+    groups: Groups,
+    best: Record,
 ) -> None:
-    """Cut j sends left the groups whose bits are set in j. The last group stays right, which halves the work."""
+    """Offer every subset of the groups.
+
+    Cut j sends left the groups whose bits are set in j. The last group stays right, which halves the work.
+    """
     for slot in range(rules.width):
         left = cuts.left[slot]
         left[0] = 0.0
@@ -121,7 +149,7 @@ def _try_subsets(
 
 
 @step
-def _order_groups(slots: Array, n_groups: int, by_slot: int, sorter: Sorter, cuts: Cuts) -> None:
+def _order_groups(slots: Array, n_groups: int, by_slot: int, sorter: Sorter, cuts: CutTable) -> None:
     """Sort the groups by the mean of one sum. Cut j sends the first j left."""
     for group in range(n_groups):
         sorter.keys[group] = slots[by_slot, group] / max(slots[WEIGHT, group], 1e-100)
@@ -135,7 +163,7 @@ def _order_groups(slots: Array, n_groups: int, by_slot: int, sorter: Sorter, cut
 
 
 @inline_step
-def _is_common(rules: Rules, total: Array, slot: int) -> bool:
+def _is_common(rules: FitRules, total: Array, slot: int) -> bool:
     """Whether a class is among the node's commonest. The only sum of two classes or of a number always is."""
     ahead = 0
     for other in range(1, 1 + rules.n_sums):
@@ -144,12 +172,13 @@ def _is_common(rules: Rules, total: Array, slot: int) -> bool:
 
 
 @inline_step
-def _try_orders(rules: Rules, node: Record, n_groups: int, feature: int, sums: Sums, scratch: Scratch) -> bool:
+def _try_orders(rules: FitRules, node: Record, n_groups: int, feature: int, sums: Sums, scratch: Workspace) -> bool:
     """Cut the groups in order of their means. Returns whether that is proved to leave no better subset.
 
     With one sum, the best of all subsets is such a cut. The proof fails if a constraint forbids that cut.
     """
-    cuts, best = sums.inner, scratch.best[0]
+    cuts = sums.inner
+    best = scratch.best[0]
     for slot in range(1, 1 + rules.n_sums):
         if _is_common(rules, cuts.total, slot):
             _order_groups(sums.outer.left, n_groups, slot, scratch.sorter, cuts)
@@ -166,10 +195,13 @@ def _try_orders(rules: Rules, node: Record, n_groups: int, feature: int, sums: S
 
 @step
 def search_category(
-    job: Job, node: Record, rows: Rows, feature: int, n_groups: int, sums: Sums, scratch: Scratch
+    job: FitJob, node: Record, rows: FitRows, feature: int, n_groups: int, sums: Sums, scratch: Workspace
 ) -> None:
-    """Search a column that has just been tabulated."""
-    rules, groups, slots, best = job.rules, scratch.groups, sums.outer.left, scratch.best[0]
+    """Offer the splits of a categorical column that has just been tabulated."""
+    rules = job.rules
+    groups = scratch.groups
+    slots = sums.outer.left
+    best = scratch.best[0]
     if job.buckets.columns[feature].mixed:
         n_groups = _group_by_value(job, node, rows, feature, sums, scratch)
     else:
@@ -179,7 +211,8 @@ def search_category(
     if rules.categorical_split == MULTIWAY:
         _try_multiway(rules, node, sums.outer, n_groups, feature, groups, best)
         return
-    subsets, few = rules.categorical_split != ONE_VS_REST, n_groups <= FEW_GROUPS
+    subsets = rules.categorical_split != ONE_VS_REST
+    few = n_groups <= FEW_GROUPS
     if subsets and (rules.n_sums == 1 or not few) and _try_orders(rules, node, n_groups, feature, sums, scratch):
         return
     if subsets and few:

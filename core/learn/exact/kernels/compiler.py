@@ -3,6 +3,7 @@
 Left to itself, Numba optimises every function together with all that it calls and turns the result into machine code,
 so code eight calls deep is compiled eight times. Here a *step* is only translated, and the *kernel* that Python calls
 optimises all its steps once. If Numba renames the hooks that are overridden here, compiling is slow again but correct.
+This more than halves the time to compile, and changes no result. docs/learner.md has the measurement.
 
 Reference counting is off throughout: its atomic operations would dominate small nodes, and nothing here allocates.
 """
@@ -38,6 +39,8 @@ _OBJECTS_A_COLLECTION = 200_000  # at Python's 700, a sixth of the time goes int
 
 
 class _StepLibrary(JITCodeLibrary):
+    """Holds a step's translated code, and leaves optimising and machine code to the kernels that call it."""
+
     inlining = "noinline"
 
     @property
@@ -55,12 +58,17 @@ class _StepLibrary(JITCodeLibrary):
 
 
 class _InlineStepLibrary(_StepLibrary):
-    """In place of Numba's `forceinline`, under which a step would be translated again for callers that lack it."""
+    """Holds a step that is always pasted into its callers.
+
+    Under Numba's `forceinline`, a step would be translated again for callers that lack it.
+    """
 
     inlining = "alwaysinline"
 
 
 class _KernelLibrary(JITCodeLibrary):
+    """Holds a kernel with all its steps, and optimises them once."""
+
     def _optimize_final_module(self) -> None:
         # Steps are private to the kernel, so LLVM may drop the arguments that they do not use.
         for function in self._final_module.functions:
@@ -71,6 +79,8 @@ class _KernelLibrary(JITCodeLibrary):
 
 
 def _options(library: type) -> dict[str, Any]:
+    """The options that have Numba compile a function with `_PASSES`, into a library of this class."""
+
     class Pipeline(CompilerBase):
         def define_pipelines(self) -> list[PassManager]:
             passes = PassManager("kernel")
@@ -96,22 +106,22 @@ _STEP = _options(_StepLibrary) | {"error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
-    """A function that Python calls. It is cached on disk, and runs without the GIL."""
+    """Mark a function that Python calls. It is compiled, cached on disk, and runs without the GIL."""
     return compile_kernel(function, **_options(_KernelLibrary))
 
 
 def step(function: Function) -> Function:
-    """A function that kernels call. From Python it runs uncompiled."""
+    """Mark a function that kernels call. From Python it runs uncompiled."""
     return cast(Function, register_jitable(**_STEP)(function))
 
 
 def inline_step(function: Function) -> Function:
-    """A step that is pasted into its callers."""
+    """Mark a step that is pasted into its callers."""
     return cast(Function, register_jitable(**_STEP | _options(_InlineStepLibrary))(function))
 
 
 def step_by_type(steps: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:
-    """A step that is one of `steps`, by the named tuple class of its first argument. Only that one is compiled."""
+    """Make a step that calls one of `steps`, by the class of its first argument. Only that one is compiled."""
 
     def chosen(first: Any, *others: Any) -> Any:
         return steps[type(first)](first, *others)

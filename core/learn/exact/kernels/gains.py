@@ -13,24 +13,24 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
+from whytree.core.learn.exact.kernels.intrinsics import log2
 from whytree.core.learn.exact.kernels.layout import (
     ENTROPY,
     ERROR,
     WEIGHT,
     Array,
+    FitRules,
     Record,
-    Rules,
     is_bound,
     keeps_order,
     weighs_enough,
 )
-from whytree.core.learn.exact.kernels.machine import log2
 
 _TINY = 1e-200  # stands in for an empty side, so that its term is 0 and not NaN
 _LOST = 1e-15  # a share of a node's weight that rounding can lose
 
 
-class Cuts(NamedTuple):
+class CutTable(NamedTuple):
     """Candidate splits of one node in two."""
 
     left: Array  # float64 (width, cuts): the slots of the rows that each sends left
@@ -42,6 +42,7 @@ class Cuts(NamedTuple):
 
 @inline_step
 def _surprise(found: float, expected: float) -> float:
+    """One class's part of a gain in entropy, from its weight on one side and the weight that chance would give."""
     return found * log2(max(found, _TINY) / max(expected, _TINY))
 
 
@@ -58,6 +59,7 @@ def _term(entropy: bool, weight: float, amount: float, total: float, mean: float
 def _add_terms(
     entropy: bool, weight: Array, amount: Array, total: float, mean: float, terms: Array, gain: Array
 ) -> None:
+    """Add one sum's part to the gain of every cut."""
     for j in range(len(weight)):
         terms[j] = _term(entropy, weight[j], amount[j], total, mean)
         gain[j] += terms[j]
@@ -65,9 +67,11 @@ def _add_terms(
 
 @inline_step
 def _add_bounds(
-    entropy: bool, weight: Array, amount: Array, total: float, mean: float, low: float, high: float, cuts: Cuts
+    entropy: bool, weight: Array, amount: Array, total: float, mean: float, low: float, high: float, cuts: CutTable
 ) -> None:
-    terms, per_range = cuts.spare[0], 1.0 / (high - low)
+    """Add one sum's part to the bound of every bucket: the best of its parallelogram's corners."""
+    terms = cuts.spare[0]
+    per_range = 1.0 / (high - low)
     for j in range(len(weight) - 1):
         inside = weight[j + 1] - weight[j]
         at_high = (amount[j + 1] - amount[j] - inside * low) * per_range
@@ -78,15 +82,16 @@ def _add_bounds(
 
 
 @step
-def _first_class(cuts: Cuts, n_cuts: int) -> None:
-    """Of two classes only the second is summed. Puts the first one's weights in `spare[1]`."""
+def _first_class(cuts: CutTable, n_cuts: int) -> None:
+    """Put the first class's weights in `spare[1]`, since of two classes only the second is summed."""
     for j in range(n_cuts):
         cuts.spare[1, j] = cuts.left[WEIGHT, j] - cuts.left[1, j]
 
 
 @step
-def _score_squares(cuts: Cuts, n_cuts: int, n_sums: int, low: float, high: float, bounds: bool) -> None:
-    weight, total = cuts.left[WEIGHT, :n_cuts], cuts.total[WEIGHT]
+def _score_squares(cuts: CutTable, n_cuts: int, n_sums: int, low: float, high: float, bounds: bool) -> None:
+    weight = cuts.left[WEIGHT, :n_cuts]
+    total = cuts.total[WEIGHT]
     for slot in range(1, 1 + n_sums):
         mean = cuts.total[slot] / total
         if n_sums > 1 and mean == 0:
@@ -97,8 +102,9 @@ def _score_squares(cuts: Cuts, n_cuts: int, n_sums: int, low: float, high: float
 
 
 @step
-def _score_entropy(cuts: Cuts, n_cuts: int, n_classes: int, bounds: bool) -> None:
-    weight, total = cuts.left[WEIGHT, :n_cuts], cuts.total[WEIGHT]
+def _score_entropy(cuts: CutTable, n_cuts: int, n_classes: int, bounds: bool) -> None:
+    weight = cuts.left[WEIGHT, :n_cuts]
+    total = cuts.total[WEIGHT]
     for label in range(n_classes):
         amount, mean = cuts.left[1], cuts.total[1] / total
         if n_classes > 2:
@@ -114,14 +120,18 @@ def _score_entropy(cuts: Cuts, n_cuts: int, n_classes: int, bounds: bool) -> Non
 
 @inline_step
 def class_weight(slots: Array, n_classes: int, label: int) -> float:
+    """The weight of one class in a group of rows, from the group's slots."""
     if n_classes > 2:
         return slots[1 + label]
     return slots[1] if label else slots[WEIGHT] - slots[1]
 
 
 @step
-def _score_error(cuts: Cuts, n_cuts: int, n_classes: int) -> None:
-    """A split gains only if its sides predict different classes, so the bound pairs each class with another."""
+def _score_error(cuts: CutTable, n_cuts: int, n_classes: int) -> None:
+    """Score cuts by misclassification.
+
+    A split gains only if its sides predict different classes, so the bound pairs each class with another.
+    """
     for j in range(n_cuts):
         here, after = cuts.left[:, j], cuts.left[:, min(j + 1, n_cuts - 1)]
         most = most_left = most_right = most_after = bound = 0.0
@@ -136,7 +146,7 @@ def _score_error(cuts: Cuts, n_cuts: int, n_classes: int) -> None:
 
 
 @step
-def score_cuts(rules: Rules, node: Record, cuts: Cuts, n_cuts: int, bounds: bool) -> None:
+def score_cuts(rules: FitRules, node: Record, cuts: CutTable, n_cuts: int, bounds: bool) -> None:
     """Fill in `gain` and, if asked, `bound`. For two classes, Gini's are halved: see `gain_scale`."""
     for j in range(n_cuts):
         cuts.gain[j] = cuts.bound[j] = 0.0
@@ -149,13 +159,13 @@ def score_cuts(rules: Rules, node: Record, cuts: Cuts, n_cuts: int, bounds: bool
 
 
 @inline_step
-def gain_scale(rules: Rules) -> float:
+def gain_scale(rules: FitRules) -> float:
     """What turns a score into weighted impurity. Two classes have equal Gini terms, so only one is worked out."""
     return 2.0 if rules.n_classes == 2 and rules.criterion != ENTROPY and rules.criterion != ERROR else 1.0
 
 
 @step
-def multiway_gain(rules: Rules, slots: Array, n_groups: int, total: Array) -> float:
+def multiway_gain(rules: FitRules, slots: Array, n_groups: int, total: Array) -> float:
     """The score of giving each of `slots[:, :n_groups]` a branch."""
     gain = 0.0
     for group in range(n_groups):
@@ -183,11 +193,13 @@ def mean_of(node: Record, weight: float, amount: float) -> float:
 
 
 @inline_step
-def is_allowed(rules: Rules, node: Record, cuts: Cuts, j: int, sign: int) -> bool:
+def is_allowed(rules: FitRules, node: Record, cuts: CutTable, j: int, sign: int) -> bool:
+    """Whether cut j leaves both children enough rows and weight, and keeps the monotonic constraints."""
     count = cuts.left[rules.count_slot, j]
     if count < rules.min_leaf or node.samples - count < rules.min_leaf:
         return False
-    weight, amount = cuts.left[WEIGHT, j], cuts.left[1, j]
+    weight = cuts.left[WEIGHT, j]
+    amount = cuts.left[1, j]
     if not weighs_enough(rules, node, weight):
         return False
     if not is_bound(node, sign):
@@ -197,9 +209,10 @@ def is_allowed(rules: Rules, node: Record, cuts: Cuts, j: int, sign: int) -> boo
 
 
 @step
-def best_cut(rules: Rules, node: Record, cuts: Cuts, first: int, last: int, sign: int, best: Record) -> int:
+def best_cut(rules: FitRules, node: Record, cuts: CutTable, first: int, last: int, sign: int, best: Record) -> int:
     """The first of the best allowed cuts from `first` to before `last`, or -1 if it could not even tie with `best`."""
-    chosen, to_beat = -1, max(best.gain - best.tie, -np.finfo(np.float64).max)
+    chosen = -1
+    to_beat = max(best.gain - best.tie, -np.finfo(np.float64).max)
     gains = cuts.gain[first:last]
     for j in range(len(gains)):
         if gains[j] > to_beat and is_allowed(rules, node, cuts, first + j, sign):

@@ -17,11 +17,11 @@ from whytree.core.learn.exact.kernels.layout import (
     TIE,
     TRIAL,
     Array,
-    Job,
+    FitJob,
+    FitRows,
+    FitRules,
     Record,
-    Rows,
-    Rules,
-    Scratch,
+    Workspace,
     as_int,
     rows_at,
 )
@@ -57,7 +57,7 @@ def _keep_nothing(fit: Any, node: Record) -> None:
     pass
 
 
-def _hand_down_nothing(fit: Any, job: Job, parent: Record, smaller: Record, larger: Record) -> None:
+def _hand_down_nothing(fit: Any, job: FitJob, parent: Record, smaller: Record, larger: Record) -> None:
     pass
 
 
@@ -80,6 +80,7 @@ def _mix(key: Any, number: int) -> Any:
 
 @step
 def _shuffle(features: Array, key: Any, order: Array) -> None:
+    """Fill `order` with the features, in a random order that depends only on `key`."""
     for i in range(len(features)):
         other = as_int(_mix(~key, i) % np.uint64(i + 1))
         order[i] = order[other]
@@ -88,7 +89,7 @@ def _shuffle(features: Array, key: Any, order: Array) -> None:
 
 @step
 def _comes_first(one: Record, other: Record) -> bool:
-    """By decrease, and then as the finished tree numbers its nodes."""
+    """Whether best-first growth takes `one` first: by decrease, then as the finished tree numbers its nodes."""
     if one.decrease != other.decrease:
         return one.decrease > other.decrease
     return one.depth < other.depth or (one.depth == other.depth and one.start < other.start)
@@ -96,6 +97,7 @@ def _comes_first(one: Record, other: Record) -> bool:
 
 @step
 def _push(nodes: Array, heap: Array, size: int, node: int) -> None:
+    """Add a node to a heap that holds `size` nodes."""
     while size and _comes_first(nodes[node], nodes[heap[(size - 1) >> 1]]):
         heap[size] = heap[(size - 1) >> 1]
         size = (size - 1) >> 1
@@ -104,8 +106,10 @@ def _push(nodes: Array, heap: Array, size: int, node: int) -> None:
 
 @step
 def _pop(nodes: Array, heap: Array, size: int) -> int:
-    """`size` is the heap's size afterwards."""
-    top, moved, place = heap[0], heap[size], 0
+    """Take the first node off the heap, which then holds `size` nodes."""
+    top = heap[0]
+    moved = heap[size]
+    place = 0
     while 2 * place + 1 < size:
         child = 2 * place + 1
         child += child + 1 < size and _comes_first(nodes[heap[child + 1]], nodes[heap[child]])
@@ -117,20 +121,28 @@ def _pop(nodes: Array, heap: Array, size: int) -> int:
 
 
 @inline_step
-def _describe_node(fit: Any, job: Job, growth: Growth, number: int) -> None:
-    node, rules = growth.nodes[number], job.rules
+def _describe_node(fit: Any, job: FitJob, growth: Growth, number: int) -> None:
+    """Work out a node's figures, and whether it must stay a leaf."""
+    node = growth.nodes[number]
+    rules = job.rules
     rows = rows_at(job.rows, node.depth, node.start, node.samples)
     _describe(fit, job, node, rows, growth.value[number], growth.counts[number])
     node.settled |= node.depth >= rules.max_depth or node.samples < max(rules.min_split, 2 * rules.min_leaf)
     node.settled |= node.weight < 2 * rules.min_weight
-    node.kind, node.histogram, node.n_categories = LEAF, NONE, 0
+    node.kind = LEAF
+    node.histogram = NONE
+    node.n_categories = 0
 
 
 @inline_step
-def _find_split(fit: Any, job: Job, node: Record, rows: Rows, scratch: Scratch) -> bool:
+def _find_split(fit: Any, job: FitJob, node: Record, rows: FitRows, scratch: Workspace) -> bool:
     """Search `max_features` features, and then one more at a time until some split is allowed."""
-    best, order, tried = scratch.best[0], job.features, 0
-    best.gain, best.feature, best.tie = -np.inf, NONE, TIE * node.weight * node.impurity
+    best = scratch.best[0]
+    order = job.features
+    tried = 0
+    best.gain = -np.inf
+    best.feature = NONE
+    best.tie = TIE * node.weight * node.impurity
     if job.rules.max_features < len(order):
         order = scratch.order
         _shuffle(job.features, node.key, order)
@@ -142,13 +154,19 @@ def _find_split(fit: Any, job: Job, node: Record, rows: Rows, scratch: Scratch) 
 
 
 @inline_step
-def _carry_out(job: Job, node: Record, rows: Rows, scratch: Scratch, growth: Growth) -> None:
+def _carry_out(job: FitJob, node: Record, rows: FitRows, scratch: Workspace, growth: Growth) -> None:
     """Record the best split, move the rows, and leave the children's ends in `scratch.sorter.tally`."""
-    best, tally, branches = scratch.best[0], growth.tally[0], scratch.sorter.picks[: node.samples]
-    node.feature, node.first_child, node.first_category = best.feature, tally.nodes, tally.categories
+    best = scratch.best[0]
+    tally = growth.tally[0]
+    branches = scratch.sorter.picks[: node.samples]
+    node.feature = best.feature
+    node.first_child = tally.nodes
+    node.first_category = tally.categories
     if best.n_groups:
-        value, branch = scratch.groups.value[BEST, : best.n_groups], scratch.groups.branch[BEST, : best.n_groups]
-        feature, spare = as_int(best.feature), scratch.groups.branch[TRIAL]
+        value = scratch.groups.value[BEST, : best.n_groups]
+        branch = scratch.groups.branch[BEST, : best.n_groups]
+        feature = as_int(best.feature)
+        spare = scratch.groups.branch[TRIAL]
         branch_by_category(job.buckets, node, rows.index, feature, value, branch, scratch.by_bucket, spare, branches)
         for group in range(node.n_categories):
             growth.categories[tally.categories, 0], growth.categories[tally.categories, 1] = value[group], branch[group]
@@ -160,7 +178,7 @@ def _carry_out(job: Job, node: Record, rows: Rows, scratch: Scratch, growth: Gro
 
 
 @step
-def _bound_children(rules: Rules, node: Record, sign: int, children: Array, values: Array) -> None:
+def _bound_children(rules: FitRules, node: Record, sign: int, children: Array, values: Array) -> None:
     """Keep the two sides of a constrained threshold apart, at the middle of their values."""
     column = max(rules.n_classes - 1, 0)
     middle = min(max(values[0, column] / 2 + values[1, column] / 2, node.floor), node.ceiling)
@@ -169,9 +187,11 @@ def _bound_children(rules: Rules, node: Record, sign: int, children: Array, valu
 
 
 @inline_step
-def _describe_children(fit: Any, job: Job, node: Record, ends: Array, growth: Growth) -> bool:
-    """Returns whether they remove enough impurity."""
-    first, start, remaining = as_int(node.first_child), 0, 0.0
+def _describe_children(fit: Any, job: FitJob, node: Record, ends: Array, growth: Growth) -> bool:
+    """Work out the figures of a node's children, and return whether they remove enough impurity."""
+    first = as_int(node.first_child)
+    start = 0
+    remaining = 0.0
     for branch in range(node.n_children):
         child = growth.nodes[first + branch]
         child.start, child.samples, child.depth = node.start + start, ends[branch] - start, node.depth + 1
@@ -188,9 +208,10 @@ def _describe_children(fit: Any, job: Job, node: Record, ends: Array, growth: Gr
 
 
 @inline_step
-def _accept(fit: Any, job: Job, node: Record, growth: Growth) -> None:
+def _accept(fit: Any, job: FitJob, node: Record, growth: Growth) -> None:
     """Stack the children, the smaller of two on top. So each waiting histogram stands for a halving of the rows."""
-    tally, first = growth.tally[0], node.first_child
+    tally = growth.tally[0]
+    first = node.first_child
     swap = node.n_children == 2 and growth.nodes[first].samples < growth.nodes[first + 1].samples
     if node.n_children == 2:
         _hand_down(fit, job, node, growth.nodes[first + 1 - swap], growth.nodes[first + swap])
@@ -206,12 +227,14 @@ def _accept(fit: Any, job: Job, node: Record, growth: Growth) -> None:
 
 
 @kernel
-def grow_nodes(fit: Any, job: Job, scratch: Scratch, growth: Growth, row_budget: int) -> None:
+def grow_nodes(fit: Any, job: FitJob, scratch: Workspace, growth: Growth, row_budget: int) -> None:
     """Grow until done, until nodes with `row_budget` rows have been divided, or until `growth` may run out of room.
 
     Afterwards every node that is not in the heap has its final kind.
     """
-    tally, max_leaves, margin = growth.tally[0], job.rules.max_leaves, scratch.groups.value.shape[1]
+    tally = growth.tally[0]
+    max_leaves = job.rules.max_leaves
+    margin = scratch.groups.value.shape[1]
     while row_budget > 0 and tally.stacked + tally.heaped > 0:
         if tally.nodes + margin > len(growth.nodes) or tally.categories + margin > len(growth.categories):
             return
@@ -242,7 +265,7 @@ def grow_nodes(fit: Any, job: Job, scratch: Scratch, growth: Growth, row_budget:
 
 
 @kernel
-def describe_nodes(fit: Any, job: Job, growth: Growth) -> None:
+def describe_nodes(fit: Any, job: FitJob, growth: Growth) -> None:
     """Work out the figures of the nodes in use that have rows."""
     for number in range(growth.tally[0].nodes):
         if growth.nodes[number].samples:
@@ -250,7 +273,7 @@ def describe_nodes(fit: Any, job: Job, growth: Growth) -> None:
 
 
 @kernel
-def gains_along(fit: Any, job: Job, growth: Growth, picks: Array, sign: int, gains: Array) -> None:
+def gains_along(fit: Any, job: FitJob, growth: Growth, picks: Array, sign: int, gains: Array) -> None:
     """Set gains[j] for sending the first j of the root's picked rows left, or to -inf if that is not allowed."""
     node = growth.nodes[0]
     _along(fit, job, node, rows_at(job.rows, node.depth, node.start, node.samples), picks, sign, gains)

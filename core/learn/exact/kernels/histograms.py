@@ -1,4 +1,4 @@
-"""A node's slots in each bucket.
+"""Histograms: a node's weight and sums in each bucket.
 
 A large node keeps a histogram of all its columns, and hands it to its larger child less the smaller one's rows. A
 small node would spend its time on empty buckets, so it counts one column at a time and visits only those it fills.
@@ -10,22 +10,22 @@ import numpy as np
 
 from whytree.core.kit.prefetching import prefetch
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
-from whytree.core.learn.exact.kernels.gains import Cuts
+from whytree.core.learn.exact.kernels.gains import CutTable
+from whytree.core.learn.exact.kernels.intrinsics import add_pair, lowest_bit, take_flags
 from whytree.core.learn.exact.kernels.layout import (
     MAX_BUCKETS,
     NONE,
     WEIGHT,
     Array,
     Buckets,
-    Job,
+    FitJob,
+    FitRows,
+    FitRules,
     Record,
-    Rows,
-    Rules,
-    column_codes,
+    column_buckets,
     rows_at,
     weight_of,
 )
-from whytree.core.learn.exact.kernels.machine import add_pair, lowest_bit, take_flags
 
 _COLUMNS_AT_ONCE = 24  # their buckets stay in the nearest caches
 _AHEAD = 16  # rows: about as many as are added while one arrives from memory
@@ -33,6 +33,8 @@ _DIGITS_TO_SPARE = 1e-3  # sums that subtraction has shrunk by more than this ar
 
 
 class Histograms(NamedTuple):
+    """One thread's pool of histograms for large nodes, and its room to count one column of a small node."""
+
     cells: Array  # float64 (histograms, buckets of all columns * width)
     in_use: Array  # bool (histograms)
     min_rows: int  # of a node that keeps one
@@ -45,13 +47,14 @@ class Sums(NamedTuple):
 
     histograms: Histograms
     filled: Array  # uint8 (MAX_BUCKETS): the buckets in which the node has rows, for the column last tabulated
-    outer: Cuts  # between buckets, or between categories
-    inner: Cuts  # inside a bucket, or between subsets of categories
-    hope: Array  # float64 (columns): the highest bound of a bucket that has not been opened
+    outer: CutTable  # between buckets, or between categories
+    inner: CutTable  # inside a bucket, or between subsets of categories
+    best_bound: Array  # float64 (columns): the highest bound of a bucket that has not been opened
 
 
 @inline_step
-def add_row(cells: Array, cell: int, rules: Rules, label: int, weight: float, amount: float, count: float) -> None:
+def add_row(cells: Array, cell: int, rules: FitRules, label: int, weight: float, amount: float, count: float) -> None:
+    """Add one row to the slots that begin at `cell`."""
     if rules.n_sums == 1:
         add_pair(cells, cell, weight, amount)
     else:
@@ -62,23 +65,26 @@ def add_row(cells: Array, cell: int, rules: Rules, label: int, weight: float, am
 
 
 @step
-def add_rows(buckets: Buckets, rules: Rules, node: Record, rows: Rows, sign: float, cells: Array) -> None:
+def add_rows(buckets: Buckets, rules: FitRules, node: Record, rows: FitRows, sign: float, cells: Array) -> None:
     """Add `rows` to a histogram, or with a `sign` of -1 take them out, in the node's unit and from its origin."""
-    unit, origin, n_columns, last = node.unit, node.origin, len(buckets.columns), len(rows.index) - 1
+    unit = node.unit
+    origin = node.origin
+    n_columns = len(buckets.columns)
+    last = len(rows.index) - 1
     for first in range(0, n_columns, _COLUMNS_AT_ONCE):
         columns = buckets.columns[first : first + _COLUMNS_AT_ONCE]
         for i in range(len(rows.index)):
             coming = rows.index[min(i + _AHEAD, last)] * n_columns + first
-            prefetch(buckets.codes, coming)
-            prefetch(buckets.codes, coming + len(columns) - 1)
-            codes, target, weight = buckets.codes[rows.index[i]], rows.target[i], sign * weight_of(rows, i)
+            prefetch(buckets.by_row, coming)
+            prefetch(buckets.by_row, coming + len(columns) - 1)
+            own, target, weight = buckets.by_row[rows.index[i]], rows.target[i], sign * weight_of(rows, i)
             label, amount = int(target), (target * unit - origin) * weight
             if rules.width == 2:  # the usual case, as a loop with nothing to decide
                 for k in range(len(columns)):
-                    add_pair(cells, 2 * (columns[k].first_cell + codes[np.uint64(first + k)]), weight, amount)
+                    add_pair(cells, 2 * (columns[k].first_cell + own[np.uint64(first + k)]), weight, amount)
                 continue
             for k in range(len(columns)):
-                cell = (columns[k].first_cell + codes[np.uint64(first + k)]) * rules.width
+                cell = (columns[k].first_cell + own[np.uint64(first + k)]) * rules.width
                 add_row(cells, cell, rules, label, weight, amount, sign)
 
 
@@ -97,6 +103,7 @@ def _claim(histograms: Histograms) -> int:
 
 @inline_step
 def release(histograms: Histograms, node: Record) -> None:
+    """Return a node's histogram to the pool, if it has one."""
     if node.histogram != NONE:
         histograms.in_use[node.histogram] = False
         node.histogram = NONE
@@ -108,49 +115,60 @@ def _magnitude(node: Record) -> float:
 
 
 @step
-def open_histogram(job: Job, histograms: Histograms, node: Record, rows: Rows) -> None:
+def open_histogram(job: FitJob, histograms: Histograms, node: Record, rows: FitRows) -> None:
     """Give a large node a histogram, unless it has inherited one."""
     if node.histogram == NONE and node.samples >= histograms.min_rows:
-        node.histogram, node.magnitude = _claim(histograms), _magnitude(node)
+        node.histogram = _claim(histograms)
+        node.magnitude = _magnitude(node)
         if node.histogram != NONE:
             add_rows(job.buckets, job.rules, node, rows, 1.0, histograms.cells[node.histogram])
 
 
 @inline_step
-def _may_inherit(rules: Rules, histograms: Histograms, parent: Record, child: Record) -> bool:
+def _may_inherit(rules: FitRules, histograms: Histograms, parent: Record, child: Record) -> bool:
+    """Whether a child wants a histogram, and subtraction from its parent's would leave enough digits."""
     if child.settled or child.samples < histograms.min_rows or child.unit != parent.unit:
         return False
     whole_numbers = rules.n_classes > 0 and rules.count_slot == WEIGHT
     return whole_numbers or _magnitude(child) >= _DIGITS_TO_SPARE * parent.magnitude
 
 
-def hand_down_sums(sums: Sums, job: Job, parent: Record, smaller: Record, larger: Record) -> None:
+def hand_down_sums(sums: Sums, job: FitJob, parent: Record, smaller: Record, larger: Record) -> None:
     """Turn a parent's histogram into those of its two children, at the cost of the smaller one's rows."""
     histograms = sums.histograms
     if parent.histogram == NONE or not _may_inherit(job.rules, histograms, parent, larger):
         return
-    cells, rows = histograms.cells[parent.histogram], rows_at(job.rows, smaller.depth, smaller.start, smaller.samples)
-    larger.histogram, larger.origin, larger.magnitude = parent.histogram, parent.origin, parent.magnitude
+    cells = histograms.cells[parent.histogram]
+    rows = rows_at(job.rows, smaller.depth, smaller.start, smaller.samples)
+    larger.histogram = parent.histogram
+    larger.origin = parent.origin
+    larger.magnitude = parent.magnitude
     parent.histogram = NONE
     if _may_inherit(job.rules, histograms, parent, smaller):
         smaller.histogram = _claim(histograms)
     if smaller.histogram == NONE:
         add_rows(job.buckets, job.rules, parent, rows, -1.0, cells)
         return
-    smaller.origin, smaller.magnitude, own = parent.origin, parent.magnitude, histograms.cells[smaller.histogram]
+    smaller.origin = parent.origin
+    smaller.magnitude = parent.magnitude
+    own = histograms.cells[smaller.histogram]
     add_rows(job.buckets, job.rules, parent, rows, 1.0, own)
     for i in range(len(cells)):
         cells[i] -= own[i]
 
 
 @inline_step
-def _count_column(codes: Array, rules: Rules, node: Record, rows: Rows, histograms: Histograms, filled: Array) -> int:
-    unit, origin = node.unit, node.origin
+def _count_column(
+    bucket_of: Array, rules: FitRules, node: Record, rows: FitRows, histograms: Histograms, filled: Array
+) -> int:
+    """Count one column of a small node, list the buckets that it fills, and return their number."""
+    unit = node.unit
+    origin = node.origin
     for i in range(len(rows.index)):
-        code, target, weight = codes[rows.index[i]], rows.target[i], weight_of(rows, i)
-        histograms.flags[code] = 1
+        bucket, target, weight = bucket_of[rows.index[i]], rows.target[i], weight_of(rows, i)
+        histograms.flags[bucket] = 1
         amount = (target * unit - origin) * weight
-        add_row(histograms.column, code * rules.width, rules, int(target), weight, amount, 1.0)
+        add_row(histograms.column, bucket * rules.width, rules, int(target), weight, amount, 1.0)
     n_filled = 0
     for first in range(0, MAX_BUCKETS, 64):
         bits = take_flags(histograms.flags, first)
@@ -162,21 +180,26 @@ def _count_column(codes: Array, rules: Rules, node: Record, rows: Rows, histogra
 
 
 @step
-def tabulate(buckets: Buckets, rules: Rules, node: Record, rows: Rows, feature: int, sums: Sums) -> int:
+def tabulate(buckets: Buckets, rules: FitRules, node: Record, rows: FitRows, feature: int, sums: Sums) -> int:
     """List the buckets that the node fills in one column, and return their number.
 
     Cut j of `sums.outer` then sends the first j of them left.
     """
-    histograms, filled, column, width = sums.histograms, sums.filled, buckets.columns[feature], rules.width
+    histograms = sums.histograms
+    filled = sums.filled
+    column = buckets.columns[feature]
+    width = rules.width
     small = node.histogram == NONE
     if small:
-        cells, codes = histograms.column, column_codes(buckets, feature, len(rows.index))[0]
-        n_filled = _count_column(codes, rules, node, rows, histograms, filled)
+        cells = histograms.column
+        bucket_of = column_buckets(buckets, feature, len(rows.index))[0]
+        n_filled = _count_column(bucket_of, rules, node, rows, histograms, filled)
     else:
-        cells, n_filled = histograms.cells[node.histogram, column.first_cell * width :], 0
-        for code in range(column.n_buckets):
-            filled[np.uint64(n_filled)] = code
-            n_filled += cells[np.uint64(code * width + rules.count_slot)] > 0
+        cells = histograms.cells[node.histogram, column.first_cell * width :]
+        n_filled = 0
+        for bucket in range(column.n_buckets):
+            filled[np.uint64(n_filled)] = bucket
+            n_filled += cells[np.uint64(bucket * width + rules.count_slot)] > 0
     for slot in range(width):
         left, running = sums.outer.left[slot], 0.0
         left[0] = 0.0
@@ -191,9 +214,10 @@ def tabulate(buckets: Buckets, rules: Rules, node: Record, rows: Rows, feature: 
 
 
 @step
-def accumulate(rules: Rules, node: Record, rows: Rows, picks: Array, left: Array) -> None:
+def accumulate(rules: FitRules, node: Record, rows: FitRows, picks: Array, left: Array) -> None:
     """Continue the cuts from `left[:, 0]`: cut j sends the first j of the picked rows left as well."""
-    unit, origin = node.unit, node.origin
+    unit = node.unit
+    origin = node.origin
     for slot in range(rules.width):
         running = left[slot, 0]
         for j in range(len(picks)):

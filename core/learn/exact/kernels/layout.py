@@ -1,7 +1,7 @@
 """The records and named arrays that kernels work on.
 
 A *sum* is what a criterion adds up over rows: the weighted target, the weight of the second of two classes, or the
-weight of each of three or more. A group of rows is described by `Rules.width` *slots*: its weight, its sums and,
+weight of each of three or more. A group of rows is described by `FitRules.width` *slots*: its weight, its sums and,
 unless every weight is 1, its row count.
 """
 
@@ -22,7 +22,7 @@ SUBSET, ONE_VS_REST, MULTIWAY = range(3)
 MAX_BUCKETS = 256
 WEIGHT = 0  # the slot of the weight; the sums follow it
 NONE = -1
-_CACHED_ROWS = 1 << 12  # a node with no more has its rows of `Buckets.codes` in cache
+_CACHED_ROWS = 1 << 12  # a node with no more has its rows of `Buckets.by_row` in cache
 _ROWS_A_LINE = 32  # a node with one row in this many has two in each cache line of a column
 TIE = 1e-12  # gains are equal if they differ by less than this share of the node's total impurity
 
@@ -32,14 +32,14 @@ COLUMN = np.dtype(
         ("n_buckets", "i4"),  # the last of them holds the missing values
         ("categorical", "?"),
         ("whole", "?"),  # whether its edges are consecutive whole numbers
-        ("mixed", "?"),  # whether any of its buckets is
+        ("mixed", "?"),  # whether any of its buckets is mixed: see `Buckets`
     ],
     align=True,
 )
 
 NODE = np.dtype(
     [
-        ("start", "i4"),  # of its rows in `Rows`
+        ("start", "i4"),  # of its rows in `FitRows`
         ("samples", "i4"),
         ("depth", "i4"),
         ("kind", "i4"),
@@ -91,13 +91,13 @@ class Buckets(NamedTuple):
     row_step: int
     column_step: int
     columns: Array  # COLUMN (columns)
-    codes: Array  # uint8 (rows, columns): each value's bucket
-    codes_by_column: Array  # uint8 (columns, rows): the same, transposed
+    by_row: Array  # uint8 (rows, columns): the number of each value's bucket
+    by_column: Array  # uint8 (columns, rows): the same, transposed
     edges: Array  # float64 (columns, MAX_BUCKETS): the largest value that a bucket may hold
     mixed: Array  # bool (columns, MAX_BUCKETS): whether a bucket holds any value but its edge
 
 
-class Rows(NamedTuple):
+class FitRows(NamedTuple):
     """The rows of a fit, in two halves. A node's rows are one slice: in the first half at even depths.
 
     A split moves them to the same positions in the other half, in their order, so no two open nodes share memory.
@@ -108,8 +108,8 @@ class Rows(NamedTuple):
     weight: Array  # float64, above 0; empty if every weight is 1
 
 
-class Rules(NamedTuple):
-    """`Params`, as numbers for one fit."""
+class FitRules(NamedTuple):
+    """The parameters of one fit, as the numbers that kernels take."""
 
     criterion: int
     categorical_split: int
@@ -129,12 +129,12 @@ class Rules(NamedTuple):
     root_impurity: float
 
 
-class Job(NamedTuple):
-    """What the threads of one fit share."""
+class FitJob(NamedTuple):
+    """The rows, rules and buckets that the threads of one fit share."""
 
     buckets: Buckets
-    rows: Rows
-    rules: Rules
+    rows: FitRows
+    rules: FitRules
     features: Array  # int64: the columns that may be split on
     signs: Array  # int8 (columns): monotonic constraints on a node's first value, or its second class's probability
     cancelled: Array  # bool (1)
@@ -157,51 +157,57 @@ class Groups(NamedTuple):
     branch: Array  # int32 (2, categories)
 
 
-TRIAL, BEST = 0, 1
+TRIAL = 0
+BEST = 1
 
 
-class Scratch(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's working memory, whatever the criterion."""
 
     best: Array  # SPLIT (1)
-    order: Array  # int64: `Job.features`, in the order in which this node tries them
+    order: Array  # int64: `FitJob.features`, in the order in which this node tries them
     sorter: Sorter
     groups: Groups
     by_bucket: Array  # int64 (MAX_BUCKETS)
 
 
 @inline_step
-def rows_at(rows: Rows, depth: int, start: int, samples: int) -> Rows:
+def rows_at(rows: FitRows, depth: int, start: int, samples: int) -> FitRows:
+    """A node's own rows, as views into those of the fit."""
     first = start + (depth & 1) * (len(rows.index) >> 1)
-    return Rows(
-        rows.index[first : first + samples], rows.target[first : first + samples], rows.weight[first:][:samples]
-    )
+    end = first + samples
+    return FitRows(rows.index[first:end], rows.target[first:end], rows.weight[first:][:samples])
 
 
 @inline_step
-def weight_of(rows: Rows, row: int) -> float:
+def weight_of(rows: FitRows, row: int) -> float:
+    """The weight of one of the rows."""
     return rows.weight[row] if len(rows.weight) else 1.0
 
 
 @inline_step
 def value_of(buckets: Buckets, row: int, feature: int) -> float:
+    """The value of one feature in one row of the matrix."""
     return buckets.values[np.uint64(row * buckets.row_step + feature * buckets.column_step)]
 
 
 @inline_step
-def column_codes(buckets: Buckets, feature: int, samples: int) -> tuple[Array]:
+def column_buckets(buckets: Buckets, feature: int, samples: int) -> tuple[Array]:
     """One column's buckets, from the copy in which a node of this size misses the cache less often.
 
     Without reference counts, Numba lets a step return a view only inside a tuple.
     """
-    dense = samples > max(_CACHED_ROWS, len(buckets.codes) // _ROWS_A_LINE)
-    codes = buckets.codes_by_column[feature] if dense else buckets.codes[:, feature]
-    return (codes,)
+    dense = samples > max(_CACHED_ROWS, len(buckets.by_row) // _ROWS_A_LINE)
+    bucket_of = buckets.by_column[feature] if dense else buckets.by_row[:, feature]
+    return (bucket_of,)
 
 
 @inline_step
 def beats(best: Record, gain: float, feature: int, cut: float) -> bool:
-    """Ties go to the earlier column, then to the lower threshold, then to the split that was found first."""
+    """Whether a split with this gain replaces `best`.
+
+    Ties go to the earlier column, then to the lower threshold, then to the split that was found first.
+    """
     if gain > best.gain + best.tie:
         return True
     earlier = feature < best.feature or (feature == best.feature and cut < best.cut)
@@ -215,20 +221,24 @@ def keeps_order(node: Record, sign: int, left: float, right: float) -> bool:
 
 
 @inline_step
-def weighs_enough(rules: Rules, node: Record, left: float) -> bool:
-    """Whether both children do, if one has this weight."""
+def weighs_enough(rules: FitRules, node: Record, left: float) -> bool:
+    """Whether both children reach the least weight, if the left one has this weight."""
     return min(left, node.weight - left) >= rules.min_weight
 
 
 @inline_step
 def is_bound(node: Record, sign: int) -> bool:
+    """Whether a monotonic constraint, the feature's own or one from above, limits the node's children."""
     return sign != 0 or node.floor > -np.inf or node.ceiling < np.inf
 
 
 @step
 def adopt_groups(best: Record, groups: Groups, n_groups: int, gain: float, feature: int) -> None:
     """Make the trial grouping the best split."""
-    best.gain, best.feature, best.cut, best.n_groups = gain, feature, 0.0, n_groups
+    best.gain = gain
+    best.feature = feature
+    best.cut = 0.0
+    best.n_groups = n_groups
     for group in range(n_groups):
         groups.value[BEST, group] = groups.value[TRIAL, group]
         groups.branch[BEST, group] = groups.branch[TRIAL, group]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
-from whytree.core.learn.exact.kernels.layout import Array, Buckets, Job, Record, Rows, value_of, weight_of
+from whytree.core.learn.exact.kernels.layout import Array, Buckets, FitJob, FitRows, Record, value_of, weight_of
 from whytree.core.learn.exact.kernels.medians import Prefixes
 from whytree.core.learn.exact.kernels.sums import measure_targets
 
@@ -18,7 +18,7 @@ _EXACT = 1e-9  # a line that leaves less than this share of the variance is exac
 
 
 class Lines(NamedTuple):
-    """The terms of a row are the constant 1, its regressors, and its target."""
+    """One thread's working memory for R squared. A row's terms are the constant 1, its regressors, and its target."""
 
     prefixes: Prefixes
     regressors: Array  # int64: columns
@@ -31,12 +31,13 @@ class Lines(NamedTuple):
 
 @inline_step
 def _rows_for_a_line(lines: Lines) -> int:
-    """With fewer rows a line mostly follows their noise, so the node predicts its mean."""
+    """The fewest rows that get a line. With fewer it mostly follows their noise, so the node predicts its mean."""
     return 2 * len(lines.regressors) + 1
 
 
 @step
-def standardise(lines: Lines, buckets: Buckets, node: Record, rows: Rows) -> None:
+def standardise(lines: Lines, buckets: Buckets, node: Record, rows: FitRows) -> None:
+    """Set each regressor's center and scale from a node's rows."""
     for k in range(len(lines.regressors)):
         low, high, mean, present = np.inf, -np.inf, 0.0, 0.0
         for i in range(len(rows.index)):
@@ -50,9 +51,11 @@ def standardise(lines: Lines, buckets: Buckets, node: Record, rows: Rows) -> Non
 
 
 @step
-def _rotate_rows(lines: Lines, buckets: Buckets, node: Record, rows: Rows, picks: Array, loss: Array) -> float:
+def _rotate_rows(lines: Lines, buckets: Buckets, node: Record, rows: FitRows, picks: Array, loss: Array) -> float:
     """Fit the picked rows, noting the loss after each. Returns their sum of squares about their mean."""
-    terms, pivots, last = lines.terms, lines.pivots, len(lines.terms) - 1
+    terms = lines.terms
+    pivots = lines.pivots
+    last = len(lines.terms) - 1
     for k in range(last):
         pivots[k] = _RIDGE * node.weight if k else 0.0
         for j in range(last + 1):
@@ -77,19 +80,25 @@ def _rotate_rows(lines: Lines, buckets: Buckets, node: Record, rows: Rows, picks
     return about_mean
 
 
-def describe_line(lines: Lines, job: Job, node: Record, rows: Rows, value: Array, counts: Array) -> None:
-    """`value` receives the mean, then a slope for every column, then a center for every column."""
+def describe_line(lines: Lines, job: FitJob, node: Record, rows: FitRows, value: Array, counts: Array) -> None:
+    """Fit a node's line. `value` receives the mean, then a slope for every column, then a center for every column."""
     measure_targets(node, rows)
     standardise(lines, job.buckets, node, rows)
-    size, last, order, loss = node.samples, len(lines.terms) - 1, lines.prefixes.order, lines.prefixes.loss[0]
+    size = node.samples
+    last = len(lines.terms) - 1
+    order = lines.prefixes.order
+    loss = lines.prefixes.loss[0]
     for i in range(size):
         order[i] = i
     variation = _rotate_rows(lines, job.buckets, node, rows, order[:size], loss)
     for i in range(len(value)):
         value[i] = 0.0
-    value[0], node.impurity = node.origin / node.unit, loss[size] / node.weight
+    value[0] = node.origin / node.unit
+    node.impurity = loss[size] / node.weight
     node.settled = node.low == node.high or loss[size] <= variation * (1 - min(job.rules.purity, 1 - _EXACT))
-    slopes, centers, solution = value[1:], value[1 + len(job.buckets.columns) :], lines.terms
+    slopes = value[1:]
+    centers = value[1 + len(job.buckets.columns) :]
+    solution = lines.terms
     for k in range(last - 1, 0, -1):
         solution[k] = lines.factor[k, last]
         for j in range(k + 1, last):
@@ -102,11 +111,13 @@ def describe_line(lines: Lines, job: Job, node: Record, rows: Rows, value: Array
             slopes[column] = slope
 
 
-def prepare_lines(lines: Lines, job: Job, node: Record, rows: Rows) -> None:
+def prepare_lines(lines: Lines, job: FitJob, node: Record, rows: FitRows) -> None:
+    """Scale the regressors for a node whose splits are about to be searched."""
     standardise(lines, job.buckets, node, rows)
 
 
 def line_losses(
-    lines: Lines, job: Job, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
+    lines: Lines, job: FitJob, node: Record, rows: FitRows, picks: Array, loss: Array, value: Array, valued: bool
 ) -> None:
+    """Set loss[j], the squared error of a line through the first j of the picked rows."""
     _rotate_rows(lines, job.buckets, node, rows, picks, loss)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
-from whytree.core.learn.exact.kernels.layout import Array, Job, Record, Rows, weight_of
-from whytree.core.learn.exact.kernels.machine import add_pair
+from whytree.core.learn.exact.kernels.intrinsics import add_pair
+from whytree.core.learn.exact.kernels.layout import Array, FitJob, FitRows, Record, weight_of
 from whytree.core.learn.exact.kernels.sums import is_explained, measure_targets
 
 _EVEN = 1e-12  # two sides weigh the same if they differ by less than this share
@@ -27,29 +27,40 @@ class Prefixes(NamedTuple):
 
 
 class Medians(NamedTuple):
+    """One thread's working memory for absolute error."""
+
     prefixes: Prefixes
     fenwick: Array  # float64 (2 * (rows + 1)): a Fenwick tree by rank, of pairs of weight and weighted target
     links: Array  # uint32 (2, rows + 2): the ranks below and above each in a linked list; both counted from 1
 
 
-def describe_median(medians: Medians, job: Job, node: Record, rows: Rows, value: Array, counts: Array) -> None:
+def describe_median(medians: Medians, job: FitJob, node: Record, rows: FitRows, value: Array, counts: Array) -> None:
+    """Work out a node's weighted median, and its mean absolute error, from its rows."""
     measure_targets(node, rows)
-    rank, reached, half = 0, weight_of(rows, 0), node.weight / 2
+    rank = 0
+    reached = weight_of(rows, 0)
+    half = node.weight / 2
     while reached < half * (1 - _EVEN):
         rank += 1
         reached += weight_of(rows, rank)
     above = rank + (reached <= half * (1 + _EVEN))
-    median, deviations = (rows.target[rank] * node.unit + rows.target[above] * node.unit) / 2, 0.0
+    median = (rows.target[rank] * node.unit + rows.target[above] * node.unit) / 2
+    deviations = 0.0
     for i in range(len(rows.target)):
         deviations += weight_of(rows, i) * abs(rows.target[i] * node.unit - median)
-    value[0], node.origin, node.impurity = median / node.unit, median, deviations / node.weight
+    value[0] = median / node.unit
+    node.origin = median
+    node.impurity = deviations / node.weight
     node.settled = is_explained(job.rules, node)
 
 
 @inline_step
 def _descend(fenwick: Array, size: int, top: int, limit: float) -> tuple[int, float, float]:
     """The rank at which the weight so far reaches `limit`, with the weight and the weighted targets below it."""
-    rank, weight, amount, stride = 0, 0.0, 0.0, top
+    rank = 0
+    weight = 0.0
+    amount = 0.0
+    stride = top
     while stride:
         probe = min(rank + stride, size)  # the last rank is never passed, so its entry can stand for those beyond
         passed = (probe < size) & (weight + fenwick[2 * probe] < limit)
@@ -62,10 +73,16 @@ def _descend(fenwick: Array, size: int, top: int, limit: float) -> tuple[int, fl
 
 @step
 def _add_weighted_rows(
-    fenwick: Array, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
+    fenwick: Array, node: Record, rows: FitRows, picks: Array, loss: Array, value: Array, valued: bool
 ) -> None:
-    """One heavy row can move a weighted median any distance, so each is searched for afresh."""
-    size, top, unit, origin = len(rows.target), 1, node.unit, node.origin
+    """Add the picks one at a time, and note the loss after each.
+
+    One heavy row can move a weighted median any distance, so each is searched for afresh.
+    """
+    size = len(rows.target)
+    top = 1
+    unit = node.unit
+    origin = node.origin
     for i in range(2 * size + 2):
         fenwick[i] = 0.0
     while 2 * top < size:
@@ -97,23 +114,28 @@ def _link(lower: Array, higher: Array, size: int, picks: Array) -> None:
     for rank in range(1, size + 1):
         if lower[rank]:
             lower[rank], higher[last], last = last, rank, rank
-    lower[size + 1], higher[last] = last, size + 1
+    lower[size + 1] = last
+    higher[last] = size + 1
 
 
 @inline_step
-def _deviation(node: Record, rows: Rows, rank: Any) -> float:
+def _deviation(node: Record, rows: FitRows, rank: Any) -> float:
     return rows.target[np.uint64(rank - 1)] * node.unit - node.origin
 
 
 @step
-def _remove_rows(links: Array, node: Record, rows: Rows, picks: Array, loss: Array, value: Array) -> None:
+def _remove_rows(links: Array, node: Record, rows: FitRows, picks: Array, loss: Array, value: Array) -> None:
     """Start with all the picks and take them away, last first. Each moves the median by one row at most.
 
     `middle` is the lower median of the `count` rows left. Before it come `n_below` of them, which sum to `below`.
     """
-    lower, higher = links[0], links[1]
+    lower = links[0]
+    higher = links[1]
     _link(lower, higher, len(rows.target), picks)
-    middle, n_below, below, total = higher[0], 0, 0.0, 0.0
+    middle = higher[0]
+    n_below = 0
+    below = 0.0
+    total = 0.0
     for j in range(len(picks)):
         total += _deviation(node, rows, picks[j] + 1)
     for count in range(len(picks), 0, -1):
@@ -132,8 +154,9 @@ def _remove_rows(links: Array, node: Record, rows: Rows, picks: Array, loss: Arr
 
 
 def median_losses(
-    medians: Medians, job: Job, node: Record, rows: Rows, picks: Array, loss: Array, value: Array, valued: bool
+    medians: Medians, job: FitJob, node: Record, rows: FitRows, picks: Array, loss: Array, value: Array, valued: bool
 ) -> None:
+    """Set loss[j] and, if `valued`, value[j] for the first j of the picked rows."""
     if len(rows.weight):
         _add_weighted_rows(medians.fenwick, node, rows, picks, loss, value, valued)
     else:

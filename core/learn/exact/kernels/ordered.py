@@ -13,10 +13,10 @@ from whytree.core.learn.exact.kernels.layout import (
     ONE_VS_REST,
     TRIAL,
     Array,
-    Job,
+    FitJob,
+    FitRows,
     Record,
-    Rows,
-    Scratch,
+    Workspace,
     adopt_groups,
     beats,
     is_bound,
@@ -33,7 +33,7 @@ _FEW_GROUPS = 8  # up to here every subset is tried, each at the cost of a pass 
 _SINGLES = 16  # one against the rest tries this many groups from each end of their order by mean
 
 
-def _prepare_medians(medians: Medians, job: Job, node: Record, rows: Rows) -> None:
+def _prepare_medians(medians: Medians, job: FitJob, node: Record, rows: FitRows) -> None:
     pass
 
 
@@ -43,9 +43,12 @@ _losses = step_by_type({Medians: median_losses, Lines: line_losses})
 
 
 @step
-def _follow(fit: Any, job: Job, node: Record, rows: Rows, picks: Array, sign: int, gains: Array) -> None:
+def _follow(fit: Any, job: FitJob, node: Record, rows: FitRows, picks: Array, sign: int, gains: Array) -> None:
     """Set gains[j] for sending the first j picks left, or to -inf if that is not allowed. Reverses the picks."""
-    loss, value, size, bound = fit.prefixes.loss, fit.prefixes.value, len(picks), is_bound(node, sign)
+    loss = fit.prefixes.loss
+    value = fit.prefixes.value
+    size = len(picks)
+    bound = is_bound(node, sign)
     for side in range(2):
         _losses(fit, job, node, rows, picks, loss[side], value[side], bound)
         for i in range(size >> 1 if side == 0 else 0):
@@ -60,7 +63,7 @@ def _follow(fit: Any, job: Job, node: Record, rows: Rows, picks: Array, sign: in
 
 
 @step
-def _weight_of_all(rows: Rows, picks: Array) -> float:
+def _weight_of_all(rows: FitRows, picks: Array) -> float:
     weight = 0.0
     for pick in picks:
         weight += weight_of(rows, pick)
@@ -68,9 +71,10 @@ def _weight_of_all(rows: Rows, picks: Array) -> float:
 
 
 @step
-def _grouping_gain(fit: Any, job: Job, node: Record, rows: Rows, branches: Array, multiway: bool) -> float:
+def _grouping_gain(fit: Any, job: FitJob, node: Record, rows: FitRows, branches: Array, multiway: bool) -> float:
     """The gain of giving each group its branch, or -inf if that is not allowed."""
-    room, gain = fit.prefixes, node.weight * node.impurity
+    room = fit.prefixes
+    gain = node.weight * node.impurity
     for branch in range(len(branches) if multiway else 2):
         size = 0
         for group in range(branch if multiway else 0, branch + 1 if multiway else len(branches)):
@@ -87,6 +91,7 @@ def _grouping_gain(fit: Any, job: Job, node: Record, rows: Rows, branches: Array
 
 @step
 def _append_group(room: Prefixes, group: int, size: int) -> int:
+    """Add a group's rows to the `size` that `room.order` holds, and return the new size."""
     for i in range(room.ends[group - 1] if group else 0, room.ends[group]):
         room.order[size] = room.members[i]
         size += 1
@@ -94,9 +99,17 @@ def _append_group(room: Prefixes, group: int, size: int) -> int:
 
 
 @inline_step
-def _search_number(fit: Any, job: Job, node: Record, rows: Rows, feature: int, present: int, scratch: Scratch) -> None:
-    room, keys, picks, best = fit.prefixes, scratch.sorter.keys, scratch.sorter.picks, scratch.best[0]
-    size, missing, codes = node.samples, node.samples - present, job.buckets.codes[:, feature]
+def _search_number(
+    fit: Any, job: FitJob, node: Record, rows: FitRows, feature: int, present: int, scratch: Workspace
+) -> None:
+    """Offer every threshold of a column that has just been sorted."""
+    room = fit.prefixes
+    keys = scratch.sorter.keys
+    picks = scratch.sorter.picks
+    best = scratch.best[0]
+    size = node.samples
+    missing = node.samples - present
+    bucket_of = job.buckets.by_row[:, feature]
     if present == 0 or (missing == 0 and keys[0] == keys[size - 1]):
         return
     for attempt in range(1 + (missing > 0)):
@@ -110,13 +123,13 @@ def _search_number(fit: Any, job: Job, node: Record, rows: Rows, feature: int, p
             gain, cut = room.gains[ahead + j], keys[j - 1] if j < present else np.inf
             if gain > -np.inf and keys[j - 1] != keys[j] and beats(best, gain, feature, cut):
                 best.gain, best.feature, best.cut, best.n_groups = gain, feature, cut, 0
-                best.low_bucket, best.high_bucket = codes[rows.index[picks[j - 1]]], codes[rows.index[picks[j]]]
+                best.low_bucket, best.high_bucket = bucket_of[rows.index[picks[j - 1]]], bucket_of[rows.index[picks[j]]]
                 best.missing_branch = 1 - attempt if missing else UNSEEN_BRANCH
 
 
 @inline_step
-def _presence_gain(room: Prefixes, job: Job, node: Record, present: int, missing_weight: float) -> float:
-    """Values and missing ones have no order, so the feature's own constraint does not apply."""
+def _presence_gain(room: Prefixes, job: FitJob, node: Record, present: int, missing_weight: float) -> float:
+    """The gain of parting values from missing ones. They have no order, so the feature's constraint does not apply."""
     missing = node.samples - present
     if min(present, missing) < job.rules.min_leaf or not weighs_enough(job.rules, node, missing_weight):
         return -np.inf
@@ -126,8 +139,8 @@ def _presence_gain(room: Prefixes, job: Job, node: Record, present: int, missing
 
 
 @inline_step
-def _order_by_mean(room: Prefixes, node: Record, rows: Rows, n_groups: int, scratch: Scratch) -> None:
-    """Leaves the groups in `scratch.sorter.picks`."""
+def _order_by_mean(room: Prefixes, node: Record, rows: FitRows, n_groups: int, scratch: Workspace) -> None:
+    """Sort the groups by their mean target, into `scratch.sorter.picks`."""
     for group in range(n_groups):
         weight = amount = 0.0
         for i in range(room.ends[group - 1] if group else 0, room.ends[group]):
@@ -138,9 +151,12 @@ def _order_by_mean(room: Prefixes, node: Record, rows: Rows, n_groups: int, scra
 
 
 @inline_step
-def _best_in_order(fit: Any, job: Job, node: Record, rows: Rows, ranked: Array, tie: float) -> int:
+def _best_in_order(fit: Any, job: FitJob, node: Record, rows: FitRows, ranked: Array, tie: float) -> int:
     """How many of the ranked groups to send left."""
-    room, size, chosen, most = fit.prefixes, 0, 1, -np.inf
+    room = fit.prefixes
+    size = 0
+    chosen = 1
+    most = -np.inf
     for group in ranked:
         size = _append_group(room, group, size)
     _follow(fit, job, node, rows, room.order[:size], 0, room.gains)
@@ -155,22 +171,24 @@ def _best_in_order(fit: Any, job: Job, node: Record, rows: Rows, ranked: Array, 
 
 @inline_step
 def _search_category(
-    fit: Any, job: Job, node: Record, rows: Rows, feature: int, present: int, scratch: Scratch
+    fit: Any, job: FitJob, node: Record, rows: FitRows, feature: int, present: int, scratch: Workspace
 ) -> None:
-    room, sorter, groups, best, kind = (
-        fit.prefixes,
-        scratch.sorter,
-        scratch.groups,
-        scratch.best[0],
-        job.rules.categorical_split,
-    )
+    """Offer the groupings of a categorical column that has just been sorted."""
+    room = fit.prefixes
+    sorter = scratch.sorter
+    groups = scratch.groups
+    best = scratch.best[0]
+    kind = job.rules.categorical_split
     n_groups = group_sorted(sorter.keys[: node.samples], present, groups.value[TRIAL], room.ends)
     if n_groups < 2:
         return
     for i in range(node.samples):
         room.members[i] = sorter.picks[i]
     _order_by_mean(room, node, rows, n_groups, scratch)
-    ranked, branches, n_trials, n_left = sorter.picks[:n_groups], groups.branch[TRIAL, :n_groups], 1, 0
+    ranked = sorter.picks[:n_groups]
+    branches = groups.branch[TRIAL, :n_groups]
+    n_trials = 1
+    n_left = 0
     n_singles = min(n_groups, 2 * _SINGLES)
     if kind == ONE_VS_REST:
         n_trials = n_singles * (1 + (present < node.samples))
@@ -193,7 +211,8 @@ def _search_category(
             adopt_groups(best, groups, n_groups, gain, feature)
 
 
-def search_ordered(fit: Any, job: Job, node: Record, rows: Rows, features: Array, scratch: Scratch) -> None:
+def search_ordered(fit: Any, job: FitJob, node: Record, rows: FitRows, features: Array, scratch: Workspace) -> None:
+    """Find a node's best split among `features`, and leave it in `scratch.best`."""
     _prepare(fit, job, node, rows)
     for feature in features:
         if job.cancelled[0] or not beats(scratch.best[0], node.weight * node.impurity, feature, -np.inf):
@@ -205,6 +224,7 @@ def search_ordered(fit: Any, job: Job, node: Record, rows: Rows, features: Array
             _search_number(fit, job, node, rows, feature, present, scratch)
 
 
-def ordered_along(fit: Any, job: Job, node: Record, rows: Rows, picks: Array, sign: int, gains: Array) -> None:
+def ordered_along(fit: Any, job: FitJob, node: Record, rows: FitRows, picks: Array, sign: int, gains: Array) -> None:
+    """Set gains[j] for sending the first j of the picked rows left, or to -inf if that is not allowed."""
     _prepare(fit, job, node, rows)
     _follow(fit, job, node, rows, picks, sign, gains)

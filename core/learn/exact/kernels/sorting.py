@@ -24,7 +24,9 @@ def _merge(keys: Array, picks: Array, sorter: Sorter, start: int, middle: int, e
     size = middle - start
     for i in range(size):
         sorter.spare_keys[i], sorter.spare_picks[i] = keys[start + i], picks[start + i]
-    left, right, place = 0, middle, start
+    left = 0
+    right = middle
+    place = start
     while left < size:
         if right < end and keys[right] < sorter.spare_keys[left]:
             keys[place], picks[place] = keys[right], picks[right]
@@ -48,7 +50,8 @@ def _merge_sort(keys: Array, picks: Array, sorter: Sorter, first: int, last: int
 @step
 def _spread(keys: Array, picks: Array, sorter: Sorter) -> None:
     """Deal the keys into as many equal ranges as there are keys. `sorter.tally` receives each range's end."""
-    size, tally = len(keys), sorter.tally
+    size = len(keys)
+    tally = sorter.tally
     low = high = keys[0]
     for i in range(size):
         low, high = min(low, keys[i]), max(high, keys[i])
@@ -73,8 +76,12 @@ def _spread(keys: Array, picks: Array, sorter: Sorter) -> None:
 
 @step
 def sort_by_key(sorter: Sorter, first: int, last: int) -> None:
-    """A stable sort of the finite `keys[first:last]` with their picks: linear if they lie evenly, n log n at worst."""
-    keys, picks = sorter.keys[first:last], sorter.picks[first:last]
+    """Sort the finite `keys[first:last]` with their picks, stably.
+
+    The time is linear if they lie evenly, and n log n at worst.
+    """
+    keys = sorter.keys[first:last]
+    picks = sorter.picks[first:last]
     if len(keys) > _FEW:
         _spread(keys, picks, sorter)
         start = 0
@@ -89,7 +96,8 @@ def sort_by_key(sorter: Sorter, first: int, last: int) -> None:
 @step
 def sort_column(buckets: Buckets, index: Array, feature: int, sorter: Sorter) -> int:
     """Sort all of a node's rows by one feature, the missing ones last. Returns the number of the others."""
-    present, missing = 0, len(index)
+    present = 0
+    missing = len(index)
     for i in range(len(index)):
         value = value_of(buckets, index[i], feature)
         if value == value:
@@ -104,7 +112,7 @@ def sort_column(buckets: Buckets, index: Array, feature: int, sorter: Sorter) ->
 
 @step
 def group_sorted(keys: Array, present: int, value: Array, ends: Array) -> int:
-    """The runs of equal keys after `sort_column`: fills in each one's value and end, and returns their number."""
+    """Find the runs of equal keys after `sort_column`: fill in each one's value and end, and return their number."""
     n_groups = 0
     for i in range(len(keys)):
         if i + 1 == len(keys) or (i < present and keys[i] != keys[i + 1]):

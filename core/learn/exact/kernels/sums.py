@@ -8,63 +8,74 @@ from whytree.core.learn.exact.kernels.categories import search_category
 from whytree.core.learn.exact.kernels.compiler import inline_step, step
 from whytree.core.learn.exact.kernels.gains import gain_scale, is_allowed
 from whytree.core.learn.exact.kernels.histograms import Sums, accumulate, open_histogram, release, tabulate
+from whytree.core.learn.exact.kernels.intrinsics import log2
 from whytree.core.learn.exact.kernels.layout import (
     ABSOLUTE_ERROR,
     ENTROPY,
     ERROR,
     Array,
-    Job,
+    FitJob,
+    FitRows,
+    FitRules,
     Record,
-    Rows,
-    Rules,
-    Scratch,
+    Workspace,
     beats,
     weight_of,
 )
-from whytree.core.learn.exact.kernels.machine import log2
 from whytree.core.learn.exact.kernels.thresholds import score_rows, search_number
 
 _ORDINARY = 1e60  # targets of this size or its inverse can be summed and squared as they are
 
 
 @step
-def measure_targets(node: Record, rows: Rows) -> None:
+def measure_targets(node: Record, rows: FitRows) -> None:
     """Set the node's weight, unit, and lowest and highest target, with the mean as its origin."""
     low = high = rows.target[0]
     for i in range(len(rows.target)):
         low, high = min(low, rows.target[i]), max(high, rows.target[i])
-    size, unit = max(-low, high), 1.0
+    size = max(-low, high)
+    unit = 1.0
     if size > _ORDINARY or 0 < size < 1 / _ORDINARY:
         unit = math.ldexp(1.0, min(-math.frexp(size)[1], 1000))
-    low, high, weight, above = low * unit, high * unit, 0.0, 0.0
+    low = low * unit
+    high = high * unit
+    weight = 0.0
+    above = 0.0
     for i in range(len(rows.target)):
         weight += weight_of(rows, i)
         above += weight_of(rows, i) * (rows.target[i] * unit - low)
-    node.weight, node.unit, node.low, node.high = weight, unit, low, high
+    node.weight = weight
+    node.unit = unit
+    node.low = low
+    node.high = high
     node.origin = min(low + above / weight, high)
 
 
 @inline_step
-def comparable_impurity(rules: Rules, node: Record) -> float:
+def comparable_impurity(rules: FitRules, node: Record) -> float:
     """A node's impurity in the root's unit."""
     shrink = rules.root_unit / node.unit
     return node.impurity * shrink * (1.0 if rules.criterion == ABSOLUTE_ERROR else shrink)
 
 
 @inline_step
-def is_explained(rules: Rules, node: Record) -> bool:
+def is_explained(rules: FitRules, node: Record) -> bool:
     """Whether a constant leaf is exact, or has removed the `purity` share of the root's impurity."""
     return node.low == node.high or 1 - comparable_impurity(rules, node) / rules.root_impurity >= rules.purity
 
 
 @step
-def _describe_mean(rules: Rules, node: Record, rows: Rows, value: Array) -> None:
+def _describe_mean(rules: FitRules, node: Record, rows: FitRows, value: Array) -> None:
+    """Set a regression node's mean and variance."""
     measure_targets(node, rows)
-    unit, mean, squares = node.unit, node.origin, 0.0
+    unit = node.unit
+    mean = node.origin
+    squares = 0.0
     for i in range(len(rows.target)):
         deviation = rows.target[i] * unit - mean
         squares += weight_of(rows, i) * deviation * deviation
-    value[0], node.impurity = mean / unit, squares / node.weight
+    value[0] = mean / unit
+    node.impurity = squares / node.weight
     node.settled = is_explained(rules, node)
 
 
@@ -74,14 +85,16 @@ def _count_classes(labels: Array, counts: Array) -> None:
         second = 0
         for i in range(len(labels)):
             second += labels[i] != 0
-        counts[0], counts[1] = len(labels) - second, second
+        counts[0] = len(labels) - second
+        counts[1] = second
         return
     for i in range(len(labels)):
         counts[np.uint32(labels[i])] += 1
 
 
 @step
-def _describe_classes(rules: Rules, node: Record, rows: Rows, value: Array, counts: Array) -> None:
+def _describe_classes(rules: FitRules, node: Record, rows: FitRows, value: Array, counts: Array) -> None:
+    """Set a classification node's counts, class shares and impurity."""
     for label in range(rules.n_classes):
         value[label] = counts[label] = 0
     _count_classes(rows.target, counts)
@@ -99,14 +112,19 @@ def _describe_classes(rules: Rules, node: Record, rows: Rows, value: Array, coun
             gini += share * ((weight - value[label]) / weight)
             entropy -= share * log2(share) if rules.criterion == ENTROPY else 0.0
         value[label] = share
-    node.weight, node.unit, node.low, node.high, node.origin = weight, 1.0, 0.0, 1.0, 0.0
+    node.weight = weight
+    node.unit = 1.0
+    node.low = 0.0
+    node.high = 1.0
+    node.origin = 0.0
     node.impurity = (weight - most) / weight if rules.criterion == ERROR else gini
     if rules.criterion == ENTROPY:
         node.impurity = entropy
     node.settled = present == 1 or 1 - gini >= rules.purity - 1e-15
 
 
-def describe_sums(sums: Sums, job: Job, node: Record, rows: Rows, value: Array, counts: Array) -> None:
+def describe_sums(sums: Sums, job: FitJob, node: Record, rows: FitRows, value: Array, counts: Array) -> None:
+    """Work out a node's value, counts and impurity from its rows."""
     if job.rules.n_classes:
         _describe_classes(job.rules, node, rows, value, counts)
     else:
@@ -114,23 +132,32 @@ def describe_sums(sums: Sums, job: Job, node: Record, rows: Rows, value: Array, 
 
 
 @inline_step
-def _most_hopeful(hope: Array, features: Array) -> int:
-    """Opening this column first raises the gain to beat soonest, and spares opening others."""
-    chosen, most = features[0], -np.inf
+def _highest_bound(best_bound: Array, features: Array) -> int:
+    """The column with the highest bound. Opening it first raises the gain to beat soonest, and spares others."""
+    chosen = features[0]
+    most = -np.inf
     for feature in features:
-        chosen, most = (feature, hope[feature]) if hope[feature] > most else (chosen, most)
+        chosen, most = (feature, best_bound[feature]) if best_bound[feature] > most else (chosen, most)
     return chosen
 
 
-def search_sums(sums: Sums, job: Job, node: Record, rows: Rows, features: Array, scratch: Scratch) -> None:
-    best, perfect = scratch.best[0], node.weight * node.impurity / gain_scale(job.rules)
+def search_sums(sums: Sums, job: FitJob, node: Record, rows: FitRows, features: Array, scratch: Workspace) -> None:
+    """Find a node's best split among `features`, and leave it in `scratch.best`."""
+    best = scratch.best[0]
+    perfect = node.weight * node.impurity / gain_scale(job.rules)
     open_histogram(job, sums.histograms, node, rows)
     for turn in range(2 * len(features) + 1):
-        # Every feature's edges; then inside the buckets of the most hopeful, and of any other that still has hope.
-        inside, again = turn >= len(features), turn - len(features) - 1
-        feature = _most_hopeful(sums.hope, features) if again == -1 else features[again if inside else turn]
-        hope, sums.hope[feature] = sums.hope[feature] if inside else perfect, -np.inf
-        if hope == -np.inf or not beats(best, hope, feature, -np.inf):
+        # Every feature's edges; then inside the buckets of the highest bound, and of any that could still win.
+        inside = turn >= len(features)
+        if not inside:
+            feature = features[turn]
+        elif turn == len(features):
+            feature = _highest_bound(sums.best_bound, features)
+        else:
+            feature = features[turn - len(features) - 1]
+        bound = sums.best_bound[feature] if inside else perfect
+        sums.best_bound[feature] = -np.inf
+        if bound == -np.inf or not beats(best, bound, feature, -np.inf):
             continue
         n_filled = tabulate(job.buckets, job.rules, node, rows, feature, sums)
         if job.buckets.columns[feature].categorical:
@@ -140,11 +167,14 @@ def search_sums(sums: Sums, job: Job, node: Record, rows: Rows, features: Array,
 
 
 def release_sums(sums: Sums, node: Record) -> None:
+    """Free the histogram of a node that is finished."""
     release(sums.histograms, node)
 
 
-def sums_along(sums: Sums, job: Job, node: Record, rows: Rows, picks: Array, sign: int, gains: Array) -> None:
-    rules, cuts = job.rules, sums.inner
+def sums_along(sums: Sums, job: FitJob, node: Record, rows: FitRows, picks: Array, sign: int, gains: Array) -> None:
+    """Set gains[j] for sending the first j of the picked rows left, or to -inf if that is not allowed."""
+    rules = job.rules
+    cuts = sums.inner
     for slot in range(rules.width):
         cuts.total[slot] = cuts.left[slot, 0] = 0.0
     for first in range(0, len(picks), len(cuts.gain) - 1):

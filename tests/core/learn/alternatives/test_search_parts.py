@@ -8,7 +8,7 @@ from whytree.core.analysis.fairness.groups import group_rows
 from whytree.core.kit.feedback import no_progress
 from whytree.core.learn.alternatives.descent import minimise
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
-from whytree.core.learn.alternatives.labelling import Leaves, best_labels, nearest_cutoff
+from whytree.core.learn.alternatives.labelling import LeafFigures, best_labels, nearest_cutoff
 from whytree.core.learn.alternatives.learner import AlternativeLearner
 from whytree.core.learn.alternatives.prices import worth_of_approving
 from whytree.core.learn.inputs.data import TrainingData
@@ -21,7 +21,7 @@ def test_the_labels_are_the_best_of_all_that_keep_the_limits():
         rng = np.random.default_rng(seed)
         reach = rng.dirichlet(np.full(10, 2.0), rng.integers(2, 4))
         lower, higher = rng.integers(0, 10, (2, seed % 4))
-        leaves = Leaves(rng.random(10), reach.mean(axis=0), reach, (lower, higher))
+        leaves = LeafFigures(rng.random(10), reach.mean(axis=0), reach, (lower, higher))
         rates = every @ reach.T
         allowed = (np.abs(every @ leaves.share - 0.4) <= 0.02) & (rates.min(axis=1) >= 0.9 * rates.max(axis=1))
         allowed &= (every[:, lower] <= every[:, higher]).all(axis=1)

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from whytree.core import ScorecardClassifier, TreeClassifier
-from whytree.core.learn.scorecard.newton import Fitting, Term
+from whytree.core.learn.scorecard.newton import Fitting, TreeTerm
 from whytree.core.policy.document import fingerprint, from_document, to_document
 
 QUICK = {"folds": 2}
@@ -36,7 +36,7 @@ def test_the_fit_of_the_leaves_is_logistic_regression_when_the_ridge_is_slight()
     y = (rng.random(500) < expit(reached.T @ [1, -2, 0.5])).astype(float)
     none = np.empty(0, np.int64)
     fitting = Fitting(y, weight, 1e-7)
-    fitting.improve([Term(each, np.array([-1, 0, 0]), np.zeros(3), none, none) for each in reached], 30)
+    fitting.improve([TreeTerm(each, np.array([-1, 0, 0]), np.zeros(3), none, none) for each in reached], 30)
     peer = LogisticRegression(C=1e9, tol=1e-10).fit(reached.T, y, weight)
     assert fitting.log_odds == pytest.approx(peer.decision_function(reached.T), abs=1e-4)
 

@@ -17,7 +17,7 @@ _TWO_OVER_LN2 = 2.8853900817779268
 
 @intrinsic
 def add_pair(typing: Any, array: Any, position: Any, first: Any, second: Any) -> Any:
-    """`array[position] += first; array[position + 1] += second` as one addition, on contiguous float64."""
+    """Add `first` to `array[position]` and `second` to the next entry, as one addition, on contiguous float64."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pair = ir.VectorType(ir.DoubleType(), 2)
@@ -32,7 +32,7 @@ def add_pair(typing: Any, array: Any, position: Any, first: Any, second: Any) ->
 
 @intrinsic
 def take_flags(typing: Any, flags: Any, position: Any) -> Any:
-    """The 64 bytes at `flags[position:]` as the bits of an integer. Clears them."""
+    """Clear the 64 bytes at `flags[position:]`, and return those that were set as the bits of an integer."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         block = ir.VectorType(ir.IntType(8), 64)
@@ -46,10 +46,11 @@ def take_flags(typing: Any, flags: Any, position: Any) -> Any:
 
 @intrinsic
 def count_below(typing: Any, array: Any, position: Any, value: Any) -> Any:
-    """How many of the `LANES` float64 from a flat position of a contiguous array are less than `value`."""
+    """Count how many of the `LANES` float64 from a flat position of a contiguous array are less than `value`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        block, lane = ir.VectorType(ir.DoubleType(), LANES), ir.IntType(32)
+        block = ir.VectorType(ir.DoubleType(), LANES)
+        lane = ir.IntType(32)
         address = address_of(context, builder, signature.args[0], args[0], args[1], block)
         first = builder.insert_element(block(ir.Undefined), args[2], lane(0))
         repeated = builder.shuffle_vector(first, first, ir.VectorType(lane, LANES)(None))
@@ -78,7 +79,7 @@ def _float_of(typing: Any, bits: Any) -> Any:
 
 @inline_step
 def log2(number: float) -> float:
-    """The logarithm of a positive normal number, to a few units in the last place.
+    """The base-2 logarithm of a positive normal number, to a few units in the last place.
 
     Unlike the C library's it vectorises, and gives the same bits on every platform.
     """
