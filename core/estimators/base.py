@@ -14,7 +14,7 @@ from whytree.core.analysis.export.runnable.onnx import to_onnx
 from whytree.core.analysis.export.runnable.pmml import to_pmml
 from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
 from whytree.core.estimators.frames import column_position, encode_rows, feature_names, finite, learn_columns
-from whytree.core.estimators.targets import conventional, encode_labels, sample_weights, target_vector
+from whytree.core.estimators.targets import conventional, sample_weights, target_vector
 from whytree.core.imports.imported import Imported, Origin
 from whytree.core.imports.model_file import write_model_file
 from whytree.core.kit.arrays import Floats
@@ -22,11 +22,11 @@ from whytree.core.kit.feedback import InputError
 from whytree.core.kit.threads import blocks, for_each, thread_count, usable_cores
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import SIGNS, directions_by_name, signs_by_position
-from whytree.core.learn.selection.cutoffs import check_decision, decide, favorable_rate, unknown_label
+from whytree.core.learn.selection.cutoffs import decide, favorable_rate
 from whytree.core.learn.selection.fit import Fit
 from whytree.core.learn.selection.instability import Instability, instability
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.columns import Column, Label
 
 _EXPORTS: dict[str, Callable[[Decider], str]] = {"text": to_text, "dot": to_dot, "svg": to_svg}
 _CELLS_A_BLOCK = 1 << 18
@@ -36,16 +36,22 @@ Format: TypeAlias = Literal["text", "dot", "svg", "sql", "pmml", "onnx", "versio
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class Estimator:
+    """What all the estimators share: scikit-learn's conventions, reading X and y, and exporting."""
+
     monotonic: Mapping[Any, str] | None = None
     monotonic_cst: Sequence[int] | None = None
     categorical_features: Sequence[str | int] | None = None
     random_state: int | np.random.RandomState | None = None
     n_jobs: int | None = None
 
+    _classifies = False
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The estimator's parameters, by name."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters, by name. They take effect at the next `fit`."""
         known = self.get_params()
         for name, value in params.items():
             if name not in known:
@@ -63,7 +69,7 @@ class Estimator:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        classifies = isinstance(self, Classifier)
+        classifies = self._classifies
         return Tags(
             estimator_type="classifier" if classifies else "regressor",
             target_tags=TargetTags(required=True),
@@ -73,7 +79,7 @@ class Estimator:
         )
 
     def get_metadata_routing(self) -> Any:
-        """For scikit-learn's metadata routing: what `fit` and `score` ask for. Its `clone` copies the attribute."""
+        """What `fit` and `score` ask of scikit-learn's metadata routing. Its `clone` copies the attribute."""
         from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
         if hasattr(self, "_metadata_request"):
@@ -95,16 +101,19 @@ class Estimator:
         return self
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array or a data frame. Text and category columns split natively; NaN and None are missing."""
+        """Train on the rows of X, an array or a data frame.
+
+        Text and category columns split natively; NaN and None are missing.
+        """
         encoded, columns = learn_columns(X, () if self.categorical_features is None else self.categorical_features)
         target = target_vector(y, len(encoded))
-        data = self._training_data(
-            TrainingData(encoded, columns, target, weight=sample_weights(sample_weight, len(encoded)))
-        )
+        weight = sample_weights(sample_weight, len(encoded))
+        data = self._training_data(TrainingData(encoded, columns, target, weight=weight))
         fit = self._fit(data)
-        decider, name = decide(fit.model, data, **self._decision(data.classes)), getattr(y, "name", None)
+        decider = decide(fit.model, data, **self._decision(data.classes))
+        name = getattr(y, "name", None)
         self._keep(fit, decider, "estimator", name if isinstance(name, str) else None, feature_names(X))
-        if isinstance(self, Classifier):
+        if self._classifies:
             self.classes_ = np.array(data.classes, target.dtype)
             self.favorable_rate_ = favorable_rate(self.decider_, data)
         for notice in fit.warnings:
@@ -114,8 +123,13 @@ class Estimator:
     def _keep(
         self, fit: Fit, decider: Decider, origin: Origin, target: str | None, names: Sequence[str] | None
     ) -> None:
-        self.decider_, self._origin, self._target = decider, origin, target
-        self.params_, self.selection_, self.pruning_ = fit.params, fit.selection, fit.pruning
+        """Set the fitted attributes."""
+        self.decider_ = decider
+        self._origin = origin
+        self._target = target
+        self.params_ = fit.params
+        self.selection_ = fit.selection
+        self.pruning_ = fit.pruning
         self.directions_ = directions_by_name(decider.columns, fit.directions)
         self.codes_ = {column.name: list(column.codes) for column in decider.columns if column.codes}
         self.n_features_in_ = len(decider.columns)
@@ -134,7 +148,7 @@ class Estimator:
         return self._decider.model.importances
 
     def export(self, format: Format = "text", *, output: SqlOutput | None = None) -> Any:
-        """The model to read or draw, to run elsewhere, or as the `version` that a server imports.
+        """Export the model: to read or draw, to run elsewhere, or as the `version` that a server imports.
 
         ONNX is bytes, and the others are text. `output` chooses what SQL gives.
         """
@@ -151,12 +165,10 @@ class Estimator:
         return to_onnx(self._decider) if format == "onnx" else _EXPORTS[format](self._decider)
 
     def instability(self, X: Any, y: Any, sample_weight: Any = None, *, resamples: int = 20) -> Instability:
-        """Given the training rows: how often the root split and the decisions change on resamples of them."""
+        """Measure how often the root split and the decisions change on resamples of the training rows, X and y."""
         signs = signs_by_position(self._decider.columns, self.directions_)
-        data, fit = (
-            self._rows_again(X, y, sample_weight),
-            Fit(self._decider.model, self.params_, self.selection_, directions=signs),
-        )
+        data = self._rows_again(X, y, sample_weight)
+        fit = Fit(self._decider.model, self.params_, self.selection_, directions=signs)
         rule = {name: value for name, value in self._decision(data.classes).items() if name != "cutoff"}
         return instability(data, fit, self.decider_, resamples, seed=self._seed(), threads=self._threads(), **rule)
 
@@ -178,7 +190,8 @@ class Estimator:
 
     def _for_rows(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
         """The `answer` for all rows. Each block is answered and checked while it is in the processor's cache."""
-        encoded, columns = self._encode(X), self._decider.columns
+        encoded = self._encode(X)
+        columns = self._decider.columns
         size = max(_CELLS_A_BLOCK // len(columns), _LEAST_BLOCK)
         if len(encoded) <= size:
             return answer(finite(encoded, columns))
@@ -194,8 +207,10 @@ class Estimator:
         return answers
 
     def _rows_again(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
+        """The training rows, given again, encoded as the fitted model reads them."""
         encoded = finite(self._encode(X), self._decider.columns)
-        target, weight = target_vector(y, len(encoded)), sample_weights(sample_weight, len(encoded))
+        target = target_vector(y, len(encoded))
+        weight = sample_weights(sample_weight, len(encoded))
         data = self._training_data(TrainingData(encoded, self.decider_.columns, target, weight=weight))
         if data.classes != self.decider_.classes:
             raise InputError("y has other classes than the model. Pass the rows that it was fitted on.", "y")
@@ -209,6 +224,7 @@ class Estimator:
         return replace(raw, monotonic=signs, settled=frozenset(settled if self.monotonic_cst is None else names))
 
     def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
+        """The options that say how to decide, as `decide` takes them."""
         return {}
 
     def _signs(self, columns: Sequence[Column]) -> tuple[int, ...] | None:
@@ -239,50 +255,3 @@ class Estimator:
             message = f"n_jobs must be a count of threads, -1 for all cores or -2 for all but one, not {self.n_jobs!r}."
             raise InputError(message, "n_jobs")
         return int(self.n_jobs) if self.n_jobs > 0 else max(1, usable_cores() + 1 + int(self.n_jobs))
-
-
-@dataclass(kw_only=True, eq=False, repr=False)
-class Classifier(Estimator):
-    favorable: Label | None = None
-    cutoff: float | None = None
-    costs: Mapping[Any, float] | None = None
-    approval_rate: float | None = None
-
-    def predict(self, X: Any) -> np.ndarray:
-        model, labels = self._decider.model, self.classes_[self.decider_.decisions]
-        return self._for_rows(X, lambda rows: labels.take(model.apply(rows, 1)))
-
-    def predict_proba(self, X: Any) -> Floats:
-        """(rows, classes), in the order of `classes_`."""
-        return self._for_rows(X, lambda rows: self.decider_.model.predict(rows, 1))
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy."""
-        predicted = self.predict(X)
-        return float(
-            np.average(
-                predicted == target_vector(y, len(predicted)), weights=sample_weights(sample_weight, len(predicted))
-            )
-        )
-
-    def _training_data(self, raw: TrainingData) -> TrainingData:
-        classes, y = encode_labels(raw.y)
-        if self.favorable is not None and self.favorable not in classes:
-            raise unknown_label(self.favorable, classes, "favorable")
-        favorable = self._default_favorable(len(classes)) if self.favorable is None else classes.index(self.favorable)
-        check_decision(classes, favorable, **self._decision(classes))
-        return replace(super()._training_data(raw), y=y, classes=classes, favorable=favorable)
-
-    def _default_favorable(self, n_classes: int) -> int | None:
-        return None
-
-    def _decision(self, classes: Sequence[Label]) -> dict[str, Any]:
-        if self.costs is not None and not isinstance(self.costs, Mapping):
-            raise InputError(f"costs must give a cost for each label, as a dict, not {self.costs!r}.", "costs")
-        own = {label: label for label in classes}  # so that 1 finds the class 1.0
-        costs = self.costs and {label_key(own.get(label, label)): cost for label, cost in self.costs.items()}
-        return {"cutoff": self.cutoff, "costs": costs, "approval_rate": self.approval_rate}

@@ -17,7 +17,8 @@ from whytree.core.schema.columns import Column, ColumnType, label_key, plain_num
 
 _CELLS_A_BLOCK = 1 << 20
 _SMALL_CODES = 1 << 16
-_SECOND, _DAY = np.timedelta64(1, "s"), np.timedelta64(1, "D")
+_SECOND = np.timedelta64(1, "s")
+_DAY = np.timedelta64(1, "D")
 
 
 def feature_names(X: Any) -> list[str] | None:
@@ -27,7 +28,10 @@ def feature_names(X: Any) -> list[str] | None:
 
 
 def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floats, tuple[Column, ...]]:
-    """The encoded training rows and their columns. `categorical` names, or numbers, columns of coded categories."""
+    """Encode the training rows, and describe their columns.
+
+    `categorical` names, or numbers, columns to take as categories.
+    """
     table = _as_table(X)
     names = feature_names(X) or [f"x{position}" for position in range(table.shape[1])]
     keys = [categorical] if isinstance(categorical, str) else categorical
@@ -35,7 +39,8 @@ def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floa
     if _is_numeric(table) and not coded:
         columns = tuple(Column(name) for name in names)
         return finite(table.astype(np.float64, copy=False), columns), columns
-    encoded, described = np.empty(table.shape, order="F"), []
+    encoded = np.empty(table.shape, order="F")
+    described = []
     for position, name in enumerate(names):
         cells = _cells(table, position)
         kind = "categorical" if position in coded else _type_of(cells)
@@ -50,7 +55,10 @@ def learn_columns(X: Any, categorical: Collection[str | int] = ()) -> tuple[Floa
 
 
 def encode_rows(X: Any, columns: Sequence[Column], *, by_name: bool, reader: str) -> Floats:
-    """Rows for a model with `columns`, yet to pass `finite`. A frame's are found by name if `by_name`."""
+    """Encode rows for a model with `columns`.
+
+    They have yet to pass `finite`. A frame's are found by name if `by_name`.
+    """
     table = _as_table(X)
     positions: Sequence[int] = range(len(columns))
     if by_name and (names := feature_names(X)):
@@ -68,6 +76,7 @@ def encode_rows(X: Any, columns: Sequence[Column], *, by_name: bool, reader: str
 
 
 def column_position(names: Sequence[str], key: str | int, field: str) -> int:
+    """The position of the column that `key` names or numbers. `field` is the option to blame if there is none."""
     if isinstance(key, str) and key in names:
         return names.index(key)
     if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(names):
@@ -76,8 +85,11 @@ def column_position(names: Sequence[str], key: str | int, field: str) -> int:
 
 
 def is_missing(cell: Any) -> bool:
-    """None, NaN, NaT or pandas' NA: all but the first are unequal to themselves, or will not say."""
-    return cell is None or not isinstance(same := cell == cell, bool | np.bool_) or not same
+    """Whether a cell is None, NaN, NaT or pandas' NA. All but the first are unequal to themselves, or will not say."""
+    if cell is None:
+        return True
+    same = cell == cell
+    return not isinstance(same, bool | np.bool_) or not same
 
 
 def _as_table(X: Any) -> Any:
@@ -117,8 +129,10 @@ def _type_of(cells: Any) -> ColumnType:
     if str(cells.dtype).lower().startswith(("categor", "str")):
         return "categorical"
     values = np.asarray(cells)
+    if values.dtype.kind == "M":
+        return "date"
     if values.dtype.kind != "O":
-        return "date" if values.dtype.kind == "M" else "categorical" if values.dtype.kind in "US" else "numeric"
+        return "categorical" if values.dtype.kind in "US" else "numeric"
     if any(isinstance(cell, str) for cell in values):
         return "categorical"
     return "date" if any(isinstance(cell, date) for cell in values) else "numeric"
@@ -165,7 +179,8 @@ def distinct_values(values: np.ndarray) -> tuple[np.ndarray, Ints]:
     """The distinct values in ascending order with NaN last, and each value's position among them."""
     values = np.ascontiguousarray(values)
     if values.dtype.kind in "if" and (top := np.fmax.reduce(values)) < _SMALL_CODES and np.fmin.reduce(values) >= 0:
-        filled = np.where(missing, top + 1, values) if (missing := values != values).any() else values
+        missing = values != values
+        filled = np.where(missing, top + 1, values) if missing.any() else values
         codes = filled.astype(np.intp, copy=False)
         if values.dtype.kind == "i" or (codes == filled).all():  # small whole numbers are counted, not sorted
             occurs = np.bincount(codes) > 0
@@ -196,6 +211,7 @@ def _recoding(names: list[str | None], column: Column) -> Floats:
 
 
 def finite(X: Floats, columns: Sequence[Column]) -> Floats:
+    """Return X, or refuse it if it holds an infinity."""
     if _holds_infinity(X):
         name = columns[int(np.isinf(X).any(axis=0).argmax())].name
         raise InputError(f"{name!r} holds infinity. Use a finite number, or NaN for a missing value.", "X")
@@ -203,7 +219,7 @@ def finite(X: Floats, columns: Sequence[Column]) -> Floats:
 
 
 def _holds_infinity(X: Floats) -> bool:
-    """In blocks and on threads, since one plain pass over X is a tenth of a fit."""
+    """Whether X holds an infinity. It is checked in blocks and on threads, since one plain pass is a tenth of a fit."""
     if X.size <= _CELLS_A_BLOCK:
         return bool(np.isinf(X).any())
     lines = X.T if X.flags.f_contiguous else X

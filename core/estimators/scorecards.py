@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.estimators.base import Classifier
+from whytree.core.estimators.classifier import Classifier
 from whytree.core.kit.arrays import Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.learn.inputs.codes import with_codes
@@ -23,7 +23,7 @@ class ScorecardClassifier(Classifier):
     points: Mapping[str, float] | None = None
 
     def apply(self, X: Any) -> Ints:
-        """(rows, trees): each row's leaf in each tree."""
+        """Each row's leaf in each tree, as (rows, trees)."""
         trees = self._decider.model.trees
         return self._for_rows(X, lambda rows: np.column_stack([tree.apply(rows, 1) for tree in trees]))
 

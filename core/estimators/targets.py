@@ -18,6 +18,7 @@ def conventional(name: str, otherwise: type[Exception]) -> Any:
 
 
 def target_vector(y: Any, n_rows: int) -> np.ndarray:
+    """Check that `y` has one value, not missing, for each row, and give it as an array."""
     target = np.asarray(y)
     if target.dtype.kind == "U" and not isinstance(y, np.ndarray):  # NumPy made text of any NaN or number too
         cells = np.asarray(y, dtype=object)
@@ -38,6 +39,7 @@ def target_vector(y: Any, n_rows: int) -> np.ndarray:
 
 
 def target_numbers(target: np.ndarray) -> Floats:
+    """Give a regression's target as finite floats, or refuse it."""
     try:
         return target_vector(np.ascontiguousarray(target, np.float64), len(target))
     except (TypeError, ValueError):
@@ -45,6 +47,7 @@ def target_numbers(target: np.ndarray) -> Floats:
 
 
 def sample_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Give `sample_weight` as a float for each row, or None if there is none."""
     if sample_weight is None:
         return None
     weight = np.array(np.asarray(sample_weight), np.float64)

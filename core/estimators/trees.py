@@ -7,7 +7,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from whytree.core.analysis.statistics.metrics import r2
-from whytree.core.estimators.base import Classifier, Estimator
+from whytree.core.estimators.base import Estimator
+from whytree.core.estimators.classifier import Classifier
 from whytree.core.estimators.frames import column_position
 from whytree.core.estimators.targets import sample_weights, target_numbers, target_vector
 from whytree.core.imports.imported import with_favorable
@@ -29,6 +30,8 @@ from whytree.core.schema.columns import Label
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _TreeEstimator(Estimator):
+    """What the two tree estimators share: the exact learner's parameters, and ways to look inside a tree."""
+
     criterion: Criterion
     max_depth: int | None = None
     min_samples_split: int | float = 2
@@ -55,18 +58,24 @@ class _TreeEstimator(Estimator):
         tree = self._tree
         leaves, position = np.unique(self.apply(X), return_inverse=True)
         paths = [tree.path_to(leaf) for leaf in leaves.tolist()]
-        nodes, starts = np.concatenate(paths), np.cumsum([0, *map(len, paths)])
+        nodes = np.concatenate(paths)
+        starts = np.cumsum([0, *map(len, paths)])
         return csr_array((np.ones(len(nodes), np.int64), nodes, starts), (len(paths), tree.n_nodes))[position]
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> PruningPath:
         """The alphas at which the unpruned tree for these rows loses splits. This estimator is left as it is."""
-        return pruning_path(replace(self, ccp_alpha=0.0, prune=None, tune=None).fit(X, y, sample_weight)._tree)
+        unpruned = replace(self, ccp_alpha=0.0, prune=None, tune=None).fit(X, y, sample_weight)
+        return pruning_path(unpruned._tree)
 
     def node_splits(
         self, X: Any, y: Any, sample_weight: Any = None, *, node: int = 0, feature: str | int | None = None
     ) -> list[FeatureSplit]:
-        """Given the training rows: each feature's best split at `node`, or one feature's gain at every threshold."""
-        data, model = self._rows_again(X, y, sample_weight), self._decider.model
+        """List each feature's best split at `node`, or one feature's gain at every threshold.
+
+        X and y are the training rows.
+        """
+        data = self._rows_again(X, y, sample_weight)
+        model = self._decider.model
         if feature is None:
             return quoted(node_splits(data, self.params_, model, node), data.columns)
         position = column_position([column.name for column in data.columns], feature, "feature")
@@ -90,6 +99,7 @@ class _TreeEstimator(Estimator):
         return fit_model(data, params, tune, seed=self._seed(), threads=self._threads())
 
     def _choice(self) -> tuple[Params | None, Tune | None]:
+        """The parameters and the tuning, as `fit_model` takes them. With `tune`, untouched parameters are None."""
         given = {field.name: getattr(self, field.name) for field in fields(Params) if hasattr(self, field.name)}
         if self.tune is None:
             return Params(**given), None
@@ -97,7 +107,8 @@ class _TreeEstimator(Estimator):
         if not isinstance(options, Mapping) or not set(options) <= {field.name for field in fields(Tune)}:
             message = f'tune must be "auto", or a dict of grid, folds, metric and max_leaves, not {self.tune!r}.'
             raise InputError(message, "tune")
-        return Params(**given) if given.keys() & self._changed().keys() else None, Tune(**options)
+        is_changed = given.keys() & self._changed().keys()
+        return Params(**given) if is_changed else None, Tune(**options)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -116,7 +127,8 @@ class TreeClassifier(Classifier, _TreeEstimator):
                 raise unknown_label(favorable, decider.classes, "favorable")
             decider = with_favorable(decider, decider.classes.index(favorable))
         estimator = cls(criterion="gini" if tree.criterion == "gini" else "entropy", favorable=favorable)
-        estimator.classes_, estimator.favorable_rate_ = tree.classes_.copy(), favorable_rate(decider)
+        estimator.classes_ = tree.classes_.copy()
+        estimator.favorable_rate_ = favorable_rate(decider)
         return estimator._adopt(tree, decider)
 
 
@@ -130,11 +142,11 @@ class TreeRegressor(_TreeEstimator):
     def from_sklearn(cls, tree: Any) -> Self:
         """A fitted estimator that predicts as a fitted `DecisionTreeRegressor` does, for every row."""
         decider = Decider(read_sklearn(tree, classifies=False))
-        return cls(criterion="absolute_error" if tree.criterion == "absolute_error" else "squared_error")._adopt(
-            tree, decider
-        )
+        estimator = cls(criterion="absolute_error" if tree.criterion == "absolute_error" else "squared_error")
+        return estimator._adopt(tree, decider)
 
     def predict(self, X: Any) -> Floats:
+        """Each row's predicted number."""
         return self._for_rows(X, lambda rows: self._tree.predict(rows, 1)[:, 0])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:

@@ -19,7 +19,7 @@ _MOST_LEAVES_COMPARED = 256  # a direction is checked on every pair of leaves
 
 
 def with_figures(imported: Imported, data: TrainingData) -> Decider:
-    """With the columns of `data`, which has their ranges, and each node's rows counted anew.
+    """Give an imported model the columns of `data`, which has their ranges, and count each node's rows anew.
 
     An estimator keeps its own counts, since they are of its training rows and steer the values that it never saw.
     A file that counts no rows says nothing of its splits' values, so these rows settle those too.
@@ -35,7 +35,8 @@ def with_figures(imported: Imported, data: TrainingData) -> Decider:
 
 
 def _recounted(tree: Tree, data: TrainingData) -> Tree:
-    leaves, n_classes = tree.apply(data.X), len(data.classes)
+    leaves = tree.apply(data.X)
+    n_classes = len(data.classes)
     samples = tree.sum_upward(np.bincount(leaves, minlength=tree.n_nodes))
     tree = replace(tree, samples=samples, weight=samples.astype(np.float64))
     if not n_classes:
@@ -46,7 +47,7 @@ def _recounted(tree: Tree, data: TrainingData) -> Tree:
 
 
 def with_weighted_splits(tree: Tree, keep: Bools) -> Tree:
-    """The tree in which each split has the mean of its leaves' values, by their rows, unless it is marked in `keep`.
+    """Give each split the mean of its leaves' values, by their rows, unless it is marked in `keep`.
 
     A split that no row reached takes its parent's value, so that the step to it is given no effect.
     """
@@ -61,27 +62,30 @@ def with_weighted_splits(tree: Tree, keep: Bools) -> Tree:
 
 
 def kept_directions(decider: Decider, data: TrainingData, signs: Mapping[str, int]) -> dict[str, Direction]:
-    """Those of `signs` that a tree of two classes keeps for every input. Nothing made it keep any."""
-    model, kept = decider.model, []
+    """Find which of `signs` a tree of two classes keeps for every input. Nothing made it keep any."""
+    model = decider.model
+    kept = []
     if not isinstance(model, TreeModel) or len(model.classes) != 2 or model.n_leaves > _MOST_LEAVES_COMPARED:
         return {}
     probability = model.values[:, decider.favorable or 0]
     for at, column in enumerate(model.columns):
         sign = signs.get(column.name, 0)
         if sign and at in model.tree_of:
-            only = tuple(sign * (other == at) for other in range(len(model.columns)))
+            only = tuple(sign if other == at else 0 for other in range(len(model.columns)))
             lower, higher = ordered_pairs(model.tree, replace(data, monotonic=only))
-            sign *= bool((probability[lower] <= probability[higher]).all())
+            if not (probability[lower] <= probability[higher]).all():
+                sign = 0
         kept.append(sign)
     return directions_by_name(model.columns, kept)
 
 
 def gini(shares: Floats) -> Floats:
+    """The Gini impurity of each row of class shares."""
     return np.maximum(1 - (shares**2).sum(axis=1), 0.0)
 
 
 def variances(tree: Tree, leaves: np.ndarray, y: Floats, weight: Floats) -> Floats:
-    """By node, the variance of `y`, whose entry i is in `leaves[i]`."""
+    """The variance of `y` at each node, where entry i of `y` is in `leaves[i]`."""
     scale = float(np.abs(y).max()) or 1.0  # squares of large values would overflow
     centered = y / scale - np.mean(y / scale)
     total, first, second = (

@@ -16,6 +16,8 @@ Origin: TypeAlias = Literal["pmml", "scikit-learn", "estimator"]
 
 @dataclass(frozen=True, eq=False)
 class Imported:
+    """A model that was made elsewhere, with what its file says about it."""
+
     decider: Decider
     origin: Origin
     target: str | None = None
@@ -26,12 +28,18 @@ class Imported:
 
 
 def with_favorable(decider: Decider, favorable: int) -> Decider:
-    """The same decisions, with a favorable class. For two classes, the cutoff is one that gives them if any does."""
-    model, leaves = decider.model, decider.model.segments
+    """Give a decider a favorable class, and keep its decisions.
+
+    For two classes, the cutoff is one that gives them if any does.
+    """
+    model = decider.model
+    leaves = decider.model.segments
     policy = replace(decider.policy, favorable=favorable, cutoff=None)
     if len(model.classes) == 2:
-        probability, approved = model.values[leaves, favorable], decider.decisions[leaves] == favorable
-        best_refused, worst_approved = probability[~approved].max(initial=-1.0), probability[approved].min(initial=2.0)
+        probability = model.values[leaves, favorable]
+        approved = decider.decisions[leaves] == favorable
+        best_refused = probability[~approved].max(initial=-1.0)
+        worst_approved = probability[approved].min(initial=2.0)
         cutoff = DEFAULT_CUTOFF
         if best_refused < worst_approved and not best_refused < cutoff <= worst_approved:
             cutoff = _between(float(best_refused), float(worst_approved))

@@ -14,6 +14,8 @@ FORMAT: Final = "whytree-model"
 
 @dataclass(frozen=True)
 class ModelFile:
+    """The contents of the file that an estimator exports and a server imports."""
+
     format: Literal["whytree-model"]
     format_version: Literal[1]
     origin: Origin
@@ -24,12 +26,16 @@ class ModelFile:
 
 
 def write_model_file(imported: Imported) -> str:
+    """Write a model as the JSON text of a `ModelFile`."""
     decider = imported.decider
-    about = imported.origin, imported.target, imported.directions
-    return json.dumps(ModelFile(FORMAT, 1, *about, fingerprint(decider), to_document(decider)), default=_plain)
+    file = ModelFile(
+        FORMAT, 1, imported.origin, imported.target, imported.directions, fingerprint(decider), to_document(decider)
+    )
+    return json.dumps(file, default=_plain)
 
 
 def read_model_file(file: ModelFile) -> Imported:
+    """Read the model in a file, and check it against the file's fingerprint."""
     decider = from_document(file.model)
     require(fingerprint(decider) == file.fingerprint, "it does not match the file's fingerprint")
     require(not decider.policy.rules and not decider.policy.columns, "an estimator has no rules")

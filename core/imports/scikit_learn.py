@@ -16,15 +16,20 @@ _INNER_TREES = {"best_estimator_": "Pass its best_estimator_.", "steps": "Its tr
 
 
 def read_sklearn(fitted: Any, *, classifies: bool) -> TreeModel:
+    """Copy a fitted scikit-learn tree, as a model that sends every row the same way."""
     _check(fitted, classifies)
     source = fitted.tree_
-    left, right = source.children_left, source.children_right
+    left = source.children_left
+    right = source.children_right
     order = [0]
     for node in order:  # the list grows as it is read
-        order += [int(left[node]), int(right[node])] if left[node] >= 0 else []
-    is_leaf, threshold = left[order] < 0, source.threshold[order]
+        if left[node] >= 0:
+            order += [int(left[node]), int(right[node])]
+    is_leaf = left[order] < 0
+    threshold = source.threshold[order]
     kind = np.select([is_leaf, np.isinf(threshold)], [LEAF, PRESENCE], THRESHOLD)
-    samples, weight = source.n_node_samples[order].astype(np.int64), source.weighted_n_node_samples[order]
+    samples = source.n_node_samples[order].astype(np.int64)
+    weight = source.weighted_n_node_samples[order]
     value = np.array(source.value[order, 0, :], np.float64)
     if classifies and not np.allclose(value.sum(axis=1), 1):  # before 1.4, it held weights and not shares
         value /= value.sum(axis=1, keepdims=True)
@@ -64,7 +69,10 @@ def _check(fitted: Any, classifies: bool) -> None:
 
 
 def _counts(shares: Floats, samples: Ints, weight: Floats) -> Ints:
-    """All 0 if rows were weighted or a trend was kept, since the shares are then not those of the rows."""
+    """Each node's rows of each class.
+
+    All are 0 if rows were weighted or a trend was kept, since the shares are then not of rows.
+    """
     counts = shares * samples[:, None]
     are_rows = np.allclose(weight, samples) and np.allclose(counts, np.rint(counts), atol=1e-6, rtol=0)
-    return np.rint(counts * are_rows).astype(np.int64)
+    return np.rint(counts).astype(np.int64) if are_rows else np.zeros(counts.shape, np.int64)

@@ -6,29 +6,32 @@ import numpy as np
 
 from whytree.core.imports.figures import gini, variances, with_weighted_splits
 from whytree.core.imports.pmml.elements import PmmlError
-from whytree.core.imports.pmml.unfolding import Plain
+from whytree.core.imports.pmml.unfolding import UnfoldedNode
 from whytree.core.kit.arrays import Floats
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Label
 
 
-def breadth_first(root: Plain) -> list[Plain]:
+def breadth_first(root: UnfoldedNode) -> list[UnfoldedNode]:
+    """List the nodes of a tree level by level, which is how `Tree` numbers them."""
     nodes = [root]
     for node in nodes:  # the list grows as it is read
         nodes += node.children
     return nodes
 
 
-def assemble(nodes: list[Plain], classes: tuple[Label, ...], *, has_rows: bool) -> Tree:
-    """The tree of `nodes`. Without `has_rows`, its splits' values only hold a place, and are never shown."""
+def assemble(nodes: list[UnfoldedNode], classes: tuple[Label, ...], *, has_rows: bool) -> Tree:
+    """Make the `Tree` of `nodes`. Without `has_rows`, its splits' values only hold a place, and are never shown."""
     listed = np.array([entry for node in nodes for entry in node.categories], np.int32).reshape(-1, 2)
     rows = np.zeros((len(nodes), 1 + len(classes)))
     value = np.full((len(nodes), len(classes) or 1), np.nan)
     for at, node in enumerate(nodes):
-        if node.counted and has_rows:
-            rows[at] = node.counted.rows, *(node.counted.counts.get(label, 0.0) for label in classes)
-        if node.says and node.says.score is not None:
-            value[at] = [node.says.probabilities.get(label, 0.0) for label in classes] or node.says.score
+        if node.rows_of and has_rows:
+            rows[at] = node.rows_of.rows, *(node.rows_of.counts.get(label, 0.0) for label in classes)
+        if node.prediction_of and node.prediction_of.score is not None:
+            value[at] = [
+                node.prediction_of.probabilities.get(label, 0.0) for label in classes
+            ] or node.prediction_of.score
     tree = Tree(
         kind=np.array([node.kind for node in nodes], np.int32),
         feature=np.array([node.feature for node in nodes], np.int32),
@@ -59,15 +62,15 @@ def assemble(nodes: list[Plain], classes: tuple[Label, ...], *, has_rows: bool) 
     )
 
 
-def _states_its_value(node: Plain, classifies: bool, has_rows: bool) -> bool:
+def _states_its_value(node: UnfoldedNode, classifies: bool, has_rows: bool) -> bool:
     """Whether the file gives the figure of a split's own rows.
 
     A bare class would claim certainty. A split that was added within one of the file's has only some of its rows.
     """
-    says = node.says
-    if says is None or says.score is None or not (says.counts if classifies else says.rows):
+    stated = node.prediction_of
+    if stated is None or stated.score is None or not (stated.counts if classifies else stated.rows):
         return False
-    return node.counted is says or not has_rows
+    return node.rows_of is stated or not has_rows
 
 
 def _fill_in(tree: Tree, rows: Floats, value: Floats) -> None:
@@ -81,7 +84,8 @@ def _fill_in(tree: Tree, rows: Floats, value: Floats) -> None:
         if rows[node, 0] == 0:
             rows[node] = rows[children].sum(axis=0)
         if np.isnan(value[node, 0]) and (stated := ~np.isnan(value[children, 0])).any():
-            weights, values = rows[children, 0][stated], value[children][stated]
+            weights = rows[children, 0][stated]
+            values = value[children][stated]
             value[node] = (weights / weights.sum()) @ values if weights.any() else values[0]
     if np.isnan(value[0, 0]):
         raise PmmlError("No <Node> that a row can reach has a score.")

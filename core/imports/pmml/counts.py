@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 
-from whytree.core.imports.pmml.nodes import ROUNDING, Source, shares_of
+from whytree.core.imports.pmml.nodes import ROUNDING, FileNode, shares_of
 
 
-def counts_real_rows(sources: Sequence[Source]) -> bool:
+def counts_real_rows(file_nodes: Sequence[FileNode]) -> bool:
     """Whether every leaf is counted in rows. Some tools write each leaf's shares, or percentages, in their place."""
-    leaves = [source for source in sources if not source.children]
+    leaves = [file_node for file_node in file_nodes if not file_node.children]
     if not all(leaf.states_rows for leaf in leaves):
         return False
     rows = [leaf.rows for leaf in leaves if leaf.rows]
@@ -18,16 +18,18 @@ def counts_real_rows(sources: Sequence[Source]) -> bool:
     return not (are_shares or are_percentages)
 
 
-def add_leaves_for_the_rest(sources: Sequence[Source], *, is_compacted: bool) -> None:
+def add_leaves_for_the_rest(file_nodes: Sequence[FileNode], *, is_compacted: bool) -> None:
     """Give a leaf of their own to the rows that stop at a split, in a file that answers them with that split's score.
 
     Usually a split counts all the rows that pass through it. In a compacted tree, as sklearn2pmml writes, a split has
     swallowed a leaf, and has that leaf's figures. A split with fewer rows than its children gives this away.
     """
-    splits = [source for source in sources if source.children and source.rows and source.score is not None]
+    splits = [
+        file_node for file_node in file_nodes if file_node.children and file_node.rows and file_node.score is not None
+    ]
     is_compacted |= any(split.rows < (1 - ROUNDING) * _rows_below(split) for split in splits)
     for split in splits:
-        rest = Source(
+        rest = FileNode(
             score=split.score,
             rows=split.rows,
             counts=split.counts,
@@ -35,7 +37,8 @@ def add_leaves_for_the_rest(sources: Sequence[Source], *, is_compacted: bool) ->
             confidences=split.confidences,
         )
         if is_compacted:
-            split.rows, split.counts = 0.0, {}
+            split.rows = 0.0
+            split.counts = {}
         elif all(child.rows or not child.children for child in split.children):
             rest.rows -= _rows_below(split)
             rest.counts = {
@@ -48,27 +51,27 @@ def add_leaves_for_the_rest(sources: Sequence[Source], *, is_compacted: bool) ->
             split.children.append(rest)
 
 
-def _rows_below(split: Source) -> float:
+def _rows_below(split: FileNode) -> float:
     return sum(child.rows for child in split.children)
 
 
-def prefer_confidences(sources: Sequence[Source]) -> bool:
+def prefer_confidences(file_nodes: Sequence[FileNode]) -> bool:
     """Make confidences the probabilities if they are a distribution that the counts do not give, and say if they were.
 
     R writes a tree with priors so: its counts are of the rows, and its confidences are what it predicts.
     """
     distributions = [
-        source
-        for source in sources
-        if not source.states_probabilities and math.isclose(sum(source.confidences.values()), 1, abs_tol=ROUNDING)
+        file_node
+        for file_node in file_nodes
+        if not file_node.states_probabilities and math.isclose(sum(file_node.confidences.values()), 1, abs_tol=ROUNDING)
     ]
     differences = (
-        abs(confidence - source.probabilities.get(label, 0.0))
-        for source in distributions
-        for label, confidence in source.confidences.items()
+        abs(confidence - file_node.probabilities.get(label, 0.0))
+        for file_node in distributions
+        for label, confidence in file_node.confidences.items()
     )
     if max(differences, default=0.0) <= ROUNDING:
         return False
-    for source in distributions:
-        source.probabilities = shares_of(source.confidences)
+    for file_node in distributions:
+        file_node.probabilities = shares_of(file_node.confidences)
     return True

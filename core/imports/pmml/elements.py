@@ -19,7 +19,10 @@ class PmmlError(InputError):
 
 
 def parse(document: bytes) -> Element:
-    """The root, with names that have no namespace, since tools disagree on it, and with no Extension."""
+    """Parse a PMML file, and give its root.
+
+    Names lose their namespace, since tools disagree on it, and Extensions are dropped.
+    """
     try:
         root: Element = fromstring(document.lstrip())
     except DefusedXmlException:
@@ -37,24 +40,28 @@ def parse(document: bytes) -> Element:
 
 
 def described(element: Element) -> str:
-    """For a message: its tag, and its name or ID if it has one."""
+    """An element as a message names it: its tag, and its name or ID if it has one."""
     key = next((key for key in ("name", "id", "field") if key in element.attrib), None)
-    return f"<{element.tag[:80]}{f' {key}={shown(element.get(key))}' if key else ''}>"
+    named = f" {key}={shown(element.get(key))}" if key else ""
+    return f"<{element.tag[:80]}{named}>"
 
 
 def child(element: Element, tag: str) -> Element:
+    """An element's first child with this tag, which it must have."""
     if (found := element.find(tag)) is None:
         raise PmmlError(f"{described(element)} has no <{tag}>.")
     return found
 
 
 def text(element: Element, attribute: str) -> str:
+    """The text of an attribute that the element must have."""
     if (found := element.get(attribute)) is None:
         raise PmmlError(f"{described(element)} has no {attribute}.")
     return found
 
 
 def choice(element: Element, attribute: str, known: Collection[str], default: str | None = None) -> str:
+    """An attribute that must be one of `known`. With no `default`, the element must have it."""
     found = text(element, attribute) if default is None else element.get(attribute, default)
     if found not in known:
         raise PmmlError(f"{described(element)} has {attribute}={shown(found)}. These are read: {', '.join(known)}.")
@@ -62,7 +69,7 @@ def choice(element: Element, attribute: str, known: Collection[str], default: st
 
 
 def number(written: str, element: Element) -> float:
-    """It may be infinite."""
+    """The number that is written in an element, which may be infinite."""
     try:
         if not math.isnan(found := float(written)):
             return found
@@ -72,6 +79,7 @@ def number(written: str, element: Element) -> float:
 
 
 def amount(element: Element, attribute: str, least: float = -1e300) -> float | None:
+    """An attribute as a finite number of at least `least`, or None if the element lacks it."""
     if (written := element.get(attribute)) is None:
         return None
     if not least <= (found := number(written, element)) <= 1e300:
@@ -80,5 +88,8 @@ def amount(element: Element, attribute: str, least: float = -1e300) -> float | N
 
 
 def array_items(array: Element) -> list[str]:
-    """They are parted by white space. One that holds any is in double quotes, with a backslash before its own."""
+    """The items of an <Array>.
+
+    They are parted by white space. One that holds any is in double quotes, with a backslash before its own.
+    """
     return [bare or quoted.replace('\\"', '"') for quoted, bare in _ARRAY_ITEM.findall(array.text or "")]

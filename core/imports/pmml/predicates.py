@@ -19,7 +19,7 @@ Known: TypeAlias = Mapping[int, int]
 
 @dataclass(frozen=True, eq=False)
 class Test:
-    """Whether one field's value is in `cells`, or with None for those, whether it is missing."""
+    """A predicate on one field: whether its value is in `cells`, or with None for those, whether it is missing."""
 
     feature: int
     field: Field
@@ -36,6 +36,8 @@ class Test:
 
 
 class Compound(NamedTuple):
+    """Predicates joined by and, or, xor or surrogate."""
+
     operator: str
     parts: tuple["Predicate", ...]
 
@@ -45,6 +47,8 @@ Predicate: TypeAlias = bool | Test | Compound | None
 
 
 class PredicateReader:
+    """Reads predicates on a model's fields from their XML."""
+
     def __init__(self, fields: Sequence[Field]) -> None:
         self._fields = {field.name: (feature, field) for feature, field in enumerate(fields)}
 
@@ -94,11 +98,12 @@ def _as_one_set(compound: Element, operator: str) -> tuple[str, list[str]] | Non
 
 
 def is_settled(predicate: Predicate) -> bool:
+    """Whether a predicate has come down to true, false or unknown."""
     return predicate is None or predicate is True or predicate is False
 
 
 def next_test(predicate: Predicate) -> Test:
-    """The first on which an unsettled predicate waits."""
+    """The first test on which an unsettled predicate waits."""
     while isinstance(predicate, Compound):
         predicate = next(part for part in predicate.parts if not is_settled(part))
     assert isinstance(predicate, Test)
@@ -106,14 +111,17 @@ def next_test(predicate: Predicate) -> Test:
 
 
 def size_of(predicate: Predicate) -> int:
-    """The number of tests that simplifying it may take. Surrogates are looked at only as they are needed."""
+    """The number of tests that simplifying a predicate may take. Surrogates are looked at only as they are needed."""
     if not isinstance(predicate, Compound):
         return 1
     return size_of(predicate.parts[0]) if predicate.operator == "surrogate" else sum(map(size_of, predicate.parts))
 
 
 def unknown_as_false(predicate: Predicate) -> Predicate:
-    """A simplified predicate, for a file that treats unknown as false. Telling the two apart would double each step."""
+    """Rewrite a simplified predicate for a file that treats unknown as false.
+
+    Telling the two apart would double each step.
+    """
     if not isinstance(predicate, Compound) or predicate.operator not in ("and", "or"):
         return predicate
     *unsettled, so_far = predicate.parts
@@ -125,12 +133,15 @@ def unknown_as_false(predicate: Predicate) -> Predicate:
 
 
 def simplified(predicate: Predicate, known: Known) -> Predicate:
+    """What is left of a predicate for the rows that `known` describes: true, false, unknown, or tests to make."""
     if isinstance(predicate, Test):
         cells = known.get(predicate.feature) or predicate.field.present | predicate.field.missing
         true, unknown = predicate.outcomes
         if not cells & (true | unknown):
             return False
-        return True if not cells & ~true else None if not cells & ~unknown else predicate
+        if not cells & ~true:
+            return True
+        return predicate if cells & ~unknown else None
     if not isinstance(predicate, Compound):
         return predicate
     if predicate.operator == "surrogate":
@@ -142,8 +153,14 @@ def simplified(predicate: Predicate, known: Known) -> Predicate:
     unsettled = [part for part in parts if not is_settled(part)]
     so_far: bool | None
     if predicate.operator == "xor":
-        so_far, decisive = None if None in parts else parts.count(True) % 2 == 1, None
+        so_far = None if None in parts else parts.count(True) % 2 == 1
+        decisive = None
     else:
         decisive = predicate.operator == "or"
-        so_far = decisive if decisive in parts else None if None in parts else not decisive
+        if decisive in parts:
+            so_far = decisive
+        elif None in parts:
+            so_far = None
+        else:
+            so_far = not decisive
     return so_far if so_far is decisive or not unsettled else Compound(predicate.operator, (*unsettled, so_far))

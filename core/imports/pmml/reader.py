@@ -1,4 +1,4 @@
-"""From a PMML file to a model."""
+"""Reading a PMML file as a model. Start here: `read_pmml` calls each of the other modules in turn."""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
@@ -11,11 +11,12 @@ from whytree.core.imports.pmml.assembly import assemble, breadth_first
 from whytree.core.imports.pmml.casts import resolve_casts
 from whytree.core.imports.pmml.counts import add_leaves_for_the_rest, counts_real_rows, prefer_confidences
 from whytree.core.imports.pmml.elements import PmmlError, child, described, parse, text
-from whytree.core.imports.pmml.fields import ORDERINGS, Field, read_field
+from whytree.core.imports.pmml.field_types import read_field
+from whytree.core.imports.pmml.fields import ORDERINGS, Field
 from whytree.core.imports.pmml.nodes import Target, read_nodes
 from whytree.core.imports.pmml.predicates import PredicateReader
-from whytree.core.imports.pmml.scoring import Scoring
-from whytree.core.imports.pmml.unfolding import Plain, Unfolding
+from whytree.core.imports.pmml.scoring import ScoringProcedure
+from whytree.core.imports.pmml.unfolding import UnfoldedNode, Unfolding
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.gaps import Gaps
 from whytree.core.models.tree_model import TreeModel
@@ -32,7 +33,7 @@ _CONFIDENCES = Notice(
 
 
 def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
-    """Raises `PmmlError`, which names the element at fault."""
+    """Read the tree in a PMML file. Raises `PmmlError`, which names the element at fault."""
     root = parse(document)
     application = root.find("Header/Application")
     if application is not None and application.get("name") == APPLICATION:
@@ -41,15 +42,16 @@ def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
     resolve_casts(root, element)
     fields, target_data = _schema(root, element)
     target = Target(element, target_data)
-    top, sources = read_nodes(element, target, PredicateReader(fields))
-    scoring, classes = Scoring(element, target), target.classes()
+    top, file_nodes = read_nodes(element, target, PredicateReader(fields))
+    scoring = ScoringProcedure(element, target)
+    classes = target.classes()
     if len(classes) > most_classes:
         raise PmmlError(f"The <TreeModel> has {len(classes):,} classes, and the limit is {most_classes:,}.")
-    notes = [_CONFIDENCES] if prefer_confidences(sources) else []
-    has_rows = counts_real_rows(sources)
+    notes = [_CONFIDENCES] if prefer_confidences(file_nodes) else []
+    has_rows = counts_real_rows(file_nodes)
     if has_rows and scoring.stops_at_splits:
-        add_leaves_for_the_rest(sources, is_compacted=element.get("algorithmName", "").startswith("sklearn."))
-    unfolded = Unfolding(fields, scoring, len(sources)).run(top)
+        add_leaves_for_the_rest(file_nodes, is_compacted=element.get("algorithmName", "").startswith("sklearn."))
+    unfolded = Unfolding(fields, scoring, len(file_nodes)).run(top)
     nodes = breadth_first(unfolded.root)
     tree = assemble(nodes, classes, has_rows=has_rows)
     model = TreeModel(tuple(field.column for field in fields), classes, tree, _gaps(fields, nodes))
@@ -57,23 +59,27 @@ def read_pmml(document: bytes, most_classes: int = 100) -> Imported:
     if classes:  # a node's score need not be its likeliest class
         decisions = policy.by_probability(model.values)
         for leaf in model.segments.tolist():
-            if says := nodes[leaf].says:
-                decisions[leaf] = classes.index(says.score)
+            if stated := nodes[leaf].prediction_of:
+                decisions[leaf] = classes.index(stated.score)
         policy = policy.giving(np.array(decisions), model.values)
+    written_by = None
+    if application is not None:
+        written_by = " ".join(application.get(each, "") for each in ("name", "version"))[:200].strip()
     return Imported(
         Decider(model, policy),
         "pmml",
         None if target_data is None else target_data.get("name"),
-        None
-        if application is None
-        else " ".join(application.get(each, "") for each in ("name", "version"))[:200].strip(),
+        written_by,
         missing_values={field.name: field.missing_values for field in fields},
-        warnings=[*notes, *_warnings(element, len(sources), len(nodes), unfolded.most_missing)],
+        warnings=[*notes, *_warnings(element, len(file_nodes), len(nodes), unfolded.most_missing)],
     )
 
 
 def _check_own_file(root: Element) -> None:
-    """A policy is written as outputs and derived fields, so its tree alone would decide otherwise."""
+    """Refuse a file of whytree's own that holds more than a plain tree.
+
+    A policy is written as outputs and derived fields, so its tree alone would decide otherwise.
+    """
     is_plain_tree = root.find("TreeModel") is not None and root.find("TreeModel/LocalTransformations") is None
     if not is_plain_tree or root.findtext("Header/Annotation") == HAS_POLICY:
         raise PmmlError(
@@ -99,9 +105,12 @@ def _schema(root: Element, model: Element) -> tuple[list[Field], Element | None]
     """The inputs, and the target's DataField if it names one."""
     dictionary = {text(data, "name"): data for data in child(root, "DataDictionary").iterfind("DataField")}
     ordered = {test.get("field") for test in model.iter("SimplePredicate") if test.get("operator") in ORDERINGS}
-    fields, targets, named = [], [], set()
+    fields = []
+    targets = []
+    named = set()
     for mining in child(model, "MiningSchema").iterfind("MiningField"):
-        name, usage = text(mining, "name"), mining.get("usageType", "active")
+        name = text(mining, "name")
+        usage = mining.get("usageType", "active")
         if not name or name in named or name not in dictionary:
             raise PmmlError(f"{described(mining)} has no name, is repeated, or is not in the <DataDictionary>.")
         named.add(name)
@@ -114,19 +123,19 @@ def _schema(root: Element, model: Element) -> tuple[list[Field], Element | None]
     return fields, targets[0] if targets else None
 
 
-def _gaps(fields: Sequence[Field], nodes: list[Plain]) -> Gaps | None:
+def _gaps(fields: Sequence[Field], nodes: list[UnfoldedNode]) -> Gaps | None:
     gaps = Gaps(
-        [at for at, node in enumerate(nodes) if not node.children and node.says is None],
+        [at for at, node in enumerate(nodes) if not node.children and node.prediction_of is None],
         [span for feature, field in enumerate(fields) for span in field.spans(feature, field.refused)],
         [feature for feature, field in enumerate(fields) if field.is_required],
     )
     return None if gaps == Gaps() else gaps
 
 
-def _warnings(model: Element, n_sources: int, n_nodes: int, most_missing: int | None) -> Iterator[Notice]:
-    if n_nodes > n_sources:
+def _warnings(model: Element, n_file_nodes: int, n_nodes: int, most_missing: int | None) -> Iterator[Notice]:
+    if n_nodes > n_file_nodes:
         message = (
-            f"The file's {n_sources:,} nodes became {n_nodes:,}, since a split here tests one feature, and each way"
+            f"The file's {n_file_nodes:,} nodes became {n_nodes:,}, since a split here tests one feature, and each way"
             " that the file treats a missing or invalid value is a branch of its own."
         )
         yield Notice("nodes_added", message)

@@ -5,23 +5,23 @@ from typing import NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element
 
 from whytree.core.imports.pmml.elements import choice
-from whytree.core.imports.pmml.nodes import Source, Target, likeliest, shares_of
+from whytree.core.imports.pmml.nodes import FileNode, Target, likeliest, shares_of
 from whytree.core.imports.pmml.predicates import Known, Predicate, is_settled, simplified, size_of, unknown_as_false
 from whytree.core.schema.columns import Label
 
 _MIXING = ("weightedConfidence", "aggregateNodes")
 _STRATEGIES = ("none", "lastPrediction", "nullPrediction", "defaultChild", *_MIXING)
 
-Weighted: TypeAlias = tuple[tuple[Source, float], ...]
+Weighted: TypeAlias = tuple[tuple[FileNode, float], ...]
 
 
 class Walk(NamedTuple):
     """Scoring that is under way at `node`. Only the strategies that mix several nodes use the last four fields."""
 
-    node: Source
+    node: FileNode
     child: int = -1  # whose predicate is at hand; -1 if the node has only just been entered
     predicate: Predicate = None  # what is left of that
-    chosen: tuple[Source, ...] = ()  # the earlier children that are to be followed
+    chosen: tuple[FileNode, ...] = ()  # the earlier children that are to be followed
     weight: float = 1.0
     waiting: Weighted = ()  # other nodes to go on from
     reached: Weighted = ()
@@ -37,15 +37,16 @@ class End(NamedTuple):
     reached: Weighted = ()
 
 
-class Scoring:
+class ScoringProcedure:
+    """Follows a file's nodes as its strategies for missing values and for no true child say."""
+
     def __init__(self, model: Element, target: Target) -> None:
         self._when_unknown = choice(model, "missingValueStrategy", _STRATEGIES, "none")
         if self._when_unknown in _MIXING and not target.classifies:  # the specification mixes only classes
             self._when_unknown = "nullPrediction"
-        when_none_holds = ("returnNullPrediction", "returnLastPrediction")
-        self._keeps_last = (
-            choice(model, "noTrueChildStrategy", when_none_holds, when_none_holds[0]) == when_none_holds[1]
-        )
+        strategies = ("returnNullPrediction", "returnLastPrediction")
+        when_none_holds = choice(model, "noTrueChildStrategy", strategies, "returnNullPrediction")
+        self._keeps_last = when_none_holds == "returnLastPrediction"
         self._fallback = target.fallback()
         self.tests_made = 0
 
@@ -55,7 +56,7 @@ class Scoring:
         return self._keeps_last and self._when_unknown not in _MIXING
 
     def advance(self, state: Walk | End, known: Known) -> Walk | End:
-        """To the end, or to a predicate that `known` does not settle."""
+        """Go on to the end, or to a predicate that `known` does not settle."""
         while isinstance(state, Walk):
             state = self.step(state, known)
             if isinstance(state, Walk) and state.child >= 0:
@@ -63,8 +64,9 @@ class Scoring:
         return state
 
     def step(self, walk: Walk, known: Known) -> Walk | End:
-        """As `advance`, but no further than the entry to the next node."""
-        node, chosen = walk.node, walk.chosen
+        """Go on as `advance` does, but no further than the entry to the next node."""
+        node = walk.node
+        chosen = walk.chosen
         for at in range(max(walk.child, 0), len(node.children)):
             child = node.children[at]
             holds = self._simplified(walk.predicate if at == walk.child else child.predicate, known)
@@ -91,14 +93,20 @@ class Scoring:
         left = simplified(predicate, known)
         return unknown_as_false(left) if self._when_unknown == "none" else left
 
-    def _finish(self, walk: Walk, node: Source | None) -> Walk | End:
+    def _finish(self, walk: Walk, node: FileNode | None) -> Walk | End:
         reached = walk.reached if node is None or node.score is None else (*walk.reached, (node, walk.weight))
         if walk.waiting:
             (following, weight), *rest = walk.waiting
             return Walk(following, weight=weight, waiting=tuple(rest), reached=reached)
-        return End(reached or (((self._fallback, 1.0),) if self._fallback else ()))
+        if not reached and self._fallback:
+            return End(((self._fallback, 1.0),))
+        return End(reached)
 
-    def answer(self, end: End) -> Source | None:
+    def answer(self, end: End) -> FileNode | None:
+        """The node whose prediction is the answer, which is a new one if several are mixed.
+
+        None if there is no prediction.
+        """
         if len(end.reached) < 2:
             return end.reached[0][0] if end.reached else None
         totals: dict[Label, float] = defaultdict(float)
@@ -107,4 +115,4 @@ class Scoring:
             for label, part in (node.counts if adds_rows else node.confidences).items():
                 totals[label] += part if adds_rows else weight * part
         shares = shares_of(dict(totals))
-        return Source(score=likeliest(shares), probabilities=shares) if shares else None
+        return FileNode(score=likeliest(shares), probabilities=shares) if shares else None
