@@ -18,7 +18,8 @@ from whytree.service.examples import DEMO_DATASET, DEMO_LATER_DATASET, TRAIN_EXA
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
-from whytree.service.registry.versions import get_model, publish, version_row
+from whytree.service.registry.publishing import Publisher, publish, version_row
+from whytree.service.registry.versions import get_model
 from whytree.service.training.job import train
 from whytree.service.training.schemas import TrainRequest
 
@@ -130,7 +131,7 @@ def install_demo(ctx: Context, compiling: Callable[[], AbstractContextManager[No
         if not _has_model(ctx, request.model):  # another server may have added it by now
             row = version_row(train(ctx, request, no_progress))
             with ctx.db.write() as connection:
-                publish(connection, request.model, row, _DEMO, job_id="demo", slot=slot)
+                publish(connection, request.model, row, Publisher(_DEMO, "demo", slot))
 
 
 def _has_model(ctx: Context, name: str) -> bool:

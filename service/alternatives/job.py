@@ -34,8 +34,8 @@ from whytree.service.populations.rows import version_rows
 from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.content import Method
+from whytree.service.registry.publishing import Publisher, publish, version_row
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import publish, version_row
 
 _LEAST_LEAVES = 16  # with fewer, the leaves are too coarse to meet a rate and a parity together
 
@@ -84,7 +84,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     settings = SearchSettings(**vars(limits), bands=bands and list(bands), targets=targets)
     with job.publishing() as connection:
         for slot, (row, candidate) in enumerate(zip(stored, candidates, strict=True)):
-            candidate.version = publish(connection, version.name, row, job.caller, job.id, slot)
+            candidate.version = publish(connection, version.name, row, Publisher(job.caller, job.id, slot))
         record = Search(
             id=job.id,
             model=version.name,

@@ -38,15 +38,20 @@ _US_STATES = (
 
 
 def is_marker_among_numbers(text: str) -> bool:
+    """Whether a text means missing in a column of numbers or dates."""
     return text.casefold() in _AMONG_NUMBERS
 
 
 def markers_among_categories(labels: Collection[str]) -> list[str]:
+    """Those of a column's categories that mean missing."""
     return [label for label in labels if label in _ANYWHERE and not (label == "NA" and na_is_a_code(labels))]
 
 
 def na_is_a_code(labels: Collection[str]) -> bool:
-    """Beside codes of countries or regions, NA is Namibia or North America. It is no US state."""
+    """Whether NA is a real value.
+
+    Beside countries' or regions' codes it is Namibia or North America, but no US state.
+    """
     others = {label for label in labels if label not in _ANYWHERE}
     if "NA" not in labels or others <= set(_US_STATES.split()):
         return False

@@ -55,8 +55,8 @@ def _load_column(cells: Cells, name: str, position: int, reading: Reading) -> tu
         position, reading, lambda label: math.nan if label is None else met.setdefault(label, len(met))
     )
     column = Column(name, "categorical", tuple(sorted(map(str, met))))
-    codes = np.array([*map(column.encode, met), math.nan])
-    return column, codes[np.nan_to_num(values, copy=False, nan=len(met)).astype(np.intp)]
+    sorted_position = np.array([*map(column.encode, met), math.nan])
+    return column, sorted_position[np.nan_to_num(values, copy=False, nan=len(met)).astype(np.intp)]
 
 
 def load_as(
@@ -107,6 +107,7 @@ class ModelReader:
         }
 
     def matrix(self, columns: Sequence[Column], rows: range, progress: Progress = no_progress) -> Floats:
+        """The encoded values, in Fortran order."""
         X = np.empty((len(rows), len(columns)), order="F")
         for index, column in enumerate(columns):
             progress(index / len(columns), "loading")
@@ -134,8 +135,12 @@ class ModelReader:
             raise
 
     def _check_scale(self, column: Column) -> None:
-        """Where only the model or only the file has percentages, 0.135 and 13.5 can both mean 13.5%."""
-        own, reading = self.dataset.column(self._own_names[column.name]), self.readings[column.name]
+        """Refuse a column whose scale is in doubt.
+
+        If only one side has percent signs, 0.135 and 13.5 can both be 13.5%.
+        """
+        own = self.dataset.column(self._own_names[column.name])
+        reading = self.readings[column.name]
         if column.type != own.type or {own.unit, reading.unit} != {"%", None}:
             return
         if own.quantiles is None or column.low is None or column.high is None:
@@ -159,8 +164,8 @@ class ModelReader:
         return Invalid(
             "unreadable_value",
             f"Row {row + 1:,} of the data set {self.dataset.name!r} cannot be read as the model's training file was:"
-            " in the"
-            f" column {name!r}, {reason}. Correct the file, or upload it with `missing_in` if that means missing.",
+            f" in the column {name!r}, {reason}. Correct the file, or upload it with `missing_in`"
+            " if that means missing.",
             "dataset",
         )
 
@@ -169,7 +174,7 @@ class ModelReader:
 def open_as(
     ctx: Context, dataset: Dataset, names: Iterable[str], readings: Mapping[str, Reading]
 ) -> Iterator[ModelReader]:
-    """For reading a large data set in parts. A name that `readings` lacks is read as the data set itself was."""
+    """Open a large data set to be read in parts. A name that `readings` lacks is read as the data set itself was."""
     own_names = match_columns(dataset, names)
     with open_cells(ctx, dataset, own_names.values()) as cells:
         yield ModelReader(dataset, cells, own_names, readings)

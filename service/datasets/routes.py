@@ -1,3 +1,5 @@
+"""The routes that upload, list, read and delete data sets."""
+
 from contextlib import closing
 from functools import partial
 from typing import Annotated

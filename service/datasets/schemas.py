@@ -1,3 +1,5 @@
+"""The options of an upload, and how a data set is described."""
+
 import io
 import re
 from collections import Counter
@@ -183,7 +185,7 @@ class Dataset(DatasetSummary):
         return {column.name: column.label for column in self.columns if column.label and uses[column.label] == 1}
 
     def id_column(self, name: str, field: str) -> DatasetColumn:
-        """The same, for a column whose values must keep every digit."""
+        """As `column`, for one whose values must keep every digit."""
         column = self.column(name, field)
         if column.type == "numeric" and float(column.max or 0) >= _ROUNDED_FROM:
             detail = (

@@ -17,7 +17,7 @@ from whytree.service.kit.errors import NotFound
 def datasets_holding(
     ctx: Context, applicant_id: str, keys: Collection[str], id_columns: Collection[str]
 ) -> list[Dataset]:
-    """Those that an earlier erasure found the applicant in, and those that have their ID or any of their other `keys`.
+    """The data sets that have an applicant's ID or any of their other `keys`, or that an earlier erasure found them in.
 
     It looks in the columns that seem to identify rows, and in those that are named in `id_columns`.
     """

@@ -1,3 +1,5 @@
+"""The tables of data sets, of the files that hold their cells, and of the marks that erasures leave."""
+
 from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Integer, LargeBinary, String, Table
 
 from whytree.service.kit.database.database import Moment, metadata

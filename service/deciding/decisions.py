@@ -24,7 +24,7 @@ from whytree.service.kit.restarting import note_effect
 from whytree.service.kit.telemetry.metrics import count_decisions
 from whytree.service.ledger.schemas import batch_too_large
 from whytree.service.ledger.storage.recorder import Recorder
-from whytree.service.ledger.storage.records import Record, Submission, append, record_maker
+from whytree.service.ledger.storage.records import DecisionRecord, Submission, append, record_maker
 from whytree.service.ledger.storage.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.registry.cache import current_version, load_version
 from whytree.service.registry.version import Version
@@ -135,7 +135,7 @@ def record_decisions(
 
 def _all_at_once(
     batch: Batch, version: Version, caller: Caller, question: Question, text: BatchText | None
-) -> tuple[list[Answer], list[Record]]:
+) -> tuple[list[Answer], list[DecisionRecord]]:
     applicants, records = question.applicants, []
     applicant_ids, references = [each.applicant_id for each in applicants], [each.reference for each in applicants]
     if question.record:
@@ -149,7 +149,7 @@ def _all_at_once(
 
 async def _one_by_one(
     version: Version, caller: Caller, question: Question, text: BatchText | None
-) -> tuple[list[Answer], list[Record]]:
+) -> tuple[list[Answer], list[DecisionRecord]]:
     answers, records = [], []
     new_record = record_maker(version, caller) if question.record else None
     for row, each in enumerate(question.applicants):

@@ -14,6 +14,7 @@ from whytree.service.scorings.erasure import erase_from_scorings, id_columns, sc
 
 
 def erase_applicant(ctx: Context, request: ErasureRequest, caller: Caller) -> Erasure:
+    """Remove an applicant from the log and from scorings, and name the data sets that may still hold them."""
     applicant_id = request.applicant_id
     holding = _datasets_holding(ctx, request)
     if request.dry_run:
@@ -36,7 +37,7 @@ def erase_applicant(ctx: Context, request: ErasureRequest, caller: Caller) -> Er
 
 
 def _datasets_holding(ctx: Context, request: ErasureRequest) -> list[Dataset]:
-    """A file of outcomes knows an applicant only by their references, or by the IDs of their decisions."""
+    """The data sets that may hold the applicant. A file of outcomes knows them only by references or decisions' IDs."""
     keys = _spellings([*keys_of(ctx, request.applicant_id), *request.references])
     columns = {*id_columns(ctx), *key_columns(ctx), "reference"}
     return datasets_holding(ctx, request.applicant_id, keys, columns)

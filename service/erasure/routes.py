@@ -1,3 +1,5 @@
+"""The route that erases an applicant."""
+
 from fastapi import APIRouter
 
 from whytree.service.erasure.erase import erase_applicant

@@ -1,3 +1,5 @@
+"""What is sent to erase an applicant, and what comes back."""
+
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from whytree.service.kit.http.schemas import Body

@@ -43,6 +43,12 @@ class Conflict(Problem):
     status = 409
 
 
+class Gone(Problem):
+    """What was asked for has been erased."""
+
+    status = 410
+
+
 class TooLarge(Problem):
     status = 413
 

@@ -6,14 +6,17 @@ from sqlalchemy import select, update
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid
-from whytree.service.ledger.reading.search import get_decision, require_kept
+from whytree.service.ledger.reading.recorded import get_decision, require_kept
 from whytree.service.ledger.schemas import RecordedExplanation, Review, ReviewRequest
 from whytree.service.ledger.storage.entries import add_entries, histories
 from whytree.service.ledger.tables import decisions
 
 
 def review_decision(ctx: Context, decision_id: str, request: ReviewRequest, caller: Caller) -> RecordedExplanation:
-    """On disk when this returns. Of two at once, the second finds the first, and is refused."""
+    """Store a review, which is on disk when this returns.
+
+    Of two at once, the second finds the first, and is refused.
+    """
     if get_decision(ctx, decision_id, caller).favorable is None:
         detail = "The version that made this decision has no favorable label, so there is nothing to approve or refuse."
         raise Invalid("no_favorable_label", detail, "favorable")

@@ -1,3 +1,5 @@
+"""The routes that search and verify the log, and add reviews and outcomes to it."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -8,20 +10,22 @@ from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over, heavy
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.outcomes import receipts as outcome_records
+from whytree.service.ledger.outcomes import receipts
 from whytree.service.ledger.outcomes.files import record_outcome_file
 from whytree.service.ledger.outcomes.reporting import record_outcomes
-from whytree.service.ledger.reading import search
-from whytree.service.ledger.reading.export import decisions_csv
-from whytree.service.ledger.reviews import review_decision
-from whytree.service.ledger.schemas import (
-    DecisionSearch,
-    Head,
+from whytree.service.ledger.outcomes.schemas import (
     OutcomeFile,
     OutcomeFileQuery,
     OutcomeFileSummary,
     OutcomeReceipt,
     OutcomeReport,
+)
+from whytree.service.ledger.reading import recorded, search
+from whytree.service.ledger.reading.export import decisions_csv
+from whytree.service.ledger.reviews import review_decision
+from whytree.service.ledger.schemas import (
+    DecisionSearch,
+    Head,
     RecordedDecision,
     RecordedExplanation,
     ReviewRequest,
@@ -76,7 +80,7 @@ def get_decision(
     decision_id: Text, ctx: AppContext, caller: Annotated[Caller, Depends(Allow("scorer", "auditor", "reviewer"))]
 ) -> RecordedExplanation:
     """The full explanation, as it was on the day. A scorer may fetch only what its own key asked for."""
-    return search.get_decision(ctx, decision_id, caller)
+    return recorded.get_decision(ctx, decision_id, caller)
 
 
 @router.post("/decisions/{decision_id}/review")
@@ -101,11 +105,11 @@ def list_outcome_files(
     query: Annotated[OutcomeFileQuery, Query()], ctx: AppContext, caller: Auditor
 ) -> Page[OutcomeFileSummary]:
     """Each file of outcomes that was sent, newest first: who sent it, and what it changed."""
-    return outcome_records.list_outcome_files(ctx, query)
+    return receipts.list_outcome_files(ctx, query)
 
 
 @router.get("/outcomes/files/{id}")
 @heavy("page")
 def get_outcome_file(id: Text, ctx: AppContext, caller: Auditor) -> OutcomeFile:
     """What one file of outcomes changed, and the rows that it left out."""
-    return outcome_records.get_outcome_file(ctx, id)
+    return receipts.get_outcome_file(ctx, id)

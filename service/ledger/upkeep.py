@@ -49,6 +49,7 @@ async def _expire(ctx: Context) -> None:
 
 @asynccontextmanager
 async def keep_up_the_log(app: FastAPI) -> AsyncIterator[None]:
+    """Run the upkeep for as long as the app does, and seal what waits when it stops."""
     ctx: Context = app.state.context
     sealing = partial(ctx.part(Recorder).between_commits, partial(seal, ctx))
     sweeping = partial(asyncio.to_thread, sweep_files, ctx)

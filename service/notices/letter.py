@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict
+from whytree.service.ledger.reading.recorded import get_decision
 from whytree.service.ledger.reading.refusals import standing_refusal
-from whytree.service.ledger.reading.search import get_decision
 from whytree.service.ledger.schemas import RecordedExplanation
 from whytree.service.registry.cache import load_version
 from whytree.service.reports.frame import render
@@ -18,11 +18,15 @@ _TITLE = "Notice of our decision on your application"
 # Control characters, Unicode's own line breaks, and the marks that turn the direction of the text after them.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
 # What one sheet of A4 or Letter holds at the usual size of type, beside the fixed text.
-_POINTS, _LINES, _CHARACTERS = 11.0, 34, 80
+_POINTS = 11.0
+_LINES = 34
+_CHARACTERS = 80  # in a line
 
 
 @dataclass(frozen=True)
 class Letter:
+    """The notice of one refusal, which can be written as text or as a page."""
+
     heading: str
     facts: list[tuple[str, str]]
     reasons: list[str]
@@ -44,7 +48,8 @@ class Letter:
     def _points(self) -> float:
         """The size of type at which it all fits on one page."""
         texts = [self.heading, self.closing, *self.reasons, *(value for _, value in self.facts)]
-        lengths, points = [len(line) for text in texts for line in text.splitlines()], _POINTS
+        lengths = [len(line) for text in texts for line in text.splitlines()]
+        points = _POINTS
         while points > 6:
             room = _POINTS / points
             if sum(1 + length // (_CHARACTERS * room) for length in lengths) + len(self.reasons) / 3 <= _LINES * room:
@@ -54,6 +59,7 @@ class Letter:
 
 
 def write_letter(ctx: Context, decision_id: str, caller: Caller) -> Letter:
+    """The notice for a recorded decision that ended in a refusal."""
     decision = get_decision(ctx, decision_id, caller)
     if (why := why_no_notice(decision)) is not None:
         raise Conflict("not_refused", f"There is no notice for this decision: {why}.")
@@ -74,6 +80,7 @@ def write_letter(ctx: Context, decision_id: str, caller: Caller) -> Letter:
 
 
 def why_no_notice(decision: RecordedExplanation) -> str | None:
+    """Why a decision has no notice, or None if it has one."""
     if decision.action is None:
         return "its version has no favorable label"
     if decision.review is not None:

@@ -1,3 +1,5 @@
+"""The route that gives a refused applicant's notice."""
+
 from typing import Literal
 
 from fastapi import APIRouter, Response

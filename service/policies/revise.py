@@ -34,10 +34,11 @@ from whytree.service.policies.schemas import Revision
 from whytree.service.populations.rows import VersionRows, rows_for_import, version_rows
 from whytree.service.registry.content import Content, Draft, Method, Scores
 from whytree.service.registry.lookup import version_fields
+from whytree.service.registry.publishing import Publisher, publish, published, version_row
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import publish, published, version_row, why_rows_absent
+from whytree.service.registry.versions import why_rows_absent
 
 _FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared")
 
@@ -50,7 +51,7 @@ def revise(ctx: Context, version: Version, request: Revision, caller: Caller) ->
     with ctx.db.write() as connection:
         kept = model_versions.c["dataset_id", "test_dataset_id", "held_out"]
         row |= version_fields(connection, name, version.number, *kept)._asdict()
-        number = publish(connection, name, row, caller, None, promote=request.promote)
+        number = publish(connection, name, row, Publisher(caller), promote=request.promote)
         detail = {"from": version.number, "given": sorted(request.model_fields_set)}
         record_event(connection, caller, "version_revised", f"{name}@{number}", detail)
         answer = published(connection, name, number, draft)

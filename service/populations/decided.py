@@ -16,7 +16,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, Value, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid
-from whytree.service.ledger.reading.search import Logged
+from whytree.service.ledger.reading.logged import LoggedDecision
 from whytree.service.populations.attributes import OpenColumn
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
@@ -33,7 +33,7 @@ class DecidedRows:
         self._cells = array("d")  # `_FIELDS` numbers for each decision
         self._positions = {label_key(label): at for at, label in enumerate(decider.classes)}
 
-    def add(self, decision: Logged) -> None:
+    def add(self, decision: LoggedDecision) -> None:
         number = decision.leaf if decision.score is None else decision.score
         segment = self._decider.model.segment_numbered(number or 0)
         action = 0 if decision.action is None else ACTIONS.index(decision.action)
@@ -59,7 +59,7 @@ class DecidedRows:
         return Observed(decider, segments.astype(np.int32), predicted, answered, y, recorded=recorded), days
 
 
-def features_as_decided(version: Version, maker: Version, decision: Logged) -> Iterator[float]:
+def features_as_decided(version: Version, maker: Version, decision: LoggedDecision) -> Iterator[float]:
     """A decision's row in the columns of `version`. `maker` decided it with the same model, but maybe other rules."""
     values = reader_of(maker).read(decision.features)
     if maker is not version:
@@ -68,7 +68,7 @@ def features_as_decided(version: Version, maker: Version, decision: Logged) -> I
     return map(Column.encode, version.decider.columns, values)
 
 
-def features_to_decide(version: Version, decision: Logged) -> Iterator[float]:
+def features_to_decide(version: Version, decision: LoggedDecision) -> Iterator[float]:
     """A decision's row as `version` would read it, refusing what it would refuse."""
     try:
         values = reader_of(version).read(decision.features)
@@ -81,7 +81,9 @@ def features_to_decide(version: Version, decision: Logged) -> Iterator[float]:
     return map(Column.encode, version.decider.columns, values)
 
 
-def attributes_of(readings: Mapping[str, Reading], columns: Sequence[OpenColumn], decision: Logged) -> Iterator[float]:
+def attributes_of(
+    readings: Mapping[str, Reading], columns: Sequence[OpenColumn], decision: LoggedDecision
+) -> Iterator[float]:
     """A decision's encoded value in each of some columns that it is to be grouped by."""
     for column in columns:
         value = _unchecked(readings, column, decision)
@@ -91,14 +93,14 @@ def attributes_of(readings: Mapping[str, Reading], columns: Sequence[OpenColumn]
         yield column.encode(value)
 
 
-def _unchecked(readings: Mapping[str, Reading], column: Column, decision: Logged) -> Value:
+def _unchecked(readings: Mapping[str, Reading], column: Column, decision: LoggedDecision) -> Value:
     """A value that may have been recorded unchecked, or not at all. What cannot be read counts as missing."""
     with suppress(ValueError):
         return readings[column.name].read(decision.features.get(column.name))
     return None
 
 
-def probability_of(name: str, decision: Logged) -> float:
+def probability_of(name: str, decision: LoggedDecision) -> float:
     """A group's probability. It need not be a column of the training data, so it may have been recorded unchecked."""
     try:
         return Column(name).encode(_NUMBER.read(decision.features.get(name)))

@@ -21,7 +21,7 @@ from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.ledger.reading.search import count_by_version, iter_decisions
+from whytree.service.ledger.reading.logged import count_by_version, iter_decisions
 from whytree.service.ledger.schemas import Period
 from whytree.service.populations.attributes import Attribute, OpenColumn
 from whytree.service.populations.decided import (

@@ -13,7 +13,10 @@ from whytree.service.registry.tables import alias_changes, aliases, model_versio
 
 
 def move_alias(connection: Connection, name: str, alias: str, number: int | None, caller: Caller) -> AliasChange:
-    """The transaction must hold the lock on the model's row, so that the history is in true order."""
+    """Point an alias at a version, or at none, and record that.
+
+    Hold the model's row locked, to keep the history in order.
+    """
     previous = aliases_of(connection, name).get(alias)
     change = AliasChange(
         alias=alias, version=number, previous_version=previous, changed_at=now(), changed_by=caller.name
@@ -27,6 +30,7 @@ def move_alias(connection: Connection, name: str, alias: str, number: int | None
 
 
 def set_alias(ctx: Context, name: str, alias: str, target: AliasTarget, caller: Caller) -> AliasChange:
+    """Point an alias at a version, unless it has moved since the caller looked."""
     with ctx.db.write() as connection:
         model_row(connection, name, lock=True)
         version_fields(connection, name, target.version, model_versions.c.version)
@@ -48,7 +52,7 @@ def _refuse_lookalike(alias: str, known: list[str]) -> None:
 
 
 def _refuse_if_moved(alias: str, current: int | None, target: AliasTarget) -> None:
-    """An alias that is already where it should go is no conflict, so that a retry succeeds."""
+    """Refuse if the alias is not where the caller saw it. One that is already where it should go is a retry."""
     if current not in (target.previous_version, target.version):
         found, expected = (f"version {number}" if number else "unset" for number in (current, target.previous_version))
         detail = f"Nothing was changed: {alias} is now {found}, not {expected}. Review the change again."
@@ -56,6 +60,7 @@ def _refuse_if_moved(alias: str, current: int | None, target: AliasTarget) -> No
 
 
 def remove_alias(ctx: Context, name: str, alias: str, caller: Caller) -> None:
+    """Remove any alias but `production`."""
     with ctx.db.write() as connection:
         model_row(connection, name, lock=True)
         alias_target(connection, name, alias)

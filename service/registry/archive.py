@@ -17,7 +17,7 @@ from whytree.service.registry.lookup import versions_named
 
 
 class ArchivedDocument(BaseModel):
-    """A stored format: a new field needs a default that suits old documents."""
+    """What every archived document has. It is a stored format: a new field needs a default that suits old documents."""
 
     id: str = Field(description="The same as the ID of the job that made it.")
     format_version: Literal[1] = 1
@@ -28,6 +28,8 @@ class ArchivedDocument(BaseModel):
 
 
 class ArchiveQuery(Paging):
+    """The query of a list of audits, evaluations or searches."""
+
     model: Text | None = Field(None, description="Only those of this model, or with `loans@3` of this version.")
 
 
@@ -36,6 +38,7 @@ Document = TypeVar("Document", bound=ArchivedDocument)
 
 
 def archive_table(name: str) -> Table:
+    """The table of one kind of document."""
     return Table(
         name,
         metadata,
@@ -50,13 +53,15 @@ def archive_table(name: str) -> Table:
 
 @dataclass(frozen=True)
 class Archive(Generic[Summary, Document]):
+    """The stored documents of one kind, such as audits."""
+
     noun: str
     table: Table
     summary: type[Summary]
     document: type[Document]  # has every field of `summary`
 
     def add(self, connection: Connection, document: Document) -> None:
-        """Keep the first, if a job that ran twice stores it again."""
+        """Store a document. If a job that ran twice stores it again, the first is kept."""
         if connection.scalar(select(self.table.c.id).where(self.table.c.id == document.id)) is None:
             row = {
                 "summary": document.model_dump(mode="json", by_alias=True, include=set(self.summary.model_fields)),
@@ -75,7 +80,7 @@ class Archive(Generic[Summary, Document]):
         return self.document.model_validate_json(stored)
 
     def page(self, ctx: Context, wanted: ArchiveQuery) -> Page[Summary]:
-        """Newest first."""
+        """A page of summaries, newest first."""
         columns = self.table.c
         query = select(columns.id, columns.summary)
         if wanted.model is not None:

@@ -28,7 +28,8 @@ class _Cache:
         ctx.caches.append(self._forget)
 
     def _forget(self) -> None:
-        self.fresh, self.pending = {}, {}
+        self.fresh = {}
+        self.pending = {}
 
     def _measure(self, name: str, number: int) -> int:
         with self.ctx.db.read() as connection:
@@ -45,7 +46,8 @@ class _Cache:
 
     async def refresh(self, reference: str) -> Version:
         # `_forget` replaces both dictionaries, so a read that began before a change cannot outlive it.
-        fresh, pending = self.fresh, self.pending
+        fresh = self.fresh
+        pending = self.pending
         expiry = time.monotonic() + _ALIAS_SECONDS
         try:
             version = await asyncio.to_thread(lambda: self.load(*_named(self.ctx, reference)))
@@ -58,12 +60,13 @@ class _Cache:
 
 
 def load_version(ctx: Context, name: str, number: int) -> Version:
+    """A numbered version, from the cache or else the database."""
     hand_over_if_large(ctx, name, number)
     return ctx.part(_Cache).load(name, number)
 
 
 def hand_over_if_large(ctx: Context, name: str, number: int) -> None:
-    """Whatever a request does with a large version is heavy, but for deciding."""
+    """Send the request to a helper if the version is large. Whatever is done with such a one is heavy, but deciding."""
     if in_server() and ctx.part(_Cache).size(name, number) > LIGHT_BYTES:
         hand_over("page")
 

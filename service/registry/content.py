@@ -42,6 +42,8 @@ GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
 
 
 class Stored(BaseModel):
+    """A part of the stored form. It cannot be changed, and a field that this release does not know is refused."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
@@ -138,7 +140,7 @@ class Content(Setup):
 
 
 def without_unused_labels(content: Content, model: ModelDocument) -> Content:
-    """A version is kept for ever, and a column that it does not use may list people's names."""
+    """The content, less the labels of unused columns. A version is kept for ever, and those may be people's names."""
     features = {column.name for column in model.columns}
     groups = {(group.attribute, group.group) for group in content.fairness.groups}
     groups |= {(column.name, label) for column in model.rule_columns for label in column.categories}

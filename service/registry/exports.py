@@ -15,7 +15,9 @@ from whytree.service.registry.schemas import JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version
 
 
-class Format(NamedTuple):
+class ExportFormat(NamedTuple):
+    """One form in which a model can be written. To add one, list it in `FORMATS` and in `schemas.TreeFormat`."""
+
     write: Callable[[Version], str | bytes]
     media_type: str
     extension: str
@@ -26,26 +28,30 @@ def _pmml(version: Version) -> str:
 
 
 FORMATS = {
-    "text": Format(lambda version: to_text(version.decider), "text/plain", "txt"),
-    "dot": Format(lambda version: to_dot(version.decider), "text/vnd.graphviz", "dot"),
-    "svg": Format(lambda version: to_svg(version.decider), "image/svg+xml", "svg"),
-    "sql": Format(lambda version: to_sql(version.decider), "text/plain", "sql"),
-    "pmml": Format(_pmml, "application/xml", "pmml"),
-    "onnx": Format(lambda version: to_onnx(version.decider), "application/octet-stream", "onnx"),
+    "text": ExportFormat(lambda version: to_text(version.decider), "text/plain", "txt"),
+    "dot": ExportFormat(lambda version: to_dot(version.decider), "text/vnd.graphviz", "dot"),
+    "svg": ExportFormat(lambda version: to_svg(version.decider), "image/svg+xml", "svg"),
+    "sql": ExportFormat(lambda version: to_sql(version.decider), "text/plain", "sql"),
+    "pmml": ExportFormat(_pmml, "application/xml", "pmml"),
+    "onnx": ExportFormat(lambda version: to_onnx(version.decider), "application/octet-stream", "onnx"),
 }
 
 
 def check_output(format: TreeFormat, output: SqlOutput | None) -> None:
+    """Refuse an `output` for any format but SQL."""
     if output is not None and format != "sql":
         raise Invalid("output_not_sql", "output chooses what SQL gives. Add format=sql, or remove it.", "output")
 
 
 def written(version: Version, format: TreeFormat, output: SqlOutput | None) -> str | bytes:
+    """A version's model in any format but JSON."""
     return FORMATS[format].write(version) if output is None else to_sql(version.decider, output)
 
 
 def as_json(version: Version) -> JsonTree | JsonScorecard:
-    decider, model = version.decider, version.model
+    """A version's model as the nodes of its trees."""
+    decider = version.decider
+    model = version.model
     method = version.content.wording.method
     trees = [JsonTree(nodes=tree_nodes(decider, tree, method)) for tree in range(len(model.trees))]
     if model.card is None:
@@ -56,7 +62,7 @@ def as_json(version: Version) -> JsonTree | JsonScorecard:
 
 
 def check_node(version: Version, node: int) -> None:
-    """Only a single tree's nodes can be named by a number alone."""
+    """Refuse a node that the version lacks. Only a single tree's nodes can be named by a number alone."""
     if version.model.family != "tree":
         detail = f"This version is a {version.model.family}, whose splits were chosen together. Read it at .../tree."
         raise Invalid("not_a_tree", detail, "node")

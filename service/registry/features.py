@@ -17,7 +17,7 @@ _NAMES_SHOWN = 20
 
 
 def quick_reader(reading: Reading) -> Callable[[Any], Value]:
-    """`reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
+    """A function like `reading.read`, with a short cut for the JSON numbers that it would hand back unchanged."""
     read = reading.read
     if not reading.keeps_numbers:
         return read
@@ -32,6 +32,8 @@ def quick_reader(reading: Reading) -> Callable[[Any], Value]:
 
 
 class FeatureReader:
+    """Turns the features that a caller sends into the typed values that one version decides on."""
+
     def __init__(self, version: Version) -> None:
         self._readings = readings = version.content.readings
         self._model = f"{version.name}@{version.number}"
@@ -104,5 +106,5 @@ _readers: WeakKeyDictionary[Version, FeatureReader] = WeakKeyDictionary()
 
 
 def reader_of(version: Version) -> FeatureReader:
-    """Kept for as long as the version stays loaded."""
+    """A version's reader, which is kept for as long as the version stays loaded."""
     return _readers.get(version) or _readers.setdefault(version, FeatureReader(version))

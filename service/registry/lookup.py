@@ -12,6 +12,7 @@ from whytree.service.registry.tables import aliases, model_versions, models
 
 
 def model_row(connection: Connection, name: str, *, lock: bool = False) -> Row[Any]:
+    """A model's row. With `lock`, nobody else may change it until this write ends."""
     query = select(models).where(models.c.name == name)
     if row := connection.execute(query.with_for_update() if lock else query).first():
         return row
@@ -21,6 +22,7 @@ def model_row(connection: Connection, name: str, *, lock: bool = False) -> Row[A
 
 
 def version_fields(connection: Connection, name: str, number: int, *fields: ColumnElement[Any]) -> Row[Any]:
+    """Some columns of a version's row."""
     query = select(*fields).where(model_versions.c.model == name, model_versions.c.version == number)
     if row := connection.execute(query).first():
         return row
@@ -30,11 +32,13 @@ def version_fields(connection: Connection, name: str, number: int, *fields: Colu
 
 
 def aliases_of(connection: Connection, name: str) -> dict[str, int]:
+    """The version that each of a model's aliases points at."""
     query = select(aliases.c.alias, aliases.c.version).where(aliases.c.model == name).order_by(aliases.c.alias)
     return {row.alias: row.version for row in connection.execute(query)}
 
 
 def alias_target(connection: Connection, name: str, alias: str) -> int:
+    """The version that one alias points at."""
     known = aliases_of(connection, name)
     if alias not in known:
         latest = model_row(connection, name).latest_version

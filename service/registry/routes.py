@@ -1,3 +1,5 @@
+"""The routes that list models and versions, move aliases, and export a version."""
+
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response

@@ -1,3 +1,5 @@
+"""How the API describes models, versions and aliases."""
+
 from datetime import datetime
 from typing import Literal
 

@@ -1,3 +1,5 @@
+"""The tables of models, their versions and their aliases."""
+
 from sqlalchemy import JSON, Column, ForeignKey, Integer, LargeBinary, String, Table, UniqueConstraint
 
 from whytree.service.kit.database.database import Moment, Serial, metadata

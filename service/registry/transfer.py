@@ -16,9 +16,9 @@ from whytree.service.kit.errors import Invalid
 from whytree.service.registry.cache import hand_over_if_large
 from whytree.service.registry.content import FORMAT_VERSION, Draft, VersionFile, without_unused_labels
 from whytree.service.registry.lookup import version_fields
+from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.tables import model_versions
-from whytree.service.registry.versions import is_doubtful, publish, published, version_row
 
 File = TypeVar("File")
 
@@ -36,9 +36,10 @@ def export_version(ctx: Context, name: str, number: int) -> bytes:
 
 
 def store_import(ctx: Context, name: str, draft: Draft, caller: Caller, *, promote: bool) -> Published:
+    """Store an imported version as the model's next, and record who imported it."""
     row = version_row(draft)
     with ctx.db.write() as connection:
-        number = publish(connection, name, row, caller, None, promote=promote, doubtful=is_doubtful(draft))
+        number = publish(connection, name, row, Publisher(caller), promote=promote, doubtful=is_doubtful(draft))
         record_event(connection, caller, "version_imported", f"{name}@{number}", {"sha256": row["sha256"]})
         answer = published(connection, name, number, draft)
     ctx.forget_aliases()
@@ -50,7 +51,10 @@ def _refusal(why: str) -> Invalid:
 
 
 def parse_file(shape: TypeAdapter[File], body: bytes, latest: int) -> File:
-    """`latest` is the highest `format_version` that `shape` has."""
+    """A JSON file as `shape`, whose highest `format_version` is `latest`.
+
+    Any other file gets an error that says why.
+    """
     if body.startswith(b"--"):
         raise Invalid("bad_version_file", "This is a form. Send the file as the whole body: curl --data-binary @FILE.")
     if not body.lstrip().startswith(b"{"):
@@ -70,6 +74,7 @@ def parse_file(shape: TypeAdapter[File], body: bytes, latest: int) -> File:
 
 
 def read_version_file(body: bytes) -> Draft:
+    """The version in an exported file, checked whole."""
     file = parse_file(TypeAdapter(VersionFile), body, FORMAT_VERSION)
     content = file.content
     try:

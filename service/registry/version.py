@@ -17,6 +17,8 @@ from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, Ver
 
 @dataclass(frozen=True, eq=False)
 class Version:
+    """One numbered version of a model: what decides, and all that was stored with it."""
+
     name: str
     number: int
     decider: Decider
@@ -47,6 +49,7 @@ class Version:
 
 
 def write_document(draft: Draft) -> VersionFile:
+    """A draft in its stored form."""
     model = to_document(draft.decider)
     return VersionFile(
         format="whytree-version",
@@ -59,7 +62,7 @@ def write_document(draft: Draft) -> VersionFile:
 
 
 def read_version(row: Row[Any]) -> Version:
-    """From a row of `model_versions`. Raises ValueError if its document is damaged."""
+    """The version in a row of `model_versions`. Raises ValueError if its document is damaged."""
     file = VersionFile.model_validate_json(row.document)
     return Version(
         row.model,

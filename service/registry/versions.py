@@ -1,134 +1,32 @@
-"""Models and their numbered versions, which are added and read but never changed."""
+"""Reading models and their numbered versions, which never change once they are published."""
 
 import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Row, select
 
-from whytree.core.kit.feedback import Notice
-from whytree.core.models.model import Model
-from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.database.database import dialect_insert, now
 from whytree.service.kit.http.paging import Page, Paging, page_of
-from whytree.service.registry.aliases import move_alias
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.content import Draft, Setup
+from whytree.service.registry.content import Setup
 from whytree.service.registry.lookup import aliases_of, model_row, version_fields
-from whytree.service.registry.names import PRODUCTION
+from whytree.service.registry.publishing import (
+    size_fields,
+)
 from whytree.service.registry.schemas import (
     AliasChange,
     ModelDetail,
     ModelSummary,
-    Published,
     VersionDetail,
     VersionSummary,
 )
 from whytree.service.registry.tables import alias_changes, model_versions, models
-from whytree.service.registry.version import Version, write_document
-
-
-def version_row(draft: Draft) -> dict[str, Any]:
-    """What `publish` stores. Made beforehand, as a large tree takes a while and the transaction must be short."""
-    file = write_document(draft)
-    document = file.model_dump_json().encode()
-    stayed_behind = draft.held_out is None
-    return {
-        "document": document,
-        "sha256": hashlib.sha256(document).hexdigest(),
-        "summary": _summary(draft, file.fingerprint),
-        "dataset_id": None if stayed_behind else draft.content.dataset,
-        "test_dataset_id": None if stayed_behind else draft.content.test_dataset,
-        "held_out": None if draft.held_out is None else np.packbits(draft.held_out).tobytes(),
-    }
-
-
-def _form(model: Model) -> dict[str, Any]:
-    sizes = {"trees": len(model.trees), "splits": model.n_splits, "leaves": model.n_leaves, "depth": model.depth}
-    return {"family": model.family, **sizes}
-
-
-def _summary(draft: Draft, fingerprint: str) -> dict[str, Any]:
-    return {
-        "task": draft.decider.task,
-        "target": draft.content.target,
-        **_form(draft.decider.model),
-        "fingerprint": fingerprint,
-        **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to", "revised_from"}),
-    }
-
-
-def publish(
-    connection: Connection,
-    name: str,
-    row: dict[str, Any],
-    caller: Caller,
-    job_id: str | None,
-    slot: int = 0,
-    *,
-    promote: bool = False,
-    doubtful: bool = False,
-) -> int:
-    """Store a `version_row` as the model's next version, unless this job already has, and return its number.
-
-    A model's first version goes into production unasked, unless it is `doubtful`.
-    """
-    versions = model_versions.c
-    if job_id is not None:
-        earlier = connection.scalar(select(versions.version).where(versions.job_id == job_id, versions.slot == slot))
-        if earlier is not None:
-            return earlier
-    # The upsert locks the model's row until commit, so that concurrent trainings take turns at numbering.
-    upsert = dialect_insert(connection)(models)
-    number = connection.execute(
-        upsert.values(name=name, latest_version=1, created_at=now())
-        .on_conflict_do_update(index_elements=[models.c.name], set_={"latest_version": models.c.latest_version + 1})
-        .returning(models.c.latest_version)
-    ).scalar_one()
-    origin = {"created_at": now(), "created_by": caller.name, "job_id": job_id, "slot": slot}
-    connection.execute(insert(model_versions), {"model": name, "version": number, **origin, **row})
-    if promote or (number == 1 and not doubtful):
-        move_alias(connection, name, PRODUCTION, number, caller)
-    return number
-
-
-def is_doubtful(draft: Draft) -> bool:
-    """Whether a model's first version must wait for a person to promote it."""
-    return _doubt(draft) is not None
-
-
-def _doubt(draft: Draft) -> str | None:
-    report = draft.content.report
-    if draft.decider.favorable is None:
-        return None
-    if any(warning.code == "target_leak" for warning in report.warnings):
-        return "A column gives the target away"
-    return "It approves nobody" if report.favorable_rate == 0 else None
-
-
-def published(connection: Connection, name: str, number: int, draft: Draft) -> Published:
-    """The answer to a training or an import."""
-    warnings = list(draft.content.report.warnings)
-    if draft.decider.policy.favorable_when_referred and draft.decider.favorable is not None:
-        message = (
-            "This version is of an earlier release, so it can answer favorable: true for an applicant whom it refers."
-            f" Read action, or send {{}} to POST /models/{name}/versions/{number}/revise for one that cannot."
-        )
-        warnings.append(Notice("favorable_when_referred", message))
-    if PRODUCTION not in aliases_of(connection, name):
-        cause = f"{doubt}, so this version is not in production. " if (doubt := _doubt(draft)) else ""
-        message = (
-            f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
-            f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'
-        )
-        warnings.append(Notice("not_in_production", message))
-    return Published(model=name, version=number, warnings=warnings)
+from whytree.service.registry.version import Version
 
 
 def why_rows_absent(ctx: Context, version: Version) -> str | None:
-    """What ends a sentence that starts with the version's name. None if its training and test rows are here."""
+    """Why a version's rows are not here, as the end of a sentence that starts with its name. None if they are here."""
     if version.imported:
         return "was imported, so its training and test rows are not on this server"
     with ctx.db.read() as connection:
@@ -152,6 +50,7 @@ def versions_of(ctx: Context, dataset_id: str) -> list[tuple[str, int]]:
 
 
 def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:
+    """A page of the models, by name."""
     with ctx.db.read() as connection:
 
         def summary(row: Row[Any]) -> ModelSummary:
@@ -161,6 +60,7 @@ def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:
 
 
 def get_model(ctx: Context, name: str) -> ModelDetail:
+    """A model, with its aliases and their history."""
     changes = select(alias_changes).where(alias_changes.c.model == name).order_by(alias_changes.c.id.desc())
     with ctx.db.read() as connection:
         return ModelDetail(
@@ -175,6 +75,7 @@ def _pointing_at(aliases: dict[str, int], number: int) -> list[str]:
 
 
 def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummary]:
+    """A page of a model's versions, newest first."""
     versions = model_versions.c
     imported = versions.held_out.is_(None).label("imported")
     query = select(*versions["version", "summary", "created_at", "created_by"], imported)
@@ -184,7 +85,7 @@ def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummar
 
         def summary(row: Row[Any]) -> VersionSummary:
             # Release 1.0.0 left the family and its counts out of the summary.
-            form = {} if "family" in row.summary else _form(load_version(ctx, name, row.version).model)
+            form = {} if "family" in row.summary else size_fields(load_version(ctx, name, row.version).model)
             return VersionSummary(
                 **row.summary | form,
                 model=name,
@@ -199,6 +100,7 @@ def list_versions(ctx: Context, name: str, paging: Paging) -> Page[VersionSummar
 
 
 def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
+    """All that the API tells of one version."""
     version = load_version(ctx, name, number)
     model = version.model
     with ctx.db.read() as connection:
@@ -210,7 +112,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         version=number,
         aliases=aliases,
         task=model.task,
-        **_form(model),
+        **size_fields(model),
         fingerprint=version.fingerprint,
         sha256=version.sha256,
         imported=version.imported,

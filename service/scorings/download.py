@@ -12,10 +12,12 @@ _ROWS_A_PIECE = 122_880  # a row group
 
 
 def parquet_bytes(ctx: Context, file_id: str) -> Iterator[bytes]:
+    """A scoring's file, as it is stored."""
     return (data for _, data in read_chunks(ctx, file_id))
 
 
 def csv_bytes(ctx: Context, file_id: str, rows: int) -> Iterator[bytes]:
+    """A scoring's `rows` as CSV, in which no text can pass for a spreadsheet's formula."""
     with scratch_folder() as folder, open_engine(ctx.settings, folder) as engine:
         table = f"read_parquet({literal(fetch_parquet(ctx, engine, file_id))})"
         columns = ", ".join(

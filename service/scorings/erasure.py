@@ -31,11 +31,12 @@ def id_columns(ctx: Context) -> set[str]:
 
 
 def scorings_holding(ctx: Context, applicant_id: str) -> list[str]:
+    """The IDs of the scorings that have a row of this applicant."""
     return [id for id in _with_ids(ctx) if _if_held(ctx, id, applicant_id, lambda _engine, _file: True)]
 
 
 def erase_from_scorings(ctx: Context, applicant_id: str, caller: Caller) -> list[str]:
-    """Returns the scorings that held the applicant."""
+    """Remove an applicant's rows from every scoring, and return the IDs of those that had any."""
     erase = partial(_replace_file, ctx, caller, applicant_id)
     return [id for id in _with_ids(ctx) if _if_held(ctx, id, applicant_id, partial(erase, id))]
 
@@ -61,7 +62,10 @@ def _with_ids(ctx: Context) -> Sequence[str]:
 
 
 def _if_held(ctx: Context, id: str, applicant_id: str, then: Callable[[Engine, str], bool]) -> bool:
-    """Starts again if `then` finds that another erasure has replaced the file, so that neither undoes the other."""
+    """Whether a scoring holds the applicant, in which case `then` is run on its file.
+
+    It starts again if `then` finds that another erasure has replaced the file, so that neither undoes the other.
+    """
     tried = None
     while True:
         with ctx.db.read() as connection:
@@ -78,7 +82,8 @@ def _if_held(ctx: Context, id: str, applicant_id: str, then: Callable[[Engine, s
 
 
 def _replace_file(ctx: Context, caller: Caller, applicant_id: str, id: str, engine: Engine, old: str) -> bool:
-    whole, rest = literal(fetch_parquet(ctx, engine, old)), engine.folder / "rest.parquet"
+    whole = literal(fetch_parquet(ctx, engine, old))
+    rest = engine.folder / "rest.parquet"
     others = f"FROM read_parquet({whole}) WHERE applicant_id IS DISTINCT FROM $1"
     engine.run(f"COPY ({others}) TO {literal(rest)} (FORMAT parquet, COMPRESSION zstd)", applicant_id)
     with new_file(ctx) as new:

@@ -20,12 +20,12 @@ from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
+from whytree.service.scorings.differences import DifferenceCheck
 from whytree.service.scorings.erasure import without_erased
 from whytree.service.scorings.output import Routed, write_output
 from whytree.service.scorings.recording import record_rows
 from whytree.service.scorings.schemas import Scoring, ScoringRequest, ScoringResult
 from whytree.service.scorings.store import add_scoring, find_scoring
-from whytree.service.scorings.survey import Survey
 
 _CELLS_A_PART = 2**25
 
@@ -35,10 +35,12 @@ class _ErasedMeanwhile(Exception):
 
 
 def run(ctx: Context, job: RunningJob) -> ScoringResult:
+    """Decide every row of a data set, record the decisions if asked to, and store the results as one file."""
     with suppress(NotFound):  # an earlier attempt may have got as far as storing it
         return _result(find_scoring(ctx, job.id)[0])
     request = ScoringRequest(**job.request)
-    version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
+    version = resolve(ctx, request.model)
+    dataset = get_dataset(ctx, request.dataset)
     names = [column.name for column in version.decider.columns]
     if request.record:  # audits of recorded decisions need the protected columns
         names += [name for name in version.content.protected if name in dataset.positions and name not in names]
@@ -94,10 +96,18 @@ def _store(ctx: Context, job: RunningJob, scoring: Scoring, reader: ModelReader,
 
 
 def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[Routed, list[Notice]]:
-    decider, model, rows = version.decider, version.model, reader.dataset.rows
-    values = None if model.classes else np.empty(rows)
-    routed = Routed(np.empty(rows, np.int32), np.empty(rows, np.bool_), values, np.zeros(rows, np.int32), {(): 0})
-    survey = Survey(version, rows)
+    """Where each row goes, worked out in parts, and the warnings about the file."""
+    decider = version.decider
+    model = version.model
+    rows = reader.dataset.rows
+    routed = Routed(
+        segment=np.empty(rows, np.int32),
+        needs_review=np.empty(rows, np.bool_),
+        value=None if model.classes else np.empty(rows),
+        hit=np.zeros(rows, np.int32),
+        rule_sets={(): 0},
+    )
+    differences = DifferenceCheck(version, rows)
     step = max(1, _CELLS_A_PART // len(decider.columns))
     for start in range(0, rows, step):
         part = slice(start, min(start + step, rows))
@@ -108,13 +118,13 @@ def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[R
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 routed.value[part] = model.values_at(routed.segment[part], X)[:, 0]
-        survey.add(X)
+        differences.add(X)
     if routed.value is not None and not np.isfinite(routed.value).all():
         row = int(np.isfinite(routed.value).argmin()) + 1
         raise Invalid(
             "unreadable_value", f"Row {row:,} has values so large that its leaf's equation overflows.", "dataset"
         )
-    return routed, survey.warnings(int(routed.needs_review.sum()))
+    return routed, differences.warnings(int(routed.needs_review.sum()))
 
 
 def _rule_sets(decider: Decider, X: Floats, known: dict[tuple[int, ...], int]) -> Ints:

@@ -25,15 +25,20 @@ class Routed:
 
 
 def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[str, str], progress: Progress) -> Path:
-    """`beside` has further columns by name, each as a query that gives one value a row, in order."""
-    model, decider = version.model, version.decider
+    """Write each row's result to a Parquet file, and return its path.
+
+    `beside` has further columns by name, each as a query that gives one value a row, in order.
+    """
+    model = version.model
+    decider = version.decider
     held = [[decider.policy.rules[at] for at in rule_set] for rule_set in routed.rule_sets]
     declines = np.array([any(rule.action == "decline" for rule in rules) for rules in held])
     # Rows that share a segment and two flags share all but a linear leaf's value, so each such outcome is worded once.
     keys = 4 * routed.segment + 2 * declines[routed.hit].astype(np.int32) + routed.needs_review
     occurs = np.bincount(keys) > 0
     segments, flags = np.divmod(np.flatnonzero(occurs), 4)
-    declined, flagged = flags >= 2, flags % 2 == 1
+    declined = flags >= 2
+    flagged = flags % 2 == 1
     rules: list[object] = []
     for segment, flag in zip(segments.tolist(), flagged.tolist(), strict=True):
         progress(len(rules) / len(segments), "wording rules")
@@ -53,23 +58,24 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
             decisions[declined] = decider.unfavorable
         columns["prediction"] = by_outcome([model.classes[decision] for decision in decisions])
     else:
-        columns["prediction"], rows["value"] = "value", routed.value
+        columns["prediction"] = "value"
+        rows["value"] = routed.value
     for position, label in enumerate(model.classes):
         columns[f"probability_{label_key(label)}"] = by_outcome(model.values[segments, position].tolist())
     if decider.favorable is not None:
         passes = (decisions == decider.favorable).tolist()
         columns["favorable"] = by_outcome(list(map(decider.is_favorable, passes, flagged.tolist())))
-    place, number_of = ("score", model.score_at) if model.card else ("leaf", model.leaf_at)
     columns |= {
         "needs_review": by_outcome(flagged.tolist()),
-        place: by_outcome(list(map(number_of, segments))),
+        model.segment_kind: by_outcome(list(map(model.segment_number, segments.tolist()))),
         "rule": by_outcome(rules),
     }
     if decider.favorable is not None:
         columns["action"] = by_outcome(list(map(action_of, passes, flagged, declined)))
     if decider.rules:
         lists.append(["; ".join(rule.name for rule in rules) for rules in held])
-        columns["rules_hit"], rows["hit"] = f"(${len(lists)})[hit + 1]", routed.hit
+        columns["rules_hit"] = f"(${len(lists)})[hit + 1]"
+        rows["hit"] = routed.hit
 
     engine.connection.register("routed", rows)
     selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())

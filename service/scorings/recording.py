@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
@@ -40,11 +40,13 @@ def record_rows(
     for rows in parts:  # a recorded decision cannot be taken back, so check all first
         progress(0.1 * rows.start / total, "checking")
         _check(version, reader, names, id_position, rows)
-    path, done = reader.cells.engine.folder / "decisions.csv", 0
+    path = reader.cells.engine.folder / "decisions.csv"
+    done = 0
     with path.open("w") as file:
         for rows in parts:
             ids = _applicant_ids(reader, id_position, rows)
-            features = list(map(dict, map(zip, repeat(names), zip(*reader.values(names, rows), strict=True))))
+            by_row = zip(*reader.values(names, rows), strict=True)
+            features = [dict(zip(names, values, strict=True)) for values in by_row]
             # The keys make a second attempt at the job find the first one's decisions.
             key_at = partial(_key, job.id, rows)
             progress(0.1 + 0.9 * done / total, "recording")
@@ -52,7 +54,8 @@ def record_rows(
                 file.write("\n".join(recorded) + "\n")
                 first = done - rows.start
                 _erase_again(ctx, job, reader.dataset, zip(recorded, ids[first : first + len(recorded)], strict=True))
-                progress(0.1 + 0.9 * (done := done + len(recorded)) / total, "recording")
+                done += len(recorded)
+                progress(0.1 + 0.9 * done / total, "recording")
     return path
 
 
@@ -79,7 +82,8 @@ def _applicant_ids(reader: ModelReader, position: int, rows: range) -> list[str 
 def _check(version: Version, reader: ModelReader, names: list[str], id_position: int, rows: range) -> None:
     """Refuse what a request could not hold. Routing has read the model's numbers, and any number can be stored."""
     routed = {column.name for column in version.decider.columns if column.type == "numeric"}
-    ids, others = _applicant_ids(reader, id_position, rows), [name for name in names if name not in routed]
+    ids = _applicant_ids(reader, id_position, rows)
+    others = [name for name in names if name not in routed]
     with suppress(ValidationError):
         _STORABLE.validate_python((ids, names, chain.from_iterable(map(set, reader.values(others, rows)))))
         return

@@ -1,3 +1,5 @@
+"""The routes that start, list, download and delete scorings."""
+
 import asyncio
 from typing import Annotated, Literal
 

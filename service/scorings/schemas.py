@@ -1,3 +1,5 @@
+"""What is sent to start a scoring, and what comes back."""
+
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -32,6 +34,8 @@ class Scoring(BaseModel):
 
 
 class ScoringResult(BaseModel):
+    """The result of a scoring's job."""
+
     scoring: str
     model: str
     version: int

@@ -17,12 +17,13 @@ from whytree.service.scorings.schemas import ScoringRequest
 
 
 def start_scoring(ctx: Context, request: ScoringRequest, caller: Caller, idempotency_key: str | None = None) -> Job:
-    """With a key that an equal request has used, gives that request's job."""
+    """Check a request, and queue its job. With a key that an equal request has used, it gives that request's job."""
     if idempotency_key is None:
         return submit(ctx, "scoring", _checked(ctx, request, caller), caller, datasets=[request.dataset])
     retry = retry_of(caller, idempotency_key, f"scoring {request.model_dump_json()}")
     if (earlier := first_job(ctx, retry)) is None:
-        pinned, claim = _checked(ctx, request, caller), partial(claim_for_job, retry)
+        pinned = _checked(ctx, request, caller)
+        claim = partial(claim_for_job, retry)
         try:
             return submit(ctx, "scoring", pinned, caller, datasets=[request.dataset], also=claim)
         except IntegrityError:
@@ -35,7 +36,8 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     """The request, for the version that it names now."""
     if request.record and caller.role != "admin":
         raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
-    version, dataset = resolve(ctx, request.model), get_dataset(ctx, request.dataset)
+    version = resolve(ctx, request.model)
+    dataset = get_dataset(ctx, request.dataset)
     match_columns(dataset, [column.name for column in version.decider.columns])
     field = "applicant_id_column"
     ids = None if request.applicant_id_column is None else dataset.id_column(request.applicant_id_column, field)

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 
 
 def add_scoring(connection: Connection, scoring: Scoring, file_id: str) -> None:
+    """Store a scoring whose file has been written."""
     document = scoring.model_dump(mode="json") | {"format_version": FORMAT_VERSION}
     connection.execute(insert(scorings).values(id=scoring.id, file_id=file_id, document=document))
     keep_file(connection, file_id)
@@ -30,11 +31,13 @@ def find_scoring(ctx: Context, id: str) -> tuple[Scoring, str]:
 
 
 def list_scorings(ctx: Context, paging: Paging) -> Page[Scoring]:
+    """A page of the scorings, newest first."""
     with ctx.db.read() as connection:
         return page_of(connection, select(scorings), scorings.c.id, paging, lambda row: Scoring(**row.document))
 
 
 def delete_scoring(ctx: Context, id: str, caller: Caller) -> None:
+    """Delete a scoring and its file."""
     with ctx.db.write() as connection:
         file_id = connection.scalar(delete(scorings).where(scorings.c.id == id).returning(scorings.c.file_id))
         if file_id is None:

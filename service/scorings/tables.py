@@ -1,3 +1,5 @@
+"""The table of finished scorings."""
+
 from sqlalchemy import JSON, Column, ForeignKey, String, Table
 
 from whytree.service.datasets.tables import stored_files

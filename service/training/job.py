@@ -16,8 +16,8 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.rows import load_rows
 from whytree.service.registry.content import Draft, Method
+from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
 from whytree.service.registry.schemas import Published
-from whytree.service.registry.versions import is_doubtful, publish, published, version_row
 from whytree.service.training.data_warnings import training_warnings
 from whytree.service.training.plan import plan_training
 from whytree.service.training.protected import found_by_values
@@ -30,9 +30,8 @@ def run(ctx: Context, job: RunningJob) -> Published:
     draft = train(ctx, request, job.progress)
     row = version_row(draft)
     with job.publishing() as connection:
-        number = publish(
-            connection, request.model, row, job.caller, job.id, promote=request.promote, doubtful=is_doubtful(draft)
-        )
+        by = Publisher(job.caller, job.id)
+        number = publish(connection, request.model, row, by, promote=request.promote, doubtful=is_doubtful(draft))
         return published(connection, request.model, number, draft)
 
 

@@ -16,7 +16,7 @@ from whytree.core.schema.dates import (
 )
 from whytree.core.schema.numbers import DecimalMark
 from whytree.core.schema.reading import Reading, shown
-from whytree.service.datasets.columns.survey import Survey
+from whytree.service.datasets.columns.survey import ColumnSurvey
 from whytree.service.datasets.formats.staging import Intake, Staged
 from whytree.service.kit.errors import Invalid
 
@@ -30,16 +30,19 @@ _is_month_and_year = re.compile(r"[A-Za-z]{3}-[0-9]{2}").fullmatch
 _is_band = re.compile(r"[<>≤≥]=? ?\d.*|\d+ ?\+|\d+ or (more|less|fewer)|\d+%? ?- ?<?\d+%?").fullmatch
 
 
-class Inference:
-    """Reads a file's columns together, since one column's decimal mark or date order can settle another's."""
+class ColumnTypes:
+    """Decides the type and reading of each of a file's columns.
 
-    def __init__(self, intake: Intake, staged: Staged, surveys: Sequence[Survey]) -> None:
+    It takes them together, since one column's decimal mark or date order can settle another's.
+    """
+
+    def __init__(self, intake: Intake, staged: Staged, surveys: Sequence[ColumnSurvey]) -> None:
         self.intake = intake
         self.options = intake.options
         self.staged = staged
-        self.types = {survey.column.name: self._type(survey) for survey in surveys}
-        numeric = [survey for survey in surveys if self.types[survey.column.name] == "numeric"]
-        dated = [survey for survey in surveys if self.types[survey.column.name] == "date"]
+        self.by_name = {survey.column.name: self._type(survey) for survey in surveys}
+        numeric = [survey for survey in surveys if self.by_name[survey.column.name] == "numeric"]
+        dated = [survey for survey in surveys if self.by_name[survey.column.name] == "date"]
         self._marks = {mark for survey in numeric for mark in survey.decimal_proofs}
         if staged.format == "csv" and any(survey.has_fractions for survey in numeric):
             self._marks.add(".")
@@ -49,20 +52,24 @@ class Inference:
             + [(survey, self._not_dates(survey)) for survey in dated]
         )
 
-    def _type(self, survey: Survey) -> ColumnType:
+    def _type(self, survey: ColumnSurvey) -> ColumnType:
         column = survey.column
-        if column.categorical or column.numeric or column.date_format:
-            return "categorical" if column.categorical else "numeric" if column.numeric else "date"
+        if column.categorical:
+            return "categorical"
+        if column.numeric:
+            return "numeric"
+        if column.date_format:
+            return "date"
         present = survey.stored_numbers + survey.rows_of(survey.candidates)
         if not present:
             return "categorical"  # with no value to go by, this type refuses none that is sent later
         if self._is_all_in_date_format(survey) or _has_resaved_months(survey):
             return "date"
         if survey.rows_of(survey.not_numbers) <= present / 2:
-            if survey.code:
+            if survey.written_code:
                 message = (
-                    f"{column.name!r} was kept as text, for codes such as {shown(survey.code)}. To read numbers,"
-                    " give `numeric`."
+                    f"{column.name!r} was kept as text, for codes such as {shown(survey.written_code)}."
+                    " To read numbers, give `numeric`."
                 )
                 self.intake.warn("codes_kept_as_text", message, column.name)
                 return "categorical"
@@ -78,8 +85,8 @@ class Inference:
             self.intake.warn("resaved_months", message, column.name)
         return "categorical"
 
-    def _is_all_in_date_format(self, survey: Survey) -> bool:
-        """Lets `date_format=YYYYMMDD` claim a column of plain numbers, if all of them are written just so."""
+    def _is_all_in_date_format(self, survey: ColumnSurvey) -> bool:
+        """Whether a column of plain numbers is all written as `date_format` says, such as YYYYMMDD."""
         date_format = self.options.date_format
         if not date_format or not re.fullmatch("(%[a-zA-Z])+", date_format) or survey.not_numbers:
             return False
@@ -93,7 +100,7 @@ class Inference:
             for text, date in dates
         )
 
-    def _not_dates(self, survey: Survey) -> list[str]:
+    def _not_dates(self, survey: ColumnSurvey) -> list[str]:
         date_format = _own_date_format(survey) or self.options.date_format
         if not date_format:
             return survey.not_dates
@@ -103,15 +110,17 @@ class Inference:
             return survey.not_dates
         return [text for text in survey.not_dates if not parse_formatted(text, date_format)]
 
-    def _are_strays(self, survey: Survey, words: list[str], present: int, kind: str) -> bool:
+    def _are_strays(self, survey: ColumnSurvey, words: list[str], present: int, kind: str) -> bool:
         """Whether `words` are few enough to be mistakes among numbers or dates, and not categories beside them."""
         rows = survey.rows_of(words)
         if not words:
             return True
-        bands = kind == "numbers" and all(map(_is_band, words)) and len({*survey.number_counts, *survey.counts}) <= 100
-        few = rows <= _STRAY_SHARE * present or (rows <= 2 and rows < present / 2)
-        codes = kind == "numbers" and _are_short_codes(survey)
-        if not bands and not codes and (few or (len(words) <= 3 and len({*survey.number_counts, *survey.counts}) > 30)):
+        distinct = len({*survey.number_counts, *survey.counts})
+        bands = kind == "numbers" and all(map(_is_band, words)) and distinct <= 100
+        short_codes = kind == "numbers" and _are_short_codes(survey)
+        few_rows = rows <= _STRAY_SHARE * present or (rows <= 2 and rows < present / 2)
+        few_words = len(words) <= 3 and distinct > 30
+        if not bands and not short_codes and (few_rows or few_words):
             return True
         name = survey.column.name
         self.intake.warn(
@@ -122,37 +131,41 @@ class Inference:
         )
         return False
 
-    def examples(self, survey: Survey, texts: Sequence[str]) -> str:
+    def examples(self, survey: ColumnSurvey, texts: Sequence[str]) -> str:
+        """Some of a column's `texts`, each with where it is in the file, for a message."""
         stored = [spelling for text in texts[:1000] for spelling in survey.spellings[text]]
         found = self.staged.cells.first_rows(survey.column.position, stored)
         more = survey.rows_of(texts) - len(found)
         listed = ", ".join(f"{shown(text.strip())} ({self.staged.place(row)})" for row, text in found)
         unlisted = [shown(text) for text in texts[:10] if all(text != other.strip() for _, other in found)]
-        return (
-            listed
-            + (f" and {more:,} more" if more > 0 else "")
-            + (f", among them {', '.join(unlisted)}" if unlisted else "")
-        )
+        if more > 0:
+            listed += f" and {more:,} more"
+        if unlisted:
+            listed += f", among them {', '.join(unlisted)}"
+        return listed
 
-    def _refuse_strays(self, strays: list[tuple[Survey, list[str]]]) -> None:
-        """All such columns in one message, so that one more upload can settle them all."""
+    def _refuse_strays(self, strays: list[tuple[ColumnSurvey, list[str]]]) -> None:
+        """Refuse words among numbers or dates, all in one message, so that one more upload can settle them all."""
         strays = [(survey, words) for survey, words in strays if words]
         if not strays:
             return
         sentences = [
             f"The column {survey.column.name!r} holds"
-            f" {'numbers' if self.types[survey.column.name] == 'numeric' else 'dates'},"
+            f" {'numbers' if self.by_name[survey.column.name] == 'numeric' else 'dates'},"
             f" but also {self.examples(survey, words)}."
             for survey, words in strays[:10]
         ]
-        name, word = strays[0][0].column.name, strays[0][1][0][:40]
+        first_survey, its_words = strays[0]
+        name = first_survey.column.name
+        word = its_words[0][:40]
         fix = (
             f"Correct the file, give `missing_in={name}={word}` if that means missing,"
             f" or give `categorical={name}` to read categories."
         )
         raise Invalid("stray_values", " ".join([*sentences, fix]), "missing_in")
 
-    def markers(self, survey: Survey, found: Sequence[str]) -> tuple[str, ...]:
+    def markers(self, survey: ColumnSurvey, found: Sequence[str]) -> tuple[str, ...]:
+        """All that means missing in a column: what the options and the file say, and the markers that were `found`."""
         if found:
             name = survey.column.name
             listed = ", ".join(f"{text!r} ({survey.counts[text]:,})" for text in found)
@@ -163,28 +176,29 @@ class Inference:
             )
         return tuple(dict.fromkeys([*survey.column.markers, *survey.column.declared.markers, *sorted(found)]))
 
-    def numeric_reading(self, survey: Survey) -> Reading:
+    def numeric_reading(self, survey: ColumnSurvey) -> Reading:
+        """How to read a column of numbers, with a warning for each guess."""
         decimal = self._decimal(survey)
         numbers = survey.numbers[decimal or "."]
         shares = survey.column.position in self.staged.percent_columns
         unit = "%" if shares else self._unit(survey, decimal)
         grouped = any(number.grouped for number in numbers.values())
-        forms = [
-            *(
-                ["a decimal comma"]
-                if decimal == "," and not self.options.decimal and (survey.decimal_proofs or survey.doubtful_number)
-                else []
-            ),
-            *(["thousands separators"] if grouped else []),
-            *([f"the unit {unit}"] if unit and not shares else []),
-            *(["negatives in brackets"] if any("(" in text for text in numbers) else []),
-        ]
+        forms = []
+        if decimal == "," and not self.options.decimal and (survey.decimal_proofs or survey.doubtful_number):
+            forms.append("a decimal comma")
+        if grouped:
+            forms.append("thousands separators")
+        if unit and not shares:
+            forms.append(f"the unit {unit}")
+        if any("(" in text for text in numbers):
+            forms.append("negatives in brackets")
         if shares:
             name = survey.column.name
             message = f"{name!r} is formatted as percentages, and was read as the sheet holds them: 13.5% is 0.135."
             self.intake.warn("number_format", message, name)
         elif forms:
-            name, example = survey.column.name, max(list(numbers)[:100], key=len)
+            name = survey.column.name
+            example = max(list(numbers)[:100], key=len)
             message = (
                 f"{name!r} was read as numbers with {' and '.join(forms)}:"
                 f" {example!r} is {numbers[example].value:.15g}."
@@ -201,8 +215,10 @@ class Inference:
             bare_shares=shares,
         )
 
-    def _decimal(self, survey: Survey) -> DecimalMark | None:
-        name, proofs, given = survey.column.name, survey.decimal_proofs, self.options.decimal
+    def _decimal(self, survey: ColumnSurvey) -> DecimalMark | None:
+        name = survey.column.name
+        proofs = survey.decimal_proofs
+        given = self.options.decimal
         if self.staged.format == "csv" and survey.has_fractions:
             proofs = {".": "", **proofs}
         if len(proofs) > 1 or (given and proofs and given not in proofs and survey.doubtful_number):
@@ -223,9 +239,10 @@ class Inference:
             return given or ("," if self._marks == {","} else None)
         return self._doubtful_decimal(survey, survey.doubtful_number)
 
-    def _doubtful_decimal(self, survey: Survey, text: str) -> DecimalMark | None:
-        """For a column in which every separator has three digits after it."""
-        name, marks = survey.column.name, self._marks
+    def _doubtful_decimal(self, survey: ColumnSurvey, text: str) -> DecimalMark | None:
+        """The decimal mark of a column in which every separator has three digits after it."""
+        name = survey.column.name
+        marks = self._marks
         if len(marks) == 1:
             return next(iter(marks))
         unit = survey.numbers["."][text].unit
@@ -244,8 +261,9 @@ class Inference:
             "ambiguous_decimal", f"In the column {name!r}, {reading}. Give `decimal=.` or `decimal=,`.", "decimal"
         )
 
-    def _unit(self, survey: Survey, decimal: DecimalMark | None) -> str | None:
-        name, numbers = survey.column.name, survey.numbers[decimal or "."]
+    def _unit(self, survey: ColumnSurvey, decimal: DecimalMark | None) -> str | None:
+        name = survey.column.name
+        numbers = survey.numbers[decimal or "."]
         units = {number.unit: text for text, number in numbers.items() if number.unit}
         if len(units) > 1:
             detail = (
@@ -265,7 +283,8 @@ class Inference:
                 )
         return next(iter(units), None)
 
-    def date_reading(self, survey: Survey) -> Reading:
+    def date_reading(self, survey: ColumnSurvey) -> Reading:
+        """How to read a column of dates, with a warning for each guess."""
         name = survey.column.name
         date_format = _own_date_format(survey) or self.options.date_format
         if date_format == RESAVED_MONTHS and not survey.column.date_format:
@@ -275,14 +294,10 @@ class Inference:
             )
             self.intake.warn("resaved_months", message, name)
         texts = [*survey.candidates, *survey.number_counts]
-        if (
-            date_format
-            and not _own_date_format(survey)
-            and not any(parse_formatted(text, date_format) for text in texts[:1000])
-        ):
-            order, date_format = order_of(date_format), None
-        else:
-            order = order_of(date_format) if date_format else None
+        order = order_of(date_format) if date_format else None
+        is_files_format = not _own_date_format(survey)
+        if date_format and is_files_format and not any(parse_formatted(text, date_format) for text in texts[:1000]):
+            date_format = None  # it is for other columns, and only tells this one's order
         if date_format is None and order not in survey.date_orders:
             order = self._date_order(survey)
 
@@ -306,8 +321,9 @@ class Inference:
             type="date", missing_values=markers, date_format=date_format, date_order=order, first_year=first_year
         )
 
-    def _date_order(self, survey: Survey) -> DateOrder | None:
-        name, orders = survey.column.name, survey.date_orders
+    def _date_order(self, survey: ColumnSurvey) -> DateOrder | None:
+        name = survey.column.name
+        orders = survey.date_orders
         needing = [text for text in survey.dates[orders[0]] if not parse_date(text)] if orders else []
         if not orders:
             clashing = [
@@ -341,13 +357,13 @@ class Inference:
         return orders[0]
 
 
-def _are_short_codes(survey: Survey) -> bool:
+def _are_short_codes(survey: ColumnSurvey) -> bool:
     """Whether a column has only a few values, all of them short, as a flag that is 9, H or F does."""
     values = {*survey.number_counts, *survey.candidates}
     return len(values) <= _MOST_SHORT_CODES and all(map(_is_short_code, values))
 
 
-def _has_resaved_months(survey: Survey) -> bool:
+def _has_resaved_months(survey: ColumnSurvey) -> bool:
     """Whether a column has months such as Jan-85, and beside them only those that Excel rewrote, such as 1-Nov."""
     resaved = [text for text in survey.candidates if not _is_month_and_year(text)]
     if not 0 < len(resaved) < len(survey.candidates) or not all(map(_is_resaved, resaved)):
@@ -359,6 +375,6 @@ def _is_resaved(text: str) -> bool:
     return parse_formatted(text, RESAVED_MONTHS) is not None
 
 
-def _own_date_format(survey: Survey) -> str | None:
+def _own_date_format(survey: ColumnSurvey) -> str | None:
     """The format that an option gives this column, or that its values show."""
     return survey.column.date_format or (RESAVED_MONTHS if _has_resaved_months(survey) else None)

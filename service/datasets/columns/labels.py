@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from whytree.core.schema.reading import folded_label, shown
-from whytree.service.datasets.columns.naming import Named
+from whytree.service.datasets.columns.naming import NamedColumn
 from whytree.service.datasets.formats.staging import Intake
 
 _MOST_LISTED = 5
@@ -14,7 +14,7 @@ _MOST_LISTED = 5
 _TYPING = re.compile(r"""[\s_'"`‘’“”*:?\u0300-\u036f]|(?<=[^\W\d])[-.,](?=\s*[^\W\d])""")
 
 
-def merged_labels(intake: Intake, column: Named, written: Counter[str]) -> Counter[str]:
+def merged_labels(intake: Intake, column: NamedColumn, written: Counter[str]) -> Counter[str]:
     """Counts by label, where spellings that a `Reading` takes for one are counted under the commonest."""
     spellings = _grouped(written, str if column.match_case else folded_label)
     if merged := [variants for variants in spellings.values() if len(variants) > 1]:
@@ -33,7 +33,7 @@ def merged_labels(intake: Intake, column: Named, written: Counter[str]) -> Count
     )
 
 
-def warn_of_like_labels(intake: Intake, column: Named, counts: Counter[str]) -> None:
+def warn_of_like_labels(intake: Intake, column: NamedColumn, counts: Counter[str]) -> None:
     """Name the labels that were kept apart, though they differ only in spaces, punctuation or accents."""
     groups = [] if column.match_case else _grouped(counts, _letters_of).values()
     listed = [

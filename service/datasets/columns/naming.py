@@ -15,7 +15,7 @@ _LENIENT_FORMATS = {"%Y": YEARS, "%y-%b": RESAVED_MONTHS, "%b-%y": RESAVED_MONTH
 
 
 @dataclass(frozen=True)
-class Named:
+class NamedColumn:
     """A column of the file, with what the options say of it."""
 
     name: str
@@ -29,17 +29,18 @@ class Named:
     declared: Declared
 
 
-def name_columns(intake: Intake, staged: Staged) -> list[Named]:
-    options, cells = intake.options, staged.cells
+def name_columns(intake: Intake, staged: Staged) -> list[NamedColumn]:
+    """Give each column a name of its own, and attach the options that refer to it."""
+    options = intake.options
+    cells = staged.cells
     written = [" ".join(unpadded(name.replace("\0", "")).split()) for name in staged.names or [""] * staged.width]
     positions = [k for k, name in enumerate(written) if name or cells.count_numbers(k) or cells.count_texts(k)]
     if options.columns and len(options.columns) == staged.width:
         positions = list(range(staged.width))
     if dropped := staged.width - len(positions):
         intake.warn("empty_columns", f"Left out as having neither a name nor a value: {dropped} of the columns.")
-    names = _given(options, len(positions)) or _made_distinct(
-        intake, {k + 1: written[k] for k in positions}, staged.names is not None
-    )
+    by_place = {position + 1: written[position] for position in positions}
+    names = _given(options, len(positions)) or _made_distinct(intake, by_place, staged.names is not None)
     _warn_of_like_names(intake, names)
     for option in ("categorical", "numeric", "match_case"):
         for name in getattr(options, option):
@@ -52,25 +53,24 @@ def name_columns(intake: Intake, staged: Staged) -> list[Named]:
                 "conflicting_options",
                 f"Give the column {name!r} in only one of `categorical`, `numeric` and `date_in`.",
             )
-    declared = {position: staged.declared.get(position, Declared()) for position in positions}
-    return [
-        Named(
-            name,
-            position,
-            unnamed=staged.names is not None and not written[position] and not options.columns,
-            categorical=name in options.categorical or declared[position].is_categorical,
-            numeric=name in options.numeric,
-            date_format=formats.get(name),
-            markers=tuple(
-                filter(
-                    None, map(unpadded, [*options.missing_values, *(marker for own, marker in markers if own == name)])
-                )
-            ),
-            match_case=name in options.match_case,
-            declared=declared[position],
+    columns = []
+    for name, position in zip(names, positions, strict=True):
+        declared = staged.declared.get(position, Declared())
+        given = [*options.missing_values, *(marker for own, marker in markers if own == name)]
+        columns.append(
+            NamedColumn(
+                name,
+                position,
+                unnamed=staged.names is not None and not written[position] and not options.columns,
+                categorical=name in options.categorical or declared.is_categorical,
+                numeric=name in options.numeric,
+                date_format=formats.get(name),
+                markers=tuple(filter(None, map(unpadded, given))),
+                match_case=name in options.match_case,
+                declared=declared,
+            )
         )
-        for name, position in zip(names, positions, strict=True)
-    ]
+    return columns
 
 
 def _given(options: UploadOptions, count: int) -> list[str]:
@@ -84,7 +84,10 @@ def _given(options: UploadOptions, count: int) -> list[str]:
 
 
 def _made_distinct(intake: Intake, written: dict[int, str], has_header: bool) -> list[str]:
-    """`written` is by place in the file, so that a made-up name does not shift when another column is empty."""
+    """The header's names, with a new one for each that is blank or repeated.
+
+    `written` is by place in the file, so that a made-up name does not shift when another column is empty.
+    """
     taken = set(written.values())
     names: dict[str, None] = {}
     for number, original in written.items():
@@ -96,7 +99,8 @@ def _made_distinct(intake: Intake, written: dict[int, str], has_header: bool) ->
             raise Invalid("bad_columns", detail, "columns")
         name = original
         if not original or original in names:
-            stem, suffix = (original, 2) if original else ("column", number)
+            stem = original or "column"
+            suffix = 2 if original else number
             while (name := f"{stem}_{suffix}") in taken:
                 suffix += 1
             taken.add(name)
@@ -125,7 +129,7 @@ def _check_known(name: str, names: Collection[str], option: str) -> None:
 
 
 def _split(pair: str, names: Collection[str], option: str) -> tuple[str, str]:
-    """COLUMN=VALUE, where either side may hold an equals sign too."""
+    """The two sides of COLUMN=VALUE, either of which may hold an equals sign too."""
     splits = [(pair[:at].strip(), pair[at + 1 :].strip()) for at, mark in enumerate(pair) if mark == "="]
     name, value = next((split for split in reversed(splits) if split[0] in names), splits[0])
     _check_known(name, names, option)

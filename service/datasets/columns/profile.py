@@ -11,10 +11,10 @@ import numpy as np
 from whytree.core.kit.arrays import Floats
 from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading, shown, tidy_label, unpadded
-from whytree.service.datasets.columns.column_types import Inference
+from whytree.service.datasets.columns.column_types import ColumnTypes
 from whytree.service.datasets.columns.labels import merged_labels, warn_of_like_labels
-from whytree.service.datasets.columns.naming import Named, name_columns
-from whytree.service.datasets.columns.survey import Survey
+from whytree.service.datasets.columns.naming import NamedColumn, name_columns
+from whytree.service.datasets.columns.survey import ColumnSurvey
 from whytree.service.datasets.formats.staging import Intake, Staged
 from whytree.service.datasets.markers import markers_among_categories, na_is_a_code
 from whytree.service.datasets.schemas import DatasetColumn, Frequency, Quantiles
@@ -47,22 +47,25 @@ _ID_NAMES = re.compile(
 
 
 @dataclass(frozen=True)
-class Described:
+class DescribedColumn:
+    """A column as a data set stores it: what users are shown, how to read it, and where its cells are."""
+
     profile: DatasetColumn
     reading: Reading
     position: int
 
 
-def describe_columns(intake: Intake, staged: Staged) -> list[Described]:
+def describe_columns(intake: Intake, staged: Staged) -> list[DescribedColumn]:
+    """Name each column, decide how to read it, and profile its values."""
     surveys = [_survey(intake, staged, column) for column in name_columns(intake, staged)]
-    inference = Inference(intake, staged, surveys)
+    types = ColumnTypes(intake, staged, surveys)
     described = []
     for survey in surveys:
-        type = inference.types[survey.column.name]
+        type = types.by_name[survey.column.name]
         if type == "categorical":
-            described.append(_categories(inference, survey))
+            described.append(_categories(types, survey))
         else:
-            reading = inference.numeric_reading(survey) if type == "numeric" else inference.date_reading(survey)
+            reading = types.numeric_reading(survey) if type == "numeric" else types.date_reading(survey)
             described.append(_ordered(intake, staged, survey.column, reading))
     _warn_of_idle_options(intake, staged.cells, surveys, described)
     if staged.format == "excel":
@@ -70,8 +73,13 @@ def describe_columns(intake: Intake, staged: Staged) -> list[Described]:
     return described
 
 
-def _warn_of_idle_options(intake: Intake, cells: Cells, surveys: list[Survey], described: list[Described]) -> None:
-    """A marker that matches no cell is probably mistyped, and the cells that were meant are read as values."""
+def _warn_of_idle_options(
+    intake: Intake, cells: Cells, surveys: list[ColumnSurvey], described: list[DescribedColumn]
+) -> None:
+    """Warn of each given marker that matches no cell.
+
+    It is probably mistyped, and the cells that were meant are read as values.
+    """
 
     def warn(option: str, text: str, column: str | None = None) -> None:
         place = "" if column is None else f" of {column!r}"
@@ -91,7 +99,7 @@ def _warn_of_idle_options(intake: Intake, cells: Cells, surveys: list[Survey], d
             warn("keep_values", text)
 
 
-def _holds(cells: Cells, column: Described, marker: str) -> bool:
+def _holds(cells: Cells, column: DescribedColumn, marker: str) -> bool:
     """Whether some cell is missing by this marker."""
     if not column.profile.missing:
         return False
@@ -113,16 +121,16 @@ def _warn_of_blanks(intake: Intake, names: list[str]) -> None:
         intake.warn("no_values", message, names[0])
 
 
-def _survey(intake: Intake, staged: Staged, column: Named) -> Survey:
+def _survey(intake: Intake, staged: Staged, column: NamedColumn) -> ColumnSurvey:
     texts = staged.cells.texts(column.position, 2 * intake.settings.max_categories + 1000)
     if texts.longest > (limit := intake.settings.max_cell_length):
         row = staged.cells.first_row_longer(column.position, limit)
         raise intake.cell_too_long(f"of {column.name!r}, on {staged.place(row)},")
-    return Survey(column, staged.cells, texts, intake.options.keep_values)
+    return ColumnSurvey(column, staged.cells, texts, intake.options.keep_values)
 
 
-def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) -> Described:
-    """A column of numbers or dates. Every cell is read, so that none fails later."""
+def _ordered(intake: Intake, staged: Staged, column: NamedColumn, reading: Reading) -> DescribedColumn:
+    """Describe a column of numbers or dates. Every cell is read, so that none fails later."""
     try:
         values = staged.cells.encoded(column.position, reading)
     except UnreadableCell as error:
@@ -157,16 +165,16 @@ def _ordered(intake: Intake, staged: Staged, column: Named, reading: Reading) ->
         unit=reading.unit,
         **(_spread(Column(column.name, reading.type), present, distinct) if distinct else {}),
     )
-    return Described(profile, reading, column.position)
+    return DescribedColumn(profile, reading, column.position)
 
 
 def _may_be_day_numbers(name: str, ascending: Floats) -> bool:
-    """A spreadsheet counts days from 1900, and these are 1920 to 2064. Amounts lie there too, so the name must fit."""
+    """Whether numbers may be a spreadsheet's days from 1920 to 2064. Amounts lie there too, so the name must fit."""
     return bool(len(ascending) and 7306 <= ascending[0] <= ascending[-1] < 60_000 and _DATE_WORDS & set(_words(name)))
 
 
 def _sums_the_rest(last: float, ascending: Floats) -> bool:
-    """In a table of numbers alone, nothing else marks a row of totals that has no label."""
+    """Whether the last value is the sum of the others, which alone marks an unlabelled total in a table of numbers."""
     if len(ascending) < _LEAST_SUMMED or last != ascending[-1] or ascending[-_LEAST_SUMMED] <= 0:
         return False
     return math.isclose((ascending[:-1] / last).sum(), 1, rel_tol=1e-6)
@@ -203,13 +211,15 @@ def _spread(column: Column, ascending: Floats, distinct: int) -> dict[str, Any]:
     return figures
 
 
-def _categories(inference: Inference, survey: Survey) -> Described:
-    column, intake = survey.column, inference.intake
+def _categories(types: ColumnTypes, survey: ColumnSurvey) -> DescribedColumn:
+    """Describe a column of categories."""
+    column = survey.column
+    intake = types.intake
     found = [text for text in markers_among_categories(survey.counts) if text not in survey.keep_values]
     if na_is_a_code(survey.counts) and "NA" not in survey.keep_values:
         message = f"In {column.name!r}, 'NA' was kept, as one of its codes. If it means missing, give `missing_in`."
         intake.warn("marker_kept", message, column.name)
-    bare = Reading(type="categorical", missing_values=inference.markers(survey, found), match_case=column.match_case)
+    bare = Reading(type="categorical", missing_values=types.markers(survey, found), match_case=column.match_case)
     written: Counter[str] = Counter()
     for text, count in (*survey.counts.items(), *survey.number_counts.items()):
         if bare.read(text) is not None:
@@ -235,10 +245,10 @@ def _categories(inference: Inference, survey: Survey) -> Described:
     if keeps_labels:
         warn_of_like_labels(intake, column, counts)
     labels = tuple(sorted(counts)) if keeps_labels else ()
-    return Described(profile, replace(bare, labels=labels), column.position)
+    return DescribedColumn(profile, replace(bare, labels=labels), column.position)
 
 
-def _named_as_identifier(column: Named) -> bool:
+def _named_as_identifier(column: NamedColumn) -> bool:
     return column.unnamed or is_identifier_name(column.name)
 
 
@@ -247,8 +257,10 @@ def _words(name: str) -> list[str]:
 
 
 def is_identifier_name(name: str) -> bool:
+    """Whether a column's name suggests that it identifies rows, as `loan_id` does and `price_index` does not."""
     words = _words(name)
-    ends_so = (
-        bool(words) and (words[-1] in _ID_WORDS or words[0] == "id") and not (words[-1] == "index" and len(words) > 1)
-    )
-    return ends_so or bool(_ID_NAMES.fullmatch(name.lower()))
+    if _ID_NAMES.fullmatch(name.lower()):
+        return True
+    if not words or (words[-1] == "index" and len(words) > 1):
+        return False
+    return words[-1] in _ID_WORDS or words[0] == "id"

@@ -12,7 +12,7 @@ from whytree.core.schema.columns import plain_number
 from whytree.core.schema.dates import DATE_ORDERS, Date, DateOrder, parse_date
 from whytree.core.schema.numbers import DECIMAL_MARKS, DecimalMark, Number, parse_number
 from whytree.core.schema.reading import unpadded
-from whytree.service.datasets.columns.naming import Named
+from whytree.service.datasets.columns.naming import NamedColumn
 from whytree.service.datasets.markers import is_marker_among_numbers
 from whytree.service.datasets.storage.cells import Cells, Texts
 
@@ -23,8 +23,10 @@ _is_yy_mm_dd = re.compile(r"\d\d-\d\d-\d\d(?!\d)").match
 
 
 @dataclass
-class Survey:
-    column: Named
+class ColumnSurvey:
+    """One column's cells, tried as numbers and as dates. Each finding is worked out when it is first asked for."""
+
+    column: NamedColumn
     cells: Cells
     texts: Texts
     keep_values: list[str]
@@ -104,7 +106,7 @@ class Survey:
         return bool((values % 1 > 0).any())
 
     @cached_property
-    def code(self) -> str | None:
+    def written_code(self) -> str | None:
         """A value that a number could not stand for: one with a leading zero, one too long to be exact, or 10E1."""
         found = next(filter(_is_code, self.numbers["."]), None)
         return None if found is None or self.decimal_proofs or self.has_fractions else found

@@ -7,7 +7,6 @@ sign of irregularity sends the file through `grid` first, which is slower and ca
 import csv
 import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -18,8 +17,8 @@ import duckdb
 import numpy as np
 
 from whytree.service.datasets.formats.grid import TAIL_ROWS, stage_grid
-from whytree.service.datasets.formats.layout import HEAD_ROWS, Layout, find_layout
-from whytree.service.datasets.formats.shape import TOTAL_LABELS, TOTAL_WORDS, Record, filled, looks_typed
+from whytree.service.datasets.formats.layout import TableLayout, find_layout
+from whytree.service.datasets.formats.shape import TOTAL_LABELS, TOTAL_WORDS, FileRow, filled, looks_typed
 from whytree.service.datasets.formats.staging import (
     Intake,
     NotAllNumbers,
@@ -29,14 +28,20 @@ from whytree.service.datasets.formats.staging import (
     write_cells,
 )
 from whytree.service.datasets.formats.text import not_text
+from whytree.service.datasets.formats.text_lines import (
+    DELIMITERS,
+    delimiter_score,
+    guess_delimiter,
+    head_of,
+    lines_of,
+    sample_rows,
+    split_rows,
+)
 from whytree.service.datasets.storage.cells import Cells
 from whytree.service.datasets.storage.engine import literal
-from whytree.service.kit.errors import Invalid, TooLarge
+from whytree.service.kit.errors import Invalid
 
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # of equals, the first wins
-_HEAD_CHARACTERS = 2**22
 _BLOCK_BYTES = _TAIL_BYTES = 2**20
-_LONGEST_LINE = 2**25
 _ESCAPE = re.compile(r'\\(["\\])')
 _WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that `str.strip` removes
 _BLANK = f"[{_WHITE_SPACE}]"
@@ -45,8 +50,6 @@ _EMPTY_CELLS = f"[\x01{_WHITE_SPACE}]*"
 _MAY_BE_NOTE = f"(?is){_EMPTY_CELLS}(|[^\x01]*({TOTAL_WORDS}).*|(#|[^\x01]*[^\x01 ] )[^\x01]*{_EMPTY_CELLS})"
 _wholly_quoted = re.compile(r'"((?:[^"]|"")*+)"[,;]*(\r?\n?)').fullmatch
 
-csv.field_size_limit(_LONGEST_LINE)
-
 
 class _Scan(NamedTuple):
     line_feeds: int
@@ -54,19 +57,22 @@ class _Scan(NamedTuple):
 
 
 def stage_delimited(intake: Intake, path: Path) -> Staged:
-    """A backslash escapes a quote only in a file that cannot be read otherwise, since "C:\\" is sound CSV."""
+    """Store the cells of a delimited text file.
+
+    A backslash escapes a quote only in a file that cannot be read otherwise, since "C:\\" is sound CSV.
+    """
     path = _without_line_quotes(intake, path)
     earlier = len(intake.warnings)
     try:
         return _stage(intake, path)
     except Invalid as problem:
-        if problem.code != "bad_quote" or not any('\\"' in line for line in _lines(path)):
+        if problem.code != "bad_quote" or not any('\\"' in line for line in lines_of(path)):
             raise
     del intake.warnings[earlier:]
     intake.warn("backslash_quotes", 'A backslash was read as an escape: \\" is a quote, and \\\\ one backslash.')
     unescaped = intake.engine.folder / "unescaped"
     with unescaped.open("w", encoding="utf-8", newline="") as file:
-        file.writelines(_ESCAPE.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in _lines(path))
+        file.writelines(_ESCAPE.sub(lambda mark: '""' if mark[1] == '"' else mark[1], line) for line in lines_of(path))
     return _stage(intake, unescaped)
 
 
@@ -76,11 +82,11 @@ def _without_line_quotes(intake: Intake, path: Path) -> Path:
     A spreadsheet saves a table so after opening it with the wrong delimiter. It may quote only the lines that need it.
     """
     skipped = max(0, (intake.options.header_row or 0) - 1)
-    head = [line for line in _head(path)[skipped:200] if line.strip()]
+    head = [line for line in head_of(path)[skipped:200] if line.strip()]
     if len(intake.options.columns) == 1 or not any(map(_wholly_quoted, head[1:])):
         return path
     bare = list(map(_unquoted, head))
-    delimiter = intake.options.delimiter or max(_DELIMITERS, key=lambda mark: _score(_sample(bare, mark)))
+    delimiter = intake.options.delimiter or max(DELIMITERS, key=lambda mark: delimiter_score(sample_rows(bare, mark)))
 
     def width_of(line: str) -> int:
         return len(next(csv.reader([line], delimiter=delimiter), []))
@@ -98,7 +104,7 @@ def _without_line_quotes(intake: Intake, path: Path) -> Path:
     intake.warn("lines_unquoted", message)
     copy = intake.engine.folder / "unquoted"
     with copy.open("w", encoding="utf-8", newline="") as file:
-        for line in _lines(path):
+        for line in lines_of(path):
             inner = _unquoted(line)
             file.write(inner if inner != line and width_of(inner) == width else line)
     return copy
@@ -109,10 +115,10 @@ def _unquoted(line: str) -> str:
     return quoted[1].replace('""', '"') + quoted[2] if quoted else line
 
 
-def _warn_of_one_column(intake: Intake, layout: Layout) -> None:
+def _warn_of_one_column(intake: Intake, layout: TableLayout) -> None:
     """Say so if a table's only column seems to hold several, which quotes or the wrong delimiter kept together."""
     texts = [cells[0] for cells in layout.sample[:200] if not looks_typed(cells[0].strip())]
-    for mark, name in _DELIMITERS.items():
+    for mark, name in DELIMITERS.items():
         counts = Counter(text.count(mark) for text in texts)
         if any(count and rows > max(1, 0.9 * len(layout.sample[:200])) for count, rows in counts.items()):
             message = (
@@ -124,12 +130,13 @@ def _warn_of_one_column(intake: Intake, layout: Layout) -> None:
 
 
 def _stage(intake: Intake, path: Path) -> Staged:
-    scan, head = _scan(path), _head(path)
-    delimiter = intake.options.delimiter or _guess_delimiter(intake, head)
+    scan = _scan(path)
+    head = head_of(path)
+    delimiter = intake.options.delimiter or guess_delimiter(intake, head)
     skipped = max(0, (intake.options.header_row or 0) - 1)  # a quote in a title must not swallow the names
     records = [
-        *(Record(line, [title]) for line, title in enumerate(head[:skipped], 1)),
-        *_records(head[skipped:], delimiter, skipped + 1),
+        *(FileRow(line, [title]) for line, title in enumerate(head[:skipped], 1)),
+        *split_rows(head[skipped:], delimiter, skipped + 1),
     ]
     quoted = {number for number, line in enumerate(head, 1) if line.startswith('"')}
     layout = find_layout(intake, [record for record in records if not _declared(record.cells)], "line", quoted)
@@ -142,8 +149,8 @@ def _stage(intake: Intake, path: Path) -> Staged:
         return Staged(
             "csv", cells, layout.names, layout.width, lambda row: f"line {layout.first_line + row}", delimiter
         )
-    with closing(_lines(path)) as lines:
-        body = _records(islice(lines, layout.first_line - 1, None), delimiter, layout.first_line, strict=True)
+    with closing(lines_of(path)) as lines:
+        body = split_rows(islice(lines, layout.first_line - 1, None), delimiter, layout.first_line, strict=True)
         cells, starts = stage_grid(intake, body, layout, "line")
     return Staged("csv", cells, layout.names, layout.width, lambda row: f"line {starts[row]}", delimiter)
 
@@ -165,109 +172,15 @@ def _scan(path: Path) -> _Scan:
     return _Scan(line_feeds, last_false_number)
 
 
-def _lines(path: Path) -> Generator[str, None, None]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-            if len(line) == _LONGEST_LINE:
-                detail = (
-                    f"Line {number} has more than {_LONGEST_LINE:,} characters, which is the limit."
-                    " Send one row a line."
-                )
-                raise TooLarge("line_too_long", detail, "file")
-            yield line
-
-
-def _head(path: Path) -> list[str]:
-    head: list[str] = []
-    size = 0
-    with closing(_lines(path)) as lines:
-        for line in islice(lines, HEAD_ROWS):
-            head.append(line)
-            size += len(line)
-            if size > _HEAD_CHARACTERS and len(head) > 2:
-                break
-    return head
-
-
-def _records(lines: Iterable[str], delimiter: str, line: int = 1, *, strict: bool = False) -> Iterator[Record]:
-    if delimiter == " ":
-        lines = (text.strip(" \r\n") + "\n" for text in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
-    before = line
-    try:
-        for cells in reader:
-            yield Record(line, cells)
-            line = before + reader.line_num
-    except csv.Error:
-        raise Invalid(
-            "bad_quote",
-            f"A quoted value that starts on line {line} is never closed, or has text after its closing quote."
-            ' Write a quote inside a value twice ("").',
-            "file",
-        ) from None
-
-
 def _declared(cells: list[str]) -> bool:
-    """Excel's way of naming the delimiter: a first line such as sep=;"""
+    """Whether a row is Excel's way of naming the delimiter: a first line such as sep=;"""
     return len(cells) <= 2 and filled(cells) == ["sep="]
 
 
-def _guess_delimiter(intake: Intake, head: list[str]) -> str:
-    """DuckDB's sniffer splits 1,5;2,5 at its commas, and never tries spaces."""
-    if head and (declared := re.fullmatch(r"sep=([^\w\"\s]|\t)\r?\n", head[0])):
-        return declared[1]
-    scores = {mark: _score(_sample(head, mark)) * (0.75 if _breaks_quotes(head, mark) else 1) for mark in _DELIMITERS}
-    delimiter = max(scores, key=scores.__getitem__)
-    if not scores[delimiter]:
-        delimiter = " " if _is_spaced(_sample(head, " ")) else ","
-    if delimiter != ",":
-        intake.warn(
-            "delimiter",
-            f"Fields were split at {_DELIMITERS.get(delimiter, 'spaces')}. To change that, give `delimiter`.",
-        )
-    return delimiter
-
-
-def _sample(head: list[str], delimiter: str) -> list[list[str]]:
-    return [cells for _, cells in _records(head[:200], delimiter) if filled(cells)]
-
-
-def _breaks_quotes(head: list[str], delimiter: str) -> bool:
-    """Whether some closing quote is followed by something other than this delimiter."""
-    try:
-        list(csv.reader(head[:200], delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        return "expected after" in str(error)
-    return False
-
-
-def _score(rows: list[list[str]]) -> float:
-    """High when the delimiter splits most rows, into equally many cells, which hold no other delimiter."""
-    split = [cells for cells in rows if len(cells) > 1]
-    if not split or (len(split) == 1 and len(rows) > 2):
-        return 0
-    alike = Counter(map(len, split)).most_common(1)[0][1]
-    cells = [cell for row in split[-20:] for cell in row[:100]]
-    clean = sum(_DELIMITERS.keys().isdisjoint(cell) or looks_typed(cell.strip()) for cell in cells)
-    return (len(split) + alike) / len(rows) + clean / len(cells)
-
-
-def _is_spaced(rows: list[list[str]]) -> bool:
-    if len(rows) < 2:
-        return False
-    [(width, alike)] = Counter(map(len, rows)).most_common(1)
-    return (
-        width > 2
-        and alike >= 0.9 * len(rows)
-        and any(map(looks_typed, rows[-1]))
-        and not looks_typed(" ".join(rows[-1]))
-    )
-
-
 def _stage_regular(
-    intake: Intake, path: Path, scan: _Scan, delimiter: str, layout: Layout, padded: bool
+    intake: Intake, path: Path, scan: _Scan, delimiter: str, layout: TableLayout, padded: bool
 ) -> Cells | None:
-    """The cells, or None if the file is not regular."""
+    """Store a regular file's cells through DuckDB. None if the file turns out not to be regular."""
     tail, after_last = _tail(path, delimiter)
     rows = scan.line_feeds - after_last + 1 - (layout.first_line - 1)
     if (
@@ -300,7 +213,7 @@ def _stage_regular(
     return cells if cells.rows == rows else None
 
 
-def _irregular(layout: Layout) -> str:
+def _irregular(layout: TableLayout) -> str:
     """SQL that is true of every row that `grid` might leave out. Cheap tests come first, and rule out most rows."""
     cells = [f"f{position}" for position in range(layout.width)]
     labels = "|".join(map(re.escape, sorted(TOTAL_LABELS)))
@@ -318,11 +231,11 @@ def _irregular(layout: Layout) -> str:
     return f"({repeats_names}) OR CASE WHEN {may_be_sparse} THEN {is_note} ELSE {starts_with_total} END"
 
 
-def _tail(path: Path, delimiter: str) -> tuple[list[Record], int]:
+def _tail(path: Path, delimiter: str) -> tuple[list[FileRow], int]:
     """The last rows that are not empty, and how many line feeds follow them."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
         end = file.read().decode(errors="replace")
     body = end.rstrip("\r\n")
     lines = re.split("\r\n|\r|\n", body)[1:][-TAIL_ROWS:]
-    return [record for record in _records(lines, delimiter) if filled(record.cells)], end.count("\n", len(body))
+    return [record for record in split_rows(lines, delimiter) if filled(record.cells)], end.count("\n", len(body))

@@ -1,4 +1,4 @@
-"""A file's format is told by its content, never by its name."""
+"""Telling a file's format, by its content and never by its name."""
 
 import gzip
 import re
@@ -47,6 +47,7 @@ def is_packed(path: Path) -> bool:
 
 
 def stage(intake: Intake, path: Path) -> Staged:
+    """Unpack a file of any format, and store its cells."""
     path = _unpacked(intake, path)
     start = _start(path)
     if not start:

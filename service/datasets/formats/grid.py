@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from whytree.core.schema.reading import shown
-from whytree.service.datasets.formats.layout import Layout, places
-from whytree.service.datasets.formats.shape import TOTAL_LABELS, Record, filled
-from whytree.service.datasets.formats.staging import Intake, Source, no_rows, read_csv_sql, split_text, write_cells
+from whytree.service.datasets.formats.layout import TableLayout, places
+from whytree.service.datasets.formats.shape import TOTAL_LABELS, FileRow, filled
+from whytree.service.datasets.formats.staging import CellSql, Intake, no_rows, read_csv_sql, split_text, write_cells
 from whytree.service.datasets.storage.cells import Cells
 from whytree.service.kit.errors import Invalid
 
@@ -34,7 +34,7 @@ class _Tally:
     lines: list[int] = field(default_factory=list)
     text: str = ""
 
-    def add(self, record: Record) -> None:
+    def add(self, record: FileRow) -> None:
         self.count += 1
         if self.count <= 5:
             self.lines.append(record.line)
@@ -42,7 +42,7 @@ class _Tally:
 
 
 def stage_grid(
-    intake: Intake, records: Iterable[Record], layout: Layout, unit: str, *, has_numbers: bool = False
+    intake: Intake, records: Iterable[FileRow], layout: TableLayout, unit: str, *, has_numbers: bool = False
 ) -> tuple[Cells, "array[int]"]:
     """The cells of `records`, which start at the first row of data, and the line of each row that was kept."""
     tallies: defaultdict[str, _Tally] = defaultdict(_Tally)
@@ -74,21 +74,21 @@ def stage_grid(
     return stored, lines
 
 
-def _column(layout: Layout, position: int, has_numbers: bool) -> Source:
+def _column(layout: TableLayout, position: int, has_numbers: bool) -> CellSql:
     cell = f"f{position}"
     if has_numbers:
-        return Source(cell, f"CASE WHEN f{layout.width}[{position + 1}] = 'n' THEN {cell}::DOUBLE END")
+        return CellSql(cell, f"CASE WHEN f{layout.width}[{position + 1}] = 'n' THEN {cell}::DOUBLE END")
     return split_text(cell, layout.sample_of(position))
 
 
 def _data_rows(
-    intake: Intake, records: Iterable[Record], layout: Layout, tallies: dict[str, _Tally]
-) -> Iterator[Record]:
+    intake: Intake, records: Iterable[FileRow], layout: TableLayout, tallies: dict[str, _Tally]
+) -> Iterator[FileRow]:
     footer_rows = intake.options.footer_rows
-    tail: deque[Record] = deque()
+    tail: deque[FileRow] = deque()
     names = [name.strip() for name in layout.names or ()]
 
-    def is_data(record: Record) -> bool:
+    def is_data(record: FileRow) -> bool:
         cells = record.cells
         first = cells[0].strip()
         if names and first.lstrip("\ufeff") == names[0] and [cell.strip() for cell in cells[1:]] == names[1:]:
@@ -112,8 +112,8 @@ def _data_rows(
         tallies["rows_below_data"].add(record)
 
 
-def _without_empty(records: Iterable[Record], empty: _Tally) -> Iterator[Record]:
-    """Empty rows after the last filled one are not worth a word, so the tally is settled at each filled row."""
+def _without_empty(records: Iterable[FileRow], empty: _Tally) -> Iterator[FileRow]:
+    """The rows that hold something. Empty rows after the last such are not worth a word, and so are not tallied."""
     reported = 0
     for record in records:
         if any(map(str.strip, record.cells)):
@@ -125,8 +125,9 @@ def _without_empty(records: Iterable[Record], empty: _Tally) -> Iterator[Record]
     del empty.lines[reported:]
 
 
-def _fitted(record: Record, layout: Layout, unit: str, tallies: dict[str, _Tally]) -> list[str]:
-    cells, width = record.cells, layout.width
+def _fitted(record: FileRow, layout: TableLayout, unit: str, tallies: dict[str, _Tally]) -> list[str]:
+    cells = record.cells
+    width = layout.width
     if len(cells) < width:
         if layout.names is None or filled(layout.names[len(cells) :]):
             tallies["short_rows"].add(record)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from whytree.core.schema.reading import shown
-from whytree.service.datasets.formats.shape import Record, Shape, filled
+from whytree.service.datasets.formats.shape import FileRow, Shape, filled
 from whytree.service.datasets.formats.staging import Intake, no_rows
 from whytree.service.kit.errors import Invalid
 
@@ -18,7 +18,9 @@ _is_rule = re.compile(r"[-=+:]{2,}").fullmatch
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
+    """Where a file's table starts, what its columns are called, and what its rows look like."""
+
     names: list[str] | None
     first_line: int  # of the data
     width: int
@@ -33,16 +35,16 @@ class Layout:
 
 
 def places(unit: str, lines: Sequence[int], count: int | None = None) -> str:
-    """Such as "lines 3, 8 and 2 more". `count` is how many there are, if `lines` holds only the first."""
+    """Some lines, as in "lines 3, 8 and 2 more". `count` is how many there are, if `lines` holds only the first."""
     count = len(lines) if count is None else count
     more = f" and {count - 5:,} more" if count > 5 else ""
     return f"{unit}{'s' if count > 1 else ''} {', '.join(map(str, lines[:5]))}{more}"
 
 
-def find_layout(intake: Intake, head: Sequence[Record], unit: str, quoted: Collection[int] = ()) -> Layout:
-    """`head` is the file's first records. `unit` is what messages call one: a line, or a row.
+def find_layout(intake: Intake, head: Sequence[FileRow], unit: str, quoted: Collection[int] = ()) -> TableLayout:
+    """Find the names and the first row of data in `head`, the file's first rows.
 
-    `quoted` has the lines that start with a quote.
+    `unit` is what messages call one of those: a line, or a row. `quoted` has the lines that start with a quote.
     """
     options = intake.options
     records = [record for record in head if filled(record.cells)]
@@ -75,12 +77,13 @@ def find_layout(intake: Intake, head: Sequence[Record], unit: str, quoted: Colle
     categorical = {
         at for at, name in enumerate(called) if (" ".join(name.split()) or f"column_{at + 1}") in options.categorical
     }
-    return Layout(names, data[0].line, width, shape, [cells for _, cells in data], categorical)
+    return TableLayout(names, data[0].line, width, shape, [cells for _, cells in data], categorical)
 
 
-def _choose_headers(intake: Intake, table: list[Record], shape: Shape) -> tuple[list[Record], int]:
+def _choose_headers(intake: Intake, table: list[FileRow], shape: Shape) -> tuple[list[FileRow], int]:
     """The rows that name the columns, and the line from which the rest is data."""
-    header_row, first_row = intake.options.header_row, intake.options.first_row
+    header_row = intake.options.header_row
+    first_row = intake.options.first_row
     if header_row is not None:
         if first_row is not None and first_row <= header_row:
             raise Invalid("bad_first_row", "`first_row` must come after `header_row`.", "first_row")
@@ -93,7 +96,7 @@ def _choose_headers(intake: Intake, table: list[Record], shape: Shape) -> tuple[
     return [], next(record.line for record in table if _is_plain_data(record.cells, shape))
 
 
-def _guess_headers(table: list[Record], shape: Shape) -> list[Record]:
+def _guess_headers(table: list[FileRow], shape: Shape) -> list[FileRow]:
     first = next(index for index, (_, cells) in enumerate(table) if len(cells) == shape.width and shape.is_full(cells))
     if not _is_header(table[first].cells, shape):
         # Names may be more than the rows' fields, if empty ones are left off, or fewer, which is then refused.
@@ -117,7 +120,7 @@ def _is_header(cells: list[str], shape: Shape) -> bool:
 
 
 def _is_numbering(texts: list[str]) -> bool:
-    """Names that are numbers: 0, 1, 2 from a data frame, or a run of years."""
+    """Whether names are numbers in a run: 0, 1, 2 from a data frame, or years."""
     numbers = [int(text) for text in texts if text.isdecimal() and len(text) <= 4]
     starts_well = len(numbers) >= max(3, len(texts) - 1) and (numbers[0] == 0 or 1900 < numbers[0] < 2100)
     return starts_well and all(after == before + 1 for before, after in pairwise(numbers))
@@ -153,7 +156,7 @@ def _are_codes(cells: list[str]) -> bool:
 
 
 def _fitness(cells: list[str], shape: Shape) -> tuple[bool, ...]:
-    """Of several header rows, the fittest gives the names, and of equals the last."""
+    """How fit a header row is to give the names. Of several, the fittest does, and of equals the last."""
     texts = filled(cells)
     return (
         not all(map(_is_rule, texts)) and not cells[0].startswith("# "),
@@ -163,20 +166,20 @@ def _fitness(cells: list[str], shape: Shape) -> tuple[bool, ...]:
     )
 
 
-def _names(header: Record, headers: list[Record]) -> list[str]:
-    """A cell that is empty in the header takes its name from the row above, as under a merged cell."""
+def _names(header: FileRow, headers: list[FileRow]) -> list[str]:
+    """The columns' names. A cell that is empty in the header takes that of the row above, as under a merged cell."""
     above = [cells for line, cells in reversed(headers) if line < header.line and not _are_codes(cells)]
     return [next((cell for cell in column if cell.strip()), "") for column in zip(header.cells, *above, strict=True)]
 
 
-def _has_row_names(data: list[Record], quoted: Collection[int]) -> bool:
-    """R writes no name over its row names, which are distinct, and which it quotes or else counts from 1."""
+def _has_row_names(data: list[FileRow], quoted: Collection[int]) -> bool:
+    """Whether the first column is R's row names. Those are distinct, and either quoted or counted from 1."""
     firsts = [cells[0].strip() for _, cells in data]
     named = len(set(firsts)) == len(firsts) and all(line in quoted for line, _ in data)
     return (named or firsts[:5] == ["1", "2", "3", "4", "5"]) and any(cells[-1].strip() for _, cells in data)
 
 
-def _report(intake: Intake, unit: str, header: Record | None, skipped: list[Record]) -> None:
+def _report(intake: Intake, unit: str, header: FileRow | None, skipped: list[FileRow]) -> None:
     if header is None and intake.options.header_row is None:
         fix = "" if intake.options.columns else " Name the columns with `columns`."
         intake.warn(

@@ -25,25 +25,29 @@ _sums_up = re.compile(
 _JUDGED_ROWS = 100
 
 
-class Record(NamedTuple):
+class FileRow(NamedTuple):
+    """One row of a text file or a sheet, as it was written."""
+
     line: int  # where it starts in the file or sheet, from 1
     cells: list[str]
 
 
-class Evidence(NamedTuple):
-    """How many of a row's cells..."""
+class CellCounts(NamedTuple):
+    """How many of a row's cells are of each kind, which tells data from names and notes."""
 
-    words: int  # are words in a column of numbers or dates
-    fits: int  # are numbers or dates in such a column
-    recurs: int  # are texts that their column holds elsewhere
-    fresh: int  # are texts that their column, though it has few values, holds nowhere else
+    words: int  # words in a column of numbers or dates
+    fits: int  # numbers or dates in such a column
+    recurs: int  # texts that their column holds elsewhere
+    fresh: int  # texts that their column, though it has few values, holds nowhere else
 
 
 def filled(cells: Sequence[str]) -> list[str]:
+    """The cells that are not blank, without their padding."""
     return [text for cell in cells if (text := cell.strip())]
 
 
 def looks_typed(text: str) -> bool:
+    """Whether a cell could be a number or a date."""
     return len(text) < 60 and _is_number_or_date(text)
 
 
@@ -55,13 +59,14 @@ def _is_number_or_date(text: str) -> bool:
 
 
 class Shape:
-    def __init__(self, sample: Sequence[Record]) -> None:
-        """`sample` is the file's first rows, none of them empty."""
+    """What a table's rows usually look like, learned from a `sample` of its first rows, none of them empty."""
+
+    def __init__(self, sample: Sequence[FileRow]) -> None:
         counts = sorted(len(filled(cells)) for _, cells in sample)
         self.usually_filled = counts[len(counts) * 3 // 4]
         rows = [[cell.strip() for cell in cells] for _, cells in sample if self.is_full(cells)]
         self.width = mode(map(len, rows))  # of equally common widths, the first
-        # A header that is repeated further down is no evidence about itself.
+        # A header that is repeated further down is no counts about itself.
         self._rows = [rows[0], *(row for row in rows[1:] if row != rows[0])]
         columns = [
             [row[index] if index < len(row) else "" for row in self._rows] for index in range(max(map(len, rows)))
@@ -75,20 +80,23 @@ class Shape:
         count = len(filled(cells))
         return count > self.usually_filled / 2 or (count == len(cells) - 1 and not cells[0].strip())
 
-    def weigh(self, cells: Sequence[str]) -> Evidence:
+    def weigh(self, cells: Sequence[str]) -> CellCounts:
+        """Set each of a row's cells against what its column usually holds."""
         row = [cell.strip() for cell in cells]
         own = self._rows.count(row)
         words = fits = recurs = fresh = 0
         for text, typed, seen in zip(row, self._typed, self._seen, strict=False):
             if not text or is_marker_among_numbers(text):
                 continue
-            if typed:
-                fits, words = (fits + 1, words) if looks_typed(text) else (fits, words + 1)
+            if typed and looks_typed(text):
+                fits += 1
+            elif typed:
+                words += 1
             elif seen[text] > own:
                 recurs += 1
             elif len(seen) <= len(self._rows) / 4:
                 fresh += 1
-        return Evidence(words, fits, recurs, fresh)
+        return CellCounts(words, fits, recurs, fresh)
 
     def is_note(self, cells: Sequence[str]) -> bool:
         """Whether a row amid the data is a comment, a heading or a subtotal. When in doubt, it is data."""
@@ -105,7 +113,7 @@ class Shape:
         alone = len(texts) == 1 and " " in texts[0]
         return alone and (len(cells) == 1 or (self.width > 2 and self.weigh(cells).words > 0))
 
-    def footer(self, last: Sequence[Record]) -> int:
+    def footer(self, last: Sequence[FileRow]) -> int:
         """How many of the file's `last` rows that are not empty are notes or totals."""
         count = 0
         while count < len(last) and self._is_footer(last[-1 - count].cells):
@@ -113,23 +121,21 @@ class Shape:
         return count
 
     def _is_footer(self, cells: Sequence[str]) -> bool:
-        texts, evidence = filled(cells), self.weigh(cells)
+        texts = filled(cells)
+        counts = self.weigh(cells)
         if self.is_note(cells):
             return True
-        if evidence.recurs or self.width == 1:
+        if counts.recurs or self.width == 1:
             return False
         lacks = self._lacks(cells)
-        if _sums_up(texts[0]) and (lacks or evidence.words or texts[0] in TOTAL_LABELS):
+        if _sums_up(texts[0]) and (lacks or counts.words or texts[0] in TOTAL_LABELS):
             return True
         if looks_typed(texts[0]):  # sums with no label: every column of text is empty
             return lacks >= max(2, len(self._always) / 2) and not cells[0].strip() and not all(self._typed)
-        prose = " " in texts[0] or texts[0].endswith(":") or evidence.words > 0 or len(cells) == 1
-        sparse = not self.is_full(cells) and (lacks > 1 or evidence.words > 0)
-        return (
-            prose
-            and not is_marker_among_numbers(texts[0])
-            and (sparse or (len(cells) < self.width and (lacks > 0 or not evidence.fits) and evidence.fits <= 1))
-        )
+        prose = " " in texts[0] or texts[0].endswith(":") or counts.words > 0 or len(cells) == 1
+        sparse = not self.is_full(cells) and (lacks > 1 or counts.words > 0)
+        cut_short = len(cells) < self.width and (lacks > 0 or not counts.fits) and counts.fits <= 1
+        return prose and not is_marker_among_numbers(texts[0]) and (sparse or cut_short)
 
     def _lacks(self, cells: Sequence[str]) -> int:
         """How many columns that the data always fills are empty in this row."""

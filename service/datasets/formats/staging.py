@@ -10,7 +10,7 @@ import duckdb
 
 from whytree.core.kit.feedback import Notice
 from whytree.service.datasets.schemas import UploadOptions
-from whytree.service.datasets.storage.cells import Cells
+from whytree.service.datasets.storage.cells import Cells, stored_names
 from whytree.service.datasets.storage.engine import Engine, literal
 from whytree.service.kit.errors import Invalid, TooLarge
 from whytree.service.kit.settings import Settings
@@ -65,7 +65,7 @@ class Intake:
 
 
 def past_limit(sentence: str, settings: Settings, setting: str) -> TooLarge:
-    """`sentence` has a place for the limit's value."""
+    """The error for a file that passes the limit `setting`. `sentence` has a place for the limit's value."""
     detail = (
         f"{sentence.format(getattr(settings, setting))}, which is the limit. Send less,"
         f" or raise WHYTREE_{setting.upper()}."
@@ -74,6 +74,7 @@ def past_limit(sentence: str, settings: Settings, setting: str) -> TooLarge:
 
 
 def no_rows() -> Invalid:
+    """The error for a file with no data."""
     return Invalid(
         "empty_file", "The file has no rows of data. Send a table with at least one row under its names.", "file"
     )
@@ -101,7 +102,7 @@ class Staged:
     declared: Mapping[int, Declared] = field(default_factory=dict)  # by position
 
 
-class Source(NamedTuple):
+class CellSql(NamedTuple):
     """SQL for a column's cell. It is stored as a number where that is finite and `exact` holds, and else as text."""
 
     text: str
@@ -116,7 +117,7 @@ class NotAllNumbers(Exception):
 
 def split_text(
     text: str, sample: Sequence[str] | None, *, padded: bool = False, false_numbers: bool = True, presume: bool = False
-) -> Source:
+) -> CellSql:
     """A cell of text, which is stored as a number only where that loses nothing.
 
     `sample` is the column's first cells. It only chooses the test that is likely to pass, since a cell that is
@@ -125,36 +126,41 @@ def split_text(
     With no `sample`, every cell stays text.
     """
     if sample is None:
-        return Source(text)
+        return CellSql(text)
     if padded or any(cell != cell.strip(" ") for cell in sample):
         text = f"nullif(trim({text}, ' '), '')"
     distinct = {cell.strip() for cell in sample}
     # Once a column has shown a decimal point, 1.500 is not fifteen hundred and 01.5 is not a code.
     if sum(bool(_shows_point(cell)) for cell in distinct) > 20:
         if presume and not false_numbers and all(map(_is_plain_or_empty, distinct)):
-            return Source(text, f"{text}::DOUBLE", presumed=True)
+            return CellSql(text, f"{text}::DOUBLE", presumed=True)
         exact = "{text} >= '-' AND NOT contains({text}, '_')" if false_numbers else "true"
-        return Source(text, f"try_cast({text} AS DOUBLE)", exact)
+        return CellSql(text, f"try_cast({text} AS DOUBLE)", exact)
     if not any(distinct) or sum(cell.lstrip("-").isdecimal() for cell in distinct) > len(distinct) / 2:
-        return Source(text, f"try_cast({text} AS BIGINT)", "strlen({text}) <= 15 AND {number}::VARCHAR = {text}")
-    return Source(text)
+        return CellSql(text, f"try_cast({text} AS BIGINT)", "strlen({text}) <= 15 AND {number}::VARCHAR = {text}")
+    return CellSql(text)
 
 
-def write_cells(intake: Intake, table: str, columns: Sequence[Source]) -> Cells:
+def write_cells(intake: Intake, table: str, columns: Sequence[CellSql]) -> Cells:
     """Store each row of the SQL `table`."""
     engine = intake.engine
-    parsed, stored = [], []
+    parsed = []
+    stored = []
     presuming = any(column.presumed for column in columns)
     for position, (text, number, exact, presumed) in enumerate(columns):
         # Each is named first, since DuckDB would work it out again in every branch of a CASE.
-        t, x, n = f"text{position}", f"number{position}", f"n{position}"
-        parsed.append(f"{text} AS {t}, {number or 'NULL'} AS {x}")
+        as_text = f"text{position}"
+        as_number = f"number{position}"
+        numbers, texts = stored_names(position)
+        parsed.append(f"{text} AS {as_text}, {number or 'NULL'} AS {as_number}")
         if presumed:
-            stored.append(f"{x} AS {n}")
-            continue
-        if number:
-            stored.append(f"CASE WHEN isfinite({x}) AND {exact.format(text=t, number=x)} THEN {x}::DOUBLE END AS {n}")
-        stored.append(f"CASE WHEN {n} IS NULL THEN {t} END AS t{position}" if number else f"{t} AS t{position}")
+            stored.append(f"{as_number} AS {numbers}")
+        elif number:
+            is_number = f"isfinite({as_number}) AND {exact.format(text=as_text, number=as_number)}"
+            stored.append(f"CASE WHEN {is_number} THEN {as_number}::DOUBLE END AS {numbers}")
+            stored.append(f"CASE WHEN {numbers} IS NULL THEN {as_text} END AS {texts}")
+        else:
+            stored.append(f"{as_text} AS {texts}")
     path = engine.folder / CELLS_FILE
     path.unlink(missing_ok=True)  # an earlier attempt's, which may be being stored
     rows_a_group = min(122_880, max(2048, _CELLS_A_ROW_GROUP // len(columns)))
@@ -174,7 +180,7 @@ def write_cells(intake: Intake, table: str, columns: Sequence[Source]) -> Cells:
 
 
 def _all_finite(engine: Engine, path: Path) -> bool:
-    """DuckDB leaves out of a Parquet file's statistics any bound that is not finite."""
+    """Whether every stored number is finite. DuckDB leaves any other bound out of a Parquet file's statistics."""
     return not engine.run(
         f"SELECT 1 FROM parquet_metadata({literal(path)}) WHERE type = 'DOUBLE' AND stats_null_count < num_values"
         " AND (stats_min_value IS NULL OR stats_max_value IS NULL) LIMIT 1"
@@ -182,7 +188,10 @@ def _all_finite(engine: Engine, path: Path) -> bool:
 
 
 def read_csv_sql(path: Path, width: int, **options: object) -> str:
-    """Every field as text, named f0, f1 and so on. Nothing is sniffed, and an irregular row is an error."""
+    """SQL that reads every field as text, named f0, f1 and so on.
+
+    Nothing is sniffed, and an irregular row is an error.
+    """
     fields = ", ".join(f"f{position}: 'VARCHAR'" for position in range(width))
     given = ", ".join(f"{name} = {literal(value)}" for name, value in options.items())
     return (

@@ -18,6 +18,8 @@ _PROGRAM_NAMES = {"sas": "SAS", "stata": "Stata", "spss": "SPSS"}
 
 
 class StatisticalFormat(NamedTuple):
+    """One kind of file that pyreadstat reads."""
+
     program: str  # also the data set's `format`
     reader: str  # pyreadstat's function
     signature: bytes  # a pattern for the file's first bytes
@@ -38,6 +40,7 @@ def statistical_format(start: bytes) -> StatisticalFormat | None:
 
 
 def stage_statistical(intake: Intake, path: Path, format: StatisticalFormat) -> Staged:
+    """Store the cells of a SAS, Stata or SPSS file, with what it declares of each column."""
     if format is _TRANSPORT:
         _check_transport(path)
     _, metadata = _read(intake, path, format, metadataonly=True)
@@ -115,7 +118,7 @@ def _clear_errors(format: StatisticalFormat) -> Iterator[None]:
 
 
 def _check_transport(path: Path) -> None:
-    """A transport file does not state its rows, and pyreadstat would take a second table for more of them."""
+    """Refuse a transport file that is cut short, or has a second table, which pyreadstat would take for more rows."""
     if path.stat().st_size % _TRANSPORT_RECORD:
         raise _damaged(_TRANSPORT)
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

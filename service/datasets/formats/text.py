@@ -4,16 +4,18 @@ import codecs
 import shutil
 from pathlib import Path
 
-import charset_normalizer
-
 from whytree.service.datasets.formats.staging import Intake
 from whytree.service.kit.errors import Invalid
 
 _SAMPLE_BYTES = 16 * 2**20
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+# chardet would take a file with many of these for binary, but some programs part their columns with one.
+_CONTROL_BYTES = bytes([*range(9), *range(14, 32)])
+_CONTROLS_AS_SPACES = bytes.maketrans(_CONTROL_BYTES, b" " * len(_CONTROL_BYTES))
 
 
 def as_utf8(intake: Intake, path: Path) -> Path:
-    """A file that is UTF-8 already is not copied, so whatever reads it may still raise a UnicodeError."""
+    """The file as UTF-8. One that is so already is not copied, so whatever reads it may still raise a UnicodeError."""
     encoding = codecs.lookup(intake.options.encoding or _encoding_of(intake, path)).name
     if encoding == "utf-8":
         return path
@@ -24,21 +26,21 @@ def as_utf8(intake: Intake, path: Path) -> Path:
 
 
 def _encoding_of(intake: Intake, path: Path) -> str:
+    import chardet  # slow to import, and no server process needs it
+
     with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:  # a character ends after two ASCII bytes at an even place, in UTF-16 too
-        sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 2 : end].isascii()), None)]
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # The ranking is made for prose, and can put a garbled reading of a table's symbols above valid UTF-8.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None:
-        raise not_text("The file is not text in UTF-8, UTF-16 or Windows-1252.")
-    if match.encoding != "utf_8":
-        intake.warn("encoding", f"The text was read as {match.encoding}. If letters look wrong, give `encoding`.")
-    return "utf_8_sig" if match.encoding == "utf_8" and match.bom else match.encoding
+        sample = file.read(_SAMPLE_BYTES).translate(_CONTROLS_AS_SPACES)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)
+    encoding = codecs.lookup(str(found["encoding"])).name
+    if encoding == "ascii":  # what follows the sample may need more
+        return "utf-8"
+    if not encoding.startswith("utf-8"):
+        intake.warn("encoding", f"The text was read as {encoding}. If letters look wrong, give `encoding`.")
+    return encoding
 
 
 def not_text(cause: str) -> Invalid:
+    """The error for a file that cannot be read as text."""
     fix = (
         "If it is a table in another encoding, give `encoding`, such as cp1252 or utf-16-le. Otherwise send CSV,"
         " Excel, Parquet, JSON, SAS, Stata or SPSS."

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from whytree.service.datasets.formats.staging import Intake, Source, Staged, no_rows, write_cells
+from whytree.service.datasets.formats.staging import CellSql, Intake, Staged, no_rows, write_cells
 from whytree.service.datasets.storage.engine import literal
 from whytree.service.kit.errors import Invalid
 
@@ -14,6 +14,7 @@ _FLAT = 'Send a list of flat records, or one flat record a line, such as {"incom
 
 
 def stage_parquet(intake: Intake, path: Path) -> Staged:
+    """Store the cells of a Parquet file."""
     try:
         return _stage_parquet(intake, path)
     except duckdb.OutOfMemoryException:
@@ -25,7 +26,8 @@ def stage_parquet(intake: Intake, path: Path) -> Staged:
 
 
 def _stage_parquet(intake: Intake, path: Path) -> Staged:
-    run, file = intake.engine.run, literal(path)
+    run = intake.engine.run
+    file = literal(path)
     [(rows,)] = run(f"SELECT num_rows FROM parquet_file_metadata({file})")
     intake.check_rows(rows)
     source = f"read_parquet({file}, hive_partitioning = false)"
@@ -47,28 +49,29 @@ def _stage_parquet(intake: Intake, path: Path) -> Staged:
     return Staged("parquet", write_cells(intake, table, columns), names, len(columns), lambda row: f"row {row + 1}")
 
 
-def _parquet_column(cell: str, name: str, type: str) -> Source:
+def _parquet_column(cell: str, name: str, type: str) -> CellSql:
     text = f"{cell}::VARCHAR"
     if type.endswith("]") or type.startswith(("STRUCT", "MAP", "UNION", "VARIANT", "GEOMETRY")):
         raise Invalid(
             "nested_data", f"The column {name!r} holds lists or records. Flatten it, or leave it out.", "file"
         )
     if type in _WHOLE:  # a longer number is a code, and a double would change its last digits
-        return Source(text, f"{cell}::DOUBLE", "abs({number}) < 1e15")
+        return CellSql(text, f"{cell}::DOUBLE", "abs({number}) < 1e15")
     if type == "DOUBLE":
-        return Source(f"CASE WHEN isinf({cell}) THEN {text} END", cell)
+        return CellSql(f"CASE WHEN isinf({cell}) THEN {text} END", cell)
     if type == "FLOAT":  # through text, so that 0.1 is the 0.1 of a CSV file
-        return Source(f"CASE WHEN isinf({cell}) THEN {text} END", f"{text}::DOUBLE")
+        return CellSql(f"CASE WHEN isinf({cell}) THEN {text} END", f"{text}::DOUBLE")
     if type.startswith("DECIMAL"):
-        return Source(f"regexp_replace({text}, '[.]0+$', '')", f"{text}::DOUBLE", "abs({number}) < 1e15")
+        return CellSql(f"regexp_replace({text}, '[.]0+$', '')", f"{text}::DOUBLE", "abs({number}) < 1e15")
     if type == "BLOB":  # some programs do not mark their text as text
-        return Source(f"decode({cell})")
+        return CellSql(f"decode({cell})")
     if type.startswith("TIMESTAMP"):
-        return Source(f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END")
-    return Source(text)
+        return CellSql(f"CASE WHEN isfinite({cell}) THEN make_timestamp(epoch_us({cell}))::VARCHAR END")
+    return CellSql(text)
 
 
 def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
+    """Store the cells of a JSON file: one array of records, or a record a line."""
     source = (
         f"read_json_objects({literal(path)}, format = '{'array' if is_array else 'unstructured'}',"
         f" maximum_object_size = {_LONGEST_RECORD}, compression = 'uncompressed', hive_partitioning = false)"
@@ -78,13 +81,8 @@ def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
             f"CREATE TEMP TABLE records AS SELECT json FROM {source} LIMIT {intake.settings.max_dataset_rows + 1}"
         )
     except duckdb.InvalidInputException as error:
-        cause = (
-            str(error)
-            .partition(str(path))[2]
-            .partition("\n")[0]
-            .strip('", .')
-            .removesuffix(". Try auto-detecting the JSON format")
-        )
+        after_path = str(error).partition(str(path))[2]
+        cause = after_path.partition("\n")[0].strip('", .').removesuffix(". Try auto-detecting the JSON format")
         raise Invalid(
             "bad_json", f"The file is not valid JSON, or has a very large record: {cause}. {_FLAT}", "file"
         ) from None
@@ -96,7 +94,7 @@ def stage_json(intake: Intake, path: Path, *, is_array: bool) -> Staged:
     )
     _refuse_nested(intake, values, names)
     columns = [
-        Source(
+        CellSql(
             f"texts[{index}]",
             f"CASE WHEN types[{index}] = 'DOUBLE' OR types[{index}] LIKE '%INT' THEN texts[{index}]::DOUBLE END",
             "(abs({number}) < 1e15 OR NOT regexp_full_match({text}, '-?[0-9]+'))",  # a longer whole number is a code

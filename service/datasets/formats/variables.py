@@ -10,7 +10,7 @@ import numpy as np
 from whytree.core.schema.columns import plain_number
 from whytree.core.schema.reading import shown
 from whytree.service.datasets.formats.date_counts import date_reader
-from whytree.service.datasets.formats.staging import Declared, Intake, Source
+from whytree.service.datasets.formats.staging import CellSql, Declared, Intake
 from whytree.service.datasets.storage.engine import literal
 
 Stored: TypeAlias = int | float | str
@@ -21,7 +21,10 @@ _CACHED_CELLS = 4096
 
 
 class Variable:
-    """Give it every value through `cells` first, since whether its labels are categories depends on them all."""
+    """One column of a statistical program's file.
+
+    Give it every value through `cells` first, since whether its labels are categories depends on them all.
+    """
 
     def __init__(self, intake: Intake, program: str, metadata: Any, name: str) -> None:
         self._intake = intake
@@ -51,13 +54,13 @@ class Variable:
             return [None if value is None else self._cell(value) for value in values]
         return values
 
-    def source(self, cell: str) -> Source:
+    def source(self, cell: str) -> CellSql:
         """How to store the SQL `cell`, which holds what `cells` gave."""
         if self._is_categorical:
             names = self._category_names()
             pairs = ", ".join(f"{literal(self._cell(value))}: {literal(name)}" for value, name in names.items())
-            return Source(f"MAP {{{pairs}}}[{cell}]")
-        return Source(cell) if self._is_text or self._date_of else Source(cell, f"{cell}::DOUBLE")
+            return CellSql(f"MAP {{{pairs}}}[{cell}]")
+        return CellSql(cell) if self._is_text or self._date_of else CellSql(cell, f"{cell}::DOUBLE")
 
     def declared(self) -> Declared:
         codes = [low for low, high in self._missing_ranges if low == high]

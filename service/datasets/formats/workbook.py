@@ -20,7 +20,7 @@ from whytree.core.schema.columns import plain_number
 from whytree.service.datasets.formats.grid import StoredNumber, stage_grid
 from whytree.service.datasets.formats.layout import HEAD_ROWS, find_layout
 from whytree.service.datasets.formats.percentages import percent_columns
-from whytree.service.datasets.formats.shape import Record
+from whytree.service.datasets.formats.shape import FileRow
 from whytree.service.datasets.formats.staging import Intake, Staged, no_rows, past_limit
 from whytree.service.kit.errors import Invalid, Problem, TooLarge, suggestion
 
@@ -28,7 +28,10 @@ _ROWS_OF_FORMATS = 500
 
 
 def stage_workbook(intake: Intake, path: Path, *, is_zipped: bool) -> Staged:
-    """`is_zipped` goes by the file's first bytes. An .xls may hold a zipped theme, which passes for an archive."""
+    """Store the cells of one sheet of a workbook.
+
+    `is_zipped` goes by the file's first bytes. An .xls may hold a zipped theme, which passes for an archive.
+    """
     _check_size(intake, path, is_zipped)
     try:
         with path.open("rb") as file:
@@ -121,10 +124,10 @@ def _choose_sheet(intake: Intake, workbook: CalamineWorkbook) -> CalamineSheet:
     return sheet
 
 
-def _records(sheet: CalamineSheet) -> Iterator[Record]:
+def _records(sheet: CalamineSheet) -> Iterator[FileRow]:
     if sheet.start is not None:
         for line, row in enumerate(sheet.iter_rows(), 1):
-            yield Record(line, [cell if type(cell) is str else _text(cell) for cell in row])
+            yield FileRow(line, [cell if type(cell) is str else _text(cell) for cell in row])
 
 
 def _text(cell: object) -> str:

@@ -76,5 +76,6 @@ def _corrections(earlier: Dataset, sha256: str, options: Mapping[str, object]) -
 
 
 def check_upload_size(ctx: Context, size: int) -> None:
+    """Refuse an upload of `size` bytes if that is past the limit."""
     if size > ctx.settings.max_upload_bytes:
         raise past_limit("The upload has more than {:,} bytes", ctx.settings, "max_upload_bytes")

@@ -18,7 +18,7 @@ from typing import TypeAlias
 import duckdb
 
 from whytree.core.kit.feedback import Notice
-from whytree.service.datasets.columns.profile import Described, describe_columns
+from whytree.service.datasets.columns.profile import DescribedColumn, describe_columns
 from whytree.service.datasets.formats.detect import is_packed, stage
 from whytree.service.datasets.formats.staging import CELLS_FILE, Intake, past_limit
 from whytree.service.datasets.schemas import UploadOptions
@@ -37,9 +37,11 @@ _POLL_SECONDS = 0.02
 
 @dataclass(frozen=True)
 class Parsed:
+    """What parsing found in a file, beside the cells that it wrote."""
+
     format: str
     rows: int
-    columns: list[Described]
+    columns: list[DescribedColumn]
     warnings: list[Notice]
 
 
@@ -47,7 +49,7 @@ class Parser:
     """Parses one file. A process pool would not do: it can neither report a step nor kill a parser that is busy."""
 
     def __init__(self, settings: Settings, expected_bytes: int = 0) -> None:
-        """For a file that is known to be large, the child starts up while the file is still arriving."""
+        """For a file that is known to be large, start the child now, while the file is still arriving."""
         self._settings = settings
         self._niceness = settings.worker_niceness
         self._cleanup = ExitStack()
@@ -55,7 +57,10 @@ class Parser:
         self._written = False
 
     def parse(self, path: Path, options: UploadOptions, folder: Path, store: Store) -> Parsed:
-        """`store` runs while the file of cells is written, and then while the columns are described."""
+        """Write a file's cells into `folder`, and describe its columns.
+
+        `store` runs all the while, saving the cells.
+        """
         arguments = self._settings, path, options, folder
         parsed: object
         if not in_server() and path.stat().st_size <= _SMALL_BYTES and not is_packed(path):

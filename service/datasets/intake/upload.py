@@ -27,6 +27,8 @@ _SEND = "Send one multipart part named `file`, or the file itself as the body."
 
 @dataclass
 class Upload:
+    """A file that has been received, and what its request said of it."""
+
     path: Path
     name: str = "upload"
     sha256: str = ""
@@ -34,6 +36,7 @@ class Upload:
 
 
 def declared_bytes(request: Request) -> int:
+    """The size that a request declares, or 0 if it declares none."""
     declared = request.headers.get("content-length", "")
     return int(declared) if declared.isdecimal() else 0
 
@@ -43,7 +46,8 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
     """The body, or its multipart `file`, in a scratch file that lasts as long as the block."""
     kind, parameters = parse_options_header(request.headers.get("content-type"))
     is_form = kind.lower() == b"multipart/form-data"
-    check_upload_size(ctx, declared_bytes(request) - is_form * _MOST_FIELD_BYTES)
+    allowance = _MOST_FIELD_BYTES if is_form else 0
+    check_upload_size(ctx, declared_bytes(request) - allowance)
     if 0 < declared_bytes(request) <= LIGHT_BYTES:  # quicker in a helper than in a parser that has yet to start
         hand_over("upload", await request.body())
     scratch = scratch_folder()
@@ -65,7 +69,7 @@ async def receive_upload(ctx: Context, request: Request) -> AsyncIterator[Upload
 
 
 async def _pump(request: Request, target: "_Sink | _Form") -> None:
-    """A thread writes a few megabytes while the next arrive, and the event loop serves others."""
+    """Pass the body to `target`. A thread writes a few megabytes while the next arrive, and the loop serves others."""
 
     def write(batch: list[bytes]) -> None:
         for piece in batch:
@@ -91,11 +95,14 @@ async def _batches(request: Request) -> AsyncIterator[list[bytes]]:
         size += len(piece)
         if size >= _BYTES_A_WRITE:
             yield pieces
-            pieces, size = [], 0
+            pieces = []
+            size = 0
     yield pieces
 
 
 class _Sink:
+    """Writes an upload's bytes to its file, counting and hashing them."""
+
     def __init__(self, ctx: Context, file: BinaryIO) -> None:
         self._ctx = ctx
         self._file = file

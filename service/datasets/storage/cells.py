@@ -29,6 +29,8 @@ _COLUMNS_A_BLOCK = 50
 
 
 class UnreadableCell(ValueError):
+    """A cell that a reading refuses."""
+
     def __init__(self, reason: str, row: int) -> None:
         super().__init__(reason)
         self.row = row  # from 0
@@ -44,16 +46,21 @@ class Texts:
 
 
 def stored_names(position: int) -> tuple[str, str]:
+    """The Parquet columns that hold the numbers and the texts of the table's column at `position`."""
     return f"n{position}", f"t{position}"
 
 
 def _value_sql(reading: Reading) -> str | None:
     """SQL for the encoded value of `text` in its column's plainest spelling, and NULL for any other."""
     if reading.type == "numeric" and not (reading.as_shares or reading.bare_shares):
-        mark, separator = (",", ".") if reading.decimal == "," else (".", ",")
-        grouped = f"|[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}}){{1,4}}" * reading.grouped
-        unit, number = reading.unit or "", f"[-+]?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
-        pattern = f"{number}( ?{re.escape(unit)})?" + f"|{re.escape(unit)}{number}" * (unit != "%")
+        mark = reading.decimal or "."
+        separator = "." if mark == "," else ","
+        unit = reading.unit or ""
+        grouped = f"|[1-9][0-9]{{0,2}}([{separator}][0-9]{{3}}){{1,4}}" if reading.grouped else ""
+        number = f"[-+]?([0-9]{{1,15}}{grouped})([{mark}][0-9]+)?"
+        pattern = f"{number}( ?{re.escape(unit)})?"
+        if unit != "%":  # a currency may also come first
+            pattern += f"|{re.escape(unit)}{number}"
         plain = f"replace(replace(replace(text, {literal(unit)}, ''), '{separator}', ''), '{mark}', '.')"
         return f"CASE WHEN regexp_full_match(text, {literal(pattern)}) THEN try_cast({plain} AS DOUBLE) END"
     if reading.type == "date" and not reading.date_format:
@@ -63,8 +70,9 @@ def _value_sql(reading: Reading) -> str | None:
 
 
 class Cells:
+    """The cells in one local Parquet file. If that is a partial copy, `fetched` has the columns that may be read."""
+
     def __init__(self, engine: Engine, path: Path, fetched: Collection[str] | None = None) -> None:
-        """`fetched` has the stored columns that may be read, if the file is a partial copy."""
         self.engine = engine
         self.path = path
         self._table = f"read_parquet({literal(path)}, hive_partitioning = false)"
@@ -140,7 +148,7 @@ class Cells:
     def encoded(
         self, position: int, reading: Reading, encode: Callable[[Value], float] | None = None, rows: range | None = None
     ) -> Floats:
-        """`encode(reading.read(cell))` for each cell. Numbers and dates need no `encode`."""
+        """Each cell of a column, read and then encoded. Numbers and dates need no `encode`."""
         encode = encode or Column("", reading.type).encode
         first = 0 if rows is None else rows.start
 
@@ -210,7 +218,10 @@ class Cells:
         return f"(SELECT {names}, file_row_number FROM {table} WHERE {within})"
 
     def _block(self, number: int, rows: range) -> str:
-        """A query of the file takes time for each of its columns, so a wide one is read in blocks of neighbours."""
+        """A table of one block of neighbouring columns.
+
+        A query of a wide file takes time for each column that it has.
+        """
         held, held_rows = self._held
         if held != number or rows.start < held_rows.start or rows.stop > held_rows.stop:
             names = ", ".join(self._readable(range(number * _COLUMNS_A_BLOCK, (number + 1) * _COLUMNS_A_BLOCK)))

@@ -18,11 +18,14 @@ def literal(text: object) -> str:
 
 
 def identifier(name: str) -> str:
+    """A column's name, quoted for SQL."""
     return '"' + name.replace('"', '""') + '"'
 
 
 @dataclass(frozen=True)
 class Engine:
+    """A connection to DuckDB, and the scratch folder that it may use."""
+
     connection: duckdb.DuckDBPyConnection
     folder: Path
 

@@ -20,6 +20,7 @@ _MARKS = select(erased_applicants.c.digest).join(datasets)
 
 
 def mark_of(dataset: Dataset, applicant_id: str) -> str:
+    """The mark that an applicant's erasure leaves on a data set."""
     return sha256(f"{dataset.sha256}{applicant_id}".encode()).hexdigest()
 
 
@@ -29,6 +30,7 @@ def mark_sql(dataset: Dataset, expression: str) -> str:
 
 
 def mark_erased(ctx: Context, holding: Iterable[Dataset], applicant_id: str) -> None:
+    """Leave an applicant's mark on each data set that holds them."""
     for dataset in holding:
         with ctx.db.write() as connection:
             if lock_marks(connection, dataset):
@@ -42,10 +44,12 @@ def lock_marks(connection: Connection, dataset: Dataset) -> bool:
 
 
 def marks_on(connection: Connection, dataset: Dataset) -> set[str]:
+    """The marks on a data set, and on every other upload of the same file."""
     return set(connection.scalars(_MARKS.where(datasets.c.sha256 == dataset.sha256)))
 
 
 def is_marked(ctx: Context, dataset: Dataset, applicant_id: str) -> bool:
+    """Whether an erasure of this applicant has marked the data set."""
     theirs = _MARKS.where(erased_applicants.c.digest == mark_of(dataset, applicant_id))
     with ctx.db.read() as connection:
         return connection.scalar(theirs.where(datasets.c.sha256 == dataset.sha256).limit(1)) is not None

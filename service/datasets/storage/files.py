@@ -51,7 +51,7 @@ def _keep_touching(ctx: Context, file_id: str, done: threading.Event) -> None:
 
 
 def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_progress, stored: int = 0) -> None:
-    """`stored` is how many of the file's bytes are in the database already."""
+    """Store the file at `path`. `stored` is how many of its bytes are in the database already."""
     size = path.stat().st_size
     with path.open("rb") as file:
         for start in range(stored, size, CHUNK_BYTES):
@@ -90,10 +90,12 @@ def _write_chunk(ctx: Context, file_id: str, file: BinaryIO, start: int) -> None
 
 
 def keep_file(connection: Connection, file_id: str, kept: bool = True) -> None:
+    """Make a file count, or with `kept` false give it up, in the transaction that records or deletes its owner."""
     connection.execute(update(stored_files).where(stored_files.c.id == file_id).values(kept=kept, touched_at=now()))
 
 
 def remove_unkept(ctx: Context, file_id: str) -> None:
+    """Delete a file, unless it is kept."""
     with ctx.db.read() as connection:
         if connection.scalar(select(stored_files.c.kept).where(stored_files.c.id == file_id)) is not False:
             return
@@ -112,6 +114,7 @@ def _remove_chunks(ctx: Context, file_id: str) -> None:
 
 
 def sweep_files(ctx: Context) -> None:
+    """Delete the files whose writers gave them up, or died."""
     stale = select(stored_files.c.id).where(~stored_files.c.kept, stored_files.c.touched_at < now() - ABANDONED_AFTER)
     with ctx.db.read() as connection:
         abandoned = connection.scalars(stale).all()
@@ -149,6 +152,7 @@ def read_chunks(ctx: Context, file_id: str, spans: Iterable[range] | None = None
 
 
 def file_size(ctx: Context, file_id: str) -> int:
+    """The size of a kept file, in bytes."""
     with ctx.db.read() as connection:
         size = connection.scalar(select(stored_files.c.bytes).where(stored_files.c.id == file_id, stored_files.c.kept))
     if size is None:

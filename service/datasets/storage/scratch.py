@@ -25,7 +25,10 @@ def scratch_folder() -> Iterator[Path]:
 
 @contextmanager
 def synced_steadily(folder: Path) -> Iterator[None]:
-    """Left alone, the kernel writes gigabytes in one burst, and a decision's commit waits seconds behind them."""
+    """Sync a folder's large files as they grow.
+
+    Left alone, the kernel writes gigabytes in one burst, and a decision's commit waits seconds behind them.
+    """
     done = threading.Event()
 
     def sync() -> None:

@@ -37,6 +37,7 @@ class RowPage(Page[dict[str, Value]]):
 
 
 def add_dataset(connection: Connection, dataset: Dataset) -> None:
+    """Store a data set whose file of cells has been written."""
     summary = {name: getattr(dataset, name) for name in _OWN_COLUMNS}
     document = dataset.model_dump(mode="json", exclude=set(summary)) | {
         "format_version": FORMAT_VERSION,
@@ -48,6 +49,7 @@ def add_dataset(connection: Connection, dataset: Dataset) -> None:
 
 
 def get_dataset(ctx: Context, id: str) -> Dataset:
+    """A data set's description, with no cells."""
     with ctx.db.read() as connection:
         row = connection.execute(select(datasets).where(datasets.c.id == id)).first()
     if row is None:
@@ -58,11 +60,13 @@ def get_dataset(ctx: Context, id: str) -> Dataset:
 
 
 def list_datasets(ctx: Context, paging: Paging) -> Page[DatasetSummary]:
+    """A page of the data sets, newest first."""
     with ctx.db.read() as connection:
         return page_of(connection, select(*_SUMMARY), datasets.c.id, paging, _summary)
 
 
 def dataset_rows(ctx: Context, id: str, paging: Paging) -> RowPage:
+    """A page of a data set's rows, as typed values."""
     dataset = get_dataset(ctx, id)
     start = 0 if paging.cursor is None else min(read_cursor(paging.cursor, int), dataset.rows)
     rows = range(start, min(start + paging.limit, dataset.rows))
@@ -74,7 +78,7 @@ def dataset_rows(ctx: Context, id: str, paging: Paging) -> RowPage:
 
 
 def delete_dataset(ctx: Context, id: str, caller: Caller) -> None:
-    """Versions that learned from it keep its name and hash, and go on deciding."""
+    """Delete a data set for good. Versions that learned from it keep its name and hash, and go on deciding."""
     with ctx.db.write() as connection:
         found = select(datasets.c.file_id, datasets.c.name).where(datasets.c.id == id).with_for_update()
         if (gone := connection.execute(found).first()) is None:

@@ -25,7 +25,7 @@ from whytree.service.ledger.outcomes.reporting import (
     with_ids,
     with_references,
 )
-from whytree.service.ledger.schemas import OutcomeFile, OutcomeReport, UnmatchedRow
+from whytree.service.ledger.outcomes.schemas import OutcomeFile, OutcomeReport, UnmatchedRow
 from whytree.service.ledger.storage.integrity import require_unaltered
 from whytree.service.registry.lookup import targets_of_models
 from whytree.service.registry.version import Version
@@ -118,8 +118,7 @@ def _matched(ctx: Context, dataset: Dataset, file: OutcomeFile, by_id: bool) -> 
             elif not own or own not in found or found[own][0].erased_by is not None:
                 file.unmatched_count += 1
                 if len(file.unmatched) < _UNMATCHED_LISTED:
-                    cause = "no_reference" if not own else "erased" if own in found else "unknown"
-                    file.unmatched.append(UnmatchedRow(row=row, reference=own or None, cause=cause))
+                    file.unmatched.append(_unmatched(row, own, was_erased=own in found))
             else:
                 for decision in found[own]:
                     try:
@@ -134,8 +133,17 @@ def _matched(ctx: Context, dataset: Dataset, file: OutcomeFile, by_id: bool) -> 
     return values
 
 
+def _unmatched(row: int, key: str | None, *, was_erased: bool) -> UnmatchedRow:
+    if not key:
+        return UnmatchedRow(row=row, reference=None, cause="no_reference")
+    return UnmatchedRow(row=row, reference=key, cause="erased" if was_erased else "unknown")
+
+
 def _by_reference(ctx: Context, keys: list[str], reading: Reading, model: str | None) -> dict[str, list[Row[Any]]]:
-    """A key matches as it is written, or else as the whole number that was saved as 1017.0 or 1,017."""
+    """The decisions by key.
+
+    One matches as it is written, or else as the whole number that was saved as 1017.0 or 1,017.
+    """
     found = with_references(ctx, keys, model)
     digits = {own: text for own in keys if own not in found and (text := _digits(own, reading)) not in (None, own)}
     plain = with_references(ctx, filter(None, digits.values()), model)
@@ -143,7 +151,7 @@ def _by_reference(ctx: Context, keys: list[str], reading: Reading, model: str | 
 
 
 def _digits(key: str, reading: Reading) -> str | None:
-    """None where the number would not stand for the key: with leading zeros, or more digits than a float keeps."""
+    """A key as a plain whole number. None if it has leading zeros, or more digits than a float keeps."""
     with suppress(ValueError):
         number = reading.read(key)
         if isinstance(number, int | float) and number % 1 == 0 and number < EXACT and not key.startswith("0"):
@@ -155,7 +163,9 @@ def _named(dataset: Dataset, name: str) -> str | None:
     """The column of that name, however its words are cased and joined."""
     letters = re.compile(r"[\s_-]")
     alike = [own for own in dataset.positions if letters.sub("", own).casefold() == letters.sub("", name).casefold()]
-    return name if name in alike else alike[0] if len(alike) == 1 else None
+    if name in alike:
+        return name
+    return alike[0] if len(alike) == 1 else None
 
 
 def _outcome_column(ctx: Context, dataset: Dataset, key: str) -> str:

@@ -17,7 +17,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import dialect_insert, new_id, now
 from whytree.service.kit.errors import NotFound, Unavailable
 from whytree.service.kit.http.paging import Page, page_of
-from whytree.service.ledger.schemas import OutcomeFile, OutcomeFileQuery, OutcomeFileSummary
+from whytree.service.ledger.outcomes.schemas import OutcomeFile, OutcomeFileQuery, OutcomeFileSummary
 from whytree.service.ledger.tables import outcome_files, unmatched_outcomes
 
 _FORMAT_VERSION = 1
@@ -58,7 +58,7 @@ def _take_turn(ctx: Context, file: OutcomeFile) -> bool:
 
 
 def _keep_unmatched(connection: Connection, file: OutcomeFile) -> None:
-    """Nothing is kept if the data set was deleted after it was read."""
+    """Store the rows that were left out, unless the data set was deleted after it was read."""
     rows = literal([row.model_dump() for row in file.unmatched], JSON)
     kept = select(literal(file.id), datasets.c.id, rows).where(datasets.c.id == file.dataset)
     connection.execute(insert(unmatched_outcomes).from_select(["file_id", "dataset_id", "rows"], kept))
@@ -74,6 +74,7 @@ def save_progress(connection: Connection, file: OutcomeFile) -> None:
 
 
 def list_outcome_files(ctx: Context, query: OutcomeFileQuery) -> Page[OutcomeFileSummary]:
+    """A page of the files' records, newest first."""
     found = select(outcome_files)
     if query.dataset is not None:
         found = found.where(outcome_files.c.dataset_id == query.dataset)
@@ -82,6 +83,7 @@ def list_outcome_files(ctx: Context, query: OutcomeFileQuery) -> Page[OutcomeFil
 
 
 def get_outcome_file(ctx: Context, id: str) -> OutcomeFile:
+    """One file's record, with the rows that it left out."""
     query = select(outcome_files, unmatched_outcomes.c.rows).outerjoin(unmatched_outcomes)
     with ctx.db.read() as connection:
         row = connection.execute(query.where(outcome_files.c.id == id)).first()

@@ -11,12 +11,12 @@ from whytree.core.schema.columns import label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid, NotFound, suggestion
-from whytree.service.ledger.reading.search import unknown_decision
-from whytree.service.ledger.schemas import Outcome, OutcomeReceipt, OutcomeReport, batch_too_large
+from whytree.service.kit.errors import Gone, Invalid, NotFound, suggestion
+from whytree.service.ledger.outcomes.schemas import Outcome, OutcomeReceipt, OutcomeReport
+from whytree.service.ledger.reading.recorded import unknown_decision
+from whytree.service.ledger.schemas import batch_too_large
 from whytree.service.ledger.storage.entries import History, add_entries, histories, rows_with
 from whytree.service.ledger.storage.integrity import record_altered, require_unaltered
-from whytree.service.ledger.storage.retries import Gone
 from whytree.service.ledger.tables import decisions
 from whytree.service.registry.lookup import versions_named
 from whytree.service.registry.version import Version
@@ -47,12 +47,13 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
 
 
 def with_ids(ctx: Context, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
+    """The stored decisions that have these IDs, in the same form as `with_references` gives."""
     with ctx.db.read() as connection:
         return {row.id: [row] for row in rows_with(connection, select(decisions), decisions.c.id, ids)}
 
 
 def with_references(ctx: Context, references: Iterable[str], model: str | None) -> dict[str, list[Row[Any]]]:
-    """Each version's latest decision. A challenger then gets the outcome too, and no loan counts twice for one."""
+    """By reference, each version's latest decision. So a challenger gets the outcome too, and no loan counts twice."""
     name, number = (None, None) if model is None else versions_named(ctx, model)
     with ctx.db.read() as connection:
         rows = sorted(
@@ -85,8 +86,9 @@ def _meant_by(
 
 
 def read_outcome(version: Version, raw: Any, field: str, in_file: Reading | None = None) -> str:
-    """As the JSON that is stored. `in_file` is how the file that holds `raw`, if any, was read by itself."""
-    target, classes = version.content.target, version.model.classes
+    """An outcome as the JSON that is stored. `in_file` is how the file that holds `raw`, if any, was read by itself."""
+    target = version.content.target
+    classes = version.model.classes
     reading = version.content.readings[target]
     try:
         value = (reading if in_file is None else reading.for_file(in_file)).read(raw)
@@ -102,7 +104,7 @@ def read_outcome(version: Version, raw: Any, field: str, in_file: Reading | None
 
 
 def store_outcomes(connection: Connection, values: Mapping[str, str], caller: Caller) -> OutcomeReceipt:
-    """`values` are by decision. One that was erased or has expired since it was looked up is left out."""
+    """Store each decision's outcome. One that was erased or has expired since it was looked up is left out."""
     kept = select(decisions.c.id).where(decisions.c.erased_by.is_(None)).order_by(decisions.c.id).with_for_update()
     found = histories(connection, [id for (id,) in rows_with(connection, kept, decisions.c.id, values)])
     added, receipt = _changes(found, values)

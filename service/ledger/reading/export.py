@@ -10,8 +10,9 @@ from whytree.service.kit.access.callers import Caller, require
 from whytree.service.kit.context import Context
 from whytree.service.kit.http.paging import read_cursor
 from whytree.service.kit.http.spreadsheet import csv_text
+from whytree.service.ledger.reading.recorded import StoredDecision, explained, listed
 from whytree.service.ledger.reading.refusals import standing_refusal
-from whytree.service.ledger.reading.search import StoredDecision, explained, listed, search, stream
+from whytree.service.ledger.reading.search import search, stream
 from whytree.service.ledger.schemas import DecisionFilter
 from whytree.service.ledger.tables import decisions
 from whytree.service.registry.cache import load_version
@@ -39,7 +40,10 @@ _UTF8_MARK = "\ufeff"  # without it, Excel misreads every name that is not ASCII
 def decisions_csv(
     ctx: Context, wanted: DecisionFilter, limit: int | None, cursor: str | None, caller: Caller
 ) -> Iterator[str]:
-    """A mistake in the search, or an outage, is raised now, while it can still be answered."""
+    """The text of the file, in pieces.
+
+    A mistake in the search, or an outage, is raised now, while it can be answered.
+    """
     require(caller, "auditor")
     query = search(ctx, wanted)
     if cursor is not None:

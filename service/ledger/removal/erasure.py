@@ -18,7 +18,7 @@ _CHECKPOINT_MILLISECONDS = 250
 _EMPTIED = ("salt", "applicant_id", "features", "result", "reference", "awaits_review")
 
 
-class Held(NamedTuple):
+class HeldInLog(NamedTuple):
     """Counts of an applicant's decisions, and of those with an outcome and with a review."""
 
     decisions: int = 0
@@ -26,7 +26,8 @@ class Held(NamedTuple):
     reviews: int = 0
 
 
-def held_in_log(ctx: Context, applicant_id: str) -> Held:
+def held_in_log(ctx: Context, applicant_id: str) -> HeldInLog:
+    """What an erasure of this applicant would remove from the log."""
     with ctx.db.read() as connection:
         ids = connection.scalars(select(decisions.c.id).where(decisions.c.applicant_id == applicant_id)).all()
         return _counted(histories(connection, ids).values())
@@ -39,35 +40,37 @@ def keys_of(ctx: Context, applicant_id: str) -> set[str]:
         return {key for row in connection.execute(theirs) for key in row if key is not None}
 
 
-def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> Held:
+def erase_from_log(ctx: Context, applicant_id: str, caller: Caller) -> HeldInLog:
     """Empty the applicant's decisions, and delete their outcomes and reviews."""
     return _erase(ctx, decisions.c.applicant_id == applicant_id, caller)
 
 
-def erase_decisions(ctx: Context, decision_ids: Collection[str], caller: Caller) -> Held:
-    """The same for some decisions, whoever they are about."""
+def erase_decisions(ctx: Context, decision_ids: Collection[str], caller: Caller) -> HeldInLog:
+    """Empty some decisions, whoever they are about, and delete their outcomes and reviews."""
     return _erase(ctx, decisions.c.id.in_(decision_ids) & decisions.c.erased_by.is_(None), caller)
 
 
-def _erase(ctx: Context, which: ColumnElement[bool], caller: Caller) -> Held:
-    parts: list[Held] = []
+def _erase(ctx: Context, which: ColumnElement[bool], caller: Caller) -> HeldInLog:
+    parts: list[HeldInLog] = []
     while not parts or parts[-1].decisions == _DECISIONS_A_BLOCK:
         with ctx.db.write() as connection:
             parts.append(_erase_some(connection, which, caller))
     if parts[0].decisions:
         seal(ctx)
-    return Held(*map(sum, zip(*parts, strict=True)))
+    return HeldInLog(*map(sum, zip(*parts, strict=True)))
 
 
-def _counted(found: Collection[History]) -> Held:
-    return Held(len(found), *(sum(bool(each.of_kind(kind)) for each in found) for kind in ("outcome", "review")))
+def _counted(found: Collection[History]) -> HeldInLog:
+    outcomes = sum(bool(history.of_kind("outcome")) for history in found)
+    reviews = sum(bool(history.of_kind("review")) for history in found)
+    return HeldInLog(len(found), outcomes, reviews)
 
 
-def _erase_some(connection: Connection, which: ColumnElement[bool], caller: Caller) -> Held:
+def _erase_some(connection: Connection, which: ColumnElement[bool], caller: Caller) -> HeldInLog:
     theirs = select(decisions).where(which).order_by(decisions.c.id)
     rows = connection.execute(theirs.limit(_DECISIONS_A_BLOCK).with_for_update()).all()
     if not rows:
-        return Held()
+        return HeldInLog()
     ids = [row.id for row in rows]
     added = histories(connection, ids).values()
     note = ErasureNote(caller=caller.name, key_id=caller.key_id, decisions=ids, damaged=sorted(altered_blocks(added)))
@@ -85,7 +88,10 @@ def _erase_some(connection: Connection, which: ColumnElement[bool], caller: Call
 
 
 def empty_write_ahead_log(ctx: Context) -> None:
-    """Old copies of the erased pages lie there. Decisions wait meanwhile, so a long reader is not waited for."""
+    """Empty SQLite's write-ahead log, in which old copies of the erased pages lie.
+
+    Decisions wait meanwhile, so a long reader is not waited for.
+    """
     if not ctx.db.is_sqlite:
         return
     with ctx.db.read() as connection:

@@ -39,7 +39,10 @@ def stored_period(connection: Connection, *, lock: bool = False) -> int | None:
 
 
 def set_period(ctx: Context, days: int | None, caller: Caller, *, confirmed: bool = False) -> None:
-    """A shorter period must be `confirmed`. Otherwise the refusal says what it would delete."""
+    """Set how long decisions are kept.
+
+    A shorter period must be `confirmed`, or the refusal says what it would delete.
+    """
     with ctx.db.write() as connection:
         previous = stored_period(connection, lock=True)
         if confirmed or days is None or (previous is not None and days >= previous):
@@ -88,7 +91,8 @@ def apply_retention(ctx: Context) -> bool:
 def _expired_blocks(connection: Connection, before: str) -> list[Row[Any]]:
     """The next blocks in the chain that hold decisions, up to the first that is too young."""
     query = select(blocks).where(blocks.c.number > _expired_through(connection), blocks.c.size > 0)
-    expired, size = [], 0
+    expired = []
+    size = 0
     for block in connection.execute(query.order_by(blocks.c.number).limit(_BLOCKS_A_STEP)).all():
         if block.written_at >= before or size >= _DECISIONS_A_STEP:
             break
@@ -112,6 +116,7 @@ def _damaged(connection: Connection, expired: Sequence[Row[Any]], rows: Sequence
 
 
 def read_retention(note: Any) -> RetentionNote | None:
+    """A retention block's note, or None if it is not a valid one."""
     try:
         return RetentionNote.model_validate_json(note)
     except ValidationError:

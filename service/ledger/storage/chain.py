@@ -35,24 +35,21 @@ class Block(NamedTuple):
 
 
 def new_block(kind: str, hashes: Sequence[bytes] = (), note: str = "") -> Block:
+    """A block that commits to the decisions with these `hashes`, or to a `note`."""
     written_at = clock.time_text(clock.microseconds())
     return Block(hashing.FORMAT_VERSION, kind, written_at, len(hashes), hashing.block_digest(hashes), note)
 
 
 def add_block(connection: Connection, kind: NoteKind, note: object) -> int:
+    """Write a block that holds a note, and return its ID."""
     block = new_block(kind, note=orjson.dumps(note).decode())
     return connection.execute(insert(blocks).returning(blocks.c.id), block._asdict()).scalar_one()
 
 
 def notes_of_kind(kind: NoteKind) -> Select[Any]:
+    """The query for the blocks of one kind."""
     # SQLite uses a partial index only if the query spells out the index's own condition.
     return select(blocks).where(text("kind <> 'decisions'"), blocks.c.kind == kind)
-
-
-def hash_of_block(block: Any, previous: bytes, number: int, sealed_at: str) -> bytes:
-    return hashing.block_hash(
-        previous, number, sealed_at, block.id, block.kind, block.written_at, block.size, block.digest, block.note
-    )
 
 
 def take_chain(ctx: Context, connection: Connection) -> bool:
@@ -71,10 +68,11 @@ def seal(ctx: Context) -> None:
 
 def _seal_some(connection: Connection) -> int:
     head = _head(connection)
-    previous, sealed_at = bytes.fromhex(head.head), clock.time_text(clock.microseconds())
+    previous = bytes.fromhex(head.head)
+    sealed_at = clock.time_text(clock.microseconds())
     seals = []
     for number, block in enumerate(connection.execute(_UNSEALED.limit(_BLOCKS_A_SEAL)).all(), head.blocks + 1):
-        previous = hash_of_block(block, previous, number, sealed_at)
+        previous = hashing.block_hash(block, previous, number, sealed_at)
         seals.append({"block": block.id, "number": number, "sealed_at": sealed_at, "hash": previous})
     if seals:
         connection.execute(update(blocks).where(blocks.c.id == bindparam("block")), seals)

@@ -28,6 +28,8 @@ _KEYS_A_QUERY = 5000
 
 
 class Entry(NamedTuple):
+    """One stored review or outcome: a row of `decision_entries`."""
+
     block: int
     decision_id: str
     kind: Kind
@@ -42,7 +44,7 @@ class Entry(NamedTuple):
     @property
     def matches_its_hash(self) -> bool:
         try:
-            return hashing.entry_hash(*self[1:-1]) == self.hash
+            return hashing.entry_hash(hashing.EntryFields._make(self[1:-1])) == self.hash
         except MALFORMED:
             return False
 
@@ -91,6 +93,7 @@ def rows_with(
 
 
 def histories(connection: Connection, decision_ids: Iterable[str]) -> dict[str, History]:
+    """The reviews and outcomes of each of some decisions."""
     found = {id: History() for id in decision_ids}
     query = select(entries).order_by(entries.c.decision_id, entries.c.kind, entries.c.number)
     for entry in map(Entry._make, rows_with(connection, query, entries.c.decision_id, found)):
@@ -105,13 +108,13 @@ def altered_blocks(found: Iterable[History]) -> set[int]:
 
 
 def add_entries(connection: Connection, kind: Kind, added: Sequence[tuple[str, int, str]], caller: Caller) -> None:
-    """`added` has each entry's decision, number and content. The caller holds those decisions locked."""
+    """Store some reviews or outcomes, each given as its decision, number and content. Hold those decisions locked."""
     made_at = clock.time_text(clock.microseconds())
     for start in range(0, len(added), ENTRIES_A_BLOCK):
-        hashed = [
-            (id, kind, number, made_at, caller.key_id, caller.name, os.urandom(_SALT_BYTES), content)
-            for id, number, content in added[start : start + ENTRIES_A_BLOCK]
-        ]
-        rows = [(*fields, hashing.entry_hash(*fields)) for fields in hashed]
-        block = add_block(connection, "entries", [(row[0], row[-1].hex()) for row in rows])
-        connection.execute(insert(entries), [dict(zip(Entry._fields, (block, *row), strict=True)) for row in rows])
+        rows = []
+        for id, number, content in added[start : start + ENTRIES_A_BLOCK]:
+            salt = os.urandom(_SALT_BYTES)
+            fields = hashing.EntryFields(id, kind, number, made_at, caller.key_id, caller.name, salt, content)
+            rows.append(fields._asdict() | {"hash": hashing.entry_hash(fields)})
+        block = add_block(connection, "entries", [(row["decision_id"], row["hash"].hex()) for row in rows])
+        connection.execute(insert(entries), [row | {"block": block} for row in rows])

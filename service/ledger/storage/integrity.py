@@ -20,7 +20,7 @@ MALFORMED = (AttributeError, LookupError, TypeError, ValueError)
 
 
 def content_hash_of(row: Any) -> bytes:
-    """Of the applicant's part as it stands now, whether or not that is what was written."""
+    """The hash of the applicant's part of a row as it stands now, whether or not that is what was written."""
     try:
         if row.applicant_id == "":  # would hash as no ID does, and is never written
             return b""
@@ -30,11 +30,14 @@ def content_hash_of(row: Any) -> bytes:
 
 
 def matches_its_hash(row: Any) -> bool:
+    """Whether a decision's row is as it was written, or as an erasure left it."""
     unused: tuple[Any, ...]
     if row.erased_by is None:
-        content, unused = content_hash_of(row), (row.content_hash,)
+        content = content_hash_of(row)
+        unused = (row.content_hash,)
     else:
-        content, unused = row.content_hash, (row.salt, row.applicant_id, row.features, row.result)
+        content = row.content_hash
+        unused = (row.salt, row.applicant_id, row.features, row.result)
     try:
         hash_of = hashing.decision_hasher(row.model, row.version, row.version_sha256, row.key_id, row.caller)
         expected = hash_of(row.id, row.decided_at, content)
@@ -53,6 +56,7 @@ def require_unaltered(ctx: Context, row: Any) -> Version:
 
 
 def record_altered(row: Any) -> Conflict:
+    """The error for a decision that fails its check."""
     detail = (
         f"Decision {row.id} or the version that made it has been altered. Run `whytree verify` to learn what changed."
     )
@@ -60,6 +64,7 @@ def record_altered(row: Any) -> Conflict:
 
 
 def block_name(block: Any) -> str:
+    """The words with which a message about a block begins."""
     return f"Block {block.id}, written at {block.written_at},"
 
 
@@ -99,6 +104,7 @@ class ErasureNote(BaseModel):
 
 
 def read_erasure(block: Any) -> ErasureNote | None:
+    """An erasure block's note, or None if the block is no valid one."""
     try:
         return ErasureNote.model_validate_json(block.note) if block.kind == "erasure" else None
     except MALFORMED:

@@ -44,6 +44,8 @@ def _refuse(group: _Group) -> None:
 
 
 class Recorder:
+    """Stores one process's decisions in groups, and refuses more while the database cannot keep up."""
+
     def __init__(self, ctx: Context) -> None:
         self._db = ctx.db
         self._capacity = ctx.settings.max_waiting_decisions
@@ -70,7 +72,10 @@ class Recorder:
         self._admitted -= decisions
 
     def record(self, submission: Submission) -> asyncio.Future[bool]:
-        """True once the decisions are on disk. False if their idempotency key was taken, and they were left out."""
+        """Queue some decisions.
+
+        The result is True once they are on disk, or False if their idempotency key was taken.
+        """
         if self._stuck:
             raise _not_stored()
         loop = asyncio.get_running_loop()

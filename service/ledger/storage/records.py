@@ -28,7 +28,9 @@ _BULK_ROWS = 100
 _SECONDS_A_ROW = 60e-6  # about as long as a batch holds the lock, with its sync and the checkpoint
 
 
-class Record(NamedTuple):
+class DecisionRecord(NamedTuple):
+    """A new decision, as the columns of its row."""
+
     id: str
     decided_at: str
     model: str
@@ -48,28 +50,24 @@ class Record(NamedTuple):
 class Submission(NamedTuple):
     """One request's decisions, which are stored all or none."""
 
-    records: Sequence[Record]
+    records: Sequence[DecisionRecord]
     retry: Retry | None
 
 
-def record_maker(version: Version, caller: Caller) -> Callable[[str | None, Mapping[str, Any], Result], Record]:
+def record_maker(version: Version, caller: Caller) -> Callable[[str | None, Mapping[str, Any], Result], DecisionRecord]:
     """What makes a new record of an applicant's ID, their features and the result."""
     maker = version.name, version.number, bytes.fromhex(version.sha256), caller.key_id, caller.name
     decision_hash = hashing.decision_hasher(*maker)
 
-    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: Result) -> Record:
-        moment, random, text = (
-            clock.microseconds(),
-            os.urandom(_ID_BYTES + _SALT_BYTES),
-            orjson.dumps(features).decode(),
-        )
-        id, decided_at, salt = (
-            clock.id_prefix(moment) + random[:_ID_BYTES].hex(),
-            clock.time_text(moment),
-            random[_ID_BYTES:],
-        )
+    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: Result) -> DecisionRecord:
+        moment = clock.microseconds()
+        random = os.urandom(_ID_BYTES + _SALT_BYTES)
+        id = clock.id_prefix(moment) + random[:_ID_BYTES].hex()
+        salt = random[_ID_BYTES:]
+        decided_at = clock.time_text(moment)
+        text = orjson.dumps(features).decode()
         hash = decision_hash(id, decided_at, hashing.content_hash(salt, applicant_id, text, result.text))
-        return Record._make((id, decided_at, *maker, hash, salt, applicant_id, text, *result))
+        return DecisionRecord._make((id, decided_at, *maker, hash, salt, applicant_id, text, *result))
 
     return new_record
 
@@ -125,13 +123,13 @@ _LIMITS_WITH_KEYS = (
 )
 _KEYS = f"idempotency_keys ({', '.join(Retry._fields)}, first_decision, size)"
 _BLOCKS = f"decision_blocks ({', '.join(Block._fields)})"
-_DECISION_COLUMNS = ("block", "position", *Record._fields)
+_DECISION_COLUMNS = ("block", "position", *DecisionRecord._fields)
 _DECISIONS = f"decisions ({', '.join(_DECISION_COLUMNS)})"
 _DECISION_TYPES = [decisions.c[name].type.compile(PGDialect()).split()[0].lower() for name in _DECISION_COLUMNS]
 
 
 def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending: str = "") -> set[Any]:
-    """Many rows a statement, since `executemany` gives up the GIL at every row. Returns what `ending` asks for."""
+    """Insert many rows a statement, since `executemany` gives up the GIL at each. Returns what `ending` asks for."""
     # OR FAIL spares SQLite a journal for undoing one statement, which is half the work. We undo the transaction.
     verb, mark = ("INSERT OR FAIL", "?") if sqlite else ("INSERT", "%s")
     returned: set[Any] = set()

@@ -8,16 +8,12 @@ from sqlalchemy import Connection, Row, delete, insert, select
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Invalid, Problem
+from whytree.service.kit.errors import Gone, Invalid
 from whytree.service.ledger.storage import clock
 from whytree.service.ledger.storage.integrity import require_unaltered
 from whytree.service.ledger.tables import decisions, idempotency_keys
 
 _KEYS_A_DELETE = 5000
-
-
-class Gone(Problem):
-    status = 410
 
 
 class Retry(NamedTuple):
@@ -28,10 +24,12 @@ class Retry(NamedTuple):
 
 
 def retry_of(caller: Caller, key: str, request: str) -> Retry:
+    """What recognises a request that this caller sends with this idempotency key."""
     return Retry(sha256(f"{caller.key_id}\0{key}".encode()).digest(), request)
 
 
 def key_reused() -> Invalid:
+    """The error for a key that another request has taken."""
     detail = "This Idempotency-Key was already used for another request. Send a new key with each new request."
     return Invalid("idempotency_key_reused", detail, "Idempotency-Key")
 
@@ -63,7 +61,10 @@ def first_attempt(ctx: Context, retry: Retry, *, erased_too: bool = False) -> Se
 
 
 def claim_for_job(retry: Retry, connection: Connection, job_id: str) -> None:
-    """Raises IntegrityError if the key is taken. A job's ID starts with its time, so its key expires like any other."""
+    """Take a key for a job, or raise IntegrityError.
+
+    A job's ID starts with its time, so its key expires like any other.
+    """
     connection.execute(insert(idempotency_keys).values(**retry._asdict(), first_decision=job_id, size=0))
 
 

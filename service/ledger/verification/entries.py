@@ -19,21 +19,26 @@ _ENTRIES_A_READ = 5000
 
 
 class EntryCheck:
-    """The next few blocks of entries past the block `after`. It needs reads that all see one moment."""
+    """The check of the next few blocks of entries past the block `after`. It needs reads that all see one moment."""
 
     def __init__(self, connection: Connection, after: int | None) -> None:
-        listing, stored = notes_of_kind("entries").order_by(blocks.c.id), select(entries)
+        listing = notes_of_kind("entries").order_by(blocks.c.id)
+        stored = select(entries)
         if after is not None:
-            listing, stored = listing.where(blocks.c.id > after), stored.where(entries.c.block > after)
+            listing = listing.where(blocks.c.id > after)
+            stored = stored.where(entries.c.block > after)
         self._listed: list[tuple[Row[Any], dict[str, str] | None]] = []
         self.last: int | None = None
         """Where the next part begins, or None if this is the last."""
         size = 0
         with connection.execute(listing.limit(_ENTRIES_A_READ)) as result:
             for block in result:
-                self._listed.append((block, listed := _listed_in(block)))
-                if (size := size + max(1, len(listed or ()))) >= _ENTRIES_A_READ:
-                    self.last, stored = block.id, stored.where(entries.c.block <= block.id)
+                listed = _listed_in(block)
+                self._listed.append((block, listed))
+                size += max(1, len(listed or ()))
+                if size >= _ENTRIES_A_READ:
+                    self.last = block.id
+                    stored = stored.where(entries.c.block <= block.id)
                     break
         # By range, and open at the log's two ends, so that an entry which belongs to no block is read too.
         self.entries = [Entry(*row) for row in connection.execute(stored)]

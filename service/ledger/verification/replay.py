@@ -16,8 +16,9 @@ from whytree.service.registry.version import Version
 
 
 def replay_problems(version: Version | None, rows: Sequence[Any], *, has_search_keys: bool) -> Iterator[LogProblem]:
-    """`rows` all name one version, which is None if it is gone or altered."""
-    erased, kept = ([row for row in rows if (row.erased_by is None) == is_kept] for is_kept in (False, True))
+    """How some rows differ from what their `version` decides. That is None if it is gone or altered."""
+    erased = [row for row in rows if row.erased_by is not None]
+    kept = [row for row in rows if row.erased_by is None]
     for row in erased + (_unconfirmed(version, kept) if version else kept):
         if has_search_keys and not _has_its_search_keys(row):
             how = "is filed under another reference or action than its own."

@@ -21,7 +21,10 @@ class Share(NamedTuple):
 
 
 def shares_of(ctx: Context, most: int) -> list[Share]:
-    """They cover every ID once, whatever the log holds or comes to hold. Only their balance depends on that."""
+    """Divide the log into at most `most` shares.
+
+    They cover every block once, whatever the log holds or comes to hold.
+    """
     if most == 1:
         return [Share()]
     in_order = select(decisions.c.block).order_by(decisions.c.block).limit(1)

@@ -1,69 +1,57 @@
 """Checking the whole log, in bounded memory and short reads, while servers go on writing to it."""
 
 import re
-from bisect import bisect_left
-from collections import defaultdict, namedtuple
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
+from datetime import datetime
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from sqlalchemy import Connection, Row, Select, func, inspect, null, select
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy import Row, func, inspect, select
+from sqlalchemy.exc import DBAPIError
 
 from whytree.core.kit.feedback import Progress
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Conflict, Invalid, NotFound, Problem
+from whytree.service.kit.errors import Conflict, Invalid, NotFound
 from whytree.service.kit.settings import Settings
-from whytree.service.ledger.removal.retention import read_retention
 from whytree.service.ledger.schemas import LogProblem, Verification
 from whytree.service.ledger.storage import clock, hashing
-from whytree.service.ledger.storage.chain import hash_of_block, notes_of_kind, seal
-from whytree.service.ledger.storage.entries import rows_with
+from whytree.service.ledger.storage.chain import seal
 from whytree.service.ledger.storage.integrity import (
     MALFORMED,
     block_name,
-    block_problems,
-    read_erasure,
-    unlisted_erasures,
 )
-from whytree.service.ledger.tables import blocks, decisions, entries
-from whytree.service.ledger.verification.entries import EntryCheck, backdated_entries
-from whytree.service.ledger.verification.replay import replay_problems
+from whytree.service.ledger.tables import blocks, decisions
+from whytree.service.ledger.verification.contents import (
+    ContentCheck,
+    add_problem,
+)
+from whytree.service.ledger.verification.entries import backdated_entries
+from whytree.service.ledger.verification.reads import careful_read
 from whytree.service.ledger.verification.shares import Share, process_pool, shares_of
-from whytree.service.registry.cache import load_version
-from whytree.service.registry.version import Version
-from whytree.service.registry.versions import stored_digests
 
 _BLOCKS_A_READ = 2000
-_DECISIONS_A_READ = 5000
-_PROBLEMS_SHOWN = 1000
-_SEARCH_KEYS = ("reference", "awaits_review")
 _COUNTS = ("checked", "unsealed", "erased", "expired")
-
-_Stored = namedtuple("_Stored", decisions.c.keys())  # type: ignore[misc]
-"""A decision's row. Its fields are read several times as quickly as those of SQLAlchemy's."""
 
 
 def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> Verification:
-    """`head` is one noted earlier, in hexadecimal, which the chain must still contain.
+    """Check the chain, every block and entry, and that every decision is what its version decides.
 
-    Only a command may ask for more `processes`.
+    `head` is one noted earlier, in hexadecimal, which the chain must still contain. Only a command may ask for more
+    `processes`.
     """
     if head is not None and not re.fullmatch("[0-9a-f]{64}", head := head.strip().lower()):
         raise Invalid("bad_head", "head is 64 hexadecimal digits, as an earlier verification gave it.", "head")
     with suppress(DBAPIError, *MALFORMED):  # a read-only copy, or a damaged log, is checked as it stands
         seal(ctx)
     report = Verification(head=hashing.GENESIS.hex())
-    contents = _Contents(ctx, report)
+    contents = ContentCheck(ctx, report)
     own, *others = shares_of(ctx, processes)
     with ExitStack() as stack:
         checked: Iterable[Verification] = ()
         if others:
-            checked = stack.enter_context(process_pool(ctx, len(others))).map(
-                partial(_check_share, ctx.settings), others
-            )
+            pool = stack.enter_context(process_pool(ctx, len(others)))
+            checked = pool.map(partial(_check_share, ctx.settings), others)
         _check_chain(ctx, report, head)
         contents.check(own)
         for share in checked:
@@ -75,16 +63,19 @@ def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> 
 
 def _check_share(settings: Settings, share: Share) -> Verification:
     report = Verification(head="")
-    _Contents(Context(settings, read_only=True), report).check(share)
+    ContentCheck(Context(settings, read_only=True), report).check(share)
     return report
 
 
 def _merge(report: Verification, share: Verification) -> None:
-    """Every share reads the versions and the retentions, so a problem with those is found by each."""
+    """Add a share's findings to the report.
+
+    Every share reads the versions and retentions, so each finds their problems.
+    """
     known = {problem.detail for problem in report.problems}
     for problem in share.problems:
         if problem.detail not in known:
-            _found(report, problem)
+            add_problem(report, problem)
     report.problem_count += share.problem_count - len(share.problems)
     report.retention_days = min(filter(None, (report.retention_days, share.retention_days)), default=None)
     for name in _COUNTS:
@@ -103,7 +94,7 @@ def require_whole_period(ctx: Context, start: datetime | None, end: datetime | N
     if first is None:
         return
     report = Verification(head="")
-    contents = _Contents(ctx, report)
+    contents = ContentCheck(ctx, report)
     for block, _ in contents.checked_parts(Share(after=first - 1)):
         progress(min(1, (block - first) / (last - first or 1)), "checking the log")
         if block >= last:
@@ -111,28 +102,21 @@ def require_whole_period(ctx: Context, start: datetime | None, end: datetime | N
     contents.check_entries(first)  # a review or an outcome may have come at any later time
     with ctx.db.read() as connection:
         for problem in backdated_entries(connection, start, first):
-            _found(report, problem)
+            add_problem(report, problem)
     if found := [problem for problem in report.problems if problem.code.startswith(("record", "erasure", "entry"))]:
         raise Conflict("record_altered", f"{found[0].detail} Run `whytree verify` to learn what changed.")
 
 
 def require_log(ctx: Context) -> None:
-    """A mistyped address must not pass for an empty, valid log."""
+    """Refuse a database that has no log, so that a mistyped address does not pass for an empty, valid one."""
     if ctx.db.is_absent or not inspect(ctx.db.engine).has_table(decisions.name):
         raise NotFound("no_log", f"The database {ctx.db.place} holds no decision log. Check WHYTREE_DATABASE_URL.")
-
-
-def _found(report: Verification, problem: LogProblem) -> None:
-    report.valid = False
-    report.problem_count += 1
-    if len(report.problems) < _PROBLEMS_SHOWN:
-        report.problems.append(problem)
 
 
 def _sealed_blocks(ctx: Context) -> Iterator[Row[Any]]:
     rest = query = select(blocks).where(blocks.c.number.is_not(None)).order_by(blocks.c.number).limit(_BLOCKS_A_READ)
     while True:
-        with _read(ctx) as connection:
+        with careful_read(ctx) as connection:
             some = connection.execute(rest).all()
         yield from some
         if len(some) < _BLOCKS_A_READ:
@@ -141,266 +125,24 @@ def _sealed_blocks(ctx: Context) -> Iterator[Row[Any]]:
 
 
 def _check_chain(ctx: Context, report: Verification, wanted: str | None) -> None:
-    previous, number = hashing.GENESIS, 0
+    previous = hashing.GENESIS
+    number = 0
     reached = wanted in (None, previous.hex())
     for block in _sealed_blocks(ctx):
         linked = False
         with suppress(*MALFORMED):
-            linked = block.hash == hash_of_block(block, previous, block.number, block.sealed_at)
+            linked = block.hash == hashing.block_hash(block, previous, block.number, block.sealed_at)
         if block.number != number + 1:
             detail = f"The chain goes from number {number} to number {block.number}: blocks were removed or moved."
-            _found(report, LogProblem.of_block("block_removed", block.id, detail))
+            add_problem(report, LogProblem.of_block("block_removed", block.id, detail))
         elif not linked:
             detail = f"{block_name(block)} does not match its hash: it, or the block before it, was edited or moved."
-            _found(report, LogProblem.of_block("block_edited", block.id, detail))
+            add_problem(report, LogProblem.of_block("block_edited", block.id, detail))
         previous = block.hash if isinstance(block.hash, bytes) else b""
         number = block.number if isinstance(block.number, int) else number
-        report.head, report.blocks = previous.hex(), report.blocks + 1
+        report.head = previous.hex()
+        report.blocks += 1
         reached = reached or report.head == wanted
     if not reached:
         detail = f"The chain does not contain the head {wanted}: the log was cut short or rewritten, or is another log."
-        _found(report, LogProblem(code="head_not_found", detail=detail))
-
-
-@contextmanager
-def _read(ctx: Context) -> Iterator[Connection]:
-    """SQLite can hold text that is not UTF-8. That must fail its hash, and not stop the whole check."""
-    with ctx.db.read() as connection:
-        if not ctx.db.is_sqlite:
-            yield connection
-            return
-        driver: Any = connection.connection.driver_connection
-        driver.text_factory = _text_or_bytes
-        try:
-            yield connection
-        finally:
-            driver.text_factory = str
-
-
-def _all_rows(connection: Connection, query: Select[Any]) -> Sequence[Row[Any]]:
-    """Within `_read`. Its care over each text would double the time, so it is taken only if some text needs it."""
-    if connection.dialect.name == "sqlite":
-        driver: Any = connection.connection.driver_connection
-        driver.text_factory = str
-        try:
-            with suppress(OperationalError):
-                return connection.execute(query).all()
-        finally:
-            driver.text_factory = _text_or_bytes
-    return connection.execute(query).all()
-
-
-def _text_or_bytes(stored: bytes) -> str | bytes:
-    try:
-        return stored.decode()
-    except UnicodeDecodeError:
-        return stored
-
-
-@contextmanager
-def _snapshot(ctx: Context) -> Iterator[Connection]:
-    """Reads that all see one moment, so that an erasure or a commit between them does not look like tampering."""
-    with _read(ctx) as connection:
-        if ctx.db.is_sqlite:
-            connection.exec_driver_sql("BEGIN")
-        else:
-            connection.execution_options(isolation_level="REPEATABLE READ")
-        yield connection
-
-
-class _Expiry(NamedTuple):
-    through: int
-    before: str
-
-
-class _Contents:
-    """Each block against its decisions, and each decision against the tree that made it."""
-
-    def __init__(self, ctx: Context, report: Verification) -> None:
-        self.ctx = ctx
-        self.report = report
-        self.expiries: list[_Expiry] = []
-        self.last_retention: int | None = None
-        self.digests: dict[tuple[str, int], str] = {}
-        self.altered: set[tuple[Any, Any]] = set()
-        # A copy of a log of format 1 is checked as it stands: it may be read-only, and is evidence.
-        self.has_entries = inspect(ctx.db.engine).has_table(entries.name)
-        absent = () if self.has_entries else _SEARCH_KEYS
-        self.decisions = select(*(null().label(each.name) if each.name in absent else each for each in decisions.c))
-
-    def found(self, problem: LogProblem) -> None:
-        _found(self.report, problem)
-
-    def check(self, share: Share) -> None:
-        self.read_digests()
-        for _, rows in self.checked_parts(share):
-            self.replay(rows)
-
-    def check_entries(self, after: int | None) -> None:
-        while True:
-            with _snapshot(self.ctx) as connection:
-                part = EntryCheck(connection, after)
-            self.report.entries += len(part.entries)
-            for problem in part.problems():
-                self.found(problem)
-            if (after := part.last) is None:
-                return
-
-    def checked_parts(self, share: Share) -> Iterator[tuple[int, Sequence[Any]]]:
-        """Check the hashes in a share of the blocks, in parts. Gives each part's last ID, and its decisions."""
-        after, finished = share.after, False
-        while not finished:
-            with _snapshot(self.ctx) as connection:
-                self.read_retentions(connection)
-                some, finished = self.next_blocks(connection, after, share.last)
-                rows = self.decisions_between(connection, after, share.last if finished else some[-1].id)
-                self.check_erasures(connection, some, rows)
-                if self.has_entries:
-                    self.check_queue(connection, rows)
-            self.check_blocks(some, rows)
-            after = some[-1].id if some else after
-            yield after or 0, rows
-
-    def next_blocks(
-        self, connection: Connection, after: int | None, last: int | None
-    ) -> tuple[Sequence[Row[Any]], bool]:
-        """The next few blocks, and whether they are the last."""
-        query = select(blocks) if after is None else select(blocks).where(blocks.c.id > after)
-        query = query if last is None else query.where(blocks.c.id <= last)
-        some, size = [], 0
-        with connection.execute(query.order_by(blocks.c.id).limit(_BLOCKS_A_READ)) as result:
-            for block in result:
-                some.append(block)
-                if isinstance(block.size, int) and self.expiry_of(block) is None:
-                    size += block.size
-                if size >= _DECISIONS_A_READ:
-                    return some, False
-        return some, len(some) < _BLOCKS_A_READ
-
-    def decisions_between(self, connection: Connection, after: int | None, last: int | None) -> Sequence[Any]:
-        """By range, and open at the log's two ends, so that a decision which belongs to no block is read too."""
-        query = self.decisions.order_by(decisions.c.block, decisions.c.position)
-        if after is not None:
-            query = query.where(decisions.c.block > after)
-        if last is not None:
-            query = query.where(decisions.c.block <= last)
-        return list(map(_Stored._make, _all_rows(connection, query)))
-
-    def check_blocks(self, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
-        by_block = defaultdict(list)
-        for row in rows:
-            by_block[row.block].append(row)
-        for block in some:
-            held = by_block.pop(block.id, [])
-            self.report.unsealed += block.number is None
-            if block.format_version not in hashing.KNOWN_FORMATS:
-                detail = f"{block_name(block)} has format {block.format_version}, which this release does not know."
-                self.found(LogProblem.of_block("unknown_format", block.id, detail))
-            elif not held and block.size and (expiry := self.expiry_of(block)):
-                self.check_expired(block, expiry)
-            else:
-                for problem in block_problems(block, held):
-                    self.found(problem)
-        for strays in by_block.values():
-            for row in strays:
-                self.found(
-                    LogProblem.of_decision(
-                        "record_inserted", row, "is in no block: it was inserted, or its block was removed."
-                    )
-                )
-        self.report.checked += len(rows)
-
-    def expiry_of(self, block: Row[Any]) -> _Expiry | None:
-        """The retention that emptied this block, if one did."""
-        if not isinstance(block.number, int):
-            return None
-        at = bisect_left(self.expiries, block.number, key=lambda expiry: expiry.through)
-        return self.expiries[at] if at < len(self.expiries) else None
-
-    def check_expired(self, block: Row[Any], expiry: _Expiry) -> None:
-        if isinstance(block.size, int) and str(block.written_at) < expiry.before:
-            self.report.expired += block.size
-        else:
-            detail = (
-                f"{block_name(block)} lost its decisions to a retention that covers only those before {expiry.before}."
-            )
-            self.found(LogProblem.of_block("record_removed", block.id, detail))
-
-    def read_retentions(self, connection: Connection) -> None:
-        query = notes_of_kind("retention").order_by(blocks.c.id)
-        if self.last_retention is not None:
-            query = query.where(blocks.c.id > self.last_retention)
-        for block in connection.execute(query):
-            self.last_retention = block.id
-            note = read_retention(block.note)
-            through = self.expiries[-1].through if self.expiries else 0
-            if note is None or note.through <= through or not _waited(block.written_at, note.before, note.days):
-                detail = f"{block_name(block)} records a retention that whytree could not have made."
-                self.found(LogProblem.of_block("block_edited", block.id, detail))
-                continue
-            self.expiries.append(_Expiry(note.through, note.before))
-            self.report.retention_days = min(note.days, self.report.retention_days or note.days)
-            for damaged in note.damaged:
-                detail = f"Block {damaged} had been altered when retention deleted its decisions at {block.written_at}."
-                self.found(LogProblem.of_block("altered_before_expiry", damaged, detail))
-
-    def check_erasures(self, connection: Connection, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
-        self.report.erased += sum(row.erased_by is not None for row in rows)
-        for row in unlisted_erasures(connection, rows):
-            self.found(LogProblem.of_decision("erasure_not_recorded", row, "was emptied, but no erasure lists it."))
-        for block in some:
-            if (note := read_erasure(block)) is None:
-                continue
-            present = self.decisions.where(decisions.c.id.in_(note.decisions), decisions.c.erased_by.is_(None))
-            for row in connection.execute(present).all():
-                self.found(LogProblem.of_decision("erasure_undone", row, "was erased, but holds data again."))
-            for damaged in note.damaged:
-                detail = f"Block {damaged} had been altered when an erasure deleted from it at {block.written_at}."
-                self.found(LogProblem.of_block("altered_before_erasure", damaged, detail))
-
-    def check_queue(self, connection: Connection, rows: Sequence[Any]) -> None:
-        referred = [row for row in rows if row.awaits_review is not None]
-        reviews = select(entries.c.decision_id).where(entries.c.kind == "review")
-        reviewed = {id for (id,) in rows_with(connection, reviews, entries.c.decision_id, (row.id for row in referred))}
-        for row in referred:
-            if row.awaits_review == (row.id in reviewed):
-                self.found(LogProblem.of_decision("search_key_edited", row, "is wrongly in, or out of, the queue."))
-
-    def read_digests(self) -> None:
-        for name, number, noted, actual in stored_digests(self.ctx):
-            self.digests[name, number] = actual
-            if noted != actual:
-                self.version_altered(name, number, "does not match the hash noted when it was stored")
-
-    def version_altered(self, name: Any, number: Any, how: str) -> None:
-        if (name, number) not in self.altered:
-            self.altered.add((name, number))
-            self.found(LogProblem(code="version_altered", detail=f"Model version {name}@{number} {how}."))
-
-    def version_that_made(self, name: Any, number: Any, sha256: Any) -> Version | None:
-        if (name, number) not in self.digests and (name, number) not in self.altered:
-            self.read_digests()  # it may be newer than this check
-        with suppress(Problem, *MALFORMED):
-            if self.digests[name, number] == sha256.hex():
-                version = load_version(self.ctx, name, number)
-                if version.sha256 == sha256.hex():
-                    return version
-        self.version_altered(name, number, "is gone, or is not the one that made its decisions")
-        return None
-
-    def replay(self, rows: Sequence[Any]) -> None:
-        by_version = defaultdict(list)
-        for row in rows:
-            by_version[row.model, row.version, row.version_sha256].append(row)
-        for key, made in by_version.items():
-            for problem in replay_problems(self.version_that_made(*key), made, has_search_keys=self.has_entries):
-                self.found(problem)
-
-
-def _waited(written_at: str, before: str, days: int) -> bool:
-    """Whether a retention of `days`, made at `written_at`, may delete what is older than `before`."""
-    try:
-        age = datetime.fromisoformat(written_at) - datetime.fromisoformat(before)
-        return days >= 1 and age >= timedelta(days=days, hours=-1)  # a clock may be set back between two readings
-    except (OverflowError, *MALFORMED):
-        return False
+        add_problem(report, LogProblem(code="head_not_found", detail=detail))

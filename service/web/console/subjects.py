@@ -12,7 +12,7 @@ from whytree.service.datasets.storage.store import get_dataset, list_datasets
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.paging import Paging
-from whytree.service.ledger.reading.search import count_by_version
+from whytree.service.ledger.reading.logged import count_by_version
 from whytree.service.populations.revisions import sharing_the_model
 from whytree.service.populations.rows import version_rows
 from whytree.service.registry.version import Version

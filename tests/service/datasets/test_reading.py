@@ -98,6 +98,7 @@ def test_values(api, cells, options, values):
         ("a,b,c\nx,1,p\ny,2,q\nTotal,3,\n", {}, {"a": ["x", "y"], "b": [1, 2], "c": ["p", "q"]}),
         ("a,b,c\nx,1,p\nTotal,3,\n", {"footer_rows": 0}, {"a": ["x", "Total"], "b": [1, 3], "c": ["p", None]}),
         ("a,b\nŁódź,1\n".encode("cp1250"), {"encoding": "cp1250"}, {"a": ["Łódź"], "b": [1]}),
+        ("a\x01b\ncafé\x011\n".encode("cp1252"), {"delimiter": "\x01"}, {"a": ["café"], "b": [1]}),
         ('[{"a": 1}, {"b": true, "a": "2"}]', {}, {"a": [1, 2], "b": [None, "true"]}),
         ('"a\'); --",b"c\n1,2\n', {}, {"a'); --": [1], 'b"c': [2]}),
     ],

@@ -13,7 +13,7 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.outcomes.receipts import get_outcome_file, save_progress, taking_turn
-from whytree.service.ledger.schemas import OutcomeFile
+from whytree.service.ledger.outcomes.schemas import OutcomeFile
 
 
 def outcomes_file(api, key, outcomes):

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from hashlib import sha256
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
@@ -24,21 +25,23 @@ from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.outcomes.reporting import record_outcomes
+from whytree.service.ledger.outcomes.schemas import OutcomeReport
 from whytree.service.ledger.reading.export import decisions_csv
-from whytree.service.ledger.reading.search import get_decision, list_decisions, search
+from whytree.service.ledger.reading.recorded import get_decision
+from whytree.service.ledger.reading.search import list_decisions, search
 from whytree.service.ledger.removal.erasure import erase_from_log
 from whytree.service.ledger.removal.retention import apply_retention, set_period
 from whytree.service.ledger.reviews import review_decision
-from whytree.service.ledger.schemas import DecisionQuery, OutcomeReport, ReviewRequest
+from whytree.service.ledger.schemas import DecisionQuery, ReviewRequest
 from whytree.service.ledger.storage import chain, clock, hashing
 from whytree.service.ledger.storage.chain import take_chain
 from whytree.service.ledger.storage.records import Submission, append, record_maker
 from whytree.service.ledger.storage.retries import forget_old_keys
 from whytree.service.ledger.tables import decisions
+from whytree.service.ledger.verification import contents, verify
 from whytree.service.ledger.verification import entries as verify_entries
 from whytree.service.ledger.verification import replay as verify_replay
 from whytree.service.ledger.verification import shares as verify_shares
-from whytree.service.ledger.verification import verify
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.transfer import export_version
 
@@ -133,7 +136,8 @@ def url(request, urls, tmp_path_factory, loans_file):
 def log(url, monkeypatch):
     # Small reads, so that every check crosses their edges.
     monkeypatch.setattr(verify, "_BLOCKS_A_READ", 3)
-    monkeypatch.setattr(verify, "_DECISIONS_A_READ", 5)
+    monkeypatch.setattr(contents, "_BLOCKS_A_READ", 3)
+    monkeypatch.setattr(contents, "_DECISIONS_A_READ", 5)
     monkeypatch.setattr(verify_entries, "_ENTRIES_A_READ", 2)
     log = Log(url, monkeypatch)
     yield log
@@ -313,7 +317,7 @@ def test_a_review_that_is_hashed_anew_differs_from_the_chain(log):
         f"SELECT decision_id, kind, number, {COPIED[:-6]} FROM decision_entries {REVIEW_OF_D4}"
     )
     content = content.replace("false", "true")
-    forged = {"content": content, "hash": hashing.entry_hash(*fields, content)}
+    forged = {"content": content, "hash": hashing.entry_hash(hashing.EntryFields(*fields, content))}
     log.sql(f"UPDATE decision_entries SET content = :content, hash = :hash {REVIEW_OF_D4}", **forged)
     assert log.problems() == {"entry_edited"}
 
@@ -536,13 +540,15 @@ def test_format_1_never_changes():
     content = hashing.content_hash(bytes(range(16)), "é", '{"a":1}', '{"leaf":0}')
     decision = hashing.decision_hasher("loans", 3, b"\xab", "", "web")("01", "2026-03-31T14:30:00.000000Z", content)
     digest = hashing.block_digest([decision, decision])
-    block = hashing.block_hash(hashing.GENESIS, 1, "sealed", 7, "decisions", "written", 2, digest, "")
+    row = SimpleNamespace(id=7, kind="decisions", written_at="written", size=2, digest=digest, note="")
+    block = hashing.block_hash(row, hashing.GENESIS, 1, "sealed")
     assert block.hex() == "f3ad63025ed07c2957faf2cdd5a6e43aaf9dc6cb04a6c3e6e81cbba10e517e3e"
 
 
 def test_the_hash_of_an_entry_never_changes():
     written = b'whytree entry 2\x0001\x00outcome\x002\x00then\x00k\x00web\x00ab\x00"repaid"'
-    assert hashing.entry_hash("01", "outcome", 2, "then", "k", "web", b"\xab", '"repaid"') == sha256(written).digest()
+    entry = hashing.EntryFields("01", "outcome", 2, "then", "k", "web", b"\xab", '"repaid"')
+    assert hashing.entry_hash(entry) == sha256(written).digest()
 
 
 @sqlite_only

@@ -18,7 +18,7 @@ from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging, cursor_after
 from whytree.service.kit.http.schemas import Text, storable
-from whytree.service.ledger.reading.search import get_decision
+from whytree.service.ledger.reading.recorded import get_decision
 from whytree.service.ledger.schemas import Explanation
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber

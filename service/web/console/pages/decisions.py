@@ -9,7 +9,8 @@ from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.export import decisions_csv
-from whytree.service.ledger.reading.search import get_decision, list_decisions, search
+from whytree.service.ledger.reading.recorded import get_decision
+from whytree.service.ledger.reading.search import list_decisions, search
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.storage.chain import read_head
 from whytree.service.ledger.verification.verify import verify_log

@@ -9,7 +9,7 @@ from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.outcomes.files import record_outcome_file
 from whytree.service.ledger.outcomes.receipts import get_outcome_file, list_outcome_files
-from whytree.service.ledger.schemas import OutcomeFile, OutcomeFileQuery, OutcomeReport
+from whytree.service.ledger.outcomes.schemas import OutcomeFile, OutcomeFileQuery, OutcomeReport
 from whytree.service.registry.lookup import versions_named
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form, Posted

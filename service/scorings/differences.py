@@ -16,11 +16,13 @@ _LEAST_AMOUNTS = 30
 _OTHER_UNIT = 5  # times; a month for a year is the least of the usual slips
 
 
-class Survey:
-    """Takes a file's `rows` in parts."""
+class DifferenceCheck:
+    """Notes how a file of so many `rows` differs from a version's training rows, as it is given them in parts."""
 
     def __init__(self, version: Version, rows: int) -> None:
-        self._version, self._columns, self._stride = version, version.model.columns, 1 + rows // _SAMPLE_ROWS
+        self._version = version
+        self._columns = version.model.columns
+        self._stride = 1 + rows // _SAMPLE_ROWS
         self._unseen: Counter[int] = Counter()
         self._outside: Counter[int] = Counter()
         self._sample: list[Floats] = []
@@ -33,7 +35,7 @@ class Survey:
         self._sample.append(X[:: self._stride].copy())
 
     def warnings(self, flagged: int) -> list[Notice]:
-        """`flagged` is the number of rows that need review."""
+        """The warnings about all the rows, of which `flagged` need review."""
         warnings = [warning for at, column in enumerate(self._columns) for warning in self._of_column(at, column)]
         if flagged:
             message = (
@@ -44,7 +46,8 @@ class Survey:
         return warnings
 
     def _of_column(self, at: int, column: Column) -> Iterator[Notice]:
-        name, said = column.name, []
+        name = column.name
+        said = []
         if count := self._unseen[at]:
             message = f"Rows whose {name!r} is a category that training never saw: {count:,}."
             yield Notice("unseen_category", message, name)
@@ -60,9 +63,10 @@ class Survey:
 
 
 def _other_unit(column: Column, baseline: FeatureBaseline, values: Floats) -> list[str]:
-    """Shares sent for percentages all lie within the training range, so only the column as a whole shows the slip.
+    """A sentence, if a column seems to be in another unit than in training.
 
-    Zeros and codes are the same in any unit, so the middle is that of the amounts above zero.
+    Shares sent for percentages all lie within the training range, so only the column as a whole shows the slip. Zeros
+    and special codes are the same in any unit, so the middle is that of the amounts above zero.
     """
     amounts = values[(values > 0) & ~np.isin(values, column.codes)]
     edges = np.array([column.low or 0.0, *baseline.marks, max((column.high or 0.0, *column.codes))])
@@ -70,7 +74,9 @@ def _other_unit(column: Column, baseline: FeatureBaseline, values: Floats) -> li
     if len(amounts) < _LEAST_AMOUNTS or not counts[-1]:
         return []
     at = int(np.searchsorted(counts, counts[-1] / 2))
-    low, high, middle = max(edges[at], 0.0), min(edges[at + 1], column.high or 0.0), float(np.median(amounts))
+    low = max(edges[at], 0.0)
+    high = min(edges[at + 1], column.high or 0.0)
+    middle = float(np.median(amounts))
     if low / _OTHER_UNIT <= middle <= high * _OTHER_UNIT:
         return []
     return [
