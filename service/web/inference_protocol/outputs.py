@@ -40,7 +40,7 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
         )
     if decider.favorable is not None:
         outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
-    place = "score" if decider.model.card else "leaf"
+    place = decider.model.segment_kind
     outputs |= {
         "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
         place: Output("INT64", lambda row: getattr(row.decided, place)),
