@@ -14,13 +14,13 @@ from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import BoundRule, outside
 from whytree.service.answers.answer import decide
 from whytree.service.kit.errors import Invalid
-from whytree.service.kit.http.heavy import hand_over
+from whytree.service.kit.http.heavy import Lane, hand_over
 from whytree.service.kit.restarting import in_server
 from whytree.service.registry.version import Version
 
 LIGHT_WORK = 5_000
 """What the process that answers single decisions does itself."""
-_SLOW_WORK = 100_000
+_SLOW_WORK = 100_000  # past this, an explanation waits in a queue of its own
 _MOST_SEARCHES = 200  # where the explainer gives up
 _WAYS_AROUND_A_VALUE = 4
 
@@ -34,7 +34,10 @@ class Workload(NamedTuple):
     ways_around_all_rules: int
 
     def explanation(self, unusual_values: int) -> int:
-        """Advice is sought around the rules that decline, and then again around whatever would refer the applicant."""
+        """The work of one explanation.
+
+        Advice is sought around the rules that decline, and then again around whatever would refer the applicant.
+        """
         searches = min(self.ways_around_declines, _MOST_SEARCHES)
         around_referrals = self.ways_around_all_rules * _WAYS_AROUND_A_VALUE**unusual_values
         if around_referrals > self.ways_around_declines:
@@ -46,7 +49,11 @@ _known: WeakKeyDictionary[Version, Workload] = WeakKeyDictionary()
 
 
 def workload_of(version: Version) -> Workload:
-    return _known.get(version) or _known.setdefault(version, _estimate(version.decider))
+    """The version's workload, which is estimated once."""
+    workload = _known.get(version)
+    if workload is None:
+        workload = _known[version] = _estimate(version.decider)
+    return workload
 
 
 def hand_over_if_heavy(version: Version, applicants: Sequence[Mapping[str, Any]], *, explain: bool) -> None:
@@ -54,12 +61,13 @@ def hand_over_if_heavy(version: Version, applicants: Sequence[Mapping[str, Any]]
     if not in_server():
         return
     workload = workload_of(version)
+    lane: Lane = "batch" if len(applicants) > 1 else "decision"
     if len(applicants) * workload.decision > LIGHT_WORK:
-        hand_over("batch" if len(applicants) > 1 else "decision")
+        hand_over(lane)
     if explain:
         work = [workload.explanation(_unusual_values(version, features)) for features in applicants]
         if sum(work) > LIGHT_WORK:
-            hand_over("explanation" if max(work) > _SLOW_WORK else "batch" if len(work) > 1 else "decision")
+            hand_over("explanation" if max(work) > _SLOW_WORK else lane)
 
 
 def _unusual_values(version: Version, features: Mapping[str, Any]) -> int:
@@ -84,6 +92,6 @@ def _estimate(decider: Decider) -> Workload:
 
 
 def _ways_around(decider: Decider, bound: BoundRule) -> int:
-    """Never to meet the rule, or to fail one of its conditions. Advice never makes a value missing."""
+    """Count the ways around a rule: never to meet it, or to fail a condition. Advice never makes a value missing."""
     ways_out = (outside(decider.columns[feature], allowed) for feature, allowed in bound.region.items())
     return 1 + sum(max(len(ways) - 1, 1) for ways in ways_out)

@@ -9,20 +9,25 @@ from whytree.service.registry.version import Version
 
 
 class BatchText:
+    """The JSON of a batch's answer, which refuses the request as soon as it would pass `limit` bytes."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self.clear()
 
     def clear(self) -> None:
-        self._head, self._size = b"", 0
-        self._bodies: list[bytes] = []
+        """Drop all that has been added."""
+        self._bodies: list[orjson.Fragment] = []
+        self._answer: dict[str, object] = {}
+        self._size = 0
 
     def add(self, version: Version, bodies: Iterable[bytes]) -> None:
-        if not self._head:
-            self._head = orjson.dumps({"model": version.name, "version": version.number})[:-1] + b',"results":['
-            self._size = len(self._head) + len(b"]}") - len(b",")
+        """Add the JSON of some rows that `version` decided."""
+        if not self._answer:
+            self._answer = {"model": version.name, "version": version.number, "results": self._bodies}
+            self._size = len(orjson.dumps(self._answer)) - len(",")  # the first row needs no comma
         for body in bodies:
-            self._size += len(body) + 1
+            self._size += len(body) + len(",")
             if self._size > self._limit:
                 detail = (
                     f"The answer would be over the limit of {self._limit:,} bytes, which its first "
@@ -30,10 +35,9 @@ class BatchText:
                     "WHYTREE_MAX_ANSWER_BYTES."
                 )
                 raise TooLarge("answer_too_large", detail, "rows")
-            self._bodies.append(body)
+            # A copy, because orjson's own result keeps at least 4 KB however short it is.
+            self._bodies.append(orjson.Fragment(memoryview(body).tobytes()))
 
     def whole(self) -> bytes:
-        bodies = self._bodies.copy()
-        bodies[0] = self._head + bodies[0]
-        bodies[-1] += b"]}"
-        return b",".join(bodies)
+        """The finished answer."""
+        return orjson.dumps(self._answer)

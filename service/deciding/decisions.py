@@ -10,8 +10,9 @@ from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
-from whytree.service.answers.answer import Answer, as_on_the_day, decide, result_of, stored_result
+from whytree.service.answers.answer import Answer, decide
 from whytree.service.answers.batches import FEWEST_ROWS, Batch, Ids, batch_of
+from whytree.service.answers.stored import as_on_the_day, result_of, stored_result
 from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.plain import PlainApplicant
@@ -45,22 +46,28 @@ class Question(NamedTuple):
 
     @property
     def has_rows(self) -> bool:
-        """Whether an error names the row."""
+        """Whether the question is a list of rows, so that an error must name its row."""
         return self.batch or len(self.applicants) > 1
 
     def retry(self, caller: Caller) -> Retry | None:
+        """What marks another sending of this request as a retry. None without an Idempotency-Key."""
         if self.idempotency_key is None:
             return None
-        route = f"{'explain' if self.explain else 'predict'}{'/batch' if self.has_rows else ''}"
-        return retry_of(caller, self.idempotency_key, f"{route} {self.model}{'' if self.record else ' what-if'}")
+        route = "explain" if self.explain else "predict"
+        if self.has_rows:
+            route += "/batch"
+        request = f"{route} {self.model}"
+        if not self.record:
+            request += " what-if"
+        return retry_of(caller, self.idempotency_key, request)
 
 
 async def make_decisions(
     ctx: Context, caller: Caller, question: Question, text: BatchText | None = None
 ) -> list[Answer]:
-    """A decision for each applicant, all under one version. Unless it is a what-if, all are on disk when this returns.
+    """Decide on each applicant, all under one version. Unless it is a what-if, all are on disk when this returns.
 
-    They are written to `text` before any is recorded, since it may refuse the request.
+    The answers are written to `text` before any is recorded, since it may refuse the request as too large.
     """
     applicants = question.applicants
     if question.record and caller.role == "auditor":
@@ -81,9 +88,9 @@ async def make_decisions(
             version = await current_version(ctx, question.model)
             features = [each.features for each in applicants]
             hand_over_if_heavy(version, features, explain=question.explain)
-            together = len(applicants) >= FEWEST_ROWS and not question.explain
-            if together and (made := batch_of(version, features)):
-                answers, records = _all_at_once(made, version, caller, question, text)
+            by_column = len(applicants) >= FEWEST_ROWS and not question.explain
+            if by_column and (batch := batch_of(version, features)):
+                answers, records = _all_at_once(batch, version, caller, question, text)
             else:
                 answers, records = await _one_by_one(version, caller, question, text)
         except (Invalid, NotFound):
@@ -97,7 +104,7 @@ async def make_decisions(
             note_effect()
             _count(version, (answer.decided for answer in answers))
             return answers
-        assert retry is not None
+        assert retry is not None  # only a key that was taken keeps decisions from being stored
         return await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text) or _key_just_expired()
     finally:
         recorder.release(len(applicants))
@@ -112,15 +119,18 @@ def record_decisions(
     *,
     key_at: Callable[[int], str],
 ) -> Iterator[list[str]]:
-    """`make_decisions` for a job, with no event loop. It gives the IDs of each commit, once that is on disk.
+    """Decide and record for a job, which has no event loop. Yields the IDs of each commit, once that is on disk.
 
     `key_at` names the commit that starts at a row. Run again with the same keys, this gives the first IDs.
     """
-    if (batch := batch_of(version, features)) is None:
+    batch = batch_of(version, features)
+    if batch is None:
         for row, each in enumerate(features):
             _decide_row(version, each, explain=False, row=row)
         raise AssertionError("rows that could not be decided together were decided alone")
-    new_record, results, verdicts = record_maker(version, caller), batch.results([None] * len(features)), batch.verdicts
+    new_record = record_maker(version, caller)
+    results = batch.results(references=[None] * len(features))
+    verdicts = batch.verdicts
     for some in blocks(len(features), _ROWS_A_COMMIT):
         records = list(map(new_record, applicant_ids[some], features[some], results[some]))
         # No header can hold a line break, so a job's key never meets a client's.
@@ -136,12 +146,16 @@ def record_decisions(
 def _all_at_once(
     batch: Batch, version: Version, caller: Caller, question: Question, text: BatchText | None
 ) -> tuple[list[Answer], list[DecisionRecord]]:
-    applicants, records = question.applicants, []
-    applicant_ids, references = [each.applicant_id for each in applicants], [each.reference for each in applicants]
+    """The answers and the records of rows that were decided by column. A what-if has no records."""
+    applicants = question.applicants
+    applicant_ids = [each.applicant_id for each in applicants]
+    references = [each.reference for each in applicants]
+    records = []
+    ids: Ids = [None] * len(applicants)
     if question.record:
         features = (each.features for each in applicants)
         records = list(map(record_maker(version, caller), applicant_ids, features, batch.results(references)))
-    ids: Ids = [record.id for record in records] or [None] * len(applicants)
+        ids = [record.id for record in records]
     if text:
         text.add(version, batch.bodies(ids, applicant_ids, references))
     return batch.answers(ids, applicant_ids, references), records
@@ -150,16 +164,18 @@ def _all_at_once(
 async def _one_by_one(
     version: Version, caller: Caller, question: Question, text: BatchText | None
 ) -> tuple[list[Answer], list[DecisionRecord]]:
-    answers, records = [], []
+    """Decide on each row in turn, and give the answers and the records. A what-if has no records."""
+    answers = []
+    records = []
     new_record = record_maker(version, caller) if question.record else None
     for row, each in enumerate(question.applicants):
         decided, warnings = _decide_row(version, each.features, question.explain, row if question.has_rows else None)
-        id = None
+        decision_id = None
         if new_record:
             result = stored_result(result_of(decided, warnings, each.reference))
             records.append(new_record(each.applicant_id, each.features, result))
-            id = records[-1].id
-        answers.append(Answer(id, each.applicant_id, each.reference, version, decided, warnings))
+            decision_id = records[-1].id
+        answers.append(Answer(decision_id, each.applicant_id, each.reference, version, decided, warnings))
         if text:
             text.add(version, [orjson.dumps(answers[-1].body(caller))])
         if question.explain and question.has_rows:
@@ -170,6 +186,7 @@ async def _one_by_one(
 def _decide_row(
     version: Version, features: Mapping[str, Any], explain: bool, row: int | None
 ) -> tuple[Verdict, list[Notice]]:
+    """Decide on one applicant. An error names `row`, unless that is None."""
     try:
         return decide(version, features, explain)
     except Invalid as problem:
@@ -182,14 +199,16 @@ def _decide_row(
 
 
 def _count(version: Version, verdicts: Iterable[Verdict]) -> None:
-    name, number, has_classes = version.name, version.number, bool(version.model.classes)
+    """Add recorded decisions to the metrics."""
+    has_classes = bool(version.model.classes)
     for verdict in verdicts:
-        count_decisions(name, number, label_key(verdict.prediction) if has_classes else "value")
+        count_decisions(version.name, version.number, label_key(verdict.prediction) if has_classes else "value")
 
 
 def _first_answers(
     ctx: Context, caller: Caller, retry: Retry, question: Question, text: BatchText | None
 ) -> list[Answer] | None:
+    """The answers that a retried request got the first time, or None if its key is not known."""
     rows = first_attempt(ctx, retry)
     if rows is None:
         return None
@@ -199,7 +218,7 @@ def _first_answers(
     if orjson.dumps(sent, option=orjson.OPT_SORT_KEYS) != orjson.dumps(stored, option=orjson.OPT_SORT_KEYS):
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
-    # It may not be the version that is named now.
+    # This may not be the version that is named now, whose workload was checked.
     hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.explain)
     answers = [as_on_the_day(version, row, question.explain) for row in rows]
     if text:

@@ -1,10 +1,10 @@
-"""Requests for decisions that hold nothing unusual, read several times as fast as pydantic reads them.
+"""Reading a batch that holds nothing unusual with msgspec, which is quicker than pydantic by 3 µs a row.
 
 These types accept only what those of `schemas` accept, and give the same values. Any other body is left to pydantic,
 which has the whole rule, the OpenAPI document and the words of the errors.
 """
 
-from typing import Annotated, TypeAlias, TypeVar
+from typing import Annotated, TypeAlias
 
 import msgspec
 from msgspec import Meta, Struct
@@ -21,30 +21,26 @@ _Value: TypeAlias = _Whole | float | Annotated[str, Meta(max_length=LONGEST_VALU
 
 
 class PlainApplicant(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The same fields as `Applicant`."""
+
     applicant_id: _Id = None
     reference: _Id = None
     features: dict[_Name, _Value]
 
 
-class PlainRequest(PlainApplicant, kw_only=True):
-    model: _Model
-    record: bool = True
-
-
 class PlainBatch(Struct, forbid_unknown_fields=True, kw_only=True):
+    """The same fields as `BatchRequest`."""
+
     model: _Model
     record: bool = True
     rows: Annotated[list[PlainApplicant], Meta(min_length=1, max_length=MOST_ROWS)]
 
 
-Plain = TypeVar("Plain", PlainRequest, PlainBatch)
-
-
-def read_plain(body: bytes, shape: type[Plain]) -> Plain | None:
-    """None unless the body is plain."""
+def read_plain(body: bytes) -> PlainBatch | None:
+    """Read a batch, or give None if it must be left to pydantic."""
     if rb"\u0000" in body:
         return None
     try:
-        return msgspec.json.decode(body, type=shape)
+        return msgspec.json.decode(body, type=PlainBatch)
     except (msgspec.DecodeError, UnicodeDecodeError):
         return None

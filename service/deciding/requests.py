@@ -1,10 +1,11 @@
 """Reading the bytes of a request for decisions, with the same errors as FastAPI's validation gives other routes."""
 
+from codecs import BOM_UTF8
 from typing import TypeVar
 
 from pydantic import ValidationError
 
-from whytree.service.deciding.plain import PlainBatch, PlainRequest, read_plain
+from whytree.service.deciding.plain import PlainBatch, read_plain
 from whytree.service.deciding.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
@@ -14,16 +15,16 @@ from whytree.service.ledger.schemas import batch_too_large
 Request = TypeVar("Request", DecisionRequest, BatchRequest)
 
 
-def read_single(ctx: Context, body: bytes, idempotency_key: str | None) -> DecisionRequest | PlainRequest:
+def read_single(ctx: Context, body: bytes, idempotency_key: str | None) -> DecisionRequest:
     """Check and parse a request about one applicant."""
     _check_key(idempotency_key)
-    return read_plain(body, PlainRequest) or _parse(ctx, DecisionRequest, body)
+    return _parse(ctx, DecisionRequest, body)
 
 
 def read_batch(ctx: Context, body: bytes, idempotency_key: str | None) -> BatchRequest | PlainBatch:
     """Check and parse a request about many applicants."""
     _check_key(idempotency_key)
-    return read_plain(body, PlainBatch) or _parse(ctx, BatchRequest, body)
+    return read_plain(body) or _parse(ctx, BatchRequest, body)
 
 
 def _check_key(key: str | None) -> None:
@@ -33,7 +34,7 @@ def _check_key(key: str | None) -> None:
 
 def _parse(ctx: Context, shape: type[Request], body: bytes) -> Request:
     try:
-        return shape.model_validate_json(body.removeprefix(b"\xef\xbb\xbf"))
+        return shape.model_validate_json(body.removeprefix(BOM_UTF8))
     except ValidationError as error:
         errors = error.errors(include_input=False, include_url=False)
         if any(each["type"] == "too_long" and each["loc"] == ("rows",) for each in errors):

@@ -3,6 +3,7 @@
 import orjson
 from fastapi import APIRouter, Depends, Response
 
+from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.deciding.batch_text import BatchText
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.requests import read_batch, read_single
@@ -16,12 +17,11 @@ from whytree.service.deciding.schemas import (
 from whytree.service.kit.access.callers import Caller, ScorerOrAuditor
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.direct import DirectCall
-from whytree.service.ledger.schemas import Decision, Explanation
 
 router = APIRouter(tags=["decisions"])
 
 _READ_SINGLE = Depends(DirectCall(read_single))
-_READ_BATCH = Depends(DirectCall(read_batch))
+_READ_BATCH = Depends(DirectCall(read_batch))  # its `body` may be a `PlainBatch`, which has the same fields
 
 
 @router.post("/predict", response_model=Decision, dependencies=[_READ_SINGLE])

@@ -1,3 +1,5 @@
+"""The requests of the four routes that decide, and the answers to batches."""
+
 from typing import Annotated, Any, TypeAlias
 
 from fastapi import Header
@@ -8,10 +10,10 @@ from pydantic import (
     StrictBool,
 )
 
+from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.http.schemas import Body
 from whytree.service.kit.settings import MOST_ROWS
-from whytree.service.ledger.schemas import Decision, Explanation
 from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 
 LONGEST_KEY = 255

@@ -16,68 +16,14 @@ from pydantic import (
     model_validator,
 )
 
-from whytree.core.analysis.explain.results import (
-    AdverseFactor,
-    Condition,
-    Counterfactual,
-    Equation,
-    ExplainedStep,
-    Part,
-    Reason,
-    Step,
-)
-from whytree.core.analysis.fairness.profile import LeafFairness
-from whytree.core.kit.feedback import Notice
 from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
+from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.ledger.values import CallersId, SentValue
-
-
-class _Result(BaseModel):
-    decision_id: str | None = Field(description="Null for a what-if.")
-    applicant_id: str | None
-    reference: str | None
-    model: str
-    version: int
-    prediction: Label
-    probabilities: dict[str, float] | None = Field(description="By label; null for regression.")
-    favorable: bool | None = Field(description="Null if the version has no favorable label.")
-    leaf: int | None = Field(description="Null in a scorecard.")
-    score: int | None = Field(description="In a scorecard, its base points plus those of `parts`.")
-    parts: list[Part] | None = Field(description="In a scorecard, each tree's leaf and points.")
-    needs_review: bool = Field(
-        description="A value is unlike any in training, or the policy refers it. See `warnings`."
-    )
-    action: Action | None = Field(description="What to do. Null if the version has no favorable label.")
-    rules_hit: list[str] = Field(description="The names of the policy's rules that held, in the policy's order.")
-    warnings: list[Notice]
-
-
-class Decision(_Result):
-    path: list[Step]
-
-
-class Explanation(_Result):
-    path: list[ExplainedStep]
-    relabelled: bool = Field(description="The leaf's stored decision is not the one that its probabilities give.")
-    rule: list[Condition] = Field(description="The path, merged into one condition for each feature.")
-    adverse_factors: list[AdverseFactor] = Field(
-        description="The principal reasons for an unfavorable decision, strongest first. Otherwise empty."
-    )
-    reasons: list[Reason] = Field(description="A minimal set of features that fix the prediction, strongest first.")
-    explained_class: Label | None = Field(description="The label whose probability `contributions` explain.")
-    baseline: float | None = Field(
-        description="The root's value, or a scorecard's mean score. Null for an import with no rows."
-    )
-    contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
-    counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
-    counterfactuals_note: str | None = Field(description="Why there are none.")
-    equation: Equation | None = Field(description="A linear leaf's equation.")
-    fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")
 
 
 def _not_blank(reason: str) -> str:

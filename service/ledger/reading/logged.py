@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
-from whytree.service.answers.answer import recorded_action
+from whytree.service.answers.stored import recorded_action
 from whytree.service.kit.context import Context
 from whytree.service.ledger.reading.search import stream, within_period
 from whytree.service.ledger.storage.integrity import MALFORMED, record_altered, require_unaltered

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
-from whytree.service.answers.answer import Result
+from whytree.service.answers.stored import StoredResult
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
 from whytree.service.kit.database.sqlite import begin_eagerly
@@ -54,12 +54,14 @@ class Submission(NamedTuple):
     retry: Retry | None
 
 
-def record_maker(version: Version, caller: Caller) -> Callable[[str | None, Mapping[str, Any], Result], DecisionRecord]:
+def record_maker(
+    version: Version, caller: Caller
+) -> Callable[[str | None, Mapping[str, Any], StoredResult], DecisionRecord]:
     """What makes a new record of an applicant's ID, their features and the result."""
     maker = version.name, version.number, bytes.fromhex(version.sha256), caller.key_id, caller.name
     decision_hash = hashing.decision_hasher(*maker)
 
-    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: Result) -> DecisionRecord:
+    def new_record(applicant_id: str | None, features: Mapping[str, Any], result: StoredResult) -> DecisionRecord:
         moment = clock.microseconds()
         random = os.urandom(_ID_BYTES + _SALT_BYTES)
         id = clock.id_prefix(moment) + random[:_ID_BYTES].hex()

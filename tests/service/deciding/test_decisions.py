@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests.client import new_name, ok, refused, train, upload
 from tests.service.ledger.steps import application, batch, decide, ids, logged
 from whytree.core.schema.reading import Reading
+from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.demo import synthetic_loans
 from whytree.service.examples import EXAMPLE_FEATURES
-from whytree.service.ledger.schemas import Decision, Explanation
 from whytree.service.registry.features import quick_reader
 
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from whytree.core.schema.reading import Scalar
+from whytree.service.answers.schemas import Explanation
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import dataset_rows
@@ -19,7 +20,6 @@ from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging, cursor_after
 from whytree.service.kit.http.schemas import Text, storable
 from whytree.service.ledger.reading.recorded import get_decision
-from whytree.service.ledger.schemas import Explanation
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
