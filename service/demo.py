@@ -57,16 +57,18 @@ def synthetic_loans(rows: int = 10_000, seed: int = 0) -> bytes:
 
 
 def later_loans(rows: int = 12_000, seed: int = 1) -> bytes:
-    """The same, with dates through 2025. From September on, business loans go bad more often: a planted decay."""
+    """Later loans as CSV, dated through 2025. From September, business loans go bad more often: a planted decay."""
     return _loans(rows, seed, np.datetime64("2025-01-01") + np.arange(rows) * 365 // rows)
 
 
 def _loans(rows: int, seed: int, dates: np.ndarray | None = None) -> bytes:
     random = np.random.default_rng(seed)
     woman = random.random(rows) < 0.48
-    occupation = np.where(woman, *(random.choice(7, rows, p=p) for p in (_WOMEN_BY_OCCUPATION, _MEN_BY_OCCUPATION)))
+    if_woman = random.choice(len(_OCCUPATIONS), rows, p=_WOMEN_BY_OCCUPATION)
+    if_man = random.choice(len(_OCCUPATIONS), rows, p=_MEN_BY_OCCUPATION)
+    occupation = np.where(woman, if_woman, if_man)
     age = np.clip(21 + random.gamma(3.2, 7, rows), 21, 80).astype(int)
-    standing = random.normal(size=rows)
+    standing = random.normal(size=rows)  # unseen creditworthiness, which several columns reflect
     income = np.round(np.exp(10.8 + 0.15 * standing + random.normal(0, 0.38, rows)), -2).astype(int)
     amount = np.round(np.clip(random.lognormal(9.4, 0.55, rows), 1000, 60_000), -2).astype(int)
     debt = np.round(np.clip(0.32 - 0.04 * standing + random.normal(0, 0.11, rows), 0.01, 0.9), 2)
@@ -97,13 +99,18 @@ def _loans(rows: int, seed: int, dates: np.ndarray | None = None) -> bytes:
         "sex": np.where(woman, "female", "male"),
         "age": age,
         "status": np.where(repaid, "repaid", "defaulted"),
-    } | ({} if dates is None else {"applied_on": dates})
+    }
+    if dates is not None:
+        columns["applied_on"] = dates
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([list(columns), *zip(*columns.values(), strict=True)])
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(*columns.values(), strict=True))
     return text.getvalue().encode()
 
 
 def _add_dataset(ctx: Context, id: str, name: str, content: Callable[[], bytes]) -> None:
+    """Store a data set under a fixed ID, unless it is there."""
     try:
         get_dataset(ctx, id)
     except NotFound:

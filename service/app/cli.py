@@ -87,6 +87,7 @@ def openapi() -> None:
 
 
 def main() -> None:
+    """Run the command line, and print a Problem as one line of error."""
     gc.set_threshold(50_000)  # at Python's 700, a third of the time to start goes into collections that free nothing
     try:
         cli(prog_name="whytree")

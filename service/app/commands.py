@@ -43,8 +43,6 @@ def open_context(*, migrate: bool = True, read_only: bool = False) -> "Context":
         raise Invalid("invalid_input", detail) from None
     for name, meant in misspelt_settings(os.environ).items():
         print(f"Warning: {name} is not a setting, and has no effect. Did you mean {meant}?", file=sys.stderr)
-    if os.environ.get("WHYTREE_RETENTION_DAYS"):
-        print("Warning: WHYTREE_RETENTION_DAYS has no effect. Use `whytree retention --days N`.", file=sys.stderr)
     configure_logging(ctx.settings.log_level)
     try:
         if migrate and not read_only:

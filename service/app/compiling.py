@@ -19,14 +19,15 @@ _ROWS = 600
 
 
 def compile_kernels() -> None:
-    """`whytree compile`: every kernel."""
-    numbers, labels = _rows(0), [_rows(2), _rows(3)]
+    """Compile every kernel, for `whytree compile`."""
+    two_labels = _rows(2)
+    every_task = (two_labels, _rows(3), _rows(0))
     with _growing_meanwhile(["absolute_error", "r2"]):
-        for data in (*labels, numbers):
+        for data in every_task:
             fit_model(data, None, Tune(max_leaves=4))
-        fit_model(replace(labels[0], favorable=1), None, Tune(max_leaves=4))  # with directions to keep
-        fit_model(replace(labels[0], favorable=1), None, Tune(max_splits=4), family="scorecard")
-    for data in (*labels, numbers):
+        fit_model(replace(two_labels, favorable=1), None, Tune(max_leaves=4))  # with directions to keep
+        fit_model(replace(two_labels, favorable=1), None, Tune(max_splits=4), family="scorecard")
+    for data in every_task:
         for criterion in CRITERIA[data.task]:
             params = Params(criterion=criterion, max_depth=1)
             tree = grow(data, params)
@@ -36,16 +37,20 @@ def compile_kernels() -> None:
 
 @contextmanager
 def compiling_the_default_learner() -> Iterator[None]:
-    """Compiles the exact learner during the block, and distillation at its end."""
+    """Compile the exact learner during the block, and distillation at its end."""
     with _growing_meanwhile(["squared_error"]):
         yield
-        data, effort = replace(_rows(2), monotonic=(1, 1)), full_effort(_ROWS, sampled=False)
+        data = replace(_rows(2), monotonic=(1, 1))
+        effort = full_effort(_ROWS, sampled=False)
         distil(data, Params("entropy"), [4], effort, 0, no_progress).tree_of(4)
 
 
 @contextmanager
 def _growing_meanwhile(criteria: list[Criterion]) -> Iterator[None]:
-    """If the other process fails, or cannot write the cache, this one compiles its kernels when it needs them."""
+    """Have a second process compile the exact learner for `criteria` during the block.
+
+    If it fails, or cannot write the cache, this process compiles those kernels when it needs them.
+    """
     other = start_child(_grow, criteria)
     try:
         yield
@@ -60,6 +65,7 @@ def _grow(criteria: Iterable[Criterion]) -> None:
 
 
 def _rows(n_classes: int) -> TrainingData:
+    """A small random data set with this many labels. With none, its target is a number."""
     X = np.random.default_rng(0).random((_ROWS, 2))
     y = (X.mean(axis=1) * n_classes).astype(np.int32) if n_classes else X.mean(axis=1)
     return TrainingData(X, (Column("a"), Column("b")), y, tuple(range(n_classes)))

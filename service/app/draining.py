@@ -26,7 +26,7 @@ _DROP_SYN = [
 
 
 def turn_newcomers_away(listener: socket.socket) -> None:
-    """Call this when the signal to stop comes. It acts halfway through the lame duck, and only on Linux."""
+    """Have the socket ignore new connections, from half of `LAME_DUCK_SECONDS` after now. Only Linux can."""
     if sys.platform == "linux" and listener.fileno() >= 0:
         timer = threading.Timer(LAME_DUCK_SECONDS / 2, _ignore_new_connections, [listener.dup()])
         timer.daemon = True

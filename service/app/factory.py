@@ -29,7 +29,7 @@ from whytree.service.kit.telemetry.logging import configure_logging
 from whytree.service.web.console.routes import error_page
 from whytree.service.web.gateway.dispatch import Dispatch
 from whytree.service.web.gateway.gateway import Gateway
-from whytree.service.web.gateway.helpers import Answer, Helpers
+from whytree.service.web.gateway.helpers import Answerer, Helpers
 
 # The packages that have routes, in the order of the OpenAPI document.
 FEATURES = (
@@ -58,7 +58,7 @@ log = logging.getLogger(__name__)
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
-    """The routes, which need the gateway before them to be served. Nothing here touches the database."""
+    """Make the application: the routes, which are served behind the gateway. Nothing here touches the database."""
     app = FastAPIOffline(
         title="whytree",
         version=__version__,
@@ -77,22 +77,22 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         app.include_router(import_module(f"whytree.service.{feature}.routes").router)
     # Every error rises to the gateway, the one place that answers them.
     for kind in (HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, _rise)
+        app.add_exception_handler(kind, _raise_again)
     app.openapi = partial(describe, app)  # type: ignore[method-assign]
     return app
 
 
-async def _rise(_request: Request, error: Exception) -> NoReturn:
+async def _raise_again(_request: Request, error: Exception) -> NoReturn:
     raise error
 
 
 def create_gateway() -> Gateway:
-    """What each process of `whytree serve` serves."""
+    """Make what each process of `whytree serve` serves: the application behind its gateway."""
     dispatch = _create_dispatch()
     return Gateway(dispatch, Helpers(dispatch.app.state.context.settings, _create_helper), error_page)
 
 
-def _create_helper() -> Answer:
+def _create_helper() -> Answerer:
     return _create_dispatch().in_helper
 
 
@@ -108,7 +108,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     _notice_shutdown(ctx)
     when_parent_ends(partial(_shut_down, ctx))
     stop = threading.Event()
-    threading.Thread(target=_keep_house, args=(ctx, stop), daemon=True).start()
+    threading.Thread(target=_refresh_keys_and_metrics, args=(ctx, stop), daemon=True).start()
     gc.freeze()  # full collections would otherwise walk every imported module, and stall requests meanwhile
     yield
     stop.set()
@@ -116,10 +116,11 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
 
 
 def _notice_shutdown(ctx: Context) -> None:
-    """Uvicorn tells the application only after the last request has ended, too late for one that waits on a job."""
+    """Learn of a shutdown at its signal. Uvicorn tells only after the last request, too late for one that waits."""
     for number in (signal.SIGTERM, signal.SIGINT):
-        if callable(uvicorns := signal.getsignal(number)) and threading.current_thread() is threading.main_thread():
-            signal.signal(number, partial(_begin_shutdown, ctx, uvicorns))
+        uvicorn_handler = signal.getsignal(number)
+        if callable(uvicorn_handler) and threading.current_thread() is threading.main_thread():
+            signal.signal(number, partial(_begin_shutdown, ctx, uvicorn_handler))
 
 
 def _begin_shutdown(ctx: Context, then: Callable[..., object], number: int, frame: FrameType | None) -> None:
@@ -136,7 +137,7 @@ def _shut_down(ctx: Context) -> None:
         os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _keep_house(ctx: Context, stop: threading.Event) -> None:
+def _refresh_keys_and_metrics(ctx: Context, stop: threading.Event) -> None:
     """Read the keys again and share the metrics, until `stop` is set."""
     failing = False
     while not stop.wait(REFRESH_SECONDS):

@@ -1,6 +1,7 @@
 """`whytree keys`. Keys are made only here, by someone who can reach the database, and never over HTTP."""
 
 import sys
+from datetime import datetime
 from typing import Annotated, Literal
 
 import typer
@@ -30,8 +31,7 @@ def list_all() -> None:
 
     rows = [("ID", "NAME", "ROLE", "CREATED", "REVOKED")]
     for key in list_keys(open_context()):
-        times = (f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "-" for moment in (key.created_at, key.revoked_at))
-        rows.append((key.id, key.name, key.role, next(times), next(times)))
+        rows.append((key.id, key.name, key.role, _time_text(key.created_at), _time_text(key.revoked_at)))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -44,3 +44,7 @@ def revoke(name: Annotated[str, typer.Argument(help="The key's name or ID.")]) -
 
     revoke_key(open_context(), name, operator())
     print(f"The key {name!r} is revoked.")
+
+
+def _time_text(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else "-"

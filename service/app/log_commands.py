@@ -42,10 +42,12 @@ def retention(
         set_period(ctx, days, operator(), confirmed=yes)
     with ctx.db.read() as connection:
         days = stored_period(connection)
-    print(f"Decisions are kept for {f'{days:,} days' if days else 'ever'}.")
+    period = f"{days:,} days" if days else "ever"
+    print(f"Decisions are kept for {period}.")
 
 
 def _in_words(report: "Verification") -> list[str]:
+    """The report as lines for a terminal."""
     # A problem quotes altered rows, whose text must not steer the auditor's terminal.
     lines = [f"{problem.code}: {problem.detail.encode('unicode_escape').decode()}" for problem in report.problems]
     if report.problem_count > len(lines):

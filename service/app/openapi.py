@@ -6,8 +6,8 @@ from fastapi import FastAPI
 from fastapi.routing import iter_route_contexts
 
 from whytree.service.kit.http.heavy import hand_over
+from whytree.service.web.gateway.endpoints import Endpoint, Endpoints
 from whytree.service.web.gateway.responses import PROBLEM_JSON, ProblemDetails
-from whytree.service.web.gateway.rules import Rules
 
 DESCRIPTION = """\
 Train a decision tree on an uploaded data set, and ask it for decisions that come with their path and their reasons.
@@ -27,6 +27,7 @@ _DEMO_PATH = {"name": "loans", "version": 1, "alias": "challenger", "node": 0}
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
+    """The OpenAPI document, with the errors, the key and the roles that the gateway adds to each route."""
     hand_over("page")
     document = FastAPI.openapi(app)  # cached, and completed in place
     components = document["components"]
@@ -40,23 +41,30 @@ def describe(app: FastAPI) -> dict[str, Any]:
     for schema in components["schemas"].values():
         # A generated client enforces a constant, and would fail on the day that a later format is stored.
         schema.get("properties", {}).get("format_version", {}).pop("const", None)
-    for rule in Rules(app).all:
-        if operation := document["paths"].get(rule.path, {}).get(rule.method.lower()):
-            operation["responses"].pop("422", None)
-            operation["responses"] = _ERRORS | operation["responses"]
-            operation["responses"] = dict(sorted(operation["responses"].items()))
-            for parameter in operation.get("parameters", ()):
-                _prefill(parameter)
-            if rule.roles is not None:
-                roles = ["admin", *rule.roles]
-                operation["security"] = [{"key": []}]
-                operation["x-roles"] = roles
-                operation["description"] = f"{operation.get('description', '')}\n\nRoles: {', '.join(roles)}.".strip()
+    for endpoint in Endpoints(app).all:
+        if operation := document["paths"].get(endpoint.path, {}).get(endpoint.method.lower()):
+            _complete(operation, endpoint)
     return document
 
 
+def _complete(operation: dict[str, Any], endpoint: Endpoint) -> None:
+    """Give one operation the gateway's errors in place of FastAPI's, its examples and its roles."""
+    operation["responses"].pop("422", None)
+    operation["responses"] = dict(sorted((_ERRORS | operation["responses"]).items()))
+    for parameter in operation.get("parameters", ()):
+        _prefill(parameter)
+    if endpoint.roles is not None:
+        roles = ["admin", *endpoint.roles]
+        operation["security"] = [{"key": []}]
+        operation["x-roles"] = roles
+        operation["description"] = f"{operation.get('description', '')}\n\nRoles: {', '.join(roles)}.".strip()
+
+
 def _restore_examples(app: FastAPI, schemas: dict[str, Any]) -> None:
-    """FastAPI drops every null from the document, and with it any feature that an example sends as missing."""
+    """Put back the nulls in the examples of request bodies, which stand for missing features. FastAPI drops them.
+
+    No public interface leads from a route to the class of its body, so this reads `body_field`.
+    """
     for route in iter_route_contexts(app.routes):
         if body := getattr(route, "body_field", None):
             shape = body.field_info.annotation

@@ -24,11 +24,13 @@ from whytree.service.web.gateway.connection import Connection
 
 
 def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, demo: bool) -> None:
+    """Serve until told to stop. `worker` keeps a worker running beside the server, and `demo` first adds the demo."""
     # Uvicorn raises the signal again when it has shut down, and the worker must still be stopped after that.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     os.environ["PYTHONSAFEPATH"] = "1"  # keeps the working directory's files from shadowing a child's modules
     with suppress(OSError, ValueError):  # each client takes a file descriptor, and the usual soft limit is 1,024
-        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
         address, port = listener.getsockname()[:2]
@@ -62,6 +64,11 @@ def serve(ctx: Context, host: str, port: int, *, processes: int, worker: bool, d
 
 
 class _Server(uvicorn.Server):
+    """Uvicorn's server, which turns new connections away once it is told to stop.
+
+    Uvicorn has no public hook at that moment. Without this, a restart under load resets connections: see `draining`.
+    """
+
     def __init__(self, config: uvicorn.Config, listener: socket.socket) -> None:
         super().__init__(config)
         self._listener = listener
@@ -72,6 +79,8 @@ class _Server(uvicorn.Server):
 
 
 class _Processes(Multiprocess):
+    """Uvicorn's parent of several servers, which is not public either, changed for the same reason as `_Server`."""
+
     def __init__(self, config: uvicorn.Config, sockets: list[socket.socket]) -> None:
         super().__init__(config, sockets)
         # Uvicorn looks at its signals only twice a second, and the children may have been sent the same one.
@@ -103,6 +112,7 @@ def _bind(host: str, port: int) -> socket.socket:
 
 
 def _refuse_open_network(ctx: Context, address: str) -> None:
+    """Refuse to listen beyond this machine while there are no keys."""
     if not (ipaddress.ip_address(address).is_loopback or ctx.settings.listen_without_keys or keys_exist(ctx)):
         raise Forbidden(
             "no_keys",

@@ -13,11 +13,13 @@ Part = TypeVar("Part")
 
 
 class Context:
+    """One process's settings, database and long-lived parts. A route gets it as `ctx: AppContext`."""
+
     def __init__(self, settings: Settings, *, read_only: bool = False) -> None:
         self.settings = settings
         silence = max(settings.worker_timeout_seconds, 5)  # a busy machine can pause for less
         self.db = Database(settings.database_url, silence=silence, read_only=read_only)
-        self.caches: list[Callable[[], None]] = []  # what empties each that holds aliases for a moment
+        self.caches: list[Callable[[], None]] = []  # for each cache of aliases, the function that empties it
         self._parts: dict[Any, Any] = {}
         self._lock = threading.RLock()
 

@@ -5,7 +5,11 @@ from collections.abc import Iterable
 
 
 class Problem(Exception):
-    """`code` is for programs. `detail` names the cause and says what to do. `field` is the input at fault."""
+    """An error that the caller is told of, with the HTTP status of its class.
+
+    `code` names the kind of error, for programs. `detail` names the cause and says what to do. `field` is the input at
+    fault.
+    """
 
     status = 500
 
@@ -20,26 +24,38 @@ class Problem(Exception):
 
 
 class Malformed(Problem):
+    """The request cannot be read at all."""
+
     status = 400
 
 
 class Unauthorized(Problem):
+    """The key is missing or unknown."""
+
     status = 401
 
 
 class Forbidden(Problem):
+    """The caller may not do this."""
+
     status = 403
 
 
 class NotFound(Problem):
+    """What the request names does not exist."""
+
     status = 404
 
 
 class WrongMethod(Problem):
+    """The address does not take this method."""
+
     status = 405
 
 
 class Conflict(Problem):
+    """The request is at odds with what is stored."""
+
     status = 409
 
 
@@ -50,14 +66,20 @@ class Gone(Problem):
 
 
 class TooLarge(Problem):
+    """The request or its answer is over a limit."""
+
     status = 413
 
 
 class Invalid(Problem):
+    """The request can be read, but a value in it is wrong."""
+
     status = 422
 
 
 class Unavailable(Problem):
+    """The server cannot do this now, and trying again may work."""
+
     status = 503
 
 
@@ -73,5 +95,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     names = list(known)
     if near := near_spelling(name, names):
         return f"Did you mean {near!r}?"
+    if not names:
+        return "There are none yet."
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return f"Choose from {', '.join(map(repr, names[:20]))}{more}." if names else "There are none yet."
+    return f"Choose from {', '.join(map(repr, names[:20]))}{more}."

@@ -21,6 +21,8 @@ LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidat
 
 
 class Settings(BaseSettings):
+    """Every setting. `max_body_bytes` is read from WHYTREE_MAX_BODY_BYTES, and so on. docs/operations.md has each."""
+
     model_config = SettingsConfigDict(env_prefix="WHYTREE_", env_ignore_empty=True, hide_input_in_errors=True)
 
     database_url: str = Field("sqlite:///whytree.db", repr=False)
@@ -81,7 +83,10 @@ class Settings(BaseSettings):
 
 
 def misspelt_settings(variables: Iterable[str]) -> dict[str, str]:
-    """What each was probably meant to be. They cannot be refused: Kubernetes sets WHYTREE_PORT and more by itself."""
+    """The variables that look like misspelt settings, each with the one that was probably meant.
+
+    They cannot be refused: Kubernetes sets WHYTREE_PORT and more by itself.
+    """
     known = [name.upper() for name in Settings.model_fields]
     given = (name.removeprefix("WHYTREE_") for name in variables if name.startswith("WHYTREE_"))
     near = {name: near_spelling(name, known) for name in given if name.upper() not in known}

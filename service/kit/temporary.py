@@ -42,13 +42,14 @@ def adopt_folder(folder: Path) -> None:
 
 
 def remove_own_folders() -> None:
-    """For a process that is about to exit without unwinding its threads."""
+    """Remove the folders that this process is using, since it is about to exit without unwinding its threads."""
     for folder in list(_in_use):
         with suppress(OSError):  # under a new name, the threads that still run can add nothing to it
             shutil.rmtree(folder.rename(f"{folder}-ended"), ignore_errors=True)
 
 
 def remove_abandoned_folders() -> None:
+    """Remove the folders whose processes have ended."""
     with suppress(OSError):  # there may be no usable temporary folder, which whoever needs one will report
         for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
             with suppress(OSError), _locked(folder) as is_abandoned:  # another user's cannot be opened

@@ -22,6 +22,8 @@ TRUSTED_SECONDS = 15
 
 @dataclass(frozen=True)
 class Caller:
+    """Who is asking: a key's ID, name and role."""
+
     key_id: str  # empty on a server that has no keys
     name: str
     role: Role
@@ -31,7 +33,7 @@ ANONYMOUS = Caller("", "anonymous", "admin")
 
 
 def digest(secret: str) -> str:
-    """A key is 256 random bits, so a fast hash with no salt protects it as well as a slow one."""
+    """The stored hash of a key. A key is 256 random bits, so a fast hash with no salt protects it well enough."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
@@ -43,10 +45,11 @@ class Keyring:
         self._lock = threading.Lock()
         self._by_digest: dict[str, Caller] = {}
         self._by_id: dict[str, Caller] = {}
-        self.closed = False
+        self.closed = False  # whether a key was ever made, so that every request needs one
         self.refresh()
 
     def refresh(self) -> None:
+        """Read the keys from the database again."""
         with self._lock:  # an earlier reading must not replace a later one
             with self._db.read() as connection:
                 rows = connection.execute(select(api_keys)).all()
@@ -57,9 +60,11 @@ class Keyring:
             self.read_at = time.monotonic()
 
     def by_secret(self, secret: str | None) -> Caller:
+        """The caller who holds this key, or a refusal. With no keys on the server, anyone is `ANONYMOUS`."""
         return self._admit(self._by_digest.get(digest(secret)) if secret else None, bool(secret))
 
     def by_id(self, key_id: str) -> Caller:
+        """As `by_secret`, for a key's ID."""
         return self._admit(self._by_id.get(key_id), bool(key_id))
 
     def _admit(self, caller: Caller | None, offered: bool) -> Caller:
@@ -80,6 +85,7 @@ def keys_exist(ctx: Context) -> bool:
 
 
 def authenticate(ctx: Context, secret: str | None) -> Caller:
+    """The caller who holds this key, or a refusal."""
     return ctx.part(Keyring).by_secret(secret)
 
 

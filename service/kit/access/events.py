@@ -46,6 +46,7 @@ def record_event(connection: Connection, caller: Caller, action: str, subject: s
 
 
 def list_events(ctx: Context, query: EventQuery) -> Page[Event]:
+    """One page of events, newest first."""
     matching = select(events) if query.action is None else select(events).where(events.c.action == query.action)
     with ctx.db.read() as connection:
         return page_of(connection, matching, events.c.id, query, lambda row: Event(**row._asdict()))

@@ -21,6 +21,8 @@ _NAME = re.compile(r"\w([\w .@-]{0,98}\w)?")
 
 @dataclass(frozen=True)
 class Key:
+    """An API key as it is listed, without its secret."""
+
     id: str
     name: str
     role: Role
@@ -29,14 +31,15 @@ class Key:
 
 
 def create_key(ctx: Context, name: str, role: Role, caller: Caller) -> str:
-    """The new key. Only its hash is stored, so it can never be shown again."""
+    """Make a key, and return its secret. Only its hash is stored, so it can never be shown again."""
     if not _NAME.fullmatch(name) or name == ANONYMOUS.name:
         raise Invalid(
             "invalid_name",
             "A key's name is up to 100 letters and digits, with spaces or . @ - _ between them, and not 'anonymous'.",
             "name",
         )
-    key_id, secret = new_id(), f"wt_{secrets.token_hex(32)}"
+    key_id = new_id()
+    secret = f"wt_{secrets.token_hex(32)}"
     try:
         with ctx.db.write() as connection:
             row = {"id": key_id, "name": name, "role": role, "sha256": digest(secret), "created_at": now()}
@@ -49,12 +52,14 @@ def create_key(ctx: Context, name: str, role: Role, caller: Caller) -> str:
 
 
 def list_keys(ctx: Context) -> list[Key]:
+    """Every key that was ever made, oldest first."""
     with ctx.db.read() as connection:
         rows = connection.execute(select(api_keys).order_by(api_keys.c.id))
         return [Key(row.id, row.name, row.role, row.created_at, row.revoked_at) for row in rows]
 
 
 def revoke_key(ctx: Context, name_or_id: str, caller: Caller) -> None:
+    """Revoke a key, unless that has been done."""
     with ctx.db.write() as connection:
         named = or_(api_keys.c.name == name_or_id, api_keys.c.id == name_or_id)
         key = connection.execute(select(api_keys).where(named).with_for_update()).first()

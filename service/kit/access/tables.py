@@ -1,3 +1,5 @@
+"""The table of API keys."""
+
 from sqlalchemy import Column, String, Table
 
 from whytree.service.kit.database.database import Moment, metadata

@@ -50,13 +50,16 @@ class Moment(TypeDecorator[datetime]):
     cache_ok = True
 
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
+        return None if value is None else value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def now() -> datetime:
+    """The time, in UTC."""
     return datetime.now(UTC)
 
 
@@ -89,15 +92,22 @@ _SILENT_READER_SECONDS = 600  # a reader's locks hold up nothing but a migration
 
 
 class Database:
+    """One process's connections to the database. Logic uses `read` and `write`.
+
+    On Postgres, a writer that is silent for `silence` seconds loses its transaction and its locks.
+    """
+
     def __init__(self, url: str, *, silence: float = 20, read_only: bool = False) -> None:
-        """On Postgres, a writer that is silent for `silence` seconds loses its transaction and its locks."""
-        self._url, self._silence, self._read_only = make_url(url), silence, read_only
+        self._url = make_url(url)
+        self._silence = silence
+        self._read_only = read_only
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
         # Two pools, so that slow exports and verifications cannot take the connections that decisions need.
         self.engine = self.new_pool(8)
         self._readers = self.new_pool(12, writes=False)
 
     def new_pool(self, connections: int, *, writes: bool = True) -> Engine:
+        """Open a pool of its own. `connections` limits it only on Postgres."""
         if self.is_sqlite:
             return sqlite_engine(self._url, writes=writes, read_only=self._read_only)
         from whytree.service.kit.database.postgres import postgres_engine  # its driver is slow to import
@@ -107,16 +117,18 @@ class Database:
 
     @property
     def url(self) -> str:
-        """With its password: for libraries that open their own connections, never for a log."""
+        """The URL with its password: for libraries that open their own connections, never for a log."""
         return self.engine.url.render_as_string(hide_password=False)
 
     @property
     def place(self) -> str:
-        """For a person: SQLite's whole path, since a command run in another folder uses another file. No password."""
-        url = self._url
-        return (
-            os.path.abspath(url.database or "") if self.is_sqlite else str(url.set(query={}, drivername="postgresql"))
-        )
+        """Where the database is, for a person, with no password.
+
+        For SQLite it is the whole path, since a command that is run in another folder uses another file.
+        """
+        if self.is_sqlite:
+            return os.path.abspath(self._url.database or "")
+        return str(self._url.set(query={}, drivername="postgresql"))
 
     @property
     def is_absent(self) -> bool:
@@ -134,6 +146,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        """A connection for reading. Nothing that is done on it is committed."""
         with self._readers.connect() as connection:
             yield connection
 

@@ -19,7 +19,7 @@ _LOCK_SECONDS = 10
 
 
 def postgres_engine(url: URL, *, connections: int, idle_seconds: float, read_only: bool) -> Engine:
-    """Postgres ends a transaction that is silent for `idle_seconds`, and so frees its locks."""
+    """A pool of connections to Postgres, which frees the locks of a transaction silent for `idle_seconds`."""
     defaults = _DEFAULTS | {"target_session_attrs": "any" if read_only else "read-write"}
     engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**defaults, **url.query}),
@@ -34,7 +34,9 @@ def postgres_engine(url: URL, *, connections: int, idle_seconds: float, read_onl
         f"SET LOCAL lock_timeout = '{_LOCK_SECONDS}s';"
         f"SET LOCAL idle_in_transaction_session_timeout = {round(idle_seconds * 1000)};"
     )
-    event.listen(engine, "begin", partial(_begin, limits + ("SET TRANSACTION READ ONLY" if read_only else "")))
+    if read_only:
+        limits += "SET TRANSACTION READ ONLY"
+    event.listen(engine, "begin", partial(_begin, limits))
     if not read_only:
         event.listen(engine, "checkout", _require_primary)
     return engine
@@ -47,10 +49,15 @@ def _begin(limits: str, connection: Connection) -> None:
 
 
 def _require_primary(connection: psycopg.Connection, record: Any, _proxy: object) -> None:
-    """In place of the pool's ping, which a standby passes. The pool answers a DisconnectionError by connecting anew."""
-    is_new, record.info["used"] = "used" not in record.info, True
+    """Check that a connection can write, in place of the pool's ping, which a standby passes.
+
+    The pool answers a DisconnectionError by connecting anew.
+    """
+    is_new = "used" not in record.info
+    record.info["used"] = True
     try:
-        usual, connection.autocommit = connection.autocommit, True
+        usual = connection.autocommit
+        connection.autocommit = True
         read_only = connection.execute("SHOW transaction_read_only").fetchone()
         connection.autocommit = usual
         if read_only != ("off",):

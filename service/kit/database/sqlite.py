@@ -11,13 +11,15 @@ from sqlalchemy import URL, Engine, create_engine, event
 
 _BUSY_SECONDS = 30
 _EAGER_SECONDS = 2
-_QUICK_PAUSE, _BULK_PAUSE = 0.001, 0.005
+_QUICK_PAUSE = 0.001
+_BULK_PAUSE = 0.005
 _LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
 _WRITERS_CACHE = "PRAGMA cache_size = -16000"  # in KiB: the pages that a batch changes, so that each is written once
 _LOOK_SECONDS = 0.05  # each look gives up the interpreter's lock, which a busy server is slow to give back
 
 
 def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
+    """A pool of connections to an SQLite file. One that `writes` also keeps the write-ahead log short."""
     url = _read_only(url) if read_only else url
     engine = create_engine(url, connect_args={"timeout": _BUSY_SECONDS}, max_overflow=-1, hide_parameters=True)
     if not read_only:
@@ -30,6 +32,7 @@ def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
 
 
 def _read_only(url: URL) -> URL:
+    """The URL that opens the same file for reading only."""
     if "uri" in url.query:
         return url.update_query_dict({"mode": "ro"})
     path = os.path.realpath(url.database or "")
@@ -39,6 +42,7 @@ def _read_only(url: URL) -> URL:
 
 
 def _prepare(connection: sqlite3.Connection, record: Any) -> None:
+    """Set up a new connection."""
     connection.isolation_level = "IMMEDIATE"  # for DBOS, which leaves it to the driver to begin a transaction
     _enter_wal_mode(connection)
     for pragma in (
@@ -53,7 +57,7 @@ def _prepare(connection: sqlite3.Connection, record: Any) -> None:
 
 
 def _enter_wal_mode(connection: sqlite3.Connection) -> None:
-    """When two processes switch a new file at once, SQLite fails one of them without waiting."""
+    """Switch to write-ahead logging, with retries: of two processes that switch at once, SQLite fails one."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
@@ -71,7 +75,8 @@ def begin_eagerly(connection: sqlite3.Connection, *, bulk: bool = False) -> bool
     SQLite's own waiting looks ever more rarely, up to every 100 ms, so it loses to a stream of batches. Here a quick
     write looks often, and a `bulk` one less so, which lets the quick one go first.
     """
-    patient, deadline = f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}", time.monotonic() + _EAGER_SECONDS
+    patient = f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}"
+    deadline = time.monotonic() + _EAGER_SECONDS
     while True:
         try:
             connection.executescript(f"PRAGMA busy_timeout = 0; BEGIN IMMEDIATE; {patient}")
@@ -94,6 +99,7 @@ class _Checkpoints:
         self._looked_at = 0.0
 
     def after_write(self, connection: sqlite3.Connection | None, record: Any) -> None:
+        """Make a checkpoint if the log has grown large. The pool calls this when a connection comes back."""
         if connection is None or time.monotonic() - self._looked_at < _LOOK_SECONDS:
             return
         # If another writer has the lock, a later write comes here. A full disk is reported by the next write.

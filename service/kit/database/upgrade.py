@@ -48,6 +48,7 @@ def upgrade(db: Database) -> None:
 
 @contextmanager
 def _alone(db: Database) -> Iterator[Connection]:
+    """A transaction that holds the lock on migrations."""
     with db.write() as connection:
         if not db.is_sqlite:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '2min'")
@@ -67,5 +68,6 @@ def _require_utf8(connection: Connection) -> None:
 
 
 def _prepare_nothing(connection: Any, _record: object) -> None:
+    """Turn off a new connection's prepared statements."""
     if hasattr(connection, "prepare_threshold"):
         connection.prepare_threshold = None

@@ -1,6 +1,7 @@
 """Reading a request's body, within limits, and noticing that its client has left."""
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -17,9 +18,11 @@ Result = TypeVar("Result")
 async def read_body(
     receive: Receive, declared_length: bytes | str | None, limit: int, setting: str = "WHYTREE_MAX_BODY_BYTES"
 ) -> bytes:
+    """Read a whole body of at most `limit` bytes. The error for a larger one names `setting`."""
     if declared_length and int(declared_length) > limit:
         raise _too_large(limit, setting)
-    chunks, size = [], 0
+    chunks = []
+    size = 0
     while True:
         message = await receive()
         if message["type"] == "http.disconnect":
@@ -40,7 +43,7 @@ def _too_large(limit: int, setting: str) -> TooLarge:
 def check_json(body: bytes) -> None:
     """Refuse what Python's parser would let through to a route: deep nesting, lone surrogates and NUL."""
     try:
-        from_json(body.removeprefix(b"\xef\xbb\xbf"))
+        from_json(body.removeprefix(BOM_UTF8))
     except ValueError as error:
         raise invalid_json(str(error)) from None
     if rb"\u0000" in body and rb"\u0000" in body.replace(rb"\\", b""):
@@ -64,7 +67,8 @@ async def unless_client_leaves(
 
     ASGI reports a finished answer as a disconnection too, so `work` that sends its own end says so by `answered`.
     """
-    working, left = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    working = asyncio.ensure_future(work)
+    left = asyncio.ensure_future(receive())
     try:
         await asyncio.wait([working, left], return_when=asyncio.FIRST_COMPLETED)
         if working.done() or answered():

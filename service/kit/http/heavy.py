@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from whytree.service.kit.restarting import current_attempt
 
-Route = TypeVar("Route", bound=Callable[..., Any])
+RouteFunction = TypeVar("RouteFunction", bound=Callable[..., Any])
 
 Lane: TypeAlias = Literal["decision", "explanation", "batch", "page", "check", "upload", "scan"]
 """A kind of heavy request. Each has its own queue, so that quick work never waits behind slow work.
@@ -35,13 +35,13 @@ class TooHeavy(Exception):
         self.body = body
 
 
-def heavy(lane: Lane) -> Callable[[Route], Route]:
+def heavy(lane: Lane) -> Callable[[RouteFunction], RouteFunction]:
     """Declare that a route's body runs in a helper. Write it under the `@router` line.
 
     The server still checks the caller and the arguments first, so that a stranger cannot fill the helpers' queues.
     """
 
-    def declare(route: Route) -> Route:
+    def declare(route: RouteFunction) -> RouteFunction:
         @wraps(route)
         def plain_route(**arguments: Any) -> Any:
             hand_over(lane)
@@ -52,7 +52,7 @@ def heavy(lane: Lane) -> Callable[[Route], Route]:
             hand_over(lane)
             return await route(**arguments)
 
-        return cast(Route, async_route if inspect.iscoroutinefunction(route) else plain_route)
+        return cast(RouteFunction, async_route if inspect.iscoroutinefunction(route) else plain_route)
 
     return declare
 

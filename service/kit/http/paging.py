@@ -30,12 +30,15 @@ _LIGHT_ITEMS = 100
 
 
 def cursor_after(key: int | str) -> str:
+    """The cursor of the page that follows the item with this key."""
     return base64.urlsafe_b64encode(f"{_MARK}{key}".encode()).decode().rstrip("=")
 
 
 def read_cursor(cursor: str, key_type: type) -> Any:
+    """The key in a cursor. One that `cursor_after` could not have made is refused."""
     try:
-        key = key_type(storable(base64.urlsafe_b64decode(cursor + "==").decode()).removeprefix(_MARK))
+        text = storable(base64.urlsafe_b64decode(cursor + "==").decode())
+        key = key_type(text.removeprefix(_MARK))
         if cursor_after(key) == cursor and (key_type is str or 0 <= key < 2**63):
             return key
     except ValueError:
@@ -56,7 +59,8 @@ def page_of(
     if paging.cursor is not None:
         last = read_cursor(paging.cursor, key.type.python_type)
         query = query.where(key < last if descending else key > last)
-    rows = connection.execute(query.order_by(key.desc() if descending else key).limit(paging.limit + 1)).all()
+    query = query.order_by(key.desc() if descending else key)
+    rows = connection.execute(query.limit(paging.limit + 1)).all()  # one more shows whether a page follows
     shown = rows[: paging.limit]
     if len(shown) > _LIGHT_ITEMS:
         hand_over("page")

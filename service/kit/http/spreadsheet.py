@@ -13,6 +13,7 @@ _is_number = re.compile(_NUMBER).fullmatch
 
 
 def safe_text(text: str) -> str:
+    """The text, with an apostrophe before it if a spreadsheet would run it."""
     return f"'{text}" if _starts_formula(text) and not _is_number(text) else text
 
 

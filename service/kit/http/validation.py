@@ -44,18 +44,19 @@ def invalid(errors: Sequence[Mapping[str, Any]], model: Any = None) -> Invalid:
         words = _complaint(error, place, model)
         if error["type"] in _UNKNOWN and "The options are" in words and [words] in complaints.values():
             words = "is not one either"
-        if words not in (said := complaints.setdefault(_field_name(place), [])):
+        said = complaints.setdefault(_field_name(place), [])
+        if words not in said:
             said.append(words)
     sentences = [_sentence(field, said) for field, said in list(complaints.items())[:_SHOWN]]
     if len(complaints) > _SHOWN:
         sentences.append("There are more mistakes after these.")
     unknown = any(error["type"] in _UNKNOWN for error in errors)
-    return Invalid(
-        "unknown_option" if unknown else "invalid_input", " ".join(sentences), next(iter(complaints)) or None
-    )
+    first_field = next(iter(complaints)) or None
+    return Invalid("unknown_option" if unknown else "invalid_input", " ".join(sentences), first_field)
 
 
 def invalid_json(reason: str) -> Invalid:
+    """The problem for a body that is not JSON, from the parser's `reason`."""
     if reason.startswith("recursion limit"):
         return Invalid("invalid_json", "The body is nested too deeply. Send the shape that /docs shows.")
     if "escape" in reason or "surrogate" in reason:
@@ -64,7 +65,7 @@ def invalid_json(reason: str) -> Invalid:
 
 
 def not_an_option(name: str, known: Sequence[str]) -> str:
-    """The end of a sentence that begins with `name`."""
+    """The end of a sentence that begins with `name`, and says which option was probably meant."""
     if near := near_spelling(name, known):
         return f"is not an option. Did you mean {near}?"
     return f"is not an option. The options are {', '.join(known)}" if known else "is not an option. Remove it"
@@ -83,10 +84,12 @@ def _is_type_name(step: str | int) -> bool:
 
 
 def _field_name(place: Sequence[str | int]) -> str:
+    """A place as the caller would write it, such as `rows[3].features`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step[:100]}" for step in place).removeprefix(".")
 
 
 def _complaint(error: Mapping[str, Any], place: Sequence[str | int], model: Any) -> str:
+    """What is wrong, as words to follow the field's name. A validator's own message starts with a colon."""
     kind = error["type"]
     if kind in _UNKNOWN:
         return not_an_option(str(place[-1]), _options(model, place[:-1]))
@@ -100,6 +103,7 @@ def _complaint(error: Mapping[str, Any], place: Sequence[str | int], model: Any)
 
 
 def _sentence(field: str, complaints: list[str]) -> str:
+    """One sentence for all the complaints about a field."""
     # Several complaints about one field come from the members of a union, any of which would do.
     words = " or ".join([complaints[0], *(other.removeprefix("must be ").lstrip(": ") for other in complaints[1:])])
     if words.startswith(": "):
@@ -119,6 +123,7 @@ def _options(annotation: Any, place: Sequence[str | int]) -> list[str]:
 
 
 def _fields(annotation: Any) -> dict[str, Any]:
+    """The fields of the first model or dataclass inside `annotation`, with their types."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
     if isinstance(annotation, type) and is_dataclass(annotation):

@@ -20,7 +20,7 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import is_outage, new_id, now
 from whytree.service.kit.errors import Problem
-from whytree.service.kit.jobs.running import ClaimLost, Handler, RunningJob
+from whytree.service.kit.jobs.running import ClaimLost, Handler, JobProgress, RunningJob
 from whytree.service.kit.jobs.tables import UNFINISHED, jobs
 from whytree.service.kit.telemetry.logging import current_job_id
 
@@ -33,7 +33,7 @@ Result = TypeVar("Result")
 
 
 class Compilations(event.Listener):
-    """Counts the kernels that Numba is compiling. Loading one from the cache does not count."""
+    """A count of the kernels that Numba is compiling. Loading one from the cache does not count."""
 
     under_way = 0
 
@@ -45,8 +45,11 @@ class Compilations(event.Listener):
 
 
 class Runner:
+    """What runs the jobs that are delivered to one worker, each on a thread of DBOS's."""
+
     def __init__(self, ctx: Context, handlers: Mapping[str, Handler]) -> None:
-        self._ctx, self._handlers = ctx, handlers
+        self._ctx = ctx
+        self._handlers = handlers
         self.delivered: list[str] = []
         """The IDs of the jobs that this worker is running, or is about to."""
         self._running: set[RunningJob] = set()
@@ -56,7 +59,7 @@ class Runner:
         event.register("numba:compile", self._compilations)
 
     def run(self, job_id: str) -> None:
-        """Returns when the job has ended, or belongs to another worker."""
+        """Run a job, and return when it has ended or belongs to another worker."""
         current_job_id.set(job_id)
         self.delivered.append(job_id)
         try:
@@ -91,6 +94,7 @@ class Runner:
             return connection.execute(select(jobs).where(jobs.c.id == job_id, UNFINISHED)).first()
 
     def _attempt(self, row: Row[Any], claim: str) -> None:
+        """Claim the job and run it once. Its outcome is stored, unless it is to be tried again."""
         job = RunningJob(self._ctx, row.id, claim, Caller(row.key_id, row.created_by, row.role), row.request)
         _patiently(lambda: self._claim(row, claim))
         if row.attempts >= MAX_ATTEMPTS:
@@ -107,6 +111,7 @@ class Runner:
             log.info("%s job %s", row.kind, outcome["status"])
 
     def _claim(self, row: Row[Any], claim: str) -> None:
+        """Mark the job as running under `claim`, unless someone has ended or taken it since `row` was read."""
         fresh = {"status": "running", "progress": 0.0, "stage": "starting", "started_at": now()}
         unchanged = jobs.c.claim.is_not_distinct_from(row.claim) | (jobs.c.claim == claim)  # ours, if this is a retry
         take = update(jobs).where(jobs.c.id == row.id, UNFINISHED, unchanged)
@@ -120,6 +125,7 @@ class Runner:
             job.store(connection, **values)
 
     def _watched(self, job: RunningJob, row: Row[Any]) -> dict[str, Any]:
+        """Run the job, with a thread that stores its progress, and give its outcome."""
         ended = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(job, ended), daemon=True)
         self._running.add(job)
@@ -132,7 +138,7 @@ class Runner:
             self._running.discard(job)
 
     def _outcome(self, job: RunningJob, row: Row[Any]) -> dict[str, Any]:
-        """The columns that end the job, or none if it should be tried again."""
+        """Run the job's handler, and give the columns that end the job, or none if it should be tried again."""
         try:
             result = self._handlers[row.kind](self._ctx, job)
             return {"status": "succeeded", "progress": 1.0, "result": json.loads(result.model_dump_json(by_alias=True))}
@@ -163,7 +169,9 @@ class Runner:
             if time.monotonic() > deadline:
                 detail = f"The job was stopped after {limit:g} seconds. Ask less, or raise WHYTREE_JOB_TIMEOUT_SECONDS."
                 job.interruption = Problem("job_timeout", detail)
-            state = (job.state[0], "compiling") if self._compilations.under_way else job.state
+            state = job.state
+            if self._compilations.under_way:
+                state = state._replace(stage="compiling")
             try:
                 self._report(job, state if state != stored else None)
                 stored = state
@@ -174,9 +182,10 @@ class Runner:
                 if not is_outage(error):
                     raise
 
-    def _report(self, job: RunningJob, state: tuple[float, str] | None) -> None:
+    def _report(self, job: RunningJob, state: JobProgress | None) -> None:
+        """Store new progress, or with None only check that the job is still this attempt's."""
         if state is not None:
-            self._store(job, progress=round(state[0], 4), stage=state[1])
+            self._store(job, progress=round(state.done, 4), stage=state.stage)
             return
         with self._ctx.db.read() as connection:
             if connection.scalar(select(jobs.c.id).where(job.claimed)) is None:

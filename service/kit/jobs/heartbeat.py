@@ -1,4 +1,4 @@
-"""DBOS can resume a dead worker's jobs, but does not notice the death. Workers notice each other's."""
+"""Workers' heartbeats, by which they notice each other's death. DBOS can resume jobs, but does not notice that."""
 
 import logging
 import time
@@ -23,6 +23,8 @@ def _job_of(workflow: WorkflowStatus) -> str:
 
 
 class Heartbeat:
+    """One worker's sign of life, and its watch on the others'."""
+
     def __init__(self, ctx: Context, worker_id: str) -> None:
         self.interval = ctx.settings.worker_timeout_seconds / 10
         self._timeout = ctx.settings.worker_timeout_seconds
@@ -34,8 +36,10 @@ class Heartbeat:
         self._seen: dict[str, tuple[datetime, float]] = {}
 
     def beat(self) -> None:
+        """Record that this worker is alive."""
         with self._db.write() as connection:
-            if not connection.execute(update(workers).where(workers.c.id == self._id).values(seen_at=now())).rowcount:
+            seen = update(workers).where(workers.c.id == self._id).values(seen_at=now())
+            if not connection.execute(seen).rowcount:
                 connection.execute(insert(workers).values(id=self._id, seen_at=now()))
 
     def leave(self) -> None:
@@ -67,7 +71,10 @@ class Heartbeat:
                 self._deliver_again(job.id, job.kind)
 
     def _release(self, idle: list[WorkflowStatus]) -> None:
-        """If the connection breaks as this worker takes a job, DBOS has it down as ours and never starts it."""
+        """Cancel the workflows that DBOS has had down as this worker's for too long, without starting them.
+
+        That happens if the connection breaks just as the worker takes a job.
+        """
         moment = time.monotonic()
         self._idle_since = {each.workflow_id: self._idle_since.get(each.workflow_id, moment) for each in idle}
         for workflow_id, since in self._idle_since.items():
@@ -75,13 +82,17 @@ class Heartbeat:
                 DBOS.cancel_workflow(workflow_id)  # and its job is delivered again
 
     def _deliver_again(self, job_id: str, kind: str) -> None:
-        """A worker that comes back after it was taken for dead can end the workflow of a job that it has lost."""
+        """Queue a job that has no live workflow.
+
+        A worker that comes back after it was taken for dead can end the workflow of a job that it has lost.
+        """
         earlier = DBOS.list_workflows(workflow_id_prefix=job_id, load_input=False, load_output=False)
         if not any(workflow.status in _LIVE for workflow in earlier):
             # Workers that notice at once choose the same ID, and DBOS queues it once.
             self._queue.enqueue(delivery(kind, f"{job_id}-{len(earlier)}"), job_id)
 
     def _living(self) -> set[str]:
+        """The workers whose beat has changed within the timeout. The rows of the others are deleted."""
         with self._db.read() as connection:
             beats = {row.id: row.seen_at for row in connection.execute(select(workers))}
         moment = time.monotonic()

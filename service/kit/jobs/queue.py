@@ -27,6 +27,7 @@ _without_duplicates = ContextVar("without_duplicates", default=False)
 
 
 def queue_client(ctx: Context) -> DBOSClient:
+    """Make the client of DBOS's queues. Use it as `ctx.part(queue_client)`."""
     return DBOSClient(
         system_database_engine=ctx.db.engine,
         dbos_system_schema=ctx.db.queue_schema,
@@ -38,6 +39,7 @@ def queue_client(ctx: Context) -> DBOSClient:
 
 
 def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
+    """The options with which DBOS queues a job of this kind."""
     return {
         "workflow_name": WORKFLOW,
         "queue_name": QUEUES[kind],
@@ -74,8 +76,8 @@ def submit(
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
     with ctx.db.write() as connection:
-        if _without_duplicates.get() and (twin := _twin(ctx, connection, kind, fields, caller)):
-            return twin
+        if _without_duplicates.get() and (duplicate := _duplicate(ctx, connection, kind, fields, caller)):
+            return duplicate
         _refuse_if_full(ctx, connection)
         connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
         for dataset_id in sorted(set(datasets)):
@@ -86,8 +88,11 @@ def submit(
         return _as_job(_row(connection, job_id))
 
 
-def _twin(ctx: Context, connection: Connection, kind: str, request: dict[str, Any], caller: Caller) -> Job | None:
-    """The two clicks may reach different processes, so they take turns in the database."""
+def _duplicate(ctx: Context, connection: Connection, kind: str, request: dict[str, Any], caller: Caller) -> Job | None:
+    """The job that this caller has just started with the same request, as by a double click, if there is one.
+
+    The two clicks may reach different processes, so they take turns in the database.
+    """
     if not ctx.db.is_sqlite:  # where every write takes its turn anyway
         connection.execute(select(func.pg_advisory_xact_lock(_SUBMITTING_LOCK)))
     is_fresh = UNFINISHED | ((jobs.c.status != "cancelled") & (jobs.c.created_at > now() - _DOUBLE_CLICK))
@@ -103,6 +108,7 @@ def _refuse_if_full(ctx: Context, connection: Connection) -> None:
 
 
 def _reserve(connection: Connection, dataset_id: str, job_id: str) -> None:
+    """Note that the job needs the data set, which then cannot be deleted."""
     # The lock makes a delete that is under way either finish first, or wait and then see this job.
     datasets = table("datasets", column("id"))
     present = select(datasets.c.id).where(datasets.c.id == dataset_id).with_for_update(read=True)
@@ -118,7 +124,7 @@ def uses_dataset(connection: Connection, dataset_id: str) -> bool:
 
 
 def jobs_using(ctx: Context, dataset_id: str) -> list[Job]:
-    """Those that keep the data set from being deleted."""
+    """The unfinished jobs that keep the data set from being deleted."""
     query = select(jobs).join(job_datasets).where(job_datasets.c.dataset_id == dataset_id, UNFINISHED)
     with ctx.db.read() as connection:
         return list(map(_as_job, connection.execute(query.order_by(jobs.c.id))))
@@ -136,25 +142,27 @@ def _as_job(row: Row[Any]) -> Job:
 
 
 def _handed_out(ctx: Context, row: Row[Any]) -> Job:
-    """Whoever learns that a training has succeeded may ask for a decision next, and expects its promotion."""
+    """The job, for a caller. One who learns that a training has succeeded expects its promotion to hold at once."""
     if row.kind == "train" and row.status == "succeeded":
         ctx.forget_aliases()
     return _as_job(row)
 
 
 def get_job(ctx: Context, job_id: str) -> Job:
+    """The job with this ID."""
     with ctx.db.read() as connection:
         return _handed_out(ctx, _row(connection, job_id))
 
 
 def ended_jobs(ctx: Context, job_ids: Sequence[str]) -> dict[str, Job]:
+    """Those of the jobs that have ended, by ID."""
     with ctx.db.read() as connection:
         rows = connection.execute(select(jobs).where(jobs.c.id.in_(job_ids), ~UNFINISHED)).all()
     return {row.id: _handed_out(ctx, row) for row in rows}
 
 
 def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
-    """Newest first."""
+    """One page of jobs, newest first."""
     query = select(jobs)
     if isinstance(paging, JobQuery):
         query = query.filter_by(**paging.model_dump(include={"kind", "status"}, exclude_none=True))
@@ -163,7 +171,7 @@ def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
 
 
 def cancel_job(ctx: Context, job_id: str, caller: Caller) -> Job:
-    """Once this returns, the job stores no result. Its worker stops at the next report of progress."""
+    """Cancel a job. Once this returns it stores no result, and its worker stops at the next report of progress."""
     with ctx.db.write() as connection:
         if caller.role != "admin" and _row(connection, job_id).key_id != caller.key_id:
             raise Forbidden("forbidden", "Only an admin, or the key that started a job, may cancel it.")

@@ -1,3 +1,5 @@
+"""The routes that list jobs, wait for one and cancel one."""
+
 import asyncio
 from typing import Annotated
 

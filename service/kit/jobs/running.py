@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, update
@@ -16,12 +16,21 @@ class ClaimLost(Exception):
     """The job was cancelled, or has passed to another worker. Either way, this attempt must store nothing."""
 
 
+class JobProgress(NamedTuple):
+    """How far a job is, from 0 to 1, and what it is doing."""
+
+    done: float
+    stage: str
+
+
 class RunningJob:
+    """One attempt at a job: its request, and how its handler reports progress and stores results."""
+
     def __init__(self, ctx: Context, id: str, claim: str, caller: Caller, request: dict[str, Any]) -> None:
         self.id = id
         self.caller = caller
         self.request = request
-        self.state: tuple[float, str] = (0.0, "starting")
+        self.state = JobProgress(0.0, "starting")
         self.interruption: Exception | None = None
         self.claimed = (jobs.c.id == id) & (jobs.c.claim == claim)
         self._db = ctx.db
@@ -30,7 +39,8 @@ class RunningJob:
         """Note how far the work is, in memory. Raises if the work should stop."""
         if self.interruption is not None:
             raise self.interruption
-        self.state = (min(max(self.state[0], float(done)), 1.0), stage)
+        never_back = max(self.state.done, float(done))
+        self.state = JobProgress(min(never_back, 1.0), stage)
 
     @contextmanager
     def publishing(self) -> Iterator[Connection]:

@@ -1,3 +1,5 @@
+"""A job as the API shows it."""
+
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
@@ -35,6 +37,7 @@ class Job(BaseModel):
 
     @property
     def ended(self) -> bool:
+        """Whether the job has succeeded, failed or been cancelled."""
         return self.status not in ("queued", "running")
 
 

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def supervised_worker() -> Iterator[None]:
+    """Keep a worker running during the block, and start another whenever it exits."""
     stop = threading.Event()
     # A copy: libraries set variables as this thread imports them, and a child that starts just then fails to exec.
     supervisor = threading.Thread(target=_supervise, args=(stop, os.environ.copy()))
@@ -38,6 +39,7 @@ def _supervise(stop: threading.Event, environment: dict[str, str]) -> None:
 
 
 def _end(worker: subprocess.Popen[bytes]) -> None:
+    """Ask the worker to stop, and kill it if it has not in five seconds."""
     worker.terminate()
     try:
         worker.wait(5)

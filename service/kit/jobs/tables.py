@@ -1,3 +1,5 @@
+"""The tables of jobs, of the data sets that each needs, and of workers' heartbeats."""
+
 from sqlalchemy import JSON, Boolean, Column, Double, ForeignKey, Index, Integer, String, Table
 
 from whytree.service.kit.database.database import Moment, metadata

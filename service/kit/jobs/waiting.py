@@ -16,7 +16,8 @@ from whytree.service.kit.telemetry.health import Health
 Result = TypeVar("Result")
 
 _MOST_WAITERS = 10_000
-_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.03, 0.25
+_SHORTEST_PAUSE = 0.03
+_LONGEST_PAUSE = 0.25
 
 Wait = Annotated[float, Query(ge=0, le=3600, description="Seconds to wait for the job to end before answering.")]
 """Declare it as `wait: Wait = 0`."""
@@ -30,7 +31,7 @@ JOB_ROUTE: dict[str, Any] = {
 
 
 class WaitInServer(Exception):
-    """Not an error. A helper has queued the job, and leaves the waiting to the server, where it takes no room."""
+    """A helper's signal that it has queued the job, and leaves the waiting to the server, where it takes no room."""
 
     def __init__(self, job: Job, seconds: float) -> None:
         super().__init__(job, seconds)
@@ -39,7 +40,7 @@ class WaitInServer(Exception):
 
 
 class Waiters:
-    """All of this process's requests that wait for jobs share one poll, so that a thousand cost as much as one."""
+    """This process's requests that wait for jobs. They share one poll, so that a thousand cost as much as one."""
 
     def __init__(self, ctx: Context) -> None:
         self.count = 0
@@ -79,7 +80,7 @@ class Waiters:
 
 
 async def _despite_outage(read: Callable[..., Result], *arguments: object) -> Result | None:
-    """A job is stored and outlives an outage. A 503 would make its caller submit it again."""
+    """Read, or give None if the database is away. A job outlives an outage, and a 503 would have it sent again."""
     try:
         return await asyncio.to_thread(read, *arguments)
     except Exception as error:
@@ -97,6 +98,7 @@ async def wait_for_job(ctx: Context, job: Job, seconds: float | None) -> Job:
 
 
 async def answer_job(ctx: Context, job: Job, wait: float | None, response: Response) -> Job:
+    """Answer for a route that has started a job: wait if asked to, and set the status and `Location`."""
     if wait and not job.ended and not in_server():
         raise WaitInServer(job, wait)
     job = await wait_for_job(ctx, job, wait)
@@ -106,7 +108,7 @@ async def answer_job(ctx: Context, job: Job, wait: float | None, response: Respo
 
 
 async def finish_waiting(ctx: Context, waiting: WaitInServer) -> Response:
-    """The answer that the route would have given."""
+    """Wait for the job that a helper queued, and give the answer that its route would have given."""
     head = Response()
     job = await answer_job(ctx, waiting.job, waiting.seconds, head)
     body = job.model_dump_json(by_alias=True)

@@ -30,7 +30,8 @@ def work(ctx: Context, handlers: Mapping[str, Handler], worker_id: str, *, super
         when_input_closes(stop.set)
     if hasattr(os, "nice"):
         os.nice(ctx.settings.worker_niceness)  # decisions on the same machine come first
-    runner, heartbeat = Runner(ctx, handlers), Heartbeat(ctx, worker_id)
+    runner = Runner(ctx, handlers)
+    heartbeat = Heartbeat(ctx, worker_id)
     with sweeping_folders():
         heartbeat.beat()
         _launch(ctx, worker_id, runner)
@@ -46,6 +47,7 @@ def work(ctx: Context, handlers: Mapping[str, Handler], worker_id: str, *, super
 
 
 def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
+    """Start DBOS, which from now on calls `runner` with the ID of each job that this worker takes."""
     config: DBOSConfig = {
         "name": APPLICATION,
         "system_database_url": ctx.db.url,

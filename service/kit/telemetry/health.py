@@ -24,6 +24,8 @@ _UNREADY_AFTER_FAILURE = 2
 
 
 class Health:
+    """This process's readiness to store decisions."""
+
     def __init__(self, ctx: Context) -> None:
         self.stopping = False
         self._db = ctx.db
@@ -31,10 +33,11 @@ class Health:
         self._probe: asyncio.Future[bool] | None = None
 
     def note_failure(self) -> None:
-        """A request could not use the database. On a disk that is nearly full, the probe's small write still can."""
+        """Note that a request could not use the database. On a nearly full disk, the small probe still can."""
         self._failed_at = time.monotonic()
 
     async def require_ready(self) -> None:
+        """Raise unless this server should be sent decisions."""
         if self.stopping:
             raise Unavailable("stopping", "This server is shutting down. Ask another.")
         if time.monotonic() - self._failed_at < _UNREADY_AFTER_FAILURE or not await self._can_write():

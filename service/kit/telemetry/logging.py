@@ -11,6 +11,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
+import orjson
+
 from whytree.service.kit.database.database import is_outage
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -22,6 +24,8 @@ def _timestamp(seconds: float) -> str:
 
 
 class JsonFormatter(logging.Formatter):
+    """The format of every log line but a request's own."""
+
     def format(self, record: logging.LogRecord) -> str:
         line = {
             "time": _timestamp(record.created),
@@ -56,6 +60,7 @@ def outage_reason(error: BaseException) -> str:
 
 
 def configure_logging(level: str) -> None:
+    """Send all logging to standard error as JSON: whytree's from `level` up, and libraries' warnings."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
@@ -70,35 +75,48 @@ def configure_logging(level: str) -> None:
 
 
 class RequestLog:
-    """A line for each request, written in batches: 1 µs a line, where `logging` and its MemoryHandler take 20."""
+    """A line for each request, written in batches, at a small part of what `logging` and its MemoryHandler cost."""
 
     def __init__(self) -> None:
-        self._pending: list[tuple[float, str, str, int, float, str]] = []
+        self._pending: list[tuple[float, str, str, str, int, float, str]] = []
 
-    def add(self, request: str, route: str, status: int, seconds: float, caller: str) -> None:
-        """`route` is the JSON members that name the route. `request` and `caller` need no escaping."""
+    def add(self, request: str, method: str, route: str, status: int, seconds: float, key_id: str) -> None:
+        """Note an answered request, by its ID. Its line is written in a moment."""
         if not self._pending:
             asyncio.get_running_loop().call_later(0.05, self.flush)
-        self._pending.append((time.time(), request, route, status, seconds, caller))
+        self._pending.append((time.time(), request, method, route, status, seconds, key_id))
 
     def flush(self) -> None:
-        pending, self._pending = self._pending, []
-        chunk, millisecond, stamp = "", 0, ""
-        for moment, request, route, status, seconds, caller in pending:
-            if millisecond != (millisecond := int(moment * 1000)):
+        """Write the lines that wait."""
+        pending = self._pending
+        self._pending = []
+        chunk = b""
+        stamped_millisecond = 0
+        stamp = ""
+        for moment, request, method, route, status, seconds, key_id in pending:
+            if int(moment * 1000) != stamped_millisecond:
+                stamped_millisecond = int(moment * 1000)
                 stamp = _timestamp(moment)
-            line = (
-                f'{{"time":"{stamp}","level":"info","message":"request","request_id":"{request}",{route},'
-                f'"status":{status},"microseconds":{int(seconds * 1e6)},"key_id":"{caller}"}}\n'
-            )
+            fields = {
+                "time": stamp,
+                "level": "info",
+                "message": "request",
+                "request_id": request,
+                "method": method,
+                "route": route,
+                "status": status,
+                "microseconds": int(seconds * 1e6),
+                "key_id": key_id,
+            }
+            line = orjson.dumps(fields, option=orjson.OPT_APPEND_NEWLINE)
             # A pipe keeps a write of this size whole, so that the lines of several processes do not mix.
             if len(chunk) + len(line) > getattr(select, "PIPE_BUF", 4096):
                 _write(chunk)
-                chunk = ""
+                chunk = b""
             chunk += line
         _write(chunk)
 
 
-def _write(text: str) -> None:
+def _write(lines: bytes) -> None:
     with suppress(OSError):
-        os.write(2, text.encode())
+        os.write(2, lines)

@@ -25,6 +25,7 @@ FOLDER_VARIABLE = "_WHYTREE_METRICS_FOLDER"
 Requests: TypeAlias = dict[tuple[str, str, int], list[float]]
 """By method, route and status: a count for each bucket, one for slower requests, and the total seconds."""
 Decisions: TypeAlias = dict[tuple[str, int, str], int]
+"""A count by model, version and result."""
 
 
 def _no_requests() -> list[float]:
@@ -38,24 +39,26 @@ _saving = threading.Lock()
 
 
 def count_request(method: str, route: str, status: int, seconds: float) -> None:
+    """Count an answered request, and the time that it took."""
     counts = _requests[method, route, status]
     counts[bisect_left(BUCKETS, seconds)] += 1
     counts[-1] += seconds
 
 
 def count_decisions(model: str, version: int, result: str, n: int = 1) -> None:
-    """`result` must come from a small set, such as the labels: each value is a time series."""
+    """Count recorded decisions. `result` must come from a small set, such as the labels: each is a time series."""
     _decisions[model, version, result] += n
 
 
 def take_decisions() -> Decisions:
-    """A helper process passes its counts to its server."""
+    """Give up this process's counts of decisions. A helper does so, to pass them to its server."""
     taken = dict(_decisions)
     _decisions.clear()
     return taken
 
 
 def add_decisions(counts: Decisions) -> None:
+    """Add a helper's counts to this process's."""
     for labels, count in counts.items():
         _decisions[labels] += count
 
@@ -84,7 +87,8 @@ def totals() -> tuple[Requests, Decisions]:
     decisions: Decisions = defaultdict(int)
     for saved_requests, saved_decisions in map(json.loads, snapshots):
         for (method, route, status), counts in saved_requests:
-            requests[method, route, status] = list(map(sum, zip(requests[method, route, status], counts, strict=True)))
+            so_far = requests[method, route, status]
+            requests[method, route, status] = [sum(pair) for pair in zip(so_far, counts, strict=True)]
         for (model, version, result), count in saved_decisions:
             decisions[model, version, result] += count
     return requests, decisions

@@ -13,7 +13,7 @@ _FROM_PROXIES = frozenset(
 
 
 def refuse_proxied(http_version: str, headers: Mapping[bytes, bytes]) -> None:
-    """On a server with no keys, where a proxy makes every stranger look local.
+    """Refuse a request that came through a proxy. On a server with no keys, a proxy makes every stranger look local.
 
     Left to its defaults nginx adds no header, but it speaks HTTP/1.0, which browsers and libraries do not.
     """

@@ -1,4 +1,9 @@
-"""Uvicorn's HTTP connection, with what it has no setting for. Only this module relies on uvicorn's internals."""
+"""Uvicorn's HTTP connection, with three things that it has no setting for.
+
+They need its protocol class, which is not public. Without them, a client that offers HTTP/2, as Java's does, would lose
+its body; a client that stalls would hold its connection for ever; and a shutdown would reset a connection that had just
+been accepted.
+"""
 
 import asyncio
 from typing import Any
@@ -6,12 +11,12 @@ from typing import Any
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-_LEAST_BYTES = 1024
+_LEAST_BYTES = 1024  # sending less than this between two checks is no progress
 _FIRST_REQUEST_SECONDS = 1
 
 
 class Connection(HttpToolsProtocol):
-    """Declines offers to upgrade, and drops a client that keeps the server waiting for `patience` seconds."""
+    """A connection that declines offers to upgrade, and drops a client that stalls for `patience` seconds."""
 
     def __init__(self, *, patience: float, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -28,6 +33,7 @@ class Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        """Parse what has arrived, as if it held no offer to upgrade."""
         self._unset_keepalive_if_required()
         self._received += len(data)
         while data:
@@ -59,12 +65,14 @@ class Connection(HttpToolsProtocol):
         super().resume_writing()
 
     def shutdown(self) -> None:
+        """Close the connection once its request is answered."""
         if self.cycle is None:  # just accepted, so its request is probably on the way
             self.loop.call_later(_FIRST_REQUEST_SECONDS, super().shutdown)
         else:
             super().shutdown()
 
     def _check_client(self) -> None:
+        """Drop the client if it has neither sent nor read since the last check, and otherwise check again later."""
         unsent = self.transport.get_write_buffer_size()
         progress = (self._received // _LEAST_BYTES, unsent) if unsent or self._awaits_request() else None
         if progress is not None and progress == self._stalled_at:
@@ -73,6 +81,7 @@ class Connection(HttpToolsProtocol):
         self._next_check = self.loop.call_later(self._patience, self._check_client)
 
     def _awaits_request(self) -> bool:
+        """Whether the next move is the client's: to send a request, or more of its body."""
         if self.cycle is None or self.cycle.response_complete:
             return self.timeout_keep_alive_task is None  # uvicorn times a connection that is idle between requests
         return self.cycle.more_body and not (self.flow.read_paused or self.cycle.waiting_for_100_continue)

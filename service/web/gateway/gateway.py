@@ -16,7 +16,7 @@ from whytree.service.kit.access.callers import ANONYMOUS, Caller, Keyring, requi
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Problem, Unauthorized, Unavailable
 from whytree.service.kit.http.bodies import read_body, unless_client_leaves
-from whytree.service.kit.http.heavy import TooHeavy, hand_over
+from whytree.service.kit.http.heavy import Lane, TooHeavy, hand_over
 from whytree.service.kit.jobs.waiting import Waiters, WaitInServer, finish_waiting
 from whytree.service.kit.restarting import Attempt, current_attempt, note_effect
 from whytree.service.kit.telemetry.health import Health
@@ -24,9 +24,9 @@ from whytree.service.kit.telemetry.logging import RequestLog, request_id
 from whytree.service.kit.telemetry.metrics import count_request
 from whytree.service.web.gateway.browsers import refuse_cross_site, refuse_proxied, refuse_rebound_host
 from whytree.service.web.gateway.dispatch import Dispatch
+from whytree.service.web.gateway.endpoints import UNMATCHED, Endpoint
 from whytree.service.web.gateway.helpers import Helpers
 from whytree.service.web.gateway.responses import as_problem, problem_headers, problem_response
-from whytree.service.web.gateway.rules import UNMATCHED, Rule
 
 Headers = dict[bytes, bytes]
 
@@ -38,7 +38,10 @@ _NO_PAGE_CODES = ("overloaded", "unknown_host", "cross_site", "proxied", "stoppi
 
 
 class Gateway:
-    """Checks the sender, the key and the size of a request; sends heavy ones to helpers; answers errors; logs."""
+    """The door of the server, around the application.
+
+    It checks a request's sender, key and size, sends heavy ones to helpers, answers errors, and counts and logs.
+    """
 
     def __init__(
         self, dispatch: Dispatch, helpers: Helpers, error_page: Callable[[Request, Problem], Response]
@@ -47,14 +50,15 @@ class Gateway:
         self._ctx: Context = self.app.state.context
         self._settings = self._ctx.settings
         self._dispatch = dispatch
-        self._rules = dispatch.rules
+        self._endpoints = dispatch.endpoints
         self._helpers = helpers
         self._error_page = error_page
         self._keyring = self._ctx.part(Keyring)
         self._waiters = self._ctx.part(Waiters)
         self._log = RequestLog() if logging.getLogger("whytree").isEnabledFor(logging.INFO) else None
-        self._request_ids = map(f"{os.urandom(6).hex()}-{{:x}}".format, itertools.count(1))
-        self._in_flight = {True: 0, False: 0}  # by `Rule.decides`, so that nothing else crowds out decisions
+        process = os.urandom(6).hex()
+        self._request_ids = (f"{process}-{number:x}" for number in itertools.count(1))
+        self._in_flight = {True: 0, False: 0}  # by `Endpoint.decides`, so that nothing else crowds out decisions
         self._last_good_host: bytes | None = None
         self._keys_asked_at = 0.0
 
@@ -67,64 +71,58 @@ class Gateway:
         started = time.perf_counter()
         headers = dict(scope["headers"])
         offered = headers.get(b"x-request-id")
-        request = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else next(self._request_ids)
-        request_id.set(request)
+        own_id = offered.decode() if offered and _REQUEST_ID.fullmatch(offered) else next(self._request_ids)
+        request_id.set(own_id)
+        id_header = (b"x-request-id", own_id.encode())
         if scope["method"] == "HEAD":
             scope = {**scope, "method": "GET"}  # uvicorn goes by its own copy, and leaves the body out
-        rule = self._rules.find(scope["method"], scope["path"])
-        self._in_flight[rule.decides] += 1
+        endpoint = self._endpoints.find(scope["method"], scope["path"])
+        self._in_flight[endpoint.decides] += 1
         try:
-            status = await self._answer(rule, scope, headers, receive, send, (b"x-request-id", request.encode()))
+            status = await self._answer(endpoint, scope, headers, receive, _Reply(send, id_header))
         finally:
-            self._in_flight[rule.decides] -= 1
+            self._in_flight[endpoint.decides] -= 1
         seconds = time.perf_counter() - started
-        count_request(rule.method, rule.path, status, seconds)
-        if self._log and not (rule.is_health and status == 200):
-            self._log.add(request, rule.logged_as, status, seconds, scope.get("caller", ANONYMOUS).key_id)
+        count_request(endpoint.method, endpoint.path, status, seconds)
+        if self._log and not (endpoint.is_health and status == 200):
+            key_id = scope.get("caller", ANONYMOUS).key_id
+            self._log.add(own_id, endpoint.method, endpoint.path, status, seconds, key_id)
 
     async def _answer(
-        self, rule: Rule, scope: Scope, headers: Headers, receive: Receive, send: Send, tag: tuple[bytes, bytes]
+        self, endpoint: Endpoint, scope: Scope, headers: Headers, receive: Receive, reply: "_Reply"
     ) -> int:
         """Answer the request, whatever happens, and return the status."""
-        reply = _Reply(send, tag)
         try:
-            if not rule.is_health:
-                self._admit(rule, scope, headers)
-            if rule.roles is not None:
+            if not endpoint.is_health:
+                self._admit(endpoint, scope, headers)
+            if endpoint.roles is not None:
                 secret = _bearer(headers)
                 caller = self._known(secret) or await self._after_refresh(secret)
                 scope["caller"] = caller
-                require(caller, *rule.roles)
+                require(caller, *endpoint.roles)
             if scope["query_string"]:
-                rule.check_query(scope["query_string"])
+                endpoint.check_query(scope["query_string"])
             body = None
-            if not rule.streams_body or scope["method"] == "GET":
+            if not endpoint.streams_body or scope["method"] == "GET":
                 body = await read_body(receive, headers.get(b"content-length"), self._settings.max_body_bytes)
             current_attempt.set(Attempt(has_body=body is not None))
             try:
                 if body and len(body) > _LIGHT_BODY_BYTES and scope["method"] != "GET":
-                    hand_over("batch" if rule.decides else "page")
-                if rule.direct:
-                    answer = await self._dispatch.directly(rule, scope, headers, body or b"")
-                    await send({"type": "http.response.start", "status": 200, "headers": (*answer.raw_headers, tag)})
-                    await send({"type": "http.response.body", "body": answer.body})
-                    return 200
-                routed = self._dispatch.through_routes(rule, scope, body, receive, reply)
-                await (unless_client_leaves(receive, routed, reply.is_begun) if rule.waits else routed)
+                    hand_over("batch" if endpoint.decides else "page")
+                if endpoint.direct:
+                    await reply.send_whole(await self._dispatch.directly(endpoint, scope, headers, body or b""))
+                elif endpoint.waits:
+                    routed = self._dispatch.through_routes(endpoint, scope, body, receive, reply)
+                    await unless_client_leaves(receive, routed, reply.is_begun)
+                else:
+                    await self._dispatch.through_routes(endpoint, scope, body, receive, reply)
                 return reply.status
             except TooHeavy as heavy:
-                lane = "check" if rule.waits else heavy.lane
+                lane = "check" if endpoint.waits else heavy.lane
                 body = heavy.body or body or b""
             finally:
                 current_attempt.set(Attempt(has_body=False))  # what is left to do here is never handed over
-            last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
-            if scope["method"] != "GET" and not rule.decides:
-                self._ctx.forget_aliases()  # the helper may have moved one
-            if isinstance(last, WaitInServer):
-                response = await unless_client_leaves(receive, finish_waiting(self._ctx, last))
-                await response(scope, receive, reply)
-            else:
-                await reply(last)
+            await self._through_helper(endpoint, lane, scope, body, receive, reply)
             return reply.status
         except ClientDisconnect:
             return _CLIENT_LEFT
@@ -133,10 +131,26 @@ class Gateway:
                 raise  # part of an answer has gone out, and only a broken connection can say that it is not whole
             if not isinstance(error, Exception):  # uvicorn cancels what outlasts its time for shutting down
                 error = Unavailable("stopping", "This server shut down before it could answer. Try again.")
-            return await self._refuse(error, rule, scope, headers, reply)
+            return await self._refuse(error, endpoint, scope, headers, reply)
 
-    def _admit(self, rule: Rule, scope: Scope, headers: Headers) -> None:
-        busy = self._in_flight[True] if rule.decides else self._in_flight[False] - self._waiters.count
+    async def _through_helper(
+        self, endpoint: Endpoint, lane: Lane, scope: Scope, body: bytes, receive: Receive, reply: "_Reply"
+    ) -> None:
+        """Pass on a helper's answer. If the helper queued a job that the caller waits for, do the waiting here."""
+        last = await unless_client_leaves(receive, self._helpers.answer(lane, scope, body, reply))
+        if scope["method"] != "GET" and not endpoint.decides:
+            self._ctx.forget_aliases()  # the helper may have moved one
+        if isinstance(last, WaitInServer):
+            response = await unless_client_leaves(receive, finish_waiting(self._ctx, last))
+            await response(scope, receive, reply)
+        else:
+            await reply(last)
+
+    def _admit(self, endpoint: Endpoint, scope: Scope, headers: Headers) -> None:
+        """Refuse a request if the server is full, or if a stranger may have sent it through a proxy or a browser."""
+        busy = self._in_flight[endpoint.decides]
+        if not endpoint.decides:
+            busy -= self._waiters.count
         if busy > self._settings.max_concurrent_requests:
             raise Unavailable("overloaded", "This server has too many requests in progress. Try again shortly.")
         if not self._keyring.closed:
@@ -158,28 +172,31 @@ class Gateway:
         return None if secret and caller is ANONYMOUS else caller
 
     async def _after_refresh(self, secret: str | None) -> Caller:
-        """A key works as soon as it is made. Wrong keys cost the database at most ten reads a second."""
+        """Read the keys again, so that a new one works at once. Wrong keys cost at most ten reads a second."""
         if time.monotonic() - self._keys_asked_at > 0.1:
             self._keys_asked_at = time.monotonic()
             await asyncio.to_thread(self._keyring.refresh)
         return self._keyring.by_secret(secret)
 
-    async def _refuse(self, error: Exception, rule: Rule, scope: Scope, headers: Headers, reply: "_Reply") -> int:
+    async def _refuse(
+        self, error: Exception, endpoint: Endpoint, scope: Scope, headers: Headers, reply: "_Reply"
+    ) -> int:
+        """Answer with the error, as a page for a browser and as JSON for a program, and return the status."""
         scope["app"] = self.app
         request = Request(scope)
         problem = as_problem(error, request)
         if problem.code in _OUTAGE_CODES:
             self._ctx.part(Health).note_failure()
         response = problem_response(problem, scope["path"])
-        lost_browser = rule is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
-        if (rule.is_console or lost_browser) and problem.code not in _NO_PAGE_CODES:
+        lost_browser = endpoint is UNMATCHED and b"text/html" in headers.get(b"accept", b"")
+        if (endpoint.is_console or lost_browser) and problem.code not in _NO_PAGE_CODES:
             try:
                 response = await asyncio.to_thread(self._error_page, request, problem)
                 response.headers.update(problem_headers(problem))
             except Exception:
                 logging.getLogger(__name__).exception("the error page failed")
         if problem.status == 405:
-            response.headers["Allow"] = ", ".join(self._rules.methods_at(scope["path"]) or ["GET"])
+            response.headers["Allow"] = ", ".join(self._endpoints.methods_at(scope["path"]) or ["GET"])
         await response(scope, request.receive, reply)
         return reply.status
 
@@ -187,23 +204,33 @@ class Gateway:
 class _Reply:
     """A `send` that adds the request's ID, and remembers the status."""
 
-    def __init__(self, send: Send, tag: tuple[bytes, bytes]) -> None:
+    def __init__(self, send: Send, id_header: tuple[bytes, bytes]) -> None:
         self.status = 0
         self._send = send
-        self._tag = tag
+        self._id_header = id_header
 
     def is_begun(self) -> bool:
         return bool(self.status)
+
+    async def send_whole(self, response: Response) -> None:
+        """Send a decision's response, with the least work."""
+        self.status = response.status_code
+        headers = (*response.raw_headers, self._id_header)
+        await self._send({"type": "http.response.start", "status": self.status, "headers": headers})
+        await self._send({"type": "http.response.body", "body": response.body})
 
     async def __call__(self, message: Message) -> None:
         if message["type"] == "http.response.start":
             note_effect()
             self.status = message["status"]
-            headers = dict.fromkeys([*message.get("headers", ()), self._tag, (b"x-content-type-options", b"nosniff")])
-            message["headers"] = list(headers)
+            headers = [*message.get("headers", ()), self._id_header, (b"x-content-type-options", b"nosniff")]
+            message["headers"] = list(dict.fromkeys(headers))  # each only once
         await self._send(message)
 
 
 def _bearer(headers: Headers) -> str | None:
+    """The key in the Authorization header, if there is one."""
     value = headers.get(b"authorization")
-    return value[7:].decode("latin-1").strip() if value and value[:7].lower() == b"bearer " else None
+    if not value or value[:7].lower() != b"bearer ":
+        return None
+    return value[7:].decode("latin-1").strip()

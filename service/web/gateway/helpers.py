@@ -29,17 +29,21 @@ from whytree.service.kit.settings import Settings
 from whytree.service.kit.telemetry import metrics
 from whytree.service.kit.telemetry.logging import request_id
 
-Answer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
+Answerer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
 """What a helper does with a request and its body. It raises nothing but a Problem or WaitInServer."""
 
-_OF_SCOPE = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
+# The parts of a request's scope that a helper is sent.
+_SCOPE_KEYS = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
 _BYTES_A_MESSAGE = 2**18  # the server passes on this much between two decisions
 _IDLE_SECONDS = 300
 
 
 class _Channel:
+    """One end of the connection between a server and a helper. A message is a pickle, after its length."""
+
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+        self._reader = reader
+        self._writer = writer
         self.close = writer.transport.abort
         self.has_ended = reader.at_eof
 
@@ -49,14 +53,21 @@ class _Channel:
         await self._writer.drain()
 
     async def read(self) -> Any:
-        return pickle.loads(await self._reader.readexactly(int.from_bytes(await self._reader.readexactly(8))))
+        length = int.from_bytes(await self._reader.readexactly(8))
+        return pickle.loads(await self._reader.readexactly(length))
+
+
+async def _open_channel(connection: socket.socket) -> _Channel:
+    reader, writer = await asyncio.open_connection(sock=connection)
+    return _Channel(reader, writer)
 
 
 class Helpers:
-    """The server's side. `make_answer` is a module's function, which each helper calls once."""
+    """A server's helpers, and the queues for them. `make_answerer` is a module's function, which each calls once."""
 
-    def __init__(self, settings: Settings, make_answer: Callable[[], Answer]) -> None:
-        self._settings, self._make_answer = settings, make_answer
+    def __init__(self, settings: Settings, make_answerer: Callable[[], Answerer]) -> None:
+        self._settings = settings
+        self._make_answerer = make_answerer
         self._turns: dict[Lane, asyncio.Semaphore] = defaultdict(
             partial(asyncio.Semaphore, settings.concurrent_heavy_requests)
         )
@@ -79,8 +90,9 @@ class Helpers:
         return last
 
     async def _relay(self, scope: Scope, body: bytes, send: Send) -> Message | WaitInServer | Problem:
+        """Give a helper the request, and pass on its messages until the last."""
         helper = await self._take()
-        request = {name: scope[name] for name in _OF_SCOPE.split() if name in scope}
+        request = {name: scope[name] for name in _SCOPE_KEYS.split() if name in scope}
         try:
             await helper.write((request_id.get(), request, body))
             while isinstance(message := await helper.read(), dict):
@@ -100,24 +112,26 @@ class Helpers:
         return last
 
     async def _take(self) -> _Channel:
+        """An idle helper, or else a new one."""
         while self._idle:
             helper, timer = self._idle.popitem()  # the latest, whose caches are warm
             timer.cancel()
             if not helper.has_ended():
                 return helper
             helper.close()
-        return _Channel(*await asyncio.open_connection(sock=await asyncio.to_thread(self._start)))
+        return await _open_channel(await asyncio.to_thread(self._start))
 
     def _start(self) -> socket.socket:
         niceness = self._settings.worker_niceness
-        return start_connected_child(_be_helper, self._make_answer, niceness, preload=self._make_answer.__module__)
+        return start_connected_child(_be_helper, self._make_answerer, niceness, preload=self._make_answerer.__module__)
 
     def _dismiss(self, helper: _Channel) -> None:
         del self._idle[helper]
         helper.close()
 
 
-def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], niceness: int) -> None:
+def _be_helper(connection: socket.socket, make_answerer: Callable[[], Answerer], niceness: int) -> None:
+    """A helper's whole life: it answers requests until the server closes the connection."""
     os.nice(niceness)
     gc.freeze()  # a collection would walk, and so copy, all the memory that is shared with the other helpers
     gc.set_threshold(50_000)  # as in the server: a batch makes thousands of objects, and no garbage
@@ -125,21 +139,22 @@ def _be_helper(connection: socket.socket, make_answer: Callable[[], Answer], nic
     signal.signal(signal.SIGTERM, lambda *_: exit_now())
     try:
         with suppress(EOFError, ConnectionError):
-            asyncio.run(_answer_requests(connection.dup(), make_answer()))
+            asyncio.run(_answer_requests(connection.dup(), make_answerer()))
     except BaseException:
         logging.getLogger(__name__).exception("a helper failed")
     exit_now()
 
 
-async def _answer_requests(connection: socket.socket, answer: Answer) -> None:
-    server = _Channel(*await asyncio.open_connection(sock=connection))
+async def _answer_requests(connection: socket.socket, answer: Answerer) -> None:
+    server = await _open_channel(connection)
     while True:
         await _answer_one(server, answer)
 
 
-async def _answer_one(server: _Channel, answer: Answer) -> None:
-    name, scope, body = await server.read()
-    request_id.set(name)
+async def _answer_one(server: _Channel, answer: Answerer) -> None:
+    """Answer the server's next request. The last message has the answer's end, the counts and the caller."""
+    own_id, scope, body = await server.read()
+    request_id.set(own_id)
     last: Message | WaitInServer | Problem = {"type": "http.response.body", "body": b""}
 
     async def send(message: Message) -> None:

@@ -40,9 +40,10 @@ def as_problem(error: Exception, request: Request) -> Problem:
     if isinstance(error, InputError):
         return Invalid("invalid_input", str(error), error.field)
     if isinstance(error, RequestValidationError):
+        # `body_field` is not public, but only the body's class can say which option a misspelt one was meant to be.
         body = getattr(request.scope.get("route"), "body_field", None)
         errors = [{**each, "loc": each["loc"][1:]} for each in error.errors()]  # less "body", "query" or "path"
-        return invalid(errors, body and body.field_info.annotation)
+        return invalid(errors, body.field_info.annotation if body else None)
     if isinstance(error, HTTPException):
         return _from_framework(error, request)
     if is_outage(error) or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
@@ -54,6 +55,7 @@ def as_problem(error: Exception, request: Request) -> Problem:
 
 
 def _from_framework(error: HTTPException, request: Request) -> Problem:
+    """The problem for an error that FastAPI or Starlette raised."""
     if error.status_code == HTTPStatus.NOT_FOUND:
         return NotFound("unknown_address", f"There is nothing at {request.scope['path'][:200]}. See /docs.")
     if isinstance(error.__cause__, Problem | OSError):  # raised while FastAPI was reading the body
@@ -64,10 +66,16 @@ def _from_framework(error: HTTPException, request: Request) -> Problem:
 
 
 def problem_headers(problem: Problem) -> dict[str, str]:
-    return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(problem.status, {})
+    """The headers that HTTP asks for with the problem's status."""
+    if problem.status == HTTPStatus.UNAUTHORIZED:
+        return {"WWW-Authenticate": "Bearer"}
+    if problem.status == HTTPStatus.SERVICE_UNAVAILABLE:
+        return {"Retry-After": "2"}
+    return {}
 
 
 def problem_response(problem: Problem, path: str) -> Response:
+    """The problem as JSON, for a request to `path`."""
     title = HTTPStatus(problem.status).phrase
     body = {"status": problem.status, "title": title, "code": problem.code, "detail": problem.detail}
     if f"{path}/".startswith("/v2/"):

@@ -1,1 +1,1 @@
-"""The Open Inference Protocol over HTTP, with the binary tensor extension, on top of the one scoring function."""
+"""The Open Inference Protocol (`/v2`) over HTTP, with its binary tensor extension. It decides as /predict does."""

@@ -21,7 +21,10 @@ _SMALL_BODY = 8192  # bytes; reading a larger one on the event loop would hold u
 async def infer(
     ctx: Context, caller: Caller, reference: str, body: bytes, json_length: int | None, idempotency_key: str | None
 ) -> tuple[bytes, bytes]:
-    """The response's JSON and its binary tensors. Whatever can be refused is, before anything is recorded."""
+    """Decide on a request's rows, and give the response's JSON and its binary tensors.
+
+    Whatever can be refused is refused before anything is recorded.
+    """
 
     async def run(work: Callable[[], Result]) -> Result:
         return work() if len(body) <= _SMALL_BODY else await asyncio.to_thread(work)

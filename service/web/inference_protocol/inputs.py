@@ -1,6 +1,7 @@
 """From a request's bytes to applicants."""
 
 import math
+from codecs import BOM_UTF8
 
 from pydantic import ValidationError
 
@@ -25,7 +26,7 @@ def split_body(body: bytes, json_length: int | None) -> tuple[InferenceRequest, 
         detail = f"{JSON_LENGTH} is over the body's {len(body):,} bytes. Give the length of the JSON alone."
         raise Malformed("malformed_request", detail, JSON_LENGTH)
     try:
-        request = InferenceRequest.model_validate_json(body[:length].removeprefix(b"\xef\xbb\xbf"))
+        request = InferenceRequest.model_validate_json(body[:length].removeprefix(BOM_UTF8))
     except ValidationError as error:
         raise invalid(error.errors(include_input=False, include_url=False), InferenceRequest) from None
     return request, memoryview(body)[length:]
@@ -34,6 +35,7 @@ def split_body(body: bytes, json_length: int | None) -> tuple[InferenceRequest, 
 def read_applicants(
     settings: Settings, version: Version, inputs: list[RequestInput], binary: memoryview
 ) -> list[Applicant]:
+    """Turn the input tensors, one a feature, into applicants, one a row. Two may hold the caller's IDs."""
     rows = _count_rows(settings, inputs)
     columns = _read_columns(inputs, binary, rows)
     needed = {*(column.name for column in version.decider.columns), *version.content.protected}
@@ -53,6 +55,7 @@ def read_applicants(
 
 
 def _count_rows(settings: Settings, inputs: list[RequestInput]) -> int:
+    """The number of rows, which every input must agree on, and which must be within the limits."""
     rows = math.prod(inputs[0].shape)
     for tensor in inputs:
         if any(size != 1 for size in tensor.shape[1:]):
@@ -72,6 +75,7 @@ def _count_rows(settings: Settings, inputs: list[RequestInput]) -> int:
 
 
 def _read_columns(inputs: list[RequestInput], binary: memoryview, rows: int) -> dict[str, list[Element | None]]:
+    """Each input's values, from its JSON or from its share of `binary`."""
     columns: dict[str, list[Element | None]] = {}
     for tensor in inputs:
         size = tensor.parameters.binary_data_size if tensor.parameters else None
@@ -84,7 +88,8 @@ def _read_columns(inputs: list[RequestInput], binary: memoryview, rows: int) -> 
         elif size > len(binary):
             raise bad_tensor(tensor, f"needs {size:,} bytes, and only {len(binary):,} are left. Check {JSON_LENGTH}.")
         else:
-            columns[tensor.name], binary = from_bytes(tensor, binary[:size], rows), binary[size:]
+            columns[tensor.name] = from_bytes(tensor, binary[:size], rows)
+            binary = binary[size:]
     if len(binary):
         detail = f"{len(binary):,} bytes of the body belong to no input. Check each binary_data_size."
         raise Invalid("bad_tensor", detail, "inputs")

@@ -11,21 +11,25 @@ from whytree.service.web.inference_protocol.schemas import ModelMetadata, Tensor
 
 
 def model_metadata(ctx: Context, reference: str) -> ModelMetadata:
+    """The inputs and outputs of the version that `reference` names, and the numbers of its model's versions."""
     version = resolve(ctx, reference)
     with ctx.db.read() as connection:
         query = select(model_versions.c.version).where(model_versions.c.model == version.name)
         numbers = sorted(connection.scalars(query))
     features = [column.name for column in version.decider.columns]
     types = {name: reading.type for name, reading in version.content.readings.items()}
-    inputs = [
-        TensorMetadata(
-            name=name,
-            datatype="FP64" if types.get(name) == "numeric" and (name != APPLICANT_ID or name in features) else "BYTES",
-            shape=[-1],
-            parameters=None if name in features else {"optional": True},
+    inputs = []
+    for name in dict.fromkeys([*features, *version.content.protected, APPLICANT_ID]):
+        is_only_an_id = name == APPLICANT_ID and name not in features
+        is_number = types.get(name) == "numeric" and not is_only_an_id
+        inputs.append(
+            TensorMetadata(
+                name=name,
+                datatype="FP64" if is_number else "BYTES",
+                shape=[-1],
+                parameters=None if name in features else {"optional": True},
+            )
         )
-        for name in dict.fromkeys([*features, *version.content.protected, APPLICANT_ID])
-    ]
     return ModelMetadata(
         name=version.name,
         versions=[str(number) for number in numbers],

@@ -17,19 +17,22 @@ _WARNINGS_SHOWN = 50
 
 
 class Output(NamedTuple):
+    """One output tensor: its datatype and shape, and how to take its elements from an answer."""
+
     datatype: Datatype
     elements: Callable[[Answer], Any]  # one row's
     width: int | None = None  # None for a single element a row
     parameters: dict[str, Any] | None = None
 
     def described(self, name: str, rows: int) -> dict[str, Any]:
+        """The tensor's fields, without its data."""
         shape = [rows] if self.width is None else [rows, self.width]
         parameters = {"parameters": self.parameters} if self.parameters else {}
         return {"name": name, "datatype": self.datatype, "shape": shape, **parameters}
 
 
 def outputs_of(decider: Decider) -> dict[str, Output]:
-    """A tensor has no null, so an output that a model cannot give is left out."""
+    """The outputs that a version gives, by name. A tensor has no null, so one that it cannot give is left out."""
     outputs = {"prediction": _prediction(decider)}
     if decider.classes:
         outputs["probabilities"] = Output(
@@ -40,10 +43,10 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
         )
     if decider.favorable is not None:
         outputs["favorable"] = Output("BOOL", lambda row: row.decided.favorable)
-    place = decider.model.segment_kind
+    segment_kind = decider.model.segment_kind
     outputs |= {
         "needs_review": Output("BOOL", lambda row: row.decided.needs_review),
-        place: Output("INT64", lambda row: getattr(row.decided, place)),
+        segment_kind: Output("INT64", lambda row: getattr(row.decided, segment_kind)),
         "decision_id": Output("BYTES", lambda row: row.decision_id or ""),
     }
     if decider.favorable is not None:  # last, for clients that take outputs by their place
@@ -52,6 +55,7 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
 
 
 def _prediction(decider: Decider) -> Output:
+    """The `prediction` output, in a datatype that holds every label."""
     types = {type(label) for label in decider.classes}
     if types == {bool}:
         return Output("BOOL", lambda row: row.decided.prediction)
@@ -63,7 +67,8 @@ def _prediction(decider: Decider) -> Output:
 
 def wanted_outputs(request: InferenceRequest, decider: Decider) -> dict[str, bool]:
     """The outputs to give, and for each whether as bytes."""
-    known, by_default = outputs_of(decider), bool(request.parameters and request.parameters.binary_data_output)
+    known = outputs_of(decider)
+    by_default = bool(request.parameters and request.parameters.binary_data_output)
     wanted = {}
     for output in request.outputs or ():
         if output.name not in known:
@@ -75,7 +80,10 @@ def wanted_outputs(request: InferenceRequest, decider: Decider) -> dict[str, boo
 
 
 def _distinct_warnings(rows: Sequence[Answer]) -> list[Notice]:
-    """A column in the wrong unit is out of range in every row. Its first stands for all, and crowds out no other."""
+    """The rows' warnings, each once.
+
+    A column in the wrong unit is out of range in every row. Its first warning stands for all, and crowds out no other.
+    """
     distinct: dict[object, Notice] = {}
     for warning in (warning for row in rows for warning in row.warnings):
         distinct.setdefault(warning.column if warning.code == "out_of_range" else warning, warning)
@@ -85,13 +93,18 @@ def _distinct_warnings(rows: Sequence[Answer]) -> list[Notice]:
 def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Answer]) -> tuple[bytes, bytes]:
     """The response's JSON, and the binary tensors that follow it."""
     version = rows[0].version  # for a retry, the one that decided at first, whose outputs may differ
-    known, tensors, binary = outputs_of(version.decider), [], []
-    for name in filter(known.__contains__, wanted):
+    known = outputs_of(version.decider)
+    tensors = []
+    binary = []
+    for name, as_bytes in wanted.items():
+        if name not in known:
+            continue
         output = known[name]
-        tensor, elements = output.described(name, len(rows)), [output.elements(row) for row in rows]
+        tensor = output.described(name, len(rows))
+        elements = [output.elements(row) for row in rows]
         if output.width is not None:
             elements = [element for row in elements for element in row]
-        if wanted[name]:
+        if as_bytes:
             binary.append(to_bytes(output.datatype, elements))
             tensor["parameters"] = {**(output.parameters or {}), "binary_data_size": len(binary[-1])}
         else:

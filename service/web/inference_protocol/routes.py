@@ -1,3 +1,5 @@
+"""The routes of the Open Inference Protocol, for clients that are written for KServe, Triton or MLServer."""
+
 from typing import Annotated, Any, TypeAlias
 
 from fastapi import APIRouter, Header, Path, Request, Response
@@ -33,6 +35,7 @@ Key: TypeAlias = Annotated[str | None, Header(alias="Idempotency-Key", min_lengt
 
 
 def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """A JSON schema with each reference replaced by its definition."""
     if isinstance(schema, list):
         return [_inlined(item, definitions) for item in schema]
     if not isinstance(schema, dict):
@@ -43,7 +46,7 @@ def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
 
 
 def _infer_route() -> dict[str, Any]:
-    """The body may be more than JSON, so FastAPI cannot read it, and its schema is given by hand."""
+    """The options of an infer route. Its body may be more than JSON, so its schema is given by hand."""
     schema = InferenceRequest.model_json_schema(ref_template="{model}")
     definitions = schema.pop("$defs")
     content = {"application/json": {"schema": _inlined(schema, definitions)}}

@@ -21,10 +21,12 @@ _JSON_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 def bad_tensor(tensor: RequestInput, problem: str) -> Invalid:
+    """The error for an input. `problem` is the rest of a sentence that begins with its name."""
     return Invalid("bad_tensor", f"Input {tensor.name!r} {problem}", f"inputs.{tensor.name}")
 
 
 def from_json(tensor: RequestInput, data: list[Any], rows: int) -> list[Element | None]:
+    """Check a tensor's JSON `data` against its datatype, and give a value for each row. None is missing."""
     if len(data) != rows:
         raise bad_tensor(tensor, f"has {len(data):,} elements, but its shape calls for {rows:,}.")
     elements = [each[0] if isinstance(each, list) and len(each) == 1 else each for each in data]
@@ -42,10 +44,11 @@ def from_json(tensor: RequestInput, data: list[Any], rows: int) -> list[Element 
                 return _from_array(np.array(elements, _dtype(tensor.datatype)), tensor.datatype)
         except ArithmeticError:
             raise bad_tensor(tensor, f"holds a number that is too large for {tensor.datatype}. Send FP64.") from None
-    return [element if element == element else None for element in elements]
+    return _nan_as_missing(elements)
 
 
 def from_bytes(tensor: RequestInput, raw: memoryview, rows: int) -> list[Element | None]:
+    """Read a binary tensor, and give a value for each row. None is missing."""
     if tensor.datatype == "BYTES":
         return _texts(tensor, raw, rows)
     dtype = _dtype(tensor.datatype)
@@ -60,13 +63,19 @@ def _from_array(array: np.ndarray, datatype: Datatype) -> list[Element | None]:
         # 0.1 in 32 bits widens to 0.10000000149, which is over a threshold of 0.1. Its shortest digits are what
         # the sender wrote.
         elements = [wide if wide.is_integer() else float(str(own)) for wide, own in zip(elements, array, strict=True)]
+    return _nan_as_missing(elements)
+
+
+def _nan_as_missing(elements: list[Any]) -> list[Element | None]:
     return [element if element == element else None for element in elements]
 
 
 def to_bytes(datatype: Datatype, elements: Sequence[Element]) -> bytes:
+    """Write a binary tensor."""
     if datatype != "BYTES":
         return np.array(elements, _dtype(datatype)).tobytes()
-    return b"".join(_LENGTH.pack(len(text)) + text for text in (str(element).encode() for element in elements))
+    texts = (str(element).encode() for element in elements)
+    return b"".join(_LENGTH.pack(len(text)) + text for text in texts)
 
 
 def _dtype(datatype: Datatype) -> np.dtype[Any]:
@@ -74,6 +83,7 @@ def _dtype(datatype: Datatype) -> np.dtype[Any]:
 
 
 def _texts(tensor: RequestInput, raw: memoryview, rows: int) -> list[Element | None]:
+    """Read a BYTES tensor, in which each element follows its length."""
     texts: list[Element | None] = []
     end = 0
     while len(texts) < rows and end + _LENGTH.size <= len(raw):

@@ -20,6 +20,7 @@ from whytree.service.kit.jobs.schemas import JobKind, JobStatus
 from whytree.service.kit.jobs.tables import jobs, workers
 from whytree.service.kit.telemetry.metrics import BUCKETS, Decisions, Requests, totals
 
+# The gauges of an evaluation: the end of the name, the start of the help text, and the figure.
 _EVALUATED: dict[str, tuple[str, Callable[[EvaluationSummary], float | None]]] = {
     "timestamp_seconds": ("The time", lambda each: each.created_at.timestamp()),
     "findings": ("Findings", lambda each: len(each.findings)),
@@ -40,10 +41,13 @@ _EVALUATED: dict[str, tuple[str, Callable[[EvaluationSummary], float | None]]] =
 
 
 class ServerMetrics(Collector):
+    """All that one scrape reports: this server's counts, and the state of the database that all servers share."""
+
     def __init__(self, ctx: Context) -> None:
         self._ctx = ctx
 
     def collect(self) -> Iterator[Metric]:
+        """Every metric. While the database is away, those that come from it are left out."""
         requests, decisions = totals()
         release = GaugeMetricFamily("whytree_build_info", "The release that is running.", labels=["version"])
         release.add_metric([__version__], 1)
@@ -103,7 +107,8 @@ def _latencies(requests: Requests) -> Metric:
     family = HistogramMetricFamily("whytree_request_duration_seconds", "Time to answer.", labels=["method", "route"])
     for labels, statuses in sorted(by_route.items()):
         *buckets, seconds = map(sum, zip(*statuses, strict=True))
-        family.add_metric(labels, list(zip([*map(str, BUCKETS), "+Inf"], accumulate(buckets), strict=True)), seconds)
+        cumulative = list(zip([*map(str, BUCKETS), "+Inf"], accumulate(buckets), strict=True))
+        family.add_metric(labels, cumulative, seconds)
     return family
 
 

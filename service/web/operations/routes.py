@@ -1,3 +1,5 @@
+"""The routes for whoever runs the server: health checks, metrics and events."""
+
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query

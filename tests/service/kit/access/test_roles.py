@@ -19,7 +19,7 @@ from whytree.service.kit.access.keys import create_key
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.settings import Settings
-from whytree.service.web.gateway.rules import Rules
+from whytree.service.web.gateway.endpoints import Endpoints
 
 pytestmark = pytest.mark.slow
 
@@ -208,7 +208,7 @@ def test_only_the_api_docs_and_static_files_are_served_outside_the_routes():
 def test_a_route_that_names_no_role_is_for_admins_alone():
     app = create_app()
     app.get("/forgotten")(lambda: None)
-    assert Rules(app, {}).find("GET", "/forgotten").roles == ()
+    assert Endpoints(app).find("GET", "/forgotten").roles == ()
 
 
 def test_refusals_say_what_is_needed(closed):

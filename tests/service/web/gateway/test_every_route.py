@@ -221,7 +221,7 @@ def test_every_route_is_light_or_leaves_its_work_to_a_helper(sqlite_url, start_s
     app = create_app(Settings(database_url=sqlite_url))
     dispatch = Dispatch(app)
     transport = httpx.ASGITransport(Gateway(dispatch, IdleHelpers(), error_page))
-    routes = [("GET", "/openapi.json"), *((rule.method, rule.path) for rule in dispatch.rules.all)]
+    routes = [("GET", "/openapi.json"), *((each.method, each.path) for each in dispatch.endpoints.all)]
     answers = {}
     for template in _templates.list_templates():
         _templates.get_template(template)

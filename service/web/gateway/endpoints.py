@@ -1,13 +1,13 @@
 """What the gateway knows of each route, read once from its declaration.
 
-Only this module uses FastAPI's `Dependant` and `get_flat_params`, which are not public. The public way to a route's
-options is the OpenAPI document, which is too slow to build in every helper, and leaves out the console and the roles.
+Only this module uses FastAPI's `Dependant` and `get_flat_params`, which are not public. They let a route state its
+roles and options once, in its signature, and have them checked before its body is read. The public way to a route's
+options is the OpenAPI document, which is too slow to build in every helper, and omits the console and the roles.
 """
 
-import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, get_args, get_origin
 from urllib.parse import parse_qsl
 
@@ -27,7 +27,9 @@ _UPLOAD_PATHS = ("/datasets", "/models/{name}/import")
 
 
 @dataclass(slots=True)
-class Rule:
+class Endpoint:
+    """One method of one route, and how the gateway must treat its requests."""
+
     method: str
     path: str
     pattern: re.Pattern[str] | None = None
@@ -36,70 +38,77 @@ class Rule:
     options: Mapping[str, bool] | None = None
     """The query options, and whether each may be repeated. None if any query will do."""
     decides: bool = False
+    """Whether it makes decisions. Those requests have a limit of their own, so that no others crowd them out."""
     waits: bool = False
     """Whether it may wait for a job."""
     is_health: bool = False
     is_console: bool = False
     takes_json: bool = False
     streams_body: bool = False
+    """Whether the route reads its own body, which the gateway then leaves alone."""
     direct: DirectCall | None = None
     function: Any = None
-    logged_as: str = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.logged_as = json.dumps({"method": self.method, "route": self.path}, separators=(",", ":"))[1:-1]
+    """The route's own function, which the gateway calls if the route is `direct`."""
 
     def check_query(self, query: bytes) -> None:
+        """Refuse an unknown option, or one that is repeated but takes one value. FastAPI would ignore both."""
         if self.options is None:
             return
         seen = set()
         for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
             if name not in self.options:
                 words = not_an_option(name, list(self.options))
-                raise Invalid("unknown_option", f"?{name[:100]} {words}{'' if words[-1] == '?' else '.'}", name[:100])
+                stop = "" if words.endswith("?") else "."
+                raise Invalid("unknown_option", f"?{name[:100]} {words}{stop}", name[:100])
             if name in seen and not self.options[name]:
                 raise Invalid("invalid_input", f"?{name} is given more than once. Give it one value.", name)
             seen.add(name)
 
 
-UNMATCHED = Rule("other", "other", streams_body=True)
+UNMATCHED = Endpoint("other", "other", streams_body=True)
 """Static files and unknown addresses, under one name, so that clients cannot make new time series or log text."""
 
 
-class Rules:
+class Endpoints:
+    """All of an application's endpoints, to be found by a request's method and path."""
+
     def __init__(self, app: FastAPI) -> None:
         self.all = [
-            _rule(route, method)
+            _endpoint(route, method)
             for route in iter_route_contexts(app.routes)
             if isinstance(route.original_route, APIRoute)
             for method in sorted(route.methods or ())
         ]
         # Scanning finds the route that FastAPI will, even if an earlier pattern covers a fixed path.
-        self._fixed = {(rule.method, rule.path): self._scan(rule.method, rule.path) for rule in self.all}
+        self._fixed = {
+            (endpoint.method, endpoint.path): self._scan(endpoint.method, endpoint.path) for endpoint in self.all
+        }
 
-    def find(self, method: str, path: str) -> Rule:
+    def find(self, method: str, path: str) -> Endpoint:
+        """The endpoint that will answer, or `UNMATCHED`."""
         return self._fixed.get((method, path)) or self._scan(method, path)
 
-    def _scan(self, method: str, path: str) -> Rule:
-        return next((rule for rule in self._at(path) if rule.method == method), UNMATCHED)
+    def _scan(self, method: str, path: str) -> Endpoint:
+        return next((endpoint for endpoint in self._at(path) if endpoint.method == method), UNMATCHED)
 
-    def _at(self, path: str) -> Iterator[Rule]:
-        return (rule for rule in self.all if rule.pattern and rule.pattern.match(path))
+    def _at(self, path: str) -> Iterator[Endpoint]:
+        return (endpoint for endpoint in self.all if endpoint.pattern and endpoint.pattern.match(path))
 
     def methods_at(self, path: str) -> list[str]:
-        return sorted({rule.method for rule in self._at(path)})
+        """The methods that some route takes at this path."""
+        return sorted({endpoint.method for endpoint in self._at(path)})
 
 
-def _rule(route: Any, method: str) -> Rule:
-    calls = list(_calls(route.dependant))
+def _endpoint(route: Any, method: str) -> Endpoint:
+    dependencies = list(_dependencies(route.dependant))
     is_console = route.endpoint.__module__.startswith("whytree.service.web.console")
     is_health = route.path in HEALTH_PATHS
     is_page = is_console or route.path in _DOCS_PATHS
     # Closed unless opened: a route that names no role is for admins. The console checks its own cookie.
-    roles = next((call.roles for call in calls if isinstance(call, Allow)), ())
+    roles = next((call.roles for call in dependencies if isinstance(call, Allow)), ())
     options = None if is_page else _options(route.dependant)
-    direct = next((call for call in calls if isinstance(call, DirectCall)), None)
-    return Rule(
+    direct = next((call for call in dependencies if isinstance(call, DirectCall)), None)
+    return Endpoint(
         method,
         route.path_format,
         route.path_regex,
@@ -110,19 +119,21 @@ def _rule(route: Any, method: str) -> Rule:
         is_health=is_health,
         is_console=is_console,
         takes_json=route.body_field is not None and not isinstance(route.body_field.field_info, params.Form),
-        streams_body=own_body_limit in calls or (method == "POST" and route.path in _UPLOAD_PATHS),
+        streams_body=own_body_limit in dependencies or (method == "POST" and route.path in _UPLOAD_PATHS),
         direct=direct,
         function=route.endpoint,
     )
 
 
-def _calls(dependant: Dependant) -> Iterator[object]:
+def _dependencies(dependant: Dependant) -> Iterator[object]:
+    """Every dependency of a route, at any depth."""
     for dependency in dependant.dependencies:
         yield dependency.call
-        yield from _calls(dependency)
+        yield from _dependencies(dependency)
 
 
 def _options(dependant: Dependant) -> dict[str, bool]:
+    """A route's query options, and whether each may be repeated."""
     return {
         option.validation_alias or option.alias: _is_sequence(option.field_info.annotation)
         for option in get_flat_params(dependant)
