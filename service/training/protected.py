@@ -34,12 +34,14 @@ def _found_by_description(request: TrainRequest, dataset: Dataset) -> dict[str, 
 
 
 def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, str]:
-    """The would-be features that all but determine a protected column, even an excluded one. It reads the rows."""
+    """The features, named or not, that all but determine a protected column, even an excluded one. It reads rows."""
     described = _found_by_description(request, dataset)
     attributes = [*request.protected, *(name for name in described if _can_be_audited(dataset.column(name)))]
     settled = {*described, *request.exclude}
     names = [column.name for column in _open_columns(request, dataset) if column.name not in settled]
-    if request.features is not None or not attributes or not names:
+    if request.features is not None:
+        names = [name for name in names if name in request.features]
+    if not attributes or not names:
         return {}
     columns, X = load_matrix(ctx, dataset.id, [*attributes, *names])
     loaded = list(zip(columns, X[sample_rows(dataset.rows)].T, strict=True))

@@ -4,19 +4,23 @@ What must not sway a model must not sway a person either. A caller can record an
 name, so this goes by a list of what may be shown.
 """
 
+from dataclasses import replace
 from typing import Any
 
+from whytree.core.analysis.explain.results import ExplainedStep
 from whytree.core.analysis.fairness.groups import MOST_NUMBERS
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import categories_say_sex
 from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.names import protected_attribute_in
+from whytree.service.ledger.schemas import Explanation
 from whytree.service.registry.version import Version
 
 _WITHHELD = Notice(
     "protected_withheld", "Part of this decision rests on a protected attribute. A reviewer is not shown that part."
 )
 _NO_ADVICE = "A reviewer is not shown advice that depends on a protected attribute."
+_REVEALING_STRENGTH = 0.95  # a proxy's AUC, at which it all but determines a group
 
 
 def for_reviewer(version: Version, fields: dict[str, Any]) -> dict[str, Any]:
@@ -36,9 +40,21 @@ def for_reviewer(version: Version, fields: dict[str, Any]) -> dict[str, Any]:
     return redacted
 
 
+def is_partly_withheld(decision: Explanation) -> bool:
+    """Whether `for_reviewer` left out a part of this decision."""
+    return any(warning.code == _WITHHELD.code for warning in decision.warnings)
+
+
 def _protected_features(version: Version) -> set[str]:
-    """The columns that the version decides on although they are protected, or look so."""
-    protected = {name.casefold() for name in version.content.protected}
+    """The columns that the version decides on although they are protected, look so, or give such a column away."""
+    content = version.content
+    names = [
+        *content.protected,
+        *(warning.column for warning in content.report.warnings if warning.code == "protected_feature"),
+        # Imported versions, and those of earlier releases, have no such warning for a feature that gives one away.
+        *(proxy.feature for proxy in content.fairness.proxies if proxy.strength >= _REVEALING_STRENGTH),
+    ]
+    protected = {name.casefold() for name in names if name}
     return {
         column.name
         for column in version.decider.columns
@@ -70,7 +86,29 @@ def _without(version: Version, fields: dict[str, Any], hidden: set[str]) -> dict
         # A declining rule's reason is filed under any of its features, and speaks of them all.
         unsaid = hidden.union(*(tested(bound) for bound in telling.values() if bound.declines))
         kept |= _explanation_without(fields, hidden, unsaid)
+    scored_by = {step.feature for step in fields["path"]}.union(fields.get("contributions", ()))
+    if scored_by & hidden:
+        return _without_arithmetic(fields | kept)
     return fields | kept
+
+
+def _without_arithmetic(fields: dict[str, Any]) -> dict[str, Any]:
+    """`fields` with the score but none of its parts, since the score less the other parts is the hidden one."""
+    blanked: dict[str, Any] = {"parts": None if fields["parts"] is None else []}
+    if "reasons" in fields:
+        blanked |= {
+            "baseline": None,
+            "contributions": {},
+            "equation": None,
+            "path": [_without_figures(step) for step in fields["path"]],
+            "reasons": [replace(reason, impact=0.0) for reason in fields["reasons"]],
+            "adverse_factors": [replace(factor, impact=0.0) for factor in fields["adverse_factors"]],
+        }
+    return fields | blanked
+
+
+def _without_figures(step: ExplainedStep) -> ExplainedStep:
+    return replace(step, samples=None, probabilities=None, prediction=None)
 
 
 def _explanation_without(fields: dict[str, Any], hidden: set[str], unsaid: set[str]) -> dict[str, Any]:

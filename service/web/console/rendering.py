@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from whytree import __version__
+from whytree.service.ledger.reading.reviewer_view import is_partly_withheld
 from whytree.service.reports.frame import CONTENT_POLICY
 from whytree.service.reports.rules import OPERATORS
 from whytree.service.web.console.filters import FILTERS, at, at_version
@@ -48,6 +49,7 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.filters |= FILTERS
+_templates.tests["partly_withheld"] = is_partly_withheld
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
 _templates.globals |= {"zip": zip, "OPERATORS": OPERATORS, "label_of": label_of}
 

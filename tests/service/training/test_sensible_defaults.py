@@ -179,7 +179,7 @@ def test_what_gives_away_a_named_or_excluded_attribute_is_withheld_too(api, peop
 def test_features_lets_a_column_in_and_without_a_favorable_label_none_is_withheld(api, people):
     named = train(api, people, "status", **SMALL, features=["utilization", "applicant_sex", "title"])
     assert named["features"] == ["utilization", "applicant_sex", "title"]
-    assert warned(named, "protected_feature") == ["applicant_sex"]
+    assert warned(named, "protected_feature") == ["applicant_sex", "title"]
     neutral = train(api, people, "status", params={"max_depth": 2})
     assert neutral["protected"] == [] and {"applicant_sex", "title"} <= set(neutral["features"])
 

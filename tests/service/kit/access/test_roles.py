@@ -127,13 +127,14 @@ def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(cl
 
 @pytest.mark.parametrize("family", ["tree", "scorecard"])
 def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_decides_on(api, closed, family):
-    # One is named as protected, one has a name that says so, and one has values that do.
+    # One is named as protected, one has a name that says so, one has values that do, and one gives the first away.
     rows = product(["elder", "youth"], ["quaker", "jain"], ["female", "male"], range(1000, 7000, 200))
     lines = [
-        f"{cohort},{religion},{kind},{income},{income + 1500 * ((cohort == 'elder') + (kind == 'male')) > 5000}"
+        f"{cohort},{religion},{kind},born {cohort},{income},"
+        f"{income + 1500 * ((cohort == 'elder') + (kind == 'male')) > 5000}"
         for cohort, religion, kind, income in rows
     ]
-    dataset = upload(api, "\n".join(["cohort,religion,kind,income,repaid", *lines * 3]).encode())
+    dataset = upload(api, "\n".join(["cohort,religion,kind,era,income,repaid", *lines * 3]).encode())
     rich = {"feature": "income", "operator": ">", "operand": 6000}
     rules = [
         {
@@ -145,7 +146,7 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
         {"name": "youth", "action": "refer", "when": [{"feature": "cohort", "operator": "in", "operand": ["youth"]}]},
     ]
     size = {"params": {"max_depth": 4}} if family == "tree" else {"tune": {"max_splits": 8}}
-    roles = {"features": ["cohort", "religion", "kind", "income"], "protected": ["cohort"], "favorable": True}
+    roles = {"features": ["cohort", "religion", "kind", "era", "income"], "protected": ["cohort"], "favorable": True}
     model = train(api, dataset, "repaid", family=family, rules=rules, **roles, **size)["model"]
 
     server, keys = closed
@@ -156,6 +157,7 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
         assert reviewer.post("/console/sign-in", data={"key": keys["reviewer"]}).is_redirect
         for cohort, religion, income in product(["youth", "elderly"], ["quaker", "jain"], [1200, 6600]):
             features = {"cohort": cohort, "religion": religion, "kind": "female", "income": income, "p_black": 0.9}
+            features["era"] = f"born {cohort}"
             body = {"model": model, "reference": new_name(), "features": features}
             id = ok(server.post("/predict", json=body, headers=bearer(keys["scorer"])))["decision_id"]
             assert secrets.search(server.get(f"/decisions/{id}", headers=bearer(keys["auditor"])).text)
@@ -173,6 +175,14 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
             assert decision["rules_hit"] == ["rich"] * (income > 6000)
             codes = [warning["code"] for warning in decision["warnings"]]
             assert codes == ["refer_rule"] * (income > 6000) + ["protected_withheld"]
+            page = reviewer.get(f"/console/decisions/{id}").text
+            assert not re.search("alone fix the answer|No value could change|has no split", page)
+            full = ok(server.get(f"/decisions/{id}", headers=bearer(keys["auditor"])))
+            if full["contributions"].keys() - {"income"}:  # the score less the other parts would be the hidden one
+                parts = [decision[name] for name in ("baseline", "contributions", "parts")]
+                parts += [step["probabilities"] for step in decision["path"]]
+                parts += [each["impact"] for each in decision["reasons"] + decision["adverse_factors"]]
+                assert not any(parts) and "How the score adds up" not in page
 
 
 def test_a_scorer_learns_nothing_of_a_data_set_by_reporting_outcomes(closed):
