@@ -14,7 +14,9 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs.queue import submit
 from whytree.service.kit.jobs.schemas import Job
+from whytree.service.ledger.reading.dates import DECISIONS_SEARCHED, dates_sent
 from whytree.service.populations.rows import require_date
+from whytree.service.populations.schemas import Population
 from whytree.service.populations.sources import LoadedPopulation, PopulationSource
 from whytree.service.registry.archive import Archive, archive_table
 from whytree.service.registry.cache import resolve
@@ -42,7 +44,8 @@ def load_population(
         return source, loaded
     days = loaded.attributes[0][1] if column else loaded.days
     assert days is not None
-    if source.sent_dates and column not in version.content.readings and np.isnan(days).all():
+    lacks_dates = source.sent_dates and column not in version.content.readings and np.isnan(days).all()
+    if lacks_dates and (whole or _was_never_sent(ctx, version, loaded.population, source.sent_dates[0])):
         detail = (
             f"by.column names {column!r}, but the decisions were not sent a date of that name, written as 2026-03-31."
             " Leave it out to go by the time of each decision."
@@ -50,6 +53,16 @@ def load_population(
         raise Invalid("not_a_date", detail, "by.column")
     periods_of(days, request.by.every)  # which refuses too many periods
     return source, replace(loaded, days=days)
+
+
+def _was_never_sent(ctx: Context, version: Version, checked: Population, column: str) -> bool:
+    """Whether all the period's decisions lack the date that those `checked` lack. False if only the job can tell."""
+    in_period = checked.decisions_in_period or 0
+    if checked.rows == in_period:
+        return True
+    if in_period + (checked.other_versions or 0) > DECISIONS_SEARCHED:
+        return False
+    return column not in dates_sent(ctx, version, checked.start, checked.end)
 
 
 def _date_column(request: EvaluationRequest, version: Version) -> str | None:

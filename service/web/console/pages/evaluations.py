@@ -1,5 +1,4 @@
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -16,8 +15,7 @@ from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, sta
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
-from whytree.service.ledger.reading.search import list_decisions
-from whytree.service.ledger.schemas import DecisionQuery
+from whytree.service.ledger.reading.dates import dates_sent
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
@@ -33,7 +31,6 @@ router = APIRouter(prefix="/console")
 
 _START = "/models/{name}/versions/{number}/evaluate"
 _RECENT = 8
-_DECISIONS_SAMPLED = 20
 _ENOUGH_DECISIONS = 100  # with fewer, a later data set says more
 
 
@@ -101,23 +98,10 @@ def _dates(readings: Mapping[str, Reading]) -> list[str]:
     return [name for name, reading in readings.items() if reading.type == "date"]
 
 
-def _dates_sent(ctx: Context, visit: Visit, version: Version) -> list[str]:
-    """The fields in which the latest decisions were sent a date. Training need not have had them."""
-    latest = DecisionQuery.model_validate({"model": version.name, "limit": _DECISIONS_SAMPLED})
-    names = set()
-    for decision in list_decisions(ctx, latest, visit.who).items:
-        for name, sent in decision.features.items():
-            reading = version.content.readings.get(name, Reading(type="date"))
-            with suppress(ValueError):
-                if reading.type == "date" and isinstance(sent, str) and reading.read(sent) is not None:
-                    names.add(name)
-    return sorted(names)
-
-
 def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     datasets = datasets_for(ctx, version)
     dates = {each.id: _dates(each.readings) for each in datasets}
-    dates[DECISIONS] = _dates_sent(ctx, visit, version)
+    dates[DECISIONS] = dates_sent(ctx, version)
     dates[TEST_ROWS] = _dates(version.content.readings)
     own = ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))
     return version_page(

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from tests.client import finish, ok, train, upload
+from tests.client import finish, ok, refused, train, upload
 from tests.service.web.console.pages import Page, form_in, send, table
 
 
@@ -64,8 +64,12 @@ def test_recorded_decisions_come_first_with_the_dates_that_they_were_sent(sqlite
     api, client = sqlite_server.client, visitor(sqlite_server)
     rows = [{"features": row} for row in csv.DictReader(io.StringIO(loans(140, 3, opened=month).decode()))]
     ok(api.post("/predict/batch", json={"model": model, "rows": rows}))
+    ok(api.post("/predict/batch", json={"model": model, "rows": [{"features": {"standing": 5}}] * 110}))
     assert {"value": "opened"} in Page(client.get(f"/console/models/{model}/versions/1/evaluate")).all("option")
     found = evaluated(sqlite_server, client, model, {"by.column": "opened"})
     assert found["population"]["kind"] == "decisions" and len(found["periods"]) == 7
+    assert any(each["code"] == "undated_rows" and "110" in each["message"] for each in found["warnings"])
+    misspelt = {"model": model, "decisions": {}, "by": {"every": "month", "column": "opend"}}
+    refused(api.post("/evaluations", json=misspelt), 422, "not sent a date")
     text = Page(client.get(f"/console/models/{model}")).text
     assert "too few outcomes" in text and found["warnings"][0]["message"] in text
