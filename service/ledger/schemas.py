@@ -1,6 +1,7 @@
 """The API's shapes for decisions, reviews, searches of the log and its verification."""
 
 import re
+import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -26,8 +27,13 @@ from whytree.service.kit.http.schemas import Body, Text
 from whytree.service.ledger.values import CallersId, SentValue
 
 
+def _is_visible(character: str) -> bool:
+    """Whether it is a letter, digit, mark of punctuation or symbol, but for the few of those that print as a space."""
+    return unicodedata.category(character)[0] in "LNPS" and character not in "\u115f\u1160\u2800\u3164\uffa0"
+
+
 def _not_blank(reason: str) -> str:
-    if not reason.strip():
+    if not any(map(_is_visible, reason)):
         raise ValueError("give the reason for this decision")
     return reason
 

@@ -3,7 +3,7 @@ new words here may apply only to new versions.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -39,7 +39,7 @@ class Letter:
 
     def as_text(self) -> str:
         facts = "\n".join(f"{name}: {value}" for name, value in self.facts)
-        reasons = "\n".join(_numbered(rank, reason) for rank, reason in enumerate(self.reasons, 1))
+        reasons = "\n".join(f"{rank}. {reason}" for rank, reason in enumerate(self.reasons, 1))
         return "\n\n".join(filter(None, [self.heading, _TITLE, facts, self.statement, reasons, self.closing])) + "\n"
 
     def as_html(self) -> str:
@@ -65,7 +65,6 @@ def write_letter(ctx: Context, decision_id: str, caller: Caller) -> Letter:
         raise Conflict("not_refused", f"There is no notice for this decision: {why}.")
     version = load_version(ctx, decision.model, decision.version)
     refusal = standing_refusal(decision, version)
-    refusal = replace(refusal, scored_reasons=list(map(_on_one_line, refusal.scored_reasons)))  # they quote values
     facts = {
         "Date": f"{refusal.refused_at:%Y-%m-%d}",
         "Application": decision.reference,
@@ -74,7 +73,7 @@ def write_letter(ctx: Context, decision_id: str, caller: Caller) -> Letter:
     return Letter(
         version.content.notice.heading,
         [(name, _on_one_line(value)) for name, value in facts.items() if value is not None],
-        refusal.reasons,
+        [_on_one_line(reason) for reason in refusal.reasons],  # so that no part of one can pass for another
         version.content.notice.closing,
     )
 
@@ -91,8 +90,3 @@ def why_no_notice(decision: RecordedExplanation) -> str | None:
 def _on_one_line(text: str) -> str:
     """A caller's text, with nothing in it that could start a line of its own, or rewrite one."""
     return _CONTROLS.sub(" ", text)
-
-
-def _numbered(rank: int, reason: str) -> str:
-    """A reviewer's further lines are indented, so that none can pass for another reason or for the closing."""
-    return f"{rank}. " + "\n   ".join(map(_on_one_line, reason.splitlines()))

@@ -70,6 +70,7 @@ def test_a_bad_review_changes_nothing(api, install, loans_data):
     decision = decide(api, install(api))
     for mistake, field in [
         ({"reason": " "}, "reason"),
+        ({"reason": "\u200b \u3164\ufeff"}, "reason"),
         ({"reason": "x" * 1001}, "reason"),
         ({"favorable": "yes"}, "favorable"),
         ({"replaces": "2026-01-01T00:00:00Z"}, "replaces"),

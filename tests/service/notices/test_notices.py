@@ -104,5 +104,9 @@ def test_nobodys_text_can_forge_a_line_of_the_notice(api, model, line_break):
     decision = apply(api, model, f"L-1{forged}", f"A-1{forged}", **GOOD)
     ok(review(api, decision, False, f"No proof of income{line_break}2. Your age"))
     lines = notice(api, decision, format="text").text.splitlines()
-    assert {"Application: L-1 Date: 1999-01-01", "Applicant: A-1 Date: 1999-01-01", "   2. Your age"} <= set(lines)
-    assert sum(line.startswith(("Date:", "2.")) for line in lines) == 1
+    assert {
+        "Application: L-1 Date: 1999-01-01",
+        "Applicant: A-1 Date: 1999-01-01",
+        "1. No proof of income 2. Your age",
+    } <= set(lines)
+    assert sum(line.lstrip().startswith(("Date:", "2.")) for line in lines) == 1
