@@ -120,6 +120,8 @@ def policy_warnings(
     elif decider.classes and not decider.rules and len(outcomes := set(decider.decisions[model.segments])) == 1:
         advice = "Another cutoff, costs or approval_rate can change that" if model.depth else "It has no split"
         yield Notice("one_decision", f"The model gives every applicant {decider.classes[outcomes.pop()]!r}. {advice}.")
+    elif decider.rules and data is not None and not reached:
+        yield Notice("one_decision", "Under its cutoff and rules, the model approves none of its training rows.")
     if decider.policy.refer_from is not None and not decider.refers[model.segments].any():
         message = (
             f"The model gives no probability from {decider.policy.refer_from:g} to under the cutoff of"

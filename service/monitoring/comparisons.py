@@ -18,12 +18,13 @@ from whytree.core.analysis.statistics.outcomes import are_selected, known_by_dec
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Invalid
 from whytree.service.monitoring.learned import LearnedRows, learned_rows
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
 from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.baselines import booked_only
 from whytree.service.populations.groups import attribute_names
-from whytree.service.populations.revisions import PolicyChange, policy_changes
+from whytree.service.populations.revisions import PolicyChange, input_changes, policy_changes
 from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
@@ -42,7 +43,10 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     versions = (baseline, candidate)
     check_comparable(baseline.decider, candidate.decider)
     source = replace(PopulationSource.of(ctx, baseline, request), same="inputs")
-    loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
+    try:
+        loaded = source.load(versions, attribute_names(request, baseline), outcomes=True, latest=request.limit)
+    except Invalid as problem:
+        raise _blaming_a_changed_input(problem, baseline, candidate) from None
     source.require_rows(loaded.population)
     bands = baseline.content.bands | request.bands
     groupings = [group_anyhow(column, values, bands.get(column.name)) for column, values in loaded.attributes]
@@ -102,6 +106,16 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
     return with_verdict(comparison, doubted)
 
 
+def _blaming_a_changed_input(problem: Invalid, baseline: Version, candidate: Version) -> Invalid:
+    """The refusal of rows that one version cannot read. Where the two read that input differently, it says so."""
+    for change in input_changes(baseline, candidate):
+        is_named = f"column {change.name!r}," in problem.detail or f"features.{change.name}:" in problem.detail
+        if change.change == "changed" and is_named:
+            detail = f"The two versions cannot both read these rows. {change.text}"
+            return Invalid(problem.code, detail, problem.field)
+    return problem
+
+
 def predict_the_same(baseline: Version, candidate: Version) -> bool:
     """Whether the two have one target and the same labels, however each spells them."""
     matches = sorted(matching_classes(baseline.decider, candidate.decider).tolist())
@@ -112,7 +126,9 @@ def predict_the_same(baseline: Version, candidate: Version) -> bool:
 def _of_policy(changes: list[PolicyChange]) -> Iterator[Notice]:
     """What would break a backend, or silently drop a safeguard, if the candidate took the baseline's place."""
     for change in changes:
-        if change.part == "input":
+        if change.part == "input" and change.change == "changed":
+            yield Notice("new_input", change.text, change.name)
+        elif change.part == "input":
             message = f"The candidate needs {change.name}, and the baseline does not. A request without it gets 422."
             yield Notice("new_input", message, change.name)
         elif change.change == "removed":

@@ -7,9 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from whytree.core.analysis.monitoring.comparison import matching_classes
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule
+from whytree.core.schema.columns import label_key
+from whytree.core.schema.reading import Reading
 from whytree.service.kit.context import Context
 from whytree.service.populations.schemas import VersionSpan
 from whytree.service.registry.cache import load_version
@@ -17,12 +20,13 @@ from whytree.service.registry.version import Version
 from whytree.service.reports.rules import TAKEN, conditions_text
 
 _MOST_CHANGES_NAMED = 5
+_TYPE_WORDS = {"numeric": "a number", "categorical": "a category", "date": "a date"}
 
 
 class PolicyChange(BaseModel):
     """One thing that differs between an earlier policy and a later one."""
 
-    part: Literal["cutoff", "refer_band", "rule", "relabelling", "input"]
+    part: Literal["favorable", "cutoff", "refer_band", "rule", "relabelling", "input"]
     change: Literal["added", "removed", "changed"]
     name: str | None = Field(None, description="The name of the rule or the input.")
     text: str
@@ -38,15 +42,11 @@ def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
     """What differs in how the two decide, and in what they must be sent. Wording is left out."""
     old = before.decider
     new = after.decider
-    changes = [*_of_cutoff(old, new), *_of_band(old, new), *_of_rules(old, new)]
+    changes = [*_of_favorable(old, new), *_of_cutoff(old, new), *_of_band(old, new), *_of_rules(old, new)]
     if before.model_fingerprint == after.model_fingerprint and old.relabelled != new.relabelled:
         text = f"{len(new.relabelled)} leaves are decided against their probability, where {len(old.relabelled)} were."
         changes.append(PolicyChange(part="relabelling", change="changed", text=text))
-    known = {column.name for column in old.columns}
-    for name in (column.name for column in new.columns if column.name not in known):
-        text = f"A request must now send {name}, and is refused without it."
-        changes.append(PolicyChange(part="input", change="added", name=name, text=text))
-    return changes
+    return [*changes, *input_changes(before, after)]
 
 
 def policy_change_warnings(ctx: Context, own: Version, spans: Sequence[VersionSpan]) -> Iterator[Notice]:
@@ -73,6 +73,66 @@ def policy_change_warnings(ctx: Context, own: Version, spans: Sequence[VersionSp
                 f" {after.number}. The model is the same."
             )
         yield Notice("policy_changed", " ".join([lead, *texts]))
+
+
+def input_changes(before: Version, after: Version) -> Iterator[PolicyChange]:
+    """The inputs that a request which suits `before` lacks, or sends in a form that `after` does not read."""
+    known = {column.name for column in before.decider.columns}
+    needed = [column.name for column in after.decider.columns]
+    # A protected column need not be sent, but one that is sent is checked.
+    for name in dict.fromkeys([*needed, *after.content.protected]):
+        if name in needed and name not in known:
+            text = f"A request must now send {name}, and is refused without it."
+            yield PolicyChange(part="input", change="added", name=name, text=text)
+        elif name in known or name in before.content.protected:
+            was = before.content.readings[name]
+            now = after.content.readings[name]
+            if why := _unreadable(name, was, now) or _recoded(name, before, after):
+                yield PolicyChange(part="input", change="changed", name=name, text=why)
+
+
+def _unreadable(name: str, was: Reading, now: Reading) -> str | None:
+    """Why a value that was sent for the one reading would be refused by the other, if it would."""
+    if was.type != now.type and now.type != "categorical":
+        change = f"is now {_TYPE_WORDS[now.type]}, and was {_TYPE_WORDS[was.type]}"
+    elif was.type == now.type and was.unit not in (None, now.unit):
+        change = f"is no longer written in {was.unit}"
+    else:
+        return None
+    return f"The input {name} {change}. A request that sends it as before can be refused."
+
+
+def _recoded(name: str, before: Version, after: Version) -> str | None:
+    """Why a value that suited the one version would be an unknown category to the other, if it would."""
+    was = before.content.readings[name].type
+    is_category = any(column.name == name and column.type == "categorical" for column in after.decider.columns)
+    old = _categories_learned(before, name)
+    new = _categories_learned(after, name)
+    if is_category and was != "categorical":
+        change = f"is now a category, and was {_TYPE_WORDS[was]}"
+    elif old and new and old.isdisjoint(new):
+        change = "has none of the categories that it had"
+    else:
+        return None
+    return f"The input {name} {change}. A value that is sent as before can count as never seen in training."
+
+
+def _categories_learned(version: Version, name: str) -> set[str]:
+    """All of a feature's categories in training. Empty for another tool's model, which may list only some."""
+    columns = () if version.content.report.source else version.model.columns
+    return {category.casefold() for column in columns if column.name == name for category in column.categories}
+
+
+def _of_favorable(old: Decider, new: Decider) -> Iterator[PolicyChange]:
+    was, now = (None if each.favorable is None else label_key(each.classes[each.favorable]) for each in (old, new))
+    if was is None and now is not None:
+        yield PolicyChange(part="favorable", change="added", text=f"There is now a favorable label, “{now}”.")
+    elif was is not None and now is None:
+        text = f"The favorable label “{was}” is gone, so nobody is approved, referred or declined: action is null."
+        yield PolicyChange(part="favorable", change="removed", text=text)
+    elif new.favorable is not None and matching_classes(old, new)[new.favorable] != old.favorable:
+        text = f"The favorable label is “{now}”, and was “{was}”, so it approves those likely to be “{now}”."
+        yield PolicyChange(part="favorable", change="changed", text=text)
 
 
 def _levels(old: tuple[float | None, int | None], new: tuple[float | None, int | None]) -> list[str | None]:

@@ -54,8 +54,9 @@ def _refuse_lookalike(alias: str, known: list[str]) -> None:
 def _refuse_if_moved(alias: str, current: int | None, target: AliasTarget) -> None:
     """Refuse if the alias is not where the caller saw it. One that is already where it should go is a retry."""
     if current not in (target.previous_version, target.version):
-        found, expected = (f"version {number}" if number else "unset" for number in (current, target.previous_version))
-        detail = f"Nothing was changed: {alias} is now {found}, not {expected}. Review the change again."
+        found = f"version {current}" if current else "unset"
+        state = f"now {found}, not version {target.previous_version}" if target.previous_version else f"already {found}"
+        detail = f"Nothing was changed: {alias} is {state}. Review the change again."
         raise Conflict("alias_moved", detail, "previous_version")
 
 

@@ -16,6 +16,7 @@ OPERATORS = {
     "is_present": "is provided",
     "unseen": "was never seen in training",
 }
+_OF_ONE_VALUE = {"in": "is", "not_in": "is not"}
 
 
 def conditions_text(rule: Rule) -> str:
@@ -25,4 +26,7 @@ def conditions_text(rule: Rule) -> str:
 def _condition(condition: RuleCondition) -> str:
     operand = condition.operand
     values = operand if isinstance(operand, list) else [] if operand is None else [operand]
-    return f"{condition.feature} {OPERATORS[condition.operator]} {', '.join(map(label_key, values))}".rstrip()
+    test = OPERATORS[condition.operator]
+    if len(values) == 1:
+        test = _OF_ONE_VALUE.get(condition.operator, test)
+    return f"{condition.feature} {test} {', '.join(map(label_key, values))}".rstrip()

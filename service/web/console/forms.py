@@ -144,7 +144,9 @@ class Form:
                 # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
                 message = rest.errors[field]
                 is_made_up = (dropped - replaced.keys()) & set(re.findall(r"\w+", message))
-                if not is_made_up and message not in self.errors.values():
+                # Nor would advice to widen `to`, where it was dropped.
+                blames_dropped = any(f"`{name.rpartition('.')[2]}`" in message for name in dropped)
+                if not (is_made_up or blames_dropped) and message not in self.errors.values():
                     self.errors.setdefault(field, message)
         return None
 

@@ -11,7 +11,8 @@ from whytree.core.analysis.export.readable.captions import ESTIMATE_NOTE, is_est
 from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.analysis.export.runnable.sql import SqlOutput, sql_outputs
 from whytree.core.learn.exact import FeatureSplit, quoted, split_made
-from whytree.core.policy.actions import ACTIONS
+from whytree.core.policy.actions import ACTIONS, Action
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve, threshold_gains
@@ -62,6 +63,21 @@ def tree_with_path(version: Version, leaf: int | None) -> str | None:
     return None if leaf is None else linked_tree(version, path=version.model.trees[0].path_to(leaf))
 
 
+def _action_below(decider: Decider, node: int) -> Action | None:
+    """The action that every leaf at or under the node gives. None if they differ, or there is no favorable label."""
+    if decider.favorable is None:
+        return None
+    tree = decider.model.trees[0]
+    actions = set[Action]()
+    waiting = [node]
+    while waiting and len(actions) < 2:
+        current = waiting.pop()
+        waiting.extend(tree[current].children)
+        if tree[current].is_leaf:
+            actions.add(ACTIONS[decider.segment_actions[current]])
+    return actions.pop() if len(actions) == 1 else None
+
+
 def node_figures(version: Version, node: int) -> dict[str, Any]:
     decider, model, tree = version.decider, version.model, version.model.trees[0]
     return {
@@ -74,7 +90,7 @@ def node_figures(version: Version, node: int) -> dict[str, Any]:
         "counts": dict(zip(map(label_key, model.classes), tree[node].counts, strict=True)),
         "prediction": decider.prediction_at(node),
         "probabilities": decider.probabilities_at(node),
-        "action": None if decider.favorable is None else ACTIONS[decider.segment_actions[node]],
+        "action": _action_below(decider, node),
         "relabelled": node in decider.relabelled,
         "unanswered": bool(decider.unanswered[node]),
         "equation": version.explainer.equation(node) if tree[node].is_leaf else None,
@@ -202,6 +218,8 @@ def download_version(
 @heavy("page")
 def node_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, node: int) -> Response:
     version = load_version(ctx, name, number)
+    if version.model.card:  # its tables are its nodes
+        return go_to(at_version(name, number))
     check_node(version, node)
     model, tree = version.model, version.model.trees[0]
     tested = None if tree[node].is_leaf else model.columns[tree[node].feature].name

@@ -70,6 +70,11 @@ def test_a_mistake_is_not_made_up_from_another(demo, visitor):
     assert mistakes(visitor(demo).post(TRAIN, data=typed)).keys() == {"favorable", "params.max_depth"}
 
 
+def test_a_period_that_ends_before_it_starts_is_one_mistake(demo, visitor):
+    typed = {"protected": "sex", "dataset": "decisions", "decisions.from": "2099-02-01", "decisions.to": "2099-01-01"}
+    assert list(mistakes(visitor(demo).post("/console/models/loans/versions/1/audit", data=typed))) == ["decisions.to"]
+
+
 def test_a_search_with_a_mistake_keeps_its_fields(demo, visitor):
     page = Page(visitor(demo).get("/console/decisions?applicant_id=A-17&model=laons"), 404)
     assert "Did you mean 'loans'?" in page.text and page.field("model")["aria-invalid"]

@@ -64,7 +64,8 @@ def test_recorded_decisions_come_first_with_the_dates_that_they_were_sent(sqlite
     api, client = sqlite_server.client, visitor(sqlite_server)
     rows = [{"features": row} for row in csv.DictReader(io.StringIO(loans(140, 3, opened=month).decode()))]
     ok(api.post("/predict/batch", json={"model": model, "rows": rows}))
-    ok(api.post("/predict/batch", json={"model": model, "rows": [{"features": {"standing": 5}}] * 110}))
+    undated = [{"features": {"standing": row % 10}} for row in range(110)]
+    ok(api.post("/predict/batch", json={"model": model, "rows": undated}))
     assert {"value": "opened"} in Page(client.get(f"/console/models/{model}/versions/1/evaluate")).all("option")
     found = evaluated(sqlite_server, client, model, {"by.column": "opened"})
     assert found["population"]["kind"] == "decisions" and len(found["periods"]) == 7

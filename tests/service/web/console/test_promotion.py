@@ -51,6 +51,8 @@ def test_a_promotion_replaces_only_the_version_that_was_reviewed(demo, visitor, 
     client, name = visitor(demo), versions({}, {}, {})
     elsewhere = Page(client.get(compare(name, 3), params={"baseline": 2}))
     assert "production" not in buttons(elsewhere) and "First compare it with version 1" in elsewhere.text
+    unreviewed = Page(client.post(compare(name, 3), data={"alias": "production", "reviewed": ""}), 409)
+    assert "production is already version 1" in unreviewed.text
 
     def sent(page):
         return {"alias": "production"} | {each["name"]: each["value"] for each in page.all("input")[:1]}
@@ -103,6 +105,13 @@ def test_an_imported_production_is_compared_on_a_data_set_and_with_another_model
     assert form_in(against_production, "rows")[2]["rows"] == applicants["id"]
     assert "of 1,500" in Page(against_production).text and "do not mean the same" not in against_production.text
 
+    measured = {"favorable": "yes", "dataset": applicants["id"]}
+    ok(api.post(f"/models/{name}/import", content=pmml, params=measured), 201)
+    auc = ok(api.get(f"/models/{name}/versions/3"))["metrics"]["train"]["auc"]
+    for address in (f"/console/models/{name}", compare(name, 3)):
+        text = Page(client.get(address)).text
+        assert f"{auc:.3f}" in text and "if it was trained on those rows" in text
+
     beside = Page(send(client, against_production, {"baseline": f"{other}@1", "rows": "test"}))
     assert f"{name}@2 against {other}@1" in beside.text and "of 300" in beside.text
     assert "production" not in buttons(beside) and beside.field("reviewed")["value"] == ""
@@ -115,9 +124,37 @@ def test_only_a_version_that_was_live_is_rolled_back_to(demo, visitor, versions)
     assert Page(client.get(f"/console/models/{name}")).text.count("Roll back") == 1
 
 
-def test_opposite_favorable_labels_are_said_first_and_no_gain_is_counted(demo, visitor, versions):
-    text = Page(visitor(demo).get(compare(versions({}, {"favorable": "no"}), 2))).text
-    assert text.index("with no as the favorable label") < text.index("Side by side") and "Would gain" not in text
+def test_another_favorable_label_or_none_or_no_approval_is_said_above_the_button(demo, visitor, versions):
+    client, name = visitor(demo), versions({}, {"favorable": "no"}, {"favorable": None})
+    rule = {"name": "all", "action": "decline", "when": [{"feature": "tenure", "operator": ">=", "operand": 0}]}
+    revision = ok(demo.client.post(f"/models/{name}/versions/1/revise", json={"rules": [rule]}), 201)
+    assert "one_decision" in [warning["code"] for warning in revision["warnings"]]
+    said = {2: "favorable label is “no”, and was “yes”", 3: "action is null", 4: "approves none"}
+    texts = {number: Page(client.get(compare(name, number))).text for number in said}
+    for number, words in said.items():
+        assert words in texts[number].split(f"Promote version {number}?")[1] and "Nothing. They" not in texts[number]
+    assert texts[2].index("with no as the favorable label") < texts[2].index("Side by side")
+    assert "Would gain" not in texts[2]
+
+
+def test_an_input_of_another_type_is_treated_as_a_new_one(demo, visitor, versions):
+    api, name = demo.client, versions({"features": ["age"], "protected": []})
+    recoded = upload(api, table(80, age=lambda _, row: row % 3, paid=lambda _, row: ("no", "yes")[row % 3 > 0]))
+    train(api, recoded, "paid", name, favorable="yes", params={"max_depth": 1})
+    asked = {"baseline": name, "candidate": f"{name}@2"}
+    warnings = ok(api.post("/comparisons", json=asked | {"dataset": recoded["id"], "protected": []}))["warnings"]
+    assert ("new_input", "age") in [(warning["code"], warning["column"]) for warning in warnings]
+    text = Page(visitor(demo).get(compare(name, 2))).text
+    assert "cannot both read these rows" in text and "Correct the file" not in text
+    assert "age is now a number, and was a category" in text.split("Promote version 2?")[1]
+
+
+def test_an_inner_node_has_an_action_only_if_all_its_leaves_agree(demo, visitor):
+    client = visitor(demo)
+    page = client.get("/console/models/loans/versions/1/nodes/0").text
+    children = page.split("Where they go next")[1].split("</ul>")[0]
+    assert children.count("<li>") == 2 and "badge" not in children  # each side of the demo's root has both actions
+    assert client.get("/console/models/loans-scorecard/versions/1/nodes/1").is_redirect
 
 
 def test_an_alias_is_removed_from_its_models_page(demo, visitor, versions):
