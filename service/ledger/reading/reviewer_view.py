@@ -13,7 +13,7 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import categories_say_sex
 from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.names import protected_attribute_in
-from whytree.service.ledger.schemas import Explanation
+from whytree.service.answers.schemas import Explanation
 from whytree.service.registry.version import Version
 
 _WITHHELD = Notice(
