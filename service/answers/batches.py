@@ -60,7 +60,7 @@ class Batch:
         """Each row's JSON, made only when it is asked for, since a path can be very long.
 
         Rows share the dictionaries of their group and of their routes. Each row fills in its own fields, and is
-        written out before the next does, which takes a quarter less time than making dictionaries for every row.
+        written out before the next does, which is up to a quarter quicker than new dictionaries for every row.
         """
         bodies = self._by_row([answer.body() for answer in self._group_answers])
         by_tree = (tree.by_row(list(map(_route_fields, tree.routes))) for tree in self._routes_by_tree)
