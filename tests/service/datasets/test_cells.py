@@ -9,7 +9,7 @@ import pytest
 
 from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading
-from whytree.service.datasets.formats.staging import Intake, Source, write_cells
+from whytree.service.datasets.formats.staging import CellSql, Intake, write_cells
 from whytree.service.datasets.schemas import UploadOptions
 from whytree.service.datasets.storage.cells import UnreadableCell
 from whytree.service.datasets.storage.engine import open_engine
@@ -49,7 +49,7 @@ def test_bulk_and_single_readings_agree(reading, tmp_path):
     assert len(expected) >= 300
     with open_engine(Settings(), tmp_path) as engine:
         engine.run("CREATE TABLE texts AS SELECT unnest($1) AS text", [*expected, *refused])
-        cells = write_cells(Intake(engine, UploadOptions(), Settings()), "texts", [Source("text")])
+        cells = write_cells(Intake(engine, UploadOptions(), Settings()), "texts", [CellSql("text")])
         np.testing.assert_array_equal(cells.encoded(0, reading, rows=range(len(expected))), list(expected.values()))
         for row in range(len(expected), cells.rows):
             with pytest.raises(UnreadableCell):
