@@ -1,5 +1,6 @@
-"""Every chart of the console and of the audit report, as SVG to inline. Nothing here imports a feature.
+"""Every chart of the console and of the reports, as SVG to inline. Nothing here imports a feature.
 
-`quality`, `splits`, `populations` and `fairness` choose what a chart shows, and `draw/` puts it on a matplotlib figure.
-Colours come from `core.export.palette`. Drawing holds the interpreter's lock, so draw only in a helper process.
+`quality`, `splits`, `populations`, `health` and `fairness` choose what a chart shows, and `draw/` puts it on a
+matplotlib figure. Colours come from `core.analysis.export.readable.palette`. Drawing holds the interpreter's lock, so
+draw only in a helper process.
 """

@@ -48,14 +48,14 @@ _drawing = threading.RLock()
 
 @contextmanager
 def chart(width: float, height: float) -> Iterator[Figure]:
-    """A figure of that many inches. Draw on it and call `to_svg` inside the block."""
+    """Open a figure of that many inches, in the house style. Draw on it and call `to_svg` inside the block."""
     with _drawing, matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # the browser's fonts draw the text
         yield Figure(figsize=(width, height), layout="constrained")
 
 
 def to_svg(figure: Figure, description: str) -> str:
-    """An <svg class="chart"> with no style sheet or style attribute, so that it passes a strict content policy."""
+    """The figure as an <svg class="chart">, with no style sheet or style attribute, to pass a strict content policy."""
     text = io.StringIO()
     figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     source = _NOT_XML.sub("\ufffd", text.getvalue())

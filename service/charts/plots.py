@@ -1,4 +1,4 @@
-"""From a drawing function to a captioned <figure>."""
+"""How a drawing function becomes a captioned <figure>, and is kept for the next request."""
 
 import logging
 import pickle
@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 Arguments = ParamSpec("Arguments")
 
-NARROW, WIDE = 4.7, 9.0  # inches: the first is legible on a phone, and the second scrolls there
+# Widths in inches. The first is legible on a phone, and the second scrolls there.
+NARROW = 4.7
+WIDE = 9.0
 _KEPT = 128
 
 log = logging.getLogger(__name__)
@@ -25,7 +27,7 @@ def plot(
     *args: Arguments.args,
     **kwargs: Arguments.kwargs,
 ) -> Markup:
-    """`draw` fills a figure, which it may resize, and returns what it shows in words."""
+    """A chart with its caption. `draw` fills a figure, which it may resize, and returns what it shows in words."""
     try:
         svg, is_wide = _drawn(pickle.dumps((draw, args, kwargs)))
     except (ValueError, ArithmeticError):
@@ -39,19 +41,24 @@ def plot(
 def bare(
     draw: Callable[Concatenate["Figure", Arguments], str], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Markup:
-    """Only the <svg>, for a page that has its own frame and caption."""
+    """A chart's <svg> alone, for a page that has its own frame and caption."""
     return Markup(_drawn(pickle.dumps((draw, args, kwargs)))[0])
 
 
 def apology(why: str) -> Markup:
+    """A figure that holds only a sentence, saying why there is no chart."""
     return Markup('<figure class="plot"><figcaption>{}</figcaption></figure>').format(why)
 
 
 @lru_cache(_KEPT)
 def _drawn(order: bytes) -> tuple[str, bool]:
-    """The order is pickled only so that lists and arrays can key the cache."""
+    """The SVG of a drawing function and its arguments, and whether it is wide.
+
+    The order is pickled only so that lists and arrays can key the cache.
+    """
     from whytree.service.charts.canvas import chart, to_svg  # matplotlib takes half a second to load
 
     draw, args, kwargs = pickle.loads(order)
     with chart(NARROW, 3.2) as figure:
-        return to_svg(figure, draw(figure, *args, **kwargs)), figure.get_figwidth() == WIDE
+        description = draw(figure, *args, **kwargs)
+        return to_svg(figure, description), figure.get_figwidth() == WIDE

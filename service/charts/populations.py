@@ -1,4 +1,4 @@
-"""Whom a model meets, and whom it favours: drift and alternatives."""
+"""Charts of whom a model meets and whom it favours: drift, and alternatives."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -14,6 +14,7 @@ _LONGEST_BAR = 0.75
 
 
 def drift(features: Sequence[FeatureDrift]) -> Markup | None:
+    """A chart of the stability index of the features that moved most. None if none was measured."""
     measured = sorted((each for each in features if each.psi is not None), key=lambda each: -(each.psi or 0))
     if not measured:
         return None
@@ -27,19 +28,25 @@ def drift(features: Sequence[FeatureDrift]) -> Markup | None:
 
 
 def feature_drift(feature: FeatureDrift) -> Markup | None:
+    """A chart of one feature's values in training and now. None if it was not measured."""
     if feature.psi is None:
         return None
     bins = [(each.label, each.expected, each.actual or 0.0) for each in feature.bins if each.expected or each.actual]
     return plot(f"The share of rows at each value of {feature.feature}.", shares.then_and_now, feature.feature, bins)
 
 
-class Tried(Protocol):
+class ComparedVersion(Protocol):
+    """What the chart of alternatives needs of a baseline or a candidate."""
+
     version: int
     impact_ratio: float | None
     accuracy: float | None
 
 
-def alternatives(baseline: Tried, candidates: Sequence[Tried], threshold: float = 0.8) -> Markup | None:
+def alternatives(
+    baseline: ComparedVersion, candidates: Sequence[ComparedVersion], threshold: float = 0.8
+) -> Markup | None:
+    """A chart of each version's accuracy against its impact ratio. None if the baseline lacks either."""
     first, *others = map(_point, (baseline, *candidates))
     if first is None:
         return None
@@ -47,7 +54,7 @@ def alternatives(baseline: Tried, candidates: Sequence[Tried], threshold: float 
     return plot(caption, shares.alternatives, first, [point for point in others if point], threshold)
 
 
-def _point(tried: Tried) -> shares.Point | None:
-    if tried.impact_ratio is None or tried.accuracy is None:
+def _point(version: ComparedVersion) -> shares.VersionPoint | None:
+    if version.impact_ratio is None or version.accuracy is None:
         return None
-    return tried.version, tried.impact_ratio, tried.accuracy
+    return shares.VersionPoint(version.version, version.impact_ratio, version.accuracy)

@@ -10,6 +10,8 @@ from whytree.core.policy.policy import Decider
 
 @dataclass(frozen=True)
 class Subject:
+    """A version as charts take it: its model, and its figures on test rows or else on its own."""
+
     decider: Decider
     target: str
     baseline: DriftBaseline
@@ -20,12 +22,14 @@ class Subject:
 
     @property
     def judged_on(self) -> str:
+        """The rows that `metrics` are of, in words."""
         if self.imported:
             return f"{self.metrics.rows:,} rows of its data set"
         return f"{self.metrics.rows:,} {'test rows' if self.tested else 'training rows, since none were held out'}"
 
     @property
     def positive(self) -> int:
+        """The class that curves follow: the favorable one, or else the second."""
         return 1 if self.decider.favorable is None else self.decider.favorable
 
 
@@ -39,5 +43,6 @@ class Sample:
 
     @property
     def described(self) -> str:
+        """These rows, in words."""
         rows = f"{self.out_of:,} {self.part} rows"
         return f"the {rows}" if self.data.n_rows == self.out_of else f"a random {self.data.n_rows:,} of the {rows}"

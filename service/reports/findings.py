@@ -21,13 +21,18 @@ class Finding(BaseModel):
 
 
 def finding(code: str, level: FindingLevel, about: str | None, title: str, *sentences: str | None) -> Finding:
+    """Make a finding from its sentences, leaving out any that are empty. `about` is the column that it is about."""
     return Finding(code=code, level=level, attribute=about, title=title, points=list(filter(None, sentences)))
 
 
 def most_serious_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort findings: concerns, then open questions, then notes."""
     return sorted(findings, key=lambda each: get_args(FindingLevel).index(each.level))
 
 
 def listed(names: Sequence[str]) -> str:
-    shown = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} more"] if len(names) > MOST_NAMED + 1 else list(names)
+    """Names as a phrase, such as "a, b and c". A long list ends in "and 4 more"."""
+    shown = list(names)
+    if len(names) > MOST_NAMED + 1:
+        shown[MOST_NAMED:] = [f"{len(names) - MOST_NAMED} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

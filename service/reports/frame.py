@@ -1,4 +1,7 @@
-"""A report is one HTML file that loads nothing and runs nothing. Its template extends `frame.html`."""
+"""The frame that every report and notice shares.
+
+A report is one HTML file that loads nothing and runs nothing. Its template extends `frame.html`.
+"""
 
 from functools import cache
 from typing import Any
@@ -12,11 +15,12 @@ CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; 
 
 
 def render(package: str, template: str = "report.html", /, **values: Any) -> str:
-    """One of that package's templates."""
+    """Fill one of that package's templates, and give the HTML."""
     return _templates(package).get_template(template).render(values)
 
 
 def report_response(report: str) -> HTMLResponse:
+    """The HTTP answer that holds a report, under a content policy that lets it load nothing."""
     return HTMLResponse(report, headers={"Content-Security-Policy": CONTENT_POLICY})
 
 

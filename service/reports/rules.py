@@ -1,4 +1,4 @@
-"""A policy's rule, for whoever reviews it."""
+"""The words for a policy's rules and actions, for whoever reviews them. Applicants get a version's own wording."""
 
 from whytree.core.policy.actions import Action
 from whytree.core.policy.rules import Rule, RuleCondition
@@ -20,12 +20,14 @@ _OF_ONE_VALUE = {"in": "is", "not_in": "is not"}
 
 
 def conditions_text(rule: Rule) -> str:
+    """A rule's conditions as one phrase, such as "sex is female and age is less than 30"."""
     return " and ".join(map(_condition, rule.when))
 
 
 def _condition(condition: RuleCondition) -> str:
-    operand = condition.operand
-    values = operand if isinstance(operand, list) else [] if operand is None else [operand]
+    values = condition.operand
+    if not isinstance(values, list):
+        values = [] if values is None else [values]
     test = OPERATORS[condition.operator]
     if len(values) == 1:
         test = _OF_ONE_VALUE.get(condition.operator, test)

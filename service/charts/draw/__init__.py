@@ -1,1 +1,4 @@
-"""Plain figures in, marks on a matplotlib figure out. The server imports these, so none loads matplotlib at its top."""
+"""The functions that put marks on a matplotlib figure, and return what the picture shows in words.
+
+The server imports these modules, so none loads matplotlib at its top.
+"""

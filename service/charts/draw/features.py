@@ -18,10 +18,10 @@ from whytree.service.charts.draw.axes import (
     as_values,
     gridded,
     guide,
-    key,
-    name,
-    names,
+    legend,
     note,
+    short_name,
+    short_names,
 )
 from whytree.service.charts.plots import WIDE
 
@@ -37,6 +37,8 @@ _MOST_CLASSES_IN_KEY = 10
 
 @dataclass(frozen=True)
 class Scene:
+    """What a chart over one or two features holds: their scales, the model's cells, and some rows as dots."""
+
     scales: list[Scale]
     cells: list[Cell]
     dots: Floats  # (rows, scales): positions
@@ -53,16 +55,18 @@ class Scene:
 
 
 def class_regions(
-    figure: "Figure", scene: Scene, classes: Mapping[int, tuple[str, str]], decided: Ints, sureness: Floats
+    figure: "Figure", scene: Scene, classes: Mapping[int, tuple[str, str]], decided: Ints, probabilities: Floats
 ) -> str:
-    """`classes` gives each class's label and colour."""
-    axes, dots, keys = _stage(figure, scene, 4.9), scene.scattered(), []
+    """Draw the class that is decided in each cell. `classes` gives each class's label and colour."""
+    axes = _feature_axes(figure, scene, 4.9)
+    dots = scene.scattered()
+    keys = []
     for rank, (position, (label, colour)) in enumerate(classes.items()):
         own = np.flatnonzero(decided == position)
         cells = [scene.cells[at] for at in own]
         # The fills hide the outlines between a class's own cells, and leave those where the decision changes.
         _rectangles(axes, cells, facecolors="none", edgecolors=INK, linewidths=2.6)
-        fills = [tint(colour, 0.04 + 0.2 * share**2) for share in sureness[own]]
+        fills = [tint(colour, 0.04 + 0.2 * share**2) for share in probabilities[own]]
         _rectangles(axes, cells, facecolors=fills, edgecolors="white", linewidths=0.5)
         if len(own) or (scene.actual == position).any():
             marker = _MARKERS[rank % len(_MARKERS)]
@@ -73,28 +77,29 @@ def class_regions(
                 "markersize": 4.6,
                 "alpha": 0.85,
             }
-            keys.append((axes.plot(*dots[scene.actual == position].T, marker, **style)[0], label))
+            across, up = dots[scene.actual == position].T
+            keys.append((axes.plot(across, up, marker, **style)[0], label))
     labels = [classes[position][0] for position in decided]
-    _label_cells(
-        axes,
-        scene,
-        [(f"{label} · {whole_percent(share)}", label) for label, share in zip(labels, sureness, strict=True)],
-    )
-    key(figure, keys[:_MOST_CLASSES_IN_KEY], columns=7 if max(len(label) for _, label in keys) < 10 else 4)
+    texts = [(f"{label} · {whole_percent(share)}", label) for label, share in zip(labels, probabilities, strict=True)]
+    _label_cells(axes, scene, texts)
+    longest = max(len(label) for _, label in keys)
+    legend(figure, keys[:_MOST_CLASSES_IN_KEY], columns=7 if longest < 10 else 4)
     return f"Decision regions over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
 
 
 def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
+    """Draw the number that is predicted in each cell."""
     from matplotlib import cm, colormaps, colors
 
-    axes, every = _stage(figure, scene, 4.9), np.concatenate([values, scene.actual])
+    axes = _feature_axes(figure, scene, 4.9)
+    every = np.concatenate([values, scene.actual])
     ramp = colors.ListedColormap(colormaps["YlGnBu"](np.linspace(0.03, 0.68, 24)))  # few steps stay vector art
     shade = cm.ScalarMappable(colors.Normalize(every.min(), every.max()), ramp)
     _rectangles(axes, scene.cells, facecolors=shade.to_rgba(values), edgecolors="white", linewidths=0.7)
     across, up = scene.scattered().T
     axes.scatter(across, up, 13, shade.to_rgba(scene.actual), edgecolors=INK, linewidths=0.4, zorder=2)
     _label_cells(axes, scene, [(abbreviated(value),) for value in values])
-    bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=name(scene.target, 32))
+    bar = figure.colorbar(shade, ax=axes, pad=0.015, aspect=32, label=short_name(scene.target, 32))
     bar.ax.spines["outline"].set_visible(False)
     as_values(bar.ax.yaxis, Column(scene.target))
     return f"Predicted {scene.target} over {scene.scales[0].column.name} and {scene.scales[1].column.name}"
@@ -103,8 +108,12 @@ def value_regions(figure: "Figure", scene: Scene, values: Floats) -> str:
 def fitted_curve(
     figure: "Figure", scene: Scene, ends: Floats, label: str | None, shown: int, cutoff: float | None
 ) -> str:
-    """`ends` is the prediction at both ends of each cell: a number, or the probability of `label`, class `shown`."""
-    axes, actual = _stage(figure, scene, 3.8), scene.actual
+    """Draw the prediction along one feature.
+
+    `ends` is the prediction at both ends of each cell: a number, or the probability of `label`, class `shown`.
+    """
+    axes = _feature_axes(figure, scene, 3.8)
+    actual = scene.actual
     axes.grid(axis="y", linewidth=0.6)
     if label is not None:
         actual = np.where(actual == shown, 1.06, -0.06) + np.random.default_rng(1).uniform(-0.035, 0.035, len(actual))
@@ -122,24 +131,29 @@ def fitted_curve(
     axes.plot(spans[order].ravel(), ends[order].ravel(), color=ORANGE, linewidth=0.9)
     apart = [np.column_stack([each, np.full(len(each), np.nan)]).ravel() for each in (spans, ends)]
     keys = [(axes.plot(*apart, color=ORANGE, linewidth=3, solid_capstyle="butt")[0], "Predicted")]
-    keys += [(dots[0], "Actual")] * bool(len(actual))
+    if len(actual):
+        keys.append((dots[0], "Actual"))
     if label is None:
-        axes.set_ylabel(name(scene.target, 28))
+        axes.set_ylabel(short_name(scene.target, 28))
         as_values(axes.yaxis, Column(scene.target))
     else:
         axes.set(ylim=(-0.12, 1.12), ylabel=f"Probability of “{label}”")
         as_shares(axes.yaxis)
     if cutoff is not None:
         keys.append((axes.axhline(cutoff, **guide(MUTED)), f"Cutoff, {cutoff:.3g}"))
-    key(figure, keys)
+    legend(figure, keys)
     return f"Predicted {scene.target} along {scene.scales[0].column.name}"
 
 
 def threshold_gains(
     figure: "Figure", column: Column, points: Floats, marked: tuple[float, float, str], rival: tuple[float, str] | None
 ) -> str:
-    """`points` holds thresholds and gains. `rival` is the gain and feature of the split made, if on another feature."""
-    axes, (thresholds, gains) = gridded(figure), points.T
+    """Draw the gain at each threshold, and mark one with some words.
+
+    `points` holds thresholds and gains. `rival` is the gain and feature of the split made, if on another feature.
+    """
+    axes = gridded(figure)
+    thresholds, gains = points.T
     axes.fill_between(thresholds, gains, color=BLUE, alpha=0.08, linewidth=0)
     axes.plot(thresholds, gains, "o-" if len(points) <= 40 else "-", color=BLUE, markersize=3.5, linewidth=1.5)
     at = marked[:2]
@@ -148,29 +162,32 @@ def threshold_gains(
     side = 4 if at[0] - thresholds[0] <= thresholds[-1] - at[0] else -4
     note(axes, marked[2], at, (side, 6), weight="bold", bbox=BACKING)
     if rival:
-        key(figure, [(axes.axhline(rival[0], **guide(INK)), f"The split made, on {name(rival[1])}")])
+        gain, feature = rival
+        legend(figure, [(axes.axhline(gain, **guide(INK)), f"The split made, on {short_name(feature)}")])
     highest = max(gains.max(), at[1], rival[0] if rival else 0.0)
-    axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {name(column.name, 32)}", ylabel="Gain")
+    axes.set(ylim=(0, 1.16 * highest or 1), xlabel=f"Threshold of {short_name(column.name, 32)}", ylabel="Gain")
     as_values(axes.xaxis, column)
     as_values(axes.yaxis, Column("gain"))
     return f"Gain at each threshold of {column.name}. {marked[2]}, with a gain of {at[1]:.3g}"
 
 
-def _stage(figure: "Figure", scene: Scene, height: float) -> "Axes":
+def _feature_axes(figure: "Figure", scene: Scene, height: float) -> "Axes":
+    """Add wide axes, with the ticks and title of each of the scene's features."""
     figure.set_size_inches(WIDE, height)
     axes = figure.subplots()
     axes.tick_params(labelcolor=INK)
-    titles = names((scale.column.name for scale in scene.scales), 32)
+    titles = short_names((scale.column.name for scale in scene.scales), 32)
     for letter, scale, title in zip("xy", scene.scales, titles, strict=False):
         axis = axes.xaxis if letter == "x" else axes.yaxis
         axes.set(**{f"{letter}lim": (scale.low, scale.high)})
         column = scale.column
         if column.type == "categorical":
-            short = names((column.categories[at] for at in scale.categories), 22)
+            short = short_names((column.categories[at] for at in scale.categories), 22)
             slanted = axis is axes.xaxis and len(short) * max(map(len, short), default=0) > 80
             style: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if slanted else {}
             axis.set_ticks(range(len(short)), short, **style)
-            title += f"\n({len(short)} commonest of {len(column.categories):,})" * (len(short) < len(column.categories))
+            if len(short) < len(column.categories):
+                title += f"\n({len(short)} commonest of {len(column.categories):,})"
         else:
             as_values(axis, column, 8)
         axis.set_label_text(title, weight="bold", color=INK)
