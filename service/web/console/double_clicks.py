@@ -1,4 +1,4 @@
-"""A form that is sent twice at once may reach two helpers. They take turns, so that the work is done once."""
+"""A lock against double clicks. A form that is sent twice at once may reach two helpers, which then take turns."""
 
 import fcntl
 import hashlib

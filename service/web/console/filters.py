@@ -29,6 +29,7 @@ def at(*steps: object, **options: object) -> str:
 
 
 def at_version(name: str, number: int, *steps: object, **options: object) -> str:
+    """The address of a version's page, or of one under it."""
     return at("models", name, "versions", number, *steps, **options)
 
 
@@ -39,17 +40,19 @@ def value(cell: Label | None, column: Column | DatasetColumn) -> str:
     if isinstance(cell, str | bool) or (isinstance(column, DatasetColumn) and column.identifier):
         return label_key(cell)
     if isinstance(column, DatasetColumn):
-        low, high = float(column.min or 0), float(column.max or 0)
+        low = float(column.min or 0)
+        high = float(column.max or 0)
         column = Column(column.name, whole=low.is_integer() and high.is_integer(), low=low, high=high)
     return _PHRASES.value(column, cell)
 
 
 def as_sent(sent: Any) -> str:
+    """A recorded value as its caller wrote it."""
     return sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
 
 
 def rounded(figure: float) -> float:
-    """To four digits, or the nearest whole number."""
+    """A figure rounded to four digits, or if it is large to the nearest whole number."""
     return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
 
 
@@ -65,6 +68,7 @@ def cutoff_of(cutoff: float, decider: Decider) -> str:
 
 
 def moment(time: datetime | None, *, seconds: bool = False) -> str:
+    """A time in UTC, as every page prints it."""
     if time is None:
         return numbers.UNDEFINED
     return time.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S UTC" if seconds else "%Y-%m-%d %H:%M UTC")

@@ -28,7 +28,8 @@ from whytree.service.web.console.messages import in_page_words
 Asked = TypeVar("Asked")
 Result = TypeVar("Result")
 
-TEST_ROWS, DECISIONS = "test", "decisions"
+TEST_ROWS = "test"
+DECISIONS = "decisions"
 """The choices of rows, beside a data set's ID, in the field that `fields.population` draws."""
 
 _SHOWN_AT = {"decisions": "dataset"}  # an option that has no field of its own
@@ -63,9 +64,11 @@ class Form:
     # Reading what was typed
 
     def get(self, name: str, default: str = "") -> str:
+        """A field's text. Of several with one name, the last."""
         return self._values.get(name, [default])[-1]
 
     def all(self, name: str) -> list[str]:
+        """Every text under that name which is not empty, as ticked boxes send them."""
         return [value for value in self._values.get(name, []) if value]
 
     def filled(self, *names: str, under: str = "") -> dict[str, Any]:
@@ -108,7 +111,10 @@ class Form:
             self.refuse(name, "Dates apply to recorded decisions. Choose those, or clear this date.")
         if rows in ("", TEST_ROWS):
             return {}
-        return {"dataset": rows} | ({"outcome_column": column} if (column := self.get("outcome_column")) else {})
+        options = {"dataset": rows}
+        if column := self.get("outcome_column"):
+            options["outcome_column"] = column
+        return options
 
     # Finding the mistakes
 
@@ -129,10 +135,18 @@ class Form:
             request = read(self)
             if not self.errors:
                 return act(request)
-        dropped, wrong = set[str](), set(self.errors)
+        self._find_other_mistakes(read, check, stand_ins or {})
+        return None
+
+    def _find_other_mistakes(
+        self, read: Callable[["Form"], Asked], check: Callable[[Asked], object] | None, stand_ins: Mapping[str, str]
+    ) -> None:
+        """Read and check the form without its wrong fields, until that shows no more."""
+        dropped: set[str] = set()
+        wrong = set(self.errors)
         while wrong := wrong - dropped:
             dropped |= wrong
-            replaced = {name: text for name, text in (stand_ins or {}).items() if name in dropped}
+            replaced = {name: text for name, text in stand_ins.items() if name in dropped}
             rest = Form([*(pair for pair in self.pairs if pair[0] not in dropped), *replaced.items()])
             rest._dropped = dropped
             with rest.checking():
@@ -141,18 +155,15 @@ class Form:
                     check(request)
             wrong = set(rest.errors)
             for field in wrong:
-                # "Choose a favorable label too" would be no mistake of the user's, who chose one that was dropped.
                 message = rest.errors[field]
-                is_made_up = (dropped - replaced.keys()) & set(re.findall(r"\w+", message))
-                # Nor would advice to widen `to`, where it was dropped.
-                blames_dropped = any(f"`{name.rpartition('.')[2]}`" in message for name in dropped)
-                if not (is_made_up or blames_dropped) and message not in self.errors.values():
+                if not _names_any(message, dropped - replaced.keys()) and message not in self.errors.values():
                     self.errors.setdefault(field, message)
-        return None
 
     @contextmanager
     def checking(self, blame: str | None = None) -> Iterator[None]:
-        """A mistake made inside the block ends it, and is kept.
+        """Keep the mistake that ends the block, as one of this form's.
+
+
 
         It belongs to the field `blame` if it names none, or one that was not sent.
         """
@@ -198,10 +209,21 @@ class Form:
         return in_page_words(self.errors[name], name, self.labels) if name in self.errors else None
 
     def id(self, name: str) -> str:
+        """The HTML ID of a field's control."""
         return "field-" + quote(name, safe="", errors="replace").replace("%", "_")
 
 
+def _names_any(message: str, dropped: set[str]) -> bool:
+    """Whether a message speaks of a field that was dropped, and so is of no mistake that the user made.
+
+    "Choose a favorable label too" is no news to someone who chose one, nor "widen `to`" to one whose date was wrong.
+    """
+    words = set(re.findall(r"\w+", message))
+    return any(name in words or f"`{name.rpartition('.')[2]}`" in message for name in dropped)
+
+
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, str]]:
+    """The fields that one option of a request fills, each with its text."""
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from _flattened(f"{name}.{key}", inner)

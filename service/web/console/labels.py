@@ -75,6 +75,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
 
 
 def label_of(field: str) -> str | None:
+    """What a form calls the field. None for one that no form labels."""
     for pattern, words in _OF_A_COLUMN.items():
         if match := re.fullmatch(pattern, field, re.DOTALL):
             return match.expand(words)

@@ -106,7 +106,8 @@ def in_page_words(message: str, field: str, labels: Mapping[str, str]) -> str:
     An option is called by its field's label. Advice that names an option which the page lacks is left out.
     """
     own = f"{re.escape(field)}|{re.escape(field.rpartition('.')[2])}"
-    original, message = message, reworded(message)
+    original = message
+    message = reworded(message)
     if field and field in labels:
         message = re.sub(rf"^(?:{own})(\[\d+\])?(: | (?=must |may ))", "", message)
         message = re.sub(rf"^(?:{own}) (?=is |names |does )", "This ", message)
@@ -126,6 +127,7 @@ def _is_beyond(sentence: str, labels: Mapping[str, str]) -> bool:
 
 
 def _labelled(match: re.Match[str], labels: Mapping[str, str]) -> str:
+    """The option that `match` found, called by its label if it has one."""
     option = match[1] or match[2]
     label = labels.get(option) or LABELS.get(option)
     return f"“{label}”" if label else match[0]

@@ -38,7 +38,8 @@ class TypedRule:
 
 def filled_from(version: Version) -> Form:
     """The form that holds a version's own policy and wording."""
-    decider, content = version.decider, version.content
+    decider = version.decider
+    content = version.content
     rules = [_as_typed(rule, content.readings) for rule in decider.policy.rules]
     fields = {
         "cutoff": threshold_text(decider, decider.cutoff),
@@ -55,7 +56,8 @@ def threshold_text(decider: Decider, probability: float | None) -> str:
         return ""
     model = decider.model
     under = int((model.values[:, decider.favorable] < probability).sum())
-    return str(model.score_at(under)) if model.card else cutoff_of(probability, decider)
+    score = model.score_at(under)
+    return cutoff_of(probability, decider) if score is None else str(score)
 
 
 def _as_typed(rule: Rule, readings: Mapping[str, Reading]) -> TypedRule:
@@ -68,6 +70,7 @@ def _as_typed(rule: Rule, readings: Mapping[str, Reading]) -> TypedRule:
 
 
 def _rule_fields(rules: Sequence[TypedRule]) -> Iterator[tuple[str, str]]:
+    """The names and texts of the fields that hold these rules."""
     for at, rule in enumerate(rules):
         for name in _RULE:
             yield f"rules[{at}].{name}", rule.fields.get(name, "")
@@ -101,9 +104,11 @@ def tidied(form: Form) -> Form:
 
 def rules_in(form: Form, readings: Mapping[str, Reading], target: str) -> list[Rule]:
     """The sound rules of a tidied form. Every mistake in the others is noted in the form."""
-    rules, names = [], set()
+    rules = []
+    names = set()
     for at, typed in enumerate(typed_rules(form)):
-        prefix, name = f"rules[{at}].", typed.fields.get("name")
+        prefix = f"rules[{at}]."
+        name = typed.fields.get("name")
         if name is None or name in names:
             form.refuse(f"{prefix}name", "An earlier rule has this name." if name else "Give the rule a name.")
         names.add(name)
@@ -151,13 +156,14 @@ def revision_in(form: Form, rules: Sequence[Rule], version: Version) -> Revision
     decider = version.decider
     tested = {condition.feature for rule in rules for condition in rule.when}
     kept = [column.name for column in decider.columns if column in decider.model.columns or column.name in tested]
+    wording = {}
+    for name in kept:
+        typed = form.read(*_WORDING, under=f"feature_info.{name}.")
+        if typed or name in version.content.feature_info:
+            wording[name] = dict.fromkeys(_WORDING) | typed  # a blank field clears what the version had
     request: dict[str, Any] = {
         "notice": {name: form.get(f"notice.{name}").replace("\r\n", "\n") for name in _NOTICE},
-        "feature_info": {
-            name: dict.fromkeys(_WORDING) | typed
-            for name in kept
-            if (typed := form.read(*_WORDING, under=f"feature_info.{name}.")) or name in version.content.feature_info
-        },
+        "feature_info": wording,
     }
     if decider.cutoff is not None:
         request["rules"] = list(rules)
@@ -171,13 +177,14 @@ def revision_in(form: Form, rules: Sequence[Rule], version: Version) -> Revision
 
 
 def _read_threshold(decider: Decider, typed: str) -> float:
+    """The probability that a typed cutoff or start of a band means. A scorecard's may be typed as a score."""
     model = decider.model
     if model.card and (score := score_in(typed)) is not None:
-        lowest = model.score_at(0) or 0
-        highest = lowest + len(model.values) - 1
+        lowest = model.segment_number(0)
+        highest = model.segment_number(len(model.values) - 1)
         if not lowest <= score <= highest:
             raise ValueError(f"The card's scores run from {lowest} to {highest}. For a chance, add a percent sign.")
-        return float(model.values[score - lowest, decider.favorable])
+        return float(model.values[model.segment_numbered(score), decider.favorable])
     return read_cutoff(typed, model.card.scale if model.card else None)
 
 

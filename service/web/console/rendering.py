@@ -1,4 +1,4 @@
-"""From a template to a response."""
+"""How a template becomes a response, and the headers that every page has."""
 
 import hashlib
 from functools import cache, partial
@@ -31,6 +31,7 @@ HEADERS = {
 
 @cache
 def static_files() -> dict[str, bytes]:
+    """The content of each style sheet, script and icon, by name."""
     return {path.name: path.read_bytes() for path in (Path(__file__).parent / "static").iterdir()}
 
 
@@ -76,6 +77,7 @@ def printable(document: str, back: str, words: str) -> Response:
 
 
 def go_to(address: str) -> Response:
+    """The answer that sends the browser to another page."""
     return RedirectResponse(address, 303, HEADERS)
 
 

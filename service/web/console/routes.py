@@ -23,6 +23,7 @@ PAGES = (
     "models",
     "comparisons",
     "versions",
+    "nodes",
     "policies",
     "applicants",
     "decisions",
@@ -41,6 +42,7 @@ for _name in PAGES:
 
 @router.get("/console/static/{name}")
 async def static_file(name: str) -> Response:
+    """A style sheet, script or icon. Its address changes with its content, so browsers may keep it for good."""
     if name not in static_files():
         raise NotFound("unknown_address", "There is no such file.")
     headers = {"Cache-Control": "public, max-age=31536000, immutable"}

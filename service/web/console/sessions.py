@@ -1,4 +1,4 @@
-"""Signing in trades a key for a random token, so that the browser never keeps the key itself."""
+"""The console's sessions. Signing in trades a key for a random token, so that the browser never keeps the key."""
 
 import secrets
 from datetime import timedelta
@@ -15,7 +15,7 @@ LIFETIME = timedelta(hours=12)
 
 
 def open_session(ctx: Context, key: str) -> str | None:
-    """The token for the cookie, or None on a server that has no keys. Raises Unauthorized."""
+    """Start a session, and give the token for its cookie, or None on a server that has no keys. Raises Unauthorized."""
     ctx.part(Keyring).refresh()  # the key may be seconds old
     caller = authenticate(ctx, key)
     if not caller.key_id:
@@ -29,7 +29,10 @@ def open_session(ctx: Context, key: str) -> str | None:
 
 
 def session_caller(ctx: Context, token: str | None) -> Caller:
-    """Raises Unauthorized if the server has keys, and the session is unknown or over, or its key was revoked."""
+    """The caller whose session this is.
+
+    Raises Unauthorized if the server has keys, and the session is unknown or over, or its key was revoked.
+    """
     key_id = None
     if token and keys_exist(ctx):
         sessions = console_sessions.c
@@ -41,5 +44,6 @@ def session_caller(ctx: Context, token: str | None) -> Caller:
 
 
 def close_session(ctx: Context, token: str) -> None:
+    """End the session, if there is one with this token."""
     with ctx.db.write() as connection:
         connection.execute(delete(console_sessions).where(console_sessions.c.sha256 == digest(token)))

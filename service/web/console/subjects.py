@@ -1,4 +1,4 @@
-"""A version's data set, and the version with a few of its rows, as charts take them."""
+"""What several pages look up about a version: its data set, others that suit it, and what charts take of it."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -24,16 +24,18 @@ _VERSIONS_KEPT = 8
 
 
 def subject_of(version: Version) -> Subject:
-    content, scores = version.content, version.content.report.metrics
+    """The version as charts take it."""
+    content = version.content
+    scores = content.report.metrics
     test = scores.test if scores.test and scores.test.rows else None
     return Subject(
-        version.decider.without_rules(),
-        content.target,
-        content.drift,
-        test or scores.train,
-        bool(test),
-        bool(content.weight),
-        bool(content.report.source),
+        decider=version.decider.without_rules(),
+        target=content.target,
+        baseline=content.drift,
+        metrics=test or scores.train,
+        tested=bool(test),
+        weighted=bool(content.weight),
+        imported=bool(content.report.source),
     )
 
 
@@ -76,6 +78,8 @@ def spare_columns(version: Version, datasets: Iterable[Dataset]) -> dict[str, li
 
 
 class _Samples:
+    """The samples of the versions that were drawn lately."""
+
     def __init__(self, ctx: Context) -> None:
         self.of = lru_cache(_VERSIONS_KEPT)(partial(_load, ctx))
 
@@ -88,5 +92,5 @@ def _load(ctx: Context, version: Version) -> Sample:
 
 
 def sample_of(ctx: Context, version: Version) -> Sample | None:
-    """None if the rows are not on this server."""
+    """A few of the version's rows, for the dots in charts. None if its rows are not on this server."""
     return None if why_rows_absent(ctx, version) else ctx.part(_Samples).of(version)

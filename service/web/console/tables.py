@@ -1,3 +1,5 @@
+"""The table of the console's sessions."""
+
 from sqlalchemy import Column, ForeignKey, String, Table
 
 from whytree.service.kit.access.tables import api_keys

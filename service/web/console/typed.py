@@ -50,6 +50,7 @@ def read_share(typed: str) -> float:
 
 
 def read_count_or_share(typed: str) -> int | float:
+    """A number of rows, or a share of them if it has a percent sign."""
     return read_share(typed) if "%" in typed else read_number(typed)
 
 
@@ -113,8 +114,13 @@ def read_edges(typed: str) -> list[int | float | str]:
         raise ValueError(
             f"Is that one edge or several? Type {plain_number(number.value)} or {typed.replace(',', ', ')}."
         )
-    edges = [edge for part in parts for edge in ([part] if parse_number(part, ".") else part.split(",")) if edge]
-    return [plain_number(number.value) if (number := parse_number(edge, ".")) else edge for edge in edges]
+    edges: list[int | float | str] = []
+    for part in parts:
+        texts = [part] if parse_number(part, ".") else part.split(",")
+        for text in filter(None, texts):
+            number = parse_number(text, ".")
+            edges.append(plain_number(number.value) if number else text)
+    return edges
 
 
 def read_value(reading: Reading, typed: str) -> Scalar:

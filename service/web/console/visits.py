@@ -31,25 +31,29 @@ class Visit:
 
     @classmethod
     def of(cls, request: Request, caller: Caller | None) -> "Visit":
-        return cls(
-            caller, quote(request.scope["path"]), Form(request.query_params.multi_items()), request.method == "POST"
-        )
+        """The visit that a request makes. `caller` is None for someone who has not signed in."""
+        path = quote(request.scope["path"])
+        return cls(caller, path, Form(request.query_params.multi_items()), posted=request.method == "POST")
 
     @property
     def who(self) -> Caller:
+        """The caller, on a page that only those who are signed in can reach."""
         assert self.caller is not None
         return self.caller
 
     @property
     def may_read(self) -> bool:
+        """Whether the caller may see data sets, models and every decision."""
         return self.caller is not None and self.caller.role in ("admin", "auditor")
 
     @property
     def may_review(self) -> bool:
+        """Whether the caller may approve or refuse a decision."""
         return self.caller is not None and self.caller.role in ("admin", "reviewer")
 
     @property
     def may_change(self) -> bool:
+        """Whether the caller may upload, train, revise and promote."""
         return self.caller is not None and self.caller.role == "admin"
 
     def address(self, **changes: object) -> str:
@@ -66,10 +70,13 @@ class Visit:
         return by_name[name] if name else next(iter(by_name.values()), None)
 
     def paging(self, option: str = "cursor") -> Paging:
+        """The page of a list that the address asks for, by the cursor in that option."""
         return Paging(limit=PAGE_SIZE, cursor=self.query.get(option)[:1000] or None)
 
 
 class _Admit:
+    """A route's dependency, which lets in admins and these roles, and gives the visit."""
+
     def __init__(self, *roles: Role) -> None:
         self.roles = roles
 

@@ -1,3 +1,5 @@
+"""The pages that start a search for fairer alternatives, and show what it found."""
+
 from functools import partial
 
 from fastapi import APIRouter, Response
@@ -22,8 +24,9 @@ router = APIRouter(prefix="/console")
 
 @router.post("/audits/{id}/alternatives")
 def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
-    """With the audit's own bands and threshold."""
-    audit, attribute = AUDITS.get(ctx, id), form.get("attribute")
+    """Start a search for one of an audit's attributes, with the audit's own bands and threshold."""
+    audit = AUDITS.get(ctx, id)
+    attribute = form.get("attribute")
     with form.checking():
         request = {
             "model": f"{audit.model}@{audit.version}",
@@ -39,6 +42,7 @@ def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: 
 @router.get("/alternatives/{id}")
 @heavy("page")
 def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """A search's candidates, beside its baseline."""
     search = SEARCHES.get(ctx, id)
     numbers = [each.version for each in (search.baseline, *search.candidates)]
     contents = {number: load_version(ctx, search.model, number).content for number in numbers}

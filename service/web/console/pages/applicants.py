@@ -1,4 +1,4 @@
-"""Trying an applicant: a what-if, of which nothing is recorded. Values are posted, to keep them out of addresses."""
+"""The page that tries an applicant. Nothing is recorded, and values are posted, to keep them out of addresses."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -60,11 +60,15 @@ async def applicant_page(
 async def try_applicant(
     ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted
 ) -> Response:
-    return await _try(ctx, visit, await run_in_threadpool(load_version, ctx, name, number), form, row=0)
+    """Decide and explain the applicant in the form."""
+    version = await run_in_threadpool(load_version, ctx, name, number)
+    return await _try(ctx, visit, version, form, row=0)
 
 
 async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: int) -> Response:
-    features, answer = {}, None
+    """The page with the answer for the form's applicant. `row` is the data set's row that filled the form, or 0."""
+    features = {}
+    answer = None
     for column in version.decider.columns:
         field = f"features.{column.name}"
         try:
@@ -73,8 +77,9 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
             form.refuse(field, f"{field}: {error}")
     if not form.errors:
         with form.checking():
-            applicant, reference = Applicant.model_validate({"features": features}), f"{version.name}@{version.number}"
-            (made,) = await make_decisions(ctx, visit.who, Question(reference, [applicant], explain=True, record=False))
+            applicant = Applicant.model_validate({"features": features})
+            question = Question(version.reference, [applicant], explain=True, record=False)
+            (made,) = await make_decisions(ctx, visit.who, question)
             answer = Explanation.model_validate(made.body())
     return await run_in_threadpool(_applicant_page, ctx, visit, version, form, answer, row)
 
@@ -82,9 +87,10 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
 def _applicant_page(
     ctx: Context, visit: Visit, version: Version, form: Form, answer: Explanation | None, row: int
 ) -> Response:
-    tree = answer and tree_with_path(version, answer.leaf)
+    tree = tree_with_path(version, answer.leaf) if answer else None
+    counterfactuals = answer.counterfactuals if answer else []
     # For each counterfactual, the whole form as it would be with those changes.
-    changed = [dict(form.pairs + _typed(version, each.changes)) for each in (answer.counterfactuals if answer else [])]
+    changed = [dict(form.pairs + _typed(version, each.changes)) for each in counterfactuals]
     dataset = dataset_of(ctx, version)
     return version_page(
         ctx,
@@ -131,7 +137,8 @@ def _typed(version: Version, values: Mapping[str, Scalar]) -> list[tuple[str, st
     fields = []
     for column in version.decider.columns:
         if column.name in values:
-            reading, value = version.content.readings[column.name], values[column.name]
+            reading = version.content.readings[column.name]
+            value = values[column.name]
             with suppress(ValueError):  # a decision of another version may not suit this one. The form will say so
                 value = reading.read(value)
             fields.append((f"features.{column.name}", value_text(reading, value)))

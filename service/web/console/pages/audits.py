@@ -1,3 +1,5 @@
+"""The pages that start audits, list them, and show one."""
+
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -34,6 +36,7 @@ _SPLITS_SHOWN = 6
 
 @router.get("/audits")
 def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The lists of audits and of searches for alternatives."""
     return page(
         visit,
         "audits",
@@ -46,6 +49,7 @@ def audits_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.get(_START)
 @heavy("page")
 def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    """The form that starts an audit, filled with the version's own protected columns and bands."""
     version = load_version(ctx, name, number)
     defaults: dict[str, Any] = {"protected": version.content.protected, "bands": version.content.bands}
     defaults["dataset"] = DECISIONS if why_rows_absent(ctx, version) else TEST_ROWS
@@ -55,6 +59,7 @@ def new_audit_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number
 @router.post(_START)
 @heavy("check")
 def audit(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    """Start an audit, or show the form again with its mistakes."""
     version = load_version(ctx, name, number)
     started = form.submit(
         read=lambda typed: AuditRequest.model_validate({"model": f"{name}@{number}"} | _options(typed)),
@@ -75,7 +80,7 @@ def _options(form: Form) -> dict[str, Any]:
 
 
 def _probabilities(typed: str) -> dict[str, dict[str, str]]:
-    """From lines such as `race: white = p_white, black = p_black`."""
+    """Each attribute's groups with their columns, from lines such as `race: white = p_white, black = p_black`."""
     attributes = {}
     for line in filter(str.strip, typed.splitlines()):
         name, _, groups = line.partition(":")
@@ -114,7 +119,10 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
     traced = [group for group in compared_groups(attribute) if group.gap_by_split]
     group = visit.chosen("group", {each.group: each for each in traced})
     splits = [split for split in group.gap_by_split if split.node is not None][:_SPLITS_SHOWN] if group else []
-    written = numbers.amount if audit.favorable is None else lambda gap: f"{numbers.points(gap)} points"
+
+    def written(gap: float) -> str:
+        return numbers.amount(gap) if audit.favorable is None else f"{numbers.points(gap)} points"
+
     marks = {split.node: written(split.gap) for split in splits}
     return page(
         visit,
@@ -129,12 +137,13 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         splits=splits,
         written=written,
         rule_at=version.explainer.rule,
-        tree=linked_tree(version, marks=marks) if splits and not version.model.card else None,
+        tree=linked_tree(version, marks=marks) if splits and version.model.family == "tree" else None,
     )
 
 
 @router.get("/audits/{id}/report")
 @heavy("page")
 def download_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """An audit's report, as a file."""
     report = render_report(ctx, id)  # which refuses an ID that is no audit's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"audit-{id}.html"))

@@ -34,6 +34,8 @@ _OFFERED = 100
 
 
 class _Move(BaseModel):
+    """What the Promote box sends: the alias, and the production version that the page compared with."""
+
     alias: AliasName
     reviewed: VersionNumber | None = None
 
@@ -48,7 +50,7 @@ def compare_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 @router.post("")
 @heavy("page")
 def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    """Production moves only from the version that the page compared with."""
+    """Point an alias at the version. Production moves only from the version that the page compared with."""
 
     def move(asked: _Move) -> Response:
         only_from = {"previous_version": asked.reviewed} if asked.alias == PRODUCTION else {}
@@ -61,24 +63,27 @@ def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: Vers
 
 
 def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tuple[str, str]], form: Form) -> Response:
-    model, choice = get_model(ctx, candidate.name), Form(asked)
+    """The page for the baseline and rows that are `asked` for. `form` is the Promote box, with any mistake."""
+    model = get_model(ctx, candidate.name)
+    choice = Form(asked)
     baseline = comparison = search = None
     with form.checking(blame="baseline"):
         baseline = _baseline(ctx, model, choice.get("baseline"))
     obstacle = Form()
     if baseline:
         rows = choice.get("rows") or _default_rows(ctx, baseline, candidate)
-        form.fill(baseline=f"{baseline.name}@{baseline.number}", rows=rows)
+        form.fill(baseline=baseline.reference, rows=rows)
         with obstacle.checking():  # a rollback must not depend on there being rows to compare
             comparison = _compared(ctx, baseline, candidate, rows)
-    with suppress(NotFound):  # an imported candidate's search stayed behind
-        search = SEARCHES.get(ctx, found) if (found := candidate.content.report.search) else None
+    if search_id := candidate.content.report.search:
+        with suppress(NotFound):  # an imported candidate's search stayed behind
+            search = SEARCHES.get(ctx, search_id)
     return page(
         visit,
         "compare",
         form,
         model=model,
-        baseline=baseline and get_version(ctx, baseline.name, baseline.number),
+        baseline=get_version(ctx, baseline.name, baseline.number) if baseline else None,
         candidate=get_version(ctx, candidate.name, candidate.number),
         baselines=_baselines(ctx, model, baseline),
         datasets=datasets_for(ctx, baseline, candidate) if baseline else [],
@@ -92,6 +97,7 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
 
 
 def _baseline(ctx: Context, model: ModelDetail, named: str) -> Version | None:
+    """The version that is named, or else the one in production, if there is one."""
     if named:
         return resolve(ctx, f"{model.name}@{named}" if named.isdecimal() else named)
     return load_version(ctx, model.name, model.aliases[PRODUCTION]) if PRODUCTION in model.aliases else None
@@ -116,12 +122,15 @@ def _baselines(ctx: Context, model: ModelDetail, chosen: Version | None) -> dict
         words = f"Version {number}" if other.name == model.name else f"{other.name}, version {number}"
         choices[f"{other.name}@{number}"] = words + (", in production" if PRODUCTION in other.aliases else "")
     if chosen:
-        choices.setdefault(f"{chosen.name}@{chosen.number}", f"{chosen.name}, version {chosen.number}")
+        choices.setdefault(chosen.reference, f"{chosen.name}, version {chosen.number}")
     return choices
 
 
 def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
-    """The baseline's test rows. An imported one has none, so then its decisions, or a data set that suits both."""
+    """The rows to compare on unless others are chosen.
+
+    The baseline's test rows. An imported one has none, so then its decisions, or a data set that suits both.
+    """
     metrics = baseline.content.report.metrics
     if metrics.test and not why_rows_absent(ctx, baseline):
         return TEST_ROWS
@@ -134,10 +143,7 @@ def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
 
 
 def _compared(ctx: Context, baseline: Version, candidate: Version, rows: str) -> Comparison:
-    request: dict[str, object] = {
-        "baseline": f"{baseline.name}@{baseline.number}",
-        "candidate": f"{candidate.name}@{candidate.number}",
-    }
+    request: dict[str, object] = {"baseline": baseline.reference, "candidate": candidate.reference}
     if rows == DECISIONS:
         request |= {"decisions": {}, "limit": LATEST_DECISIONS}
     elif rows != TEST_ROWS:

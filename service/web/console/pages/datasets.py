@@ -1,3 +1,5 @@
+"""The pages that upload, show, correct and delete data sets."""
+
 from contextlib import suppress
 
 from anyio import to_thread
@@ -30,11 +32,13 @@ _SINGLE = [name for name in UploadOptions.model_fields if name not in _ONE_A_LIN
 
 @router.get("")
 def datasets_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The list of data sets, with the form that uploads one."""
     return _list_page(ctx, visit, Form())
 
 
 @router.post("", dependencies=[OWN_BODY_LIMIT])
 async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
+    """Store an upload, or show the form again with its mistakes."""
     form, created = await _upload(ctx, visit, request)
     return created or await to_thread.run_sync(_list_page, ctx, visit, form)
 
@@ -42,23 +46,26 @@ async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -
 @router.get("/{id}")
 @heavy("page")
 def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """A data set's columns and first rows, with the form that corrects how it was read."""
     return _dataset_page(ctx, visit, id)
 
 
 @router.post("/{id}", dependencies=[OWN_BODY_LIMIT])
 async def upload_dataset_again(ctx: AppContext, visit: AdminVisit, id: Text, request: Request) -> Response:
-    """A data set never changes, so correcting a guess makes a new one."""
+    """Store the file again with other options. A data set never changes, so correcting a guess makes a new one."""
     form, created = await _upload(ctx, visit, request, corrects=id)
     return created or await to_thread.run_sync(_dataset_page, ctx, visit, id, form)
 
 
 @router.get("/{id}/delete")
 def delete_dataset_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
+    """The page that says what deleting a data set would affect, and asks first."""
     return _delete_page(ctx, visit, id, Form())
 
 
 @router.post("/{id}/delete")
 def delete_dataset(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
+    """Delete a data set, or say why it cannot be deleted yet."""
     form = Form()
     with form.checking():
         store.delete_dataset(ctx, id, visit.who)
@@ -74,6 +81,7 @@ def _delete_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
 async def _upload(
     ctx: Context, visit: Visit, request: Request, corrects: str | None = None
 ) -> tuple[Form, Response | None]:
+    """The upload's form, and the way to the new data set. That is None if the form has a mistake."""
     unread = Form()
     with unread.checking(blame="file"):
         async with receive_upload(ctx, request) as upload:
@@ -86,7 +94,8 @@ async def _upload(
 
             def create(options: UploadOptions) -> Response | None:
                 with form.checking():
-                    return go_to(at("datasets", create_dataset(ctx, upload.path, upload.sha256, options, visit.who).id))
+                    dataset = create_dataset(ctx, upload.path, upload.sha256, options, visit.who)
+                    return go_to(at("datasets", dataset.id))
                 return None
 
             return form, await to_thread.run_sync(form.submit, read, create)
@@ -99,6 +108,7 @@ def _options(form: Form) -> dict[str, object]:
 
 
 def _as_uploaded(dataset: Dataset) -> Form:
+    """The form that holds the options with which the data set was uploaded."""
     options = {
         name: "\n".join(given) if isinstance(given, list) and name in _ONE_A_LINE else given
         for name, given in dataset.options.items()

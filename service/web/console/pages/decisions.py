@@ -1,3 +1,5 @@
+"""The pages that search the decision log, show one decision and its notice, and verify the log."""
+
 from collections.abc import Callable
 
 from fastapi import APIRouter, Response
@@ -53,6 +55,7 @@ def _search(ctx: Context, visit: Visit, act: Callable[[DecisionQuery], Result]) 
 
 @router.get("/decisions")
 def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The decisions that match the search in the address."""
     decisions = _search(ctx, visit, lambda query: list_decisions(ctx, query, visit.who))
     return page(visit, "decisions", decisions=decisions, models=list_models(ctx, Paging(limit=200)).items)
 
@@ -60,6 +63,7 @@ def decisions_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.get("/decisions.csv")
 @heavy("scan")
 def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """Every decision that matches the search, as CSV."""
     lines = _search(ctx, visit, lambda query: decisions_csv(ctx, query, None, None, visit.who))
     if lines is None:
         return decisions_page(ctx, visit)
@@ -68,19 +72,23 @@ def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get("/find-decision")
 def find_decision(ctx: AppContext, visit: AnyVisit, decision_id: Text = "") -> Response:
+    """Go to the decision with that ID, or show the form that asks for one."""
     if decision_id:
         with visit.query.checking(blame="decision_id"):
-            return go_to(at("decisions", get_decision(ctx, unpadded(decision_id), visit.who).decision_id))
+            decision = get_decision(ctx, unpadded(decision_id), visit.who)
+            return go_to(at("decisions", decision.decision_id))
     return page(visit, "find_decision")
 
 
 @router.get("/decisions/{id}")
 @heavy("page")
 def decision_page(ctx: AppContext, visit: AnyVisit, id: Text) -> Response:
+    """One recorded decision, with its explanation and reviews."""
     return show_decision(ctx, visit, id)
 
 
 def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None) -> Response:
+    """A decision's page. `form` is a review that was refused, to be shown with its mistakes."""
     decision = get_decision(ctx, id, visit.who)
     version = load_version(ctx, decision.model, decision.version)
     # A scorer or a reviewer may see a decision's path, but not the rest of the tree.
@@ -100,18 +108,23 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
 @router.get("/decisions/{id}/notice")
 @heavy("page")
 def notice_page(ctx: AppContext, visit: NoticeVisit, id: Text) -> Response:
+    """The notice of a refusal, ready to print."""
     return printable(write_letter(ctx, id, visit.who).as_html(), at("decisions", id), "Back to the decision")
 
 
 @router.get("/log")
 def log_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The head of the log's chain, with the form that verifies it."""
     return page(visit, "log", head=read_head(ctx), verification=None)
 
 
 @router.post("/log")
 @heavy("scan")
 def verify(ctx: AppContext, visit: AuditorVisit, form: Posted) -> Response:
-    """It changes nothing, but it reads the whole log, so no link or prefetch should start it."""
+    """Verify the log, and show the result.
+
+    It changes nothing, but it reads the whole log, so no link or prefetch should start it.
+    """
     verification = None
     with form.checking():
         verification = verify_log(ctx, form.get("head").strip() or None)

@@ -1,3 +1,5 @@
+"""The pages that start an evaluation and show one, and the card of a model's health."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,7 +38,8 @@ _ENOUGH_DECISIONS = 100  # with fewer, a later data set says more
 
 def health_card(ctx: Context, name: str) -> dict[str, Any]:
     """What a model's page shows of production's health, and its recent evaluations."""
-    standing, chart = health_of(ctx, name), None
+    standing = health_of(ctx, name)
+    chart = None
     if standing.evaluation:
         latest = EVALUATIONS.get(ctx, standing.evaluation.id)
         chart = _over_time(latest, event_of(load_version(ctx, name, latest.version).decider))
@@ -47,6 +50,7 @@ def health_card(ctx: Context, name: str) -> dict[str, Any]:
 @router.get(_START)
 @heavy("page")
 def new_evaluation_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    """The form that starts an evaluation, over the version's past ones."""
     version = load_version(ctx, name, number)
     return _new_evaluation_page(ctx, visit, version, _defaults(ctx, version))
 
@@ -54,6 +58,7 @@ def new_evaluation_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, n
 @router.post(_START)
 @heavy("check")
 def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    """Start an evaluation, or show the form again with its mistakes."""
     version = load_version(ctx, name, number)
 
     def check(request: EvaluationRequest) -> None:
@@ -73,15 +78,18 @@ def evaluate(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Vers
 
 
 def _request(form: Form, version: Version) -> EvaluationRequest:
-    """With no period chosen, the rows are taken all together, whatever column of dates is chosen."""
-    request = {"model": f"{version.name}@{version.number}"} | form.population()
+    """The request that the form makes.
+
+    With no period chosen, the rows are taken all together, whatever column of dates is chosen.
+    """
+    request = {"model": version.reference} | form.population()
     if form.get("by.every") and (form.get("by.column") or "decisions" in request):
         request["by"] = form.filled("every", "column", under="by.")
     return EvaluationRequest.model_validate(request)
 
 
 def _defaults(ctx: Context, version: Version) -> Form:
-    """The form starts on rows that came after training, since only those can show that a model has stopped working."""
+    """The form as it starts: on rows from after training, since only those show that a model has stopped working."""
     content = version.content
     seen = (content.dataset_sha256, content.test_dataset_sha256)
     later = next((each for each in datasets_for(ctx, version) if each.sha256 not in seen), None)
@@ -90,7 +98,8 @@ def _defaults(ctx: Context, version: Version) -> Form:
         return Form([("dataset", DECISIONS), ("by.every", "month")])
     if later is None:
         return Form()
-    by_month = [("by.every", "month"), ("by.column", dates[0])] if len(dates := _dates(later.readings)) == 1 else []
+    dates = _dates(later.readings)
+    by_month = [("by.every", "month"), ("by.column", dates[0])] if len(dates) == 1 else []
     return Form([("dataset", later.id), *by_month])
 
 
@@ -103,7 +112,7 @@ def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: For
     dates = {each.id: _dates(each.readings) for each in datasets}
     dates[DECISIONS] = dates_sent(ctx, version)
     dates[TEST_ROWS] = _dates(version.content.readings)
-    own = ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))
+    own = ArchiveQuery(model=version.reference, **dict(visit.paging()))
     return version_page(
         ctx,
         visit,
@@ -120,6 +129,7 @@ def _new_evaluation_page(ctx: Context, visit: Visit, version: Version, form: For
 @router.get("/evaluations/{id}")
 @heavy("page")
 def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """An evaluation's findings, figures and charts."""
     evaluation = EVALUATIONS.get(ctx, id)
     event = event_of(load_version(ctx, evaluation.model, evaluation.version).decider)
     return page(
@@ -136,11 +146,15 @@ def evaluation_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 @router.get("/evaluations/{id}/report")
 @heavy("page")
 def download_validation_report(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """An evaluation's report, as a file."""
     report = render_report(ctx, id)  # which refuses an ID that is no evaluation's, before it reaches a header
     return HTMLResponse(report, headers=attachment(f"validation-{id}.html"))
 
 
 def _over_time(evaluation: Evaluation, event: str | None) -> Markup | None:
     """The chart by period in two forms, of which the style sheet shows one. None if there is nothing to draw."""
-    wide, narrow = (health.over_time(evaluation.periods, event, roomy=roomy) for roomy in (True, False))
-    return wide and Markup('<div class="wide-only">{}</div><div class="phone-only">{}</div>').format(wide, narrow)
+    wide = health.over_time(evaluation.periods, event)
+    if wide is None:
+        return None
+    narrow = health.over_time(evaluation.periods, event, roomy=False)
+    return Markup('<div class="wide-only">{}</div><div class="phone-only">{}</div>').format(wide, narrow)

@@ -1,3 +1,5 @@
+"""The home page."""
+
 from fastapi import APIRouter, Response
 
 from whytree.service.datasets.storage.store import list_datasets
@@ -24,9 +26,11 @@ _RECENT = 6
 
 @router.get("/")
 def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
+    """The latest models, jobs and decisions, and what needs attention. A reviewer or scorer gets their own page."""
     if not visit.may_read:
         return go_to(at("reviews")) if visit.may_review else page(visit, "find_decision")
-    form, decisions = Form(), []
+    form = Form()
+    decisions = []
     with form.checking():  # a damaged log must not lock anyone out of the console
         decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT}), visit.who).items
     return page(
@@ -55,4 +59,5 @@ def _open_concerns(ctx: Context) -> dict[str, list[OpenConcern]]:
 @router.get("/console")
 @router.get("/console/")
 def console_root(visit: AnyVisit) -> Response:
+    """Go to the home page, which is at the server's root."""
     return go_to("/")

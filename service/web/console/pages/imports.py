@@ -1,4 +1,4 @@
-"""Importing a file as a version."""
+"""The page that imports a file as a version."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,26 +28,32 @@ _DATASETS_OFFERED = 100
 
 
 class _Request(ImportOptions):
+    """What the form asks for. The API takes the model's name in its address, and the rest as options."""
+
     model: ModelName
 
     def options(self) -> ImportOptions:
+        """The request without the model's name."""
         return ImportOptions(**self.model_dump(exclude={"model"}))
 
 
 @router.get("")
 def import_page(ctx: AppContext, visit: AdminVisit) -> Response:
+    """The form that imports a file."""
     return _import_page(ctx, visit, visit.query)
 
 
 @router.post("", dependencies=[OWN_BODY_LIMIT])
 async def import_model(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
+    """Import the file, or show the form again with its mistakes."""
     form = Form()
     with form.checking(blame="file"):
         body = await receive_file(ctx, request)
         hand_over("scan", body)
         async with Request(request.scope, replay(body, request.receive)).form(max_files=1) as parts:
             form = Form((name, value) for name, value in parts.multi_items() if isinstance(value, str))
-            content = await file.read() if isinstance(file := parts.get("file"), UploadFile) else b""
+            file = parts.get("file")
+            content = await file.read() if isinstance(file, UploadFile) else b""
         return await to_thread.run_sync(_import, ctx, visit, form, content)
     return await to_thread.run_sync(_import_page, ctx, visit, form)
 
@@ -77,7 +83,7 @@ def _request(form: Form) -> _Request:
 
 @contextmanager
 def _blaming_the_file() -> Iterator[None]:
-    """The API takes the file as its whole body, so it names no field for a fault in it."""
+    """Show a fault in the file beside its field. The API takes the file as its whole body, so it names none."""
     try:
         yield
     except Problem as problem:

@@ -1,3 +1,5 @@
+"""The pages that list jobs and follow one, and how other pages start one."""
+
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -39,11 +41,13 @@ def as_asked(job: Job) -> dict[str, Any]:
 
 @router.get("")
 def jobs_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The list of jobs, newest first."""
     return page(visit, "jobs", jobs=queue.list_jobs(ctx, visit.paging()))
 
 
 @router.get("/{id}")
 def job_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """A job's progress or result, and what it was asked to do."""
     return _job_page(ctx, visit, id, Form())
 
 
@@ -57,6 +61,7 @@ def job_progress(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 @router.post("/{id}/cancel")
 def cancel_job(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """Cancel a job, or say why that cannot be done."""
     form = Form()
     with form.checking():
         queue.cancel_job(ctx, id, visit.who)
@@ -66,7 +71,8 @@ def cancel_job(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     job = queue.get_job(ctx, id)
-    asked, datasets = Form.of_request(as_asked(job)), {}
+    asked = Form.of_request(as_asked(job))
+    datasets = {}
     for field, dataset in asked.filled("dataset", "test_dataset").items():
         with suppress(NotFound):
             datasets[field] = get_dataset(ctx, dataset)
@@ -80,6 +86,7 @@ def _stage(job: Job) -> str:
 
 
 def _result_address(job: Job) -> str | None:
+    """The page of what the job made. None if it made nothing, or nothing that has a page."""
     if job.result is None or job.kind == "scoring":
         return None
     if job.kind == "train":

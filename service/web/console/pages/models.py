@@ -1,3 +1,5 @@
+"""The pages that list models, show one with its versions and health, and remove an alias."""
+
 from typing import NamedTuple
 
 from fastapi import APIRouter, Response
@@ -29,6 +31,7 @@ class ModelCard(NamedTuple):
 
 
 def model_cards(ctx: Context, paging: Paging) -> Page[ModelCard]:
+    """One page of models, as the home page and the list of models show them."""
     models = list_models(ctx, paging)
     cards = []
     for model in models.items:
@@ -40,13 +43,16 @@ def model_cards(ctx: Context, paging: Paging) -> Page[ModelCard]:
 @router.get("")
 @heavy("page")
 def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The list of models."""
     return page(visit, "models", models=model_cards(ctx, visit.paging()))
 
 
 @router.get("/{name}")
 @heavy("page")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
-    model, versions = get_model(ctx, name), list_versions(ctx, name, visit.paging())
+    """A model's versions, health, aliases and history."""
+    model = get_model(ctx, name)
+    versions = list_versions(ctx, name, visit.paging())
     return page(
         visit, "model", model=model, versions=versions, earlier=earlier_in_production(model), **health_card(ctx, name)
     )
@@ -60,10 +66,12 @@ def earlier_in_production(model: ModelDetail) -> set[int]:
 
 @router.get("/{name}/aliases/{alias}/delete")
 def remove_alias_page(ctx: AppContext, visit: AdminVisit, name: ModelName, alias: AliasName) -> Response:
+    """The page that asks before an alias is removed."""
     return page(visit, "alias_delete", version=resolve(ctx, f"{name}@{alias}"), alias=alias)
 
 
 @router.post("/{name}/aliases/{alias}/delete")
 def delete_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, alias: AliasName) -> Response:
+    """Remove an alias, and go back to its model."""
     remove_alias(ctx, name, alias, visit.who)
     return go_to(at("models", name))

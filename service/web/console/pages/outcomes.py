@@ -1,4 +1,4 @@
-"""Reporting a data set as outcomes: a preview, then the record of what was stored."""
+"""The pages that report a data set as outcomes: a preview, then the record of what was stored."""
 
 from fastapi import APIRouter, Response
 
@@ -23,13 +23,14 @@ _REPORT = "/datasets/{id}/outcomes"
 
 @router.get(_REPORT)
 def outcomes_page(ctx: AppContext, visit: AdminVisit, id: Text) -> Response:
+    """The form that chooses the data set's columns of references and outcomes."""
     return _outcomes_page(ctx, visit, get_dataset(ctx, id), Form(), None)
 
 
 @router.post(_REPORT)
 @heavy("scan")
 def report_outcomes(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
-    """The form only previews. The preview has the button that stores."""
+    """Preview the outcomes, or store them if the preview's own button was pressed."""
     dataset = get_dataset(ctx, id)
 
     def read(typed: Form) -> OutcomeReport:
@@ -60,10 +61,12 @@ def _outcomes_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, pre
 
 @router.get("/outcome-files")
 def outcome_files_page(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """The list of the files that outcomes were recorded from."""
     return page(visit, "outcome_files", files=list_outcome_files(ctx, OutcomeFileQuery(**dict(visit.paging()))))
 
 
 @router.get("/outcome-files/{id}")
 @heavy("page")
 def outcome_file_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
+    """The record of what one file of outcomes changed."""
     return page(visit, "outcome_file", receipt=get_outcome_file(ctx, id))

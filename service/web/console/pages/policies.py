@@ -1,4 +1,4 @@
-"""A version's policy: what each cutoff would do, and the form that revises it."""
+"""The page of a version's policy: what each cutoff would do, and the form that revises it."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -39,6 +39,7 @@ _RECENT_VERSIONS = 20
 @router.get("")
 @heavy("page")
 def policy_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
+    """The table of cutoffs, and the form filled with the version's own policy."""
     version = load_version(ctx, name, number)
     asked = visit.query.filled("gain", "loss", "cutoff", "refer_from")
     return _policy_page(ctx, visit, version, Form([*policy_form.filled_from(version).pairs, *asked.items()]))
@@ -47,7 +48,10 @@ def policy_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: V
 @router.post("")
 @heavy("page")
 def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    """Every button of the page sends the whole form, so none loses what was typed. Only one of them saves."""
+    """Save a revision, or show the page again with a cutoff or the stakes filled in.
+
+    Every button of the page sends the whole form, so none loses what was typed. Only one of them saves.
+    """
     version = load_version(ctx, name, number)
     form = policy_form.tidied(form)
     if used := form.filled("cutoff", "refer_from", under="use."):
@@ -73,7 +77,10 @@ def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: V
 
 
 def _readings(ctx: Context, version: Version) -> dict[str, Reading]:
-    """A version keeps the labels only of the columns that it uses, and a new rule may test another."""
+    """How to read each column that a rule may test.
+
+    A version keeps the labels only of the columns that it uses, and a new rule may test another.
+    """
     readings = version.content.readings
     if version.imported or (dataset := dataset_of(ctx, version)) is None:
         return readings
@@ -100,9 +107,19 @@ def _cutoff_lines(ctx: Context, version: Version, form: Form) -> list[CutoffFigu
     return cutoffs_of(ctx, version, Stakes() if form.errors.keys() & {"gain", "loss"} else stakes).items
 
 
+def _thinned(lines: list[CutoffFigures], kept: list[CutoffFigures | None]) -> list[CutoffFigures]:
+    """Evenly spaced lines of the table, few enough to read, and those that must be `kept`."""
+    step = 1 + max(len(lines) - 1, 0) // _LINES_SHOWN
+    # Two leaves can differ in a last digit alone, which is no choice that a person means to make.
+    apart = [*lines[:1], *(line for below, line in pairwise(lines) if not isclose(below.cutoff, line.cutoff))]
+    wanted = [*apart[::step], *kept]
+    return [line for line in lines if line in wanted]
+
+
 def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     decider = version.decider
-    obstacle, lines = Form(), []
+    obstacle = Form()
+    lines = []
     if decider.cutoff is not None:
         with obstacle.checking():  # a policy can be revised without rows
             lines = _cutoff_lines(ctx, version, form)
@@ -110,13 +127,11 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
     def first_from(probability: float | None) -> CutoffFigures | None:
         return None if probability is None else next((line for line in lines if line.cutoff >= probability), None)
 
-    in_force, band = first_from(decider.cutoff), first_from(decider.policy.refer_from)
-    best = max(lines, key=lambda line: line.profit or 0.0) if lines and lines[0].profit is not None else None
-    step = 1 + max(len(lines) - 1, 0) // _LINES_SHOWN
-    # Two leaves can differ in a last digit alone, which is no choice that a person means to make.
-    apart = [*lines[:1], *(line for below, line in pairwise(lines) if not isclose(below.cutoff, line.cutoff))]
-    wanted = [*apart[::step], in_force, band, best]
-    shown = [line for line in lines if line in wanted]
+    in_force = first_from(decider.cutoff)
+    band = first_from(decider.policy.refer_from)
+    has_profits = bool(lines) and lines[0].profit is not None
+    best = max(lines, key=lambda line: line.profit or 0.0) if has_profits else None
+    # Each rule has room for one more condition, and after them comes a blank rule with room for two.
     sizes = [min(len(rule.when) + 1, MOST_CONDITIONS) for rule in policy_form.typed_rules(form)]
     return version_page(
         ctx,
@@ -127,7 +142,7 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
         decider=decider,
         warnings=[warning for warning in version.content.report.warnings if warning.code in POLICY_WARNINGS],
         obstacles=obstacle.errors.values(),
-        lines=shown,
+        lines=_thinned(lines, kept=[in_force, band, best]),
         all_lines=len(lines),
         in_force=in_force,
         band=band if band != in_force else None,

@@ -1,3 +1,5 @@
+"""The review queue, and the route that records a review."""
+
 from fastapi import APIRouter, Response
 
 from whytree.service.kit.context import AppContext
@@ -38,7 +40,10 @@ def next_in_queue(ctx: AppContext, visit: QueueVisit) -> Response:
 @router.post("/decisions/{id}")
 @heavy("page")
 def review(ctx: AppContext, visit: ReviewerVisit, id: Text, form: Posted) -> Response:
-    """Only a reviewer who ticks the box beside an earlier review sends `replaces`, so none is overturned unseen."""
+    """Record a review, or show the decision again with the form's mistakes.
+
+    Only a reviewer who ticks the box beside an earlier review sends `replaces`, so none is overturned unseen.
+    """
     if form.submit(_review_request, lambda request: review_decision(ctx, id, request, visit.who)):
         return go_to(at("decisions", id))
     return show_decision(ctx, visit, id, form)

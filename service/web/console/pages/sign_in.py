@@ -1,3 +1,5 @@
+"""The routes that sign in and out."""
+
 from fastapi import APIRouter, Request, Response
 
 from whytree.service.kit.access.callers import keys_exist
@@ -14,11 +16,13 @@ router = APIRouter(prefix="/console")
 
 @router.get("/sign-in")
 def sign_in_page(ctx: AppContext, request: Request) -> Response:
+    """The form that takes a key. A server with no keys needs none."""
     return page(Visit.of(request, None), "sign_in") if keys_exist(ctx) else go_to("/")
 
 
 @router.post("/sign-in")
 def sign_in(ctx: AppContext, request: Request, form: Posted) -> Response:
+    """Open a session for the key, and go on to the page that was asked for."""
     key = form.get("key").strip()
     try:
         token = open_session(ctx, key)
@@ -27,13 +31,15 @@ def sign_in(ctx: AppContext, request: Request, form: Posted) -> Response:
         return page(Visit.of(request, None), "sign_in", form)
     response = go_to(_next_page(form))
     if token is not None:
-        secure, seconds = request.url.scheme == "https", int(LIFETIME.total_seconds())
+        secure = request.url.scheme == "https"
+        seconds = int(LIFETIME.total_seconds())
         response.set_cookie(COOKIE, token, seconds, secure=secure, httponly=True, samesite="lax")
     return response
 
 
 @router.post("/sign-out")
 def sign_out(ctx: AppContext, request: Request) -> Response:
+    """End the session, and forget its cookie."""
     if token := request.cookies.get(COOKIE):
         close_session(ctx, token)
     response = go_to(at("sign-in"))
@@ -42,5 +48,5 @@ def sign_out(ctx: AppContext, request: Request) -> Response:
 
 
 def _next_page(form: Form) -> str:
-    """Only a page of the console, so that a link to sign in cannot lead to another site."""
+    """Where to go after signing in. It is only ever a page of the console, so that no link can lead to another site."""
     return form.get("next") if form.get("next").startswith("/console/") else "/"

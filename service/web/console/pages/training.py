@@ -1,3 +1,5 @@
+"""The pages that choose a data set, and train a model on it."""
+
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -36,13 +38,14 @@ _FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
 
 @router.get("/train")
 def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
+    """The list of data sets to train on."""
     return page(visit, "train_choose", datasets=list_datasets(ctx, visit.paging()))
 
 
 @router.get("/datasets/{id}/train")
 @heavy("page")
 def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None) -> Response:
-    """`like` is a job whose settings fill the form."""
+    """The form that starts a training. `like` is a job whose settings fill the form."""
     dataset = get_dataset(ctx, id)
     if not like:
         return _train_page(ctx, visit, dataset, visit.query)
@@ -51,12 +54,14 @@ def train_page(ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None =
     if "params" in asked and not form.filled(*_PARAMS, under="params."):  # a blank form would turn the search on
         form = Form([*form.pairs, ("params.categorical_split", "subset")])
     kept = dict(Form.of_request(_request(form, dataset)).pairs)
-    return _train_page(ctx, visit, dataset, form, [name for name in dict(form.pairs) if name not in kept])
+    lacking = [name for name in dict(form.pairs) if name not in kept]
+    return _train_page(ctx, visit, dataset, form, lacking)
 
 
 @router.post("/datasets/{id}/train")
 @heavy("check")
 def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+    """Start a training, or show the form again with its mistakes."""
     dataset = get_dataset(ctx, id)
     started = form.submit(
         read=lambda typed: TrainRequest.model_validate(_request(typed, dataset)),
@@ -68,6 +73,7 @@ def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Respons
 
 
 def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
+    """The body of `/train` that the form makes. Options that were left blank are left out."""
     names = [column.name for column in dataset.columns]
     options: dict[str, Any] = {
         "protected": form.all("protected"),
@@ -92,6 +98,7 @@ def _request(form: Form, dataset: Dataset) -> dict[str, Any]:
 
 
 def _train_page(ctx: Context, visit: Visit, dataset: Dataset, form: Form, lacking: Sequence[str] = ()) -> Response:
+    """The form's page. `lacking` names the settings of an earlier job for which the form has no field."""
     touched = [name for name, value in form.pairs if value] + list(filter(None, form.errors))
     return page(
         visit,
