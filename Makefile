@@ -23,6 +23,7 @@ compile: .venv/installed-test
 lint: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/djlint service --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 

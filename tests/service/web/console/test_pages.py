@@ -207,7 +207,7 @@ def test_amounts_have_one_style_and_inputs_are_shown_as_sent(demo, visitor):
     features = {"loan": 2063, "year": 1995, "postcode": 90210, "address": {"floor": None}}
     decision = ok(demo.client.post("/predict", json={"model": name, "features": features}))
     text = Page(client.get(f"/console/decisions/{decision['decision_id']}")).text
-    assert "Applicant: 2,063" in text and all(f"{field}{json.dumps(sent)}" in text for field, sent in features.items())
+    assert "Applicant: 2,063" in text and all(f"{field} {json.dumps(sent)}" in text for field, sent in features.items())
 
 
 def test_the_chosen_row_of_a_node_is_the_split_that_was_made(demo, visitor):
@@ -230,7 +230,7 @@ def test_counted_rows_are_told_apart_from_estimates_and_weighted_scores(demo, vi
     leaf = ok(demo.client.get(f"{own}/tree"))["nodes"][1]
     counted, share = leaf["counts"]["repaid"], leaf["probabilities"]["repaid"]
     text = Page(visitor(demo).get(f"/console{own}/nodes/1")).text
-    assert f"repaid{counted:,}{counted / leaf['samples']:.1%}{share:.1%}" in text and "rows are weighted" in text
+    assert f"repaid {counted:,}{counted / leaf['samples']:.1%} {share:.1%}" in text and "rows are weighted" in text
     text = Page(visitor(demo).get(f"/console{own}/quality")).text
     assert "weight each row by loan_amount" in text and "counted without their weights" in text
 

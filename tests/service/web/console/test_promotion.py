@@ -83,7 +83,7 @@ def test_the_promotion_names_every_move_a_new_input_and_what_production_would_lo
     moves = ok(api.post("/comparisons", json={"baseline": name, "candidate": f"{name}@3"}))["moves"]
     words = {"approve": "approved", "refer": "referred", "decline": "declined"}
     assert len(moves) == 6 and sum(move["count"] > 0 for move in moves) > 1
-    assert all(f"{words[move['from']]}{words[move['to']]}{move['count']:,} " in text for move in moves)
+    assert all(f"{words[move['from']]} {words[move['to']]} {move['count']:,} " in text for move in moves)
     # Production has decided nothing, so on its decisions there are no rows to compare.
     for shown in (text, Page(visitor(demo).get(compare(name, 3), params={"rows": "decisions"})).text):
         above_the_button = shown.split("Promote version 3?")[1]
