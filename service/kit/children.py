@@ -10,13 +10,18 @@ import select
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from multiprocessing.connection import Listener
 from multiprocessing.process import BaseProcess
 from typing import NoReturn
 
 from whytree.service.kit.temporary import remove_own_folders
+
+_LONGEST_SOCKET_FOLDER = 70  # bytes. A socket's whole path may have only about 100.
 
 
 def start_child(work: Callable[..., object], *arguments: object) -> BaseProcess:
@@ -31,6 +36,7 @@ def start_connected_child(work: Callable[..., object], *arguments: object, prelo
 
     The child is forked from a process that has only imported the module `preload`, so it is ready in a moment.
     """
+    _choose_socket_folder()
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload([preload])
     ours, theirs = socket.socketpair()
@@ -68,6 +74,18 @@ def exit_now(status: int = 0) -> NoReturn:
     """End this process without waiting for its threads, and leave none of its temporary folders."""
     remove_own_folders()
     os._exit(status)
+
+
+@cache
+def _choose_socket_folder() -> None:
+    """Have `multiprocessing` keep its sockets under /tmp, if `TMPDIR` is too long a path for them."""
+    usual = tempfile.gettempdir()
+    if len(os.fsencode(usual)) > _LONGEST_SOCKET_FOLDER:
+        tempfile.tempdir = "/tmp"
+        try:
+            Listener().close()  # the first socket settles the folder for all that follow
+        finally:
+            tempfile.tempdir = usual
 
 
 def _be_child(work: Callable[..., object], *arguments: object) -> None:

@@ -47,7 +47,9 @@ _WHITE_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # all that
 _BLANK = f"[{_WHITE_SPACE}]"
 # Of a row whose cells are joined by \x01: it is empty, its first text speaks of a total, or its only text is prose.
 _EMPTY_CELLS = f"[\x01{_WHITE_SPACE}]*"
-_MAY_BE_NOTE = f"(?is){_EMPTY_CELLS}(|[^\x01]*({TOTAL_WORDS}).*|(#|[^\x01]*[^\x01 ] )[^\x01]*{_EMPTY_CELLS})"
+_TOTAL = f"[^\x01]*({TOTAL_WORDS}).*|sum:?{_BLANK}*\x01.*"
+_PROSE = f"(#|[^\x01]*[^\x01 ] )[^\x01]*{_EMPTY_CELLS}"
+_MAY_BE_NOTE = f"(?is){_EMPTY_CELLS}(|{_TOTAL}|{_PROSE})"
 _wholly_quoted = re.compile(r'"((?:[^"]|"")*+)"[,;]*(\r?\n?)').fullmatch
 
 

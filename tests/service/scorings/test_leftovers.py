@@ -61,7 +61,7 @@ def test_an_applicant_who_is_erased_while_a_scoring_runs_is_in_neither_its_file_
 def test_no_copy_of_the_rows_outlives_a_worker_by_more_than_a_restart(
     api, sqlite_url, start_server, tmp_path, monkeypatch
 ):
-    scratch = tmp_path / "scratch"
+    scratch = tmp_path / ("scratch" * 15)  # too long a path to hold a socket
     scratch.mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     server = start_server(sqlite_url, "--no-worker")
