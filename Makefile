@@ -2,8 +2,8 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-# Each of pytest's processes has its own shared servers. Neighbouring tests stay together, and so share fixtures.
-PYTEST := $(BIN)/pytest --numprocesses logical --maxprocesses 8 --dist worksteal
+# tests/conftest.py says how many processes `auto` is. Neighbouring tests stay in one, and so share fixtures.
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
 .PHONY: run test check compile lint benchmarks-setup lock
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from tests.processes import Nginx, Postgres, Server, postgres_programs, system_program
+from whytree.core.kit.threads import usable_cores
 
 pytest.register_assert_rewrite("tests.client")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -19,14 +21,36 @@ SLOW_FIXTURES = {"start_server", "postgres", "browser", "demo", "public_data", "
 def pytest_configure():
     # Unwind the fixtures when the run is told to end, so that no server outlives it.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # as in the server: at Python's 700, collections are frequent and free little
+
+
+def pytest_xdist_auto_num_workers():
+    """One process more than there are cores, so that no core idles while a test waits on a timer.
+
+    Each process starts shared servers of its own, so more would cost more than they save.
+    """
+    return usable_cores() + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # full collections would otherwise walk every imported module and every test
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """What `make check` leaves out, beside the tests that are marked by hand."""
+    """Mark what `make check` leaves out, and put the tests of the shared Postgres server last.
+
+    An idle worker polls its queue, at a twentieth of a core. So that server starts late, and in few processes.
+    """
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames) or any(map(item.get_closest_marker, ("postgres", "browser"))):
             item.add_marker(pytest.mark.slow)
+    items.sort(key=_uses_postgres_server)
+
+
+def _uses_postgres_server(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("each_server") == "postgres"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -40,14 +64,14 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def public_data(pytestconfig):
+def public_data():
     """The path of a public data file, by name."""
-    folder = Path(os.environ.get("WHYTREE_PUBLIC_DATA") or pytestconfig.rootpath.parent / "shared" / "data")
+    folder = os.environ.get("WHYTREE_PUBLIC_DATA")
 
     def path(name):
-        if not (folder / name).exists():
+        if not (folder and Path(folder, name).exists()):
             pytest.skip(f"needs the public data file {name}; set WHYTREE_PUBLIC_DATA to its folder")
-        return folder / name
+        return Path(folder, name)
 
     return path
 
@@ -117,6 +141,12 @@ def api(sqlite_server):
 
 
 @pytest.fixture(params=DATABASES)
-def each_api(request):
+def each_server(request):
+    """The shared server of each database."""
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture
+def each_api(each_server):
     """As `api`, on each database."""
-    return request.getfixturevalue(f"{request.param}_server").client
+    return each_server.client

@@ -28,6 +28,7 @@ def server(tmp_path_factory, pytestconfig):
     server.command = ["make", "run", f"PORT={server.port}"]
     for name in ("WHYTREE_DATABASE_URL", "PYTHONPATH", "MAKEFLAGS"):
         server.env.pop(name, None)
+    server.env["PIP_COMPILE"] = "false"  # Python then translates only the few modules that it imports
     with server:
         assert (clone / "whytree.db").exists()
         yield server

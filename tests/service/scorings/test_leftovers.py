@@ -26,11 +26,9 @@ from whytree.service.scorings.job import run
 
 
 @pytest.mark.parametrize("stage", ["loading", "recording", "storing"])
-@pytest.mark.parametrize("server", ["sqlite_server", pytest.param("postgres_server", marks=pytest.mark.postgres)])
 @pytest.mark.slow
-def test_an_applicant_who_is_erased_while_a_scoring_runs_is_in_neither_its_file_nor_the_log(request, server, stage):
-    server = request.getfixturevalue(server)
-    api = server.client
+def test_an_applicant_who_is_erased_while_a_scoring_runs_is_in_neither_its_file_nor_the_log(each_server, stage):
+    api = each_server.client
     erased, other = people = [new_name(), new_name()]
     body = book(api, people) | {"record": True}
 
@@ -41,7 +39,7 @@ def test_an_applicant_who_is_erased_while_a_scoring_runs_is_in_neither_its_file_
             if now_at == stage:
                 ok(api.post("/decisions/erase", json={"applicant_id": erased}))
 
-    ctx = Context(Settings(database_url=server.database_url))
+    ctx = Context(Settings(database_url=each_server.database_url))
     with closing(ctx.db):
         # The row of a finished job, so that no worker takes it.
         first = finish(api, "/scorings", body | {"record": False})["scoring"]
