@@ -158,7 +158,7 @@ def test_an_alias_moves_only_from_the_version_that_was_reviewed(each_api):
     ok(move("production", 2, 1))  # a retry
     assert refused(move("production", 3, 1), 409, "now version 2, not version 1")["code"] == "alias_moved"
     ok(move("challenger", 3, None))
-    refused(move("challenger", 1, None), 409, "now version 3")
+    refused(move("challenger", 1, None), 409, "already version 3")
     assert ok(each_api.get(f"/models/{name}"))["aliases"] == {"production": 2, "challenger": 3}
 
 
