@@ -24,7 +24,7 @@ class OpenColumn(Column):
             return self.positions.setdefault(str(value), float(len(self.positions)))
         return super().encode(value)
 
-    def settled(self, values: Floats) -> Attribute:
+    def with_sorted_categories(self, values: Floats) -> Attribute:
         """An ordinary column of the categories that were met, sorted, and the values as that column encodes them."""
         if self.type != "categorical":
             return Column(self.name, self.type), values

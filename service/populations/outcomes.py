@@ -70,7 +70,7 @@ def load_targets(
     target = OpenColumn(setup.target, readings[setup.target].type)
     weights = [] if setup.weight is None else [Column(setup.weight)]
     loaded = load_as(ctx, dataset, [target, *weights], readings)
-    column, values = target.settled(loaded[:, 0])
+    column, values = target.with_sorted_categories(loaded[:, 0])
     present = ~np.isnan(values)
     weight = checked_weights(weights[0], loaded[:, 1], present) if weights else None
     targets = make_targets(column, values, weight, classes)
@@ -83,7 +83,7 @@ def load_targets(
 def _unknown_labels(column: Column, values: Floats, classes: Sequence[Label], field: str) -> Invalid:
     """The error for labels that the model does not know.
 
-    Leaving such rows out would make it look better than it is, since a bad loan has more names than a good one.
+    They are usually bad outcomes, such as "charged off", so leaving their rows out would make the model look too good.
     """
     distinct, counts = np.unique(values, return_counts=True)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_LABELS_NAMED]

@@ -110,7 +110,9 @@ class PopulationSource:
             dataset_name=dataset.name,
             dataset_sha256=dataset.sha256,
         )
-        settled = [column.settled(values[:, at]) for at, column in enumerate(columns) if values is not None]
+        settled = [
+            column.with_sorted_categories(values[:, at]) for at, column in enumerate(columns) if values is not None
+        ]
         shares = {name: pick(self._probabilities(name, dataset)) for name in probabilities}
 
         def name_row(row: int) -> str:
@@ -283,7 +285,7 @@ class PopulationSource:
         return LoadedPopulation(
             population=population,
             matrices=[np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
-            attributes=[column.settled(rest[:, at]) for at, column in enumerate(columns)],
+            attributes=[column.with_sorted_categories(rest[:, at]) for at, column in enumerate(columns)],
             y=observed.y,
             probabilities=dict(zip(probabilities, rest.T[len(columns) :], strict=True)),
             name_row=lambda row: f"decision {next(islice(log(), row, None)).decision_id}",

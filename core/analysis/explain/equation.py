@@ -1,4 +1,7 @@
-"""Linear leaves: their equations, and each feature's part in one row's prediction."""
+"""Linear leaves, which predict their value plus slope × (x − center) for each of some features.
+
+This words their equations, and finds each feature's part in one row's prediction. A missing value counts as the center.
+"""
 
 import math
 from collections.abc import Sequence
@@ -32,7 +35,7 @@ def equation_of(model: Model, segment: int, phrases: Phrases) -> Equation | None
     slopes = model.slopes(segment)
     addends = [float(model.values[segment, 0]), *(-slope * center for _, slope, center in slopes)]
     intercept = sum(addends)
-    is_rounding_error = abs(intercept) <= 1e-9 * max(map(abs, addends))
+    is_rounding_error = abs(intercept) <= 1e-9 * max(map(abs, addends))  # the text hides it, and the field keeps it
     text = phrases.rounded(0.0 if is_rounding_error else intercept, _DIGITS)
     for feature, slope, _ in slopes:
         column = model.columns[feature]

@@ -99,7 +99,8 @@ def audit(
 ) -> AuditFigures:
     """Compare the groups of each attribute, trace each gap to its splits, and look for proxies and direct use.
 
-    `y` is as for `audited_rows`. With `recorded`, the decisions are the final ones in the log, and not `decider`'s own.
+    `y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown. With `recorded`,
+    the decisions are the final ones in the log, and not `decider`'s own.
     """
     choices = choices or AuditChoices()
     audited = audited_rows(decider, X, y)
@@ -164,14 +165,14 @@ def _attribute(
     groups = group_figures(audited, grouping, reference, threshold)
     base = next(position for position, group in enumerate(groups) if group.is_reference)
     compared = [position for position, group in enumerate(groups) if group.count and position != base]
-    overruled = audited.measure - tracer.measure
-    theirs = grouping.membership(base)
+    overruled = audited.measure - tracer.measure  # by row, what rules and reviews changed of the model's decision
+    reference_members = grouping.membership(base)
     for position in compared:
         own = grouping.membership(position)
-        by_split, by_feature = tracer.trace(own, theirs, _SPLITS_LISTED // len(compared))
+        by_split, by_feature = tracer.trace(own, reference_members, _SPLITS_LISTED // len(compared))
         groups[position] = replace(groups[position], gap_by_split=by_split, gap_by_feature=by_feature)
         if overruled.any():
-            gap = own.mean(overruled) - theirs.mean(overruled)
+            gap = own.mean(overruled) - reference_members.mean(overruled)
             groups[position] = _with_policy_gap(groups[position], gap)
     verdicts = {groups[position].verdict for position in compared}
     verdict: Verdict = "no_disparity" if verdicts == {"no_disparity"} else "insufficient_evidence"

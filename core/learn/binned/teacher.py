@@ -1,4 +1,7 @@
-"""The teacher: gradient-boosted sketches. It scores rows for the student, and is then thrown away."""
+"""The teacher: a gradient-boosted model whose smooth predictions the final model, the student, learns from.
+
+It is made of *sketches*, which are small trees over binned rows. Once it has scored the rows, it is thrown away.
+"""
 
 import math
 from dataclasses import dataclass
@@ -53,7 +56,7 @@ def boost(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Teacher:
-    """Train a teacher by Newton boosting on all but the `watched` rows, until their loss stops falling.
+    """Train a teacher by Newton boosting until the loss stops falling on the `watched` rows, which it does not learn.
 
     `targets` is (rows, outputs), of zeros and ones or of standardised numbers, and `weight` has a mean of 1.
     """
@@ -63,7 +66,7 @@ def boost(
         start = np.clip(start, 1e-9, 1 - 1e-9)
         start = portable.log(start / (1 - start) if n_outputs == 1 else start)
     raw = np.tile(start, (n_rows, 1))
-    everyone = first(n_rows)
+    everyone = first(n_rows)  # each row's number
     learning = everyone[~watched]
     watching = everyone[watched]
     stats = np.empty((n_rows, TARGET + n_outputs))

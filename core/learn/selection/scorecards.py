@@ -1,7 +1,12 @@
-"""The search for a scorecard: its size, interactions and ridge, compared by cross-validation."""
+"""The search for a scorecard: its size, interactions and ridge, compared by cross-validation.
+
+A card's splits are chosen to follow *teachers*: boosted models, which are smoother than the raw outcomes. Its points
+are then fitted to the outcomes themselves. docs/learner.md has the method.
+"""
 
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +46,7 @@ _MOST_ROWS_TAUGHT = 50_000  # the splits are chosen on so many, and the points f
 _FEW_ROWS = 10_000  # up to this, teachers are cheap and differ much, so more are averaged
 _SPLITS_OF_FEW_ROWS = 3
 _STEPS_A_LOG_ODDS = 50  # the grain at which a fold's rows are tabled, which is finer than a point
-_SLOPES = 0.5, 1.25
+_CALIBRATION_SLOPE_BOUNDS = 0.5, 1.25
 
 
 class SearchedCard(NamedTuple):
@@ -60,28 +65,28 @@ def search_cards(
     """Find the best scorecard of at most `max_splits` splits. No weight in `data` may be 0."""
     metric = options.metric
     seed = options.seed
-    spread = spread_codes(data)
-    whole = with_directions(spread, seed)
-    if whole.monotonic:
-        data = replace(data, monotonic=whole.monotonic[: len(data.columns)])
+    spread = spread_codes(data)  # with each column's special codes as a column of their own
+    directed = with_directions(spread, seed)
+    if directed.monotonic:
+        data = replace(data, monotonic=directed.monotonic[: len(data.columns)])
     if shortage := shortage_of(data):
         setting = few_rows_setting(data, max_splits)
         reason = f"{shortage}, too few to compare scorecards, so this is one of at most {setting.max_splits} splits."
         warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
         selection = Selection("additive", reason, metric, higher_is_better(metric), 0, [])
-        model = make_card(whole, data, setting, scale, seed, progress)
+        model = make_card(directed, data, setting, scale, seed, progress)
         return SearchedCard(model, setting, data.monotonic, selection, [warning])
 
-    compared, splits = compared_rows(spread, options.n_folds, seed)
+    compared, folds = compared_rows(spread, options.n_folds, seed)  # a sample, if the rows are many
     sizes = [0, *(size for size in _SIZES if size < max_splits), max_splits]
     least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
-    shares = (0.0, INTERACTIONS) if interactions else (0.0,)
-    settings = [Setting(max_splits, share, ridge, least_rows) for share in shares for ridge in _RIDGES]
-    pieces = [partial(_try_fold, compared, held, settings, sizes, metric, seed) for _, held in splits]
+    interaction_levels = (0.0, INTERACTIONS) if interactions else (0.0,)
+    settings = [Setting(max_splits, level, ridge, least_rows) for level in interaction_levels for ridge in _RIDGES]
+    pieces = [partial(_try_fold, compared, held, settings, sizes, metric, seed) for _, held in folds]
     by_fold = run_in_parallel(pieces, options.threads, part_of(progress, 0.0, 0.8), "cross-validating")
     scores = np.stack([fold.scores for fold in by_fold], axis=2)
-    places = [(at, size) for at in range(len(settings)) for size in range(1, len(sizes))]
-    tried = [settings[at]._replace(max_splits=sizes[size]) for at, size in places]
+    places = list(product(range(len(settings)), range(1, len(sizes))))  # as positions in `settings` and `sizes`
+    tried = [settings[setting_at]._replace(max_splits=sizes[size_at]) for setting_at, size_at in places]
     trials = [_trial(setting, scores[place]) for setting, place in zip(tried, places, strict=True)]
     chosen, warnings = choose(trials, _trial(settings[0], scores[0, 0]), metric)
     best = trials.index(chosen)
@@ -90,17 +95,17 @@ def search_cards(
     target = np.concatenate([fold.target for fold in by_fold])
     weight = np.concatenate([fold.weight for fold in by_fold])
     # Choosing splits overfits them. The folds show by how much, and more rows than a fold had leave less of it.
-    correction = np.clip(calibration_slope(log_odds, target, weight), *_SLOPES) - 1
-    first_train, _ = splits[0]
+    correction = np.clip(calibration_slope(log_odds, target, weight), *_CALIBRATION_SLOPE_BOUNDS) - 1
+    first_train, _ = folds[0]
     slope = round(float(1 + correction * first_train.sum() / data.n_rows), 3)
     setting = tried[best]._replace(slope=slope)
-    model = make_card(whole, data, setting, scale, seed, part_of(progress, 0.8, 1.0))
+    model = make_card(directed, data, setting, scale, seed, part_of(progress, 0.8, 1.0))
     tried[best] = setting
     candidates = [
         replace(summarise(_named(own), trial.method, trial.by_fold), chosen=trial is chosen)
         for own, trial in zip(tried, trials, strict=True)
     ]
-    where = f"{len(splits)} folds" + ("" if compared is spread else f" of a sample of {compared.n_rows:,} rows")
+    where = f"{len(folds)} folds" + ("" if compared is spread else f" of a sample of {compared.n_rows:,} rows")
     score = candidates[best].validation_score
     shown = "undefined" if score is None else f"{score:,.5g}"
     reason = (
@@ -109,7 +114,7 @@ def search_cards(
         f"{shown} over {where}. "
         "No larger card that was tried did clearly better."
     )
-    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(splits), candidates)
+    selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(folds), candidates)
     return SearchedCard(model, setting, data.monotonic, selection, warnings)
 
 

@@ -31,9 +31,9 @@ _is_band = re.compile(r"[<>≤≥]=? ?\d.*|\d+ ?\+|\d+ or (more|less|fewer)|\d+%
 
 
 class ColumnTypes:
-    """Decides the type and reading of each of a file's columns.
+    """Decides the type and reading of each of a file's columns. It warns of each guess, and refuses stray values.
 
-    It takes them together, since one column's decimal mark or date order can settle another's.
+    It takes the columns together, since one's decimal mark or date order can settle another's.
     """
 
     def __init__(self, intake: Intake, staged: Staged, surveys: Sequence[ColumnSurvey]) -> None:
@@ -43,9 +43,9 @@ class ColumnTypes:
         self.by_name = {survey.column.name: self._type(survey) for survey in surveys}
         numeric = [survey for survey in surveys if self.by_name[survey.column.name] == "numeric"]
         dated = [survey for survey in surveys if self.by_name[survey.column.name] == "date"]
-        self._marks = {mark for survey in numeric for mark in survey.decimal_proofs}
+        self._decimal_marks = {mark for survey in numeric for mark in survey.decimal_proofs}
         if staged.format == "csv" and any(survey.has_fractions for survey in numeric):
-            self._marks.add(".")
+            self._decimal_marks.add(".")
         self._orders = {survey.date_orders[0] for survey in dated if len(survey.date_orders) == 1}
         self._refuse_strays(
             [(survey, survey.not_numbers) for survey in numeric]
@@ -73,10 +73,10 @@ class ColumnTypes:
                 )
                 self.intake.warn("codes_kept_as_text", message, column.name)
                 return "categorical"
-            return "numeric" if self._are_strays(survey, survey.not_numbers, present, "numbers") else "categorical"
+            return "numeric" if self._keeps_its_type(survey, survey.not_numbers, present, "numbers") else "categorical"
         not_dates = self._not_dates(survey)
         if survey.rows_of(not_dates) + survey.stored_numbers <= present / 2:
-            return "date" if self._are_strays(survey, not_dates, present, "dates") else "categorical"
+            return "date" if self._keeps_its_type(survey, not_dates, present, "dates") else "categorical"
         if all(map(_is_resaved, survey.candidates)):
             message = (
                 f"{column.name!r} was read as categories, since {shown(survey.candidates[0])} has either no year or no"
@@ -110,8 +110,12 @@ class ColumnTypes:
             return survey.not_dates
         return [text for text in survey.not_dates if not parse_formatted(text, date_format)]
 
-    def _are_strays(self, survey: ColumnSurvey, words: list[str], present: int, kind: str) -> bool:
-        """Whether `words` are few enough to be mistakes among numbers or dates, and not categories beside them."""
+    def _keeps_its_type(self, survey: ColumnSurvey, words: list[str], present: int, kind: str) -> bool:
+        """Whether a column of numbers or dates stays one in spite of its `words`. If not, it warns that they made
+        categories.
+
+        A column that stays one, and has such words, is refused later, as they are few enough to be mistakes.
+        """
         rows = survey.rows_of(words)
         if not words:
             return True
@@ -236,29 +240,29 @@ class ColumnTypes:
                 )
             return mark
         if given or not survey.doubtful_number:
-            return given or ("," if self._marks == {","} else None)
+            return given or ("," if self._decimal_marks == {","} else None)
         return self._doubtful_decimal(survey, survey.doubtful_number)
 
     def _doubtful_decimal(self, survey: ColumnSurvey, text: str) -> DecimalMark | None:
         """The decimal mark of a column in which every separator has three digits after it."""
         name = survey.column.name
-        marks = self._marks
+        marks = self._decimal_marks
         if len(marks) == 1:
             return next(iter(marks))
         unit = survey.numbers["."][text].unit
         if not marks and "," in text and (unit in ("$", "£") or self.staged.delimiter == ","):
             return "."
-        reading = (
+        doubt = (
             f"{self.examples(survey, [text]).partition(', ')[0]} is {survey.numbers['.'][text].value:g} with a"
             f" decimal point, and {survey.numbers[','][text].value:g} with a decimal comma"
         )
         if not marks and "." in text and self.staged.delimiter != ";" and unit in (None, "%"):
             self.intake.warn(
-                "number_format", f"In {name!r}, {reading}. The point was taken. To change that, give `decimal`.", name
+                "number_format", f"In {name!r}, {doubt}. The point was taken. To change that, give `decimal`.", name
             )
             return None
         raise Invalid(
-            "ambiguous_decimal", f"In the column {name!r}, {reading}. Give `decimal=.` or `decimal=,`.", "decimal"
+            "ambiguous_decimal", f"In the column {name!r}, {doubt}. Give `decimal=.` or `decimal=,`.", "decimal"
         )
 
     def _unit(self, survey: ColumnSurvey, decimal: DecimalMark | None) -> str | None:

@@ -10,7 +10,7 @@ from whytree.service.datasets.schemas import UploadOptions, strptime_format
 from whytree.service.kit.errors import Invalid, suggestion
 
 _LONGEST_NAME = 500
-# These also read what other programs make of such dates when they save them again.
+# These formats also read what a spreadsheet makes of their dates, such as 1-Nov for Nov-01.
 _LENIENT_FORMATS = {"%Y": YEARS, "%y-%b": RESAVED_MONTHS, "%b-%y": RESAVED_MONTHS}
 
 
@@ -24,9 +24,9 @@ class NamedColumn:
     categorical: bool
     numeric: bool
     date_format: str | None
-    markers: tuple[str, ...]
+    markers: tuple[str, ...]  # the texts that mean missing
     match_case: bool
-    declared: Declared
+    declared: Declared  # what the file itself says of it
 
 
 def name_columns(intake: Intake, staged: Staged) -> list[NamedColumn]:
@@ -137,7 +137,7 @@ def _split(pair: str, names: Collection[str], option: str) -> tuple[str, str]:
 
 
 def _date_format(text: str) -> str:
-    if text.lower() in COUNTS:
+    if text.lower() in COUNTS:  # a count of days or seconds, such as `excel`
         return text.lower()
     try:
         date_format = strptime_format(text)

@@ -1,4 +1,4 @@
-"""Each column's reading and profile."""
+"""Describing each column of an upload: how it is to be read, and a summary of its values."""
 
 import math
 import re
@@ -63,10 +63,10 @@ def describe_columns(intake: Intake, staged: Staged) -> list[DescribedColumn]:
     for survey in surveys:
         type = types.by_name[survey.column.name]
         if type == "categorical":
-            described.append(_categories(types, survey))
+            described.append(_describe_categories(types, survey))
         else:
             reading = types.numeric_reading(survey) if type == "numeric" else types.date_reading(survey)
-            described.append(_ordered(intake, staged, survey.column, reading))
+            described.append(_describe_numbers_or_dates(intake, staged, survey.column, reading))
     _warn_of_idle_options(intake, staged.cells, surveys, described)
     if staged.format == "excel":
         _warn_of_blanks(intake, [each.profile.name for each in described if not each.profile.distinct])
@@ -129,7 +129,9 @@ def _survey(intake: Intake, staged: Staged, column: NamedColumn) -> ColumnSurvey
     return ColumnSurvey(column, staged.cells, texts, intake.options.keep_values)
 
 
-def _ordered(intake: Intake, staged: Staged, column: NamedColumn, reading: Reading) -> DescribedColumn:
+def _describe_numbers_or_dates(
+    intake: Intake, staged: Staged, column: NamedColumn, reading: Reading
+) -> DescribedColumn:
     """Describe a column of numbers or dates. Every cell is read, so that none fails later."""
     try:
         values = staged.cells.encoded(column.position, reading)
@@ -139,7 +141,7 @@ def _ordered(intake: Intake, staged: Staged, column: NamedColumn, reading: Readi
             " or give `missing_in` or `categorical`."
         )
         raise Invalid("stray_values", detail, "missing_in") from None
-    counts_rows = len(values) >= 1000 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    is_row_number = len(values) >= 1000 and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
     last = float(values[-1])
     values.sort()  # NaN goes last
     present = values[: np.searchsorted(values, np.nan)]
@@ -160,7 +162,7 @@ def _ordered(intake: Intake, staged: Staged, column: NamedColumn, reading: Readi
         type=reading.type,
         missing=len(values) - len(present),
         distinct=distinct,
-        identifier=reading.type == "numeric" and (counts_rows or named_so),
+        identifier=reading.type == "numeric" and (is_row_number or named_so),
         missing_values=list(reading.missing_values),
         unit=reading.unit,
         **(_spread(Column(column.name, reading.type), present, distinct) if distinct else {}),
@@ -190,9 +192,14 @@ def _warn_of_total(intake: Intake, staged: Staged, name: str) -> None:
         intake.warn("total_kept", message, name)
 
 
+def _percentile(ascending: Floats, percent: int) -> float:
+    """The least of the values at or below which so many percent of them lie."""
+    return ascending[math.ceil(len(ascending) * percent / 100) - 1]
+
+
 def _spread(column: Column, ascending: Floats, distinct: int) -> dict[str, Any]:
     size = len(ascending)
-    quantiles = {name: column.decode(ascending[-(-size * int(name[1:]) // 100) - 1]) for name in Quantiles.model_fields}
+    quantiles = {name: column.decode(_percentile(ascending, int(name.lstrip("p")))) for name in Quantiles.model_fields}
     figures: dict[str, Any] = {
         "min": column.decode(ascending[0]),
         "max": column.decode(ascending[-1]),
@@ -211,7 +218,7 @@ def _spread(column: Column, ascending: Floats, distinct: int) -> dict[str, Any]:
     return figures
 
 
-def _categories(types: ColumnTypes, survey: ColumnSurvey) -> DescribedColumn:
+def _describe_categories(types: ColumnTypes, survey: ColumnSurvey) -> DescribedColumn:
     """Describe a column of categories."""
     column = survey.column
     intake = types.intake
@@ -225,13 +232,13 @@ def _categories(types: ColumnTypes, survey: ColumnSurvey) -> DescribedColumn:
         if bare.read(text) is not None:
             written[tidy_label(text)] += count
     counts = merged_labels(intake, column, written)
-    unseen = survey.texts.distinct - len(survey.texts.counts)
+    unsurveyed = survey.texts.distinct - len(survey.texts.counts)
     present = counts.total() + survey.cells.count_texts(column.position) - sum(survey.texts.counts.values())
-    distinct = len(counts) + unseen
+    distinct = len(counts) + unsurveyed
     identifier = present > 1 and distinct >= 0.9 * present and (present >= 30 or _named_as_identifier(column))
     keeps_labels = not identifier and distinct <= intake.settings.max_categories
     if not keeps_labels:
-        distinct = len(written) + unseen
+        distinct = len(written) + unsurveyed
     profile = DatasetColumn(
         name=column.name,
         label=column.declared.label,

@@ -60,7 +60,7 @@ class ColumnSurvey:
 
     @cached_property
     def candidates(self) -> list[str]:
-        """The other texts, commonest first."""
+        """The texts that do not mean missing, and so may be numbers or dates. The commonest comes first."""
         markers = set(self.markers)
         return [text for text in self.counts if text not in markers]
 

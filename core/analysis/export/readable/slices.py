@@ -1,4 +1,7 @@
-"""What a tree predicts over one or two features, with every other feature held at a typical value."""
+"""What a model predicts over one or two features, with every other feature held at a typical value.
+
+This is the data of a picture. Each axis shows one feature, and the picture is cut into cells that each get one answer.
+"""
 
 from collections import deque
 from collections.abc import Mapping
@@ -20,7 +23,7 @@ _TAIL = 0.005
 
 @dataclass(frozen=True)
 class Scale:
-    """The part of a feature that a picture shows. A number lies at its own value, and `categories[i]` lies at i."""
+    """One axis: the part of a feature that it shows. A number lies at its own value, and `categories[i]` lies at i."""
 
     column: Column
     low: float
@@ -75,7 +78,8 @@ class Slice:
 def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale:
     """The commonest categories, or the range of `values` without their far tails, or else the training range."""
     if column.type == "categorical":
-        commonest = np.argsort(-np.array(baseline.counts[:-2]), kind="stable")[:MOST_CATEGORIES]
+        by_category = np.array(baseline.counts[:-2])  # the last two bins are for other and missing values
+        commonest = np.argsort(-by_category, kind="stable")[:MOST_CATEGORIES]
         categories = tuple(sorted(int(baseline.marks[position]) for position in commonest))
         return Scale(column, -0.5, max(len(categories), 1) - 0.5, categories)
     low = column.low or 0.0
@@ -93,13 +97,15 @@ def scale_of(column: Column, baseline: FeatureBaseline, values: Floats) -> Scale
 def slice_of(model: Model, row: Floats, scales: Mapping[int, Scale], most_nodes: int = 1000) -> Slice:
     """The cells that tile `scales`, which are keyed by feature, with every other feature held at its value in `row`.
 
-    Past `most_nodes`, a cell's rows may stop at a split.
+    It walks down the trees. A split on a shown feature cuts the cell in parts, and any other split follows `row`. Once
+    there are `most_nodes` cells, none is cut further, and it gets the answer of the split at which it stopped.
     """
+    every_category = Categories(bits=-1, unseen=True, missing=True)
     anything: Region = {
-        feature: Categories(-1, True, True) if scale.column.type == "categorical" else Interval()
+        feature: every_category if scale.column.type == "categorical" else Interval()
         for feature, scale in scales.items()
     }
-    # Each entry has the node that it has reached in the tree at hand, after those at which it ended in earlier ones.
+    # An entry is a cell's nodes (where it ended in each earlier tree, then where it is in this one) and its region.
     queue = deque([([0], anything)])
     ends: list[tuple[int, Region]] = []
     held: dict[int, None] = {}

@@ -54,7 +54,7 @@ def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: V
     """
     version = load_version(ctx, name, number)
     form = policy_form.tidied(form)
-    if used := form.filled("cutoff", "refer_from", under="use."):
+    if used := form.filled("cutoff", "refer_from", under="use."):  # a Use button in the table was pressed
         form.fill(**used)
     if used or form.get("show"):
         return _policy_page(ctx, visit, version, form)
@@ -118,7 +118,7 @@ def _thinned(lines: list[CutoffFigures], kept: list[CutoffFigures | None]) -> li
 
 def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     decider = version.decider
-    obstacle = Form()
+    obstacle = Form()  # collects the reason why there is no table, if there is one
     lines = []
     if decider.cutoff is not None:
         with obstacle.checking():  # a policy can be revised without rows
