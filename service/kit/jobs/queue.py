@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -23,7 +23,7 @@ from whytree.service.kit.jobs.tables import UNFINISHED, job_datasets, jobs
 
 _SUBMITTING_LOCK = 0x77687974_00000006
 _DOUBLE_CLICK = timedelta(seconds=3)
-_without_duplicates = ContextVar("without_duplicates", default=False)
+_asked_at: ContextVar[datetime | None] = ContextVar("asked_at", default=None)
 
 
 def queue_client(ctx: Context) -> DBOSClient:
@@ -49,13 +49,16 @@ def delivery(kind: str, workflow_id: str) -> EnqueueOptions:
 
 
 @contextmanager
-def without_duplicates() -> Iterator[None]:
-    """Within the block, `submit` gives the job that its caller has just started with the same request, if any."""
-    token = _without_duplicates.set(True)
+def without_duplicates(asked_at: datetime | None = None) -> Iterator[None]:
+    """Within the block, `submit` gives the job that its caller has just started with the same request, if any.
+
+    "Just" counts from `asked_at`, when the request arrived, since it may then have waited seconds for a helper.
+    """
+    token = _asked_at.set(asked_at or now())
     try:
         yield
     finally:
-        _without_duplicates.reset(token)
+        _asked_at.reset(token)
 
 
 def submit(
@@ -76,7 +79,8 @@ def submit(
     fields = request.model_dump(mode="json", by_alias=True, exclude_unset=True)
     who = {"key_id": caller.key_id, "created_by": caller.name, "role": caller.role}
     with ctx.db.write() as connection:
-        if _without_duplicates.get() and (duplicate := _duplicate(ctx, connection, kind, fields, caller)):
+        asked_at = _asked_at.get()
+        if asked_at and (duplicate := _duplicate(ctx, connection, kind, fields, caller, asked_at)):
             return duplicate
         _refuse_if_full(ctx, connection)
         connection.execute(insert(jobs).values(id=job_id, kind=kind, request=fields, created_at=now(), **who))
@@ -88,14 +92,16 @@ def submit(
         return _as_job(_row(connection, job_id))
 
 
-def _duplicate(ctx: Context, connection: Connection, kind: str, request: dict[str, Any], caller: Caller) -> Job | None:
+def _duplicate(
+    ctx: Context, connection: Connection, kind: str, request: dict[str, Any], caller: Caller, asked_at: datetime
+) -> Job | None:
     """The job that this caller has just started with the same request, as by a double click, if there is one.
 
     The two clicks may reach different processes, so they take turns in the database.
     """
     if not ctx.db.is_sqlite:  # where every write takes its turn anyway
         connection.execute(select(func.pg_advisory_xact_lock(_SUBMITTING_LOCK)))
-    is_fresh = UNFINISHED | ((jobs.c.status != "cancelled") & (jobs.c.created_at > now() - _DOUBLE_CLICK))
+    is_fresh = UNFINISHED | ((jobs.c.status != "cancelled") & (jobs.c.created_at > asked_at - _DOUBLE_CLICK))
     theirs = select(jobs).where(jobs.c.kind == kind, jobs.c.created_by == caller.name, is_fresh)
     return next((_as_job(row) for row in connection.execute(theirs).all() if row.request == request), None)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -28,12 +29,14 @@ class Visit:
     path: str
     query: Form
     posted: bool
+    arrived_at: datetime | None = None  # if the request then waited for a helper
 
     @classmethod
     def of(cls, request: Request, caller: Caller | None) -> "Visit":
         """The visit that a request makes. `caller` is None for someone who has not signed in."""
         path = quote(request.scope["path"])
-        return cls(caller, path, Form(request.query_params.multi_items()), posted=request.method == "POST")
+        query = Form(request.query_params.multi_items())
+        return cls(caller, path, query, posted=request.method == "POST", arrived_at=request.scope.get("arrived_at"))
 
     @property
     def who(self) -> Caller:

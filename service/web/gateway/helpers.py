@@ -22,6 +22,7 @@ from starlette.types import Message, Scope, Send
 
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.children import exit_now, start_connected_child
+from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Problem, Unavailable
 from whytree.service.kit.http.heavy import Lane
 from whytree.service.kit.jobs.waiting import WaitInServer
@@ -33,7 +34,9 @@ Answerer: TypeAlias = Callable[[Scope, bytes, Send], Awaitable[None]]
 """What a helper does with a request and its body. It raises nothing but a Problem or WaitInServer."""
 
 # The parts of a request's scope that a helper is sent.
-_SCOPE_KEYS = "type asgi http_version server client scheme root_path method path raw_path query_string headers caller"
+_SCOPE_KEYS = (
+    "type asgi http_version server client scheme root_path method path raw_path query_string headers caller arrived_at"
+)
 _BYTES_A_MESSAGE = 2**18  # the server passes on this much between two decisions
 _IDLE_SECONDS = 300
 
@@ -79,6 +82,7 @@ class Helpers:
         room = self._settings.concurrent_heavy_requests + self._settings.max_waiting_heavy_requests
         if self._admitted[lane] >= room and lane != "decision":  # those are quick, and the gateway limits them
             raise Unavailable("overloaded", "Too many heavy requests like this one are waiting. Try again shortly.")
+        scope["arrived_at"] = now()
         self._admitted[lane] += 1
         try:
             async with self._turns[lane]:

@@ -28,7 +28,7 @@ Asked = TypeVar("Asked", bound=BaseModel)
 
 def start_once(ctx: Context, visit: Visit, request: Asked, start: Callable[[Context, Asked, Caller], Job]) -> Response:
     """Go to a new job, or to the one that this visitor has just started with the same request."""
-    with queue.without_duplicates():
+    with queue.without_duplicates(visit.arrived_at):
         return go_to(at("jobs", start(ctx, request, visit.who).id))
 
 

@@ -5,6 +5,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from datetime import timedelta
 from pathlib import Path
 
 import psutil
@@ -16,9 +17,10 @@ from tests.processes import Server, Worker, wait_until
 from tests.traffic import FEATURES, training_body
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
-from whytree.service.kit.database.database import Database
+from whytree.service.kit.database.database import Database, now
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.jobs import queue
+from whytree.service.kit.jobs.tables import jobs
 from whytree.service.kit.settings import Settings
 
 pytestmark = pytest.mark.slow
@@ -257,3 +259,22 @@ def test_without_duplicates_one_request_sent_many_times_at_once_is_one_job(datab
         started = list(pool.map(click, "ababab"))
     ctx.db.close()
     assert started == started[:2] * 3 and started[0] != started[1]
+
+
+def test_a_second_click_that_waited_for_a_helper_finds_the_job_that_has_since_ended(sqlite_url):
+    class Asked(BaseModel):
+        model: str
+
+    ctx = Context(Settings(database_url=sqlite_url))
+    upgrade(ctx.db)
+
+    def click(asked_at):
+        with queue.without_duplicates(asked_at):
+            return queue.submit(ctx, "train", Asked(model="a"), ANONYMOUS).id
+
+    clicked = now() - timedelta(seconds=10)
+    first = click(clicked)
+    with ctx.db.write() as connection:
+        connection.execute(jobs.update().values(status="succeeded", created_at=clicked))
+    assert click(clicked) == first != click(now())
+    ctx.db.close()
