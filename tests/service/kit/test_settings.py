@@ -27,4 +27,4 @@ def test_compose_passes_on_an_exported_database_url(pytestconfig):
         return subprocess.check_output(["sh", "-c", f"echo {value}"], env=exported, text=True).strip()
 
     assert filled(WHYTREE_DATABASE_URL="postgresql://own/loans") == "postgresql://own/loans"
-    assert filled() == "postgresql://whytree.postgres/whytree"
+    assert filled() == "postgresql://whytree@postgres/whytree"
