@@ -16,5 +16,5 @@ def start_search(ctx: Context, request: SearchRequest, caller: Caller) -> Job:
     """Check a request, and queue its job."""
     version = resolve(ctx, request.model)
     plan_search(ctx, request, version)
-    pinned = request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    pinned = request.model_copy(update={"model": version.reference})
     return submit(ctx, "alternatives", pinned, caller, datasets=version.content.datasets)

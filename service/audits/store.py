@@ -37,7 +37,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     groupings, _ = audited_groups(request, version, loaded)
     if (loaded.population.decisions_in_period or 0) <= _DECISIONS_CHECKED:  # else a rare group may yet turn up
         named_references(request.reference, groupings)
-    return request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return request.model_copy(update={"model": version.reference})
 
 
 def start_audit(ctx: Context, request: AuditRequest, caller: Caller) -> Job:

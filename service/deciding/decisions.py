@@ -134,7 +134,7 @@ def record_decisions(
     for some in blocks(len(features), _ROWS_A_COMMIT):
         records = list(map(new_record, applicant_ids[some], features[some], results[some]))
         # No header can hold a line break, so a job's key never meets a client's.
-        retry = retry_of(caller, f"job\n{key_at(some.start)}", f"job {version.name}@{version.number}")
+        retry = retry_of(caller, f"job\n{key_at(some.start)}", f"job {version.reference}")
         (stored,) = append(ctx.db, [Submission(records, retry)])
         if stored:
             _count(version, verdicts[some])

@@ -43,7 +43,7 @@ def render_report(ctx: Context, id: str) -> str:
     version = load_version(ctx, evaluation.model, evaluation.version)
     decider = version.decider
     report = version.content.report
-    audits = AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", limit=1)).items
+    audits = AUDITS.page(ctx, ArchiveQuery(model=version.reference, limit=1)).items
     changes = get_model(ctx, version.name).history
     selection = report.selection
     event = event_of(decider)

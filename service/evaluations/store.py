@@ -78,7 +78,7 @@ def check_evaluation(ctx: Context, request: EvaluationRequest) -> EvaluationRequ
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
     load_population(ctx, version, request, whole=False)
-    return request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return request.model_copy(update={"model": version.reference})
 
 
 def start_evaluation(ctx: Context, request: EvaluationRequest, caller: Caller) -> Job:

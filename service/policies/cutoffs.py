@@ -14,7 +14,7 @@ from whytree.service.registry.version import Version
 
 def cutoffs_of(ctx: Context, version: Version, stakes: Stakes) -> Cutoffs:
     """A version's table of cutoffs, on its test rows or on the data set that `stakes` names."""
-    name = f"{version.name}@{version.number}"
+    name = version.reference
     decider = version.decider
     if decider.cutoff is None:
         raise Invalid("no_cutoff", f"{name} has no cutoff. That takes two classes, one of them favorable.", "model")

@@ -25,6 +25,7 @@ from whytree.service.building.policy import (
 )
 from whytree.service.building.rules import read_rules, with_rules
 from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
@@ -66,7 +67,7 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     given = request.model_fields_set
     check_has_cutoff(request, before.classes, before.favorable)
     absent = why_rows_absent(ctx, version)
-    readings = content.readings if absent else _with_labels(ctx, content)
+    readings = content.readings if absent else with_all_labels(content.readings, get_dataset(ctx, content.dataset))
     rules = read_rules(request.rules, readings, content.target) if "rules" in given else before.policy.rules
     refer_from = request.refer_from if "refer_from" in given else before.policy.refer_from
     feature_info = request.feature_info_over(content.feature_info)
@@ -86,7 +87,7 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     if rows:
         draft = make_draft(decider, rows, content, readings, method, same_model=version.content)
         return replace(draft, held_out=None) if version.imported else draft
-    cause = f"{version.name}@{version.number} {absent}"
+    cause = f"{version.reference} {absent}"
     return Draft(decider, _unmeasured(version, decider, content, method, cause), held_out=None)
 
 
@@ -99,13 +100,9 @@ def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
     return None
 
 
-def _with_labels(ctx: Context, content: Content) -> dict[str, Reading]:
-    """The version's readings with every column's labels.
-
-    It kept only those that it uses, and a new rule may test others.
-    """
-    whole = get_dataset(ctx, content.dataset).readings
-    return {name: replace(reading, labels=whole[name].labels) for name, reading in content.readings.items()}
+def with_all_labels(readings: Mapping[str, Reading], dataset: Dataset) -> dict[str, Reading]:
+    """A version's readings with every column's labels. It kept only those that it uses, and a rule may test others."""
+    return {name: replace(reading, labels=dataset.readings[name].labels) for name, reading in readings.items()}
 
 
 def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> None:

@@ -145,7 +145,7 @@ def held_out_rows(ctx: Context, version: Version) -> Bools:
     if reason := why_rows_absent(ctx, version):
         elsewhere = version.imported and not version.content.report.source
         advice = "Ask the server that trained it" if elsewhere else "Train a new version on rows that you hold"
-        detail = f"{version.name}@{version.number} {reason}. {advice}, or name a data set where you can."
+        detail = f"{version.reference} {reason}. {advice}, or name a data set where you can."
         raise Conflict("rows_absent", detail)
     with ctx.db.read() as connection:
         bits = version_fields(connection, version.name, version.number, model_versions.c.held_out).held_out

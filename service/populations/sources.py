@@ -191,8 +191,8 @@ class PopulationSource:
         return OpenColumn(name, known[name].type)
 
     def _probabilities(self, name: str, dataset: Dataset) -> Floats:
-        _require_column(dataset, name, "probabilities")
-        if dataset.readings[name].type != "numeric":
+        column = dataset.column(name, "probabilities")
+        if column.type != "numeric":
             detail = f"The column {name!r} must hold only numbers from 0 to 1, or nothing. Correct the file."
             raise Invalid("bad_probabilities", detail, "probabilities")
         return load_as(self.ctx, dataset.id, [Column(name)], {})[:, 0]
@@ -201,7 +201,7 @@ class PopulationSource:
         content = self.version.content
         name = self.outcome_column or content.target
         if self.outcome_column is not None:
-            _require_column(dataset, name, "outcome_column")
+            dataset.column(name, "outcome_column")  # which refuses a name that it lacks
         elif not _has_column(dataset, name):
             return None
         weight = content.weight if _has_column(dataset, content.weight) else None
@@ -310,9 +310,3 @@ class PopulationSource:
 
 def _has_column(dataset: Dataset, name: str | None) -> bool:
     return name is not None and name.casefold() in map(str.casefold, dataset.positions)
-
-
-def _require_column(dataset: Dataset, name: str, field: str) -> None:
-    if name not in dataset.readings:
-        detail = f"The data set {dataset.name!r} has no column {name!r}. {suggestion(name, dataset.readings)}"
-        raise Invalid("unknown_column", detail, field)

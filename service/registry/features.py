@@ -36,7 +36,7 @@ class FeatureReader:
 
     def __init__(self, version: Version) -> None:
         self._readings = readings = version.content.readings
-        self._model = f"{version.name}@{version.number}"
+        self._model = version.reference
         self._known = frozenset(readings)
         self._by_folded = {name.casefold(): name for name in readings}
         self._features: dict[str, Callable[[Any], Value]] = {

@@ -48,4 +48,4 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     if request.record and ids and ids.missing:
         detail = f"The column {ids.name!r} has no value in {ids.missing:,} rows, and a recorded decision needs an ID."
         raise Invalid("no_applicant_ids", detail, field)
-    return request.model_copy(update={"model": f"{version.name}@{version.number}"})
+    return request.model_copy(update={"model": version.reference})

@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from whytree.core.analysis.statistics.bins import rows_of_each
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column
@@ -72,7 +73,7 @@ class Grouping:
 
     def members(self) -> list[Ints]:
         """Each group's rows."""
-        return np.split(np.argsort(self.positions, kind="stable"), np.cumsum(self.sizes())[:-1])
+        return rows_of_each(self.positions, len(self.labels))
 
     def sizeable(self) -> Bools:
         """The groups that are large enough to be the default reference."""

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from whytree.core.analysis.statistics.bins import rows_of_each
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 
@@ -27,8 +28,7 @@ class Periods:
 
     def members(self) -> list[Ints]:
         """Each period's rows."""
-        ends = np.cumsum(np.bincount(self.positions, minlength=len(self.labels) + 1))
-        return [*np.split(np.argsort(self.positions, kind="stable"), ends[:-1])[:-1]]
+        return rows_of_each(self.positions, len(self.labels) + 1)[:-1]  # the last are those with no date
 
 
 def periods_of(days: Floats, every: Every) -> Periods:

@@ -15,6 +15,13 @@ def sample_rows(n_rows: int, seed: int = 0) -> Ints | slice:
     return np.sort(np.random.default_rng(seed).choice(n_rows, SAMPLE_ROWS, replace=False))
 
 
+def rows_of_each(bins: Ints, n_bins: int = 0) -> list[Ints]:
+    """The rows in each bin, in order, for at least `n_bins` bins. There may be at most 32,767."""
+    order = np.argsort(bins.astype(np.int16, copy=False), kind="stable")
+    ends = np.cumsum(np.bincount(bins, minlength=n_bins))
+    return np.split(order, ends[:-1])
+
+
 def choose_marks(column: Column, values: Floats, *, quantiles: int, categories: int) -> Floats:
     """The marks that define a feature's bins, ascending.
 

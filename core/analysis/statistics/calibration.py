@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from whytree.core.analysis.statistics.bins import rows_of_each
 from whytree.core.analysis.statistics.intervals import Count, Interval, Moments, mean_of, wilson
 from whytree.core.kit.arrays import Floats, Ints
 
@@ -74,6 +75,4 @@ def equal_bins(chance: Floats, n_bins: int) -> Ints:
 
 def rows_by_bin(bins: Ints) -> dict[int, Ints]:
     """The rows of each bin that has any, lowest bin first."""
-    order = np.argsort(bins.astype(np.int16), kind="stable")
-    ends = np.cumsum(np.bincount(bins))
-    return {at: rows for at, rows in enumerate(np.split(order, ends[:-1])) if len(rows)}
+    return {at: rows for at, rows in enumerate(rows_of_each(bins)) if len(rows)}

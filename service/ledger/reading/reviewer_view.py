@@ -112,11 +112,10 @@ def _without_figures(step: ExplainedStep) -> ExplainedStep:
 
 
 def _explanation_without(fields: dict[str, Any], hidden: set[str], unsaid: set[str]) -> dict[str, Any]:
-    kept = {
+    kept: dict[str, Any] = {
         "rule": [condition for condition in fields["rule"] if condition.feature not in hidden],
         "reasons": [reason for reason in fields["reasons"] if reason.feature not in unsaid],
         "adverse_factors": [factor for factor in fields["adverse_factors"] if factor.feature not in unsaid],
-        "contributions": {name: part for name, part in fields["contributions"].items() if name not in hidden},
         "counterfactuals": [advice for advice in fields["counterfactuals"] if hidden.isdisjoint(advice.changes)],
     }
     if not kept["counterfactuals"] and any(

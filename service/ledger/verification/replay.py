@@ -24,7 +24,7 @@ def replay_problems(version: Version | None, rows: Sequence[Any], *, has_search_
             how = "is filed under another reference or action than its own."
             yield LogProblem.of_decision("search_key_edited", row, how)
         if version and row.erased_by is None and not _replays(version, row):
-            how = f"is not what {version.name}@{version.number} decides for its features."
+            how = f"is not what {version.reference} decides for its features."
             yield LogProblem.of_decision("replay_differs", row, how)
 
 

@@ -104,7 +104,7 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
         types={name: reading.type for name, reading in content.readings.items() if name != content.target},
         datasets=datasets,
         others=spare_columns(version, datasets),
-        audits=AUDITS.page(ctx, ArchiveQuery(model=f"{version.name}@{version.number}", **dict(visit.paging()))),
+        audits=AUDITS.page(ctx, ArchiveQuery(model=version.reference, **dict(visit.paging()))),
     )
 
 

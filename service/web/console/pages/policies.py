@@ -1,6 +1,5 @@
 """The page of a version's policy: what each cutoff would do, and the form that revises it."""
 
-from dataclasses import replace
 from itertools import pairwise
 from math import isclose
 
@@ -15,7 +14,7 @@ from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.policies.cutoffs import cutoffs_of
-from whytree.service.policies.revise import revise
+from whytree.service.policies.revise import revise, with_all_labels
 from whytree.service.policies.schemas import Revision, Stakes
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
@@ -77,14 +76,11 @@ def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: V
 
 
 def _readings(ctx: Context, version: Version) -> dict[str, Reading]:
-    """How to read each column that a rule may test.
-
-    A version keeps the labels only of the columns that it uses, and a new rule may test another.
-    """
+    """How to read each column that a rule may test."""
     readings = version.content.readings
     if version.imported or (dataset := dataset_of(ctx, version)) is None:
         return readings
-    return {name: replace(reading, labels=dataset.readings[name].labels) for name, reading in readings.items()}
+    return with_all_labels(readings, dataset)
 
 
 def _revise_once(ctx: Context, visit: Visit, version: Version, revision: Revision) -> int:
