@@ -25,7 +25,7 @@ from sqlalchemy import text
 from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.fill import fill_log
 from benchmarks.report import print_machine, print_table
-from tests.processes import WHYTREE, Postgres, Server, environment
+from tests.processes import Postgres, Server, environment, whytree
 from whytree.service.imports.files import import_file
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
@@ -84,7 +84,9 @@ class Log:
     def verify(self) -> tuple[float, int]:
         """The seconds that `whytree verify` takes, and its greatest resident memory."""
         start, peak = time.perf_counter(), 0
-        with subprocess.Popen([*WHYTREE, "verify", "--json"], env=environment(self.url), stdout=subprocess.PIPE) as run:
+        with subprocess.Popen(
+            [*whytree(), "verify", "--json"], env=environment(self.url), stdout=subprocess.PIPE
+        ) as run:
             process = psutil.Process(run.pid)
             while run.poll() is None:
                 with suppress(psutil.NoSuchProcess):

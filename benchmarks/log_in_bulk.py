@@ -26,7 +26,7 @@ from sqlalchemy import select
 from benchmarks.applicants import past_loans, train_loans, upload_loans
 from benchmarks.report import print_machine, print_table
 from tests.client import finish, upload
-from tests.processes import WHYTREE, Postgres, Server, environment
+from tests.processes import Postgres, Server, environment, whytree
 from whytree.service.kit.database.database import Database
 from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.ledger.tables import blocks, decisions
@@ -93,7 +93,7 @@ def _as_in(checkout: Path, url: str) -> dict[str, Any]:
 def _verify(checkout: Path, url: str, rows: int) -> float:
     start = time.perf_counter()
     report = json.loads(
-        subprocess.run([*WHYTREE, "verify", "--json"], stdout=subprocess.PIPE, **_as_in(checkout, url)).stdout
+        subprocess.run([*whytree(), "verify", "--json"], stdout=subprocess.PIPE, **_as_in(checkout, url)).stdout
     )
     if report["checked"] != rows:
         raise RuntimeError(f"{rows} decisions were written, but: {report}")

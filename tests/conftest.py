@@ -1,12 +1,16 @@
 import gc
 import os
 import signal
+import sys
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from tests import processes
+from tests.preloaded import preloaded_python
 from tests.processes import Nginx, Postgres, Server, postgres_programs, system_program
 from whytree.core.kit.threads import usable_cores
 
@@ -25,11 +29,11 @@ def pytest_configure():
 
 
 def pytest_xdist_auto_num_workers():
-    """One process more than there are cores, so that no core idles while a test waits on a timer.
+    """Two processes more than there are cores, so that no core idles while a test waits on a timer.
 
     Each process starts shared servers of its own, so more would cost more than they save.
     """
-    return usable_cores() + 1
+    return usable_cores() + 2
 
 
 def pytest_collection_finish():
@@ -51,6 +55,25 @@ def pytest_collection_modifyitems(items):
 def _uses_postgres_server(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return parameters.get("each_server") == "postgres"
+
+
+_until_the_end = ExitStack()
+
+
+@cache
+def _preloaded_python():
+    return _until_the_end.enter_context(preloaded_python())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """Choose the Python for the processes that this test starts. The core's tests start none."""
+    wants_own = item.get_closest_marker("own_python") or item.nodeid.startswith("tests/core/")
+    processes.python = sys.executable if wants_own or sys.platform != "linux" else _preloaded_python()
+
+
+def pytest_unconfigure():
+    _until_the_end.close()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -18,7 +18,13 @@ from pathlib import Path
 import httpx
 import psycopg
 
-WHYTREE = [sys.executable, "-m", "whytree"]
+python = sys.executable
+"""What runs whytree. The tests put a quicker one here: see `tests.preloaded`."""
+
+
+def whytree():
+    """The command `whytree`, as a list of words."""
+    return [python, "-m", "whytree"]
 
 
 def free_port():
@@ -46,7 +52,7 @@ def environment(database_url, **settings):
 
 def run_command(database_url, *arguments, **settings):
     env = environment(database_url, **settings)
-    return subprocess.run([*WHYTREE, *arguments], env=env, capture_output=True, text=True, timeout=300)
+    return subprocess.run([*whytree(), *arguments], env=env, capture_output=True, text=True, timeout=300)
 
 
 class Server:
@@ -58,14 +64,16 @@ class Server:
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = Path(folder) / f"server-{self.port}.log"
         self.client = httpx.Client(base_url=self.url, timeout=330, trust_env=False)
-        self.command = [*WHYTREE, "serve", "--port", str(self.port), *arguments]
+        self.command = [*whytree(), "serve", "--port", str(self.port), *arguments]
         self.env = environment(database_url, **settings)
         self.options = {}  # more arguments for Popen
         self.process = None
 
     def start(self):
         with self.log.open("ab") as log:
-            options = {"env": self.env, "cwd": self.log.parent, "start_new_session": True} | self.options
+            # A fork can join a process group only within its own session.
+            apart = {"start_new_session": True} if self.command[0] == sys.executable else {"process_group": 0}
+            options = {"env": self.env, "cwd": self.log.parent} | apart | self.options
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, **options)
         try:
             wait_until(self._is_ready, "the server", seconds=300)
@@ -100,16 +108,18 @@ class Server:
 
 
 class Worker:
-    """`whytree worker`, or another `command` that runs one."""
+    """`whytree worker`, or the same command of another `script`."""
 
-    def __init__(self, database_url, folder, command=(*WHYTREE, "worker"), **settings):
+    def __init__(self, database_url, folder, script=None, **settings):
+        command = [python, script, "worker"] if script else [*whytree(), "worker"]
         self.log = Path(folder) / f"worker-{uuid.uuid4().hex}.log"
         with self.log.open("ab") as log:
             env = environment(database_url, **settings)
-            self.process = subprocess.Popen(command, env=env, cwd=folder, stdout=log, stderr=log)
+            self.process = subprocess.Popen(command, env=env, cwd=folder, stdout=log, stderr=log, process_group=0)
 
     def kill(self):
-        self.process.kill()
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
     def __enter__(self):

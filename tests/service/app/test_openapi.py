@@ -126,8 +126,11 @@ def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(copy_
             conforming(document, method, path, api.get(path.format(id=made.get(kind), decision_id=decision)))
 
 
-def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(database_url, start_server, tmp_path):
-    demo_server = start_server(database_url, "--demo", "--no-worker")
+def test_schemathesis_finds_no_server_error_and_no_answer_outside_its_schema(
+    database_url, copy_of_demo, start_server, tmp_path
+):
+    url = copy_of_demo() if database_url.startswith("sqlite") else database_url
+    demo_server = start_server(url, "--demo", "--no-worker")
     # Without a real model and data set, most requests would end at a 404. With no worker, a wait would never end.
     fixed = {"query.wait": 0, "path.name": "loans", "path.version": 1, "body.model": "loans"}
     fixed |= {"body.dataset": DEMO_DATASET, "body.target": "status", "body.attribute": "sex"}

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from tests.processes import WHYTREE, environment
+from tests.processes import environment, whytree
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_the_walkthrough_runs_as_written(start_server, copy_of_demo, tmp_path, pytestconfig):
     page = (pytestconfig.rootpath / "docs" / "walkthrough.md").read_text()
-    script = [f'whytree() {{ {shlex.join(WHYTREE)} "$@"; }}', *re.findall(r"```bash\n(.*?)```", page, re.S)]
+    script = [f'whytree() {{ {shlex.join(whytree())} "$@"; }}', *re.findall(r"```bash\n(.*?)```", page, re.S)]
     url = copy_of_demo()
     env = environment(url) | {"URL": start_server(url, "--demo").url, "no_proxy": "127.0.0.1"}
     run = subprocess.run(

@@ -7,9 +7,9 @@ import time
 from sqlalchemy import exc
 
 from whytree.service.app.cli import main
-from whytree.service.training import job as training
+from whytree.service.app.handlers import HANDLERS
 
-real_run = training.run
+real_run = HANDLERS["train"]
 
 
 def run(ctx, job):
@@ -48,5 +48,5 @@ def compile_until_interrupted(job):
         numba.njit(lambda x: x + 1)(1)
 
 
-training.run = run
+HANDLERS["train"] = run
 main()

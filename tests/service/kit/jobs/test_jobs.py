@@ -1,7 +1,6 @@
 """Jobs, with real workers that hang, die and are killed."""
 
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -24,7 +23,7 @@ from whytree.service.kit.jobs.tables import jobs
 from whytree.service.kit.settings import Settings
 
 pytestmark = pytest.mark.slow
-MISBEHAVING = [sys.executable, str(Path(__file__).with_name("misbehaving_worker.py")), "worker"]
+MISBEHAVING = Path(__file__).with_name("misbehaving_worker.py")
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +45,7 @@ def unruly(tmp_path_factory):
 @pytest.fixture
 def start_worker(tmp_path):
     with ExitStack() as stack:
-        yield lambda url, *command, **values: stack.enter_context(Worker(url, tmp_path, *command, **values))
+        yield lambda url, *script, **values: stack.enter_context(Worker(url, tmp_path, *script, **values))
 
 
 def start(api, model):
@@ -166,6 +165,7 @@ def test_a_worker_that_is_told_to_stop_hands_its_job_back_at_no_cost(idle_server
     assert (ended["status"], ended["attempts"]) == ("succeeded", 1)
 
 
+@pytest.mark.own_python
 def test_a_job_ends_once_though_its_worker_was_cut_off_and_came_back(database_url, start_server, start_worker):
     api = start_server(database_url, "--no-worker").client
     first = start_worker(database_url, MISBEHAVING, worker_timeout_seconds=2)
@@ -209,6 +209,7 @@ def test_a_job_that_the_queue_has_lost_is_delivered_again(sqlite_url, start_serv
     assert (ended["status"], ended["attempts"], versions(api, "stranded")) == ("succeeded", 1, [1])
 
 
+@pytest.mark.own_python
 def test_serve_restarts_its_worker(sqlite_url, start_server):
     server = start_server(sqlite_url)
     (worker,) = psutil.Process(server.process.pid).children()

@@ -12,7 +12,7 @@ from tests.client import new_name, ok, refused, train, upload
 from tests.processes import Server, wait_until
 from tests.traffic import FEATURES, recorded_ids, small_loans, small_model, training_body
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.own_python]
 
 
 @pytest.fixture(scope="module")

@@ -60,6 +60,7 @@ def test_service_resumes_unaided_after_postgres_crashes(postgres, start_server):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+@pytest.mark.own_python
 def test_service_resumes_unaided_after_the_disk_fills(sqlite_url, start_server):
     """A limit on file size makes the kernel refuse the server's writes as a full disk does, with no need for root."""
     server = start_server(sqlite_url)
@@ -91,6 +92,7 @@ def have_ended(processes):
 
 
 @pytest.mark.parametrize("processes", ["1", "2"])
+@pytest.mark.own_python
 def test_sigterm_finishes_requests_in_flight_and_leaves_no_child(sqlite_url, start_server, processes):
     server = start_server(sqlite_url, "--processes", processes)
     body = json.dumps({"model": small_model(server.client), "features": FEATURES}).encode()
@@ -117,6 +119,7 @@ def test_sigterm_answers_those_who_wait_on_a_job(sqlite_url, start_server):
         assert ok(waiting.result(), 202)["status"] == "queued"
 
 
+@pytest.mark.own_python
 def test_children_end_when_their_parent_alone_is_killed(sqlite_url, start_server, monkeypatch, tmp_path):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     server = start_server(sqlite_url, "--processes", "2")
