@@ -37,6 +37,8 @@ class Column:
     affects routing. `codes` are the values of a number that are not amounts, ascending, and those four leave them out.
     An amount outside `plausible` is far from any in training, and its decision is flagged for review. `single` says
     that the tool which made the model rounds a value to single precision, and affects only how thresholds are worded.
+    `order` has categories from low to high, and leaves out any that stand outside it. `typical` is an encoded value:
+    where it is set, a value that a node never saw goes the way that this one would.
     """
 
     name: str
@@ -49,6 +51,19 @@ class Column:
     codes: tuple[float, ...] = ()
     plausible: tuple[float, float] | None = None
     single: bool = False
+    order: tuple[str, ...] = ()
+    typical: float | None = None
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Each category's place in `order`, or NaN if it has none."""
+        places = {category: place for place, category in enumerate(self.order)}
+        return np.array([places.get(category, math.nan) for category in self.categories], np.float64)
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether its values run from low to high, as numbers and dates do, so that it can have a direction."""
+        return self.type != "categorical" or bool(self.order)
 
     @cached_property
     def positions(self) -> dict[str, float]:

@@ -86,19 +86,15 @@ def require_date(name: str | None, readings: Mapping[str, Reading], field: str) 
         raise Invalid("not_a_date", f"{field} {fault}. {advice}", field)
 
 
-def load_rows(
-    ctx: Context, wanted: RowsWanted, special_codes: Callable[[Column, Floats], tuple[float, ...]]
-) -> VersionRows:
-    """Load the training and test rows. `special_codes` gives those of a feature, from its training values."""
+def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Floats], Column]) -> VersionRows:
+    """Load the training and test rows. `recognised` gives a feature with its special codes and its order."""
     setup = wanted.setup
     targets = load_targets(ctx, setup.dataset, setup, wanted.classes, wanted.readings)
     columns, X = load_matrix(ctx, setup.dataset, wanted.features)
     training = targets.usable & ~wanted.held_out
     train_X = _pick(X, training)
-    columns = tuple(
-        describe_column(column.name, column.type, values, column.categories, special_codes(column, values))
-        for column, values in zip(columns, train_X.T, strict=True)
-    )
+    pairs = zip(columns, train_X.T, strict=True)
+    columns = tuple(_described(recognised(column, values), values) for column, values in pairs)
     signs = signs_by_position(columns, wanted.directions)
 
     def part(X: Floats, targets: Targets, chosen: Bools) -> TrainingData:
@@ -118,6 +114,12 @@ def load_rows(
         "test": (setup.test_dataset or setup.dataset, tested),
     }
     return VersionRows(train, test, wanted.held_out, ctx, sources, wanted.readings)
+
+
+def _described(column: Column, values: Floats) -> Column:
+    """The column with the range of its training values."""
+    described = describe_column(column.name, column.type, values, column.categories, column.codes)
+    return replace(described, order=column.order, typical=column.typical)
 
 
 def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> VersionRows:
@@ -166,7 +168,7 @@ def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading]
         held_out=held_out_rows(ctx, version),
         directions=content.directions,
     )
-    return load_rows(ctx, wanted, lambda column, _: columns[column.name].codes)
+    return load_rows(ctx, wanted, lambda column, _: replace(columns[column.name], categories=column.categories))
 
 
 def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:

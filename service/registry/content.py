@@ -29,6 +29,7 @@ from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.directions import Direction, Trend
 from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.learn.selection.candidates import Selection
 from whytree.core.learn.selection.instability import Instability
 from whytree.core.learn.selection.pruning import Pruning
@@ -104,6 +105,7 @@ class Method(Stored):
     params: Params = Field(description="The defaults, and no account of the model, if it has a `source`.")
     source: Source | None = None
     directions: dict[str, Direction] = Field({}, description="Every constraint in force, given or learned.")
+    safeguards: Safeguards | None = Field(None, description="Null unless they limited the model's shape.")
     selection: Selection | None = None
     pruning: Pruning | None = None
     instability: Instability | None = None

@@ -1,11 +1,14 @@
 """The training job."""
 
+from dataclasses import replace
+
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.directions import directions_by_name
+from whytree.core.learn.inputs.orders import order_of
 from whytree.core.learn.selection.cutoffs import decide, with_cutoff
-from whytree.core.learn.selection.fit import fit_model, is_automatic
+from whytree.core.learn.selection.fit import fit_model, is_automatic, is_safeguarded
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
 from whytree.service.building.draft import make_draft
@@ -40,13 +43,15 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     progress(0.0, "loading rows")
     plan = plan_training(ctx, request, found_by_values(ctx, request, get_dataset(ctx, request.dataset)))
 
-    def special_codes(column: Column, values: Floats) -> tuple[float, ...]:
-        """A tree that is grown as told sets apart only the codes that it is told of."""
+    def recognised(column: Column, values: Floats) -> Column:
+        """A tree that is grown as told has only the codes and the order that it is told of."""
         info = request.feature_info.get(column.name)
         is_told = info is not None and bool(info.codes)
-        return codes_of(column, values, info) if is_told or is_automatic(plan.params, plan.tune) else ()
+        codes = codes_of(column, values, info) if is_told or is_automatic(plan.params, plan.tune) else ()
+        order = order_of(column, info, recognise=is_safeguarded(plan.params, plan.tune))
+        return replace(column, codes=codes, order=order)
 
-    rows = load_rows(ctx, plan, special_codes)
+    rows = load_rows(ctx, plan, recognised)
     data = rows.train
     seed = request.seed
 

@@ -20,7 +20,8 @@ class FeatureInfo:
 
     The rest bound counterfactuals. `min` and `max` are inclusive, and ISO dates for a date column. However
     `direction` is spelled, it is stored as `increasing` or `decreasing`. `codes` gives the values that are not
-    amounts, each with its meaning or an empty text.
+    amounts, each with its meaning or an empty text. `order` has categories from low to high, and `missing` says what a
+    missing value means. `reason_low` and `reason_high` take the place of `reason` on each side of a number that turns.
     """
 
     label: str | None = None
@@ -31,6 +32,10 @@ class FeatureInfo:
     min: float | str | None = None
     max: float | str | None = None
     codes: dict[str, str] | None = None
+    order: list[str] | None = None
+    missing: str | None = None
+    reason_low: str | None = None
+    reason_high: str | None = None
 
     def __post_init__(self) -> None:
         if self.direction in _DIRECTIONS:

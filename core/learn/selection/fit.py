@@ -51,6 +51,7 @@ class Tune:
     max_leaves: int | None = None
     max_splits: int | None = None  # of a scorecard, over all its trees
     interactions: bool | None = None  # False gives each tree of a scorecard one feature
+    safeguards: bool | None = None  # False turns off those that limit the model's shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,11 @@ class Fit:
 def is_automatic(params: Params | None, tune: Tune | None) -> bool:
     """Whether the automatic search chooses the model, as it does given neither parameters nor a grid."""
     return params is None and (tune is None or tune.grid is None)
+
+
+def is_safeguarded(params: Params | None, tune: Tune | None) -> bool:
+    """Whether the safeguards limit the model's shape, as they do in the automatic search unless they are turned off."""
+    return is_automatic(params, tune) and (tune is None or tune.safeguards is not False)
 
 
 def check_family(

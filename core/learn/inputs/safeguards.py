@@ -1,0 +1,24 @@
+"""The limits on a model's shape that keep it from rewarding what no lender may. docs/training.md gives the rules."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The one place where a feature with no direction may turn. Values are encoded, or ranks for ordered categories."""
+
+    at: float
+    peak: bool  # the score rises up to `at` and then falls; otherwise it falls and then rises
+    # In a valley, all values up to `low` score alike, as do all from `high` on, so that no thin end earns a reward.
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Safeguards:
+    """What a model keeps for every applicant, beside its directions."""
+
+    least_rows: int  # in a leaf
+    turns: dict[str, Turn] = field(default_factory=dict)
+    capped: list[str] = field(default_factory=list)  # features whose missing value scores no better than the typical
+    auc_cost: float | None = None  # the validation AUC that these and the directions cost, if it was measured
