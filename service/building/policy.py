@@ -31,7 +31,11 @@ POLICY_WARNINGS = (
 class PolicyRequest(Body):
     """What may be given with a training, and changed afterwards without one."""
 
-    cutoff: float | None = Field(None, description="Favorable when its probability is at least this; 0.5 by default.")
+    cutoff: float | None = Field(
+        None,
+        description="Favorable when its probability is at least this. By default the automatic search approves the"
+        " share that was favorable in training, and `params` or a grid takes 0.5.",
+    )
     costs: dict[Text, float] | None = Field(None, description="By true label, the cost of getting such a row wrong.")
     approval_rate: float | None = Field(None, description="Approve as many as the model allows, up to this share.")
     refer_from: float | None = Field(
@@ -127,6 +131,11 @@ def policy_warnings(
             f"The model gives no probability from {decider.policy.refer_from:g} to under the cutoff of"
             f" {decider.cutoff:g}, so the band refers nobody. Choose refer_from from the table of cutoffs."
         )
+        if decider.cutoff is not None and decider.policy.refer_from >= decider.cutoff:
+            message = (
+                f"The cutoff came to {decider.cutoff:g}, so a band from {decider.policy.refer_from:g} refers nobody."
+                " Choose refer_from from the table of cutoffs."
+            )
         yield Notice("empty_refer_band", message)
     for rule in decider.policy.rules:
         for name in dict.fromkeys(each.feature for each in rule.when if each.feature in protected):

@@ -142,7 +142,7 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Versio
         decider = with_cutoff(decider, data, cutoff=request.cutoff, costs=costs, approval_rate=request.approval_rate)
         if request.approval_rate is not None:
             check_approves_someone(decider, data, request.approval_rate)
-        method |= {"costs": costs, "approval_rate": request.approval_rate, "instability": None}
+        method |= {"costs": costs, "approval_rate": request.approval_rate, "default_cutoff": False, "instability": None}
     if decider.cutoff != version.decider.cutoff or "refer_from" in request.model_fields_set:
         check_band(decider.policy.refer_from, decider.cutoff)
     warnings += policy_warnings(decider, data, request.approval_rate, content.protected)

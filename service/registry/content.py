@@ -111,6 +111,7 @@ class Method(Stored):
     instability: Instability | None = None
     costs: dict[str, float] | None = None
     approval_rate: float | None = Field(None, description="As asked for. `favorable_rate` is the rate reached.")
+    default_cutoff: bool = Field(False, description="Whether the cutoff was chosen to pass the favorable share.")
     alternative_to: int | None = Field(None, description="The baseline version, if a search for alternatives made it.")
     search: str | None = Field(None, description="The ID of that search.")
     revised_from: int | None = Field(None, description="The version whose model this one has, if it is a revision.")

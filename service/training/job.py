@@ -60,7 +60,14 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     fit = fit_model(
         data, plan.params, plan.tune, family=request.family, points=request.points, seed=seed, progress=fitting
     )
-    decider = decide(fit.model, data, cutoff=request.cutoff, costs=plan.costs, approval_rate=request.approval_rate)
+    decider = decide(
+        fit.model,
+        data,
+        cutoff=request.cutoff,
+        costs=plan.costs,
+        approval_rate=request.approval_rate,
+        match_outcomes=plan.match_outcomes,
+    )
     changes = request.instability and instability(
         data,
         fit,
@@ -68,6 +75,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         request.instability.resamples,
         costs=plan.costs,
         approval_rate=request.approval_rate,
+        match_outcomes=plan.match_outcomes,
         seed=seed,
         progress=part_of(progress, fitted_at, 0.9),
     )
@@ -89,6 +97,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         instability=changes,
         costs=plan.costs,
         approval_rate=request.approval_rate,
+        default_cutoff=plan.match_outcomes,
         warnings=warnings,
     )
     return make_draft(decider, rows, plan.setup, plan.readings, method)

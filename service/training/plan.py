@@ -16,7 +16,7 @@ from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.learn.inputs.params import Params, check_monotonic
 from whytree.core.learn.selection.cutoffs import DEFAULT_CUTOFF, check_decision, cutoff_for_costs
-from whytree.core.learn.selection.fit import Tune, check_choice, check_family
+from whytree.core.learn.selection.fit import Tune, check_choice, check_family, is_automatic
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
@@ -45,6 +45,7 @@ class TrainingPlan(RowsWanted):
     params: Params | None
     tune: Tune | None
     costs: dict[str, float] | None
+    match_outcomes: bool  # whether the cutoff is to approve the share that was favorable
     rules: list[Rule]
     warnings: list[Notice]
 
@@ -90,7 +91,10 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     if request.approval_rate is not None and request.approval_rate * n_rows < 1 and request.weight is None:
         detail = f"An approval_rate of {request.approval_rate:g} would refuse everyone. Give a share, such as 0.7."
         raise Invalid("approval_rate_unreachable", detail, "approval_rate")
-    if favorable is not None and request.refer_from is not None and request.approval_rate is None:
+    is_left_open = (request.cutoff, request.costs, request.approval_rate) == (None, None, None)
+    match_outcomes = is_left_open and is_automatic(params, tune) and len(classes) == 2 and favorable is not None
+    # A cutoff that depends on the model is not known yet. The job warns if it leaves the refer band empty.
+    if favorable is not None and request.approval_rate is None and not match_outcomes:
         cutoff = cutoff_for_costs(classes, favorable, costs) if costs else request.cutoff
         check_band(request.refer_from, DEFAULT_CUTOFF if cutoff is None else cutoff)
     rules = read_rules(request.rules, readings, request.target)
@@ -114,6 +118,7 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         params=params,
         tune=tune,
         costs=costs,
+        match_outcomes=match_outcomes,
         rules=rules,
         warnings=warnings,
     )

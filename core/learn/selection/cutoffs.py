@@ -1,4 +1,4 @@
-"""Choosing a policy for a model: by a cutoff, by costs, or by an approval rate."""
+"""Choosing a policy for a model: by a cutoff, by costs, by an approval rate, or to match the outcomes."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -75,8 +75,14 @@ def decide(
     cutoff: float | None = None,
     costs: Mapping[str, float] | None = None,
     approval_rate: float | None = None,
+    match_outcomes: bool = False,
 ) -> Decider:
-    """Put `model`, which was trained on `data`, under the policy that the options ask for."""
+    """Put `model`, which was trained on `data`, under the policy that the options ask for.
+
+    `match_outcomes` takes the place of the other options, and needs two classes and a favorable one.
+    """
+    if match_outcomes:
+        cutoff = cutoff_for_outcomes(model, data)
     bare = Decider(model, Policy(data.favorable))
     return with_cutoff(bare, data, cutoff=cutoff, costs=costs, approval_rate=approval_rate)
 
@@ -115,6 +121,25 @@ def cutoff_for_costs(classes: Sequence[Label], favorable: int, costs: Mapping[st
     """The probability of the favorable class at which approving and declining have the same expected cost."""
     halves = [costs[label_key(label)] / 2 for label in classes]  # their sum must not overflow
     return float(halves[1 - favorable] / sum(halves))
+
+
+def cutoff_for_outcomes(model: Model, data: TrainingData) -> float:
+    """The cutoff that passes a share of `data` nearest to the share whose outcome was favorable.
+
+    It goes by the scores alone, so that a rule which declines some applicants never lowers the bar for the rest. Of two
+    that are equally near, it is the higher.
+    """
+    weight = np.ones(data.n_rows) if data.weight is None else data.weight / data.weight.max()
+    shares = weight / weight.sum()
+    by_segment = np.bincount(model.apply(data.X), shares, len(model.values))
+    reached = np.flatnonzero(by_segment)
+    negated, tied = np.unique(-model.values[reached, data.favorable], return_inverse=True)
+    if len(negated) == 1:  # the model tells nobody apart, so there is nothing to choose
+        return DEFAULT_CUTOFF
+    passed = np.cumsum(np.bincount(tied, by_segment[reached]))
+    distance = np.abs(passed - math.fsum(shares[data.y == data.favorable]))
+    nearest = np.flatnonzero(distance <= distance.min() + _RATE_ROUNDING)[0]
+    return float(-negated[nearest])
 
 
 def _eligible(decider: Decider, data: TrainingData | None) -> tuple[Floats, float]:

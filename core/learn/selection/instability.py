@@ -56,13 +56,14 @@ def instability(
     *,
     costs: Mapping[str, float] | None = None,
     approval_rate: float | None = None,
+    match_outcomes: bool = False,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress = no_progress,
 ) -> Instability:
     """Refit by the chosen method and parameters on bootstrap resamples, and compare with `decider` on `data`.
 
-    `costs` and `approval_rate` are those that `decider` was decided by.
+    `costs`, `approval_rate` and `match_outcomes` are those that `decider` was decided by.
     """
     check_resamples(resamples)
     if data.weight is not None:
@@ -78,7 +79,10 @@ def instability(
         times = np.bincount(draws, minlength=data.n_rows).astype(np.float64)
         resample = replace(data, weight=times if data.weight is None else times * data.weight).take(times > 0)
         model = refit(resample, fit, seed=seed, progress=progress)
-        predicted = decide(model, resample, cutoff=cutoff, costs=costs, approval_rate=approval_rate).predict(data.X)
+        refitted = decide(
+            model, resample, cutoff=cutoff, costs=costs, approval_rate=approval_rate, match_outcomes=match_outcomes
+        )
+        predicted = refitted.predict(data.X)
         ever_changed[predicted != served] = True
         change = float(np.mean(predicted != served)) if data.classes else mae(served, predicted) or 0.0
         return model.trees[0][0].feature, _same_groups(served_root, _root_branches(model, data)), change

@@ -28,7 +28,12 @@ def estimator(request):
         {"params": {"prune": "reduced_error", "max_features": 2}, "costs": {"default": 3, "repaid": 1}},
         {"params": {"prune": "cost_complexity"}, "favorable": "repaid", "approval_rate": 0.4},
         {"params": {"class_weight": "balanced"}, "tune": {"grid": {"ccp_alpha": [0.002, 0.01]}, "folds": 3}},
-        {"tune": {"max_leaves": 12, "folds": 2}, "favorable": "default", "monotonic": {"income": "decreasing"}},
+        {
+            "tune": {"max_leaves": 12, "folds": 2},
+            "favorable": "default",
+            "monotonic": {"income": "decreasing"},
+            "cutoff": 0.5,  # the estimator's default, and not the service's
+        },
     ],
     ids=["multiway", "reduced_error", "cost_complexity", "grid", "automatic"],
 )
