@@ -1,18 +1,20 @@
-"""The order that some categories spell, as "< 1 year" and "10+ years" do."""
+"""The order that some categories spell, as "< 1 year" and "10+ years" do. docs/training.md gives the rules."""
 
-import re
 from collections.abc import Sequence
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+from whytree.core.schema.ages import age_flag_order
+from whytree.core.schema.grades import grade_order, ladder_order
+from whytree.core.schema.spans import spans_of
 
 
 def spelled_order(name: str, categories: Sequence[str]) -> tuple[str, ...]:
-    """A column's categories from low to high, without any that stand outside the order. Empty if they have none."""
-    ranks = {
-        category: (float(number[0]), (">" in category) - ("<" in category))
-        for category in categories
-        if (number := _NUMBER.search(category)) and not category.endswith("xx")
-    }
-    if len(ranks) < max(2, len(categories) - 2) or len(set(ranks.values())) < len(ranks):
-        return ()
-    return tuple(sorted(ranks, key=ranks.__getitem__))
+    """A column's categories from low to high, without any that stand outside the order. Empty if they have none.
+
+    A false order is worse than a missed one, so there is none in case of doubt.
+    """
+    return (
+        age_flag_order(name, categories)
+        or grade_order(name, categories)
+        or ladder_order(categories)
+        or tuple(spans_of(name, categories))
+    )
