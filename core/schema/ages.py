@@ -63,12 +63,17 @@ def age_form(name: str) -> AgeForm | None:
 def age_flag_order(name: str, categories: Sequence[str]) -> tuple[str, ...]:
     """The yes and no of a flag such as `age_above_62`, from young to old. Empty for any other column."""
     form = age_form(name)
+    if form == "older_flag":
+        return no_and_yes(categories)
+    return no_and_yes(categories)[::-1] if form == "younger_flag" else ()
+
+
+def no_and_yes(categories: Sequence[str]) -> tuple[str, ...]:
+    """A flag's categories for no and for yes. Empty if the categories are not those of a flag."""
     stated = [category for category in categories if not is_unstated(category)]
     yes = [category for category in stated if category.lower() in _YES]
     no = [category for category in stated if category.lower() in _NO]
-    if form not in ("older_flag", "younger_flag") or not (len(yes) == len(no) == 1 and len(stated) == 2):
-        return ()
-    return (*no, *yes) if form == "older_flag" else (*yes, *no)
+    return (*no, *yes) if len(yes) == len(no) == 1 and len(stated) == 2 else ()
 
 
 def young_to_old(column: Column) -> tuple[str, ...]:

@@ -34,6 +34,18 @@ _AMOUNT = (
     r"|anzahl|betrag|summe|anteil|importe|monto|tasa|montant|taux|importo"
 )
 
+_RECORD = (
+    r"loan|ln|customer|cust|client|member|account|acct|acc|application|app|appl|applicant|borrower|user|row|unique"
+    r"|contract|agreement|case|record|rec|listing|policy|serial|seq|sequence|person|ref"
+    r"|kunden?|kd|konto|kto|vertrags?|antrags?|kredit|darlehens?|lfd|cliente|cuenta|contrato|prestamo|solicitud"
+    r"|operacion|expediente|compte|contrat|dossier|pret|pratica|contratto|klant"
+)
+_NUMBER = r"id|nr|no|num|nbr|nro|number|nummer|numero|key|ref"
+_IDENTIFIER = (
+    rf"(({_NUMBER}|uuid|guid|uid|reference|row|unnamed|\w+nummer|\w+nr)$|^id|^sk id|^index( level)?$|^(obs|seq|pk)$"
+    r"|identifier|identificador|identifiant|chk ?dgt|ssn|iban|dni|nif|cpf|pesel)"
+)
+
 _SHARE = r"p|pc|pct|perc|percent(age)?|prob|prop(ortion)?|share|frac(tion)?|ratio|pop(ulation)?|tract|zip|majority"
 _PEOPLE = (
     r"(non ?)?(black|white)(?! (collar|list|goods|label|mark))|asian|african|hisp(anic)?|latin[oax]|native american"
@@ -106,6 +118,17 @@ def names_place(name: str) -> bool:
 def names_code(name: str) -> bool:
     """Whether a column's name says that its numbers stand for kinds and are not amounts, as `NAICS` does."""
     return says(name, _CODE) and not says(name, f"{_AMOUNT}|{AGE}")
+
+
+def names_record_number(name: str) -> bool:
+    """Whether a column's name says whose number it holds, as `LoanNr_ChkDgt`, `acct_no` and `num_cliente` do."""
+    said = rf"({_RECORD}) ?({_NUMBER})(?! of)|({_NUMBER}|cod|codigo) ?(de )?({_RECORD})$"
+    return says(name, said) or says(name.lower(), said)
+
+
+def names_identifier(name: str) -> bool:
+    """Whether a column's name suggests that it identifies rows, as `loan_id` does and `price_index` does not."""
+    return names_record_number(name) or says(name, _IDENTIFIER) or name.endswith("#")
 
 
 def names_age_or_place(name: str) -> bool:

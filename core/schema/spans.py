@@ -10,6 +10,7 @@ from whytree.core.schema.names import names_code, names_place, says, without_acc
 from whytree.core.schema.numbers import DECIMAL_MARKS, parse_number
 from whytree.core.schema.unstated import is_unstated
 
+DAYS_A_YEAR = 360  # so that twelve months make one
 _MOST_WORDS = 4  # beside the numbers, such as "days past due"
 _RANKED_FOR_EACH_STRAY = 3
 
@@ -39,7 +40,7 @@ _DAYS_IN = {
     r"d|days?|dpd|tagen?|tag|dias?|jours?|giorn[oi]|dagen|dni": 1,
     r"w|wks?|weeks?|wochen?|semanas?|semaines?": 7,
     r"m|mos?|mons?|mths?|months?|monat(en?)?|mes(es|e|i)?|mois|maand(en)?": 30,
-    r"y|yrs?|years?|jahr(en?)?|anos?|ans?|ann[oi]|jaar|lat": 360,
+    r"y|yrs?|years?|jahr(en?)?|anos?|ans?|ann[oi]|jaar|lat": DAYS_A_YEAR,
 }
 _MULTIPLES = {r"k|thousand|tsd|mil": 1e3, r"m|mm|mn|mio|millions?|millionen|millones": 1e6, r"bn|billion": 1e9}
 _MONEY = r"[$€£¥₹]|\b(dm|eur|euros?|usd|gbp|chf|pln|zl|sek|kr|dollars?)\b"
@@ -193,7 +194,9 @@ def _in_one_unit(spans: dict[str, Span]) -> dict[str, Span]:
     if len(units) > 1:
         return {}
     days = units.pop()
-    return spans | {key: replace(span, low=span.low * days, high=span.high * days) for key, span in bare.items()}
+    for category, span in bare.items():
+        spans = spans | {category: replace(span, low=span.low * days, high=span.high * days, days=days)}
+    return spans
 
 
 def _is_a_scale(name: str, ascending: list[Span]) -> bool:

@@ -34,6 +34,11 @@ def findings_of(audit: Audit) -> list[Finding]:
     findings += map(_direct_use, audit.protected_features)
     if audit.age_check is not None:
         findings.append(_age(audit.age_check))
+    findings += [
+        finding("age_not_checked", "open", each.column, f"The age check cannot be made on {each.column}", each.message)
+        for each in audit.warnings
+        if each.code == "age_not_checked"
+    ]
     findings += _drift(audit.drift)
     return most_serious_first(findings)
 
@@ -310,8 +315,8 @@ def _age(check: AgeCheck) -> Finding:
         check.feature,
         f"Being {older} can cost the favorable decision",
         *(f"The rule “{rule}” stops some of that age, and not all who are younger." for rule in check.rules),
-        f"An applicant who is {TAKEN[example.younger.action]} at age {example.younger.age} is "
-        f"{TAKEN[example.older.action]} at age {example.older.age}, with everything else the same."
+        f"An applicant who is {TAKEN[example.younger.action]} {check.at(example.younger)} is "
+        f"{TAKEN[example.older.action]} {check.at(example.older)}, with everything else the same."
         if example and example.younger.action and example.older.action
         else None,
         f"For {_rows(check.rows_affected)} in this population, some older age does worse than some younger age.",

@@ -1,11 +1,12 @@
 """The audit job."""
 
-from whytree.core.analysis.fairness.age import check_age
+from whytree.core.analysis.fairness.age import AgeCheck, can_check_age, check_age
 from whytree.core.analysis.fairness.audit import AuditChoices, audit
 from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
-from whytree.core.kit.feedback import Notice, part_of
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.service.audits.findings import findings_of
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_population
+from whytree.service.audits.plan import audited_ages, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
@@ -16,6 +17,7 @@ from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
 from whytree.service.registry.cache import resolve
+from whytree.service.registry.version import Version
 
 
 def run(ctx: Context, job: RunningJob) -> AuditResult:
@@ -39,20 +41,12 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
 
     groupings, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)
-    age = age_feature(request, version, [*names, *content.protected])
-    age_name = None if age is None else version.decider.columns[age].name
-    protected = [*content.protected, *estimates]
-    if age_name is not None:
-        protected.append(age_name)
+    ages = audited_ages(request, version, [*names, *content.protected])
+    protected = [*content.protected, *estimates, *(version.decider.columns[at].name for at in ages)]
     choices = AuditChoices(references, request.threshold, protected, request.seed)
     progress = part_of(job.progress, 0.4, 0.9)
     figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)
-    age_check = None
-    if age is not None:
-        typical = typical_row(model, content.drift if content.drift.features else drift_baseline(model, X))
-        age_check = check_age(
-            version.decider, age, X, typical, request.older_from, progress=part_of(job.progress, 0.9, 1.0)
-        )
+    age_check, unchecked = _check_ages(version, ages, X, request.older_from, part_of(job.progress, 0.9, 1.0))
 
     result = Audit(
         id=job.id,
@@ -66,7 +60,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
             bands={grouping.name: list(grouping.bands) for grouping in groupings if grouping.bands},
             reference=references,
             intersections=[list(grouping.columns) for grouping in groupings if len(grouping.columns) > 1],
-            age_feature=age_name,
+            age_feature=age_check.feature if age_check else None,
             **request.model_dump(include={"probabilities", "threshold", "older_from", "seed"}),
         ),
         verdicts={attribute.name: attribute.verdict for attribute in figures.attributes},
@@ -78,7 +72,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         age_check=age_check,
         drift=measure_drift(model, baseline, X, loaded.weight),
         tests=figures.tests,
-        warnings=[*source.warnings(loaded.population), *cautions, *left_out, *figures.warnings],
+        warnings=[*source.warnings(loaded.population), *cautions, *left_out, *unchecked, *figures.warnings],
     )
     if recorded and (waiting := recorded.waiting):
         message = (
@@ -89,3 +83,24 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     with job.publishing() as connection:
         AUDITS.add(connection, result)
     return AuditResult(audit=job.id)
+
+
+def _check_ages(
+    version: Version, ages: list[int], X: Floats, older_from: float, progress: Progress
+) -> tuple[AgeCheck | None, list[Notice]]:
+    """The check of the column of age that does worst, and a warning for each that cannot be checked."""
+    drift = version.content.drift
+    checks = []
+    warnings = []
+    for at in ages:
+        column = version.decider.columns[at]
+        if can_check_age(column):
+            typical = typical_row(version.model, drift if drift.features else drift_baseline(version.model, X))
+            checks.append(check_age(version.decider, at, X, typical, older_from, progress=progress))
+            continue
+        message = (
+            f"{column.name!r} seems to hold age, but its values do not say who is older, so it was not checked. Train"
+            " on age in years, or on categories with an order in feature_info, from young to old."
+        )
+        warnings.append(Notice("age_not_checked", message, column.name))
+    return max(checks, key=lambda check: (not check.holds, check.rows_affected), default=None), warnings

@@ -1,12 +1,13 @@
 """What an audit is to cover, refusing what does not fit the version."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
+from whytree.core.analysis.fairness.age import age_features, can_check_age
 from whytree.core.analysis.fairness.audit import with_intersections
 from whytree.core.analysis.fairness.groups import Grouping
 from whytree.core.kit.feedback import Notice
+from whytree.core.schema.names import words_of
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
@@ -14,8 +15,6 @@ from whytree.service.populations.estimates import estimated_groupings, unplaced_
 from whytree.service.populations.groups import attribute_names, check_among, make_groupings
 from whytree.service.populations.sources import LoadedPopulation, PopulationSource
 from whytree.service.registry.version import Version
-
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 
 def audited_population(ctx: Context, version: Version, request: AuditRequest) -> PopulationSource:
@@ -46,20 +45,20 @@ def audited_groups(
     return groupings, [*left_out, *(notice for each in estimated for notice in unplaced_rows(each))]
 
 
-def age_feature(request: AuditRequest, version: Version, protected: Iterable[str]) -> int | None:
-    """The position of the feature that the age check is about. `account_age` is not it, unless it is protected."""
-    model = version.model
-    numbers = {column.name: at for at, column in enumerate(version.decider.columns) if column.type == "numeric"}
-    if request.age_feature is not None:
-        if not model.classes:
-            detail = "The age check is about favorable decisions, which regression does not make. Remove age_feature."
-            raise Invalid("bad_age_feature", detail, "age_feature")
-        if request.age_feature not in numbers:
-            advice = suggestion(request.age_feature, numbers)
-            detail = f"age_feature names {request.age_feature!r}, which is not a numeric feature. {advice}"
-            raise Invalid("bad_age_feature", detail, "age_feature")
-        return numbers[request.age_feature]
-    plain = [name for name in numbers if name.casefold() == "age"]
-    worded = [name for name in protected if name in numbers and "age" in map(str.lower, _WORDS.findall(name))]
-    candidates = plain + worded
-    return numbers[candidates[0]] if model.classes and candidates else None
+def audited_ages(request: AuditRequest, version: Version, protected: Collection[str]) -> list[int]:
+    """The positions of the columns that the age check is about. `account_age` is not one, unless it is protected."""
+    columns = version.decider.columns
+    if request.age_feature is None:
+        worded = [at for at, each in enumerate(columns) if each.name in protected and "age" in words_of(each.name)]
+        return (age_features(version.decider) or worded) if version.model.classes else []
+    if not version.model.classes:
+        detail = "The age check is about favorable decisions, which regression does not make. Remove age_feature."
+        raise Invalid("bad_age_feature", detail, "age_feature")
+    usable = {column.name: at for at, column in enumerate(columns) if can_check_age(column)}
+    if request.age_feature not in usable:
+        detail = (
+            f"age_feature names {request.age_feature!r}, which is not a numeric feature, nor one of bands, a flag or"
+            f" dates of birth. {suggestion(request.age_feature, usable)}"
+        )
+        raise Invalid("bad_age_feature", detail, "age_feature")
+    return [usable[request.age_feature]]

@@ -38,7 +38,7 @@ class AuditRequest(GroupedRows):
     )
     threshold: Threshold = THRESHOLD
     age_feature: Text | None = Field(
-        None, description="The feature that holds age in years. Default: one named `age`, or protected and so named."
+        None, description="The feature that holds age. Default: each whose name says that it is the applicant's."
     )
     older_from: float = Field(OLDER_FROM, gt=0, le=200, description="The age from which nobody may be treated worse.")
     seed: Seed = Field(0, description="For the folds on which proxies are measured.")
@@ -76,7 +76,9 @@ class Audit(AuditSummary):
     findings: list[Finding]
     attributes: list[AttributeFigures] = Field(description="Single attributes, then intersections.")
     protected_features: list[DirectUse] = Field(description="The protected attributes that are features.")
-    age_check: AgeCheck | None = Field(description="Null unless age is a feature of a classifier.")
+    age_check: AgeCheck | None = Field(
+        description="Null unless a classifier or its rules read age. Of several such columns, the one that does worst."
+    )
     drift: Drift = Field(description="Of this population from the training rows.")
     tests: int = Field(description="How many p-values `adjusted_p_value` allows for.")
     warnings: list[Notice]

@@ -1,7 +1,7 @@
 """Starting audits, and finding them again."""
 
 from whytree.core.analysis.fairness.figures import check_auditable
-from whytree.service.audits.plan import age_feature, audited_groups, audited_names, audited_population
+from whytree.service.audits.plan import audited_ages, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
 from whytree.service.datasets.matrix import match_columns
 from whytree.service.datasets.storage.store import get_dataset
@@ -23,7 +23,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     version = resolve(ctx, request.model)
     check_auditable(version.decider)
     names = audited_names(request, version)
-    age_feature(request, version, names)
+    audited_ages(request, version, names)
     if request.dataset is not None:
         match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
     source = audited_population(ctx, version, request)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
-from whytree.service.datasets.columns.profile import is_identifier_name
+from whytree.core.schema.names import names_identifier
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.erased import is_marked
 from whytree.service.datasets.storage.store import get_dataset, open_cells
@@ -30,9 +30,7 @@ def datasets_holding(
             names = [
                 each.name
                 for each in dataset.columns
-                if each.identifier
-                or {each.name, each.name.casefold()} & set(id_columns)
-                or is_identifier_name(each.name)
+                if each.identifier or {each.name, each.name.casefold()} & set(id_columns) or names_identifier(each.name)
             ]
             if is_marked(ctx, dataset, applicant_id) or (names and _holds(ctx, dataset, names, [applicant_id, *keys])):
                 found.append(dataset)

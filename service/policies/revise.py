@@ -16,6 +16,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
 from whytree.service.building.draft import make_draft
 from whytree.service.building.labels import by_label
+from whytree.service.building.orders import check_orders_kept, read_orders
 from whytree.service.building.policy import (
     POLICY_WARNINGS,
     check_approves_someone,
@@ -70,9 +71,10 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     readings = content.readings if absent else with_all_labels(content.readings, get_dataset(ctx, content.dataset))
     rules = read_rules(request.rules, readings, content.target) if "rules" in given else before.policy.rules
     refer_from = request.refer_from if "refer_from" in given else before.policy.refer_from
-    feature_info = request.feature_info_over(content.feature_info)
+    feature_info = read_orders(request.feature_info_over(content.feature_info), readings)
     rows = _imported_with(ctx, version) if absent else version_rows(ctx, version, readings)
     _check_codes(before, feature_info)
+    check_orders_kept(before.model.columns, feature_info)
 
     decider = with_rules(before, rules, refer_from, readings, feature_info, rows)
     names = {column.name for column in decider.columns}

@@ -1,11 +1,15 @@
 """What training should warn of in its data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.schema.columns import Column
+from whytree.core.learn.inputs.leaks import one_sided
+from whytree.core.schema.columns import Column, Label
+from whytree.core.schema.names import names_identifier, names_record_number
 from whytree.service.datasets.schemas import DatasetColumn
 
 _SAMPLE_ROWS = 20_000
@@ -15,11 +19,26 @@ _GIVES_AWAY = 0.9  # the share of the target's variance that one column explains
 _GIVES_AWAY_BY_MISSING = 0.25
 _RARE_ROWS = 10
 _RARE_SHARE = 0.01
+_IF_A_LEAK = "If it is only known after the outcome, add it to `exclude`."
+_ALL_BUT_DISTINCT = 0.9
+_OFTEN_DISTINCT = 0.2  # as a customer's number is, where each has a few loans
+_MANY_VALUES = 100
 
 
 def identifies_rows(column: DatasetColumn, rows: int) -> bool:
-    """Whether training should leave the column out unless asked. One row cannot be told from any other."""
-    return column.identifier and rows > 1
+    """Whether training should leave the column out unless asked. One row cannot be told from any other.
+
+    The name is read again, since an earlier release may have stored the data set, and knew fewer names.
+    """
+    if column.identifier or column.type == "date":
+        return column.identifier and rows > 1
+    known = [column.min, column.max, *(dict(column.quantiles).values() if column.quantiles else ())]
+    if any(isinstance(value, float) and not value.is_integer() for value in known):
+        return False
+    present = rows - column.missing
+    if names_record_number(column.name) and column.distinct >= max(_MANY_VALUES, _OFTEN_DISTINCT * present):
+        return True
+    return names_identifier(column.name) and column.distinct >= _ALL_BUT_DISTINCT * present > 1
 
 
 def training_warnings(data: TrainingData) -> list[Notice]:
@@ -32,8 +51,9 @@ def training_warnings(data: TrainingData) -> list[Notice]:
         if _is_constant(values) and _is_constant(data.X[:, index]):
             message = f"The column {column.name!r} is the same in every training row, so no split can use it."
             warnings.append(Notice("constant_column", message, column.name))
-        elif len(rows) >= _FEWEST_ROWS and (leak := _leak(column, values, target)):
-            warnings.append(leak)
+        elif len(rows) >= _FEWEST_ROWS:
+            leak = _leak_on_one_side(column, values, data.y[rows], data.classes) or _leak(column, values, target)
+            warnings += [leak] if leak else []
     return warnings + _rare_classes(data)
 
 
@@ -52,15 +72,26 @@ def _target_matrix(data: TrainingData, rows: Ints) -> Floats:
     return np.searchsorted(np.sort(y), y)[:, None] / len(y)
 
 
+def _leak_on_one_side(column: Column, values: Floats, y: Ints, classes: Sequence[Label]) -> Notice | None:
+    found = one_sided(column, values, y) if len(classes) == 2 else None
+    if found is None:
+        return None
+    how_many = "all" if found.of_class == found.rows else f"{found.of_class:,} of the"
+    message = (
+        f"The column {column.name!r} gives the target away: {how_many} {found.rows:,} rows in which it"
+        f" {found.condition} are {classes[found.label]!r}. {_IF_A_LEAK}"
+    )
+    return Notice("target_leak", message, column.name)
+
+
 def _leak(column: Column, values: Floats, target: Floats) -> Notice | None:
     missing = np.isnan(values)
-    advice = "If it is only known after the outcome, add it to `exclude`."
     if missing.any() and (share := _explained(missing.astype(np.intp), target)) >= _GIVES_AWAY_BY_MISSING:
-        message = f"Whether {column.name!r} is missing explains {share:.0%} of the target by itself. {advice}"
+        message = f"Whether {column.name!r} is missing explains {share:.0%} of the target by itself. {_IF_A_LEAK}"
         return Notice("target_leak_by_missing", message, column.name)
     if (share := _explained(_groups(column, values, missing, target), target)) >= _GIVES_AWAY:
-        message = f"The column {column.name!r} gives the target away: it explains {share:.0%} of it by itself. {advice}"
-        return Notice("target_leak", message, column.name)
+        message = f"The column {column.name!r} gives the target away: it explains {share:.0%} of it by itself."
+        return Notice("target_leak", f"{message} {_IF_A_LEAK}", column.name)
     return None
 
 

@@ -6,9 +6,8 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, part_of
 from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.directions import directions_by_name
-from whytree.core.learn.inputs.orders import order_of
 from whytree.core.learn.selection.cutoffs import decide, with_cutoff
-from whytree.core.learn.selection.fit import fit_model, is_automatic, is_safeguarded
+from whytree.core.learn.selection.fit import fit_model, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
 from whytree.service.building.draft import make_draft
@@ -22,7 +21,7 @@ from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
 from whytree.service.registry.schemas import Published
 from whytree.service.training.data_warnings import training_warnings
-from whytree.service.training.plan import plan_training
+from whytree.service.training.plan import order_in_training, plan_training
 from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest
 
@@ -45,10 +44,10 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
 
     def recognised(column: Column, values: Floats) -> Column:
         """A tree that is grown as told has only the codes and the order that it is told of."""
-        info = request.feature_info.get(column.name)
+        info = plan.setup.feature_info.get(column.name)
         is_told = info is not None and bool(info.codes)
         codes = codes_of(column, values, info) if is_told or is_automatic(plan.params, plan.tune) else ()
-        order = order_of(column, info, recognise=is_safeguarded(plan.params, plan.tune))
+        order = order_in_training(request, column, info)
         return replace(column, codes=codes, order=order)
 
     rows = load_rows(ctx, plan, recognised)

@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from whytree.core.analysis.explain.feature_info import check_feature_info, with_labels
+from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, with_labels
 from whytree.core.analysis.fairness.groups import check_bands
 from whytree.core.kit.feedback import Notice
-from whytree.core.learn.inputs.directions import signs_by_position
+from whytree.core.learn.inputs.directions import SIGNS, signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
+from whytree.core.learn.inputs.orders import order_of
 from whytree.core.learn.inputs.params import Params, check_monotonic
 from whytree.core.learn.selection.cutoffs import DEFAULT_CUTOFF, check_decision, cutoff_for_costs
-from whytree.core.learn.selection.fit import Tune, check_choice, check_family, is_automatic
+from whytree.core.learn.selection.fit import Tune, check_choice, check_family, is_automatic, is_safeguarded
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
 from whytree.service.building.labels import by_label, find_label
+from whytree.service.building.orders import read_orders
 from whytree.service.building.policy import check_band, check_has_cutoff
 from whytree.service.building.rules import read_rules
 from whytree.service.datasets.matrix import check_categories
@@ -61,8 +63,9 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset, withheld)
     check_categories(ctx, dataset, [*features, *request.protected])
-    setup = _setup(request, dataset, test_dataset)
     readings = _readings(dataset)
+    request = request.model_copy(update={"feature_info": read_orders(request.feature_info, readings)})
+    setup = _setup(request, dataset, test_dataset)
     targets, classes = _read_target(ctx, request, warnings)
 
     reading = readings[request.target]
@@ -99,7 +102,8 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         check_band(request.refer_from, DEFAULT_CUTOFF if cutoff is None else cutoff)
     rules = read_rules(request.rules, readings, request.target)
     inputs = list(dict.fromkeys([*features, *(condition.feature for rule in rules for condition in rule.when)]))
-    _check_columns(request, [Column(name, readings[name].type) for name in inputs], readings, classes, favorable)
+    columns = [_bare_column(request, name, readings[name]) for name in inputs]
+    _check_columns(request, columns, readings, classes, favorable)
     if test_dataset is not None:
         warnings += _check_test_dataset(ctx, test_dataset, setup, inputs, classes, readings)
         if test_dataset.sha256 == dataset.sha256:
@@ -195,6 +199,18 @@ def _class_weights_by_label(
         tried = [spelled(weights, "tune.grid.class_weight") for weights in tune.grid["class_weight"]]
         tune = replace(tune, grid=tune.grid | {"class_weight": tried})
     return params, tune
+
+
+def _bare_column(request: TrainRequest, name: str, reading: Reading) -> Column:
+    """A column as far as it is known without its rows: its type, its categories and their order."""
+    column = Column(name, reading.type, reading.labels)
+    return replace(column, order=order_in_training(request, column, request.feature_info.get(name)))
+
+
+def order_in_training(request: TrainRequest, column: Column, info: FeatureInfo | None) -> tuple[str, ...]:
+    """A column's order. The one that it spells counts under the safeguards, or if `monotonic` gives it a direction."""
+    is_directed = SIGNS[request.monotonic.get(column.name, "none")] != 0
+    return order_of(column, info, recognise=is_directed or is_safeguarded(request.params, request.tune))
 
 
 def _check_columns(

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from whytree.core.analysis.fairness.groups import MOST_CATEGORIES, MOST_NUMBERS, Edge, group_anyhow
 from whytree.core.analysis.statistics.bins import sample_rows
 from whytree.core.kit.feedback import Notice
-from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, categories_say_sex, determination
+from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, attribute_in_categories, determination
 from whytree.core.schema.names import protected_attribute_in
 from whytree.service.datasets.matrix import load_matrix
 from whytree.service.datasets.schemas import Dataset, DatasetColumn
@@ -22,25 +22,32 @@ def _open_columns(request: TrainRequest, dataset: Dataset) -> Iterator[DatasetCo
             yield column
 
 
+def _ruled(request: TrainRequest) -> set[str]:
+    """The columns that the request's rules test."""
+    return {condition.feature for rule in request.rules for condition in rule.when}
+
+
 def _found_by_description(request: TrainRequest, dataset: Dataset) -> dict[str, str]:
     found = {}
     for column in _open_columns(request, dataset):
         categories = [str(each.value) for each in column.commonest if column.type == "categorical"]
         if attribute := protected_attribute_in(column.name):
             found[column.name] = f"has a name that says {attribute}"
-        elif column.distinct <= MOST_NUMBERS and categories_say_sex(categories):
-            found[column.name] = "has categories that say sex"
+        elif column.distinct <= MOST_NUMBERS and (attribute := attribute_in_categories(column.name, categories)):
+            found[column.name] = f"has categories that say {attribute}"
     return found
 
 
 def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, str]:
-    """The features, named or not, that all but determine a protected column, even an excluded one. It reads rows."""
+    """The inputs of the model or its rules that all but determine a protected column, even an excluded one."""
     described = _found_by_description(request, dataset)
     attributes = [*request.protected, *(name for name in described if _can_be_audited(dataset.column(name)))]
-    settled = {*described, *request.exclude}
-    names = [column.name for column in _open_columns(request, dataset) if column.name not in settled]
-    if request.features is not None:
-        names = [name for name in names if name in request.features]
+    ruled = _ruled(request)
+    names = [
+        name
+        for name in (column.name for column in _open_columns(request, dataset) if column.name not in described)
+        if name in ruled or (name not in request.exclude if request.features is None else name in request.features)
+    ]
     if not attributes or not names:
         return {}
     columns, X = load_matrix(ctx, dataset.id, [*attributes, *names])
@@ -67,9 +74,12 @@ def with_protected(
         column = dataset.column(name)
         if name in (request.features or ()):
             warnings.append(Notice("protected_feature", f"{name!r} {why}, and the tree may split on it.", name))
-        elif name not in request.exclude:
+        elif name not in request.exclude or name in _ruled(request):
             audited = _can_be_audited(column)
-            (protected if audited else exclude).append(name)
+            if audited:
+                protected.append(name)
+            elif name not in exclude:
+                exclude.append(name)
             if audited and column.type != "categorical" and column.distinct > MOST_NUMBERS:
                 bands.setdefault(name, _quartiles(column))
             fate = "is withheld, and kept for audits" if audited else "is withheld"

@@ -9,9 +9,9 @@ import numpy as np
 from tests.synthetic import bureau_file
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.explainer import Explainer
-from whytree.core.learn.inputs.codes import find_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import learn_trends
+from whytree.core.learn.inputs.finding_codes import find_codes
 from whytree.core.learn.inputs.guidance import learn_guidance
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.fit import Fit, Tune, fit_model

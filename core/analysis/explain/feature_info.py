@@ -10,7 +10,7 @@ from typing import Literal, NoReturn
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column, days_of
 
-MOST_CODES = 20
+MOST_CODES = 100
 _DIRECTIONS = {"increase": "increasing", "up": "increasing", "decrease": "decreasing", "down": "decreasing"}
 
 

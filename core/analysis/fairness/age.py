@@ -9,13 +9,15 @@ against a decline. It also fails if a rule declines or refers some older age and
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.core.analysis.explain.proposals import stateable_ends
+from whytree.core.analysis.fairness.age_groups import AgeGroups, age_groups
 from whytree.core.analysis.fairness.direct_use import blocks_of
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
@@ -23,6 +25,7 @@ from whytree.core.models.regions import Categories, Constraint, Interval, Region
 from whytree.core.policy.actions import ACTIONS, APPROVE, DECLINE, REFER, Action
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import outside
+from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import Column, Label, Value
 
 OLDER_FROM = 62
@@ -54,6 +57,11 @@ class AgeCheck:
     counterexample: Counterexample | None
     rows_affected: int  # rows of the population that get a better action at some younger age than at some older
     rules: list[str] = field(default_factory=list)  # those that hold at some older age, and not at some younger
+    in_years: bool = True  # false where a value does not read as an age, as that of a flag or a date of birth does not
+
+    def at(self, decision: AgedDecision) -> str:
+        """The age at which one of the counterexample's decisions is made, as words that can follow a verb."""
+        return f"at age {decision.age}" if self.in_years else f"when {self.feature} is “{decision.age}”"
 
 
 class _Pair(NamedTuple):
@@ -62,8 +70,31 @@ class _Pair(NamedTuple):
     younger: int  # the node that each has reached
     older: int
     shared: Region  # what their splits so far require of the other features
-    younger_ages: Interval
-    older_ages: Interval
+    younger_ages: Constraint
+    older_ages: Constraint
+
+
+def age_features(decider: Decider) -> list[int]:
+    """The positions of the columns, of the model or its rules, that hold an applicant's age."""
+    return [at for at, column in enumerate(decider.columns) if holds_age(column)]
+
+
+def can_check_age(column: Column) -> bool:
+    """Whether a column's values say who is older, if it holds age."""
+    return age_groups(column, OLDER_FROM, datetime.now()) is not None
+
+
+def age_checks(decider: Decider, older_from: float = OLDER_FROM) -> list[AgeCheck]:
+    """Check each column that holds age, with no population, so that `rows_affected` is 0.
+
+    There are none without a favorable label, and none for a column that `can_check_age` refuses.
+    """
+    if decider.favorable is None:
+        return []
+    nobody = np.empty((0, len(decider.columns)))
+    typical = [(column.low or 0.0) if column.typical is None else column.typical for column in decider.model.columns]
+    checked = [at for at in age_features(decider) if can_check_age(decider.columns[at])]
+    return [check_age(decider, at, nobody, typical, older_from) for at in checked]
 
 
 def check_age(
@@ -77,18 +108,22 @@ def check_age(
 ) -> AgeCheck:
     """Check that no applicant gets a worse action for being `older_from` or more. `feature` is the position of age.
 
+    Its column must pass `can_check_age`. A date or year of birth gives the age as of today.
     The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`.
     """
-    name = decider.columns[feature].name
-    searches = [_Search(decider, feature, older_from, context, progress) for context in _contexts(decider, feature)]
+    column = decider.columns[feature]
+    groups = age_groups(column, older_from, datetime.now())
+    assert groups is not None
+    searches = [_Search(decider, feature, groups, context, progress) for context in _contexts(decider, feature)]
     rules = searches[0].rules_against_age()
     typical = [*typical, *[math.nan] * len(decider.policy.columns)]
+    check = AgeCheck(column.name, older_from, not rules, None, 0, rules, groups.in_years)
     for ordinary in (True, False):
         for search in searches:
             if pair := search.violation(ordinary=ordinary):
                 example = search.counterexample(pair, typical)
-                return AgeCheck(name, older_from, False, example, search.rows_affected(X), rules)
-    return AgeCheck(name, older_from, not rules, None, searches[0].rows_affected(X) if rules else 0, rules)
+                return replace(check, holds=False, counterexample=example, rows_affected=search.rows_affected(X))
+    return replace(check, rows_affected=searches[0].rows_affected(X)) if rules else check
 
 
 class _Context(NamedTuple):
@@ -113,17 +148,16 @@ class _Search:
     """The search of age's own tree, in one context, for two applicants of whom the older does worse."""
 
     def __init__(
-        self, decider: Decider, feature: int, older_from: float, context: _Context, progress: Progress
+        self, decider: Decider, feature: int, groups: AgeGroups, context: _Context, progress: Progress
     ) -> None:
         self._decider = decider
         self._tree = decider.model.trees[decider.model.tree_of.get(feature, 0)]
         self._age = feature
-        self._older_from = older_from
+        self._edge = groups.edge
         self._elsewhere, self._segments, favorable = context
         self._tick = lambda: progress(0.0, "checking age")
-        just_under = math.nextafter(older_from, -math.inf)
-        self._younger = Interval(-math.inf, just_under, missing=False)
-        self._older = Interval(just_under, math.inf, missing=False)
+        self._younger = groups.younger
+        self._older = groups.older
         tested = np.array(self._tree.tested)
         self._may_pass = self._above((tested < 0) & favorable)
         self._may_fail = self._above((tested < 0) & ~favorable)
@@ -167,8 +201,8 @@ class _Search:
             if at != self._age
         }
 
-        def decided(leaf: int, ages: Interval) -> AgedDecision:
-            age = _value_in(decider.columns[self._age], ages, self._older_from)
+        def decided(leaf: int, ages: Constraint) -> AgedDecision:
+            age = _value_in(decider.columns[self._age], ages, self._edge)
             model = decider.model
             segment = self._segments[leaf]
             prediction = decider.prediction_at(segment)
@@ -180,17 +214,24 @@ class _Search:
     def rows_affected(self, X: Floats) -> int:
         """How many of the rows would get a better action at some younger age than at some older one."""
         column = self._decider.columns[self._age]
-        spans = [span for _, ages in self._ruled_ages for span in outside(column, ages) if isinstance(span, Interval)]
-        cuts = {-math.inf, *self._tree.thresholds(self._age), *(end for span in spans for end in (span.low, span.high))}
-        cells = [Interval(*ends) for ends in itertools.pairwise(sorted(cuts | {math.inf}))]
-        younger = [_number_in(column, cell & self._younger, self._older_from) for cell in cells]
-        older = [_number_in(column, cell & self._older, self._older_from) for cell in cells]
+        cells = self._cells()
+        younger = [_age_in(column, cell & self._younger, self._edge) for cell in cells]
+        older = [_age_in(column, cell & self._older, self._edge) for cell in cells]
         affected = 0
         for _, block in blocks_of(X):
             best_younger = reduce(np.maximum, self._actions_at(younger, block), np.full(len(block), DECLINE))
             worst_older = reduce(np.minimum, self._actions_at(older, block), np.full(len(block), APPROVE))
             affected += int((best_younger > worst_older).sum())
         return affected
+
+    def _cells(self) -> list[Constraint]:
+        """The values of age, in parts that no split or rule divides."""
+        column = self._decider.columns[self._age]
+        if column.type == "categorical":
+            return [Categories(1 << at, unseen=False, missing=False) for at in range(len(column.categories))]
+        spans = [span for _, ages in self._ruled_ages for span in outside(column, ages) if isinstance(span, Interval)]
+        cuts = {-math.inf, *self._tree.thresholds(self._age), *(end for span in spans for end in (span.low, span.high))}
+        return [Interval(*ends) for ends in itertools.pairwise(sorted(cuts | {math.inf}))]
 
     def _actions_at(self, ages: Sequence[float | None], block: Floats) -> Iterator[Ints]:
         """The rows' actions at each of the ages. It overwrites their own."""
@@ -211,7 +252,7 @@ class _Search:
             edge = tree.trained_edge(child) if ordinary else tree.edge(child)
             if feature == self._age:
                 ages = getattr(pair, f"{mover}_ages") & edge
-                if _number_in(column, ages, self._older_from) is not None:
+                if _age_in(column, ages, self._edge) is not None:
                     yield pair._replace(**{mover: child, f"{mover}_ages": ages})
                 continue
             shared = narrowed(pair.shared, feature, edge)
@@ -235,6 +276,13 @@ def _is_possible(column: Column, constraint: Constraint, ordinary: bool) -> bool
     if isinstance(constraint, Categories):
         return constraint.bits != 0 or not ordinary
     return not ordinary or bool(constraint.only) or _number_in(column, constraint, 0.0) is not None
+
+
+def _age_in(column: Column, ages: Constraint, edge: float) -> float | None:
+    """An encoded age that meets the constraint, if there is one: a band, or the number nearest `edge`."""
+    if isinstance(ages, Categories):
+        return next(map(float, ages.positions), None)
+    return _number_in(column, ages, edge)
 
 
 def _number_in(column: Column, interval: Interval, wanted: float) -> float | None:

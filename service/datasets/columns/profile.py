@@ -1,7 +1,6 @@
 """Describing each column of an upload: how it is to be read, and a summary of its values."""
 
 import math
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.schema.columns import Column
+from whytree.core.schema.names import names_identifier, words_of
 from whytree.core.schema.reading import Reading, shown, tidy_label, unpadded
 from whytree.service.datasets.columns.column_types import ColumnTypes
 from whytree.service.datasets.columns.labels import merged_labels, warn_of_like_labels
@@ -24,26 +24,7 @@ from whytree.service.kit.errors import Invalid
 _COMMONEST = 10
 _FEW_VALUES = 50
 _LEAST_SUMMED = 6  # fewer values add up by chance
-_ID_WORDS = {
-    "id",
-    "uuid",
-    "guid",
-    "key",
-    "ref",
-    "reference",
-    "no",
-    "nr",
-    "num",
-    "number",
-    "index",
-    "row",
-    "unnamed",
-    "#",
-}
 _DATE_WORDS = {"date", "dt", "d", "at", "on", "day", "dob", "born", "opened", "closed", "issued", "applied", "since"}
-_ID_NAMES = re.compile(
-    r"(loan|customer|cust|client|member|account|application|user|row|unique)id|obs|seq|sk_id_.*|__index_level_\d+__"
-)
 
 
 @dataclass(frozen=True)
@@ -172,7 +153,7 @@ def _describe_numbers_or_dates(
 
 def _may_be_day_numbers(name: str, ascending: Floats) -> bool:
     """Whether numbers may be a spreadsheet's days from 1920 to 2064. Amounts lie there too, so the name must fit."""
-    return bool(len(ascending) and 7306 <= ascending[0] <= ascending[-1] < 60_000 and _DATE_WORDS & set(_words(name)))
+    return bool(len(ascending) and 7306 <= ascending[0] <= ascending[-1] < 60_000 and _DATE_WORDS & set(words_of(name)))
 
 
 def _sums_the_rest(last: float, ascending: Floats) -> bool:
@@ -256,18 +237,4 @@ def _describe_categories(types: ColumnTypes, survey: ColumnSurvey) -> DescribedC
 
 
 def _named_as_identifier(column: NamedColumn) -> bool:
-    return column.unnamed or is_identifier_name(column.name)
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|#", name)]
-
-
-def is_identifier_name(name: str) -> bool:
-    """Whether a column's name suggests that it identifies rows, as `loan_id` does and `price_index` does not."""
-    words = _words(name)
-    if _ID_NAMES.fullmatch(name.lower()):
-        return True
-    if not words or (words[-1] == "index" and len(words) > 1):
-        return False
-    return words[-1] in _ID_WORDS or words[0] == "id"
+    return column.unnamed or names_identifier(column.name)

@@ -22,6 +22,8 @@ def test_each_suspect_column_is_named_and_no_honest_one(api):
             "recovered": bad * rng.randrange(1, 900),
             "closed_as": "written off" if bad else "paid",
             "last_score": None if bad else rng.randrange(300, 800),
+            "last_visit": None if rng.random() < (0.8 if bad else 0.1) else rng.randrange(90),
+            "CustNum": 70_000 + index // 2,
             "country": "US",
             "bad": bad,
         }
@@ -31,7 +33,8 @@ def test_each_suspect_column_is_named_and_no_honest_one(api):
     version, warned = advice(api, rows, "bad")
     assert warned == {
         *(("identifier", "loan_id"), ("identifier", "email"), ("constant_column", "country")),
-        *(("target_leak", "recovered"), ("target_leak", "closed_as"), ("target_leak_by_missing", "last_score")),
+        *(("target_leak", "recovered"), ("target_leak", "closed_as"), ("target_leak", "last_score")),
+        *(("target_leak_by_missing", "last_visit"), ("identifier", "CustNum")),
     }
     assert "balance" in version["features"] and not {"loan_id", "email"} & set(version["features"])
 
