@@ -1,1 +1,1 @@
-"""Evaluations: whether a version still works, and the report that a validator files."""
+"""Evaluations: whether a version still works."""

@@ -14,6 +14,7 @@ from whytree.core.analysis.statistics.shares import ACTION_RATES
 from whytree.service.evaluations.schemas import EvaluationSummary, HealthStatus, ModelHealth, OpenConcern
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
 from whytree.service.populations.schemas import Population
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.lookup import aliases_of, model_row, version_fields
@@ -72,17 +73,26 @@ class HealthRecord(NamedTuple):
     concerns: list[OpenConcern]
 
 
+def _of_same_model(ctx: Context, own: _Identity, evaluations: list[EvaluationSummary]) -> list[EvaluationSummary]:
+    identity_of = ctx.part(_Identities).of
+    return [
+        each for each in evaluations if identity_of(each.model, each.version).model_fingerprint == own.model_fingerprint
+    ]
+
+
+def _on_later_rows(ctx: Context, evaluations: list[EvaluationSummary]) -> list[EvaluationSummary]:
+    identity_of = ctx.part(_Identities).of
+    return [
+        each
+        for each in evaluations
+        if each.later_rows is not False and _is_later(each.population, identity_of(each.model, each.version))
+    ]
+
+
 def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> HealthRecord | None:
     """The record of one version, from its model's `evaluations`, newest first. None if none was on later rows."""
     identity_of = ctx.part(_Identities).of
-    own = identity_of(name, number).model_fingerprint
-    later = [
-        each
-        for each in evaluations
-        if (identity := identity_of(name, each.version)).model_fingerprint == own
-        and each.later_rows is not False
-        and _is_later(each.population, identity)
-    ]
+    later = _on_later_rows(ctx, _of_same_model(ctx, identity_of(name, number), evaluations))
     if not later:
         return None
     latest = later[0]
@@ -107,10 +117,18 @@ def _unsettled(newest_first: list[EvaluationSummary]) -> list[OpenConcern]:
     return concerns
 
 
+def evaluations_of_model(ctx: Context, version: Version) -> list[EvaluationSummary]:
+    """The recent evaluations of any version with the same model, the newest first. `version` need not be stored."""
+    try:
+        recent = _recent(ctx, version.name)
+    except NotFound:  # it is to be the first version under its name
+        return []
+    return _of_same_model(ctx, _identity(version), recent) if recent else []
+
+
 def open_concerns(ctx: Context, version: Version) -> list[OpenConcern]:
     """The concerns about the version's model that no evaluation has settled, the newest first."""
-    record = _record(ctx, version.name, version.number, _recent(ctx, version.name))
-    return record.concerns if record else []
+    return _unsettled(_on_later_rows(ctx, evaluations_of_model(ctx, version)))
 
 
 def _recent(ctx: Context, name: str) -> list[EvaluationSummary]:

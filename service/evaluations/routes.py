@@ -4,11 +4,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import HTMLResponse
 
 from whytree.service.evaluations import store
 from whytree.service.evaluations.health import health_of
-from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary, ModelHealth
 from whytree.service.kit.access.callers import Auditor
 from whytree.service.kit.context import AppContext
@@ -19,7 +17,6 @@ from whytree.service.kit.jobs.schemas import Job
 from whytree.service.kit.jobs.waiting import JOB_ROUTE, Wait, answer_job
 from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.names import ModelName
-from whytree.service.reports.frame import report_response
 
 router = APIRouter(tags=["evaluations"])
 
@@ -44,13 +41,6 @@ def list_evaluations(
 def get_evaluation(ctx: AppContext, caller: Auditor, id: Text) -> Evaluation:
     """Ranking, calibration and drift, overall and by period, and what has changed. It never changes."""
     return store.EVALUATIONS.get(ctx, id)
-
-
-@router.get("/evaluations/{id}/report", response_class=HTMLResponse)
-@heavy("page")
-def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
-    """The validation report: the evaluation and all about its version, as one self-contained HTML file."""
-    return report_response(render_report(ctx, id))
 
 
 @router.get("/models/{name}/health")

@@ -18,9 +18,11 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.bodies import read_body
+from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.content import Draft
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.transfer import parse_file, read_version_file, store_import
+from whytree.service.registry.version import unpublished
 
 _is_xml = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<").match
 _is_model_file = re.compile(rf'"format"\s*:\s*"{FORMAT}"'.encode()).search
@@ -39,7 +41,9 @@ def import_file(
 ) -> Published:
     """Store a file of any kind as the next version of the model `name`."""
     options = options or ImportOptions()
-    return store_import(ctx, name, read_import(ctx, body, options), caller, promote=options.promote)
+    draft = read_import(ctx, body, options)
+    concerns = readiness_of(ctx, unpublished(name, draft)).concerns
+    return store_import(ctx, name, draft, concerns, caller, promote=options.promote)
 
 
 def read_import(ctx: Context, body: bytes, options: ImportOptions) -> Draft:

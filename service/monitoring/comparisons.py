@@ -16,7 +16,7 @@ from whytree.core.analysis.monitoring.comparison import (
 from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
-from whytree.core.kit.feedback import Notice
+from whytree.core.kit.feedback import InputError, Notice
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.monitoring.learned import LearnedRows, learned_rows
@@ -121,6 +121,16 @@ def predict_the_same(baseline: Version, candidate: Version) -> bool:
     matches = sorted(matching_classes(baseline.decider, candidate.decider).tolist())
     same_target = baseline.content.target.casefold() == candidate.content.target.casefold()
     return same_target and matches == list(range(len(baseline.model.classes)))
+
+
+def mean_the_same(baseline: Version, candidate: Version) -> bool:
+    """Whether the two predict one thing and favor one label, however each spells it."""
+    try:
+        check_comparable(baseline.decider, candidate.decider)
+    except InputError:
+        return False
+    alike_in_favoring = (baseline.decider.favorable is None) == (candidate.decider.favorable is None)
+    return alike_in_favoring and predict_the_same(baseline, candidate)
 
 
 def _of_policy(changes: list[PolicyChange]) -> Iterator[Notice]:

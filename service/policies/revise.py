@@ -34,12 +34,13 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.policies.schemas import Revision
 from whytree.service.populations.rows import VersionRows, rows_for_import, version_rows
+from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.content import Content, Draft, Method, Scores
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.publishing import Publisher, publish, published, version_row
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.tables import model_versions
-from whytree.service.registry.version import Version
+from whytree.service.registry.version import Version, unpublished
 from whytree.service.registry.versions import why_rows_absent
 
 _FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared")
@@ -50,13 +51,14 @@ def revise(ctx: Context, version: Version, request: Revision, caller: Caller) ->
     draft = _draft(ctx, version, request)
     row = version_row(draft)
     name = version.name
+    concerns = readiness_of(ctx, replace(unpublished(name, draft), imported=version.imported)).concerns
     with ctx.db.write() as connection:
         kept = model_versions.c["dataset_id", "test_dataset_id", "held_out"]
         row |= version_fields(connection, name, version.number, *kept)._asdict()
         number = publish(connection, name, row, Publisher(caller), promote=request.promote)
         detail = {"from": version.number, "given": sorted(request.model_fields_set)}
         record_event(connection, caller, "version_revised", f"{name}@{number}", detail)
-        answer = published(connection, name, number, draft)
+        answer = published(connection, name, number, draft, concerns)
     ctx.forget_aliases()
     return answer
 

@@ -1,6 +1,7 @@
 """Storing a draft as a model's next version."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,7 @@ from whytree.service.registry.aliases import move_alias
 from whytree.service.registry.content import Draft
 from whytree.service.registry.lookup import aliases_of
 from whytree.service.registry.names import PRODUCTION
-from whytree.service.registry.schemas import (
-    Published,
-)
+from whytree.service.registry.schemas import Concern, Published
 from whytree.service.registry.tables import model_versions, models
 from whytree.service.registry.version import write_document
 
@@ -93,22 +92,13 @@ def publish(
     return number
 
 
-def is_doubtful(draft: Draft) -> bool:
-    """Whether a model's first version must wait for a person to promote it."""
-    return _doubt(draft) is not None
+def is_doubtful(draft: Draft, concerns: Sequence[Concern]) -> bool:
+    """Whether a model's first version must wait to be promoted. With no favorable label it judges nobody."""
+    return draft.decider.favorable is not None and any(each.blocking for each in concerns)
 
 
-def _doubt(draft: Draft) -> str | None:
-    report = draft.content.report
-    if draft.decider.favorable is None:
-        return None
-    if any(warning.code == "target_leak" for warning in report.warnings):
-        return "A column gives the target away"
-    return "It approves nobody" if report.favorable_rate == 0 else None
-
-
-def published(connection: Connection, name: str, number: int, draft: Draft) -> Published:
-    """The answer to a training or an import."""
+def published(connection: Connection, name: str, number: int, draft: Draft, concerns: list[Concern]) -> Published:
+    """The answer to a training, a revision or an import."""
     warnings = list(draft.content.report.warnings)
     if draft.decider.policy.favorable_when_referred and draft.decider.favorable is not None:
         message = (
@@ -117,10 +107,10 @@ def published(connection: Connection, name: str, number: int, draft: Draft) -> P
         )
         warnings.append(Notice("favorable_when_referred", message))
     if PRODUCTION not in aliases_of(connection, name):
-        cause = f"{doubt}, so this version is not in production. " if (doubt := _doubt(draft)) else ""
+        cause = "This version has a blocking concern, so it is not in production. " * is_doubtful(draft, concerns)
         message = (
             f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
             f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'
         )
         warnings.append(Notice("not_in_production", message))
-    return Published(model=name, version=number, warnings=warnings)
+    return Published(model=name, version=number, warnings=warnings, concerns=concerns)

@@ -1,4 +1,4 @@
-"""The routes that list models and versions, move aliases, and export a version."""
+"""The routes that list models and versions, remove an alias, and export a version."""
 
 from typing import Annotated, Any
 
@@ -14,8 +14,6 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.content import VersionFile
 from whytree.service.registry.names import AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import (
-    AliasChange,
-    AliasTarget,
     JsonScorecard,
     JsonTree,
     ModelDetail,
@@ -43,12 +41,6 @@ def list_models(ctx: AppContext, caller: Auditor, paging: Annotated[Paging, Quer
 def get_model(ctx: AppContext, caller: Auditor, name: ModelName) -> ModelDetail:
     """A model's aliases, and who moved them when."""
     return versions.get_model(ctx, name)
-
-
-@router.put("/{name}/aliases/{alias}")
-def set_alias(ctx: AppContext, caller: Admin, name: ModelName, alias: AliasName, body: AliasTarget) -> AliasChange:
-    """Point an alias at a version. Moving `production` promotes or rolls back."""
-    return aliases.set_alias(ctx, name, alias, body, caller)
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204)

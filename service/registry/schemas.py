@@ -85,10 +85,21 @@ class VersionDetail(Report, Setup, VersionSummary):
     refer_score: int | None = Field(description="In a scorecard with a refer band, the lowest score in it.")
 
 
+class Concern(BaseModel):
+    """One thing that a person should weigh before a version goes live."""
+
+    code: str = Field(examples=["target_leak"])
+    feature: str | None = Field(description="The column that it is about, if it is about just one.")
+    features: list[str] = Field(description="Every column that it is about.")
+    blocking: bool
+    text: str = Field(description="What was found, and the remedy.")
+
+
 class Published(BaseModel):
     model: str
     version: int
     warnings: list[Notice]
+    concerns: list[Concern] = Field(description="Its readiness, as it stood just before any promotion.")
 
 
 class JsonTree(BaseModel):

@@ -17,7 +17,7 @@ from whytree.service.registry.cache import hand_over_if_large
 from whytree.service.registry.content import FORMAT_VERSION, Draft, VersionFile, without_unused_labels
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
-from whytree.service.registry.schemas import Published
+from whytree.service.registry.schemas import Concern, Published
 from whytree.service.registry.tables import model_versions
 
 File = TypeVar("File")
@@ -35,13 +35,17 @@ def export_version(ctx: Context, name: str, number: int) -> bytes:
     return file.model_copy(update={"content": content}).model_dump_json().encode()
 
 
-def store_import(ctx: Context, name: str, draft: Draft, caller: Caller, *, promote: bool) -> Published:
+def store_import(
+    ctx: Context, name: str, draft: Draft, concerns: list[Concern], caller: Caller, *, promote: bool
+) -> Published:
     """Store an imported version as the model's next, and record who imported it."""
     row = version_row(draft)
     with ctx.db.write() as connection:
-        number = publish(connection, name, row, Publisher(caller), promote=promote, doubtful=is_doubtful(draft))
+        number = publish(
+            connection, name, row, Publisher(caller), promote=promote, doubtful=is_doubtful(draft, concerns)
+        )
         record_event(connection, caller, "version_imported", f"{name}@{number}", {"sha256": row["sha256"]})
-        answer = published(connection, name, number, draft)
+        answer = published(connection, name, number, draft, concerns)
     ctx.forget_aliases()
     return answer
 

@@ -12,6 +12,7 @@ from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.models.model import Model
 from whytree.core.policy.document import fingerprint, model_fingerprint, to_document
 from whytree.core.policy.policy import Decider
+from whytree.service.kit.database.database import now
 from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, VersionFile, without_unused_labels
 
 
@@ -46,6 +47,14 @@ class Version:
     def explainer(self) -> Explainer:
         content = self.content
         return Explainer(self.decider, content.feature_info, content.protected, content.wording, content.guidance)
+
+
+def unpublished(name: str, draft: Draft) -> Version:
+    """A draft as version 0 of the model `name`, so that it can be examined before it is stored."""
+    decider = draft.decider
+    return Version(
+        name, 0, decider, draft.content, fingerprint(decider), "", now(), "", imported=draft.held_out is None
+    )
 
 
 def write_document(draft: Draft) -> VersionFile:

@@ -17,9 +17,11 @@ from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.populations.rows import load_rows
+from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.content import Draft, Method
 from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
 from whytree.service.registry.schemas import Published
+from whytree.service.registry.version import unpublished
 from whytree.service.training.data_warnings import training_warnings
 from whytree.service.training.plan import order_in_training, plan_training
 from whytree.service.training.protected import found_by_values
@@ -31,10 +33,12 @@ def run(ctx: Context, job: RunningJob) -> Published:
     request = TrainRequest.model_validate(job.request)
     draft = train(ctx, request, job.progress)
     row = version_row(draft)
+    concerns = readiness_of(ctx, unpublished(request.model, draft)).concerns
+    doubtful = is_doubtful(draft, concerns)
     with job.publishing() as connection:
         by = Publisher(job.caller, job.id)
-        number = publish(connection, request.model, row, by, promote=request.promote, doubtful=is_doubtful(draft))
-        return published(connection, request.model, number, draft)
+        number = publish(connection, request.model, row, by, promote=request.promote, doubtful=doubtful)
+        return published(connection, request.model, number, draft, concerns)
 
 
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:

@@ -21,7 +21,7 @@ router = APIRouter()
 
 @router.post("/train", tags=["training"], **JOB_ROUTE)
 async def train_model(ctx: AppContext, caller: Admin, body: TrainRequest, response: Response, wait: Wait = 0) -> Job:
-    """Start a job that trains the model's next version. Its result is `{model, version, warnings}`."""
+    """Start a job that trains the model's next version. Its result is `{model, version, warnings, concerns}`."""
     return await answer_job(ctx, await run_in_threadpool(start_training, ctx, body, caller), wait, response)
 
 

@@ -26,7 +26,7 @@ class Job(BaseModel):
     request: dict[str, Any] = Field(examples=[{"model": "loans", "dataset": "demo-loans", "target": "status"}])
     result: dict[str, Any] | None = Field(
         description="Set when the job has succeeded. The route that starts a job describes its result.",
-        examples=[{"model": "loans", "version": 2, "warnings": []}],
+        examples=[{"model": "loans", "version": 2, "warnings": [], "concerns": []}],
     )
     error: JobError | None = Field(description="Set when the job has failed.", examples=[None])
     attempts: int = Field(description="More than 1 if a worker or the database was lost meanwhile.", examples=[1])

@@ -230,7 +230,7 @@ def condition(**changes):
         (condition(feature="purpose", operator="in", operand=["yacht"]), "rules[1].when[0].operand"),
         ({"rules": [LATE | {"action": "approve"}]}, "rules[0].action"),
         ({"rules": [LATE | {"name": " "}]}, "rules[0].name"),
-        ({"refer_from": 0.5}, "refer_from"),
+        ({"cutoff": 0.5, "refer_from": 0.5}, "refer_from"),
         ({"refer_from": True}, "refer_from"),
         ({"cutoff": 0.6, "costs": {"repaid": 1, "defaulted": 5}}, "costs"),
         ({"feature_info": {"incom": {"label": "x"}}}, "feature_info.incom"),

@@ -1,26 +1,23 @@
 """Two versions side by side. This is the only page of the console that replaces the version in production."""
 
-from contextlib import suppress
-
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from whytree.core.analysis.monitoring.comparison import check_comparable
-from whytree.core.kit.feedback import InputError
-from whytree.service.alternatives.store import SEARCHES
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.errors import NotFound
+from whytree.service.kit.errors import Conflict
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
-from whytree.service.monitoring.comparisons import compare_versions, predict_the_same
+from whytree.service.monitoring.comparisons import compare_versions, mean_the_same
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
 from whytree.service.populations.revisions import policy_changes
+from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.aliases import set_alias
 from whytree.service.registry.cache import load_version, resolve
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import AliasTarget, ModelDetail
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model, get_version, list_models, list_versions, why_rows_absent
+from whytree.service.web.console.concerns import blocking_digests, feature_links
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.models import earlier_in_production
@@ -34,10 +31,11 @@ _OFFERED = 100
 
 
 class _Move(BaseModel):
-    """What the Promote box sends: the alias, and the production version that the page compared with."""
+    """What the Promote box sends: the alias, the production version compared with, and the concerns acknowledged."""
 
     alias: AliasName
     reviewed: VersionNumber | None = None
+    acknowledged: str = ""
 
 
 @router.get("")
@@ -50,23 +48,41 @@ def compare_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
 @router.post("")
 @heavy("page")
 def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    """Point an alias at the version. Production moves only from the version that the page compared with."""
+    """Point an alias at the version.
+
+    Production moves only from the version that the page compared with, and once all that blocks is acknowledged.
+    """
+    candidate = load_version(ctx, name, number)
 
     def move(asked: _Move) -> Response:
+        if asked.alias == PRODUCTION:
+            _check_acknowledged(ctx, candidate, asked.acknowledged.split())
         only_from = {"previous_version": asked.reviewed} if asked.alias == PRODUCTION else {}
         set_alias(ctx, name, asked.alias, AliasTarget(version=number, **only_from), visit.who)
         return go_to(at("models", name))
 
-    if moved := form.submit(lambda typed: _Move.model_validate(typed.filled("alias", "reviewed")), move):
+    if moved := form.submit(
+        lambda typed: _Move.model_validate(typed.filled("alias", "reviewed", "acknowledged")), move
+    ):
         return moved
-    return _compare_page(ctx, visit, load_version(ctx, name, number), [], form)
+    return _compare_page(ctx, visit, candidate, [], form)
+
+
+def _check_acknowledged(ctx: Context, candidate: Version, acknowledged: list[str]) -> None:
+    """Refuse a promotion with a blocking concern that the page did not show, or that was not acknowledged."""
+    if set(blocking_digests(readiness_of(ctx, candidate))) <= set(acknowledged):
+        return
+    detail = "Nothing was changed. Read the blocking concerns, and tick the box to promote it all the same."
+    if acknowledged:
+        detail = "Nothing was changed: a blocking concern has arisen since the page was shown. Read the list again."
+    raise Conflict("not_acknowledged", detail, "acknowledged")
 
 
 def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tuple[str, str]], form: Form) -> Response:
     """The page for the baseline and rows that are `asked` for. `form` is the Promote box, with any mistake."""
     model = get_model(ctx, candidate.name)
     choice = Form(asked)
-    baseline = comparison = search = None
+    baseline = comparison = None
     with form.checking(blame="baseline"):
         baseline = _baseline(ctx, model, choice.get("baseline"))
     obstacle = Form()
@@ -75,9 +91,7 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
         form.fill(baseline=baseline.reference, rows=rows)
         with obstacle.checking():  # a rollback must not depend on there being rows to compare
             comparison = _compared(ctx, baseline, candidate, rows)
-    if search_id := candidate.content.report.search:
-        with suppress(NotFound):  # an imported candidate's search stayed behind
-            search = SEARCHES.get(ctx, search_id)
+    readiness = readiness_of(ctx, candidate)
     return page(
         visit,
         "compare",
@@ -88,8 +102,10 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
         baselines=_baselines(ctx, model, baseline),
         datasets=datasets_for(ctx, baseline, candidate) if baseline else [],
         changes=policy_changes(baseline, candidate) if baseline else [],
-        mean_the_same=baseline is None or _mean_the_same(baseline, candidate),
-        search=search,
+        mean_the_same=baseline is None or mean_the_same(baseline, candidate),
+        readiness=readiness,
+        links=feature_links(candidate),
+        to_acknowledge=" ".join(blocking_digests(readiness)),
         comparison=comparison,
         obstacles=obstacle.errors.values(),
         earlier=earlier_in_production(model),
@@ -101,16 +117,6 @@ def _baseline(ctx: Context, model: ModelDetail, named: str) -> Version | None:
     if named:
         return resolve(ctx, f"{model.name}@{named}" if named.isdecimal() else named)
     return load_version(ctx, model.name, model.aliases[PRODUCTION]) if PRODUCTION in model.aliases else None
-
-
-def _mean_the_same(baseline: Version, candidate: Version) -> bool:
-    """Whether the two predict one thing and favor one label, however each spells it."""
-    try:
-        check_comparable(baseline.decider, candidate.decider)
-    except InputError:
-        return False
-    alike_in_favoring = (baseline.decider.favorable is None) == (candidate.decider.favorable is None)
-    return alike_in_favoring and predict_the_same(baseline, candidate)
 
 
 def _baselines(ctx: Context, model: ModelDetail, chosen: Version | None) -> dict[str, str]:

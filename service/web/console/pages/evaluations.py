@@ -11,7 +11,6 @@ from whytree.core.schema.reading import Reading
 from whytree.service.charts import health, populations
 from whytree.service.evaluations.findings import event_of
 from whytree.service.evaluations.health import health_of
-from whytree.service.evaluations.report import render_report
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest
 from whytree.service.evaluations.store import EVALUATIONS, check_evaluation, start_evaluation
 from whytree.service.kit.context import AppContext, Context
@@ -22,6 +21,7 @@ from whytree.service.registry.archive import ArchiveQuery
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.version import Version
+from whytree.service.validation.report import render_report
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.pages.versions import version_page

@@ -15,6 +15,7 @@ from whytree.service.kit.errors import suggestion
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.monitoring.drift import version_drift
 from whytree.service.monitoring.schemas import DriftQuery
+from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.exports import FORMATS, check_output, written
 from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
@@ -22,6 +23,7 @@ from whytree.service.registry.schemas import TreeFormat
 from whytree.service.registry.transfer import export_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model, get_version
+from whytree.service.web.console.concerns import feature_links
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.messages import for_a_card
@@ -55,12 +57,13 @@ def tree_with_path(version: Version, leaf: int | None) -> str | None:
 @router.get("")
 @heavy("page")
 def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
-    """The version's tree, or its card of points."""
+    """The version's readiness, and its tree or its card of points."""
     version = load_version(ctx, name, number)
+    concerns: dict[str, Any] = {"readiness": readiness_of(ctx, version), "links": feature_links(version)}
     if version.model.card:
         card = printed_card(version.decider, version.content.feature_info)
-        return version_page(ctx, visit, version, "version_scorecard", card=card)
-    return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version))
+        return version_page(ctx, visit, version, "version_scorecard", card=card, **concerns)
+    return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version), **concerns)
 
 
 @router.get("/quality")

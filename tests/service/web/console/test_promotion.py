@@ -51,11 +51,12 @@ def test_a_promotion_replaces_only_the_version_that_was_reviewed(demo, visitor, 
     client, name = visitor(demo), versions({}, {}, {})
     elsewhere = Page(client.get(compare(name, 3), params={"baseline": 2}))
     assert "production" not in buttons(elsewhere) and "First compare it with version 1" in elsewhere.text
-    unreviewed = Page(client.post(compare(name, 3), data={"alias": "production", "reviewed": ""}), 409)
+    ticked = {"acknowledged": Page(client.get(compare(name, 3))).field("acknowledged")["value"]}
+    unreviewed = Page(client.post(compare(name, 3), data={"alias": "production", "reviewed": "", **ticked}), 409)
     assert "production is already version 1" in unreviewed.text
 
     def sent(page):
-        return {"alias": "production"} | {each["name"]: each["value"] for each in page.all("input")[:1]}
+        return {"alias": "production"} | {each["name"]: each["value"] for each in page.all("input")[:2]}
 
     reviewed = Page(client.get(compare(name, 3)))
     ok(demo.client.put(f"/models/{name}/aliases/production", json={"version": 2}))
@@ -182,16 +183,36 @@ def test_a_first_version_that_leaks_its_target_waits_until_it_is_promoted(demo, 
         300, settled=lambda _, row: row % 3 > 0, debt=lambda _, row: row % 7, paid=lambda _, row: "nyy"[row % 3]
     )
     client = visitor(demo)
-    name = train(demo.client, upload(demo.client, content), "paid", favorable="y", params={"max_depth": 1})["model"]
+    name = new_name()
+    train(demo.client, upload(demo.client, content), "paid", name, favorable="y", params={"max_depth": 1})
     pages = {
         page.address: page for _, page in crawl(client, f"/console/models/{name}", lambda link: name in link, 1) if page
     }
-    assert "a column seems to give its target away" in pages[f"/console/models/{name}/versions/1"].text
+    assert "Blocking. The column 'settled' gives the target away" in pages[f"/console/models/{name}/versions/1"].text
     assert (
         "none is in production" in Page(client.get("/console/models", params={"cursor": cursor_after(name[:-1])})).text
     )
     for listed in ("decisions", "audits", "alternatives"):
         assert ok(demo.client.get(f"/{listed}", params={"model": name}))["items"] == []
     assert "settled" in pages[compare(name, 1)].text.split("Promote version 1?")[1]
-    assert client.post(compare(name, 1), data={"alias": "production", "reviewed": ""}).status_code == 303
+    assert "tick the box" in Page(client.post(compare(name, 1), data={"alias": "production"}), 409).text
+    ticked = {"alias": "production", "acknowledged": pages[compare(name, 1)].field("acknowledged")["value"]}
+    assert client.post(compare(name, 1), data=ticked).status_code == 303
     assert ok(demo.client.get(f"/models/{name}"))["aliases"] == {"production": 1}
+
+
+def test_an_acknowledgement_covers_only_the_concerns_that_were_shown(demo, visitor, versions):
+    client = visitor(demo)
+    name = versions(
+        {"features": ["tenure", "age"], "protected": []}, {}, {"features": ["age"], "protected": [], "cutoff": 0}
+    )
+
+    def ticked(page):
+        return {"alias": "production", "reviewed": "2", "acknowledged": page.field("acknowledged")["value"]}
+
+    earlier = Page(client.get(compare(name, 3)))
+    ok(demo.client.put(f"/models/{name}/aliases/production", json={"version": 2}))  # which needs no age
+    refused = Page(client.post(compare(name, 3), data=ticked(earlier)), 409)
+    assert "has arisen since" in refused.text and "checked" not in refused.field("acknowledged")
+    assert "production does not: age" in refused.text and "production does not" not in earlier.text
+    assert client.post(compare(name, 3), data=ticked(refused)).status_code == 303

@@ -1,4 +1,4 @@
-"""The validation report. The latest audit and the history are as they stand when it is drawn."""
+"""The validation report. Readiness, the latest audit and the history are as they stand when it is drawn."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -12,14 +12,14 @@ from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.candidates import merit
 from whytree.core.policy.policy import Decider
-from whytree.service.audits.store import AUDITS
 from whytree.service.charts import health, quality
 from whytree.service.evaluations.findings import event_of
 from whytree.service.evaluations.health import has_later_rows
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
-from whytree.service.registry.archive import ArchiveQuery
+from whytree.service.readiness.checklist import readiness_of
+from whytree.service.readiness.oversight import latest_audit
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model
@@ -43,12 +43,11 @@ def render_report(ctx: Context, id: str) -> str:
     version = load_version(ctx, evaluation.model, evaluation.version)
     decider = version.decider
     report = version.content.report
-    audits = AUDITS.page(ctx, ArchiveQuery(model=version.reference, limit=1)).items
     changes = get_model(ctx, version.name).history
     selection = report.selection
     event = event_of(decider)
     return render(
-        "whytree.service.evaluations",
+        "whytree.service.validation",
         evaluation=evaluation,
         version=version,
         event=event,
@@ -63,7 +62,8 @@ def render_report(ctx: Context, id: str) -> str:
         card=printed_card(decider) if decider.model.card else None,
         leaves=[] if decider.model.card else list(_leaves(decider)),
         conditions_text=conditions_text,
-        audit=AUDITS.get(ctx, audits[0].id) if audits else None,
+        readiness=readiness_of(ctx, version),
+        audit=latest_audit(ctx, version),
         history=[each for each in reversed(changes) if version.number in (each.version, each.previous_version)],
     )
 

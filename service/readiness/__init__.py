@@ -1,0 +1,1 @@
+"""Readiness: the one list of what a person should weigh before a version goes live."""

@@ -1,0 +1,55 @@
+"""Concerns about inputs that hold an applicant's age."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from whytree.core.analysis.fairness.age import OLDER_FROM, age_features, can_check_age, check_age
+from whytree.core.analysis.soundness.neighbours import OutOfSteps
+from whytree.core.policy.policy import Decider
+from whytree.service.readiness.faults import concern
+from whytree.service.registry.schemas import Concern
+
+_MOST_LEAVES = 1_000
+_MOST_REPORTS = 400  # of progress, which the check makes for each search and every few thousand steps
+
+
+def age_concerns(decider: Decider) -> Iterator[Concern]:
+    """A concern for each age that the model scores, and for each with which a rule harms the old."""
+    for feature in age_features(decider):
+        if decider.favorable is None or feature not in decider.used_features:
+            continue
+        name = decider.columns[feature].name
+        holds = _spares_the_old(decider, feature)
+        if holds is False:
+            text = (
+                f"Through {name!r}, an applicant of {OLDER_FROM} or over can get a worse decision than a younger one"
+                " who is otherwise the same. Remove it from the model and its rules, or train again with the automatic"
+                " search and its safeguards."
+            )
+            yield concern("age_counts_against", text, [name])
+        elif feature in decider.model.used_features:
+            found = f"Nobody gets a worse decision for being {OLDER_FROM} or over"
+            if holds is None:
+                found = "Whether that counts against the old could not be checked here"
+            text = f"It scores age, in {name!r}. {found}. If your law or policy forbids using age, train without it."
+            yield concern("age_scored", text, [name])
+
+
+def _spares_the_old(decider: Decider, feature: int) -> bool | None:
+    """Whether the age check holds. None if the column does not say who is older, or the search would take long."""
+    if decider.model.n_leaves > _MOST_LEAVES or not can_check_age(decider.columns[feature]):
+        return None
+    reports = count()
+
+    def progress(done: float, stage: str) -> None:
+        if next(reports) > _MOST_REPORTS:
+            raise OutOfSteps
+
+    nobody = np.empty((0, len(decider.columns)))
+    anyone = [column.low or 0.0 for column in decider.model.columns]
+    try:
+        return check_age(decider, feature, nobody, anyone, progress=progress).holds
+    except OutOfSteps:
+        return None

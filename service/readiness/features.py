@@ -1,0 +1,108 @@
+"""Concerns about what a version's inputs are: leaks, protected attributes, places, dates, codes and their wording."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.kit.feedback import Notice
+from whytree.core.schema.ages import holds_age
+from whytree.core.schema.columns import Column
+from whytree.core.schema.names import names_code, names_place, protected_attribute_in
+from whytree.service.readiness.faults import Case, Fault, concern, quoted
+from whytree.service.readiness.warnings import without_advice
+from whytree.service.registry.schemas import Concern
+from whytree.service.registry.version import Version
+
+_PLACE = Fault(
+    "place",
+    "It scores by place, through {names}.",
+    "A place can stand in for race or origin. Train again without it, unless you can show the need.",
+)
+_DATE = Fault(
+    "date",
+    "It scores the dates in {names}.",
+    "New applicants will fall beyond the dates that it learned. Train again without it, or with a length of time.",
+)
+_CODE = Fault(
+    "likely_code",
+    "It scores {names} as amounts, though they look like codes.",
+    "If the numbers only name kinds, have the data set read them as categories, and train again.",
+)
+
+
+def used_columns(version: Version) -> list[Column]:
+    """The features that can change the model's answer, the most important first."""
+    importances = version.content.report.importances
+    columns = (version.model.columns[feature] for feature in version.model.used_features)
+    return sorted(columns, key=lambda column: -importances.get(column.name, 0.0))
+
+
+def leaks(warnings: Sequence[Notice]) -> Iterator[Concern]:
+    """A blocking concern for each column that training found to give the target away."""
+    remedy = "If it is known only after the outcome, train again without it."
+    for warning in warnings:
+        if warning.code == "target_leak" and warning.column is not None:
+            yield concern("target_leak", f"{without_advice(warning.message)} {remedy}", [warning.column], blocking=True)
+
+
+def protected_inputs(version: Version, warnings: Sequence[Notice]) -> Iterator[Concern]:
+    """A concern for each protected attribute that the model is given, or that a rule tests."""
+    decider = version.decider
+    warned = {warning.column for warning in warnings if warning.code == "protected_feature"}
+    used = {column.name for column in used_columns(version)}
+    for at, column in enumerate(decider.columns):
+        name = column.name
+        said = protected_attribute_in(name) if decider.favorable is not None else None
+        if name in version.content.protected:
+            why = f"{name!r} is protected"
+        elif said:
+            why = f"{name!r} has a name that says {said}"
+        elif name in warned:
+            why = f"{name!r} reveals a protected attribute"
+        else:
+            continue
+        rules = [f"“{bound.rule.name}”" for bound in decider.rules if at in bound.region]
+        if name in used:
+            text = f"{why}, and the model decides on it. Train again without it."
+            yield concern("protected_feature", text, [name], blocking=True)
+        elif rules:
+            # A lender must refuse minors, so a rule on age is usual. The age check says if it harms the old.
+            text = f"{why}, and a rule tests it: {', '.join(rules)}. Remove the test, unless the law requires it."
+            yield concern("protected_rule", text, [name], blocking=not holds_age(column))
+        elif name in warned or name in version.content.protected:
+            text = f"{why}. No split uses it, but every request must send it. Train again without it."
+            yield concern("protected_feature", text, [name], blocking=True)
+
+
+def doubtful_kinds(version: Version) -> Iterator[Case]:
+    """The used features that are places, dates or likely codes. A place is a fault only where people are judged."""
+    for column in used_columns(version):
+        name = column.name
+        if version.decider.favorable is not None and names_place(name):
+            yield Case(_PLACE, name, f"The score depends on {name!r}, which describes a place.")
+        elif column.type == "date" and not holds_age(column):
+            yield Case(_DATE, name, f"The score depends on the date in {name!r}.")
+        elif column.type == "numeric" and column.whole and _has_many_values(column) and names_code(name):
+            yield Case(_CODE, name, f"{name!r} looks like a code, but is scored as an amount.")
+
+
+def _has_many_values(column: Column) -> bool:
+    """Whether a whole number may take over two values. With only two, it does not matter if they are amounts."""
+    return column.low is None or column.high is None or column.high - column.low > 1
+
+
+def unworded(version: Version, turning: Collection[str], to_go: Collection[str]) -> Iterator[Concern]:
+    """One concern for all the features whose reason for refusal the lender has not worded, but for those `to_go`."""
+
+    def is_worded(name: str) -> bool:
+        info = version.content.feature_info.get(name, FeatureInfo())
+        has_both_sides = bool(info.reason_low and info.reason_high)
+        return has_both_sides or (bool(info.reason) and name not in turning)
+
+    names = [column.name for column in used_columns(version) if column.name not in to_go and not is_worded(column.name)]
+    if names and version.decider.favorable is not None:
+        sides = ", and one for each side of a number that turns" if set(names) & set(turning) else ""
+        text = (
+            f"Refusals will give default wording for {quoted(names)}. Read a few notices, and revise the version with"
+            f" your own reasons{sides}."
+        )
+        yield concern("reason_unworded", text, names)

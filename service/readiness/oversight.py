@@ -1,0 +1,86 @@
+"""Concerns that audits, evaluations and searches for alternatives have raised, or that there have been none."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+
+from sqlalchemy import select
+
+from whytree.service.alternatives.store import SEARCHES
+from whytree.service.audits.schemas import Audit
+from whytree.service.audits.store import AUDITS
+from whytree.service.evaluations.health import evaluations_of_model, open_concerns
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
+from whytree.service.readiness.faults import concern
+from whytree.service.registry.schemas import Concern
+from whytree.service.registry.tables import model_versions
+from whytree.service.registry.version import Version
+from whytree.service.reports.findings import MOST_NAMED, Finding
+
+_ALSO_READ_FROM_THE_MODEL = ("protected_feature", "age_fails")
+
+
+def latest_audit(ctx: Context, version: Version) -> Audit | None:
+    """The latest audit of the version, or of one that decides alike, as a revision of its wording does."""
+    audits = AUDITS.table.c
+    versions = model_versions.c
+    alike = select(versions.version).where(
+        versions.model == version.name, versions.summary["fingerprint"].as_string() == version.fingerprint
+    )
+    query = select(audits.id).where(audits.model == version.name, audits.version.in_(alike))
+    with ctx.db.read() as connection:
+        id = connection.scalar(query.order_by(audits.id.desc()).limit(1))
+    return None if id is None else AUDITS.get(ctx, id)
+
+
+def of_audits(ctx: Context, version: Version, stated: Collection[str]) -> Iterator[Concern]:
+    """A concern for each attribute on which the latest audit has any. Direct use of those `stated` is not repeated."""
+    audit = latest_audit(ctx, version)
+    decider = version.decider
+    if audit is None:
+        if decider.favorable is not None or (version.content.protected and not decider.classes):
+            rows = "" if version.content.protected else ", on rows that have protected attributes such as sex or age"
+            yield concern("not_audited", f"It has had no fairness audit. Run one{rows}.")
+        return
+    by_attribute: dict[str | None, list[Finding]] = {}
+    for finding in audit.findings:
+        if finding.level == "concern" and not (
+            finding.code in _ALSO_READ_FROM_THE_MODEL and finding.attribute in stated
+        ):
+            by_attribute.setdefault(finding.attribute, []).append(finding)
+    for attribute in audit.attributes:  # a gap between pairs of groups adds little to one between the groups
+        if len(attribute.columns) > 1 and by_attribute.keys() & set(attribute.columns):
+            by_attribute.pop(attribute.name, None)
+    remedy = "Read the audit, and search for a fairer alternative." if decider.classes else "Read the audit."
+    for name, findings in by_attribute.items():
+        about = [name] if name in version.content.readings else []
+        yield concern("audit_concern", f"From the latest audit: {_titles(findings)} {remedy}", about)
+
+
+def of_evaluations(ctx: Context, version: Version) -> Iterator[Concern]:
+    """One concern for all that evaluations of the version's model have found and not settled."""
+    evaluations = evaluations_of_model(ctx, version)
+    if not evaluations:
+        yield concern("not_evaluated", "It has had no evaluation. Run one, on later loans if you have any.")
+        return
+    latest = [finding for finding in evaluations[0].findings if finding.level == "concern"]
+    if findings := list({each.title: each for each in [*latest, *open_concerns(ctx, version)]}.values()):
+        text = f"From its evaluations: {_titles(findings)} Read them, and train again on recent rows if this holds."
+        about = {finding.attribute for finding in findings}
+        yield concern("evaluation_concern", text, [name for name in about if name and len(about) == 1])
+
+
+def of_search(ctx: Context, version: Version) -> Iterator[Concern]:
+    """One concern for the cautions of the search for alternatives that made the version."""
+    if id := version.content.report.search:
+        with suppress(NotFound):  # an imported version's search stayed behind
+            if messages := [warning.message for warning in SEARCHES.get(ctx, id).warnings]:
+                lead = "From the search for alternatives that made it:"
+                yield concern("search_caution", " ".join([lead, *messages, "Read the search beside its own audit."]))
+
+
+def _titles(findings: Sequence[Finding]) -> str:
+    sentences = [f"{finding.title}." for finding in findings[:MOST_NAMED]]
+    if more := findings[MOST_NAMED:]:
+        sentences.append(f"Further findings: {len(more)}.")
+    return " ".join(sentences)

@@ -1,0 +1,145 @@
+"""Concerns about what the model itself rewards, which is read from the model and not from how it was made."""
+
+from collections.abc import Iterator
+
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.soundness.evidence import enough_rows, thin_leaves
+from whytree.core.analysis.soundness.rewards import RewardCheck, Rewards, Silence
+from whytree.core.kit.numbers import amount, counted, index, size, whole_percent
+from whytree.core.schema.columns import Column
+from whytree.service.readiness.faults import Case, Fault, concern, quoted
+from whytree.service.registry.schemas import Concern
+from whytree.service.registry.version import Version
+
+_OFTEN_LACKED = 1 / 3
+_NOTABLE_COST = 0.01  # of AUC
+_USE_SAFEGUARDS = "train again with the automatic search and its safeguards"
+
+_WRONG_END = Fault(
+    "rewards_wrong_end",
+    "It rewards the wrong end of {names}.",
+    f"An applicant could gain by declaring such a value. Give it a direction, or {_USE_SAFEGUARDS}.",
+)
+_BLANK_PAYS = Fault(
+    "missing_pays",
+    "Leaving an answer blank can pay, for {names}.",
+    f"If a blank has a meaning of its own, revise the version to state it. Otherwise {_USE_SAFEGUARDS}.",
+)
+_UNKNOWN_PAYS = Fault(
+    "unknown_pays",
+    "An answer that says nothing can pay, for {names}.",
+    "If applicants can choose that answer, refer it by a rule, or have it read as missing and train again.",
+)
+_BLANK_IS_BEST = Fault(
+    "missing_scores_best",
+    "No answer scores better than a blank, for {names}.",
+    "Check that an applicant cannot choose to leave it blank, and revise the version to state what a blank means.",
+)
+_IRREGULAR = Fault(
+    "irregular",
+    "The score goes both up and down, with no single turn, along {names}.",
+    f"That is more often chance than cause, and hard to explain. Give it a direction, or {_USE_SAFEGUARDS}.",
+)
+_TURNS = Fault(
+    "turns",
+    "The score turns once along each of {names}.",
+    "If you cannot explain the turn, train again with a direction for it.",
+)
+_GRAVEST_FIRST = (_WRONG_END, _BLANK_PAYS, _UNKNOWN_PAYS, _BLANK_IS_BEST, _IRREGULAR, _TURNS)
+
+
+def reward_cases(version: Version, check: RewardCheck) -> list[Case]:
+    """Each fault in a feature's shape, and each silence that pays, the gravest first."""
+    cases = [case for each in check.features for case in (*_of_shape(version, each), *_of_silence(version, each))]
+    return sorted(cases, key=lambda case: _GRAVEST_FIRST.index(case.fault))
+
+
+def _value(column: Column, encoded: float | None) -> str:
+    assert encoded is not None
+    return f"“{column.decode(encoded)}”" if column.categories or column.type == "date" else amount(encoded)
+
+
+def _of_shape(version: Version, rewards: Rewards) -> Iterator[Case]:
+    column = version.model.columns[rewards.feature]
+    name = column.name
+    if rewards.wrong_end:
+        usual, side = ("more", "up to") if rewards.wrong_end == "low" else ("less", "over")
+        fact = (
+            f"For nine tenths of the rows, {usual} of {name!r} is better, yet a value {side}"
+            f" {_value(column, rewards.wrong_at)} can score better than the next."
+        )
+        yield Case(_WRONG_END, name, fact)
+    elif rewards.shape == "irregular":
+        yield Case(_IRREGULAR, name, f"The score goes both up and down along {name!r}, with no single turn.")
+    elif rewards.shape in ("peak", "valley"):
+        first, then = ("rises", "falls") if rewards.shape == "peak" else ("falls", "rises")
+        fact = f"The score {first} with {name!r} until it passes {_value(column, rewards.turns_at)}, and later {then}."
+        yield Case(_TURNS, name, fact)
+
+
+def _of_silence(version: Version, rewards: Rewards) -> Iterator[Case]:
+    column = version.model.columns[rewards.feature]
+    name = column.name
+    has_meaning = bool(version.content.feature_info.get(name, FeatureInfo()).missing)
+
+    def advantage(silence: Silence) -> str:
+        return f"can score {_gain(version, silence.gain)} than the typical {_value(column, rewards.typical)}"
+
+    rare = [each for each in rewards.silences if (each.share or 0.0) < _OFTEN_LACKED]
+    if unknown := [each for each in rare if each.category is not None]:
+        best = max(unknown, key=lambda each: each.gain)
+        yield Case(_UNKNOWN_PAYS, name, f"For {name!r}, “{best.category}” {advantage(best)}.")
+    blank = next((each for each in rewards.silences if each.category is None), None)
+    if blank is None or has_meaning:
+        return
+    if blank in rare:
+        yield Case(_BLANK_PAYS, name, f"Leaving {name!r} blank {advantage(blank)}.")
+    elif blank.is_best:
+        fact = (
+            f"No value of {name!r} scores better than a blank, which {whole_percent(blank.share or 0.0)} of rows had."
+        )
+        yield Case(_BLANK_IS_BEST, name, fact)
+
+
+def _gain(version: Version, gain: float) -> str:
+    if version.model.card:
+        return f"{counted(round(gain), 'point')} more"
+    return "better" if version.decider.relabelled else f"up to {size(gain)} percentage points more"
+
+
+def too_large(version: Version, check: RewardCheck) -> Iterator[Concern]:
+    """A concern if some features could not be checked."""
+    if names := [version.model.columns[feature].name for feature in check.unchecked]:
+        text = (
+            f"With {version.model.n_leaves:,} leaves, it is too large to check what it rewards in {quoted(names)}, and"
+            " too large for a person to read. Train a smaller one."
+        )
+        yield concern("too_large_to_check", text, names)
+
+
+def thin_evidence(version: Version) -> Iterator[Concern]:
+    """One concern for all the leaves that rest on a handful of rows."""
+    model = version.model
+    safeguards = version.content.report.safeguards
+    least = enough_rows(model) if safeguards is None else min(safeguards.least_rows, enough_rows(model))
+    if thin := thin_leaves(model, least):
+        names = list(dict.fromkeys(model.columns[leaf.feature].name for leaf in thin))
+        parts = "rows of its tables" if model.card else "leaves"
+        text = (
+            f"{len(thin):,} of the {model.n_leaves:,} {parts} {'rests' if len(thin) == 1 else 'rest'} on fewer than"
+            f" {least} training rows, the thinnest on {thin[0].rows}, so the figures there may be chance. Ask for"
+            f" larger leaves, or {_USE_SAFEGUARDS}."
+        )
+        yield concern("thin_leaves", text, names if model.card else [])
+
+
+def cost_of_safeguards(version: Version) -> Iterator[Concern]:
+    """A concern if the directions and safeguards gave up much accuracy."""
+    safeguards = version.content.report.safeguards
+    if safeguards is not None and (safeguards.auc_cost or 0.0) > _NOTABLE_COST:
+        text = (
+            f"Its directions and safeguards cost {index(safeguards.auc_cost)} of AUC in validation, since the past"
+            " rewards something that they forbid. To see what, train once without safeguards, and read that version's"
+            " concerns."
+        )
+        yield concern("safeguards_cost", text)
