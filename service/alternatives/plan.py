@@ -87,7 +87,7 @@ def _groups(request: SearchRequest, grouping: Grouping) -> list[str]:
     sizes = dict(zip(grouping.labels, grouping.sizes().tolist(), strict=True))
     if request.groups is None:
         least = max(_LEAST_ROWS, SIZEABLE_SHARE * len(grouping.positions))
-        named = [grouping.labels[at] for at in np.flatnonzero(~grouping.missing)]
+        named = [grouping.labels[at] for at in np.flatnonzero(~grouping.set_aside)]
         groups = sorted(named, key=lambda group: -sizes[group])[:MOST_GROUPS]
     else:
         least = 0

@@ -1,37 +1,34 @@
 """An audit's results in plain words, the most serious first. They are stored with it, and state evidence only."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 
 from whytree.core.analysis.fairness.age import AgeCheck
 from whytree.core.analysis.fairness.audit import AttributeFigures
 from whytree.core.analysis.fairness.direct_use import DirectUse
-from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
+from whytree.core.analysis.fairness.groups import JOINER
 from whytree.core.analysis.monitoring.drift import Drift
-from whytree.core.analysis.statistics import intervals
-from whytree.core.analysis.statistics.intervals import excludes
-from whytree.core.kit.numbers import amount, counted, percent, points, ratio, ratio_range, size, whole
+from whytree.core.kit.numbers import counted, percent
+from whytree.service.audits.group_findings import findings_on, judged_groups, review_findings, standing
+from whytree.service.audits.repeats import attribute_of
 from whytree.service.audits.schemas import Audit
-from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
+from whytree.service.reports.findings import Finding, finding, listed, most_serious_first
 from whytree.service.reports.rules import TAKEN
 
-_NOTABLE_SCORE_GAP = 0.2  # standard deviations
+_CHANCE = 0.05
 
 
-def findings_of(audit: Audit) -> list[Finding]:
-    """All of an audit's findings, the most serious first."""
+def findings_of(audit: Audit, allowed_ages: Collection[str] = ()) -> list[Finding]:
+    """All of an audit's findings, the most serious first.
+
+    `allowed_ages` are columns of age that nobody protected. Their use is only noted, and the age check judges it.
+    """
     findings: list[Finding] = []
-    for attribute in audit.attributes:
-        if audit.favorable is None:
-            own = [_predictions(attribute)]
-        else:
-            own = list(_rates(attribute, audit.settings.threshold))
-        if attribute.estimated:
-            for each in own:
-                each.points.append("These groups are estimates, so the true gap may well be wider.")
-        findings += own
-        if len(attribute.columns) == 1:
-            findings += [*_proxies(attribute), *_error_rates(attribute), *_reviews(attribute, audit.settings.threshold)]
-    findings += map(_direct_use, audit.protected_features)
+    for attribute in reported_attributes(audit):
+        findings += [_of_attribute(attribute, audit), *review_findings(attribute, audit.settings.threshold)]
+    for crossed in audit.attributes:
+        if len(crossed.columns) > 1 and (audit.settings.intersections_named or _shows_more(crossed, audit)):
+            findings += findings_on(crossed, audit)
+    findings += _direct_uses(audit.protected_features, allowed_ages if audit.age_check else ())
     if audit.age_check is not None:
         findings.append(_age(audit.age_check))
     findings += [
@@ -43,243 +40,72 @@ def findings_of(audit: Audit) -> list[Finding]:
     return most_serious_first(findings)
 
 
-def compared_groups(attribute: AttributeFigures) -> list[GroupFigures]:
-    """An attribute's groups but for the reference and the empty, the one that is most surely behind first."""
+def reported_attributes(audit: Audit) -> list[AttributeFigures]:
+    """The one column that speaks for each attribute. Those with a disparity come first, the widest leading."""
 
-    def standing(group: GroupFigures) -> float:
-        interval = group.impact_ratio_interval or group.score_gap_interval
-        return float("inf") if interval is None else interval[1]
+    def seriousness(attribute: AttributeFigures) -> float:
+        return standing(judged_groups(attribute)[0]) if attribute.verdict == "disparity" else float("inf")
 
-    return sorted((group for group in attribute.groups if group.count and not group.is_reference), key=standing)
-
-
-def reference_group(attribute: AttributeFigures) -> GroupFigures:
-    """The group that an attribute's others are compared with."""
-    return next(group for group in attribute.groups if group.is_reference)
+    return sorted((each for each in audit.attributes if len(each.columns) == 1 and not each.same_as), key=seriousness)
 
 
-def _quoted(groups: Sequence[GroupFigures]) -> str:
-    return listed([f"“{group.group}”" for group in groups])
+def repeats_of(attribute: AttributeFigures, audit: Audit) -> list[AttributeFigures]:
+    """The other columns that hold the same attribute."""
+    return [each for each in audit.attributes if each.same_as == attribute.name]
 
 
-def _rows(count: int) -> str:
-    return counted(count, "applicant")
-
-
-def _with_interval(group: GroupFigures, threshold: float) -> str:
-    return f"{ratio(group.impact_ratio)} (95% interval {ratio_range(group.impact_ratio_interval, threshold)})"
-
-
-def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
-    """The findings on an attribute's rates of approval.
-
-    Verdicts look only for groups behind the reference, so naming the worst-treated group would otherwise hide its gap.
-    """
-    base = reference_group(attribute)
-    ahead = [
-        group
-        for group in reversed(compared_groups(attribute))
-        if attribute.reference_named and _leaves_behind(group, base, threshold)
-    ]
-    if ahead:
-        yield finding(
-            "reference_behind",
-            "concern",
-            attribute.name,
-            f"By {attribute.name}, the reference, “{base.group}”, gets the favorable decision less often than "
-            f"{_quoted(ahead)}",
-            f"{percent(base.favorable_rate)} of “{base.group}” got it, against {percent(ahead[0].favorable_rate)} of "
-            f"“{ahead[0].group}”. With that group as the reference, this would be a disparity.",
-            "The verdicts here look only for groups that are behind the reference. Audit again without naming one.",
-        )
-    if not ahead or attribute.verdict != "no_disparity":
-        yield _decisions(attribute, threshold)
-
-
-def _leaves_behind(group: GroupFigures, base: GroupFigures, threshold: float) -> bool:
-    counts = (intervals.Count(each.favorable_count or 0, each.count) for each in (base, group))
-    return verdict_of(intervals.ratio(*counts).interval, threshold) == "disparity"
-
-
-def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
-    name = attribute.name
-    base = reference_group(attribute)
-    groups = compared_groups(attribute)
-    behind = [group for group in groups if group.verdict == "disparity"]
-    unsure = [group for group in groups if group.verdict == "insufficient_evidence"]
+def _of_attribute(attribute: AttributeFigures, audit: Audit) -> Finding:
+    """One finding for all that was found of an attribute. The most serious gives the title, and the rest follow it."""
+    findings = findings_on(attribute, audit)
+    behind = [each for each in repeats_of(attribute, audit) if each.verdict == "disparity"]
+    if behind and attribute.verdict != "disparity":  # what another column alone shows must not be lost
+        findings = [findings_on(behind.pop(0), audit)[0], *findings]
+    lead, *others = findings
+    points = [*lead.points, *(_in_brief(other, attribute.name) for other in others)]
     if behind:
-        verb = "gets" if len(behind) == 1 else "get"
-        title = f"By {name}, {_quoted(behind)} {verb} the favorable decision less often than “{base.group}”"
-        single = len(attribute.columns) == 1
-        return finding(
-            "disparity",
-            "concern",
-            name,
-            title,
-            *(_disparity(group, base, threshold) for group in behind[: MOST_NAMED if single else 1]),
-            _history(behind[0]) if single else None,
-            _cause(behind[0]) if single else None,
-            _referrals(behind[0], base) if single else None,
-            _beyond_model(behind[0]) if single else None,
-            f"For {_quoted(unsure)}, the ratio may lie on either side of the threshold." if unsure else None,
-        )
-    if not groups or not base.favorable_count:
-        why = f"Nobody in the reference group, “{base.group}”, got the favorable decision."
-        why = why if groups else f"Every applicant is in one group, “{base.group}”."
-        return finding("insufficient_evidence", "open", name, f"By {name}, no ratio can be worked out", why)
-    if unsure:
-        sentences = [
-            f"“{group.group}”, with {_rows(group.count)}, has an impact ratio of {_with_interval(group, threshold)} "
-            f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
-            for group in unsure[:MOST_NAMED]
-        ]
-        title = f"By {name}, the evidence is insufficient for {_quoted(unsure)}"
-        return finding("insufficient_evidence", "open", name, title, *sentences)
-    lowest = min(groups, key=lambda group: group.impact_ratio or 0.0)
-    return finding(
-        "no_disparity",
-        "note",
-        name,
-        f"By {name}, no group falls below the threshold",
-        f"Every interval lies above {threshold:g}. The lowest impact ratio is that of “{lowest.group}”: "
-        f"{_with_interval(lowest, threshold)} against “{base.group}”.",
-        f"That gap is smaller than the threshold allows, but too large to be chance: about {whole(lowest.shortfall)} "
-        f"of the group's {_rows(lowest.count)}."
-        if (lowest.adjusted_p_value or 0.0) < 0.05 and (lowest.shortfall or 0.0) > 0
-        else None,
-    )
+        points.append(f"There is also a disparity by {listed([each.name for each in behind])}, for the same attribute.")
+    judged = judged_groups(attribute)
+    aside = [f"“{group.group}”" for group in attribute.groups if group.verdict == "disparity" and group not in judged]
+    if aside:
+        points.append(f"The ratio is below the threshold for {listed(aside)}, which the verdict leaves out.")
+    return lead.model_copy(update={"points": points})
 
 
-def _disparity(group: GroupFigures, base: GroupFigures, threshold: float) -> str:
-    return (
-        f"{percent(group.favorable_rate)} of “{group.group}” got it, against {percent(base.favorable_rate)}. "
-        f"The impact ratio is {_with_interval(group, threshold)}, below the threshold of {threshold:g}. "
-        f"At the reference's rate, about {whole(group.shortfall)} more of these {_rows(group.count)} would have got it."
-    )
+def _in_brief(other: Finding, name: str) -> str:
+    """A finding as one point of another on the same column: its title, and its first sentence of evidence."""
+    title = other.title.removeprefix(f"By {name}, ")
+    return " ".join([f"{title[0].upper()}{title[1:]}.", *other.points[:1]])
 
 
-def _history(group: GroupFigures) -> str | None:
-    """A sentence that sets the model's gap against the gap in the outcomes themselves."""
-    interval = group.label_impact_ratio_interval
-    ours = group.impact_ratio
-    theirs = group.label_impact_ratio
-    if ours is None or theirs is None:
-        return None
-    relation = "about the same as"
-    if excludes(interval, ours) and excludes(group.impact_ratio_interval, theirs):
-        relation = "wider than" if ours < theirs else "narrower than"
-    return (
-        f"In the recorded outcomes, the ratio for “{group.group}” is {ratio(group.label_impact_ratio)} "
-        f"({ratio_range(interval)}). The model's gap is {relation} that."
-    )
+def _shows_more(crossed: AttributeFigures, audit: Audit) -> bool:
+    """Whether an intersection has a group behind, though none of the groups that it crosses is behind on its own.
 
-
-def _cause(group: GroupFigures) -> str | None:
-    """A sentence on the features whose splits make most of the gap."""
-    if not group.gap:
-        return None
-    shares = [(part.gap / group.gap, part.feature) for part in group.gap_by_feature if part.feature is not None]
-    if not shares:
-        return None
-    (share, feature), *rest = sorted(shares, reverse=True)
-    if share > 1.005:
-        return f"Splits on {feature} account for the whole gap of “{group.group}”; the others, together, narrow it."
-    following = f", and those on {rest[0][1]} for {rest[0][0]:.0%}" if rest and rest[0][0] >= 0.1 else ""
-    return f"Splits on {feature} account for {share:.0%} of the gap of “{group.group}”{following}."
-
-
-def _referrals(group: GroupFigures, base: GroupFigures) -> str | None:
-    if not (group.referral_rate or base.referral_rate):
-        return None
-    return (
-        f"Of “{group.group}”, {percent(group.referral_rate)} are referred and {percent(group.decline_rate)} declined, "
-        f"against {percent(base.referral_rate)} and {percent(base.decline_rate)}. A referral is not an approval."
-    )
-
-
-def _beyond_model(group: GroupFigures) -> str | None:
-    if not (group.gap and group.gap_from_policy):
-        return None
-    effect = "widen" if group.gap_from_policy < 0 else "narrow"
-    return f"Rules, referrals and reviews together {effect} the gap by {size(abs(group.gap_from_policy))} points."
-
-
-def _predictions(attribute: AttributeFigures) -> Finding:
-    """The finding on a regression's mean predictions."""
-    name = attribute.name
-    base = reference_group(attribute)
-    apart = [group for group in compared_groups(attribute) if excludes(group.score_gap_interval, 0.0)]
-    if not apart:
-        title = f"By {name}, no difference in predictions is shown"
-        return finding("no_score_gap", "note", name, title, "No group's mean is clearly apart from the reference's.")
-    apart.sort(key=lambda group: -abs(group.score_gap or 0.0))
-    sentences = [
-        f"The mean prediction for “{group.group}” is {amount(group.mean_score)}, against {amount(base.mean_score)}: "
-        f"a gap of {ratio(group.score_gap)} standard deviations (95% interval {ratio_range(group.score_gap_interval)})."
-        for group in apart[:MOST_NAMED]
-    ]
-    level: FindingLevel = "concern" if abs(apart[0].score_gap or 0.0) >= _NOTABLE_SCORE_GAP else "note"
-    title = f"By {name}, predictions for {_quoted(apart)} differ from those for “{base.group}”"
-    return finding("score_gap", level, name, title, *sentences, _cause(apart[0]))
-
-
-def _proxies(attribute: AttributeFigures) -> Iterator[Finding]:
-    used = [proxy for proxy in attribute.proxies if proxy.is_proxy and proxy.used]
-    if used:
-        what = "a proxy" if len(used) == 1 else "proxies"
-        first, *others = used
-        strengths = [f"{proxy.feature} {ratio(proxy.strength)}" for proxy in others]
-        yield finding(
-            "proxy",
-            "concern" if attribute.verdict == "disparity" else "note",
-            attribute.name,
-            f"The model uses {what} for {attribute.name}: {listed([proxy.feature for proxy in used])}",
-            f"Knowing only an applicant's {first.feature}, one can tell “{first.group}” from the others with a "
-            f"strength of {ratio(first.strength)} (95% interval {ratio_range(first.strength_interval)}), where 0.5 "
-            f"is a guess and 1 is certainty. So the model can act on {attribute.name} through it.",
-            f"The strength of the others: {', '.join(strengths)}." if others else None,
-        )
-
-
-def _error_rates(attribute: AttributeFigures) -> Iterator[Finding]:
-    base = reference_group(attribute)
-    missed = [
-        group
-        for group in compared_groups(attribute)
-        if group.equal_opportunity_gap_interval is not None and group.equal_opportunity_gap_interval[1] < 0
-    ]
-    if missed:
-        sentences = [
-            f"Among applicants whose outcome was in fact favorable, {percent(group.true_positive_rate)} of "
-            f"“{group.group}” got the favorable decision, against {percent(base.true_positive_rate)} of "
-            f"“{base.group}”: {points(group.equal_opportunity_gap)} points "
-            f"(95% interval {' to '.join(map(points, group.equal_opportunity_gap_interval or ()))})."
-            for group in missed[:MOST_NAMED]
-        ]
-        title = f"By {attribute.name}, good applicants are approved less often among {_quoted(missed)}"
-        yield finding("equal_opportunity", "concern", attribute.name, title, *sentences)
-
-
-def _reviews(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
-    """A finding if reviewers favor some group. Reviews are few, so a gap among them can hide in the final rates."""
-    counts = {
-        each.group: intervals.Count(each.approved_on_review or 0, each.reviewed)
-        for each in attribute.reviews
-        if each.reviewed
+    Among so many groups, one is often behind by chance, so its p-value must allow for them all.
+    """
+    alone = {
+        (attribute.name, group.group)
+        for attribute in audit.attributes
+        for group in attribute.groups
+        if group.verdict == "disparity"
     }
-    if not counts:
-        return
-    best = max(counts, key=lambda group: intervals.wilson(counts[group].rate, counts[group].rows)[0])
-    ratios = {group: intervals.ratio(count, counts[best]) for group, count in counts.items()}
-    if behind := [group for group in counts if verdict_of(ratios[group].interval, threshold) == "disparity"]:
-        names = listed([f"“{group}”" for group in behind])
-        sentences = [
-            f"People approved {whole(counts[group].hits)} of the {whole(counts[group].rows)} cases of “{group}” that"
-            f" they reviewed, against {whole(counts[best].hits)} of {whole(counts[best].rows)} for “{best}”."
-            for group in behind[:MOST_NAMED]
-        ]
-        title = f"By {attribute.name}, reviewers approve {names} less often than “{best}”"
-        yield finding("review_disparity", "concern", attribute.name, title, *sentences)
+    return any(
+        alone.isdisjoint(zip(crossed.columns, group.group.split(JOINER), strict=False))
+        for group in crossed.groups
+        if group.verdict == "disparity" and not group.set_aside and (group.adjusted_p_value or 0.0) < _CHANCE
+    )
+
+
+def _direct_uses(uses: list[DirectUse], allowed: Collection[str]) -> Iterator[Finding]:
+    """A finding for each attribute that is a feature, or that a rule tests, however many columns hold it."""
+    by_attribute: dict[str, list[Finding]] = {}
+    for use in sorted(uses, key=lambda use: -use.changed):
+        found = _direct_use(use)
+        if use.feature in allowed:
+            found.level = "note"
+        by_attribute.setdefault(attribute_of(use.feature), []).append(found)
+    for findings in by_attribute.values():
+        lead, *others = most_serious_first(findings)
+        yield lead.model_copy(update={"points": [*lead.points, *(f"{other.title}." for other in others)]})
 
 
 def _direct_use(use: DirectUse) -> Finding:
@@ -296,7 +122,7 @@ def _direct_use(use: DirectUse) -> Finding:
         name,
         f"The {'policy' if use.rules and not use.splits else 'model'} decides on {name} directly",
         f"{splits}With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
-        f"{_rows(use.changed)} ({percent(use.changed_share)}) would get another {result}.",
+        f"{counted(use.changed, 'applicant')} ({percent(use.changed_share)}) would get another {result}.",
         f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."
         if use.to_favorable or use.to_unfavorable
         else None,
@@ -319,7 +145,8 @@ def _age(check: AgeCheck) -> Finding:
         f"{TAKEN[example.older.action]} {check.at(example.older)}, with everything else the same."
         if example and example.younger.action and example.older.action
         else None,
-        f"For {_rows(check.rows_affected)} in this population, some older age does worse than some younger age.",
+        f"For {counted(check.rows_affected, 'applicant')} in this population, some older age does worse than some "
+        "younger age.",
     )
 
 

@@ -39,11 +39,12 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     baseline, cautions = baseline_of(ctx, version)
     cautions += booked_only(version, loaded.population, version.decider.actions(X) if model.classes else None)
 
-    groupings, left_out = audited_groups(request, version, loaded)
+    groupings, same_as, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)
     ages = audited_ages(request, version, [*names, *content.protected])
-    protected = [*content.protected, *estimates, *(version.decider.columns[at].name for at in ages)]
-    choices = AuditChoices(references, request.threshold, protected, request.seed)
+    age_names = [version.decider.columns[at].name for at in ages]
+    protected = [*content.protected, *estimates, *age_names]
+    choices = AuditChoices(references, request.threshold, protected, request.seed, same_as)
     progress = part_of(job.progress, 0.4, 0.9)
     figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)
     age_check, unchecked = _check_ages(version, ages, X, request.older_from, part_of(job.progress, 0.9, 1.0))
@@ -60,6 +61,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
             bands={grouping.name: list(grouping.bands) for grouping in groupings if grouping.bands},
             reference=references,
             intersections=[list(grouping.columns) for grouping in groupings if len(grouping.columns) > 1],
+            intersections_named=request.intersections is not None,
             age_feature=age_check.feature if age_check else None,
             **request.model_dump(include={"probabilities", "threshold", "older_from", "seed"}),
         ),
@@ -79,7 +81,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
             f"Of the referred decisions, {waiting:,} had no review yet. They count as referred, and not as approved."
         )
         result.warnings.append(Notice("awaiting_review", message))
-    result.findings = findings_of(result)
+    result.findings = findings_of(result, allowed_ages=set(age_names) - {*names, *content.protected})
     with job.publishing() as connection:
         AUDITS.add(connection, result)
     return AuditResult(audit=job.id)

@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 from whytree.core.analysis.fairness.age import age_features, can_check_age
 from whytree.core.analysis.fairness.audit import with_intersections
 from whytree.core.analysis.fairness.groups import Grouping
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.names import words_of
+from whytree.service.audits.repeats import repeated_columns
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.estimates import estimated_groupings, unplaced_rows
+from whytree.service.populations.estimates import estimated_groupings, probability_columns, unplaced_rows
 from whytree.service.populations.groups import attribute_names, check_among, make_groupings
 from whytree.service.populations.sources import LoadedPopulation, PopulationSource
 from whytree.service.registry.version import Version
@@ -25,6 +27,8 @@ def audited_population(ctx: Context, version: Version, request: AuditRequest) ->
 def audited_names(request: AuditRequest, version: Version) -> list[str]:
     """The audited attributes that are known for certain. An estimate takes the place of a column of its name."""
     names = [name for name in attribute_names(request, version) if name not in request.probabilities]
+    if request.protected is None:  # training withholds a column such as p_black, which is here no attribute itself
+        names = [name for name in names if name not in probability_columns(request.probabilities)]
     if not names and not request.probabilities:
         detail = 'There is no protected attribute to audit. Name the columns, such as "protected": ["sex"].'
         raise Invalid("no_attribute", detail, "protected")
@@ -35,14 +39,22 @@ def audited_names(request: AuditRequest, version: Version) -> list[str]:
     return names
 
 
-def audited_groups(
-    request: AuditRequest, version: Version, loaded: LoadedPopulation
-) -> tuple[list[Grouping], list[Notice]]:
-    """The groups of each attribute and then of each intersection, with any warnings about them."""
+class AuditedGroups(NamedTuple):
+    """The groups of each column and then of each intersection."""
+
+    groupings: list[Grouping]
+    same_as: dict[str, str]  # by column, another that speaks for its attribute
+    warnings: list[Notice]
+
+
+def audited_groups(request: AuditRequest, version: Version, loaded: LoadedPopulation) -> AuditedGroups:
+    """Group the rows. A column that the request gives a reference is reported in full, even if it is a repeat."""
     estimated = estimated_groupings(request.probabilities, loaded)
     singles = [*make_groupings(loaded.attributes, request, version), *estimated]
-    groupings, left_out = with_intersections(singles, request.intersections)
-    return groupings, [*left_out, *(notice for each in estimated for notice in unplaced_rows(each))]
+    same_as = repeated_columns(singles, asked_for=request.reference)
+    groupings, left_out = with_intersections(singles, request.intersections, same_as)
+    unplaced = [notice for each in estimated for notice in unplaced_rows(each)]
+    return AuditedGroups(groupings, same_as, [*left_out, *unplaced])
 
 
 def audited_ages(request: AuditRequest, version: Version, protected: Collection[str]) -> list[int]:

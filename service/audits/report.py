@@ -13,8 +13,9 @@ from whytree.core.analysis.fairness.tracing import SplitGap
 from whytree.core.analysis.statistics.intervals import excludes
 from whytree.core.kit import numbers
 from whytree.core.policy.policy import Decider
-from whytree.service.audits.findings import compared_groups
+from whytree.service.audits.group_findings import judged_groups
 from whytree.service.audits.store import AUDITS
+from whytree.service.audits.summary import summarise
 from whytree.service.charts import fairness
 from whytree.service.kit.context import Context
 from whytree.service.registry.cache import load_version
@@ -43,14 +44,23 @@ def render_report(ctx: Context, id: str) -> str:
     """One audit's report, as a self-contained HTML file."""
     audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
-    singles = [attribute for attribute in audit.attributes if len(attribute.columns) == 1]
-    causes = [(attribute, cause) for attribute in singles if (cause := _cause(attribute, version))]
+    summary = summarise(audit)
+    singles = [line.attribute for line in summary.lines]
+    crossed = [attribute for attribute in audit.attributes if len(attribute.columns) > 1]
+    in_full = [each for each in crossed if audit.settings.intersections_named or len(crossed) == 1]
+    concerns = {each.attribute for each in audit.findings if each.level != "note"}
+    traced = [each for each in singles if each.name in concerns] or singles
+    causes = [(attribute, cause) for attribute in traced if (cause := _cause(attribute, version))]
     return render(
         "whytree.service.audits",
         audit=audit,
         version=version,
         regression=audit.favorable is None,
+        summary=summary,
         singles=singles,
+        in_full=[*singles, *in_full],
+        in_brief=[each for each in audit.attributes if each.same_as or (each in crossed and not in_full)],
+        judged_groups=judged_groups,
         causes=causes,
         charts=fairness,
         captions=[Captions(version.decider, tree) for tree in range(len(version.model.trees))],
@@ -60,7 +70,7 @@ def render_report(ctx: Context, id: str) -> str:
 
 def _cause(attribute: AttributeFigures, version: Version) -> _Cause | None:
     """Where the gap of the group that is most surely behind comes from, unless it may be nothing but chance."""
-    group = next((each for each in compared_groups(attribute) if excludes(each.gap_interval, 0.0)), None)
+    group = next((each for each in judged_groups(attribute) if excludes(each.gap_interval, 0.0)), None)
     if group is None or group.gap is None:
         return None
     described = [split for split in group.gap_by_split[:_SPLITS_SHOWN] if split.better_branch is not None]

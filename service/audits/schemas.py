@@ -34,7 +34,9 @@ class AuditRequest(GroupedRows):
         {}, description="By attribute, the group to compare the others with. Default: the best-treated sizeable one."
     )
     intersections: list[Annotated[list[Text], Field(min_length=2, max_length=4)]] | None = Field(
-        None, max_length=20, description='Such as `[["sex", "race"]]`. Default: every pair; `[]` for none.'
+        None,
+        max_length=20,
+        description='Such as `[["sex", "race"]]`. Default: every pair of attributes; `[]` for none.',
     )
     threshold: Threshold = THRESHOLD
     age_feature: Text | None = Field(
@@ -58,6 +60,7 @@ class AuditSettings(BaseModel):
     bands: dict[str, list[Edge]]
     reference: dict[str, str] = Field(description="Those that the request named.")
     intersections: list[list[str]]
+    intersections_named: bool = Field(False, description="Whether the request chose them.")
     threshold: float
     age_feature: str | None
     older_from: float

@@ -34,7 +34,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
         latest=_DECISIONS_CHECKED,
     )
     source.require_rows(loaded.population)
-    groupings, _ = audited_groups(request, version, loaded)
+    groupings = audited_groups(request, version, loaded).groupings
     if (loaded.population.decisions_in_period or 0) <= _DECISIONS_CHECKED:  # else a rare group may yet turn up
         named_references(request.reference, groupings)
     return request.model_copy(update={"model": version.reference})

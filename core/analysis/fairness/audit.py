@@ -36,11 +36,12 @@ class AttributeFigures:
     bands: list[Edge] | None
     reference: str
     reference_named: bool  # by the caller, and not by the default rule
-    verdict: Verdict  # disparity if any group has one, no_disparity if all do, and otherwise insufficient_evidence
+    verdict: Verdict  # disparity if any group has one, no_disparity if all do; groups set aside do not count
     groups: list[GroupFigures]
     proxies: list[Proxy]
     estimated: bool = False  # its rows are weighted by probabilities, and its counts are their sums, rounded
     reviews: list[GroupReviews] = field(default_factory=list)  # only of recorded decisions
+    same_as: str | None = None  # the column under which this one's attribute is reported, if that is another
 
 
 @dataclass(frozen=True)
@@ -61,18 +62,22 @@ class AuditChoices:
     threshold: float = THRESHOLD  # the impact ratio under which there is a disparity
     protected: Collection[str] = ()  # more attributes whose direct use is to be checked
     seed: int = 0
+    same_as: Mapping[str, str] = field(default_factory=dict)  # by column, another that speaks for its attribute
 
 
 def with_intersections(
-    singles: Sequence[Grouping], wanted: Sequence[Sequence[str]] | None
+    singles: Sequence[Grouping], wanted: Sequence[Sequence[str]] | None, repeats: Collection[str] = ()
 ) -> tuple[list[Grouping], list[Notice]]:
-    """The single attributes, and then their `wanted` intersections: by default, every pair that is not too large."""
+    """The single attributes, and then their `wanted` intersections: by default, every pair that is not too large.
+
+    The columns in `repeats` hold an attribute that another holds too, and are in no default pair.
+    """
     if wanted is not None:
         by_name = {grouping.name: grouping for grouping in singles}
         return [*singles, *(intersect([by_name[name] for name in names]) for names in wanted)], []
     groupings = list(singles)
     skipped = []
-    for pair in combinations(singles, 2):
+    for pair in combinations([grouping for grouping in singles if grouping.name not in repeats], 2):
         if all(isinstance(grouping, EstimatedGrouping) for grouping in pair):
             continue
         try:
@@ -112,9 +117,10 @@ def audit(
     for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):
         progress(0.5 + 0.3 * position / len(groupings), "comparing groups")
         reference = _named_reference(grouping, choices.references)
-        attributes.append(_attribute(audited, tracer, grouping, reference, choices.threshold, found))
-        if recorded is not None:
-            attributes[-1] = replace(attributes[-1], reviews=reviews_by_group(recorded, grouping))
+        attribute = _attribute(audited, tracer, grouping, reference, choices.threshold, found)
+        reviews = [] if recorded is None else reviews_by_group(recorded, grouping)
+        reviews.sort(key=lambda each: grouping.set_aside[grouping.labels.index(each.group)].item())
+        attributes.append(replace(attribute, reviews=reviews, same_as=choices.same_as.get(grouping.name)))
     watched = {*choices.protected, *(name for grouping in groupings for name in grouping.columns)}
     uses = [
         direct_use(decider, X, feature, progress=part_of(progress, 0.8, 1.0))
@@ -174,7 +180,8 @@ def _attribute(
         if overruled.any():
             gap = own.mean(overruled) - reference_members.mean(overruled)
             groups[position] = _with_policy_gap(groups[position], gap)
-    verdicts = {groups[position].verdict for position in compared}
+    judged = [position for position in compared if not groups[position].set_aside] or compared
+    verdicts = {groups[position].verdict for position in judged}
     verdict: Verdict = "no_disparity" if verdicts == {"no_disparity"} else "insufficient_evidence"
     return AttributeFigures(
         name=grouping.name,
@@ -183,7 +190,7 @@ def _attribute(
         reference=groups[base].group,
         reference_named=reference is not None,
         verdict="disparity" if "disparity" in verdicts else verdict,
-        groups=groups,
+        groups=sorted(groups, key=lambda group: group.set_aside),
         proxies=proxies,
         estimated=isinstance(grouping, EstimatedGrouping),
     )
@@ -224,7 +231,7 @@ def _warnings(attributes: list[AttributeFigures], audited: AuditedRows, tests: i
         )
         warnings.append(Notice("partial_outcomes", message))
     for attribute in attributes:
-        if len(attribute.columns) == 1:
+        if len(attribute.columns) == 1 and attribute.same_as is None:
             warnings += _attribute_warnings(attribute)
     return warnings
 
@@ -240,7 +247,7 @@ def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
         )
         warnings.append(Notice("estimated_groups", message, name))
     present = [group for group in attribute.groups if group.count]
-    largest = max(present, key=lambda group: (not group.missing, group.count))
+    largest = max(present, key=lambda group: (not group.set_aside, group.count))
     if len(present) == 1:
         message = f"Every row's {name} is {present[0].group}, so there is nobody to compare with."
         if present[0].missing:

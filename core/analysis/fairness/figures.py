@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from whytree.core.analysis.fairness.groups import Grouping, Membership
+from whytree.core.analysis.fairness.groups import Grouping, Membership, is_set_aside
 from whytree.core.analysis.fairness.tracing import FeatureGap, SplitGap
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.calibration import StatedRates, equal_bins, rows_by_bin
@@ -126,6 +126,11 @@ class GroupFigures:
     gap_by_split: list[SplitGap] = field(default_factory=list)
     gap_by_feature: list[FeatureGap] = field(default_factory=list)
     gap_from_policy: float | None = None  # the part that is not the model's doing; it is in the entries with no feature
+
+    @property
+    def set_aside(self) -> bool:
+        """Whether it names no one kind of people, as "not available" does, so that it comes last."""
+        return self.missing or is_set_aside(self.group)
 
 
 def check_auditable(decider: Decider) -> None:

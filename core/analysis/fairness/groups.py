@@ -15,6 +15,7 @@ from whytree.core.analysis.statistics.bins import rows_of_each
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column
+from whytree.core.schema.unstated import is_unstated
 
 Edge: TypeAlias = int | float | str
 """Where a band starts: a number, or an ISO date."""
@@ -25,6 +26,11 @@ MOST_COMBINATIONS = 200
 SIZEABLE_ROWS = 100
 SIZEABLE_SHARE = 0.02
 JOINER = " & "
+
+
+def is_set_aside(label: str) -> bool:
+    """Whether a group is of no one kind of people, as "Race Not Available" and "Joint" are, or is crossed with one."""
+    return any(is_unstated(part) or part.casefold() == "joint" for part in label.split(JOINER))
 
 
 class Membership(NamedTuple):
@@ -50,6 +56,11 @@ class Grouping:
     @property
     def name(self) -> str:
         return JOINER.join(self.columns)
+
+    @cached_property
+    def set_aside(self) -> Bools:
+        """The groups that lack a value, or whose value names no one kind of people."""
+        return self.missing | np.array([is_set_aside(label) for label in self.labels], np.bool_)
 
     def sizes(self) -> Ints:
         """The rows in each group."""
@@ -77,7 +88,7 @@ class Grouping:
 
     def sizeable(self) -> Bools:
         """The groups that are large enough to be the default reference."""
-        return ~self.missing & (self.sizes() >= max(SIZEABLE_ROWS, SIZEABLE_SHARE * len(self.positions)))
+        return ~self.set_aside & (self.sizes() >= max(SIZEABLE_ROWS, SIZEABLE_SHARE * len(self.positions)))
 
     def position(self, label: str, field: str = "reference") -> int:
         """The group that a caller named, which must have rows."""
@@ -89,12 +100,12 @@ class Grouping:
         return self.labels.index(label)
 
     def default_reference(self, rates: Floats) -> int:
-        """The sizeable group with the highest rate, or else the largest. Rows with no value are the last resort."""
+        """The sizeable group with the highest rate, or else the largest. Those set aside are the last resort."""
         sizeable = self.sizeable()
         sizes = self.sizes()
         if sizeable.any():
             return int(np.argmax(np.where(sizeable, rates, -np.inf)))
-        named = np.where(self.missing, 0, sizes)
+        named = np.where(self.set_aside, 0, sizes)
         return int(np.argmax(named if named.any() else sizes))
 
 

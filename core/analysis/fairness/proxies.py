@@ -72,9 +72,9 @@ def find_proxies(
 def _surest_group(grouping: Grouping, table: Ints) -> tuple[float | None, Interval | None, str | None]:
     """The group whose interval starts highest, so that a small group's luck is not mistaken for a proxy.
 
-    `table` counts rows by (group, fold, bin). Rows with no group value say nothing about a proxy.
+    `table` counts rows by (group, fold, bin). Groups that are set aside say nothing about a proxy.
     """
-    named = np.flatnonzero(~grouping.missing & table.any(axis=(1, 2)))
+    named = np.flatnonzero(~grouping.set_aside & table.any(axis=(1, 2)))
     everyone = table[named].sum(axis=0)
     if len(named) == 2:  # each is the other's rest, so the smaller speaks for both
         named = named[[np.argmin(table[named].sum(axis=(1, 2)))]]

@@ -146,7 +146,7 @@ def people(api):
     sex = rng.integers(1, 3, 600)
     columns = {
         "applicant_sex": sex,
-        "title": np.where(sex == 1, "Mr", rng.choice(["Ms", "Mrs"], 600)),
+        "title": np.where(sex == 1, "T1", rng.choice(["T2", "T3"], 600)),
         "trade": np.where((sex == 1) == (rng.random(600) < 0.8), "building", "care"),
         "household": rng.choice(["single male", "female"], 600),
         "disability_score": rng.random(600).round(3),

@@ -7,10 +7,11 @@ from fastapi.responses import HTMLResponse
 
 from whytree.core.kit import numbers
 from whytree.service.alternatives.store import SEARCHES
-from whytree.service.audits.findings import compared_groups
+from whytree.service.audits.group_findings import compared_groups
 from whytree.service.audits.report import render_report
 from whytree.service.audits.schemas import AuditRequest
 from whytree.service.audits.store import AUDITS, check_audit, start_audit
+from whytree.service.audits.summary import summarise
 from whytree.service.charts.fairness import ratio_chart
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import heavy
@@ -111,10 +112,11 @@ def _new_audit_page(ctx: Context, visit: Visit, version: Version, form: Form) ->
 @router.get("/audits/{id}")
 @heavy("page")
 def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    """The findings, then one attribute in full, and the splits behind one of its groups' gap."""
+    """The summary and the findings, then one attribute in full, and the splits behind one of its groups' gap."""
     audit = AUDITS.get(ctx, id)
     version = load_version(ctx, audit.model, audit.version)
-    by_concern = sorted(audit.attributes, key=lambda each: each.verdict != "disparity")
+    summary = summarise(audit)
+    by_concern = [*(line.attribute for line in summary.lines), *audit.attributes]
     attribute = visit.chosen("attribute", {each.name: each for each in by_concern}) or by_concern[0]
     traced = [group for group in compared_groups(attribute) if group.gap_by_split]
     group = visit.chosen("group", {each.group: each for each in traced})
@@ -128,6 +130,7 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         visit,
         "audit",
         audit=audit,
+        summary=summary,
         attribute=attribute,
         chart=ratio_chart(attribute, audit.settings.threshold),
         phone_chart=ratio_chart(attribute, audit.settings.threshold, roomy=False),
