@@ -44,6 +44,8 @@ _OLDEST = 120
 
 def age_form(name: str) -> AgeForm | None:
     """How a name says that its column holds an applicant's age, if it plainly does. A car's age is not one."""
+    if says(name, "^(years|yrs) old$"):
+        return "age"
     rest = " ".join(word for word in words_of(name) if not re.fullmatch(f"{_PERSON}|{_FILLER}|than|or|and", word))
     limits = [int(digits) for digits in re.findall(r"\d+", name) if _ADULT <= int(digits) <= _OLDEST]
     has_age = says(rest, AGE)

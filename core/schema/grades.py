@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from whytree.core.schema.names import says, words_of
+from whytree.core.schema.names import names_code, names_place, says, words_of
 from whytree.core.schema.unstated import is_unstated
 
 _NAMES_A_GRADE = r"(sub|credit|risk|loan)?(grade|rating|tier|score)s?|risk|bonitae?t\w*|risiko\w*|calificacion|riesgo"
@@ -35,6 +35,7 @@ _LADDERS = (
         "exceptional",
     ),
     ("micro", "very small", "small|klein|pequen[oa]", "medium|mittel|median[oa]", "large|gross|grande", "very large"),
+    ("short|kurz|corto", "medium|mid|mittel|medio", "long|lang|largo"),
     ("none", "little", "moderate", "quite rich", "rich"),
     ("deep sub ?prime", "sub ?prime", "near ?prime", "prime", "prime plus", "super ?prime"),
     ("never", "rarely|seldom", "sometimes|occasionally", "often|frequently", "always"),
@@ -46,8 +47,7 @@ _LETTER_LADDER = ("L", "M", "H")
 def grade_order(name: str, categories: Sequence[str]) -> tuple[str, ...]:
     """Grades as the alphabet runs, from AAA or A1 on. Empty if the categories are not grades.
 
-    Letters alone may be products or branches, so the name must say that they are grades, unless they are a rating
-    agency's, as BBB is.
+    Letters alone may be products or branches, so the name must say that they are grades, unless they plainly are.
     """
     stated = [category for category in categories if not is_unstated(category) and category not in _NO_GRADE]
     is_named = says(name, _NAMES_A_GRADE)
@@ -56,10 +56,17 @@ def grade_order(name: str, categories: Sequence[str]) -> tuple[str, ...]:
     grades = {category: _GRADE.fullmatch(category.upper()) for category in stated if category.upper() != _HIGH_RISK}
     places = {category: _place(grade) for category, grade in grades.items() if grade}
     letters = {category[0].upper() for category in places}
-    is_agency = {"A", "BB", "BBB"} <= {category.upper().rstrip("+-") for category in places}
-    if len(places) < len(grades) or not (is_named or is_agency) or not ({"A", "B"} <= letters or {"B", "C"} <= letters):
+    starts_high = {"A", "B"} <= letters or {"B", "C"} <= letters
+    if len(places) < len(grades) or not starts_high or not (is_named or _are_plainly_grades(name, list(places))):
         return ()
     return (*sorted(places, key=places.__getitem__), *(category for category in stated if category not in grades))
+
+
+def _are_plainly_grades(name: str, categories: Sequence[str]) -> bool:
+    """Whether categories are a rating agency's, as BBB is, or fill a grid such as A1 to E5 under no code's name."""
+    spelt = {category.upper().rstrip("+-") for category in categories}
+    grid = {f"{letter}{step}" for letter in "ABCD" for step in (1, 2, 3)}
+    return {"A", "BB", "BBB"} <= spelt or (grid <= spelt and not names_code(name) and not names_place(name))
 
 
 def _place(grade: re.Match[str]) -> tuple[str, int, int, int]:

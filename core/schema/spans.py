@@ -17,6 +17,8 @@ _RANKED_FOR_EACH_STRAY = 3
 # Each phrase is rewritten, in this order, until only numbers, signs and the words for what is counted are left.
 _PHRASES = {
     r"^\w{1,2}[.):] +(?=\S)": "",  # a place in a list, as in "b. 25-34"
+    r"(?<=[a-z]) ?/ \w.*": "",  # a second way to qualify, as in ">= 200 DM / salary paid in"
+    r"\ban? (?=(year|month|week)\b)": "1 ",
     r"\.{2,}|\bx\b": " ",  # the value itself, as in "1 <= ... < 4"
     r"\b(or|and|oder|und|o|y|ou|et|e|of|en) (more|over|above|older|higher|greater|longer|up|mehr|ae?lter|mas|plus|piu"
     r"|oltre|mais|meer|ouder)\b|\bplus$": " + ",
@@ -112,7 +114,7 @@ def spans_of(name: str, categories: Sequence[str]) -> dict[str, Span]:
 
 def _simplified(category: str) -> str:
     """A category in lower case, with signs for phrases such as "or more", and digits for numbers in words."""
-    text = without_accents(category).translate(_SIGNS)
+    text = re.sub(r"(?<=\d)_(?=\d)", "-", without_accents(category)).translate(_SIGNS)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)|(?<=\d)(?=[A-Za-z])", " ", text).lower()
     if _BRACKETED.fullmatch(text):
         return text
