@@ -84,19 +84,6 @@ def can_check_age(column: Column) -> bool:
     return age_groups(column, OLDER_FROM, datetime.now()) is not None
 
 
-def age_checks(decider: Decider, older_from: float = OLDER_FROM) -> list[AgeCheck]:
-    """Check each column that holds age, with no population, so that `rows_affected` is 0.
-
-    There are none without a favorable label, and none for a column that `can_check_age` refuses.
-    """
-    if decider.favorable is None:
-        return []
-    nobody = np.empty((0, len(decider.columns)))
-    typical = [(column.low or 0.0) if column.typical is None else column.typical for column in decider.model.columns]
-    checked = [at for at in age_features(decider) if can_check_age(decider.columns[at])]
-    return [check_age(decider, at, nobody, typical, older_from) for at in checked]
-
-
 def check_age(
     decider: Decider,
     feature: int,

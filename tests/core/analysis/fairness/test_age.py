@@ -4,7 +4,7 @@ from datetime import date
 import numpy as np
 import pytest
 
-from whytree.core.analysis.fairness.age import age_checks, check_age
+from whytree.core.analysis.fairness.age import age_features, check_age
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.cutoffs import decide
@@ -48,9 +48,9 @@ def test_the_check_of_bands_agrees_with_trying_every_age():
 )
 def test_age_is_checked_in_each_of_its_forms(name, type, young_and_old, categories):
     for approved, holds in (([0, 1], True), ([1, 0], False)):
-        (check,) = age_checks(approving(name, type, young_and_old, approved, categories)[0])
-        assert check.holds == holds
+        decider, X = approving(name, type, young_and_old, approved, categories)
+        assert age_features(decider) == [0] and check_age(decider, 0, X, [0.0]).holds == holds
 
 
 def test_the_age_of_an_account_is_not_checked():
-    assert age_checks(approving("account_age", "numeric", [20, 80], [1, 0])[0]) == []
+    assert age_features(approving("account_age", "numeric", [20, 80], [1, 0])[0]) == []
