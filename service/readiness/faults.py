@@ -15,6 +15,7 @@ class Fault(NamedTuple):
     code: str
     of_several: str
     remedy: str
+    needs_example: bool = False
 
 
 class Case(NamedTuple):
@@ -47,6 +48,8 @@ def concerns_from(cases: Iterable[Case]) -> list[Concern]:
             concerns += [concern(fault.code, f"{case.fact} {fault.remedy}", [case.feature]) for case in own]
             continue
         names = [case.feature for case in own]
-        text = f"{fault.of_several.format(names=quoted(names))} For example: {own[0].fact} {fault.remedy}"
-        concerns.append(concern(fault.code, text, names))
+        fact = fault.of_several.format(names=quoted(names))
+        if fault.needs_example:
+            fact += f" For example, {own[0].fact[0].lower()}{own[0].fact[1:]}"
+        concerns.append(concern(fault.code, f"{fact} {fault.remedy}", names))
     return concerns

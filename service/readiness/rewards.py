@@ -18,17 +18,20 @@ _USE_SAFEGUARDS = "train again with the automatic search and its safeguards"
 _WRONG_END = Fault(
     "rewards_wrong_end",
     "It rewards the wrong end of {names}.",
-    f"An applicant could gain by declaring such a value. Give it a direction, or {_USE_SAFEGUARDS}.",
+    f"An applicant could gain by declaring such a value. Set a direction, or {_USE_SAFEGUARDS}.",
+    needs_example=True,
 )
 _BLANK_PAYS = Fault(
     "missing_pays",
     "Leaving an answer blank can pay, for {names}.",
     f"If a blank has a meaning of its own, revise the version to state it. Otherwise {_USE_SAFEGUARDS}.",
+    needs_example=True,
 )
 _UNKNOWN_PAYS = Fault(
     "unknown_pays",
     "An answer that says nothing can pay, for {names}.",
     "If applicants can choose that answer, refer it by a rule, or have it read as missing and train again.",
+    needs_example=True,
 )
 _BLANK_IS_BEST = Fault(
     "missing_scores_best",
@@ -38,12 +41,12 @@ _BLANK_IS_BEST = Fault(
 _IRREGULAR = Fault(
     "irregular",
     "The score goes both up and down, with no single turn, along {names}.",
-    f"That is more often chance than cause, and hard to explain. Give it a direction, or {_USE_SAFEGUARDS}.",
+    f"That is hard to explain, and may be chance. Set a direction, or {_USE_SAFEGUARDS}.",
 )
 _TURNS = Fault(
     "turns",
     "The score turns once along each of {names}.",
-    "If you cannot explain the turn, train again with a direction for it.",
+    "Where you cannot explain a turn, set a direction and train again.",
 )
 _GRAVEST_FIRST = (_WRONG_END, _BLANK_PAYS, _UNKNOWN_PAYS, _BLANK_IS_BEST, _IRREGULAR, _TURNS)
 
@@ -63,10 +66,10 @@ def _of_shape(version: Version, rewards: Rewards) -> Iterator[Case]:
     column = version.model.columns[rewards.feature]
     name = column.name
     if rewards.wrong_end:
-        usual, side = ("more", "up to") if rewards.wrong_end == "low" else ("less", "over")
+        usual, side, other = ("more", "at most", "higher") if rewards.wrong_end == "low" else ("less", "over", "lower")
         fact = (
-            f"For nine tenths of the rows, {usual} of {name!r} is better, yet a value {side}"
-            f" {_value(column, rewards.wrong_at)} can score better than the next."
+            f"For nine tenths of the rows, {usual} of {name!r} is better, yet a value of {side}"
+            f" {_value(column, rewards.wrong_at)} can score better than a {other} one."
         )
         yield Case(_WRONG_END, name, fact)
     elif rewards.shape == "irregular":
