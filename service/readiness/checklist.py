@@ -21,10 +21,8 @@ _EXPLAINED_BY_ONE_ACTION = ("no_signal", "approval_rate_missed", "empty_refer_ba
 def readiness_of(ctx: Context, version: Version) -> Readiness:
     """All that a person should weigh before a version goes live. It need not be stored yet, and no rows are read."""
     production = _production(ctx, version)
-    concerns = [
-        *_own_concerns(ctx, version),
-        *(policy.against_production(version, production) if production else ()),
-    ]
+    concerns = list(policy.against_production(version, production)) if production else []
+    concerns += _own_concerns(ctx, version)
     codes = {each.code for each in concerns}
     if "one_action" in codes:
         concerns = [each for each in concerns if each.code not in _EXPLAINED_BY_ONE_ACTION]

@@ -6,6 +6,7 @@ from whytree.core.models.model import Model
 
 _ENOUGH_ROWS = 30
 _ENOUGH_SHARE = 0.01  # in a file too small to give each leaf that many
+_HANDFUL = 5
 
 
 class ThinLeaf(NamedTuple):
@@ -17,7 +18,8 @@ class ThinLeaf(NamedTuple):
 
 def enough_rows(model: Model) -> int:
     """The fewest training rows on which a leaf should rest. It is 0 for an imported model that counts none."""
-    return min(_ENOUGH_ROWS, int(_ENOUGH_SHARE * model.trees[0][0].samples))
+    rows = model.trees[0][0].samples
+    return min(_ENOUGH_ROWS, max(_HANDFUL, int(_ENOUGH_SHARE * rows))) if rows else 0
 
 
 def thin_leaves(model: Model, least_rows: int) -> list[ThinLeaf]:

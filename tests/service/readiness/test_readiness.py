@@ -103,6 +103,15 @@ def test_an_audit_does_not_repeat_direct_use_and_names_an_attribute_once(api, bo
     assert "directly" not in str(answer)
 
 
+def test_an_alternative_keeps_the_leak_of_its_baseline(api, book):
+    asked = request(book, ["recovered", "sex"], protected=["sex"], params={"max_depth": 1})
+    name = finish(api, "/train", asked)["model"]
+    search = {"model": f"{name}@1", "attribute": "sex", "targets": [0.8], "max_accuracy_loss": 0.5}
+    candidate = finish(api, "/alternatives", search)["candidates"][0]
+    blocking = [each for each in found(readiness(api, name, candidate["version"])) if each[2]]
+    assert ("target_leak", "recovered", True) in blocking and ("protected_feature", "sex", True) not in blocking
+
+
 def test_an_imported_tree_is_checked_without_its_rows(api, book):
     made = finish(api, "/train", request(book, ["arrears"], params={"max_depth": 1}, cutoff=0.8))
     pmml = api.get(f"/models/{made['model']}/versions/1/tree?format=pmml").content
