@@ -107,7 +107,8 @@ def published(connection: Connection, name: str, number: int, draft: Draft, conc
         )
         warnings.append(Notice("favorable_when_referred", message))
     if PRODUCTION not in aliases_of(connection, name):
-        cause = "This version has a blocking concern, so it is not in production. " * is_doubtful(draft, concerns)
+        doubt = "It approves nobody" if draft.content.report.favorable_rate == 0 else "It has a blocking concern"
+        cause = f"{doubt}, so this version is not in production. " if is_doubtful(draft, concerns) else ""
         message = (
             f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
             f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'

@@ -26,6 +26,10 @@ def test_a_favorable_referral_is_shown_as_referred(sqlite_url, start_server, vis
         f"/console/decisions/{old['decision_id']}",
         f"/console/models/{old['model']}/versions/{old['version']}",
     )
+    assert "can call an applicant favorable whom it refers" in Page(client.get(version)).text
+    for model in ok(api.get("/models"))["items"]:
+        for number in range(1, model["latest_version"] + 1):
+            assert ok(api.get(f"/models/{model['name']}/versions/{number}/readiness"))["concerns"]
     for address in (own, f"{version}/try?decision={old['decision_id']}"):
         assert "Referred to a person" in Page(client.get(address)).text
     for address in ("/", "/console/decisions", "/console/reviews"):
