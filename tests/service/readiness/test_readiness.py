@@ -23,7 +23,7 @@ def book(api):
     log_odds = 3 - frame.debt / 20 + 2 * (frame.income > 50) + 5 * (frame.income < 5) + 4 * frame.arrears.isna()
     log_odds += (frame.sex == "male") * 2.0 + (frame.state == "CA") - 4 * (frame.age > 65) - 1.5
     frame["status"] = np.where(random.logistic(size=rows) < log_odds, "good", "bad")
-    frame["recovered"] = (frame.status == "bad").astype(int)
+    frame["recovered"] = (frame.status == "bad") * (random.random(rows) < 0.4) * 100
     frame["loan_id"] = np.arange(rows)
     return upload(api, frame.to_csv(index=False).encode())
 
@@ -104,7 +104,7 @@ def test_an_audit_does_not_repeat_direct_use_and_names_an_attribute_once(api, bo
 
 
 def test_an_alternative_keeps_the_leak_of_its_baseline(api, book):
-    asked = request(book, ["recovered", "sex"], protected=["sex"], params={"max_depth": 1})
+    asked = request(book, ["recovered", "sex", "debt"], protected=["sex"], params={"max_depth": 3})
     name = finish(api, "/train", asked)["model"]
     search = {"model": f"{name}@1", "attribute": "sex", "targets": [0.8], "max_accuracy_loss": 0.5}
     candidate = finish(api, "/alternatives", search)["candidates"][0]

@@ -151,7 +151,7 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
 
     server, keys = closed
     exported = api.get(f"/models/{model}/versions/1/export").content
-    ok(server.post(f"/models/{model}/import", content=exported, headers=bearer(keys["admin"])), 201)
+    ok(server.post(f"/models/{model}/import?promote=true", content=exported, headers=bearer(keys["admin"])), 201)
     secrets = re.compile("elder|youth|quaker|jain|female|p_black", re.IGNORECASE)
     with httpx.Client(base_url=server.base_url, headers=bearer(keys["reviewer"]), trust_env=False) as reviewer:
         assert reviewer.post("/console/sign-in", data={"key": keys["reviewer"]}).is_redirect
