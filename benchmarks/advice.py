@@ -24,7 +24,7 @@ _BATCH = 2000
 
 @dataclass(frozen=True)
 class Case:
-    """`sensible` is model-labelled: written from the columns' meanings, before any advice was seen.
+    """`sensible` is model-labelled: written from the columns' meanings.
 
     It gives each number's good direction, and a category's values from worst to best. Any other change is absurd.
     """
@@ -33,7 +33,6 @@ class Case:
     target: str
     favorable: Any
     sensible: Mapping[str, int | list[str]]
-    options: dict[str, Any] = field(default_factory=dict)
     codes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
 
 
@@ -54,16 +53,20 @@ _LENDING_CLUB: dict[str, int | list[str]] = {
     "home_ownership": ["RENT", "MORTGAGE", "OWN"],
     "verification_status": ["Not Verified", "Source Verified", "Verified"],
 }
+_GERMAN: dict[str, int | list[str]] = {
+    **dict.fromkeys(["amount", "months_loan_duration", "installment_rate", "existing_credits"], DOWN),
+    "checking_balance": ["< 0 DM", "1 - 200 DM", "> 200 DM"],
+    "savings_balance": ["< 100 DM", "101 - 500 DM", "501 - 1000 DM", "> 1000 DM"],
+}
 _BUREAU = {
     **dict.fromkeys(["late_payments", "utilization", "inquiries"], DOWN),
     **dict.fromkeys(["months_since_late", "oldest_account_months", "income"], UP),
 }
-_LOANS = "lendingclub_3a_subset.csv", "loan_status", "Fully Paid", _LENDING_CLUB
 CASES = {
     "Taiwan": Case("taiwan_default.csv", "default_payment_next_month", 0, _TAIWAN),
     "HMEQ": Case("hmeq.csv", "BAD", 0, _HMEQ),
-    "LendingClub": Case(*_LOANS),
-    "LendingClub, costs of 5 to 1": Case(*_LOANS, {"costs": {"Charged Off": 5, "Fully Paid": 1}}),
+    "LendingClub": Case("lendingclub_3a_subset.csv", "loan_status", "Fully Paid", _LENDING_CLUB),
+    "German": Case("german_credit_labels.csv", "default", 1, _GERMAN),
     "A synthetic bureau file": Case("", "status", "good", _BUREAU, codes=BUREAU_CODES),
 }
 
@@ -78,19 +81,19 @@ def is_absurd(case: Case, name: str, old: Any, new: Any) -> bool:
     return old is not None and good * (new - float(str(old).removesuffix("%"))) <= 0
 
 
-def measure(server: Server, folder: Path, case: Case, read: int) -> list[object]:
+def measure(server: Server, folder: Path, case: Case, family: str, read: int) -> list[object]:
     """Every fifth row is held out, and explained."""
     frame = pd.read_csv(folder / case.file, keep_default_na=False, na_values=[""]) if case.file else bureau_file(20_000)
     held_out, api = np.arange(len(frame)) % 5 == 4, server.client
     dataset = upload(api, frame[~held_out].to_csv(index=False).encode())
-    version = train(api, dataset, case.target, favorable=case.favorable, test_fraction=0, **case.options)
+    version = train(api, dataset, case.target, favorable=case.favorable, test_fraction=0, family=family)
     rows = frame[held_out][version["features"]].astype(object).replace({np.nan: None}).to_dict("records")
     answers = []
     for start in range(0, len(rows), _BATCH):
         batch = [{"features": row} for row in rows[start : start + _BATCH]]
         body = {"model": f"{version['model']}@1", "record": False, "rows": batch}
         answers += ok(api.post("/explain/batch", json=body))["results"]
-    refusals = [(row, answer) for row, answer in zip(rows, answers, strict=True) if not answer["favorable"]]
+    refusals = [(row, answer) for row, answer in zip(rows, answers, strict=True) if answer["adverse_factors"]]
     for _, answer in refusals[:read]:
         advice = [each["text"] for each in answer["counterfactuals"]] or [answer["counterfactuals_note"]]
         print("; ".join(factor["text"] for factor in answer["adverse_factors"]), *advice, sep="\n    ")
@@ -124,8 +127,12 @@ def main() -> None:
     arguments = parser.parse_args()
     print_machine("numpy", "scipy")
     with tempfile.TemporaryDirectory() as folder, Server(f"sqlite:///{folder}/whytree.db", folder) as server:
-        rows = [[name, *measure(server, arguments.folder, case, arguments.read)] for name, case in CASES.items()]
-    header = ["Data", "Refusals", "With absurd advice", "In", "With advice", "With at most four factors"]
+        rows = [
+            [name, family, *measure(server, arguments.folder, case, family, arguments.read)]
+            for name, case in CASES.items()
+            for family in ("tree", "scorecard")
+        ]
+    header = ["Data", "Family", "Refusals", "With absurd advice", "In", "With advice", "With at most four factors"]
     print_table("Held-out rows, under default settings", [*header, "Rows out of range"], rows)
 
 

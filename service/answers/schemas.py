@@ -55,7 +55,7 @@ class Explanation(_Result):
         description="The root's value, or a scorecard's mean score. Null for an import with no rows."
     )
     contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
-    counterfactuals: list[Counterfactual] = Field(description="The nearest changes that make the decision favorable.")
+    counterfactuals: list[Counterfactual] = Field(description="The likeliest changes that bring an approval.")
     counterfactuals_note: str | None = Field(description="Why there are none.")
     equation: Equation | None = Field(description="A linear leaf's equation.")
     fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")

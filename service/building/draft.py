@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from whytree.core.analysis.explain.advice import Guidance
+from whytree.core.analysis.explain.just_passing import measure_just_passing
 from whytree.core.analysis.explain.wording import Wording, default_wording
 from whytree.core.analysis.fairness.profile import fairness_profile
 from whytree.core.analysis.monitoring.drift import drift_baseline
@@ -11,9 +13,11 @@ from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.analysis.statistics.performance import evaluate_with_intervals
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.codes import with_codes
+from whytree.core.learn.inputs.column_words import column_words
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.learn.inputs.directions import learn_trends
+from whytree.core.learn.inputs.directions import Trend, learn_trends
 from whytree.core.learn.inputs.guidance import learn_guidance
+from whytree.core.learn.inputs.lenders_wording import unused_reasons
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import plain_number
 from whytree.core.schema.reading import Reading
@@ -46,8 +50,11 @@ def make_draft(
     coded = with_codes(advised, setup.feature_info)
     trends = {} if train.favorable is None else learn_trends(coded, setup.seed)
     directions = {name: direction for name, direction in method.directions.items() if name in features}
+    guidance = _guidance(decider, train, coded, trends, setup, method)
+    warnings = [warning for warning in method.warnings if warning.code != "reason_unused"]
+    warnings += [*_codes_compared(advised, coded), *unused_reasons(decider, guidance, setup.feature_info)]
     report = Report(
-        **dict(method) | {"directions": directions, "warnings": [*method.warnings, *_codes_compared(advised, coded)]},
+        **dict(method) | {"directions": directions, "warnings": warnings},
         codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
         trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
         favorable_rate=trained.favorable_rate,
@@ -68,12 +75,35 @@ def make_draft(
         **roles,
         readings=dict(readings),
         wording=wording,
-        guidance=learn_guidance(coded, trends, setup.monotonic, setup.feature_info, setup.protected),
+        guidance=guidance,
         fairness=fairness,
         drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y, train.weight)),
         report=report,
     )
     return Draft(decider, content, rows.held_out)
+
+
+def _guidance(
+    decider: Decider,
+    train: TrainingData,
+    coded: TrainingData,
+    trends: Mapping[str, Trend],
+    setup: Setup,
+    method: Method,
+) -> Guidance:
+    """What a version's explanations go by. `coded` has the columns of `train` that advice may change."""
+    turns = method.safeguards.turns if method.safeguards else ()
+    kept = {**dict.fromkeys(turns, "none"), **method.directions}
+    guidance = learn_guidance(coded, trends, given_directions(setup, method), setup.feature_info, setup.protected, kept)
+    only_in_rules = [column for column in decider.columns if column.name not in guidance.words]
+    words = column_words(only_in_rules, setup.feature_info) | guidance.words
+    just_passing = measure_just_passing(decider, train.X, train.weight) if decider.model.card else {}
+    return replace(guidance, words=words, just_passing=just_passing)
+
+
+def given_directions(setup: Setup, method: Method) -> Mapping[str, str]:
+    """The directions that the lender gave. An estimator's file does not tell those from the ones that it learned."""
+    return {} if method.source and method.source.origin == "estimator" else setup.monotonic
 
 
 def _codes_compared(train: TrainingData, coded: TrainingData) -> Iterator[Notice]:

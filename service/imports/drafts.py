@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.feature_info import with_labels
 from whytree.core.analysis.explain.wording import Wording, default_wording
 from whytree.core.analysis.fairness.profile import FairnessProfile
@@ -12,7 +11,7 @@ from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.imports.figures import kept_directions, with_figures
 from whytree.core.imports.imported import Imported, with_favorable
 from whytree.core.kit.feedback import Notice
-from whytree.core.learn.inputs.directions import SIGNS
+from whytree.core.learn.inputs.guidance_without_rows import unlearned_guidance
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.cutoffs import favorable_rate
 from whytree.core.policy.policy import Decider
@@ -183,11 +182,9 @@ def _without_rows(
         importances={column.name: share for column, share in importances},
         codes={column.name: list(map(plain_number, column.codes)) for column in columns if column.codes},
     )
-    signs = {name: SIGNS[direction] for name, direction in method.directions.items()}
-    neutral = [column.name for column in columns if column.type == "numeric" and column.name not in signs]
     content = Content(
         **dict(setup),
-        guidance=Guidance(signs, neutral=neutral),
+        guidance=unlearned_guidance(decider, method.directions),
         readings=readings,
         wording=wording,
         fairness=FairnessProfile(),

@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from whytree.core.analysis.explain.advice import restated
 from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, code_meanings
 from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.analysis.statistics.shares import ACTION_RATES
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.inputs.guidance_without_rows import revised_guidance, within_limits
+from whytree.core.learn.inputs.lenders_wording import unused_reasons
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
-from whytree.service.building.draft import make_draft
+from whytree.service.building.draft import given_directions, make_draft
 from whytree.service.building.labels import by_label
 from whytree.service.building.orders import check_orders_kept, read_orders
 from whytree.service.building.policy import (
@@ -43,7 +44,7 @@ from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version, unpublished
 from whytree.service.registry.versions import why_rows_absent
 
-_FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared")
+_FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared", "reason_unused")
 
 
 def revise(ctx: Context, version: Version, request: Revision, caller: Caller) -> Published:
@@ -171,7 +172,12 @@ def _unmeasured(version: Version, decider: Decider, content: Content, method: Me
                 "warnings": [*report.warnings, Notice("not_measured", message)],
             }
         )
-    guidance = restated(content.guidance, decider.columns, content.feature_info)
+    info = content.feature_info
+    if content.wording.method < 3:
+        guidance = within_limits(content.guidance, decider.columns, info)
+    else:
+        guidance = revised_guidance(content.guidance, version.decider, decider, given_directions(content, method), info)
+        report = report.model_copy(update={"warnings": [*report.warnings, *unused_reasons(decider, guidance, info)]})
     return content.model_copy(update={"report": report, "guidance": guidance})
 
 

@@ -92,11 +92,12 @@ def _has_many_values(column: Column) -> bool:
 
 def unworded(version: Version, turning: Collection[str], to_go: Collection[str]) -> Iterator[Concern]:
     """One concern for all the features whose reason for refusal the lender has not worded, but for those `to_go`."""
+    warned = {warning.column for warning in version.content.report.warnings if warning.code == "reason_unused"}
 
     def is_worded(name: str) -> bool:
         info = version.content.feature_info.get(name, FeatureInfo())
         has_both_sides = bool(info.reason_low and info.reason_high)
-        return has_both_sides or (bool(info.reason) and name not in turning)
+        return has_both_sides or name in warned or (bool(info.reason) and name not in turning)
 
     names = [column.name for column in used_columns(version) if column.name not in to_go and not is_worded(column.name)]
     if names and version.decider.favorable is not None:

@@ -75,6 +75,7 @@ class VersionDetail(Report, Setup, VersionSummary):
     )
     features: list[str] = Field(description="What a request for a decision must send.")
     columns: list[Column]
+    default_labels: dict[str, str] = Field(description="What an applicant is told for each column that has no label.")
     classes: list[Label]
     favorable: Label | None
     cutoff: float | None

@@ -121,6 +121,7 @@ def get_version(ctx: Context, name: str, number: int) -> VersionDetail:
         created_by=version.created_by,
         features=[column.name for column in version.decider.columns],
         columns=list(version.decider.columns),
+        default_labels={name: words.name for name, words in version.content.guidance.words.items()},
         classes=list(model.classes),
         favorable=version.decider.favorable_label,
         cutoff=version.decider.cutoff,

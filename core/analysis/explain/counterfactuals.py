@@ -1,42 +1,65 @@
 """Counterfactuals: the nearest permitted changes that turn an unfavorable decision."""
 
-from collections.abc import Sequence
-from itertools import islice
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple, TypeAlias
 
-from whytree.core.analysis.explain.advice import AnyChange, SensibleChange
-from whytree.core.analysis.explain.approvals import Obstacle, nearest_approvals
+from whytree.core.analysis.explain.approvals import Nearest, nearest_approvals
+from whytree.core.analysis.explain.effects import Case
+from whytree.core.analysis.explain.obstacles import past_any_obstacle
+from whytree.core.analysis.explain.paths import Paths
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Counterfactual
-from whytree.core.models.model import OpenLeaves, RowChange
+from whytree.core.models.model import RowChange
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Value
+
+Choose: TypeAlias = Callable[[Nearest, Case], list[RowChange]]
+"""Given a search for approvals, the changes to offer to one applicant, the best first."""
+
+
+class Advice(NamedTuple):
+    """What one refused applicant is advised."""
+
+    counterfactuals: list[Counterfactual]
+    note: str | None  # why there are none
+    # The first change that passes the score and the rules that decline. What must change only to avoid a referral is
+    # no reason for a refusal, so adverse factors rest on this.
+    passing: RowChange | None
 
 
 class Counterfactuals:
     """Finds and words the advice that one model gives to those whom it refuses."""
 
-    def __init__(
-        self,
-        decider: Decider,
-        phrases: Phrases,
-        permitted: AnyChange | SensibleChange,
-        obstacle: Obstacle | None = None,
-    ) -> None:
+    def __init__(self, decider: Decider, phrases: Phrases, paths: Sequence[Paths], choose: Choose) -> None:
         self._decider = decider
         self._columns = decider.columns
         self._phrases = phrases
-        self._permitted = permitted
-        self._nearest = nearest_approvals(decider, obstacle)
+        self._choose = choose
+        self._obstacle = partial(past_any_obstacle, decider, paths)
+        self._nearest = nearest_approvals(decider)
 
-    def find(self, row: Sequence[float], open_to: OpenLeaves) -> list[RowChange]:
-        """The nearest changes, by number of features and then by distance.
+    def advise(self, case: Case) -> Advice:
+        """The changes that would bring an approval, in words."""
+        wording = self._phrases.wording
+        advised = passing = self._choose(self._nearest, case)
+        promises_approval = not self._decider.policy.favorable_when_referred
+        if promises_approval and any(self._ends_in_referral(change, case.row) for change in passing):
+            advised = self._choose(self._nearest_around_referrals, case)
+        note = None
+        if not advised:
+            note = wording.only_referral if passing else wording.no_counterfactual
+        return Advice([self._worded(change, case.values) for change in advised], note, next(iter(passing), None))
 
-        None changes all that an earlier one does.
-        """
-        changes = self._nearest(open_to, row, self._permitted.held, self._permitted.move)
-        return list(islice(changes, self._phrases.wording.most_counterfactuals))
+    @cached_property
+    def _nearest_around_referrals(self) -> Nearest:
+        return nearest_approvals(self._decider, self._obstacle)
 
-    def worded(self, change: RowChange, values: Sequence[Value]) -> Counterfactual:
+    def _ends_in_referral(self, change: RowChange, row: list[float]) -> bool:
+        changed = [change.values.get(feature, value) for feature, value in enumerate(row)]
+        return self._obstacle(changed) is not None
+
+    def _worded(self, change: RowChange, values: Sequence[Value]) -> Counterfactual:
         """A change to the applicant's `values`, as the API states it."""
         phrases = self._phrases
         wording = phrases.wording

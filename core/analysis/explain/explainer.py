@@ -6,23 +6,23 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from whytree.core.analysis.explain.adverse_factors import AdverseFactors
-from whytree.core.analysis.explain.advice import AnyChange, Guidance, SensibleChange
+from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.conditions import rule_condition
-from whytree.core.analysis.explain.counterfactuals import Counterfactuals
+from whytree.core.analysis.explain.earlier.refusals import EarlierRefusals
+from whytree.core.analysis.explain.effects import Case, PathEffects, joined, path_effects
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.analysis.explain.obstacles import past_any_obstacle
 from whytree.core.analysis.explain.paths import Paths, Route, RoutedRows, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.reasons import PathEffects, Reasons, joined, path_effects
+from whytree.core.analysis.explain.plain_phrases import PlainPhrases
+from whytree.core.analysis.explain.reasons import Reasons
+from whytree.core.analysis.explain.refusals import Refusals
 from whytree.core.analysis.explain.results import (
-    AdverseFactor,
     Condition,
-    Counterfactual,
     Decided,
     Explained,
     ExplainedStep,
+    Refusal,
     SegmentAnswer,
     Step,
     Verdict,
@@ -31,9 +31,7 @@ from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.verdicts import Verdicts
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.kit.arrays import alike
-from whytree.core.models.model import OpenLeaves, RowChange
 from whytree.core.policy.policy import Decider
-from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.columns import Label, Value
 
 _CACHED_ANSWERS = 4096
@@ -74,8 +72,7 @@ class Explainer:
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
         self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
         self._rules = decider.rules
-        self._rule_reasons = RuleReasons(decider, self._phrases, self._feature_info)
-        self._verdicts = Verdicts(decider, self._phrases, self._rule_reasons)
+        self._verdicts = Verdicts(decider, self._phrases, RuleReasons(decider, self._phrases))
         self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
         self._prepared = lru_cache(cached_routes(model))(self._prepare)
         self.equation = lru_cache(_CACHED_ANSWERS)(partial(equation_of, model, phrases=self._phrases))
@@ -122,14 +119,12 @@ class Explainer:
         if answer.slopes:
             _, parts = linear_parts(model, answer, row)
             contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
-        open_to = model.open_to(row)
-        factors, counterfactuals, note = self._refusal(answer, declined, effects, values, row, open_to)
-        if answer.favorable and not declined and not verdict.favorable:
-            note = self._phrases.wording.passes_but_referred
+        case = Case(values, row, answer, effects, model.open_to(row), declined)
+        refusal = self._refusal(case, verdict)
         if declined:
             reasons = self._rule_reasons.of_refusal(declined[0], values)
         else:
-            reasons = self._reasons.find(answer, effects, contributions, values, open_to)
+            reasons = self._reasons.find(case, contributions)
             if self._rules and answer.favorable:
                 reasons += self._rule_reasons.of_approval(row, values, reasons)
         by_name = {model.columns[feature].name: part for feature, part in contributions.items()}
@@ -145,13 +140,13 @@ class Explainer:
             ],
             relabelled=answer.segment in self._decider.relabelled,
             rule=[condition for each in prepared for condition in each.rule],
-            adverse_factors=factors,
+            adverse_factors=refusal.adverse_factors,
             reasons=reasons,
             explained_class=model.classes[answer.output] if model.classes else None,
             baseline=self._baselines[answer.output] if routes[0].is_weighed else None,
             contributions=by_name if routes[0].is_weighed else {},
-            counterfactuals=counterfactuals,
-            counterfactuals_note=note,
+            counterfactuals=refusal.counterfactuals,
+            counterfactuals_note=refusal.note,
             equation=self.equation(answer.segment),
         )
 
@@ -233,78 +228,39 @@ class Explainer:
             return node, None, None, None
         return node, None, self._decider.probabilities_at(node), self._decider.prediction_at(node)
 
-    def _refusal(
-        self,
-        answer: SegmentAnswer,
-        declined: list[BoundRule],
-        effects: PathEffects,
-        values: Sequence[Value],
-        row: list[float],
-        open_to: OpenLeaves,
-    ) -> tuple[list[AdverseFactor], list[Counterfactual], str | None]:
-        """The principal reasons, the advice, and why there is no advice."""
-        phrases = self._phrases
-        wording = phrases.wording
-        if answer.favorable is not False and not declined:
-            return [], [], wording.already_favorable if answer.favorable else wording.nothing_favorable
-        advised = changes = self._changes(self._counterfactuals, row, open_to, effects)
-        promises_approval = not self._decider.policy.favorable_when_referred
-        if promises_approval and any(self._ends_in_referral(change, row) for change in changes):
-            advised = self._changes(self._counterfactuals_around_referrals, row, open_to, effects)
-        advice = [self._counterfactuals.worded(change, values) for change in advised]
-        note = None
-        if not advice:
-            note = wording.only_referral if changes else wording.no_counterfactual
-        if wording.method == 1:
-            return self._rule_reasons.factors(declined, [], (), values), advice, note
-        # What must change only to avoid a referral is no reason for a refusal, so the factors rest on `changes`.
-        least_change = changes[0] if changes else self._adverse_factors.least_change(row, open_to, effects)
-        if least_change and not changes:
-            names = [phrases.name(self._decider.columns[feature]) for feature in least_change.values]
-            note = wording.no_advice.format(names=phrases.listed(names, wording.both))
-        factors = self._adverse_factors.find(answer, effects, least_change, values, row, open_to)
-        return (
-            self._rule_reasons.factors(declined, factors, least_change.values if least_change else (), values),
-            advice,
-            note,
-        )
+    def _refusal(self, case: Case, verdict: Verdict) -> Refusal:
+        """The principal reasons and the advice, or only a note where neither a rule nor the score refuses."""
+        wording = self._phrases.wording
+        if case.declined or case.answer.favorable is False:
+            return self._refusals.explain(case)
+        if case.answer.favorable is None:
+            return Refusal([], [], wording.nothing_favorable)
+        return Refusal([], [], wording.already_favorable if verdict.favorable else wording.passes_but_referred)
 
-    def _ends_in_referral(self, change: RowChange, row: list[float]) -> bool:
-        changed = [change.values.get(feature, value) for feature, value in enumerate(row)]
-        return past_any_obstacle(self._decider, self._paths, changed) is not None
-
-    def _changes(
-        self, search: Counterfactuals, row: list[float], open_to: OpenLeaves, effects: PathEffects
-    ) -> list[RowChange]:
-        changes = search.find(row, open_to)
-        if self._model.card:  # the first gives the adverse factors, which had better be features that lost points
-            earned = {feature for feature, part in effects.contributions.items() if part > 0}
-            changes.sort(key=lambda change: (len(change.values), len(earned.intersection(change.values))))
-        return changes
+    def _lenders_reason(self, case: Case, feature: int) -> str | None:
+        return self._refusals.lenders_reason(case, feature)
 
     @cached_property
     def _baselines(self) -> list[float]:
         return [self._model.baseline(output) for output in range(self._model.values.shape[1])]
 
     @cached_property
+    def _for_applicants(self) -> Phrases:
+        """The phrases of all that an applicant may be sent."""
+        wording = self._phrases.wording
+        return self._phrases if wording.method < 3 else PlainPhrases(wording, self._feature_info, self._guidance.words)
+
+    @cached_property
     def _reasons(self) -> Reasons:
-        return Reasons(self._decider, self._phrases, self._feature_info)
+        return Reasons(self._decider, self._for_applicants, self._feature_info, self._lenders_reason)
 
     @cached_property
-    def _permitted(self) -> AnyChange | SensibleChange:
-        if self._phrases.wording.method == 1:
-            return AnyChange(self._decider.columns, self._feature_info, self._protected)
-        return SensibleChange(self._decider.columns, self._guidance.latitudes)
+    def _rule_reasons(self) -> RuleReasons:
+        return RuleReasons(self._decider, self._for_applicants)
 
     @cached_property
-    def _counterfactuals(self) -> Counterfactuals:
-        return Counterfactuals(self._decider, self._phrases, self._permitted)
-
-    @cached_property
-    def _counterfactuals_around_referrals(self) -> Counterfactuals:
-        obstacle = partial(past_any_obstacle, self._decider, self._paths)
-        return Counterfactuals(self._decider, self._phrases, self._permitted, obstacle)
-
-    @cached_property
-    def _adverse_factors(self) -> AdverseFactors:
-        return AdverseFactors(self._decider, self._phrases, self._feature_info, self._guidance)
+    def _refusals(self) -> Refusals | EarlierRefusals:
+        phrases = self._for_applicants
+        if isinstance(phrases, PlainPhrases):
+            return Refusals(self._decider, phrases, self._paths, self._feature_info, self._guidance)
+        return EarlierRefusals(self._decider, phrases, self._paths, self._feature_info, self._guidance, self._protected)

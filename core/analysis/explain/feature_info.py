@@ -9,6 +9,7 @@ from typing import Literal, NoReturn
 
 from whytree.core.kit.feedback import InputError
 from whytree.core.schema.columns import Column, days_of
+from whytree.core.schema.order import spelled_order
 
 MOST_CODES = 100
 _DIRECTIONS = {"increase": "increasing", "up": "increasing", "decrease": "decreasing", "down": "decreasing"}
@@ -72,12 +73,17 @@ def check_feature_info(columns: Sequence[Column], info: Mapping[str, FeatureInfo
             near = get_close_matches(name, by_name, n=1)
             advice = f"Did you mean {near[0]!r}?" if near else "Remove it, or make it a feature."
             raise InputError(f"feature_info names {name!r}, which is not a feature. {advice}", f"feature_info.{name}")
-        for option in ("label", "reason", "reason_code"):
+        for option in ("label", "reason", "reason_code", "missing", "reason_low", "reason_high"):
             text = getattr(entry, option)
             if text is not None and not text.strip():
                 _refuse(name, option, "is blank. Give some text, or leave it out.")
         if entry.codes:
             _check_codes(name, by_name.get(name), entry)
+        for option in ("reason_low", "reason_high"):
+            if getattr(entry, option) is not None and name in by_name and not _has_order(by_name[name], entry):
+                _refuse(
+                    name, option, f"needs an order, but {name!r} holds categories with none. Give order, or reason."
+                )
         limits = [option for option in ("direction", "min", "max") if getattr(entry, option) is not None]
         if not limits:
             continue
@@ -85,9 +91,18 @@ def check_feature_info(columns: Sequence[Column], info: Mapping[str, FeatureInfo
             _refuse(name, limits[0], f"limits a change, but {name!r} is protected and never changed. Leave it out.")
         if entry.mutable is False:
             _refuse(name, limits[0], "limits a change, but mutable is false. Leave one of the two out.")
-        if by_name[name].type == "categorical":
-            _refuse(name, limits[0], f"needs a number or a date, but {name!r} holds categories. Leave it out.")
+        if not _has_order(by_name[name], entry):
+            _refuse(name, limits[0], f"needs an order, but {name!r} holds categories with none. Leave it out.")
+        if by_name[name].type == "categorical" and limits != ["direction"]:
+            _refuse(name, limits[-1], f"needs a number or a date, but {name!r} holds categories. Leave it out.")
         _check_limits(by_name[name], entry)
+
+
+def _has_order(column: Column, info: FeatureInfo) -> bool:
+    """Whether a column's values run from low to high: as numbers do, as the lender says, or as its categories spell."""
+    if info.order is not None:
+        return column.type != "categorical" or bool(info.order)
+    return column.is_ordered or bool(spelled_order(column.name, column.categories))
 
 
 def _check_codes(name: str, column: Column | None, info: FeatureInfo) -> None:

@@ -132,10 +132,13 @@ class Paths:
         phrases = self._phrases
         wording = phrases.wording
         if unseen:
-            text = (wording.unseen_missing_step if missing else wording.unseen_step).format(name=phrases.name(column))
+            template = wording.unseen_missing_step if missing else wording.unseen_step
+            if column.typical is not None:
+                template = wording.typical_missing_step if missing else wording.typical_step
+            text = template.format(name=phrases.name(column))
             return Step(node, column.name, None, "is_missing" if missing else "unseen", None, text, self._number)
         if missing:
-            text = phrases.condition(column, wording.missing)
+            text = phrases.condition(column, phrases.absence(column))
             return Step(node, column.name, None, "is_missing", None, text, self._number)
         edge = self._tree.trained_edge(child)
         operator, operand = comparison(column, edge)
@@ -151,6 +154,7 @@ class Paths:
             "unseen_code": wording.unseen_code_warning,
             "unseen_category": wording.unseen_warning,
         }
+        as_typical = {"unseen_missing": wording.typical_missing_warning, "unseen_category": wording.typical_warning}
         warnings = {}
         for node in unseen:
             feature = self._tested[node]
@@ -162,5 +166,6 @@ class Paths:
                 kind = "unseen_missing"
             elif column.codes:
                 kind = "unseen_code"
-            warnings[feature] = Notice(kind, templates[kind].format(node=node, name=column.name), column.name)
+            template = templates[kind] if column.typical is None else as_typical.get(kind, templates[kind])
+            warnings[feature] = Notice(kind, template.format(node=node, name=column.name), column.name)
         return list(warnings.values())

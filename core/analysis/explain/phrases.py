@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
 
@@ -17,6 +18,7 @@ SECONDS_A_DAY = 86400
 FIRST_SECOND = -62_135_596_800
 LAST_SECOND = 253_402_300_799
 _CACHED_NUMBERS = 2048
+_SHORTEST_RUN = 4  # of ordered categories, to be worded as a range
 _LARGEST_SINGLE = float(np.finfo(np.float32).max)
 _SURE_DIGITS = 15  # those that a spreadsheet shows. Arithmetic leaves noise in the two that follow
 _MOST_TIDY_DIGITS = 12
@@ -39,16 +41,29 @@ class Phrases:
 
     def __init__(self, wording: Wording, feature_info: Mapping[str, FeatureInfo]) -> None:
         self.wording = wording
+        self._info = feature_info
         self._labels = {name: info.label for name, info in feature_info.items() if info.label}
         self._meanings = {name: code_meanings(info) for name, info in feature_info.items()}
+        self._missing_meanings = {name: info.missing for name, info in feature_info.items() if info.missing}
         marks = {",": wording.thousands_separator, ".": wording.decimal_mark}
         self._marks = {ord(usual): own for usual, own in marks.items() if own != usual}
         self.number = lru_cache(_CACHED_NUMBERS)(self._number)  # the same thresholds are quoted over and over
         self._range = lru_cache(_CACHED_NUMBERS)(self._word_range)
 
+    def with_wording(self, wording: Wording) -> "Phrases":
+        """The phrases for the same features in another wording."""
+        return Phrases(wording, self._info)
+
     def name(self, column: Column) -> str:
         """What people call a column: its label if it has one."""
         return self._labels.get(column.name, column.name)
+
+    def absence(self, column: Column) -> str:
+        """The words for a column's missing value, with its meaning if the lender has given one."""
+        meaning = self._missing_meanings.get(column.name)
+        if meaning and self.wording.method >= 3:
+            return self.wording.known_missing.format(meaning=meaning)
+        return self.wording.missing
 
     def _number(self, number: float, *, grouped: bool = True) -> str:
         """The fewest digits that read back as exactly this number."""
@@ -122,7 +137,7 @@ class Phrases:
 
     def step(self, column: Column, taken: Constraint, others: Iterable[Constraint]) -> str:
         """One branch of a split. Of a long list of categories, the other branches' short one says more than a count."""
-        if isinstance(taken, Categories) and taken.bits.bit_count() > self.wording.most_listed:
+        if isinstance(taken, Categories) and len(self._runs(column, taken.bits)) > self.wording.most_listed:
             not_taken = sum(other.bits for other in others if isinstance(other, Categories))
             if 0 < not_taken.bit_count() <= self.wording.most_listed:
                 return self.condition(column, self.wording.none_of.format(values=self._either(column, not_taken)))
@@ -234,7 +249,7 @@ class Phrases:
             return wording.present
         if count == 0:
             return wording.unseen
-        if count <= wording.most_listed:
+        if len(self._runs(column, allowed.bits)) <= wording.most_listed:
             return self._either(column, allowed.bits)
         if allowed.unseen and others <= wording.most_listed:
             every = (1 << len(column.categories)) - 1
@@ -242,8 +257,28 @@ class Phrases:
         return wording.many_categories.format(count=self.number(count))
 
     def _either(self, column: Column, bits: int) -> str:
-        names = [self.value(column, column.categories[at]) for at in set_bits(bits)]
-        return self.listed(names, self.wording.either)
+        return self.listed([self._run(column, run) for run in self._runs(column, bits)], self.wording.either)
+
+    def _runs(self, column: Column, bits: int) -> list[list[str]]:
+        """Some categories, each by itself, but for many that follow one another in the column's order."""
+        chosen = [column.categories[at] for at in set_bits(bits)]
+        if not column.order or self.wording.method < 3:
+            return [[category] for category in chosen]
+        runs = []
+        for is_chosen, neighbours in groupby(column.order, set(chosen).__contains__):
+            run = list(neighbours) if is_chosen else []
+            runs += [run] if len(run) >= _SHORTEST_RUN else [[category] for category in run]
+        ordered = set(column.order)
+        return runs + [[category] for category in chosen if category not in ordered]
+
+    def _run(self, column: Column, run: Sequence[str]) -> str:
+        """One category, or the first and last of many. They are quoted if they have spaces, as "1 to 4 years" has."""
+        if len(run) == 1:
+            return self.value(column, run[0])
+        ends = [run[0], run[-1]]
+        if any(" " in end or "-" in end for end in ends):
+            ends = [self.label(end) for end in ends]
+        return self.wording.span.format(low=ends[0], high=ends[1])
 
 
 def _sides(column: Column, threshold: float) -> tuple[float, float]:

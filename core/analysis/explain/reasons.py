@@ -1,94 +1,38 @@
 """Reasons: a minimal set of features whose values alone fix the prediction. docs/reasons.md gives the method."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
+from typing import TypeAlias
 
-import numpy as np
-
+from whytree.core.analysis.explain.effects import Case
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.analysis.explain.paths import Route
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Effect, Reason, SegmentAnswer
-from whytree.core.models.model import Goal, Model, OpenLeaves
-from whytree.core.models.regions import Constraint, Region, narrowed
+from whytree.core.models.model import Goal, OpenLeaves
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Value
 
-
-@dataclass(frozen=True)
-class PathEffects:
-    """What a path says about each feature that it tests. Figures are in the units of `Model.scores`."""
-
-    contributions: dict[int, float]  # the sum of the changes at the feature's steps
-    losses: dict[int, float]  # the same, over only the steps that lowered the score
-    region: Region
-    losing_region: Region  # what those steps alone require
-    gaining_region: Region  # and what those that raised it do
-
-    def behind(self, feature: int, impact: float) -> Constraint | None:
-        """The bounds that moved the score as `impact` did. A bar that was cleared is no part of a fault."""
-        if impact < 0 and feature in self.losing_region:
-            return self.losing_region[feature]
-        if impact > 0 and feature in self.gaining_region:
-            return self.gaining_region[feature]
-        return self.region.get(feature)
-
-
-def joined(by_tree: Sequence[PathEffects]) -> PathEffects:
-    """The effects of a row's paths through all of a model's trees, no two of which test the same feature."""
-    if len(by_tree) == 1:
-        return by_tree[0]
-    whole = PathEffects({}, {}, {}, {}, {})
-    for each in by_tree:
-        whole.contributions.update(each.contributions)
-        whole.losses.update(each.losses)
-        whole.region.update(each.region)
-        whole.losing_region.update(each.losing_region)
-        whole.gaining_region.update(each.gaining_region)
-    return whole
-
-
-def path_effects(model: Model, route: Route, output: int) -> PathEffects:
-    """What each feature on a route did to the column `output` of `Model.values`."""
-    tree = model.trees[route.tree]
-    contributions = {feature: 0.0 for feature, _ in route.steps}
-    losses: dict[int, float] = {}
-    losing_region: Region = {}
-    gaining_region: Region = {}
-    changes = [0.0] * len(route.steps)
-    if route.is_weighed:
-        changes = np.diff(model.effects(route.tree, output)[route.nodes]).tolist()
-    for (feature, _), child, change in zip(route.steps, route.nodes[1:], changes, strict=True):
-        contributions[feature] += change
-        if change < 0:
-            losses[feature] = losses.get(feature, 0.0) + change
-            losing_region = narrowed(losing_region, feature, tree.edge(child))
-        elif change > 0:
-            gaining_region = narrowed(gaining_region, feature, tree.edge(child))
-    return PathEffects(contributions, losses, tree.region(route.nodes[-1]), losing_region, gaining_region)
+LendersReason: TypeAlias = Callable[[Case, int], str | None]
+"""The lender's wording for a feature that hurt in a refusal, if there is one that fits the case."""
 
 
 class Reasons:
     """Finds and words the reasons for one model's predictions."""
 
-    def __init__(self, decider: Decider, phrases: Phrases, feature_info: Mapping[str, FeatureInfo]) -> None:
+    def __init__(
+        self, decider: Decider, phrases: Phrases, feature_info: Mapping[str, FeatureInfo], lenders_reason: LendersReason
+    ) -> None:
+        self._lenders_reason = lenders_reason
         self._decider = decider
         self._phrases = phrases
         self._info = [feature_info.get(column.name, FeatureInfo()) for column in decider.columns]
         self._other_classes = cache(self._find_other_classes)
         self._other_values = lru_cache(256)(self._find_other_values)
 
-    def find(
-        self,
-        answer: SegmentAnswer,
-        effects: PathEffects,
-        contributions: Mapping[int, float],
-        values: Sequence[Value],
-        open_to: OpenLeaves,
-    ) -> list[Reason]:
-        """One row's reasons, strongest first."""
-        impacts = {feature: contributions[feature] for feature in self._needed(answer, contributions, open_to)}
+    def find(self, case: Case, contributions: Mapping[int, float]) -> list[Reason]:
+        """One row's reasons, strongest first. `contributions` include those of a linear leaf."""
+        answer = case.answer
+        effects = case.effects
+        impacts = {feature: contributions[feature] for feature in self._needed(answer, contributions, case.open_to)}
         if answer.favorable is False and all(impact > 0 for impact in impacts.values()):
             # A refusal is owed a reason. An income can clear a low bar, miss a higher one, and help on balance;
             # the reason is then the bar that it missed.
@@ -97,7 +41,7 @@ class Reasons:
                 worst = min(setbacks, key=lambda feature: (effects.losses[feature], feature))
                 impacts[worst] = effects.losses[worst]
         return [
-            self._reason(answer, feature, impacts[feature], values[feature], effects.behind(feature, impacts[feature]))
+            self._reason(case, feature, impacts[feature])
             for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
         ]
 
@@ -126,13 +70,12 @@ class Reasons:
     def _find_other_values(self, segment: int) -> Goal:
         return self._decider.model.goal(self._decider.model.differs_from(segment))
 
-    def _reason(
-        self, answer: SegmentAnswer, feature: int, impact: float, value: Value, judged: Constraint | None
-    ) -> Reason:
+    def _reason(self, case: Case, feature: int, impact: float) -> Reason:
+        answer = case.answer
         column = self._decider.columns[feature]
         wording = self._phrases.wording
         favorable = answer.favorable
-        fact = self._phrases.fact(column, value, judged)
+        fact = self._phrases.fact(column, case.values[feature], case.effects.behind(feature, impact))
         effect: Effect | None = None
         reason_code = None
         if favorable is None:
@@ -145,10 +88,8 @@ class Reasons:
             reason_code = self._info[feature].reason_code
             if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
                 text = wording.hurt_too_little.format(fact=fact)
-            elif value is None or value in column.codes:  # and of a special code, or a value never given
-                text = wording.hurt.format(fact=fact)
             else:
-                text = self._info[feature].reason or wording.hurt.format(fact=fact)
+                text = self._lenders_reason(case, feature) or wording.hurt.format(fact=fact)
         return Reason(column.name, effect, text, reason_code, abs(impact), fact)
 
     def _neutral_text(self, answer: SegmentAnswer, impact: float, fact: str) -> str:

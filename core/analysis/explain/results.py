@@ -68,17 +68,24 @@ class Reason:
 
 @dataclass
 class AdverseFactor:
-    """A principal reason for an unfavorable decision. `impact` is what it cost, in the units of the contributions."""
+    """A principal reason for an unfavorable decision. `impact` is what it cost, in the units of the contributions.
+
+    `features` has all that it speaks of, since several can have one cause. `feature` is the first of them.
+    """
 
     feature: str
     code: str | None
     text: str
     impact: float
+    features: list[str]
 
 
 @dataclass
 class Counterfactual:
-    """Changes that make the decision favorable. `distance` is their total size, in standard deviations."""
+    """Changes that make the decision favorable. `distance` adds up the share of people whom each change passes.
+
+    In the versions of releases 1 and 2, it is in standard deviations.
+    """
 
     changes: dict[str, Value]
     prediction: Label
@@ -86,6 +93,14 @@ class Counterfactual:
     leaf: int | None
     distance: float
     score: int | None
+
+
+class Refusal(NamedTuple):
+    """What is said of a refusal, and of no other decision."""
+
+    adverse_factors: list[AdverseFactor]
+    counterfactuals: list[Counterfactual]
+    note: str | None  # why there are no counterfactuals
 
 
 @dataclass(frozen=True)

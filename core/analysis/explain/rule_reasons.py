@@ -1,12 +1,11 @@
 """What a policy's rules add to an explanation, so that it is true of the whole decision."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
-from whytree.core.analysis.explain.results import AdverseFactor, Reason
+from whytree.core.analysis.explain.results import Reason
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.regions import Constraint, Interval
 from whytree.core.policy.policy import Decider
@@ -15,10 +14,10 @@ from whytree.core.schema.columns import Value
 
 
 class RuleReasons:
-    """Words the warnings, reasons and adverse factors that come from one policy's rules."""
+    """Words the warnings and reasons that come from one policy's rules."""
 
-    def __init__(self, decider: Decider, phrases: Phrases, info: Mapping[str, FeatureInfo]) -> None:
-        self._as_typed = Phrases(replace(phrases.wording, shortest_bounds=True), info)  # rules may use < and >=
+    def __init__(self, decider: Decider, phrases: Phrases) -> None:
+        self._as_typed = phrases.with_wording(replace(phrases.wording, shortest_bounds=True))  # rules may use < and >=
         self._columns = decider.columns
         self._phrases = phrases
         self._wording = phrases.wording
@@ -32,7 +31,7 @@ class RuleReasons:
 
     def of_refusal(self, bound: BoundRule, values: Sequence[Value]) -> list[Reason]:
         """The reasons where a rule declined: its own features, which are enough by themselves to fix the decision."""
-        text = self._text(bound, values)
+        text = self.text(bound, values)
         code = bound.rule.reason_code
         return [Reason(self._columns[at].name, "hurt", text, code, 1.0, self._fact(at, values)) for at in bound.region]
 
@@ -53,20 +52,8 @@ class RuleReasons:
                 more.append(Reason(self._columns[at].name, "helped", text, None, 0.0, fact))
         return more
 
-    def factors(
-        self, declined: list[BoundRule], others: list[AdverseFactor], changed: Collection[int], values: Sequence[Value]
-    ) -> list[AdverseFactor]:
-        """A factor for each rule that declined, and then the model's own. A rule names a feature in `changed`."""
-        impact = max([1.0, *(factor.impact for factor in others)])
-        first = []
-        for bound in declined:
-            feature = max(bound.region, key=changed.__contains__)
-            text = self._text(bound, values)
-            first.append(AdverseFactor(self._columns[feature].name, bound.rule.reason_code, text, impact))
-        named = {factor.feature for factor in first}
-        return first + [factor for factor in others if factor.feature not in named]
-
-    def _text(self, bound: BoundRule, values: Sequence[Value]) -> str:
+    def text(self, bound: BoundRule, values: Sequence[Value]) -> str:
+        """Why a rule declines: in the lender's words, or else by its conditions."""
         if bound.rule.reason:
             return bound.rule.reason
         limits = [self._limit(at, allowed, values) for at, allowed in bound.region.items()]

@@ -3,8 +3,11 @@
 A version is saved with its whole `Wording`, so a change to these defaults reaches new versions only. A change to
 how explanations are worked out or put together needs a new `method`, with the old one kept beside it.
 
-Method 2 adds adverse factors and sensible advice. Method 3 adds three things: a number is quoted without the noise in
-its last digits, a tree with no counted rows is given no contributions, and the JSON tree says `not_in` of codes.
+Method 2 adds adverse factors and sensible advice. Method 3 ranks a scorecard's factors by their shortfalls, leads with
+the likeliest advice, and words both for an applicant. It also quotes a number without the noise in its last digits,
+gives no contributions to a tree with no counted rows, and says `not_in` of codes in the JSON tree.
+
+A document that lacks a field gets its default, so a default that has been released must not change.
 """
 
 from dataclasses import dataclass, fields
@@ -54,10 +57,19 @@ class Wording:
     present: str = "provided"
     unseen: str = "a value not seen in training"
     or_else: str = "{phrase}, or {other}"
+    span: str = "{low} to {high}"
+    known_missing: str = "“{meaning}” (missing)"
 
     # Codes.
     code: str = "the code {value}"
     known_code: str = "“{meaning}” (code {value})"
+
+    # What only an applicant is told.
+    no_figure: str = "not on record as a figure"
+    yes: str = "yes"
+    no: str = "no"
+    other_items: str = "{count} other items"
+    in_records: str = "{values} in {count} records"
 
     # Steps and warnings for a value that a node never saw.
     unseen_step: str = "{name} has a value not seen at this point in training, so the most common branch was taken"
@@ -70,6 +82,19 @@ class Wording:
     )
     unseen_missing_warning: str = (
         "No training row at node {node} lacked {name}, so the largest branch was followed. Review this decision."
+    )
+
+    # The same, where the column has a typical value, whose branch is taken.
+    typical_step: str = "{name} has a value not seen at this point in training, so it was treated as a typical one"
+    typical_missing_step: str = (
+        "{name} is missing, which was not seen at this point in training, so it was treated as a typical value"
+    )
+    typical_warning: str = (
+        "No training row at node {node} had this value of {name}, so it was treated as a typical one. "
+        "Review this decision."
+    )
+    typical_missing_warning: str = (
+        "No training row at node {node} lacked {name}, so it was treated as a typical value. Review this decision."
     )
 
     unseen_code_step: str = "{name} is {value}, which was not seen at this point in training"
@@ -95,7 +120,7 @@ class Wording:
     refer_rule_warning: str = "The rule “{name}” calls for review: {why}"
     refer_band_warning: str = "The score is just under the cutoff, in the band that calls for review."
 
-    # Adverse factors.
+    # Adverse factors. Only method 2 uses `factor` and `factor_range`.
     factor: str = "{name} is {value}"
     factor_high: str = "{name} is too high ({value})"
     factor_low: str = "{name} is too low ({value})"
@@ -103,6 +128,18 @@ class Wording:
     factor_late: str = "{name} is too recent ({value})"
     factor_early: str = "{name} is too early ({value})"
     factor_missing: str = "{name} was not provided"
+    factor_all_missing: str = "{names} were not provided"
+    factor_no_figure: str = "{name} has no figure on record"
+    factor_no_figures: str = "{names} have no figures on record"
+    factor_meaning: str = "{name} is recorded as “{meaning}”"
+    factor_one_meaning: str = "{names} are recorded as “{meaning}”"
+    factor_long: str = "{name} is too long ({value})"
+    factor_short: str = "{name} is too short ({value})"
+    factor_band: str = "{name} ({value}) is in a range that we link to a higher risk"
+    factor_category: str = "{name} is “{value}”, which we link to a higher risk"
+    factor_flag: str = "the answer for “{name}” is {value}, which we link to a higher risk"
+    factor_group: str = "{name} is of a kind that we link to a higher risk"
+    factor_unseen: str = "{name} is “{value}”, of which we have too little experience"
 
     # Reasons. A fact is a condition on the applicant's own value.
     compared: str = "{value}, which is {phrase}"
@@ -154,7 +191,12 @@ def default_wording(family: Family) -> Wording:
     if family == "tree":
         return Wording()
     commonest = "so it got the points of the most common row"
+    typical = "so it got the points of a typical value"
     return Wording(
+        typical_step=f"{{name}} has a value that its table does not list, {typical}",
+        typical_missing_step=f"{{name}} is missing, which its table does not list, {typical}",
+        typical_warning=f"The table of {{name}} does not list this value, {typical}. Review this decision.",
+        typical_missing_warning=f"The table of {{name}} lists no missing value, {typical}. Review this decision.",
         unseen_step=f"{{name}} has a value that its table does not list, {commonest}",
         unseen_missing_step=f"{{name}} is missing, which its table does not list, {commonest}",
         unseen_warning=f"The table of {{name}} does not list this value, {commonest}. Review this decision.",

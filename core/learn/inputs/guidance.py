@@ -1,25 +1,30 @@
 """Learning what advice may change, and how. docs/reasons.md gives the rules."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from whytree.core.analysis.explain.advice import MISSING, Guidance, Latitude
+from whytree.core.analysis.explain.advice import MISSING, ColumnWords, Guidance, Latitude
 from whytree.core.analysis.explain.feature_info import FeatureInfo, permitted_range
-from whytree.core.kit.arrays import Floats
+from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.learn.inputs.column_words import column_words
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import SIGNS, Trend
 from whytree.core.learn.inputs.holdout import sample
-from whytree.core.learn.inputs.protected import categories_say_sex
+from whytree.core.learn.inputs.lenders_wording import misworded
+from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import Column
-from whytree.core.schema.names import names_age_or_place, protected_attribute_in, words_of
+from whytree.core.schema.names import says, words_of
+from whytree.core.schema.topics import names_circumstance, names_request, names_time_served, usual_sign
 
 _MOST_ROWS = 200_000
 _TAIL = 0.01  # at each end, the share of people whose values are too rare to propose
 _FEW_VALUES = 30
-_FEW_CATEGORIES = 5
+_QUANTILES = 51
 _SAYS_NOTHING = {"unknown", "other", "others", "unspecified", "undisclosed", "missing"}
+_GRADE = re.compile(r"[A-Z]{1,3}[ -]?\d?[-+]?")
 
 
 def learn_guidance(
@@ -28,71 +33,151 @@ def learn_guidance(
     monotonic: Mapping[str, str],
     feature_info: Mapping[str, FeatureInfo],
     protected: Collection[str],
+    kept: Mapping[str, str] | None = None,
 ) -> Guidance:
     """Learn from the rows which features advice may change, in which direction and how far.
 
-    `monotonic` is as it was given, and may say that a feature has no direction.
+    `monotonic` is as it was given, and `kept` has the directions that the model keeps, however weak their trends.
+    Either may say that a feature has none.
     """
+    words = column_words(data.columns, feature_info)
+    signs = {}
     latitudes = {}
     neutral = []
     data = sample(data, _MOST_ROWS, 0)
     for at, column in enumerate(data.columns):
-        info = feature_info.get(column.name, FeatureInfo())
-        trend = trends.get(column.name)
-        allowed = info.mutable or any(each is not None for each in (info.direction, info.min, info.max))
-        if trend is None:
+        name = column.name
+        info = feature_info.get(name, FeatureInfo())
+        if (trend := trends.get(name)) is None:
             continue
-        given = info.direction or monotonic.get(column.name)
-        held = _left_alone(column) and not allowed
-        sign = 0
-        if given:
-            sign = SIGNS[given]
-        elif allowed or trend.finding == "steady":
-            sign = trend.sign
-        if column.type == "numeric" and (held or not sign):  # "too low" would read as advice to raise it
-            neutral.append(column.name)
-        if held or column.name in protected or info.mutable is False:
-            continue
-        if column.type == "categorical":
-            latitude = _for_categories(column, trend)
-        else:
-            latitude = _for_amounts(column, data.X[:, at], sign, info)
-            if MISSING not in trend.better:
-                latitude = replace(latitude, when_missing=None)
-        if latitude.sign or latitude.better or latitude.when_missing is not None:
-            latitudes[column.name] = latitude
-    signs = {name: SIGNS[monotonic[name]] if name in monotonic else trend.sign for name, trend in trends.items()}
-    signs |= {name: latitude.sign for name, latitude in latitudes.items() if latitude.sign}
-    return Guidance({name: sign for name, sign in signs.items() if sign}, latitudes, neutral)
+        given = info.direction or monotonic.get(name)
+        direction = given or (kept or {}).get(name)
+        signs[name] = SIGNS[direction] if direction else trend.sign
+        supported = signs[name] if given else _supported_sign(column, info, trend, signs[name])
+        is_plain = supported or (signs[name] and signs[name] == usual_sign(name))
+        if not is_plain or (_is_circumstance(column) and not _is_opened(info)):
+            neutral.append(name)  # "too low" would read as advice to raise it
+        if name not in protected and may_change(column, info, words[name]):
+            latitude = _latitude(replace(column, order=order_in(column, words)), data.X[:, at], info, trend, supported)
+            if latitude.sign or latitude.better or latitude.when_missing is not None:
+                latitudes[name] = latitude
+    signs = {name: sign for name, sign in signs.items() if sign}
+    return Guidance(signs, latitudes, neutral, words, misworded(data.columns, signs, feature_info, monotonic))
 
 
-def _left_alone(column: Column) -> bool:
-    """Whether advice leaves a column alone unless told otherwise: a date, age, place, protected trait or long list."""
-    if column.type == "date" or len(column.categories) > _FEW_CATEGORIES or names_age_or_place(column.name):
+def order_in(column: Column, words: Mapping[str, ColumnWords]) -> tuple[str, ...]:
+    """A column's own order, or else the one that is stored with its words."""
+    return column.order or tuple(words[column.name].order)
+
+
+def may_change(column: Column, info: FeatureInfo, words: ColumnWords) -> bool:
+    """Whether advice may change a column at all. No list of names is whole, so a category or a flag needs consent."""
+    if info.mutable is False or holds_age(column):
+        return False
+    if _is_opened(info):
         return True
-    return protected_attribute_in(column.name) is not None or categories_say_sex(column.categories)
+    if column.type == "date" or _is_circumstance(column):
+        return False
+    if column.type == "numeric":
+        return words.kind not in ("flag", "group")
+    order = column.order or words.order
+    is_scale = len(order) > 2 and not all(map(_GRADE.fullmatch, order))
+    return is_scale or (bool(order) and names_request(column.name))
 
 
-def _for_categories(column: Column, trend: Trend) -> Latitude:
+def moves_in_order(column: Column, sign: int, proposable: Collection[int]) -> dict[int, list[int]]:
+    """For each ordered category, those of `proposable` that lie beyond it toward `sign`, the nearest first."""
+    line = [int(column.positions[category]) for category in column.order][::sign]
+    moves = {old: [new for new in line[place + 1 :] if new in proposable] for place, old in enumerate(line)}
+    return {old: others for old, others in moves.items() if others}
+
+
+def _is_circumstance(column: Column) -> bool:
+    """Whether a column is not the applicant's to change. Days that are counted back from today are a date."""
+    is_counted_back = column.high is not None and column.high <= 0 and says(column.name, "days|months")
+    return is_counted_back or names_circumstance(column.name)
+
+
+def _is_opened(info: FeatureInfo) -> bool:
+    """Whether the lender has said that a feature may change, or how."""
+    return bool(info.mutable) or any(each is not None for each in (info.direction, info.min, info.max))
+
+
+def _supported_sign(column: Column, info: FeatureInfo, trend: Trend, sign: int) -> int:
+    """A learned direction if an applicant can be told of it, and otherwise 0.
+
+    The rows must show it: steadily, unless it is what everybody expects. One that goes against that is never told.
+    """
+    usual = usual_sign(column.name)
+    if sign == usual:
+        return sign if trend.sign == sign or trend.finding == "turns" else 0
+    if sign != trend.sign or usual:
+        return 0
+    return sign if trend.finding == "steady" or _is_opened(info) else 0
+
+
+def _latitude(column: Column, values: Floats, info: FeatureInfo, trend: Trend, sign: int) -> Latitude:
+    """How advice may change a column that it may change. `sign` is its supported direction."""
+    is_request = names_request(column.name) and column.is_ordered
+    if is_request and not info.direction:
+        sign = -1  # asking for less harms nobody, and nobody is told to borrow more
+    elif names_time_served(column.name) and not _is_opened(info):
+        sign = 0
+    if column.type == "categorical":
+        latitude = _for_categories(column, values, sign if column.order else 0, info, trend)
+    else:
+        latitude = _for_amounts(column, values, sign, info)
+        if MISSING not in trend.better or info.missing:
+            latitude = replace(latitude, when_missing=None)
+    return replace(latitude, is_request=is_request)
+
+
+def _for_categories(column: Column, values: Floats, sign: int, info: FeatureInfo, trend: Trend) -> Latitude:
     """The changes of category that advice may propose. Nobody can be advised to become "unknown"."""
     named = [_SAYS_NOTHING.isdisjoint(words_of(category)) for category in column.categories]
     better = {old: [new for new in others if named[new]] for old, others in trend.better.items()}
-    return Latitude(better={old: others for old, others in better.items() if others})
+    better = {old: others for old, others in better.items() if others and not (old == MISSING and info.missing)}
+    if not column.order:
+        return Latitude(better=better)
+    line = [int(column.positions[category]) for category in column.order]
+    sizes = np.array([(values == position).sum() for position in line])
+    if sign or not info.mutable:
+        common = [position for position, size in zip(line, sizes, strict=True) if size >= _TAIL * sizes.sum()]
+        better = moves_in_order(column, sign, common) if sign else {}
+    return Latitude(sign, better=better, quantiles=list(map(float, line)), shares_below=_shares_below(sizes).tolist())
 
 
 def _for_amounts(column: Column, values: Floats, sign: int, info: FeatureInfo) -> Latitude:
     """The amounts that advice may propose: those permitted, or else those that are common."""
     amounts = values[~np.isnan(values) & ~np.isin(values, column.codes)]
-    if not len(amounts):
+    distinct, sizes = np.unique(amounts, return_counts=True)
+    is_flag = len(distinct) == 2 and not (_is_opened(info) or names_request(column.name))
+    if not len(amounts) or is_flag:
         return Latitude()
     common_low, typical, common_high = np.quantile(amounts, [_TAIL, 0.5, 1 - _TAIL], method="nearest").tolist()
     least, most = permitted_range(column, info)
     low = common_low if info.min is None else least
     high = common_high if info.max is None else most
-    distinct, sizes = np.unique(amounts, return_counts=True)
     listed = distinct[(distinct >= low) & (distinct <= high) & (sizes >= _TAIL / 10 * len(amounts))]
     is_few = len(distinct) <= _FEW_VALUES and low >= distinct[0] and high <= distinct[-1] and len(listed)
     if not is_few and column.type == "numeric":
         typical = float(f"{typical:.2g}")
         typical = float(round(typical)) if column.whole else typical
-    return Latitude(sign, low, high, listed.tolist() if is_few else [], list(column.codes), typical)
+    quantiles = distinct
+    if len(distinct) > _QUANTILES:
+        quantiles = np.unique(np.quantile(amounts, np.linspace(0, 1, _QUANTILES), method="nearest"))
+    return Latitude(
+        sign=sign,
+        low=low,
+        high=high,
+        values=listed.tolist() if is_few else [],
+        codes=list(column.codes),
+        when_missing=typical,
+        quantiles=quantiles.tolist(),
+        shares_below=_shares_below(sizes)[np.searchsorted(distinct, quantiles)].tolist(),
+    )
+
+
+def _shares_below(sizes: Ints) -> Floats:
+    """For values with these counts, from low to high: the share of people below each, with half of its own."""
+    return np.round((np.cumsum(sizes) - sizes / 2) / max(sizes.sum(), 1), 6).astype(np.float64)

@@ -115,7 +115,7 @@ def _explanation_without(fields: dict[str, Any], hidden: set[str], unsaid: set[s
     kept: dict[str, Any] = {
         "rule": [condition for condition in fields["rule"] if condition.feature not in hidden],
         "reasons": [reason for reason in fields["reasons"] if reason.feature not in unsaid],
-        "adverse_factors": [factor for factor in fields["adverse_factors"] if factor.feature not in unsaid],
+        "adverse_factors": [factor for factor in fields["adverse_factors"] if unsaid.isdisjoint(factor.features)],
         "counterfactuals": [advice for advice in fields["counterfactuals"] if hidden.isdisjoint(advice.changes)],
     }
     if not kept["counterfactuals"] and any(

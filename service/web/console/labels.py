@@ -59,6 +59,9 @@ _OF_A_COLUMN = {
     r"reference\.(.*)": r"Reference group of \1",
     r"feature_info\.(.*)\.label": r"Name in explanations of \1",
     r"feature_info\.(.*)\.reason": r"Reason for \1",
+    r"feature_info\.(.*)\.reason_low": r"Reason when \1 is too low",
+    r"feature_info\.(.*)\.reason_high": r"Reason when \1 is too high",
+    r"feature_info\.(.*)\.missing": r"Meaning of a missing \1",
     r"feature_info\.(.*)\.reason_code": r"Reason code of \1",
     r"feature_info\.(.*)\.mutable": r"\1 may change",
 }

@@ -22,7 +22,7 @@ from whytree.service.web.console.typed import read_cutoff, read_value, score_in,
 
 _RULE = ("name", "action", "reason", "reason_code")
 _CONDITION = ("feature", "operator", "operand")
-_WORDING = ("label", "reason", "reason_code")
+_WORDING = ("label", "reason", "reason_low", "reason_high", "reason_code", "missing")
 _NOTICE = ("heading", "closing")
 _TAKE_NO_VALUE = ("is_missing", "is_present", "unseen")
 _TAKE_A_LIST = ("in", "not_in")

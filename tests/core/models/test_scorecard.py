@@ -117,7 +117,7 @@ def test_putting_right_only_the_adverse_factors_can_reach_an_approval(seed):
     table, explainer = approvals(decider), Explainer(decider)
     for row in applicants(decider, seed, 40):
         answer = explainer.explain(row)
-        listed = positions(decider, [factor.feature for factor in answer.adverse_factors])
+        listed = positions(decider, [name for factor in answer.adverse_factors for name in factor.features])
         assert bool(listed) == (answer.score < decider.cutoff_score)
         assert holding(decider, table, row, listed).any()
 

@@ -151,7 +151,7 @@ def test_explanations_are_true_of_the_whole_decision(seed):
                 each.reason for each in declining
             ]
         if not passes and every.any():
-            assert reachable(row, {factor.feature for factor in said.adverse_factors}).any()
+            assert reachable(row, {name for factor in said.adverse_factors for name in factor.features}).any()
         for advice in said.counterfactuals:
             assert explainer.decide([advice.changes.get(*pair) for pair in zip(names, row, strict=True)]).favorable
 
@@ -172,7 +172,7 @@ def test_advice_is_found_whenever_some_permitted_change_gets_past_the_rules(seed
         changes = (~np.isclose(X, X[0], equal_nan=True)).sum(axis=1)
         changes = changes[decider.actions(X) == APPROVE]
         if said.prediction == "bad" and len(changes):
-            assert len(said.counterfactuals[0].changes) <= changes.min()
+            assert min(len(advice.changes) for advice in said.counterfactuals) <= changes.min()
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -172,7 +172,8 @@ def test_a_rule_with_no_reason_tells_the_applicant_its_limits(api, plain, book):
     (applicant,) = applicants(book[:1].assign(loan_amount=26800, debt_to_income=0.4))
     answer = ok(api.post("/explain", json={"model": reference(version), **applicant}))
     assert answer["adverse_factors"][0]["text"] == (
-        "Our policy does not allow approval where loan_amount is more than 25,000 and debt_to_income is at least 0.4"
+        "Our policy does not allow approval where loan amount is more than 25,000"
+        " and debt-to-income ratio is at least 0.4"
     )
 
 

@@ -67,7 +67,7 @@ def test_a_decision_can_be_added_up_from_the_json(api, card, people):
         assert (answer["leaf"], answer["favorable"]) == (None, answer["score"] >= card["cutoff_score"])
 
 
-def test_advice_turns_a_refusal_and_agrees_with_the_adverse_factors(api, card, people):
+def test_advice_turns_a_refusal_and_the_adverse_factors_all_lost_points(api, card, people):
     answers = ask(api, "/explain/batch", card["model"], people, record=False)
     advised = [(person, answer) for person, answer in zip(people, answers, strict=True) if answer["counterfactuals"]]
     assert len(advised) > 20
@@ -77,7 +77,8 @@ def test_advice_turns_a_refusal_and_agrees_with_the_adverse_factors(api, card, p
     ):
         advice = answer["counterfactuals"][0]
         assert after["favorable"] and after["score"] == advice["score"]
-        assert advice["changes"].keys() <= {factor["feature"] for factor in answer["adverse_factors"]}
+        factors = answer["adverse_factors"]
+        assert factors and all(answer["contributions"][each["feature"]] < 0 < each["impact"] - 1 for each in factors)
         assert sum(group["count"] for group in answer["fairness"]["groups"]) > 200  # a tenth of the rows
 
 

@@ -62,7 +62,8 @@ def test_a_tree_with_params_is_grown_as_if_there_were_no_codes_or_directions(api
     assert set(warned(plain, "codes_compared")) == BUREAU_CODES.keys() and not warned(without, "codes_compared")
     coded = [features | {"utilization": -9, "late_payments": 98} for features in applicants]
     said = {factor["text"] for answer in explain(api, plain["model"], coded) for factor in answer["adverse_factors"]}
-    assert {text for text in said if text.startswith("late_payments")} == {"late_payments is 98"}
+    about_late = {text for text in said if "late payments" in text}
+    assert about_late and all(text.endswith(" on record") and "98" not in text for text in about_late)
 
 
 def test_an_imported_copy_explains_alike(api, version, applicants):

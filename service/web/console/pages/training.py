@@ -33,7 +33,7 @@ _BASIC = ("model", "target", "favorable", "family", "protected", "dataset")
 _SINGLE = ("model", "target", "favorable", "family", "task", "approval_rate", "weight", "test_fraction", "seed")
 _PARAMS = ("criterion", "max_depth", "max_leaf_nodes", "min_samples_leaf", "categorical_split", "prune")
 _FEW_NUMBERS = 20  # a column of more is taken for amounts, unless the task says otherwise
-_FEATURE_INFO = ("label", "reason", "reason_code", "mutable")
+_FEATURE_INFO = ("label", "reason", "reason_low", "reason_high", "reason_code", "missing", "mutable")
 
 
 @router.get("/train")

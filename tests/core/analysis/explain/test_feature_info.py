@@ -23,6 +23,11 @@ PROTECTED = ["age", "sex"]
         ("age", FeatureInfo(min=18), ".min", "protected"),
         ("sex", FeatureInfo(min=18), ".min", "protected"),
         ("home", FeatureInfo(direction="increasing"), ".direction", "holds categories"),
+        ("home", FeatureInfo(reason_high="Too grand"), ".reason_high", "needs an order"),
+        ("home", FeatureInfo(order=["rent", "own"], direction="up", max=1), ".max", "holds categories"),
+        ("income", FeatureInfo(reason_low=""), ".reason_low", "blank"),
+        ("income", FeatureInfo(reason_high=" "), ".reason_high", "blank"),
+        ("home", FeatureInfo(missing="\t"), ".missing", "blank"),
         ("opened", FeatureInfo(min=5), ".min", "must be a date"),
         ("opened", FeatureInfo(min="last week"), ".min", "must be a date"),
         ("opened", FeatureInfo(min="2024-01-01T00:00:00Z"), ".min", "no time zone"),
@@ -38,3 +43,12 @@ def test_limits_on_a_date_are_dates():
     info = {"opened": FeatureInfo(min="1970-01-03"), "sex": FeatureInfo(label="Sex", mutable=False)}
     check_feature_info(COLUMNS, info, PROTECTED)
     assert permitted_range(COLUMNS[3], info["opened"]) == (2, math.inf)
+
+
+def test_ordered_categories_can_have_a_direction_and_wording_for_each_side():
+    term = Column("term", "categorical", ("36 months", "60 months"))
+    info = {
+        "home": FeatureInfo(order=["rent", "own"], direction="increasing"),
+        "term": FeatureInfo(direction="decreasing", reason_high="The term is too long"),
+    }
+    check_feature_info([*COLUMNS, term], info, PROTECTED)

@@ -22,7 +22,7 @@ def wide():
 def test_a_path_thousands_of_steps_long_has_one_reason(deep):
     explained = Explainer(deep, guidance=Guidance(latitudes={"x": Latitude(-1, 0, 3000)})).explain([2998])
     assert [factor.feature for factor in explained.adverse_factors] == ["x"]
-    assert explained.counterfactuals == method_1(deep).explain([2998]).counterfactuals
+    assert explained.counterfactuals[0].text == method_1(deep).explain([2998]).counterfactuals[0].text
     assert len(explained.path) == 2999
     assert [condition.text for condition in explained.rule] == ["x is more than 2,997.5 and at most 2,998.5"]
     assert [reason.fact for reason in explained.reasons] == ["x is 2,998"]
@@ -30,7 +30,8 @@ def test_a_path_thousands_of_steps_long_has_one_reason(deep):
 
 
 def test_a_split_on_thousands_of_categories_is_explained(wide):
-    assert [factor.text for factor in Explainer(wide).explain(["z02998"]).adverse_factors] == ["zip is z02998"]
+    (factor,) = Explainer(wide).explain(["z02998"]).adverse_factors
+    assert factor.text == "zip is “z02998”, which we link to a higher risk"
     explained = method_1(wide).explain(["z02998"])
     assert [step.text for step in explained.path] == ["zip is z02998"]
     assert [each.changes for each in explained.counterfactuals] == [{"zip": "z00001"}]

@@ -58,8 +58,9 @@ def test_only_what_lowered_the_chances_is_worded_as_a_fault():
                     assert min(own) <= 0
                     assert sum(own) <= 0 or [other.effect for other in explained.reasons].count("hurt") == 1
                     assert reason.code == reason.feature.upper()
-                    given = values[[column.name for column in decider.columns].index(reason.feature)] is not None
-                    assert (reason.text == "Poor") is (given and explained.prediction == "bad")
+                    at = [column.name for column in decider.columns].index(reason.feature)
+                    fits = values[at] is not None and decider.columns[at].type == "categorical"  # none has a direction
+                    assert (reason.text == "Poor") is (fits and explained.prediction == "bad")
     assert len(effects) == 4
 
 

@@ -1,4 +1,4 @@
-"""Method 2, against brute force, on searched trees and on noisy ones that were grown as told."""
+"""Adverse factors and advice, against brute force, on searched trees and on noisy ones that were grown as told."""
 
 import itertools
 import math
@@ -55,8 +55,8 @@ def test_advice_turns_the_decision_by_the_planted_good_way_and_within_real_value
 
 
 @TREES
-def test_the_first_advice_is_the_nearest_of_all_that_is_permitted(seed, leaves):
-    _, _, decider, guidance, _ = grown(seed, leaves)
+def test_the_advice_has_the_nearest_of_all_that_is_permitted_and_the_smallest_step_leads(seed, leaves):
+    data, _, decider, guidance, _ = grown(seed, leaves)
     model, at = decider.model, positions(decider)
 
     def options(name, old):
@@ -68,16 +68,29 @@ def test_the_first_advice_is_the_nearest_of_all_that_is_permitted(seed, leaves):
             return [old] if latitude.when_missing is None else [old, latitude.when_missing, *values]
         return [old] if old in latitude.codes else [old, *{new for new in values if latitude.sign * (new - old) > 0}]
 
+    def standing(feature, values):
+        """The share of the training rows below each value, with equals as half."""
+        column = data.X[:, feature]
+        amounts = np.sort(column[~np.isnan(column) & ~np.isin(column, model.columns[feature].codes)])
+        return (np.searchsorted(amounts, values) + np.searchsorted(amounts, values, "right")) / 2 / len(amounts)
+
+    def size(feature, old, new):
+        if math.isnan(old):
+            return np.where(np.isnan(new), 0, 0.1 + abs(standing(feature, new) - 0.5))
+        return abs(standing(feature, new) - standing(feature, old))
+
     for row, explained in refusals(seed, leaves, 25):
         every, nearest = {at[name]: options(name, row[at[name]]) for name in guidance.latitudes}, None
         for count in range(1, len(every) + 1):
             sets = itertools.combinations(every, count)
             X = np.vstack([varied(row, {feature: every[feature] for feature in some}) for some in sets])
             if len(X := X[decider.actions(X) == APPROVE]):
-                sizes = np.where(np.isnan(row), ~np.isnan(X), abs(X - row) / [each.spread for each in model.columns])
-                nearest = count, pytest.approx(sizes.sum(axis=1).min())
+                sizes = sum(size(feature, row[feature], X[:, feature]) for feature in every)
+                nearest = count, pytest.approx(sizes.min(), abs=0.02 * count)  # a version keeps every second percentile
                 break
-        assert next(((len(each.changes), each.distance) for each in explained.counterfactuals), None) == nearest
+        offered = [(len(each.changes), each.distance) for each in explained.counterfactuals]
+        assert min(offered, default=None) == nearest
+        assert offered == sorted(offered, key=lambda each: each[1])
 
 
 @TREES
@@ -85,8 +98,9 @@ def test_adverse_factors_are_ranked_complete_and_agree_with_the_advice(seed, lea
     decider, sizes = grown(seed, leaves).decider, []
     at, to_pass = positions(decider), Explainer(as_released(decider), guidance=grown(seed, leaves).guidance)
     for row, explained in refusals(seed, leaves):
-        names, impacts = zip(*((each.feature, each.impact) for each in explained.adverse_factors), strict=True)
-        assert list(impacts) == sorted(impacts, reverse=True) and impacts[-1] > 0 and len(set(names)) == len(names)
+        names = [name for factor in explained.adverse_factors for name in factor.features]
+        impacts = [factor.impact for factor in explained.adverse_factors]
+        assert impacts == sorted(impacts, reverse=True) and impacts[-1] > 0 and len(set(names)) == len(names)
         if advice := to_pass.explain(typed(decider.model, row)).counterfactuals:  # without steps to avoid a referral
             assert advice[0].changes.keys() <= set(names)
         else:
@@ -102,7 +116,7 @@ def test_adverse_factors_are_ranked_complete_and_agree_with_the_advice(seed, lea
 def test_each_adverse_factor_has_a_value_that_would_have_scored_better(seed, leaves):
     """By itself, or with the other factors put right too."""
     for row, explained in refusals(seed, leaves, 60):
-        names = [factor.feature for factor in explained.adverse_factors]
+        names = [name for factor in explained.adverse_factors for name in factor.features]
         assert all(could_score_better(grown(seed, leaves).decider, row, names)), explained.adverse_factors
         for factor in explained.adverse_factors:
             if " is too " in factor.text:  # never said of age, or of a number with no direction
@@ -138,7 +152,7 @@ def test_a_code_is_worded_with_its_meaning_and_never_as_too_high_or_low():
     explainer = Explainer(decider, info, guidance=guidance)
     answers = [explainer.explain(typed(decider.model, row)) for row in data.X[data.X[:, 0] == -8]]
     said = {each.text for answer in answers for each in answer.adverse_factors if each.feature == "months_since_late"}
-    assert said == {"months_since_late is “no usable account” (code -8)"}
+    assert said == {"number of months since late is recorded as “no usable account”"}
 
 
 def test_a_value_far_out_of_range_is_flagged_and_hardly_any_real_one():

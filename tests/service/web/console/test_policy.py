@@ -61,10 +61,12 @@ def test_a_save_says_so_and_sent_again_makes_no_second_version(demo, visitor, mo
     client = visitor(demo)
     blank = client.get(tab(model))
     typed = RULE | {"refer_from": "30%", "notice.closing": "Ask us.\r\nAny time.", "feature_info.home.label": "housing"}
+    typed |= {"feature_info.income.reason_low": "Too little income", "feature_info.income.missing": "no income"}
     with ThreadPoolExecutor() as pool:
         first, again = pool.map(lambda each: send(each, blank, typed), [client, visitor(demo)])
     made = saved(demo.client, first)
     assert again.headers["location"] == first.headers["location"] == send(client, blank, typed).headers["location"]
+    assert made["feature_info"]["income"].items() >= {"reason_low": "Too little income", "missing": "no income"}.items()
     assert made["refer_from"] == 0.3 and made["rules"][0]["when"][0]["operand"] == 5000
     assert "are saved as version 2. It decides nothing until" in Page(client.get(first.headers["location"])).text
     for number, change in enumerate([{"rules[0].when[0].operand": "6,000"}, {"feature_info.home.label": "house"}], 3):

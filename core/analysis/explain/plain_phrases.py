@@ -1,0 +1,78 @@
+"""Names and values as an applicant is told them: in words, and with no bare code."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from whytree.core.analysis.explain.advice import ColumnWords
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.phrases import Phrases
+from whytree.core.analysis.explain.wording import Wording
+from whytree.core.models.regions import Constraint
+from whytree.core.schema.columns import Column, Value
+
+_MOST_NAMED = 3
+
+
+class PlainPhrases(Phrases):
+    """The phrases of adverse factors, reasons and advice. Paths and rules quote the model as `Phrases` does."""
+
+    def __init__(
+        self, wording: Wording, feature_info: Mapping[str, FeatureInfo], words: Mapping[str, ColumnWords]
+    ) -> None:
+        super().__init__(wording, feature_info)
+        self._words = words
+
+    def with_wording(self, wording: Wording) -> "PlainPhrases":
+        return PlainPhrases(wording, self._info, self._words)
+
+    def words(self, column: Column) -> ColumnWords:
+        """The stored words for a column, or else its own name."""
+        return self._words.get(column.name) or ColumnWords(column.name)
+
+    def name(self, column: Column) -> str:
+        return self._labels.get(column.name) or self.words(column).name
+
+    def names(self, names: Sequence[str]) -> str:
+        """Some names as a list in a sentence, with a count in place of the end of a long one."""
+        if len(names) > _MOST_NAMED:
+            named = names[: _MOST_NAMED - 1]
+            names = [*named, self.wording.other_items.format(count=len(names) - len(named))]
+        return self.listed(names, self.wording.both)
+
+    def is_code(self, column: Column, value: Value) -> bool:
+        return value in column.codes or value in self.words(column).codes
+
+    def meaning(self, column: Column, value: Value) -> str | None:
+        """What the lender says that a missing value or a special code means."""
+        if value is None:
+            return self._missing_meanings.get(column.name)
+        return self._meanings.get(column.name, {}).get(float(value)) if self.is_code(column, value) else None
+
+    def value(self, column: Column, value: Value, tests: Iterable[Constraint] = ()) -> str:
+        """A value, rounded as its column's are unless one of `tests` tells the two apart."""
+        if self.is_code(column, value):
+            return self.exact_value(column, value)
+        words = self.words(column)
+        if isinstance(value, float) and words.decimals is not None:
+            short = round(value, words.decimals)
+            if short and all(test.contains(short) == test.contains(value) for test in tests):
+                return self.amount(column, short)
+        return self.exact_value(column, value) if words.kind == "flag" else super().value(column, value, tests)
+
+    def exact_value(self, column: Column, value: Value) -> str:
+        wording = self.wording
+        if meaning := self.meaning(column, value):
+            return wording.quoted.format(value=meaning)
+        if self.is_code(column, value):
+            return wording.no_figure
+        if column.type == "numeric" and value in (0, 1) and self.words(column).kind == "flag":
+            return wording.yes if value else wording.no
+        text = super().exact_value(column, value)
+        return text.replace("_", " ") if column.type == "categorical" else text
+
+    def codes(self, column: Column, codes: Iterable[float]) -> str:
+        worded = dict.fromkeys(self.value(column, code) for code in sorted(codes))
+        return self.listed(list(worded), self.wording.either)
+
+    def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
+        has_no_range = self.is_code(column, value) or self.words(column).kind in ("flag", "group")
+        return super().fact(column, value, None if has_no_range else constraint)

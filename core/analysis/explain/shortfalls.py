@@ -1,0 +1,90 @@
+"""A scorecard's adverse factors: the features in which an applicant falls furthest below those who just pass.
+
+The shortfalls add up to at least the distance from the cutoff. docs/scorecards.md gives the method.
+"""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from functools import partial
+
+from whytree.core.analysis.explain.approvals import nearest_approvals
+from whytree.core.analysis.explain.effects import Case
+from whytree.core.analysis.explain.faults import LEAST_SHARE, USUAL_COUNT, any_move
+from whytree.core.analysis.explain.just_passing import estimate_just_passing
+from whytree.core.policy.policy import Decider
+
+_LEAST_POINTS = 1.0  # that a factor costs, unless the list would be empty or incomplete without it
+_ROUNDING = 1e-9
+
+
+class Shortfalls:
+    """Finds the features that are at fault in one scorecard's refusals."""
+
+    def __init__(self, decider: Decider, just_passing: Mapping[str, float]) -> None:
+        model = decider.model
+        means = just_passing or estimate_just_passing(decider)
+        self._means = {feature: means.get(model.columns[feature].name, 0.0) for feature in model.used_features}
+        self._features = range(len(decider.columns))
+        self._approval = model.goal(decider.approves)
+        self._has_declining_rule = any(bound.declines for bound in decider.rules)
+        self._nearest = nearest_approvals(decider)
+        self._any_move = partial(any_move, [0] * len(decider.columns), {})
+
+    def find(self, case: Case, cause_of: Callable[[int], Hashable]) -> dict[int, float]:
+        """The points that each feature at fault cost. Features with one cause are weighed and listed together."""
+        contributions = case.effects.contributions
+        shortfalls = {feature: mean - contributions.get(feature, 0.0) for feature, mean in self._means.items()}
+        causes: dict[Hashable, list[int]] = {}
+        for feature, contribution in contributions.items():
+            if shortfalls[feature] > _ROUNDING and contribution <= _ROUNDING:
+                causes.setdefault(cause_of(feature), []).append(feature)
+        ranked = sorted((-sum(shortfalls[each] for each in group), group) for group in causes.values())
+
+        listed: list[int] = []
+        if ranked and not case.answer.favorable:
+            least = max(_LEAST_POINTS, -ranked[0][0] * LEAST_SHARE)
+            room = max(USUAL_COUNT - len(case.declined), 1)
+            principal = [group for gain, group in ranked[:room] if -gain >= least] or [ranked[0][1]]
+            listed = [feature for group in principal for feature in group]
+        if not self._can_approve(case, listed) and self._can_approve(case, self._features):
+            listed = self._completed(case, listed, [group for _, group in ranked], shortfalls)
+        if not listed and not case.declined:  # the cutoff is above every score
+            listed = sorted((each for each in shortfalls if shortfalls[each] > _ROUNDING), key=shortfalls.__getitem__)
+            listed = listed[-USUAL_COUNT:]
+        impacts = {feature: shortfalls[feature] for feature in listed if shortfalls.get(feature, 0) > _ROUNDING}
+        # What only stands in the way, with no shortfall of its own, comes last.
+        last = min(impacts.values(), default=_LEAST_POINTS)
+        return impacts | {feature: last for feature in listed if feature not in impacts}
+
+    def _completed(
+        self, case: Case, listed: list[int], costly: list[list[int]], shortfalls: Mapping[int, float]
+    ) -> list[int]:
+        """Add to `listed`, the costliest first, until putting it right could bring an approval."""
+        longer = list(listed)
+        for group in costly:
+            if group[0] not in longer:
+                longer += group
+                if self._can_approve(case, longer):
+                    return longer
+        # All that lost points is not enough. The cutoff is above the average, or a table or a rule joins features.
+        others = sorted(set(self._features) - set(longer), key=lambda each: (-shortfalls.get(each, 0.0), each))
+        needed = self._needed(case, longer, others)
+        more = [group for group in costly if group[0] not in listed]
+        while more and self._can_approve(case, [*listed, *needed, *(each for group in more[:-1] for each in group)]):
+            more.pop()
+        return [*listed, *(feature for group in more for feature in group), *needed]
+
+    def _needed(self, case: Case, free: list[int], others: list[int]) -> list[int]:
+        """Some of `others` that are enough beside `free`, of which none can be left out. The last go first."""
+        needed = list(others)
+        for feature in reversed(others):
+            if self._can_approve(case, [*free, *(each for each in needed if each != feature)]):
+                needed.remove(feature)
+        return needed
+
+    def _can_approve(self, case: Case, free: Iterable[int]) -> bool:
+        """Whether some values of these features, and of those of the rules that declined, would bring an approval."""
+        ruled = (feature for bound in case.declined for feature in bound.region)
+        held: Collection[int] = set(self._features).difference(free, ruled)
+        if not self._approval.is_reachable(case.open_to, held):
+            return False
+        return not self._has_declining_rule or any(self._nearest(case.open_to, case.row, held, self._any_move))
