@@ -131,6 +131,7 @@ class Estimator:
         self.selection_ = fit.selection
         self.pruning_ = fit.pruning
         self.directions_ = directions_by_name(decider.columns, fit.directions)
+        self.safeguards_ = fit.safeguards
         self.codes_ = {column.name: list(column.codes) for column in decider.columns if column.codes}
         self.n_features_in_ = len(decider.columns)
         vars(self).pop("feature_names_in_", None)
@@ -168,7 +169,7 @@ class Estimator:
         """Measure how often the root split and the decisions change on resamples of the training rows, X and y."""
         signs = signs_by_position(self._decider.columns, self.directions_)
         data = self._rows_again(X, y, sample_weight)
-        fit = Fit(self._decider.model, self.params_, self.selection_, directions=signs)
+        fit = Fit(self._decider.model, self.params_, self.selection_, directions=signs, safeguards=self.safeguards_)
         rule = {name: value for name, value in self._decision(data.classes).items() if name != "cutoff"}
         return instability(data, fit, self.decider_, resamples, seed=self._seed(), threads=self._threads(), **rule)
 

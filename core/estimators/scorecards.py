@@ -9,9 +9,8 @@ import numpy as np
 from whytree.core.estimators.classifier import Classifier
 from whytree.core.kit.arrays import Ints
 from whytree.core.kit.feedback import InputError
-from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.learn.selection.fit import Fit, Tune, fit_model
+from whytree.core.learn.selection.fit import Fit, Tune, fit_model, recognised
 from whytree.core.models.points import Points
 
 
@@ -48,9 +47,9 @@ class ScorecardClassifier(Classifier):
         if len(data.classes) > 2:
             message = f"Only binary classification is supported. y has {len(data.classes)} classes: use TreeClassifier."
             raise InputError(message, "y")
-        tune = Tune(**_options("tune", self.tune, ["max_splits", "interactions", "folds", "metric"]))
+        tune = Tune(**_options("tune", self.tune, ["max_splits", "interactions", "safeguards", "folds", "metric"]))
         points = Points(**_options("points", self.points, [field.name for field in fields(Points)]))
-        data = with_codes(data, {})
+        data = recognised(data, None, tune)
         return fit_model(
             data, None, tune, family="scorecard", points=points, seed=self._seed(), threads=self._threads()
         )

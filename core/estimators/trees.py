@@ -16,12 +16,11 @@ from whytree.core.imports.scikit_learn import read_sklearn
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError
 from whytree.core.learn.exact import FeatureSplit, node_splits, quoted, threshold_gains
-from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import CategoricalSplit, Criterion, Params, Prune
 from whytree.core.learn.selection.cutoffs import favorable_rate, unknown_label
 from whytree.core.learn.selection.cuts import PruningPath, pruning_path
-from whytree.core.learn.selection.fit import Fit, Tune, fit_model, is_automatic
+from whytree.core.learn.selection.fit import Fit, Tune, fit_model, recognised
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.policy.policy import Decider
@@ -95,8 +94,7 @@ class _TreeEstimator(Estimator):
 
     def _fit(self, data: TrainingData) -> Fit:
         params, tune = self._choice()
-        data = with_codes(data, {}) if is_automatic(params, tune) else data
-        return fit_model(data, params, tune, seed=self._seed(), threads=self._threads())
+        return fit_model(recognised(data, params, tune), params, tune, seed=self._seed(), threads=self._threads())
 
     def _choice(self) -> tuple[Params | None, Tune | None]:
         """The parameters and the tuning, as `fit_model` takes them. With `tune`, untouched parameters are None."""
@@ -105,7 +103,9 @@ class _TreeEstimator(Estimator):
             return Params(**given), None
         options = {} if isinstance(self.tune, str) and self.tune == "auto" else self.tune
         if not isinstance(options, Mapping) or not set(options) <= {field.name for field in fields(Tune)}:
-            message = f'tune must be "auto", or a dict of grid, folds, metric and max_leaves, not {self.tune!r}.'
+            message = (
+                f'tune must be "auto", or a dict of grid, folds, metric, max_leaves and safeguards, not {self.tune!r}.'
+            )
             raise InputError(message, "tune")
         is_changed = given.keys() & self._changed().keys()
         return Params(**given) if is_changed else None, Tune(**options)

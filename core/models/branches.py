@@ -1,6 +1,6 @@
 """The values that each branch of a tree takes, and the rows that reach each node.
 
-They follow `routing.py` exactly: values that a node never saw belong to its largest branch. So the leaves' regions
+They follow `routing.py` exactly: values that a node never saw belong to its fallback branch. So the leaves' regions
 cover every possible row, and no two overlap.
 """
 
@@ -31,7 +31,7 @@ class Branches:
         return self._edge(child)[0]
 
     def trained_edge(self, child: int) -> Constraint:
-        """The part of `edge` that training chose, without what only follows the largest branch."""
+        """The part of `edge` that training chose, without what only follows the fallback branch."""
         return self._edge(child)[1]
 
     def region(self, node: int, *, trained: bool = False) -> Region:
@@ -72,8 +72,8 @@ class Branches:
         categorical = self._columns[tree.feature[node]].type == "categorical"
         trained = self._category_branches(node) if categorical else self._interval_branches(node)
         edges = list(trained)
-        largest = int(tree.largest_branch[node])
-        edges[largest] = self._with_unseen_values(node, trained, trained[largest])
+        fallback = int(tree.fallback_branch[node])
+        edges[fallback] = self._with_unseen_values(node, trained, trained[fallback])
         self._edges.update(zip(tree.children(node), zip(edges, trained, strict=True), strict=True))
 
     def _interval_branches(self, node: int) -> list[Constraint]:
@@ -103,16 +103,16 @@ class Branches:
                 bits[taken] |= 1 << position
         return [Categories(own, unlisted == branch, missing == branch) for branch, own in enumerate(bits)]
 
-    def _with_unseen_values(self, node: int, branches: list[Constraint], largest: Constraint) -> Constraint:
-        """The largest branch's values, with all those that the node never saw."""
-        missing = largest.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
-        if isinstance(largest, Interval):
-            return replace(largest, missing=missing)
+    def _with_unseen_values(self, node: int, branches: list[Constraint], fallback: Constraint) -> Constraint:
+        """The fallback branch's values, with all those that the node never saw."""
+        missing = fallback.missing or bool(self._tree.missing_branch[node] == UNSEEN_BRANCH)
+        if isinstance(fallback, Interval):
+            return replace(fallback, missing=missing)
         if self._tree.kind[node] == PRESENCE:
-            return Categories(largest.bits, largest.unseen, missing)
+            return Categories(fallback.bits, fallback.unseen, missing)
         seen = sum(branch.bits for branch in branches if isinstance(branch, Categories))
-        unseen = largest.unseen or not any(branch.unseen for branch in branches if isinstance(branch, Categories))
-        return Categories(largest.bits | self._all_categories(node) & ~seen, unseen, missing)
+        unseen = fallback.unseen or not any(branch.unseen for branch in branches if isinstance(branch, Categories))
+        return Categories(fallback.bits | self._all_categories(node) & ~seen, unseen, missing)
 
     def _all_categories(self, node: int) -> int:
         return (1 << len(self._columns[self._tree.feature[node]].categories)) - 1

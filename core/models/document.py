@@ -70,7 +70,7 @@ def read_tree(
     except (OverflowError, ValueError):
         raise damaged("its arrays are ragged, or hold a number out of range") from None
     arrays["impurity"][np.isnan(arrays["impurity"])] = np.inf
-    model = TreeModel(columns, classes, Tree(**arrays, codes=tuple(column.codes for column in columns)), gaps)
+    model = TreeModel(columns, classes, Tree(**arrays, codes=(), typical=()).on(columns), gaps)
     for check in (_check_columns, _check_sizes, _check_links, _check_splits, _check_categories, _check_figures):
         check(model)
     if gaps is not None:
@@ -93,7 +93,7 @@ def tree_bytes(model: TreeModel, decisions: Ints) -> Iterator[bytes]:
     names = [None if at == UNSEEN else _listable(model.columns[feature])[at] for feature, at in listed]
     head = [[[column.name, column.type] for column in model.columns], model.classes, tree.n_nodes, names]
     yield json.dumps(head, separators=(",", ":")).encode()
-    links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.largest_branch]
+    links = [tree.kind, tree.feature, tree.n_children, tree.missing_branch, tree.fallback_branch]
     for whole in (*links, tree.category_start, tree.category_branch, decisions):
         yield np.asarray(whole, "<i8").tobytes()
     answers = [array[leaves] for array in (tree.value, tree.slope, tree.center) if array is not None]
@@ -126,6 +126,14 @@ def _is_date(days: float | None) -> bool:
         return False
 
 
+def _is_a_value(column: Column, encoded: float | None) -> bool:
+    if encoded is None:
+        return True
+    if column.type == "categorical":
+        return encoded in column.positions.values()
+    return _is_date(encoded) if column.type == "date" else math.isfinite(encoded) and encoded not in column.codes
+
+
 def check_columns(columns: Sequence[Column]) -> None:
     """Refuse stored columns that repeat a name or a category, or whose figures make no sense."""
     require(0 < len(columns) == len({column.name for column in columns}), "it needs distinct features")
@@ -136,6 +144,9 @@ def check_columns(columns: Sequence[Column]) -> None:
             in_order and (column.type == "numeric" or not column.codes),
             f"the codes of {column.name!r} are out of place",
         )
+        require(set(column.order) <= column.positions.keys(), f"the order of {column.name!r} is not of its categories")
+        require(len(set(column.order)) == len(column.order), f"the order of {column.name!r} lists a category twice")
+        require(_is_a_value(column, column.typical), f"the typical value of {column.name!r} is not one of its own")
         require(column.spread > 0, f"the spread of {column.name!r} is not positive")
         if column.type == "date":
             require(_is_date(column.low) and _is_date(column.high), f"the range of {column.name!r} is not of dates")

@@ -38,7 +38,7 @@ class TreeNode(NamedTuple):
     feature: int  # -1 at a leaf
     threshold: float | None
     sets_codes_apart: bool
-    largest_child: int  # takes the values that the node never saw
+    fallback_child: int  # takes the values that the node never saw
     samples: int
     weight: float
     counts: list[int]  # by class, unweighted
@@ -142,7 +142,7 @@ class Nodes(Branches):
             feature=tree.feature.item(node),
             threshold=tree.threshold.item(node) if tree.kind.item(node) == THRESHOLD else None,
             sets_codes_apart=tree.kind.item(node) == CODE,
-            largest_child=tree.first_child.item(node) + tree.largest_branch.item(node),
+            fallback_child=tree.first_child.item(node) + tree.fallback_branch.item(node),
             samples=tree.samples.item(node),
             weight=tree.weight.item(node),
             counts=tree.counts[node].tolist(),

@@ -38,7 +38,7 @@ class Routes(NamedTuple):
     threshold: Any
     first_child: Any
     missing_branch: Any
-    largest_branch: Any
+    fallback_branch: Any
     category_start: Any
     category_code: Any  # each listed category's position, or each listed special code itself
     category_branch: Any
@@ -82,7 +82,7 @@ def walk(routes: Routes, row: list[float]) -> tuple[list[int], list[int]]:
         taken = _plain_branch(routes, node, row[routes.feature[node]])
         if taken == UNSEEN_BRANCH:
             unseen.append(node)
-            taken = routes.largest_branch[node]
+            taken = routes.fallback_branch[node]
         node = routes.first_child[node] + taken
         nodes.append(node)
     return nodes, unseen
@@ -103,7 +103,7 @@ def walk_all(routes: Routes, plain: Routes, X: Floats) -> tuple[Ints, Bools]:
         taken[others] = list(map(branch_of, nodes[others].tolist(), values[others].tolist()))
         unseen = taken == UNSEEN_BRANCH
         flagged[moving[unseen]] = True
-        leaves[moving] = routes.first_child[nodes] + np.where(unseen, routes.largest_branch[nodes], taken)
+        leaves[moving] = routes.first_child[nodes] + np.where(unseen, routes.fallback_branch[nodes], taken)
     return leaves, flagged
 
 
@@ -141,7 +141,7 @@ def _route_rows(routes: Routes, packed: Any, matrix: Any, first: int, leaves: In
                 if (value != value) | (node.threshold != node.threshold):
                     taken = 0 if node.child == at else branch(routes, at, value)  # type: ignore[arg-type]
                     if taken == UNSEEN_BRANCH:
-                        flagged[start + i], taken = True, routes.largest_branch[at]
+                        flagged[start + i], taken = True, routes.fallback_branch[at]
                 nodes[i] = node.child + taken
                 moved |= node.child != at
 

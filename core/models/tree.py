@@ -1,5 +1,6 @@
 """The flat tree: one array for each property of a node."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,7 +8,19 @@ import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.threads import blocks, for_each, thread_count
-from whytree.core.models.routing import CODE, LEAF, THRESHOLD, UNSEEN_BRANCH, Routes, pack, route, walk, walk_all
+from whytree.core.models.routing import (
+    CATEGORY,
+    CODE,
+    LEAF,
+    THRESHOLD,
+    UNSEEN_BRANCH,
+    Routes,
+    pack,
+    route,
+    walk,
+    walk_all,
+)
+from whytree.core.schema.columns import Column
 
 _ROWS_A_TASK = 1 << 16
 
@@ -42,6 +55,13 @@ class Tree:
     slope: Floats | None = None
     center: Floats | None = None
     codes: tuple[tuple[float, ...], ...] = ()  # each feature's special codes; needed only by a node of kind CODE
+    typical: tuple[float | None, ...] = ()  # each feature's `Column.typical`
+
+    def on(self, columns: Sequence[Column]) -> "Tree":
+        """The same tree, with what routing must know of its columns."""
+        return replace(
+            self, codes=tuple(each.codes for each in columns), typical=tuple(each.typical for each in columns)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -81,8 +101,27 @@ class Tree:
         return len(self.levels) - 1
 
     @cached_property
-    def largest_branch(self) -> Ints:
-        """The branch with most training rows, or the first of equals. Unseen values follow it."""
+    def fallback_branch(self) -> Ints:
+        """The branch that values follow which the node never saw: the typical value's, or else the largest."""
+        fallback = self._largest_branch()
+        for feature, typical in enumerate(self.typical):
+            if typical is None:
+                continue
+            for node in np.flatnonzero(self.feature == feature).tolist():
+                if (taken := self._branch_of(node, typical)) != UNSEEN_BRANCH:
+                    fallback[node] = taken
+        return fallback
+
+    def _branch_of(self, node: int, typical: float) -> int:
+        """The branch that training chose for a value that is neither missing nor a special code."""
+        if self.kind[node] != CATEGORY:
+            return int(typical > self.threshold[node])  # which is NaN, unless the node compares amounts
+        entries = slice(*self.category_start[node : node + 2])
+        taken = self.category_branch[entries][self.category_code[entries] == typical]
+        return int(taken[0]) if len(taken) else UNSEEN_BRANCH
+
+    def _largest_branch(self) -> Ints:
+        """The branch with most training rows, or the first of equals."""
         largest = np.zeros(self.n_nodes, np.int32)
         if self.n_nodes > 1:
             splits = np.flatnonzero(~self.is_leaf)

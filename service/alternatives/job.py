@@ -1,5 +1,7 @@
 """The job that searches for alternatives."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import group_rows
@@ -51,7 +53,8 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     policy = version.decider.policy
     baseline = version.decider.without_rules()
     assert rows.test is not None  # the plan refuses a version with none
-    training = GroupedData(rows.train, plan.grouping)
+    safeguards = version.content.report.safeguards
+    training = GroupedData(replace(rows.train, safeguards=safeguards), plan.grouping)
     bands = plan.grouping.bands
     limits = _limits(request, version, baseline, plan, training)
     parity = standing_of(baseline, training, limits).parity
@@ -75,7 +78,11 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     banded = version.content.bands | ({request.attribute: list(bands)} if bands else {})
     setup = version.content.model_copy(update={"protected": plan.withheld, "bands": banded})
     method = Method(
-        params=params_of(limits), directions=version.content.directions, alternative_to=version.number, search=job.id
+        params=params_of(limits),
+        directions=version.content.directions,
+        safeguards=safeguards and replace(safeguards, auc_cost=None),
+        alternative_to=version.number,
+        search=job.id,
     )
     drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in finds]
     stored = list(map(version_row, drafts))

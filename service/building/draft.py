@@ -53,8 +53,9 @@ def make_draft(
     guidance = _guidance(decider, train, coded, trends, setup, method)
     warnings = [warning for warning in method.warnings if warning.code != "reason_unused"]
     warnings += [*_codes_compared(advised, coded), *unused_reasons(decider, guidance, setup.feature_info)]
+    safeguards = method.safeguards and method.safeguards.of(features)
     report = Report(
-        **dict(method) | {"directions": directions, "warnings": warnings},
+        **dict(method) | {"directions": directions, "safeguards": safeguards, "warnings": warnings},
         codes={column.name: list(map(plain_number, column.codes)) for column in coded.columns if column.codes},
         trends={name: trend for name, trend in trends.items() if trend.bands and name in features},
         favorable_rate=trained.favorable_rate,

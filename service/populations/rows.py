@@ -100,7 +100,9 @@ def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Fl
     def part(X: Floats, targets: Targets, chosen: Bools) -> TrainingData:
         weight = None if targets.weight is None else targets.weight[chosen]
         directed = frozenset(wanted.directions)
-        return TrainingData(X, columns, targets.y[chosen], wanted.classes, weight, wanted.favorable, signs, directed)
+        meant = frozenset(name for name, info in setup.feature_info.items() if info.missing)
+        y = targets.y[chosen]
+        return TrainingData(X, columns, y, wanted.classes, weight, wanted.favorable, signs, directed, meant)
 
     train = part(train_X, targets, training)
     tested = wanted.held_out

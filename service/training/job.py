@@ -95,6 +95,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     method = Method(
         params=fit.params,
         directions=directions_by_name(data.columns, fit.directions),
+        safeguards=fit.safeguards,
         selection=fit.selection,
         pruning=fit.pruning,
         instability=changes,

@@ -49,8 +49,7 @@ class AlternativeLearner:
         self._rows = np.arange(self._data.n_rows)[sample_rows(self._data.n_rows, limits.seed)]
         self._spread = spread_codes(self._data)
         seen, self._features = narrow(self._spread.take(self._rows), self._params)
-        binned, self._bins = bin_rows(seen)
-        self._binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
+        self._binned, self._bins = bin_rows(seen)
         self._weight = unit_weight(seen)
         good = (seen.y == seen.favorable).astype(np.intp)
         self._chance = self._learn(good, 2, self._weight, part_of(progress, 0.0, 0.5))[:, 1]
@@ -98,7 +97,7 @@ class AlternativeLearner:
     def _learn(self, labels: np.ndarray, n_labels: int, weight: Floats, progress: Progress) -> Floats:
         """Train teachers, and give each row's chance of each label, as (rows, labels)."""
         targets = np.eye(n_labels)[labels, 1:] if n_labels == 2 else np.eye(n_labels)[labels]
-        binned = self._binned._replace(sign=np.zeros_like(self._binned.sign))
+        binned = self._binned.unconstrained()
         rng = np.random.default_rng(self._limits.seed)
         chance = np.zeros_like(targets)
         step = 1 / self._n_teachers

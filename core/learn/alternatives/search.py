@@ -12,6 +12,7 @@ from whytree.core.analysis.fairness.proxies import find_proxies
 from whytree.core.kit.feedback import Progress, no_progress, part_of
 from whytree.core.kit.parallel import run_in_parallel
 from whytree.core.learn.alternatives.cards import CardLearner
+from whytree.core.learn.alternatives.categories import ranked_as_by
 from whytree.core.learn.alternatives.inputs import GroupedData, Recipe, SearchLimits
 from whytree.core.learn.alternatives.learner import AlternativeLearner
 from whytree.core.learn.alternatives.standing import Outcome, Standing, Trial, standing_of
@@ -58,7 +59,8 @@ def search(
 ) -> Found:
     """Search for models that narrow the baseline's gap between groups, at about its approval rate.
 
-    `population` are the baseline's training rows. No alternative has a feature that is `withheld`.
+    `population` are the baseline's training rows, with its directions and safeguards. Every alternative keeps those,
+    and the baseline's order among categories. None has a feature that is `withheld`.
     """
     recipes = _recipes(baseline, population, targets, withheld, limits.seed)
     strata = population.positions_in(limits.groups) * 2 + population.data.y
@@ -67,17 +69,24 @@ def search(
     before = standing_of(baseline, validation, limits)
     new_learner = partial(CardLearner, baseline.model) if baseline.model.card else AlternativeLearner
     make = partial(_make, new_learner, limits)
-    deciders = make([(recipe, None) for recipe in recipes], population.take(~aside), 1, part_of(progress, 0.0, 0.6))
+    ranking = ranked_as_by(baseline.model, population.data, limits.seed)
+    ranked = GroupedData(ranking.data, population.grouping)
+
+    def restored(decider: Decider | None) -> Decider | None:
+        return decider and Decider(ranking.restored(decider.model), decider.policy)
+
+    deciders = make([(recipe, None) for recipe in recipes], ranked.take(~aside), 1, part_of(progress, 0.0, 0.6))
     trials = [
-        _judge(recipe, decider, validation, limits, before) for recipe, decider in zip(recipes, deciders, strict=True)
+        _judge(recipe, restored(decider), validation, limits, before)
+        for recipe, decider in zip(recipes, deciders, strict=True)
     ]
     trials = _mark_costly(trials, limits.max_accuracy_loss)
 
     picked = _choose(trials, targets)
     orders = [(recipes[at], deciders[at]) for at in picked]
-    finished = make(orders, population, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
+    finished = make(orders, ranked, _FINAL_TEACHERS, part_of(progress, 0.6, 1.0))
     alternatives = []
-    for at, decider in zip(picked, finished, strict=True):
+    for at, decider in zip(picked, map(restored, finished), strict=True):
         if decider is not None and _kept_its_promise(decider, trials[at], population, limits):
             trials[at] = replace(trials[at], outcome="chosen", chosen=True)
             alternatives.append((recipes[at], decider))

@@ -9,14 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from whytree.core.kit.arrays import Floats, Ints
-from whytree.core.learn.binned.sketch import MISSING_BIN, Binned
+from whytree.core.learn.binned.sketch import BINS, MISSING_BIN, NO_BIN, Binned
 from whytree.core.learn.exact.midpoints import thresholds_between
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.safeguards import Safeguards, Turn
 from whytree.core.learn.shaping.thresholds import roundest
 from whytree.core.schema.columns import Column
 
 QUANTILES = 126
 _COMMON_SHARE = 1 / 63  # so that the quantiles and both sides of each common value fit in a byte
+_SHARE_AT_A_TURN = 0.1
 _MOST_CATEGORIES = 100
 _LEAST_CATEGORY_ROWS = 10
 
@@ -46,23 +48,56 @@ class Bins:
 
 
 def bin_rows(data: TrainingData, quantiles: int = QUANTILES) -> tuple[Binned, list[Bins]]:
-    """Choose every feature's bins, and give the rows as bin numbers, with those bins."""
-    bin_of = np.empty(data.X.shape, np.uint8)
+    """Choose every feature's bins, and give the rows as bin numbers, with those bins.
+
+    The constraints are on what `data.monotonic` is on: with a favorable class, its probability.
+    """
+    safeguards = data.safeguards or Safeguards(0)
+    codes_in = {column.name: at for at, column in enumerate(data.columns) if column.codes}
+    width = len(data.columns)
+    binned = Binned(
+        bin_of=np.empty(data.X.shape, np.uint8),
+        n_bins=np.empty(width, np.int64),
+        ordered=np.array([column.type != "categorical" for column in data.columns]),
+        sign=np.array(data.monotonic or [0] * width, np.int64),
+        turn=np.full(width, BINS),
+        typical=np.full(width, NO_BIN),
+        cap=np.zeros(width, np.int64),
+        codes_in=np.array([codes_in.get(each.name, -1) if each.type == "numeric" else -1 for each in data.columns]),
+        least_coded=np.zeros(width, np.int64),
+    )
     all_bins = []
     for feature, column in enumerate(data.columns):
         values = np.ascontiguousarray(data.X[:, feature])
-        all_bins.append(_bins_for(column, values[~np.isnan(values)], quantiles))
-        bin_of[:, feature] = all_bins[-1].encode(values)
-    signs = np.array(data.monotonic or [0] * len(all_bins), np.int64)
-    codes_in = {column.name: at for at, column in enumerate(data.columns) if column.codes}
-    binned = Binned(
-        bin_of,
-        n_bins=np.array([bins.size for bins in all_bins], np.int64),
-        ordered=np.array([bins.edges is not None for bins in all_bins]),
-        sign=-signs if data.favorable == 0 else signs,  # two classes are scored by the second
-        codes_in=np.array([codes_in.get(each.name, -1) if each.type == "numeric" else -1 for each in data.columns]),
-    )
+        bins = _bins_for(column, values[~np.isnan(values)], quantiles)
+        if bins.edges is not None and (turn := safeguards.turns.get(column.name)):
+            bins = Bins(edges=_edges_around(turn, bins.edges, values))
+            binned.sign[feature] = 1 if turn.peak else -1
+            binned.turn[feature] = bins.encode(np.array(turn.at))
+        if column.typical is not None:
+            binned.typical[feature] = bins.encode(np.array(column.typical))
+            binned.cap[feature] = column.name in safeguards.capped
+        codes = binned.codes_in[feature]
+        # Codes too rare for a leaf of their own must not keep the amounts from being used at all.
+        if codes >= 0 and np.count_nonzero(data.X[:, codes]) >= 2 * safeguards.least_rows:
+            binned.least_coded[feature] = safeguards.least_rows
+        binned.bin_of[:, feature] = bins.encode(values)
+        binned.n_bins[feature] = bins.size
+        all_bins.append(bins)
     return binned, all_bins
+
+
+def _edges_around(turn: Turn, edges: Floats, values: Floats) -> Floats:
+    """The edges that a number which turns may use. A narrow row at the turn would reward or punish a few rows' luck."""
+    present = np.sort(values[~np.isnan(values)])
+    start, end = np.searchsorted(present, [turn.at, np.nextafter(turn.at, np.inf)])
+    varied = len(present) - np.unique(present, return_counts=True)[1].max(initial=0)  # without a column's many zeros
+    margin = max(_SHARE_AT_A_TURN * varied - (end - start), 0) / 2
+    rows_below = np.searchsorted(present, edges, side="right")
+    kept = (rows_below <= start - margin) | (rows_below >= end + margin)
+    if turn.low is not None and turn.high is not None:
+        kept &= (edges >= turn.low) & (edges < turn.high)
+    return edges[kept]
 
 
 def _bins_for(column: Column, present: Floats, quantiles: int) -> Bins:

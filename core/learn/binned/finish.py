@@ -14,7 +14,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.shaping.codes import fold_codes
 from whytree.core.learn.shaping.order import calibrated, in_order
-from whytree.core.learn.shaping.rebuild import Split, build_tree, plainest
+from whytree.core.learn.shaping.rebuild import Split, build_tree, plainest, with_enough_rows
 from whytree.core.learn.shaping.thresholds import round_thresholds
 from whytree.core.models.routing import CATEGORY, THRESHOLD
 from whytree.core.models.tree import Tree
@@ -79,9 +79,11 @@ def finish(
 ) -> Tree:
     """Turn a tree on `spread`, which is `spread_codes(data)`, into one on `data` that is fit to be read."""
     figures = partial(with_figures, params=params, teacher_scores=teacher_scores)
-    tree = calibrated(figures(tree, spread), spread, partial(figures, data=spread))
+    tree = calibrated(figures(tree.on(spread.columns), spread), spread, partial(figures, data=spread))
     tree = round_thresholds(tree, spread)
-    if len(spread.columns) == len(data.columns):
-        return tree
-    folded = fold_codes(tree, spread, data, int(params.min_samples_leaf))
-    return in_order(figures(folded, data), data)
+    has_codes = len(spread.columns) > len(data.columns)
+    if has_codes:
+        tree = fold_codes(tree, spread, data, int(params.min_samples_leaf))
+    if data.safeguards:  # a threshold that was rounded may have passed a typical value, or a turn
+        return calibrated(figures(with_enough_rows(tree, data), data), data, partial(figures, data=data))
+    return in_order(figures(tree, data), data) if has_codes else tree

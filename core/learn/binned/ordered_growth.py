@@ -1,8 +1,8 @@
-"""Kernels that grow a sketch best first, so that it keeps every direction at every step.
+"""Kernels that grow a sketch best first, so that it keeps every direction and safeguard at every step.
 
 A leaf's *box* is the bins of each feature that reach it. Two leaves are *neighbours* if their boxes are apart in one
-feature only, and that feature has a direction: a row can then move from one to the other by that feature alone, so
-one's value bounds the other's. A split is judged by what its children can state within their neighbours' bounds.
+feature only, and a constraint on that feature orders them: a row can then move from one to the other by that feature
+alone, so one's value bounds the other's. A split is judged by what its children can state within those bounds.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,28 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
-from whytree.core.learn.binned.sketch import BINS, COUNT, MISSING_BIN, TARGET, WEIGHT, Binned, Limits, Sketch, fit_of
+from whytree.core.learn.binned.constraints import (
+    NOT_ABOVE,
+    NOT_BELOW,
+    Part,
+    Rule,
+    keep_missing_beside_typical,
+    may_split,
+    relation_of_parts,
+    rule_at_node,
+)
+from whytree.core.learn.binned.sketch import (
+    BINS,
+    COUNT,
+    MISSING_BIN,
+    NO_BIN,
+    TARGET,
+    WEIGHT,
+    Binned,
+    Limits,
+    Sketch,
+    fit_of,
+)
 from whytree.core.learn.binned.sketch_growth import fill_histogram, order_categories, partition, subtract, sum_bins
 from whytree.core.learn.exact.kernels.compiler import inline_step, kernel, step
 
@@ -60,24 +81,38 @@ def _holds(box: Ints, bin_number: int) -> bool:
 
 
 @step
+def _part(binned: Binned, feature: int, box: Ints) -> Part:
+    """One feature's part of a box."""
+    low = high = 0
+    for bin_number in range(1, binned.n_bins[feature]):
+        if _holds(box, bin_number):
+            low = low if low else bin_number
+            high = bin_number
+    typical = binned.typical[feature]
+    return low, high, _holds(box, MISSING_BIN), typical != NO_BIN and _holds(box, typical)
+
+
+@step
 def _relation(binned: Binned, one: Ints, other: Ints) -> int:
-    """1 if a leaf with box `one` may not be below one with `other`, -1 if it may not be above, and otherwise 0."""
+    """How a leaf with the box `one` must stand to one with `other`: `NOT_BELOW`, `NOT_ABOVE`, both or neither."""
     apart = -1
     for feature in range(len(one)):
         shared = 0
         for word in range(WORDS):
             shared |= one[feature, word] & other[feature, word]
         if shared == 0:
-            if apart >= 0 or binned.sign[feature] == 0:
+            if apart >= 0 or (binned.sign[feature] == 0 and binned.cap[feature] == 0):
                 return 0
             apart = feature
-    own = theirs = 0
-    for bin_number in range(1, binned.n_bins[apart]):
-        own = bin_number if _holds(one[apart], bin_number) else own
-        theirs = bin_number if _holds(other[apart], bin_number) else theirs
-    if own == 0 or theirs == 0:  # missing values stand outside the order
-        return 0
-    return binned.sign[apart] if own > theirs else -binned.sign[apart]
+    return relation_of_parts(binned, apart, _part(binned, apart, one[apart]), _part(binned, apart, other[apart]))
+
+
+@inline_step
+def _bound(scratch: BoundsMemory, feature: int, bin_number: int, relation: int, value: float) -> None:
+    if relation & NOT_BELOW:
+        scratch.floor[feature, bin_number] = max(scratch.floor[feature, bin_number], value)
+    if relation & NOT_ABOVE:
+        scratch.ceiling[feature, bin_number] = min(scratch.ceiling[feature, bin_number], value)
 
 
 @step
@@ -92,16 +127,25 @@ def _find_bounds(binned: Binned, leaves: LeafBoxes, n_leaves: int, leaf: int, sc
         relation = 0 if other == leaf else _relation(binned, own, leaves.box[other])
         if relation == 0:
             continue
-        value, bounds = leaves.value[other], scratch.floor if relation > 0 else scratch.ceiling
+        value = leaves.value[other]
         for feature in range(len(own)):
             box, shared, left_out = leaves.box[other, feature], 0, 0
             for word in range(WORDS):
                 shared |= own[feature, word] & box[word]
                 left_out |= own[feature, word] & ~box[word]
-            whole = shared == 0 or left_out == 0
-            for bin_number in range(BINS if whole else 0, BINS + 1 if whole else binned.n_bins[feature]):
-                if (whole or _holds(box, bin_number)) and relation * (value - bounds[feature, bin_number]) > 0:
-                    bounds[feature, bin_number] = value
+            typical = binned.typical[feature]
+            if shared == 0 and typical != NO_BIN:  # under safeguards, a neighbour may bound only some of the bins
+                theirs = _part(binned, feature, box)
+                for bin_number in range(binned.n_bins[feature]):
+                    alone = bin_number, bin_number, bin_number == MISSING_BIN, bin_number == typical
+                    if _holds(own[feature], bin_number):
+                        _bound(scratch, feature, bin_number, relation_of_parts(binned, feature, alone, theirs), value)
+            elif shared == 0 or left_out == 0:
+                _bound(scratch, feature, BINS, relation, value)
+            else:
+                for bin_number in range(binned.n_bins[feature]):
+                    if _holds(box, bin_number):
+                        _bound(scratch, feature, bin_number, relation, value)
 
 
 @inline_step
@@ -120,7 +164,7 @@ def _worth(weight: float, count: float, target: float, value: float, curve: Floa
 
 @step
 def _best_prefix(
-    binned: Binned,
+    rule: Rule,
     bins: Floats,
     feature: int,
     span: tuple[int, int],
@@ -137,7 +181,6 @@ def _best_prefix(
     later = scratch.later
     floors = scratch.floor[feature]
     ceilings = scratch.ceiling[feature]
-    sign = binned.sign[feature]
     later[0, end] = floors[BINS]
     later[1, end] = ceilings[BINS]
     if start > 0 and bins[MISSING_BIN, COUNT] > 0:
@@ -150,10 +193,13 @@ def _best_prefix(
     best = -np.inf
     best_stop = start
     weight = count = target = 0.0
+    missing_left = typical_left = False
     floor = floors[BINS]
     ceiling = ceilings[BINS]
     for at in range(start, end):
         bin_number = order[at]
+        missing_left |= bin_number == MISSING_BIN
+        typical_left |= bin_number == rule[2]
         weight, count, target = (
             weight + bins[bin_number, WEIGHT],
             count + bins[bin_number, COUNT],
@@ -165,7 +211,7 @@ def _best_prefix(
             break
         if count < limits.min_count or min(bins[bin_number, WEIGHT], other_weight) <= _EMPTY * total[WEIGHT]:
             continue
-        if sign * (other_target * weight - target * other_weight) < 0 and bin_number != MISSING_BIN:
+        if not may_split(rule, bin_number, missing_left, typical_left, other_target * weight - target * other_weight):
             continue
         fit = fit_of(target, weight, limits.curve) + fit_of(other_target, other_weight, limits.curve)
         free = max(free, fit)
@@ -185,6 +231,12 @@ def _coded_rows(binned: Binned, histogram: Floats, feature: int, total: Floats) 
     if binned.codes_in[feature] < 0:
         return 0.0
     return total[COUNT] - histogram[binned.codes_in[feature], NO_CODE_BIN, COUNT]
+
+
+@inline_step
+def _has_too_few_codes(binned: Binned, histogram: Floats, feature: int, total: Floats) -> bool:
+    """Whether a split of the feature's amounts would first have to set apart a handful of rows with special codes."""
+    return 0.5 < _coded_rows(binned, histogram, feature, total) < binned.least_coded[feature]
 
 
 @step
@@ -209,26 +261,36 @@ def _find_split(
     for feature in range(len(histogram)):
         if leaves.free_gain[leaf, feature] <= best:
             continue
+        if _has_too_few_codes(binned, histogram, feature, total):
+            leaves.free_gain[leaf, feature] = -np.inf
+            continue
         bins, size, ordered = histogram[feature], binned.n_bins[feature], binned.ordered[feature]
+        has_missing, typical = bins[MISSING_BIN, COUNT] > 0, binned.typical[feature]
+        has_typical = typical != NO_BIN and _holds(leaves.box[leaf, feature], typical)
+        rule = rule_at_node(binned, feature, has_missing and has_typical)
         if ordered:
             for bin_number in range(size):
                 order[bin_number] = bin_number
         else:
             size = order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
+            keep_missing_beside_typical(rule, order, size)
         # Special codes must be set apart first, which costs a leaf.
         has_codes = _coded_rows(binned, histogram, feature, total) > 0.5
         unsplit = leaves.worth[leaf] + (limits.min_gain if has_codes else 0.0)
-        leaves.free_gain[leaf, feature], has_missing = -np.inf, bins[MISSING_BIN, COUNT] > 0
+        leaves.free_gain[leaf, feature] = -np.inf
         for start in range(0 if has_missing or not ordered else 1, 2 if ordered else 1):
-            free, fit, stop = _best_prefix(binned, bins, feature, (start, size), total, limits, scratch)
+            free, fit, stop = _best_prefix(rule, bins, feature, (start, size), total, limits, scratch)
             leaves.free_gain[leaf, feature] = max(leaves.free_gain[leaf, feature], free - unsplit)
             if fit - unsplit > best:
                 best = leaves.gain[leaf] = fit - unsplit
                 leaves.feature[leaf], left_count = feature, 0.0
                 for at in range(start, stop):
                     left_count += bins[order[at], COUNT]
-                for bin_number in range(BINS):  # what no row here holds takes the larger side
-                    side[bin_number] = 2 * left_count < total[COUNT]
+                fallback = 2 * left_count < total[COUNT]
+                for at in range(size):
+                    fallback = (not start <= at < stop) if order[at] == typical else fallback
+                for bin_number in range(BINS):  # what no row here holds takes the typical side, or else the larger
+                    side[bin_number] = fallback
                 for at in range(start if ordered and not has_missing else 0, size):
                     side[order[at]] = not start <= at < stop
 
@@ -242,9 +304,9 @@ def _settle(
     ceiling = 1.0
     for other in range(n_leaves):
         relation = 0 if other == leaf else _relation(binned, leaves.box[leaf], leaves.box[other])
-        if relation > 0:
+        if relation & NOT_BELOW:
             floor = max(floor, leaves.value[other])
-        elif relation < 0:
+        if relation & NOT_ABOVE:
             ceiling = min(ceiling, leaves.value[other])
         if relation != 0:
             _forget_split(leaves, other)
@@ -298,7 +360,8 @@ def grow_in_order(
     leaves.start[first] = 0
     leaves.end[first] = len(rows)
     _settle(binned, leaves, n_fixed, first, sketch.sums[0], limits, scratch)
-    if leaves.feature[first] >= 0:
+    given = leaves.feature[first]
+    if given >= 0 and not _has_too_few_codes(binned, histograms[0], given, sketch.sums[0]):
         leaves.gain[first] = np.inf
         leaves.stale[first] = False
     n_leaves = n_fixed + 1

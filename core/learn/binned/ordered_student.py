@@ -105,8 +105,8 @@ class _Grower:
 
 
 def needs_order(binned: Binned) -> bool:
-    """Whether any feature has a direction or special codes, so that the student must be `study_in_order`."""
-    return bool(binned.sign.any() or (binned.codes_in >= 0).any())
+    """Whether any feature has a constraint or special codes, so that the student must be `study_in_order`."""
+    return bool(binned.sign.any() or binned.cap.any() or (binned.codes_in >= 0).any())
 
 
 def study_in_order(

@@ -8,7 +8,7 @@ import numpy as np
 
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, part_of
-from whytree.core.learn.binned.bins import QUANTILES, bin_rows
+from whytree.core.learn.binned.bins import QUANTILES, Bins, bin_rows
 from whytree.core.learn.binned.curves import entropy_curve, ranking_curve
 from whytree.core.learn.binned.finish import TeacherScores, as_tree, with_figures
 from whytree.core.learn.binned.ordered_student import needs_order, study_in_order
@@ -77,6 +77,16 @@ def _copies(n_rows: int, wanted_rows: int, least: int) -> int:
     return min(max(wanted_rows // n_rows - 1, least), _MOST_COPIES)
 
 
+class Lesson(NamedTuple):
+    """What teachers have made of some rows, for a student to learn from."""
+
+    binned: Binned  # the real rows, and then synthetic ones
+    bins: list[Bins]
+    stats: Floats
+    curve: Floats
+    teacher_scores: TeacherScores
+
+
 def distil(
     data: TrainingData, params: Params, sizes: list[int], effort: Effort, seed: int, progress: Progress
 ) -> Distilled:
@@ -86,38 +96,52 @@ def distil(
 
     `params` gives `min_samples_leaf`, as a count, and the criterion of the nodes' impurities.
     """
+    lesson = teach(data, params, effort, seed, part_of(progress, 0.0, 0.6))
+    return learn(lesson, data, params, sizes, effort, part_of(progress, 0.6, 1.0))
+
+
+def teach(data: TrainingData, params: Params, effort: Effort, seed: int, progress: Progress) -> Lesson:
+    """The first half of `distil`: bin the rows, train teachers, and have them score real and synthetic rows."""
     rng = np.random.default_rng(seed)
     sampled, rows = sample_of(data, _MOST_ROWS, seed)
     seen, features = narrow(sampled, params)
     binned, bins = bin_rows(seen, effort.quantiles)
+    if data.favorable == 0:  # two classes are scored by the second
+        binned = binned.mirrored()
     weight = unit_weight(seen)
     targets, center, spread = _targets(seen, weight)
-    teachers = train_teachers(binned, seen, targets, effort.teachers, seed, rng, part_of(progress, 0.0, 0.6))
+    teachers = train_teachers(binned, seen, targets, effort.teachers, seed, rng, progress)
     binned, stats, sources = soft_labels(binned, weight, teachers, effort.copies, rng)
+    taught = stats[:, TARGET:] / stats[:, [WEIGHT]]
     if len(data.classes) == 2:
-        curve = ranking_curve(stats[:, TARGET] / stats[:, WEIGHT], stats[:, WEIGHT], rng)
+        curve = ranking_curve(taught[:, 0], stats[:, WEIGHT], rng)
+        taught = np.column_stack([1 - taught, taught])
+    elif data.classes:
+        curve = entropy_curve()
     else:
-        curve = entropy_curve() if data.classes else SQUARE
+        curve = SQUARE
+        taught = center + spread * taught
+    return Lesson(binned, bins, stats, curve, TeacherScores(features, rows[sources], stats[:, WEIGHT], taught))
+
+
+def learn(
+    lesson: Lesson, data: TrainingData, params: Params, sizes: list[int], effort: Effort, progress: Progress
+) -> Distilled:
+    """The second half of `distil`: fit a student of each size to a lesson."""
+    binned, bins, stats, curve, teacher_scores = lesson
     ordered = len(data.classes) == 2 and needs_order(binned)
     student, breadth = (study_in_order, effort.in_order) if ordered else (study, effort.free)
     least_rows = int(params.min_samples_leaf)
     # Looking ahead plans for the largest size. Cut far back, that tree can be much worse than the greedy one.
     sketches = []
     for each in dict.fromkeys([GREEDY, breadth]):
-        own_progress = part_of(progress, 0.6, 0.6 if each == GREEDY else 1.0)
+        own_progress = part_of(progress, 0.0, 0.0 if each == GREEDY else 1.0)
         sketches.append(student(binned, stats, curve, max(sizes), least_rows, each, own_progress))
     cuts = [best_cuts(sketch, curve, sizes) for sketch in sketches]
 
-    taught = stats[:, TARGET:] / stats[:, [WEIGHT]]
-    if len(data.classes) == 2:
-        taught = np.column_stack([1 - taught, taught])
-    if not data.classes:
-        taught = center + spread * taught
-    teacher_scores = TeacherScores(features, rows[sources], stats[:, WEIGHT], taught)
-
     @cache
     def whole_tree(which: int) -> tuple[Tree, list[int]]:
-        tree, origin = as_tree(sketches[which], bins, features, data)
+        tree, origin = as_tree(sketches[which], bins, teacher_scores.features, data)
         return with_figures(tree, data, params, teacher_scores), origin
 
     def tree_of(size: int) -> Tree:
@@ -140,14 +164,17 @@ def train_teachers(
 ) -> list[Teacher]:
     """Boost `count` teachers, each stopped by another part of the rows.
 
-    They keep no direction: what they say must agree with the rows, for a student to know what it may state.
+    They keep no direction: what they say must agree with the rows, for a student to know what it may state. Under
+    safeguards and on few rows, every other one is shallow: the student may not follow much of what deep ones find.
     """
-    free = binned._replace(sign=np.zeros_like(binned.sign))
+    free = binned.unconstrained()
     weight = unit_weight(data)
-    return [
-        boost(free, targets, weight, bool(data.classes), watched, rng, part_of(progress, at / count, (at + 1) / count))
-        for at, watched in enumerate(folds(data.y, len(data.classes), _WATCHED_PARTS, seed)[:count])
-    ]
+    teachers = []
+    for at, watched in enumerate(folds(data.y, len(data.classes), _WATCHED_PARTS, seed)[:count]):
+        own_progress = part_of(progress, at / count, (at + 1) / count)
+        shallow = data.safeguards is not None and data.n_rows <= _SOME_ROWS and at % 2 == 1
+        teachers.append(boost(free, targets, weight, bool(data.classes), watched, rng, own_progress, shallow=shallow))
+    return teachers
 
 
 def narrow(data: TrainingData, params: Params) -> tuple[TrainingData, Ints]:

@@ -15,6 +15,7 @@ WEIGHT = 0
 COUNT = 1
 TARGET = 2
 MISSING_BIN = 0
+NO_BIN = -1
 BINS = 256
 SQUARE = np.empty(0)
 _BLOCK = 256
@@ -27,7 +28,20 @@ class Binned(NamedTuple):
     n_bins: Ints
     ordered: Bools  # False for categories
     sign: Ints  # 1 if the first output may only rise with the feature, -1 if it may only fall
+    turn: Ints  # the bin past which `sign` is reversed, or BINS
+    typical: Ints  # the typical value's bin, whose way a missing value goes where no row had one; or NO_BIN
+    cap: Ints  # 1 if a missing value's output may not be above the typical one's, and -1 if it may not be below
     codes_in: Ints  # the feature that holds this one's special codes, or -1: see `learn.inputs.codes`
+    least_coded: Ints  # the rows that the special codes need, to be set apart
+
+    def unconstrained(self) -> "Binned":
+        """The same rows, with no direction or safeguard to keep."""
+        none = np.zeros_like(self.sign)
+        return self._replace(sign=none, cap=none, least_coded=none)
+
+    def mirrored(self) -> "Binned":
+        """The same rows, for an output that falls where this one rises."""
+        return self._replace(sign=-self.sign, cap=-self.cap)
 
 
 class Limits(NamedTuple):

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.kit.arrays import Floats, Ints
+from whytree.core.learn.binned.constraints import Rule, keep_missing_beside_typical, may_split, rule_at_node
 from whytree.core.learn.binned.sketch import (
     BINS,
     COUNT,
     MISSING_BIN,
+    NO_BIN,
     TARGET,
     WEIGHT,
     Binned,
@@ -88,16 +90,19 @@ def order_categories(bins: Floats, n_bins: int, total: Floats, prior: float, ord
 
 @step
 def _best_prefix(
-    bins: Floats, order: Ints, start: int, end: int, total: Floats, sign: int, limits: Limits, left: Floats
+    bins: Floats, order: Ints, start: int, end: int, total: Floats, rule: Rule, limits: Limits, left: Floats
 ) -> tuple[float, int]:
     """The greatest fit from sending `order[start:stop]` left and all else right, and that `stop`."""
     best = -np.inf
     best_stop = start
     curve = limits.curve
     weight = count = target = 0.0
+    missing_left = typical_left = False
     _clear(left)
     for at in range(start, end):
         bin_number = order[at]
+        missing_left |= bin_number == MISSING_BIN
+        typical_left |= bin_number == rule[2]
         weight += bins[bin_number, WEIGHT]
         count += bins[bin_number, COUNT]
         target += bins[bin_number, TARGET]
@@ -112,7 +117,8 @@ def _best_prefix(
         fit = fit_of(target, left_weight, curve) + fit_of(rest, right_weight, curve)
         for output in range(TARGET + 1, len(total)):
             fit += fit_of(left[output], left_weight, curve) + fit_of(total[output] - left[output], right_weight, curve)
-        if fit > best and (sign * (rest * left_weight - target * right_weight) >= 0 or bin_number == MISSING_BIN):
+        rise = rest * left_weight - target * right_weight
+        if fit > best and may_split(rule, bin_number, missing_left, typical_left, rise):
             best, best_stop = fit, at + 1
     return best, best_stop
 
@@ -129,16 +135,20 @@ def _find_splits(
         unsplit += fit_of(total[output], total[WEIGHT] + limits.ridge, limits.curve)
     for slot in range(len(features)):
         feature, bins = features[slot], histogram[slot]
-        size, sign = binned.n_bins[feature], binned.sign[feature]
+        size, typical = binned.n_bins[feature], binned.typical[feature]
+        has_missing = bins[MISSING_BIN, COUNT] > 0
+        has_typical = typical != NO_BIN and bins[typical, WEIGHT] > _EMPTY * total[WEIGHT]
+        rule = rule_at_node(binned, feature, has_missing and has_typical)
         if binned.ordered[feature]:
             for bin_number in range(size):
                 order[bin_number] = bin_number
         else:
             size = order_categories(bins, size, total, limits.category_prior, order, scratch.keys)
+            keep_missing_beside_typical(rule, order, size)
         fit, start, stop = -np.inf, 0, 0
         # The missing bin is the first. A prefix that skips it sends missing values right.
-        for skipped in range(2 if binned.ordered[feature] and bins[MISSING_BIN, COUNT] > 0 else 1):
-            other_fit, other_stop = _best_prefix(bins, order, skipped, size, total, sign, limits, scratch.left)
+        for skipped in range(2 if binned.ordered[feature] and has_missing else 1):
+            other_fit, other_stop = _best_prefix(bins, order, skipped, size, total, rule, limits, scratch.left)
             if other_fit >= fit:
                 fit, start, stop = other_fit, skipped, other_stop
         price = 0.0 if binned.ordered[feature] else limits.category_price * max(size - _FREE_CATEGORIES, 0)
@@ -146,11 +156,15 @@ def _find_splits(
         left_weight = 0.0
         for at in range(start, stop):
             left_weight += bins[order[at], WEIGHT]
-        heavier = 2 * left_weight < total[WEIGHT]
-        for bin_number in range(BINS):  # a category that is absent takes the heavier side
-            sides[slot, bin_number] = heavier
+        fallback = 2 * left_weight < total[WEIGHT]
+        for at in range(size):
+            fallback = (not start <= at < stop) if order[at] == typical else fallback
+        for bin_number in range(BINS):  # a category that is absent takes the typical one's side, or else the heavier
+            sides[slot, bin_number] = fallback
         for at in range(size):
             sides[slot, order[at]] = not start <= at < stop
+        if typical != NO_BIN and not has_missing:
+            sides[slot, MISSING_BIN] = fallback
 
 
 @inline_step

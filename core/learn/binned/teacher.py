@@ -18,6 +18,8 @@ _MOST_ROUNDS = 200
 _PATIENCE = 20
 _RATE = 0.1
 _SHARE_A_ROUND = 0.6  # of the rows, and of the features
+_SHALLOW_DEPTH = 3
+_SHALLOW_LEAST_ROWS = 20.0
 _LIMITS = Limits(
     max_depth=6, min_count=8.0, min_gain=1.0, ridge=1.0, category_prior=5.0, curve=SQUARE, category_price=1.0
 )
@@ -55,6 +57,8 @@ def boost(
     watched: Bools,
     rng: np.random.Generator,
     progress: Progress,
+    *,
+    shallow: bool = False,
 ) -> Teacher:
     """Train a teacher by Newton boosting until the loss stops falling on the `watched` rows, which it does not learn.
 
@@ -87,6 +91,8 @@ def boost(
         rows = learning[rng.random(len(learning)) < _SHARE_A_ROUND]
         # A gain is in units of the noise, which for a number is what the teacher has yet to explain.
         limits = _LIMITS if classifies else _in_units_of(loss)
+        if shallow:
+            limits = limits._replace(max_depth=_SHALLOW_DEPTH, min_count=_SHALLOW_LEAST_ROWS)
         sketch = grow_sketch(binned, stats, rows, _draw_features(len(binned.n_bins), rng), limits)
         leaves = descend(sketch, binned.bin_of)
         steps = _newton_steps(sketch, leaves, curvature, rows)

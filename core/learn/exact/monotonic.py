@@ -17,6 +17,7 @@ from whytree.core.models.tree import Tree
 def signs_of(data: TrainingData) -> Ints:
     """Each column's monotonic constraint, on the predicted number or on the second class's probability."""
     signs = np.array(data.monotonic or [0] * len(data.columns), np.int8)
+    signs[[column.type == "categorical" for column in data.columns]] = 0  # an order is kept only as ranks
     return -signs if len(data.classes) == 2 and data.favorable == 0 else signs
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.models.model import Task
 from whytree.core.models.tree import Tree
 from whytree.core.models.tree_model import TreeModel
@@ -27,6 +28,14 @@ class TrainingData:
     monotonic: tuple[int, ...] | None = None
     # The names of the columns whose direction the automatic search leaves as `monotonic` has it, even if that is 0.
     settled: frozenset[str] = frozenset()
+    # The names of the columns in which the lender has given a missing value a meaning.
+    missing_is_meant: frozenset[str] = frozenset()
+    safeguards: Safeguards | None = None
+
+    @property
+    def is_constrained(self) -> bool:
+        """Whether some rows may score no better than others, by a direction or a safeguard."""
+        return any(self.monotonic or ()) or bool(self.safeguards and (self.safeguards.turns or self.safeguards.capped))
 
     @property
     def task(self) -> Task:

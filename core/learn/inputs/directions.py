@@ -1,43 +1,34 @@
 """Learning which way each number goes: whether more of it makes the favorable outcome likelier, or less likely.
 
-A feature is cut into bands, and the bands' log odds are set against the best steadily rising and falling ones. That is
-done twice: for the feature alone, and with the other features allowed for. docs/learner.md gives the rule.
+A feature's bands are set against the best steadily rising and falling ones. That is done twice: for the feature alone,
+and with the other features allowed for. docs/learner.md gives the rule.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
-from scipy import special
 
 from whytree.core.analysis.explain.advice import MISSING
-from whytree.core.analysis.statistics.intervals import as_rows
-from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
-from whytree.core.learn.inputs.codes import spread_codes
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.learn.inputs.holdout import sample
+from whytree.core.learn.inputs.effects import RARE, BandEffects, Shape, band_effects
+from whytree.core.learn.inputs.ranks import Ranking
+from whytree.core.learn.inputs.safeguards import Turn
+from whytree.core.learn.inputs.turns import best_shape, without_ends
 from whytree.core.schema.columns import Column
+from whytree.core.schema.expectations import expected_sign
 
 Direction: TypeAlias = Literal["increasing", "decreasing"]
 Finding: TypeAlias = Literal["steady", "mostly", "turns", "reverses", "unclear", "flat"]
 
 SIGNS = {"increasing": 1, "decreasing": -1, "none": 0}
 
-_MOST_ROWS = 50_000
-_BANDS = 20
-_LEAST_BAND_ROWS = 30
-_MOST_CATEGORIES = 30
-_ROUNDS = 4
-_PRIOR = 5.0  # the information with which a band is drawn toward no effect
 _LEAST_Z = 2.0
 _CLEAR_Z = 3.0
 _STRONG_Z = 6.0
 _COMMON_SHARE = 0.02  # of the rows, that a category needs to be worth proposing
-_RARE = -2  # stands for all the categories past the commonest
-_TINY = 1e-9
-_OBJECTION_P = 0.001
 _TURNING_SHARE = 0.06  # of the variation between bands, that a direction must miss to count as wrong
 _STEADY_SHARE = 0.04
 
@@ -67,85 +58,43 @@ class Trend:
     better: dict[int, list[int]] = field(default_factory=dict)
 
 
-class _Shape(NamedTuple):
-    """Each band's effect on the log odds, and the information in it: one over its variance."""
-
-    effect: Floats
-    information: Floats
-
-    @property
-    def centred(self) -> Floats:
-        return self.effect - np.average(self.effect, weights=self.information)
-
-    @property
-    def z(self) -> float:
-        """The test of a straight trend through the bands' ranks."""
-        weight = self.information
-        rank = np.cumsum(weight) - weight / 2
-        rank -= np.average(rank, weights=weight)
-        return float(portable.dot(weight, rank * self.effect) / np.sqrt(portable.dot(weight, rank**2)))
-
-    def lead(self, ahead: Ints | list[int], behind: Ints | list[int]) -> float:
-        """By how many standard errors some bands do better than others."""
-        sides = [
-            (np.average(self.effect[at], weights=self.information[at]), self.information[at].sum())
-            for at in (ahead, behind)
-        ]
-        return float((sides[0][0] - sides[1][0]) / np.sqrt(1 / sides[0][1] + 1 / sides[1][1]))
-
-    def first(self, count: int) -> "_Shape":
-        return _Shape(self.effect[:count], self.information[:count])
-
-    def objects_to(self, sign: int, share: float) -> bool:
-        """Whether the best fit in this direction misses by more than chance, and by over `share` of all there is."""
-        from scipy.optimize import isotonic_regression  # slow to import, and not needed to decide
-
-        fit = isotonic_regression(self.effect, weights=self.information, increasing=sign > 0)
-        missed = portable.dot(self.information, (self.effect - fit.x) ** 2)
-        pooled = max(len(self.effect) - len(fit.weights), 1)
-        variation = portable.dot(self.information, self.centred**2)
-        return bool(special.chdtrc(pooled, missed) < _OBJECTION_P and missed > share * variation)
-
-
 def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:
-    """Learn each feature's trend, by name. `data` has a favorable class."""
-    data = spread_codes(sample(data, _MOST_ROWS, seed))
-    good = data.y == data.favorable
-    weight = np.ones(data.n_rows) if data.weight is None else as_rows(data.weight)
-    if good.all() or not good.any():
-        return {}
-    banded = [_banded(column, data.X[:, at]) for at, column in enumerate(data.columns)]
-    shapes = _additive_shapes([bands for bands, _ in banded], good, weight)
-    coded = {column.name: data.X[:, at] > 0 for at, column in enumerate(data.columns) if column.codes}
-    trends: dict[str, Trend] = {}
-    for column, (bands, edges), together in zip(data.columns, banded, shapes, strict=True):
-        if column.codes:  # it only says which special code a row has
-            continue
-        own = ~coded.get(column.name, np.zeros(data.n_rows, np.bool_))
-        rows = np.bincount(bands, own, len(edges) + 1)
-        total = np.bincount(bands, weight * own, len(edges) + 1)
-        favorable = np.bincount(bands, weight * own * good, len(edges) + 1)
-        base = favorable[: len(edges)].sum() / max(total[: len(edges)].sum(), _TINY)
-        alone = _Shape(favorable / (total + _TINY), (total + _TINY) / max(base * (1 - base), 0.01))
-        if column.type == "categorical":
-            trends[column.name] = Trend(better=_better_categories(alone, together, edges[:, 0], rows))
-            continue
-        size = len(edges)
-        lows, highs = edges.T.tolist()
-        shown = zip(lows, highs, map(int, rows), alone.effect.tolist(), strict=False)
-        lacking_hurts = size and rows[size] and _clearly_better(alone, together, list(range(size)), [size])
-        sign, finding = _judge(alone.first(size), together.first(size)) if size > 1 else (0, "flat")
-        trends[column.name] = Trend(
-            sign, finding, [Band(*each) for each in shown], {MISSING: []} if lacking_hurts else {}
-        )
+    """Learn each feature's trend, by name. `data` has a favorable class.
+
+    Ordered categories have a direction as numbers do. Their bands run from one category's position to another's.
+    """
+    trends = {effects.column.name: _trend(effects) for effects in band_effects(data, seed)}
+    ordered = {column.name: column for column in data.columns if column.order}
+    for effects in band_effects(Ranking(data).data, seed) if ordered else ():
+        if column := ordered.get(effects.column.name):
+            by_rank = _trend(effects)
+            bands = [_between_categories(column, band) for band in by_rank.bands]
+            trends[column.name] = replace(by_rank, bands=bands, better=trends[column.name].better)
     return trends
 
 
-def _clearly_better(alone: _Shape, together: _Shape, ahead: list[int], behind: list[int]) -> bool:
+def _between_categories(column: Column, band: Band) -> Band:
+    low, high = (column.positions[column.order[int(rank)]] for rank in (band.low, band.high))
+    return replace(band, low=low, high=high)
+
+
+def _trend(effects: BandEffects) -> Trend:
+    column, edges, rows, alone, together = effects
+    if column.type == "categorical":
+        return Trend(better=_better_categories(alone, together, edges[:, 0], rows))
+    size = len(edges)
+    lows, highs = edges.T.tolist()
+    bands = list(map(Band, lows, highs, map(int, rows), alone.effect.tolist()))
+    lacking_hurts = size and rows[size] and _clearly_better(alone, together, list(range(size)), [size])
+    sign, finding = _judge(effects)
+    return Trend(sign, finding, bands, {MISSING: []} if lacking_hurts else {})
+
+
+def _clearly_better(alone: Shape, together: Shape, ahead: list[int], behind: list[int]) -> bool:
     return min(alone.lead(ahead, behind), together.lead(ahead, behind)) >= _CLEAR_Z
 
 
-def _better_categories(alone: _Shape, together: _Shape, categories: Floats, rows: Ints) -> dict[int, list[int]]:
+def _better_categories(alone: Shape, together: Shape, categories: Floats, rows: Ints) -> dict[int, list[int]]:
     """For each category, those that do clearly better.
 
     `categories` has each band's. The band after them is for missing values.
@@ -158,27 +107,67 @@ def _better_categories(alone: _Shape, together: _Shape, categories: Floats, rows
     ]
     better = {
         key: [
-            keys[other]
-            for other in common
-            if keys[other] != _RARE and _clearly_better(alone, together, [other], [band])
+            keys[other] for other in common if keys[other] != RARE and _clearly_better(alone, together, [other], [band])
         ]
         for band, key in enumerate(keys)
-        if rows[band] and key != _RARE
+        if rows[band] and key != RARE
     }
     return {key: others for key, others in better.items() if others}
 
 
 def with_directions(data: TrainingData, seed: int = 0) -> TrainingData:
-    """Learn a direction for each feature of `data` that has none, if it has two classes and a favorable one."""
+    """Learn a direction for each number or date that has none, if `data` has two classes and a favorable one.
+
+    With safeguards, one that shows no direction gets the direction or the single turn that fits it best.
+    """
     if len(data.classes) != 2 or data.favorable is None:
         return data
-    trends = learn_trends(data, seed)
-    given = data.monotonic or [0] * len(data.columns)
-    signs = list(given)
+    effects = {each.column.name: each for each in band_effects(data, seed)}
+    signs = list(data.monotonic or [0] * len(data.columns))
+    turns = {}
     for at, column in enumerate(data.columns):
-        if trends and not signs[at] and column.name not in data.settled and column.type != "categorical":
-            signs[at] = trends[column.name].sign
-    return replace(data, monotonic=tuple(signs))
+        if not effects or signs[at] or column.name in data.settled or column.type == "categorical":
+            continue
+        if not data.safeguards:
+            signs[at], _ = _judge(effects[column.name])
+            continue
+        signs[at], turn = _safe_shape(effects[column.name], data.X[:, at], data.y == data.favorable)
+        if turn:
+            turns[column.name] = turn
+    return replace(data, monotonic=tuple(signs), safeguards=data.safeguards and replace(data.safeguards, turns=turns))
+
+
+def _safe_shape(effects: BandEffects, values: Floats, good: Bools) -> tuple[int, Turn | None]:
+    """A number's sign under the safeguards, or else a sign of 0 and its turn."""
+    if len(effects.edges) < 2:
+        return _leaning(values, good), None
+    sign, _ = _judge(effects)
+    # The middle of the rows is heard first, so that a tenth at one end cannot set the direction against them.
+    required = (
+        _plain_direction(effects, without_ends(effects))
+        or expected_sign(effects.column.name)
+        or _plain_direction(effects, effects.present)
+    )
+    return (sign, None) if sign and sign != -required else best_shape(effects, values, required)
+
+
+def _leaning(values: Floats, good: Bools) -> int:
+    """The direction of a feature whose values are too few for bands, by their ranks. 0 if it has only one."""
+    present = ~np.isnan(values)
+    distinct, ranks = np.unique(values[present], return_inverse=True)
+    if len(distinct) < 2:
+        return 0
+    return 1 if ranks[good[present]].sum() * len(ranks) >= ranks.sum() * good[present].sum() else -1
+
+
+def _plain_direction(effects: BandEffects, bands: slice) -> int:
+    """The direction that some of a feature's bands plainly follow, or 0."""
+    alone = effects.alone.part(bands)
+    if len(alone.effect) < 2:
+        return 0
+    sign = 1 if alone.z > 0 else -1
+    is_clear = min(sign * alone.z, sign * effects.together.part(bands).z) >= _CLEAR_Z or sign * alone.z >= _STRONG_Z
+    return sign if is_clear and not alone.objects_to(sign, _TURNING_SHARE) else 0
 
 
 def directions_by_name(columns: Sequence[Column], signs: Sequence[int] | None) -> dict[str, Direction]:
@@ -193,8 +182,12 @@ def signs_by_position(columns: Sequence[Column], directions: Mapping[str, str]) 
     return signs if any(signs) else None
 
 
-def _judge(alone: _Shape, together: _Shape) -> tuple[int, Finding]:
+def _judge(effects: BandEffects) -> tuple[int, Finding]:
     """A number's sign and the finding behind it, from its shape alone and with the other features allowed for."""
+    if len(effects.edges) < 2:
+        return 0, "flat"
+    alone = effects.alone.part(effects.present)
+    together = effects.together.part(effects.present)
     sign = 0
     if abs(alone.z) >= _LEAST_Z:
         sign = int(np.sign(alone.z))
@@ -210,45 +203,3 @@ def _judge(alone: _Shape, together: _Shape) -> tuple[int, Finding]:
         return 0, "unclear"
     clear = min(sign * alone.z, sign * together.z) >= _CLEAR_Z
     return sign, "steady" if clear and not alone.objects_to(sign, _STEADY_SHARE) else "mostly"
-
-
-def _banded(column: Column, values: Floats) -> tuple[Ints, Floats]:
-    """Each row's band, and each band's lowest and highest value. One more band, the last, is for missing values."""
-    present = ~np.isnan(values)
-    if column.type == "categorical":
-        known = np.where(present, values, 0).astype(np.intp)
-        sizes = np.bincount(known[values >= 0], minlength=1)
-        commonest = np.argsort(-sizes, kind="stable")[:_MOST_CATEGORIES]
-        band_of = np.full(len(sizes) + 1, len(commonest))  # an unseen category, -1, reads the last entry
-        band_of[commonest] = np.arange(len(commonest))
-        categories = np.append(commonest, _RARE).astype(np.float64)
-        return np.where(present, band_of[known], len(categories)), np.column_stack([categories, categories])
-    distinct, sizes = np.unique(values[present], return_counts=True)
-    # Rows that share the commonest value are left out of the count, or the rest of a column of zeros would be one band.
-    least = max(_LEAST_BAND_ROWS, (sizes.sum() - sizes.max(initial=0)) // _BANDS)
-    ranks = np.cumsum(sizes)
-    ends = [-1]
-    done = 0
-    while len(ranks) and ranks[-1] - done >= least:
-        ends.append(int(np.searchsorted(ranks, done + least)))
-        done = ranks[ends[-1]]
-    ends[-1] = len(distinct) - 1
-    edges = np.column_stack([distinct[np.array(ends[:-1], np.intp) + 1], distinct[ends[1:]]])
-    return np.where(present, np.searchsorted(edges[:-1, 1], values), len(edges)), edges
-
-
-def _additive_shapes(banded: list[Ints], good: Bools, weight: Floats) -> list[_Shape]:
-    """Each feature's shape in a logistic model that adds them all up, fitted one feature at a time."""
-    log_odds = np.full(len(good), portable.logit(np.clip(np.average(good, weights=weight), _TINY, 1 - _TINY)))
-    effects = [np.zeros(bands.max() + 1) for bands in banded]
-    shapes = {}
-    for _ in range(_ROUNDS):
-        for at, (bands, effect) in enumerate(zip(banded, effects, strict=True)):
-            chance = portable.expit(log_odds)
-            slope = np.bincount(bands, weight * (good - chance))
-            information = np.bincount(bands, weight * chance * (1 - chance))
-            shapes[at] = _Shape(effect + slope / (information + _TINY), information.astype(np.float64) + _TINY)
-            step = np.clip((slope - _PRIOR * effect) / (information + _PRIOR), -1, 1) / 2
-            effect += step
-            log_odds += step[bands]
-    return list(shapes.values())

@@ -84,8 +84,11 @@ def check_monotonic(
         raise InputError(f"monotonic needs one of -1, 0 and 1 for each of the {len(columns)} features.", "monotonic")
     constrained = [column for column, sign in zip(columns, monotonic, strict=True) if sign]
     for column in constrained:
-        if column.type == "categorical":
-            message = f"{column.name!r} is categorical, so it has no order to keep. Remove it from monotonic."
+        if not column.is_ordered:
+            message = (
+                f"{column.name!r} is categorical, and has no order to keep. Give it an order in feature_info, or remove"
+                " it from monotonic."
+            )
             raise InputError(message, "monotonic")
     if constrained and n_classes > 2:
         message = f"monotonic needs two classes or a numeric target, and this target has {n_classes} classes."

@@ -1,6 +1,7 @@
 """The limits on a model's shape that keep it from rewarding what no lender may. docs/training.md gives the rules."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(frozen=True)
@@ -22,3 +23,8 @@ class Safeguards:
     turns: dict[str, Turn] = field(default_factory=dict)
     capped: list[str] = field(default_factory=list)  # features whose missing value scores no better than the typical
     auc_cost: float | None = None  # the validation AUC that these and the directions cost, if it was measured
+
+    def of(self, features: Collection[str]) -> "Safeguards":
+        """The part of the safeguards that bears on a model with only these features."""
+        turns = {name: turn for name, turn in self.turns.items() if name in features}
+        return replace(self, turns=turns, capped=[name for name in self.capped if name in features])

@@ -19,7 +19,7 @@ from whytree.core.learn.scorecard.growth import Setting, grow_card
 from whytree.core.learn.scorecard.newton import Fitting, TreeTerm
 from whytree.core.learn.shaping.codes import fold_codes
 from whytree.core.learn.shaping.order import idle_splits, ordered_pairs
-from whytree.core.learn.shaping.rebuild import build_tree
+from whytree.core.learn.shaping.rebuild import build_tree, with_enough_rows
 from whytree.core.learn.shaping.thresholds import round_thresholds
 from whytree.core.models.model import Card
 from whytree.core.models.points import Points
@@ -55,7 +55,6 @@ def bin_for_card(spread: TrainingData, n_teachers: int, seed: int, progress: Pro
         rng = np.random.default_rng(seed)
         teachers = train_teachers(binned, seen, target[:, None], n_teachers, seed, rng, progress)
         target = np.mean([teacher.score(binned.bin_of)[:, 0] for teacher in teachers], axis=0)
-    binned = binned._replace(sign=binned.sign * (1 if seen.favorable == 1 else -1))
     return BinnedRows(binned, target, outcomes(seen), unit_weight(seen), bins, features)
 
 
@@ -99,7 +98,7 @@ def _lay_out(
             tree = round_thresholds(as_tree(sketch, rows.bins, rows.features, spread)[0], spread)
             tested = tree.feature[~tree.is_leaf]
             if any(feature >= len(data.columns) or data.columns[feature].codes for feature in tested):
-                tree = fold_codes(tree, spread, data, 1)
+                tree = with_enough_rows(fold_codes(tree, spread, data, 1), data)
         layout.reached.append(tree.apply(data.X, threads=1).astype(np.uint16))
         layout.trees.append(_with_figures(tree, layout.reached[-1], data))
     return layout
@@ -112,19 +111,18 @@ def _with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
     weight = mass.sum(axis=1).astype(np.float64)
     shares = mass / weight[:, None]
     return replace(
-        tree,
+        tree.on(data.columns),
         weight=weight,
         value=shares,
         counts=counts.astype(np.int64),
         impurity=np.abs(portable.x_log_x(shares)).sum(axis=1) / portable.LN2,
-        codes=tuple(column.codes for column in data.columns),
     )
 
 
 def fit_leaves(
     layout: CardLayout, data: TrainingData, target: Floats, ridge: float, progress: Progress
 ) -> tuple[list[Floats], Floats]:
-    """Fit to `target` the log odds that keep every direction exactly.
+    """Fit to `target` the log odds that keep every direction and safeguard exactly.
 
     Returns them by tree and node, and each row's sum.
     """

@@ -1,16 +1,17 @@
 """Growing a scorecard's trees together: one split at a time, wherever it gains most, with a refit after each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress, no_progress
-from whytree.core.learn.binned.sketch import BINS, SQUARE, TARGET, WEIGHT, Binned, Limits, Sketch, first
+from whytree.core.learn.binned.constraints import NOT_ABOVE, NOT_BELOW, Part, relation_of_parts
+from whytree.core.learn.binned.sketch import BINS, COUNT, NO_BIN, SQUARE, TARGET, WEIGHT, Binned, Limits, Sketch, first
 from whytree.core.learn.binned.sketch_growth import is_compiled, survey
 from whytree.core.learn.scorecard.newton import Fitting, TreeTerm
 
@@ -30,6 +31,8 @@ _MOST_FEATURES_A_TREE = 4  # more make a table that nobody can read
 _CATEGORY_PRIOR = 10.0  # for this and the next, see `Limits`
 _CATEGORY_PRICE = 2.0
 INTERACTIONS = 0.6  # over a half, or two features that matter only together would get a tree each
+
+_Region: TypeAlias = dict[int, int]  # by feature, its bins as bits
 
 
 class Setting(NamedTuple):
@@ -88,7 +91,7 @@ class _Leaf:
     tree: "_Tree"
     node: int
     rows: Ints
-    region: dict[int, int]  # by feature, its bins as bits
+    region: _Region
     # Its best split, as it was when the card had `surveyed` splits.
     surveyed: int = -1
     gain: float = np.inf
@@ -109,17 +112,19 @@ class _Tree:
         """Make a leaf's best split, and list again the pairs of leaves that must keep their order."""
         reached, parent, value, _, _ = self.term
         goes_right = leaf.side.view(np.bool_)[binned.bin_of[:, leaf.feature].take(leaf.rows)]
-        right_bits = np.packbits(leaf.side[: binned.n_bins[leaf.feature]], bitorder="little")
-        right = int.from_bytes(right_bits.tobytes(), "little")
-        left = (1 << int(binned.n_bins[leaf.feature])) - 1 - right
+        left, right = _sides_of(leaf, leaf.feature, leaf.side, binned)
         self.leaves.remove(leaf)
         self.splits.append(leaf)
-        for node, (taken, bins) in enumerate([(~goes_right, left), (goes_right, right)], len(value)):
-            region = leaf.region | {leaf.feature: leaf.region.get(leaf.feature, _EVERY_BIN) & bins}
+        for node, (taken, region) in enumerate([(~goes_right, left), (goes_right, right)], len(value)):
             self.leaves.append(_Leaf(self, node, leaf.rows[taken], region))
             reached[self.leaves[-1].rows] = node
         leaf.rows = first(0)
-        pairs = [(a.node, b.node) for a in self.leaves for b in self.leaves if _is_below(a, b, binned.sign)]
+        pairs = [
+            (a.node, b.node)
+            for a in self.leaves
+            for b in self.leaves
+            if _relation(a.region, b.region, binned) & NOT_ABOVE
+        ]
         lower, higher = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
         parent = np.append(parent, [leaf.node] * 2)
         value = np.append(value, [value[leaf.node]] * 2)
@@ -135,14 +140,29 @@ class _Tree:
         return sketch
 
 
-def _is_below(one: _Leaf, other: _Leaf, sign: Ints) -> bool:
-    """Whether a row gets from `one` to `other` by moving a single feature in its good direction."""
-    apart = [feature for feature, bins in one.region.items() if not bins & other.region.get(feature, _EVERY_BIN)]
-    if len(apart) != 1 or not sign[apart[0]]:
-        return False
-    own = one.region[apart[0]] >> 1  # missing values stand outside the order
-    theirs = other.region[apart[0]] >> 1
-    return bool(own and theirs) and (own < theirs) == (sign[apart[0]] > 0)
+def _sides_of(leaf: _Leaf, feature: int, side: Ints, binned: Binned) -> tuple[_Region, _Region]:
+    """The regions of the two children that a split would give a leaf."""
+    n_bins = int(binned.n_bins[feature])
+    right = int.from_bytes(np.packbits(side[:n_bins], bitorder="little").tobytes(), "little")
+    left = (1 << n_bins) - 1 - right
+    own = leaf.region.get(feature, _EVERY_BIN)
+    return leaf.region | {feature: own & left}, leaf.region | {feature: own & right}
+
+
+def _relation(one: _Region, other: _Region, binned: Binned) -> int:
+    """How a leaf's points must stand to another's, because a row gets from one to the other by a single feature."""
+    apart = [feature for feature, bins in one.items() if not bins & other.get(feature, _EVERY_BIN)]
+    if len(apart) != 1:
+        return 0
+    (feature,) = apart
+    typical = binned.typical.item(feature)
+    return relation_of_parts(binned, feature, _part(one[feature], typical), _part(other[feature], typical))
+
+
+def _part(bins: int, typical: int) -> Part:
+    present = bins >> 1
+    has_typical = typical != NO_BIN and bool(bins >> typical & 1)
+    return (present & -present).bit_length(), present.bit_length(), bool(bins & 1), has_typical
 
 
 def _lost_to_order(leaf: _Leaf, steps: Floats, curvature: Floats) -> Floats:
@@ -151,6 +171,23 @@ def _lost_to_order(leaf: _Leaf, steps: Floats, curvature: Floats) -> Floats:
     least = value[lower[higher == leaf.node]].max(initial=-np.inf) - value[leaf.node]
     most = value[higher[lower == leaf.node]].min(initial=np.inf) - value[leaf.node]
     return (curvature * (steps - steps.clip(least, most)) ** 2).sum(axis=0)
+
+
+def _lost_by_children(
+    leaf: _Leaf, children: Sequence[_Region], steps: Floats, curvature: Floats, binned: Binned
+) -> float:
+    """As `_lost_to_order`, for one split, but each child is bound only by those that are its own neighbours."""
+    value = leaf.tree.term.value
+    lost = 0.0
+    for region, step, own_curvature in zip(children, steps.tolist(), curvature.tolist(), strict=True):
+        wanted = value.item(leaf.node) + step
+        excess = 0.0
+        for other in leaf.tree.leaves:
+            lead = wanted - value.item(other.node)
+            if other is not leaf and _relation(region, other.region, binned) & (NOT_ABOVE if lead > 0 else NOT_BELOW):
+                excess = max(excess, abs(lead))
+        lost += own_curvature * excess * excess
+    return lost
 
 
 def _adds_a_turn(leaf: _Leaf, feature: int, side: Ints, steps: Floats) -> bool:
@@ -241,7 +278,18 @@ class _Growth:
             return
         histogram, gains, sides = survey(self.binned, self.fitting.stats, leaf.rows, features, self.limits)
         steps, curvature = self._steps(histogram, sides)
-        gains = (gains - _lost_to_order(leaf, steps, curvature)) * worth[features] - self.price[features]
+        lost = _lost_to_order(leaf, steps, curvature)
+        # Under safeguards, a child on the far side of a turn, or of missing values alone, has fewer neighbours.
+        for at in np.flatnonzero(
+            (own & (self.binned.typical != NO_BIN))[features] & (lost > 0) & (gains > _LEAST_GAIN)
+        ):
+            children = _sides_of(leaf, int(features[at]), sides[at], self.binned)
+            lost[at] = _lost_by_children(leaf, children, steps[:, at], curvature[:, at], self.binned)
+        gains = (gains - lost) * worth[features] - self.price[features]
+        for at in np.flatnonzero(self.binned.least_coded[features]):
+            codes = np.searchsorted(features, self.binned.codes_in[features[at]])
+            if 0 < len(leaf.rows) - histogram[codes, _NO_CODE_BIN, COUNT] < self.binned.least_coded[features[at]]:
+                gains[at] = -np.inf
         for at in np.flatnonzero((own & self.binned.ordered & (self.price > 0))[features] & (gains > 0)):
             if _adds_a_turn(leaf, int(features[at]), sides[at], steps[:, at]):
                 gains[at] -= _TURN_PRICE

@@ -9,10 +9,14 @@ from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress,
 from whytree.core.learn.binned.finish import finish
 from whytree.core.learn.binned.pipeline import RESAMPLED, distil
 from whytree.core.learn.exact import grow, presort, restate
-from whytree.core.learn.inputs.codes import spread_codes
+from whytree.core.learn.inputs.codes import spread_codes, with_codes
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.guarding import with_safeguards
 from whytree.core.learn.inputs.holdout import folds
+from whytree.core.learn.inputs.orders import with_orders
 from whytree.core.learn.inputs.params import Params, check_class_weight, check_monotonic, check_params, rows_for
+from whytree.core.learn.inputs.ranks import Ranking
+from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.learn.scorecard.growth import Setting
 from whytree.core.learn.selection.automatic import DEFAULT_LEAVES, MOST_LEAVES, search
 from whytree.core.learn.selection.candidates import (
@@ -64,6 +68,7 @@ class Fit:
     pruning: Pruning | None = None
     warnings: list[Notice] = field(default_factory=list)
     directions: tuple[int, ...] | None = None  # as `TrainingData.monotonic`: every one that the model keeps
+    safeguards: Safeguards | None = None
 
 
 def is_automatic(params: Params | None, tune: Tune | None) -> bool:
@@ -74,6 +79,13 @@ def is_automatic(params: Params | None, tune: Tune | None) -> bool:
 def is_safeguarded(params: Params | None, tune: Tune | None) -> bool:
     """Whether the safeguards limit the model's shape, as they do in the automatic search unless they are turned off."""
     return is_automatic(params, tune) and (tune is None or tune.safeguards is not False)
+
+
+def recognised(data: TrainingData, params: Params | None, tune: Tune | None) -> TrainingData:
+    """Give the features of `data` the special codes and the orders that the automatic search finds by itself."""
+    if is_automatic(params, tune):
+        data = with_codes(data, {})
+    return with_orders(data) if is_safeguarded(params, tune) else data
 
 
 def check_family(
@@ -116,6 +128,13 @@ def check_choice(params: Params | None, tune: Tune | None, task: Task, n_classes
         check_params(params or Params(), task)
     if tune is None:
         return
+    if not isinstance(tune.safeguards, bool | None):
+        raise InputError(f"safeguards must be true or false, not {tune.safeguards!r}.", "tune.safeguards")
+    if tune.safeguards and not is_automatic(params, tune):
+        message = (
+            "The safeguards are part of the automatic search, which params or a grid replaces. Remove one of them."
+        )
+        raise InputError(message, "tune.safeguards")
     if tune.metric is not None:
         check_metric(tune.metric, n_classes)
     if not _is_within(tune.folds, MOST_FOLDS):
@@ -167,20 +186,46 @@ def fit_model(
     check_monotonic(data.columns, data.monotonic, len(data.classes), params)
     tune = tune or Tune()
     options = SearchOptions(tune.folds, tune.metric or default_metric(len(data.classes)), seed, threads)
+    if is_safeguarded(params, tune):
+        data = with_safeguards(data)
+    if _may_have_linear_leaves(params, tune):  # which would take ranks for amounts
+        return _fit_as_told(data, params, tune, options, progress)
+    ranking = Ranking(data)
     if family == "scorecard":
-        max_splits = tune.max_splits or DEFAULT_SPLITS
-        interactions = tune.interactions is not False
-        card = search_cards(data, points or Points(), max_splits, interactions, options, progress)
-        params = Params("entropy", min_samples_leaf=card.setting.min_samples_leaf)
-        return Fit(card.model, params, card.selection, None, card.warnings, card.directions)
-    if is_automatic(params, tune):
-        found = search(data, tune.max_leaves or DEFAULT_LEAVES, options, progress)
-        return Fit(data.model_of(found.tree), found.params, found.selection, None, found.warnings, found.directions)
+        fit = _search_cards(ranking.data, tune, points or Points(), options, progress)
+    elif is_automatic(params, tune):
+        fit = _search_trees(ranking.data, tune, options, progress)
+    else:
+        fit = _fit_as_told(ranking.data, params, tune, options, progress)
+    return replace(fit, model=ranking.restored(fit.model))
+
+
+def _may_have_linear_leaves(params: Params | None, tune: Tune) -> bool:
+    return "r2" in [params and params.criterion, *(tune.grid or {}).get("criterion", ())]
+
+
+def _search_cards(data: TrainingData, tune: Tune, points: Points, options: SearchOptions, progress: Progress) -> Fit:
+    max_splits = tune.max_splits or DEFAULT_SPLITS
+    card = search_cards(data, points, max_splits, tune.interactions is not False, options, progress)
+    params = Params("entropy", min_samples_leaf=card.setting.min_samples_leaf)
+    return Fit(card.model, params, card.selection, None, card.warnings, card.directions, card.safeguards)
+
+
+def _search_trees(data: TrainingData, tune: Tune, options: SearchOptions, progress: Progress) -> Fit:
+    found = search(data, tune.max_leaves or DEFAULT_LEAVES, options, progress)
+    model = data.model_of(found.tree)
+    return Fit(model, found.params, found.selection, None, found.warnings, found.directions, found.safeguards)
+
+
+def _fit_as_told(
+    data: TrainingData, params: Params | None, tune: Tune, options: SearchOptions, progress: Progress
+) -> Fit:
+    """Grow one tree with `params`, or the best of a grid."""
     spread = spread_codes(data)
     selection = None
     if tune.grid is None:
         params = check_params(params or Params(), data.task)
-        tree, pruning = _fit_params(spread, params, seed, threads, progress)
+        tree, pruning = _fit_params(spread, params, options.seed, options.threads, progress)
     else:
         tree, params, selection, pruning = _fit_grid(spread, params or Params(), tune.grid, options, progress)
     if spread is not data:
@@ -236,16 +281,23 @@ def _fit_grid(
 
 
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
-    """Train on other rows with the method, parameters and directions of `fit`, on one thread."""
-    data = replace(data, monotonic=fit.directions)
+    """Train on other rows with the method, parameters, directions and safeguards of `fit`, on one thread."""
+    data = replace(data, columns=fit.model.columns, monotonic=fit.directions, safeguards=fit.safeguards)
+    is_distilled = fit.selection is not None and fit.selection.method == "distilled"
+    if not (fit.model.card or is_distilled or fit.safeguards):
+        return fit_model(data, fit.params, None, seed=seed, threads=1, progress=progress).model
+    ranking = Ranking(data)
+    ranked = ranking.data
+    spread = spread_codes(ranked)
     if fit.model.card is not None:
         candidates = fit.selection.candidates if fit.selection else []
         chosen = next((each for each in candidates if each.chosen), None)
         setting = Setting(**chosen.params) if chosen else few_rows_setting(data)
-        return make_card(spread_codes(data), data, setting, fit.model.card.scale, seed, progress)
-    if fit.selection is not None and fit.selection.method == "distilled":
-        spread = spread_codes(data)
-        sizes = [fit.params.max_leaf_nodes or DEFAULT_LEAVES]
-        tree_of, teacher_scores = distil(spread, fit.params, sizes, RESAMPLED, seed, progress)
-        return data.model_of(finish(tree_of(sizes[0]), spread, data, fit.params, teacher_scores))
-    return fit_model(data, fit.params, None, seed=seed, threads=1, progress=progress).model
+        return ranking.restored(make_card(spread, ranked, setting, fit.model.card.scale, seed, progress))
+    if is_distilled:
+        size = fit.params.max_leaf_nodes or DEFAULT_LEAVES
+        tree_of, teacher_scores = distil(spread, fit.params, [size], RESAMPLED, seed, progress)
+        tree = finish(tree_of(size), spread, ranked, fit.params, teacher_scores)
+    else:
+        tree = finish(grow(spread, fit.params, seed=seed, threads=1, progress=progress), spread, ranked, fit.params)
+    return ranking.restored(ranked.model_of(tree))

@@ -23,6 +23,7 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import with_directions
 from whytree.core.learn.inputs.holdout import sample
 from whytree.core.learn.inputs.params import Params
+from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.learn.scorecard.finish import (
     BinnedRows,
     bin_for_card,
@@ -33,7 +34,16 @@ from whytree.core.learn.scorecard.finish import (
     to_scorecard,
 )
 from whytree.core.learn.scorecard.growth import INTERACTIONS, Setting, grow_card
-from whytree.core.learn.selection.automatic import ScoredSetting, choose, compared_rows, shortage_of
+from whytree.core.learn.selection.automatic import (
+    ScoredSetting,
+    best_mean,
+    choose,
+    compared_rows,
+    constrained_as,
+    measures_cost,
+    shortage_of,
+    with_cost,
+)
 from whytree.core.learn.selection.candidates import OF_TABLES, SearchOptions, Selection, higher_is_better, summarise
 from whytree.core.models.points import Points
 from whytree.core.models.scorecard import Scorecard
@@ -42,6 +52,7 @@ DEFAULT_SPLITS = 63
 MOST_SPLITS = 255
 _SIZES = (2, 4, 8, 12, 16, 24, 32, 48, 63, 96, 128, 192)
 _RIDGES = (1.0, 6.0, 40.0)
+_COMPARED_SETTING = -2  # the one that is also tried unconstrained: the middle ridge, with any interactions
 _MOST_ROWS_TAUGHT = 50_000  # the splits are chosen on so many, and the points fitted to all
 _FEW_ROWS = 10_000  # up to this, teachers are cheap and differ much, so more are averaged
 _SPLITS_OF_FEW_ROWS = 3
@@ -55,6 +66,7 @@ class SearchedCard(NamedTuple):
     model: Scorecard
     setting: Setting
     directions: tuple[int, ...] | None  # as `TrainingData.monotonic`: those given, and those learned
+    safeguards: Safeguards | None
     selection: Selection
     warnings: list[Notice]
 
@@ -67,22 +79,22 @@ def search_cards(
     seed = options.seed
     spread = spread_codes(data)  # with each column's special codes as a column of their own
     directed = with_directions(spread, seed)
-    if directed.monotonic:
-        data = replace(data, monotonic=directed.monotonic[: len(data.columns)])
+    data = constrained_as(data, directed)
     if shortage := shortage_of(data):
         setting = few_rows_setting(data, max_splits)
         reason = f"{shortage}, too few to compare scorecards, so this is one of at most {setting.max_splits} splits."
         warning = Notice("too_little_data", f"{reason} Train on more rows before relying on it.")
         selection = Selection("additive", reason, metric, higher_is_better(metric), 0, [])
         model = make_card(directed, data, setting, scale, seed, progress)
-        return SearchedCard(model, setting, data.monotonic, selection, [warning])
+        return SearchedCard(model, setting, data.monotonic, data.safeguards, selection, [warning])
 
     compared, folds = compared_rows(spread, options.n_folds, seed)  # a sample, if the rows are many
     sizes = [0, *(size for size in _SIZES if size < max_splits), max_splits]
-    least_rows = int(np.clip(data.n_rows // 1000, 10, 30))
+    # A table's rows come from the whole file, so they can be larger than a tree's leaves at no cost.
+    least_rows = _at_least_safe(data, int(np.clip(data.n_rows // (25 if data.safeguards else 1000), 10, 30)))
     interaction_levels = (0.0, INTERACTIONS) if interactions else (0.0,)
     settings = [Setting(max_splits, level, ridge, least_rows) for level in interaction_levels for ridge in _RIDGES]
-    pieces = [partial(_try_fold, compared, held, settings, sizes, metric, seed) for _, held in folds]
+    pieces = [partial(_try_fold, compared, held, settings, sizes, options) for _, held in folds]
     by_fold = run_in_parallel(pieces, options.threads, part_of(progress, 0.0, 0.8), "cross-validating")
     scores = np.stack([fold.scores for fold in by_fold], axis=2)
     places = list(product(range(len(settings)), range(1, len(sizes))))  # as positions in `settings` and `sizes`
@@ -115,12 +127,21 @@ def search_cards(
         "No larger card that was tried did clearly better."
     )
     selection = Selection(chosen.method, reason, metric, higher_is_better(metric), len(folds), candidates)
-    return SearchedCard(model, setting, data.monotonic, selection, warnings)
+    safeguards = data.safeguards
+    if measures_cost(data, options):
+        free_auc = best_mean(np.array([fold.free_scores for fold in by_fold]))
+        safeguards = with_cost(safeguards, free_auc, best_mean(scores[_COMPARED_SETTING, :, :, 2].T))
+    return SearchedCard(model, setting, data.monotonic, safeguards, selection, warnings)
+
+
+def _at_least_safe(data: TrainingData, least_rows: int) -> int:
+    return max(least_rows, data.safeguards.least_rows if data.safeguards else 1)
 
 
 def few_rows_setting(data: TrainingData, max_splits: int = _SPLITS_OF_FEW_ROWS) -> Setting:
     """The setting of a small card, for rows that are too few to compare cards on."""
-    return Setting(min(max_splits, _SPLITS_OF_FEW_ROWS), 0.0, _RIDGES[0], int(np.clip(data.n_rows // 15, 1, 5)))
+    least_rows = _at_least_safe(data, int(np.clip(data.n_rows // 15, 1, 5)))
+    return Setting(min(max_splits, _SPLITS_OF_FEW_ROWS), 0.0, _RIDGES[0], least_rows)
 
 
 def _named(setting: Setting) -> dict[str, float]:
@@ -153,6 +174,7 @@ class _Fold(NamedTuple):
     log_odds: Floats  # float32 (settings, sizes, validation rows)
     target: Floats  # of the validation rows
     weight: Floats
+    free_scores: list[float]  # by size, the validation score of one setting with no direction or safeguard
 
 
 def _try_fold(
@@ -160,14 +182,15 @@ def _try_fold(
     held: Bools,
     settings: list[Setting],
     sizes: list[int],
-    metric: str,
-    seed: int,
+    options: SearchOptions,
     progress: Progress,
 ) -> _Fold:
     """Score every setting and size on one fold.
 
     The directions, the bins and the teachers, too, come from the fold's training rows alone.
     """
+    metric = options.metric
+    seed = options.seed
     training = with_directions(data.take(~held), seed)
     validation = data.take(held)
     rows = bin_for_card(training, 3 if data.n_rows <= _FEW_ROWS else 1, seed, part_of(progress, 0.0, 0.0))
@@ -179,6 +202,7 @@ def _try_fold(
         np.empty((len(settings), len(sizes), len(target)), np.float32),
         target,
         weight,
+        [],
     )
     for first in range(0, len(settings), len(_RIDGES)):  # settings that differ only in the ridge have the same splits
         own = part_of(progress, first / len(settings), (first + len(_RIDGES)) / len(settings))
@@ -192,6 +216,13 @@ def _try_fold(
                     _score(draft.fitted, rows.outcome, rows.weight, metric),
                     _score(log_odds, target, weight, metric),
                 )
+    if measures_cost(data, options):
+        setting = settings[_COMPARED_SETTING]
+        free = rows.binned.unconstrained()
+        for grown in grow_card(free, rows.target, rows.weight, setting, sizes[::-2][::-1], part_of(progress, 1.0, 1.0)):
+            leaves = [descend(sketch, bin_of) for sketch in grown.sketches]
+            log_odds = grown.refitted(rows.outcome, rows.weight, setting.ridge).log_odds(leaves, len(target))
+            fold.free_scores.append(_score(log_odds, target, weight, metric))
     return fold
 
 

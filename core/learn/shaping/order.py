@@ -1,4 +1,4 @@
-"""Leaf values that keep every direction for every input, and that the leaves' own rows do not contradict."""
+"""Leaf values that keep every direction and safeguard for every input, and that their own rows do not contradict."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,6 +9,7 @@ from scipy import special
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.learn.shaping.rebuild import without_leaf
 from whytree.core.models.branches import Branches
 from whytree.core.models.regions import Constraint, Interval
@@ -16,7 +17,9 @@ from whytree.core.models.tree import Tree
 
 _SAME_VALUE = 0.01  # in standard deviations of the target
 _CHANCE = 0.01
+_LEAST_CHANCE = 1e-11
 _SAME_SOLUTION = 1e-9  # as a share of the values' range
+_NO_ENDS = np.nan, np.nan
 
 
 def tidy(tree: Tree, data: TrainingData) -> Tree:
@@ -38,16 +41,30 @@ def _spread(y: Floats) -> float:
 def calibrated(tree: Tree, data: TrainingData, with_figures: Callable[[Tree], Tree]) -> Tree:
     """Tidy a tree, and take out leaves until no more differ from their own rows than chance allows.
 
+    A leaf stays if its rows would do more harm in their neighbours: one such removal can bring down the whole tree.
+
     `with_figures` gives a tree's nodes their figures, and the values that they would have with no order to keep.
     """
-    while True:
-        tidied = tidy(tree, data)
-        if len(data.classes) != 2 or not any(data.monotonic or ()):
-            return tidied
-        chances = _chances(tidied, data)
-        if (chances < _CHANCE).sum() <= round(_CHANCE * len(chances)):
-            return tidied
-        tree = with_figures(without_leaf(tidied, int(tidied.leaves[chances.argmin()]), data))
+    tree = tidy(tree, data)
+    if len(data.classes) != 2 or not data.is_constrained:
+        return tree
+    chances = _chances(tree, data)
+    while (n_doubted := int((chances < _CHANCE).sum())) > round(_CHANCE * len(chances)):
+        for leaf in tree.leaves[np.argsort(chances, kind="stable")[:n_doubted]].tolist():
+            smaller = tidy(with_figures(without_leaf(tree, leaf, data)), data)
+            own_chances = _chances(smaller, data)
+            if _doubt(own_chances) < _doubt(chances):
+                tree = smaller
+                chances = own_chances
+                break
+        else:
+            break
+    return tree
+
+
+def _doubt(chances: Floats) -> float:
+    """How strongly their own rows contradict the leaves, all together."""
+    return float(-portable.log(np.maximum(chances[chances < _CHANCE], _LEAST_CHANCE)).sum())
 
 
 def _chances(tree: Tree, data: TrainingData) -> Floats:
@@ -80,8 +97,8 @@ def idle_splits(tree: Tree, tolerance: float) -> Bools:
 
 
 def in_order(tree: Tree, data: TrainingData) -> Tree:
-    """Give a tree the nearest leaf values, by weighted least squares, that keep `data.monotonic` for every input."""
-    if not any(data.monotonic or ()):
+    """Give a tree the nearest leaf values, by weighted least squares, that keep the constraints of `data`."""
+    if not data.is_constrained:
         return tree
     from scipy.optimize import nnls  # slow to import, and wanted only here
 
@@ -133,12 +150,30 @@ def ordered_pairs(tree: Tree, data: TrainingData) -> tuple[Ints, Ints]:
         kinds = np.array([distinct.setdefault(regions[at][feature], len(distinct)) for at in tested])
         apart = np.array([[(one & other).is_empty for other in distinct] for one in distinct])
         n_apart[np.ix_(tested, tested)] += apart[np.ix_(kinds, kinds)]
-        sign = data.monotonic[feature] if data.monotonic else 0
-        if sign:
-            # Missing values and special codes stand outside the order.
-            starts = np.array(
-                [each.low if isinstance(each, Interval) and each.has_amounts else np.nan for each in distinct]
-            )
-            rises[np.ix_(tested, tested)] |= (apart & (sign * starts[:, None] < sign * starts))[np.ix_(kinds, kinds)]
+        rises[np.ix_(tested, tested)] |= (apart & _no_better(list(distinct), data, feature))[np.ix_(kinds, kinds)]
     lower, higher = np.array(leaves)[np.array(np.nonzero(rises & (n_apart == 1)))]
     return lower, higher
+
+
+def _no_better(parts: list[Constraint], data: TrainingData, feature: int) -> Bools:
+    """For each two sets of a feature's values that are apart, whether the first may score no better than the second."""
+    column = data.columns[feature]
+    safeguards = data.safeguards or Safeguards(1)
+    # Missing values and special codes stand outside the order of the amounts.
+    ends = [(each.low, each.high) if isinstance(each, Interval) and each.has_amounts else _NO_ENDS for each in parts]
+    lows, highs = np.array(ends).T
+    is_before = lows[:, None] < lows
+    sign = data.monotonic[feature] if data.monotonic else 0
+    rises = is_before & (sign > 0)
+    falls = is_before & (sign < 0)
+    if turn := safeguards.turns.get(column.name):
+        up_to_turn = is_before & (lows < turn.at)
+        from_turn = is_before & (highs >= turn.at)[:, None]
+        rises, falls = (up_to_turn, from_turn) if turn.peak else (from_turn, up_to_turn)
+        if turn.low is not None and turn.high is not None:
+            rises = rises | (is_before & (lows < turn.low))
+            falls = falls | (is_before & (highs >= turn.high)[:, None])
+    no_better = rises | falls.T
+    if column.name in safeguards.capped and column.typical is not None:
+        no_better |= np.outer([each.missing for each in parts], [each.contains(column.typical) for each in parts])
+    return no_better

@@ -63,9 +63,8 @@ def build_tree(
         impurity=np.zeros(len(kind)),
         value=np.zeros((len(kind), max(len(data.classes), 1))),
         counts=np.zeros((len(kind), len(data.classes)), np.int64),
-        codes=tuple(column.codes for column in data.columns),
     )
-    return tree, [source for source, _ in queue]
+    return tree.on(data.columns), [source for source, _ in queue]
 
 
 def _listed(split: Split, values: Floats, codes: tuple[float, ...]) -> np.ndarray:
@@ -93,18 +92,20 @@ def plainest(split: Split, values: Floats, children: list[Source]) -> tuple[Spli
 
 
 def branches_at(tree: Tree, node: int, values: Floats) -> Ints:
-    """The branch that a node of a tree with no split on special codes gives each value of its feature."""
+    """The branch that a node gives each value of its feature."""
     branches = np.zeros(len(values), np.intp)
     present = ~np.isnan(values)
     if tree.kind[node] == THRESHOLD:
         branches[values > tree.threshold[node]] = 1
+    elif tree.kind[node] == CODE:
+        branches[np.isin(values, tree.codes_at(node))] = 1
     elif tree.kind[node] == CATEGORY:
         entries = slice(*tree.category_start[node : node + 2])
         at = np.searchsorted(tree.category_code[entries], values[present]).clip(max=entries.stop - entries.start - 1)
         known = tree.category_code[entries][at] == values[present]
         branches[present] = np.where(known, tree.category_branch[entries][at], UNSEEN_BRANCH)
     branches[~present] = tree.missing_branch[node]
-    return np.where(branches == UNSEEN_BRANCH, tree.largest_branch[node], branches)
+    return np.where(branches == UNSEEN_BRANCH, tree.fallback_branch[node], branches)
 
 
 def follow(tree: Tree, node: int, data: TrainingData, rows: Ints) -> tuple[int, tuple[Split, list[int]] | None]:
@@ -133,3 +134,16 @@ def without_leaf(tree: Tree, leaf: int, data: TrainingData) -> Tree:
         return follow(tree, sibling, data, rows)[1] if node == parent else found
 
     return build_tree(data, 0, split_of)[0]
+
+
+def with_enough_rows(tree: Tree, data: TrainingData) -> Tree:
+    """Take out the leaves that have fewer rows than the safeguards allow. The tree's figures are yet to be filled in.
+
+    Learners make no such leaf, but setting special codes apart can. Those few codes then meet the amounts' thresholds.
+    """
+    while data.safeguards and tree.n_nodes > 1:
+        smallest = int(tree.leaves[tree.samples[tree.leaves].argmin()])
+        if tree.samples[smallest] >= data.safeguards.least_rows:
+            break
+        tree = without_leaf(tree, smallest, data)
+    return tree

@@ -15,6 +15,7 @@ from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.columns import Column, label_key, plain_number
 
 UNSEEN_NOTE = "A category, or a missing value, that a split never saw in training follows its branch with most rows."
+TYPICAL_NOTE = "A category, or a missing value, that a split never saw in training goes the way of a typical value."
 UNCOUNTED_NOTE = (
     "The imported file counts no rows, so only its leaves have figures. A value for which a split has no branch"
     " follows the first."

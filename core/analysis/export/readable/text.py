@@ -4,6 +4,7 @@ from collections import deque
 
 from whytree.core.analysis.export.readable.captions import (
     ESTIMATE_NOTE,
+    TYPICAL_NOTE,
     UNCOUNTED_NOTE,
     UNSEEN_NOTE,
     Captions,
@@ -76,6 +77,8 @@ def _outline(decider: Decider) -> str:
                 stack.append((child, level + 1, indent + branch, indent + below))
         lines.append("")
     notes = [UNSEEN_NOTE if captions.has_rows else UNCOUNTED_NOTE]
+    if any(column.typical is not None for column in decider.model.columns):
+        notes = [TYPICAL_NOTE]
     if captions.has_rows and captions.estimated:
         notes.insert(0, ESTIMATE_NOTE)
     return "\n".join([*lines, *notes, ""])

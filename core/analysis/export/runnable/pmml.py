@@ -183,7 +183,7 @@ class _Tree(_Writer):
             else:
                 yield self._node(tree, node, test, node, self.decider.prediction_at(node))
                 column = self.columns[tree[node].feature]
-                last = tree[node].largest_child
+                last = tree[node].fallback_child
                 stack += [None, (last, _TRUE)]
                 stack += [
                     (child, predicate(column, tree.edge(child))) for child in tree[node].children[::-1] if child != last

@@ -156,7 +156,7 @@ def by_leaf(columns: Sequence[Column], tree: Nodes, result_of: Callable[[int], s
     def choice(node: int) -> _Choice:
         if tree[node].is_leaf:
             return [], result_of(node)
-        last = tree[node].largest_child
+        last = tree[node].fallback_child
         return [(tree.edge(child), child) for child in tree[node].children if child != last], last
 
     return _descend(columns, tree, choice)

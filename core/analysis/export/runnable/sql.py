@@ -152,10 +152,10 @@ def _subtree(
     if tree[node].is_leaf:
         return result_of(node)
     if nesting < _DEEPEST_NESTING:
-        # ELSE is the largest branch, which takes whatever the split never saw.
+        # ELSE is the fallback branch, which takes whatever the split never saw.
         column = decider.columns[tree[node].feature]
         children = list(tree[node].children)
-        children.sort(key=lambda child: child == tree[node].largest_child)
+        children.sort(key=lambda child: child == tree[node].fallback_child)
         arms = [
             (membership(column, tree.edge(child)), _subtree(decider, tree, result_of, flagging, child, nesting + 1))
             for child in children
