@@ -106,7 +106,7 @@ def _of_silence(version: Version, rewards: Rewards) -> Iterator[Case]:
 
 def _gain(version: Version, gain: float) -> str:
     if version.model.card:
-        return f"{counted(round(gain), 'point')} more"
+        return f"up to {counted(round(gain), 'point')} more"
     return "better" if version.decider.relabelled else f"up to {size(gain)} percentage points more"
 
 
