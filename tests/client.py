@@ -39,8 +39,8 @@ def new_name():
 
 
 def train(api, dataset, target, model=None, **options):
-    """Train on an uploaded data set, and return the version. With no name, it goes live whatever its concerns."""
-    body = {"model": model or new_name(), "dataset": dataset["id"], "target": target, "promote": not model, **options}
+    """Train on an uploaded data set, and return the version."""
+    body = {"model": model or new_name(), "dataset": dataset["id"], "target": target, **options}
     result = finish(api, "/train", body)
     return ok(api.get(f"/models/{result['model']}/versions/{result['version']}"))
 

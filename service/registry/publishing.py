@@ -93,8 +93,12 @@ def publish(
 
 
 def is_doubtful(draft: Draft, concerns: Sequence[Concern]) -> bool:
-    """Whether a model's first version must wait to be promoted. With no favorable label it judges nobody."""
-    return draft.decider.favorable is not None and any(each.blocking for each in concerns)
+    """Whether a model's first version must wait to be promoted: it has a leak, or approves nobody.
+
+    Any other blocking concern follows from what was asked for. With no favorable label it judges nobody.
+    """
+    has_leak = any(each.code == "target_leak" for each in concerns)
+    return draft.decider.favorable is not None and (has_leak or draft.content.report.favorable_rate == 0)
 
 
 def published(connection: Connection, name: str, number: int, draft: Draft, concerns: list[Concern]) -> Published:
@@ -107,7 +111,7 @@ def published(connection: Connection, name: str, number: int, draft: Draft, conc
         )
         warnings.append(Notice("favorable_when_referred", message))
     if PRODUCTION not in aliases_of(connection, name):
-        doubt = "It approves nobody" if draft.content.report.favorable_rate == 0 else "It has a blocking concern"
+        doubt = "It approves nobody" if draft.content.report.favorable_rate == 0 else "A column gives its target away"
         cause = f"{doubt}, so this version is not in production. " if is_doubtful(draft, concerns) else ""
         message = (
             f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"

@@ -55,7 +55,8 @@ class TrainRequest(PolicyRequest):
     seed: int = Field(0, ge=0, lt=2**32)
     instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
     promote: bool = Field(
-        False, description="Make the new version `production`. A model's first is, unless a concern blocks it."
+        False,
+        description="Make the new version `production`. A model's first is, unless it has a leak or approves nobody.",
     )
 
     @field_validator("params", "points", "test_fraction", "seed", mode="before")

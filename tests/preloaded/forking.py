@@ -11,7 +11,6 @@ import signal
 import socket
 import sys
 import tempfile
-import threading
 from contextlib import suppress
 from importlib import import_module
 
@@ -68,15 +67,13 @@ def can_run(request):
 
 
 def watch(connection, process_id):
-    """Tell the stand-in how the process ends, or kill the process if the stand-in ends first."""
+    """Tell the stand-in how the process ends.
 
-    def kill_at_hangup():
-        with suppress(OSError):
-            connection.recv(1)
-        with suppress(ProcessLookupError):
-            os.kill(process_id, signal.SIGKILL)
-
-    threading.Thread(target=kill_at_hangup, daemon=True).start()
+    If the stand-in is killed, the kernel kills the process as the connection closes, so before any parent can notice.
+    """
+    fcntl.fcntl(connection, fcntl.F_SETOWN, process_id)
+    fcntl.fcntl(connection, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(connection, fcntl.F_SETFL, os.O_ASYNC)
     with suppress(OSError):
         connection.sendall(b"%d\n" % process_id)
         _, status = os.waitpid(process_id, 0)
