@@ -2,6 +2,7 @@
 
 import re
 
+from whytree.core.schema.expectations import expected_sign
 from whytree.core.schema.names import names_age_or_place, names_code, protected_attribute_in, says, words_of
 from whytree.core.schema.spelling import spelled_out
 
@@ -44,7 +45,10 @@ _MORE_IS_WORSE = (
     r"|charge offs|liens?|public records|inquiries|enquiries|debts?|utili[sz]ation|burden|bill|amount due|owed"
     r"|(revolving|loan|mortgage|card) balance|loan to value|expenses|liabilities|schulden|deudas?|impagos|mora"
 )
-_MORE_IS_BETTER = r"income|salary|earnings|savings|assets|deposits?|\w*einkommen|gehalt|ingresos?|salario|ahorros?"
+_MORE_IS_BETTER = (
+    r"income|salary|earnings|savings|assets|deposits?|checking( account)? balance"
+    r"|\w*einkommen|gehalt|ingresos?|salario|ahorros?"
+)
 _REVERSES = r"since|never|no|not(?! worse)|without|free|to debt|coverage|ratio|percent|share|to income|of income"
 
 
@@ -80,7 +84,12 @@ def names_kind(name: str) -> bool:
 
 
 def usual_sign(name: str) -> int:
-    """-1 if everybody knows that more of a thing is worse for an applicant, 1 if it is better, and otherwise 0."""
+    """-1 if everybody knows that more of a thing is worse for an applicant, 1 if it is better, and otherwise 0.
+
+    It knows more measures than `expected_sign`, since it only limits what is said, and that one shapes the model.
+    """
+    if expected := expected_sign(name):
+        return expected
     words = spelled_out(name)
     if names_request(name) or says(words, r"(debt|loan|payment) to (income|value)|debt ratio"):
         return -1

@@ -10,7 +10,7 @@ from typing import Literal
 from whytree.core.analysis.explain.proposals import stateable_ends
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.regions import Categories, Constraint, Interval
-from whytree.core.schema.columns import UNSEEN, Column
+from whytree.core.schema.columns import EXACT, UNSEEN, Column
 
 CACHED_ENDS = 8192
 _SWITCH_DISTANCE = 1 / 3  # of a change between categories in no order: the mean distance between two people
@@ -33,6 +33,7 @@ class Latitude:
     better: dict[int, list[int]] = field(default_factory=dict)  # for a category, the clearly better ones, nearest first
     # The rest came with method 3.
     is_request: bool = False  # the applicant chooses it, as with the loan's amount and term
+    least_step: float = 0.0  # where it can be helped, a change of a large amount is no smaller
     quantiles: list[float] = field(default_factory=list)  # distinct and ascending; or the ordered categories
     shares_below: list[float] = field(default_factory=list)  # of people, for each of those; equals count as half
 
@@ -93,6 +94,7 @@ def _fits(latitude: Latitude, column: Column) -> bool:
         all(new in known for new in proposed)
         and latitude.values == sorted(latitude.values)
         and len(latitude.quantiles) == len(latitude.shares_below)
+        and 0 <= latitude.least_step <= EXACT
         and all(0 <= share <= 1 for share in latitude.shares_below)
         and (column.type == "categorical" or latitude.quantiles == sorted(latitude.quantiles))
     )
@@ -124,7 +126,12 @@ class SensibleChange:
             new = min(max(latitude.when_missing, ends[0]), ends[1])
             return new, self.distance(feature, old, new)
         new = ends[0] if old < ends[0] else ends[1]
-        return (new, self.distance(feature, old, new)) if latitude.sign * (new - old) > 0 else None
+        if latitude.sign * (new - old) <= 0:
+            return None
+        if abs(new - old) < latitude.least_step:  # nobody is told to pay 1 instead of 0
+            further = float(round(old + latitude.sign * latitude.least_step))
+            new = further if ends[0] <= further <= ends[1] and further not in latitude.codes else new
+        return new, self.distance(feature, old, new)
 
     def distance(self, feature: int, old: float, new: float) -> float:
         """The size of a change. One to what is asked for counts for less, since the applicant has only to choose it."""

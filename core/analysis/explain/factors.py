@@ -72,7 +72,7 @@ class Factors:
         value = case.values[feature]
         if value is None or self._phrases.is_code(column, value):
             return None
-        side = self._sides.of(case, feature, better)
+        side = self._side(case, feature, better)
         if for_side := {HIGH: info.reason_high, LOW: info.reason_low, NEITHER: None}[side]:
             return for_side
         if column.name in self._guidance.misworded:
@@ -91,11 +91,18 @@ class Factors:
             return self._absence(case, features)
         if reason := self.lenders_reason(case, first, needed.get(first)):
             return reason
-        sides = {self._sides.of(case, feature, needed.get(feature)) for feature in features}
-        template = self._template(case, first, sides.pop() if len(sides) == 1 else NEITHER)
-        if len(features) > 1:
-            return template.format(name=self._series[first], value=self._span(case, features))
+        sides = {feature: self._side(case, feature, needed.get(feature)) for feature in features}
+        side = NEITHER if {HIGH, LOW} <= set(sides.values()) else sides[first]
+        quoted = [feature for feature in features if side in (NEITHER, sides[feature])]
+        template = self._template(case, first, side)
+        if len(quoted) > 1:
+            return template.format(name=self._series[first], value=self._span(case, quoted))
         return template.format(name=self._names[first], value=self._value(case, first))
+
+    def _side(self, case: Case, feature: int, better: float | None) -> int:
+        """The side on which a value errs. Zero is never called too high, though a negative number may score better."""
+        side = self._sides.of(case, feature, better)
+        return NEITHER if side == HIGH and case.values[feature] == 0 else side
 
     def _absence(self, case: Case, features: Sequence[int]) -> str:
         """The sentence for features that all lack a value, or all have a special code."""

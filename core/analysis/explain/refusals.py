@@ -20,6 +20,8 @@ from whytree.core.analysis.explain.shortfalls import Shortfalls
 from whytree.core.models.model import RowChange
 from whytree.core.policy.policy import Decider
 
+_MOST_CHANGES = 3  # in one piece of advice, unless none has so few
+
 
 class Refusals:
     """Explains the refusals of one version, which has a favorable label."""
@@ -68,7 +70,8 @@ class Refusals:
             for change in sorted(found, key=lambda change: change.distance):
                 if not any(earlier.values.keys() <= change.values.keys() for earlier in changes):
                     changes.append(change)
-        return changes[:most]
+        longest = max(_MOST_CHANGES, min((len(change.values) for change in changes), default=0))
+        return [change for change in changes if len(change.values) <= longest][:most]
 
     def _adverse_factors(self, case: Case, needed: Mapping[int, float]) -> list[AdverseFactor]:
         """A factor for each rule that declined, and then the model's own. `needed` would bring an approval."""

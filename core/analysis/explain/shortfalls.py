@@ -5,6 +5,7 @@ The shortfalls add up to at least the distance from the cutoff. docs/scorecards.
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from functools import partial
+from itertools import chain
 
 from whytree.core.analysis.explain.approvals import nearest_approvals
 from whytree.core.analysis.explain.effects import Case
@@ -46,32 +47,38 @@ class Shortfalls:
             principal = [group for gain, group in ranked[:room] if -gain >= least] or [ranked[0][1]]
             listed = [feature for group in principal for feature in group]
         if not self._can_approve(case, listed) and self._can_approve(case, self._features):
-            listed = self._completed(case, listed, [group for _, group in ranked], shortfalls)
+            listed = self._completed(case, listed, [group for _, group in ranked], shortfalls, cause_of)
         if not listed and not case.declined:  # the cutoff is above every score
-            listed = sorted((each for each in shortfalls if shortfalls[each] > _ROUNDING), key=shortfalls.__getitem__)
-            listed = listed[-USUAL_COUNT:]
-        impacts = {feature: shortfalls[feature] for feature in listed if shortfalls.get(feature, 0) > _ROUNDING}
-        # What only stands in the way, with no shortfall of its own, comes last.
-        last = min(impacts.values(), default=_LEAST_POINTS)
-        return impacts | {feature: last for feature in listed if feature not in impacts}
+            short = (feature for feature, shortfall in shortfalls.items() if shortfall > _ROUNDING)
+            listed = sorted(short, key=shortfalls.__getitem__)[-USUAL_COUNT:]
+        return _impacts(listed, causes, shortfalls, cause_of)
 
     def _completed(
-        self, case: Case, listed: list[int], costly: list[list[int]], shortfalls: Mapping[int, float]
+        self,
+        case: Case,
+        listed: list[int],
+        costly: list[list[int]],
+        shortfalls: Mapping[int, float],
+        cause_of: Callable[[int], Hashable],
     ) -> list[int]:
-        """Add to `listed`, the costliest first, until putting it right could bring an approval."""
-        longer = list(listed)
-        for group in costly:
-            if group[0] not in longer:
-                longer += group
-                if self._can_approve(case, longer):
-                    return longer
-        # All that lost points is not enough. The cutoff is above the average, or a table or a rule joins features.
-        others = sorted(set(self._features) - set(longer), key=lambda each: (-shortfalls.get(each, 0.0), each))
-        needed = self._needed(case, longer, others)
+        """Add to `listed`, the costliest group first, until putting it right could bring an approval."""
         more = [group for group in costly if group[0] not in listed]
-        while more and self._can_approve(case, [*listed, *needed, *(each for group in more[:-1] for each in group)]):
+        others = set(self._features).difference(listed, *more)
+        by_shortfall = sorted(others, key=lambda feature: (-shortfalls.get(feature, 0.0), feature))
+        contributions = case.effects.contributions
+        unearned = [each for each in by_shortfall if each in shortfalls and contributions.get(each, 0) <= _ROUNDING]
+        for count in range(len(more) + 1):
+            longer = [*listed, *chain(*more[:count])]
+            # A feature with the same cause as one that is listed can be put right with it, and needs no new factor.
+            causes = set(map(cause_of, longer))
+            alike = [feature for feature in unearned if cause_of(feature) in causes]
+            if self._can_approve(case, [*longer, *alike]):
+                return [*longer, *self._needed(case, longer, alike)]
+        # All that lost points is not enough. The cutoff is above the average, or a table or a rule joins features.
+        needed = self._needed(case, longer, by_shortfall)
+        while more and self._can_approve(case, [*listed, *needed, *chain(*more[:-1])]):
             more.pop()
-        return [*listed, *(feature for group in more for feature in group), *needed]
+        return [*listed, *chain(*more), *needed]
 
     def _needed(self, case: Case, free: list[int], others: list[int]) -> list[int]:
         """Some of `others` that are enough beside `free`, of which none can be left out. The last go first."""
@@ -88,3 +95,26 @@ class Shortfalls:
         if not self._approval.is_reachable(case.open_to, held):
             return False
         return not self._has_declining_rule or any(self._nearest(case.open_to, case.row, held, self._any_move))
+
+
+def _impacts(
+    listed: list[int],
+    causes: Mapping[Hashable, list[int]],
+    shortfalls: Mapping[int, float],
+    cause_of: Callable[[int], Hashable],
+) -> dict[int, float]:
+    """The impact of each feature that is listed. `causes` has those that lost points and fell short."""
+    costly = {feature for group in causes.values() for feature in group}
+    impacts = {feature: shortfalls[feature] for feature in listed if feature in costly}
+    if len(impacts) == len(listed):
+        return impacts
+    # The rest only stand in the way. One adds nothing to a cause that is listed anyway, and is otherwise last.
+    costs = {cause: sum(impacts.get(each, 0.0) for each in group) for cause, group in causes.items()}
+    own = {each: shortfalls[each] for each in listed if each not in costly and shortfalls.get(each, 0) > _ROUNDING}
+    last = min(filter(None, [*costs.values(), *own.values()]), default=_LEAST_POINTS)
+    for feature in listed:
+        if feature not in costly:
+            cause = cause_of(feature)
+            impacts[feature] = 0.0 if costs.get(cause) else own.get(feature, last)
+            costs[cause] = costs.get(cause) or impacts[feature]
+    return impacts

@@ -15,7 +15,7 @@ from whytree.core.learn.inputs.directions import SIGNS, Trend
 from whytree.core.learn.inputs.holdout import sample
 from whytree.core.learn.inputs.lenders_wording import misworded
 from whytree.core.schema.ages import holds_age
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import EXACT, Column
 from whytree.core.schema.names import says, words_of
 from whytree.core.schema.topics import names_circumstance, names_request, names_time_served, usual_sign
 
@@ -156,6 +156,8 @@ def _for_amounts(column: Column, values: Floats, sign: int, info: FeatureInfo) -
         return Latitude()
     common_low, typical, common_high = np.quantile(amounts, [_TAIL, 0.5, 1 - _TAIL], method="nearest").tolist()
     least, most = permitted_range(column, info)
+    if column.whole and len(distinct) <= _FEW_VALUES and common_low < 0 < common_high:
+        common_low = 0.0  # a count's negative values say something else, as -1 months of delay means "paid in full"
     low = common_low if info.min is None else least
     high = common_high if info.max is None else most
     listed = distinct[(distinct >= low) & (distinct <= high) & (sizes >= _TAIL / 10 * len(amounts))]
@@ -173,9 +175,15 @@ def _for_amounts(column: Column, values: Floats, sign: int, info: FeatureInfo) -
         values=listed.tolist() if is_few else [],
         codes=list(column.codes),
         when_missing=typical,
+        least_step=0.0 if is_few or column.type == "date" else _least_step(common_high - common_low),
         quantiles=quantiles.tolist(),
         shares_below=_shares_below(sizes)[np.searchsorted(distinct, quantiles)].tolist(),
     )
+
+
+def _least_step(extent: float) -> float:
+    """The largest power of ten that is at most a hundredth of the common amounts' extent, or 0 if that is under 10."""
+    return 10.0 ** (len(str(int(extent))) - 3) if 1000 <= extent <= EXACT else 0.0
 
 
 def _shares_below(sizes: Ints) -> Floats:

@@ -123,6 +123,16 @@ def test_advice_leaves_alone_what_is_not_known_to_be_changeable(name, points, if
     assert lender.advice(old, **{name: consent}) == [{name: new}] * if_mutable
 
 
+def test_a_step_is_neither_trifling_nor_to_a_negative_count():
+    paid = np.arange(0.0, 60_000, 100)[:, None]
+    column = describe_column("paid", "numeric", paid[:, 0])
+    guidance = learn_guidance(TrainingData(paid, (column,), np.zeros(600)), {"paid": RISES}, {}, {}, ())
+    (advice,) = Explainer(stump(column, 5000.0), guidance=guidance).explain([5000]).counterfactuals
+    assert advice.changes == {"paid": 5100}
+    delay = Lender(delay=(FALLS, {-1: 9, 0: -5, 2: -9}))
+    assert delay.advice(2) == [] and "too high" not in delay.factors(0)[0]
+
+
 def test_ordered_categories_move_only_in_a_direction_that_the_rows_support():
     points = {"0 - 9": 9, "10 - 99": -9, "100 - 999": -9, "1000 or more": 9}
     assert Lender(["cash"], cash=(RISES, points)).advice("10 - 99") == [{"cash": "1000 or more"}]

@@ -52,8 +52,9 @@ def test_the_factors_are_the_costliest_and_complete(seed):
         costly = {name: shortfall for name, shortfall in shortfalls.items() if shortfall > 1e-9}
         if not (listed and costly and holding(decider, table, person, positions(decider, costly)).any()):
             continue  # only something that earned points, or that its table never tested, can complete the list
-        assert set(listed) <= costly.keys()
-        assert impacts == pytest.approx([sum(map(costly.get, factor.features)) for factor in answer.adverse_factors])
+        assert all(answer.contributions.get(name, 0) < 1e-9 for name in listed)
+        expected = [sum(costly.get(name, 0) for name in factor.features) for factor in answer.adverse_factors]
+        assert impacts == pytest.approx(expected)
         assert all(shortfall <= impacts[-1] + 1e-9 for name, shortfall in costly.items() if name not in listed)
         if len(impacts) > 4 or (len(impacts) > 1 and impacts[-1] < 1):
             others = [name for factor in answer.adverse_factors[:-1] for name in factor.features]
