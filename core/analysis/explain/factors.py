@@ -40,7 +40,7 @@ class Factors:
     def worded(self, case: Case, impacts: Mapping[int, float], needed: Mapping[int, float]) -> list[AdverseFactor]:
         """A factor for each cause among the features in `impacts`, strongest first."""
         causes: dict[Hashable, list[int]] = {}
-        for feature in sorted(impacts, key=lambda feature: -impacts[feature]):
+        for feature in sorted(impacts, key=impacts.__getitem__, reverse=True):
             causes.setdefault(self.cause(case, feature, needed.get(feature)), []).append(feature)
         factors = []
         for features in causes.values():
@@ -91,6 +91,14 @@ class Factors:
             return self._absence(case, features)
         if reason := self.lenders_reason(case, first, needed.get(first)):
             return reason
+        if len(features) == 1:
+            template = self._template(case, first, self._side(case, first, needed.get(first)))
+            return template.format(name=self._names[first], value=self._value(case, first))
+        return self._of_series(case, features, needed)
+
+    def _of_series(self, case: Case, features: Sequence[int], needed: Mapping[int, float]) -> str:
+        """The sentence for several features of one series. It quotes those that err as the first does."""
+        first = features[0]
         sides = {feature: self._side(case, feature, needed.get(feature)) for feature in features}
         side = NEITHER if {HIGH, LOW} <= set(sides.values()) else sides[first]
         quoted = [feature for feature in features if side in (NEITHER, sides[feature])]

@@ -20,6 +20,8 @@ class PlainPhrases(Phrases):
     ) -> None:
         super().__init__(wording, feature_info)
         self._words = words
+        self._labels = {name: each.name for name, each in words.items()} | self._labels
+        self._without_range = {name for name, each in words.items() if each.kind in ("flag", "group")}
 
     def with_wording(self, wording: Wording) -> "PlainPhrases":
         return PlainPhrases(wording, self._info, self._words)
@@ -27,9 +29,6 @@ class PlainPhrases(Phrases):
     def words(self, column: Column) -> ColumnWords:
         """The stored words for a column, or else its own name."""
         return self._words.get(column.name) or ColumnWords(column.name)
-
-    def name(self, column: Column) -> str:
-        return self._labels.get(column.name) or self.words(column).name
 
     def names(self, names: Sequence[str]) -> str:
         """Some names as a list in a sentence, with a count in place of the end of a long one."""
@@ -49,21 +48,25 @@ class PlainPhrases(Phrases):
 
     def value(self, column: Column, value: Value, tests: Iterable[Constraint] = ()) -> str:
         """A value, rounded as its column's are unless one of `tests` tells the two apart."""
-        if self.is_code(column, value):
-            return self.exact_value(column, value)
         words = self.words(column)
-        if isinstance(value, float) and words.decimals is not None:
-            short = round(value, words.decimals)
-            if short and all(test.contains(short) == test.contains(value) for test in tests):
+        if value is None or column.type != "numeric" or words.kind == "flag":
+            return self.exact_value(column, value)
+        if value in words.codes or value in column.codes:
+            return self.exact_value(column, value)
+        if isinstance(value, int):
+            return self.amount(column, float(value))
+        if words.decimals is not None:
+            short = round(float(value), words.decimals)
+            if short == value or (short and all(test.contains(short) == test.contains(float(value)) for test in tests)):
                 return self.amount(column, short)
-        return self.exact_value(column, value) if words.kind == "flag" else super().value(column, value, tests)
+        return super().value(column, value, tests)
 
     def exact_value(self, column: Column, value: Value) -> str:
         wording = self.wording
-        if meaning := self.meaning(column, value):
-            return wording.quoted.format(value=meaning)
-        if self.is_code(column, value):
-            return wording.no_figure
+        if value is None or self.is_code(column, value):
+            meaning = self.meaning(column, value)
+            unexplained = wording.missing if value is None else wording.no_figure
+            return wording.quoted.format(value=meaning) if meaning else unexplained
         if column.type == "numeric" and value in (0, 1) and self.words(column).kind == "flag":
             return wording.yes if value else wording.no
         text = super().exact_value(column, value)
@@ -74,5 +77,5 @@ class PlainPhrases(Phrases):
         return self.listed(list(worded), self.wording.either)
 
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
-        has_no_range = self.is_code(column, value) or self.words(column).kind in ("flag", "group")
+        has_no_range = column.name in self._without_range or value in self.words(column).codes
         return super().fact(column, value, None if has_no_range else constraint)

@@ -147,7 +147,7 @@ def test_every_step_is_true_of_any_row_and_a_code_is_never_compared(seed, leaves
 
 
 def test_a_code_is_worded_with_its_meaning_and_never_as_too_high_or_low():
-    data, _, decider, guidance, _ = grown(0)
+    data, _, decider, guidance, _ = grown(0, 40)
     info = {"months_since_late": FeatureInfo(reason="A payment was late recently", codes={"-8": "no usable account"})}
     explainer = Explainer(decider, info, guidance=guidance)
     answers = [explainer.explain(typed(decider.model, row)) for row in data.X[data.X[:, 0] == -8]]
