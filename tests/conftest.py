@@ -44,7 +44,7 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(items):
     """Mark what `make check` leaves out, and put the tests of the shared Postgres server last.
 
-    An idle worker polls its queue, at a twentieth of a core. So that server starts late, and in few processes.
+    An idle worker polls its queue, at a fortieth of a core. So that server starts late, and in few processes.
     """
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames) or any(map(item.get_closest_marker, ("postgres", "browser"))):

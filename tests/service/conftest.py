@@ -1,3 +1,4 @@
+import fcntl
 import io
 import sqlite3
 from contextlib import closing
@@ -13,13 +14,17 @@ from whytree.service.kit.settings import Settings
 
 
 @pytest.fixture(scope="session")
-def copy_of_demo(tmp_path_factory):
+def copy_of_demo(tmp_path_factory, worker_id):
     """Gives the URL of a new SQLite database that holds the demo, which is trained only once."""
-    original = tmp_path_factory.mktemp("demo") / "whytree.db"
-    ctx = Context(Settings(database_url=f"sqlite:///{original}"))
-    upgrade(ctx.db)
-    install_demo(ctx)
-    ctx.db.close()
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent  # by all of this run's processes
+    original = shared / "demo.db"
+    with (shared / "demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        ctx = Context(Settings(database_url=f"sqlite:///{original}"))
+        upgrade(ctx.db)
+        install_demo(ctx)  # which does nothing if it is there
+        ctx.db.close()
 
     def copy():
         path = tmp_path_factory.mktemp("demo") / "whytree.db"

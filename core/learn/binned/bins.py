@@ -79,7 +79,7 @@ def bin_rows(data: TrainingData, quantiles: int = QUANTILES) -> tuple[Binned, li
             binned.cap[feature] = column.name in safeguards.capped
         codes = binned.codes_in[feature]
         # Codes too rare for a leaf of their own must not keep the amounts from being used at all.
-        if codes >= 0 and np.count_nonzero(data.X[:, codes]) >= 2 * safeguards.least_rows:
+        if codes >= 0 and np.count_nonzero(data.X[:, codes]) >= safeguards.least_rows:
             binned.least_coded[feature] = safeguards.least_rows
         binned.bin_of[:, feature] = bins.encode(values)
         binned.n_bins[feature] = bins.size

@@ -12,6 +12,7 @@ _LEAST_STRAYS_EXPECTED = 15  # rows of the other class that chance alone would h
 _PURITY = 100  # for each row of the other class, both as a count and as a share of each class
 _SMALL_PART = 0.05
 _LARGE_PART = 0.25
+_MOST_PART = 0.75
 _MANY_VALUES = 20
 _MOST_NAMED = 3
 
@@ -41,7 +42,7 @@ def one_sided(column: Column, values: Floats, y: Ints) -> OneSided | None:
             strays = int(rows.sum()) - own
             part = own / members.sum()
             is_pure = own >= _PURITY * strays and part >= _PURITY * strays / (~members).sum()
-            is_large = part >= (least_part if share <= 0.5 else _LARGE_PART)
+            is_large = part >= (least_part if share <= 0.5 else max(least_part, _LARGE_PART))
             if is_pure and is_large and own * (1 - share) >= _LEAST_STRAYS_EXPECTED:
                 return OneSided(condition, label, own + strays, own)
     return None
@@ -60,7 +61,9 @@ def _conditions(column: Column, values: Floats, members: Bools) -> Iterator[tupl
         by_chance = members.mean() ** sizes * len(distinct)
         pure = distinct[(own >= _PURITY * (sizes - own)) & (by_chance < 0.001)]
         names = " or ".join(repr(column.decode(value)) for value in pure[:_MOST_NAMED])
-        yield f"is {names}{' or the like' if len(pure) > _MOST_NAMED else ''}", np.isin(values, pure), _SMALL_PART
+        # Some kinds of loan, such as those secured on cash, never go bad. That is no leak unless it is most of them.
+        least_part = _SMALL_PART if members.mean() <= 0.5 else _MOST_PART
+        yield f"is {names}{' or the like' if len(pure) > _MOST_NAMED else ''}", np.isin(values, pure), least_part
         return
     if len(distinct) > _MANY_VALUES and sizes[own.argmax()] >= _MANY_VALUES * np.median(sizes):
         spike = distinct[own.argmax()]

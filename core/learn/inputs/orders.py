@@ -15,7 +15,11 @@ def order_of(column: Column, info: FeatureInfo | None, *, recognise: bool) -> tu
     return spelled_order(column.name, column.categories) if recognise and column.type == "categorical" else ()
 
 
-def with_orders(data: TrainingData) -> TrainingData:
-    """Give each feature of `data` that has no order the one that its categories spell."""
-    columns = (replace(each, order=each.order or order_of(each, None, recognise=True)) for each in data.columns)
+def with_orders(data: TrainingData, *, only_directed: bool = False) -> TrainingData:
+    """Give each feature that has no order the one that its categories spell; or do so only where it has a direction."""
+    directed = {at for at, sign in enumerate(data.monotonic or ()) if sign}
+    columns = (
+        replace(column, order=column.order or order_of(column, None, recognise=at in directed or not only_directed))
+        for at, column in enumerate(data.columns)
+    )
     return replace(data, columns=tuple(columns))

@@ -85,7 +85,7 @@ def recognised(data: TrainingData, params: Params | None, tune: Tune | None) -> 
     """Give the features of `data` the special codes and the orders that the automatic search finds by itself."""
     if is_automatic(params, tune):
         data = with_codes(data, {})
-    return with_orders(data) if is_safeguarded(params, tune) else data
+    return with_orders(data, only_directed=not is_safeguarded(params, tune))
 
 
 def check_family(

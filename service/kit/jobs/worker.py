@@ -18,6 +18,8 @@ from whytree.service.kit.jobs.queue import queue_client
 from whytree.service.kit.jobs.running import Handler
 from whytree.service.kit.temporary import sweeping_folders
 
+_SECONDS_BETWEEN_POLLS = 0.2  # of each queue. An idle worker then takes about a fortieth of a core
+
 log = logging.getLogger(__name__)
 
 
@@ -67,7 +69,9 @@ def _launch(ctx: Context, worker_id: str, runner: Runner) -> None:
 
     for queue in sorted(set(QUEUES.values())):
         limit = ctx.settings.concurrent_jobs
-        ctx.part(queue_client).register_queue(queue, worker_concurrency=limit, polling_interval_sec=0.1)
+        ctx.part(queue_client).register_queue(
+            queue, worker_concurrency=limit, polling_interval_sec=_SECONDS_BETWEEN_POLLS
+        )
     DBOS.launch()
 
 

@@ -61,14 +61,13 @@ def found(answer):
         (["state"], {"cutoff": 0.68}, [("place", "state", False)]),
     ],
 )
-def test_each_fault_is_stated_once_and_a_blocking_one_holds_back_a_first_version(
-    api, book, features, options, expected
-):
+def test_each_fault_is_stated_once_and_a_leak_holds_back_a_first_version(api, book, features, options, expected):
     made = finish(api, "/train", request(book, features, **options))
     answer = readiness(api, made["model"])
     assert found(answer) == expected and made["concerns"] == answer["concerns"]
     is_live = ok(api.get(f"/models/{made['model']}"))["aliases"] == {"production": 1}
-    assert is_live == answer["ready"] == (not any(blocking for _, _, blocking in expected))
+    assert answer["ready"] == (not any(blocking for _, _, blocking in expected))
+    assert is_live == ("recovered" not in features)
 
 
 def test_a_sound_version_has_an_empty_list_once_it_is_worded_audited_and_evaluated(api, book):

@@ -9,6 +9,7 @@ from tests.core.samples import loans
 from whytree.core import TreeClassifier
 
 FRAME, LABELS, _ = loans(400)
+FRAME["region"] = ["north" if at % 3 else "south" for at in range(len(FRAME))]
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,7 @@ def estimator(request):
     [
         {"params": {"criterion": "error", "categorical_split": "multiway", "purity": 0.8, "max_depth": 3}},
         {"params": {"prune": "reduced_error", "max_features": 2}, "costs": {"default": 3, "repaid": 1}},
+        {"params": {"max_depth": 3}, "favorable": "repaid", "monotonic": {"grade": "decreasing"}},
         {"params": {"prune": "cost_complexity"}, "favorable": "repaid", "approval_rate": 0.4},
         {"params": {"class_weight": "balanced"}, "tune": {"grid": {"ccp_alpha": [0.002, 0.01]}, "folds": 3}},
         {
@@ -35,7 +37,7 @@ def estimator(request):
             "cutoff": 0.5,  # the estimator's default, and not the service's
         },
     ],
-    ids=["multiway", "reduced_error", "cost_complexity", "grid", "automatic"],
+    ids=["multiway", "reduced_error", "ordered text", "cost_complexity", "grid", "automatic"],
 )
 def test_the_same_options_give_the_same_model(api, dataset, options):
     version = train(api, dataset, "status", test_fraction=0, instability={"resamples": 2}, **options)
@@ -58,7 +60,7 @@ def test_the_same_options_give_the_same_model(api, dataset, options):
         {"params": {"prune": "cost_complexity", "ccp_alpha": 0.1}},
         {"favorable": "unknown"},
         {"costs": {"unknown": 2}},
-        {"monotonic": {"grade": "increasing"}},
+        {"monotonic": {"region": "increasing"}},
         {"tune": {"folds": 401}},
         {"tune": {"metric": "rmse"}},
         {"tune": {"max_leaves": 1}},

@@ -66,22 +66,25 @@ def changeable(data, monotonic=(), **info):
 
 
 def test_advice_leaves_age_places_and_unsettled_numbers_alone_unless_told(data):
-    assert changeable(data).keys() == BUREAU_DIRECTIONS.keys() - {"age"}
+    assert changeable(data).keys() == BUREAU_DIRECTIONS.keys() - {"age", "oldest_account_months"}
     told = changeable(
         data,
         {"inquiries": "none"},
         age=FeatureInfo(mutable=True),
+        oldest_account_months=FeatureInfo(mutable=True),
         income=FeatureInfo(mutable=False),
         open_accounts=FeatureInfo(direction="decreasing", min=2),
     )
-    assert "income" not in told and "inquiries" not in told
-    assert (told["age"].sign, told["open_accounts"].sign, told["open_accounts"].low) == (1, -1, 2)
+    assert "income" not in told and "inquiries" not in told and "age" not in told
+    assert (told["oldest_account_months"].sign, told["open_accounts"].sign, told["open_accounts"].low) == (1, -1, 2)
 
 
-def test_a_category_moves_only_to_a_clearly_better_one_and_a_protected_looking_one_never():
+def test_a_mutable_category_moves_only_to_a_clearly_better_one_and_a_protected_looking_one_never():
     rng = np.random.default_rng(0)
     term, sex = rng.choice(["long", "medium", "short", "unknown"], 6000), rng.integers(1, 3, 6000)
     title = rng.choice(["female", "single male"], 6000)
     good = rng.logistic(size=6000) < np.isin(term, ["short", "unknown"]) + sex + (title == "female") - 2
-    data = as_data(pd.DataFrame({"term": term, "SEX": sex, "title": title, "status": np.where(good, "good", "bad")}))
-    assert {name: latitude.better for name, latitude in changeable(data).items()} == {"term": {0: [2], 1: [2]}}
+    data = as_data(pd.DataFrame({"plan": term, "SEX": sex, "title": title, "status": np.where(good, "good", "bad")}))
+    assert changeable(data) == {}
+    told = changeable(data, plan=FeatureInfo(mutable=True))
+    assert {name: latitude.better for name, latitude in told.items()} == {"plan": {0: [2], 1: [2]}}

@@ -35,6 +35,7 @@ def test_values_that_only_one_class_has_are_found(column, values, condition):
         (NUMBER, RNG.poisson(np.where(BAD, 2, 0.05))),
         (NUMBER, np.where(SOME_BAD, RNG.uniform(300, 550, 2000), RNG.uniform(550, 850, 2000))),  # a past cutoff
         (NUMBER, BAD & (np.cumsum(BAD) < 10)),  # too few to tell
+        (CATEGORY, np.where(~BAD & (AMOUNTS > 1000), 1, 0)),  # a kind of loan that never goes bad
         (Column("x", "categorical", tuple(map(str, range(700)))), RNG.integers(0, 700, 2000)),
     ],
 )
