@@ -26,3 +26,8 @@ TRAIN_EXAMPLE: dict[str, Any] = {
     "bands": {"age": [25, 62]},
     "tune": {"max_leaves": 24},
 }
+
+EDIT_EXAMPLE: dict[str, Any] = {
+    "nodes": {"0": {"feature": "credit_score", "threshold": 650}},
+    "reason": "Start from the score at which our policy changes.",
+}

@@ -14,7 +14,7 @@ from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree_model import TreeModel
 from whytree.core.schema.columns import Column, Label
 
-_MOST_NODES = 1024  # over all its trees
+MOST_NODES = 1024  # over all its trees
 _MOST_POINTS = 1_000_000
 _MOST_SCORES = 100_000
 
@@ -44,7 +44,7 @@ def read_card(
     """
     require(len(classes) == 2 and favorable in (0, 1), "a scorecard needs two classes, one of them favorable")
     require(0 < len(document.trees) == len(document.points), "it needs trees, and points for each")
-    require(sum(len(tree.kind) for tree in document.trees) <= _MOST_NODES, f"it has over {_MOST_NODES:,} nodes")
+    require(sum(len(tree.kind) for tree in document.trees) <= MOST_NODES, f"it has over {MOST_NODES:,} nodes")
     trees = tuple(read_tree(tree, columns, classes).tree for tree in document.trees)
     for tree, points in zip(trees, document.points, strict=True):
         require((tree.samples > 0) & (tree.weight > 0), "a node has no training rows")

@@ -44,6 +44,7 @@ FEATURES = (
     "registry",
     "imports",
     "policies",
+    "editing",
     "scorings",
     "erasure",
     "audits",

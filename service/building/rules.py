@@ -9,6 +9,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import MOST_LISTED, Rule, RuleCondition, bind_rules, check_sizes, rule_error
 from whytree.core.schema.columns import Column, Label, describe_column
 from whytree.core.schema.reading import Reading
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.kit.errors import suggestion
 from whytree.service.populations.rows import VersionRows
 
@@ -104,3 +105,8 @@ def with_rules(
         decider.policy, refer_from=refer_from, rules=tuple(rules), columns=tuple(more), favorable_when_referred=False
     )
     return Decider(decider.model, policy)
+
+
+def with_all_labels(readings: Mapping[str, Reading], dataset: Dataset) -> dict[str, Reading]:
+    """A version's readings with every column's labels. It kept only those that it uses, and a rule may test others."""
+    return {name: replace(reading, labels=dataset.readings[name].labels) for name, reading in readings.items()}

@@ -14,7 +14,6 @@ from whytree.core.learn.inputs.lenders_wording import unused_reasons
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.reading import Reading
 from whytree.service.building.draft import given_directions, make_draft
 from whytree.service.building.labels import by_label
 from whytree.service.building.orders import check_orders_kept, read_orders
@@ -25,9 +24,8 @@ from whytree.service.building.policy import (
     check_has_cutoff,
     policy_warnings,
 )
-from whytree.service.building.rules import read_rules, with_rules
+from whytree.service.building.rules import read_rules, with_all_labels, with_rules
 from whytree.service.datasets.matrix import match_columns
-from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
@@ -103,11 +101,6 @@ def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
         with suppress(NotFound):
             return rows_for_import(ctx, content, content.readings, version.decider)
     return None
-
-
-def with_all_labels(readings: Mapping[str, Reading], dataset: Dataset) -> dict[str, Reading]:
-    """A version's readings with every column's labels. It kept only those that it uses, and a rule may test others."""
-    return {name: replace(reading, labels=dataset.readings[name].labels) for name, reading in readings.items()}
 
 
 def _check_codes(decider: Decider, feature_info: Mapping[str, FeatureInfo]) -> None:

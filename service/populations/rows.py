@@ -157,14 +157,19 @@ def held_out_rows(ctx: Context, version: Version) -> Bools:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n_rows).astype(np.bool_)
 
 
-def version_rows(ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None) -> VersionRows:
-    """The rows that a stored version was made from, in its model's columns. `readings` replace the version's own."""
+def version_rows(
+    ctx: Context, version: Version, readings: Mapping[str, Reading] | None = None, features: Sequence[str] = ()
+) -> VersionRows:
+    """The rows that a stored version was made from, in its model's columns or in only some `features`.
+
+    `readings` replace the version's own.
+    """
     content = version.content
     columns = {column.name: column for column in version.model.columns}
     wanted = RowsWanted(
         setup=content,
         readings=readings or content.readings,
-        features=list(columns),
+        features=features or list(columns),
         classes=version.model.classes,
         favorable=version.decider.favorable,
         held_out=held_out_rows(ctx, version),

@@ -18,6 +18,8 @@ _REMEDIES = {
     "approval_rate_missed": "Choose a cutoff from the table of cutoffs.",
     "codes_compared": "Train again with the automatic search, which sets codes apart.",
     "empty_refer_band": "Revise the band, using the table of cutoffs.",
+    "edit_miscalibrated": "Choose a split that goes with the feature's direction, or evaluate it on later loans.",
+    "hand_points": "Let its points be fitted, or set the cutoff by the outcomes in the table of cutoffs.",
     "identifier": "Train again without it.",
     "missing_target": "Check that they are no different in kind from the rest, as unfinished loans would be.",
     "no_signal": "Train again with other columns, or more rows.",

@@ -27,6 +27,7 @@ from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.imports.imported import Origin
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.editing.tables import Table
 from whytree.core.learn.inputs.directions import Direction, Trend
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.inputs.safeguards import Safeguards
@@ -99,6 +100,18 @@ class Source(Stored):
     sha256: str
 
 
+class Edit(Stored):
+    """One edit by hand, which made a version."""
+
+    edited_from: int
+    edited_by: str
+    edited_at: datetime.datetime
+    reason: str
+    changes: list[str] = Field(description="Each change, in words.")
+    before: dict[str, float] = Field(description="The main test metrics. Empty if there are no test rows.")
+    after: dict[str, float]
+
+
 class Method(Stored):
     """How the tree was grown, chosen and turned into decisions."""
 
@@ -115,6 +128,9 @@ class Method(Stored):
     alternative_to: int | None = Field(None, description="The baseline version, if a search for alternatives made it.")
     search: str | None = Field(None, description="The ID of that search.")
     revised_from: int | None = Field(None, description="The version whose model this one has, if it is a revision.")
+    edited_from: int | None = Field(None, description="The version whose model was edited by hand to give this one.")
+    edits: list[Edit] = Field([], description="Every edit since the model was trained, the earliest first.")
+    tables: dict[str, Table | None] = Field({}, description="The analyst's tables, as a training request takes them.")
     warnings: list[Notice] = []
 
 

@@ -55,7 +55,9 @@ def _summary(draft: Draft, fingerprint: str) -> dict[str, Any]:
         "target": draft.content.target,
         **size_fields(draft.decider.model),
         "fingerprint": fingerprint,
-        **draft.content.report.model_dump(mode="json", include={"metrics", "alternative_to", "revised_from"}),
+        **draft.content.report.model_dump(
+            mode="json", include={"metrics", "alternative_to", "revised_from", "edited_from"}
+        ),
     }
 
 

@@ -62,6 +62,7 @@ class VersionSummary(BaseModel):
     metrics: Scores
     alternative_to: int | None
     revised_from: int | None = None
+    edited_from: int | None = None
     imported: bool = Field(description="An imported version's training rows are not on this server.")
     created_at: datetime
     created_by: str

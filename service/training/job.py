@@ -1,9 +1,11 @@
 """The training job."""
 
 from dataclasses import replace
+from functools import partial
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, part_of
+from whytree.core.learn.editing.training import fit_with_tables
 from whytree.core.learn.inputs.codes import codes_of
 from whytree.core.learn.inputs.directions import directions_by_name
 from whytree.core.learn.selection.cutoffs import decide, with_cutoff
@@ -13,6 +15,7 @@ from whytree.core.schema.columns import Column
 from whytree.service.building.draft import make_draft
 from whytree.service.building.policy import check_approves_someone, policy_warnings
 from whytree.service.building.rules import with_rules
+from whytree.service.building.tables import read_tables
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
@@ -60,9 +63,17 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
 
     fitted_at = 0.5 if request.instability else 0.9
     fitting = part_of(progress, 0.05, fitted_at)
-    fit = fit_model(
-        data, plan.params, plan.tune, family=request.family, points=request.points, seed=seed, progress=fitting
+    search = partial(
+        fit_model,
+        params=plan.params,
+        tune=plan.tune,
+        family=request.family,
+        points=request.points,
+        seed=seed,
+        progress=fitting,
     )
+    tables = read_tables(request.tables, plan.readings)
+    fit, kept = fit_with_tables(data, {name: table for name, table in tables.items() if table}, search)
     decider = decide(
         fit.model,
         data,
@@ -96,6 +107,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         params=fit.params,
         directions=directions_by_name(data.columns, fit.directions),
         safeguards=fit.safeguards,
+        tables=tables | kept,
         selection=fit.selection,
         pruning=fit.pruning,
         instability=changes,

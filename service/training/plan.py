@@ -37,6 +37,7 @@ from whytree.service.training.out_of_time import later_rows
 from whytree.service.training.protected import with_protected
 from whytree.service.training.roles import check_roles, choose_features
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
+from whytree.service.training.tables import check_tables, without_removed_features
 from whytree.service.training.target import infer_task, labels_of
 
 
@@ -59,10 +60,11 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     """
     dataset = get_dataset(ctx, request.dataset)
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
-    request, withheld = with_protected(request, dataset, revealing or {})
+    request, withheld = with_protected(without_removed_features(request, dataset), dataset, revealing or {})
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset, withheld)
     check_categories(ctx, dataset, [*features, *request.protected])
+    check_tables(ctx, request, dataset, features)
     readings = _readings(dataset)
     request = request.model_copy(update={"feature_info": read_orders(request.feature_info, readings)})
     setup = _setup(request, dataset, test_dataset)

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, field_validator
 
+from whytree.core.learn.editing.tables import Table
 from whytree.core.learn.inputs.params import Params
 from whytree.core.learn.selection.fit import Tune
 from whytree.core.learn.selection.instability import MOST_RESAMPLES
@@ -46,6 +47,11 @@ class TrainRequest(PolicyRequest):
     params: Params | None = Field(None, description="Grow exactly so. If absent, the search is automatic.")
     tune: Tune | None = None
     points: Points | None = Field(None, description="A scorecard's scale.")
+    tables: dict[Text, Table | None] = Field(
+        {},
+        max_length=1000,
+        description="By feature, the table that a scorecard must keep. Null leaves the feature out.",
+    )
     monotonic: dict[Text, GivenDirection] = Field(
         {}, description="Of the favorable probability, or the predicted value. `none` has no direction learned."
     )

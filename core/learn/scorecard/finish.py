@@ -100,11 +100,12 @@ def _lay_out(
             if any(feature >= len(data.columns) or data.columns[feature].codes for feature in tested):
                 tree = with_enough_rows(fold_codes(tree, spread, data, 1), data)
         layout.reached.append(tree.apply(data.X, threads=1).astype(np.uint16))
-        layout.trees.append(_with_figures(tree, layout.reached[-1], data))
+        layout.trees.append(with_figures(tree, layout.reached[-1], data))
     return layout
 
 
-def _with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
+def with_figures(tree: Tree, reached: Ints, data: TrainingData) -> Tree:
+    """Give a table's tree the figures of the rows, each of which has `reached` a leaf."""
     mass = counts = tree.sum_upward(class_table(reached, data.y, None, tree.n_nodes, 2))
     if data.weight is not None:
         mass = tree.sum_upward(class_table(reached, data.y, data.weight, tree.n_nodes, 2)) * data.weight.max()
@@ -126,18 +127,26 @@ def fit_leaves(
 
     Returns them by tree and node, and each row's sum.
     """
-    terms = []
-    for tree, reached in zip(*layout, strict=True):
-        lower, higher = (np.array(each, np.int64) for each in ordered_pairs(tree, data))
-        terms.append(TreeTerm(reached, tree.parent.astype(np.int64), np.zeros(tree.n_nodes), lower, higher))
+    terms = [term_of(tree, reached, data) for tree, reached in zip(*layout, strict=True)]
     fitting = Fitting(target, unit_weight(data), ridge)
+    fit_terms(terms, fitting, progress)
+    return [term.value for term in terms], fitting.log_odds
+
+
+def term_of(tree: Tree, reached: Ints, data: TrainingData) -> TreeTerm:
+    """A tree's part in a fit that has not begun, with the pairs of its leaves that must keep their order."""
+    lower, higher = (np.array(each, np.int64) for each in ordered_pairs(tree, data))
+    return TreeTerm(reached, tree.parent.astype(np.int64), np.zeros(tree.n_nodes), lower, higher)
+
+
+def fit_terms(terms: list[TreeTerm], fitting: Fitting, progress: Progress) -> None:
+    """Fit the terms' values in place, so that every ordered pair is in order exactly."""
     for done in range(_ROUNDS):
         progress(done / _ROUNDS, "fitting points")
         fitting.improve(terms, 1)
     for _, _, value, low, high in terms:
         while (value[low] > value[high]).any():  # the solver's rounding must not break the promise
             np.maximum.at(value, high, value[low])
-    return [term.value for term in terms], fitting.log_odds
 
 
 def calibration_slope(log_odds: Floats, target: Floats, weight: Floats) -> float:
@@ -171,23 +180,46 @@ def to_scorecard(layout: CardLayout, values: list[Floats], data: TrainingData, s
 
     Each tree's points average about 0, and the base points make the card's mean probability that of the rows.
     """
-    assert data.favorable is not None
     kept: list[tuple[float, Tree, list[int]]] = []
     totals = np.zeros(data.n_rows, np.int64)
     for tree, reached, value in zip(*layout, values, strict=True):
-        share = np.where(tree.is_leaf, tree.weight / tree.weight[0], 0.0)
-        points = np.where(tree.is_leaf, np.rint((value - portable.dot(share, value)) * scale.per_log_odds), 0.0)
+        points = centred_points(tree, value, scale.per_log_odds)
         totals += points.astype(np.int64)[reached]
-        variance = portable.dot(share, points**2)
+        variance = portable.dot(_leaf_shares(tree), points**2)
         shorter, own_points = _without_idle_splits(tree, points)
         kept.append((variance, shorter, own_points))
     kept.sort(key=lambda each: -each[0])  # the tree whose points vary most comes first
     kept = [each for each in kept if each[1].n_nodes > 1] or kept[:1]
-    trees = tuple(tree for _, tree, _ in kept)
-    by_tree = [points for _, _, points in kept]
-    lowest = sum(min(points[leaf] for leaf in tree.leaves) for tree, points in zip(trees, by_tree, strict=True))
-    card = Card(_base_points(totals, data, scale), by_tree, scale)
-    model = Scorecard(data.columns, data.classes, data.favorable, trees, card, np.empty(0, np.int64))
+    return _assembled([tree for _, tree, _ in kept], [points for _, _, points in kept], totals, data, scale)
+
+
+def card_of(
+    trees: list[Tree], reached: list[Ints], points: list[Floats], data: TrainingData, scale: Points
+) -> Scorecard:
+    """Make the scorecard of exactly these trees and whole points, with base points as `to_scorecard` sets them."""
+    by_tree = [own.astype(np.int64) for own in points]
+    totals = np.sum([own[leaves] for own, leaves in zip(by_tree, reached, strict=True)], axis=0)
+    return _assembled(trees, [own.tolist() for own in by_tree], totals, data, scale)
+
+
+def centred_points(tree: Tree, log_odds: Floats, per_log_odds: float) -> Floats:
+    """Each leaf's log odds as whole points that average about 0 over the training rows; 0 at a split."""
+    mean = portable.dot(_leaf_shares(tree), log_odds)
+    return np.where(tree.is_leaf, np.rint((log_odds - mean) * per_log_odds), 0.0)
+
+
+def _leaf_shares(tree: Tree) -> Floats:
+    return np.where(tree.is_leaf, tree.weight / tree.weight[0], 0.0)
+
+
+def _assembled(
+    trees: list[Tree], points: list[list[int]], totals: Ints, data: TrainingData, scale: Points
+) -> Scorecard:
+    """Make a scorecard. `totals` has the sum of each training row's points."""
+    assert data.favorable is not None
+    lowest = sum(min(own[leaf] for leaf in tree.leaves) for tree, own in zip(trees, points, strict=True))
+    card = Card(_base_points(totals, data, scale), points, scale)
+    model = Scorecard(data.columns, data.classes, data.favorable, tuple(trees), card, np.empty(0, np.int64))
     return replace(model, training_rows=np.bincount(totals - lowest, minlength=model.n_scores))
 
 

@@ -280,6 +280,13 @@ def _fit_grid(
     return tree, settings[best], selection, pruning
 
 
+def setting_of(fit: Fit, data: TrainingData) -> Setting:
+    """The setting that the search chose for a scorecard, or that of a small card if none was chosen."""
+    candidates = fit.selection.candidates if fit.selection else []
+    chosen = next((each for each in candidates if each.chosen), None)
+    return Setting(**chosen.params) if chosen else few_rows_setting(data)
+
+
 def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Model:
     """Train on other rows with the method, parameters, directions and safeguards of `fit`, on one thread."""
     data = replace(data, columns=fit.model.columns, monotonic=fit.directions, safeguards=fit.safeguards)
@@ -290,10 +297,7 @@ def refit(data: TrainingData, fit: Fit, *, seed: int, progress: Progress) -> Mod
     ranked = ranking.data
     spread = spread_codes(ranked)
     if fit.model.card is not None:
-        candidates = fit.selection.candidates if fit.selection else []
-        chosen = next((each for each in candidates if each.chosen), None)
-        setting = Setting(**chosen.params) if chosen else few_rows_setting(data)
-        return ranking.restored(make_card(spread, ranked, setting, fit.model.card.scale, seed, progress))
+        return ranking.restored(make_card(spread, ranked, setting_of(fit, data), fit.model.card.scale, seed, progress))
     if is_distilled:
         size = fit.params.max_leaf_nodes or DEFAULT_LEAVES
         tree_of, teacher_scores = distil(spread, fit.params, [size], RESAMPLED, seed, progress)

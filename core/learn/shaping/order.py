@@ -9,7 +9,6 @@ from scipy import special
 from whytree.core.kit import portable
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.learn.inputs.data import TrainingData
-from whytree.core.learn.inputs.safeguards import Safeguards
 from whytree.core.learn.shaping.rebuild import without_leaf
 from whytree.core.models.branches import Branches
 from whytree.core.models.regions import Constraint, Interval
@@ -60,6 +59,11 @@ def calibrated(tree: Tree, data: TrainingData, with_figures: Callable[[Tree], Tr
         else:
             break
     return tree
+
+
+def doubted_leaves(tree: Tree, data: TrainingData) -> int:
+    """How many leaves of a tree of two classes differ from their own rows by more than chance allows."""
+    return int((_chances(tree, data) < _CHANCE).sum())
 
 
 def _doubt(chances: Floats) -> float:
@@ -158,22 +162,33 @@ def ordered_pairs(tree: Tree, data: TrainingData) -> tuple[Ints, Ints]:
 def _no_better(parts: list[Constraint], data: TrainingData, feature: int) -> Bools:
     """For each two sets of a feature's values that are apart, whether the first may score no better than the second."""
     column = data.columns[feature]
-    safeguards = data.safeguards or Safeguards(1)
-    # Missing values and special codes stand outside the order of the amounts.
-    ends = [(each.low, each.high) if isinstance(each, Interval) and each.has_amounts else _NO_ENDS for each in parts]
-    lows, highs = np.array(ends).T
+    if column.order:
+        ranks = np.arange(len(column.order), dtype=np.float64)
+        holds = np.array([[each.contains(column.positions[name]) for name in column.order] for each in parts])
+        no_better = holds @ _no_better_by_amount(ranks - 1, ranks, data, feature) @ holds.T
+    else:
+        # Missing values and special codes stand outside the order of the amounts.
+        ends = [
+            (each.low, each.high) if isinstance(each, Interval) and each.has_amounts else _NO_ENDS for each in parts
+        ]
+        lows, highs = np.array(ends).T
+        no_better = _no_better_by_amount(lows, highs, data, feature)
+    if data.safeguards and column.name in data.safeguards.capped and column.typical is not None:
+        no_better |= np.outer([each.missing for each in parts], [each.contains(column.typical) for each in parts])
+    return no_better
+
+
+def _no_better_by_amount(lows: Floats, highs: Floats, data: TrainingData, feature: int) -> Bools:
+    """As `_no_better`, for ranges that are each above a low end and up to a high one."""
     is_before = lows[:, None] < lows
     sign = data.monotonic[feature] if data.monotonic else 0
     rises = is_before & (sign > 0)
     falls = is_before & (sign < 0)
-    if turn := safeguards.turns.get(column.name):
+    if data.safeguards and (turn := data.safeguards.turns.get(data.columns[feature].name)):
         up_to_turn = is_before & (lows < turn.at)
         from_turn = is_before & (highs >= turn.at)[:, None]
         rises, falls = (up_to_turn, from_turn) if turn.peak else (from_turn, up_to_turn)
         if turn.low is not None and turn.high is not None:
             rises = rises | (is_before & (lows < turn.low))
             falls = falls | (is_before & (highs >= turn.high)[:, None])
-    no_better = rises | falls.T
-    if column.name in safeguards.capped and column.typical is not None:
-        no_better |= np.outer([each.missing for each in parts], [each.contains(column.typical) for each in parts])
-    return no_better
+    return rises | falls.T

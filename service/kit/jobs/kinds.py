@@ -7,10 +7,11 @@ WORKFLOW = "run_job"
 APPLICATION_VERSION = "1"
 
 
-# The queue of each kind. Searches can take hours, so audits and scorings do not wait behind them.
+# The queue of each kind. Searches can take hours, so audits, scorings and edits do not wait behind them.
 QUEUES = {
     "train": "searches",
     "alternatives": "searches",
+    "edit": "reports",
     "scoring": "reports",
     "audit": "reports",
     "evaluation": "reports",

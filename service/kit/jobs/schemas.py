@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from whytree.service.kit.http.paging import Paging
 
-JobKind: TypeAlias = Literal["train", "scoring", "audit", "alternatives", "evaluation"]
+JobKind: TypeAlias = Literal["train", "scoring", "audit", "alternatives", "evaluation", "edit"]
 JobStatus: TypeAlias = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
 

@@ -1,0 +1,1 @@
+"""Editing a version by hand, which gives a new one."""
