@@ -107,12 +107,18 @@ def _cell(phrases: Phrases, column: Column, allowed: Constraint, trained: Constr
     """The words for the values of one feature that belong in a row."""
     if not isinstance(allowed, Interval) or not allowed.has_values:
         return rule_condition(phrases, column, allowed, allowed, complete=True).text
-    text = phrases.values(column, allowed)
-    if column.type == "numeric" and column.whole and not (allowed.only or allowed.excluded):
-        text = _whole_range(phrases, column, allowed) or text
+    text = range_text(phrases, column, allowed)
     if trained.missing:
         return _WORDING.or_else.format(phrase=text, other=_WORDING.missing)
     return text + _ALSO_MISSING if allowed.missing else text
+
+
+def range_text(phrases: Phrases, column: Column, allowed: Interval) -> str:
+    """The words for some amounts or codes, as a row of a table has them. Missing values are left aside."""
+    text = phrases.values(column, allowed)
+    if column.type == "numeric" and column.whole and not (allowed.only or allowed.excluded):
+        return _whole_range(phrases, column, allowed) or text
+    return text
 
 
 def _whole_range(phrases: Phrases, column: Column, allowed: Interval) -> str | None:
