@@ -31,3 +31,32 @@ EDIT_EXAMPLE: dict[str, Any] = {
     "nodes": {"0": {"feature": "credit_score", "threshold": 650}},
     "reason": "Start from the score at which our policy changes.",
 }
+CHARACTERISTICS_EXAMPLE: dict[str, Any] = {
+    "items": [
+        {
+            "feature": "late_payments",
+            "used": True,
+            "information_value": 0.332,
+            "strength": "strong",
+            "bands": [
+                {
+                    "text": "at most 1",
+                    "kind": "band",
+                    "count": 800,
+                    "share": 0.8,
+                    "bad_rate": 0.15,
+                    "weight_of_evidence": 0.348,
+                },
+                {
+                    "text": "more than 1",
+                    "kind": "band",
+                    "count": 200,
+                    "share": 0.2,
+                    "bad_rate": 0.4,
+                    "weight_of_evidence": -0.981,
+                },
+            ],
+        }
+    ],
+    "correlations": [{"features": ["late_payments", "income"], "correlation": 0.12}],
+}

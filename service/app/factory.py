@@ -44,6 +44,7 @@ FEATURES = (
     "registry",
     "imports",
     "policies",
+    "evidence",
     "editing",
     "scorings",
     "erasure",

@@ -12,6 +12,7 @@ from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.statistics.metrics import evaluate
 from whytree.core.analysis.statistics.performance import evaluate_with_intervals
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.editing.survey import has_good_and_bad, survey
 from whytree.core.learn.inputs.codes import with_codes
 from whytree.core.learn.inputs.column_words import column_words
 from whytree.core.learn.inputs.data import TrainingData
@@ -80,6 +81,7 @@ def make_draft(
         fairness=fairness,
         drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y, train.weight)),
         report=report,
+        evidence=survey(decider, coded.named(features), setup.feature_info) if has_good_and_bad(decider) else None,
     )
     return Draft(decider, content, rows.held_out)
 

@@ -8,7 +8,7 @@ the refer band, the notice's wording, `test_from`, intervals on test metrics, an
 and for a model from another tool, its source, gaps and precision, splits that list UNSEEN, and parts with no rows.
 
 Format 3 adds to format 2: `favorable` that is true only for an approval, the shares referred and declined in metrics,
-weights in the drift baseline, explanation method 3, and readings of format 3.
+weights in the drift baseline, the evidence on each feature, explanation method 3, and readings of format 3.
 """
 
 import datetime
@@ -27,6 +27,7 @@ from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.imports.imported import Origin
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
+from whytree.core.learn.editing.survey import Survey
 from whytree.core.learn.editing.tables import Table
 from whytree.core.learn.inputs.directions import Direction, Trend
 from whytree.core.learn.inputs.params import Params
@@ -151,6 +152,7 @@ class Content(Setup):
     fairness: FairnessProfile
     drift: DriftBaseline
     report: Report
+    evidence: Survey | None = None  # only with good and bad rows. It names no category that the model does not
 
     @property
     def directions(self) -> dict[str, Direction]:

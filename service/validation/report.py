@@ -10,14 +10,16 @@ from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.analysis.export.readable.captions import Captions
 from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.learn.inputs.params import Params
-from whytree.core.learn.selection.candidates import merit
 from whytree.core.policy.policy import Decider
-from whytree.service.charts import health, quality
+from whytree.service.charts import health
 from whytree.service.evaluations.findings import event_of
 from whytree.service.evaluations.health import has_later_rows
 from whytree.service.evaluations.store import EVALUATIONS
+from whytree.service.evidence.characteristics import characteristics_of
+from whytree.service.evidence.schemas import Characteristics
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
+from whytree.service.kit.errors import Conflict, Invalid
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.readiness.oversight import latest_audit
 from whytree.service.registry.cache import load_version
@@ -44,7 +46,6 @@ def render_report(ctx: Context, id: str) -> str:
     decider = version.decider
     report = version.content.report
     changes = get_model(ctx, version.name).history
-    selection = report.selection
     event = event_of(decider)
     return render(
         "whytree.service.validation",
@@ -55,8 +56,7 @@ def render_report(ctx: Context, id: str) -> str:
         drawn_at=now(),
         over_time=health.over_time(evaluation.periods, event),
         calibration=health.calibration(evaluation.calibration, event),
-        validation_curve=None if decider.model.card else quality.validation_curve(selection),
-        candidates=sorted(selection.candidates, key=lambda each: -merit(each, selection.metric)) if selection else [],
+        evidence=_evidence(ctx, version),
         params=_changed(report.params),
         withheld=list(_withheld(version)),
         card=printed_card(decider) if decider.model.card else None,
@@ -66,6 +66,14 @@ def render_report(ctx: Context, id: str) -> str:
         audit=latest_audit(ctx, version),
         history=[each for each in reversed(changes) if version.number in (each.version, each.previous_version)],
     )
+
+
+def _evidence(ctx: Context, version: Version) -> Characteristics | None:
+    """The version's characteristics, unless it can have none."""
+    try:
+        return characteristics_of(ctx, version)
+    except (Invalid, Conflict):
+        return None
 
 
 def _changed(params: Params) -> dict[str, Any]:

@@ -28,7 +28,7 @@ _WORDING = Wording(most_listed=_MOST_NAMED, from_to="{low} to {high}")
 
 
 class Tally(NamedTuple):
-    """The rows in one line of a characteristic. `good` and `bad` are sums of weights."""
+    """The rows in one line of a characteristic. `good` and `bad` are sums of weights, of which 1 is the most."""
 
     text: str
     kind: Kind
@@ -111,7 +111,8 @@ def tallies(data: TrainingData, placed: Placed) -> list[Tally]:
     """Count the rows of each line, and weigh its good and its bad ones. A row of weight 0 counts as absent."""
     n_lines = len(placed.lines)
     cells = 2 * placed.places + (data.y != data.favorable)
-    weights = np.bincount(cells, data.weight, 2 * n_lines).astype(np.float64).reshape(n_lines, 2).tolist()
+    weight = None if data.weight is None else data.weight / data.weight.max()
+    weights = np.bincount(cells, weight, 2 * n_lines).astype(np.float64).reshape(n_lines, 2).tolist()
     present = placed.places if data.weight is None else placed.places[data.weight > 0]
     rows = np.bincount(present, minlength=n_lines).tolist()
     return [Tally(*line, count, *pair) for line, count, pair in zip(placed.lines, rows, weights, strict=True)]

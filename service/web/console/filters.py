@@ -89,6 +89,7 @@ _OF_NUMBERS = (
     numbers.points,
     numbers.ratio,
     numbers.ratio_range,
+    numbers.signed,
     numbers.whole,
 )
 _OF_VALUES = (value, as_sent, rounded, prediction, moment, label_key, cutoff_of)

@@ -23,6 +23,7 @@ PAGES = (
     "models",
     "comparisons",
     "versions",
+    "evidence",
     "nodes",
     "policies",
     "applicants",

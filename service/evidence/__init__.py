@@ -1,0 +1,1 @@
+"""What the training rows say of each feature of a version."""
