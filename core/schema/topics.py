@@ -2,7 +2,6 @@
 
 import re
 
-from whytree.core.schema.expectations import expected_sign
 from whytree.core.schema.names import names_age_or_place, names_code, protected_attribute_in, says, words_of
 from whytree.core.schema.spelling import spelled_out
 
@@ -40,16 +39,8 @@ _SET_BY_THE_LENDER = (
     r"|zins(satz)?|(tasa|tipo) (de )?interes"
 )
 _CALENDAR = r"^(\w+ )?(year|month|quarter|fy|weekday|hour)$|^(year|month|quarter|weekday|hour) |vintage|cohort"
-_MORE_IS_WORSE = (
-    r"delinquen(t|cy|cies)|derogatory|late|past due|overdue|arrears|defaults?|defaulted|bankruptc(y|ies)|collections?"
-    r"|charge offs|liens?|public records|inquiries|enquiries|debts?|utili[sz]ation|burden|bill|amount due|owed"
-    r"|(revolving|loan|mortgage|card) balance|loan to value|expenses|liabilities|schulden|deudas?|impagos|mora"
-)
-_MORE_IS_BETTER = (
-    r"income|salary|earnings|savings|assets|deposits?|checking( account)? balance"
-    r"|\w*einkommen|gehalt|ingresos?|salario|ahorros?"
-)
-_REVERSES = r"since|never|no|not(?! worse)|without|free|to debt|coverage|ratio|percent|share|to income|of income"
+_CREDIT_HELD = r"(number|count) .*(loans?|lines?|accounts?|trades?|cards?|credits|mortgages)|(open|total) accounts"
+_LIMIT = r"credit (limit|line)|limit balance|kreditlimit"
 
 
 def names_term(name: str) -> bool:
@@ -72,9 +63,7 @@ def names_circumstance(name: str) -> bool:
     """Whether a column holds what no lender should ask anybody to change, or what is not the applicant's to change."""
     if names_age_or_place(name) or protected_attribute_in(name):
         return True
-    words = spelled_out(name)
-    is_a_date = says(words, _CALENDAR) and not says(words, "per|last|past|income|to date")
-    return is_a_date or says(words, f"{_PERSONAL}|{_SET_BY_THE_LENDER}")
+    return names_calendar(name) or says(spelled_out(name), f"{_PERSONAL}|{_SET_BY_THE_LENDER}")
 
 
 def names_kind(name: str) -> bool:
@@ -83,17 +72,15 @@ def names_kind(name: str) -> bool:
     return (names_code(words) and not says(words, _TIME)) or says(words, r"^education( level)?$|zip|post ?code|plz")
 
 
-def usual_sign(name: str) -> int:
-    """-1 if everybody knows that more of a thing is worse for an applicant, 1 if it is better, and otherwise 0.
+def names_credit_held(name: str) -> bool:
+    """Whether a column holds how much credit the applicant has been given: a count of accounts, or a limit."""
+    return says(spelled_out(name), f"{_CREDIT_HELD}|{_LIMIT}")
 
-    It knows more measures than `expected_sign`, since it only limits what is said, and that one shapes the model.
-    """
-    if expected := expected_sign(name):
-        return expected
+
+def names_calendar(name: str) -> bool:
+    """Whether a column holds a place in the calendar, such as the year of approval."""
     words = spelled_out(name)
-    if names_request(name) or says(words, r"(debt|loan|payment) to (income|value)|debt ratio"):
-        return -1
-    return 0 if says(words, _REVERSES) else says(words, _MORE_IS_BETTER) - says(words, _MORE_IS_WORSE)
+    return says(words, _CALENDAR) and not says(words, "per|last|past|income|to date")
 
 
 def _says_only(name: str, pattern: str) -> bool:

@@ -17,4 +17,9 @@ _FILLER = re.compile(r"[-?.]+|-?([789])\1{2,}")  # such as ? and 8888
 
 def is_unstated(category: str) -> bool:
     """Whether a category only says that the value is not known, or does not apply."""
-    return _FILLER.fullmatch(category) is not None or says(category, _UNSTATED)
+    return is_filler(category) or says(category, _UNSTATED)
+
+
+def is_filler(category: str) -> bool:
+    """Whether a category is a mark that stands where a value would, and would mean nothing to an applicant."""
+    return _FILLER.fullmatch(category) is not None

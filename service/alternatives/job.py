@@ -16,6 +16,7 @@ from whytree.core.learn.selection.automatic import MOST_LEAVES
 from whytree.core.learn.selection.cutoffs import favorable_rate
 from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.names import names_place
 from whytree.service.alternatives.plan import SearchPlan, plan_search
 from whytree.service.alternatives.schemas import (
     Contender,
@@ -60,7 +61,8 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     parity = standing_of(baseline, training, limits).parity
     wanted = request.targets or default_targets(parity or 0.0, request.threshold)
     targets = sorted({target for target in wanted if parity is not None and target > parity})
-    found = search(baseline, training, limits, targets, plan.withheld, progress=part_of(job.progress, 0.02, 0.9))
+    barred = [*plan.withheld, *_unused_places(baseline)]
+    found = search(baseline, training, limits, targets, barred, progress=part_of(job.progress, 0.02, 0.9))
 
     job.progress(0.9, "measuring")
     ((column, values),) = PopulationSource(ctx, version).load(attributes=[request.attribute]).attributes
@@ -111,6 +113,13 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
         )
         SEARCHES.add(connection, record)
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)
+
+
+def _unused_places(baseline: Decider) -> list[str]:
+    """The features that describe a place and that the baseline does without. A fairer model must not take one up."""
+    model = baseline.model
+    unused = (column.name for at, column in enumerate(model.columns) if at not in model.used_features)
+    return list(filter(names_place, unused))
 
 
 def _limits(

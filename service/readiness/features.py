@@ -7,6 +7,7 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import Column
 from whytree.core.schema.names import names_code, names_place, protected_attribute_in
+from whytree.core.schema.topics import names_calendar
 from whytree.service.readiness.faults import Case, Fault, concern, quoted
 from whytree.service.readiness.warnings import without_advice
 from whytree.service.registry.schemas import Concern
@@ -79,10 +80,16 @@ def doubtful_kinds(version: Version) -> Iterator[Case]:
         name = column.name
         if version.decider.favorable is not None and names_place(name):
             yield Case(_PLACE, name, f"The score depends on {name!r}, which describes a place.")
-        elif column.type == "date" and not holds_age(column):
+        elif (column.type == "date" or _holds_years(column)) and not holds_age(column):
             yield Case(_DATE, name, f"The score depends on the date in {name!r}.")
         elif column.type == "numeric" and column.whole and _has_many_values(column) and names_code(name):
             yield Case(_CODE, name, f"{name!r} looks like a code, but is scored as an amount.")
+
+
+def _holds_years(column: Column) -> bool:
+    """Whether a number is a year of the calendar, as that of a loan's approval is."""
+    is_in_range = column.low is not None and column.high is not None and column.low >= 1900 and column.high <= 2100
+    return column.whole and is_in_range and names_calendar(column.name)
 
 
 def _has_many_values(column: Column) -> bool:
@@ -99,11 +106,19 @@ def unworded(version: Version, turning: Collection[str], to_go: Collection[str])
         has_both_sides = bool(info.reason_low and info.reason_high)
         return has_both_sides or name in warned or (bool(info.reason) and name not in turning)
 
-    names = [column.name for column in used_columns(version) if column.name not in to_go and not is_worded(column.name)]
+    used = used_columns(version)
+    names = [column.name for column in used if column.name not in to_go and not is_worded(column.name)]
     if names and version.decider.favorable is not None:
         sides = ", and one for each side of a number that turns" if set(names) & set(turning) else ""
         text = (
             f"Refusals will give default wording for {quoted(names)}. Read a few notices, and revise the version with"
             f" your own reasons{sides}."
         )
+        if coded := [each.name for each in used if each.name in names and _lacks_meanings(version, each)]:
+            text += f" Say too what the special codes of {quoted(coded)} mean."
         yield concern("reason_unworded", text, names)
+
+
+def _lacks_meanings(version: Version, column: Column) -> bool:
+    """Whether a column has special codes whose meanings the lender has not given."""
+    return bool(column.codes) and not version.content.feature_info.get(column.name, FeatureInfo()).codes

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.soundness.evidence import enough_rows, thin_leaves
-from whytree.core.analysis.soundness.rewards import RewardCheck, Rewards, Silence
+from whytree.core.analysis.soundness.rewards import RewardCheck, Rewards, UndueReward
 from whytree.core.kit.numbers import amount, counted, index, size, whole_percent
+from whytree.core.learn.inputs.directions import SIGNS
 from whytree.core.schema.columns import Column
+from whytree.core.schema.expectations import expected_sign, is_bad_record
+from whytree.core.schema.unstated import is_unstated
 from whytree.service.readiness.faults import Case, Fault, concern, quoted
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
@@ -36,7 +39,19 @@ _UNKNOWN_PAYS = Fault(
 _BLANK_IS_BEST = Fault(
     "missing_scores_best",
     "No answer scores better than a blank, for {names}.",
-    "Check that an applicant cannot choose to leave it blank, and revise the version to state what a blank means.",
+    "If applicants can hide a poor answer that way, refer a blank by a rule. Otherwise state what a blank means.",
+)
+_BAD_RECORD_PAYS = Fault(
+    "bad_record_pays",
+    "An answer that reads as a bad record can pay, for {names}.",
+    "The past may show only those who were approved in spite of it. Edit the model, or train again without the column.",
+    needs_example=True,
+)
+_UNEXPECTED = Fault(
+    "unexpected_direction",
+    "The score goes against what the names suggest, for {names}.",
+    "If you cannot defend it, set a direction or leave the column out.",
+    needs_example=True,
 )
 _IRREGULAR = Fault(
     "irregular",
@@ -48,12 +63,21 @@ _TURNS = Fault(
     "The score turns once along each of {names}.",
     "Where you cannot explain a turn, set a direction and train again.",
 )
-_GRAVEST_FIRST = (_WRONG_END, _BLANK_PAYS, _UNKNOWN_PAYS, _BLANK_IS_BEST, _IRREGULAR, _TURNS)
+_GRAVEST_FIRST = (
+    _WRONG_END,
+    _BLANK_PAYS,
+    _UNKNOWN_PAYS,
+    _BAD_RECORD_PAYS,
+    _UNEXPECTED,
+    _BLANK_IS_BEST,
+    _IRREGULAR,
+    _TURNS,
+)
 
 
 def reward_cases(version: Version, check: RewardCheck) -> list[Case]:
-    """Each fault in a feature's shape, and each silence that pays, the gravest first."""
-    cases = [case for each in check.features for case in (*_of_shape(version, each), *_of_silence(version, each))]
+    """Each fault in a feature's shape, and each answer that pays unduly, the gravest first."""
+    cases = [case for each in check.features for case in (*_of_shape(version, each), *_of_answers(version, each))]
     return sorted(cases, key=lambda case: _GRAVEST_FIRST.index(case.fault))
 
 
@@ -75,32 +99,40 @@ def _of_shape(version: Version, rewards: Rewards) -> Iterator[Case]:
     elif rewards.shape == "irregular":
         yield Case(_IRREGULAR, name, f"The score goes both up and down along {name!r}, with no single turn.")
     elif rewards.shape in ("peak", "valley"):
-        first, then = ("rises", "falls") if rewards.shape == "peak" else ("falls", "rises")
-        fact = f"The score {first} with {name!r} until it passes {_value(column, rewards.turns_at)}, and later {then}."
-        yield Case(_TURNS, name, fact)
+        yield Case(_TURNS, name, _turn(column, rewards))
+    elif SIGNS.get(rewards.shape, 0) * expected_sign(name) < 0 and name not in version.content.monotonic:
+        more = "higher" if rewards.shape == "increasing" else "lower"
+        yield Case(_UNEXPECTED, name, f"A {more} {name!r} scores better, though its name suggests the opposite.")
 
 
-def _of_silence(version: Version, rewards: Rewards) -> Iterator[Case]:
+def _turn(column: Column, rewards: Rewards) -> str:
+    """Where a feature's score turns, in words."""
+    start = _value(column, rewards.turns_at)
+    end = _value(column, rewards.turned_at)
+    span = f"around {start}" if start == end else f"above {start} and up to {end}"
+    extreme, other = ("highest", "lower") if rewards.shape == "peak" else ("lowest", "higher")
+    return f"The score is {extreme} for a {column.name!r} {span}, and {other} on both sides."
+
+
+def _of_answers(version: Version, rewards: Rewards) -> Iterator[Case]:
+    """The faults of a blank, of a category that says nothing, and of one that says a bad record."""
     column = version.model.columns[rewards.feature]
     name = column.name
-    has_meaning = bool(version.content.feature_info.get(name, FeatureInfo()).missing)
 
-    def advantage(silence: Silence) -> str:
-        return f"can score {_gain(version, silence.gain)} than the typical {_value(column, rewards.typical)}"
+    def advantage(reward: UndueReward) -> str:
+        return f"can score {_gain(version, reward.gain)} than the typical {_value(column, rewards.typical)}"
 
-    rare = [each for each in rewards.silences if (each.share or 0.0) < _OFTEN_LACKED]
-    if unknown := [each for each in rare if each.category is not None]:
-        best = max(unknown, key=lambda each: each.gain)
-        yield Case(_UNKNOWN_PAYS, name, f"For {name!r}, “{best.category}” {advantage(best)}.")
-    blank = next((each for each in rewards.silences if each.category is None), None)
-    if blank is None or has_meaning:
+    paying = sorted((each for each in rewards.undue if each.gain), key=lambda each: -each.gain)
+    for fault, is_of_kind in ((_UNKNOWN_PAYS, is_unstated), (_BAD_RECORD_PAYS, is_bad_record)):
+        if best := next((each for each in paying if each.category and is_of_kind(each.category)), None):
+            yield Case(fault, name, f"For {name!r}, “{best.category}” {advantage(best)}.")
+    blank = next((each for each in rewards.undue if each.category is None), None)
+    if blank is None or version.content.feature_info.get(name, FeatureInfo()).missing:
         return
-    if blank in rare:
+    if blank.gain and (blank.share or 0.0) < _OFTEN_LACKED:
         yield Case(_BLANK_PAYS, name, f"Leaving {name!r} blank {advantage(blank)}.")
-    elif blank.is_best:
-        fact = (
-            f"No value of {name!r} scores better than a blank, which {whole_percent(blank.share or 0.0)} of rows had."
-        )
+    elif blank.is_best and blank.share:
+        fact = f"No value of {name!r} scores better than a blank, which {whole_percent(blank.share)} of rows had."
         yield Case(_BLANK_IS_BEST, name, fact)
 
 

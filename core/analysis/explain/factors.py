@@ -144,8 +144,8 @@ class Factors:
         if kind == "group":
             return wording.factor_category if is_category else wording.factor_group
         latitude = self._guidance.latitudes.get(column.name)
-        asks_too_much = side == HIGH and latitude is not None and latitude.is_request
-        if side == NEITHER or (column.name in self._guidance.neutral and not asks_too_much):
+        is_advised_against = latitude is not None and side * latitude.sign < 0
+        if side == NEITHER or (column.name in self._guidance.neutral and not is_advised_against):
             return wording.factor_category if is_category else wording.factor_band
         if column.type == "date":
             return wording.factor_late if side == HIGH else wording.factor_early

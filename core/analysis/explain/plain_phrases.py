@@ -8,6 +8,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.models.regions import Constraint
 from whytree.core.schema.columns import Column, Value
+from whytree.core.schema.unstated import is_filler
 
 _MOST_NAMED = 3
 
@@ -38,13 +39,18 @@ class PlainPhrases(Phrases):
         return self.listed(names, self.wording.both)
 
     def is_code(self, column: Column, value: Value) -> bool:
+        """Whether a value is a special code. Among categories, that is a filler such as 9999."""
+        if column.type == "categorical":
+            return isinstance(value, str) and is_filler(value)
         return value in column.codes or value in self.words(column).codes
 
     def meaning(self, column: Column, value: Value) -> str | None:
         """What the lender says that a missing value or a special code means."""
         if value is None:
             return self._missing_meanings.get(column.name)
-        return self._meanings.get(column.name, {}).get(float(value)) if self.is_code(column, value) else None
+        if column.type == "categorical" or not self.is_code(column, value):
+            return None
+        return self._meanings.get(column.name, {}).get(float(value))
 
     def value(self, column: Column, value: Value, tests: Iterable[Constraint] = ()) -> str:
         """A value, rounded as its column's are unless one of `tests` tells the two apart."""

@@ -18,6 +18,7 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.models.regions import Categories, set_bits
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
+from whytree.core.schema.expectations import is_bad_record
 from whytree.core.schema.order import spelled_order
 from whytree.core.schema.unstated import is_unstated
 
@@ -31,11 +32,11 @@ _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Silence:
-    """An answer that says nothing, and that can score better than the typical one, all else equal."""
+class UndueReward:
+    """An answer that deserves nothing, and yet can score better than the typical one or as well as any other."""
 
-    category: str | None  # such as "unknown", or None for a missing value
-    gain: float  # the most that it adds: points in a scorecard, and otherwise probability
+    category: str | None  # such as "unknown" or "in arrears", or None for a missing value
+    gain: float  # the most that it adds to the typical answer: points in a scorecard, and otherwise probability
     share: float | None  # of the training rows that gave it
     is_best: bool  # whether no other answer ever scores better
 
@@ -52,10 +53,11 @@ class Rewards:
     feature: int
     shape: Shape = "flat"  # as it is for categories with no order
     turns_at: float | None = None  # in a peak or a valley, the last step before the turn
+    turned_at: float | None = None  # and the first step after it
     wrong_end: End | None = None
     wrong_at: float | None = None  # the step that parts that end from the rest
     typical: float | None = None
-    silences: list[Silence] = field(default_factory=list)
+    undue: list[UndueReward] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -106,12 +108,20 @@ class _TreeCheck:
     def rewards(self, feature: int, spread: Spread | None) -> Rewards:
         cells = self._cells[feature]
         rises, falls = self._steps(feature)
-        shape, turn = _shape_of(rises, falls)
+        shape, before_turn, after_turn = _shape_of(rises, falls)
         shares = _shares_below(cells, spread)
         end, step = (None, None) if shares is None else _wrong_end(rises, falls, shares)
         typical = self._typical(feature, spread)
-        silences = [] if typical is None else list(self._silences(feature, typical, spread))
-        return Rewards(feature, shape, _value_at(cells, turn), end, _value_at(cells, step), typical, silences)
+        return Rewards(
+            feature=feature,
+            shape=shape,
+            turns_at=_value_at(cells, before_turn),
+            turned_at=_value_at(cells, after_turn),
+            wrong_end=end,
+            wrong_at=_value_at(cells, step),
+            typical=typical,
+            undue=[] if typical is None else list(self._undue_rewards(feature, typical, spread)),
+        )
 
     def _gain(self, before: int, after: int) -> float:
         """What moving between two leaves adds. A leaf with no prediction is always referred, and gives nothing."""
@@ -156,24 +166,26 @@ class _TreeCheck:
                 return math.floor(edge.low) + 1.0 if edge.low > -math.inf else 0.0
         return None
 
-    def _silences(self, feature: int, typical: float, spread: Spread | None) -> Iterator[Silence]:
+    def _undue_rewards(self, feature: int, typical: float, spread: Spread | None) -> Iterator[UndueReward]:
         cells = self._cells[feature]
         column = cells.column
         gaps = self._decider.model.gaps
-        answers = [position for category, position in column.positions.items() if is_unstated(category)]
+        answers = [at for category, at in column.positions.items() if is_unstated(category) or is_bad_record(category)]
         if not (gaps and feature in gaps.required):
             answers.insert(0, math.nan)
         for answer in answers:
             own = cells.missing if math.isnan(answer) else cells.of_value(answer)
-            gains = (
-                self._gain(before, after)
-                for before, after in self._moves(feature, cells.of_value(typical), own)
-                if not self._is_referred(after, feature, answer)
-            )
-            if (gain := max(gains, default=0.0)) > 0:
-                is_best = all(self._gain(*pair) <= 0 for pair in self._moves(feature, own, ~own))
+            gain = max(self._gains(feature, cells.of_value(typical), own, answer), default=0.0)
+            is_best = all(self._gain(*pair) <= 0 for pair in self._moves(feature, own, ~own))
+            if gain or (is_best and any(self._gains(feature, ~own, own, answer))):
                 category = None if math.isnan(answer) else column.categories[int(answer)]
-                yield Silence(category, gain, spread.share_of(answer) if spread else None, is_best)
+                yield UndueReward(category, gain, spread.share_of(answer) if spread else None, is_best)
+
+    def _gains(self, feature: int, start: int, end: int, answer: float) -> Iterator[float]:
+        """What those gain who change from some cells to the one of `answer`, if they gain and are not referred."""
+        for before, after in self._moves(feature, start, end):
+            if (gain := self._gain(before, after)) > 0 and not self._is_referred(after, feature, answer):
+                yield gain
 
     def _moves(self, feature: int, start: int, end: int) -> Iterator[tuple[int, int]]:
         """The pairs of leaves between which someone moves whose answer changes from some cells to others."""
@@ -190,17 +202,17 @@ def _order_of(column: Column) -> tuple[str, ...]:
     return column.order or (spelled_order(column.name, column.categories) if column.categories else ())
 
 
-def _shape_of(rises: Sequence[int], falls: Sequence[int]) -> tuple[Shape, int | None]:
-    """The shape that these ascending steps make, and the last step before it turns, if it turns once."""
+def _shape_of(rises: Sequence[int], falls: Sequence[int]) -> tuple[Shape, int | None, int | None]:
+    """The shape that these ascending steps make, and the steps on each side of its turn, if it turns once."""
     if not falls:
-        return "increasing" if rises else "flat", None
+        return "increasing" if rises else "flat", None, None
     if not rises:
-        return "decreasing", None
+        return "decreasing", None, None
     is_peak = rises[-1] <= falls[0]
     is_valley = falls[-1] <= rises[0]
     if is_peak == is_valley:
-        return "irregular", None
-    return ("peak", rises[-1]) if is_peak else ("valley", falls[-1])
+        return "irregular", None, None
+    return ("peak", rises[-1], falls[0]) if is_peak else ("valley", falls[-1], rises[0])
 
 
 def _shares_below(cells: Cells, spread: Spread | None) -> Floats | None:

@@ -16,8 +16,9 @@ from whytree.core.learn.inputs.holdout import sample
 from whytree.core.learn.inputs.lenders_wording import misworded
 from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import EXACT, Column
+from whytree.core.schema.expectations import expected_sign
 from whytree.core.schema.names import says, words_of
-from whytree.core.schema.topics import names_circumstance, names_request, names_time_served, usual_sign
+from whytree.core.schema.topics import names_circumstance, names_credit_held, names_request, names_time_served
 
 _MOST_ROWS = 200_000
 _TAIL = 0.01  # at each end, the share of people whose values are too rare to propose
@@ -54,11 +55,13 @@ def learn_guidance(
         direction = given or (kept or {}).get(name)
         signs[name] = SIGNS[direction] if direction else trend.sign
         supported = signs[name] if given else _supported_sign(column, info, trend, signs[name])
-        is_plain = supported or (signs[name] and signs[name] == usual_sign(name))
+        is_plain = supported or (signs[name] and signs[name] == expected_sign(name))
         if not is_plain or (_is_circumstance(column) and not _is_opened(info)):
             neutral.append(name)  # "too low" would read as advice to raise it
         if name not in protected and may_change(column, info, words[name]):
-            latitude = _latitude(replace(column, order=order_in(column, words)), data.X[:, at], info, trend, supported)
+            turns = direction == "none" and not given
+            advised = expected_sign(name) if turns else supported  # less debt is sound advice as far as the turn
+            latitude = _latitude(replace(column, order=order_in(column, words)), data.X[:, at], info, trend, advised)
             if latitude.sign or latitude.better or latitude.when_missing is not None:
                 latitudes[name] = latitude
     signs = {name: sign for name, sign in signs.items() if sign}
@@ -108,7 +111,7 @@ def _supported_sign(column: Column, info: FeatureInfo, trend: Trend, sign: int) 
 
     The rows must show it: steadily, unless it is what everybody expects. One that goes against that is never told.
     """
-    usual = usual_sign(column.name)
+    usual = expected_sign(column.name)
     if sign == usual:
         return sign if trend.sign == sign or trend.finding == "turns" else 0
     if sign != trend.sign or usual:
@@ -123,6 +126,8 @@ def _latitude(column: Column, values: Floats, info: FeatureInfo, trend: Trend, s
         sign = -1  # asking for less harms nobody, and nobody is told to borrow more
     elif names_time_served(column.name) and not _is_opened(info):
         sign = 0
+    elif sign > 0 and names_credit_held(column.name) and not _is_opened(info):
+        sign = 0  # nor is anybody told to take on more credit
     if column.type == "categorical":
         latitude = _for_categories(column, values, sign if column.order else 0, info, trend)
     else:

@@ -7,9 +7,9 @@ from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
+from whytree.core.schema.expectations import expected_sign
 from whytree.core.schema.names import says
 from whytree.core.schema.spelling import spelled_out
-from whytree.core.schema.topics import usual_sign
 
 _TOO_HIGH = r"(too|is|are) (high|many|much|large|big|long|great)|^(high|many|large)|excessive|exceeds?|zu (hoch|viele?)"
 _TOO_LOW = (
@@ -31,7 +31,7 @@ def misworded(
         if not info.reason or not column.is_ordered or info.direction or column.name in given:
             continue
         sign = signs.get(column.name, 0)
-        usual = usual_sign(column.name)
+        usual = expected_sign(column.name)
         # The words may be about something else: too many late payments make the months since the last one few.
         if sign and (sign == usual or says(spelled_out(column.name), "since")):
             continue

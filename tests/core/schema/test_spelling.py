@@ -4,8 +4,9 @@ import pytest
 
 from whytree.core.learn.inputs.column_words import column_words
 from whytree.core.schema.columns import Column
+from whytree.core.schema.expectations import expected_sign, is_bad_record
 from whytree.core.schema.spelling import spelled_out
-from whytree.core.schema.topics import names_circumstance, names_request, names_time_served, usual_sign
+from whytree.core.schema.topics import names_circumstance, names_credit_held, names_request, names_time_served
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,13 @@ def test_counts_and_series_read_well_and_no_two_columns_sound_alike():
         ),
         (names_time_served, "emp_length YOJ CLAGE DAYS_EMPLOYED", "months_since_late loan_duration job"),
         (names_circumstance, "NumberOfDependents sub_grade int_rate zip_code EDUCATION", "income inquiries_last_year"),
-        (lambda name: usual_sign(name) < 0, "revol_util DEBTINC pub_rec", "mths_since_last_delinq annual_inc open_acc"),
+        (names_credit_held, "NumberRealEstateLoansOrLines NumSatisfactoryTrades LIMIT_BAL open_acc", "PAY_AMT1 income"),
+        (is_bad_record, "critical delayed in_arrears Verzug", "repaid never_late no_defaults"),
+        (
+            lambda name: expected_sign(name) < 0,
+            "revol_util DEBTINC pub_rec",
+            "mths_since_last_delinq annual_inc open_acc",
+        ),
     ],
 )
 def test_what_a_name_is_about(is_about, names, others):

@@ -101,6 +101,16 @@ def test_weights_and_monotonic_constraints_are_kept(api):
             assert (np.diff(values.to_numpy().reshape(-1, len(scores))) >= 0).all()
 
 
+def test_no_candidate_takes_up_a_place_that_the_baseline_did_without(api):
+    frame = applicants(3000)
+    frame["census_tract"] = frame.credit_score.sample(frac=1, random_state=0).to_numpy()
+    dataset = upload(api, frame.to_csv(index=False).encode())
+    version = train(api, dataset, "status", **ROLES | {"params": {"max_depth": 3}})
+    assert version["importances"]["census_tract"] == 0
+    candidates = search(api, version, attribute="sex", targets=[0.95], max_accuracy_loss=0.5)["candidates"]
+    assert candidates and all("census_tract" in each["recipe"]["dropped"] for each in candidates)
+
+
 def test_many_groups_of_a_column_that_was_not_protected_are_brought_together(api, data):
     version = train(api, data, "status", **ROLES)
     options = {"bands": {"income": [35_000, 60_000]}, "reference": {"income": "under 35000"}, "targets": [0.93]}

@@ -70,6 +70,40 @@ def test_each_fault_is_stated_once_and_a_leak_holds_back_a_first_version(api, bo
     assert is_live == ("recovered" not in features)
 
 
+@pytest.fixture(scope="module")
+def odd_book(api):
+    """Each column has one oddity that the past rewarded."""
+    random = np.random.default_rng(0)
+    rows = 3000
+    frame = pd.DataFrame({"ApprovalFY": random.integers(2000, 2020, rows), "debt": random.integers(0, 100, rows)})
+    frame["checking"] = random.choice(["none", "unknown"], rows, p=[0.6, 0.4])
+    frame["history"] = random.choice(["repaid", "critical"], rows, p=[0.7, 0.3])
+    frame["arrears"] = random.choice([0, 3, np.nan], rows, p=[0.6, 0.3, 0.1])
+    frame["cards"] = random.integers(0, 30, rows)
+    log_odds = 2.0 * (frame.checking == "unknown") + 2 * (frame.history == "critical") - 2 * (frame.arrears > 0)
+    log_odds += 2 * (frame.debt > 50) - 2 * (frame.ApprovalFY > 2010) - 2 * ((frame.cards < 10) | (frame.cards > 19))
+    frame["status"] = np.where(random.logistic(size=rows) < log_odds + 1, "good", "bad")
+    return upload(api, frame.to_csv(index=False).encode())
+
+
+@pytest.mark.parametrize(
+    ("feature", "code", "words"),
+    [
+        ("ApprovalFY", "date", "the date in 'ApprovalFY'"),
+        ("checking", "unknown_pays", "“unknown” can score"),
+        ("history", "bad_record_pays", "“critical” can score"),
+        ("arrears", "missing_scores_best", "No value of 'arrears' scores better than a blank"),
+        ("debt", "unexpected_direction", "A higher 'debt' scores better"),
+        ("cards", "turns", "highest for a 'cards' above 9.5 and up to 19.5"),
+    ],
+)
+def test_what_a_committee_would_ask_about_is_on_the_list(api, odd_book, feature, code, words):
+    params = {"max_leaf_nodes": 3 if feature == "cards" else 2}
+    made = finish(api, "/train", request(odd_book, [feature], params=params))
+    (concern,) = [each for each in made["concerns"] if each["code"] not in ROUTINE]
+    assert concern["code"] == code and words in concern["text"]
+
+
 def test_a_sound_version_has_an_empty_list_once_it_is_worded_audited_and_evaluated(api, book):
     left_out = ["income", "arrears", "age", "state", "recovered"]  # and training leaves out loan_id and sex
     name = finish(api, "/train", request(book, None, exclude=left_out))["model"]

@@ -71,7 +71,8 @@ class Lender:
 
     def guidance(self, info, codes=()):
         columns = tuple(replace(each, codes=() if each.categories else codes) for each in self.data.columns)
-        return learn_guidance(replace(self.data, columns=columns), self.trends, {}, info, ())
+        turning = {name: "none" for name, trend in self.trends.items() if trend is TURNS}
+        return learn_guidance(replace(self.data, columns=columns), self.trends, {}, info, (), turning)
 
     def explain(self, *values, codes=(), **info):
         return Explainer(self.decider, info, guidance=self.guidance(info, codes)).explain(values)
@@ -100,6 +101,23 @@ def test_a_smaller_and_shorter_loan_leads_where_only_both_together_pass_and_a_la
     lender = Lender(["term"], amount=PEAK, term=TERM, savings=(RISES, {0: -25, 50: -20, 100: 40}))
     assert lender.advice(9000, "60 months", 50) == [{"amount": 1000, "term": "36 months"}, {"savings": 100}]
     assert lender.advice(100, "36 months", 50) == [{"savings": 100}]
+
+
+def test_a_debt_that_turns_is_lowered_as_far_as_the_turn_and_is_never_called_too_low():
+    lender = Lender(debt_to_income=(TURNS, {10: -5, 30: 20, 60: -20}))
+    assert lender.advice(60) == [{"debt_to_income": 30}] and "too high" in lender.factors(60)[0]
+    assert lender.advice(10) == [] and "too low" not in lender.factors(10)[0]
+
+
+@pytest.mark.parametrize("name", ["NumberRealEstateLoansOrLines", "LIMIT_BAL"])
+def test_nobody_is_told_to_take_on_more_credit(name):
+    lender = Lender(**{name: (RISES, {0: -9, 1: 9, 2: 9})})
+    assert lender.advice(0) == [] and lender.advice(0, **{name: FeatureInfo(mutable=True)}) == [{name: 1}]
+
+
+def test_a_filler_among_categories_is_not_quoted():
+    (text,) = Lender(partner=(Trend(), {"9999": -9, "salaried": 9})).factors("9999")
+    assert "9999" not in text and "no figure" in text
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,11 @@ def was_seen(decider, row, feature):
     return all(tree.tested[node] != feature for node in tree.walk(row.tolist())[1])
 
 
+def most_gained(decider, gains, rows, feature):
+    best_first = np.argsort(-gains)[: (gains > 1e-9).sum()]
+    return next((gains[who] for who in best_first if was_seen(decider, rows[who], feature)), 0.0)
+
+
 def test_shapes_and_silences_are_those_of_every_possible_applicant():
     shapes = set()
     silent = set()
@@ -72,13 +77,14 @@ def test_shapes_and_silences_are_those_of_every_possible_applicant():
             expected = {}
             for answer in {None, "unknown"} & set(values):
                 at = values.index(answer)
-                gains = scores[:, at] - scores[:, values.index(TYPICAL[found.feature])]
-                best_first = np.argsort(-gains)[: (gains > 1e-9).sum()]
-                gain = next((gains[who] for who in best_first if was_seen(decider, rows[who, at], found.feature)), None)
-                if gain is not None:
-                    expected[answer] = (pytest.approx(gain), (scores.max(axis=1) <= scores[:, at]).all())
-            assert {each.category: (each.gain, each.is_best) for each in found.silences} == expected
-            silent |= {(each.category, each.is_best) for each in found.silences}
+                typical = scores[:, values.index(TYPICAL[found.feature])]
+                gain = most_gained(decider, scores[:, at] - typical, rows[:, at], found.feature)
+                hides = most_gained(decider, scores[:, at] - scores.min(axis=1), rows[:, at], found.feature)
+                is_best = (scores.max(axis=1) <= scores[:, at]).all()
+                if gain or (is_best and hides):
+                    expected[answer] = (pytest.approx(gain), is_best)
+            assert {each.category: (each.gain, each.is_best) for each in found.undue} == expected
+            silent |= {(each.category, each.is_best) for each in found.undue}
     assert len(shapes) == 6 and len(silent) == 4
 
 

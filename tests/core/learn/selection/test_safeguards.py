@@ -210,8 +210,8 @@ def test_a_low_income_is_not_rewarded_on_the_word_of_a_few_rows():
 
 def test_only_a_name_that_is_the_measure_itself_has_an_expected_direction():
     better = ["MonthlyIncome", "AMT_INCOME_TOTAL", "emp_length", "fico_range_low", "YOJ"]
-    worse = ["dti", "debt_to_income_ratio", "DELINQ", "inq_last_6mths", "pub_rec"]
-    neither = ["loan_to_income", "mths_since_last_delinq", "PercentTradesNeverDelq", "income_type", "loan_amnt"]
+    worse = ["dti", "debt_to_income_ratio", "DELINQ", "inq_last_6mths", "pub_rec", "DebtRatio", "loan_to_income"]
+    neither = ["mths_since_last_delinq", "PercentTradesNeverDelq", "income_type", "lien_status"]
     assert [set(map(expected_sign, names)) for names in (better, worse, neither)] == [{1}, {-1}, {0}]
 
 
