@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tests.client import new_name, ok, train, upload
+from tests.client import finish, new_name, ok, train, upload
 from tests.synthetic import bureau_file
 
 FEATURES = ["months_since_late", "utilization", "late_payments", "income", "home", "owns_car"]
@@ -24,13 +24,24 @@ CONDITIONS = [
     {"feature": "inquiries", "operator": ">", "operand": 3},  # only rules test these two
     {"feature": "flagged", "operator": "in", "operand": ["yes"]},
 ]
+EDITS = {
+    "scorecard": {
+        "tables": {
+            "utilization": {"edges": [20, 45, 70], "points": [25, 8, -6, -30]},
+            "income": {"edges": [45_000], "missing": "worst"},
+            "home": {"groups": [["own"], ["rent", "other"], ["mortgage"]]},
+            "late_payments": {"edges": [0, 1]},
+        }
+    },
+    "tree": {"nodes": {"0": {"feature": "home", "categories": ["own", "other"]}}},
+}
 
 
 @dataclass(frozen=True)
 class Case:
     seed: int
     family: str
-    origin: str = "trained"  # or the file that it is imported from: "pmml" or "version"
+    origin: str = "trained"  # or "edited"; or the file that it is imported from: "pmml" or "version"
     weighted: bool = False
 
     def __str__(self):
@@ -108,6 +119,10 @@ def make_version(api, case, training, tested):
     }
     if case.origin == "trained":
         return train(api, training, "status", **options, **policy)
+    if case.origin == "edited":
+        edit = {"reason": "The analyst's own"} | EDITS[case.family]
+        edited = finish(api, f"{address(train(api, training, 'status', **options, **policy))}/edit", edit)
+        return ok(api.get(address(edited)))
     if case.origin == "version":
         file, settings = api.get(f"{address(train(api, training, 'status', **options, **policy))}/export"), {}
     else:

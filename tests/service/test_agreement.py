@@ -38,6 +38,8 @@ CASES = [
     Case(3, "scorecard", weighted=True),
     Case(4, "tree", origin="pmml"),
     Case(5, "scorecard", origin="version"),
+    Case(6, "scorecard", origin="edited"),
+    Case(7, "tree", origin="edited"),
 ]
 RATES = {"favorable_rate": "approve", "referral_rate": "refer", "decline_rate": "decline"}
 TOLD = ["action", "favorable", "prediction", "needs_review"]
