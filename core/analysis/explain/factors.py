@@ -164,5 +164,6 @@ class Factors:
         wording = self._phrases.wording
         low = self._value(case, min(features, key=case.row.__getitem__))
         high = self._value(case, max(features, key=case.row.__getitem__))
-        values = low if low == high else wording.span.format(low=low, high=high)
-        return wording.in_records.format(values=values, count=len(features))
+        if low == high:
+            return wording.in_each_record.format(value=low, count=len(features))
+        return wording.in_records.format(values=wording.span.format(low=low, high=high), count=len(features))

@@ -70,6 +70,7 @@ class Wording:
     no: str = "no"
     other_items: str = "{count} other items"
     in_records: str = "{values} in {count} records"
+    in_each_record: str = "{value} in each of {count} records"
 
     # Steps and warnings for a value that a node never saw.
     unseen_step: str = "{name} has a value not seen at this point in training, so the most common branch was taken"

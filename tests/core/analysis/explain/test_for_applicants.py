@@ -170,7 +170,7 @@ def test_features_with_one_cause_make_one_factor():
     lender = Lender(PAY_AMT1=rising, PAY_AMT2=rising, annual_inc=INCOME, NumSatisfactoryTrades=rising)
     assert lender.factors(0, 0, 20_000, 10) == [
         "annual income is too low (20,000)",
-        "payment amount is too low (0 in 2 records)",
+        "payment amount is too low (0 in each of 2 records)",
     ]
     (factor,) = lender.explain(-9, -9, 60_000, -9, codes=(-9.0,)).adverse_factors
     assert factor.text == "payment amount and number of satisfactory accounts have no figures on record"
