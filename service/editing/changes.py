@@ -94,14 +94,19 @@ def read_nodes(nodes: Nodes, readings: Mapping[str, Reading]) -> dict[int, NodeS
     return {node: split and read(split) for node, split in nodes.items()}
 
 
-def make_changes(ctx: Context, version: Version, request: EditRequest, progress: Progress = no_progress) -> Edited:
-    """Make the changes that a request asks for. With none, the model stays as it is. Nothing is stored."""
+def make_changes(
+    ctx: Context, version: Version, request: EditRequest, progress: Progress = no_progress, start: Fit | None = None
+) -> Edited:
+    """Make the changes that a request asks for. With none, the model stays as it is. Nothing is stored.
+
+    `start` is the version's tree as earlier rounds left it, which spares a preview from growing those again.
+    """
     check_editable(ctx, version)
     content = version.content
     progress(0.0, "loading rows")
     readings = with_all_labels(content.readings, get_dataset(ctx, content.dataset))
     rows = version_rows(ctx, version, readings)
-    fit = fit_of(version)
+    fit = start or fit_of(version)
     tables = dict(content.report.tables)
     changes: list[str] = []
     if request.tables or request.rounds:

@@ -31,8 +31,8 @@ def run(ctx: Context, job: RunningJob) -> EditResult:
         warnings = edited.fit.warnings
         return EditResult(model=parent.name, version=None, warnings=warnings, concerns=None, before=before, after=after)
     job.progress(0.9, "measuring")
-    method = _method(parent, edited, _record(parent, edited, request.reason, job.caller))
-    draft = make_draft(edited.decider, edited.rows, _setup(parent.content, edited), edited.readings, method)
+    method = method_after(parent, edited, record_of(parent, edited, request.reason, job.caller))
+    draft = make_draft(edited.decider, edited.rows, setup_after(parent.content, edited), edited.readings, method)
     row = version_row(draft)
     concerns = readiness_of(ctx, unpublished(parent.name, draft)).concerns
     with job.publishing() as connection:
@@ -43,7 +43,8 @@ def run(ctx: Context, job: RunningJob) -> EditResult:
     return EditResult(**dict(answer), before=before, after=draft.content.report.metrics.test)
 
 
-def _record(parent: Version, edited: Edited, reason: str, caller: Caller) -> Edit:
+def record_of(parent: Version, edited: Edited, reason: str, caller: Caller) -> Edit:
+    """What the new version keeps of this edit."""
     return Edit(
         edited_from=parent.number,
         edited_by=caller.name,
@@ -59,7 +60,7 @@ def _figures(metrics: Metrics | None) -> dict[str, float]:
     return {name: figure for name in _FIGURES_KEPT if (figure := getattr(metrics, name, None)) is not None}
 
 
-def _method(parent: Version, edited: Edited, record: Edit) -> Method:
+def method_after(parent: Version, edited: Edited, record: Edit) -> Method:
     """The account of how the new version was made: its parent's training, and every edit since."""
     report = parent.content.report
     warnings = [warning for warning in report.warnings if warning.code not in _FOUND_AGAIN]
@@ -81,7 +82,7 @@ def _method(parent: Version, edited: Edited, record: Edit) -> Method:
     return Method(**inherited | own)
 
 
-def _setup(content: Content, edited: Edited) -> Content:
+def setup_after(content: Content, edited: Edited) -> Content:
     """The parent's setup, in which the directions that count as given are those that the edits left or gave."""
     given = [*content.monotonic, *(name for name, table in edited.tables.items() if table and table.direction)]
     ordered = {column.name for column in edited.fit.model.columns if column.is_ordered}

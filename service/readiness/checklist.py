@@ -7,6 +7,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound, Unavailable
 from whytree.service.readiness import features, oversight, policy, rewards
 from whytree.service.readiness.age import age_concerns
+from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import concerns_from
 from whytree.service.readiness.schemas import Readiness
 from whytree.service.readiness.warnings import other_warnings, warnings_of
@@ -22,7 +23,7 @@ def readiness_of(ctx: Context, version: Version) -> Readiness:
     """All that a person should weigh before a version goes live. It need not be stored yet, and no rows are read."""
     production = _production(ctx, version)
     concerns = list(policy.against_production(version, production)) if production else []
-    concerns += _own_concerns(ctx, version)
+    concerns += own_concerns(ctx, version)
     codes = {each.code for each in concerns}
     if "one_action" in codes:
         concerns = [each for each in concerns if each.code not in _EXPLAINED_BY_ONE_ACTION]
@@ -44,13 +45,13 @@ def _production(ctx: Context, version: Version) -> Version | None:
     return None
 
 
-def _own_concerns(ctx: Context, version: Version) -> list[Concern]:
+def own_concerns(ctx: Context, version: Version) -> list[Concern]:
     """The concerns that the version gives by itself, the gravest first.
 
     Once the remedy for a feature is to remove it, nothing more is said about that feature.
     """
     warnings = warnings_of(ctx, version)
-    barred = [*features.leaks(warnings), *features.protected_inputs(version, warnings)]
+    barred = [*features.leaks(version, warnings), *features.protected_inputs(version, warnings)]
     to_go = {name for each in barred if each.blocking for name in each.features}
     kinds = [case for case in features.doubtful_kinds(version) if case.feature not in to_go]
 
@@ -65,7 +66,7 @@ def _own_concerns(ctx: Context, version: Version) -> list[Concern]:
         *policy.one_action(version),
         *ages,
         *other_warnings(version, warnings, to_go),
-        *concerns_from([*kinds, *shapes]),
+        *concerns_from([*kinds, *shapes], cures_for(version)),
         *rewards.too_large(version, check),
         *rewards.thin_evidence(version),
         *rewards.cost_of_safeguards(version),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from whytree.service.readiness.cures import Cures
 from whytree.service.registry.schemas import Concern
 from whytree.service.reports.findings import listed
 
@@ -10,7 +11,10 @@ _MOST_APART = 2
 
 
 class Fault(NamedTuple):
-    """A kind of fault. `of_several` states it for many features at once, and has a place for their `{names}`."""
+    """A kind of fault. `of_several` states it for many features at once, and has a place for their `{names}`.
+
+    The `remedy` may name any of the `Cures` in braces.
+    """
 
     code: str
     of_several: str
@@ -37,19 +41,20 @@ def quoted(names: Iterable[str]) -> str:
     return listed([repr(name) for name in names])
 
 
-def concerns_from(cases: Iterable[Case]) -> list[Concern]:
+def concerns_from(cases: Iterable[Case], cures: Cures) -> list[Concern]:
     """A concern for each case, or one for all the cases of a fault that many features have."""
     by_fault: dict[Fault, list[Case]] = {}
     for case in cases:
         by_fault.setdefault(case.fault, []).append(case)
     concerns = []
     for fault, own in by_fault.items():
+        remedy = cures.fill(fault.remedy)
         if len(own) <= _MOST_APART:
-            concerns += [concern(fault.code, f"{case.fact} {fault.remedy}", [case.feature]) for case in own]
+            concerns += [concern(fault.code, f"{case.fact} {remedy}", [case.feature]) for case in own]
             continue
         names = [case.feature for case in own]
         fact = fault.of_several.format(names=quoted(names))
         if fault.needs_example:
             fact += f" For example, {own[0].fact[0].lower()}{own[0].fact[1:]}"
-        concerns.append(concern(fault.code, f"{fact} {fault.remedy}", names))
+        concerns.append(concern(fault.code, f"{fact} {remedy}", names))
     return concerns

@@ -8,6 +8,7 @@ from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import Column
 from whytree.core.schema.names import names_code, names_place, protected_attribute_in
 from whytree.core.schema.topics import names_calendar
+from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import Case, Fault, concern, quoted
 from whytree.service.readiness.warnings import without_advice
 from whytree.service.registry.schemas import Concern
@@ -16,12 +17,12 @@ from whytree.service.registry.version import Version
 _PLACE = Fault(
     "place",
     "It scores by place, through {names}.",
-    "A place can stand in for race or origin. Train again without it, unless you can show the need.",
+    "A place can stand in for race or origin. {Remove}, unless you can show the need.",
 )
 _DATE = Fault(
     "date",
     "It scores the dates in {names}.",
-    "New applicants will fall beyond the dates that it learned. Train again without it, or with a length of time.",
+    "New applicants will fall beyond the dates that it learned. {Remove}, or train with a length of time in its place.",
 )
 _CODE = Fault(
     "likely_code",
@@ -37,11 +38,11 @@ def used_columns(version: Version) -> list[Column]:
     return sorted(columns, key=lambda column: -importances.get(column.name, 0.0))
 
 
-def leaks(warnings: Sequence[Notice]) -> Iterator[Concern]:
+def leaks(version: Version, warnings: Sequence[Notice]) -> Iterator[Concern]:
     """A blocking concern for each column that training found to give the target away."""
-    remedy = "If it is known only after the outcome, train again without it."
     for warning in warnings:
         if warning.code == "target_leak" and warning.column is not None:
+            remedy = f"If it is known only after the outcome, {cures_for(version, warning.column).remove_leak}."
             yield concern("target_leak", f"{without_advice(warning.message)} {remedy}", [warning.column], blocking=True)
 
 
@@ -63,7 +64,7 @@ def protected_inputs(version: Version, warnings: Sequence[Notice]) -> Iterator[C
             continue
         rules = [f"“{bound.rule.name}”" for bound in decider.rules if at in bound.region]
         if name in used:
-            text = f"{why}, and the model decides on it. Train again without it."
+            text = f"{why}, and the model decides on it. {cures_for(version).remove.capitalize()}."
             yield concern("protected_feature", text, [name], blocking=True)
         elif rules:
             # A lender must refuse minors, so a rule on age is usual. The age check says if it harms the old.

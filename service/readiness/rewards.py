@@ -7,27 +7,28 @@ from whytree.core.analysis.soundness.evidence import enough_rows, thin_leaves
 from whytree.core.analysis.soundness.rewards import RewardCheck, Rewards, UndueReward
 from whytree.core.kit.numbers import amount, counted, index, size, whole_percent
 from whytree.core.learn.inputs.directions import SIGNS
+from whytree.core.learn.inputs.guarding import safe_rows
 from whytree.core.schema.columns import Column
 from whytree.core.schema.expectations import expected_sign, is_bad_record
 from whytree.core.schema.unstated import is_unstated
+from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import Case, Fault, concern, quoted
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 
 _OFTEN_LACKED = 1 / 3
 _NOTABLE_COST = 0.01  # of AUC
-_USE_SAFEGUARDS = "train again with the automatic search and its safeguards"
 
 _WRONG_END = Fault(
     "rewards_wrong_end",
     "It rewards the wrong end of {names}.",
-    f"An applicant could gain by declaring such a value. Set a direction, or {_USE_SAFEGUARDS}.",
+    "An applicant could gain by declaring such a value. {Direct}.",
     needs_example=True,
 )
 _BLANK_PAYS = Fault(
     "missing_pays",
     "Leaving an answer blank can pay, for {names}.",
-    f"If a blank has a meaning of its own, revise the version to state it. Otherwise {_USE_SAFEGUARDS}.",
+    "If a blank has a meaning of its own, revise the version to state it. Otherwise {place_blank}.",
     needs_example=True,
 )
 _UNKNOWN_PAYS = Fault(
@@ -50,18 +51,18 @@ _BAD_RECORD_PAYS = Fault(
 _UNEXPECTED = Fault(
     "unexpected_direction",
     "The score goes against what the names suggest, for {names}.",
-    "If you cannot defend it, set a direction or leave the column out.",
+    "If you cannot defend it, {direct}.",
     needs_example=True,
 )
 _IRREGULAR = Fault(
     "irregular",
     "The score goes both up and down, with no single turn, along {names}.",
-    f"That is hard to explain, and may be chance. Set a direction, or {_USE_SAFEGUARDS}.",
+    "That is hard to explain, and may be chance. {Direct}.",
 )
 _TURNS = Fault(
     "turns",
     "The score turns once along each of {names}.",
-    "Where you cannot explain a turn, set a direction and train again.",
+    "Where you cannot explain a turn, {direct}.",
 )
 _GRAVEST_FIRST = (
     _WRONG_END,
@@ -155,15 +156,19 @@ def too_large(version: Version, check: RewardCheck) -> Iterator[Concern]:
 def thin_evidence(version: Version) -> Iterator[Concern]:
     """One concern for all the leaves that rest on a handful of rows."""
     model = version.model
-    safeguards = version.content.report.safeguards
-    least = enough_rows(model) if safeguards is None else min(safeguards.least_rows, enough_rows(model))
+    report = version.content.report
+    least = enough_rows(model)
+    if report.safeguards is not None:
+        # A change by hand lowers the safeguard to its own thinnest leaf, which must not excuse that leaf.
+        is_by_hand = bool(report.edits or report.tables)
+        least = min(least, safe_rows(model.trees[0][0].samples) if is_by_hand else report.safeguards.least_rows)
     if thin := thin_leaves(model, least):
         names = list(dict.fromkeys(model.columns[leaf.feature].name for leaf in thin))
         parts = "rows of its tables" if model.card else "leaves"
         text = (
             f"{len(thin):,} of the {model.n_leaves:,} {parts} {'rests' if len(thin) == 1 else 'rest'} on fewer than"
-            f" {least} training rows, the thinnest on {thin[0].rows}, so the figures there may be chance. Ask for"
-            f" larger leaves, or {_USE_SAFEGUARDS}."
+            f" {least} training rows, the thinnest on {thin[0].rows}, so the figures there may be chance."
+            f" {cures_for(version).thicken.capitalize()}."
         )
         yield concern("thin_leaves", text, names if model.card else [])
 

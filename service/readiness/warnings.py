@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from whytree.core.kit.feedback import Notice
 from whytree.service.kit.context import Context
+from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import concern
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.schemas import Concern
@@ -20,14 +21,13 @@ _REMEDIES = {
     "empty_refer_band": "Revise the band, using the table of cutoffs.",
     "edit_miscalibrated": "Choose a split that goes with the feature's direction, or evaluate it on later loans.",
     "hand_points": "Let its points be fitted, or set the cutoff by the outcomes in the table of cutoffs.",
-    "identifier": "Train again without it.",
+    "identifier": "{Remove}.",
     "missing_target": "Check that they are no different in kind from the rest, as unfinished loans would be.",
     "no_signal": "Train again with other columns, or more rows.",
     "no_test_rows": "Evaluate it on other rows.",
     "not_measured": "Evaluate it on a data set to see that.",
     "relabelling_dropped": "Audit it again.",
-    "target_leak_by_missing": "Check that it is never filled in or cleared after the outcome. If it is, train again"
-    " without it.",
+    "target_leak_by_missing": "Check that it is never filled in or cleared after the outcome. If it is, {remove_leak}.",
     "test_rows_left_out": "Check that they are no different in kind from the rest.",
     "tested_on_training_file": "Evaluate it on other rows.",
     "undated_rows": "Give them dates, or remove them, and train again.",
@@ -66,6 +66,6 @@ def other_warnings(version: Version, warnings: Sequence[Notice], to_go: Collecti
             continue
         if column is not None and (column in to_go or column not in used):
             continue
-        remedy = _REMEDIES.get(warning.code)
+        remedy = cures_for(version).fill(_REMEDIES.get(warning.code, ""))
         text = f"{without_advice(warning.message)} {remedy}" if remedy else warning.message.replace("`", "")
         yield concern(warning.code, text, [] if column is None else [column])

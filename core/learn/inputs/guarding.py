@@ -16,11 +16,16 @@ _LEAST_ROWS = {0: 1, 100: 5, 800: 10, 1600: 30}
 _ORDINARY_ABSENCE = 1 / 3  # where this share of the rows lack a value, that is a fact about them and not silence
 
 
+def safe_rows(n_rows: int) -> int:
+    """The rows that the safeguards require of a leaf, with this many training rows."""
+    return int(np.interp(n_rows, list(_LEAST_ROWS), list(_LEAST_ROWS.values())))
+
+
 def with_safeguards(data: TrainingData) -> TrainingData:
     """Put `data` under the safeguards, if it has a favorable class. With three classes or more, only one can hold."""
     if data.favorable is None:
         return data
-    least_rows = int(np.interp(data.n_rows, list(_LEAST_ROWS), list(_LEAST_ROWS.values())))
+    least_rows = safe_rows(data.n_rows)
     if len(data.classes) != 2:
         return replace(data, safeguards=Safeguards(least_rows))
     signs = list(data.monotonic or [0] * len(data.columns))

@@ -1,21 +1,31 @@
 """What the console adds to a version's readiness: links to its features, and the acknowledgement of what blocks it."""
 
 import hashlib
+from functools import partial
 
+from whytree.service.kit.context import Context
 from whytree.service.readiness.schemas import Readiness
 from whytree.service.registry.version import Version
+from whytree.service.registry.versions import why_rows_absent
 from whytree.service.web.console.filters import at_version
+from whytree.service.web.console.visits import Visit
 
 
-def feature_links(version: Version) -> dict[str, str]:
-    """For each feature that is split on, the address of its table, or in a tree of the first node that tests it."""
+def feature_links(ctx: Context, visit: Visit, version: Version) -> dict[str, str]:
+    """For each feature that is split on, the address of its table, or in a tree of the first node that tests it.
+
+    For a visitor who may edit the version, those are in the editor.
+    """
     model = version.model
+    here = partial(at_version, version.name, version.number)
+    may_edit = visit.may_change and not why_rows_absent(ctx, version)
     links = {}
     for feature, tree in model.tree_of.items():
         if model.card:
-            address = f"{at_version(version.name, version.number)}#table-{tree + 1}"
+            address = here("edit", feature=model.columns[feature].name) if may_edit else f"{here()}#table-{tree + 1}"
         else:
-            address = at_version(version.name, version.number, "nodes", model.splits_on(feature)[0])
+            node = model.splits_on(feature)[0]
+            address = here("edit", node=node) if may_edit else here("nodes", node)
         links[model.columns[feature].name] = address
     return links
 

@@ -51,6 +51,8 @@ LABELS = {
     "reference_column": "Column of references",
     "outcome_column": "Column of outcomes",
     "alias": "Alias",
+    "changed.tables": "Tables changed",
+    "changed.nodes": "Nodes changed",
 }
 _OF_A_COLUMN = {
     r"features\.(.*)": r"\1",

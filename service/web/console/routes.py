@@ -25,6 +25,7 @@ PAGES = (
     "versions",
     "evidence",
     "nodes",
+    "editing",
     "policies",
     "applicants",
     "decisions",

@@ -104,7 +104,7 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
         changes=policy_changes(baseline, candidate) if baseline else [],
         mean_the_same=baseline is None or mean_the_same(baseline, candidate),
         readiness=readiness,
-        links=feature_links(candidate),
+        links=feature_links(ctx, visit, candidate),
         to_acknowledge=" ".join(blocking_digests(readiness)),
         comparison=comparison,
         obstacles=obstacle.errors.values(),

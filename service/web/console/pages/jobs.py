@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from whytree.service.datasets.storage.store import get_dataset
+from whytree.service.editing.schemas import EditJob
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.errors import NotFound
@@ -34,6 +35,10 @@ def start_once(ctx: Context, visit: Visit, request: Asked, start: Callable[[Cont
 
 def as_asked(job: Job) -> dict[str, Any]:
     """A job's request, without the defaults that are stored inside options such as `params`."""
+    if job.kind == "edit":
+        edit = EditJob.model_validate(job.request)
+        changed = {"tables": list(edit.tables), "nodes": [node for nodes in edit.rounds for node in nodes]}
+        return {"model": f"{edit.model}@{edit.version}", "changed": changed, "reason": edit.reason or None}
     if job.kind != "train":
         return job.request
     return TrainRequest.model_validate(job.request).model_dump(mode="json", exclude_defaults=True)
@@ -47,7 +52,9 @@ def jobs_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 @router.get("/{id}")
 def job_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
-    """A job's progress or result, and what it was asked to do."""
+    """A job's progress or result, and what it was asked to do. With `then=open`, it leads on to the result."""
+    if visit.query.get("then") == "open" and (result := _result_address(queue.get_job(ctx, id))):
+        return go_to(result)
     return _job_page(ctx, visit, id, Form())
 
 
@@ -89,6 +96,6 @@ def _result_address(job: Job) -> str | None:
     """The page of what the job made. None if it made nothing, or nothing that has a page."""
     if job.result is None or job.kind == "scoring":
         return None
-    if job.kind == "train":
-        return at_version(job.result["model"], job.result["version"])
+    if job.kind in ("train", "edit"):  # the preview of an edit makes no version
+        return job.result["version"] and at_version(job.result["model"], job.result["version"])
     return at("alternatives" if job.kind == "alternatives" else f"{job.kind}s", job.id)

@@ -59,7 +59,7 @@ def tree_with_path(version: Version, leaf: int | None) -> str | None:
 def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     """The version's readiness, and its tree or its card of points."""
     version = load_version(ctx, name, number)
-    concerns: dict[str, Any] = {"readiness": readiness_of(ctx, version), "links": feature_links(version)}
+    concerns: dict[str, Any] = {"readiness": readiness_of(ctx, version), "links": feature_links(ctx, visit, version)}
     if version.model.card:
         card = printed_card(version.decider, version.content.feature_info)
         return version_page(ctx, visit, version, "version_scorecard", card=card, **concerns)

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.slow
 OPEN = re.compile(r".*/(sign-in|sign-out|static/.*)")
 FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
 FOR_REVIEWERS = re.compile(r"GET /(console(/|/find-decision|/reviews|/reviews/next)?)?|\w+ /console/decisions/\{id\}")
-FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes)$).*|POST .*/(try|audit|evaluate|log|cancel)")
+FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes|edit)$).*|POST .*/(try|audit|evaluate|log|cancel)")
 
 
 def address(path):

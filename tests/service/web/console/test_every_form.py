@@ -74,6 +74,7 @@ CASES = [
             "rules[0].when[1].operator": "in",
         },
     ),
+    Case(f"POST {VERSION}/edit", {"split.threshold": "much", "reason": " "}, {"split.feature": "income", "do": "save"}),
     Case(f"POST {VERSION}/try", {"features.income": "a", "features.credit_score": "c"}, APPLICANT),
     Case(
         f"POST {VERSION}/audit",
