@@ -48,7 +48,14 @@ def test_later_loans_are_measured_by_month_and_the_planted_decay_is_reported(api
     assert "has not been audited" in report_of(api, found).text
     audit = finish(api, "/audits", {"model": name})["audit"]
     report = report_of(api, found)
-    said = title, version["dataset_sha256"], dataset["sha256"], "It has a name that says sex", ", chosen", ", learned"
+    said = (
+        title,
+        version["dataset_sha256"],
+        dataset["sha256"],
+        "It has a name that says sex",
+        "Band by band",
+        ", learned",
+    )
     for words in (*said, "late_payments is at least 3", "from 40.0%", audit, "made it production"):
         assert words in report.text, words
     assert not report.all("script") and all(link["href"].startswith("#") for link in report.all("a"))

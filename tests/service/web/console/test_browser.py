@@ -220,7 +220,19 @@ def test_a_decision_prints_on_one_page(demo, refusal, open_page):
 def test_pages_fit_a_phone_and_name_their_controls(demo, refusal, demo_audit, open_page):
     page = open_page(demo, viewport={"width": 360, "height": 740})
     version = "/console/models/loans/versions/1"
-    tabs = ("", "/rules", "/quality", "/regions", "/try?row=1", "/audit", "/drift", "/details", "/nodes/1", "/compare")
+    tabs = (
+        "",
+        "/rules",
+        "/evidence",
+        "/quality",
+        "/regions",
+        "/try?row=1",
+        "/audit",
+        "/drift",
+        "/details",
+        "/nodes/1",
+        "/compare",
+    )
     tabs += ("/policy?gain=800&loss=3000", "/evaluate")
     others = ("datasets", "datasets/demo-loans", "datasets/demo-loans/train?seed=1", "models/loans", "decisions", "log")
     others += ("jobs", "reviews", "audits", f"audits/{demo_audit}", f"decisions/{refusal['decision_id']}")

@@ -27,6 +27,7 @@ def test_a_favorable_referral_is_shown_as_referred(sqlite_url, start_server, vis
         f"/console/models/{old['model']}/versions/{old['version']}",
     )
     assert "can call an applicant favorable whom it refers" in Page(client.get(version)).text
+    assert "Information value" in client.get(f"{version}/evidence").text  # counted from its rows
     for model in ok(api.get("/models"))["items"]:
         for number in range(1, model["latest_version"] + 1):
             assert ok(api.get(f"/models/{model['name']}/versions/{number}/readiness"))["concerns"]
