@@ -113,7 +113,7 @@ def _region(rules: Sequence[Rule], at: int, columns: Sequence[Column], positions
         if (feature := positions.get(condition.feature)) is None:
             raise rule_error(rules, at, f"when[{place}].feature", f"There is no column {condition.feature!r}.")
         try:
-            region = narrowed(region, feature, _constraint(columns[feature], condition))
+            region = narrowed(region, feature, constraint_of(columns[feature], condition))
         except InputError as error:
             raise rule_error(rules, at, f"when[{place}].{error.field}", str(error)) from None
         if region[feature].is_empty:
@@ -122,7 +122,7 @@ def _region(rules: Sequence[Rule], at: int, columns: Sequence[Column], positions
     return region
 
 
-def _constraint(column: Column, condition: RuleCondition) -> Constraint:
+def constraint_of(column: Column, condition: RuleCondition) -> Constraint:
     """The encoded values that meet one condition. Raises `InputError` if it does not suit the column."""
     operator = condition.operator
     operand = condition.operand

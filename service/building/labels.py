@@ -6,6 +6,15 @@ from whytree.core.schema.columns import Label, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.populations.outcomes import as_cell
+from whytree.service.registry.content import Setup
+
+
+def class_reading(setup: Setup, readings: Mapping[str, Reading]) -> Reading:
+    """How a request's name for a class is read: as the target's cells are, unless `labels` named the classes."""
+    reading = readings[setup.target]
+    if setup.labels is None:
+        return reading
+    return Reading(type="categorical", labels=tuple(setup.labels), match_case=reading.match_case)
 
 
 def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: str) -> int:
@@ -17,7 +26,7 @@ def find_label(given: Label, classes: Sequence[Label], reading: Reading, field: 
     cells = [as_cell(each) for each in classes]
     if label not in cells:
         advice = suggestion(label_key(given), map(label_key, classes))
-        raise Invalid("unknown_label", f"{field} names {given!r}, which the target does not hold. {advice}", field)
+        raise Invalid("unknown_label", f"{field} names {given!r}, which is no class of the target. {advice}", field)
     return cells.index(label)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.learn.inputs.orders import order_of
 from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading, shown
 from whytree.service.kit.errors import Invalid, suggestion
@@ -50,7 +51,7 @@ def check_orders_kept(columns: Sequence[Column], feature_info: Mapping[str, Feat
     """Refuse a revision that changes the order of a feature's categories, since the model was learned in that order."""
     for column in columns:
         info = feature_info.get(column.name)
-        if info and info.order is not None and tuple(info.order) != column.order:
+        if info and info.order is not None and order_of(column, info, recognise=False) != column.order:
             had = f"the order {shown(list(column.order))}" if column.order else "no order"
             detail = f"The model was trained with {had} for {column.name!r}. Train anew to change it."
             raise Invalid("order_fixed", detail, f"feature_info.{column.name}.order")

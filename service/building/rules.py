@@ -31,9 +31,9 @@ def read_rules(rules: Sequence[Rule], readings: Mapping[str, Reading], target: s
         try:
             if isinstance(operand, list):
                 return replace(
-                    condition, operand=[_present(readings[name], each) for each in operand[: MOST_LISTED + 1]]
+                    condition, operand=[read_operand(readings[name], each) for each in operand[: MOST_LISTED + 1]]
                 )
-            return condition if operand is None else replace(condition, operand=_present(readings[name], operand))
+            return condition if operand is None else replace(condition, operand=read_operand(readings[name], operand))
         except ValueError as error:
             raise rule_error(rules, at, f"when[{place}].operand", f"{error}.") from None
 
@@ -45,7 +45,8 @@ def read_rules(rules: Sequence[Rule], readings: Mapping[str, Reading], target: s
     return spelled
 
 
-def _present(reading: Reading, operand: Label) -> Label:
+def read_operand(reading: Reading, operand: Label) -> Label:
+    """One value in a condition, read as its column is. Raises ValueError if it is unreadable or missing."""
     if reading.type == "numeric" and type(operand) in (int, float):
         return operand  # in the units that paths show
     if (value := reading.read(operand)) is None:

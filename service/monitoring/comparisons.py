@@ -17,12 +17,15 @@ from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError, Notice
+from whytree.core.schema.columns import Label
+from whytree.core.schema.label_map import IGNORE, LabelMap
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.monitoring.learned import LearnedRows, learned_rows
 from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
 from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.baselines import booked_only
+from whytree.service.populations.conditions import outside_the_sample
 from whytree.service.populations.groups import attribute_names
 from whytree.service.populations.revisions import PolicyChange, input_changes, policy_changes
 from whytree.service.populations.sources import PopulationSource
@@ -99,7 +102,13 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         swap_out=swap_out,
         outcome_count=int(np.count_nonzero(~np.isnan(y))),
         **figures,
-        warnings=[*_of_policy(changes), *selected, *_seen_in_training(learned, has_outcome)],
+        warnings=[
+            *_of_policy(changes),
+            *selected,
+            *_seen_in_training(learned, has_outcome),
+            *_of_labels(baseline, candidate),
+            *outside_the_sample(ctx, candidate.content, loaded.population),
+        ],
     )
     sides = {"baseline": baseline, "candidate": candidate}
     doubted = [side for side, version in sides.items() if learned and learned[version].certainty == "possible"]
@@ -120,7 +129,29 @@ def predict_the_same(baseline: Version, candidate: Version) -> bool:
     """Whether the two have one target and the same labels, however each spells them."""
     matches = sorted(matching_classes(baseline.decider, candidate.decider).tolist())
     same_target = baseline.content.target.casefold() == candidate.content.target.casefold()
-    return same_target and matches == list(range(len(baseline.model.classes)))
+    same_classes = matches == list(range(len(baseline.model.classes)))
+    swapped = any(IGNORE not in (before, after) for _, before, after in _reclassed(baseline, candidate))
+    return same_target and same_classes and not swapped
+
+
+def _reclassed(baseline: Version, candidate: Version) -> Iterator[tuple[Label, str, str]]:
+    """Each status that the two versions' `labels` list under different keys, with those keys."""
+    content = baseline.content
+    if content.labels is None or candidate.content.labels is None:
+        return
+    label_map = LabelMap(content.labels, content.readings[content.target])
+    for after, values in candidate.content.labels.items():
+        for value in values:
+            before = label_map.listed_under(value)
+            if before is not None and before.casefold() != after.casefold():
+                yield value, before, after
+
+
+def _of_labels(baseline: Version, candidate: Version) -> Iterator[Notice]:
+    moved = [f"{value!r} from {before} to {after}" for value, before, after in _reclassed(baseline, candidate)]
+    if moved:
+        message = f"The candidate's labels move {', '.join(moved[:20])}. Outcomes are read as the baseline reads them."
+        yield Notice("labels_differ", message)
 
 
 def mean_the_same(baseline: Version, candidate: Version) -> bool:

@@ -8,12 +8,13 @@ from whytree.core.analysis.monitoring.overlap import repeats_training
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.service.kit.context import Context
 from whytree.service.populations.own_rows import own_rows
-from whytree.service.populations.rows import held_out_rows, version_rows
+from whytree.service.populations.rows import held_out_rows, sampled_rows, version_rows
 from whytree.service.populations.sources import LoadedPopulation
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
 _SPLIT = ("dataset_sha256", "test_dataset_sha256", "test_fraction", "test_from", "seed", "target", "weight")
+_SAMPLE = ("labels", "where")
 
 
 class LearnedRows(NamedTuple):
@@ -37,13 +38,14 @@ def learned_rows(ctx: Context, version: Version, X: Floats, loaded: LoadedPopula
         is_baselines_file = population.dataset_sha256 == baseline.content.dataset_sha256
         is_possible = same_file or is_baselines_file or own_rows(ctx, version, X).any()
         return LearnedRows(nobody, "possible" if is_possible else "known")
-    split_alike = all(getattr(content, field) == getattr(baseline.content, field) for field in _SPLIT)
+    split_alike = all(getattr(content, field) == getattr(baseline.content, field) for field in (*_SPLIT, *_SAMPLE))
     if population.kind == "test_rows" and split_alike:
         return LearnedRows(nobody)
     if why_rows_absent(ctx, version):
         return LearnedRows(~nobody if same_file else own_rows(ctx, version, X))
     if same_file and len(held_out := held_out_rows(ctx, version)) == _rows_in_file(loaded):
-        return LearnedRows(~held_out if loaded.positions is None else ~held_out[loaded.positions])
+        learned = sampled_rows(ctx, version, content.dataset) & ~held_out
+        return LearnedRows(learned if loaded.positions is None else learned[loaded.positions])
     trained = version_rows(ctx, version).train.X
     return LearnedRows(repeats_training(X[:, : trained.shape[1]], trained))
 

@@ -15,7 +15,7 @@ from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
 from whytree.core.policy.policy import Decider
 from whytree.service.building.draft import given_directions, make_draft
-from whytree.service.building.labels import by_label
+from whytree.service.building.labels import by_label, class_reading
 from whytree.service.building.orders import check_orders_kept, read_orders
 from whytree.service.building.policy import (
     POLICY_WARNINGS,
@@ -133,7 +133,8 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Versio
         if request.approval_rate is not None and not decider.model.samples.any():
             detail = "approval_rate needs counts of rows, and this model was imported with none. Give a cutoff."
             raise Invalid("rows_absent", detail, "approval_rate")
-        costs = request.costs and by_label(request.costs, decider.classes, content.readings[content.target], "costs")
+        reading = class_reading(content, content.readings)
+        costs = request.costs and by_label(request.costs, decider.classes, reading, "costs")
         if decider.cutoff is not None and decider.relabelled:
             message = "The new cutoff decides every leaf, so those that were relabelled for fairness no longer are."
             warnings.append(Notice("relabelling_dropped", message))

@@ -9,6 +9,7 @@ from whytree.core.kit.arrays import Bools, Floats
 from whytree.service.datasets.matrix import load_as
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
+from whytree.service.populations.rows import sampled_rows
 from whytree.service.registry.version import Version
 
 
@@ -19,5 +20,8 @@ def own_rows(ctx: Context, version: Version, X: Floats) -> Bools:
     found = np.zeros(len(X), np.bool_)
     for dataset in content.datasets:
         with suppress(NotFound):
-            found |= repeats_training(X[:, : len(columns)], load_as(ctx, dataset, columns, content.readings))
+            own = load_as(ctx, dataset, columns, content.readings)
+            if content.defines_sample:  # a loan that was still running then is a fair test now
+                own = own[sampled_rows(ctx, version, dataset)]
+            found |= repeats_training(X[:, : len(columns)], own)
     return found

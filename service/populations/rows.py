@@ -1,6 +1,6 @@
 """The rows that a version trains and is tested on, loaded the same way for the job and ever after."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -37,6 +37,7 @@ class RowsWanted:
     favorable: int | None
     held_out: Bools  # by row of the training data set
     directions: Mapping[str, str]
+    categories: Mapping[str, Collection[str]]  # by feature, those to keep even if no row of the sample has them
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,11 @@ def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Fl
     setup = wanted.setup
     targets = load_targets(ctx, setup.dataset, setup, wanted.classes, wanted.readings)
     columns, X = load_matrix(ctx, setup.dataset, wanted.features)
+    if setup.defines_sample:
+        columns = tuple(
+            _keep_sampled_categories(column, values, targets.usable, wanted.categories.get(column.name, ()))
+            for column, values in zip(columns, X.T, strict=True)
+        )
     training = targets.usable & ~wanted.held_out
     train_X = _pick(X, training)
     pairs = zip(columns, train_X.T, strict=True)
@@ -116,6 +122,17 @@ def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Fl
         "test": (setup.test_dataset or setup.dataset, tested),
     }
     return VersionRows(train, test, wanted.held_out, ctx, sources, wanted.readings)
+
+
+def _keep_sampled_categories(column: Column, values: Floats, sampled: Bools, also: Collection[str]) -> Column:
+    """The column without the categories that only left-out rows have. `values` are encoded again, in place."""
+    if column.type != "categorical":
+        return column
+    met = {column.decode(value) for value in np.unique(values[sampled]).tolist()}.union(also)
+    kept = replace(column, categories=tuple(category for category in column.categories if category in met))
+    positions = kept.encode_all([*column.categories, None])
+    values[:] = positions[np.nan_to_num(values, nan=len(column.categories)).astype(np.intp)]
+    return kept
 
 
 def _described(column: Column, values: Floats) -> Column:
@@ -174,8 +191,15 @@ def version_rows(
         favorable=version.decider.favorable,
         held_out=held_out_rows(ctx, version),
         directions=content.directions,
+        categories={name: column.categories for name, column in columns.items()},
     )
     return load_rows(ctx, wanted, lambda column, _: replace(columns[column.name], categories=column.categories))
+
+
+def sampled_rows(ctx: Context, version: Version, dataset: str) -> Bools:
+    """By row of its training or test data set, whether the version learned from it or was tested on it."""
+    content = version.content
+    return load_targets(ctx, dataset, content, version.model.classes, content.readings).usable
 
 
 def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:
@@ -184,4 +208,4 @@ def tested_rows(ctx: Context, version: Version) -> tuple[str, Bools]:
     held_out = held_out_rows(ctx, version)
     if (other := content.test_dataset) is None:
         return content.dataset, held_out
-    return other, load_targets(ctx, other, content, version.model.classes, content.readings).usable
+    return other, sampled_rows(ctx, version, other)

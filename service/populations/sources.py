@@ -24,6 +24,7 @@ from whytree.service.kit.errors import Invalid, suggestion
 from whytree.service.ledger.reading.logged import count_by_version, iter_decisions
 from whytree.service.ledger.schemas import Period
 from whytree.service.populations.attributes import Attribute, OpenColumn
+from whytree.service.populations.conditions import outside_the_sample
 from whytree.service.populations.decided import (
     DecidedRows,
     attributes_of,
@@ -101,7 +102,7 @@ class PopulationSource:
             pick(load_as(self.ctx, dataset.id, each.decider.columns, each.content.readings, progress=progress))
             for each in versions
         ]
-        y = self._targets(dataset) if outcomes else None
+        y = self._targets(dataset, only_sample=chosen is not None) if outcomes else None
         weight = self._weights(dataset, chosen) if versions or outcomes else None
         population = Population(
             kind="dataset" if chosen is None else "test_rows",
@@ -157,6 +158,7 @@ class PopulationSource:
                 else "was trained on this data set, so"
             )
             yield Notice("training_rows", f"The version {was} its error rates look too good.")
+        yield from outside_the_sample(self.ctx, content, population)
         if not content.drift.features:
             message = "The version was imported with no data set, so the drift of its features is not measured."
             yield Notice("no_baseline", message)
@@ -197,7 +199,8 @@ class PopulationSource:
             raise Invalid("bad_probabilities", detail, "probabilities")
         return load_as(self.ctx, dataset.id, [Column(name)], {})[:, 0]
 
-    def _targets(self, dataset: Dataset) -> Floats | None:
+    def _targets(self, dataset: Dataset, *, only_sample: bool) -> Floats | None:
+        """A data set's outcomes. With `only_sample`, those of rows that fail the version's `where` are not read."""
         content = self.version.content
         name = self.outcome_column or content.target
         if self.outcome_column is not None:
@@ -205,7 +208,8 @@ class PopulationSource:
         elif not _has_column(dataset, name):
             return None
         weight = content.weight if _has_column(dataset, content.weight) else None
-        setup = content.model_copy(update={"target": name, "weight": weight})
+        where = content.where if only_sample else []
+        setup = content.model_copy(update={"target": name, "weight": weight, "where": where})
         readings = {**content.readings, name: content.readings[content.target]}
         field = "dataset" if self.outcome_column is None else "outcome_column"
         targets = load_targets(self.ctx, dataset.id, setup, self.version.model.classes, readings, field)

@@ -22,6 +22,7 @@ _REMEDIES = {
     "edit_miscalibrated": "Choose a split that goes with the feature's direction, or evaluate it on later loans.",
     "hand_points": "Let its points be fitted, or set the cutoff by the outcomes in the table of cutoffs.",
     "identifier": "{Remove}.",
+    "many_classes": "If it is a status, train again with its values sorted into good, bad and ignored.",
     "missing_target": "Check that they are no different in kind from the rest, as unfinished loans would be.",
     "no_signal": "Train again with other columns, or more rows.",
     "no_test_rows": "Evaluate it on other rows.",

@@ -8,10 +8,12 @@ the refer band, the notice's wording, `test_from`, intervals on test metrics, an
 and for a model from another tool, its source, gaps and precision, splits that list UNSEEN, and parts with no rows.
 
 Format 3 adds to format 2: `favorable` that is true only for an approval, the shares referred and declined in metrics,
-weights in the drift baseline, the evidence on each feature, explanation method 3, and readings of format 3.
+weights in the drift baseline, the evidence on each feature, explanation method 3, readings of format 3, and `labels`,
+`where` and the account of the sample.
 """
 
 import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Final, Literal, TypeAlias
 
@@ -37,8 +39,11 @@ from whytree.core.learn.selection.instability import Instability
 from whytree.core.learn.selection.pruning import Pruning
 from whytree.core.policy.document import ModelDocument, from_document
 from whytree.core.policy.policy import Decider
+from whytree.core.policy.rules import RuleCondition
+from whytree.core.schema.columns import Label, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.http.schemas import storable
+from whytree.service.registry.sample import Sample
 
 FORMAT_VERSION: Final = 3
 GivenDirection: TypeAlias = Literal["increasing", "decreasing", "none"]
@@ -76,6 +81,10 @@ class Setup(Stored):
     test_from: OutOfTime | None = None
     seed: int
     target: str
+    labels: dict[str, list[Label]] | None = Field(None, description="The target's values by class, and those ignored.")
+    where: list[RuleCondition] = Field([], description="What a training or test row had to meet.")
+    sample: Sample | None = Field(None, description="The rows that each step left out. Null before format 3.")
+    test_sample: Sample | None = Field(None, description="The same for a `test_dataset`.")
     weight: str | None
     protected: list[str]
     bands: dict[str, list[int | float | str]]
@@ -86,6 +95,16 @@ class Setup(Stored):
     @property
     def datasets(self) -> list[str]:
         return [id for id in (self.dataset, self.test_dataset) if id]
+
+    @property
+    def defines_sample(self) -> bool:
+        """Whether the analyst chose which rows count, by `labels` or `where`."""
+        return self.labels is not None or bool(self.where)
+
+    def known_outcomes(self, classes: Sequence[Label]) -> list[str]:
+        """All that an outcome may be: the model's classes, and any values that `labels` lists."""
+        listed = [value for values in (self.labels or {}).values() for value in values]
+        return list(dict.fromkeys(map(label_key, [*classes, *listed])))
 
 
 class Scores(Stored):

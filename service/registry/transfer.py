@@ -8,13 +8,16 @@ from whytree.core.analysis.explain.advice import check_guidance
 from whytree.core.analysis.explain.feature_info import check_feature_info
 from whytree.core.analysis.fairness.profile import check_profile
 from whytree.core.analysis.monitoring.drift import check_baseline
+from whytree.core.kit.feedback import InputError
 from whytree.core.policy.document import fingerprint
+from whytree.core.schema.columns import Label, label_key
+from whytree.core.schema.label_map import LabelMap
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.registry.cache import hand_over_if_large
-from whytree.service.registry.content import FORMAT_VERSION, Draft, VersionFile, without_unused_labels
+from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, VersionFile, without_unused_labels
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.publishing import Publisher, is_doubtful, publish, published, version_row
 from whytree.service.registry.schemas import Concern, Published
@@ -93,10 +96,26 @@ def read_version_file(body: bytes) -> Draft:
         raise _refusal(str(error)) from None
     if fingerprint(decider) != file.fingerprint:
         raise _refusal("The tree does not match the file's fingerprint, so one of them was altered.")
-    for name in (content.target, *content.protected):
+    for name in (content.target, *content.protected, *(condition.feature for condition in content.where)):
         if name not in content.readings:
             raise _refusal(f"The file does not say how to read {name!r}.")
     for column in decider.columns:
         if column.name not in content.readings or content.readings[column.name].type != column.type:
             raise _refusal(f"The file does not say how to read {column.name!r} as {column.type}.")
+    _check_labels(content, decider.classes)
     return Draft(decider, content, held_out=None)
+
+
+def _check_labels(content: Content, classes: tuple[Label, ...]) -> None:
+    """Refuse `labels` that outcomes could not be read through, or a sample that counts other classes than theirs."""
+    samples = [sample for sample in (content.sample, content.test_sample) if sample]
+    if any(sample.kept < 1 or list(sample.classes) != list(map(label_key, classes)) for sample in samples):
+        raise _refusal("The file's sample does not count the model's classes.")
+    if content.labels is None:
+        return
+    try:
+        label_map = LabelMap(content.labels, content.readings[content.target])
+    except InputError as error:
+        raise _refusal(str(error)) from None
+    if label_map.classes != classes:
+        raise _refusal("The file's labels do not name the model's classes.")

@@ -21,10 +21,11 @@ _OF_ONE_VALUE = {"in": "is", "not_in": "is not"}
 
 def conditions_text(rule: Rule) -> str:
     """A rule's conditions as one phrase, such as "sex is female and age is less than 30"."""
-    return " and ".join(map(_condition, rule.when))
+    return " and ".join(map(condition_text, rule.when))
 
 
-def _condition(condition: RuleCondition) -> str:
+def condition_text(condition: RuleCondition) -> str:
+    """One condition as a phrase, such as "age is less than 30"."""
     values = condition.operand
     if not isinstance(values, list):
         values = [] if values is None else [values]

@@ -19,6 +19,7 @@ from whytree.service.building.tables import read_tables
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
+from whytree.service.populations.conditions import rows_meeting
 from whytree.service.populations.rows import load_rows
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.content import Draft, Method
@@ -26,9 +27,10 @@ from whytree.service.registry.publishing import Publisher, is_doubtful, publish,
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.version import unpublished
 from whytree.service.training.data_warnings import training_warnings
-from whytree.service.training.plan import order_in_training, plan_training
+from whytree.service.training.plan import order_in_training, plan_training, readings_of
 from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest
+from whytree.service.training.where import read_where
 
 
 def run(ctx: Context, job: RunningJob) -> Published:
@@ -47,7 +49,10 @@ def run(ctx: Context, job: RunningJob) -> Published:
 def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     """Load the rows, fit a model, put it under the requested policy, and measure it. Nothing is stored."""
     progress(0.0, "loading rows")
-    plan = plan_training(ctx, request, found_by_values(ctx, request, get_dataset(ctx, request.dataset)))
+    dataset = get_dataset(ctx, request.dataset)
+    readings = readings_of(dataset)
+    chosen = rows_meeting(ctx, dataset, read_where(request.where, readings), readings)
+    plan = plan_training(ctx, request, found_by_values(ctx, request, dataset, chosen))
 
     def recognised(column: Column, values: Floats) -> Column:
         """A tree that is grown as told has only the codes and the order that it is told of."""

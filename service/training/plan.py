@@ -11,7 +11,7 @@ import numpy as np
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo, check_feature_info, with_labels
 from whytree.core.analysis.fairness.groups import check_bands
-from whytree.core.kit.feedback import Notice
+from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.learn.inputs.directions import SIGNS, signs_by_position
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.learn.inputs.orders import order_of
@@ -21,7 +21,7 @@ from whytree.core.learn.selection.fit import Tune, check_choice, check_family, i
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.reading import FORMAT_VERSION, Reading
-from whytree.service.building.labels import by_label, find_label
+from whytree.service.building.labels import by_label, class_reading, find_label
 from whytree.service.building.orders import read_orders
 from whytree.service.building.policy import check_band, check_has_cutoff
 from whytree.service.building.rules import read_rules
@@ -30,15 +30,18 @@ from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
-from whytree.service.populations.outcomes import Targets, checked_weights, load_targets, make_targets
-from whytree.service.populations.rows import RowsWanted, load_column
+from whytree.service.populations.outcomes import load_targets
+from whytree.service.populations.rows import RowsWanted
 from whytree.service.registry.content import Setup
+from whytree.service.registry.sample import Sample
 from whytree.service.training.out_of_time import later_rows
 from whytree.service.training.protected import with_protected
 from whytree.service.training.roles import check_roles, choose_features
+from whytree.service.training.sample import account_of, choose_sample, where_steps
 from whytree.service.training.schemas import DEFAULT_TEST_FRACTION, TrainRequest
 from whytree.service.training.tables import check_tables, without_removed_features
-from whytree.service.training.target import infer_task, labels_of
+from whytree.service.training.target import LABELS_ADVICE
+from whytree.service.training.where import read_where
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +68,17 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     features, warnings = choose_features(request, dataset, withheld)
     check_categories(ctx, dataset, [*features, *request.protected])
     check_tables(ctx, request, dataset, features)
-    readings = _readings(dataset)
-    request = request.model_copy(update={"feature_info": read_orders(request.feature_info, readings)})
+    readings = readings_of(dataset)
+    read = {"feature_info": read_orders(request.feature_info, readings), "where": read_where(request.where, readings)}
+    request = request.model_copy(update=read)
     setup = _setup(request, dataset, test_dataset)
-    targets, classes = _read_target(ctx, request, warnings)
+    sample = choose_sample(ctx, request, dataset, readings)
+    targets = sample.targets
+    classes = sample.classes
+    setup = setup.model_copy(update={"sample": sample.account})
+    warnings += sample.warnings
 
-    reading = readings[request.target]
+    reading = class_reading(setup, readings)
     favorable = None
     if request.favorable is not None:
         if not classes:
@@ -89,6 +97,9 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         warnings.append(Notice("no_test_rows", "There are too few rows to hold any out, so nothing was tested."))
 
     n_rows = int(targets.usable.sum() - held_out.sum())
+    if request.family == "scorecard" and len(classes) > 2 and request.labels is None:
+        detail = f"A scorecard needs two classes, and this target has {len(classes)} classes. Train a tree instead."
+        raise InputError(f"{detail} {LABELS_ADVICE}", "family")
     check_family(request.family, params, tune, request.points, len(classes), favorable)
     check_choice(params, tune, "classification" if classes else "regression", len(classes), n_rows)
     check_decision(classes, favorable, request.cutoff, costs, request.approval_rate)
@@ -107,7 +118,10 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     columns = [_bare_column(request, name, readings[name]) for name in inputs]
     _check_columns(request, columns, readings, classes, favorable)
     if test_dataset is not None:
-        warnings += _check_test_dataset(ctx, test_dataset, setup, inputs, classes, readings)
+        _check_test_columns(test_dataset, setup, inputs)
+        tested = _test_sample(ctx, test_dataset, setup, classes, readings)
+        setup = setup.model_copy(update={"test_sample": tested})
+        warnings += _test_rows_left_out(tested, setup.target)
         if test_dataset.sha256 == dataset.sha256:
             message = (
                 "The test data set is the same file as the training one, so the test metrics may flatter the tree."
@@ -121,6 +135,7 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         favorable=favorable,
         held_out=held_out,
         directions=request.monotonic,
+        categories=_named_in(rules),
         params=params,
         tune=tune,
         costs=costs,
@@ -130,7 +145,7 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     )
 
 
-def _readings(dataset: Dataset) -> dict[str, Reading]:
+def readings_of(dataset: Dataset) -> dict[str, Reading]:
     """How the new version reads each column: by the latest rules, whichever release stored its data set."""
     readings = {}
     for column in dataset.columns:
@@ -154,39 +169,6 @@ def _setup(request: TrainRequest, dataset: Dataset, test_dataset: Dataset | None
         dataset_sha256=dataset.sha256,
         test_dataset_sha256=test_dataset.sha256 if test_dataset else None,
     )
-
-
-def _read_target(ctx: Context, request: TrainRequest, warnings: list[Notice]) -> tuple[Targets, tuple[Label, ...]]:
-    """Each row's target, and the classes. It adds to `warnings`."""
-    name = request.target
-    column, values = load_column(ctx, request.dataset, name)
-    present = ~np.isnan(values)
-    if not present.any():
-        raise Invalid("empty_target", f"The target {name!r} is missing in every row. Choose another column.", "target")
-    if absent := int((~present).sum()):
-        warnings.append(Notice("missing_target", f"Rows left out because they have no {name!r}: {absent:,}.", name))
-    weight = None
-    if request.weight is not None:
-        weight = checked_weights(*load_column(ctx, request.dataset, request.weight), present)
-        present &= weight > 0
-        if not present.any():
-            raise Invalid("bad_weight", f"Every weight in {request.weight!r} is 0. Some must be above it.", "weight")
-
-    distinct = np.unique(values[present])
-    if len(distinct) == 1:
-        detail = (
-            f"The target {name!r} has only one value, {column.decode(distinct[0])!r}, so there is nothing to learn."
-        )
-        blanks = " An empty cell is no class: if it stands for the other outcome, write that in." if absent else ""
-        raise Invalid("one_class", f"{detail} Upload rows of at least two classes or values.{blanks}", "target")
-    task = infer_task(request, column, distinct, int(present.sum()))
-    classes = labels_of(column, distinct, ctx.settings.max_classes) if task == "classification" else ()
-    if request.task is None and column.type == "numeric" and len(classes) > 2:
-        message = (
-            f"The {len(classes)} numbers in {name!r} were taken as classes. If they are amounts, give task regression."
-        )
-        warnings.append(Notice("task_inferred", message, name))
-    return make_targets(column, values, weight, classes), classes
 
 
 def _class_weights_by_label(
@@ -232,24 +214,38 @@ def _check_columns(
         check_bands(Column(name, readings[name].type), edges)
 
 
-def _check_test_dataset(
-    ctx: Context,
-    dataset: Dataset,
-    setup: Setup,
-    features: list[str],
-    classes: tuple[Label, ...],
-    readings: Mapping[str, Reading],
-) -> list[Notice]:
+def _named_in(rules: list[Rule]) -> dict[str, set[str]]:
+    """By column, the values that the rules list. A rule may well decline a category that the sample leaves out."""
+    named: dict[str, set[str]] = {}
+    for condition in (condition for rule in rules for condition in rule.when):
+        if isinstance(condition.operand, list):
+            named.setdefault(condition.feature, set()).update(map(str, condition.operand))
+    return named
+
+
+def _check_test_columns(dataset: Dataset, setup: Setup, features: list[str]) -> None:
     known = dict.fromkeys(column.name for column in dataset.columns)
-    for name in (setup.target, setup.weight, *features):
+    for name in (setup.target, setup.weight, *features, *(condition.feature for condition in setup.where)):
         if name is not None and name not in known:
             detail = f"The test data set has no column {name!r}, which training uses. {suggestion(name, known)}"
             raise Invalid("unknown_column", detail, "test_dataset")
-    usable = load_targets(ctx, dataset.id, setup, classes, readings, "test_dataset").usable
-    if not usable.any():
-        detail = f"No row of the test data set has a {setup.target!r}. Send one with outcomes."
+
+
+def _test_sample(
+    ctx: Context, dataset: Dataset, setup: Setup, classes: tuple[Label, ...], readings: Mapping[str, Reading]
+) -> Sample:
+    """The account of a test data set's rows. Some must be left."""
+    steps, _ = where_steps(ctx, dataset, setup.where, readings)
+    targets = load_targets(ctx, dataset.id, setup, classes, readings, "test_dataset")
+    if not targets.usable.any():
+        lacked = "an outcome and is in the sample" if setup.defines_sample else f"a {setup.target!r}"
+        detail = f"No row of the test data set has {lacked}. Send one with outcomes."
         raise Invalid("empty_target", detail, "test_dataset")
-    if usable.all():
-        return []
-    message = f"Test rows left out for no target, or a weight of 0: {(~usable).sum():,}."
-    return [Notice("test_rows_left_out", message, setup.target)]
+    return account_of(setup, steps, targets, classes)
+
+
+def _test_rows_left_out(sample: Sample, target: str) -> list[Notice]:
+    """A warning about any test rows that were left out, though not at the request's word."""
+    count = sum(step.left_out for step in sample.steps if step.step in ("missing_target", "zero_weight"))
+    message = f"Test rows left out for no target, or a weight of 0: {count:,}."
+    return [Notice("test_rows_left_out", message, target)] if count else []

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 
+import numpy as np
+
 from whytree.core.analysis.fairness.groups import MOST_CATEGORIES, MOST_NUMBERS, Edge, group_anyhow
 from whytree.core.analysis.statistics.bins import sample_rows
+from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, attribute_in_categories, determination
 from whytree.core.schema.names import protected_attribute_in
@@ -38,8 +41,11 @@ def _found_by_description(request: TrainRequest, dataset: Dataset) -> dict[str, 
     return found
 
 
-def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, str]:
-    """The inputs of the model or its rules that all but determine a protected column, even an excluded one."""
+def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset, chosen: Bools) -> dict[str, str]:
+    """The inputs of the model or its rules that all but determine a protected column, even an excluded one.
+
+    It goes by the `chosen` rows, which are those that meet the request's `where`.
+    """
     described = _found_by_description(request, dataset)
     attributes = [*request.protected, *(name for name in described if _can_be_audited(dataset.column(name)))]
     ruled = _ruled(request)
@@ -51,7 +57,8 @@ def found_by_values(ctx: Context, request: TrainRequest, dataset: Dataset) -> di
     if not attributes or not names:
         return {}
     columns, X = load_matrix(ctx, dataset.id, [*attributes, *names])
-    loaded = list(zip(columns, X[sample_rows(dataset.rows)].T, strict=True))
+    rows = np.flatnonzero(chosen)
+    loaded = list(zip(columns, X[rows[sample_rows(len(rows))]].T, strict=True))
     # An attribute's own bands are not used: a large band or two is much easier to guess than the attribute is.
     groupings = [group_anyhow(*each) for each in loaded[: len(attributes)]]
     found = {}

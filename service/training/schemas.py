@@ -1,8 +1,8 @@
 """What is sent to start a training."""
 
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, field_validator
 
 from whytree.core.learn.editing.tables import Table
 from whytree.core.learn.inputs.params import Params
@@ -10,6 +10,7 @@ from whytree.core.learn.selection.fit import Tune
 from whytree.core.learn.selection.instability import MOST_RESAMPLES
 from whytree.core.models.model import Family, Task
 from whytree.core.models.points import Points
+from whytree.core.policy.rules import MOST_LISTED, RuleCondition
 from whytree.core.schema.columns import Label
 from whytree.service.building.policy import PolicyRequest, no_switches
 from whytree.service.examples import TRAIN_EXAMPLE
@@ -18,6 +19,9 @@ from whytree.service.registry.content import GivenDirection, OutOfTime
 from whytree.service.registry.names import ModelName
 
 DEFAULT_TEST_FRACTION = 0.2
+_MOST_CONDITIONS = 50
+
+ListedValues: TypeAlias = Annotated[list[StrictBool | StrictInt | StrictFloat | Text], Field(max_length=MOST_LISTED)]
 
 
 class Resampling(Body):
@@ -30,6 +34,18 @@ class TrainRequest(PolicyRequest):
     model: ModelName
     dataset: Text = Field(description="The ID of an uploaded data set.")
     target: Text = Field(description="The column to predict.")
+    labels: dict[Text, ListedValues] | None = Field(
+        None,
+        max_length=1000,
+        description="By class, the target's values that it stands for. Rows with a value under `ignore` are left out.",
+        examples=[{"good": ["Fully Paid"], "bad": ["Charged Off", "Default"], "ignore": ["Current"]}],
+    )
+    where: list[RuleCondition] = Field(
+        [],
+        max_length=_MOST_CONDITIONS,
+        description="Conditions, as in a rule, that a training or test row must meet.",
+        examples=[[{"feature": "issued_on", "operator": "<", "operand": "2024-01-01"}]],
+    )
     task: Task | None = Field(None, description="Inferred from the target if absent.")
     family: Family = Field(
         "tree", description="A scorecard is a sum of small trees, for two classes and a `favorable`."

@@ -10,6 +10,7 @@ from whytree.service.kit.errors import Invalid
 from whytree.service.training.schemas import TrainRequest
 
 _MOST_INFERRED_CLASSES = 20
+LABELS_ADVICE = "To sort a status into good, bad and ignored, give `labels`."
 
 
 def infer_task(request: TrainRequest, column: Column, distinct: Floats, n_rows: int) -> Task:
@@ -38,14 +39,17 @@ def infer_task(request: TrainRequest, column: Column, distinct: Floats, n_rows: 
     return "classification" if are_labels else "regression"
 
 
+def check_class_count(column: Column, count: int, most: int) -> None:
+    """Refuse a target that would have more than `most` classes."""
+    if count > most:
+        detail = f"The target {column.name!r} has {count:,} different values, and at most {most} can be classes."
+        advice = "Use task regression" if column.type == "numeric" else "Group its values, or choose another target"
+        raise Invalid("too_many_classes", f"{detail} {advice}. {LABELS_ADVICE}", "target")
+
+
 def labels_of(column: Column, distinct: Floats, most: int) -> tuple[Label, ...]:
     """The classes, from the target's `distinct` encoded values. There may be at most `most`."""
-    if len(distinct) > most:
-        detail = (
-            f"The target {column.name!r} has {len(distinct):,} different values, and at most {most} can be classes."
-        )
-        advice = "Use task regression" if column.type == "numeric" else "Group its values, or choose another target"
-        raise Invalid("too_many_classes", f"{detail} {advice}.", "target")
+    check_class_count(column, len(distinct), most)
     labels = tuple(label for value in distinct.tolist() if (label := column.decode(value)) is not None)
     # As text, a prediction of "false" would pass a client's `if`.
     return tuple(label == "true" for label in labels) if set(labels) == {"true", "false"} else labels

@@ -89,6 +89,8 @@ def _withheld(version: Version) -> Iterator[tuple[str, str]]:
         if warning.code in ("looks_protected", "identifier"):
             why = warning.message.removeprefix(repr(warning.column)).removesuffix(" Name it in features to use it.")
             reasons[warning.column] = f"It{why}"
+    for condition in content.where:
+        reasons.setdefault(condition.feature, "Left out at training. It only chooses the sample.")
     if content.test_from is not None:
         reasons[content.test_from.column] = "It divides the training rows from the test rows."
     reasons[content.weight] = "It is each row's weight."

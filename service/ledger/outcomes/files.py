@@ -105,10 +105,11 @@ def _matched(ctx: Context, dataset: Dataset, file: OutcomeFile, by_id: bool) -> 
     reading = dataset.readings[column]
 
     @cache
-    def read(version: Version, cell: Any) -> str:
+    def read(version: Version, cell: Any) -> str | None:
         return read_outcome(version, cell, column, reading)
 
     values: dict[str, str] = {}
+    ignored = set()
     for rows in _parts(ctx, dataset, key, column):
         keys = [own for _, own, _ in rows if own]
         found = with_ids(ctx, keys) if by_id else _by_reference(ctx, keys, dataset.readings[key], file.model)
@@ -127,9 +128,12 @@ def _matched(ctx: Context, dataset: Dataset, file: OutcomeFile, by_id: bool) -> 
                         raise Invalid(
                             problem.code, f"Row {row:,}, {problem.detail} Nothing was stored.", "dataset"
                         ) from None
-                    if values.setdefault(decision.id, text) != text:
+                    if text is None:
+                        ignored.add(decision.id)
+                    elif values.setdefault(decision.id, text) != text:
                         detail = f"Row {row:,} contradicts an earlier row for {own!r}. Keep one. Nothing was stored."
                         raise Invalid("contradictory_outcomes", detail, "dataset")
+    file.ignored = len(ignored - values.keys())
     return values
 
 

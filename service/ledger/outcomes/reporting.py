@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import Connection, Row, select
 
 from whytree.core.schema.columns import label_key
+from whytree.core.schema.label_map import IGNORE, LabelMap
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -34,16 +35,22 @@ def record_outcomes(ctx: Context, report: OutcomeReport, caller: Caller) -> Outc
     by_reference = with_references(ctx, (row.reference for row in reported.values() if row.reference), report.model)
 
     values: dict[str, str] = {}
+    ignored = set()
     for where, row in reported.items():
         for decision in _meant_by(row, where, by_id, by_reference):
             text = read_outcome(require_unaltered(ctx, decision), row.outcome, f"{where}outcome")
-            if values.setdefault(decision.id, text) != text:
+            if text is None:
+                ignored.add(decision.id)
+            elif values.setdefault(decision.id, text) != text:
                 detail = f"{where}outcome contradicts an earlier row for decision {decision.id}. Send one of them."
                 raise Invalid("contradictory_outcomes", detail, f"{where}outcome")
     if report.dry_run:
-        return preview_outcomes(ctx, values)
-    with ctx.db.write() as connection:
-        return store_outcomes(connection, values, caller)
+        receipt = preview_outcomes(ctx, values)
+    else:
+        with ctx.db.write() as connection:
+            receipt = store_outcomes(connection, values, caller)
+    receipt.ignored = len(ignored - values.keys())
+    return receipt
 
 
 def with_ids(ctx: Context, ids: Iterable[str]) -> dict[str, list[Row[Any]]]:
@@ -85,22 +92,36 @@ def _meant_by(
     return by_id[row.decision_id]
 
 
-def read_outcome(version: Version, raw: Any, field: str, in_file: Reading | None = None) -> str:
-    """An outcome as the JSON that is stored. `in_file` is how the file that holds `raw`, if any, was read by itself."""
-    target = version.content.target
+def read_outcome(version: Version, raw: Any, field: str, in_file: Reading | None = None) -> str | None:
+    """An outcome as the JSON that is stored, or None for a status that the version ignores.
+
+    `in_file` is how the file that holds `raw`, if any, was read by itself.
+    """
+    content = version.content
+    target = content.target
     classes = version.model.classes
-    reading = version.content.readings[target]
+    reading = content.readings[target] if in_file is None else content.readings[target].for_file(in_file)
+    if content.labels is not None and not (label_map := LabelMap(content.labels, reading)).is_missing(raw):
+        if (meaning := label_map.meaning(raw)) is None:
+            raise _unknown_outcome(version, raw, field)
+        return None if meaning == IGNORE else orjson.dumps(meaning).decode()
     try:
-        value = (reading if in_file is None else reading.for_file(in_file)).read(raw)
+        value = reading.read(raw)
     except ValueError as error:
         raise Invalid("bad_outcome", f"{field}: {error}", field) from None
     if value is None:
         raise Invalid("bad_outcome", f"{field} is missing. Report a decision once its {target} is known.", field)
     labels = [label for label in classes if value in (label, label_key(label), str(label))] if classes else [value]
     if not labels:
-        known = suggestion(str(raw), map(label_key, classes))
-        raise Invalid("bad_outcome", f"{field}: {raw!r} is not a value of {target} in {version.name}. {known}", field)
+        raise _unknown_outcome(version, raw, field)
     return orjson.dumps(labels[0]).decode()
+
+
+def _unknown_outcome(version: Version, raw: Any, field: str) -> Invalid:
+    content = version.content
+    known = suggestion(str(raw), content.known_outcomes(version.model.classes))
+    detail = f"{field}: {raw!r} is not a value of {content.target} in {version.name}. {known}"
+    return Invalid("bad_outcome", detail, field)
 
 
 def store_outcomes(connection: Connection, values: Mapping[str, str], caller: Caller) -> OutcomeReceipt:

@@ -19,7 +19,7 @@ from whytree.service.ledger.values import CallersId, Scalar
 class Outcome(Body):
     decision_id: Text | None = None
     reference: CallersId | None = Field(None, description="In place of `decision_id`.")
-    outcome: Scalar = Field(description="A value of the version's target.")
+    outcome: Scalar = Field(description="A value of the version's target, or a class of its `labels`.")
 
     @model_validator(mode="after")
     def _one_key(self) -> Self:
@@ -37,7 +37,7 @@ class OutcomeReport(Body):
 
     decision_id: Text | None = None
     reference: CallersId | None = Field(None, description="Stands for each version's latest decision under it.")
-    outcome: Scalar = Field(None, description="A value of the version's target.")
+    outcome: Scalar = Field(None, description="A value of the version's target, or a class of its `labels`.")
     rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = None
     dataset: Text | None = Field(
         None, description="An uploaded file, with a column `reference` or `decision_id`. Only an admin may send one."
@@ -76,12 +76,14 @@ class OutcomeReceipt(BaseModel):
         0, description="How many of the replaced went back to an outcome that had been corrected, as from an old file."
     )
     unchanged: int = Field(0, description="The decisions that already had the outcome given.")
+    ignored: int = Field(0, description="The decisions given only a status under `labels.ignore`. Nothing is stored.")
 
     def add(self, part: "OutcomeReceipt") -> None:
         self.recorded += part.recorded
         self.replaced += part.replaced
         self.reverted += part.reverted
         self.unchanged += part.unchanged
+        self.ignored += part.ignored
 
 
 class OutcomeFileSummary(OutcomeReceipt):

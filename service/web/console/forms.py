@@ -187,6 +187,8 @@ class Form:
 
     def refuse(self, field: str | None, message: str, status: int = 422) -> None:
         """Keep a mistake, unless its field has one already."""
+        if f"{field}.operand" in self._values:  # a whole condition
+            field = f"{field}.operand"
         field = re.sub(r"\[\d+\]$", "", field or "")
         field = _SHOWN_AT.get(field, field)
         # The API may blame a whole option, such as `monotonic`, where the form has a field for each column.

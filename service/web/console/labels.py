@@ -11,6 +11,7 @@ LABELS = {
     "dataset": "Data set",
     "test_dataset": "Test data set",
     "target": "Target",
+    "where": "Rows kept where",
     "favorable": "Favorable label",
     "protected": "Protected columns",
     "exclude": "Left out",
@@ -56,6 +57,8 @@ LABELS = {
 }
 _OF_A_COLUMN = {
     r"features\.(.*)": r"\1",
+    r"labels\.(.*)": r"Counts as \1",
+    r"class_of\.(.*)": r"\1 counts as",
     r"bands\.(.*)": r"Bands of \1",
     r"monotonic\.(.*)": r"Trend of \1",
     r"reference\.(.*)": r"Reference group of \1",

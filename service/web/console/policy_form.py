@@ -21,7 +21,7 @@ from whytree.service.web.console.forms import Form
 from whytree.service.web.console.typed import read_cutoff, read_value, score_in, value_text
 
 _RULE = ("name", "action", "reason", "reason_code")
-_CONDITION = ("feature", "operator", "operand")
+CONDITION_PARTS = ("feature", "operator", "operand")
 _WORDING = ("label", "reason", "reason_low", "reason_high", "reason_code", "missing")
 _NOTICE = ("heading", "closing")
 _TAKE_NO_VALUE = ("is_missing", "is_present", "unseen")
@@ -61,12 +61,20 @@ def threshold_text(decider: Decider, probability: float | None) -> str:
 
 
 def _as_typed(rule: Rule, readings: Mapping[str, Reading]) -> TypedRule:
-    when = []
-    for condition in rule.when:
-        values = condition.operand if isinstance(condition.operand, list) else [condition.operand]
-        lines = "\n".join(value_text(readings[condition.feature], value) for value in values)
-        when.append({"feature": condition.feature, "operator": condition.operator, "operand": lines})
+    when = [condition_as_typed(condition, readings) for condition in rule.when]
     return TypedRule({name: getattr(rule, name) or "" for name in _RULE}, when)
+
+
+def condition_as_typed(condition: RuleCondition, readings: Mapping[str, Reading]) -> dict[str, str]:
+    """The text of a condition's fields."""
+    values = condition.operand if isinstance(condition.operand, list) else [condition.operand]
+    lines = "\n".join(value_text(readings[condition.feature], value) for value in values)
+    return {"feature": condition.feature, "operator": condition.operator, "operand": lines}
+
+
+def was_typed(condition: Mapping[str, str]) -> bool:
+    """Whether a condition was begun. A menu always has a choice, so alone it counts only if it is a whole test."""
+    return len(condition) > 1 or condition.get("operator") in _TAKE_NO_VALUE
 
 
 def _rule_fields(rules: Sequence[TypedRule]) -> Iterator[tuple[str, str]]:
@@ -75,7 +83,7 @@ def _rule_fields(rules: Sequence[TypedRule]) -> Iterator[tuple[str, str]]:
         for name in _RULE:
             yield f"rules[{at}].{name}", rule.fields.get(name, "")
         for place, condition in enumerate(rule.when):
-            for name in _CONDITION:
+            for name in CONDITION_PARTS:
                 yield f"rules[{at}].when[{place}].{name}", condition.get(name, "")
 
 
@@ -87,9 +95,8 @@ def typed_rules(form: Form) -> list[TypedRule]:
 
     rules = []
     for rule in prefixes("rules[{}].", "action"):
-        conditions = [form.filled(*_CONDITION, under=each) for each in prefixes(rule + "when[{}].", "operator")]
-        # A menu always has a choice, so alone it counts only if it is a whole test.
-        when = [each for each in conditions if len(each) > 1 or each.get("operator") in _TAKE_NO_VALUE]
+        conditions = [form.filled(*CONDITION_PARTS, under=each) for each in prefixes(rule + "when[{}].", "operator")]
+        when = list(filter(was_typed, conditions))
         fields = form.filled(*_RULE, under=rule)
         if (when or len(fields) > 1) and not form.get(f"{rule}remove"):
             rules.append(TypedRule(fields, when))
@@ -127,10 +134,10 @@ def rules_in(form: Form, readings: Mapping[str, Reading], target: str) -> list[R
     return rules
 
 
-def _condition(
-    form: Form, prefix: str, typed: Mapping[str, Any], readings: Mapping[str, Reading], target: str
+def typed_condition(
+    form: Form, prefix: str, typed: Mapping[str, Any], readings: Mapping[str, Reading]
 ) -> RuleCondition | None:
-    """One condition, checked alone so that a mistake in it hides none in the next. None if it has one."""
+    """The condition in the fields under `prefix`. None if its column or value is wrong, which the form then notes."""
     if typed.get("feature") not in readings:
         form.refuse(f"{prefix}feature", "Choose a column, or clear this condition's test and value.")
         return None
@@ -141,12 +148,20 @@ def _condition(
         form.refuse(f"{prefix}operand", str(error))
         return None
     is_single = len(values) == 1 and typed.get("operator") not in _TAKE_A_LIST
-    condition = RuleCondition(typed["feature"], typed.get("operator", "<"), values[0] if is_single else values or None)
+    return RuleCondition(typed["feature"], typed.get("operator", "<"), values[0] if is_single else values or None)
+
+
+def _condition(
+    form: Form, prefix: str, typed: Mapping[str, Any], readings: Mapping[str, Reading], target: str
+) -> RuleCondition | None:
+    """One condition, checked alone so that a mistake in it hides none in the next. None if it has one."""
+    if (condition := typed_condition(form, prefix, typed, readings)) is None:
+        return None
     try:
         read_rules([Rule("unnamed", [condition], "decline")], readings, target)
     except InputError as error:
         part = (error.field or "").rpartition(".")[2]
-        form.refuse(prefix + (part if part in _CONDITION else "operand"), str(error))
+        form.refuse(prefix + (part if part in CONDITION_PARTS else "operand"), str(error))
         return None
     return condition
 

@@ -54,7 +54,7 @@ def report(client, **body):
 
 def counts(**changed):
     """The counts in a receipt for outcomes."""
-    return {"recorded": 0, "replaced": 0, "reverted": 0, "unchanged": 0} | changed
+    return {"recorded": 0, "replaced": 0, "reverted": 0, "unchanged": 0, "ignored": 0} | changed
 
 
 def outcomes_of(client, *decisions):

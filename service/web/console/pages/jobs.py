@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
+from whytree.core.policy.rules import RuleCondition
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.editing.schemas import EditJob
 from whytree.service.kit.access.callers import Caller
@@ -16,6 +17,7 @@ from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs import queue
 from whytree.service.kit.jobs.schemas import Job
+from whytree.service.reports.rules import condition_text
 from whytree.service.training.schemas import TrainRequest
 from whytree.service.web.console.filters import at, at_version
 from whytree.service.web.console.forms import Form
@@ -78,7 +80,10 @@ def cancel_job(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     job = queue.get_job(ctx, id)
-    asked = Form.of_request(as_asked(job))
+    request = as_asked(job)
+    if "where" in request:
+        request["where"] = " and ".join(condition_text(RuleCondition(**each)) for each in request["where"])
+    asked = Form.of_request(request)
     datasets = {}
     for field, dataset in asked.filled("dataset", "test_dataset").items():
         with suppress(NotFound):
