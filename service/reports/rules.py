@@ -17,6 +17,7 @@ OPERATORS = {
     "unseen": "was never seen in training",
 }
 _OF_ONE_VALUE = {"in": "is", "not_in": "is not"}
+_OF_A_DATE = {"<": "is before", "<=": "is on or before", ">": "is after", ">=": "is on or after"}
 
 
 def conditions_text(rule: Rule) -> str:
@@ -30,6 +31,8 @@ def condition_text(condition: RuleCondition) -> str:
     if not isinstance(values, list):
         values = [] if values is None else [values]
     test = OPERATORS[condition.operator]
-    if len(values) == 1:
+    if isinstance(condition.operand, str):  # only a date is compared with text
+        test = _OF_A_DATE.get(condition.operator, test)
+    elif len(values) == 1:
         test = _OF_ONE_VALUE.get(condition.operator, test)
     return f"{condition.feature} {test} {', '.join(map(label_key, values))}".rstrip()

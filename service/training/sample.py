@@ -132,8 +132,9 @@ def _check_can_be_mapped(request: TrainRequest, column: Column, values: Floats, 
     distinct = np.unique(values[~np.isnan(values)]).tolist()
     if unlisted := [value for value in distinct if label_map.listed_under(column.decode(value)) is None]:
         named = counted_values(column, values[np.isin(values, unlisted)])
-        detail = f"These values of {column.name!r} have no class: {named}. Put each in a class, or ignore it."
-        raise Invalid("unmapped_label", detail, "labels")
+        among = " in the rows that meet the conditions" if request.where else ""
+        detail = f"These values of {column.name!r}{among} have no class: {named}."
+        raise Invalid("unmapped_label", f"{detail} Put each in a class, or ignore it.", "labels")
 
 
 def _check_no_empty_class(request: TrainRequest, classes: Column, distinct: Floats) -> None:

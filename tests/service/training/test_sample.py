@@ -96,7 +96,7 @@ def test_each_step_counts_the_rows_that_it_left_out(api, loans, version):
     evaluation = finish(api, "/evaluations", {"model": f"{version['model']}@1"})["evaluation"]
     for page in (f"/console{address(version)}/details", f"/evaluations/{evaluation}/report"):
         text = api.get(page).text
-        assert "Kept only where product is not payday" in text and "Charged Off, Default" in text
+        assert "Kept only where issued is before 2024-10-01" in text and "Charged Off, Default" in text
 
 
 @pytest.mark.parametrize(
