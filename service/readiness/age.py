@@ -8,6 +8,7 @@ import numpy as np
 from whytree.core.analysis.fairness.age import OLDER_FROM, age_features, can_check_age, check_age
 from whytree.core.analysis.soundness.neighbours import OutOfSteps
 from whytree.core.policy.policy import Decider
+from whytree.service.readiness.cures import Cures
 from whytree.service.readiness.faults import concern
 from whytree.service.registry.schemas import Concern
 
@@ -15,7 +16,7 @@ _MOST_LEAVES = 1_000
 _MOST_REPORTS = 400  # of progress, which the check makes for each search and every few thousand steps
 
 
-def age_concerns(decider: Decider) -> Iterator[Concern]:
+def age_concerns(decider: Decider, cures: Cures) -> Iterator[Concern]:
     """A concern for each age that the model scores, and for each with which a rule harms the old."""
     for feature in age_features(decider):
         if decider.favorable is None or feature not in decider.used_features:
@@ -33,7 +34,7 @@ def age_concerns(decider: Decider) -> Iterator[Concern]:
             found = f"Nobody gets a worse decision for being {OLDER_FROM} or over"
             if holds is None:
                 found = "Whether that counts against the old could not be checked here"
-            text = f"It scores age, in {name!r}. {found}. If your law or policy forbids using age, train without it."
+            text = f"It scores age, in {name!r}. {found}. If your law or policy forbids using age, {cures.remove}."
             yield concern("age_scored", text, [name])
 
 

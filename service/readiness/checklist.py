@@ -50,6 +50,7 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
 
     Once the remedy for a feature is to remove it, nothing more is said about that feature.
     """
+    cures = cures_for(version)
     warnings = warnings_of(ctx, version)
     barred = [*features.leaks(version, warnings), *features.protected_inputs(version, warnings)]
     to_go = {name for each in barred if each.blocking for name in each.features}
@@ -57,7 +58,7 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
 
     is_judging = version.decider.favorable is not None
     check = check_rewards(version.decider, version.content.drift) if is_judging else RewardCheck([], [])
-    ages = [each for each in age_concerns(version.decider) if each.feature not in to_go]
+    ages = [each for each in age_concerns(version.decider, cures) if each.feature not in to_go]
     doubted = {*to_go, *(case.feature for case in kinds), *(each.feature for each in ages if each.code != "age_scored")}
     shapes = [case for case in rewards.reward_cases(version, check) if case.feature not in doubted]
     turning = [version.model.columns[each.feature].name for each in check.features if each.shape in ("peak", "valley")]
@@ -66,7 +67,7 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
         *policy.one_action(version),
         *ages,
         *other_warnings(version, warnings, to_go),
-        *concerns_from([*kinds, *shapes], cures_for(version)),
+        *concerns_from([*kinds, *shapes], cures),
         *rewards.too_large(version, check),
         *rewards.thin_evidence(version),
         *rewards.cost_of_safeguards(version),

@@ -12,6 +12,7 @@ class Cures(NamedTuple):
     remove_leak: str  # a leak crowds other features out, so training again may do better than an edit
     direct: str
     place_blank: str
+    guard_blank: str
     thicken: str
 
     def fill(self, remedy: str) -> str:
@@ -25,6 +26,7 @@ _BY_TRAINING = Cures(
     remove_leak="train again without it",
     direct="set a direction and train again",
     place_blank="train again with the automatic search and its safeguards",
+    guard_blank="refer a blank by a rule",
     thicken="ask for larger leaves, or train again with the automatic search and its safeguards",
 )
 _OF_A_TREE = _BY_TRAINING._replace(
@@ -34,8 +36,9 @@ _OF_A_TREE = _BY_TRAINING._replace(
 _OF_A_CARD = Cures(
     remove="edit the scorecard to remove its table",
     remove_leak="train again without it, or edit the scorecard to remove its table",
-    direct="edit its table to set a direction",
-    place_blank="edit its table to give missing values the worst points",
+    direct="edit the table to set a direction",
+    place_blank="edit the table to give missing values the worst points",
+    guard_blank="edit the table to give a blank fewer points, or refer it by a rule",
     thicken="edit the scorecard to merge such bands into their neighbours",
 )
 

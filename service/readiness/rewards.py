@@ -40,7 +40,7 @@ _UNKNOWN_PAYS = Fault(
 _BLANK_IS_BEST = Fault(
     "missing_scores_best",
     "No answer scores better than a blank, for {names}.",
-    "If applicants can hide a poor answer that way, refer a blank by a rule. Otherwise state what a blank means.",
+    "If applicants can hide a poor answer that way, {guard_blank}. Otherwise state what a blank means.",
 )
 _BAD_RECORD_PAYS = Fault(
     "bad_record_pays",

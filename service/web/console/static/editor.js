@@ -74,6 +74,7 @@
     send(new FormData(editor()), `open:${node}`);
   });
   document.addEventListener("input", remember);
+  window.addEventListener("hashchange", remember); // a link within the page makes an entry of its own
   window.addEventListener("pageshow", () => (editor().ariaBusy = null));
 
   const kept = performance.getEntriesByType("navigation")[0]?.type === "navigate" ? null : history.state?.editor;

@@ -110,6 +110,7 @@ def test_the_preview_shows_the_points_figures_and_concerns_of_what_a_double_clic
     assert [int(page.field(f"points.{at}")["placeholder"]) for at in range(3)] == [each["points"] for each in home[1:4]]
     concerns = {each["code"]: each["text"] for each in ok(demo.client.get(f"{address}/readiness"))["concerns"]}
     assert all(f"New. {concerns[code]}" in page.text for code in ("hand_points", "thin_leaves"))
+    assert "Edit the scorecard to merge" in concerns["thin_leaves"]
 
     shown = Page(client.get(f"/console{address}"))
     assert f"/console{address}/edit?feature=income" in shown.links
