@@ -92,7 +92,8 @@ def test_an_edit_that_breaks_a_safeguard_is_a_concern_and_another_mends_it(api, 
     assert {("rewards_wrong_end", "income"), ("hand_points", "income")} <= concerns(api, worse)
     assert "income" not in worse["directions"]
     _, mended = edit(api, worse, tables={"income": {"direction": "increasing"}})
-    assert not {each for each in concerns(api, mended) if each[1] == "income"}
+    left = {each for each in concerns(api, mended) if each[1] == "income"}
+    assert left == {("thin_leaves", "income")}  # under 30 rows earn up to 18,000
     assert mended["directions"]["income"] == mended["monotonic"]["income"] == "increasing"
 
 

@@ -15,6 +15,7 @@ from whytree.core.learn.editing.evidence import BandEvidence, Characteristic, ch
 from whytree.core.learn.editing.tables import Table, read_bands, with_bands
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.models.model import Model
+from whytree.core.schema.columns import Column
 from whytree.service.editing.changes import fit_of
 from whytree.service.kit.context import Context
 from whytree.service.registry.version import Version
@@ -128,7 +129,7 @@ class CardView:
                     evidence,
                     before=None if before is None else _range_of(before[rows]),
                     after=None if after is None else _range_of(after[rows]),
-                    categories=_among(by_category, own, column.categories),
+                    categories=_among(by_category, own, column),
                     can_be_cut=evidence.kind == "band" and not column.categories and len(np.unique(own)) > 1,
                 )
             )
@@ -163,9 +164,11 @@ def _by_category(data: TrainingData, feature: int, feature_info: Mapping[str, Fe
     return characteristic(data, feature, alone, feature_info).bands[:n_categories]
 
 
-def _among(by_category: Sequence[BandEvidence], values: Floats, names: Sequence[str]) -> dict[str, BandEvidence]:
-    """The evidence on each category that is among these values, the commonest first."""
+def _among(by_category: Sequence[BandEvidence], values: Floats, column: Column) -> dict[str, BandEvidence]:
+    """The evidence on each category that is among these values, in their order or else the commonest first."""
     if not by_category:
         return {}
     present = np.unique(values[values >= 0]).astype(int).tolist()
-    return {names[at]: by_category[at] for at in sorted(present, key=lambda at: -by_category[at].count)}
+    ranks = np.nan_to_num(column.ranks, nan=len(column.order))
+    present.sort(key=lambda at: (ranks[at], -by_category[at].count))
+    return {column.categories[at]: by_category[at] for at in present}

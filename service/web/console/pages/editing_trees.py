@@ -19,6 +19,7 @@ from whytree.service.web.console.tree_view import tree_view
 from whytree.service.web.console.visits import Visit
 
 _CHILDREN_SHOWN = 30
+_NOTHING_TO_PART = "These rows cannot be parted by whether they lack it. Type a threshold or categories too."
 
 
 def show(ctx: Context, visit: Visit, version: Version) -> Response:
@@ -58,7 +59,8 @@ def act(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
         try:
             preview_of(ctx, version, tree_request(wanted))
         except InputError as error:
-            raise InputError(str(error), _field_to_blame(form, error, pressed)) from None
+            field = _field_to_blame(form, error, pressed)
+            raise InputError(_NOTHING_TO_PART if field == "split.feature" else str(error), field) from None
         if pressed.action == "save":
             return save(ctx, visit, version, tree_request(wanted, reason_in(form)))
         return _page(ctx, visit, version, blank, wanted, node)

@@ -1,5 +1,6 @@
 """The pages that list models, show one with its versions and health, and remove an alias."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from fastapi import APIRouter, Response
@@ -7,12 +8,14 @@ from fastapi import APIRouter, Response
 from whytree.service.evaluations.health import health_of
 from whytree.service.evaluations.schemas import ModelHealth
 from whytree.service.kit.context import AppContext, Context
+from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Page, Paging
 from whytree.service.registry.aliases import remove_alias
-from whytree.service.registry.cache import resolve
+from whytree.service.registry.cache import load_version, resolve
+from whytree.service.registry.content import Edit
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName
-from whytree.service.registry.schemas import ModelDetail, ModelSummary, VersionDetail
+from whytree.service.registry.schemas import ModelDetail, ModelSummary, VersionDetail, VersionSummary
 from whytree.service.registry.versions import get_model, get_version, list_models, list_versions
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.pages.evaluations import health_card
@@ -54,8 +57,24 @@ def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Respons
     model = get_model(ctx, name)
     versions = list_versions(ctx, name, visit.paging())
     return page(
-        visit, "model", model=model, versions=versions, earlier=earlier_in_production(model), **health_card(ctx, name)
+        visit,
+        "model",
+        model=model,
+        versions=versions,
+        earlier=earlier_in_production(model),
+        edit_of=_edits_that_made(ctx, versions.items),
+        **health_card(ctx, name),
     )
+
+
+def _edits_that_made(ctx: Context, versions: list[VersionSummary]) -> dict[int, Edit]:
+    """By number, the edit that made each of these versions, if one did. A damaged version must not hide the list."""
+    edits = {}
+    for each in versions:
+        if each.edited_from and not (each.revised_from or each.imported):
+            with suppress(Unavailable):
+                edits[each.version] = load_version(ctx, each.model, each.version).content.report.edits[-1]
+    return edits
 
 
 def earlier_in_production(model: ModelDetail) -> set[int]:

@@ -116,7 +116,8 @@ def test_the_preview_shows_the_points_figures_and_concerns_of_what_a_double_clic
     assert f"/console{address}/edit?feature=income" in shown.links
     evaluation = finish(demo.client, "/evaluations", {"model": f"{version['model']}@{version['version']}"})
     report = Page(demo.client.get(f"/evaluations/{evaluation['evaluation']}/report"))
-    for text in (shown.text, report.text):
+    listed = Page(client.get(f"/console/models/{version['model']}"))
+    for text in (shown.text, listed.text, report.text):
         assert all(words in text for words in ("A trial", "version 1", *version["edits"][0]["changes"]))
     assert "before any edit" in report.text
     assert "Edit of" in Page(client.get(clicks[0].headers["location"].partition("?")[0])).text
