@@ -10,8 +10,9 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import InputError, Notice, no_progress
 from whytree.core.kit.numbers import percent
 from whytree.core.learn.binned.pipeline import unit_weight
-from whytree.core.learn.editing.bands import Bands, bands_in, even_bands, without_thin_bands
+from whytree.core.learn.editing.bands import Bands, bands_in, without_thin_bands
 from whytree.core.learn.editing.constraints import constrained_by, least_rows_of, with_thinnest_leaf
+from whytree.core.learn.editing.plain_bands import starting_bands
 from whytree.core.learn.editing.table_trees import TableTree, sending_missing_to, table_tree
 from whytree.core.learn.editing.tables import Table, check_table, read_bands, with_bands
 from whytree.core.learn.inputs.data import TrainingData
@@ -23,7 +24,6 @@ from whytree.core.models.card_document import MOST_NODES
 from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree import Tree
 
-_NEW_TABLE_BANDS = 5
 _MOVED_ERRORS = 3.0  # standard errors, by which a row's rate must miss its probability for hand points to have moved it
 _MOVED_GAP = 0.01
 
@@ -57,9 +57,9 @@ class EditedCard(NamedTuple):
 
 
 def current_bands(fit: Fit, data: TrainingData, feature: int) -> Bands:
-    """The bands that a feature has in a table of its own if none are given: the card's, or else a few even ones."""
+    """The bands that a feature has in a table of its own if none are given: the card's, or else its evidence's."""
     used = feature in fit.model.used_features
-    bands = bands_in(fit.model, feature) if used else even_bands(data, feature, _NEW_TABLE_BANDS)
+    bands = bands_in(fit.model, feature) if used else starting_bands(data, feature)
     is_alone = used and len(fit.model.trees[fit.model.tree_of[feature]].features) == 1
     return without_thin_bands(bands, data, feature, 1 if is_alone else least_rows_of(fit, data))
 

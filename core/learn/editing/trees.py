@@ -261,7 +261,9 @@ def _moved_probabilities(before: Tree, after: Tree, data: TrainingData, fit: Fit
     """A warning if keeping the directions has taken more leaves away from their own rows than it had."""
     if len(data.classes) != 2 or not data.is_constrained or fit.params.class_weight:
         return
-    if (doubted := doubted_leaves(after, data)) > max(doubted_leaves(before, data), round(len(after.leaves) / 100)) + 1:
+    was_warned = any(warning.code == "edit_miscalibrated" for warning in fit.warnings)  # by an earlier round
+    excused = 0 if was_warned else doubted_leaves(before, data)
+    if (doubted := doubted_leaves(after, data)) > max(excused, round(len(after.leaves) / 100)) + 1:
         message = (
             f"To keep its directions after this edit, {doubted} of the tree's {len(after.leaves)} leaves state a"
             " probability that their own training rows contradict."

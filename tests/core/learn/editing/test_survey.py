@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from whytree.core.learn.editing.evidence import Tally, weighed
+from whytree.core.learn.editing.plain_bands import starting_bands
 from whytree.core.learn.editing.survey import Survey, survey
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.shaping.rebuild import build_tree
@@ -35,6 +36,17 @@ def test_many_categories_are_strong_only_if_they_truly_differ():
     assert information_value(found, "noise") < 0.02
     assert information_value(found, "real") > 1
     assert [sum(line.rows for line in lines) for lines in found.tallies.values()] == [ROWS, ROWS]
+
+
+def test_a_new_table_starts_from_the_bands_of_the_evidence():
+    random = np.random.default_rng(0)
+    bad = random.random(ROWS) < 0.2
+    features = [(Column("zip", "categorical", ZIPS), random.integers(0, 800, ROWS)), (Column("x"), random.random(ROWS))]
+    found = surveyed(bad, *features)
+    for column, values in features:
+        data = TrainingData(values[:, None].astype(float), (column,), bad.astype(np.int32), (0, 1), favorable=0)
+        sizes = starting_bands(data, 0).sizes(column, data.X[:, 0])
+        assert sizes.tolist() == [line.rows for line in found.tallies[column.name]]
 
 
 def test_a_category_outside_the_order_is_not_put_with_the_highest():
