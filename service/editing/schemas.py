@@ -56,6 +56,6 @@ class EditResult(BaseModel):
     model: str
     version: int | None = Field(description="Null for a preview.")
     warnings: list[Notice]
-    concerns: list[Concern] | None = Field(description="The new version's readiness. Null for a preview.")
+    concerns: list[Concern] = Field(description="The new version's readiness. A preview has those of the model itself.")
     before: Metrics | None = Field(description="The test metrics of the version that was edited, if it has test rows.")
     after: Metrics | None

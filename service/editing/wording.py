@@ -16,14 +16,24 @@ _MISSING = {
 
 
 def table_changes(before: Model, after: Model, tables: Mapping[str, Table | None]) -> list[str]:
-    """A sentence for each table that was given, and one for the features that those had shared a table with."""
+    """A sentence for each table that was given, and for what followed from those."""
     used = {before.columns[feature].name for feature in before.used_features}
     changes = [_table_change(name, table, was_used=name in used) for name, table in tables.items()]
     sharing = [[before.columns[feature].name for feature in tree.features] for tree in before.trees]
     parted = [name for names in sharing if not tables.keys().isdisjoint(names) for name in names if name not in tables]
     if parted := [name for name in parted if name in {after.columns[feature].name for feature in after.used_features}]:
         changes.append(f"Left with a table of their own, having shared one: {listed(list(map(repr, parted)))}.")
+    apart = sorted((_with_missing_row(after) - _with_missing_row(before)) & used)
+    if unasked := [repr(name) for name in apart if not (tables.get(name) or Table()).missing]:
+        changes.append(f"Missing values now have a row of their own in {listed(unasked)}.")
     return changes
+
+
+def _with_missing_row(model: Model) -> set[str]:
+    """The features for which a scorecard has a row of missing values alone."""
+    regions = (tree.region(leaf, trained=True) for tree in model.trees for leaf in tree.leaves.tolist())
+    tests = (test for region in regions for test in region.items())
+    return {model.columns[feature].name for feature, allowed in tests if allowed.missing and not allowed.has_values}
 
 
 def _table_change(name: str, table: Table | None, *, was_used: bool) -> str:

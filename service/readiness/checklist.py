@@ -10,7 +10,7 @@ from whytree.service.readiness.age import age_concerns
 from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import concerns_from
 from whytree.service.readiness.schemas import Readiness
-from whytree.service.readiness.warnings import other_warnings, warnings_of
+from whytree.service.readiness.warnings import hand_points, other_warnings, warnings_of
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
@@ -67,6 +67,7 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
         *policy.one_action(version),
         *ages,
         *other_warnings(version, warnings, to_go),
+        *hand_points(warnings),
         *concerns_from([*kinds, *shapes], cures),
         *rewards.too_large(version, check),
         *rewards.thin_evidence(version),

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from whytree.core.kit.feedback import Notice
 from whytree.service.kit.context import Context
 from whytree.service.readiness.cures import cures_for
-from whytree.service.readiness.faults import concern
+from whytree.service.readiness.faults import concern, quoted
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 
 _NEED_NO_ACTION = ("looks_protected", "constant_column", "nodes_added")
-_CHECKED_AFRESH = ("target_leak", "protected_feature", "protected_rule", "one_decision")
+_CHECKED_AFRESH = ("target_leak", "protected_feature", "protected_rule", "one_decision", "hand_points")
 _OF_ROWS = ("missing_target", "task_inferred", "test_rows_left_out", "undated_rows")
 # A remedy here replaces any advice of the warning's own that names an option of the API.
 _REMEDIES = {
@@ -20,7 +20,6 @@ _REMEDIES = {
     "codes_compared": "Train again with the automatic search, which sets codes apart.",
     "empty_refer_band": "Revise the band, using the table of cutoffs.",
     "edit_miscalibrated": "Choose a split that goes with the feature's direction, or evaluate it on later loans.",
-    "hand_points": "Let its points be fitted, or set the cutoff by the outcomes in the table of cutoffs.",
     "identifier": "{Remove}.",
     "many_classes": "If it is a status, train again with its values sorted into good, bad and ignored.",
     "missing_target": "Check that they are no different in kind from the rest, as unfinished loans would be.",
@@ -56,6 +55,15 @@ def without_advice(message: str) -> str:
     """A warning without the sentences that tell a program which option to send."""
     first, *others = _SENTENCE_END.split(message)
     return " ".join([first, *(sentence for sentence in others if not _NAMES_AN_OPTION.search(sentence))])
+
+
+def hand_points(warnings: Sequence[Notice]) -> Iterator[Concern]:
+    """One concern for all the tables whose hand points have moved the probabilities."""
+    if moved := [warning for warning in warnings if warning.code == "hand_points"]:
+        names = [warning.column or "" for warning in moved]
+        others = f" The same holds in {quoted(names[1:])}." if names[1:] else ""
+        remedy = "If that is meant, choose the cutoff by the outcomes in the table of cutoffs. If not, undo that edit."
+        yield concern("hand_points", f"{moved[0].message}{others} {remedy}", names)
 
 
 def other_warnings(version: Version, warnings: Sequence[Notice], to_go: Collection[str]) -> Iterator[Concern]:

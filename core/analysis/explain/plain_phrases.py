@@ -10,7 +10,7 @@ from whytree.core.models.regions import Constraint
 from whytree.core.schema.columns import Column, Value
 from whytree.core.schema.unstated import is_filler
 
-_MOST_NAMED = 3
+_MOST_NAMED = 5
 
 
 class PlainPhrases(Phrases):

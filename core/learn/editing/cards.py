@@ -1,19 +1,19 @@
 """Editing a scorecard: tables are replaced, added or removed, and all points but hand points are fitted again."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from whytree.core.kit.arrays import Floats, Ints
-from whytree.core.kit.feedback import InputError, Notice, no_progress
-from whytree.core.kit.numbers import percent
+from whytree.core.kit.arrays import Floats
+from whytree.core.kit.feedback import InputError, no_progress
 from whytree.core.learn.binned.pipeline import unit_weight
-from whytree.core.learn.editing.bands import Bands, bands_in, without_thin_bands
+from whytree.core.learn.editing.bands import Bands, bands_in, merged, without_thin_bands
 from whytree.core.learn.editing.constraints import constrained_by, least_rows_of, with_thinnest_leaf
+from whytree.core.learn.editing.hand_points import CardPart, moved_probabilities, with_hand_points
 from whytree.core.learn.editing.plain_bands import starting_bands
-from whytree.core.learn.editing.table_trees import TableTree, sending_missing_to, table_tree
+from whytree.core.learn.editing.table_trees import table_tree
 from whytree.core.learn.editing.tables import Table, check_table, read_bands, with_bands
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import SIGNS
@@ -22,31 +22,9 @@ from whytree.core.learn.scorecard.newton import Fitting, TreeTerm
 from whytree.core.learn.selection.fit import Fit, setting_of
 from whytree.core.models.card_document import MOST_NODES
 from whytree.core.models.scorecard import Scorecard
-from whytree.core.models.tree import Tree
-
-_MOVED_ERRORS = 3.0  # standard errors, by which a row's rate must miss its probability for hand points to have moved it
-_MOVED_GAP = 0.01
 
 Tables = Mapping[str, Table | None]
 """By feature, its table, or None if it is to have none."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """One table of the card that is being made. Only one that was given by hand has a `table`."""
-
-    tree: Tree
-    reached: Ints
-    table: Table | None = None
-    rows: TableTree | None = None
-
-    @property
-    def feature(self) -> int:
-        return int(self.tree.feature[0])
-
-    @property
-    def is_pointed_by_hand(self) -> bool:
-        return self.table is not None and self.table.is_pointed_by_hand
 
 
 class EditedCard(NamedTuple):
@@ -76,21 +54,42 @@ def edit_card(fit: Fit, data: TrainingData, tables: Tables) -> EditedCard:
     given = {positions[name]: table and _filled_in(table, fit, data, positions[name]) for name, table in tables.items()}
     data = constrained_by(data, given)
     parts = [part for part in _parts(fit, data, given) if part.tree.n_nodes > 1]
+    _check_size(parts)
+    fitted, points = _fitted(parts, data, fit)
+    if any(part.table and part.feature not in given for part in parts):
+        tidied = (
+            _without_idle_edges(part, own, fit, data) if part.table and part.feature not in given else part
+            for part, own in zip(parts, points, strict=True)
+        )
+        fitted, points = _fitted([part for part in tidied if part.tree.n_nodes > 1] or parts, data, fit)
+    parts = fitted
+    card = card_of([part.tree for part in parts], [part.reached for part in parts], points, data, model.card.scale)
+    edited = replace(
+        fit,
+        model=card,
+        warnings=list(moved_probabilities(card, parts, data)),
+        directions=data.monotonic,
+        safeguards=with_thinnest_leaf(data.safeguards, card),
+    )
+    return EditedCard(edited, {model.columns[at].name: table for at, table in given.items()})
+
+
+def _check_size(parts: list[CardPart]) -> None:
     if not parts:
         raise InputError("The card would have no table left. Keep one, or add another.", "tables")
     if (n_nodes := sum(part.tree.n_nodes for part in parts)) > MOST_NODES:
         message = f"The card would have {n_nodes:,} splits and rows, and the limit is {MOST_NODES:,}. Merge some bands."
         raise InputError(message, "tables")
-    parts, points = _fitted(parts, data, fit)
-    card = card_of([part.tree for part in parts], [part.reached for part in parts], points, data, model.card.scale)
-    edited = replace(
-        fit,
-        model=card,
-        warnings=list(_moved_probabilities(card, parts, data)),
-        directions=data.monotonic,
-        safeguards=with_thinnest_leaf(data.safeguards, card),
-    )
-    return EditedCard(edited, {model.columns[at].name: table for at, table in given.items()})
+
+
+def _without_idle_edges(part: CardPart, points: Floats, fit: Fit, data: TrainingData) -> CardPart:
+    """Merge the neighbouring bands that earn the same, in the table of a feature that had shared one."""
+    assert part.table is not None and part.rows is not None
+    column = data.columns[part.feature]
+    bands = read_bands(part.table, column, data.X[:, part.feature])
+    for band in np.flatnonzero(np.diff(points[part.rows.band_leaves]) == 0)[::-1].tolist():
+        bands = merged(bands, band, band + 1)
+    return _own_table(with_bands(Table(), column, bands), fit, data, part.feature)
 
 
 def _filled_in(table: Table, fit: Fit, data: TrainingData, feature: int) -> Table:
@@ -102,13 +101,13 @@ def _filled_in(table: Table, fit: Fit, data: TrainingData, feature: int) -> Tabl
     return table
 
 
-def _parts(fit: Fit, data: TrainingData, given: Mapping[int, Table | None]) -> Iterator[_Part]:
+def _parts(fit: Fit, data: TrainingData, given: Mapping[int, Table | None]) -> Iterator[CardPart]:
     """The tables of the new card, in the old one's order, and then any that are new."""
     model = fit.model
     assert isinstance(model, Scorecard)
     for tree, nodes in zip(model.arrays, model.trees, strict=True):
         if given.keys().isdisjoint(nodes.features):
-            yield _Part(tree, tree.apply(data.X, threads=1).astype(np.uint16))
+            yield CardPart(tree, tree.apply(data.X, threads=1).astype(np.uint16))
             continue
         for feature in dict.fromkeys(each for each in nodes.tested if each >= 0):
             if table := (given[feature] if feature in given else _filled_in(Table(), fit, data, feature)):
@@ -118,17 +117,17 @@ def _parts(fit: Fit, data: TrainingData, given: Mapping[int, Table | None]) -> I
             yield _own_table(table, fit, data, feature)
 
 
-def _own_table(table: Table, fit: Fit, data: TrainingData, feature: int) -> _Part:
+def _own_table(table: Table, fit: Fit, data: TrainingData, feature: int) -> CardPart:
     values = data.X[:, feature]
     least_rows = least_rows_of(fit, data)
     bands = read_bands(table, data.columns[feature], values)
     apart = table.missing is not None or np.isnan(values).sum() >= least_rows
     rows = table_tree(data, feature, bands, least_rows, missing_apart=bool(apart))
     reached = rows.tree.apply(data.X, threads=1).astype(np.uint16)
-    return _Part(with_figures(rows.tree, reached, data), reached, table, rows)
+    return CardPart(with_figures(rows.tree, reached, data), reached, table, rows)
 
 
-def _fitted(parts: list[_Part], data: TrainingData, fit: Fit) -> tuple[list[_Part], list[Floats]]:
+def _fitted(parts: list[CardPart], data: TrainingData, fit: Fit) -> tuple[list[CardPart], list[Floats]]:
     """Each table's points by node, with the ridge and the slope that training chose.
 
     All are fitted first. Hand points then take their places, and the other tables are fitted again around them.
@@ -146,7 +145,7 @@ def _fitted(parts: list[_Part], data: TrainingData, fit: Fit) -> tuple[list[_Par
     parts = list(parts)
     log_odds = fitting.log_odds
     for at in by_hand:
-        parts[at], points[at] = _with_hand_points(parts[at], points[at], data)
+        parts[at], points[at] = with_hand_points(parts[at], points[at], data)
         level = np.average(terms[at].value[parts[at].reached] - points[at][parts[at].reached] / per_log_odds)
         log_odds = log_odds + (level + points[at] / per_log_odds - terms[at].value)[parts[at].reached]
     free = [at for at in range(len(parts)) if at not in by_hand]
@@ -156,63 +155,10 @@ def _fitted(parts: list[_Part], data: TrainingData, fit: Fit) -> tuple[list[_Par
     return parts, points
 
 
-def _term(part: _Part, data: TrainingData) -> TreeTerm:
+def _term(part: CardPart, data: TrainingData) -> TreeTerm:
     """A table's part in the fit. A direction that was given runs through its bands as they were listed."""
     term = term_of(part.tree, part.reached, data)
     if not (part.table and part.rows and (sign := SIGNS[part.table.direction or "none"])):
         return term
     ascending = np.array(part.rows.band_leaves[::sign], np.int64)
     return term._replace(lower=np.append(term.lower, ascending[:-1]), higher=np.append(term.higher, ascending[1:]))
-
-
-def _with_hand_points(part: _Part, fitted: Floats, data: TrainingData) -> tuple[_Part, Floats]:
-    """Lay the analyst's points over the fitted ones. Rows that were given none keep their distance from the bands."""
-    assert part.table is not None and part.rows is not None
-    table = part.table
-    bands = part.rows.band_leaves
-    missing_leaf = part.rows.missing_leaf
-    points = fitted.copy()
-    if table.points is not None:
-        shift = np.average(table.points[: len(bands)] - fitted[bands], weights=part.tree.weight[bands])
-        points[part.tree.leaves] += np.rint(shift)
-        points[bands] = table.points[: len(bands)]
-    if missing_leaf is None:
-        if table.missing is not None:  # with no training row to give them a leaf, they join the band that is nearest
-            nearest = points[bands].argmin() if table.missing == "worst" else np.abs(points[bands]).argmin()
-            part = replace(part, tree=sending_missing_to(part.tree, bands[nearest]))
-    elif table.missing == "neutral":
-        points[missing_leaf] = 0
-    elif table.missing == "worst":
-        points[missing_leaf] = points[bands].min()
-    elif table.points is not None and len(table.points) > len(bands):
-        points[missing_leaf] = table.points[-1]
-    elif data.safeguards and (column := data.columns[part.feature]).name in data.safeguards.capped:
-        typical_leaf = part.tree.walk([column.typical or 0.0] * len(data.columns))[0][-1]
-        points[missing_leaf] = min(points[missing_leaf], points[typical_leaf])
-    return part, points
-
-
-def _moved_probabilities(card: Scorecard, parts: list[_Part], data: TrainingData) -> Iterator[Notice]:
-    """A warning for each table whose hand points have taken a row's probability away from its training rows' rate."""
-    by_hand = [part for part in parts if part.is_pointed_by_hand]
-    if not by_hand:
-        return
-    chance = card.values[card.segments_of([part.reached for part in parts]), data.favorable]
-    weight = unit_weight(data)
-    for part in by_hand:
-        leaves = part.tree.leaves
-        total, stated, found, variance = (
-            np.bincount(part.reached, weight * each)[leaves]
-            for each in (1.0, chance, outcomes(data), weight * chance * (1 - chance))
-        )
-        errors = np.where(np.abs(found - stated) > _MOVED_GAP * total, np.abs(found - stated) / np.sqrt(variance), 0.0)
-        if errors.max() > _MOVED_ERRORS:
-            worst = int(errors.argmax())
-            name = data.columns[part.feature].name
-            message = (
-                f"Hand points for {name!r} have moved the probabilities, so they are no longer calibrated. In one row"
-                f" of its table the card states {percent(stated[worst] / total[worst])}, where"
-                f" {percent(found[worst] / total[worst])} of {part.tree.samples[leaves[worst]]:,} training rows were"
-                " favorable."
-            )
-            yield Notice("hand_points", message, name)

@@ -13,6 +13,7 @@ import numpy as np
 from whytree.core.analysis.explain.phrases import SECONDS_A_DAY, operand_of
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
+from whytree.core.kit.numbers import counted
 from whytree.core.learn.editing.bands import Bands
 from whytree.core.schema.columns import Column
 
@@ -89,7 +90,7 @@ def check_table(table: Table, column: Column, values: Floats) -> None:
         return
     if len(table.points) not in (n_bands, n_bands + (table.missing == "own")):
         message = (
-            f"The table of {column.name!r} has {n_bands} bands, and {len(table.points)} points were given. Give one"
+            f"The table of {column.name!r} has {counted(n_bands, 'band')}, but points for {len(table.points)}. Give one"
             " for each band, in order."
         )
         _refuse(column, "points", message)

@@ -38,13 +38,22 @@ def fit_with_tables(data: TrainingData, tables: Tables, search: Callable[[Traini
 def check_table_for_training(table: Table, column: Column, values: Floats) -> Table:
     """Check a table against new rows, and give it without the categories that they no longer have."""
     if table.groups and column.type == "categorical" and not any(isinstance(group, str) for group in table.groups):
-        groups = [[category for category in group if category in column.positions] or group for group in table.groups]
-        table = replace(table, groups=groups)
+        table = _without_absent_categories(table, table.groups, column)
     check_table(table, column, values)
     if table.points is not None and not table.has_bands:
         message = f"The points of {column.name!r} need their bands. Give its edges or groups too."
         raise InputError(message, f"tables.{column.name}.points")
     return table
+
+
+def _without_absent_categories(table: Table, groups: list[list[str]], column: Column) -> Table:
+    """A group that is left with no category goes, with its points. If all would, the table stays, to be refused."""
+    present = [[category for category in group if category in column.positions] for group in groups]
+    gone = {at for at, group in enumerate(groups) if group and not present[at]}
+    if len(gone) == len(groups):
+        return table
+    points = table.points and [each for at, each in enumerate(table.points) if at not in gone]
+    return replace(table, groups=[group for at, group in enumerate(present) if at not in gone], points=points)
 
 
 def check_names(names: Sequence[str], features: Sequence[str], field: str) -> None:

@@ -88,8 +88,12 @@ def test_hand_points_outlast_later_edits_revisions_and_training_again(api, card,
 
 def test_an_edit_that_breaks_a_safeguard_is_a_concern_and_another_mends_it(api, card):
     assert not {each for each in concerns(api, card) if each[1] == "income"}
-    _, worse = edit(api, card, tables={"income": {"edges": [18_000, 40_000, 70_000], "points": [40, -10, 0, 10]}})
-    assert {("rewards_wrong_end", "income"), ("hand_points", "income")} <= concerns(api, worse)
+    tables = {"income": {"edges": [18_000, 40_000, 70_000], "points": [40, -10, 0, 10]}}
+    previewed = {
+        (each["code"], each["feature"]) for each in edit(api, card, tables=tables, preview=True)[0]["concerns"]
+    }
+    _, worse = edit(api, card, tables=tables)
+    assert {("rewards_wrong_end", "income"), ("hand_points", "income")} <= previewed <= concerns(api, worse)
     assert "income" not in worse["directions"]
     _, mended = edit(api, worse, tables={"income": {"direction": "increasing"}})
     left = {each for each in concerns(api, mended) if each[1] == "income"}

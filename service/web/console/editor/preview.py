@@ -1,25 +1,21 @@
 """A version as its pending edits would leave it, and saving those edits."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 
 from fastapi import Response
 
-from whytree.core.analysis.monitoring.drift import DriftBaseline
-from whytree.core.analysis.statistics.metrics import Metrics, evaluate
-from whytree.core.learn.inputs.data import TrainingData
+from whytree.core.analysis.statistics.metrics import Metrics
 from whytree.core.learn.selection.fit import Fit
 from whytree.core.policy.policy import Decider
-from whytree.service.editing.changes import Edited, fit_of, make_changes
-from whytree.service.editing.job import method_after, record_of, setup_after
+from whytree.service.editing.account import unsaved_version
+from whytree.service.editing.changes import fit_of, make_changes
 from whytree.service.editing.schemas import EditRequest
 from whytree.service.editing.start import start_edit
-from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.jobs import queue
 from whytree.service.readiness.checklist import own_concerns
-from whytree.service.registry.content import Scores
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 from whytree.service.web.console.filters import at
@@ -63,10 +59,9 @@ def _make(ctx: Context, version: Version, changes: str) -> Preview:
     earlier = preview_of(ctx, version, EditRequest(then=request.rounds[:-1]))
     last = EditRequest(tables=request.tables, then=request.rounds[-1:])
     edited = make_changes(ctx, version, last, start=earlier.fit)
-    rows = edited.rows.read_by(edited.decider)
-    tested = rows.test and _measured(edited.decider, rows.test)
-    scores = Scores(train=_measured(edited.decider, rows.train), test=tested)
-    concerns = _concerns(ctx, _as_version(version, edited, scores))
+    unsaved = unsaved_version(version, edited)
+    scores = unsaved.content.report.metrics
+    concerns = _concerns(ctx, unsaved)
     saved = preview_of(ctx, version, EditRequest()).concerns
     known = {(each.code, name) for each in saved for name in each.features or [""]}
     new = [each for each in concerns if any((each.code, name) not in known for name in each.features or [""])]
@@ -74,26 +69,9 @@ def _make(ctx: Context, version: Version, changes: str) -> Preview:
     return Preview(edited.decider, edited.fit, words, scores.test or scores.train, concerns, new)
 
 
-def _measured(decider: Decider, data: TrainingData) -> Metrics:
-    return evaluate(decider, data.X, data.y, data.weight)
-
-
 def _concerns(ctx: Context, version: Version) -> list[Concern]:
     """The concerns about the model itself. Its wording is no business of the editor's."""
     return [each for each in own_concerns(ctx, version) if each.code != "reason_unworded"]
-
-
-def _as_version(parent: Version, edited: Edited, scores: Scores) -> Version:
-    """The edited model as a version, with only as much worked out afresh as readiness reads."""
-    content = parent.content
-    inputs = {column.name for column in edited.decider.model.columns}
-    baselines = zip(parent.model.columns, content.drift.features, strict=True)
-    drift = DriftBaseline([baseline for column, baseline in baselines if column.name in inputs])
-    method = method_after(parent, edited, record_of(parent, edited, "", ANONYMOUS))
-    figures = {"metrics": scores, "favorable_rate": scores.train.favorable_rate}
-    report = content.report.model_copy(update=dict(method) | figures)
-    content = setup_after(content, edited).model_copy(update={"report": report, "drift": drift})
-    return replace(parent, decider=edited.decider, content=content)
 
 
 def reason_in(form: Form) -> str:

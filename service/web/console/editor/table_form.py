@@ -4,6 +4,7 @@ The form is read against the table that it was drawn from, so a field that was n
 """
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +26,15 @@ class Band:
     edge: Edge | None
     categories: list[str]
     points: int | None
+    rows: int = 0
+
+    def absorb(self, other: "Band") -> None:
+        """Take in the band before this one. The larger of the two gives its hand points to both."""
+        if other.rows > self.rows:
+            self.points = other.points
+        self.rows += other.rows
+        self.categories[:0] = other.categories
+        other.categories = []
 
 
 def fields_of(table: Table, column: Column) -> dict[str, str]:
@@ -43,9 +53,14 @@ def touched_fields(form: Form, table: Table, column: Column) -> list[str]:
     return [name for name, text in form.pairs if name.startswith(own) and text.strip() != drawn.get(name, "")]
 
 
-def table_in(form: Form, drawn: Table, column: Column, merge: int | None = None, cut: Edge | None = None) -> Table:
-    """The table that the form asks for. A button may also `merge` a band with the next, or `cut` one at an edge."""
-    bands = _bands_of(drawn)
+def table_in(
+    form: Form, drawn: Table, column: Column, sizes: Sequence[int], merge: int | None = None, cut: Edge | None = None
+) -> Table:
+    """The table that the form asks for. `sizes` has the rows in each band that was drawn.
+
+    A button may also `merge` a band with the next, or `cut` one at an edge.
+    """
+    bands = [replace(band, rows=rows) for band, rows in zip(_bands_of(drawn), sizes, strict=True)]
     missing_points = _read_points(form, bands)
     if column.type == "categorical":
         bands = _regrouped(form, bands, column, merge)
@@ -91,6 +106,7 @@ def _with_edges(form: Form, bands: list[Band], column: Column, merge: int | None
         if edge is not None and form.get(field) != edge_text(column, edge):
             edge = form.read(field, reader=partial(read_edge, column)).get(field)
         if edge is None or at == merge:
+            bands[at + 1].absorb(band)
             continue
         if edges and place_of(column, edge) <= place_of(column, edges[-1]):
             is_moved = edge != band.edge
@@ -132,8 +148,7 @@ def _regrouped(form: Form, bands: list[Band], column: Column, merge: int | None)
         else:
             new_bands.append(Band(None, [category], (source or bands[-1]).points))
     if merge is not None and merge + 1 < len(bands):
-        bands[merge + 1].categories[:0] = bands[merge].categories
-        bands[merge].categories = []
+        bands[merge + 1].absorb(bands[merge])
     bands = [band for band in [*bands, *new_bands] if band.categories]
     if new_bands and column.order:
         ranks = {category: rank for rank, category in enumerate(column.order)}

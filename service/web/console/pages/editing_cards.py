@@ -102,7 +102,9 @@ def _table_in(form: Form, view: CardView, feature: int, pressed: Pressed) -> Tab
     band = int(pressed.subject) if pressed.subject.isdecimal() else None
     merge = band if pressed.action == "merge" else None
     cut = view.middle_of(feature, band) if pressed.action == "cut" and band is not None else None
-    table = table_in(form, view.table(feature), view.data.columns[feature], merge, cut)
+    column = view.data.columns[feature]
+    sizes = view.bands(feature).sizes(column, view.data.X[:, feature]).tolist()
+    table = table_in(form, view.table(feature), column, sizes, merge, cut)
     return replace(table, points=None) if pressed.action == "fit" else table
 
 

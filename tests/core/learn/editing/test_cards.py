@@ -16,6 +16,7 @@ from whytree.core.kit.feedback import InputError
 from whytree.core.learn.editing.bands import bands_in
 from whytree.core.learn.editing.cards import edit_card
 from whytree.core.learn.editing.tables import Table
+from whytree.core.learn.editing.training import check_table_for_training
 from whytree.core.learn.selection.cutoffs import decide
 from whytree.core.learn.selection.fit import Tune, fit_model
 from whytree.core.policy.document import from_document, to_document
@@ -80,9 +81,26 @@ def test_missing_values_go_where_they_are_put():
 
     blank, bands, after = blank_and_bands("own")
     assert blank > max(bands) and "late" not in after.safeguards.capped and not after.warnings
-    assert blank_and_bands("neutral")[0] == 0
+    blank, bands, after = blank_and_bands("neutral")
+    late = trained("scorecard", 0)[0].X[:, LATE]
+    assert blank == 0 < max(bands) and abs(np.mean(points(after.model, LATE, late[~np.isnan(late)]))) <= 0.5
     blank, bands, after = blank_and_bands("worst")
     assert blank == min(bands) and [each.code for each in after.warnings] == ["hand_points"]
+    assert "for missing values of 'late'" in after.warnings[0].message
+
+
+def test_only_the_table_whose_points_left_the_fitted_ones_is_blamed():
+    fitted = points(edited(pay=Table(edges=[2000, 4000]))[2].model, PAY, [0, 3000, 5000])
+    near = Table(edges=[2000, 4000], points=[fitted[0] + 1, *fitted[1:]])
+    after = edited(pay=near, late=Table(edges=[0, 1], missing="worst"))[2]
+    assert [each.column for each in after.warnings] == ["late"]
+
+
+def test_a_group_whose_only_category_is_gone_goes_with_its_points():
+    data, _ = trained("scorecard", 0)
+    table = Table(groups=[["office"], ["clergy"], ["sales", "trades"]], points=[5, 9, -5])
+    kept = check_table_for_training(table, data.columns[JOB], data.X[:, JOB])
+    assert kept == Table(groups=[["office"], ["sales", "trades"]], points=[5, -5])
 
 
 def test_a_missing_value_that_training_never_had_can_be_given_the_worst_points():
@@ -114,6 +132,7 @@ def test_features_that_shared_a_table_each_keep_one():
     after = edit_card(fit, data, {"a": Table(edges=[0.5])}).fit.model
     assert sorted(tree.features for tree in after.trees) == [[0], [1]]
     assert set(after.thresholds(1)) <= set(fit.model.thresholds(1)) and after.thresholds(1)
+    assert np.diff(points(after, 1, [*after.thresholds(1), 1.0])).all()
 
 
 def test_codes_get_rows_of_their_own_and_never_meet_an_edge():
@@ -133,8 +152,8 @@ def test_codes_get_rows_of_their_own_and_never_meet_an_edge():
         ("pay", Table(edges=[2000, 2000]), "must ascend"),
         ("pay", Table(edges=[10, 20]), "over 10 and up to 20"),
         ("pay", Table(edges=["high"]), "finite number"),
-        ("pay", Table(edges=[2000], points=[1]), "2 bands, and 1 points"),
-        ("pay", Table(edges=[2000], points=[1, 2, 3]), "2 bands, and 3 points"),
+        ("pay", Table(edges=[2000], points=[1]), "2 bands, but points for 1"),
+        ("pay", Table(edges=[2000], points=[1, 2, 3]), "2 bands, but points for 3"),
         ("pay", Table(edges=[2000], points=[5, 0], direction="increasing"), "not increasing"),
         ("pay", Table(edges=[2000], missing="own"), "No training row lacks"),
         ("pay", Table(groups=[["a"]]), "Give edges"),

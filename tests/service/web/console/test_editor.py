@@ -61,6 +61,11 @@ def saved(demo, client, response):
             {"points.0": "-9", "fitted.1": "1", "points.2": "+7", "new_edges": "45000"},
             {"edges": [30000, 45000, 60000], "points": [-9, 1, 1, 7]},
         ),
+        (
+            "income",
+            {"points.0": "-9", "points.1": "1", "points.2": "7", "do": "merge:1"},
+            {"edges": [30000], "points": [-9, 1]},
+        ),
         ("income", {"do": "remove"}, None),
         ("home", {"move": "own", "move_to": "0"}, {"groups": [["rent", "own"], ["mortgage"]]}),
         ("home", {"move": "own", "move_to": "new"}, {"groups": [["rent"], ["mortgage"], ["own"]]}),
