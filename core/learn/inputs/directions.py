@@ -143,11 +143,14 @@ def _safe_shape(effects: BandEffects, values: Floats, good: Bools) -> tuple[int,
         return _leaning(values, good), None
     sign, _ = _judge(effects)
     # The middle of the rows is heard first, so that a tenth at one end cannot set the direction against them.
-    required = (
-        _plain_direction(effects, without_ends(effects))
-        or expected_sign(effects.column.name)
-        or _plain_direction(effects, effects.present)
-    )
+    middle = without_ends(effects)
+    plain = _plain_direction(effects, middle)
+    expected = expected_sign(effects.column.name)
+    if plain == -expected != 0 and plain * effects.alone.part(middle).z < _STRONG_Z:
+        plain = 0  # it takes strong evidence to mark people down for years in work
+    required = plain or expected or _plain_direction(effects, effects.present)
+    if required == expected == 1:
+        return 1, None  # nobody could be told that their income is too high
     return (sign, None) if sign and sign != -required else best_shape(effects, values, required)
 
 

@@ -208,6 +208,16 @@ def test_a_low_income_is_not_rewarded_on_the_word_of_a_few_rows():
     assert learned == [{"x": "decreasing"}, {"annual_inc": "increasing"}]
 
 
+@pytest.mark.parametrize(("slope", "direction"), [(0.045, "increasing"), (0.2, "decreasing")])
+def test_only_strong_evidence_marks_people_down_for_years_in_work(slope, direction):
+    rng = np.random.default_rng(0)
+    years = rng.integers(0, 11, 6000)
+    y = rng.random(6000) < expit(0.5 - slope * years)
+    frame = pd.DataFrame({"x": years}), pd.DataFrame({"emp_length": years})
+    learned = [ScorecardClassifier(tune={"folds": 2}).fit(each, y).directions_ for each in frame]
+    assert learned == [{"x": "decreasing"}, {"emp_length": direction}]
+
+
 def test_only_a_name_that_is_the_measure_itself_has_an_expected_direction():
     better = ["MonthlyIncome", "AMT_INCOME_TOTAL", "emp_length", "fico_range_low", "YOJ"]
     worse = ["dti", "debt_to_income_ratio", "DELINQ", "inq_last_6mths", "pub_rec", "DebtRatio", "loan_to_income"]
