@@ -47,7 +47,7 @@ _DENIES = r"no|not|never|none|without|keine?|ohne|sin|sans"
 
 def expected_sign(name: str) -> int:
     """1 if more of what a column is named for is better for a borrower, -1 if less is, and otherwise 0."""
-    return _sign_of_measure(name) or _sign_in_words(name)
+    return firm_sign(name) or _sign_in_words(name)
 
 
 def is_bad_record(category: str) -> bool:
@@ -55,7 +55,8 @@ def is_bad_record(category: str) -> bool:
     return says(category, _BAD_RECORD) and not says(category, _DENIES)
 
 
-def _sign_of_measure(name: str) -> int:
+def firm_sign(name: str) -> int:
+    """The expected sign of only those measures that nobody disputes, such as income. A loan's term is not one."""
     words = " ".join(words_of(name))
     for sign, measures in ((-1, _BAD_MEASURE), (1, _GOOD_MEASURE)):
         if measures.search(words):

@@ -18,7 +18,7 @@ from whytree.core.learn.inputs.ranks import Ranking
 from whytree.core.learn.inputs.safeguards import Turn
 from whytree.core.learn.inputs.turns import best_shape, without_ends
 from whytree.core.schema.columns import Column
-from whytree.core.schema.expectations import expected_sign
+from whytree.core.schema.expectations import expected_sign, firm_sign
 
 Direction: TypeAlias = Literal["increasing", "decreasing"]
 Finding: TypeAlias = Literal["steady", "mostly", "turns", "reverses", "unclear", "flat"]
@@ -145,11 +145,11 @@ def _safe_shape(effects: BandEffects, values: Floats, good: Bools) -> tuple[int,
     # The middle of the rows is heard first, so that a tenth at one end cannot set the direction against them.
     middle = without_ends(effects)
     plain = _plain_direction(effects, middle)
-    expected = expected_sign(effects.column.name)
-    if plain == -expected != 0 and plain * effects.alone.part(middle).z < _STRONG_Z:
+    firm = firm_sign(effects.column.name)
+    if plain == -firm != 0 and plain * effects.alone.part(middle).z < _STRONG_Z:
         plain = 0  # it takes strong evidence to mark people down for years in work
-    required = plain or expected or _plain_direction(effects, effects.present)
-    if required == expected == 1:
+    required = plain or expected_sign(effects.column.name) or _plain_direction(effects, effects.present)
+    if required == firm == 1:
         return 1, None  # nobody could be told that their income is too high
     return (sign, None) if sign and sign != -required else best_shape(effects, values, required)
 

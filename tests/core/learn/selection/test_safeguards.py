@@ -208,14 +208,15 @@ def test_a_low_income_is_not_rewarded_on_the_word_of_a_few_rows():
     assert learned == [{"x": "decreasing"}, {"annual_inc": "increasing"}]
 
 
+@pytest.mark.filterwarnings("ignore:No model clearly beat")
 @pytest.mark.parametrize(("slope", "direction"), [(0.045, "increasing"), (0.2, "decreasing")])
 def test_only_strong_evidence_marks_people_down_for_years_in_work(slope, direction):
     rng = np.random.default_rng(0)
     years = rng.integers(0, 11, 6000)
     y = rng.random(6000) < expit(0.5 - slope * years)
-    frame = pd.DataFrame({"x": years}), pd.DataFrame({"emp_length": years})
-    learned = [ScorecardClassifier(tune={"folds": 2}).fit(each, y).directions_ for each in frame]
-    assert learned == [{"x": "decreasing"}, {"emp_length": direction}]
+    frames = pd.DataFrame({"duration": 10 - years}), pd.DataFrame({"emp_length": years})
+    learned = [ScorecardClassifier(tune={"folds": 2}).fit(each, y).directions_ for each in frames]
+    assert learned == [{"duration": "increasing"}, {"emp_length": direction}]  # a term is less sure than that
 
 
 def test_only_a_name_that_is_the_measure_itself_has_an_expected_direction():
