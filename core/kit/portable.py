@@ -85,6 +85,11 @@ def dot(first: np.ndarray, second: np.ndarray) -> float:
     return float((first * second).sum())
 
 
+def chained(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For two boolean matrices, whether a step in the first and then one in the second lead from a row to a column."""
+    return first.astype(np.bool_) @ second.astype(np.bool_)  # exact, so the same on any processor
+
+
 def row_dots(matrix: np.ndarray, vector: np.ndarray) -> Floats:
     """The product of a matrix and a vector."""
     return (matrix * vector).sum(axis=1)

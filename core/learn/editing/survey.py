@@ -7,8 +7,8 @@ import numpy as np
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.export.readable.card import CardTable, printed_card
+from whytree.core.analysis.statistics.correlations import Pair, ranks_of, strongest_pairs
 from whytree.core.learn.editing.bands import bands_in
-from whytree.core.learn.editing.correlations import Pair, ranks_of, strongest_pairs
 from whytree.core.learn.editing.evidence import Kind, Placed, Tally, placed_in, tallies, weighed
 from whytree.core.learn.editing.plain_bands import plain_bands, sampled_rows
 from whytree.core.learn.inputs.data import TrainingData

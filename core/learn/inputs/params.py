@@ -107,7 +107,7 @@ def check_class_weight(params: Params, classes: Sequence[Label]) -> dict[int, fl
     for label in params.class_weight:
         if label not in positions:
             known = ", ".join(repr(label_key(label)) for label in classes[:20])
-            message = f"params.class_weight names {label!r}, which the target does not hold. Choose from {known}."
+            message = f"params.class_weight names {label!r}, which is no class of the target. Choose from {known}."
             raise InputError(message, "params.class_weight")
     return {positions[label]: weight for label, weight in params.class_weight.items()}
 

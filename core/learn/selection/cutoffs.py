@@ -51,7 +51,7 @@ def check_decision(
 def unknown_label(given: Label, classes: Sequence[Label], field: str) -> InputError:
     """The error for an option, `field`, that names a label which is not one of the classes."""
     known = ", ".join(repr(label_key(label)) for label in classes[:20])
-    return InputError(f"{field} names {given!r}, which the target does not hold. Choose from {known}.", field)
+    return InputError(f"{field} names {given!r}, which is no class of the target. Choose from {known}.", field)
 
 
 def _check_costs(classes: Sequence[Label], costs: Mapping[str, float]) -> None:

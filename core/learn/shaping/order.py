@@ -165,7 +165,8 @@ def _no_better(parts: list[Constraint], data: TrainingData, feature: int) -> Boo
     if column.order:
         ranks = np.arange(len(column.order), dtype=np.float64)
         holds = np.array([[each.contains(column.positions[name]) for name in column.order] for each in parts])
-        no_better = holds @ _no_better_by_amount(ranks - 1, ranks, data, feature) @ holds.T
+        by_rank = _no_better_by_amount(ranks - 1, ranks, data, feature)
+        no_better = portable.chained(portable.chained(holds, by_rank), holds.T)
     else:
         # Missing values and special codes stand outside the order of the amounts.
         ends = [

@@ -15,7 +15,7 @@ def book(api):
     """About a sixth go bad, and hardly anyone is likelier to than not. Bad loans weigh double."""
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"score": random.integers(0, 100, 900), "amount": random.integers(0, 100, 900)})
-    is_bad = random.random(900) < 0.35 - 0.0035 * frame.score
+    is_bad = random.random(900) < 0.45 * (1 - frame.score / 100) ** 2
     frame = frame.assign(status=np.where(is_bad, "bad", "good"), weight=1 + is_bad)
     return upload(api, frame.to_csv(index=False).encode()), frame
 

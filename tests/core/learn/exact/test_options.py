@@ -171,7 +171,7 @@ def test_progress_rises_to_one():
         ({}, Params("r2"), "for classification"),
         ({}, Params(min_weight_fraction_leaf=0.6), "from 0 to 0.5"),
         ({}, Params(max_depth=0), "max_depth must be"),
-        ({}, Params(class_weight={"other": 2}), "does not hold"),
+        ({}, Params(class_weight={"other": 2}), "is no class"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(changes, params, words):

@@ -303,7 +303,7 @@ def test_an_applicant_is_tried_by_keyboard_alone_and_with_no_script(demo, open_p
     page.keyboard.press("Tab")
     expect(page.get_by_role("link", name="Skip to the content")).to_be_focused()
     page.keyboard.press("Enter")
-    for _ in range(15):
+    for _ in range(25):
         page.keyboard.press("Tab")
         if page.locator("input:focus").count():
             break

@@ -180,6 +180,10 @@ class World:
             "/jobs/{id}/cancel": [{}],
             "/models/{name}/aliases/{alias}": [{"version": 1}],
             "/models/{name}/versions/{version}/revise": [{"rules": []}],
+            "/models/{name}/versions/{version}/edit": [
+                {"nodes": {"1": None}, "preview": True},
+                {"tables": {"x0": {"edges": [500]}}, "preview": True},
+            ],
             "/scorings": [{"model": model, "dataset": self.dataset}],
             "/audits": [{"model": model, **source} for source in sources],
             "/evaluations": [{"model": model, **source} for source in sources],
