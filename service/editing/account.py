@@ -24,7 +24,7 @@ def record_of(parent: Version, edited: Edited, reason: str, caller: Caller) -> E
         reason=reason.strip(),
         changes=edited.changes,
         before=_figures(parent.content.report.metrics.test),
-        after=_figures(edited.test_metrics()),
+        after=_figures(edited.test_metrics),
     )
 
 
@@ -37,7 +37,7 @@ def method_after(parent: Version, edited: Edited, record: Edit) -> Method:
     report = parent.content.report
     warnings = [warning for warning in report.warnings if warning.code not in _FOUND_AGAIN]
     warnings += edited.fit.warnings
-    train = edited.rows.read_by(edited.decider).train
+    train = edited.ruled_rows.train
     warnings += policy_warnings(edited.decider, train, None, parent.content.protected)
     inherited = {field: getattr(report, field) for field in Method.model_fields}
     # These describe the parent's own model, or how its cutoff was found.
@@ -65,8 +65,8 @@ def setup_after(content: Content, edited: Edited) -> Content:
 def unsaved_version(parent: Version, edited: Edited) -> Version:
     """The edited model as a version, with only as much worked out afresh as readiness reads."""
     content = parent.content
-    train = edited.rows.read_by(edited.decider).train
-    scores = Scores(train=evaluate(edited.decider, train.X, train.y, train.weight), test=edited.test_metrics())
+    train = edited.ruled_rows.train
+    scores = Scores(train=evaluate(edited.decider, train.X, train.y, train.weight), test=edited.test_metrics)
     inputs = {column.name for column in edited.decider.model.columns}
     baselines = zip(parent.model.columns, content.drift.features, strict=True)
     drift = DriftBaseline([baseline for column, baseline in baselines if column.name in inputs])

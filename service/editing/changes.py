@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from whytree.core.analysis.statistics.metrics import Metrics, evaluate
 from whytree.core.kit.feedback import Notice, Progress, no_progress, part_of
@@ -46,9 +47,15 @@ class Edited:
     def directions(self) -> Mapping[str, str]:
         return directions_by_name(self.fit.model.columns, self.fit.directions)
 
+    @cached_property
+    def ruled_rows(self) -> VersionRows:
+        """The rows in the decider's columns, which include those that only its rules test."""
+        return self.rows.read_by(self.decider)
+
+    @cached_property
     def test_metrics(self) -> Metrics | None:
         """The figures on the test rows, without their intervals."""
-        test = self.rows.read_by(self.decider).test
+        test = self.ruled_rows.test
         return None if test is None else evaluate(self.decider, test.X, test.y, test.weight)
 
 
