@@ -113,7 +113,7 @@ def model_fingerprint(decider: Decider) -> str:
 def _policy_bytes(decider: Decider) -> list[bytes]:
     """The bytes of the rules and the refer band, or none without either.
 
-    A rule's wording does not decide, so is left out.
+    A rule's wording does not decide, nor does whether a review may override it, so those are left out.
     """
     policy = decider.policy
     rules = [[rule.name, rule.action, [list(vars(each).values()) for each in rule.when]] for rule in policy.rules]

@@ -43,13 +43,17 @@ class RuleCondition:
 # One of a lender's rules, which declines or refers an applicant whatever the score.
 @dataclass(frozen=True)
 class Rule:
-    """It holds if all of `when` do. `reason` is what the applicant is told, and by default states the conditions."""
+    """It holds if all of `when` do. `reason` is what the applicant is told, and by default states the conditions.
+
+    If `overridable` is false, no review may approve what it declines.
+    """
 
     name: str
     when: list[RuleCondition]
     action: Literal["decline", "refer"]
     reason: str | None = None
     reason_code: str | None = None
+    overridable: bool = True
 
 
 class BoundRule(NamedTuple):
@@ -75,7 +79,7 @@ class BoundRule(NamedTuple):
 
 
 def check_sizes(rules: Sequence[Rule]) -> None:
-    """Refuse rules that are too many, too long or named alike.
+    """Refuse rules that are too many, too long or named alike, or that refer and forbid a review to approve.
 
     The `InputError` names the rule and the field at fault.
     """
@@ -89,6 +93,9 @@ def check_sizes(rules: Sequence[Rule]) -> None:
             raise rule_error(rules, at, "name", "An earlier rule has this name. Give each its own.")
         if not 1 <= len(rule.when) <= MOST_CONDITIONS:
             raise rule_error(rules, at, "when", f"A rule needs from 1 to {MOST_CONDITIONS} conditions.")
+        if rule.action == "refer" and not rule.overridable:
+            why = "A rule that refers leaves the decision to a review. Make it decline, or let it be overridden."
+            raise rule_error(rules, at, "overridable", why)
 
 
 def bind_rules(rules: Sequence[Rule], columns: Sequence[Column]) -> list[BoundRule]:

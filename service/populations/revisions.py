@@ -177,14 +177,14 @@ def _of_rules(old: Decider, new: Decider) -> Iterator[PolicyChange]:
     kept = {rule.name for rule in new.policy.rules}
     for rule in new.policy.rules:
         was = earlier.pop(rule.name, None)
-        alike = [name for name, each in earlier.items() if (each.action, each.when) == (rule.action, rule.when)]
+        alike = [name for name, each in earlier.items() if _substance(each) == _substance(rule)]
         if was is None and (renamed := next((name for name in alike if name not in kept), None)):
             text = f"The rule “{earlier.pop(renamed).name}” is now called “{rule.name}”."
             yield PolicyChange(part="rule", change="changed", name=rule.name, text=text)
         elif was is None:
             text = f"The new rule “{rule.name}” {_effect(rule)}."
             yield PolicyChange(part="rule", change="added", name=rule.name, text=text)
-        elif (was.action, was.when) != (rule.action, rule.when):
+        elif _substance(was) != _substance(rule):
             text = f"The rule “{rule.name}” now {_effect(rule)}. Before, it {_effect(was, past=True)}."
             yield PolicyChange(part="rule", change="changed", name=rule.name, text=text)
     for rule in earlier.values():
@@ -192,6 +192,12 @@ def _of_rules(old: Decider, new: Decider) -> Iterator[PolicyChange]:
         yield PolicyChange(part="rule", change="removed", name=rule.name, text=text)
 
 
+def _substance(rule: Rule) -> tuple[object, ...]:
+    """All of a rule but its name and wording."""
+    return rule.action, rule.when, rule.overridable
+
+
 def _effect(rule: Rule, *, past: bool = False) -> str:
     verb = TAKEN[rule.action] if past else f"{rule.action}s"
-    return f"{verb} where {conditions_text(rule)}"
+    text = f"{verb} where {conditions_text(rule)}"
+    return text if rule.overridable else f"{text}, with no override"

@@ -20,6 +20,11 @@ _OF_ONE_VALUE = {"in": "is", "not_in": "is not"}
 _OF_A_DATE = {"<": "is before", "<=": "is on or before", ">": "is after", ">=": "is on or after"}
 
 
+def action_text(rule: Rule) -> str:
+    """What a rule does, such as "refer" or "decline, with no override"."""
+    return rule.action if rule.overridable else f"{rule.action}, with no override"
+
+
 def conditions_text(rule: Rule) -> str:
     """A rule's conditions as one phrase, such as "sex is female and age is less than 30"."""
     return " and ".join(map(condition_text, rule.when))

@@ -26,7 +26,7 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model
 from whytree.service.reports.frame import render
-from whytree.service.reports.rules import conditions_text
+from whytree.service.reports.rules import action_text, conditions_text
 
 _MOST_LEAVES = 1024
 
@@ -61,6 +61,7 @@ def render_report(ctx: Context, id: str) -> str:
         withheld=list(_withheld(version)),
         card=printed_card(decider) if decider.model.card else None,
         leaves=[] if decider.model.card else list(_leaves(decider)),
+        action_text=action_text,
         conditions_text=conditions_text,
         readiness=readiness_of(ctx, version),
         audit=latest_audit(ctx, version),

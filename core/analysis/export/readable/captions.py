@@ -181,7 +181,8 @@ def _digits_to_tell_apart(decider: Decider) -> int:
 
 def rule_in_short(rule: Rule) -> str:
     """A policy's rule on one line, as in "decline if age < 18"."""
-    return f"{rule.action} if {' and '.join(map(_condition, rule.when))}"
+    text = f"{rule.action} if {' and '.join(map(_condition, rule.when))}"
+    return text if rule.overridable else f"{text}, with no override"
 
 
 def _condition(test: RuleCondition) -> str:
