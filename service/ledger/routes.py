@@ -5,11 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from whytree.service.kit.access.callers import Allow, Auditor, Caller, Reviewer, Scorer
+from whytree.service.kit.access.callers import Allow, Auditor, Caller, Reviewer, Scorer, ScorerOrAuditor, require
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over, heavy
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.feed.schemas import ChangeQuery, DecisionChanges
+from whytree.service.ledger.feed.waiting import follow
 from whytree.service.ledger.outcomes import receipts
 from whytree.service.ledger.outcomes.files import record_outcome_file
 from whytree.service.ledger.outcomes.reporting import record_outcomes
@@ -50,16 +52,28 @@ def list_decisions(
     query: Annotated[DecisionSearch, Query()],
     request: Request,
     ctx: AppContext,
-    caller: Annotated[Caller, Depends(Allow("auditor", "reviewer"))],
+    caller: Annotated[Caller, Depends(Allow("scorer", "auditor", "reviewer"))],
 ) -> Page[RecordedDecision] | Response:
-    """Search the log, as pages of JSON or as one CSV file. `action=refer&reviewed=false` is the reviewers' queue."""
+    """Search the log, as pages of JSON or as one CSV file. `action=refer&reviewed=false` is the reviewers' queue.
+
+    A scorer must give a `reference`, and finds only its own decisions.
+    """
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
         return search.list_decisions(ctx, query, caller)
+    require(caller, "auditor")  # before it takes a helper
     hand_over("scan")
     lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor, caller)
     return StreamingResponse(
         lines, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="decisions.csv"'}
     )
+
+
+@router.get("/decisions/changes")
+async def list_changes(
+    query: Annotated[ChangeQuery, Query()], ctx: AppContext, caller: ScorerOrAuditor
+) -> DecisionChanges:
+    """Reviews and their corrections, in order, with none missed or repeated. A scorer gets those of its decisions."""
+    return await follow(ctx, query, caller)
 
 
 @router.get("/decisions/verify")
@@ -85,7 +99,10 @@ def get_decision(
 
 @router.post("/decisions/{decision_id}/review")
 def review(decision_id: Text, body: ReviewRequest, ctx: AppContext, caller: Reviewer) -> RecordedExplanation:
-    """Give a person's final decision. If another came first, the answer is 409 `already_reviewed`."""
+    """Give a person's final decision. If another came first, the answer is 409 `already_reviewed`.
+
+    To approve what a rule with `overridable: false` declined gets 409 `not_overridable`.
+    """
     return review_decision(ctx, decision_id, body, caller)
 
 

@@ -81,6 +81,7 @@ class RecordedDecision(_Circumstances, Decision):
 class RecordedExplanation(_Circumstances, Explanation):
     decision_id: str
     cutoff: float | None = Field(description="The cutoff of the version that decided.")
+    overridable: bool = Field(description="False if a rule declined it that no review may override.")
     sealed_at: datetime | None = Field(description="When its block joined the chain; null for the first second or so.")
     reviews: list[Review] = Field(description="Every review, oldest first. Each corrects the one before.")
     outcomes: list[ReportedOutcome] = Field(description="Every report of the outcome, in the same way.")

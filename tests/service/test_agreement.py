@@ -14,7 +14,7 @@ import pytest
 
 from tests import engines
 from tests.client import finish, new_name, ok
-from tests.service.ledger.steps import logged, review
+from tests.service.ledger.steps import changes, logged, review
 from tests.service.random_versions import (
     Case,
     address,
@@ -224,6 +224,12 @@ def test_the_log_and_its_csv_agree(api, book):
     assert lines[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
     assert lines.final_action.fillna("refer").tolist() == book.truth.final.tolist()
     assert lines.refusal_reasons.notna().tolist() == (book.truth.final == "decline").tolist()
+
+
+def test_the_feed_agrees(api, book):
+    truth = book.truth.set_index("decision_id")
+    final = truth.action.to_dict() | {each["decision_id"]: each["final_action"] for each in changes(api)[0]}
+    assert [final[id] for id in truth.index] == truth.final.tolist()
 
 
 def test_the_console_shows_the_action_or_the_final_decision(api, book):

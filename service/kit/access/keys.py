@@ -4,8 +4,9 @@ import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import insert, or_, select, update
+from sqlalchemy import Connection, Row, Select, func, insert, or_, select, update
 from sqlalchemy.exc import IntegrityError
 
 from whytree.service.kit.access.callers import ANONYMOUS, Caller, Role, digest
@@ -30,8 +31,11 @@ class Key:
     revoked_at: datetime | None
 
 
-def create_key(ctx: Context, name: str, role: Role, caller: Caller) -> str:
-    """Make a key, and return its secret. Only its hash is stored, so it can never be shown again."""
+def create_key(ctx: Context, name: str, role: Role, caller: Caller, replaces: str | None = None) -> str:
+    """Make a key, and return its secret. Only its hash is stored, so it can never be shown again.
+
+    `replaces` is the name or ID of a key whose decisions the new one is to share. That key is not revoked.
+    """
     if not _NAME.fullmatch(name) or name == ANONYMOUS.name:
         raise Invalid(
             "invalid_name",
@@ -43,12 +47,24 @@ def create_key(ctx: Context, name: str, role: Role, caller: Caller) -> str:
     try:
         with ctx.db.write() as connection:
             row = {"id": key_id, "name": name, "role": role, "sha256": digest(secret), "created_at": now()}
+            details = {"key_id": key_id, "role": role}
+            if replaces is not None:
+                old = _find_key(connection, replaces)
+                row["first_key_id"] = old.first_key_id or old.id
+                details["replaces"] = old.name
             connection.execute(insert(api_keys).values(row))
-            record_event(connection, caller, "key_created", name, {"key_id": key_id, "role": role})
+            record_event(connection, caller, "key_created", name, details)
     except IntegrityError:
         detail = f"A key named {name!r} was made before. Records name their key, so choose a new name."
         raise Conflict("name_taken", detail, "name") from None
     return secret
+
+
+def keys_in_line_with(key_id: str) -> Select[Any]:
+    """The query for the IDs of a key, and of all that it replaces or that replace it, directly or not."""
+    own = api_keys.alias("own")
+    first = select(func.coalesce(own.c.first_key_id, own.c.id)).where(own.c.id == key_id).scalar_subquery()
+    return select(api_keys.c.id).where(func.coalesce(api_keys.c.first_key_id, api_keys.c.id) == first)
 
 
 def list_keys(ctx: Context) -> list[Key]:
@@ -61,11 +77,17 @@ def list_keys(ctx: Context) -> list[Key]:
 def revoke_key(ctx: Context, name_or_id: str, caller: Caller) -> None:
     """Revoke a key, unless that has been done."""
     with ctx.db.write() as connection:
-        named = or_(api_keys.c.name == name_or_id, api_keys.c.id == name_or_id)
-        key = connection.execute(select(api_keys).where(named).with_for_update()).first()
-        if key is None:
-            names = connection.scalars(select(api_keys.c.name))
-            raise NotFound("unknown_key", f"No key has that name or ID. {suggestion(name_or_id, names)}")
+        key = _find_key(connection, name_or_id)
         if key.revoked_at is None:
             connection.execute(update(api_keys).where(api_keys.c.id == key.id).values(revoked_at=now()))
             record_event(connection, caller, "key_revoked", key.name, {"key_id": key.id, "role": key.role})
+
+
+def _find_key(connection: Connection, name_or_id: str) -> Row[Any]:
+    """A key's row, locked until the write ends."""
+    named = or_(api_keys.c.name == name_or_id, api_keys.c.id == name_or_id)
+    key = connection.execute(select(api_keys).where(named).with_for_update()).first()
+    if key is None:
+        names = connection.scalars(select(api_keys.c.name))
+        raise NotFound("unknown_key", f"No key has that name or ID. {suggestion(name_or_id, names)}")
+    return key

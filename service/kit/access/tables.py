@@ -14,4 +14,5 @@ api_keys = Table(
     Column("sha256", String, nullable=False),
     Column("created_at", Moment, nullable=False),
     Column("revoked_at", Moment),
+    Column("first_key_id", String),  # of a line of keys that replace one another; null in the first itself
 )

@@ -1,7 +1,8 @@
 """How a route answers with a job: 202 at once, or 200 if it ends within `?wait=` seconds."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Response
@@ -49,19 +50,32 @@ class Waiters:
         self._polling: asyncio.Task[None] | None = None
         self._pause = _SHORTEST_PAUSE
 
+    @property
+    def is_full(self) -> bool:
+        """Whether so many requests wait that the next must be answered at once."""
+        return self.count >= _MOST_WAITERS
+
+    @contextmanager
+    def counted(self) -> Iterator[None]:
+        """Count a request as waiting, for a job or anything else, so that it takes no room from those at work."""
+        self.count += 1
+        try:
+            yield
+        finally:
+            self.count -= 1
+
     async def ended(self, job_id: str, seconds: float) -> Job | None:
         """The job once it has ended. None if the time is up first, or the server begins to shut down."""
         waiter: asyncio.Future[Job | None] = asyncio.get_running_loop().create_future()
         self._by_job.setdefault(job_id, set()).add(waiter)
-        self.count += 1
         self._pause = _SHORTEST_PAUSE
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll())
         try:
-            await asyncio.wait([waiter], timeout=seconds)
+            with self.counted():
+                await asyncio.wait([waiter], timeout=seconds)
             return waiter.result() if waiter.done() else None
         finally:
-            self.count -= 1
             self._by_job[job_id].discard(waiter)
             if not self._by_job[job_id]:
                 del self._by_job[job_id]
@@ -92,7 +106,7 @@ async def _despite_outage(read: Callable[..., Result], *arguments: object) -> Re
 async def wait_for_job(ctx: Context, job: Job, seconds: float | None) -> Job:
     """The job when it ends, when the time is up, or when the server begins to shut down."""
     waiters = ctx.part(Waiters)
-    if job.ended or not seconds or waiters.count >= _MOST_WAITERS:
+    if job.ended or not seconds or waiters.is_full:
         return job
     return await waiters.ended(job.id, seconds) or await _despite_outage(get_job, ctx, job.id) or job
 

@@ -13,8 +13,10 @@ from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Gone, NotFound, Problem
+from whytree.service.ledger.reading.final import final_fields, rules_without_override
+from whytree.service.ledger.reading.ownership import open_to
 from whytree.service.ledger.reading.reviewer_view import for_reviewer
-from whytree.service.ledger.schemas import RecordedDecision, RecordedExplanation, Review
+from whytree.service.ledger.schemas import RecordedDecision, RecordedExplanation
 from whytree.service.ledger.storage.entries import History, histories
 from whytree.service.ledger.storage.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.tables import blocks, decisions
@@ -51,18 +53,26 @@ def explained(
     row, history = stored
     if (fields := _as_answered(ctx, stored, caller, explain=True)) is None:
         return None
-    fields |= {"cutoff": load_version(ctx, row.model, row.version).decider.cutoff, "sealed_at": sealed_at}
+    version = load_version(ctx, row.model, row.version)
+    rules_hit = orjson.loads(row.result).get("rules_hit", ())  # all of them, whatever the caller is shown
+    fields |= {
+        "cutoff": version.decider.cutoff,
+        "overridable": not rules_without_override(version, rules_hit),
+        "sealed_at": sealed_at,
+    }
     return RecordedExplanation.model_validate(fields | {"reviews": history.reviews, "outcomes": history.outcomes})
 
 
 def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExplanation:
     """One decision in full, as it was on the day and as the caller may see it."""
-    query = select(decisions, blocks.c.sealed_at).outerjoin(blocks, blocks.c.id == decisions.c.block)
+    query = select(decisions, blocks.c.sealed_at, open_to(caller).label("is_open"))
+    query = query.outerjoin(blocks, blocks.c.id == decisions.c.block)
     with ctx.db.read() as connection:
         row = connection.execute(query.where(decisions.c.id == decision_id)).first()
         history = histories(connection, [decision_id])[decision_id]
-    if row is not None and caller.role == "scorer" and row.key_id != caller.key_id:
-        raise Forbidden("forbidden", "A scorer may fetch only the decisions that its own key asked for.")
+    if row is not None and not row.is_open:
+        detail = "A scorer may fetch only the decisions that its own key asked for, or a key that it replaces."
+        raise Forbidden("forbidden", detail)
     row = require_kept(row, decision_id)
     if (decision := explained(ctx, StoredDecision(row, history), caller, row.sealed_at)) is None:
         raise record_altered(row)
@@ -109,11 +119,5 @@ def _circumstances(stored: StoredDecision, action: Action | None) -> dict[str, A
         "features": orjson.loads(row.features),
         "outcome": history.outcome,
         "review": history.review,
-        "final_action": _final_action(action, history.review),
+        **final_fields(action, history.review),
     }
-
-
-def _final_action(action: Action | None, review: Review | None) -> Action | None:
-    if review is not None:
-        return "approve" if review.favorable else "decline"
-    return None if action == "refer" else action

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from whytree.core.analysis.explain.phrases import Phrases
+from whytree.service.ledger.reading.final import rules_without_override
 from whytree.service.ledger.schemas import RecordedExplanation
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
@@ -39,6 +40,18 @@ def standing_refusal(decision: RecordedExplanation, version: Version) -> Refusal
     if decision.review is None or (decision.action == "decline" and not set_aside):
         return Refusal(decision.decided_at, None, scored, codes)
     return Refusal(decision.review.reviewed_at, decision.review.reason, scored, codes)
+
+
+def overriding_forbidden(decision: RecordedExplanation, version: Version) -> str | None:
+    """Why no review may approve a decision, or None if one may. It names only the rules that the caller is shown."""
+    if decision.overridable:
+        return None
+    names = [f"“{name}”" for name in rules_without_override(version, decision.rules_hit)]
+    if not names:
+        return "A rule that a reviewer is not shown declined this application, and no review may override it."
+    if len(names) == 1:
+        return f"The rule {names[0]} declined this application, and no review may override it."
+    return f"The rules {' and '.join(names)} declined this application, and no review may override them."
 
 
 def _scored_reasons(decision: RecordedExplanation, version: Version) -> list[str]:

@@ -13,6 +13,7 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Problem
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.kit.http.paging import Page, page_of
+from whytree.service.ledger.reading.ownership import open_to
 from whytree.service.ledger.reading.recorded import (
     StoredDecision,
     listed,
@@ -100,9 +101,11 @@ def list_decisions(ctx: Context, query: DecisionQuery, caller: Caller) -> Page[R
     if caller.role == "reviewer" and not (query.action == "refer" or query.applicant_id or query.reference):
         detail = "A reviewer may list referred decisions, with action=refer, or those of one applicant_id or reference."
         raise Forbidden("forbidden", detail)
+    if caller.role == "scorer" and not query.reference:
+        raise Forbidden("forbidden", "A scorer may search only by reference, and finds only its own decisions.")
     if query.limit > _LIGHT_PAGE or query.action in ("approve", "decline"):  # those have no index
         hand_over("page")
-    found = search(ctx, query)
+    found = search(ctx, query).where(open_to(caller))
     with ctx.db.read() as connection:
         page: Page[Any] = page_of(
             connection, found, decisions.c.id, query, lambda row: row, descending=query.newest_first

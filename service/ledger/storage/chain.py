@@ -4,6 +4,7 @@ A block is stored in the same transaction as its decisions, and commits to them.
 Within about a second some process seals it: gives it the next number, and a hash that covers the block before.
 """
 
+import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -20,6 +21,8 @@ NoteKind: TypeAlias = Literal["entries", "erasure", "retention"]
 
 _SEALING_LOCK = 0x77687974_00000005
 _BLOCKS_A_SEAL = 1000
+_SEAL_ATTEMPTS = 50
+_SECONDS_BETWEEN_ATTEMPTS = 0.02
 _UNSEALED = select(blocks).where(blocks.c.number.is_(None)).order_by(blocks.c.id)
 
 
@@ -64,6 +67,21 @@ def seal(ctx: Context) -> None:
     while more:
         with ctx.db.write() as connection:
             more = take_chain(ctx, connection) and _seal_some(connection) == _BLOCKS_A_SEAL
+
+
+def seal_through(ctx: Context, block_id: int) -> None:
+    """Chain a block that has been committed. If another process is sealing, wait for it, but only about a second."""
+    for _ in range(_SEAL_ATTEMPTS):
+        seal(ctx)
+        with ctx.db.read() as connection:
+            if connection.scalar(select(blocks.c.number).where(blocks.c.id == block_id)) is not None:
+                return
+        time.sleep(_SECONDS_BETWEEN_ATTEMPTS)
+
+
+def sealed_count(connection: Connection) -> int:
+    """The number of the chain's last block, or 0 if it has none."""
+    return _head(connection).blocks
 
 
 def _seal_some(connection: Connection) -> int:

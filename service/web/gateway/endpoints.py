@@ -40,7 +40,7 @@ class Endpoint:
     decides: bool = False
     """Whether it makes decisions. Those requests have a limit of their own, so that no others crowd them out."""
     waits: bool = False
-    """Whether it may wait for a job."""
+    """Whether it may wait, for a job or a review."""
     is_health: bool = False
     is_console: bool = False
     takes_json: bool = False

@@ -31,6 +31,17 @@ def logged(client, **search):
         cursor = {"cursor": page["next"]}
 
 
+def changes(client, after="", **query):
+    """Every item of the feed past a cursor, and the cursor that follows them."""
+    items = []
+    while True:
+        page = ok(client.get("/decisions/changes", params={"after": after, **query}))
+        items += page["items"]
+        after = page["next"]
+        if not page["items"]:
+            return items, after
+
+
 def ids(decisions):
     return [decision["decision_id"] for decision in decisions]
 

@@ -82,6 +82,43 @@ def test_a_bad_review_changes_nothing(api, install, loans_data):
     refused(review(api, decide(api, amounts), True), 422, "no favorable label")
 
 
+def test_no_review_approves_what_a_rule_without_override_declined(api, loans_data):
+    def rule(name, score, **more):
+        when = [{"feature": "credit_score", "operator": "<", "operand": score}]
+        return {"name": name, "when": when, "action": "decline", **more}
+
+    soft = rule("low score", 600)
+    hard = rule("very low score", 500, overridable=False)
+    options = {"favorable": "repaid", "features": ["credit_score"], "params": {"max_depth": 1}}
+    version = train(api, loans_data, "status", rules=[soft, hard], **options)
+    model = version["model"]
+    revise = f"/models/{model}/versions/1/revise"
+    for rules in ([hard, soft], [soft, hard | {"overridable": True}]):
+        ok(api.post(revise, json={"rules": rules}), 201)
+
+    for number in (1, 2):
+        decision = decide(api, f"{model}@{number}", credit_score=450)
+        address = f"/decisions/{decision['decision_id']}"
+        assert refused(review(api, decision, True), 409, "“very low score”")["code"] == "not_overridable"
+        page = api.get(f"/console{address}").text
+        assert "no review may override it" in page and ">Approve<" not in page and ">Refuse<" in page
+        assert not api.post(f"/console{address}", data={"favorable": "true", "reason": "Collateral"}).is_redirect
+        upheld = ok(review(api, decision, False))
+        refused(review(api, decision, True, replaces=upheld["review"]["reviewed_at"]), 409, "“very low score”")
+        stored = ok(api.get(address))
+        assert (stored["overridable"], stored["final_action"], len(stored["reviews"])) == (False, "decline", 1)
+    for number, score in ((1, 550), (3, 450)):
+        assert ok(review(api, decide(api, f"{model}@{number}", credit_score=score), True))["final_action"] == "approve"
+
+    assert ok(api.get(f"/models/{model}/versions/3"))["fingerprint"] == version["fingerprint"]
+    compared = ok(api.post("/comparisons", json={"baseline": f"{model}@1", "candidate": f"{model}@3"}))
+    (change,) = compared["policy_changes"]
+    assert change["text"].endswith("Before, it declined where credit_score is less than 500, with no override.")
+    assert "< 500, with no override" in api.get(f"/models/{model}/versions/1/tree?format=text").text
+    referring = api.post(revise, json={"rules": [hard | {"action": "refer"}]})
+    assert refused(referring, 422)["field"] == "rules[0].overridable"
+
+
 def test_a_reviewers_words_and_a_reference_stay_text_in_csv(api, install):
     model = install(api)
     ok(review(api, apply(api, model, "=1+1"), False, '=HYPERLINK("x"),\nand more'))

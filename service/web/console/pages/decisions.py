@@ -12,6 +12,7 @@ from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.export import decisions_csv
 from whytree.service.ledger.reading.recorded import get_decision
+from whytree.service.ledger.reading.refusals import overriding_forbidden
 from whytree.service.ledger.reading.search import list_decisions, search
 from whytree.service.ledger.schemas import DecisionQuery
 from whytree.service.ledger.storage.chain import read_head
@@ -98,6 +99,7 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
         "decision",
         form,
         has_notice=why_no_notice(decision) is None,
+        no_override=overriding_forbidden(decision, version),
         answer=decision,
         tree=tree,
         fingerprint=version.fingerprint,

@@ -27,7 +27,9 @@ ROLES = ("admin", "scorer", "auditor", "reviewer")
 
 # The policy, written apart from the routes. Whatever is not here is for admins, or for auditors too if it is a GET.
 PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/docs", "/docs/oauth2-redirect"}
-FOR_SCORERS = re.compile(r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions/\{\w+\}(/notice)?|\w+ /v2.*")
+FOR_SCORERS = re.compile(
+    r"POST /(predict|explain)(/batch)?|POST /outcomes|GET /decisions(/changes|/\{\w+\}(/notice)?)?|\w+ /v2.*"
+)
 FOR_REVIEWERS = re.compile(r"GET /decisions(/\{\w+\})?|POST /decisions/\{\w+\}/review")
 FOR_AUDITORS = re.compile(
     r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|evaluations|comparisons|scorings)|POST /jobs/\{id\}/cancel"
@@ -70,7 +72,7 @@ def test_every_api_route_admits_exactly_its_roles(closed):
         expected["scorer"] = None if FOR_SCORERS.fullmatch(f"{method} {path}") else 403
         expected["auditor"] = None if FOR_AUDITORS.fullmatch(f"{method} {path}") else 403
         expected["reviewer"] = None if FOR_REVIEWERS.fullmatch(f"{method} {path}") else 403
-        target = address(path) + "?action=refer" * (path == "/decisions")
+        target = address(path) + "?reference=1" * (path == "/decisions")
         for caller, headers in callers.items():
             # The body is broken: who is calling must be settled before it is looked at.
             response = api.request(method, target, headers=headers, content=None if method == "GET" else b"{")
@@ -140,6 +142,7 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
         {
             "name": "rich jain",
             "action": "decline",
+            "overridable": False,
             "when": [rich, {"feature": "religion", "operator": "in", "operand": ["jain"]}],
         },
         {"name": "rich", "action": "refer", "when": [rich]},
@@ -167,7 +170,11 @@ def test_no_route_or_page_shows_a_reviewer_a_protected_value_that_a_version_deci
                 if method == "GET" and re.search("decision|review", path)
                 for query in ({}, {"reference": body["reference"]})
             ]
-            seen.append(reviewer.post(f"/decisions/{id}/review", json={"favorable": True, "reason": "Collateral"}))
+            approval = {"favorable": True, "reason": "Collateral"}
+            if is_final := religion == "jain" and income > 6000:
+                refusal = refused(reviewer.post(f"/decisions/{id}/review", json=approval), 409, "not shown")
+                assert not secrets.search(refusal["detail"])
+            seen.append(reviewer.post(f"/decisions/{id}/review", json=approval | {"favorable": not is_final}))
             shown = [response for response in seen if response.status_code == 200]
             assert len(shown) >= 6 and [each.url.path for each in shown if secrets.search(each.text)] == []
             decision = ok(seen[-1])

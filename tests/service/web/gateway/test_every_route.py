@@ -72,6 +72,8 @@ class World:
         ]
         self.decisions = {model: self._decide(model) for model in self.models}
         small = self.models[0]
+        for id in self.decisions[small][-60:]:
+            ok(api.post(f"/decisions/{id}/review", json={"favorable": True, "reason": "On appeal"}))
         lines = "".join(f"{id},good\n" for id in self.decisions[small])
         outcomes = upload(api, f"decision_id,outcome\n{lines}".encode())["id"]
         self.ids = {
@@ -136,6 +138,7 @@ class World:
         searches = [{"model": model}, {"reference": model}, {"model": model, "action": "decline"}]
         return {
             "/decisions": [*searches, {"limit": 1000}, {"format": "csv"}],
+            "/decisions/changes": [{}, {"limit": 1000, "wait": 0.01}],
             "/console/decisions": searches,
             "/console/reviews": [{}, {"reference": model}],
             "/console/find-decision": [{"decision_id": self.decisions[model][0]}],

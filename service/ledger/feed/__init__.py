@@ -1,0 +1,1 @@
+"""The feed of reviews, which a backend follows from a cursor."""
