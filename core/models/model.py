@@ -7,8 +7,9 @@ its scores.
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -140,6 +141,10 @@ class Model(ABC):
     @abstractmethod
     def goal(self, wanted: Bools) -> Goal:
         """The goal of reaching any segment that is marked in `wanted`."""
+
+    def with_columns(self, columns: tuple[Column, ...]) -> Self:
+        """The same model on other columns, which encode every value that it knows as its own do."""
+        return replace(self, columns=columns)  # type: ignore[type-var]  # each family is a dataclass
 
     def score_at(self, segment: int) -> int | None:
         """The points that a row of the segment has in all, if the model has a `card`."""

@@ -77,7 +77,9 @@ class Categories:
     def contains(self, encoded: float) -> bool:
         if encoded != encoded:
             return self.missing
-        return self.unseen if encoded == UNSEEN else bool(self.bits >> int(encoded) & 1)
+        if encoded < 0:
+            return self.unseen and encoded == UNSEEN
+        return bool(self.bits >> int(encoded) & 1)
 
     def __and__(self, other: "Constraint") -> "Categories":
         assert isinstance(other, Categories)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from whytree.core.models.document import (
 from whytree.core.models.gaps import Gaps
 from whytree.core.models.scorecard import Scorecard
 from whytree.core.models.tree_model import TreeModel
+from whytree.core.policy.grades import Grade, check_grades
 from whytree.core.policy.policy import Decider, Policy
 from whytree.core.policy.rules import Rule, bind_rules
 from whytree.core.schema.columns import Column, Label
+from whytree.core.schema.formulas import Formula, check_formulas
 
 
 # A model and its policy as they are stored.
@@ -35,9 +37,11 @@ class ModelDocument:
     cutoff: float | None
     refer_from: float | None = None
     rules: list[Rule] = field(default_factory=list)
-    rule_columns: list[Column] = field(default_factory=list)  # those that only rules test
+    rule_columns: list[Column] = field(default_factory=list)  # those that the policy needs, and the model lacks
     scorecard: CardDocument | None = None
     gaps: Gaps | None = None
+    derived: dict[str, Formula] = field(default_factory=dict)
+    grades: list[Grade] = field(default_factory=list)
 
 
 def to_document(decider: Decider) -> ModelDocument:
@@ -54,6 +58,8 @@ def to_document(decider: Decider) -> ModelDocument:
         refer_from=policy.refer_from,
         rules=list(policy.rules),
         rule_columns=list(policy.columns),
+        derived=dict(policy.derived),
+        grades=list(policy.grades),
     )
     if isinstance(model, Scorecard):
         return replace(document, scorecard=write_card(model))
@@ -86,11 +92,17 @@ def _read_policy(document: ModelDocument) -> Policy:
     refer_from = document.refer_from
     rules = tuple(document.rules)
     more = tuple(document.rule_columns)
-    require(document.cutoff is not None or (refer_from is None and not rules), "rules and a refer band need a cutoff")
+    grades = tuple(document.grades)
+    has_more = refer_from is not None or rules or grades
+    require(document.cutoff is not None or not has_more, "rules, grades and a refer band need a cutoff")
     require(refer_from is None or 0 <= refer_from <= 1, "its refer band is no probability")
     check_columns([*document.columns, *more])
     bind_rules(rules, [*document.columns, *more])
-    return Policy(document.favorable, document.cutoff, {}, refer_from, rules, more)
+    check_grades(grades, has_scores=document.scorecard is not None)
+    types = {column.name: column.type for column in (*document.columns, *more)}
+    require(all(types.get(name) == "numeric" for name in document.derived), "a derived field is no column of numbers")
+    check_formulas(document.derived, types)
+    return Policy(document.favorable, document.cutoff, {}, refer_from, rules, grades, document.derived, more)
 
 
 def fingerprint(decider: Decider) -> str:
@@ -106,12 +118,14 @@ def fingerprint(decider: Decider) -> str:
 
 
 def model_fingerprint(decider: Decider) -> str:
-    """A hash of the model and its favorable label alone, which revisions share. It is never stored."""
-    return fingerprint(Decider(decider.model, Policy(decider.favorable))) + f":{decider.favorable}"
+    """What revisions share: the model, its favorable label and its features' formulas. It is never stored."""
+    bare = Decider(decider.model, Policy(decider.favorable))
+    formulas = {name: astuple(formula) for name, formula in decider.model_formulas.items()}
+    return f"{fingerprint(bare)}:{decider.favorable}:{json.dumps(formulas, sort_keys=True)}"
 
 
 def _policy_bytes(decider: Decider) -> list[bytes]:
-    """The bytes of the rules and the refer band, or none without either.
+    """The bytes of the rules, the refer band, the formulas and the grades. What a policy lacks adds none.
 
     A rule's wording does not decide, nor does whether a review may override it, so those are left out.
     """
@@ -119,4 +133,9 @@ def _policy_bytes(decider: Decider) -> list[bytes]:
     rules = [[rule.name, rule.action, [list(vars(each).values()) for each in rule.when]] for rule in policy.rules]
     columns = [[column.name, column.type, column.codes] for column in policy.columns]
     referred = np.flatnonzero(decider.refers[decider.model.segments]).tolist()
-    return [json.dumps([rules, columns, referred]).encode()] if rules or referred else []
+    parts: list[object] = [[rules, columns, referred]] if rules or referred else []
+    if policy.derived:
+        parts.append({"derived": {name: astuple(formula) for name, formula in policy.derived.items()}})
+    if policy.grades:
+        parts.append({"grades": list(map(astuple, decider.grades))})
+    return [json.dumps(part, sort_keys=True).encode() for part in parts]

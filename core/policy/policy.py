@@ -10,13 +10,16 @@ from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.models.model import Model, Task
 from whytree.core.models.regions import Constraint
 from whytree.core.policy.actions import APPROVE, DECLINE, REFER, Screening
+from whytree.core.policy.grades import NO_GRADE, Grade, best_first, grades_by_segment
 from whytree.core.policy.rules import BoundRule, Rule, bind_rules, contained
 from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.derivation import Derivation
+from whytree.core.schema.formulas import Formula
 
 
 @dataclass(frozen=True)
 class Policy:
-    """How a model's score becomes a decision: a cutoff, a refer band and rules.
+    """How a model's score becomes a decision: a cutoff, a refer band, rules and grades.
 
     Classes are positions in the model's `classes`. Regression needs no policy.
     """
@@ -25,10 +28,12 @@ class Policy:
     cutoff: float | None = None  # set when there are two classes and one is favorable
     # By segment, a class other than the one that its probabilities give.
     exceptions: Mapping[int, int] = field(default_factory=dict)
-    # These three need a cutoff. `columns` are those that the rules test and the model does not have.
+    # These three need a cutoff.
     refer_from: float | None = None
     rules: tuple[Rule, ...] = ()
-    columns: tuple[Column, ...] = ()
+    grades: tuple[Grade, ...] = ()
+    derived: Mapping[str, Formula] = field(default_factory=dict)  # by column, whether or not the model has it
+    columns: tuple[Column, ...] = ()  # those that the model lacks: what rules test, derived fields, and their parts
     # Versions of formats 1 and 2 call a referred applicant favorable if the score passes, and must go on doing so.
     favorable_when_referred: bool = False
 
@@ -53,8 +58,24 @@ class Decider:
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
-        """What a row holds: the model's columns, and then any more that the rules test."""
+        """What a row holds: the model's columns, and then any more that the policy needs."""
         return self.model.columns + self.policy.columns
+
+    @cached_property
+    def derivation(self) -> Derivation:
+        return Derivation(self.columns, self.policy.derived)
+
+    @cached_property
+    def model_formulas(self) -> dict[str, Formula]:
+        """The formulas that the model's own columns rest on, which no revision can change."""
+        features = range(len(self.model.columns))
+        names = {self.columns[at].name for at in (*features, *self.derivation.behind(features))}
+        return {name: formula for name, formula in self.policy.derived.items() if name in names}
+
+    @cached_property
+    def sent_columns(self) -> tuple[Column, ...]:
+        """What a request sends: every column that is not derived."""
+        return tuple(column for column in self.columns if column.name not in self.policy.derived)
 
     @cached_property
     def rules(self) -> list[BoundRule]:
@@ -62,9 +83,19 @@ class Decider:
 
     @cached_property
     def used_features(self) -> list[int]:
-        """The features whose values can bear on a decision, ascending."""
+        """The features whose values can bear on a decision, directly or through a formula, ascending."""
+        return sorted({*self.tested_features, *self.derivation.behind(self.tested_features)})
+
+    @cached_property
+    def tested_features(self) -> list[int]:
+        """The features that the model or a rule looks at, ascending."""
         ruled = (feature for bound in self.rules for feature in bound.region)
         return sorted({*self.model.used_features, *ruled, *(feature for feature, _ in self.refused_values)})
+
+    @cached_property
+    def used_derived(self) -> list[int]:
+        """The derived fields that the model or a rule looks at, ascending."""
+        return [feature for feature in self.tested_features if feature in self.derivation.formulas]
 
     @property
     def classes(self) -> tuple[Label, ...]:
@@ -120,6 +151,48 @@ class Decider:
         return np.select([self.refers, self.approves], [REFER, APPROVE], DECLINE)
 
     @cached_property
+    def grades(self) -> tuple[Grade, ...]:
+        """The policy's grades, the best first. An array of grades holds positions in this tuple, or NO_GRADE."""
+        return best_first(self.policy.grades)
+
+    @cached_property
+    def segment_grades(self) -> Ints:
+        """By segment, the best grade that its score reaches, whatever its action."""
+        return grades_by_segment(self.model, self.favorable or 0, self.grades)
+
+    def grade_at(self, segment: int) -> Grade | None:
+        """The best grade that a segment's score reaches, whatever its action."""
+        position = self.segment_grades.item(segment)
+        return None if position == NO_GRADE else self.grades[position]
+
+    def grade_on_review(self, segment: int) -> Grade | None:
+        """The grade of an applicant whom a person approves: the one that the score reaches, or else the lowest."""
+        return self.grade_at(segment) or (self.grades[-1] if self.grades else None)
+
+    def grades_of(self, segments: Ints, actions: Ints) -> Ints:
+        """Each row's grade, given its segment and its action. A decline has none."""
+        return np.where(actions == DECLINE, NO_GRADE, self.segment_grades[segments])
+
+    @cached_property
+    def grades_given(self) -> list[int]:
+        """The grades that some approval can get, the best first."""
+        segments = self.model.segments
+        return sorted(set(self.segment_grades[segments[self.approves[segments]]].tolist()) - {NO_GRADE})
+
+    def next_grade(self, segment: int) -> int | None:
+        """The nearest grade that is better than a segment's, of those that the model can give."""
+        own = self.segment_grades.item(segment)
+        return next((grade for grade in reversed(self.grades_given) if own == NO_GRADE or grade < own), None)
+
+    def requiring(self, grade: int) -> "Decider":
+        """This decider, approving only those who reach a grade that is among `grades_given`."""
+        reaches = (self.segment_grades != NO_GRADE) & (self.segment_grades <= grade) & self.approves
+        decisions = np.where(reaches, self.favorable or 0, self.unfavorable)
+        cutoff = float(self.model.values[reaches, self.favorable].min())
+        policy = replace(self.policy, cutoff=cutoff, refer_from=None)
+        return Decider(self.model, policy.giving(decisions, self.model.values))
+
+    @cached_property
     def unanswered(self) -> Bools:
         """By segment, whether the file of an imported model gives it no prediction."""
         return np.isin(np.arange(len(self.model.values)), self.model.gaps.leaves if self.model.gaps else [])
@@ -163,7 +236,8 @@ class Decider:
         return found
 
     def without_rules(self) -> "Decider":
-        return Decider(self.model, replace(self.policy, rules=(), columns=()))
+        """The model with its cutoff, band and grades. It takes the model's columns alone, derived or not."""
+        return Decider(self.model, replace(self.policy, rules=(), derived={}, columns=()))
 
     def declined(self, X: Floats) -> Bools:
         """The rows that a rule declines."""

@@ -87,7 +87,7 @@ def check_sizes(rules: Sequence[Rule]) -> None:
         raise InputError(f"There are {len(rules):,} rules, and the limit is {MOST_RULES}.", "rules")
     for at, rule in enumerate(rules):
         for field, text in (("name", rule.name), ("reason", rule.reason), ("reason_code", rule.reason_code)):
-            if text is not None and not (text.strip() and len(text) <= _LONGEST_TEXT and not _UNSTORABLE.search(text)):
+            if text is not None and not is_storable_text(text, _LONGEST_TEXT):
                 raise rule_error(rules, at, field, f"Give text of 1 to {_LONGEST_TEXT:,} characters, with no NUL.")
         if any(other.name == rule.name for other in rules[:at]):
             raise rule_error(rules, at, "name", "An earlier rule has this name. Give each its own.")
@@ -96,6 +96,11 @@ def check_sizes(rules: Sequence[Rule]) -> None:
         if rule.action == "refer" and not rule.overridable:
             why = "A rule that refers leaves the decision to a review. Make it decline, or let it be overridden."
             raise rule_error(rules, at, "overridable", why)
+
+
+def is_storable_text(text: str, longest: int) -> bool:
+    """Whether a text is neither blank nor too long, and holds nothing that a database would refuse."""
+    return bool(text.strip()) and len(text) <= longest and not _UNSTORABLE.search(text)
 
 
 def bind_rules(rules: Sequence[Rule], columns: Sequence[Column]) -> list[BoundRule]:
@@ -170,7 +175,7 @@ def constraint_of(column: Column, condition: RuleCondition) -> Constraint:
 def _encoded(column: Column, value: Label) -> float:
     if column.type == "categorical":
         if (position := column.encode(value)) == UNSEEN:
-            advice = "To catch values that training never saw, list the others under not_in."
+            advice = "If it is spelt right, declare it under inputs, or list the others under not_in."
             raise InputError(f"{value!r} is not a category of {column.name!r}. {advice}", "operand")
         return position
     try:

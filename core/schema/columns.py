@@ -2,7 +2,7 @@
 
 Rows reach a tree as a float64 matrix of shape (rows, columns), in either memory order. A number is itself, a
 date is days since 1970-01-01 (with a fraction for the time of day), a category is its position in
-`Column.categories` or `UNSEEN`, and a missing value of any kind is NaN. Infinities never appear.
+`Column.categories` or `UNSEEN`, and a missing value of any kind is NaN. The only infinity is `ABSENT`.
 """
 
 import math
@@ -23,6 +23,8 @@ Value: TypeAlias = int | float | str | None
 """A cell as a person sees it: a number, a category's name, an ISO date, or None for missing."""
 
 UNSEEN = -1.0
+ABSENT = -math.inf
+"""Fills a column that only rules test, in rows that lack it altogether. It meets no condition, not even is_missing."""
 EPOCH = datetime(1970, 1, 1)
 _SECONDS_A_DAY = 86400
 EXACT = 2**53  # a float holds every whole number up to this
@@ -85,7 +87,7 @@ class Column:
 
     def decode(self, encoded: float) -> Value:
         """The inverse of `encode`. An unseen category has no name, and decodes as None."""
-        if math.isnan(encoded):
+        if not math.isfinite(encoded):
             return None
         if self.type == "categorical":
             return None if encoded == UNSEEN else self.categories[int(encoded)]
@@ -120,7 +122,7 @@ def describe_column(
     """The specification of a column whose encoded training values are `values`."""
     if type == "categorical":
         return Column(name, type, categories)
-    present = values[~np.isnan(values)]
+    present = values[np.isfinite(values)]
     present = present[~np.isin(present, codes)] if codes else present
     if present.size == 0:
         return Column(name, type, codes=codes)

@@ -7,14 +7,15 @@ Recorded decisions are replayed through this module, `numbers` and `dates`, so t
 change to what any spelling means, or to whether it is refused, applies only from a new `format_version` on.
 
 Format 2 adds to format 1: percentages held as shares, true and false for 1 and 0, and 2134 for the label 02134.
-Format 3 adds: a label is also found in full-width letters, or with a stop after it.
+Format 3 adds: a label is also found in full-width letters, or with a stop after it. It also adds the policy's own
+inputs and its derived fields.
 """
 
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -24,6 +25,7 @@ import numpy as np
 
 from whytree.core.schema.columns import EXACT, ColumnType, Value, plain_number
 from whytree.core.schema.dates import FIRST_YEAR, DateOrder, parse_date, parse_formatted
+from whytree.core.schema.formulas import Formula
 from whytree.core.schema.numbers import DecimalMark, Number, parse_number
 
 Scalar: TypeAlias = bool | int | float | str | None
@@ -35,6 +37,7 @@ _is_decimal = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?").fullmatch
 _is_digits = re.compile(r"[0-9]{1,15}").fullmatch
 _TRUTHS = {"false": 0, "true": 1}
 _OTHER_TRUTH = {"false": "0", "true": "1", "0": "false", "1": "true"}
+_LABELS_SHOWN = 20
 _STOPS = " .,;!。"
 _INVISIBLE = "\0\u200b\ufeff"
 
@@ -83,6 +86,10 @@ class Reading:
 
     labels: tuple[str, ...] = ()  # each category's spelling; not kept for identifiers, or past the limit on categories
     match_case: bool = False
+    only_labels: bool = False  # any other category is refused
+
+    declared: bool = False  # it is one of the policy's inputs, which no training file has
+    formula: Formula | None = None  # it is never sent or read from a file, but worked out
 
     def read(self, raw: Scalar) -> Value:
         """Read one value as its type, or as None if it is missing. Raises ValueError, worded for the sender."""
@@ -192,6 +199,9 @@ class Reading:
         if _is_decimal(label) and (known := self._numbered.get(float(label))):
             return known
         key = (label.lstrip("0") or "0") if _is_digits(label) else label.lower()
+        if self.only_labels and key not in self._stand_ins:
+            listed = ", ".join(map(shown, self.labels[:_LABELS_SHOWN])) + ", ..." * (len(self.labels) > _LABELS_SHOWN)
+            raise ValueError(f"{shown(text)} is not among this input's values, which are {listed}")
         return self._stand_ins.get(key, label)
 
     @cached_property
@@ -250,3 +260,8 @@ class Reading:
         if own.type == self.type == "categorical" and not self.labels:  # a column that the model does not use
             fields["labels"] = own.labels
         return replace(self, **fields)
+
+
+def formulas_in(readings: Mapping[str, Reading]) -> dict[str, Formula]:
+    """The formula of each derived field among some readings."""
+    return {name: reading.formula for name, reading in readings.items() if reading.formula}

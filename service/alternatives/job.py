@@ -29,7 +29,7 @@ from whytree.service.alternatives.schemas import (
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.alternatives.wording import cautions, describe
 from whytree.service.building.draft import make_draft
-from whytree.service.building.rules import with_rules
+from whytree.service.building.rules import under_policy
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
@@ -69,7 +69,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     test = GroupedData(rows.read_by(version.decider).test or rows.test, group_rows(column, values, bands))
     content = version.content
     finds = [
-        (recipe, with_rules(decider, policy.rules, policy.refer_from, content.readings, content.feature_info, rows))
+        (recipe, under_policy(decider, policy, content.readings, content.feature_info, rows))
         for recipe, decider in found.alternatives
     ]
 

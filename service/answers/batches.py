@@ -23,6 +23,7 @@ class Batch:
     def __init__(self, version: Version, rows: Sequence[Mapping[str, Any]]) -> None:
         reader = reader_of(version)
         self._columns = reader.read_all(rows)
+        self._derived = version.decider.derivation.by_name
         verdicts, verdict_by_row, self._routes_by_tree = version.explainer.decide_all(self._columns)
         unknown_by_row = reader.unknown_in_all(rows)  # the warnings about features that the version does not know
         groups: dict[tuple[int, Any], int] = {}
@@ -79,6 +80,7 @@ class Batch:
             body["decision_id"] = decision_id
             body["applicant_id"] = applicant_id
             body["reference"] = reference
+            body["derived"] = self._derived(values)
             body["parts"] = parts or None
             body["path"] = path
             yield orjson.dumps(body)

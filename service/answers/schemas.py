@@ -8,6 +8,7 @@ from whytree.core.analysis.explain.results import (
     Counterfactual,
     Equation,
     ExplainedStep,
+    HeldBack,
     Part,
     Reason,
     Step,
@@ -15,7 +16,8 @@ from whytree.core.analysis.explain.results import (
 from whytree.core.analysis.fairness.profile import LeafFairness
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.actions import Action
-from whytree.core.schema.columns import Label
+from whytree.core.policy.grades import TermValue
+from whytree.core.schema.columns import Label, Value
 
 
 class _Result(BaseModel):
@@ -34,6 +36,9 @@ class _Result(BaseModel):
         description="A value is unlike any in training, or the policy refers it. See `warnings`."
     )
     action: Action | None = Field(description="What to do. Null if the version has no favorable label.")
+    grade: str | None = Field(description="The best grade that the score reaches. Null for a decline, or with none.")
+    terms: dict[str, TermValue] | None = Field(description="That grade's terms.")
+    derived: dict[str, Value] = Field(description="Each derived field, as the service worked it out.")
     rules_hit: list[str] = Field(description="The names of the policy's rules that held, in the policy's order.")
     warnings: list[Notice]
 
@@ -57,5 +62,6 @@ class Explanation(_Result):
     contributions: dict[str, float] = Field(description="What each feature added to the baseline on the way.")
     counterfactuals: list[Counterfactual] = Field(description="The likeliest changes that bring an approval.")
     counterfactuals_note: str | None = Field(description="Why there are none.")
+    held_back: HeldBack | None = Field(description="In an approval below the best grade, what kept it from the next.")
     equation: Equation | None = Field(description="A linear leaf's equation.")
     fairness: LeafFairness = Field(description="Its `groups` are empty for a scorer.")

@@ -25,7 +25,7 @@ def result_of(decided: Verdict, warnings: list[Any], reference: str | None) -> d
 
     The text is hashed, so the fields and their order are a stored format.
     """
-    result = {
+    result: dict[str, Any] = {
         "leaf": decided.leaf,
         "prediction": decided.prediction,
         "probabilities": decided.probabilities,
@@ -38,6 +38,9 @@ def result_of(decided: Verdict, warnings: list[Any], reference: str | None) -> d
         result["action"] = decided.action
     if decided.score is not None:
         result["score"] = decided.score
+    if decided.grade is not None:
+        result["grade"] = decided.grade
+        result["terms"] = decided.terms
     if reference is not None:
         result["reference"] = reference
     return result

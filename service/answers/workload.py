@@ -9,9 +9,11 @@ from math import prod
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
+from whytree.core.analysis.explain.through_formulas import MOST_STARTS
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import BoundRule, outside
+from whytree.core.schema.expressions import count_operations
 from whytree.service.answers.answer import decide
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.heavy import Lane, hand_over
@@ -23,6 +25,8 @@ LIGHT_WORK = 5_000
 _SLOW_WORK = 100_000  # past this, an explanation waits in a queue of its own
 _MOST_SEARCHES = 200  # where the explainer gives up
 _WAYS_AROUND_A_VALUE = 4
+_STARTS_A_PART = 6
+_WORK_A_PART = 3000
 
 
 class Workload(NamedTuple):
@@ -32,6 +36,8 @@ class Workload(NamedTuple):
     search: int
     ways_around_declines: int
     ways_around_all_rules: int
+    starts: int  # of the search: one, and more for each part of a formula
+    stops: int  # the work of finding the values that are worth trying for those parts
 
     def explanation(self, unusual_values: int) -> int:
         """The work of one explanation.
@@ -42,7 +48,7 @@ class Workload(NamedTuple):
         around_referrals = self.ways_around_all_rules * _WAYS_AROUND_A_VALUE**unusual_values
         if around_referrals > self.ways_around_declines:
             searches += min(around_referrals, _MOST_SEARCHES)
-        return 5 * self.decision + searches * self.search
+        return 5 * self.decision + self.stops + self.starts * searches * self.search
 
 
 _known: WeakKeyDictionary[Version, Workload] = WeakKeyDictionary()
@@ -82,12 +88,16 @@ def _unusual_values(version: Version, features: Mapping[str, Any]) -> int:
 def _estimate(decider: Decider) -> Workload:
     trees = decider.model.trees
     steps = sum(tree.depth + 1 for tree in trees) + sum(len(bound.region) for bound in decider.rules)
+    parts = decider.derivation.parts_of(decider.used_derived)
+    operations = sum(count_operations(formula.expression) for formula in decider.policy.derived.values())
     return Workload(
-        decision=20 + len(decider.columns) // 2 + 2 * steps,
+        decision=20 + len(decider.columns) // 2 + 2 * steps + operations,
         # A search looks at every node. In a scorecard it then weighs each against the other trees.
         search=4 * len(trees) * sum(map(len, trees)),
         ways_around_declines=prod(_ways_around(decider, bound) for bound in decider.rules if bound.declines),
         ways_around_all_rules=prod(_ways_around(decider, bound) for bound in decider.rules),
+        starts=1 + min(_STARTS_A_PART * len(parts), MOST_STARTS),
+        stops=_WORK_A_PART * len(parts) * (1 + operations // 10),
     )
 
 

@@ -3,7 +3,7 @@
 from whytree.core.analysis.fairness.figures import check_auditable
 from whytree.service.audits.plan import audited_ages, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditSummary
-from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.matrix import check_has_columns
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
@@ -25,7 +25,7 @@ def check_audit(ctx: Context, request: AuditRequest) -> AuditRequest:
     names = audited_names(request, version)
     audited_ages(request, version, names)
     if request.dataset is not None:
-        match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
+        check_has_columns(get_dataset(ctx, request.dataset), version.decider.columns, version.content.readings)
     source = audited_population(ctx, version, request)
     loaded = source.load(
         attributes=names,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.just_passing import measure_just_passing
@@ -19,9 +20,11 @@ from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import Trend, learn_trends
 from whytree.core.learn.inputs.guidance import learn_guidance
 from whytree.core.learn.inputs.lenders_wording import unused_reasons
+from whytree.core.learn.inputs.part_guidance import through_formulas
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import plain_number
+from whytree.core.schema.columns import ABSENT, plain_number
 from whytree.core.schema.reading import Reading
+from whytree.service.building.warnings import FIELD_WARNINGS, grade_warnings, missing_field_warnings
 from whytree.service.populations.rows import VersionRows
 from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup
 
@@ -46,14 +49,14 @@ def make_draft(
     trained = evaluate(decider, train.X, train.y, train.weight)
     tested = rows.test and evaluate_with_intervals(decider, rows.test.X, rows.test.y, rows.test.weight)
 
-    amounts = [column.name for column in decider.policy.columns if column.type != "categorical"]
-    advised = train.named([*features, *amounts])
-    coded = with_codes(advised, setup.feature_info)
+    advised = train.named([*features, *_amounts_in_policy(decider, train)])
+    coded = with_codes(advised, setup.feature_info, but_for=decider.policy.derived)
     trends = {} if train.favorable is None else learn_trends(coded, setup.seed)
     directions = {name: direction for name, direction in method.directions.items() if name in features}
     guidance = _guidance(decider, train, coded, trends, setup, method)
-    warnings = [warning for warning in method.warnings if warning.code != "reason_unused"]
+    warnings = [warning for warning in method.warnings if warning.code not in ("reason_unused", *FIELD_WARNINGS)]
     warnings += [*_codes_compared(advised, coded), *unused_reasons(decider, guidance, setup.feature_info)]
+    warnings += [*grade_warnings(decider), *missing_field_warnings(decider), *rows.not_counted(decider)]
     safeguards = method.safeguards and method.safeguards.of(features)
     report = Report(
         **dict(method) | {"directions": directions, "safeguards": safeguards, "warnings": warnings},
@@ -86,6 +89,12 @@ def make_draft(
     return Draft(decider, content, rows.held_out)
 
 
+def _amounts_in_policy(decider: Decider, train: TrainingData) -> list[str]:
+    """The numbers and dates that bear on a decision though the model lacks them, if the rows have them."""
+    beyond = (at for at in decider.used_features if at >= len(decider.model.columns) and train.X[0, at] != ABSENT)
+    return [decider.columns[at].name for at in beyond if decider.columns[at].type != "categorical"]
+
+
 def _guidance(
     decider: Decider,
     train: TrainingData,
@@ -100,8 +109,16 @@ def _guidance(
     guidance = learn_guidance(coded, trends, given_directions(setup, method), setup.feature_info, setup.protected, kept)
     only_in_rules = [column for column in decider.columns if column.name not in guidance.words]
     words = column_words(only_in_rules, setup.feature_info) | guidance.words
-    just_passing = measure_just_passing(decider, train.X, train.weight) if decider.model.card else {}
-    return replace(guidance, words=words, just_passing=just_passing)
+    guidance = replace(guidance, words=words)
+    if decider.policy.derived:
+        with_their_codes = {column.name: column for column in (*train.columns, *coded.columns)}
+        data = replace(train, columns=tuple(with_their_codes.values()))
+        guidance = through_formulas(guidance, decider, data, trends, setup.feature_info, setup.protected)
+    if not decider.model.card:
+        return guidance
+    measure = partial(measure_just_passing, X=train.X, weight=train.weight)
+    just_reaching = {decider.grades[at].name: measure(decider.requiring(at)) for at in decider.grades_given}
+    return replace(guidance, just_passing=measure(decider), just_reaching=just_reaching)
 
 
 def given_directions(setup: Setup, method: Method) -> Mapping[str, str]:

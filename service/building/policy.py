@@ -1,31 +1,29 @@
 """From the policy that a training or a revision asks for, to one that a model can decide by."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.kit.feedback import InputError, Notice
+from whytree.core.kit.feedback import InputError
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
+from whytree.core.models.points import Points
+from whytree.core.policy.grades import Grade
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Label
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.schemas import Body, Text, storable
-from whytree.service.registry.content import Letterhead
+from whytree.service.registry.content import Input, Letterhead
 
 _LONGEST_WORDING = 1000
-_NEAR_THE_RATE = 0.05
-POLICY_WARNINGS = (
-    "approval_rate_missed",
-    "one_decision",
-    "empty_refer_band",
-    "protected_rule",
-    "relabelling_dropped",
-    "not_measured",
-)
+_MOST_INPUTS = 100
+_LARGEST_SCORE = 1_000_000
+_AS_SCORES = {"cutoff_score": ("cutoff", "costs", "approval_rate"), "refer_score": ("refer_from",)}
+"""Each field that takes a score, with the one that it stands for, and then any others that it excludes."""
 
 
 class PolicyRequest(Body):
@@ -41,7 +39,27 @@ class PolicyRequest(Body):
     refer_from: float | None = Field(
         None, ge=0, le=1, description="Refer those whose favorable probability is at least this, and under the cutoff."
     )
-    rules: list[Rule] = Field([], description="Decline or refer, whatever the score, on any column of the data set.")
+    cutoff_score: int | None = Field(
+        None, ge=-_LARGEST_SCORE, le=_LARGEST_SCORE, description="A scorecard's cutoff, as the least score that passes."
+    )
+    refer_score: int | None = Field(
+        None, ge=-_LARGEST_SCORE, le=_LARGEST_SCORE, description="A scorecard's refer band, as the least score in it."
+    )
+    inputs: dict[Text, Input] = Field(
+        {},
+        max_length=_MOST_INPUTS,
+        description="Fields that the data set lacks, for rules to test; or more categories of a column that it has.",
+        examples=[{"fraud_flag": {"type": "categorical", "values": ["yes", "no"]}}],
+    )
+    derived: dict[Text, Annotated[str, AfterValidator(storable)]] = Field(
+        {},
+        description="Numbers that the service works out, each by its formula. A request sends only their parts.",
+        examples=[{"loan_to_income": "loan / income"}],
+    )
+    rules: list[Rule] = Field(
+        [], description="Decline or refer, whatever the score, on any column, input or derived field."
+    )
+    grades: list[Grade] = Field([], description="Bands of the score, each with its terms. The highest reached applies.")
     feature_info: dict[Text, FeatureInfo] = Field({}, description="Wording and limits for explanations, by column.")
     notice: Letterhead = Field(Letterhead(), description="Your own text in the notice of a refusal.")
 
@@ -57,10 +75,29 @@ class PolicyRequest(Body):
                     raise ValueError(f"the {option} of {name!r} is over the limit of {_LONGEST_WORDING:,} characters")
         return given
 
-    @field_validator("cutoff", "costs", "approval_rate", "refer_from", mode="before")
+    @field_validator("cutoff", "costs", "approval_rate", "refer_from", "cutoff_score", "refer_score", mode="before")
     @classmethod
     def _numbers(cls, given: Any) -> Any:
         return no_switches(given)
+
+    @property
+    def speaks_in_scores(self) -> bool:
+        return self.cutoff_score is not None or self.refer_score is not None
+
+    def in_probabilities(self, scale: Points | None) -> Self:
+        """The same request with `cutoff` and `refer_from` in place of the scores. A tree has no `scale`."""
+        updates: dict[str, float | None] = {}
+        for given, rivals in _AS_SCORES.items():
+            score = getattr(self, given)
+            if score is None:
+                updates |= {rivals[0]: getattr(self, rivals[0])} if given in self.model_fields_set else {}
+                continue
+            if scale is None:
+                raise InputError(f"{given} is for a scorecard, since a tree gives no score. Give {rivals[0]}.", given)
+            if rival := next((name for name in rivals if getattr(self, name) is not None), None):
+                raise InputError(f"Give {given} or {rival}, not both.", given)
+            updates[rivals[0]] = scale.probabilities(score, 1).item(0, 1)
+        return self.model_copy(update=updates)
 
 
 def no_switches(given: Any) -> Any:
@@ -75,21 +112,26 @@ def no_switches(given: Any) -> Any:
 
 
 def check_has_cutoff(request: PolicyRequest, classes: Sequence[Label], favorable: int | None) -> None:
-    """Refuse rules or a refer band for a model that has no cutoff."""
+    """Refuse rules, grades or a refer band for a model that has no cutoff."""
     has_cutoff = len(classes) == 2 and favorable is not None
-    if not has_cutoff and (request.rules or request.refer_from is not None):
-        field = "rules" if request.rules else "refer_from"
+    given = {"rules": request.rules, "grades": request.grades, "refer_from": request.refer_from is not None}
+    if not has_cutoff and (field := next(filter(given.get, given), None)):
         raise InputError(f"{field} is for a model of two classes, one of which is given as favorable.", field)
 
 
-def check_band(refer_from: float | None, cutoff: float | None) -> None:
-    """Refuse a refer band that does not start under the cutoff."""
-    if refer_from is not None and cutoff is not None and refer_from >= cutoff:
-        message = (
-            f"refer_from is {refer_from:g}, which is not under the cutoff of {cutoff:g}, so nobody would be referred."
-            " Lower it, or send null for no band."
-        )
-        raise InputError(message, "refer_from")
+def check_band(refer_from: float | None, cutoff: float | None, scale: Points | None = None) -> None:
+    """Refuse a refer band that does not start under the cutoff. With a `scale`, the error speaks in scores."""
+    if refer_from is None or cutoff is None or refer_from < cutoff:
+        return
+    field = "refer_from"
+    if scale and 0 < cutoff <= refer_from < 1:
+        field = "refer_score"
+        refer_from, cutoff = (round(scale.score_of(math.log(each / (1 - each)))) for each in (refer_from, cutoff))
+    message = (
+        f"{field} is {refer_from:g}, which is not under the cutoff of {cutoff:g}, so nobody would be referred."
+        " Lower it, or send null for no band."
+    )
+    raise InputError(message, field)
 
 
 def check_approves_someone(decider: Decider, data: TrainingData | None, rate: float) -> None:
@@ -103,41 +145,3 @@ def check_approves_someone(decider: Decider, data: TrainingData | None, rate: fl
             f" {least:.1%} of applicants, and cannot tell them apart. Ask for more than that."
         )
         raise Invalid("approval_rate_unreachable", detail, "approval_rate")
-
-
-def policy_warnings(
-    decider: Decider, data: TrainingData | None, approval_rate: float | None, protected: Sequence[str]
-) -> Iterator[Notice]:
-    """What a lender should know of a new policy. The codes are among `POLICY_WARNINGS`, which no revision inherits."""
-    model = decider.model
-    reached = favorable_rate(decider, data) or 0.0
-    if approval_rate is not None and reached < approval_rate - _NEAR_THE_RATE:
-        message = (
-            f"Only {reached:.1%} are approved, since the next safest leaf would pass the approval_rate of"
-            f" {approval_rate:.1%}. A {decider.model.family} with more leaves can come nearer."
-        )
-        if decider.approves[model.segments].all():
-            message = (
-                f"Only {reached:.1%} are approved, and not {approval_rate:.1%}, since rules refer or decline the rest."
-            )
-        yield Notice("approval_rate_missed", message)
-    elif decider.classes and not decider.rules and len(outcomes := set(decider.decisions[model.segments])) == 1:
-        advice = "Another cutoff, costs or approval_rate can change that" if model.depth else "It has no split"
-        yield Notice("one_decision", f"The model gives every applicant {decider.classes[outcomes.pop()]!r}. {advice}.")
-    elif decider.rules and data is not None and not reached:
-        yield Notice("one_decision", "Under its cutoff and rules, the model approves none of its training rows.")
-    if decider.policy.refer_from is not None and not decider.refers[model.segments].any():
-        message = (
-            f"The model gives no probability from {decider.policy.refer_from:g} to under the cutoff of"
-            f" {decider.cutoff:g}, so the band refers nobody. Choose refer_from from the table of cutoffs."
-        )
-        if decider.cutoff is not None and decider.policy.refer_from >= decider.cutoff:
-            message = (
-                f"The cutoff came to {decider.cutoff:g}, so a band from {decider.policy.refer_from:g} refers nobody."
-                " Choose refer_from from the table of cutoffs."
-            )
-        yield Notice("empty_refer_band", message)
-    for rule in decider.policy.rules:
-        for name in dict.fromkeys(each.feature for each in rule.when if each.feature in protected):
-            message = f"The rule {rule.name!r} tests {name!r}, which is protected. Audits report this as direct use."
-            yield Notice("protected_rule", message, name)

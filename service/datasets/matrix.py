@@ -8,8 +8,9 @@ import numpy as np
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Progress, no_progress
-from whytree.core.schema.columns import Column, Value
-from whytree.core.schema.reading import Reading
+from whytree.core.schema.columns import ABSENT, Column, Value
+from whytree.core.schema.formulas import parts_behind
+from whytree.core.schema.reading import Reading, formulas_in
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.cells import Cells, UnreadableCell
 from whytree.service.datasets.storage.store import get_dataset, open_cells
@@ -66,11 +67,37 @@ def load_as(
     readings: Mapping[str, Reading],
     *,
     progress: Progress = no_progress,
+    for_figures: bool = False,
 ) -> Floats:
-    """Another data set, read as a model's training file was. Categories that `columns` lack are UNSEEN."""
+    """Another data set, read as a model's training file was. Categories that `columns` lack are UNSEEN.
+
+    `for_figures` lets the data set lack a policy's inputs, which are then ABSENT.
+    """
     dataset = get_dataset(ctx, id)
-    with open_as(ctx, dataset, [column.name for column in columns], readings) as reader:
+    names = _names_to_read(dataset, columns, readings, for_figures=for_figures)
+    with open_as(ctx, dataset, names, readings) as reader:
         return reader.matrix(columns, range(dataset.rows), progress)
+
+
+def check_has_columns(dataset: Dataset, columns: Sequence[Column], readings: Mapping[str, Reading]) -> None:
+    """Refuse a data set that cannot give figures for a decider with these columns."""
+    match_columns(dataset, _names_to_read(dataset, columns, readings, for_figures=True))
+
+
+def absent_inputs(dataset: Dataset, readings: Mapping[str, Reading]) -> set[str]:
+    """The policy's inputs that a data set has no column for."""
+    present = set(map(str.casefold, dataset.positions))
+    return {name for name, reading in readings.items() if reading.declared and name.casefold() not in present}
+
+
+def _names_to_read(
+    dataset: Dataset, columns: Sequence[Column], readings: Mapping[str, Reading], *, for_figures: bool
+) -> list[str]:
+    """The columns to take from a file, with each derived field's parts in its place."""
+    formulas = formulas_in(readings)
+    skipped = absent_inputs(dataset, readings) if for_figures else set()
+    names = dict.fromkeys(name for column in columns for name in (column.name, *parts_behind(column.name, formulas)))
+    return [name for name in names if name not in formulas and name not in skipped]
 
 
 def match_columns(dataset: Dataset, names: Iterable[str]) -> dict[str, str]:
@@ -100,6 +127,7 @@ class ModelReader:
         self.dataset = dataset
         self.cells = cells
         self._own_names = own_names
+        self._formulas = formulas_in(readings)
         self.positions = {name: dataset.positions[own] for name, own in own_names.items()}
         self.readings = {
             name: readings[name].for_file(dataset.readings[own]) if name in readings else dataset.readings[own]
@@ -107,18 +135,37 @@ class ModelReader:
         }
 
     def matrix(self, columns: Sequence[Column], rows: range, progress: Progress = no_progress) -> Floats:
-        """The encoded values, in Fortran order."""
+        """The encoded values, in Fortran order. Derived fields are worked out, whatever the file has by their names."""
         X = np.empty((len(rows), len(columns)), order="F")
+        loaded: dict[str, Floats] = {}
+
+        def values_of(name: str) -> Floats:
+            if name not in loaded and (formula := self._formulas.get(name)):
+                loaded[name] = formula.for_rows({part: values_of(part) for part in formula.parts})
+            elif name not in loaded:
+                kind = self.readings[name].type if name in self.readings else "numeric"
+                loaded[name] = self._encoded(Column(name, kind), rows)
+            return loaded[name]
+
         for index, column in enumerate(columns):
             progress(index / len(columns), "loading")
-            self._check_scale(column)
-            try:
-                X[:, index] = self.cells.encoded(
-                    self.positions[column.name], self.readings[column.name], column.encode, rows
-                )
-            except UnreadableCell as error:
-                raise self._unreadable(column.name, error.row, error) from None
+            if column.name not in self._formulas:
+                X[:, index] = self._encoded(column, rows)
+                loaded[column.name] = X[:, index]
+        for index, column in enumerate(columns):
+            if column.name in self._formulas:
+                X[:, index] = values_of(column.name)
         return X
+
+    def _encoded(self, column: Column, rows: range) -> Floats:
+        """One column of the file, or ABSENT throughout for an input that it lacks."""
+        if column.name not in self.positions:
+            return np.full(len(rows), ABSENT)
+        self._check_scale(column)
+        try:
+            return self.cells.encoded(self.positions[column.name], self.readings[column.name], column.encode, rows)
+        except UnreadableCell as error:
+            raise self._unreadable(column.name, error.row, error) from None
 
     def values(self, names: Sequence[str], rows: range) -> list[list[Value]]:
         """The typed values, by column."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from whytree.core.analysis.monitoring.drift import DriftBaseline
 from whytree.core.analysis.statistics.metrics import Metrics, evaluate
-from whytree.service.building.policy import POLICY_WARNINGS, policy_warnings
+from whytree.service.building.warnings import POLICY_WARNINGS, policy_warnings
 from whytree.service.editing.changes import Edited
 from whytree.service.kit.access.callers import ANONYMOUS, Caller
 from whytree.service.kit.database.database import now

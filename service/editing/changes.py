@@ -18,7 +18,7 @@ from whytree.core.models.model import Model
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.names import protected_attribute_in
 from whytree.core.schema.reading import Reading
-from whytree.service.building.rules import with_all_labels, with_rules
+from whytree.service.building.rules import under_policy, with_all_labels
 from whytree.service.building.tables import read_categories, read_tables
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.editing.schemas import EditRequest
@@ -152,6 +152,6 @@ def _barred_and_unused(version: Version, model: Model) -> list[str]:
 def _under_same_policy(version: Version, model: Model, rows: VersionRows, readings: Mapping[str, Reading]) -> Decider:
     policy = version.decider.policy
     costs = version.content.report.costs if policy.cutoff is None else None
-    bare = Decider(model, replace(policy, exceptions={}, rules=(), columns=()))
+    bare = Decider(model, replace(policy, exceptions={})).without_rules()
     decider = with_cutoff(bare, None, cutoff=policy.cutoff and min(policy.cutoff, 1.0), costs=costs)
-    return with_rules(decider, policy.rules, policy.refer_from, readings, version.content.feature_info, rows)
+    return under_policy(decider, policy, readings, version.content.feature_info, rows)

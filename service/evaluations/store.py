@@ -6,7 +6,7 @@ import numpy as np
 
 from whytree.core.analysis.monitoring.periods import periods_of
 from whytree.core.kit.feedback import Progress, no_progress
-from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.matrix import check_has_columns
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.evaluations.schemas import Evaluation, EvaluationRequest, EvaluationSummary
 from whytree.service.kit.access.callers import Caller
@@ -76,7 +76,7 @@ def check_evaluation(ctx: Context, request: EvaluationRequest) -> EvaluationRequ
     """Check all that the dates and the outcomes alone can show. Gives the request for the version that is named now."""
     version = resolve(ctx, request.model)
     if request.dataset is not None:
-        match_columns(get_dataset(ctx, request.dataset), [column.name for column in version.decider.columns])
+        check_has_columns(get_dataset(ctx, request.dataset), version.decider.columns, version.content.readings)
     load_population(ctx, version, request, whole=False)
     return request.model_copy(update={"model": version.reference})
 

@@ -13,24 +13,28 @@ from whytree.core.learn.inputs.guidance_without_rows import revised_guidance, wi
 from whytree.core.learn.inputs.lenders_wording import unused_reasons
 from whytree.core.learn.selection.cutoffs import favorable_rate, with_cutoff
 from whytree.core.policy.document import fingerprint
-from whytree.core.policy.policy import Decider
+from whytree.core.policy.grades import check_grades
+from whytree.core.policy.policy import Decider, Policy
+from whytree.core.schema.reading import Reading
 from whytree.service.building.draft import given_directions, make_draft
 from whytree.service.building.labels import by_label, class_reading
 from whytree.service.building.orders import check_orders_kept, read_orders
-from whytree.service.building.policy import (
+from whytree.service.building.policy import check_approves_someone, check_band, check_has_cutoff
+from whytree.service.building.rules import read_rules, under_policy
+from whytree.service.building.warnings import (
+    FIELD_WARNINGS,
     POLICY_WARNINGS,
-    check_approves_someone,
-    check_band,
-    check_has_cutoff,
+    grade_warnings,
+    missing_field_warnings,
     policy_warnings,
 )
-from whytree.service.building.rules import read_rules, with_all_labels, with_rules
-from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.matrix import check_has_columns
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, NotFound
+from whytree.service.policies.readings import revised_readings
 from whytree.service.policies.schemas import Revision
 from whytree.service.populations.rows import VersionRows, rows_for_import, version_rows
 from whytree.service.readiness.checklist import readiness_of
@@ -42,7 +46,7 @@ from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version, unpublished
 from whytree.service.registry.versions import why_rows_absent
 
-_FOUND_AGAIN = (*POLICY_WARNINGS, "codes_compared", "reason_unused")
+_FOUND_AGAIN = (*POLICY_WARNINGS, *FIELD_WARNINGS, "codes_compared", "reason_unused")
 
 
 def revise(ctx: Context, version: Version, request: Revision, caller: Caller) -> Published:
@@ -66,27 +70,28 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     """The revised version, measured again if its rows are here. What the request leaves out is kept."""
     before = version.decider
     content = version.content
-    given = request.model_fields_set
+    request = request.in_probabilities(before.model.card and before.model.card.scale)
     check_has_cutoff(request, before.classes, before.favorable)
     absent = why_rows_absent(ctx, version)
-    readings = content.readings if absent else with_all_labels(content.readings, get_dataset(ctx, content.dataset))
-    rules = read_rules(request.rules, readings, content.target) if "rules" in given else before.policy.rules
-    refer_from = request.refer_from if "refer_from" in given else before.policy.refer_from
+    readings = revised_readings(ctx, version, request, has_rows=not absent)
+    policy = _policy_asked_for(version, request, readings)
     feature_info = read_orders(request.feature_info_over(content.feature_info), readings)
-    rows = _imported_with(ctx, version) if absent else version_rows(ctx, version, readings)
+    rows = _imported_with(ctx, version, readings) if absent else version_rows(ctx, version, readings)
     _check_codes(before, feature_info)
     check_orders_kept(before.model.columns, feature_info)
 
-    decider = with_rules(before, rules, refer_from, readings, feature_info, rows)
+    decider = under_policy(before, policy, readings, feature_info, rows)
     names = {column.name for column in decider.columns}
     feature_info = {name: info for name, info in feature_info.items() if name in names or name in request.feature_info}
     check_feature_info(decider.columns, feature_info, content.protected)
     if rows and content.test_dataset:
-        match_columns(get_dataset(ctx, content.test_dataset), names)
+        check_has_columns(get_dataset(ctx, content.test_dataset), decider.columns, readings)
     decider, method = _decided(version, decider, request, rows)
 
     notice = content.notice.model_copy(update=request.notice.model_dump(exclude_unset=True))
-    content = content.model_copy(update={"feature_info": feature_info, "notice": notice, "readings": readings})
+    inputs = request.inputs if "inputs" in request.model_fields_set else content.inputs
+    changed = {"feature_info": feature_info, "notice": notice, "readings": readings, "inputs": inputs}
+    content = content.model_copy(update=changed)
     if rows:
         draft = make_draft(decider, rows, content, readings, method, same_model=version.content)
         return replace(draft, held_out=None) if version.imported else draft
@@ -94,12 +99,25 @@ def _draft(ctx: Context, version: Version, request: Revision) -> Draft:
     return Draft(decider, _unmeasured(version, decider, content, method, cause), held_out=None)
 
 
-def _imported_with(ctx: Context, version: Version) -> VersionRows | None:
+def _policy_asked_for(version: Version, request: Revision, readings: Mapping[str, Reading]) -> Policy:
+    """The rules, refer band and grades of the request, or the version's own where it is silent."""
+    kept = version.decider.policy
+    given = request.model_fields_set
+    rules = request.rules if "rules" in given else kept.rules
+    if given & {"rules", "inputs", "derived"}:
+        rules = read_rules(rules, readings, version.content.target)
+    grades = request.grades if "grades" in given else kept.grades
+    check_grades(grades, has_scores=version.model.card is not None)
+    refer_from = request.refer_from if "refer_from" in given else kept.refer_from
+    return Policy(refer_from=refer_from, rules=tuple(rules), grades=tuple(grades))
+
+
+def _imported_with(ctx: Context, version: Version, readings: Mapping[str, Reading]) -> VersionRows | None:
     """The rows that gave another tool's model its figures, if it had any and they are still on this server."""
     content = version.content
     if content.report.source and content.dataset:
         with suppress(NotFound):
-            return rows_for_import(ctx, content, content.readings, version.decider)
+            return rows_for_import(ctx, content, readings, version.decider)
     return None
 
 
@@ -143,18 +161,20 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Versio
             check_approves_someone(decider, data, request.approval_rate)
         method |= {"costs": costs, "approval_rate": request.approval_rate, "default_cutoff": False, "instability": None}
     if decider.cutoff != version.decider.cutoff or "refer_from" in request.model_fields_set:
-        check_band(decider.policy.refer_from, decider.cutoff)
+        card = decider.model.card if request.speaks_in_scores else None
+        check_band(decider.policy.refer_from, decider.cutoff, card and card.scale)
     warnings += policy_warnings(decider, data, request.approval_rate, content.protected)
     return decider, Method(**method | {"warnings": warnings})
 
 
 def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:
     """The content of a revision whose rows are gone. The figures that depend on changed decisions become unknown."""
-    report = content.report.model_copy(update=dict(method))
+    warnings = [*method.warnings, *grade_warnings(decider), *missing_field_warnings(decider)]
+    report = content.report.model_copy(update=dict(method) | {"warnings": warnings})
     predicts_alike = fingerprint(_unbanded(decider)) == fingerprint(_unbanded(version.decider))
     has_refer_rule = not all(each.declines for each in decider.rules)
     counts_referred = version.decider.policy.favorable_when_referred and has_refer_rule
-    if counts_referred or fingerprint(decider) != version.fingerprint:
+    if counts_referred or fingerprint(_ungraded(decider)) != fingerprint(_ungraded(version.decider)):
         unknown = [*ACTION_RATES] if predicts_alike else [*ACTION_RATES, "accuracy", "confusion_matrix"]
         train = _without(report.metrics.train, unknown)
         test = report.metrics.test and _without(report.metrics.test, unknown)
@@ -182,4 +202,8 @@ def _without(metrics: Metrics, unknown: list[str]) -> Metrics:
 
 
 def _unbanded(decider: Decider) -> Decider:
-    return Decider(decider.model, replace(decider.policy, refer_from=None))
+    return Decider(decider.model, replace(decider.policy, refer_from=None, grades=()))
+
+
+def _ungraded(decider: Decider) -> Decider:
+    return Decider(decider.model, replace(decider.policy, grades=()))

@@ -65,6 +65,7 @@ def features_as_decided(version: Version, maker: Version, decision: LoggedDecisi
     if maker is not version:
         ruled = (_unchecked(version.content.readings, column, decision) for column in version.decider.policy.columns)
         values[len(version.model.columns) :] = ruled
+        version.decider.derivation.complete(values)
     return map(Column.encode, version.decider.columns, values)
 
 

@@ -1,12 +1,13 @@
 """The rows that a version trains and is tested on, loaded the same way for the job and ever after."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats
+from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.inputs.directions import signs_by_position
 from whytree.core.policy.policy import Decider
@@ -17,6 +18,7 @@ from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Invalid, suggestion
 from whytree.service.populations.outcomes import Targets, load_targets
+from whytree.service.populations.uncounted import rules_not_counted
 from whytree.service.registry.content import Setup
 from whytree.service.registry.lookup import version_fields
 from whytree.service.registry.tables import model_versions
@@ -32,12 +34,11 @@ class RowsWanted:
 
     setup: Setup
     readings: Mapping[str, Reading]
-    features: Sequence[str]
+    features: Sequence[str] | Sequence[Column]  # a stored version's columns, or names for a new one
     classes: tuple[Label, ...]
     favorable: int | None
     held_out: Bools  # by row of the training data set
     directions: Mapping[str, str]
-    categories: Mapping[str, Collection[str]]  # by feature, those to keep even if no row of the sample has them
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,21 +53,35 @@ class VersionRows:
     _readings: Mapping[str, Reading]
 
     def attribute(self, name: str, part: Part) -> tuple[Column, Floats]:
-        """Any column of the data set, for the rows of one part."""
+        """Any column of the data set or of the policy, for the rows of one part."""
         dataset, chosen = self._sources[part]
-        column, values = load_column(self._ctx, dataset, name)
+        reading = self._readings.get(name)
+        if reading and (reading.declared or reading.formula):
+            column = Column(name, reading.type, reading.labels)
+            values = load_as(self._ctx, dataset, [column], self._readings, for_figures=True)[:, 0]
+        else:
+            column, values = load_column(self._ctx, dataset, name)
         return describe_column(name, column.type, values[chosen], column.categories), values[chosen]
 
     def read_by(self, decider: Decider) -> "VersionRows":
         """The same rows with the decider's columns, which include those that only its rules test."""
         return replace(self, train=self._as(decider, "train"), test=self.test and self._as(decider, "test"))
 
+    def not_counted(self, decider: Decider) -> Iterator[Notice]:
+        """A warning for each of the data sets that lacks an input which the decider's rules test."""
+        for dataset in dict.fromkeys(dataset for dataset, _ in self._sources.values()):
+            yield from rules_not_counted(decider, self._readings, get_dataset(self._ctx, dataset))
+
     def _as(self, decider: Decider, part: Part) -> TrainingData:
         data = getattr(self, part).named(column.name for column in decider.model.columns)
+        dataset, chosen = self._sources[part]
+        pairs = list(zip(data.columns, decider.model.columns, strict=True))
+        if any(own.categories != wanted.categories for own, wanted in pairs):  # rules have named more
+            columns = tuple(replace(own, categories=wanted.categories) for own, wanted in pairs)
+            data = replace(data, X=_pick(load_as(self._ctx, dataset, columns, self._readings), chosen), columns=columns)
         if not (more := decider.policy.columns):
             return data
-        dataset, chosen = self._sources[part]
-        ruled = _pick(load_as(self._ctx, dataset, more, self._readings), chosen)
+        ruled = _pick(load_as(self._ctx, dataset, more, self._readings, for_figures=True), chosen)
         X = np.vstack([data.X.T, ruled.T]).T  # still stored by column
         monotonic = data.monotonic and data.monotonic + (0,) * len(more)
         return replace(data, X=X, columns=data.columns + more, monotonic=monotonic)
@@ -91,12 +106,7 @@ def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Fl
     """Load the training and test rows. `recognised` gives a feature with its special codes and its order."""
     setup = wanted.setup
     targets = load_targets(ctx, setup.dataset, setup, wanted.classes, wanted.readings)
-    columns, X = load_matrix(ctx, setup.dataset, wanted.features)
-    if setup.defines_sample:
-        columns = tuple(
-            _keep_sampled_categories(column, values, targets.usable, wanted.categories.get(column.name, ()))
-            for column, values in zip(columns, X.T, strict=True)
-        )
+    columns, X = _load_features(ctx, wanted, targets.usable)
     training = targets.usable & ~wanted.held_out
     train_X = _pick(X, training)
     pairs = zip(columns, train_X.T, strict=True)
@@ -124,11 +134,26 @@ def load_rows(ctx: Context, wanted: RowsWanted, recognised: Callable[[Column, Fl
     return VersionRows(train, test, wanted.held_out, ctx, sources, wanted.readings)
 
 
-def _keep_sampled_categories(column: Column, values: Floats, sampled: Bools, also: Collection[str]) -> Column:
+def _load_features(ctx: Context, wanted: RowsWanted, sampled: Bools) -> tuple[tuple[Column, ...], Floats]:
+    """The features, and their values in every row of the training data set. Derived ones come last."""
+    dataset = wanted.setup.dataset
+    given = tuple(each for each in wanted.features if isinstance(each, Column))
+    if given:
+        return given, load_as(ctx, dataset, given, wanted.readings)
+    names = [each for each in wanted.features if isinstance(each, str)]
+    columns, X = load_matrix(ctx, dataset, [name for name in names if not wanted.readings[name].formula])
+    if wanted.setup.defines_sample:
+        columns = tuple(_keep_sampled_categories(*each, sampled) for each in zip(columns, X.T, strict=True))
+    if derived := tuple(Column(name) for name in names if wanted.readings[name].formula):
+        X = np.vstack([X.T, load_as(ctx, dataset, derived, wanted.readings).T]).T  # still stored by column
+    return columns + derived, X
+
+
+def _keep_sampled_categories(column: Column, values: Floats, sampled: Bools) -> Column:
     """The column without the categories that only left-out rows have. `values` are encoded again, in place."""
     if column.type != "categorical":
         return column
-    met = {column.decode(value) for value in np.unique(values[sampled]).tolist()}.union(also)
+    met = {column.decode(value) for value in np.unique(values[sampled]).tolist()}
     kept = replace(column, categories=tuple(category for category in column.categories if category in met))
     positions = kept.encode_all([*column.categories, None])
     values[:] = positions[np.nan_to_num(values, nan=len(column.categories)).astype(np.intp)]
@@ -144,12 +169,12 @@ def _described(column: Column, values: Floats) -> Column:
 def rows_for_import(ctx: Context, setup: Setup, readings: Mapping[str, Reading], decider: Decider) -> VersionRows:
     """All the rows that have a target, read as an imported model reads them. Its columns take their ranges."""
     targets = load_targets(ctx, setup.dataset, setup, decider.classes, readings)
-    X = _pick(load_as(ctx, setup.dataset, decider.columns, readings), targets.usable)
+    X = _pick(load_as(ctx, setup.dataset, decider.model.columns, readings), targets.usable)
     columns = tuple(
         replace(
             describe_column(column.name, column.type, values, column.categories, column.codes), single=column.single
         )
-        for column, values in zip(decider.columns, X.T, strict=True)
+        for column, values in zip(decider.model.columns, X.T, strict=True)
     )
     data = TrainingData(X, columns, targets.y[targets.usable], decider.classes, None, decider.favorable)
     held_out = np.zeros_like(targets.usable)
@@ -186,14 +211,13 @@ def version_rows(
     wanted = RowsWanted(
         setup=content,
         readings=readings or content.readings,
-        features=features or list(columns),
+        features=[columns[name] for name in features or columns],
         classes=version.model.classes,
         favorable=version.decider.favorable,
         held_out=held_out_rows(ctx, version),
         directions=content.directions,
-        categories={name: column.categories for name, column in columns.items()},
     )
-    return load_rows(ctx, wanted, lambda column, _: replace(columns[column.name], categories=column.categories))
+    return load_rows(ctx, wanted, lambda column, _: column)
 
 
 def sampled_rows(ctx: Context, version: Version, dataset: str) -> Bools:

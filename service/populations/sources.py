@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +21,7 @@ from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
-from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.kit.errors import Invalid, NotFound, suggestion
 from whytree.service.ledger.reading.logged import count_by_version, iter_decisions
 from whytree.service.ledger.schemas import Period
 from whytree.service.populations.attributes import Attribute, OpenColumn
@@ -36,6 +37,7 @@ from whytree.service.populations.outcomes import checked_weights, load_targets
 from whytree.service.populations.revisions import policy_change_warnings, sharing_the_model
 from whytree.service.populations.rows import tested_rows
 from whytree.service.populations.schemas import ChosenRows, Population, VersionSpan
+from whytree.service.populations.uncounted import rules_not_counted
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import why_rows_absent
 
@@ -98,10 +100,8 @@ class PopulationSource:
 
         columns = [self._attribute_column(name, dataset) for name in attributes]
         values = pick(load_as(self.ctx, dataset.id, columns, self.version.content.readings)) if columns else None
-        matrices = [
-            pick(load_as(self.ctx, dataset.id, each.decider.columns, each.content.readings, progress=progress))
-            for each in versions
-        ]
+        load = partial(load_as, self.ctx, dataset.id, progress=progress, for_figures=True)
+        matrices = [pick(load(each.decider.columns, each.content.readings)) for each in versions]
         y = self._targets(dataset, only_sample=chosen is not None) if outcomes else None
         weight = self._weights(dataset, chosen) if versions or outcomes else None
         population = Population(
@@ -159,6 +159,10 @@ class PopulationSource:
             )
             yield Notice("training_rows", f"The version {was} its error rates look too good.")
         yield from outside_the_sample(self.ctx, content, population)
+        with suppress(NotFound):  # the data set may have been deleted since its rows were read
+            if population.dataset:
+                dataset = get_dataset(self.ctx, population.dataset)
+                yield from rules_not_counted(self.version.decider, content.readings, dataset)
         if not content.drift.features:
             message = "The version was imported with no data set, so the drift of its features is not measured."
             yield Notice("no_baseline", message)
@@ -173,7 +177,7 @@ class PopulationSource:
     def _readings(self, dataset: Dataset | None) -> dict[str, Reading]:
         """How to read each column, including a data set's attributes that the training data did not have."""
         more = dataset.readings if dataset else dict.fromkeys(self.sent_dates, Reading(type="date"))
-        return {**more, **self.version.content.readings}
+        return {**more, **{name: each for name, each in self.version.content.readings.items() if not each.formula}}
 
     def _test_rows(self) -> tuple[str, Bools]:
         if (reason := why_rows_absent(self.ctx, self.version)) is None:
@@ -236,8 +240,9 @@ class PopulationSource:
             return makers
         if self.same == "policy":
             return {at: each for at, each in makers.items() if each.fingerprint == self.version.fingerprint}
-        inputs = {column.name for column in self.version.decider.columns}
-        return {at: each for at, each in makers.items() if inputs <= {column.name for column in each.decider.columns}}
+        inputs = {column.name for column in self.version.decider.sent_columns}
+        sent = {at: {column.name for column in each.decider.sent_columns} for at, each in makers.items()}
+        return {at: each for at, each in makers.items() if inputs <= sent[at]}
 
     def _recorded(
         self,

@@ -9,7 +9,7 @@ and for a model from another tool, its source, gaps and precision, splits that l
 
 Format 3 adds to format 2: `favorable` that is true only for an approval, the shares referred and declined in metrics,
 weights in the drift baseline, the evidence on each feature, explanation method 3, readings of format 3, and `labels`,
-`where` and the account of the sample.
+`where`, the account of the sample, and a policy's inputs, derived fields and grades.
 """
 
 import datetime
@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Final, Literal, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictFloat, StrictInt
 
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.feature_info import FeatureInfo
@@ -39,10 +39,10 @@ from whytree.core.learn.selection.instability import Instability
 from whytree.core.learn.selection.pruning import Pruning
 from whytree.core.policy.document import ModelDocument, from_document
 from whytree.core.policy.policy import Decider
-from whytree.core.policy.rules import RuleCondition
-from whytree.core.schema.columns import Label, label_key
+from whytree.core.policy.rules import MOST_LISTED, RuleCondition
+from whytree.core.schema.columns import ColumnType, Label, label_key
 from whytree.core.schema.reading import Reading
-from whytree.service.kit.http.schemas import storable
+from whytree.service.kit.http.schemas import Text, storable
 from whytree.service.registry.sample import Sample
 
 FORMAT_VERSION: Final = 3
@@ -60,6 +60,18 @@ class Letterhead(Stored):
 
     heading: Annotated[str, Field(max_length=500), AfterValidator(storable)] = ""
     closing: Annotated[str, Field(max_length=2000), AfterValidator(storable)] = ""
+
+
+class Input(Stored):
+    """A field that rules can test, though the training file lacks it; or more categories of a column that it has."""
+
+    type: ColumnType = "categorical"
+    values: list[StrictBool | StrictInt | StrictFloat | Text] | None = Field(
+        None,
+        min_length=1,
+        max_length=MOST_LISTED,
+        description="A new field's categories, beside which any other is refused; or those to add to a column's.",
+    )
 
 
 class OutOfTime(Stored):
@@ -91,6 +103,7 @@ class Setup(Stored):
     monotonic: dict[str, GivenDirection]
     feature_info: dict[str, FeatureInfo]
     notice: Letterhead = Letterhead()
+    inputs: dict[str, Input] = {}
 
     @property
     def datasets(self) -> list[str]:
@@ -182,6 +195,7 @@ class Content(Setup):
 def without_unused_labels(content: Content, model: ModelDocument) -> Content:
     """The content, less the labels of unused columns. A version is kept for ever, and those may be people's names."""
     features = {column.name for column in model.columns}
+    features |= {name for name, reading in content.readings.items() if reading.declared}
     groups = {(group.attribute, group.group) for group in content.fairness.groups}
     groups |= {(column.name, label) for column in model.rule_columns for label in column.categories}
 

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import EXACT, Value
-from whytree.core.schema.reading import Reading
+from whytree.core.schema.reading import Reading, formulas_in
 from whytree.service.kit.errors import Invalid, near_spelling
 from whytree.service.registry.version import Version
 
@@ -40,13 +40,17 @@ class FeatureReader:
         self._known = frozenset(readings)
         self._by_folded = {name.casefold(): name for name in readings}
         self._features: dict[str, Callable[[Any], Value]] = {
-            column.name: quick_reader(readings[column.name]) for column in version.decider.columns
+            column.name: quick_reader(readings[column.name]) for column in version.decider.sent_columns
         }
+        self._derivation = version.decider.derivation
+        self._derived = frozenset(version.decider.policy.derived)
         # Checked now, while the caller can mend them, because audits read them later.
         self._withheld = {name: readings[name].read for name in version.content.protected if name not in self._features}
 
     def read(self, features: Mapping[str, Any]) -> list[Value]:
-        """One typed value for each of the model's columns."""
+        """One typed value for each of the decider's columns, with the derived ones worked out."""
+        if self._derived and not self._derived.isdisjoint(features):
+            raise self._sent_derived(features)
         values = []
         try:
             for name, read in self._features.items():
@@ -58,13 +62,21 @@ class FeatureReader:
             raise self._absent(features) from None
         except ValueError as error:
             raise Invalid("bad_value", f"features.{name}: {error}", f"features.{name}") from None
-        return values
+        return self._derivation.from_sent(values) if self._derived else values
 
     def read_all(self, rows: Sequence[Mapping[str, Any]]) -> list[list[Value]]:
         """As `read`, by column. Raises KeyError or ValueError where `read` would refuse a row, and say why."""
+        if any(not self._derived.isdisjoint(features) for features in (rows if self._derived else ())):
+            raise ValueError("a derived field was sent")
         for name in self._withheld:
             self._readings[name].read_all([features.get(name) for features in rows])
-        return [self._readings[name].read_all(list(map(itemgetter(name), rows))) for name in self._features]
+        sent = [self._readings[name].read_all(list(map(itemgetter(name), rows))) for name in self._features]
+        return self._derivation.all_from_sent(sent)
+
+    def _sent_derived(self, features: Mapping[str, Any]) -> Invalid:
+        name, formula = next(each for each in formulas_in(self._readings).items() if each[0] in features)
+        detail = f"features.{name}: {self._model} works this out itself, as {formula.text}. Send only its parts."
+        return Invalid("derived_feature", detail, f"features.{name}")
 
     def _absent(self, features: Mapping[str, Any]) -> Invalid:
         absent = [name for name in self._features if name not in features]

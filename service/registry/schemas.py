@@ -10,6 +10,7 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.learn.exact import FeatureSplit
 from whytree.core.models.model import Family, Task
 from whytree.core.models.points import Points
+from whytree.core.policy.grades import Grade
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.service.kit.http.schemas import Body
@@ -81,7 +82,9 @@ class VersionDetail(Report, Setup, VersionSummary):
     favorable: Label | None
     cutoff: float | None
     refer_from: float | None
+    derived: dict[str, str] = Field(description="Each derived field's formula. A request may not send these.")
     rules: list[Rule]
+    grades: list[Grade]
     points: Points | None = Field(description="A scorecard's scale.")
     cutoff_score: int | None = Field(description="In a scorecard, the lowest score that is favorable.")
     refer_score: int | None = Field(description="In a scorecard with a refer band, the lowest score in it.")

@@ -12,6 +12,7 @@ from whytree.core.kit.feedback import InputError
 from whytree.core.policy.document import fingerprint
 from whytree.core.schema.columns import Label, label_key
 from whytree.core.schema.label_map import LabelMap
+from whytree.core.schema.reading import formulas_in
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.context import Context
@@ -102,6 +103,8 @@ def read_version_file(body: bytes) -> Draft:
     for column in decider.columns:
         if column.name not in content.readings or content.readings[column.name].type != column.type:
             raise _refusal(f"The file does not say how to read {column.name!r} as {column.type}.")
+    if formulas_in(content.readings) != decider.policy.derived:
+        raise _refusal("The file gives two accounts of its formulas, and they differ.")
     _check_labels(content, decider.classes)
     return Draft(decider, content, held_out=None)
 

@@ -41,7 +41,7 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
     request = ScoringRequest(**job.request)
     version = resolve(ctx, request.model)
     dataset = get_dataset(ctx, request.dataset)
-    names = [column.name for column in version.decider.columns]
+    names = [column.name for column in version.decider.sent_columns]
     if request.record:  # audits of recorded decisions need the protected columns
         names += [name for name in version.content.protected if name in dataset.positions and name not in names]
     id_names = [] if request.applicant_id_column is None else [request.applicant_id_column]

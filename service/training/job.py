@@ -13,9 +13,10 @@ from whytree.core.learn.selection.fit import fit_model, is_automatic
 from whytree.core.learn.selection.instability import instability
 from whytree.core.schema.columns import Column
 from whytree.service.building.draft import make_draft
-from whytree.service.building.policy import check_approves_someone, policy_warnings
-from whytree.service.building.rules import with_rules
+from whytree.service.building.policy import check_approves_someone
+from whytree.service.building.rules import under_policy
 from whytree.service.building.tables import read_tables
+from whytree.service.building.warnings import policy_warnings
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.jobs.running import RunningJob
@@ -58,7 +59,8 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
         """A tree that is grown as told has only the codes and the order that it is told of."""
         info = plan.setup.feature_info.get(column.name)
         is_told = info is not None and bool(info.codes)
-        codes = codes_of(column, values, info) if is_told or is_automatic(plan.params, plan.tune) else ()
+        is_searched = is_automatic(plan.params, plan.tune) and column.name not in request.derived
+        codes = codes_of(column, values, info) if is_told or is_searched else ()
         order = order_in_training(request, column, info)
         return replace(column, codes=codes, order=order)
 
@@ -82,7 +84,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     decider = decide(
         fit.model,
         data,
-        cutoff=request.cutoff,
+        cutoff=plan.policy.cutoff,
         costs=plan.costs,
         approval_rate=request.approval_rate,
         match_outcomes=plan.match_outcomes,
@@ -100,9 +102,9 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     )
 
     progress(0.9, "measuring")
-    decider = with_rules(decider, plan.rules, request.refer_from, plan.readings, request.feature_info, rows)
+    decider = under_policy(decider, plan.policy, plan.readings, request.feature_info, rows)
     ruled = rows.read_by(decider).train
-    if plan.rules and request.approval_rate is not None:
+    if decider.rules and request.approval_rate is not None:
         decider = with_cutoff(decider, ruled, approval_rate=request.approval_rate)
     if request.approval_rate is not None:
         check_approves_someone(decider, ruled, request.approval_rate)

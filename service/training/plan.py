@@ -18,9 +18,13 @@ from whytree.core.learn.inputs.orders import order_of
 from whytree.core.learn.inputs.params import Params, check_monotonic
 from whytree.core.learn.selection.cutoffs import DEFAULT_CUTOFF, check_decision, cutoff_for_costs
 from whytree.core.learn.selection.fit import Tune, check_choice, check_family, is_automatic, is_safeguarded
-from whytree.core.policy.rules import Rule
+from whytree.core.models.points import Points
+from whytree.core.policy.grades import check_grades
+from whytree.core.policy.policy import Policy
 from whytree.core.schema.columns import Column, Label
-from whytree.core.schema.reading import FORMAT_VERSION, Reading
+from whytree.core.schema.formulas import parts_behind
+from whytree.core.schema.reading import FORMAT_VERSION, Reading, formulas_in
+from whytree.service.building.inputs import check_derived_info, codes_in_dataset, with_derived, with_inputs
 from whytree.service.building.labels import by_label, class_reading, find_label
 from whytree.service.building.orders import read_orders
 from whytree.service.building.policy import check_band, check_has_cutoff
@@ -52,7 +56,7 @@ class TrainingPlan(RowsWanted):
     tune: Tune | None
     costs: dict[str, float] | None
     match_outcomes: bool  # whether the cutoff is to approve the share that was favorable
-    rules: list[Rule]
+    policy: Policy  # as it was asked for, with no columns yet
     warnings: list[Notice]
 
 
@@ -63,13 +67,16 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     """
     dataset = get_dataset(ctx, request.dataset)
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
-    request, withheld = with_protected(without_removed_features(request, dataset), dataset, revealing or {})
+    scale = (request.points or Points()) if request.family == "scorecard" else None
+    request = without_removed_features(request.in_probabilities(scale), dataset)
+    readings = _with_policy_fields(ctx, request, dataset)
+    request, withheld = with_protected(request, dataset, revealing or {})
     check_roles(request, dataset)
-    features, warnings = choose_features(request, dataset, withheld)
-    check_categories(ctx, dataset, [*features, *request.protected])
-    check_tables(ctx, request, dataset, features)
-    readings = readings_of(dataset)
-    read = {"feature_info": read_orders(request.feature_info, readings), "where": read_where(request.where, readings)}
+    features, warnings = choose_features(request, dataset, readings, withheld)
+    check_categories(ctx, dataset, [name for name in (*features, *request.protected) if name not in request.derived])
+    check_tables(ctx, request, dataset, readings, features)
+    where = read_where(request.where, readings_of(dataset))
+    read = {"feature_info": read_orders(request.feature_info, readings), "where": where}
     request = request.model_copy(update=read)
     setup = _setup(request, dataset, test_dataset)
     sample = choose_sample(ctx, request, dataset, readings)
@@ -112,13 +119,19 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     # A cutoff that depends on the model is not known yet. The job warns if it leaves the refer band empty.
     if favorable is not None and request.approval_rate is None and not match_outcomes:
         cutoff = cutoff_for_costs(classes, favorable, costs) if costs else request.cutoff
-        check_band(request.refer_from, DEFAULT_CUTOFF if cutoff is None else cutoff)
+        cutoff = DEFAULT_CUTOFF if cutoff is None else cutoff
+        check_band(request.refer_from, cutoff, scale if request.speaks_in_scores else None)
     rules = read_rules(request.rules, readings, request.target)
-    inputs = list(dict.fromkeys([*features, *(condition.feature for rule in rules for condition in rule.when)]))
+    check_grades(request.grades, has_scores=scale is not None)
+    formulas = formulas_in(readings)
+    ruled = [condition.feature for rule in rules for condition in rule.when]
+    parts = [part for name in formulas for part in parts_behind(name, formulas)]
+    inputs = list(dict.fromkeys([*features, *ruled, *formulas, *parts]))
     columns = [_bare_column(request, name, readings[name]) for name in inputs]
     _check_columns(request, columns, readings, classes, favorable)
     if test_dataset is not None:
-        _check_test_columns(test_dataset, setup, inputs)
+        in_files = [name for name in inputs if name in dataset.positions]
+        _check_test_columns(test_dataset, setup, in_files)
         tested = _test_sample(ctx, test_dataset, setup, classes, readings)
         setup = setup.model_copy(update={"test_sample": tested})
         warnings += _test_rows_left_out(tested, setup.target)
@@ -135,12 +148,11 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
         favorable=favorable,
         held_out=held_out,
         directions=request.monotonic,
-        categories=_named_in(rules),
         params=params,
         tune=tune,
         costs=costs,
         match_outcomes=match_outcomes,
-        rules=rules,
+        policy=Policy(favorable, request.cutoff, {}, request.refer_from, tuple(rules), tuple(request.grades)),
         warnings=warnings,
     )
 
@@ -151,6 +163,15 @@ def readings_of(dataset: Dataset) -> dict[str, Reading]:
     for column in dataset.columns:
         zero_one = 0 < column.distinct <= 2 and all(each.value in (0, 1) for each in column.commonest)
         readings[column.name] = replace(dataset.readings[column.name], format_version=FORMAT_VERSION, zero_one=zero_one)
+    return readings
+
+
+def _with_policy_fields(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, Reading]:
+    """The readings of the data set's columns, and of the request's inputs and derived fields."""
+    readings = with_inputs(readings_of(dataset), request.inputs, request.rules, request.target)
+    codes_in = codes_in_dataset(ctx, dataset.id, readings, request.feature_info)
+    readings = with_derived(readings, request.derived, request.target, codes_in)
+    check_derived_info(readings, request.feature_info)
     return readings
 
 
@@ -212,15 +233,6 @@ def _check_columns(
     check_feature_info(columns, request.feature_info, request.protected)
     for name, edges in request.bands.items():
         check_bands(Column(name, readings[name].type), edges)
-
-
-def _named_in(rules: list[Rule]) -> dict[str, set[str]]:
-    """By column, the values that the rules list. A rule may well decline a category that the sample leaves out."""
-    named: dict[str, set[str]] = {}
-    for condition in (condition for rule in rules for condition in rule.when):
-        if isinstance(condition.operand, list):
-            named.setdefault(condition.feature, set()).update(map(str, condition.operand))
-    return named
 
 
 def _check_test_columns(dataset: Dataset, setup: Setup, features: list[str]) -> None:

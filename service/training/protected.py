@@ -9,6 +9,7 @@ from whytree.core.analysis.statistics.bins import sample_rows
 from whytree.core.kit.arrays import Bools
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import ALL_BUT_DETERMINES, attribute_in_categories, determination
+from whytree.core.schema.formulas import Formula
 from whytree.core.schema.names import protected_attribute_in
 from whytree.service.datasets.matrix import load_matrix
 from whytree.service.datasets.schemas import Dataset, DatasetColumn
@@ -26,8 +27,9 @@ def _open_columns(request: TrainRequest, dataset: Dataset) -> Iterator[DatasetCo
 
 
 def _ruled(request: TrainRequest) -> set[str]:
-    """The columns that the request's rules test."""
-    return {condition.feature for rule in request.rules for condition in rule.when}
+    """The columns that the request's rules test, and those that its formulas use."""
+    parts = {part for text in request.derived.values() for part in Formula(text).parts}
+    return parts | {condition.feature for rule in request.rules for condition in rule.when}
 
 
 def _found_by_description(request: TrainRequest, dataset: Dataset) -> dict[str, str]:

@@ -74,6 +74,7 @@ class Guidance:
     words: dict[str, ColumnWords] = field(default_factory=dict)
     misworded: list[str] = field(default_factory=list)  # features whose `reason` could be given on the wrong side
     just_passing: dict[str, float] = field(default_factory=dict)  # a scorecard's mean contributions at its cutoff
+    just_reaching: dict[str, dict[str, float]] = field(default_factory=dict)  # the same at the start of each grade
 
 
 def check_guidance(guidance: Guidance, columns: Sequence[Column]) -> None:

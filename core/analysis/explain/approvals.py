@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 from typing import TypeAlias
 
-from whytree.core.analysis.explain.obstacles import WaysOut, past_declining_rule
+from whytree.core.analysis.explain.obstacles import Obstacle, past_declining_rule
 from whytree.core.models.model import Goal, OpenLeaves, RowChange
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Constraint, Region, narrowed
@@ -17,10 +17,6 @@ _CHANGES_A_SEARCH = 8
 
 Nearest: TypeAlias = Callable[[OpenLeaves, Sequence[float], Collection[int], Move], Iterator[RowChange]]
 """As `Goal.nearest`."""
-
-
-Obstacle: TypeAlias = Callable[[list[float]], WaysOut | None]
-"""The ways past what stops a row, or None if nothing does."""
 
 
 def nearest_approvals(decider: Decider, obstacle: Obstacle | None = None) -> Nearest:

@@ -1,7 +1,7 @@
 """One model's decisions and explanations, for a row or for many."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
@@ -12,6 +12,7 @@ from whytree.core.analysis.explain.earlier.refusals import EarlierRefusals
 from whytree.core.analysis.explain.effects import Case, PathEffects, joined, path_effects
 from whytree.core.analysis.explain.equation import equation_of, linear_parts
 from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.explain.held_back import BetterGrades
 from whytree.core.analysis.explain.paths import Paths, Route, RoutedRows, cached_routes
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.plain_phrases import PlainPhrases
@@ -35,6 +36,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Label, Value
 
 _CACHED_ANSWERS = 4096
+_DERIVED_DECIMALS = 3
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Explainer:
 
     It is cheap to make: what a leaf needs is prepared when a row first reaches it, and kept in bounded caches. Threads
     may share one. An answer depends only on the constructor's arguments and the row. `values` are typed, one for each
-    of the decider's columns.
+    of the decider's columns, with the derived ones worked out.
     """
 
     def __init__(
@@ -72,6 +74,7 @@ class Explainer:
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
         self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
         self._rules = decider.rules
+        self._derived = decider.derivation.by_name
         self._verdicts = Verdicts(decider, self._phrases, RuleReasons(decider, self._phrases))
         self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
         self._prepared = lru_cache(cached_routes(model))(self._prepare)
@@ -82,6 +85,7 @@ class Explainer:
         row, routes, answer = self._follow(values)
         return Decided(
             **vars(self._verdicts.of(answer, row, values, routes)),
+            derived=self._derived(values),
             parts=[route.part for route in routes if route.part] or None,
             path=[
                 Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree)
@@ -127,9 +131,11 @@ class Explainer:
             reasons = self._reasons.find(case, contributions)
             if self._rules and answer.favorable:
                 reasons += self._rule_reasons.of_approval(row, values, reasons)
+        is_graded = verdict.action == "approve" and bool(self._decider.grades)
         by_name = {model.columns[feature].name: part for feature, part in contributions.items()}
         return Explained(
             **vars(verdict),
+            derived=self._derived(values),
             parts=[route.part for route in routes if route.part] or None,
             path=[
                 ExplainedStep(
@@ -147,6 +153,7 @@ class Explainer:
             contributions=by_name if routes[0].is_weighed else {},
             counterfactuals=refusal.counterfactuals,
             counterfactuals_note=refusal.note,
+            held_back=self._better_grades.explain(case) if is_graded else None,
             equation=self.equation(answer.segment),
         )
 
@@ -204,6 +211,7 @@ class Explainer:
             slopes=self._model.slopes(segment),
             leaf=self._model.leaf_at(segment),
             score=self._model.score_at(segment),
+            grade=decider.grade_at(segment),
         )
 
     def _prepare(self, route: Route, output: int) -> _Prepared:
@@ -248,7 +256,13 @@ class Explainer:
     def _for_applicants(self) -> Phrases:
         """The phrases of all that an applicant may be sent."""
         wording = self._phrases.wording
-        return self._phrases if wording.method < 3 else PlainPhrases(wording, self._feature_info, self._guidance.words)
+        if wording.method < 3:
+            return self._phrases
+        words = dict(self._guidance.words)
+        for name in self._decider.policy.derived.keys() & words.keys():
+            if words[name].decimals is None:  # no rows showed its size, and a quotient's digits never end
+                words[name] = replace(words[name], decimals=_DERIVED_DECIMALS)
+        return PlainPhrases(wording, self._feature_info, words)
 
     @cached_property
     def _reasons(self) -> Reasons:
@@ -260,7 +274,13 @@ class Explainer:
 
     @cached_property
     def _refusals(self) -> Refusals | EarlierRefusals:
-        phrases = self._for_applicants
+        return self._make_refusals(self._decider, self._for_applicants, self._guidance)
+
+    @cached_property
+    def _better_grades(self) -> BetterGrades:
+        return BetterGrades(self._decider, self._for_applicants, self._guidance, self._make_refusals)
+
+    def _make_refusals(self, decider: Decider, phrases: Phrases, guidance: Guidance) -> Refusals | EarlierRefusals:
         if isinstance(phrases, PlainPhrases):
-            return Refusals(self._decider, phrases, self._paths, self._feature_info, self._guidance)
-        return EarlierRefusals(self._decider, phrases, self._paths, self._feature_info, self._guidance, self._protected)
+            return Refusals(decider, phrases, self._paths, self._feature_info, guidance)
+        return EarlierRefusals(decider, phrases, self._paths, self._feature_info, guidance, self._protected)

@@ -1,7 +1,7 @@
 """What can keep an applicant whose score passes from an approval, and the ways past each such obstacle."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from whytree.core.analysis.explain.paths import Paths
@@ -11,6 +11,8 @@ from whytree.core.policy.rules import outside
 
 WaysOut: TypeAlias = list[tuple[int, Constraint]]
 """Features, each with values that would get a row past one obstacle. Every row that gets past it meets one."""
+Obstacle: TypeAlias = Callable[[list[float]], WaysOut | None]
+"""The ways past what stops a row, or None if nothing does."""
 
 
 def past_declining_rule(decider: Decider, row: Sequence[float]) -> WaysOut | None:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from whytree.core.kit.feedback import Notice
 from whytree.core.models.nodes import Slope
 from whytree.core.policy.actions import Action
+from whytree.core.policy.grades import Grade, TermValue
 from whytree.core.schema.columns import Label, Value
 
 Operand: TypeAlias = int | float | str | list[str] | list[int | float] | None
@@ -84,7 +85,8 @@ class AdverseFactor:
 class Counterfactual:
     """Changes that make the decision favorable. `distance` adds up the share of people whom each change passes.
 
-    In the versions of releases 1 and 2, it is in standard deviations.
+    In the versions of releases 1 and 2, it is in standard deviations. `changes` has only what a request sends, and
+    `derived` the new value of each derived field that they move.
     """
 
     changes: dict[str, Value]
@@ -93,6 +95,8 @@ class Counterfactual:
     leaf: int | None
     distance: float
     score: int | None
+    grade: str | None
+    derived: dict[str, Value]
 
 
 class Refusal(NamedTuple):
@@ -101,6 +105,18 @@ class Refusal(NamedTuple):
     adverse_factors: list[AdverseFactor]
     counterfactuals: list[Counterfactual]
     note: str | None  # why there are no counterfactuals
+
+
+@dataclass
+class HeldBack:
+    """What kept an approved applicant from the next better grade, and the changes that would reach it."""
+
+    next_grade: str
+    next_terms: dict[str, TermValue]
+    text: str
+    factors: list[AdverseFactor]
+    counterfactuals: list[Counterfactual]
+    counterfactuals_note: str | None  # why there are none
 
 
 @dataclass(frozen=True)
@@ -141,6 +157,7 @@ class SegmentAnswer(NamedTuple):
     slopes: list[Slope]
     leaf: int | None
     score: int | None
+    grade: Grade | None  # the one that the score reaches
 
 
 @dataclass
@@ -154,6 +171,8 @@ class Verdict:
     score: int | None
     needs_review: bool
     action: Action | None
+    grade: str | None  # None for a decline
+    terms: dict[str, TermValue] | None
     rules_hit: list[str]
     warnings: list[Notice]  # each calls for review
 
@@ -162,6 +181,7 @@ class Verdict:
 class Decided(Verdict):
     """A decision with its path, as `/predict` gives it."""
 
+    derived: dict[str, Value]
     parts: list[Part] | None
     path: list[Step]
 
@@ -173,6 +193,7 @@ class Explained(Verdict):
     `baseline` and `contributions` sum to the score, the chance of `explained_class`, or the predicted number.
     """
 
+    derived: dict[str, Value]
     parts: list[Part] | None
     path: list[ExplainedStep]
     relabelled: bool  # the leaf's stored decision is not the one that its probabilities give
@@ -184,6 +205,7 @@ class Explained(Verdict):
     contributions: dict[str, float]
     counterfactuals: list[Counterfactual]
     counterfactuals_note: str | None  # why there are none
+    held_back: HeldBack | None  # only in an approval below the best grade
     equation: Equation | None
 
 

@@ -54,8 +54,19 @@ class Verdicts:
         action = action_of(favorable, flagged, declined)
         if favorable and flagged:
             favorable = decider.is_favorable(favorable, flagged)
+        grade = None if action == "decline" else answer.grade
         return Verdict(
-            prediction, answer.probabilities, favorable, answer.leaf, answer.score, flagged, action, rules_hit, warnings
+            prediction,
+            answer.probabilities,
+            favorable,
+            answer.leaf,
+            answer.score,
+            flagged,
+            action,
+            grade.name if grade else None,
+            grade.terms if grade else None,
+            rules_hit,
+            warnings,
         )
 
     def personal(self, X: Floats, ways: list[RoutedRows], hits: list[Bools]) -> Bools:

@@ -169,6 +169,20 @@ class Wording:
         "A change could raise the score enough, but the application would still need a person's review."
     )
     nothing_favorable: str = "This model names no favorable result, so there is no decision to turn."
+    that_would_make: str = "{advice} That would make {fields}."
+    derived_value: str = "{name} {value}"
+
+    # An approval below the best grade.
+    short_of_grade: str = "The application is approved, but falls short of grade {grade}."
+    points_short_of_grade: str = (
+        "The application is approved with a score of {score}. Grade {grade} starts at {needed}."
+    )
+    better_grade: str = "The grade would be better if {changes}, with everything else the same."
+    no_better_grade: str = "No permitted change to this application would bring a better grade."
+    no_grade_advice: str = (
+        "There is no change that we could sensibly advise. A better grade would take a change in {names} "
+        "that is out of reach, or not clearly for the better."
+    )
 
     # A linear leaf.
     equation: str = "prediction = {terms}"

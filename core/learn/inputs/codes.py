@@ -5,7 +5,7 @@ category that says which code a row has. `learn.shaping.codes` turns the tree th
 original features.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -24,10 +24,14 @@ def codes_of(column: Column, values: Floats, info: FeatureInfo | None = None) ->
     return find_codes(values, column.name) if column.type == "numeric" else ()
 
 
-def with_codes(data: TrainingData, feature_info: Mapping[str, FeatureInfo]) -> TrainingData:
-    """Add the special codes to every feature of `data` that has none yet."""
+def with_codes(
+    data: TrainingData, feature_info: Mapping[str, FeatureInfo], but_for: Collection[str] = ()
+) -> TrainingData:
+    """Add the special codes to every feature of `data` that has none yet, `but_for` those that are named."""
     columns = (
-        replace(column, codes=column.codes or codes_of(column, data.X[:, at], feature_info.get(column.name)))
+        column
+        if column.name in but_for
+        else replace(column, codes=column.codes or codes_of(column, data.X[:, at], feature_info.get(column.name)))
         for at, column in enumerate(data.columns)
     )
     return replace(data, columns=tuple(columns))

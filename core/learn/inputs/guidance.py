@@ -61,7 +61,7 @@ def learn_guidance(
         if name not in protected and may_change(column, info, words[name]):
             turns = direction == "none" and not given
             advised = expected_sign(name) if turns else supported  # less debt is sound advice as far as the turn
-            latitude = _latitude(replace(column, order=order_in(column, words)), data.X[:, at], info, trend, advised)
+            latitude = latitude_of(replace(column, order=order_in(column, words)), data.X[:, at], info, trend, advised)
             if latitude.sign or latitude.better or latitude.when_missing is not None:
                 latitudes[name] = latitude
     signs = {name: sign for name, sign in signs.items() if sign}
@@ -119,7 +119,7 @@ def _supported_sign(column: Column, info: FeatureInfo, trend: Trend, sign: int) 
     return sign if trend.finding == "steady" or _is_opened(info) else 0
 
 
-def _latitude(column: Column, values: Floats, info: FeatureInfo, trend: Trend, sign: int) -> Latitude:
+def latitude_of(column: Column, values: Floats, info: FeatureInfo, trend: Trend, sign: int) -> Latitude:
     """How advice may change a column that it may change. `sign` is its supported direction."""
     is_request = names_request(column.name) and column.is_ordered
     if is_request and not info.direction:

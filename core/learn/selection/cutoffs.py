@@ -108,7 +108,7 @@ def with_cutoff(
     stakes = np.array([1.0 if costs is None else costs[label_key(label)] for label in model.classes])
     if len(model.classes) != 2 or favorable is None:
         cheapest = (model.values * stakes).argmax(axis=1)
-        return Decider(model, Policy(favorable).giving(cheapest, model.values))
+        return Decider(model, decider.policy.giving(cheapest, model.values))
     if approval_rate is not None:
         eligible, total = _eligible(decider, data)
         cutoff = _cutoff_for_rate(model.values[model.segments, favorable], eligible / total, approval_rate)

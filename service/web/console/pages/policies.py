@@ -8,13 +8,15 @@ from fastapi import APIRouter, Response
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.policy.rules import MOST_CONDITIONS, MOST_RULES
 from whytree.core.schema.reading import Reading
-from whytree.service.building.policy import POLICY_WARNINGS, check_band
+from whytree.service.building.policy import check_band
+from whytree.service.building.rules import with_all_labels
+from whytree.service.building.warnings import POLICY_WARNINGS
 from whytree.service.charts import quality
 from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.policies.cutoffs import cutoffs_of
-from whytree.service.policies.revise import revise, with_all_labels
+from whytree.service.policies.revise import revise
 from whytree.service.policies.schemas import Revision, Stakes
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.names import ModelName, VersionNumber

@@ -32,7 +32,7 @@ def test_many_rows_get_the_verdict_and_the_path_that_each_gets_alone(kind):
     for row, group, *routes in zip(rows, groups, *by_tree, strict=True):
         parts = [route.part for route in routes if route.part] or None
         path = [replace(step, value=row[feature]) for route in routes for feature, step in route.steps]
-        assert Decided(**vars(verdicts[group]), parts=parts, path=path) == alone.decide(row)
+        assert Decided(**vars(verdicts[group]), derived={}, parts=parts, path=path) == alone.decide(row)
     assert len(verdicts) < len(rows) or decider.model.has_equations
 
 
