@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from whytree.core.policy.actions import Action
+from whytree.core.policy.grades import TermValue
 from whytree.core.schema.columns import Label
 from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.kit.context import Context
@@ -72,6 +73,10 @@ class _Circumstances(BaseModel):
     final_action: Literal["approve", "decline"] | None = Field(
         description="By the review, if there is one. Null while it waits, or if the version has no favorable label."
     )
+    final_grade: str | None = Field(
+        description="Only in a final approval. On review, it is the grade that the score reaches, or else the lowest."
+    )
+    final_terms: dict[str, TermValue] | None = Field(description="That grade's terms.")
 
 
 class RecordedDecision(_Circumstances, Decision):

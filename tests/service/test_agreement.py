@@ -228,8 +228,15 @@ def test_the_log_and_its_csv_agree(api, book):
 
 def test_the_feed_agrees(api, book):
     truth = book.truth.set_index("decision_id")
-    final = truth.action.to_dict() | {each["decision_id"]: each["final_action"] for each in changes(api)[0]}
+    items, _ = changes(api)
+    final = truth.action.to_dict() | {each["decision_id"]: each["final_action"] for each in items}
     assert [final[id] for id in truth.index] == truth.final.tolist()
+    stored = {each["decision_id"]: each for each in logged(api, model=reference(book.version))}
+    for item in (each for each in items if each["decision_id"] in stored):
+        assert all(item[name] == stored[item["decision_id"]][name] for name in ("final_grade", "final_terms"))
+    for id, told in truth[truth.grade.notna()].iterrows():
+        expected = (told.grade, told.terms) if told.final == "approve" else (None, None)
+        assert (stored[id]["final_grade"], stored[id]["final_terms"]) == expected
 
 
 def test_the_console_shows_the_action_or_the_final_decision(api, book):

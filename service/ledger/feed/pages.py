@@ -1,11 +1,14 @@
 """Reading one page of the feed, in the order of the chain. Each review has a block of its own."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import orjson
 from sqlalchemy import Connection, Row, Select, select
 
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Conflict, NotFound
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.ledger.feed.cursors import cursor_at, position_of
 from whytree.service.ledger.feed.schemas import DecisionChange, DecisionChanges
@@ -13,7 +16,7 @@ from whytree.service.ledger.reading.final import final_fields
 from whytree.service.ledger.reading.ownership import open_to
 from whytree.service.ledger.storage.chain import sealed_count
 from whytree.service.ledger.storage.entries import Entry, History
-from whytree.service.ledger.storage.integrity import matches_its_hash
+from whytree.service.ledger.storage.integrity import MALFORMED, require_unaltered
 from whytree.service.ledger.tables import blocks, decisions, entries
 
 _BLOCKS_A_READ = 20_000  # a long read would stop SQLite from emptying its write-ahead log
@@ -63,10 +66,10 @@ def _reviews(connection: Connection, query: Select[Any], caller: Caller) -> list
 def _change(ctx: Context, row: Row[Any]) -> DecisionChange:
     """The item for one review. An altered record must neither pay out a loan nor block the reviews behind it."""
     entry = Entry._make(row[-len(_ENTRY_COLUMNS) :])
-    review = History([entry]).review if entry.matches_its_hash and matches_its_hash(row) else None
-    return DecisionChange(
-        decision_id=row.id,
-        reference=row.reference,
-        reviewed_at=review.reviewed_at if review else None,
-        **final_fields(None, review),
-    )
+    fields = dict.fromkeys(DecisionChange.model_fields) | {"decision_id": row.id, "reference": row.reference}
+    with suppress(Conflict, NotFound, *MALFORMED):
+        version = require_unaltered(ctx, row)
+        if entry.matches_its_hash:
+            fields |= final_fields(version, orjson.loads(row.result), History([entry]).review)
+            fields["reviewed_at"] = entry.made_at
+    return DecisionChange.model_validate(fields)

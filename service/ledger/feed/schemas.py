@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from whytree.core.policy.grades import TermValue
 from whytree.service.kit.http.schemas import Body, Text
 
 LONGEST_WAIT = 60
@@ -26,7 +27,9 @@ class DecisionChange(BaseModel):
     final_action: Literal["approve", "decline"] | None = Field(
         description="By this review, which a later item may correct. Null only if the record has been altered."
     )
-    reviewed_at: datetime | None = Field(description="With `decision_id`, it names the review. Null as above.")
+    final_grade: str | None = Field(description="In an approval, the grade that the score reaches, or else the lowest.")
+    final_terms: dict[str, TermValue] | None = Field(description="That grade's terms.")
+    reviewed_at: datetime | None = Field(description="With `decision_id`, it names the review. Null if it was altered.")
 
 
 class DecisionChanges(BaseModel):

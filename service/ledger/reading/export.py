@@ -33,6 +33,7 @@ _PLAIN = (
 _MORE = ("probabilities", "features", "path", "warnings", "action", "rules_hit", "score", "reference")
 _REVIEW = ("review_favorable", "review_reason", "reviewer", "reviewed_at")
 _FINAL = ("final_action", "refusal_reasons", "refusal_codes")
+_PRICED = ("derived", "grade", "terms", "final_grade", "final_terms")
 _ROWS_A_WRITE = 200
 _UTF8_MARK = "\ufeff"  # without it, Excel misreads every name that is not ASCII
 
@@ -50,7 +51,7 @@ def decisions_csv(
         last = read_cursor(cursor, str)
         query = query.where(decisions.c.id < last if wanted.newest_first else decisions.c.id > last)
     lines = _lines(ctx, islice(stream(ctx, query, newest_first=wanted.newest_first), limit), caller)
-    header = _UTF8_MARK + csv_text([[*_PLAIN, *_MORE, *_REVIEW, *_FINAL]])
+    header = _UTF8_MARK + csv_text([[*_PLAIN, *_MORE, *_REVIEW, *_FINAL, *_PRICED]])
     return chain([header + next(lines, "")], lines)
 
 
@@ -67,7 +68,15 @@ def _line(ctx: Context, stored: StoredDecision, caller: Caller) -> list[object]:
         refusal = standing_refusal(in_full, load_version(ctx, in_full.model, in_full.version))
         reasons = refusal.reasons
         codes = refusal.codes
-    return [*_cells(decision), decision["final_action"], "; ".join(reasons), "; ".join(codes)]
+    priced = (_cell(decision[name]) for name in _PRICED)
+    return [*_cells(decision), decision["final_action"], "; ".join(reasons), "; ".join(codes), *priced]
+
+
+def _cell(value: object) -> object:
+    """A name as it is, and a mapping as JSON, or as an empty cell if it has nothing."""
+    if isinstance(value, dict):
+        return orjson.dumps(value).decode() if value else None
+    return value
 
 
 def _cells(decision: dict[str, Any]) -> list[object]:

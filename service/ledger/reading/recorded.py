@@ -7,13 +7,12 @@ import orjson
 from sqlalchemy import Row, select
 
 from whytree.core.kit.feedback import Notice
-from whytree.core.policy.actions import Action
 from whytree.service.answers.stored import as_on_the_day, recorded_action, replays
 from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Gone, NotFound, Problem
-from whytree.service.ledger.reading.final import final_fields, rules_without_override
+from whytree.service.ledger.reading.final import final_action, final_fields, rules_without_override
 from whytree.service.ledger.reading.ownership import open_to
 from whytree.service.ledger.reading.reviewer_view import for_reviewer
 from whytree.service.ledger.schemas import RecordedDecision, RecordedExplanation
@@ -21,6 +20,8 @@ from whytree.service.ledger.storage.entries import History, histories
 from whytree.service.ledger.storage.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.tables import blocks, decisions
 from whytree.service.registry.cache import load_version
+
+_NOT_ALWAYS_STORED = ("score", "reference", "grade", "terms", "final_grade", "final_terms")
 
 
 class StoredDecision(NamedTuple):
@@ -37,8 +38,9 @@ def listed(ctx: Context, stored: StoredDecision, caller: Caller) -> dict[str, An
     warning = Notice("record_altered", record_altered(stored.row).detail)
     try:
         result = orjson.loads(stored.row.result)
-        fields = {"rules_hit": [], "score": None, "reference": None, **result, "action": recorded_action(result)}
-        fields |= {"warnings": [warning], "path": [], "parts": None, **_circumstances(stored, fields["action"])}
+        fields = dict.fromkeys(_NOT_ALWAYS_STORED) | {"rules_hit": [], **result, "action": recorded_action(result)}
+        fields |= {"warnings": [warning], "path": [], "parts": None, "derived": {}, **_circumstances(stored)}
+        fields["final_action"] = final_action(fields["action"], stored.history.review)
         if caller.role == "reviewer":  # with no version to trust, nothing says what may be shown
             fields |= {"features": {}, "rules_hit": []}
         return dict(RecordedDecision.model_validate(fields))
@@ -101,13 +103,14 @@ def _as_answered(ctx: Context, stored: StoredDecision, caller: Caller, *, explai
         if explain:
             hand_over_if_heavy(version, [orjson.loads(stored.row.features)], explain=True)
         answer = as_on_the_day(version, stored.row, explain)
-        if replays(answer.decided, orjson.loads(stored.row.result)) and stored.history.is_unaltered:
-            fields = answer.body(caller) | _circumstances(stored, answer.decided.action)
+        result = orjson.loads(stored.row.result)
+        if replays(answer.decided, result) and stored.history.is_unaltered:
+            fields = answer.body(caller) | _circumstances(stored) | final_fields(version, result, stored.history.review)
             return for_reviewer(version, fields) if caller.role == "reviewer" else fields
     return None
 
 
-def _circumstances(stored: StoredDecision, action: Action | None) -> dict[str, Any]:
+def _circumstances(stored: StoredDecision) -> dict[str, Any]:
     row, history = stored
     return {
         "decision_id": row.id,
@@ -119,5 +122,4 @@ def _circumstances(stored: StoredDecision, action: Action | None) -> dict[str, A
         "features": orjson.loads(row.features),
         "outcome": history.outcome,
         "review": history.review,
-        **final_fields(action, history.review),
     }

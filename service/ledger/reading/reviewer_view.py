@@ -7,7 +7,7 @@ name, so this goes by a list of what may be shown.
 from dataclasses import replace
 from typing import Any
 
-from whytree.core.analysis.explain.results import ExplainedStep
+from whytree.core.analysis.explain.results import AdverseFactor, Counterfactual, ExplainedStep, HeldBack
 from whytree.core.analysis.fairness.groups import MOST_NUMBERS
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.protected import categories_say_sex
@@ -26,7 +26,7 @@ _REVEALING_STRENGTH = 0.95  # a proxy's AUC, at which it all but determines a gr
 def for_reviewer(version: Version, fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of a recorded decision or explanation, less all that a reviewer may not see."""
     columns = {column.name for column in version.decider.columns}
-    hidden = _protected_features(version)
+    hidden = _through_formulas(version, _protected_features(version))
     shown = fields | {
         "features": {name: sent for name, sent in fields["features"].items() if name in columns - hidden},
         # Even a name, such as `is_pregnant`, can tell too much.
@@ -64,6 +64,23 @@ def _protected_features(version: Version) -> set[str]:
     }
 
 
+def _through_formulas(version: Version, protected: set[str]) -> set[str]:
+    """The `protected` columns, with those that a formula would give them away by.
+
+    A derived field tells of its parts. One that is protected in itself, as an age from two dates is, could be worked
+    out from its parts, so those are withheld unless one already is.
+    """
+    derivation = version.decider.derivation
+    columns = version.decider.columns
+    hidden = {at for at, column in enumerate(columns) if column.name in protected}
+    for feature in derivation.formulas:
+        parts = derivation.parts_of([feature])
+        if feature in hidden and hidden.isdisjoint(parts):
+            hidden.update(parts)
+    hidden |= {feature for feature in derivation.formulas if hidden & derivation.behind([feature])}
+    return {columns[at].name for at in hidden}
+
+
 def _without(version: Version, fields: dict[str, Any], hidden: set[str]) -> dict[str, Any]:
     """`fields` with every step, rule, warning and reason left out that speaks of a `hidden` feature."""
 
@@ -74,6 +91,7 @@ def _without(version: Version, fields: dict[str, Any], hidden: set[str]) -> dict
     telling = {bound.rule.name: bound for bound in held if tested(bound) & hidden}
     referring = (bound.rule.name for bound in held if not bound.declines)  # in the order of their warnings
     kept = {
+        "derived": {name: value for name, value in fields["derived"].items() if name not in hidden},
         "path": [step for step in fields["path"] if step.feature not in hidden],
         "rules_hit": [name for name in fields["rules_hit"] if name not in telling],
         "warnings": [
@@ -102,9 +120,15 @@ def _without_arithmetic(fields: dict[str, Any]) -> dict[str, Any]:
             "equation": None,
             "path": [_without_figures(step) for step in fields["path"]],
             "reasons": [replace(reason, impact=0.0) for reason in fields["reasons"]],
-            "adverse_factors": [replace(factor, impact=0.0) for factor in fields["adverse_factors"]],
+            "adverse_factors": _without_impacts(fields["adverse_factors"]),
         }
+        if held_back := fields["held_back"]:
+            blanked["held_back"] = replace(held_back, factors=_without_impacts(held_back.factors))
     return fields | blanked
+
+
+def _without_impacts(factors: list[AdverseFactor]) -> list[AdverseFactor]:
+    return [replace(factor, impact=0.0) for factor in factors]
 
 
 def _without_figures(step: ExplainedStep) -> ExplainedStep:
@@ -116,10 +140,24 @@ def _explanation_without(fields: dict[str, Any], hidden: set[str], unsaid: set[s
         "rule": [condition for condition in fields["rule"] if condition.feature not in hidden],
         "reasons": [reason for reason in fields["reasons"] if reason.feature not in unsaid],
         "adverse_factors": [factor for factor in fields["adverse_factors"] if unsaid.isdisjoint(factor.features)],
-        "counterfactuals": [advice for advice in fields["counterfactuals"] if hidden.isdisjoint(advice.changes)],
+        "counterfactuals": _advice_without(fields["counterfactuals"], hidden),
+        "held_back": fields["held_back"] and _held_back_without(fields["held_back"], hidden),
     }
     if not kept["counterfactuals"] and any(
         kept[name] != fields[name] for name in ("counterfactuals", "adverse_factors")
     ):
         kept["counterfactuals_note"] = _NO_ADVICE
+    return kept
+
+
+def _advice_without(counterfactuals: list[Counterfactual], hidden: set[str]) -> list[Counterfactual]:
+    """The advice that moves no `hidden` field. Its text also states each derived field that it moves."""
+    return [advice for advice in counterfactuals if hidden.isdisjoint([*advice.changes, *advice.derived])]
+
+
+def _held_back_without(held_back: HeldBack, hidden: set[str]) -> HeldBack:
+    factors = [factor for factor in held_back.factors if hidden.isdisjoint(factor.features)]
+    kept = replace(held_back, factors=factors, counterfactuals=_advice_without(held_back.counterfactuals, hidden))
+    if kept != held_back and not kept.counterfactuals:
+        return replace(kept, counterfactuals_note=_NO_ADVICE)
     return kept

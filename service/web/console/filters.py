@@ -51,6 +51,13 @@ def as_sent(sent: Any) -> str:
     return sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
 
 
+def term_text(term: bool | float | str) -> str:
+    """One of a grade's terms, or a derived value, with every digit that it has."""
+    if isinstance(term, bool | str):
+        return label_key(term)
+    return f"{term:,}".removesuffix(".0")
+
+
 def rounded(figure: float) -> float:
     """A figure rounded to four digits, or if it is large to the nearest whole number."""
     return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
@@ -92,6 +99,6 @@ _OF_NUMBERS = (
     numbers.signed,
     numbers.whole,
 )
-_OF_VALUES = (value, as_sent, rounded, prediction, moment, label_key, cutoff_of)
+_OF_VALUES = (value, as_sent, term_text, rounded, prediction, moment, label_key, cutoff_of)
 _OF_TEXTS = (prose, conditions_text, reworded, for_a_card)
 FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (*_OF_NUMBERS, *_OF_VALUES, *_OF_TEXTS)}

@@ -11,6 +11,7 @@ from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.reading.export import decisions_csv
+from whytree.service.ledger.reading.final import grade_on_review
 from whytree.service.ledger.reading.recorded import get_decision
 from whytree.service.ledger.reading.refusals import overriding_forbidden
 from whytree.service.ledger.reading.search import list_decisions, search
@@ -100,6 +101,7 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
         form,
         has_notice=why_no_notice(decision) is None,
         no_override=overriding_forbidden(decision, version),
+        on_review=grade_on_review(version, decision.leaf, decision.score),
         answer=decision,
         tree=tree,
         fingerprint=version.fingerprint,
