@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ModelWrapValidatorHandler, Pr
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
+from whytree.core.analysis.statistics.grades import GradeFigures
+from whytree.core.kit.feedback import Notice
 from whytree.service.building.policy import PolicyRequest
 from whytree.service.kit.http.schemas import Body, Text
 
@@ -53,4 +55,8 @@ class Stakes(Body):
 
 class Cutoffs(BaseModel):
     items: list[CutoffFigures] = Field(description="Ascending. `profit` is null without `gain` and `loss`.")
+    grades: list[GradeFigures] = Field(
+        description="Under the version's own cutoff, the best first. They count approvals, and referrals apart."
+    )
+    warnings: list[Notice]
     next: None = None

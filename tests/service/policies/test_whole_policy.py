@@ -286,3 +286,18 @@ def test_the_policy_survives_an_export_and_a_revision_without_its_rows(api, vers
     assert advised and {each["action"] for each in ask(api, made, advised)} == {"approve"}
     altered = file.replace(b"loan_amount / income", b"loan_amount * income")
     refused(api.post(f"/models/{new_name()}/import", content=altered), 422, "fingerprint")
+
+
+def test_the_table_of_grades_counts_approvals_and_keeps_referrals_apart(api, card):
+    banded = revised(api, card, refer_from=0.5)
+    frame = loans(400, 4)
+    told = pd.DataFrame(ask(api, banded, applicants(400, 4)))
+    found = ok(api.get(f"{address(banded)}/cutoffs", params={"dataset": upload_frame(api, frame)["id"]}))
+    assert [line["grade"] for line in found["grades"]] == ["A", "B", "C"]
+    for line in found["grades"]:
+        own = (told.grade == line["grade"]) & (told.action == "approve")
+        assert (line["count"], line["referred"]) == (own.sum(), (told.grade == line["grade"]).sum() - own.sum())
+        assert (line["share"], line["bad_rate"]) == pytest.approx((own.mean(), (frame.status[own] == "bad").mean()))
+        assert line["stated_bad_rate"] == pytest.approx(np.mean([each["bad"] for each in told.probabilities[own]]))
+    assert found["grades"][-1]["referred"] > 0
+    assert [each["code"] for each in found["warnings"]] == ["rules_not_counted"]
