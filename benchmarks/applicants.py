@@ -68,6 +68,23 @@ def ten_rules() -> list[dict[str, Any]]:
     ]
 
 
+def formulas_and_grades() -> dict[str, Any]:
+    """Five derived fields and five priced grades, as a revision takes them."""
+    derived = {
+        "loan_to_income": "loan_amount / income",
+        "payment": "loan_amount / term_months",
+        "payment_to_income": "12 * payment / income",
+        "cover": "min(savings / loan_amount, 1)",
+        "spare_income": "income * (1 - debt_to_income)",
+    }
+    starts = zip("ABCDE", (0.9, 0.8, 0.7, 0.6, 0.0), strict=True)
+    grades = [
+        {"name": name, "from_probability": start, "terms": {"apr": 5.9 + 3 * at, "limit": 25_000 - 5000 * at}}
+        for at, (name, start) in enumerate(starts)
+    ]
+    return {"derived": derived, "grades": grades}
+
+
 def upload_loans(client: httpx.Client, rows: int = 30_000) -> dict[str, Any]:
     return upload(client, past_loans(rows).to_csv(index=False).encode())
 

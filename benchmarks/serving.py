@@ -24,7 +24,7 @@ from typing import Any
 import psutil
 from sqlalchemy import func, select
 
-from benchmarks.applicants import new_applicants, past_loans, ten_rules, train_loans, upload_loans
+from benchmarks.applicants import formulas_and_grades, new_applicants, past_loans, ten_rules, train_loans, upload_loans
 from benchmarks.load import MLSERVER_VERSION, NEW_ID, Run, empty_endpoint, install_mlserver, mlserver, wrk
 from benchmarks.report import print_machine, print_table
 from tests.client import ok, train
@@ -36,6 +36,7 @@ CASES = (
     "mlserver",
     "predict",
     "rules",
+    "grades",
     "what-if",
     "explain",
     "scorecard",
@@ -47,6 +48,7 @@ CASES = (
     "memory",
 )
 _PLAIN, _RULED = "/predict, SQLite", "/predict, with ten rules"
+_GRADED = "/predict, with five formulas and five grades"
 _BATCH_ROWS = 1000
 _BATCHES = f"Batches of {_BATCH_ROWS:,} rows, 4 connections"
 _APPLICANTS = [{"applicant_id": f"A-{NEW_ID}", "features": features} for features in new_applicants(1000)]
@@ -175,11 +177,14 @@ def _copy_of(stack: ExitStack, source: Server, database_url: str, folder: Path) 
 
 
 def _cases(stack: ExitStack, server: Server, wanted: list[str], folder: Path) -> Iterator[Case]:
-    if "predict" in wanted or "rules" in wanted:
+    if {"predict", "rules", "grades"} & set(wanted):
         yield _one_row(_PLAIN, server)
     if "rules" in wanted:
         ok(server.client.post("/models/loans/versions/1/revise", json={"rules": ten_rules()}), 201)
         yield _one_row(_RULED, server, model="loans@2")
+    if "grades" in wanted:
+        graded = ok(server.client.post("/models/loans/versions/1/revise", json=formulas_and_grades()), 201)
+        yield _one_row(_GRADED, server, model=f"loans@{graded['version']}")
     if "what-if" in wanted:
         bodies = [{"model": "loans", "record": False, **each} for each in _APPLICANTS]
         yield Case("/predict, nothing recorded", f"{server.url}/predict", bodies)
@@ -226,6 +231,8 @@ def _print_rates(cases: list[Case], seconds: int) -> None:
     )
     if _RULED in (named := {case.name: case for case in cases}):
         print(f"With ten rules, /predict serves {ratios(named[_RULED], named[_PLAIN])} of its rate.\n", flush=True)
+    if _GRADED in named:
+        print(f"With formulas and grades, it serves {ratios(named[_GRADED], named[_PLAIN])} of its rate.\n", flush=True)
     if len(small := [case for case in cases if "64 leaves" in case.name]) == 2:
         print(f"On 64 leaves, /explain serves {ratios(small[1], small[0])} of /predict's rate.\n", flush=True)
     for card, tree in zip((case for case in cases if "scorecard" in case.name), small, strict=False):

@@ -24,13 +24,33 @@ from whytree.service.training.job import train
 from whytree.service.training.schemas import TrainRequest
 
 _DEMO = Caller("", "demo", "admin")
-_SCORECARD = {"model": "loans-scorecard", "family": "scorecard", "tune": {"max_splits": 32, "folds": 3}}
+_TERMS = {"A": {"apr": 6.9, "limit": 60_000}, "B": {"apr": 10.9, "limit": 40_000}, "C": {"apr": 16.9, "limit": 20_000}}
+_TREE = {
+    "derived": {"loan_to_income": "loan_amount / income"},
+    "grades": [
+        {"name": name, "from_probability": start, "terms": _TERMS[name]}
+        for name, start in (("A", 0.9), ("B", 0.75), ("C", 0))
+    ],
+}
+_SCORECARD = _TREE | {
+    "model": "loans-scorecard",
+    "family": "scorecard",
+    "tune": {"max_splits": 32, "folds": 3},
+    "grades": [
+        {"name": name, "from_score": start, "terms": _TERMS[name]} for name, start in (("A", 550), ("B", 520), ("C", 0))
+    ],
+}
 _OCCUPATIONS = ["care", "education", "retail", "office", "transport", "construction", "engineering"]
 _WOMEN_BY_OCCUPATION = np.array([0.30, 0.24, 0.17, 0.19, 0.04, 0.02, 0.04])
 _MEN_BY_OCCUPATION = np.array([0.04, 0.07, 0.11, 0.17, 0.19, 0.21, 0.21])
 _FEATURE_INFO = {
     "income": {"label": "annual income", "reason": "Income is too low for this loan", "reason_code": "R01"},
     "loan_amount": {"label": "loan amount", "direction": "decreasing", "min": 1000},
+    "loan_to_income": {
+        "label": "loan-to-income ratio",
+        "reason": "The loan is large in relation to income",
+        "reason_code": "R05",
+    },
     "debt_to_income": {
         "label": "debt-to-income ratio",
         "reason": "Existing debt is high in relation to income",
@@ -128,7 +148,7 @@ def install_demo(ctx: Context, compiling: Callable[[], AbstractContextManager[No
     """
     requests = [
         TrainRequest.model_validate(TRAIN_EXAMPLE | changes | {"feature_info": _FEATURE_INFO})
-        for changes in ({}, _SCORECARD)
+        for changes in (_TREE, _SCORECARD)
     ]
     absent = [(slot, request) for slot, request in enumerate(requests) if not _has_model(ctx, request.model)]
     with compiling() if absent else nullcontext():

@@ -50,8 +50,11 @@ def test_the_readme_gets_the_answer_that_it_shows(server, tmp_path, pytestconfig
     readme = pytestconfig.rootpath / "README.md"
     start, ask, _ = blocks(readme, "sh")
     assert start.startswith("make run ")
-    (shown,) = map(json.loads, blocks(readme, "json"))
-    assert cut_like(json.loads(run(ask, server, tmp_path)), shown) == shown
+    refusal, offer = map(json.loads, blocks(readme, "json"))
+    assert cut_like(json.loads(run(ask, server, tmp_path)), refusal) == refusal
+    advised = refusal["counterfactuals"][0]["changes"]["credit_score"]
+    ask = re.sub(r'"credit_score": \d+', f'"credit_score": {advised}', ask)
+    assert cut_like(json.loads(run(ask, server, tmp_path)), offer) == offer
 
 
 def test_the_readme_trains_on_a_file_and_audits(server, tmp_path, pytestconfig):
