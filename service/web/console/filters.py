@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -58,6 +58,11 @@ def term_text(term: bool | float | str) -> str:
     return f"{term:,}".removesuffix(".0")
 
 
+def terms_text(terms: Mapping[str, bool | float | str]) -> str:
+    """A grade's terms, as a part of a sentence."""
+    return " and ".join(f"{name} {term_text(term)}" for name, term in terms.items())
+
+
 def rounded(figure: float) -> float:
     """A figure rounded to four digits, or if it is large to the nearest whole number."""
     return round(figure, 0) if abs(figure) >= 1000 else float(f"{figure:.4g}")
@@ -100,5 +105,5 @@ _OF_NUMBERS = (
     numbers.whole,
 )
 _OF_VALUES = (value, as_sent, term_text, rounded, prediction, moment, label_key, cutoff_of)
-_OF_TEXTS = (prose, conditions_text, reworded, for_a_card)
+_OF_TEXTS = (prose, conditions_text, terms_text, reworded, for_a_card)
 FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (*_OF_NUMBERS, *_OF_VALUES, *_OF_TEXTS)}

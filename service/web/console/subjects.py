@@ -50,7 +50,12 @@ def dataset_of(ctx: Context, version: Version) -> Dataset | None:
 
 def datasets_for(ctx: Context, *versions: Version) -> list[Dataset]:
     """The recent data sets that have every column which these versions need, newest first."""
-    needed = {column.name.casefold() for version in versions for column in version.decider.columns}
+    needed = {
+        column.name.casefold()
+        for version in versions
+        for column in version.decider.sent_columns
+        if not version.content.readings[column.name].declared  # figures do without an input
+    }
     suitable = []
     for summary in list_datasets(ctx, Paging(limit=_DATASETS_OFFERED)).items:
         with suppress(NotFound):  # it may have been deleted since it was listed

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.core.schema.reading import Scalar
 from whytree.service.answers.schemas import Explanation
-from whytree.service.datasets.matrix import match_columns
+from whytree.service.datasets.matrix import absent_inputs, match_columns
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.datasets.storage.store import dataset_rows
 from whytree.service.deciding.decisions import Question, make_decisions
@@ -69,7 +69,7 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
     """The page with the answer for the form's applicant. `row` is the data set's row that filled the form, or 0."""
     features = {}
     answer = None
-    for column in version.decider.columns:
+    for column in version.decider.sent_columns:
         field = f"features.{column.name}"
         try:
             features[column.name] = read_value(version.content.readings[column.name], storable(form.get(field)))
@@ -88,10 +88,11 @@ def _applicant_page(
     ctx: Context, visit: Visit, version: Version, form: Form, answer: Explanation | None, row: int
 ) -> Response:
     tree = tree_with_path(version, answer.leaf) if answer else None
-    counterfactuals = answer.counterfactuals if answer else []
+    counterfactuals = (answer.held_back or answer).counterfactuals if answer else []
     # For each counterfactual, the whole form as it would be with those changes.
     changed = [dict(form.pairs + _typed(version, each.changes)) for each in counterfactuals]
     dataset = dataset_of(ctx, version)
+    lacking = absent_inputs(dataset, version.content.readings) if dataset and row else set()
     return version_page(
         ctx,
         visit,
@@ -103,6 +104,7 @@ def _applicant_page(
         decider=version.decider,
         row=row,
         rows=dataset.rows if dataset else 0,
+        lacking=[column.name for column in version.decider.sent_columns if column.name in lacking],
         categories=_categories(version, dataset),
         changed=changed,
     )
@@ -114,7 +116,8 @@ def _dataset_row(ctx: Context, version: Version, row: int) -> dict[str, Scalar]:
         found = f"Its rows run from 1 to {dataset.rows:,}." if dataset else "Its rows are not on this server."
         raise NotFound("unknown_row", f"{version.content.dataset_name or 'The version'} has no row {row:,}. {found}")
     (cells,) = dataset_rows(ctx, dataset.id, Paging(limit=1, cursor=cursor_after(row - 1))).items
-    own_names = match_columns(dataset, [column.name for column in version.decider.columns])
+    lacking = absent_inputs(dataset, version.content.readings)
+    own_names = match_columns(dataset, [each.name for each in version.decider.sent_columns if each.name not in lacking])
     return {name: cells[own] for name, own in own_names.items()}
 
 
@@ -125,9 +128,11 @@ def _categories(version: Version, dataset: Dataset | None) -> dict[str, list[str
     """
     in_data = {name.casefold(): reading.labels for name, reading in dataset.readings.items()} if dataset else {}
     offered = {}
-    for column in version.decider.columns:
+    for column in version.decider.sent_columns:
         if column.type == "categorical":
             more = in_data.get(column.name.casefold(), ()) if version.content.report.source else ()
+            if column.name in version.content.inputs:
+                more += version.content.readings[column.name].labels
             offered[column.name] = sorted({*column.categories, *more})[:_MOST_OFFERED]
     return offered
 
@@ -135,7 +140,7 @@ def _categories(version: Version, dataset: Dataset | None) -> dict[str, list[str
 def _typed(version: Version, values: Mapping[str, Scalar]) -> list[tuple[str, str]]:
     """The form's fields, holding these values."""
     fields = []
-    for column in version.decider.columns:
+    for column in version.decider.sent_columns:
         if column.name in values:
             reading = version.content.readings[column.name]
             value = values[column.name]
