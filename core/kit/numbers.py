@@ -67,6 +67,13 @@ def amount(value: float | None) -> str:
     return whole(value) if value is None or 1000 <= abs(value) < 1e15 else _minus(f"{value:.4g}")
 
 
+def signed_amount(value: float | None) -> str:
+    """A difference of amounts with its sign, as in "+0.25" or "−1,200"."""
+    if value is None or abs(value) >= 100:
+        return f"+{whole(value)}" if value and value > 0 else whole(value)
+    return _minus(f"{value:+.3g}")
+
+
 def abbreviated(number: float, thousands_from: float = 1e4) -> str:
     """A number in few characters, for a chart, as in "12.5k"."""
     if abs(number) >= 999.5e9:

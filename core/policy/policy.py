@@ -97,6 +97,14 @@ class Decider:
         """The derived fields that the model or a rule looks at, ascending."""
         return [feature for feature in self.tested_features if feature in self.derivation.formulas]
 
+    def used_through(self, feature: int) -> list[int]:
+        """Those of `used_derived` whose values depend on a column."""
+        return [at for at in self.derivation.derived_from(feature) if at in self.used_derived]
+
+    def formulas_using(self, feature: int) -> dict[str, str]:
+        """The text of each formula in `used_through`, by its field's name."""
+        return {self.columns[at].name: self.derivation.formulas[at].text for at in self.used_through(feature)}
+
     @property
     def classes(self) -> tuple[Label, ...]:
         return self.model.classes

@@ -46,6 +46,12 @@ class Derivation:
         for feature, formula in self.formulas.items():
             X[:, feature] = formula.for_rows({name: X[:, self._positions[name]] for name in formula.parts})
 
+    def rework_from(self, changed: int, X: Floats) -> None:
+        """As `rework_all`, for only the fields that depend on one column. That keeps its values, even if derived."""
+        for feature in self.derived_from(changed):
+            formula = self.formulas[feature]
+            X[:, feature] = formula.for_rows({name: X[:, self._positions[name]] for name in formula.parts})
+
     def complete(self, values: list[Value]) -> list[Value]:
         """Work out the derived fields among one row's typed values, in place, and give the values."""
         row = [0.0] * len(values)

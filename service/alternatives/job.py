@@ -1,5 +1,6 @@
 """The job that searches for alternatives."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +17,9 @@ from whytree.core.learn.selection.automatic import MOST_LEAVES
 from whytree.core.learn.selection.cutoffs import favorable_rate
 from whytree.core.policy.actions import APPROVE
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.formulas import parts_behind
 from whytree.core.schema.names import names_place
+from whytree.core.schema.reading import Reading
 from whytree.service.alternatives.plan import SearchPlan, plan_search
 from whytree.service.alternatives.schemas import (
     Contender,
@@ -61,15 +64,17 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
     parity = standing_of(baseline, training, limits).parity
     wanted = request.targets or default_targets(parity or 0.0, request.threshold)
     targets = sorted({target for target in wanted if parity is not None and target > parity})
-    barred = [*plan.withheld, *_unused_places(baseline)]
-    found = search(baseline, training, limits, targets, barred, progress=part_of(job.progress, 0.02, 0.9))
+    barred = [*plan.withheld, *_unused_places(version.decider)]
+    searching = part_of(job.progress, 0.02, 0.9)
+    found = search(baseline, training, limits, targets, barred, formulas=policy.derived, progress=searching)
 
     job.progress(0.9, "measuring")
     ((column, values),) = PopulationSource(ctx, version).load(attributes=[request.attribute]).attributes
     test = GroupedData(rows.read_by(version.decider).test or rows.test, group_rows(column, values, bands))
     content = version.content
+    readings = _readings_without(version, plan.withheld)
     finds = [
-        (recipe, under_policy(decider, policy, content.readings, content.feature_info, rows))
+        (recipe, under_policy(decider, policy, readings, content.feature_info, rows))
         for recipe, decider in found.alternatives
     ]
 
@@ -86,7 +91,7 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
         alternative_to=version.number,
         search=job.id,
     )
-    drafts = [make_draft(decider, rows, setup, setup.readings, method) for _, decider in finds]
+    drafts = [make_draft(decider, rows, setup, readings, method) for _, decider in finds]
     stored = list(map(version_row, drafts))
     before = contender(version.decider, None)
     candidates = [contender(decider, recipe) for recipe, decider in finds]
@@ -109,16 +114,29 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
             candidates=candidates,
             baseline_validation=found.baseline_validation,
             trials=found.trials,
-            warnings=list(cautions(plan, settings, before, candidates, [draft.content for draft in drafts])),
+            warnings=list(cautions(plan, settings, before, candidates, drafts)),
         )
         SEARCHES.add(connection, record)
     return SearchResult(search=job.id, baseline=before, candidates=candidates, warnings=record.warnings)
 
 
+def _readings_without(version: Version, withheld: Collection[str]) -> dict[str, Reading]:
+    """The version's readings, less the derived fields that would need a withheld column sent. Rules keep theirs."""
+    formulas = version.decider.policy.derived
+    ruled = {condition.feature for rule in version.decider.policy.rules for condition in rule.when}
+    ruled |= {part for name in ruled for part in parts_behind(name, formulas)}
+    return {
+        name: reading
+        for name, reading in version.content.readings.items()
+        if name in ruled or set(parts_behind(name, formulas)).isdisjoint(withheld)
+    }
+
+
 def _unused_places(baseline: Decider) -> list[str]:
     """The features that describe a place and that the baseline does without. A fairer model must not take one up."""
     model = baseline.model
-    unused = (column.name for at, column in enumerate(model.columns) if at not in model.used_features)
+    used = {*model.used_features, *baseline.derivation.behind(model.used_features)}
+    unused = (column.name for at, column in enumerate(baseline.columns) if at not in used)
     return list(filter(names_place, unused))
 
 

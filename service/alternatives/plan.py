@@ -6,7 +6,9 @@ import numpy as np
 
 from whytree.core.analysis.fairness.figures import check_auditable
 from whytree.core.analysis.fairness.groups import SIZEABLE_SHARE, Grouping, group_rows
+from whytree.core.schema.formulas import parts_behind
 from whytree.service.alternatives.schemas import MOST_GROUPS, SearchRequest
+from whytree.service.building.inputs import own_readings
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid, suggestion
@@ -66,14 +68,15 @@ def _check_baseline(version: Version, withheld: list[str]) -> None:
         detail = f"A search needs a model of two classes, and this one {found}. Train on a target with two values."
         raise Invalid("not_two_classes", detail, "model")
     check_auditable(version.decider)
-    if all(column.name in withheld for column in model.columns):
+    formulas = version.decider.policy.derived
+    if all({column.name, *parts_behind(column.name, formulas)}.intersection(withheld) for column in model.columns):
         detail = "Every feature is protected, and an alternative may use none of those. Train with other features too."
         raise Invalid("no_feature_left", detail, "model")
 
 
 def _check_attribute(name: str, version: Version) -> None:
     content = version.content
-    known = [column for column in content.readings if column not in (content.target, content.weight)]
+    known = [column for column in own_readings(content.readings) if column not in (content.target, content.weight)]
     if name not in known:
         detail = f"{name!r} is not a column that the rows can be grouped by. {suggestion(name, known)}"
         raise Invalid("unknown_attribute", detail, "attribute")

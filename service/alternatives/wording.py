@@ -7,7 +7,7 @@ from whytree.core.learn.alternatives.inputs import Recipe
 from whytree.core.models.model import Family
 from whytree.service.alternatives.plan import SearchPlan
 from whytree.service.alternatives.schemas import Contender, SearchSettings
-from whytree.service.registry.content import Content
+from whytree.service.registry.content import Content, Draft
 
 
 def describe(recipe: Recipe | None, family: Family) -> str:
@@ -33,9 +33,9 @@ def cautions(
     settings: SearchSettings,
     baseline: Contender,
     candidates: Sequence[Contender],
-    contents: Sequence[Content],
+    drafts: Sequence[Draft],
 ) -> Iterator[Notice]:
-    """The warnings that a search's reader needs. `contents` are those of the candidates' versions."""
+    """The warnings that a search's reader needs. `drafts` are those of the candidates' versions."""
     name = plan.grouping.name
     if not settings.targets:
         message = f"On its training rows the baseline already reaches every target for {name}, so nothing was tried."
@@ -64,8 +64,31 @@ def cautions(
         yield Notice("leans_on_proxy", message, name)
     sentences = [
         f"Version {candidate.version} splits on {uses}."
-        for candidate, content in zip(candidates, contents, strict=True)
-        if (uses := other_proxies(content, name))
+        for candidate, draft in zip(candidates, drafts, strict=True)
+        if (uses := other_proxies(draft.content, name))
     ]
     if sentences:
         yield Notice("other_proxy", " ".join([f"The search narrows only the gap by {name}.", *sentences]), name)
+    yield from _of_policy(name, candidates, drafts)
+
+
+def _of_policy(name: str, candidates: Sequence[Contender], drafts: Sequence[Draft]) -> Iterator[Notice]:
+    """The warnings about what the baseline's rules and grades come to under the candidates."""
+    if not drafts:
+        return
+    decider = drafts[0].decider
+    if any(column.name == name for column in decider.sent_columns):
+        message = f"The baseline's rules depend on {name}. Every candidate keeps them, so requests must still send it."
+        yield Notice("attribute_in_rules", message, name)
+    ungraded = [
+        str(candidate.version)
+        for candidate, draft in zip(candidates, drafts, strict=True)
+        if any(warning.code == "ungraded" for warning in draft.content.report.warnings)
+    ]
+    if ungraded:
+        message = (
+            f"These versions approve some applicants who reach no grade, and so get no terms: {', '.join(ungraded)}."
+            f" Before promoting one, revise it so that the grade {decider.grades[-1].name!r} starts from 0."
+        )
+        yield Notice("ungraded", message)
+    yield from (each for each in drafts[0].content.report.warnings if each.code == "rules_not_counted")

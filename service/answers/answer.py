@@ -60,6 +60,8 @@ def _leaf_fairness(version: Version, leaves: tuple[int, ...]) -> LeafFairness:
     """What an explanation says of the protected groups in these leaves. It is kept as long as the version is."""
     by_leaves = _fairness.get(version)
     if by_leaves is None:
-        explain = partial(explain_fairness, version.content.fairness, version.model)
+        explain = partial(
+            explain_fairness, version.content.fairness, version.model, formulas=version.decider.policy.derived
+        )
         by_leaves = _fairness[version] = lru_cache(_LEAVES_KEPT)(explain)
     return by_leaves(leaves)

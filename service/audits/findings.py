@@ -11,8 +11,9 @@ from whytree.core.kit.numbers import counted, percent
 from whytree.service.audits.group_findings import findings_on, judged_groups, review_findings, standing
 from whytree.service.audits.repeats import attribute_of
 from whytree.service.audits.schemas import Audit
+from whytree.service.audits.term_findings import clear_gaps, term_findings
 from whytree.service.reports.findings import Finding, finding, listed, most_serious_first
-from whytree.service.reports.rules import TAKEN
+from whytree.service.reports.rules import TAKEN, formulas_text
 
 _CHANCE = 0.05
 
@@ -25,9 +26,12 @@ def findings_of(audit: Audit, allowed_ages: Collection[str] = ()) -> list[Findin
     findings: list[Finding] = []
     for attribute in reported_attributes(audit):
         findings += [_of_attribute(attribute, audit), *review_findings(attribute, audit.settings.threshold)]
+        findings += term_findings(attribute)
     for crossed in audit.attributes:
         if len(crossed.columns) > 1 and (audit.settings.intersections_named or _shows_more(crossed, audit)):
             findings += findings_on(crossed, audit)
+        if len(crossed.columns) > 1 and (audit.settings.intersections_named or not _has_term_gap(crossed, audit)):
+            findings += term_findings(crossed)
     findings += _direct_uses(audit.protected_features, allowed_ages if audit.age_check else ())
     if audit.age_check is not None:
         findings.append(_age(audit.age_check))
@@ -35,6 +39,11 @@ def findings_of(audit: Audit, allowed_ages: Collection[str] = ()) -> list[Findin
         finding("age_not_checked", "open", each.column, f"The age check cannot be made on {each.column}", each.message)
         for each in audit.warnings
         if each.code == "age_not_checked"
+    ]
+    findings += [
+        finding(each.code, "open", each.column, f"The age check cannot be made exactly on {each.column}", each.message)
+        for each in audit.warnings
+        if each.code == "age_in_formula"
     ]
     findings += _drift(audit.drift)
     return most_serious_first(findings)
@@ -95,6 +104,11 @@ def _shows_more(crossed: AttributeFigures, audit: Audit) -> bool:
     )
 
 
+def _has_term_gap(crossed: AttributeFigures, audit: Audit) -> bool:
+    """Whether one of an intersection's attributes has a gap in terms by itself, which the intersection would repeat."""
+    return any(clear_gaps(each) for each in audit.attributes if each.name in crossed.columns)
+
+
 def _direct_uses(uses: list[DirectUse], allowed: Collection[str]) -> Iterator[Finding]:
     """A finding for each attribute that is a feature, or that a rule tests, however many columns hold it."""
     by_attribute: dict[str, list[Finding]] = {}
@@ -110,22 +124,32 @@ def _direct_uses(uses: list[DirectUse], allowed: Collection[str]) -> Iterator[Fi
 
 def _direct_use(use: DirectUse) -> Finding:
     name = use.feature
-    if not (use.splits or use.changed or use.rules):
-        why = "It is among the model's features, but no split tests it, so changing it changes nothing."
+    if not (use.splits or use.changed or use.rules or use.formulas):
+        why = "No split or rule tests it, or a field that is derived from it, so changing it changes nothing."
         return finding("protected_feature_unused", "note", name, f"The model is given {name}, but does not use it", why)
     splits = f"It is tested by {len(use.splits):,} of the model's splits. " if use.splits else ""
-    splits += "".join(f"The rule “{rule}” tests it. " for rule in use.rules)
+    if use.formulas:
+        splits += f"It enters through {formulas_text(use.formulas)}"
+        splits += f", tested by {use.formula_splits:,} of the model's splits. " if use.formula_splits else ". "
+    splits += "".join(f"The rule “{rule}” {'depends on' if use.formulas else 'tests'} it. " for rule in use.rules)
     result = "prediction" if use.to_favorable is None else "decision"
+    is_scored = use.splits or use.formula_splits
+    effect = (
+        f"With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
+        f"{counted(use.changed, 'applicant')} ({percent(use.changed_share)}) would get another {result}."
+    )
+    if not (use.changed or use.exhaustive):
+        effect = "These rows cannot show whose decision that changes."
     return finding(
         "protected_feature",
         "concern",
         name,
-        f"The {'policy' if use.rules and not use.splits else 'model'} decides on {name} directly",
-        f"{splits}With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
-        f"{counted(use.changed, 'applicant')} ({percent(use.changed_share)}) would get another {result}.",
+        f"The {'policy' if use.rules and not is_scored else 'model'} decides on {name} directly",
+        splits + effect,
         f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."
         if use.to_favorable or use.to_unfavorable
         else None,
+        f"For {use.regraded:,}, only the grade would change." if use.regraded else None,
     )
 
 
@@ -140,6 +164,7 @@ def _age(check: AgeCheck) -> Finding:
         "concern",
         check.feature,
         f"Being {older} can cost the favorable decision",
+        f"Age, in {check.feature}, enters through {formulas_text(check.formulas)}." if check.formulas else None,
         *(f"The rule “{rule}” stops some of that age, and not all who are younger." for rule in check.rules),
         f"An applicant who is {TAKEN[example.younger.action]} {check.at(example.younger)} is "
         f"{TAKEN[example.older.action]} {check.at(example.older)}, with everything else the same."

@@ -1,10 +1,13 @@
 """The audit job."""
 
 from whytree.core.analysis.fairness.age import AgeCheck, can_check_age, check_age
+from whytree.core.analysis.fairness.age_in_formulas import is_checked_as_derived, try_ages
 from whytree.core.analysis.fairness.audit import AuditChoices, audit
 from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, Progress, part_of
+from whytree.core.policy.policy import Decider
+from whytree.core.schema.names import protected_attribute_in
 from whytree.service.audits.findings import findings_of
 from whytree.service.audits.plan import audited_ages, audited_groups, audited_names, audited_population
 from whytree.service.audits.schemas import Audit, AuditRequest, AuditResult, AuditSettings
@@ -18,6 +21,7 @@ from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
+from whytree.service.reports.rules import formulas_text
 
 
 def run(ctx: Context, job: RunningJob) -> AuditResult:
@@ -43,7 +47,8 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     references = named_references(request.reference, groupings)
     ages = audited_ages(request, version, [*names, *content.protected])
     age_names = [version.decider.columns[at].name for at in ages]
-    protected = [*content.protected, *estimates, *age_names]
+    inputs = [name for name, each in content.readings.items() if each.declared and protected_attribute_in(name)]
+    protected = [*content.protected, *estimates, *age_names, *inputs]
     choices = AuditChoices(references, request.threshold, protected, request.seed, same_as)
     progress = part_of(job.progress, 0.4, 0.9)
     figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)
@@ -96,6 +101,12 @@ def _check_ages(
     warnings = []
     for at in ages:
         column = version.decider.columns[at]
+        if version.decider.used_through(at):
+            if failed := try_ages(version.decider, at, X, older_from, progress=progress):
+                checks.append(failed)
+            elif not is_checked_as_derived(version.decider, at):
+                warnings.append(_age_in_formula(version.decider, at))
+            continue
         if can_check_age(column):
             typical = typical_row(version.model, drift if drift.features else drift_baseline(version.model, X))
             checks.append(check_age(version.decider, at, X, typical, older_from, progress=progress))
@@ -105,4 +116,18 @@ def _check_ages(
             " on age in years, or on categories with an order in feature_info, from young to old."
         )
         warnings.append(Notice("age_not_checked", message, column.name))
+    if any(warning.code == "age_in_formula" for warning in warnings):  # then no check may say that all is proved
+        checks = [check for check in checks if not check.holds]
     return max(checks, key=lambda check: (not check.holds, check.rows_affected), default=None), warnings
+
+
+def _age_in_formula(decider: Decider, feature: int) -> Notice:
+    """The warning for an age that enters through formulas, where no row showed that it harms the old."""
+    name = decider.columns[feature].name
+    formulas = decider.formulas_using(feature)
+    message = (
+        f"Age, in {name!r}, enters through {formulas_text(formulas)}, which the exact check cannot follow. No row here"
+        " was found to do worse at an older age, but that is no proof. If a derived field is the age in years, give it"
+        " as age_feature."
+    )
+    return Notice("age_in_formula", message, name)

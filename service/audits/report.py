@@ -9,6 +9,7 @@ from whytree.core.analysis.export.readable.svg import to_svg
 from whytree.core.analysis.fairness.audit import AttributeFigures
 from whytree.core.analysis.fairness.figures import GroupFigures
 from whytree.core.analysis.fairness.proxies import PROXY_STRENGTH
+from whytree.core.analysis.fairness.terms import FEWEST_APPROVALS
 from whytree.core.analysis.fairness.tracing import SplitGap
 from whytree.core.analysis.statistics.intervals import excludes
 from whytree.core.kit import numbers
@@ -21,6 +22,7 @@ from whytree.service.kit.context import Context
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.reports.frame import render
+from whytree.service.reports.rules import formulas_text, start_text, terms_text
 
 _SPLITS_SHOWN = 6
 _NOTABLE_PART = 0.03  # of the largest
@@ -64,7 +66,11 @@ def render_report(ctx: Context, id: str) -> str:
         causes=causes,
         charts=fairness,
         captions=[Captions(version.decider, tree) for tree in range(len(version.model.trees))],
+        formulas_text=formulas_text,
+        start_text=start_text,
+        terms_text=terms_text,
         PROXY_STRENGTH=PROXY_STRENGTH,
+        FEWEST_APPROVALS=FEWEST_APPROVALS,
     )
 
 

@@ -78,7 +78,9 @@ class Audit(AuditSummary):
     favorable: Label | None = Field(description="Null for regression.")
     findings: list[Finding]
     attributes: list[AttributeFigures] = Field(description="Single attributes, then intersections.")
-    protected_features: list[DirectUse] = Field(description="The protected attributes that are features.")
+    protected_features: list[DirectUse] = Field(
+        description="The protected attributes that are features, or in rules or formulas."
+    )
     age_check: AgeCheck | None = Field(
         description="Null unless a classifier or its rules read age. Of several such columns, the one that does worst."
     )

@@ -13,15 +13,17 @@ from whytree.service.reports.findings import Finding, listed
 
 _MOST_OTHERS = 5
 _MAIN_PART = 0.2  # of a gap
-_ROUTINE = ("many_tests", "missing_group", "intersections_left_out", "age_not_checked")
+_ROUTINE = ("many_tests", "missing_group", "intersections_left_out", "age_not_checked", "age_in_formula")
 _STEPS = {
     "reference_behind": "Audit again without naming a reference for {names}.",
     "equal_opportunity": "By {names}, weigh how much more often one group's good applicants are refused.",
     "score_gap": "Decide whether the gap in predictions by {names} is justified.",
+    "term_gap": "Decide whether differences in risk justify the gap in terms by {names}.",
     "review_disparity": "Read the reviewers' reasons for the cases that they declined, by {names}.",
-    "protected_feature": "Unless its use is allowed, take {names} out of the features and the rules.",
+    "protected_feature": "Unless its use is allowed, take {names} out of the features, the formulas and the rules.",
     "age_fails": "Train again with the safeguards, or change the rule, so that {names} never counts against the old.",
     "age_not_checked": "Give {names} an order from young to old, then train and audit again.",
+    "age_in_formula": "Read the formulas that use {names}, and make sure that none counts against the old.",
 }
 
 
@@ -97,6 +99,8 @@ def _headline(audit: Audit, lines: list[Line]) -> str:
         return f"Predictions differ notably by {listed(apart)}" if apart else "No notable gap in predictions is shown"
     if behind := [*_about(audit, "disparity"), *_about(audit, "reference_behind")]:
         return f"There is a disparity in approvals by {listed(list(dict.fromkeys(behind)))}"
+    if apart := _about(audit, "term_gap"):
+        return f"No disparity in approvals is shown, but terms differ by {listed(apart)}"
     if unsure := _unsettled(lines):
         return f"These rows cannot settle whether there is a disparity by {listed(unsure)}"
     return "No attribute shows a disparity in approvals"

@@ -11,9 +11,10 @@ from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, Figur
 from whytree.core.analysis.monitoring.observed import event_class
 from whytree.core.analysis.monitoring.places import Place
 from whytree.core.analysis.monitoring.steps import FigureStep, OwnFigures, find_step
-from whytree.core.kit.numbers import amount, index, p_value, percent, points
+from whytree.core.kit.numbers import amount, index, percent, points
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
+from whytree.service.evaluations.grade_findings import chance_sentence, grade_findings
 from whytree.service.reports.findings import MOST_NAMED, Finding, FindingLevel, finding, listed, most_serious_first
 
 _MOST_CATEGORIES_LISTED = 100
@@ -61,7 +62,7 @@ def findings_of(
             steps.append(_step(step, own, caveat))
     last = next((each.period for each in reversed(figures.periods) if each.outcome_count), None)
     departures = (_departure(each, figures, decider, last) for each in figures.departures)
-    return most_serious_first([*departures, *steps, *_drift(figures, decider)])
+    return most_serious_first([*departures, *grade_findings(figures.grades.faults), *steps, *_drift(figures, decider)])
 
 
 def event_of(decider: Decider) -> str | None:
@@ -70,10 +71,6 @@ def event_of(decider: Decider) -> str | None:
         return None
     event = event_class(decider)
     return "predicted rightly" if event is None else f"“{label_key(decider.classes[event])}”"
-
-
-def _chance(p: float) -> str:
-    return f"Chance is an unlikely cause (p {'' if p < 0.001 else '= '}{p_value(p)}, allowing for all that was tried)."
 
 
 def _no_ranking(figures: EvaluationFigures) -> Iterator[Finding]:
@@ -97,7 +94,7 @@ def _step(step: FigureStep, own: OwnFigures | None, caveat: str | None = None) -
     else:
         title = f"{meaning} since {step.since}"
         fact = f"{name} averages {write(step.after)} from {step.since} on, against {write(step.before)} before."
-    return finding(code, level, None, title, f"{fact} {_chance(step.p_value)}", caveat)
+    return finding(code, level, None, title, f"{fact} {chance_sentence(step.p_value)}", caveat)
 
 
 def _where(place: Place, decider: Decider) -> tuple[str, str | None]:
@@ -168,7 +165,7 @@ def _departure(departure: Departure, figures: EvaluationFigures, decider: Decide
         "concern" if is_concern(departure, judged) else "note",
         feature,
         f"{where}, {what} {way[higher]} than the model states{when}",
-        f"{fact} {_chance(departure.p_value)}",
+        f"{fact} {chance_sentence(departure.p_value)}",
         _common_categories(departure.place, figures.drift),
         f"The model was already off for such rows, by {usual}. This change is beyond that." if notable else None,
     )

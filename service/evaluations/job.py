@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from whytree.core.analysis.monitoring.by_grade import against_test_rows
 from whytree.core.analysis.monitoring.departures import FEWEST_ROWS
 from whytree.core.analysis.monitoring.evaluation import EvaluationFigures, evaluate_population
 from whytree.core.analysis.monitoring.observed import Observed
@@ -23,9 +24,11 @@ from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.ledger.verification.verify import require_whole_period
 from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.own_rows import own_rows
+from whytree.service.populations.rows import version_rows
 from whytree.service.populations.sources import LoadedPopulation
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
+from whytree.service.registry.versions import why_rows_absent
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,8 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
     if request.by is not None and rows.days is not None:
         periods = periods_of(rows.days, request.by.every)
     figures = evaluate_population(observed, X, baseline, periods, part_of(job.progress, 0.8, 1.0))
+    if figures.grades.faults and rows.are_later and (tested := _test_rows(ctx, version)):
+        figures = replace(figures, grades=against_test_rows(figures.grades, tested))
     one_policy = all(span.same_policy for span in loaded.population.versions)
     reference = _own_figures(version, figures, one_policy and not booked) if rows.are_later else None
     evaluated = EvaluatedRows(observed, X, baseline, rows.days, by_period=request.by is not None)
@@ -79,6 +84,7 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
         favorable=version.decider.favorable_label,
         outcomes_selected=figures.outcomes_selected,
         calibration=figures.calibration,
+        grades=figures.grades.table,
         periods=figures.periods,
         departures=figures.departures,
         drift=figures.drift,
@@ -113,6 +119,12 @@ def _later_rows(ctx: Context, version: Version, loaded: LoadedPopulation) -> _Ro
     message = f"Rows left out because the version was made from them, and they would flatter it: {own.sum():,}."
     days = None if days is None else days[later]
     return _Rows(observed.take(later), X[later], days, True, [Notice("training_rows", message)])
+
+
+def _test_rows(ctx: Context, version: Version) -> Observed | None:
+    """What the version says of its test rows, if it has any on this server."""
+    test = None if why_rows_absent(ctx, version) else version_rows(ctx, version).read_by(version.decider).test
+    return None if test is None else Observed.of(version.decider, test.X, test.y, test.weight)
 
 
 def _own_figures(version: Version, figures: EvaluationFigures, same_actions: bool) -> OwnFigures | None:

@@ -10,6 +10,7 @@ from whytree.core.analysis.monitoring.departures import Departure
 from whytree.core.analysis.monitoring.drift import Drift
 from whytree.core.analysis.monitoring.evaluation import Figures, PeriodFigures
 from whytree.core.analysis.monitoring.periods import Every
+from whytree.core.analysis.statistics.grades import GradeFigures
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Body, Text
@@ -61,6 +62,9 @@ class Evaluation(EvaluationSummary):
     favorable: Label | None
     outcomes_selected: bool = Field(description="Whether having an outcome depends on the decision.")
     calibration: list[CalibrationBand] = Field(description="Lowest expected rate first.")
+    grades: list[GradeFigures] = Field(
+        [], description="The approvals in each grade. A recorded decision has its grade of the day, after any review."
+    )
     periods: list[PeriodFigures] = Field(description="From the first row's to the last row's, with any empty ones.")
     departures: list[Departure] = Field(description="Where outcomes have left what the model states, surest first.")
     drift: Drift = Field(description="Of this population from the training rows.")

@@ -16,6 +16,7 @@ from whytree.core.analysis.monitoring.places import rows_in
 from whytree.core.kit.arrays import Bools, Floats
 from whytree.core.policy.policy import Decider
 from whytree.service.evaluations.findings import has_good_way, is_concern
+from whytree.service.evaluations.grade_findings import GRADE_FINDINGS
 from whytree.service.evaluations.schemas import ConcernName, Evaluation, OpenConcern
 from whytree.service.evaluations.store import EVALUATIONS
 from whytree.service.kit.context import Context
@@ -55,10 +56,15 @@ def _could_find(evaluated: EvaluatedRows, concern: OpenConcern, earlier: Evaluat
         last = next((period for period in reversed(earlier.periods) if period.count), None)
         everyone = np.ones(len(observed.y), np.bool_)
         return _are_enough(evaluated, everyone, last.period if last else None, (last or earlier).count)
-    if observed.outcomes_selected and not earlier.outcomes_selected:  # ranking among the approved is another figure
+    had = earlier.outcome_count
+    if concern.code in GRADE_FINDINGS and observed.approved is not None:  # only approvals have a part in those
+        has_outcome &= observed.approved
+        had = sum(grade.outcome_count for grade in earlier.grades)
+    elif observed.outcomes_selected and not earlier.outcomes_selected:  # ranking among the approved is another figure
         return False
     last = next((period for period in reversed(earlier.periods) if not period.cause), None)
-    return _are_enough(evaluated, has_outcome, last.period if last else None, (last or earlier).outcome_count)
+    had = min((last or earlier).outcome_count, had)
+    return _are_enough(evaluated, has_outcome, last.period if last else None, had)
 
 
 def _departure_behind(concern: OpenConcern, earlier: Evaluation, decider: Decider) -> Departure | None:

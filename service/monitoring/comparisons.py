@@ -1,6 +1,6 @@
 """Whom two versions treat differently, and which of them does better."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from whytree.core.analysis.monitoring.comparison import (
     check_comparable,
     matching_classes,
 )
+from whytree.core.analysis.monitoring.regrading import grade_moves, term_changes
 from whytree.core.analysis.monitoring.swaps import paired_change, swap_sets
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Floats
@@ -22,13 +23,23 @@ from whytree.core.schema.label_map import IGNORE, LabelMap
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
 from whytree.service.monitoring.learned import LearnedRows, learned_rows
-from whytree.service.monitoring.schemas import ChangedSegment, Compared, Comparison, ComparisonRequest, Move, Treatment
+from whytree.service.monitoring.schemas import (
+    ChangedSegment,
+    Compared,
+    Comparison,
+    ComparisonRequest,
+    GradeMove,
+    Move,
+    Treatment,
+)
 from whytree.service.monitoring.verdicts import with_verdict
 from whytree.service.populations.baselines import booked_only
+from whytree.service.populations.changes import PolicyChange
 from whytree.service.populations.conditions import outside_the_sample
 from whytree.service.populations.groups import attribute_names
-from whytree.service.populations.revisions import PolicyChange, input_changes, policy_changes
+from whytree.service.populations.revisions import input_changes, policy_changes
 from whytree.service.populations.sources import PopulationSource
+from whytree.service.populations.uncounted import rules_not_counted_in
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
 
@@ -78,6 +89,8 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         figures = paired_change(before, after, y, loaded.weight)
 
     changes = policy_changes(baseline, candidate)
+    graded = (before.graded, after.graded) if before.graded and after.graded else None
+    regraded = grade_moves(*graded) if graded else {}
     selected = booked_only(baseline, loaded.population, before.actions) or list(_selection(before, outcomes))
     comparison = Comparison(
         baseline=Compared(model=baseline.name, version=baseline.number),
@@ -89,6 +102,8 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         policy_changes=changes,
         overall=differences.overall(),
         moves=[Move(start=start, end=end, count=count) for (start, end), count in differences.moves().items()],
+        grade_moves=[GradeMove(start=start, end=end, count=count) for (start, end), count in regraded.items()],
+        term_changes=term_changes(*graded, loaded.weight) if graded else [],
         attributes=differences.by_group(groupings),
         segments=[
             ChangedSegment(
@@ -104,6 +119,7 @@ def compare_versions(ctx: Context, request: ComparisonRequest) -> Comparison:
         **figures,
         warnings=[
             *_of_policy(changes),
+            *_not_counted(versions, loaded.matrices),
             *selected,
             *_seen_in_training(learned, has_outcome),
             *_of_labels(baseline, candidate),
@@ -169,11 +185,21 @@ def _of_policy(changes: list[PolicyChange]) -> Iterator[Notice]:
     for change in changes:
         if change.part == "input" and change.change == "changed":
             yield Notice("new_input", change.text, change.name)
-        elif change.part == "input":
+        elif change.part == "input" and change.change == "added":
             message = f"The candidate needs {change.name}, and the baseline does not. A request without it gets 422."
             yield Notice("new_input", message, change.name)
         elif change.change == "removed":
             yield Notice("policy_dropped", change.text)
+
+
+def _not_counted(versions: Sequence[Version], matrices: Sequence[Floats]) -> Iterator[Notice]:
+    """A warning for each version with rules that these rows cannot test, or one for both if it would be the same."""
+    named: dict[Notice, dict[str, None]] = {}
+    for version, X in zip(versions, matrices, strict=True):
+        for notice in rules_not_counted_in(version.decider, X):
+            named.setdefault(notice, {})[version.reference] = None
+    for notice, references in named.items():
+        yield replace(notice, message=f"For {' and '.join(references)}: {notice.message}")
 
 
 def _selection(baseline: VersionAnswers, y: Floats) -> Iterator[Notice]:

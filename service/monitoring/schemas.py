@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.monitoring.comparison import AttributeChanges, Change
 from whytree.core.analysis.monitoring.drift import FeatureDrift, LeafDrift
+from whytree.core.analysis.monitoring.regrading import TermChange
 from whytree.core.analysis.monitoring.swaps import SwapSet
 from whytree.core.analysis.statistics.intervals import Interval
 from whytree.core.kit.feedback import Notice
@@ -13,7 +14,7 @@ from whytree.core.policy.actions import Action
 from whytree.core.schema.columns import Label
 from whytree.service.kit.http.schemas import Text
 from whytree.service.ledger.schemas import Period
-from whytree.service.populations.revisions import PolicyChange
+from whytree.service.populations.changes import PolicyChange
 from whytree.service.populations.schemas import GroupedRows, Population
 
 LATEST_DECISIONS = 50_000
@@ -67,6 +68,16 @@ class Move(BaseModel):
     count: int
 
 
+class GradeMove(BaseModel):
+    """The applicants whom the baseline gives one grade, and the candidate another. Null is none, as for a decline."""
+
+    model_config = ConfigDict(validate_by_name=True)
+
+    start: str | None = Field(alias="from")
+    end: str | None = Field(alias="to")
+    count: int
+
+
 class ChangedSegment(BaseModel):
     """Applicants who meet both rules."""
 
@@ -87,6 +98,10 @@ class Comparison(BaseModel):
     policy_changes: list[PolicyChange] = Field(description="How the candidate's policy and inputs differ.")
     overall: Change
     moves: list[Move] = Field(description="One for each pair of different actions. It needs a favorable label.")
+    grade_moves: list[GradeMove] = Field(
+        description="Each change in a decision's `grade` that occurs. A referral has the grade that its score reaches."
+    )
+    term_changes: list[TermChange] = Field(description="Each numeric term's mean, among those whom both approve.")
     attributes: list[AttributeChanges]
     segments: list[ChangedSegment] = Field(
         description="The largest sets of applicants whose action or prediction changes."

@@ -10,10 +10,12 @@ import numpy as np
 
 from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.monitoring.observed import Observed
+from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.kit.arrays import Floats
 from whytree.core.policy.actions import ACTIONS
+from whytree.core.policy.grades import NO_GRADE, Grade
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Column, Label, Value, label_key
+from whytree.core.schema.columns import ABSENT, Column, Label, Value, label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.errors import Invalid
 from whytree.service.ledger.reading.logged import LoggedDecision
@@ -21,7 +23,7 @@ from whytree.service.populations.attributes import OpenColumn
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 
-_FIELDS = 6
+_FIELDS = 7
 _NUMBER = Reading(type="numeric")
 
 
@@ -32,15 +34,31 @@ class DecidedRows:
         self._decider = decider
         self._cells = array("d")  # `_FIELDS` numbers for each decision
         self._positions = {label_key(label): at for at, label in enumerate(decider.classes)}
+        self._grade_positions = {grade.name: at for at, grade in enumerate(decider.grades)}
+        self._given: dict[str, Grade] = {}  # each with the terms that all its decisions shared
 
-    def add(self, decision: LoggedDecision) -> None:
+    def add(self, decision: LoggedDecision, maker: Decider) -> None:
+        """Add one decision. `maker` made it, and may have other grades than the decider."""
         number = decision.leaf if decision.score is None else decision.score
         segment = self._decider.model.segment_numbered(number or 0)
         action = 0 if decision.action is None else ACTIONS.index(decision.action)
         review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
         day = datetime.fromisoformat(decision.decided_at).timestamp() / 86_400
         self._cells.extend((segment, self._encoded(decision.prediction), self._encoded(decision.outcome)))
-        self._cells.extend((action, review, day))
+        self._cells.extend((action, review, day, self._grade_position(decision, maker, segment)))
+
+    def _grade_position(self, decision: LoggedDecision, maker: Decider, segment: int) -> int:
+        """The grade that a decision was given on the day, or on review. Grades of one name count as one."""
+        grade = None if decision.grade is None else Grade(decision.grade, terms=decision.terms or {})
+        if decision.reviewed_favorable is not None:
+            grade = maker.grade_on_review(segment) if decision.reviewed_favorable else None
+        if grade is None:
+            return NO_GRADE
+        known = self._given.setdefault(grade.name, grade)
+        if known.terms != grade.terms:
+            shared = {name: term for name, term in known.terms.items() if grade.terms.get(name) == term}
+            self._given[grade.name] = Grade(grade.name, terms=shared)
+        return self._grade_positions.setdefault(grade.name, len(self._grade_positions))
 
     def _encoded(self, label: Label | None) -> float:
         if label is None:
@@ -49,14 +67,23 @@ class DecidedRows:
 
     def arrays(self) -> tuple[Observed, Floats]:
         """The decisions with their outcomes, and each one's time as an encoded date."""
-        segments, predictions, y, actions, reviews, days = np.frombuffer(self._cells).reshape(-1, _FIELDS).T
+        segments, predictions, y, actions, reviews, days, grades = np.frombuffer(self._cells).reshape(-1, _FIELDS).T
         decider = self._decider
         predicted = predictions.astype(np.int32 if decider.classes else np.float64)
         recorded = None
         if decider.favorable is not None:
             recorded = Recorded(actions.astype(np.int8), predicted == decider.favorable, reviews)
         answered = None if recorded is None else recorded.actions
-        return Observed(decider, segments.astype(np.int32), predicted, answered, y, recorded=recorded), days
+        graded = None
+        if recorded is not None and self._grade_positions:
+            by_name = {grade.name: grade for grade in decider.grades} | self._given
+            graded = GradedRows(
+                tuple(map(by_name.__getitem__, self._grade_positions)), grades.astype(np.intp), recorded.final
+            )
+        observed = Observed(
+            decider, segments.astype(np.int32), predicted, answered, y, recorded=recorded, graded=graded
+        )
+        return observed, days
 
 
 def features_as_decided(version: Version, maker: Version, decision: LoggedDecision) -> Iterator[float]:
@@ -69,17 +96,31 @@ def features_as_decided(version: Version, maker: Version, decision: LoggedDecisi
     return map(Column.encode, version.decider.columns, values)
 
 
-def features_to_decide(version: Version, decision: LoggedDecision) -> Iterator[float]:
-    """A decision's row as `version` would read it, refusing what it would refuse."""
+def features_to_decide(version: Version, decision: LoggedDecision) -> list[float]:
+    """A decision's row as `version` would read it, refusing what it would refuse.
+
+    As in a file, a field that the version derives is ignored, and an input of its policy that was not sent is ABSENT.
+    """
+    decider = version.decider
+    sent = {name: value for name, value in decision.features.items() if name not in decider.policy.derived}
+    unsent = {
+        column.name: at
+        for at, column in enumerate(decider.policy.columns, len(decider.model.columns))
+        if version.content.readings[column.name].declared and column.name not in sent
+    }
     try:
-        values = reader_of(version).read(decision.features)
+        values = reader_of(version).read(sent | dict.fromkeys(unsent))
     except Invalid as problem:
         detail = (
             f"{version.reference} cannot decide the recorded decision {decision.decision_id}: "
             f"{problem.detail} Choose a later period, or a data set."
         )
         raise Invalid(problem.code, detail, "decisions") from None
-    return map(Column.encode, version.decider.columns, values)
+    row = list(map(Column.encode, decider.columns, values))
+    for feature in unsent.values():
+        for at in (feature, *decider.derivation.derived_from(feature)):
+            row[at] = ABSENT
+    return row
 
 
 def attributes_of(

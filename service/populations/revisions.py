@@ -3,9 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
-from typing import Literal
-
-from pydantic import BaseModel, Field
 
 from whytree.core.analysis.monitoring.comparison import matching_classes
 from whytree.core.kit.feedback import Notice
@@ -14,22 +11,15 @@ from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import label_key
 from whytree.core.schema.reading import Reading
 from whytree.service.kit.context import Context
+from whytree.service.populations.changes import PolicyChange, formula_changes, grade_changes
 from whytree.service.populations.schemas import VersionSpan
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
+from whytree.service.reports.findings import listed
 from whytree.service.reports.rules import TAKEN, conditions_text
 
 _MOST_CHANGES_NAMED = 5
 _TYPE_WORDS = {"numeric": "a number", "categorical": "a category", "date": "a date"}
-
-
-class PolicyChange(BaseModel):
-    """One thing that differs between an earlier policy and a later one."""
-
-    part: Literal["favorable", "cutoff", "refer_band", "rule", "relabelling", "input"]
-    change: Literal["added", "removed", "changed"]
-    name: str | None = Field(None, description="The name of the rule or the input.")
-    text: str
 
 
 def sharing_the_model(ctx: Context, version: Version, numbers: Iterable[int]) -> dict[int, Version]:
@@ -46,7 +36,7 @@ def policy_changes(before: Version, after: Version) -> list[PolicyChange]:
     if before.model_fingerprint == after.model_fingerprint and old.relabelled != new.relabelled:
         text = f"{len(new.relabelled)} leaves are decided against their probability, where {len(old.relabelled)} were."
         changes.append(PolicyChange(part="relabelling", change="changed", text=text))
-    return [*changes, *input_changes(before, after)]
+    return [*changes, *formula_changes(old, new), *grade_changes(old, new), *input_changes(before, after)]
 
 
 def policy_change_warnings(ctx: Context, own: Version, spans: Sequence[VersionSpan]) -> Iterator[Notice]:
@@ -76,11 +66,19 @@ def policy_change_warnings(ctx: Context, own: Version, spans: Sequence[VersionSp
 
 
 def input_changes(before: Version, after: Version) -> Iterator[PolicyChange]:
-    """The inputs that a request which suits `before` lacks, or sends in a form that `after` does not read."""
-    known = {column.name for column in before.decider.columns}
-    needed = [column.name for column in after.decider.columns]
+    """The inputs that a request which suits `before` lacks, or sends in a form that `after` does not read.
+
+    Last come the inputs of the earlier policy that the later one no longer reads.
+    """
+    known = [column.name for column in before.decider.sent_columns]
+    needed = [column.name for column in after.decider.sent_columns]
+    clashes = derived_clashes(before, after)
+    for name, text in clashes.items():
+        yield PolicyChange(part="input", change="changed", name=name, text=text)
     # A protected column need not be sent, but one that is sent is checked.
     for name in dict.fromkeys([*needed, *after.content.protected]):
+        if name in clashes:
+            continue
         if name in needed and name not in known:
             text = f"A request must now send {name}, and is refused without it."
             yield PolicyChange(part="input", change="added", name=name, text=text)
@@ -89,6 +87,24 @@ def input_changes(before: Version, after: Version) -> Iterator[PolicyChange]:
             now = after.content.readings[name]
             if why := _unreadable(name, was, now) or _recoded(name, before, after):
                 yield PolicyChange(part="input", change="changed", name=name, text=why)
+    for name in known:
+        if before.content.readings[name].declared and name not in needed and name not in clashes:
+            text = f"The input {name} is no longer read, so it plays no part in a decision."
+            yield PolicyChange(part="input", change="removed", name=name, text=text)
+
+
+def derived_clashes(before: Version, after: Version) -> dict[str, str]:
+    """The fields that one version is sent and the other derives, so that no request suits both. Each has a sentence."""
+    was_sent = {*(column.name for column in before.decider.sent_columns), *before.content.protected}
+    clashes = {
+        name: f"{name} is now worked out, as {formula.text}. Every request that sends it as before is refused."
+        for name, formula in after.decider.policy.derived.items()
+        if name in was_sent and name not in before.decider.policy.derived
+    }
+    for column in after.decider.sent_columns:
+        if (name := column.name) in before.decider.policy.derived:
+            clashes[name] = f"{name} is no longer worked out. A request must now send it, and is refused without it."
+    return clashes
 
 
 def _unreadable(name: str, was: Reading, now: Reading) -> str | None:
@@ -97,9 +113,15 @@ def _unreadable(name: str, was: Reading, now: Reading) -> str | None:
         change = f"is now {_TYPE_WORDS[now.type]}, and was {_TYPE_WORDS[was.type]}"
     elif was.type == now.type and was.unit not in (None, now.unit):
         change = f"is no longer written in {was.unit}"
+    elif now.only_labels and not (was.only_labels and _folded(was.labels) <= _folded(now.labels)):
+        change = f"now takes only {listed(now.labels)}"
     else:
         return None
     return f"The input {name} {change}. A request that sends it as before can be refused."
+
+
+def _folded(labels: Iterable[str]) -> set[str]:
+    return {label.casefold() for label in labels}
 
 
 def _recoded(name: str, before: Version, after: Version) -> str | None:

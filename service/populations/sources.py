@@ -277,7 +277,7 @@ class PopulationSource:
                     matrix.extend(features_as_decided(each, makers[decision.version], decision))
             cells.extend(attributes_of(readings, columns, decision))
             cells.extend(probability_of(name, decision) for name in probabilities)
-            decided.add(decision)
+            decided.add(decision, makers[decision.version].decider)
             made_by.append(decision.version)
         observed, days = decided.arrays()
         rest = np.frombuffer(cells).reshape(len(days), len(columns) + len(probabilities))

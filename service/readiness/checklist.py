@@ -59,12 +59,17 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
     is_judging = version.decider.favorable is not None
     check = check_rewards(version.decider, version.content.drift) if is_judging else RewardCheck([], [])
     ages = [each for each in age_concerns(version.decider, cures) if each.feature not in to_go]
-    doubted = {*to_go, *(case.feature for case in kinds), *(each.feature for each in ages if each.code != "age_scored")}
+    doubted = {
+        *to_go,
+        *(case.feature for case in kinds),
+        *(each.feature for each in ages if each.code == "age_counts_against"),
+    }
     shapes = [case for case in rewards.reward_cases(version, check) if case.feature not in doubted]
     turning = [version.model.columns[each.feature].name for each in check.features if each.shape in ("peak", "valley")]
     return [
         *barred,
         *policy.one_action(version),
+        *policy.ungraded(version),
         *ages,
         *other_warnings(version, warnings, to_go),
         *hand_points(warnings),

@@ -4,8 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.ages import holds_age
 from whytree.core.schema.columns import Column
+from whytree.core.schema.formulas import parts_behind
 from whytree.core.schema.names import names_code, names_place, protected_attribute_in
 from whytree.core.schema.topics import names_calendar
 from whytree.service.readiness.cures import cures_for
@@ -13,6 +15,7 @@ from whytree.service.readiness.faults import Case, Fault, concern, quoted
 from whytree.service.readiness.warnings import without_advice
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
+from whytree.service.reports.rules import formulas_text
 
 _PLACE = Fault(
     "place",
@@ -47,7 +50,7 @@ def leaks(version: Version, warnings: Sequence[Notice]) -> Iterator[Concern]:
 
 
 def protected_inputs(version: Version, warnings: Sequence[Notice]) -> Iterator[Concern]:
-    """A concern for each protected attribute that the model is given, or that a rule tests."""
+    """A concern for each protected attribute that the model is given or a rule tests, even through a formula."""
     decider = version.decider
     warned = {warning.column for warning in warnings if warning.code == "protected_feature"}
     used = {column.name for column in used_columns(version)}
@@ -62,25 +65,52 @@ def protected_inputs(version: Version, warnings: Sequence[Notice]) -> Iterator[C
             why = f"{name!r} reveals a protected attribute"
         else:
             continue
-        rules = [f"“{bound.rule.name}”" for bound in decider.rules if at in bound.region]
+        derived = decider.derivation.derived_from(at)
+        tested = {at, *derived}
+        rules = [f"“{bound.rule.name}”" for bound in decider.rules if not tested.isdisjoint(bound.region)]
+        scored = _formulas(decider, [each for each in derived if each in decider.model.used_features])
+        ruled = _formulas(decider, [each for each in derived if any(each in bound.region for bound in decider.rules)])
+        offered = _formulas(decider, [each for each in derived if each < len(decider.model.columns)])
         if name in used:
             text = f"{why}, and the model decides on it. {cures_for(version).remove.capitalize()}."
             yield concern("protected_feature", text, [name], blocking=True)
+        elif scored:
+            remedy = f"Train again without {quoted(scored)}."
+            text = f"{why}, and the model decides on it through {formulas_text(scored)}. {remedy}"
+            yield concern("protected_feature", text, [name], blocking=True)
         elif rules:
             # A lender must refuse minors, so a rule on age is usual. The age check says if it harms the old.
-            text = f"{why}, and a rule tests it: {', '.join(rules)}. Remove the test, unless the law requires it."
+            how = f" through {formulas_text(ruled)}" if ruled else ""
+            text = f"{why}, and a rule tests it{how}: {', '.join(rules)}. Remove the test, unless the law requires it."
             yield concern("protected_rule", text, [name], blocking=not holds_age(column))
-        elif name in warned or name in version.content.protected:
+        elif name not in warned and name not in version.content.protected:
+            continue
+        elif offered:
+            text = (
+                f"{why}, and the model is given it through {formulas_text(offered)}. No split uses that, but every"
+                f" request must send {name!r}. Train again without {quoted(offered)}."
+            )
+            yield concern("protected_feature", text, [name], blocking=True)
+        elif at < len(decider.model.columns):  # and not merely a part of a field that decides nothing
             text = f"{why}. No split uses it, but every request must send it. Train again without it."
             yield concern("protected_feature", text, [name], blocking=True)
+
+
+def _formulas(decider: Decider, derived: Sequence[int]) -> dict[str, str]:
+    return {decider.columns[at].name: decider.derivation.formulas[at].text for at in derived}
 
 
 def doubtful_kinds(version: Version) -> Iterator[Case]:
     """The used features that are places, dates or likely codes. A place is a fault only where people are judged."""
     for column in used_columns(version):
         name = column.name
+        parts = parts_behind(name, version.decider.policy.derived)
         if version.decider.favorable is not None and names_place(name):
             yield Case(_PLACE, name, f"The score depends on {name!r}, which describes a place.")
+        elif version.decider.favorable is not None and (places := list(filter(names_place, parts))):
+            yield Case(
+                _PLACE, name, f"The score depends on {name!r}, whose formula uses the place in {quoted(places)}."
+            )
         elif (column.type == "date" or _holds_years(column)) and not holds_age(column):
             yield Case(_DATE, name, f"The score depends on the date in {name!r}.")
         elif column.type == "numeric" and column.whole and _has_many_values(column) and names_code(name):

@@ -8,6 +8,7 @@ from sqlalchemy import select
 from whytree.service.alternatives.store import SEARCHES
 from whytree.service.audits.schemas import Audit
 from whytree.service.audits.store import AUDITS
+from whytree.service.building.warnings import FIELD_WARNINGS
 from whytree.service.evaluations.health import evaluations_of_model, open_concerns
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
@@ -74,7 +75,8 @@ def of_search(ctx: Context, version: Version) -> Iterator[Concern]:
     """One concern for the cautions of the search for alternatives that made the version."""
     if id := version.content.report.search:
         with suppress(NotFound):  # an imported version's search stayed behind
-            if messages := [warning.message for warning in SEARCHES.get(ctx, id).warnings]:
+            warnings = SEARCHES.get(ctx, id).warnings
+            if messages := [warning.message for warning in warnings if warning.code not in FIELD_WARNINGS]:
                 lead = "From the search for alternatives that made it:"
                 yield concern("search_caution", " ".join([lead, *messages, "Read the search beside its own audit."]))
 

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from whytree.core.kit.numbers import percent
 from whytree.core.policy.actions import ACTIONS, Action
 from whytree.core.schema.columns import label_key
+from whytree.service.building.warnings import grade_warnings
 from whytree.service.monitoring.comparisons import mean_the_same
-from whytree.service.populations.revisions import PolicyChange, policy_changes
-from whytree.service.readiness.faults import concern
+from whytree.service.populations.changes import PolicyChange
+from whytree.service.populations.revisions import derived_clashes, policy_changes
+from whytree.service.readiness.faults import concern, quoted
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 
@@ -88,7 +90,14 @@ def unclear_answers(version: Version) -> Iterator[Concern]:
 def against_production(version: Version, production: Version) -> Iterator[Concern]:
     """What would break a backend, or be dropped from the policy, if the version took production's place."""
     changes = policy_changes(production, version)
-    inputs = [change for change in changes if change.part == "input"]
+    clashes = derived_clashes(production, version)
+    if clashes:
+        remedy = (
+            "No request suits both versions, so have your backend name its version while you change over, or give the"
+            " derived field another name."
+        )
+        yield concern("derived_input", " ".join([*clashes.values(), remedy]), list(clashes), blocking=True)
+    inputs = [change for change in changes if change.part == "input" and change.name not in clashes]
     if new := [change.name or "" for change in inputs if change.change == "added"]:
         what, them = ("an input", "it") if len(new) == 1 else ("inputs", "them")
         text = (
@@ -99,6 +108,7 @@ def against_production(version: Version, production: Version) -> Iterator[Concer
     if changed := [change for change in inputs if change.change == "changed"]:
         text = " ".join([*(change.text for change in changed), "Change your backend first."])
         yield concern("changed_input", text, [change.name or "" for change in changed], blocking=True)
+    yield from _terms_dropped(version, production)
     if not mean_the_same(production, version):
         of_label = [change.text for change in changes if change.part == "favorable"]
         text = " ".join([_meaning(version), *of_label, "Check that your backend expects that."])
@@ -106,6 +116,26 @@ def against_production(version: Version, production: Version) -> Iterator[Concer
     if lost := [change.text for change in changes if _is_lost(change, version, production)]:
         text = " ".join(["It does not keep production's policy.", *lost, "If that is not meant, revise it."])
         yield concern("policy_dropped", text)
+
+
+def _terms_dropped(version: Version, production: Version) -> Iterator[Concern]:
+    """A blocking concern if a backend that lends on production's grades or terms would no longer be told them."""
+    offered = {name for grade in version.decider.grades for name in grade.terms}
+    lost = dict.fromkeys(name for grade in production.decider.grades for name in grade.terms if name not in offered)
+    if production.decider.grades and not version.decider.grades:
+        fact = "It has no grades, and production has, so every approval's grade and terms will be null."
+    elif lost:
+        fact = f"No grade has the term{'s' * (len(lost) > 1)} {quoted(lost)}, which production's approvals carry."
+    else:
+        return
+    yield concern("terms_dropped", f"{fact} Revise its grades, or change your backend first.", blocking=True)
+
+
+def ungraded(version: Version) -> Iterator[Concern]:
+    """A blocking concern if some approvals have no grade, and so no terms to lend on."""
+    for warning in grade_warnings(version.decider):
+        if warning.code == "ungraded":
+            yield concern("ungraded", warning.message, blocking=True)
 
 
 def _meaning(version: Version) -> str:
@@ -118,4 +148,8 @@ def _is_lost(change: PolicyChange, version: Version, production: Version) -> boo
     """Whether a change drops part of production's policy. One default cutoff that gives way to another does not."""
     if change.part == "cutoff" and version.content.report.default_cutoff and production.content.report.default_cutoff:
         return False
-    return change.part not in ("input", "favorable") and change.change != "added"
+    if change.part == "grade" and not version.decider.grades:  # that has a concern of its own
+        return False
+    if change.part == "input":
+        return change.change == "removed"
+    return change.part != "favorable" and change.change != "added"

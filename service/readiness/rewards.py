@@ -1,5 +1,6 @@
 """Concerns about what the model itself rewards, which is read from the model and not from how it was made."""
 
+import math
 from collections.abc import Iterator
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
@@ -13,6 +14,7 @@ from whytree.core.schema.expectations import expected_sign, is_bad_record
 from whytree.core.schema.unstated import is_unstated
 from whytree.service.readiness.cures import cures_for
 from whytree.service.readiness.faults import Case, Fault, concern, quoted
+from whytree.service.readiness.formulas import parts_that_empty
 from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 
@@ -29,6 +31,18 @@ _BLANK_PAYS = Fault(
     "missing_pays",
     "Leaving an answer blank can pay, for {names}.",
     "If a blank has a meaning of its own, revise the version to state it. Otherwise {place_blank}.",
+    needs_example=True,
+)
+_ZERO_PAYS = Fault(
+    "zero_pays",
+    "Declaring 0 can pay, since it makes {names} missing.",
+    "Add a rule that refers or declines where that field is missing.",
+    needs_example=True,
+)
+_BLANK_PART_PAYS = Fault(
+    "missing_pays",
+    "Leaving a part blank can pay, since it makes {names} missing.",
+    "Add a rule that refers or declines where that field is missing, or {place_blank}.",
     needs_example=True,
 )
 _UNKNOWN_PAYS = Fault(
@@ -66,7 +80,9 @@ _TURNS = Fault(
 )
 _GRAVEST_FIRST = (
     _WRONG_END,
+    _ZERO_PAYS,
     _BLANK_PAYS,
+    _BLANK_PART_PAYS,
     _UNKNOWN_PAYS,
     _BAD_RECORD_PAYS,
     _UNEXPECTED,
@@ -128,6 +144,9 @@ def _of_answers(version: Version, rewards: Rewards) -> Iterator[Case]:
         if best := next((each for each in paying if each.category and is_of_kind(each.category)), None):
             yield Case(fault, name, f"For {name!r}, “{best.category}” {advantage(best)}.")
     blank = next((each for each in rewards.undue if each.category is None), None)
+    if name in version.decider.policy.derived:
+        yield from _of_emptying(version, rewards, blank)
+        return
     if blank is None or version.content.feature_info.get(name, FeatureInfo()).missing:
         return
     if blank.gain and (blank.share or 0.0) < _OFTEN_LACKED:
@@ -135,6 +154,31 @@ def _of_answers(version: Version, rewards: Rewards) -> Iterator[Case]:
     elif blank.is_best and blank.share:
         fact = f"No value of {name!r} scores better than a blank, which {whole_percent(blank.share)} of rows had."
         yield Case(_BLANK_IS_BEST, name, fact)
+
+
+def _of_emptying(version: Version, rewards: Rewards, blank: UndueReward | None) -> Iterator[Case]:
+    """The faults of a derived feature that goes missing when a part is 0 or blank.
+
+    A blank may fairly score as the typical value does. A divisor of 0 is the worst of answers, and must gain nothing.
+    """
+    decider = version.decider
+    column = version.model.columns[rewards.feature]
+    name = column.name
+    if rewards.missing_gain and (parts := list(parts_that_empty(decider, rewards.feature, 0.0))):
+        fact = (
+            f"A 0 in {' or '.join(map(repr, parts))} makes {name!r} missing, which is not referred, and can score"
+            f" {_gain(version, rewards.missing_gain)} than the value that it hides."
+        )
+        yield Case(_ZERO_PAYS, name, fact)
+    has_meaning = version.content.feature_info.get(name, FeatureInfo()).missing
+    if blank is None or has_meaning or not (parts := list(parts_that_empty(decider, rewards.feature, math.nan))):
+        return
+    emptied = f"Leaving {' or '.join(map(repr, parts))} blank makes {name!r} missing"
+    if blank.gain and (blank.share or 0.0) < _OFTEN_LACKED:
+        gain = f"{_gain(version, blank.gain)} than the typical {_value(column, rewards.typical)}"
+        yield Case(_BLANK_PART_PAYS, name, f"{emptied}, which can score {gain}.")
+    elif blank.is_best and blank.share:
+        yield Case(_BLANK_IS_BEST, name, f"{emptied}, and no value scores better than that.")
 
 
 def _gain(version: Version, gain: float) -> str:

@@ -12,7 +12,7 @@ from whytree.service.registry.schemas import Concern
 from whytree.service.registry.version import Version
 
 _NEED_NO_ACTION = ("looks_protected", "constant_column", "nodes_added")
-_CHECKED_AFRESH = ("target_leak", "protected_feature", "protected_rule", "one_decision", "hand_points")
+_CHECKED_AFRESH = ("target_leak", "protected_feature", "protected_rule", "one_decision", "hand_points", "ungraded")
 _OF_ROWS = ("missing_target", "task_inferred", "test_rows_left_out", "undated_rows")
 # A remedy here replaces any advice of the warning's own that names an option of the API.
 _REMEDIES = {

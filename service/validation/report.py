@@ -26,7 +26,8 @@ from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model
 from whytree.service.reports.frame import render
-from whytree.service.reports.rules import action_text, conditions_text
+from whytree.service.reports.rules import action_text, conditions_text, start_text, terms_text
+from whytree.service.validation.roles import derived_fields, inputs, withheld
 
 _MOST_LEAVES = 1024
 
@@ -58,11 +59,15 @@ def render_report(ctx: Context, id: str) -> str:
         calibration=health.calibration(evaluation.calibration, event),
         evidence=_evidence(ctx, version),
         params=_changed(report.params),
-        withheld=list(_withheld(version)),
+        withheld=list(withheld(version)),
+        inputs=list(inputs(version)),
+        derived=list(derived_fields(version)),
         card=printed_card(decider) if decider.model.card else None,
         leaves=[] if decider.model.card else list(_leaves(decider)),
         action_text=action_text,
         conditions_text=conditions_text,
+        start_text=start_text,
+        terms_text=terms_text,
         readiness=readiness_of(ctx, version),
         audit=latest_audit(ctx, version),
         history=[each for each in reversed(changes) if version.number in (each.version, each.previous_version)],
@@ -80,28 +85,6 @@ def _evidence(ctx: Context, version: Version) -> Characteristics | None:
 def _changed(params: Params) -> dict[str, Any]:
     defaults = asdict(Params())
     return {name: value for name, value in asdict(params).items() if value != defaults[name]}
-
-
-def _withheld(version: Version) -> Iterator[tuple[str, str]]:
-    """Each column of the training data that the model does not learn from, and why."""
-    content = version.content
-    reasons: dict[str | None, str] = dict.fromkeys(content.protected, "Named as protected, and kept for audits.")
-    for warning in content.report.warnings:
-        if warning.code in ("looks_protected", "identifier"):
-            why = warning.message.removeprefix(repr(warning.column)).removesuffix(" Name it in features to use it.")
-            reasons[warning.column] = f"It{why}"
-    for condition in content.where:
-        reasons.setdefault(condition.feature, "Left out at training. It only chooses the sample.")
-    if content.test_from is not None:
-        reasons[content.test_from.column] = "It divides the training rows from the test rows."
-    reasons[content.weight] = "It is each row's weight."
-    otherwise = "The imported model does not take it." if content.report.source else "Left out at training."
-    learned = {column.name for column in version.model.columns}
-    ruled = {column.name for column in version.decider.policy.columns}
-    for name in content.readings:
-        if name != content.target and name not in learned:
-            why = reasons.get(name, otherwise)
-            yield name, f"{why} A rule of the policy tests it." if name in ruled else why
 
 
 def _leaves(decider: Decider) -> Iterator[_Leaf]:

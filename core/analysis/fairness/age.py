@@ -42,11 +42,15 @@ class AgedDecision:
 
 @dataclass(frozen=True)
 class Counterexample:
-    """A made-up applicant at two ages. `features` holds every feature but age."""
+    """A made-up applicant at two ages. `features` holds every feature but age.
+
+    If the example rests on derived fields, `derived` has their values, and `features` lacks the parts left to choose.
+    """
 
     features: dict[str, Value]
     younger: AgedDecision
     older: AgedDecision
+    derived: dict[str, Value] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,7 @@ class AgeCheck:
     rows_affected: int  # rows of the population that get a better action at some younger age than at some older
     rules: list[str] = field(default_factory=list)  # those that hold at some older age, and not at some younger
     in_years: bool = True  # false where a value does not read as an age, as that of a flag or a date of birth does not
+    formulas: dict[str, str] = field(default_factory=dict)  # through which age enters, if rows showed it to fail so
 
     def at(self, decision: AgedDecision) -> str:
         """The age at which one of the counterexample's decisions is made, as words that can follow a verb."""
@@ -96,6 +101,7 @@ def check_age(
     """Check that no applicant gets a worse action for being `older_from` or more. `feature` is the position of age.
 
     Its column must pass `can_check_age`. A date or year of birth gives the age as of today.
+    Derived fields are held still, so this proves nothing if one that is in use depends on age.
     The counterexample stays near `typical`, an encoded row, and is never taken from the population `X`.
     """
     column = decider.columns[feature]
@@ -182,11 +188,13 @@ class _Search:
 
     def counterexample(self, pair: _Pair, typical: Sequence[float]) -> Counterexample:
         decider = self._decider
-        features = {
-            column.name: _value_in(column, pair.shared.get(at), typical[at])
-            for at, column in enumerate(decider.columns)
-            if at != self._age
-        }
+        formulas = decider.derivation.formulas
+        fixed = [at for at in pair.shared if at in formulas and at != self._age]
+        left_out = {self._age, *formulas, *(decider.derivation.behind([self._age, *fixed]) - pair.shared.keys())}
+
+        def values_of(features: Iterable[int]) -> dict[str, Value]:
+            columns = decider.columns
+            return {columns[at].name: _value_in(columns[at], pair.shared.get(at), typical[at]) for at in features}
 
         def decided(leaf: int, ages: Constraint) -> AgedDecision:
             age = _value_in(decider.columns[self._age], ages, self._edge)
@@ -196,7 +204,12 @@ class _Search:
             action = ACTIONS[decider.segment_actions[segment]]
             return AgedDecision(age, model.leaf_at(segment), prediction, model.score_at(segment), action)
 
-        return Counterexample(features, decided(pair.younger, pair.younger_ages), decided(pair.older, pair.older_ages))
+        return Counterexample(
+            features=values_of(at for at in range(len(decider.columns)) if at not in left_out),
+            younger=decided(pair.younger, pair.younger_ages),
+            older=decided(pair.older, pair.older_ages),
+            derived=values_of(fixed),
+        )
 
     def rows_affected(self, X: Floats) -> int:
         """How many of the rows would get a better action at some younger age than at some older one."""

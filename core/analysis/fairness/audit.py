@@ -18,7 +18,9 @@ from whytree.core.analysis.fairness.figures import (
 from whytree.core.analysis.fairness.groups import JOINER, SIZEABLE_ROWS, Edge, EstimatedGrouping, Grouping, intersect
 from whytree.core.analysis.fairness.proxies import Proxy, find_proxies
 from whytree.core.analysis.fairness.reviews import GroupReviews, Recorded, reviews_by_group
+from whytree.core.analysis.fairness.terms import GroupTerms, TermGap, terms_by_group
 from whytree.core.analysis.fairness.tracing import FeatureGap, GapTracer, SplitGap
+from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.analysis.statistics.intervals import holm
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
@@ -42,6 +44,7 @@ class AttributeFigures:
     estimated: bool = False  # its rows are weighted by probabilities, and its counts are their sums, rounded
     reviews: list[GroupReviews] = field(default_factory=list)  # only of recorded decisions
     same_as: str | None = None  # the column under which this one's attribute is reported, if that is another
+    terms: list[GroupTerms] = field(default_factory=list)  # only if there are grades
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,9 @@ def audit(
     audited = audited_rows(decider, X, y)
     if recorded is not None:
         audited = replace(audited, actions=recorded.final)
+    graded = None
+    if decider.grades and audited.actions is not None:
+        graded = GradedRows.of(decider, audited.segments, audited.actions, recorded.reviewed if recorded else None)
     tracer = GapTracer(decider.model, X, _by_model(decider, audited))
     proxies = find_proxies(decider.model, X, groupings, seed=choices.seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
@@ -120,7 +126,8 @@ def audit(
         attribute = _attribute(audited, tracer, grouping, reference, choices.threshold, found)
         reviews = [] if recorded is None else reviews_by_group(recorded, grouping)
         reviews.sort(key=lambda each: grouping.set_aside[grouping.labels.index(each.group)].item())
-        attributes.append(replace(attribute, reviews=reviews, same_as=choices.same_as.get(grouping.name)))
+        terms = terms_by_group(graded, grouping, attribute.reference) if graded else []
+        attributes.append(replace(attribute, reviews=reviews, terms=terms, same_as=choices.same_as.get(grouping.name)))
     watched = {*choices.protected, *(name for grouping in groupings for name in grouping.columns)}
     uses = [
         direct_use(decider, X, feature, progress=part_of(progress, 0.8, 1.0))
@@ -128,7 +135,7 @@ def audit(
         if column.name in watched
     ]
     p_values = [group.p_value for each in attributes for group in each.groups if group.p_value is not None]
-    attributes = _with_adjusted(attributes, p_values)
+    attributes = _with_adjusted_terms(_with_adjusted(attributes, p_values))
     return AuditFigures(attributes, uses, len(p_values), _warnings(attributes, audited, len(p_values)))
 
 
@@ -203,6 +210,20 @@ def _with_adjusted(attributes: list[AttributeFigures], p_values: list[float]) ->
         return group if group.p_value is None else replace(group, adjusted_p_value=next(adjusted))
 
     return [replace(attribute, groups=[adjust(group) for group in attribute.groups]) for attribute in attributes]
+
+
+def _with_adjusted_terms(attributes: list[AttributeFigures]) -> list[AttributeFigures]:
+    """The tests of terms are a family of their own, so that adding grades changes no figure about approvals."""
+    gaps = [gap for attribute in attributes for group in attribute.terms for gap in group.terms]
+    adjusted = iter(holm([gap.p_value for gap in gaps if gap.p_value is not None]))
+
+    def adjust(gap: TermGap) -> TermGap:
+        return gap if gap.p_value is None else replace(gap, adjusted_p_value=next(adjusted))
+
+    return [
+        replace(attribute, terms=[replace(group, terms=list(map(adjust, group.terms))) for group in attribute.terms])
+        for attribute in attributes
+    ]
 
 
 def _warnings(attributes: list[AttributeFigures], audited: AuditedRows, tests: int) -> list[Notice]:

@@ -10,6 +10,7 @@ from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.model import Model
 from whytree.core.schema.columns import Column
+from whytree.core.schema.formulas import Formula, parts_behind
 
 FEWEST_SHOWN = 10
 
@@ -95,13 +96,19 @@ def fairness_profile(
     return FairnessProfile(names, given, sorted(proxies, key=lambda proxy: -proxy.strength), groups)
 
 
-def explain_fairness(profile: FairnessProfile, model: Model, leaves: Sequence[int]) -> LeafFairness:
-    """The fairness block for every applicant who reaches `leaves`, one in each tree."""
+def explain_fairness(
+    profile: FairnessProfile, model: Model, leaves: Sequence[int], formulas: Mapping[str, Formula] | None = None
+) -> LeafFairness:
+    """The fairness block for every applicant who reaches `leaves`, one in each tree.
+
+    A protected column is on the path too if one of `formulas` that is on it uses that column.
+    """
     segment = model.segment_of(leaves)
     ends = zip(model.trees, leaves, strict=True)
     features = [tree.tested[node] for tree, leaf in ends for node in tree.path_to(leaf)[:-1]]
     features += [slope.feature for slope in model.slopes(segment)]
     on_path = {model.columns[feature].name for feature in features}
+    parts = {part for name in on_path for part in parts_behind(name, formulas or {})}
     position = int(model.band_of(segment))
     groups = []
     for attribute in profile.protected:
@@ -111,7 +118,7 @@ def explain_fairness(profile: FairnessProfile, model: Model, leaves: Sequence[in
             share = count / sum(counts) if count else count
             groups.append(LeafGroup(attribute, group.group, count, share, group.share))
     return LeafFairness(
-        protected_on_path=[name for name in profile.protected if name in on_path],
+        protected_on_path=[name for name in profile.protected if name in on_path | parts],
         proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
         groups=groups,
     )

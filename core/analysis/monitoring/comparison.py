@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from whytree.core.analysis.fairness.groups import Grouping
+from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.analysis.statistics.intervals import Count, Interval, proportion
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import InputError
@@ -79,6 +80,7 @@ class VersionAnswers:
         self.predictions = decider.predict(X)
         self.actions = None if decider.favorable is None else screening.actions(decider.segment_actions)
         self.approved = None if self.actions is None else self.actions == APPROVE
+        self.graded = None if self.actions is None else GradedRows.of(decider, self.segments, self.actions)
         self._rule = np.full(len(X), -1, np.int16)
         for at, bound in reversed(list(enumerate(decider.rules))):
             self._rule[bound.rows(X) & (screening.declined == bound.declines)] = at

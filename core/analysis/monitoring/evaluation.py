@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from whytree.core.analysis.fairness.reviews import Recorded
+from whytree.core.analysis.monitoring.by_grade import GradeCalibration, calibration_by_grade
 from whytree.core.analysis.monitoring.calibration import CalibrationBand, calibration_bands
 from whytree.core.analysis.monitoring.departures import Departure, find_departures
 from whytree.core.analysis.monitoring.drift import (
@@ -99,6 +100,7 @@ class EvaluationFigures:
     overall: Figures
     periods: list[PeriodFigures]
     calibration: list[CalibrationBand]
+    grades: GradeCalibration
     departures: list[Departure]
     drift: Drift
     outcomes_known: tuple[Count, Count] | None  # among the approved, and among the others
@@ -124,6 +126,7 @@ def evaluate_population(
         overall=Figures(**_figures(observed, trained, used, slice(None))),
         periods=by_period,
         calibration=calibration_bands(known) if len(known.y) >= FEWEST_OUTCOMES else [],
+        grades=calibration_by_grade(observed),
         departures=find_departures(observed, X, baseline, binned, periods),
         drift=drift_of(model, baseline, binned, observed.segments, observed.weight),
         outcomes_known=observed.outcomes_known,

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from whytree.core.analysis.fairness.reviews import Recorded
+from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.analysis.statistics.intervals import Count
 from whytree.core.analysis.statistics.outcomes import are_selected, known_by_decision
 from whytree.core.kit.arrays import Bools, Floats, Ints
@@ -29,13 +30,16 @@ class Observed:
     weight: Floats | None = None  # if the rows are a sample in which some stand for more applicants than others
     recorded: Recorded | None = None  # if they are recorded decisions, which people may have reviewed
     booked_only: bool = False  # the declined are absent, as from a file of the loans that were made
+    graded: GradedRows | None = None  # if there are grades; of recorded decisions, as they stand after any review
 
     @classmethod
     def of(cls, decider: Decider, X: Floats, y: np.ndarray | None, weight: Floats | None = None) -> "Observed":
         """Decide the rows `X`, and set the answers beside their outcomes `y`."""
         actions = None if decider.favorable is None else decider.actions(X)
         outcomes = np.full(len(X), np.nan) if y is None else np.asarray(y, np.float64)
-        return cls(decider, decider.model.apply(X), decider.predict(X), actions, outcomes, weight)
+        segments = decider.model.apply(X)
+        graded = GradedRows.of(decider, segments, actions) if decider.grades and actions is not None else None
+        return cls(decider, segments, decider.predict(X), actions, outcomes, weight, graded=graded)
 
     def take(self, rows: Ints) -> "Observed":
         return Observed(
@@ -47,6 +51,7 @@ class Observed:
             None if self.weight is None else self.weight[rows],
             self.recorded and self.recorded.take(rows),
             self.booked_only,
+            self.graded and self.graded.take(rows),
         )
 
     @cached_property

@@ -58,6 +58,7 @@ class Rewards:
     wrong_at: float | None = None  # the step that parts that end from the rest
     typical: float | None = None
     undue: list[UndueReward] = field(default_factory=list)
+    missing_gain: float = 0.0  # of a derived feature, the most that its going missing adds to any value's score
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,12 @@ class _TreeCheck:
             wrong_at=_value_at(cells, step),
             typical=typical,
             undue=[] if typical is None else list(self._undue_rewards(feature, typical, spread)),
+            missing_gain=self._missing_gain(feature) if feature in self._decider.derivation.formulas else 0.0,
         )
+
+    def _missing_gain(self, feature: int) -> float:
+        missing = self._cells[feature].missing
+        return max(self._gains(feature, ~missing, missing, math.nan), default=0.0)
 
     def _gain(self, before: int, after: int) -> float:
         """What moving between two leaves adds. A leaf with no prediction is always referred, and gives nothing."""

@@ -205,10 +205,37 @@ def mean_difference(group: Moments, reference: Moments, unit: float = 1.0) -> Es
     b = reference.variance / reference.rows
     if a + b == 0:
         return Estimate(gap, (gap, gap))
-    freedom = 1 / ((a / (a + b)) ** 2 / (group.rows - 1) + (b / (a + b)) ** 2 / (reference.rows - 1))
+    freedom = _welch_freedom(group, reference)
     error = _error_of_difference(math.sqrt(a), math.sqrt(b), correlation(group, reference))
     reach = float(special.stdtrit(freedom, 0.975)) * error / unit
     return Estimate(gap, (gap - reach, gap + reach))
+
+
+def means_p_value(group: Moments, reference: Moments) -> float:
+    """The two-sided p-value of a difference of means: the larger of Welch's and Student's. Each needs two rows.
+
+    Where values are few and some are rare, Welch's is too small if a small group has none of the rare ones, and
+    Student's if it has several.
+    """
+    gap = abs(group.mean - reference.mean)
+    a = group.variance / group.rows
+    b = reference.variance / reference.rows
+    if a + b == 0:
+        return float(gap == 0)
+    pooled_freedom = group.rows + reference.rows - 2
+    pooled = (group.variance * (group.rows - 1) + reference.variance * (reference.rows - 1)) / pooled_freedom
+    tests = [(a, b, _welch_freedom(group, reference)), (pooled / group.rows, pooled / reference.rows, pooled_freedom)]
+    p_values = []
+    for first, second, freedom in tests:
+        error = _error_of_difference(math.sqrt(first), math.sqrt(second), correlation(group, reference))
+        p_values.append(float(2 * special.stdtr(freedom, -gap / error)) if error > 0 else 1.0)
+    return max(p_values)
+
+
+def _welch_freedom(group: Moments, reference: Moments) -> float:
+    a = group.variance / group.rows
+    b = reference.variance / reference.rows
+    return 1 / ((a / (a + b)) ** 2 / (group.rows - 1) + (b / (a + b)) ** 2 / (reference.rows - 1))
 
 
 def mean_of(sample: Moments) -> Estimate:

@@ -3,7 +3,7 @@
 No function here is given the test rows.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -18,6 +18,7 @@ from whytree.core.learn.alternatives.learner import AlternativeLearner
 from whytree.core.learn.alternatives.standing import Outcome, Standing, Trial, standing_of
 from whytree.core.learn.inputs.holdout import holdout
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.formulas import Formula, parts_behind
 
 VALIDATION_FRACTION = 0.25
 _FINAL_TEACHERS = 3
@@ -55,14 +56,16 @@ def search(
     targets: Sequence[float],
     withheld: Collection[str],
     *,
+    formulas: Mapping[str, Formula] | None = None,
     progress: Progress = no_progress,
 ) -> Found:
     """Search for models that narrow the baseline's gap between groups, at about its approval rate.
 
     `population` are the baseline's training rows, with its directions and safeguards. Every alternative keeps those,
-    and the baseline's order among categories. None has a feature that is `withheld`.
+    and the baseline's order among categories. None has a feature that is `withheld`, or whose entry in `formulas` uses
+    one that is withheld or dropped.
     """
-    recipes = _recipes(baseline, population, targets, withheld, limits.seed)
+    recipes = _recipes(baseline, population, targets, withheld, formulas or {}, limits.seed)
     strata = population.positions_in(limits.groups) * 2 + population.data.y
     aside = holdout(strata, 2 * len(limits.groups) + 2, VALIDATION_FRACTION, limits.seed)
     validation = population.take(aside)
@@ -97,17 +100,29 @@ def search(
 
 
 def _recipes(
-    baseline: Decider, population: GroupedData, targets: Sequence[float], withheld: Collection[str], seed: int
+    baseline: Decider,
+    population: GroupedData,
+    targets: Sequence[float],
+    withheld: Collection[str],
+    formulas: Mapping[str, Formula],
+    seed: int,
 ) -> list[Recipe]:
     """The recipes to try: with every feature that is allowed, then without the strongest proxy, then without any."""
     if not targets:
         return []
-    barred = [column.name for column in baseline.columns if column.name in withheld]
+
+    def resting_on(names: Collection[str]) -> list[str]:
+        """The features that are among these columns, or are derived from one."""
+        features = (column.name for column in baseline.columns)
+        return [name for name in features if not {name, *parts_behind(name, formulas)}.isdisjoint(names)]
+
+    barred = resting_on(withheld)
     (found,) = find_proxies(baseline.model, population.data.X, [population.grouping], seed=seed)
     proxies = [proxy.feature for proxy in found if proxy.is_proxy and proxy.feature not in barred]
-    recipes = []
+    recipes: list[Recipe] = []
     for count in sorted({0, min(1, len(proxies)), len(proxies)}):
-        if len(dropped := barred + proxies[:count]) < len(baseline.columns):
+        dropped = list(dict.fromkeys([*barred, *proxies[:count], *resting_on(proxies[:count])]))
+        if len(dropped) < len(baseline.columns) and all(recipe.dropped != dropped for recipe in recipes):
             recipes.append(Recipe("retrained", dropped, None))
             recipes += [Recipe("relabelled", dropped, target) for target in targets]
             recipes += [Recipe("penalized", dropped, target) for target in targets]

@@ -8,6 +8,7 @@ import orjson
 from sqlalchemy import func, select
 
 from whytree.core.policy.actions import Action
+from whytree.core.policy.grades import TermValue
 from whytree.core.schema.columns import Label
 from whytree.service.answers.stored import recorded_action
 from whytree.service.kit.context import Context
@@ -30,6 +31,8 @@ class LoggedDecision(NamedTuple):
     reviewed_favorable: bool | None  # what a person decided, if one did
     score: int | None
     decided_at: str
+    grade: str | None  # as it was answered, before any review
+    terms: dict[str, TermValue] | None
 
 
 def iter_decisions(
@@ -64,6 +67,8 @@ def iter_decisions(
                 reviewed_favorable=None if review is None else review.favorable,
                 score=result.get("score"),
                 decided_at=row.decided_at,
+                grade=result.get("grade"),
+                terms=result.get("terms"),
             )
         except MALFORMED:
             raise record_altered(row) from None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -15,7 +15,7 @@ from whytree.core.kit import numbers
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
-from whytree.service.reports.rules import conditions_text
+from whytree.service.reports.rules import conditions_text, term_text, terms_text
 from whytree.service.web.console.messages import for_a_card, reworded
 from whytree.service.web.console.typed import cutoff_text
 
@@ -49,18 +49,6 @@ def value(cell: Label | None, column: Column | DatasetColumn) -> str:
 def as_sent(sent: Any) -> str:
     """A recorded value as its caller wrote it."""
     return sent if isinstance(sent, str) else json.dumps(sent, ensure_ascii=False)
-
-
-def term_text(term: bool | float | str) -> str:
-    """One of a grade's terms, or a derived value, with every digit that it has."""
-    if isinstance(term, bool | str):
-        return label_key(term)
-    return f"{term:,}".removesuffix(".0")
-
-
-def terms_text(terms: Mapping[str, bool | float | str]) -> str:
-    """A grade's terms, as a part of a sentence."""
-    return " and ".join(f"{name} {term_text(term)}" for name, term in terms.items())
 
 
 def rounded(figure: float) -> float:
@@ -102,6 +90,7 @@ _OF_NUMBERS = (
     numbers.ratio,
     numbers.ratio_range,
     numbers.signed,
+    numbers.signed_amount,
     numbers.whole,
 )
 _OF_VALUES = (value, as_sent, term_text, rounded, prediction, moment, label_key, cutoff_of)

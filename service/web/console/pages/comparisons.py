@@ -142,7 +142,9 @@ def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
         return TEST_ROWS
     suitable = [dataset.id for dataset in datasets_for(ctx, baseline, candidate)]
     own = [dataset.id for version in (baseline, candidate) if (dataset := dataset_of(ctx, version))]
-    needs_more = {each.name for each in candidate.decider.columns} - {each.name for each in baseline.decider.columns}
+    was_sent = {each.name for each in baseline.decider.sent_columns}
+    needs = (each.name for each in candidate.decider.sent_columns if not candidate.content.readings[each.name].declared)
+    needs_more = set(needs) - was_sent
     if not needs_more and decisions_by_its_model(ctx, baseline):
         return DECISIONS
     return next((id for id in [*own, *suitable] if id in suitable), DECISIONS)
