@@ -77,7 +77,8 @@ def with_derived(
             raise InputError(f"derived.{name}: {why}", f"derived.{name}")
         amounts = (part for part in formula.parts if part in readings and readings[part].type == "numeric")
         formulas[name] = replace(formula, codes={part: codes for part in amounts if (codes := codes_in(part))})
-    formulas = {**fixed, **{name: formula for name, formula in formulas.items() if name not in fixed}}
+    # The order that was given is kept, since it settles that of the columns, which is in the fingerprint.
+    formulas = {name: formula for name, formula in fixed.items() if name not in formulas} | formulas | dict(fixed)
     return {**readings, **{name: Reading(type="numeric", formula=formula) for name, formula in formulas.items()}}
 
 

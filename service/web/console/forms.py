@@ -63,6 +63,10 @@ class Form:
 
     # Reading what was typed
 
+    def has(self, name: str) -> bool:
+        """Whether the field was sent, even if blank."""
+        return name in self._values
+
     def get(self, name: str, default: str = "") -> str:
         """A field's text. Of several with one name, the last."""
         return self._values.get(name, [default])[-1]
@@ -162,8 +166,6 @@ class Form:
     @contextmanager
     def checking(self, blame: str | None = None) -> Iterator[None]:
         """Keep the mistake that ends the block, as one of this form's.
-
-
 
         It belongs to the field `blame` if it names none, or one that was not sent.
         """

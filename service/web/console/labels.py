@@ -25,6 +25,8 @@ LABELS = {
     "points.pdo": "Points to double the odds",
     "cutoff": "Cutoff",
     "refer_from": "Refer from",
+    "cutoff_score": "Cutoff score",
+    "refer_score": "Refer from the score",
     "approval_rate": "Approval rate",
     "test_fraction": "Share held out for testing",
     "test_from.column": "Test out of time, by",
@@ -57,6 +59,10 @@ LABELS = {
 }
 _OF_A_COLUMN = {
     r"features\.(.*)": r"\1",
+    r"derived\.(.*)": r"Formula of \1",
+    r"inputs\.(.*)": r"Input \1",
+    r"rules\.(.*)": r"Rule \1",
+    r"grades\.(.*)": r"Grade \1",
     r"labels\.(.*)": r"Counts as \1",
     r"class_of\.(.*)": r"\1 counts as",
     r"bands\.(.*)": r"Bands of \1",
@@ -76,7 +82,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     r"params\.min_samples_leaf": typed.read_count_or_share,
     r"points\.\w+|gain|loss": typed.read_number,
     r"(params|tune)\.max_\w+|seed|header_row|first_row|footer_rows|first_year": typed.read_count,
-    r"feature_info\..*": typed.read_wording,
+    r"feature_info\..*|(inputs|derived)\[\d+\]\.label": typed.read_wording,
     r"bands\..*": typed.read_edges,
     r"(decisions\.)?(from|to)": typed.read_moment,
 }

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from whytree.service.reports.rules import OPERATORS
 from whytree.service.web.console.labels import LABELS
 
+_HOLDS = {"categorical": "categories", "numeric": "numbers", "date": "dates"}
 # Sentences that name an option which no form has, or that give advice in JSON.
 _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^Give one of cutoff, costs.*": "Fill in a cutoff or an approval rate, not both.",
@@ -27,7 +28,7 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"^labels makes classes.*": "Good and bad are classes. Clear this, or leave the target's values blank.",
     r"^where\[\d+\] leaves": "This leaves",
     r"^monotonic ": "A trend ",
-    r"^(?:cutoff|approval_rate|favorable) (?=needs|is for)": "This ",
+    r"^(?:cutoff|approval_rate|favorable|refer_from) (?=needs|is for)": "This ",
     r"criterion r2\. Use .*": "R². Choose another criterion.",
     r"Use costs instead|Remove it from (?:bands|monotonic)": "Clear this",
     r"Give favorable too": "Choose a favorable label too",
@@ -48,6 +49,17 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     ),
     r"^\S+ takes no operand\.": "This test takes no value. Clear this.",
     r"^\S+ takes (one value|a list of .* values)\.": r"This test takes \1.",
+    r"^This is \w+, but the data set has this column, of the type (\w+)\..*": lambda match: (
+        f"The data has a column of this name, which holds {_HOLDS[match[1]]}. Choose that, or another name."
+    ),
+    r"declare it under inputs, or": "add it under “Inputs” on the Policy tab, or",
+    r"Declare it under inputs, if the data lacks it": "If the data lacks it, add it under “Inputs” on the Policy tab",
+    r"goes in backquotes, as in `loan amount`": "goes between backquotes",
+    r"(Add a rule .*) is_missing\.": r"\1 is missing.",
+    r"^Approvals start at (0\.\d+|[01]), (.*), at (0\.\d+|[01]), so": lambda match: (
+        f"Approvals start at a chance of {100 * float(match[1]):g}%, {match[2]}, at {100 * float(match[3]):g}%, so"
+    ),
+    r"^(?:rules|grades) is for a model of two classes.*": "Rules and grades need two classes and a favorable label.",
     r"list the others under not_in": "list the others under “is none of”",
     r"only is_missing tests": "only “is missing” tests",
     r"Give text of (1 to [\d,]+ characters), with no NUL": r"Type \1",

@@ -11,12 +11,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import escape
 
 from whytree import __version__
+from whytree.core.policy.rules import MOST_CONDITIONS
 from whytree.service.ledger.reading.reviewer_view import is_partly_withheld
 from whytree.service.reports.frame import CONTENT_POLICY
 from whytree.service.reports.rules import OPERATORS
 from whytree.service.web.console.filters import FILTERS, at, at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.labels import label_of
+from whytree.service.web.console.policy_form.formulas import around_the_mistake
+from whytree.service.web.console.policy_form.grades import start_as_typed
 from whytree.service.web.console.visits import Visit
 
 HEADERS = {
@@ -49,10 +52,11 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= FILTERS
+_templates.filters |= FILTERS | {"start_as_typed": start_as_typed}
 _templates.tests["partly_withheld"] = is_partly_withheld
 _templates.globals |= {"at": at, "at_version": at_version, "static": _static, "release": __version__}
 _templates.globals |= {"zip": zip, "OPERATORS": OPERATORS, "label_of": label_of}
+_templates.globals |= {"MOST_CONDITIONS": MOST_CONDITIONS, "around_the_mistake": around_the_mistake}
 
 
 def page(visit: Visit, template: str, form: Form | None = None, **values: Any) -> Response:

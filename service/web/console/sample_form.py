@@ -1,7 +1,6 @@
 """The part of the training form that defines the sample: a class for each value of the target, and conditions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,13 @@ from whytree.service.datasets.schemas import Dataset
 from whytree.service.kit.context import Context
 from whytree.service.populations.rows import load_column
 from whytree.service.web.console.forms import Form
-from whytree.service.web.console.policy_form import CONDITION_PARTS, condition_as_typed, typed_condition, was_typed
+from whytree.service.web.console.policy_form.conditions import (
+    CONDITION_PARTS,
+    condition_as_typed,
+    typed_condition,
+    was_typed,
+)
+from whytree.service.web.console.policy_form.rows import Fields, prefixes, row_fields
 
 _MOST_VALUES = 200  # each gets a menu
 _CLASS_OF = "class_of."  # followed by a value of the target
@@ -44,16 +49,14 @@ def _as_in_file(dataset: Dataset, target: str, value: Label) -> str:
     return "" if read is None else str(read)
 
 
-def _condition_fields(conditions: Sequence[Mapping[str, str]]) -> Iterator[tuple[str, str]]:
-    for at, condition in enumerate(conditions):
-        for part in CONDITION_PARTS:
-            yield f"where[{at}].{part}", condition.get(part, "")
+def _condition_fields(conditions: Sequence[Mapping[str, str]]) -> Fields:
+    return row_fields("where", CONDITION_PARTS, conditions)
 
 
 def typed_conditions(form: Form) -> list[dict[str, str]]:
     """The text of each condition in which anything was typed."""
-    prefixes = takewhile(lambda prefix: bool(form.all(f"{prefix}operator")), map("where[{}].".format, count()))
-    return list(filter(was_typed, (form.filled(*CONDITION_PARTS, under=prefix) for prefix in prefixes)))
+    rows = (form.filled(*CONDITION_PARTS, under=prefix) for prefix in prefixes(form, "where", "operator"))
+    return list(filter(was_typed, rows))
 
 
 def tidied(form: Form) -> Form:

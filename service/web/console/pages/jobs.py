@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
 from whytree.core.policy.rules import RuleCondition
+from whytree.core.schema.columns import label_key
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.editing.schemas import EditJob
 from whytree.service.kit.access.callers import Caller
@@ -17,10 +18,11 @@ from whytree.service.kit.errors import NotFound
 from whytree.service.kit.http.schemas import Text
 from whytree.service.kit.jobs import queue
 from whytree.service.kit.jobs.schemas import Job
-from whytree.service.reports.rules import condition_text
+from whytree.service.reports.rules import action_text, condition_text, conditions_text
 from whytree.service.training.schemas import TrainRequest
-from whytree.service.web.console.filters import at, at_version
+from whytree.service.web.console.filters import at, at_version, terms_text
 from whytree.service.web.console.forms import Form
+from whytree.service.web.console.policy_form.grades import start_as_typed
 from whytree.service.web.console.rendering import HEADERS, go_to, page
 from whytree.service.web.console.visits import AuditorVisit, Visit
 
@@ -83,6 +85,8 @@ def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     request = as_asked(job)
     if "where" in request:
         request["where"] = " and ".join(condition_text(RuleCondition(**each)) for each in request["where"])
+    if job.kind == "train":
+        request |= _lists_in_words(TrainRequest.model_validate(job.request))
     asked = Form.of_request(request)
     datasets = {}
     for field, dataset in asked.filled("dataset", "test_dataset").items():
@@ -91,6 +95,16 @@ def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     return page(
         visit, "job", form, job=job, stage=_stage(job), result=_result_address(job), asked=asked, datasets=datasets
     )
+
+
+def _lists_in_words(request: TrainRequest) -> dict[str, dict[str, str]]:
+    """A training's inputs, rules and grades, each as a phrase under its name."""
+    inputs = {name: ", ".join(map(label_key, each.values or [each.type])) for name, each in request.inputs.items()}
+    rules = {rule.name: f"{action_text(rule)}: {conditions_text(rule)}" for rule in request.rules}
+    grades = {
+        each.name: f"from {start_as_typed(each)}: {terms_text(each.terms) or 'no terms'}" for each in request.grades
+    }
+    return {"inputs": inputs, "rules": rules, "grades": grades}
 
 
 def _stage(job: Job) -> str:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 
 from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.analysis.export.runnable.sql import SqlOutput, sql_outputs
+from whytree.core.schema.formulas import parts_behind
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve
 from whytree.service.kit.context import AppContext, Context
@@ -41,7 +42,11 @@ def version_page(
     """A page under the version's heading and tabs."""
     live = PRODUCTION in get_model(ctx, version.name).aliases
     detail = get_version(ctx, version.name, version.number)
-    return page(visit, template, form, version=detail, live=live, **values)
+    model = {
+        "model_features": [column.name for column in version.model.columns],
+        "learned_formulas": {name: formula.text for name, formula in version.decider.model_formulas.items()},
+    }
+    return page(visit, template, form, version=detail, live=live, **model, **values)
 
 
 def linked_tree(version: Version, **options: Any) -> str:
@@ -106,11 +111,14 @@ def regions_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: 
         if feature not in names and (feature or field == "x"):
             form.refuse(field, f"The model has no feature {feature[:80]!r}. {suggestion(feature, names)}")
     if form.errors:
-        return version_page(ctx, visit, version, "version_regions", form, regions=None, curve=None)
+        return version_page(ctx, visit, version, "version_regions", form, regions=None, curve=None, tied=[])
     with form.checking(blame="y"):
         regions = decision_regions(subject, sample, x, y) if y else None
         curve = fitted_curve(subject, sample, x)
-    return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve)
+    formulas = version.decider.model_formulas
+    parts = {name: set(parts_behind(name, formulas)) & set(names) for name in names}
+    tied = [name for name in names if parts[name] and {x, y} & {name, *parts[name]}]
+    return version_page(ctx, visit, version, "version_regions", form, regions=regions, curve=curve, tied=tied)
 
 
 @router.get("/drift")

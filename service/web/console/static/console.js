@@ -9,6 +9,7 @@ function start() {
   document.querySelectorAll("form[data-upload]").forEach(uploadWithProgress);
   document.querySelectorAll("[data-progress]").forEach(followJob);
   document.querySelectorAll("select[data-follows]").forEach(followChoice);
+  document.querySelectorAll("[data-names-column]").forEach(offerInRules);
   for (const button of document.querySelectorAll("[data-print]")) {
     button.hidden = false;
     button.addEventListener("click", () => window.print());
@@ -154,6 +155,22 @@ function followChoice(select) {
     update();
   });
   update();
+}
+
+// The menus of a policy's rules offer an input or a formula as soon as it has a name.
+function offerInRules(field) {
+  const options = new Map();
+  const update = () => {
+    const name = field.value.trim();
+    for (const menu of field.form.querySelectorAll("[data-lists-columns]")) {
+      const own = options.get(menu) ?? options.set(menu, new Option()).get(menu);
+      const isOffered = [...menu.options].some((option) => option !== own && option.value === name);
+      own.value = own.text = name;
+      if (isOffered) own.remove();
+      else if (!own.parentNode) menu.add(own);
+    }
+  };
+  for (const type of ["input", "change"]) field.addEventListener(type, update);
 }
 
 start();

@@ -342,7 +342,11 @@ def test_a_page_of_another_origin_cannot_change_anything(demo, browser):
 def test_a_cutoff_is_chosen_and_a_rule_added_in_the_policy_tab(demo, open_page):
     page = open_page(demo)
     page.goto("/console/models/loans/versions/1/policy")
-    page.get_by_label("Name", exact=True).fill("<i>no</i> business")
+    page.locator("#edit-inputs summary").click()
+    page.get_by_role("group", name="Input 1").get_by_label("Name").fill("fraud")
+    page.locator("#edit-rules summary").click()
+    page.get_by_role("group", name="Rule 1").get_by_label("Name").fill("<i>no</i> business")
+    page.get_by_label("When", exact=True).select_option("fraud")  # it is offered as soon as it is typed
     page.get_by_label("When", exact=True).select_option("purpose")
     page.get_by_label("Gain on a good loan").fill("800")
     page.get_by_label("Loss on a bad loan").fill("3,000")

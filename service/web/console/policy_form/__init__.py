@@ -1,0 +1,1 @@
+"""The fields that hold a policy, which the Policy tab and the training form share."""
