@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from whytree.core.models.regions import Categories, Constraint, Interval
 from whytree.core.schema.columns import UNSEEN, Column
@@ -23,6 +23,12 @@ class Gaps:
     leaves: list[int] = field(default_factory=list)  # each answers as the node at which the file gave up
     invalid: list[Span] = field(default_factory=list)  # refused whether or not the row's path tests them
     required: list[int] = field(default_factory=list)  # the features that may not be missing
+
+    def listing_as_unseen(self, feature: int, added: range) -> "Gaps":
+        """The same gaps, in which some `added` categories are invalid if unlisted ones are."""
+        if Span(feature, UNSEEN - 1, UNSEEN) not in self.invalid:
+            return self
+        return replace(self, invalid=[*self.invalid, Span(feature, added[0] - 1.0, float(added[-1]))])
 
     def refused(self, columns: Sequence[Column]) -> list[tuple[int, Constraint]]:
         """The values of `invalid` and `required`, as features, each with a constraint."""

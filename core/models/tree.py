@@ -20,7 +20,7 @@ from whytree.core.models.routing import (
     walk,
     walk_all,
 )
-from whytree.core.schema.columns import Column
+from whytree.core.schema.columns import UNSEEN, Column
 
 _ROWS_A_TASK = 1 << 16
 
@@ -61,6 +61,21 @@ class Tree:
         """The same tree, with what routing must know of its columns."""
         return replace(
             self, codes=tuple(each.codes for each in columns), typical=tuple(each.typical for each in columns)
+        )
+
+    def listing_as_unseen(self, feature: int, added: range) -> "Tree":
+        """The same tree, in which each split with a branch for unlisted categories sends some `added` ones down it."""
+        owners = np.repeat(np.arange(self.n_nodes), np.diff(self.category_start))
+        entries = np.flatnonzero((self.category_code == UNSEEN) & (self.feature[owners] == feature))
+        if not len(entries):
+            return self
+        ends = np.repeat(self.category_start[owners[entries] + 1], len(added))
+        more = np.bincount(owners[entries] + 1, minlength=self.n_nodes + 1) * len(added)
+        return replace(
+            self,
+            category_start=(self.category_start + np.cumsum(more)).astype(np.int32),
+            category_code=np.insert(self.category_code, ends, np.tile(added, len(entries))),
+            category_branch=np.insert(self.category_branch, ends, np.repeat(self.category_branch[entries], len(added))),
         )
 
     @property

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -49,6 +50,16 @@ class TreeModel(Model):
     @property
     def importances(self) -> Floats:
         return self.tree.importances(len(self.columns))
+
+    def with_columns(self, columns: tuple[Column, ...]) -> Self:
+        # An imported file may have its own way with categories that it does not list, and added ones must keep it.
+        tree = self.tree
+        gaps = self.gaps
+        for feature, (before, after) in enumerate(zip(self.columns, columns, strict=False)):
+            if added := range(len(before.categories), len(after.categories)):
+                tree = tree.listing_as_unseen(feature, added)
+                gaps = gaps and gaps.listing_as_unseen(feature, added)
+        return replace(self, columns=columns, tree=tree, gaps=gaps)
 
     def segment_of(self, nodes: Sequence[int]) -> int:
         return nodes[0]

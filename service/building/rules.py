@@ -137,12 +137,9 @@ def _with_named_categories(model: Model, rules: Sequence[Rule]) -> Model:
     """
     columns = list(model.columns)
     positions = {column.name: at for at, column in enumerate(columns) if column.type == "categorical"}
-    # An imported file may have its own way with values that it does not list, which listing one would change.
-    settled = {feature for tree in model.trees for feature in tree.open_features}
-    settled |= {span.feature for span in model.gaps.invalid} if model.gaps else set()
     for condition in (condition for rule in rules for condition in rule.when):
         at = positions.get(condition.feature)
-        if at is not None and at not in settled and isinstance(condition.operand, list):
+        if at is not None and isinstance(condition.operand, list):
             categories = dict.fromkeys([*columns[at].categories, *map(str, condition.operand)])
             columns[at] = replace(columns[at], categories=tuple(categories))
     return model if tuple(columns) == model.columns else model.with_columns(tuple(columns))

@@ -1,5 +1,7 @@
 """How a revision reads each column: the training file's own, and the inputs and derived fields of its policy."""
 
+from contextlib import suppress
+
 from whytree.core.analysis.explain.feature_info import FeatureInfo, code_meanings
 from whytree.core.schema.reading import Reading
 from whytree.service.building.inputs import (
@@ -12,6 +14,7 @@ from whytree.service.building.inputs import (
 from whytree.service.building.rules import with_all_labels
 from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
+from whytree.service.kit.errors import NotFound
 from whytree.service.policies.schemas import Revision
 from whytree.service.registry.version import Version
 
@@ -33,9 +36,10 @@ def revised_readings(ctx: Context, version: Version, request: Revision, *, has_r
     for formula in decider.policy.derived.values():
         known |= formula.codes
     in_dataset = codes_in_dataset(ctx, content.dataset, readings, info)
+    imported_with = _numbers_imported_with(ctx, version)
 
     def codes_in(name: str) -> tuple[float, ...]:
-        if has_rows:
+        if has_rows or name in imported_with:
             return in_dataset(name)
         own = info.get(name, FeatureInfo())
         return known.get(name, ()) if own.codes is None else tuple(sorted(code_meanings(own)))
@@ -45,3 +49,12 @@ def revised_readings(ctx: Context, version: Version, request: Revision, *, has_r
     readings = with_derived(readings, derived, content.target, codes_in, fixed=decider.model_formulas)
     check_derived_info(readings, request.feature_info)
     return readings
+
+
+def _numbers_imported_with(ctx: Context, version: Version) -> set[str]:
+    """The columns of numbers in the data set that another tool's model was imported with, if it is still here."""
+    content = version.content
+    if content.report.source and content.dataset:
+        with suppress(NotFound):
+            return {name for name, own in get_dataset(ctx, content.dataset).readings.items() if own.type == "numeric"}
+    return set()
