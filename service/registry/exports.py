@@ -11,7 +11,7 @@ from whytree.core.analysis.export.runnable.onnx import to_onnx
 from whytree.core.analysis.export.runnable.pmml import to_pmml
 from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
 from whytree.service.kit.errors import Invalid, NotFound
-from whytree.service.registry.schemas import JsonScorecard, JsonTree, TreeFormat
+from whytree.service.registry.schemas import JsonNodes, JsonPolicy, JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version
 
 
@@ -24,16 +24,22 @@ class ExportFormat(NamedTuple):
 
 
 def _pmml(version: Version) -> str:
-    return to_pmml(version.decider, version.content.target, version.content.feature_info)
+    content = version.content
+    return to_pmml(version.decider, content.target, content.feature_info, content.readings)
+
+
+def _by(export: Callable[..., str | bytes]) -> Callable[[Version], str | bytes]:
+    """What writes a version with an export that takes a decider and its readings."""
+    return lambda version: export(version.decider, readings=version.content.readings)
 
 
 FORMATS = {
-    "text": ExportFormat(lambda version: to_text(version.decider), "text/plain", "txt"),
-    "dot": ExportFormat(lambda version: to_dot(version.decider), "text/vnd.graphviz", "dot"),
-    "svg": ExportFormat(lambda version: to_svg(version.decider), "image/svg+xml", "svg"),
-    "sql": ExportFormat(lambda version: to_sql(version.decider), "text/plain", "sql"),
+    "text": ExportFormat(_by(to_text), "text/plain", "txt"),
+    "dot": ExportFormat(_by(to_dot), "text/vnd.graphviz", "dot"),
+    "svg": ExportFormat(_by(to_svg), "image/svg+xml", "svg"),
+    "sql": ExportFormat(_by(to_sql), "text/plain", "sql"),
     "pmml": ExportFormat(_pmml, "application/xml", "pmml"),
-    "onnx": ExportFormat(lambda version: to_onnx(version.decider), "application/octet-stream", "onnx"),
+    "onnx": ExportFormat(_by(to_onnx), "application/octet-stream", "onnx"),
 }
 
 
@@ -45,19 +51,34 @@ def check_output(format: TreeFormat, output: SqlOutput | None) -> None:
 
 def written(version: Version, format: TreeFormat, output: SqlOutput | None) -> str | bytes:
     """A version's model in any format but JSON."""
-    return FORMATS[format].write(version) if output is None else to_sql(version.decider, output)
+    return (
+        FORMATS[format].write(version) if output is None else to_sql(version.decider, output, version.content.readings)
+    )
 
 
 def as_json(version: Version) -> JsonTree | JsonScorecard:
-    """A version's model as the nodes of its trees."""
+    """A version's model as the nodes of its trees, with its policy."""
     decider = version.decider
     model = version.model
     method = version.content.wording.method
-    trees = [JsonTree(nodes=tree_nodes(decider, tree, method)) for tree in range(len(model.trees))]
+    trees = [JsonNodes(nodes=tree_nodes(decider, tree, method)) for tree in range(len(model.trees))]
+    policy = JsonPolicy(
+        inputs=version.content.inputs,
+        derived={decider.columns[at].name: formula for at, formula in decider.derivation.formulas.items()},
+        cutoff=decider.cutoff,
+        refer_from=decider.policy.refer_from,
+        refer_score=decider.refer_score,
+        rules=list(decider.policy.rules),
+        grades=list(decider.grades),
+    )
     if model.card is None:
-        return trees[0]
+        return JsonTree(nodes=trees[0].nodes, policy=policy)
     return JsonScorecard(
-        base_points=model.card.base_points, trees=trees, points=model.card.scale, cutoff_score=decider.cutoff_score
+        base_points=model.card.base_points,
+        trees=trees,
+        points=model.card.scale,
+        cutoff_score=decider.cutoff_score,
+        policy=policy,
     )
 
 

@@ -13,8 +13,9 @@ from whytree.core.models.points import Points
 from whytree.core.policy.grades import Grade
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
+from whytree.core.schema.formulas import Formula
 from whytree.service.kit.http.schemas import Body
-from whytree.service.registry.content import Report, Scores, Setup
+from whytree.service.registry.content import Input, Report, Scores, Setup
 from whytree.service.registry.names import VersionNumber
 
 TreeFormat = Literal["json", "text", "dot", "svg", "sql", "pmml", "onnx"]
@@ -107,15 +108,32 @@ class Published(BaseModel):
     concerns: list[Concern] = Field(description="Its readiness, as it stood just before any promotion.")
 
 
-class JsonTree(BaseModel):
+class JsonPolicy(BaseModel):
+    inputs: dict[str, Input]
+    derived: dict[str, Formula] = Field(
+        description="Each comes after any that it uses, and is missing if a part is one of its `codes`."
+    )
+    cutoff: float | None
+    refer_from: float | None
+    refer_score: int | None
+    rules: list[Rule]
+    grades: list[Grade] = Field(description="The best comes first.")
+
+
+class JsonNodes(BaseModel):
     nodes: list[Node]
+
+
+class JsonTree(JsonNodes):
+    policy: JsonPolicy
 
 
 class JsonScorecard(BaseModel):
     base_points: int = Field(description="With the `points` of one leaf in each tree, they make the score.")
-    trees: list[JsonTree]
+    trees: list[JsonNodes]
     points: Points
     cutoff_score: int | None = Field(description="The lowest score that is favorable.")
+    policy: JsonPolicy
 
 
 class NodeSplits(BaseModel):

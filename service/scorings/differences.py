@@ -9,11 +9,21 @@ from whytree.core.analysis.monitoring.drift import FeatureBaseline
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice
 from whytree.core.schema.columns import UNSEEN, Column
+from whytree.service.datasets.schemas import Dataset
 from whytree.service.registry.version import Version
 
 _SAMPLE_ROWS = 10_000
 _LEAST_AMOUNTS = 30
 _OTHER_UNIT = 5  # times; a month for a year is the least of the usual slips
+
+
+def ignored_columns(version: Version, dataset: Dataset) -> Iterator[Notice]:
+    """A warning for each column of a file that has the name of a derived field."""
+    formulas = {name.casefold(): formula for name, formula in version.decider.policy.derived.items()}
+    for name in dataset.positions:
+        if formula := formulas.get(name.casefold()):
+            message = f"The column {name!r} was ignored, since {version.reference} works it out, as {formula.text}."
+            yield Notice("derived_column_ignored", message, name)
 
 
 class DifferenceCheck:

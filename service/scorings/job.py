@@ -20,7 +20,7 @@ from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.kit.jobs.running import RunningJob
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.version import Version
-from whytree.service.scorings.differences import DifferenceCheck
+from whytree.service.scorings.differences import DifferenceCheck, ignored_columns
 from whytree.service.scorings.erasure import without_erased
 from whytree.service.scorings.output import Routed, write_output
 from whytree.service.scorings.recording import record_rows
@@ -43,7 +43,8 @@ def run(ctx: Context, job: RunningJob) -> ScoringResult:
     dataset = get_dataset(ctx, request.dataset)
     names = [column.name for column in version.decider.sent_columns]
     if request.record:  # audits of recorded decisions need the protected columns
-        names += [name for name in version.content.protected if name in dataset.positions and name not in names]
+        taken = {column.name for column in version.decider.columns}
+        names += [name for name in version.content.protected if name in dataset.positions and name not in taken]
     id_names = [] if request.applicant_id_column is None else [request.applicant_id_column]
     routing_share = 0.05 if request.record else 0.7
 
@@ -106,6 +107,7 @@ def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[R
         value=None if model.classes else np.empty(rows),
         hit=np.zeros(rows, np.int32),
         rule_sets={(): 0},
+        derived={feature: np.empty(rows) for feature in decider.derivation.formulas},
     )
     differences = DifferenceCheck(version, rows)
     step = max(1, _CELLS_A_PART // len(decider.columns))
@@ -118,13 +120,16 @@ def _route(version: Version, reader: ModelReader, progress: Progress) -> tuple[R
         if routed.value is not None:
             with np.errstate(over="ignore", invalid="ignore"):
                 routed.value[part] = model.values_at(routed.segment[part], X)[:, 0]
+        for feature, values in routed.derived.items():
+            values[part] = X[:, feature]
         differences.add(X)
     if routed.value is not None and not np.isfinite(routed.value).all():
         row = int(np.isfinite(routed.value).argmin()) + 1
         raise Invalid(
             "unreadable_value", f"Row {row:,} has values so large that its leaf's equation overflows.", "dataset"
         )
-    return routed, differences.warnings(int(routed.needs_review.sum()))
+    ignored = ignored_columns(version, reader.dataset)
+    return routed, [*ignored, *differences.warnings(int(routed.needs_review.sum()))]
 
 
 def _rule_sets(decider: Decider, X: Floats, known: dict[tuple[int, ...], int]) -> Ints:

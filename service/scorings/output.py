@@ -1,10 +1,12 @@
 """A scoring's Parquet file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from whytree.core.analysis.export.flat_fields import FlatTerm, flat_derived, flat_terms
 from whytree.core.kit.arrays import Bools, Floats, Ints
 from whytree.core.kit.feedback import Progress
 from whytree.core.policy.actions import action_of
@@ -22,6 +24,7 @@ class Routed:
     value: Floats | None  # the prediction, for regression
     hit: Ints  # as a position in `rule_sets`
     rule_sets: dict[tuple[int, ...], int]  # each set of the policy's rules that held for some row, and its position
+    derived: dict[int, Floats]  # by position among the decider's columns
 
 
 def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[str, str], progress: Progress) -> Path:
@@ -46,9 +49,9 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
 
     lists: list[list[object]] = []
 
-    def by_outcome(values: list[object]) -> str:
-        lists.append(values)
-        return f"(${len(lists)})[outcome]"
+    def by_outcome(values: Sequence[object], type: str | None = None) -> str:
+        lists.append(list(values))
+        return f"(${len(lists)}::{type}[])[outcome]" if type else f"(${len(lists)})[outcome]"
 
     columns = {"row": "row"} | {name: name for name in beside}
     rows = {"row": np.arange(1, len(keys) + 1), "outcome": np.cumsum(occurs, dtype=np.int32)[keys]}
@@ -71,11 +74,21 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
         "rule": by_outcome(rules),
     }
     if decider.favorable is not None:
-        columns["action"] = by_outcome(list(map(action_of, passes, flagged, declined)))
+        actions = list(map(action_of, passes, flagged, declined))
+        columns["action"] = by_outcome(actions)
     if decider.rules:
         lists.append(["; ".join(rule.name for rule in rules) for rules in held])
         columns["rules_hit"] = f"(${len(lists)})[hit + 1]"
         rows["hit"] = routed.hit
+    if decider.grades:
+        reached = zip(map(decider.grade_at, segments.tolist()), actions, strict=True)
+        grades = [grade.name if grade and action != "decline" else None for grade, action in reached]
+        columns["grade"] = by_outcome(grades, "VARCHAR")
+        for name, term in flat_terms(decider).items():
+            columns[name] = by_outcome([term.by_grade.get(grade or "") for grade in grades], _type_of(term))
+    for name, feature in flat_derived(decider).items():
+        rows[f"derived_{feature}"] = routed.derived[feature]
+        columns[name] = f"nullif(routed.derived_{feature}, 'NaN'::DOUBLE)"
 
     engine.connection.register("routed", rows)
     selected = ", ".join(f"{sql} AS {identifier(name)}" for name, sql in columns.items())
@@ -86,3 +99,10 @@ def write_output(engine: Engine, version: Version, routed: Routed, beside: dict[
         f"COPY (SELECT {selected} FROM routed{joined}) TO {literal(path)} (FORMAT parquet, COMPRESSION zstd)", *lists
     )
     return path
+
+
+def _type_of(term: FlatTerm) -> str:
+    """The type of a term's column, which is the same whichever grades the rows get."""
+    if not term.is_number:
+        return "VARCHAR"
+    return "BIGINT" if all(isinstance(value, int) for value in term.by_grade.values()) else "DOUBLE"

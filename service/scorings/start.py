@@ -38,7 +38,7 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
         raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
     version = resolve(ctx, request.model)
     dataset = get_dataset(ctx, request.dataset)
-    match_columns(dataset, [column.name for column in version.decider.columns])
+    match_columns(dataset, [column.name for column in version.decider.sent_columns])
     field = "applicant_id_column"
     ids = None if request.applicant_id_column is None else dataset.id_column(request.applicant_id_column, field)
     if request.record and ids is None:

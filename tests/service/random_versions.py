@@ -24,6 +24,26 @@ CONDITIONS = [
     {"feature": "inquiries", "operator": ">", "operand": 3},  # only rules test these two
     {"feature": "flagged", "operator": "in", "operand": ["yes"]},
 ]
+INPUTS = {
+    "fraud": {"type": "categorical", "values": ["hit", "clear"]},
+    "collateral": {"type": "numeric"},
+    "home": {"type": "categorical", "values": ["caravan"]},
+}
+HARMLESS_INPUTS = {"fraud": "clear", "collateral": 1e9}  # no rule holds for these
+DERIVED = {
+    "cover": "min(collateral / headroom, 5)",
+    "limit_used": "balance / `credit limit`",
+    "account_years": "(applied_on - opened_on) / 365.25",
+    "headroom": "max(`credit limit` - balance, 0)",
+}
+DERIVED_FEATURES = ["limit_used", "account_years"]
+OWN_CONDITIONS = {
+    "fraud": {"feature": "fraud", "operator": "in", "operand": ["hit"]},
+    "unserved": {"feature": "home", "operator": "in", "operand": ["caravan"]},
+    "cap": {"feature": "limit_used", "operator": ">", "operand": 0.9},
+    "new": {"feature": "account_years", "operator": "<", "operand": 0.5},
+    "unsecured": {"feature": "cover", "operator": "<=", "operand": 0.4},
+}
 EDITS = {
     "scorecard": {
         "tables": {
@@ -60,6 +80,33 @@ def loans(rows, seed):
     return frame.assign(weight=np.where(good, 2.0, 1.0) * rng.choice([0.5, 1, 1.5], rows))
 
 
+def applications(rows, seed):
+    """Loans with the parts of `DERIVED`. A limit may be a code or zero, and some ratios are exactly the cap."""
+    frame = loans(rows, seed)
+    rng = np.random.default_rng([seed, 1])
+    draw = rng.random(rows)
+    limit = rng.integers(10, 200, rows) * 100
+    used = np.where(draw > 0.97, 0.9, rng.beta(np.where(frame.status == "good", 2, 3), 2.5))
+    frame["balance"] = (limit * used).round().astype(int)
+    frame["credit limit"] = np.select([draw < 0.03, draw < 0.07], [0, -9], limit)
+    applied = np.datetime64("2024-01-01") + rng.integers(0, 90, rows)
+    frame["applied_on"] = applied.astype(str)
+    frame["opened_on"] = (applied - rng.integers(30, 5000, rows)).astype(str)
+    frame.loc[rng.random(rows) < 0.03, "opened_on"] = None
+    return frame
+
+
+def with_inputs(frame, seed):
+    """Later applicants have what no training file does: the policy's inputs, and its declared category."""
+    rng = np.random.default_rng([seed, 2])
+    rows = len(frame)
+    return frame.assign(
+        fraud=rng.choice(["hit", "clear", None], rows, p=[0.04, 0.9, 0.06]),
+        collateral=np.where(rng.random(rows) < 0.1, np.nan, rng.integers(0, 400, rows) * 100),
+        home=frame.home.mask(rng.random(rows) < 0.03, "caravan"),
+    )
+
+
 def with_strangers(frame, seed):
     """Some applicants are unlike any in training: a new category, an absurd amount, or a new missing value."""
     frame, draw = frame.copy(), np.random.default_rng(seed).random(len(frame))
@@ -80,7 +127,10 @@ def records(frame):
 
 
 def random_policy(rng):
-    """A cutoff, a band under it, a rule that declines, one that refers, and one of either kind with two conditions."""
+    """A cutoff, a band under it, a rule that declines, one that refers, and one of either kind with two conditions.
+
+    It also has inputs and derived fields, with a rule of either kind on each, and grades.
+    """
     first, second, *others = (CONDITIONS[at] for at in rng.permutation(len(CONDITIONS)))
     pair = list({condition["feature"]: condition for condition in others}.values())[:2]
     cutoff = round(rng.uniform(0.55, 0.7), 2)
@@ -89,7 +139,16 @@ def random_policy(rng):
         {"name": "look", "when": [second], "action": "refer"},
         {"name": "both", "when": pair, "action": str(rng.choice(["decline", "refer"]))},
     ]
-    return {"cutoff": cutoff, "refer_from": round(cutoff - rng.uniform(0.15, 0.25), 2), "rules": rules}
+    refer_from = round(cutoff - rng.uniform(0.15, 0.25), 2)
+    for name, condition in OWN_CONDITIONS.items():
+        rules.append({"name": name, "when": [condition], "action": str(rng.choice(["decline", "refer"]))})
+    grades = [
+        {"name": "B", "from_probability": round(cutoff + rng.uniform(0, 0.08), 2), "terms": {"apr": 11.9}},
+        {"name": "A", "from_probability": 0.8, "terms": {"apr": 7.9, "limit": 20_000, "product": "prime"}},
+        {"name": "C", "from_probability": 0, "terms": {"apr": 18, "limit": 5000}},
+    ]
+    own = {"inputs": INPUTS, "derived": DERIVED, "grades": grades}
+    return {"cutoff": cutoff, "refer_from": refer_from, "rules": rules, **own}
 
 
 def address(version):
@@ -111,7 +170,7 @@ def make_version(api, case, training, tested):
     options = {
         "family": case.family,
         "tune": size | {"folds": 2},
-        "features": FEATURES,
+        "features": FEATURES if case.origin == "pmml" else FEATURES + DERIVED_FEATURES,
         "favorable": "good",
         "protected": ["sex"],
         "weight": "weight" if case.weighted else None,
@@ -133,4 +192,7 @@ def make_version(api, case, training, tested):
 
 
 def read_csv(response):
-    return pd.read_csv(io.BytesIO(response.raise_for_status().content), encoding="utf-8-sig")
+    return pd.read_csv(
+        io.BytesIO(response.raise_for_status().content),
+        encoding="utf-8-sig",
+    )

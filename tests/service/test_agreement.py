@@ -16,18 +16,22 @@ from tests import engines
 from tests.client import finish, new_name, ok
 from tests.service.ledger.steps import changes, logged, review
 from tests.service.random_versions import (
+    DERIVED,
+    HARMLESS_INPUTS,
     Case,
     address,
-    loans,
+    applications,
     make_version,
     read_csv,
     records,
     reference,
     revised,
     upload_frame,
+    with_inputs,
     with_strangers,
 )
 from tests.service.web.console.pages import Page
+from whytree.core.schema.columns import Column
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +47,7 @@ CASES = [
 ]
 RATES = {"favorable_rate": "approve", "referral_rate": "refer", "decline_rate": "decline"}
 TOLD = ["action", "favorable", "prediction", "needs_review"]
+PRICED = ["grade", "terms", "derived"]
 
 
 @dataclass
@@ -56,8 +61,29 @@ class Book:
     truth: pd.DataFrame  # with `final`: the action once any review counts
 
     @property
+    def types(self):
+        """The type of each column that a request sends."""
+        types = {column["name"]: column["type"] for column in self.version["columns"]}
+        return {name: types[name] for name in self.version["features"]}
+
+    @property
     def weight(self):
         return self.frame.weight if self.case.weighted else None
+
+
+def plain(values):
+    """Some values as a list, with None for each way in which a format says that there is none."""
+    return [None if pd.isna(value) or value == "" else value for value in values]
+
+
+def assert_flat_fields_agree(book, table):
+    """A table or a set of tensors has the grade, each term and each derived field, to the last digit."""
+    truth = book.truth
+    assert plain(table["grade"]) == plain(truth.grade)
+    for name in ("apr", "limit", "product"):
+        assert plain(table[f"term_{name}"]) == [(terms or {}).get(name) for terms in truth.terms], name
+    for name in DERIVED:
+        assert plain(table[f"derived_{name}"]) == [derived[name] for derived in truth.derived], name
 
 
 def shares(actions, weight=None):
@@ -81,9 +107,9 @@ def run(api, route, book, **options):
 @pytest.fixture(scope="module", params=CASES, ids=str)
 def book(request, api):
     case = request.param
-    frame = with_strangers(loans(300, 100 + case.seed), case.seed)
+    frame = with_inputs(with_strangers(applications(300, 100 + case.seed), case.seed), case.seed)
     dataset = upload_frame(api, frame)
-    version = make_version(api, case, upload_frame(api, loans(2000, case.seed)), dataset)
+    version = make_version(api, case, upload_frame(api, applications(2000, case.seed)), dataset)
     asked = (
         {"model": reference(version), "reference": str(row), "features": features}
         for row, features in enumerate(records(frame))
@@ -110,26 +136,43 @@ def test_only_an_approval_is_favorable(book):
     assert {"refer_band", "refer_rule", "out_of_range"} <= {each["code"] for own in referred.warnings for each in own}
 
 
+def test_the_case_has_what_formulas_and_grades_make_hard(book):
+    truth = book.truth
+    limit = book.frame["credit limit"]
+    ratios = [derived["limit_used"] for derived in truth.derived]
+    assert ratios == plain(book.frame.balance / limit.where(limit > 0))
+    assert {0, -9} <= set(limit) and 0.9 in ratios
+    assert book.case.origin == "pmml" or book.version["importances"]["limit_used"] > 0
+    assert {name for hit in truth.rules_hit for name in hit} >= {"fraud", "unserved", "cap", "new", "unsecured"}
+    assert truth.grade.nunique() > 1
+    assert truth.grade.isna().tolist() == (truth.action == "decline").tolist()
+
+
 def test_batches_and_explanations_agree_and_advice_ends_in_an_approval(api, book):
-    assert what_if(api, book.version, book.frame)[TOLD].equals(book.truth[TOLD])
+    assert what_if(api, book.version, book.frame)[TOLD + PRICED].equals(book.truth[TOLD + PRICED])
     rows = [{"features": row} for row in records(book.frame)]
     body = {"model": reference(book.version), "record": False, "rows": rows}
     explained = pd.DataFrame(ok(api.post("/explain/batch", json=body))["results"])
-    assert explained[TOLD].equals(book.truth[TOLD])
+    assert explained[TOLD + PRICED].equals(book.truth[TOLD + PRICED])
     assert explained.adverse_factors.map(bool).tolist() == (explained.prediction == "bad").tolist()
-    advised = [
-        {"features": row["features"] | advice["changes"]}
-        for row, own in zip(rows, explained.counterfactuals, strict=True)
-        for advice in own
+    given = [
+        (row["features"], told, advice)
+        for row, told in zip(rows, explained.itertuples(), strict=True)
+        for advice in told.counterfactuals or (told.held_back or {}).get("counterfactuals", [])
     ]
+    advised = [{"features": features | advice["changes"]} for features, _, advice in given]
     answers = ok(api.post("/predict/batch", json=body | {"rows": advised}))["results"]
     assert {answer["action"] for answer in answers} == {"approve"}
+    for (_, told, advice), answer in zip(given, answers, strict=True):
+        assert (answer["grade"], answer["derived"]) == (advice["grade"], told.derived | advice["derived"])
+        assert not told.held_back or answer["grade"] <= told.held_back["next_grade"]
 
 
 def test_the_test_metrics_agree(api, book):
     if book.case.origin == "pmml":  # its figures are of the data set that it was imported with
         figures = book.version["metrics"]["train"]
-        expected = shares(what_if(api, book.version, loans(2000, book.case.seed)).action)
+        rows = applications(2000, book.case.seed).assign(**HARMLESS_INPUTS)
+        expected = shares(what_if(api, book.version, rows).action)
     else:
         figures, expected = book.version["metrics"]["test"], shares(book.truth.action, book.weight)
     assert rates(figures) == expected
@@ -170,7 +213,8 @@ def test_a_comparison_counts_every_move(api, book, rows):
     for segment in found["segments"]:
         assert 0 < segment["count"] <= moves[segment["baseline"]["action"], segment["candidate"]["action"]]
     changes = {(change["part"], change["change"], change["name"]) for change in found["policy_changes"]}
-    gone = {("rule", "removed", "stop"), ("rule", "removed", "both")}
+    gone = {("rule", "removed", rule["name"]) for rule in book.version["rules"] if rule["name"] != "look"}
+    gone.add(("input", "removed", "fraud"))  # with its rule gone, no request need send it
     assert changes == {("cutoff", "changed", None), ("refer_band", "changed", None), *gone}
 
 
@@ -195,11 +239,26 @@ def test_evaluations_count_the_action_and_keep_reviews_apart(api, book):
 
 def test_a_scoring_agrees(api, book):
     result = finish(api, "/scorings", {"model": reference(book.version), "dataset": book.dataset["id"]})
-    assert read_csv(api.get(result["download"]))[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
+    lines = read_csv(api.get(result["download"]))
+    assert lines[TOLD].to_dict("list") == book.truth[TOLD].to_dict("list")
+    assert_flat_fields_agree(book, lines)
+
+
+def test_each_decision_verifies_and_is_read_back_as_it_was_answered(api, book):
+    assert ok(api.get("/decisions/verify"))["valid"]
+    for told in book.truth.groupby(["action", "grade"], dropna=False).head(2).itertuples():
+        stored = ok(api.get(f"/decisions/{told.decision_id}"))
+        assert [stored[name] for name in ("action", *PRICED)] == [
+            told.action,
+            *plain([told.grade]),
+            told.terms,
+            told.derived,
+        ]
 
 
 def test_the_inference_protocol_agrees(api, book):
-    sent, types = records(book.frame), {column["name"]: column["type"] for column in book.version["columns"]}
+    sent = records(book.frame)
+    types = book.types
     inputs = [
         {
             "name": name,
@@ -211,7 +270,9 @@ def test_the_inference_protocol_agrees(api, book):
     ]
     route = f"/v2/models/{book.version['model']}/versions/{book.version['version']}/infer"
     outputs = ok(api.post(route, json={"inputs": inputs, "parameters": {"record": False}}))["outputs"]
-    assert {each["name"]: each["data"] for each in outputs if each["name"] in TOLD} == book.truth[TOLD].to_dict("list")
+    tensors = {each["name"]: each["data"] for each in outputs}
+    assert {name: tensors[name] for name in TOLD} == book.truth[TOLD].to_dict("list")
+    assert_flat_fields_agree(book, tensors)
 
 
 def test_the_log_and_its_csv_agree(api, book):
@@ -281,14 +342,16 @@ def test_each_export_agrees(api, book):
 
     sent = records(book.frame)
     inputs = {name: [row[name] for row in sent] for name in book.version["features"]}
-    by_onnx = engines.onnx_answers(export(format="onnx").content, inputs)
-    by_pmml = engines.pmml_answers(export(format="pmml").text, inputs)
+    dates = [name for name, kind in book.types.items() if kind == "date"]
+    in_days = inputs | {name: plain(map(Column(name, "date").encode, inputs[name])) for name in dates}
+    by_onnx = engines.onnx_answers(export(format="onnx").content, in_days)
+    by_pmml = engines.pmml_answers(export(format="pmml").text, in_days)
     for answers in (by_onnx, by_pmml):
         assert {name: answers[name] for name in TOLD} == book.truth[TOLD].to_dict("list")
+        assert_flat_fields_agree(book, answers)
 
-    types = {column["name"]: column["type"] for column in book.version["columns"]}
     table = [list(row) for row in zip(*inputs.values(), strict=True)]
     with closing(sqlite3.connect(":memory:")) as engine:
-        for output in ("action", "prediction"):
-            found = engines.answers(engine, export(format="sql", output=output).text, types, table)
-            assert found == book.truth[output].tolist()
+        for output in ("action", "prediction", "grade"):
+            found = engines.answers(engine, export(format="sql", output=output).text, book.types, table)
+            assert found == plain(book.truth[output])

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from whytree.core.analysis.export.runnable.pmml import APPLICATION, HAS_POLICY
+from whytree.core.analysis.export.runnable.pmml_writer import APPLICATION, HAS_GRADES, HAS_POLICY
 from whytree.core.imports.imported import Imported
 from whytree.core.imports.pmml.assembly import assemble, breadth_first
 from whytree.core.imports.pmml.casts import resolve_casts
@@ -81,10 +81,10 @@ def _check_own_file(root: Element) -> None:
     A policy is written as outputs and derived fields, so its tree alone would decide otherwise.
     """
     is_plain_tree = root.find("TreeModel") is not None and root.find("TreeModel/LocalTransformations") is None
-    if not is_plain_tree or root.findtext("Header/Annotation") == HAS_POLICY:
+    if not is_plain_tree or root.findtext("Header/Annotation") in (HAS_POLICY, HAS_GRADES):
         raise PmmlError(
             "whytree wrote this PMML for other programs to run, and it holds more than a plain tree: rules, a refer"
-            " band, a scorecard or linear leaves. To move a version whole, import the file that"
+            " band, formulas, grades, a scorecard or linear leaves. To move a version whole, import the file that"
             " GET /models/{name}/versions/{version}/export gives."
         )
 

@@ -39,4 +39,4 @@ async def infer(
     record = request.parameters.record if request.parameters else True
     question = Question(reference, applicants, record=record, batch=True, idempotency_key=idempotency_key)
     rows = await make_decisions(ctx, caller, question)
-    return await run(partial(write_answer, request.id, wanted, rows))
+    return await run(partial(write_answer, request.id, wanted, applicants, rows))

@@ -38,7 +38,7 @@ def read_applicants(
     """Turn the input tensors, one a feature, into applicants, one a row. Two may hold the caller's IDs."""
     rows = _count_rows(settings, inputs)
     columns = _read_columns(inputs, binary, rows)
-    needed = {*(column.name for column in version.decider.columns), *version.content.protected}
+    needed = {*(column.name for column in version.decider.sent_columns), *version.content.protected}
     ids = {name: columns.pop(name) for name in _CALLERS_IDS if name in columns and name not in needed}
     if APPLICANT_ID in columns:  # a feature too
         ids[APPLICANT_ID] = columns[APPLICANT_ID]

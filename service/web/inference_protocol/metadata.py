@@ -16,10 +16,11 @@ def model_metadata(ctx: Context, reference: str) -> ModelMetadata:
     with ctx.db.read() as connection:
         query = select(model_versions.c.version).where(model_versions.c.model == version.name)
         numbers = sorted(connection.scalars(query))
-    features = [column.name for column in version.decider.columns]
+    features = [column.name for column in version.decider.sent_columns]
+    protected = [name for name in version.content.protected if name not in version.decider.policy.derived]
     types = {name: reading.type for name, reading in version.content.readings.items()}
     inputs = []
-    for name in dict.fromkeys([*features, *version.content.protected, APPLICANT_ID]):
+    for name in dict.fromkeys([*features, *protected, APPLICANT_ID]):
         is_only_an_id = name == APPLICANT_ID and name not in features
         is_number = types.get(name) == "numeric" and not is_only_an_id
         inputs.append(

@@ -1,15 +1,20 @@
 """From decisions to output tensors."""
 
+import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import orjson
 
+from whytree.core.analysis.export.flat_fields import FlatTerm, flat_derived, flat_terms
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import label_key
 from whytree.service.answers.answer import Answer
+from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.errors import Invalid, suggestion
+from whytree.service.registry.features import reader_of
 from whytree.service.web.inference_protocol.schemas import Datatype, InferenceRequest
 from whytree.service.web.inference_protocol.tensors import to_bytes
 
@@ -20,7 +25,7 @@ class Output(NamedTuple):
     """One output tensor: its datatype and shape, and how to take its elements from an answer."""
 
     datatype: Datatype
-    elements: Callable[[Answer], Any]  # one row's
+    elements: Callable[[Answer], Any] | int  # one row's; or for a derived field, its position among the columns
     width: int | None = None  # None for a single element a row
     parameters: dict[str, Any] | None = None
 
@@ -49,9 +54,20 @@ def outputs_of(decider: Decider) -> dict[str, Output]:
         segment_kind: Output("INT64", lambda row: getattr(row.decided, segment_kind)),
         "decision_id": Output("BYTES", lambda row: row.decision_id or ""),
     }
-    if decider.favorable is not None:  # last, for clients that take outputs by their place
+    if decider.favorable is not None:  # later outputs come last, for clients that take outputs by their place
         outputs["action"] = Output("BYTES", lambda row: row.decided.action)
+    if decider.grades:
+        outputs["grade"] = Output("BYTES", lambda row: row.decided.grade or "")
+    outputs |= {name: _term(term) for name, term in flat_terms(decider).items()}
+    outputs |= {name: Output("FP64", feature) for name, feature in flat_derived(decider).items()}
     return outputs
+
+
+def _term(term: FlatTerm) -> Output:
+    """The output for one term. Where a row has none, a number is NaN and a text is empty."""
+    if term.is_number:
+        return Output("FP64", lambda row: term.by_grade.get(row.decided.grade or "", math.nan))
+    return Output("BYTES", lambda row: term.by_grade.get(row.decided.grade or "", ""))
 
 
 def _prediction(decider: Decider) -> Output:
@@ -90,10 +106,14 @@ def _distinct_warnings(rows: Sequence[Answer]) -> list[Notice]:
     return list(distinct.values())
 
 
-def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence[Answer]) -> tuple[bytes, bytes]:
+def write_answer(
+    request_id: str | None, wanted: dict[str, bool], applicants: Sequence[Applicant], rows: Sequence[Answer]
+) -> tuple[bytes, bytes]:
     """The response's JSON, and the binary tensors that follow it."""
     version = rows[0].version  # for a retry, the one that decided at first, whose outputs may differ
     known = outputs_of(version.decider)
+    # The rows of a batch share their verdicts, so derived fields are worked out again if any is wanted.
+    typed_columns = cache(lambda: reader_of(version).read_all([applicant.features for applicant in applicants]))
     tensors = []
     binary = []
     for name, as_bytes in wanted.items():
@@ -101,7 +121,11 @@ def write_answer(request_id: str | None, wanted: dict[str, bool], rows: Sequence
             continue
         output = known[name]
         tensor = output.described(name, len(rows))
-        elements = [output.elements(row) for row in rows]
+        elements: list[Any]
+        if isinstance(output.elements, int):
+            elements = [math.nan if value is None else value for value in typed_columns()[output.elements]]
+        else:
+            elements = list(map(output.elements, rows))
         if output.width is not None:
             elements = [element for row in elements for element in row]
         if as_bytes:

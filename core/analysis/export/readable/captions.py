@@ -10,6 +10,7 @@ from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.kit.numbers import counted, whole_percent
 from whytree.core.models.regions import Categories
+from whytree.core.policy.actions import DECLINE
 from whytree.core.policy.policy import Decider
 from whytree.core.policy.rules import Rule, RuleCondition
 from whytree.core.schema.columns import Column, label_key, plain_number
@@ -84,8 +85,11 @@ class Captions:
         return counted(self._tree[node].samples, "row")
 
     def marks(self, node: int) -> list[str]:
-        """What sets a leaf apart from those that decide by their figures."""
+        """A leaf's grade, and what sets it apart from those that decide by their figures."""
         marks = []
+        is_offered = self._decider.grades and self._decider.segment_actions[node] != DECLINE
+        if is_offered and self._tree[node].is_leaf and (grade := self._decider.grade_at(node)):
+            marks.append(f"grade {printable(grade.name)}")
         if node in self._decider.relabelled:
             marks.append("relabelled")
         if self._decider.unanswered[node]:

@@ -8,9 +8,11 @@ from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
 from whytree.core.analysis.export.readable.captions import printable, rule_in_short
+from whytree.core.analysis.export.readable.policy_text import field_lines, grade_lines
 from whytree.core.models.regions import Constraint, Interval
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, label_key
+from whytree.core.schema.reading import Reading
 
 ANY = "any"
 _ALSO_MISSING = " †"
@@ -52,13 +54,21 @@ class PrintedCard:
         return max([1, *(abs(row.points) for table in self.tables for row in table.rows)])
 
 
-def printed_card(decider: Decider, feature_info: Mapping[str, FeatureInfo] | None = None) -> PrintedCard:
-    """A scorecard's tables, and the instructions with which a person could apply it by hand."""
+def printed_card(
+    decider: Decider,
+    feature_info: Mapping[str, FeatureInfo] | None = None,
+    readings: Mapping[str, Reading] | None = None,
+) -> PrintedCard:
+    """A scorecard's tables, and the instructions with which a person could apply it by hand.
+
+    `readings` say which columns are declared inputs.
+    """
     model = decider.model
     assert model.card is not None
     phrases = Phrases(_WORDING, feature_info or {})
     tables = [_table(decider, at, phrases) for at, tree in enumerate(model.trees) if not tree[0].is_leaf]
-    instructions = [printable(line) for line in _instructions(decider, tables)]
+    instructions = field_lines(decider, readings or {}, feature_info)
+    instructions += map(printable, _instructions(decider, tables))
     return PrintedCard(model.card.base_points, tables, instructions)
 
 
@@ -93,6 +103,7 @@ def _instructions(decider: Decider, tables: list[CardTable]) -> Iterator[str]:
         yield f"A score from {decider.refer_score} to under {decider.cutoff_score} is referred to a person."
     for rule in decider.policy.rules:
         yield f"Whatever the score, {rule_in_short(rule)} (“{rule.name}”)."
+    yield from grade_lines(decider)
     yield (
         f"A score of {scale.base:g} stands for odds of {scale.odds:g} to 1 in favor, "
         f"and every {scale.pdo:g} more double them."

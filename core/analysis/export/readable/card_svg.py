@@ -1,14 +1,15 @@
 """A scorecard as a picture: its tables, in columns. Like a tree's, it has no style sheet, script or `id`."""
 
+from collections.abc import Mapping
 from html import escape
-from textwrap import wrap
 
 from whytree.core.analysis.export.readable.card import CardTable, printed_card
-from whytree.core.analysis.export.readable.lettering import width_of
+from whytree.core.analysis.export.readable.lettering import wrapped_to
 from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, MUTED, ORANGE, PAPER, tint
 from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
 from whytree.core.kit.numbers import card_points, counted
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.reading import Reading
 
 # In pixels.
 _SIZE = 11.5  # of the type
@@ -21,12 +22,12 @@ _POINTS = 40
 _BAR = 70
 
 
-def card_svg(decider: Decider) -> str:
+def card_svg(decider: Decider, readings: Mapping[str, Reading]) -> str:
     """A scorecard as SVG: its instructions, and under them its tables in two columns."""
-    card = printed_card(decider)
+    card = printed_card(decider, readings=readings)
     drawn = [_table(table, card.most_points) for table in card.tables]
     widest = 2 * _TABLE + _GAP if len(drawn) > 1 else _TABLE
-    lines = [line for each in card.instructions for line in _wrapped(each, widest, False)]
+    lines = [line for each in card.instructions for line in wrapped_to(each, widest, _SIZE)]
     top = _MARGIN + _LEADING * len(lines) + _GAP
     parts = [svg_text(_MARGIN, _MARGIN + 11 + _LEADING * at, line, _SIZE, INK) for at, line in enumerate(lines)]
     ends = [top, top]
@@ -69,19 +70,10 @@ def _table(table: CardTable, most: int) -> tuple[str, int]:
 
 def _cells(cells: list[str], width: float, y: int, *, bold: bool) -> tuple[str, int]:
     """The markup of one row's cells, and the row's height."""
-    wrapped = [_wrapped(cell, width - 2 * _PADDING, bold) for cell in cells]
+    wrapped = [wrapped_to(cell, width - 2 * _PADDING, _SIZE, bold=bold) for cell in cells]
     markup = "".join(
         svg_text(column * width + _PADDING, y + 2 + _LEADING * at, line, _SIZE, INK, bold=bold)
         for column, lines in enumerate(wrapped)
         for at, line in enumerate(lines, 1)
     )
     return markup, _LEADING * max(map(len, wrapped)) + 2 * _PADDING
-
-
-def _wrapped(cell: str, width: float, bold: bool) -> list[str]:
-    characters = int(width / _SIZE * 2.4)
-    while True:
-        lines = wrap(cell, characters, break_on_hyphens=False)
-        if characters == 1 or all(width_of(line, _SIZE, bold=bold) <= width for line in lines):
-            return lines
-        characters -= 1

@@ -1,20 +1,23 @@
 """A model in Graphviz's DOT language."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from textwrap import wrap
 
 from whytree.core.analysis.export.readable.captions import Captions
 from whytree.core.analysis.export.readable.card import printed_card
 from whytree.core.analysis.export.readable.lettering import branch_lines, clipped, leading_terms
 from whytree.core.analysis.export.readable.palette import BLUE, INK, LINE, ORANGE, PAPER, Palette, tint
+from whytree.core.analysis.export.readable.policy_text import tree_notes
 from whytree.core.kit.numbers import card_points
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.reading import Reading
 
 _LONGEST_LINE = 120
 _CLASSES_SHOWN = 3
 
 
-def to_dot(decider: Decider) -> str:
-    """A tree, or each tree of a scorecard, as a graph that runs from left to right."""
+def to_dot(decider: Decider, readings: Mapping[str, Reading] | None = None) -> str:
+    """A tree, or each tree of a scorecard, as a graph that runs from left to right under its policy."""
     look = f'color="{LINE}", fontcolor="{INK}", fontname=Helvetica'
     lines = [
         "digraph tree {",
@@ -22,6 +25,13 @@ def to_dot(decider: Decider) -> str:
         f'  node [shape=box, style="rounded,filled", {look}, fontsize=11];',
         f"  edge [arrowsize=0.6, {look}, fontsize=10];",
     ]
+    notes = (
+        printed_card(decider, readings=readings).instructions
+        if decider.model.card
+        else tree_notes(decider, readings or {})
+    )
+    if wrapped := [line for note in notes for line in wrap(note, _LONGEST_LINE, break_on_hyphens=False)]:
+        lines.append(f"  graph [label={_label(wrapped)}, labelloc=t, fontname=Helvetica];")
     lines += _card(decider) if decider.model.card else _tree(decider)
     return "\n".join([*lines, "}", ""])
 
@@ -43,7 +53,6 @@ def _tree(decider: Decider) -> Iterator[str]:
 
 def _card(decider: Decider) -> Iterator[str]:
     assert decider.model.card is not None
-    yield f"  graph [label={_label(printed_card(decider).instructions)}, labelloc=t, fontname=Helvetica];"
     for at, (tree, points) in enumerate(zip(decider.model.trees, decider.model.card.points, strict=True)):
         captions = Captions(decider, at)
         for node in range(len(tree)):

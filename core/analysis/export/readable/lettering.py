@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import and_
+from textwrap import wrap
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|.")
 _MOST_NAMED = 100  # more than an edge's lines can hold
@@ -20,6 +21,16 @@ def width_of(text: str, size: float, *, bold: bool = False) -> float:
     """The width of a text, in the same units as the `size` of its type."""
     ems = sum(_EMS.get(char) or (1.05 if unicodedata.east_asian_width(char) in "WF" else 0.72) for char in text)
     return ems * size * (1.07 if bold else 1.0)
+
+
+def wrapped_to(text: str, width: float, size: float, *, bold: bool = False) -> list[str]:
+    """A text in lines that each fit a width."""
+    characters = int(width / size * 2.4)
+    while True:
+        lines = wrap(text, characters, break_on_hyphens=False)
+        if characters == 1 or all(width_of(line, size, bold=bold) <= width for line in lines):
+            return lines
+        characters -= 1
 
 
 def clipped(text: str, most: int) -> str:

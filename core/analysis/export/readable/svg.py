@@ -9,11 +9,20 @@ from html import escape
 from whytree.core.analysis.export.readable.captions import Captions, printable
 from whytree.core.analysis.export.readable.card_svg import card_svg
 from whytree.core.analysis.export.readable.layout import TreeLayout, lay_out
-from whytree.core.analysis.export.readable.lettering import branch_lines, clipped, leading_terms, told_apart, width_of
+from whytree.core.analysis.export.readable.lettering import (
+    branch_lines,
+    clipped,
+    leading_terms,
+    told_apart,
+    width_of,
+    wrapped_to,
+)
 from whytree.core.analysis.export.readable.palette import ALERT, INK, LINE, MUTED, PAPER, Palette, tint
+from whytree.core.analysis.export.readable.policy_text import tree_notes
 from whytree.core.analysis.export.readable.shapes import FONT, svg_rect, svg_text
 from whytree.core.kit.numbers import counted
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.reading import Reading
 
 # In pixels. A node is drawn as a card, and its branches leave an upright line, the trunk.
 _TITLE_SIZE = 13
@@ -48,6 +57,7 @@ def to_svg(
     marks: Mapping[int, str] | None = None,
     link: Callable[[int], str] | None = None,
     legend: bool = True,
+    readings: Mapping[str, Reading] | None = None,
 ) -> str:
     """A picture of the subtree under `root`, with what passes `max_nodes` folded away.
 
@@ -55,13 +65,15 @@ def to_svg(
     Each node, with the edge that leads to it, is a <g> with `data-node` and, but for the root, `data-parent`. A note of
     what is folded away has only `data-parent`. `data-y`, `data-trunk` and `data-left` let a script move them.
 
+    The `legend` also states the policy, and `readings` say which columns are declared inputs.
     A scorecard is drawn whole, as its tables.
     """
     if decider.model.card:
-        return card_svg(decider)
+        return card_svg(decider, readings or {})
     marks = marks or {}
     layout = lay_out(decider.model.trees[0], root, max_nodes, [*path, *marks])
-    return _Drawing(decider, layout, set(path), marks, link, legend).svg()
+    notes = tree_notes(decider, readings or {}) if legend else None
+    return _Drawing(decider, layout, set(path), marks, link, notes).svg()
 
 
 def legend_entries(decider: Decider) -> list[tuple[str, str]]:
@@ -92,7 +104,7 @@ class _Drawing:
         lit: set[int],
         marks: Mapping[int, str],
         link: Callable[[int], str] | None,
-        legend: bool,
+        notes: Sequence[str] | None,  # those of the legend, or None for no legend
     ) -> None:
         self.decider = decider
         self.tree = decider.model.trees[0]
@@ -106,7 +118,7 @@ class _Drawing:
         self.features = told_apart([printable(column.name) for column in decider.columns], _LONGEST_NAME)
         self.classes = _class_names(self.captions)
         self.leaves_under = self.tree.leaves_under
-        self.legend, self.right, self.top = self._legend() if legend else ("", 0.0, _MARGIN / 2)
+        self.legend, self.right, self.top = ("", 0.0, _MARGIN / 2) if notes is None else self._legend(notes)
         self.widths = {node: self._card_width(node) for node in self.layout.order}
         self.labels = {node: self._label_lines(node) for node in self.layout.order[1:]}
         self.left: dict[int, float] = {self.root: _MARGIN}
@@ -295,7 +307,7 @@ class _Drawing:
             lines.append(f"Splits on {captions.feature(node)}")
         return "\n".join(clipped(line, _LONGEST_TOOLTIP) for line in lines)
 
-    def _legend(self) -> tuple[str, float, float]:
+    def _legend(self, notes: Sequence[str]) -> tuple[str, float, float]:
         """The legend's markup, and its right and lower edges."""
         parts = []
         x = float(_MARGIN)
@@ -308,4 +320,8 @@ class _Drawing:
             parts += [svg_rect(x, y, 12, 12, colour, ' rx="3"'), svg_text(x + 17, y + 10.5, name, _LABEL_SIZE, INK)]
             x += 17 + width_of(name, _LABEL_SIZE) + 16
             right = max(right, x)
+        for line in (line for note in notes for line in wrapped_to(note, _LEGEND_WIDTH, _LABEL_SIZE)):
+            y += _LEGEND_ROW
+            parts.append(svg_text(_MARGIN, y + 10.5, line, _LABEL_SIZE, INK))
+            right = max(right, _MARGIN + width_of(line, _LABEL_SIZE))
         return f'<g data-legend="true">{"".join(parts)}</g>', right, y + 24

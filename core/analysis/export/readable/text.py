@@ -1,6 +1,7 @@
 """A tree as an indented outline, and a scorecard as its tables."""
 
 from collections import deque
+from collections.abc import Mapping
 
 from whytree.core.analysis.export.readable.captions import (
     ESTIMATE_NOTE,
@@ -8,39 +9,36 @@ from whytree.core.analysis.export.readable.captions import (
     UNCOUNTED_NOTE,
     UNSEEN_NOTE,
     Captions,
-    printable,
-    rule_in_short,
 )
 from whytree.core.analysis.export.readable.card import ANY, printed_card
+from whytree.core.analysis.export.readable.policy_text import field_lines, grade_lines, tree_policy_lines
 from whytree.core.kit.numbers import card_points, counted
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import label_key
+from whytree.core.schema.reading import Reading
 
 # Deeper subtrees get sections of their own, or the indentation would grow with the square of the depth.
 _LEVELS_A_SECTION = 24
 _CLASSES_SHOWN = 8
 
 
-def to_text(decider: Decider) -> str:
-    """A model and its policy as plain text."""
+def to_text(decider: Decider, readings: Mapping[str, Reading] | None = None) -> str:
+    """A model and its policy as plain text. `readings` say which columns are declared inputs."""
     if decider.model.card:
-        return _card(decider)
-    model = _outline(decider)
-    policy = _policy(decider)
-    return "\n".join([model, "Policy, whatever the model says:", *policy, ""]) if policy else model
+        return _card(decider, readings or {})
+    sections = {
+        "Inputs and derived fields:": field_lines(decider, readings or {}),
+        "Policy, whatever the model says:": tree_policy_lines(decider),
+        "Grades:": grade_lines(decider),
+    }
+    parts = [_outline(decider)]
+    for heading, lines in sections.items():
+        if lines:
+            parts.append("\n  ".join([heading, *lines]) + "\n")
+    return "\n".join(parts)
 
 
-def _policy(decider: Decider) -> list[str]:
-    policy = decider.policy
-    lines = [f"{rule_in_short(rule)}  [rule {rule.name}]" for rule in policy.rules]
-    if policy.refer_from is not None:
-        band = f"at least {policy.refer_from} and under {policy.cutoff}"
-        lines.append(f"refer if the probability of {label_key(decider.classes[decider.favorable or 0])} is {band}")
-    return [f"  {printable(line)}" for line in lines]
-
-
-def _card(decider: Decider) -> str:
-    card = printed_card(decider)
+def _card(decider: Decider, readings: Mapping[str, Reading]) -> str:
+    card = printed_card(decider, readings=readings)
     lines = [*card.instructions, ""]
     for table in card.tables:
         lines.append(f"Table {table.tree + 1}: {', '.join(table.features)}")

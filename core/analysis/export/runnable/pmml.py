@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from whytree.core.analysis.explain.feature_info import FeatureInfo
-from whytree.core.analysis.export.runnable.naming import Names
 from whytree.core.analysis.export.runnable.pmml_terms import (
     apply,
     block,
@@ -14,134 +13,43 @@ from whytree.core.analysis.export.runnable.pmml_terms import (
     data_type,
     element,
     first_of,
-    flagged,
     predicate,
     reference,
     simple,
     start,
-    within,
 )
-from whytree.core.analysis.export.runnable.review import declined_regions, reviewed_regions, reviewed_segments
+from whytree.core.analysis.export.runnable.pmml_writer import Writer
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.models.nodes import Nodes
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import Column, Label, label_key
+from whytree.core.schema.columns import Label, label_key
+from whytree.core.schema.reading import Reading
 
-APPLICATION = "whytree"
-HAS_POLICY = "Rules or a refer band apply. The output named action has the whole decision."
 _REASON_CODES = 4
 _TRUE = "<True/>"
 _DECLINED = "declined-"
 
 
-def to_pmml(decider: Decider, target: str = "target", feature_info: Mapping[str, FeatureInfo] | None = None) -> str:
+def to_pmml(
+    decider: Decider,
+    target: str = "target",
+    feature_info: Mapping[str, FeatureInfo] | None = None,
+    readings: Mapping[str, Reading] | None = None,
+) -> str:
     """The text of a PMML file.
 
-    `target` names a tree's predicted field, and `feature_info` gives a card's reason codes.
+    `target` names a tree's predicted field, and `feature_info` gives a card's reason codes. `readings` say which
+    columns are declared inputs.
     """
+    readings = readings or {}
     if decider.model.card:
-        return _Card(decider, "predicted_score", feature_info or {}).document()
+        return _Card(decider, "predicted_score", readings, feature_info or {}).document()
     if decider.model.linear_features:
-        return _Equations(decider, target).document()
-    return _Tree(decider, target).document()
+        return _Equations(decider, target, readings).document()
+    return _Tree(decider, target, readings).document()
 
 
-class _Writer:
-    """What every kind of model has: its fields, and the outputs that the policy works out from the model's own."""
-
-    def __init__(self, decider: Decider, target: str) -> None:
-        self.decider = decider
-        self.model = decider.model
-        self.columns = decider.columns
-        self.names = Names(column.name for column in self.columns)
-        self.target = self.names.new(target)
-        self.classes = () if self.model.card else decider.classes
-        self.outputs: list[str] = []
-        self.derived: list[str] = []
-        regions = [within(self.columns, region) for region in declined_regions(decider)]
-        self.declined = self.derive("declined_by_rule", "boolean", apply("or", *regions)) if regions else None
-
-    def body(self) -> str:
-        raise NotImplementedError
-
-    def document(self) -> str:
-        policy = self.decider.policy
-        notes = [element("Annotation", HAS_POLICY)] if policy.rules or policy.refer_from is not None else []
-        header = element("Header", element("Application", name=APPLICATION), *notes)
-        values = (element("Value", value=label) for label in self.classes)
-        kind = data_type(self.classes or [0.0])
-        optype = "categorical" if self.classes else "continuous"
-        target = element("DataField", *values, name=self.target, optype=optype, dataType=kind)
-        fields = block("DataDictionary", [*map(_data_field, self.columns), target])
-        pmml = block("PMML", [header, fields, self.body()], xmlns="http://www.dmg.org/PMML-4_4", version="4.4")
-        return f'<?xml version="1.0" encoding="UTF-8"?>\n{pmml}\n'
-
-    def preamble(self) -> list[str]:
-        """The first children of the model's element. Call it once every output and derived field has been added."""
-        fields = [
-            element("MiningField", name=column.name, invalidValueTreatment=_treatment(column))
-            for column in self.columns
-        ]
-        schema = block("MiningSchema", [*fields, element("MiningField", name=self.target, usageType="target")])
-        derived = [block("LocalTransformations", self.derived)] if self.derived else []
-        return [schema, block("Output", self.outputs), *derived]
-
-    def derive(self, wanted: str, kind: str, expression: str) -> str:
-        """Add a derived field, and return its name."""
-        name = self.names.new(wanted)
-        self.derived.append(element("DerivedField", expression, name=name, optype=_optype(kind), dataType=kind))
-        return name
-
-    def output(self, wanted: str, kind: str, *expression: str, **attributes: Label) -> str:
-        """Add an output, and return a reference to it."""
-        name = self.names.new(wanted)
-        attributes = attributes or {"feature": "transformedValue"}
-        self.outputs.append(
-            element("OutputField", *expression, name=name, optype=_optype(kind), dataType=kind, **attributes)
-        )
-        return reference(name)
-
-    def add_policy_outputs(self, prediction: str, in_reviewed_segment: list[str]) -> None:
-        """Add `needs_review`, `favorable` and `action`.
-
-        `in_reviewed_segment` tests for a leaf or score under review.
-        """
-        decider = self.decider
-        columns = self.columns
-        causes = [within(columns, region) for region in reviewed_regions(decider)]
-        causes += [expression for tree in self.model.trees for expression in flagged(columns, tree)]
-        needs_review = self.output("needs_review", "boolean", apply("or", *in_reviewed_segment, *causes))
-        if (label := decider.favorable_label) is not None:
-            passes = apply("equal", prediction, constant(label, data_type(decider.classes)))
-            if not decider.policy.favorable_when_referred:
-                passes = apply("and", passes, apply("not", needs_review))
-            favorable = self.output("favorable", "boolean", passes)
-            cases = [(reference(self.declined), constant("decline"))] if self.declined else []
-            cases += [(needs_review, constant("refer")), (favorable, constant("approve"))]
-            self.output("action", "string", first_of(cases, constant("decline")))
-
-
-def _optype(kind: str) -> str:
-    return "continuous" if kind in ("double", "integer") else "categorical"
-
-
-def _treatment(column: Column) -> str | None:
-    return "asIs" if column.type == "categorical" else None
-
-
-def _data_field(column: Column) -> str:
-    """A column's entry in the data dictionary.
-
-    Categories are not listed, since some engines then take any other for missing. Nor do they all compare dates.
-    """
-    if column.type == "categorical":
-        empty = element("Value", value="", property="missing")
-        return element("DataField", empty, name=column.name, optype="categorical", dataType="string")
-    shown = f"{column.name}, in days since 1970-01-01" if column.type == "date" else None
-    return element("DataField", name=column.name, displayName=shown, optype="continuous", dataType="double")
-
-
-class _Tree(_Writer):
+class _Tree(Writer):
     """A tree, as a TreeModel."""
 
     def body(self) -> str:
@@ -153,9 +61,7 @@ class _Tree(_Writer):
             leaf = self.output("leaf", "string", apply("replace", node, constant(f"^{_DECLINED}(.+)$"), constant("$1")))
         else:
             leaf = self.output("leaf", "string", feature="entityId")
-        leaves = self.model.segments[reviewed_segments(self.decider)[self.model.segments]].tolist()
-        names = [constant(str(each)) for each in leaves]
-        self.add_policy_outputs(prediction, [apply("isIn", leaf, *names)] if names else [])
+        self.add_policy_outputs(prediction, leaf)
         function = "classification" if self.classes else "regression"
         return block("TreeModel", [*self.preamble(), *self._nodes()], functionName=function)
 
@@ -201,7 +107,7 @@ class _Tree(_Writer):
         return start("Node", id=id, score=score, recordCount=rows) + test + distribution
 
 
-class _Equations(_Writer):
+class _Equations(Writer):
     """A tree with linear leaves, as a RegressionModel.
 
     Engines do not run a regression inside a TreeModel, so the tree is an expression, which is the one predictor.
@@ -212,8 +118,7 @@ class _Equations(_Writer):
         leaf = self.derive("node", "string", by_leaf(self.columns, tree, lambda node: constant(str(node))))
         equation = self.derive("equation", "double", by_leaf(self.columns, tree, self._equation))
         prediction = self.output("prediction", "double", feature="predictedValue")
-        self.output("leaf", "string", reference(leaf))
-        self.add_policy_outputs(prediction, [])
+        self.add_policy_outputs(prediction, self.output("leaf", "string", reference(leaf)))
         table = element("RegressionTable", element("NumericPredictor", name=equation, coefficient=1), intercept=0)
         return block("RegressionModel", [*self.preamble(), table], functionName="regression")
 
@@ -227,11 +132,13 @@ class _Equations(_Writer):
         return total
 
 
-class _Card(_Writer):
+class _Card(Writer):
     """A scorecard, as a Scorecard."""
 
-    def __init__(self, decider: Decider, target: str, feature_info: Mapping[str, FeatureInfo]) -> None:
-        super().__init__(decider, target)
+    def __init__(
+        self, decider: Decider, target: str, readings: Mapping[str, Reading], feature_info: Mapping[str, FeatureInfo]
+    ) -> None:
+        super().__init__(decider, target, readings)
         codes = (feature_info.get(column.name, FeatureInfo()).reason_code for column in self.columns)
         self._reason_codes = [code or column.name for code, column in zip(codes, self.columns, strict=True)]
 
@@ -251,11 +158,7 @@ class _Card(_Writer):
         cases = [(reference(self.declined), bad)] if self.declined else []
         cases.append((apply("greaterOrEqual", score, constant(float(decider.cutoff_score or 0))), good))
         prediction = self.output("prediction", kind, first_of(cases, bad))
-        band = [constant(float(model.score_at(segment) or 0)) for segment in np.flatnonzero(decider.refers).tolist()]
-        in_band = []
-        if band:
-            in_band.append(apply("and", apply("greaterOrEqual", score, band[0]), apply("lessOrEqual", score, band[-1])))
-        self.add_policy_outputs(prediction, in_band)
+        self.add_policy_outputs(prediction, score)
         return block(
             "Scorecard",
             [*self.preamble(), block("Characteristics", characteristics)],
@@ -265,6 +168,10 @@ class _Card(_Writer):
             reasonCodeAlgorithm="pointsBelow",
             baselineMethod="mean",
         )
+
+    def in_segments(self, segments: Ints, place: str) -> str:
+        least, most = (constant(float(self.model.score_at(segments.item(end)) or 0)) for end in (0, -1))
+        return apply("and", apply("greaterOrEqual", place, least), apply("lessOrEqual", place, most))
 
     def _probability(self, score: str, label: int, segments: Ints) -> str:
         """A class's probability, found by a search among the scores, since engines' exponentials differ in the last

@@ -1,13 +1,14 @@
 """What calls for review, as conditions on a row, for the formats that run elsewhere. It follows `Decider.route`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from whytree.core.kit.arrays import Bools
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Categories, Constraint, Interval, Region, narrowed
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
+from whytree.core.schema.reading import Reading
 
 
 def declined_regions(decider: Decider) -> list[Region]:
@@ -15,7 +16,14 @@ def declined_regions(decider: Decider) -> list[Region]:
     return [bound.region for bound in decider.rules if bound.declines]
 
 
-def reviewed_regions(decider: Decider) -> list[Region]:
+def refused_regions(decider: Decider, readings: Mapping[str, Reading]) -> list[Region]:
+    """The rows with a category outside an input's values. The service refuses them, so no export may approve them."""
+    unlisted = Categories(0, unseen=True, missing=False)
+    closed = {name for name, reading in readings.items() if reading.only_labels}
+    return [{feature: unlisted} for feature, column in enumerate(decider.columns) if column.name in closed]
+
+
+def reviewed_regions(decider: Decider, readings: Mapping[str, Reading]) -> list[Region]:
     """The rows that need review whatever path they take."""
     amounts = [
         (feature, Interval(low, high, False, frozenset(decider.columns[feature].codes)))
@@ -23,7 +31,8 @@ def reviewed_regions(decider: Decider) -> list[Region]:
         for low, high in ((-math.inf, math.nextafter(least, -math.inf)), (most, math.inf))
     ]
     single = [{feature: values} for feature, values in (*amounts, *decider.refused_values) if not values.is_empty]
-    return [bound.region for bound in decider.rules if not bound.declines] + single
+    referred = [bound.region for bound in decider.rules if not bound.declines]
+    return referred + single + refused_regions(decider, readings)
 
 
 def reviewed_segments(decider: Decider) -> Bools:

@@ -1,7 +1,9 @@
-"""A model as one SQL CASE expression, for one part of a decision."""
+"""A model as one SQL expression, for one part of a decision."""
 
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
@@ -9,17 +11,22 @@ import numpy as np
 from whytree.core.analysis.export.runnable.review import (
     UnseenValues,
     declined_regions,
+    refused_regions,
     reviewed_regions,
     reviewed_segments,
 )
+from whytree.core.analysis.export.runnable.sql_formulas import with_derived_fields
 from whytree.core.analysis.export.runnable.sql_terms import as_number, chained, identifier, literal, membership, number
 from whytree.core.kit.feedback import InputError
 from whytree.core.models.nodes import Nodes
 from whytree.core.models.regions import Region
 from whytree.core.policy.actions import action_of
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.columns import Column
+from whytree.core.schema.reading import Reading
 
-SqlOutput: TypeAlias = Literal["prediction", "probability", "leaf", "score", "action"]
+SqlOutput: TypeAlias = Literal["prediction", "probability", "leaf", "score", "action", "grade"]
+_Arm: TypeAlias = tuple[str, str]  # a test, and its result
 _Result: TypeAlias = Callable[[int], str]
 
 # SQLite's parser runs out of stack near 16 nested CASEs, and the query around ours needs some. Below this depth a
@@ -40,18 +47,46 @@ def sql_outputs(decider: Decider) -> list[SqlOutput]:
     return [output for output in get_args(SqlOutput) if _why_absent(decider, output) is None]
 
 
-def to_sql(decider: Decider, output: SqlOutput = "prediction") -> str:
-    """A CASE expression that gives one part of each row's decision."""
+def to_sql(decider: Decider, output: SqlOutput = "prediction", readings: Mapping[str, Reading] | None = None) -> str:
+    """An expression that gives one part of each row's decision. `readings` say which columns are declared inputs."""
     if why := _why_absent(decider, output):
         raise InputError(f"{why} Choose from {', '.join(sql_outputs(decider))}.", "output")
+    readings = readings or {}
+    decider = _with_plain_numbers(decider, readings)
     arms = list(_absent_columns(decider))
+    if output in ("prediction", "grade"):  # neither has a way to say that the row is referred
+        arms += _arms(decider, refused_regions(decider, readings), "NULL")
+    return with_derived_fields(decider, _case(decider, output, readings, arms)) + "\n"
+
+
+def _case(decider: Decider, output: SqlOutput, readings: Mapping[str, Reading], first: Iterable[_Arm] = ()) -> str:
+    """The CASE for one output, which tries some arms `first`."""
+    arms = list(first)
+    if output == "grade":
+        arms.append((f"{_case(decider, 'action', readings)} = {literal('decline')}", "NULL"))
     if output == "prediction" and decider.rules:
         arms += _arms(decider, declined_regions(decider), literal(decider.classes[decider.unfavorable]))
     if output == "action":
         arms += _arms(decider, declined_regions(decider), literal("decline"))
-        arms += _arms(decider, reviewed_regions(decider), _REFER)
+        arms += _arms(decider, reviewed_regions(decider, readings), _REFER)
     rest = _card(decider, output) if decider.model.card else _tree(decider, output)
-    return "\n".join(["CASE", *(f"  WHEN {test} THEN {result}" for test, result in arms), rest, ""])
+    return "\n".join(["CASE", *(f"  WHEN {test} THEN {result}" for test, result in arms), rest])
+
+
+def _with_plain_numbers(decider: Decider, readings: Mapping[str, Reading]) -> Decider:
+    """The same decider, in which no derived field or declared number has a range that could pass for yes and no.
+
+    A yes/no column is read through its text, in which SQLite keeps only 15 digits.
+    """
+    names = {*decider.policy.derived, *(name for name, reading in readings.items() if reading.declared)}
+    if not names:
+        return decider
+
+    def plain(columns: Iterable[Column]) -> tuple[Column, ...]:
+        return tuple(replace(each, low=-math.inf) if each.name in names else each for each in columns)
+
+    policy = replace(decider.policy, columns=plain(decider.policy.columns))
+    return Decider(decider.model.with_columns(plain(decider.model.columns)), policy)
 
 
 def _why_absent(decider: Decider, output: str) -> str | None:
@@ -61,6 +96,8 @@ def _why_absent(decider: Decider, output: str) -> str | None:
         return "A regression gives no probability."
     if output == "action" and decider.favorable is None:
         return "A model with no favorable label takes no action."
+    if output == "grade" and not decider.grades:
+        return "This version has no grades."
     if output in ("leaf", "score") and output != decider.model.segment_kind:
         return "A tree gives a leaf, and a scorecard a score."
     return None
@@ -83,7 +120,16 @@ def _results(decider: Decider, output: SqlOutput) -> _Result:
     def action(segment: int) -> str:
         return literal(action_of(decider.favorable_at(segment), reviewed[segment], False) or "")
 
-    by_output: dict[str, _Result] = {"prediction": prediction, "probability": probability, "action": action}
+    def grade(segment: int) -> str:
+        reached = decider.grade_at(segment)
+        return literal(reached.name) if reached else "NULL"
+
+    by_output: dict[str, _Result] = {
+        "prediction": prediction,
+        "probability": probability,
+        "action": action,
+        "grade": grade,
+    }
     return by_output.get(output, str)
 
 
@@ -129,15 +175,17 @@ def _score(decider: Decider) -> str:
     return f"({chained(terms, '+')})"
 
 
-def _absent_columns(decider: Decider) -> Iterator[tuple[str, str]]:
+def _absent_columns(decider: Decider) -> Iterator[_Arm]:
     """Arms that give NULL where a column is absent. SQLite would read its quoted name as text, and decide on that."""
     for column in (decider.columns[feature] for feature in decider.used_features):
+        if column.name in decider.policy.derived:
+            continue
         # A column may really hold its own name, as a category or as a number.
         if column.name not in column.categories and not re.fullmatch(r"[-+\d.e :]+", column.name):
             yield f"CAST({identifier(column.name)} AS TEXT) = {literal(column.name)}", "NULL"
 
 
-def _arms(decider: Decider, regions: Iterable[Region], result: str) -> list[tuple[str, str]]:
+def _arms(decider: Decider, regions: Iterable[Region], result: str) -> list[_Arm]:
     return [(_within(decider, region), result) for region in regions]
 
 

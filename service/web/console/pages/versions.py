@@ -66,7 +66,7 @@ def tree_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: Ver
     version = load_version(ctx, name, number)
     concerns: dict[str, Any] = {"readiness": readiness_of(ctx, version), "links": feature_links(ctx, visit, version)}
     if version.model.card:
-        card = printed_card(version.decider, version.content.feature_info)
+        card = printed_card(version.decider, version.content.feature_info, version.content.readings)
         return version_page(ctx, visit, version, "version_scorecard", card=card, **concerns)
     return version_page(ctx, visit, version, "version_tree", tree=linked_tree(version), **concerns)
 
