@@ -132,7 +132,7 @@ def _direct_use(use: DirectUse) -> Finding:
         splits += f"It enters through {formulas_text(use.formulas)}"
         splits += f", tested by {use.formula_splits:,} of the model's splits. " if use.formula_splits else ". "
     splits += "".join(f"The rule “{rule}” {'depends on' if use.formulas else 'tests'} it. " for rule in use.rules)
-    result = "prediction" if use.to_favorable is None else "decision"
+    result = "prediction" if use.to_favorable is None else "decision or grade" if use.regraded else "decision"
     is_scored = use.splits or use.formula_splits
     effect = (
         f"With another {name} and nothing else changed, {'' if use.exhaustive else 'at least '}"
@@ -146,10 +146,10 @@ def _direct_use(use: DirectUse) -> Finding:
         name,
         f"The {'policy' if use.rules and not is_scored else 'model'} decides on {name} directly",
         splits + effect,
+        f"For {use.regraded:,} of them, only the grade would change." if use.regraded else None,
         f"{use.to_favorable:,} would gain the favorable decision, and {use.to_unfavorable:,} would lose it."
         if use.to_favorable or use.to_unfavorable
         else None,
-        f"For {use.regraded:,}, only the grade would change." if use.regraded else None,
     )
 
 

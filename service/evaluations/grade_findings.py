@@ -37,7 +37,8 @@ def _excess(fault: GradeFault) -> str:
     fact = f"{_went_bad(fault.loans.figures)}, where the model states {percent(fault.loans.stated)}."
     if fault.usual_excess is None:
         return f"{fact} {chance_sentence(fault.p_value)}"
-    return f"{fact} On its test rows it was already off by {size(fault.usual_excess)} points, so this may be no change."
+    excess = size(fault.usual_excess)
+    return f"{fact} Its test rows were {excess} points worse than stated too, and cannot show that this is a change."
 
 
 def _went_bad(grade: GradeFigures) -> str:

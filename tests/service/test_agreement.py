@@ -4,6 +4,7 @@ The truth is what /predict answers, one applicant at a time. Everything else tha
 """
 
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import permutations
@@ -235,6 +236,68 @@ def test_evaluations_count_the_action_and_keep_reviews_apart(api, book):
     assert rates(on_record) == shares(book.truth.action)
     assert on_record["reviews"]["waiting"] == (book.truth.final == "refer").sum()
     assert on_record["reviews"]["final_approval_rate"] == pytest.approx((book.truth.final == "approve").mean())
+
+
+def final_grades(book):
+    """Each applicant's grade once any review counts. One who is approved with none has that of the score."""
+    grades = sorted(book.version["grades"], key=lambda grade: -grade["from_probability"])
+    chances = (each["good"] for each in book.truth.probabilities)
+    reached = [next(grade["name"] for grade in grades if chance >= grade["from_probability"]) for chance in chances]
+    return book.truth.grade.fillna(pd.Series(reached)).where(book.truth.final != "decline")
+
+
+def aprs(version, grades, actions):
+    """The rate of each approval, and NaN for the others."""
+    return grades.map({grade["name"]: grade["terms"]["apr"] for grade in version["grades"]}).where(actions == "approve")
+
+
+def test_each_table_of_grades_counts_the_approvals_in_each(api, book):
+    rows = {"dataset": book.dataset["id"]}
+    table = ok(api.get(f"{address(book.version)}/cutoffs", params=rows))["grades"]
+    assert [line["grade"] for line in table] == ["A", "B", "C"]
+    for line, evaluated in zip(table, run(api, "/evaluations", book, **rows)["grades"], strict=True):
+        own = (book.truth.grade == line["grade"]) & (book.truth.action == "approve")
+        referred = (book.truth.grade == line["grade"]) & (book.truth.action == "refer")
+        weight = book.frame.weight[own] if book.case.weighted else None
+        bad_rate = np.average(book.frame.status[own] == "bad", weights=weight) if own.any() else None
+        expected = [own.sum(), referred.sum(), np.average(own, weights=book.weight), bad_rate]
+        for found in (line, evaluated):
+            assert [found[name] for name in ("count", "referred", "share", "bad_rate")] == pytest.approx(expected)
+    approved = final_grades(book)[book.truth.final == "approve"]
+    for line in run(api, "/evaluations", book, decisions={})["grades"]:
+        assert line["count"] == (approved == line["grade"]).sum()
+
+
+def test_a_comparison_counts_every_move_between_grades(api, book):
+    grades = [
+        {"name": "A", "from_probability": 0.86, "terms": {"apr": 7}},
+        {"name": "D", "from_probability": 0, "terms": {"apr": 15}},
+    ]
+    candidate = revised(api, book.version, cutoff=book.version["cutoff"] + 0.05, grades=grades)
+    before, after = book.truth, what_if(api, candidate, book.frame)
+    both = {"baseline": reference(book.version), "candidate": reference(candidate), "dataset": book.dataset["id"]}
+    found = ok(api.post("/comparisons", json=both))
+    pairs = Counter(zip(before.grade.fillna(""), after.grade.fillna(""), strict=True))
+    moves = {(move["from"] or "", move["to"] or ""): move["count"] for move in found["grade_moves"]}
+    assert moves and moves == {pair: count for pair, count in pairs.items() if pair[0] != pair[1]}
+    moved = (aprs(candidate, after.grade, after.action) - aprs(book.version, before.grade, before.action)).dropna()
+    weight = book.frame.weight[moved.index] if book.case.weighted else None
+    (apr,) = found["term_changes"]
+    assert (apr["count"], apr["change"]) == pytest.approx((len(moved), np.average(moved, weights=weight)))
+
+
+def test_audits_give_the_grades_and_terms_of_the_approvals_that_stand(api, book):
+    on_file = {"dataset": book.dataset["id"]}, book.truth.grade, book.truth.action
+    on_record = {"decisions": {}}, final_grades(book), book.truth.final
+    for rows, grades, actions in (on_file, on_record):
+        (attribute,) = run(api, "/audits", book, **rows)["attributes"]
+        means = aprs(book.version, grades, actions).groupby(book.frame.sex).mean()
+        assert len(attribute["terms"]) == 2
+        for group in attribute["terms"]:
+            own = grades[(book.frame.sex == group["group"]) & (actions == "approve")]
+            assert [each["count"] for each in group["grades"]] == [(own == name).sum() for name in "ABC"]
+            apr = next(each for each in group["terms"] if each["term"] == "apr")
+            assert apr["gap"] == pytest.approx(means[group["group"]] - means[attribute["reference"]], abs=1e-9)
 
 
 def test_a_scoring_agrees(api, book):
