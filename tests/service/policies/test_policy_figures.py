@@ -215,3 +215,16 @@ def test_an_alternative_needs_no_part_that_is_withheld_and_keeps_the_grades(api,
     for each in result["candidates"]:
         candidate = ok(api.get(address(baseline | {"version": each["version"]})))
         assert (candidate["features"], candidate["derived"], candidate["grades"]) == (["loan"], {}, baseline["grades"])
+
+
+def test_a_counterexample_on_a_derived_age_can_be_confirmed(api, dataset):
+    made = train(api, dataset, "status", derived={"age": YEARS} | RATIO, features=["age", "ratio"], **SMALL)
+    audit, report = run(api, "/audits", made, protected=["sex"])
+    example = audit["age_check"]["counterexample"]
+    assert example["features"] == {} and "choose parts that give these values" in report
+    for side in (example["younger"], example["older"]):
+        born = pd.Timestamp("2026-01-01") - pd.Timedelta(days=side["age"] * 365.25)
+        dates = {"applied_on": "2026-01-01", "date_of_birth": born.ceil("s").isoformat()}
+        features = dates | {"loan": example["derived"]["ratio"] * 2**15, "income": 2**15}
+        answer = ok(api.post("/predict", json={"model": reference(made), "features": features, "record": False}))
+        assert answer["prediction"] == side["prediction"]
