@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.service.alternatives import store
 from whytree.service.alternatives.schemas import Search, SearchRequest, SearchSummary
-from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.access.callers import Auditor, Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.paging import Page
 from whytree.service.kit.http.schemas import Text
@@ -19,7 +19,9 @@ router = APIRouter(prefix="/alternatives", tags=["alternatives"])
 
 
 @router.post("", **JOB_ROUTE)
-async def start_search(ctx: AppContext, caller: Admin, body: SearchRequest, response: Response, wait: Wait = 0) -> Job:
+async def start_search(
+    ctx: AppContext, caller: Modeller, body: SearchRequest, response: Response, wait: Wait = 0
+) -> Job:
     """Start a job that looks for less discriminatory trees, and stores the best as unpromoted versions.
 
     Its result is `{search, baseline, candidates, warnings}`: the ID of the search's record, and three of its fields.

@@ -43,7 +43,7 @@ class Answer(NamedTuple):
         }
         if isinstance(self.decided, Explained):
             fairness = _leaf_fairness(self.version, leaves_reached(self.decided.leaf, self.decided.parts))
-            may_audit = reader is not None and reader.role in ("admin", "auditor")
+            may_audit = reader is not None and reader.may("auditor")
             body["fairness"] = fairness if may_audit else replace(fairness, groups=[])
         return body
 

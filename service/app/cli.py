@@ -10,6 +10,7 @@ import typer
 
 from whytree import __version__
 from whytree.service.app.commands import open_context
+from whytree.service.app.control_command import control
 from whytree.service.app.key_commands import keys
 from whytree.service.app.log_commands import retention, verify
 from whytree.service.kit.errors import Problem
@@ -67,6 +68,7 @@ def migrate() -> None:
 
 cli.command()(verify)
 cli.command()(retention)
+cli.command()(control)
 
 
 @cli.command("compile")

@@ -41,6 +41,7 @@ FEATURES = (
     "training",
     "kit.jobs",
     "readiness",
+    "promotions",
     "registry",
     "imports",
     "policies",

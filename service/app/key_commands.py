@@ -14,16 +14,21 @@ keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 @keys.command()
 def create(
     name: Annotated[str, typer.Option(help="Who or what will use it. Records carry this name.")],
-    role: Annotated[Literal["admin", "scorer", "auditor", "reviewer"], typer.Option(help="What it may do.")],
+    role: Annotated[
+        Literal["admin", "modeller", "approver", "auditor", "reviewer", "scorer"], typer.Option(help="What it may do.")
+    ],
     replaces: Annotated[
         str | None, typer.Option(help="An earlier key, whose decisions a scorer then counts as its own.")
+    ] = None,
+    owner: Annotated[
+        str | None, typer.Option(help="Its holder's subject at the sign-on provider. They cannot approve its work.")
     ] = None,
 ) -> None:
     """Make a key, and print it alone on standard output. From the first key on, every request needs one."""
     from whytree.service.kit.access.keys import create_key
 
     ctx = open_context()
-    print(create_key(ctx, name, role, operator(), replaces))
+    print(create_key(ctx, name, role, operator(), replaces, owner))
     print(f"Made the {role} key {name!r} in {ctx.db.place}. Keep it now: it cannot be shown again.", file=sys.stderr)
 
 

@@ -14,7 +14,7 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from whytree.service.app.draining import LAME_DUCK_SECONDS, turn_newcomers_away
-from whytree.service.kit.access.callers import keys_exist
+from whytree.service.kit.access.callers import needs_credentials
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict, Forbidden
 from whytree.service.kit.jobs.supervisor import supervised_worker
@@ -113,7 +113,7 @@ def _bind(host: str, port: int) -> socket.socket:
 
 def _refuse_open_network(ctx: Context, address: str) -> None:
     """Refuse to listen beyond this machine while there are no keys."""
-    if not (ipaddress.ip_address(address).is_loopback or ctx.settings.listen_without_keys or keys_exist(ctx)):
+    if not (ipaddress.ip_address(address).is_loopback or ctx.settings.listen_without_keys or needs_credentials(ctx)):
         raise Forbidden(
             "no_keys",
             f"No key exists, so anyone who could reach {address} could do anything. Make one first with "

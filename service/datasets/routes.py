@@ -13,7 +13,7 @@ from whytree.service.datasets.intake.upload import declared_bytes, receive_uploa
 from whytree.service.datasets.schemas import Dataset, DatasetSummary, UploadOptions
 from whytree.service.datasets.storage import store
 from whytree.service.examples import DEMO_DATASET
-from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.access.callers import Admin, Auditor, Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.errors import Invalid
 from whytree.service.kit.http.heavy import heavy
@@ -35,7 +35,7 @@ _UPLOAD_BODY = {
 
 @router.post("", status_code=201, openapi_extra={"requestBody": _UPLOAD_BODY})
 async def create_dataset(
-    ctx: AppContext, caller: Admin, request: Request, response: Response, options: Annotated[UploadOptions, Query()]
+    ctx: AppContext, caller: Modeller, request: Request, response: Response, options: Annotated[UploadOptions, Query()]
 ) -> Dataset:
     """Upload a table as CSV, Excel, Parquet, JSON, SAS, Stata or SPSS, plain or gzipped.
 

@@ -28,6 +28,7 @@ from whytree.service.ledger.storage.recorder import Recorder
 from whytree.service.ledger.storage.records import DecisionRecord, Submission, append, record_maker
 from whytree.service.ledger.storage.retries import Retry, first_attempt, key_reused, retry_of
 from whytree.service.registry.cache import current_version, load_version
+from whytree.service.registry.control import require_production, require_production_quickly
 from whytree.service.registry.version import Version
 
 _LIGHT_ROWS = 32  # the most that the event loop decides itself, however simple the version
@@ -70,8 +71,8 @@ async def make_decisions(
     The answers are written to `text` before any is recorded, since it may refuse the request as too large.
     """
     applicants = question.applicants
-    if question.record and caller.role == "auditor":
-        raise Forbidden("forbidden", 'An auditor may only ask what-ifs. Send "record": false.', "record")
+    if question.record and not caller.may("scorer"):
+        raise Forbidden("forbidden", f'The role {caller.role} may only ask what-ifs. Send "record": false.', "record")
     if len(applicants) > ctx.settings.max_batch_rows:
         raise batch_too_large(ctx)
     if len(applicants) > _LIGHT_ROWS:
@@ -86,6 +87,8 @@ async def make_decisions(
             await asyncio.to_thread(first_attempt, ctx, retry)
         try:
             version = await current_version(ctx, question.model)
+            if question.record and "@" in question.model:  # a bare name is the production version
+                await require_production_quickly(ctx, version)
             features = [each.features for each in applicants]
             hand_over_if_heavy(version, features, explain=question.explain)
             by_column = len(applicants) >= FEWEST_ROWS and not question.explain
@@ -93,7 +96,7 @@ async def make_decisions(
                 answers, records = _all_at_once(batch, version, caller, question, text)
             else:
                 answers, records = await _one_by_one(version, caller, question, text)
-        except (Invalid, NotFound):
+        except (Invalid, NotFound, Forbidden):
             # The alias may have moved since the first attempt, to a version that would refuse this request.
             if retry and (first := await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text)):
                 return first
@@ -135,12 +138,26 @@ def record_decisions(
         records = list(map(new_record, applicant_ids[some], features[some], results[some]))
         # No header can hold a line break, so a job's key never meets a client's.
         retry = retry_of(caller, f"job\n{key_at(some.start)}", f"job {version.reference}")
-        (stored,) = append(ctx.db, [Submission(records, retry)])
-        if stored:
+        if _is_still_to_record(ctx, version, retry) and append(ctx.db, [Submission(records, retry)]) == [True]:
             _count(version, verdicts[some])
             yield [record.id for record in records]
         else:
             yield [row.id for row in first_attempt(ctx, retry, erased_too=True) or _key_just_expired()]
+
+
+def _is_still_to_record(ctx: Context, version: Version, retry: Retry) -> bool:
+    """Whether a job may go on recording. Once its version leaves production, it can only find what it had recorded."""
+    try:
+        require_production(ctx, version)
+    except Forbidden:
+        if first_attempt(ctx, retry, erased_too=True) is None:
+            detail = (
+                f"{version.reference} is no longer in production, and its model is under change control, so the job"
+                " stopped. Any decisions that it had already recorded stand."
+            )
+            raise Forbidden("not_in_production", detail, "model") from None
+        return False
+    return True
 
 
 def _all_at_once(

@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.service.editing.schemas import EditRequest
 from whytree.service.editing.start import start_edit
-from whytree.service.kit.access.callers import Admin
+from whytree.service.kit.access.callers import Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.jobs.schemas import Job
@@ -20,7 +20,7 @@ router = APIRouter(prefix="/models/{name}/versions/{version}", tags=["models"])
 @heavy("check")
 async def edit_version(
     ctx: AppContext,
-    caller: Admin,
+    caller: Modeller,
     name: ModelName,
     version: VersionNumber,
     body: EditRequest,

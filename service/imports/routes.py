@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from whytree.service.imports.files import import_file, receive_file
 from whytree.service.imports.schemas import ImportOptions
-from whytree.service.kit.access.callers import Admin
+from whytree.service.kit.access.callers import Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import hand_over
 from whytree.service.registry.names import ModelName
@@ -34,7 +34,7 @@ _FILE_BODY = {
 
 @router.post("/{name}/import", status_code=201, openapi_extra={"requestBody": _FILE_BODY})
 async def import_version(
-    ctx: AppContext, caller: Admin, name: ModelName, request: Request, options: Annotated[ImportOptions, Query()]
+    ctx: AppContext, caller: Modeller, name: ModelName, request: Request, options: Annotated[ImportOptions, Query()]
 ) -> Published:
     """Store a file as this model's next version: an export, a PMML tree, or what an estimator's `export("version")`
     gave. The file is checked whole first."""

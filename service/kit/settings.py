@@ -37,6 +37,9 @@ class Settings(BaseSettings):
     shutdown_seconds: PositiveInt = 25
     log_level: LogLevel = "info"
 
+    # Single sign-on
+    oidc_issuer: str | None = Field(None, description="The OpenID Connect provider at which people sign in.")
+
     # Files
     max_upload_bytes: int = Field(16 * 2**30, ge=1, description="The most bytes in an upload, packed or unpacked.")
     max_workbook_bytes: int = Field(2**30, ge=1, description="The most bytes in a workbook, unpacked.")

@@ -1,12 +1,10 @@
 """The API's shapes for decisions, reviews, searches of the log and its verification."""
 
 import re
-import unicodedata
 from datetime import UTC, date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
-    AfterValidator,
     AwareDatetime,
     BaseModel,
     BeforeValidator,
@@ -24,19 +22,8 @@ from whytree.service.answers.schemas import Decision, Explanation
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import TooLarge
 from whytree.service.kit.http.paging import Paging
-from whytree.service.kit.http.schemas import Body, Text
+from whytree.service.kit.http.schemas import Body, GivenReason, Text
 from whytree.service.ledger.values import CallersId, SentValue
-
-
-def _is_visible(character: str) -> bool:
-    """Whether it is a letter, digit, mark of punctuation or symbol, but for the few of those that print as a space."""
-    return unicodedata.category(character)[0] in "LNPS" and character not in "\u115f\u1160\u2800\u3164\uffa0"
-
-
-def _not_blank(reason: str) -> str:
-    if not any(map(_is_visible, reason)):
-        raise ValueError("give the reason for this decision")
-    return reason
 
 
 class ReviewRequest(Body):
@@ -45,17 +32,34 @@ class ReviewRequest(Body):
     )
 
     favorable: StrictBool
-    reason: Annotated[Text, AfterValidator(_not_blank)] = Field(
-        description="A notice of refusal tells the applicant this."
-    )
+    reason: GivenReason = Field(description="A notice of refusal tells the applicant this.")
     replaces: AwareDatetime | None = Field(None, description="To correct a review: its `reviewed_at`.")
 
 
 class Review(BaseModel):
     favorable: bool
     reason: str
-    reviewer: str = Field(description="The name of the key.")
+    reviewer: str = Field(description="The name of the key, or of the person who had signed in.")
     reviewed_at: datetime
+
+
+class Signature(BaseModel):
+    """Who took one step, when and why."""
+
+    by: str = Field(description="The name of the key or the person, or `cli:USER` for a command.")
+    by_id: str = Field(description="The key's ID, or `person:` and the provider's subject.")
+    at: datetime
+    reason: str | None
+
+
+class SignOff(BaseModel):
+    """How a version came to be in production under change control."""
+
+    promotion: str | None = Field(description="The proposal that was approved. Null if it was live before control.")
+    proposal: Signature | None
+    approvals: list[Signature]
+    control_began: Signature | None = Field(description="Set if nobody approved it, since it was live already.")
+    rollback: Signature | None = Field(description="Set if it had since been put back by a rollback.")
 
 
 class ReportedOutcome(BaseModel):
@@ -87,6 +91,9 @@ class RecordedExplanation(_Circumstances, Explanation):
     decision_id: str
     cutoff: float | None = Field(description="The cutoff of the version that decided.")
     overridable: bool = Field(description="False if a rule declined it that no review may override.")
+    sign_off: SignOff | None = Field(
+        description="Who had approved its version, if anyone had. Null for a scorer and a reviewer."
+    )
     sealed_at: datetime | None = Field(description="When its block joined the chain; null for the first second or so.")
     reviews: list[Review] = Field(description="Every review, oldest first. Each corrects the one before.")
     outcomes: list[ReportedOutcome] = Field(description="Every report of the outcome, in the same way.")

@@ -31,11 +31,11 @@ blocks = Table(
     metadata,
     Column("id", Serial, primary_key=True),
     Column("format_version", Integer, nullable=False),  # of the block and of its decisions
-    Column("kind", String, nullable=False),  # decisions, entries, erasure or retention
+    Column("kind", String, nullable=False),  # decisions, entries, erasure, retention or control
     Column("written_at", String, nullable=False),
     Column("size", Integer, nullable=False),
     Column("digest", LargeBinary, nullable=False),
-    Column("note", Text, nullable=False),  # JSON: a list of entries, or what an erasure or a retention did
+    Column("note", Text, nullable=False),  # JSON: a list of entries, what was deleted, or a step of control
     # Set once, when the block is sealed into the chain.
     Column("number", BigInteger, unique=True),
     Column("sealed_at", String),
@@ -113,6 +113,15 @@ unmatched_outcomes = Table(
     Column("file_id", String, ForeignKey(outcome_files.c.id), primary_key=True),
     Column("dataset_id", String, ForeignKey(datasets.c.id, ondelete="CASCADE"), nullable=False),
     Column("rows", JSON, nullable=False),
+)
+
+# What the approvers of each proposal are shown. The block that records the proposal holds its hash.
+promotion_evidence = Table(
+    "promotion_evidence",
+    metadata,
+    Column("id", String, primary_key=True),
+    Column("model", String, nullable=False),
+    Column("document", LargeBinary, nullable=False),
 )
 
 # A retry is answered from the decisions themselves, so this table holds nothing about an applicant.

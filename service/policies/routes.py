@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query
 
-from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.access.callers import Auditor, Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.policies.cutoffs import cutoffs_of
@@ -29,7 +29,7 @@ def get_cutoffs(
 @router.post("/revise", status_code=201)
 @heavy("page")
 def revise_version(
-    ctx: AppContext, caller: Admin, name: ModelName, version: VersionNumber, body: Revision
+    ctx: AppContext, caller: Modeller, name: ModelName, version: VersionNumber, body: Revision
 ) -> Published:
     """Store the same model, under a new policy or wording, as the next version."""
     return revise(ctx, load_version(ctx, name, version), body, caller)

@@ -13,6 +13,7 @@ from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import dialect_insert, now
 from whytree.service.registry.aliases import move_alias
 from whytree.service.registry.content import Draft
+from whytree.service.registry.control import approvals_needed, require_may_promote
 from whytree.service.registry.lookup import aliases_of
 from whytree.service.registry.names import PRODUCTION
 from whytree.service.registry.schemas import Concern, Published
@@ -72,7 +73,7 @@ def publish(
 ) -> int:
     """Store a `version_row` as the model's next version, unless this job already has, and return its number.
 
-    A model's first version goes into production unasked, unless it is `doubtful`.
+    A model's first version goes into production unasked, unless it is `doubtful` or its maker may not promote.
     """
     caller, job_id, slot = by
     versions = model_versions.c
@@ -87,9 +88,13 @@ def publish(
         .on_conflict_do_update(index_elements=[models.c.name], set_={"latest_version": models.c.latest_version + 1})
         .returning(models.c.latest_version)
     ).scalar_one()
-    origin = {"created_at": now(), "created_by": caller.name, "job_id": job_id, "slot": slot}
+    origin = {"created_at": now(), "created_by": caller.name, "key_id": caller.key_id, "job_id": job_id, "slot": slot}
     connection.execute(insert(model_versions), {"model": name, "version": number, **origin, **row})
-    if promote or (number == 1 and not doubtful):
+    if promote and job_id is not None and approvals_needed(connection, name):
+        return number  # control began while the job ran, which is no reason to lose its work
+    if promote:
+        require_may_promote(connection, name, caller)
+    if promote or (number == 1 and not doubtful and caller.may("admin")):
         move_alias(connection, name, PRODUCTION, number, caller)
     return number
 
@@ -112,11 +117,18 @@ def published(connection: Connection, name: str, number: int, draft: Draft, conc
             f" Read action, or send {{}} to POST /models/{name}/versions/{number}/revise for one that cannot."
         )
         warnings.append(Notice("favorable_when_referred", message))
-    if PRODUCTION not in aliases_of(connection, name):
+    production = aliases_of(connection, name).get(PRODUCTION)
+    if approvals_needed(connection, name) and production != number:
+        message = (
+            f"{name!r} is under change control, so this version goes into production only once it is approved. To"
+            f' propose it, send {{"version": {number}}} and a reason to POST /models/{name}/promotions.'
+        )
+        warnings.append(Notice("approval_needed", message))
+    elif production is None:
         doubt = "It approves nobody" if draft.content.report.favorable_rate == 0 else "A column gives its target away"
         cause = f"{doubt}, so this version is not in production. " if is_doubtful(draft, concerns) else ""
         message = (
-            f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, send"
+            f"{cause}Requests for {name!r} are refused until you promote a version. To promote this one, an admin sends"
             f' {{"version": {number}}} to PUT /models/{name}/aliases/production.'
         )
         warnings.append(Notice("not_in_production", message))

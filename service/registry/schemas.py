@@ -14,7 +14,7 @@ from whytree.core.policy.grades import Grade
 from whytree.core.policy.rules import Rule
 from whytree.core.schema.columns import Column, Label
 from whytree.core.schema.formulas import Formula
-from whytree.service.kit.http.schemas import Body
+from whytree.service.kit.http.schemas import Body, GivenReason
 from whytree.service.registry.content import Input, Report, Scores, Setup
 from whytree.service.registry.names import VersionNumber
 
@@ -27,12 +27,14 @@ class AliasChange(BaseModel):
     previous_version: int | None
     changed_at: datetime
     changed_by: str
+    reason: str | None = None
 
 
 class ModelSummary(BaseModel):
     name: str
     latest_version: int
     aliases: dict[str, int]
+    approvals: int = Field(description="How many a change of production needs. 0 unless it is under change control.")
     created_at: datetime
 
 
@@ -47,6 +49,7 @@ class AliasTarget(Body):
     previous_version: VersionNumber | None = Field(
         None, description="If sent, the alias moves only from this version, or with null only if it is not set."
     )
+    reason: GivenReason | None = Field(None, description="Kept in the history. A rollback under control needs one.")
 
 
 class VersionSummary(BaseModel):

@@ -1,6 +1,6 @@
 """The tables of models, their versions and their aliases."""
 
-from sqlalchemy import JSON, Column, ForeignKey, Integer, LargeBinary, String, Table, UniqueConstraint
+from sqlalchemy import JSON, Column, ForeignKey, Integer, LargeBinary, String, Table, Text, UniqueConstraint
 
 from whytree.service.kit.database.database import Moment, Serial, metadata
 
@@ -10,6 +10,7 @@ models = Table(
     Column("name", String, primary_key=True),
     Column("latest_version", Integer, nullable=False),
     Column("created_at", Moment, nullable=False),
+    Column("approvals", Integer, nullable=False, server_default="0"),  # that a promotion needs; 0 unless under control
 )
 
 model_versions = Table(
@@ -19,6 +20,7 @@ model_versions = Table(
     Column("version", Integer, primary_key=True),
     Column("created_at", Moment, nullable=False),
     Column("created_by", String, nullable=False),
+    Column("key_id", String),  # of the key or the person; null or empty on a server that had no keys
     # A job that runs twice finds here what it published the first time. `slot` numbers the versions of one job.
     Column("job_id", String),
     Column("slot", Integer, nullable=False),
@@ -51,4 +53,5 @@ alias_changes = Table(
     Column("previous_version", Integer),
     Column("changed_at", Moment, nullable=False),
     Column("changed_by", String, nullable=False),
+    Column("reason", Text),
 )

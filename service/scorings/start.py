@@ -13,6 +13,7 @@ from whytree.service.kit.jobs.queue import get_job, submit
 from whytree.service.kit.jobs.schemas import Job
 from whytree.service.ledger.storage.retries import claim_for_job, first_job, retry_of
 from whytree.service.registry.cache import resolve
+from whytree.service.registry.control import require_production
 from whytree.service.scorings.schemas import ScoringRequest
 
 
@@ -37,6 +38,8 @@ def _checked(ctx: Context, request: ScoringRequest, caller: Caller) -> ScoringRe
     if request.record and caller.role != "admin":
         raise Forbidden("forbidden", 'Only an admin may record a scoring. Send "record": false.', "record")
     version = resolve(ctx, request.model)
+    if request.record:
+        require_production(ctx, version)
     dataset = get_dataset(ctx, request.dataset)
     match_columns(dataset, [column.name for column in version.decider.sent_columns])
     field = "applicant_id_column"

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.concurrency import run_in_threadpool
 
-from whytree.service.kit.access.callers import Admin, Auditor
+from whytree.service.kit.access.callers import Auditor, Modeller
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
@@ -20,7 +20,7 @@ router = APIRouter()
 
 
 @router.post("/train", tags=["training"], **JOB_ROUTE)
-async def train_model(ctx: AppContext, caller: Admin, body: TrainRequest, response: Response, wait: Wait = 0) -> Job:
+async def train_model(ctx: AppContext, caller: Modeller, body: TrainRequest, response: Response, wait: Wait = 0) -> Job:
     """Start a job that trains the model's next version. Its result is `{model, version, warnings, concerns}`."""
     return await answer_job(ctx, await run_in_threadpool(start_training, ctx, body, caller), wait, response)
 

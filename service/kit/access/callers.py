@@ -13,7 +13,12 @@ from whytree.service.kit.access.tables import api_keys
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Unauthorized, Unavailable
 
-Role: TypeAlias = Literal["admin", "scorer", "auditor", "reviewer"]
+Role: TypeAlias = Literal["admin", "modeller", "approver", "auditor", "reviewer", "scorer"]
+"""From the one that sees most to the one that sees least."""
+
+PERSON = "person:"
+"""How the ID of someone who has signed in begins. The provider's subject follows."""
+_READ_AS_AUDITORS: tuple[Role, ...] = ("modeller", "approver")
 
 REFRESH_SECONDS = 0.5
 TRUSTED_SECONDS = 15
@@ -22,11 +27,27 @@ TRUSTED_SECONDS = 15
 
 @dataclass(frozen=True)
 class Caller:
-    """Who is asking: a key's ID, name and role."""
+    """Who is asking: a key, or a person who has signed in."""
 
-    key_id: str  # empty on a server that has no keys
+    key_id: str  # a person's begins with PERSON; empty on a server that has no keys
     name: str
-    role: Role
+    role: Role  # of a person with several, the one that sees most
+    other_roles: frozenset[Role] = frozenset()
+
+    @property
+    def is_person(self) -> bool:
+        return self.key_id.startswith(PERSON)
+
+    def may(self, *roles: Role) -> bool:
+        """Whether the caller may do what any of these roles may. An admin may do everything."""
+        return self.role in ("admin", *roles) or not {self.role, *self.other_roles}.isdisjoint(
+            _including_readers(roles)
+        )
+
+
+def _including_readers(roles: tuple[Role, ...]) -> tuple[Role, ...]:
+    """Some roles, and with an auditor's those that read as an auditor does."""
+    return tuple(dict.fromkeys([*roles, *_READ_AS_AUDITORS])) if "auditor" in roles else roles
 
 
 ANONYMOUS = Caller("", "anonymous", "admin")
@@ -45,7 +66,8 @@ class Keyring:
         self._lock = threading.Lock()
         self._by_digest: dict[str, Caller] = {}
         self._by_id: dict[str, Caller] = {}
-        self.closed = False  # whether a key was ever made, so that every request needs one
+        # Whether a key was ever made or sign-on is set up, so that every request must say who sends it.
+        self.closed = bool(ctx.settings.oidc_issuer)
         self.refresh()
 
     def refresh(self) -> None:
@@ -79,8 +101,8 @@ class Keyring:
         raise Unauthorized("key_required", "This server needs a key. Send the header `Authorization: Bearer KEY`.")
 
 
-def keys_exist(ctx: Context) -> bool:
-    """Whether a key was ever made, revoked or not."""
+def needs_credentials(ctx: Context) -> bool:
+    """Whether a key was ever made, revoked or not, or single sign-on is set up."""
     return ctx.part(Keyring).closed
 
 
@@ -96,9 +118,10 @@ def caller_of_key(ctx: Context, key_id: str) -> Caller:
 
 def require(caller: Caller, *roles: Role) -> Caller:
     """Admit admins and `roles`."""
-    if caller.role != "admin" and caller.role not in roles:
-        needed = " or ".join(("admin", *roles))
-        raise Forbidden("forbidden", f"This needs the role {needed}, and the key's role is {caller.role}.")
+    if not caller.may(*roles):
+        needed = " or ".join(("admin", *_including_readers(roles)))
+        whose = "your" if caller.is_person else "the key's"
+        raise Forbidden("forbidden", f"This needs the role {needed}, and {whose} role is {caller.role}.")
     return caller
 
 
@@ -106,7 +129,7 @@ class Allow:
     """A dependency that opens a route to `roles`, beside admins. The gateway finds it, and checks the key."""
 
     def __init__(self, *roles: Role) -> None:
-        self.roles = roles
+        self.roles = _including_readers(roles)
 
     async def __call__(self, request: Request) -> Caller:
         caller = request.scope.get("caller") or authenticate(request.app.state.context, None)
@@ -114,6 +137,8 @@ class Allow:
 
 
 Admin = Annotated[Caller, Depends(Allow())]
+Modeller = Annotated[Caller, Depends(Allow("modeller"))]
+Approver = Annotated[Caller, Depends(Allow("approver"))]
 Scorer = Annotated[Caller, Depends(Allow("scorer"))]
 Auditor = Annotated[Caller, Depends(Allow("auditor"))]
 Reviewer = Annotated[Caller, Depends(Allow("reviewer"))]

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, Select, func, insert, or_, select, update
 from sqlalchemy.exc import IntegrityError
 
-from whytree.service.kit.access.callers import ANONYMOUS, Caller, Role, digest
+from whytree.service.kit.access.callers import ANONYMOUS, PERSON, Caller, Role, digest
 from whytree.service.kit.access.events import record_event
 from whytree.service.kit.access.tables import api_keys
 from whytree.service.kit.context import Context
@@ -31,10 +32,13 @@ class Key:
     revoked_at: datetime | None
 
 
-def create_key(ctx: Context, name: str, role: Role, caller: Caller, replaces: str | None = None) -> str:
+def create_key(
+    ctx: Context, name: str, role: Role, caller: Caller, replaces: str | None = None, owner: str | None = None
+) -> str:
     """Make a key, and return its secret. Only its hash is stored, so it can never be shown again.
 
     `replaces` is the name or ID of a key whose decisions the new one is to share. That key is not revoked.
+    `owner` is the provider's subject for the person who will hold it.
     """
     if not _NAME.fullmatch(name) or name == ANONYMOUS.name:
         raise Invalid(
@@ -48,6 +52,8 @@ def create_key(ctx: Context, name: str, role: Role, caller: Caller, replaces: st
         with ctx.db.write() as connection:
             row = {"id": key_id, "name": name, "role": role, "sha256": digest(secret), "created_at": now()}
             details = {"key_id": key_id, "role": role}
+            if owner is not None:
+                row["owner"] = details["owner"] = owner
             if replaces is not None:
                 old = _find_key(connection, replaces)
                 row["first_key_id"] = old.first_key_id or old.id
@@ -65,6 +71,17 @@ def keys_in_line_with(key_id: str) -> Select[Any]:
     own = api_keys.alias("own")
     first = select(func.coalesce(own.c.first_key_id, own.c.id)).where(own.c.id == key_id).scalar_subquery()
     return select(api_keys.c.id).where(func.coalesce(api_keys.c.first_key_id, api_keys.c.id) == first)
+
+
+def is_same_person(connection: Connection, caller: Caller, ids: Iterable[str]) -> bool:
+    """Whether the caller is any of some keys or people. Keys that replace each other are one, and are their owner."""
+
+    def identities(id: str) -> set[str]:
+        line = connection.execute(select(api_keys).where(api_keys.c.id.in_(keys_in_line_with(id)))).all()
+        return {id, *(key.id for key in line), *(PERSON + key.owner for key in line if key.owner)}
+
+    own = identities(caller.key_id)
+    return any(own & identities(id) for id in ids)
 
 
 def list_keys(ctx: Context) -> list[Key]:

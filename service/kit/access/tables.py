@@ -15,4 +15,5 @@ api_keys = Table(
     Column("created_at", Moment, nullable=False),
     Column("revoked_at", Moment),
     Column("first_key_id", String),  # of a line of keys that replace one another; null in the first itself
+    Column("owner", String),  # the provider's subject for the person who holds it, if that was stated
 )

@@ -12,10 +12,12 @@ from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Gone, NotFound, Problem
+from whytree.service.ledger.control.sign_offs import sign_off_of
+from whytree.service.ledger.control.steps import steps_of
 from whytree.service.ledger.reading.final import final_action, final_fields, rules_without_override
 from whytree.service.ledger.reading.ownership import open_to
 from whytree.service.ledger.reading.reviewer_view import for_reviewer
-from whytree.service.ledger.schemas import RecordedDecision, RecordedExplanation
+from whytree.service.ledger.schemas import RecordedDecision, RecordedExplanation, SignOff
 from whytree.service.ledger.storage.entries import History, histories
 from whytree.service.ledger.storage.integrity import MALFORMED, record_altered, require_unaltered
 from whytree.service.ledger.tables import blocks, decisions
@@ -49,7 +51,7 @@ def listed(ctx: Context, stored: StoredDecision, caller: Caller) -> dict[str, An
 
 
 def explained(
-    ctx: Context, stored: StoredDecision, caller: Caller, sealed_at: str | None = None
+    ctx: Context, stored: StoredDecision, caller: Caller, sealed_at: str | None = None, sign_off: SignOff | None = None
 ) -> RecordedExplanation | None:
     """A decision in full, or None if it was altered."""
     row, history = stored
@@ -60,6 +62,7 @@ def explained(
     fields |= {
         "cutoff": version.decider.cutoff,
         "overridable": not rules_without_override(version, rules_hit),
+        "sign_off": sign_off,
         "sealed_at": sealed_at,
     }
     return RecordedExplanation.model_validate(fields | {"reviews": history.reviews, "outcomes": history.outcomes})
@@ -72,11 +75,14 @@ def get_decision(ctx: Context, decision_id: str, caller: Caller) -> RecordedExpl
     with ctx.db.read() as connection:
         row = connection.execute(query.where(decisions.c.id == decision_id)).first()
         history = histories(connection, [decision_id])[decision_id]
+        steps = steps_of(connection, row.model) if row is not None and caller.may("auditor") else []
     if row is not None and not row.is_open:
         detail = "A scorer may fetch only the decisions that its own key asked for, or a key that it replaces."
         raise Forbidden("forbidden", detail)
     row = require_kept(row, decision_id)
-    if (decision := explained(ctx, StoredDecision(row, history), caller, row.sealed_at)) is None:
+    # Blocks are numbered as they are written, which no server's clock can upset.
+    sign_off = sign_off_of([step for step in steps if step.block < row.block], row.version)
+    if (decision := explained(ctx, StoredDecision(row, history), caller, row.sealed_at, sign_off)) is None:
         raise record_altered(row)
     return decision
 

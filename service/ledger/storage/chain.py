@@ -16,7 +16,7 @@ from whytree.service.ledger.schemas import Head
 from whytree.service.ledger.storage import clock, hashing
 from whytree.service.ledger.tables import blocks
 
-NoteKind: TypeAlias = Literal["entries", "erasure", "retention"]
+NoteKind: TypeAlias = Literal["entries", "erasure", "retention", "control"]
 """The blocks that hold no decisions, and say what they have to say in their note."""
 
 _SEALING_LOCK = 0x77687974_00000005

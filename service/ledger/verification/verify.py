@@ -21,13 +21,14 @@ from whytree.service.ledger.storage.integrity import (
     MALFORMED,
     block_name,
 )
-from whytree.service.ledger.tables import blocks, decisions
+from whytree.service.ledger.tables import blocks, decisions, promotion_evidence
 from whytree.service.ledger.verification.contents import (
     ContentCheck,
     add_problem,
 )
+from whytree.service.ledger.verification.control import control_problems
 from whytree.service.ledger.verification.entries import backdated_entries
-from whytree.service.ledger.verification.reads import careful_read
+from whytree.service.ledger.verification.reads import careful_read, snapshot
 from whytree.service.ledger.verification.shares import Share, process_pool, shares_of
 
 _BLOCKS_A_READ = 2000
@@ -35,7 +36,7 @@ _COUNTS = ("checked", "unsealed", "erased", "expired")
 
 
 def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> Verification:
-    """Check the chain, every block and entry, and that every decision is what its version decides.
+    """Check the chain, every block, entry and step of control, and that every decision is what its version decides.
 
     `head` is one noted earlier, in hexadecimal, which the chain must still contain. Only a command may ask for more
     `processes`.
@@ -58,6 +59,10 @@ def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> 
             _merge(report, share)
     if contents.has_entries:
         contents.check_entries(None)
+    if inspect(ctx.db.engine).has_table(promotion_evidence.name):  # a copy of an earlier release's log has none
+        with snapshot(ctx) as connection:
+            for problem in control_problems(connection):
+                add_problem(report, problem)
     return report
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import delete, insert, select
 
-from whytree.service.kit.access.callers import Caller, Keyring, authenticate, caller_of_key, digest, keys_exist
+from whytree.service.kit.access.callers import Caller, Keyring, authenticate, caller_of_key, digest, needs_credentials
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.web.console.tables import console_sessions
@@ -34,7 +34,7 @@ def session_caller(ctx: Context, token: str | None) -> Caller:
     Raises Unauthorized if the server has keys, and the session is unknown or over, or its key was revoked.
     """
     key_id = None
-    if token and keys_exist(ctx):
+    if token and needs_credentials(ctx):
         sessions = console_sessions.c
         with ctx.db.read() as connection:
             key_id = connection.scalar(

@@ -47,17 +47,27 @@ class Visit:
     @property
     def may_read(self) -> bool:
         """Whether the caller may see data sets, models and every decision."""
-        return self.caller is not None and self.caller.role in ("admin", "auditor")
+        return self.caller is not None and self.caller.may("auditor")
 
     @property
     def may_review(self) -> bool:
         """Whether the caller may approve or refuse a decision."""
-        return self.caller is not None and self.caller.role in ("admin", "reviewer")
+        return self.caller is not None and self.caller.may("reviewer")
 
     @property
     def may_change(self) -> bool:
-        """Whether the caller may upload, train, revise and promote."""
-        return self.caller is not None and self.caller.role == "admin"
+        """Whether the caller may upload, train, import, edit, revise and propose."""
+        return self.caller is not None and self.caller.may("modeller")
+
+    @property
+    def may_approve(self) -> bool:
+        """Whether the caller may approve, reject and roll back."""
+        return self.caller is not None and self.caller.may("approver")
+
+    @property
+    def is_admin(self) -> bool:
+        """Whether the caller may also promote, move aliases and delete."""
+        return self.caller is not None and self.caller.may("admin")
 
     def address(self, **changes: object) -> str:
         """This page's address with some options changed. None removes one."""
@@ -90,6 +100,8 @@ class _Admit:
 
 
 AdminVisit = Annotated[Visit, Depends(_Admit())]
+ModellerVisit = Annotated[Visit, Depends(_Admit("modeller"))]
+ApproverVisit = Annotated[Visit, Depends(_Admit("approver"))]
 AuditorVisit = Annotated[Visit, Depends(_Admit("auditor"))]
 ReviewerVisit = Annotated[Visit, Depends(_Admit("reviewer"))]
 QueueVisit = Annotated[Visit, Depends(_Admit("auditor", "reviewer"))]

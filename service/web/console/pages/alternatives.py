@@ -17,13 +17,13 @@ from whytree.service.registry.versions import get_model
 from whytree.service.web.console.forms import Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.rendering import page
-from whytree.service.web.console.visits import AdminVisit, AuditorVisit
+from whytree.service.web.console.visits import AuditorVisit, ModellerVisit
 
 router = APIRouter(prefix="/console")
 
 
 @router.post("/audits/{id}/alternatives")
-def search_for_alternatives(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+def search_for_alternatives(ctx: AppContext, visit: ModellerVisit, id: Text, form: Posted) -> Response:
     """Start a search for one of an audit's attributes, with the audit's own bands and threshold."""
     audit = AUDITS.get(ctx, id)
     attribute = form.get("attribute")

@@ -10,8 +10,8 @@ from whytree.service.kit.http.paging import Paging
 from whytree.service.monitoring.comparisons import compare_versions, mean_the_same
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
 from whytree.service.populations.revisions import policy_changes
+from whytree.service.promotions.control import point_alias
 from whytree.service.readiness.checklist import readiness_of
-from whytree.service.registry.aliases import set_alias
 from whytree.service.registry.cache import load_version, resolve
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import AliasTarget, ModelDetail
@@ -58,7 +58,7 @@ def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: Vers
         if asked.alias == PRODUCTION:
             _check_acknowledged(ctx, candidate, asked.acknowledged.split())
         only_from = {"previous_version": asked.reviewed} if asked.alias == PRODUCTION else {}
-        set_alias(ctx, name, asked.alias, AliasTarget(version=number, **only_from), visit.who)
+        point_alias(ctx, name, asked.alias, AliasTarget(version=number, **only_from), visit.who)
         return go_to(at("models", name))
 
     if moved := form.submit(

@@ -20,7 +20,7 @@ from whytree.service.registry.versions import versions_of
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.rendering import go_to, page
-from whytree.service.web.console.visits import AdminVisit, AuditorVisit, Visit
+from whytree.service.web.console.visits import AdminVisit, AuditorVisit, ModellerVisit, Visit
 
 router = APIRouter(prefix="/console/datasets")
 
@@ -37,7 +37,7 @@ def datasets_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 
 
 @router.post("", dependencies=[OWN_BODY_LIMIT])
-async def upload_dataset(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
+async def upload_dataset(ctx: AppContext, visit: ModellerVisit, request: Request) -> Response:
     """Store an upload, or show the form again with its mistakes."""
     form, created = await _upload(ctx, visit, request)
     return created or await to_thread.run_sync(_list_page, ctx, visit, form)
@@ -51,7 +51,7 @@ def dataset_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
 
 
 @router.post("/{id}", dependencies=[OWN_BODY_LIMIT])
-async def upload_dataset_again(ctx: AppContext, visit: AdminVisit, id: Text, request: Request) -> Response:
+async def upload_dataset_again(ctx: AppContext, visit: ModellerVisit, id: Text, request: Request) -> Response:
     """Store the file again with other options. A data set never changes, so correcting a guess makes a new one."""
     form, created = await _upload(ctx, visit, request, corrects=id)
     return created or await to_thread.run_sync(_dataset_page, ctx, visit, id, form)

@@ -11,14 +11,14 @@ from whytree.service.registry.versions import why_rows_absent
 from whytree.service.web.console.forms import Posted
 from whytree.service.web.console.pages import editing_cards, editing_trees
 from whytree.service.web.console.pages.versions import version_page
-from whytree.service.web.console.visits import AdminVisit
+from whytree.service.web.console.visits import ModellerVisit
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}/edit")
 
 
 @router.get("")
 @heavy("page")
-def editor_page(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber) -> Response:
+def editor_page(ctx: AppContext, visit: ModellerVisit, name: ModelName, number: VersionNumber) -> Response:
     """The editor, with no edits yet."""
     version = load_version(ctx, name, number)
     if why := why_rows_absent(ctx, version):
@@ -29,7 +29,7 @@ def editor_page(ctx: AppContext, visit: AdminVisit, name: ModelName, number: Ver
 
 @router.post("")
 @heavy("page")
-def edit(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+def edit(ctx: AppContext, visit: ModellerVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
     """Take one step in the editor. Every button sends the whole form, and only one of them saves."""
     version = load_version(ctx, name, number)
     check_editable(ctx, version)

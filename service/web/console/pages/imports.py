@@ -20,7 +20,7 @@ from whytree.service.registry.names import ModelName
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.rendering import go_to, page
-from whytree.service.web.console.visits import AdminVisit, Visit
+from whytree.service.web.console.visits import ModellerVisit, Visit
 
 router = APIRouter(prefix="/console/import")
 
@@ -38,13 +38,13 @@ class _Request(ImportOptions):
 
 
 @router.get("")
-def import_page(ctx: AppContext, visit: AdminVisit) -> Response:
+def import_page(ctx: AppContext, visit: ModellerVisit) -> Response:
     """The form that imports a file."""
     return _import_page(ctx, visit, visit.query)
 
 
 @router.post("", dependencies=[OWN_BODY_LIMIT])
-async def import_model(ctx: AppContext, visit: AdminVisit, request: Request) -> Response:
+async def import_model(ctx: AppContext, visit: ModellerVisit, request: Request) -> Response:
     """Import the file, or show the form again with its mistakes."""
     form = Form()
     with form.checking(blame="file"):

@@ -32,7 +32,7 @@ from whytree.service.web.console.policy_form.parts import changed_sections, part
 from whytree.service.web.console.policy_form.revision import filled_from, notice_in, revision_in, would_give
 from whytree.service.web.console.rendering import go_to
 from whytree.service.web.console.subjects import dataset_of
-from whytree.service.web.console.visits import AdminVisit, AuditorVisit, Visit
+from whytree.service.web.console.visits import AuditorVisit, ModellerVisit, Visit
 
 router = APIRouter(prefix="/console/models/{name}/versions/{number}/policy")
 
@@ -51,7 +51,9 @@ def policy_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: V
 
 @router.post("")
 @heavy("page")
-def revise_policy(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+def revise_policy(
+    ctx: AppContext, visit: ModellerVisit, name: ModelName, number: VersionNumber, form: Posted
+) -> Response:
     """Save a revision, or show the page again with a cutoff, the stakes or more blank rows.
 
     Every button of the page sends the whole form, so none loses what was typed. Only one of them saves.

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from whytree.service.kit.access.callers import keys_exist
+from whytree.service.kit.access.callers import needs_credentials
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.errors import Unauthorized
 from whytree.service.web.console.filters import at
@@ -17,7 +17,7 @@ router = APIRouter(prefix="/console")
 @router.get("/sign-in")
 def sign_in_page(ctx: AppContext, request: Request) -> Response:
     """The form that takes a key. A server with no keys needs none."""
-    return page(Visit.of(request, None), "sign_in") if keys_exist(ctx) else go_to("/")
+    return page(Visit.of(request, None), "sign_in") if needs_credentials(ctx) else go_to("/")
 
 
 @router.post("/sign-in")

@@ -32,7 +32,7 @@ from whytree.service.web.console.policy_form.parts import PREFIXES, SECTIONS, Pa
 from whytree.service.web.console.policy_form.revision import notice_in
 from whytree.service.web.console.rendering import page
 from whytree.service.web.console.typed import read_cutoff
-from whytree.service.web.console.visits import AdminVisit, Visit
+from whytree.service.web.console.visits import ModellerVisit, Visit
 
 router = APIRouter(prefix="/console")
 
@@ -46,7 +46,7 @@ _FEATURE_INFO = ("label", "reason", "reason_low", "reason_high", "reason_code", 
 
 
 @router.get("/train")
-def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
+def choose_dataset_page(ctx: AppContext, visit: ModellerVisit) -> Response:
     """The list of data sets to train on."""
     return page(visit, "train_choose", datasets=list_datasets(ctx, visit.paging()))
 
@@ -54,7 +54,7 @@ def choose_dataset_page(ctx: AppContext, visit: AdminVisit) -> Response:
 @router.get("/datasets/{id}/train")
 @heavy("page")
 def train_page(
-    ctx: AppContext, visit: AdminVisit, id: Text, like: Text | None = None, version: Text | None = None
+    ctx: AppContext, visit: ModellerVisit, id: Text, like: Text | None = None, version: Text | None = None
 ) -> Response:
     """The form that starts a training. It is filled from the job `like`, or from a `version` such as loans@2."""
     dataset = get_dataset(ctx, id)
@@ -77,7 +77,7 @@ def train_page(
 
 @router.post("/datasets/{id}/train")
 @heavy("check")
-def train(ctx: AppContext, visit: AdminVisit, id: Text, form: Posted) -> Response:
+def train(ctx: AppContext, visit: ModellerVisit, id: Text, form: Posted) -> Response:
     """Start a training, or show the form again with its mistakes. Its other buttons only show it again."""
     dataset = get_dataset(ctx, id)
     form = tidied(sample_form.tidied(form))

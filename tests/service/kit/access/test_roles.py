@@ -23,7 +23,7 @@ from whytree.service.web.gateway.endpoints import Endpoints
 
 pytestmark = pytest.mark.slow
 
-ROLES = ("admin", "scorer", "auditor", "reviewer")
+ROLES = ("admin", "scorer", "auditor", "reviewer", "modeller", "approver")
 
 # The policy, written apart from the routes. Whatever is not here is for admins, or for auditors too if it is a GET.
 PUBLIC = {"/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready", "/docs", "/docs/oauth2-redirect"}
@@ -35,6 +35,10 @@ FOR_AUDITORS = re.compile(
     r"GET .*|POST /(predict|explain)(/batch)?|POST /(audits|evaluations|comparisons|scorings)|POST /jobs/\{id\}/cancel"
     r"|POST /v2/.*"
 )
+FOR_MODELLERS = re.compile(
+    r"POST /(datasets|train|alternatives)|POST /models/.*/(import|revise|edit|promotions)|POST /promotions/.*/withdraw"
+)
+FOR_APPROVERS = re.compile(r"PUT /models/.*/aliases/.*|POST /promotions/.*/(approve|reject)")
 
 
 def routes(*, console):
@@ -72,6 +76,8 @@ def test_every_api_route_admits_exactly_its_roles(closed):
         expected["scorer"] = None if FOR_SCORERS.fullmatch(f"{method} {path}") else 403
         expected["auditor"] = None if FOR_AUDITORS.fullmatch(f"{method} {path}") else 403
         expected["reviewer"] = None if FOR_REVIEWERS.fullmatch(f"{method} {path}") else 403
+        for role, own in (("modeller", FOR_MODELLERS), ("approver", FOR_APPROVERS)):
+            expected[role] = None if own.fullmatch(f"{method} {path}") else expected["auditor"]
         target = address(path) + "?reference=1" * (path == "/decisions")
         for caller, headers in callers.items():
             # The body is broken: who is calling must be settled before it is looked at.
@@ -82,7 +88,8 @@ def test_every_api_route_admits_exactly_its_roles(closed):
     assert len(walked) > 40 and wrong == []
 
 
-def test_an_auditor_can_record_a_decision_by_no_route(closed):
+@pytest.mark.parametrize("role", ["auditor", "modeller", "approver"])
+def test_a_reader_can_record_a_decision_by_no_route(closed, role):
     api, keys = closed
     one, batch = {"features": EXAMPLE_FEATURES}, {"rows": [{"features": EXAMPLE_FEATURES}]}
     scoring = {"dataset": DEMO_DATASET, "record": True, "applicant_id_column": "age"}
@@ -91,7 +98,7 @@ def test_an_auditor_can_record_a_decision_by_no_route(closed):
     infer = ok(api.get("/openapi.json"))["paths"]["/v2/models/{name}/infer"]["post"]["requestBody"]["content"]
     requests["/v2/models/loans/infer"] = infer["application/json"]["schema"]["examples"][0]
     for path, body in requests.items():
-        refused(api.post(path, json=body, headers=bearer(keys["auditor"])), 403)
+        refused(api.post(path, json=body, headers=bearer(keys[role])), 403)
     assert ok(api.get("/decisions", params={"model": "loans"}, headers=bearer(keys["auditor"])))["items"] == []
 
 

@@ -85,6 +85,10 @@ class World:
             "jobs": ok(api.get("/jobs"))["items"][0]["id"],
         }
         self.ids["outcome-files"] = self.ids["files"]
+        ok(api.post(f"/models/{small}/versions/1/revise", json={}), 201)
+        self.ids["promotions"] = ok(api.post(f"/models/{small}/promotions", json={"version": 2, "reason": "A"}), 201)[
+            "id"
+        ]
 
     def _decide(self, model):
         rows = [{"reference": model, "features": WORST | {"sex": "FM"[at % 2]}} for at in range(1000)]
@@ -182,6 +186,8 @@ class World:
             "/train": [training, training | {"exclude": ["x0"] * 50_000}],
             "/jobs/{id}/cancel": [{}],
             "/models/{name}/aliases/{alias}": [{"version": 1}],
+            "/models/{name}/promotions": [{"version": 1, "reason": "Better"}],
+            **{f"/promotions/{{id}}/{verb}": [{"reason": "Read"}] for verb in ("approve", "reject", "withdraw")},
             "/models/{name}/versions/{version}/revise": [{"rules": []}],
             "/models/{name}/versions/{version}/edit": [
                 {"nodes": {"1": None}, "preview": True},

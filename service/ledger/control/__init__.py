@@ -1,0 +1,1 @@
+"""Change control as the chain records it: who proposed, approved and rolled back each version."""

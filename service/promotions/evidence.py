@@ -1,0 +1,70 @@
+"""Gathering what the approvers of a version are shown."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from whytree.core.kit.feedback import InputError
+from whytree.service.evaluations.health import evaluations_of_model
+from whytree.service.kit.context import Context
+from whytree.service.kit.errors import Conflict, Invalid, NotFound
+from whytree.service.monitoring.comparisons import compare_versions
+from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
+from whytree.service.populations.revisions import policy_changes
+from whytree.service.populations.schemas import ChosenRows
+from whytree.service.promotions.differences import model_changes
+from whytree.service.promotions.schemas import Evidence, ReportShown
+from whytree.service.readiness.checklist import readiness_of
+from whytree.service.readiness.oversight import latest_audit
+from whytree.service.registry.version import Version
+
+_LATEST_DECISIONS = 10_000
+
+
+def gather_evidence(
+    ctx: Context, version: Version, production: Version | None, rows: ChosenRows, made_by: Sequence[str]
+) -> Evidence:
+    """The version's readiness, how it differs from production, and its latest audit and evaluation, as they now are."""
+    comparison = None
+    note: str | None = "No version is in production, so there is nothing to compare it with."
+    if production:
+        comparison, note = _compared(ctx, production, version, rows)
+    audit = latest_audit(ctx, version)
+    evaluation = next(iter(evaluations_of_model(ctx, version)), None)
+    return Evidence(
+        made_by=list(made_by),
+        readiness=readiness_of(ctx, version),
+        model_changes=model_changes(production, version) if production else [],
+        policy_changes=policy_changes(production, version) if production else [],
+        comparison=comparison,
+        comparison_note=note,
+        audit=ReportShown(**dict(audit)) if audit else None,
+        evaluation=ReportShown(**dict(evaluation)) if evaluation else None,
+    )
+
+
+def _compared(
+    ctx: Context, baseline: Version, candidate: Version, rows: ChosenRows
+) -> tuple[Comparison | None, str | None]:
+    """The comparison, or why there is none. Rows that the proposer names must suit, and any others need not."""
+
+    def compare(chosen: dict[str, Any]) -> Comparison:
+        versions = {"baseline": baseline.reference, "candidate": candidate.reference, "limit": _LATEST_DECISIONS}
+        return compare_versions(ctx, ComparisonRequest.model_validate(versions | chosen))
+
+    if rows.dataset is not None or rows.decisions is not None:
+        return compare({field: getattr(rows, field) for field in ChosenRows.model_fields}), None
+    faults = []
+    for chosen in _usual_rows(baseline, candidate):
+        try:
+            return compare(chosen), None
+        except (Invalid, Conflict, NotFound, InputError) as fault:
+            faults.append(str(fault))
+    return None, f"No rows on this server suit both versions, so nobody knows whose action would change. {faults[0]}"
+
+
+def _usual_rows(baseline: Version, candidate: Version) -> Iterator[dict[str, Any]]:
+    """Production's test rows, then its recorded decisions, and then the data sets of either version."""
+    yield {}
+    yield {"decisions": {}}
+    for dataset in dict.fromkeys([*reversed(candidate.content.datasets), *reversed(baseline.content.datasets)]):
+        yield {"dataset": dataset}

@@ -1,0 +1,96 @@
+"""What is sent to propose, approve or reject a change of production, and what comes back."""
+
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import Body, GivenReason
+from whytree.service.ledger.control.steps import ControlStep
+from whytree.service.ledger.schemas import Signature
+from whytree.service.monitoring.schemas import Comparison
+from whytree.service.populations.changes import PolicyChange
+from whytree.service.populations.schemas import ChosenRows, Population
+from whytree.service.readiness.schemas import Readiness
+from whytree.service.registry.names import ModelName, VersionNumber
+from whytree.service.registry.schemas import AliasChange, Concern
+from whytree.service.reports.findings import Finding
+
+ProposalStatus: TypeAlias = Literal["waiting", "approved", "rejected", "withdrawn", "outdated"]
+
+
+class Promotion(AliasChange):
+    concerns: list[Concern] = Field(description="The version's readiness, as it stood just before the change.")
+
+
+class ProposalRequest(ChosenRows):
+    """With neither `dataset` nor `decisions`, it is compared with production on the first rows that suit both."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"examples": [{"version": 2, "reason": "Trained on this year's loans"}]}
+    )
+
+    version: VersionNumber
+    reason: GivenReason
+
+
+class Answering(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"reason": "As minuted by the credit committee"}]})
+
+    reason: GivenReason
+
+
+class ProposalQuery(Paging):
+    model: ModelName | None = None
+    status: ProposalStatus | None = None
+
+
+class ReportShown(BaseModel):
+    """An audit or an evaluation, as far as a proposal keeps it."""
+
+    id: str
+    version: int = Field(description="It may be another version that decides alike, or that has the same model.")
+    created_at: datetime
+    population: Population
+    findings: list[Finding]
+
+
+class Evidence(BaseModel):
+    """What approvers are shown, as it stood when the proposal was made. Its fields are a stored format."""
+
+    format_version: Literal[1] = 1
+    made_by: list[str] = Field(description="Who made the version, or an unapproved one that it comes from.")
+    readiness: Readiness
+    model_changes: list[str] = Field(description="How its model differs from production's, in words.")
+    policy_changes: list[PolicyChange]
+    comparison: Comparison | None = Field(description="Whose action would change.")
+    comparison_note: str | None = Field(description="Why there is no comparison.")
+    audit: ReportShown | None = Field(description="The latest, if there has been one.")
+    evaluation: ReportShown | None
+
+
+class ProposalSummary(BaseModel):
+    id: str
+    model: str
+    version: int
+    previous_version: int | None = Field(description="The version that was in production when it was proposed.")
+    status: ProposalStatus = Field(description="`outdated` means that production moved while it waited.")
+    reason: str
+    proposed_by: str
+    proposed_by_id: str = Field(description="The key's ID, or `person:` and the provider's subject.")
+    proposed_at: datetime
+    approvals_needed: int
+    approvals: list[Signature]
+    ended: Signature | None = Field(description="The last approval, the rejection or the withdrawal.")
+
+
+class Proposal(Evidence, ProposalSummary):
+    evidence_sha256: str = Field(description="The hash of the evidence as it is stored, which the chain holds.")
+
+
+class ControlHistory(BaseModel):
+    model: str
+    approvals: int = Field(description="How many a change of production needs. 0 if the model is not under control.")
+    rollback_versions: list[int] = Field(description="Those that were approved, or were live when control began.")
+    steps: list[ControlStep] = Field(description="Newest first.")
