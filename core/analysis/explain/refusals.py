@@ -39,6 +39,9 @@ class Refusals:
         self._phrases = phrases
         self._permitted = SensibleChange(columns, guidance.latitudes)
         self._all_but_requests = [at for at in range(len(columns)) if at not in self._permitted.requests]
+        # What only rules test, and advice never changes: a fraud flag, say. A ratio changes with its parts.
+        only_in_rules = range(len(decider.model.columns), len(columns))
+        self._fixed_facts = set(only_in_rules).intersection(self._permitted.held).difference(decider.used_derived)
         self._counterfactuals = Counterfactuals(decider, phrases, paths, self._likeliest_changes)
         self._path_faults = PathFaults(decider, [guidance.signs.get(column.name, 0) for column in columns])
         self._shortfalls = Shortfalls(decider, guidance.just_passing) if decider.model.card else None
@@ -51,7 +54,7 @@ class Refusals:
         counterfactuals, note, passing = self._counterfactuals.advise(case)
         least_change = passing or self._path_faults.least_change(case)
         needed = least_change.values if least_change else {}
-        if least_change and not passing:
+        if least_change and not passing and not self._is_knocked_out(case):
             names = [phrases.name(self._columns[feature]) for feature in needed]
             note = phrases.wording.no_advice.format(names=phrases.names(names))
         return Refusal(self._adverse_factors(case, needed), counterfactuals, note)
@@ -59,6 +62,10 @@ class Refusals:
     def lenders_reason(self, case: Case, feature: int) -> str | None:
         """The lender's wording for a feature that hurt, if there is one that is true of this applicant."""
         return self._factors.lenders_reason(case, feature)
+
+    def _is_knocked_out(self, case: Case) -> bool:
+        """Whether a rule declines on fixed facts alone. To name the change that would get round it is absurd."""
+        return any(self._fixed_facts.issuperset(bound.region) for bound in case.declined)
 
     def _likeliest_changes(self, nearest: Nearest, case: Case) -> list[RowChange]:
         """First the changes to what was asked for alone, and then others. Within each group, the smallest first."""

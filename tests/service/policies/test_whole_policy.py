@@ -178,6 +178,7 @@ def test_a_request_sends_the_inputs_and_the_parts_and_never_a_derived_field(api,
     refused(one(api, card, row | {"fraud": "Y"}), 422, "'yes', 'no'")
     flagged = ok(one(api, card, row | {"fraud": " YES"}))
     assert (flagged["action"], flagged["rules_hit"][0], flagged["counterfactuals"]) == ("decline", "fraud", [])
+    assert flagged["counterfactuals_note"].startswith("No permitted change")
     assert ok(one(api, card, row | {"income": 0}))["derived"]["loan_to_income"] is None
 
 
