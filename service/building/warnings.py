@@ -98,6 +98,6 @@ def missing_field_warnings(decider: Decider) -> Iterator[Notice]:
             name = decider.columns[feature].name
             message = (
                 f"The rule {limits[0]!r} does not hold where {name!r} is missing, as it is if a part is missing or a"
-                f" divisor is 0. Add a rule that refers or declines where {name!r} is_missing."
+                f" divisor is 0. Add a rule that refers or declines where {name!r} is missing."
             )
             yield Notice("rule_skips_missing", message, name)

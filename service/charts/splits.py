@@ -139,11 +139,18 @@ class _View:
         return values_in(self.decider.model, self.row, self.scales, self.scene.cells, along)
 
 
+def _short(column: Column, value: float) -> float:
+    """A median without the endless digits that a ratio has."""
+    return value if column.whole or column.type != "numeric" else float(f"{value:.7g}")
+
+
 def _held(held: list[tuple[Column, float]], n_others: int) -> str:
     """The sentence that says at which values the other features are held."""
     if not held:
         return "No other feature changes the prediction here." if n_others else ""
-    named = [f"{column.name} = {_PHRASES.value(column, column.decode(value))}" for column, value in held]
+    named = [
+        f"{column.name} = {_PHRASES.value(column, column.decode(_short(column, value)))}" for column, value in held
+    ]
     if len(named) > _MOST_HELD_NAMED:
         named[_MOST_HELD_NAMED:] = [f"and {len(named) - _MOST_HELD_NAMED:,} more"]
     return f"Other features are held at their training median or commonest category: {'; '.join(named)}."

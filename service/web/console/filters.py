@@ -20,6 +20,7 @@ from whytree.service.web.console.messages import for_a_card, reworded
 from whytree.service.web.console.typed import cutoff_text
 
 _PHRASES = Phrases(Wording(), {})
+_FIRST_DIGITS = re.compile(r"([-−]?(?:0\.0*\d{6}|[\d,]+\.\d{4}))\d+").fullmatch
 
 
 def at(*steps: object, **options: object) -> str:
@@ -34,7 +35,10 @@ def at_version(name: str, number: int, *steps: object, **options: object) -> str
 
 
 def value(cell: Label | None, column: Column | DatasetColumn) -> str:
-    """A cell, exactly, as explanations write it. Its column says whether it is an amount, a year or an ID."""
+    """A cell, exactly, as explanations write it. Its column says whether it is an amount, a year or an ID.
+
+    A model's value that has no end, as most ratios have not, is cut short with an ellipsis.
+    """
     if cell is None:
         return "missing"
     if isinstance(cell, str | bool) or (isinstance(column, DatasetColumn) and column.identifier):
@@ -43,6 +47,8 @@ def value(cell: Label | None, column: Column | DatasetColumn) -> str:
         low = float(column.min or 0)
         high = float(column.max or 0)
         column = Column(column.name, whole=low.is_integer() and high.is_integer(), low=low, high=high)
+    elif float(f"{cell:.14g}") != cell and (endless := _FIRST_DIGITS(_PHRASES.value(column, cell))):
+        return f"{endless[1]}…"
     return _PHRASES.value(column, cell)
 
 

@@ -55,7 +55,6 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"declare it under inputs, or": "add it under “Inputs” on the Policy tab, or",
     r"Declare it under inputs, if the data lacks it": "If the data lacks it, add it under “Inputs” on the Policy tab",
     r"goes in backquotes, as in `loan amount`": "goes between backquotes",
-    r"(Add a rule .*) is_missing\.": r"\1 is missing.",
     r"^Approvals start at (0\.\d+|[01]), (.*), at (0\.\d+|[01]), so": lambda match: (
         f"Approvals start at a chance of {100 * float(match[1]):g}%, {match[2]}, at {100 * float(match[3]):g}%, so"
     ),

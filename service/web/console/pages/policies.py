@@ -1,5 +1,6 @@
 """The page of a version's policy: what each cutoff would do, and the form that revises it."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from math import isclose
 
@@ -7,6 +8,7 @@ from fastapi import APIRouter, Response
 
 from whytree.core.analysis.statistics.cutoffs import CutoffFigures
 from whytree.core.kit.feedback import Notice
+from whytree.core.policy.policy import Decider
 from whytree.core.schema.reading import Reading
 from whytree.service.building.inputs import own_readings
 from whytree.service.building.policy import check_band
@@ -128,6 +130,11 @@ def _warnings(version: Version, figures: Cutoffs) -> list[Notice]:
     return [*kept, *(each for each in figures.warnings if each.code not in codes)]
 
 
+def _with_parts(decider: Decider, features: Sequence[int]) -> set[str]:
+    """The names of some columns, and of those that they are worked out from."""
+    return {decider.columns[at].name for at in (*features, *decider.derivation.behind(features))}
+
+
 def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Response:
     decider = version.decider
     obstacle = Form()  # collects the reason why there is no table, if there is one
@@ -163,6 +170,8 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
         best=best,
         chart=quality.cutoffs(lines, in_force),
         in_data=in_data,
+        by_model=_with_parts(decider, decider.model.used_features),
+        by_rules=_with_parts(decider, [feature for bound in decider.rules for feature in bound.region]),
         layout=layout_of(form, [*in_data, *decider.model_formulas], unfolded=changed),
         notice_changed=notice_in(form) != dict(version.content.notice),
     )

@@ -125,6 +125,8 @@ def _starting(name: str, typed: str, *, by_score: bool) -> Grade:
     """The grade that starts where it was typed to. Raises `ValueError` if that is no score, or no chance."""
     if not typed:
         raise ValueError("Type where the grade starts. The lowest starts from 0.")
+    if not by_score and (score_in(typed) or 0) > 100:
+        raise ValueError("Type a chance, such as 93%. Scores need a scorecard, and one for every grade.")
     if not by_score:
         return Grade(name, from_probability=read_share(typed))
     if (score := score_in(typed)) is None:

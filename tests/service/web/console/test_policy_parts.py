@@ -169,6 +169,29 @@ def test_every_page_opens_and_names_the_formula_beside_its_field(demo, visitor, 
     assert "share" in offered and not offered & {"fraud", "cover", "income"}
 
 
+def test_a_ratio_is_not_printed_to_its_last_bit(demo, visitor, full):
+    typed = APPLICANT | {"features.loan_amount": "10,000", "features.income": "30,000"}
+    client = visitor(demo)
+    tried = Page(client.post(page_of(full, "/try"), data=typed)).text
+    is_on_the_path = bool(full["points"]) or "share of pay" in tried.partition("step by step")[2]
+    assert ("0.333333…" in tried) == is_on_the_path and "0.3333333" not in tried
+    assert not re.search(r"\.\d{12}", Page(client.get(page_of(full, "/details"))).text)
+
+
+def test_an_edit_of_the_derived_feature_keeps_the_policy(demo, visitor, full):
+    client = visitor(demo)
+    if full["points"]:
+        editor, change = client.get(page_of(full, "/edit?feature=share")), {"new_edges": "0.31"}
+    else:
+        editor, change = client.get(page_of(full, "/edit")), {"split.feature": "share", "split.threshold": "0.31"}
+    job = send(client, editor, {"reason": "Round", "do": "save"} | change).headers["location"]
+    result = ok(demo.client.get(job.removeprefix("/console"), params={"wait": 300}))["result"]
+    made = ok(demo.client.get(f"/models/{full['model']}/versions/{result['version']}"))
+    assert "0.31" in made["edits"][0]["changes"][0]
+    for part in ("inputs", "derived", "rules", "grades", "notice"):
+        assert made[part] == full[part], part
+
+
 def test_training_again_carries_the_whole_policy(demo, visitor, full):
     client = visitor(demo)
     (again,) = (link for link in Page(client.get(page_of(full, "/details"))).links if "/train?" in link)

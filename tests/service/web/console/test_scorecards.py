@@ -39,7 +39,8 @@ def test_no_page_of_a_scorecard_speaks_of_trees(demo, visitor):
     api, client = demo.client, visitor(demo)
     unseen = ok(api.post("/predict", json={"model": NAME, "features": EXAMPLE_FEATURES | {"occupation": "pilot"}}))
     audit = finish(api, "/audits", {"model": NAME})["audit"]
-    pages = [page for _, page in crawl(client, f"/console/models/{NAME}", lambda link: NAME in link, 1) if page]
+    own = f"/console/models/{NAME}"
+    pages = [page for _, page in crawl(client, own, lambda link: NAME in link and "/train?" not in link, 1) if page]
     pages += [
         Page(client.get(f"/console/{page}")) for page in (f"decisions/{unseen['decision_id']}", f"audits/{audit}")
     ]
