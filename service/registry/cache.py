@@ -16,6 +16,8 @@ from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version, read_version
 
 _ALIAS_SECONDS = 1.0
+# Every release has had these columns, so that a read-only copy of an earlier one's database can be verified.
+_LOADED = ("model", "version", "created_at", "created_by", "held_out", "document")
 
 
 class _Cache:
@@ -37,7 +39,7 @@ class _Cache:
 
     def _read(self, name: str, number: int) -> Version:
         with self.ctx.db.read() as connection:
-            row = version_fields(connection, name, number, *model_versions.c)
+            row = version_fields(connection, name, number, *model_versions.c[_LOADED])
         try:
             return read_version(row)
         except ValueError:
