@@ -12,12 +12,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.report import print_machine, print_table
 from tests.processes import Server
 from whytree.service.answers.answer import Answer, decide
+from whytree.service.answers.fields import EXPLANATION_FIELDS
 from whytree.service.kit.context import Context
 from whytree.service.kit.settings import Settings
 from whytree.service.registry.cache import resolve
@@ -29,7 +28,10 @@ _ROWS_A_LEAF = 9  # enough to grow that many
 def _milliseconds(version: Version, applicants: list[dict[str, Any]]) -> float:
     start = time.process_time()
     for features in applicants:
-        orjson.dumps(Answer(None, None, None, version, *decide(version, features, explain=True)).body())
+        followed, warnings = decide(version, features)
+        Answer(None, None, None, version, followed.verdict, warnings, followed).json(
+            None, EXPLANATION_FIELDS, explain=True
+        )
     return (time.process_time() - start) / len(applicants) * 1000
 
 

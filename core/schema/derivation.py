@@ -1,10 +1,13 @@
 """The derived fields among some columns, and how a row gets their values."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 
 from whytree.core.kit.arrays import Floats
 from whytree.core.schema.columns import Column, Value
 from whytree.core.schema.formulas import Formula, in_working_order, parts_behind
+
+Item = TypeVar("Item")
 
 
 class Derivation:
@@ -79,6 +82,6 @@ class Derivation:
             columns[feature] = list(map(column.decode, encoded[column.name].tolist()))
         return columns
 
-    def by_name(self, values: Sequence[Value]) -> dict[str, Value]:
-        """The derived fields among one row's typed values, in the order in which they were given."""
+    def by_name(self, values: Sequence[Item]) -> dict[str, Item]:
+        """The derived fields among some values, one for each column, in the order in which they were given."""
         return {name: values[feature] for name, feature in self._names}

@@ -1,14 +1,16 @@
 """Deciding on many applicants at once. Each gets the answer that a single request would."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import repeat
 from typing import Any, TypeAlias
 
-import orjson
-
-from whytree.core.analysis.explain.paths import Route
 from whytree.core.analysis.explain.results import Verdict
 from whytree.service.answers.answer import Answer
+from whytree.service.answers.fields import Fields
+from whytree.service.answers.route_texts import RouteText, parts_json, path_json, route_texts
 from whytree.service.answers.stored import StoredResult, result_of, stored_result
+from whytree.service.answers.templates import GAP, each_as_json, template_of
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
 
@@ -23,7 +25,7 @@ class Batch:
     def __init__(self, version: Version, rows: Sequence[Mapping[str, Any]]) -> None:
         reader = reader_of(version)
         self._columns = reader.read_all(rows)
-        self._derived = version.decider.derivation.by_name
+        self._version = version
         verdicts, verdict_by_row, self._routes_by_tree = version.explainer.decide_all(self._columns)
         unknown_by_row = reader.unknown_in_all(rows)  # the warnings about features that the version does not know
         groups: dict[tuple[int, Any], int] = {}
@@ -31,7 +33,7 @@ class Batch:
             groups.setdefault(key, len(groups)) for key in zip(verdict_by_row, unknown_by_row, strict=True)
         ]
         self._group_answers = [
-            Answer(None, None, None, version, verdicts[at], [*verdicts[at].warnings, *unknown])
+            Answer(None, None, None, version, verdicts[at], [*verdicts[at].warnings, *unknown], None)
             for at, unknown in groups
         ]
 
@@ -42,7 +44,9 @@ class Batch:
 
     def answers(self, decision_ids: Ids, applicant_ids: Ids, references: Ids) -> list[Answer]:
         """Each row's answer, without its path: only `bodies` writes those."""
-        shared = self._by_row([(answer.version, answer.decided, answer.warnings) for answer in self._group_answers])
+        shared = self._by_row(
+            [(answer.version, answer.decided, answer.warnings, None) for answer in self._group_answers]
+        )
         ids = zip(decision_ids, applicant_ids, references, strict=True)
         # As `Answer._make`, at half the cost.
         return [tuple.__new__(Answer, own + common) for own, common in zip(ids, shared, strict=True)]
@@ -57,36 +61,43 @@ class Batch:
             for group, reference in zip(self._group_by_row, references, strict=True)
         ]
 
-    def bodies(self, decision_ids: Ids, applicant_ids: Ids, references: Ids) -> Iterator[bytes]:
-        """Each row's JSON, made only when it is asked for, since a path can be very long.
+    def bodies(self, fields: Fields, decision_ids: Ids, applicant_ids: Ids, references: Ids) -> Iterator[bytes]:
+        """Some fields of each row's answer as JSON, made only when it is asked for, since a path can be very long.
 
-        Rows share the dictionaries of their group and of their routes. Each row fills in its own fields, and is
-        written out before the next does, which is up to a quarter quicker than new dictionaries for every row.
+        Each group's answer is written once, with gaps for the fields that are a row's own.
         """
-        bodies = self._by_row([answer.body() for answer in self._group_answers])
-        by_tree = (tree.by_row(list(map(_route_fields, tree.routes))) for tree in self._routes_by_tree)
-        routes_by_row = zip(*by_tree, strict=True)
-        values_by_row = zip(*self._columns, strict=True)
-        rows = zip(bodies, decision_ids, applicant_ids, references, routes_by_row, values_by_row, strict=True)
-        for body, decision_id, applicant_id, reference, routes, values in rows:
-            parts = []
-            path = []
-            for part, steps in routes:
-                if part is not None:
-                    parts.append(part)
-                for feature, step in steps:
-                    step["value"] = values[feature]
-                    path.append(step)
-            body["decision_id"] = decision_id
-            body["applicant_id"] = applicant_id
-            body["reference"] = reference
-            body["derived"] = self._derived(values)
-            body["parts"] = parts or None
-            body["path"] = path
-            yield orjson.dumps(body)
+        own: dict[str, Callable[[], Iterable[bytes]]] = {
+            "decision_id": lambda: each_as_json(decision_ids),
+            "applicant_id": lambda: each_as_json(applicant_ids),
+            "reference": lambda: each_as_json(references),
+            "derived": self._derived_json,
+            "parts": lambda: map(parts_json, self._texts_by_row()),
+            "path": lambda: map(path_json, self._texts_by_row(), zip(*self._values_json, strict=True)),
+        }
+        heads = (answer.head() for answer in self._group_answers)
+        templates = [template_of({name: GAP if name in own else head[name] for name in fields}) for head in heads]
+        return map(
+            bytes.__mod__, self._by_row(templates), zip(*(own[name]() for name in fields if name in own), strict=True)
+        )
+
+    @cached_property
+    def _values_json(self) -> list[list[bytes]]:
+        return list(map(each_as_json, self._columns))
+
+    def _derived_json(self) -> Iterable[bytes]:
+        by_name = self._version.decider.derivation.by_name(range(len(self._columns)))
+        template = template_of(dict.fromkeys(by_name, GAP))
+        if not by_name:
+            return repeat(template, len(self._group_by_row))
+        return map(template.__mod__, zip(*(each_as_json(self._columns[at]) for at in by_name.values()), strict=True))
+
+    def _texts_by_row(self) -> Iterator[tuple[RouteText, ...]]:
+        """Each row's route through each tree. A long one is written only when a row needs it."""
+        write = route_texts(self._version).plain
+        return zip(*(map(write, tree.by_row(tree.routes)) for tree in self._routes_by_tree), strict=True)
 
     def _by_row(self, by_group: Sequence[Any]) -> list[Any]:
-        return [by_group[group] for group in self._group_by_row]
+        return list(map(by_group.__getitem__, self._group_by_row))
 
 
 def batch_of(version: Version, rows: Sequence[Mapping[str, Any]]) -> Batch | None:
@@ -95,9 +106,3 @@ def batch_of(version: Version, rows: Sequence[Mapping[str, Any]]) -> Batch | Non
         return Batch(version, rows)
     except (KeyError, ValueError):
         return None
-
-
-def _route_fields(route: Route) -> tuple[orjson.Fragment | None, list[tuple[int, dict[str, Any]]]]:
-    """A route's points as JSON, if it is in a scorecard, and each step's feature with a copy of the step's fields."""
-    part = None if route.part is None else orjson.Fragment(orjson.dumps(route.part))
-    return part, [(feature, vars(step).copy()) for feature, step in route.steps]

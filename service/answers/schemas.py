@@ -1,6 +1,8 @@
 """An answer as the OpenAPI document describes it. `Answer.body` writes the same fields."""
 
-from pydantic import BaseModel, Field
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
 
 from whytree.core.analysis.explain.results import (
     AdverseFactor,
@@ -18,9 +20,18 @@ from whytree.core.kit.feedback import Notice
 from whytree.core.policy.actions import Action
 from whytree.core.policy.grades import TermValue
 from whytree.core.schema.columns import Label, Value
+from whytree.service.answers.fields import ALWAYS_SENT
+
+
+def _only_always_sent_are_required(schema: dict[str, Any], model: type) -> None:
+    """With `include`, a new decision may lack any other field. A stored one, which is a subclass, has them all."""
+    if model in (Decision, Explanation):
+        schema["required"] = list(ALWAYS_SENT)
 
 
 class _Result(BaseModel):
+    model_config = ConfigDict(json_schema_extra=_only_always_sent_are_required)
+
     decision_id: str | None = Field(description="Null for a what-if.")
     applicant_id: str | None
     reference: str | None

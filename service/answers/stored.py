@@ -62,9 +62,9 @@ def replays(decided: Verdict, result: Mapping[str, Any]) -> bool:
     return result_of(decided, result["warnings"], result.get("reference")) == result
 
 
-def as_on_the_day(version: Version, row: Any, explain: bool) -> Answer:
+def as_on_the_day(version: Version, row: Any) -> Answer:
     """The answer that a stored decision got. The version holds the wording, and the record the warnings."""
-    decided, _ = decide(version, orjson.loads(row.features), explain)
+    followed, _ = decide(version, orjson.loads(row.features))
     result = orjson.loads(row.result)
     warnings = [Notice(**warning) for warning in result["warnings"]]
-    return Answer(row.id, row.applicant_id, result.get("reference"), version, decided, warnings)
+    return Answer(row.id, row.applicant_id, result.get("reference"), version, followed.verdict, warnings, followed)

@@ -79,10 +79,10 @@ def hand_over_if_heavy(version: Version, applicants: Sequence[Mapping[str, Any]]
 def _unusual_values(version: Version, features: Mapping[str, Any]) -> int:
     """How many of the features would have the applicant referred, being unlike any in training."""
     try:
-        decided, _ = decide(version, features, explain=False)
+        _, warnings = decide(version, features)
     except (Invalid, InputError):
         return 0  # the request is about to be refused
-    return len({warning.column for warning in decided.warnings} - {None})
+    return len({warning.column for warning in warnings if warning.code != "unknown_feature"} - {None})
 
 
 def _estimate(decider: Decider) -> Workload:

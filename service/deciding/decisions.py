@@ -2,19 +2,21 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import orjson
 
+from whytree.core.analysis.explain.explainer import Followed
 from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
 from whytree.service.answers.answer import Answer, decide
 from whytree.service.answers.batches import FEWEST_ROWS, Batch, Ids, batch_of
+from whytree.service.answers.fields import EXPLANATION_FIELDS, SEARCHED_FIELDS, Fields
 from whytree.service.answers.stored import as_on_the_day, result_of, stored_result
 from whytree.service.answers.workload import hand_over_if_heavy
-from whytree.service.deciding.batch_text import BatchText
+from whytree.service.deciding.answer_text import BatchText, SingleText
 from whytree.service.deciding.plain import PlainApplicant
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
@@ -31,6 +33,8 @@ from whytree.service.registry.cache import current_version, load_version
 from whytree.service.registry.control import require_production, require_production_quickly
 from whytree.service.registry.version import Version
 
+Text: TypeAlias = SingleText | BatchText
+
 _LIGHT_ROWS = 32  # the most that the event loop decides itself, however simple the version
 _ROWS_A_COMMIT = 500  # of a job. On SQLite, single decisions wait behind each.
 
@@ -44,11 +48,17 @@ class Question(NamedTuple):
     record: bool = True  # False is a what-if
     batch: bool = False  # sent as a list of rows, even if of one
     idempotency_key: str | None = None
+    fields: Fields = EXPLANATION_FIELDS  # those to send. They are no part of what a retry must repeat
 
     @property
     def has_rows(self) -> bool:
         """Whether the question is a list of rows, so that an error must name its row."""
         return self.batch or len(self.applicants) > 1
+
+    @property
+    def searches(self) -> bool:
+        """Whether the answer has any field that can take a search to find."""
+        return self.explain and not SEARCHED_FIELDS.isdisjoint(self.fields)
 
     def retry(self, caller: Caller) -> Retry | None:
         """What marks another sending of this request as a retry. None without an Idempotency-Key."""
@@ -63,9 +73,7 @@ class Question(NamedTuple):
         return retry_of(caller, self.idempotency_key, request)
 
 
-async def make_decisions(
-    ctx: Context, caller: Caller, question: Question, text: BatchText | None = None
-) -> list[Answer]:
+async def make_decisions(ctx: Context, caller: Caller, question: Question, text: Text | None = None) -> list[Answer]:
     """Decide on each applicant, all under one version. Unless it is a what-if, all are on disk when this returns.
 
     The answers are written to `text` before any is recorded, since it may refuse the request as too large.
@@ -90,7 +98,7 @@ async def make_decisions(
             if question.record and "@" in question.model:  # a bare name is the production version
                 await require_production_quickly(ctx, version)
             features = [each.features for each in applicants]
-            hand_over_if_heavy(version, features, explain=question.explain)
+            hand_over_if_heavy(version, features, explain=question.searches)
             by_column = len(applicants) >= FEWEST_ROWS and not question.explain
             if by_column and (batch := batch_of(version, features)):
                 answers, records = _all_at_once(batch, version, caller, question, text)
@@ -129,7 +137,7 @@ def record_decisions(
     batch = batch_of(version, features)
     if batch is None:
         for row, each in enumerate(features):
-            _decide_row(version, each, explain=False, row=row)
+            _decide_row(version, each, row)
         raise AssertionError("rows that could not be decided together were decided alone")
     new_record = record_maker(version, caller)
     results = batch.results(references=[None] * len(features))
@@ -161,7 +169,7 @@ def _is_still_to_record(ctx: Context, version: Version, retry: Retry) -> bool:
 
 
 def _all_at_once(
-    batch: Batch, version: Version, caller: Caller, question: Question, text: BatchText | None
+    batch: Batch, version: Version, caller: Caller, question: Question, text: Text | None
 ) -> tuple[list[Answer], list[DecisionRecord]]:
     """The answers and the records of rows that were decided by column. A what-if has no records."""
     applicants = question.applicants
@@ -174,38 +182,37 @@ def _all_at_once(
         records = list(map(record_maker(version, caller), applicant_ids, features, batch.results(references)))
         ids = [record.id for record in records]
     if text:
-        text.add(version, batch.bodies(ids, applicant_ids, references))
+        text.add(version, batch.bodies(question.fields, ids, applicant_ids, references))
     return batch.answers(ids, applicant_ids, references), records
 
 
 async def _one_by_one(
-    version: Version, caller: Caller, question: Question, text: BatchText | None
+    version: Version, caller: Caller, question: Question, text: Text | None
 ) -> tuple[list[Answer], list[DecisionRecord]]:
     """Decide on each row in turn, and give the answers and the records. A what-if has no records."""
     answers = []
     records = []
     new_record = record_maker(version, caller) if question.record else None
     for row, each in enumerate(question.applicants):
-        decided, warnings = _decide_row(version, each.features, question.explain, row if question.has_rows else None)
+        followed, warnings = _decide_row(version, each.features, row if question.has_rows else None)
+        decided = followed.verdict
         decision_id = None
         if new_record:
             result = stored_result(result_of(decided, warnings, each.reference))
             records.append(new_record(each.applicant_id, each.features, result))
             decision_id = records[-1].id
-        answers.append(Answer(decision_id, each.applicant_id, each.reference, version, decided, warnings))
+        answers.append(Answer(decision_id, each.applicant_id, each.reference, version, decided, warnings, followed))
         if text:
-            text.add(version, [orjson.dumps(answers[-1].body(caller))])
+            text.add(version, [answers[-1].json(caller, question.fields, explain=question.explain)])
         if question.explain and question.has_rows:
             await asyncio.sleep(0)  # gives way to other requests
     return answers, records
 
 
-def _decide_row(
-    version: Version, features: Mapping[str, Any], explain: bool, row: int | None
-) -> tuple[Verdict, list[Notice]]:
+def _decide_row(version: Version, features: Mapping[str, Any], row: int | None) -> tuple[Followed, list[Notice]]:
     """Decide on one applicant. An error names `row`, unless that is None."""
     try:
-        return decide(version, features, explain)
+        return decide(version, features)
     except Invalid as problem:
         if row is None:
             raise
@@ -223,7 +230,7 @@ def _count(version: Version, verdicts: Iterable[Verdict]) -> None:
 
 
 def _first_answers(
-    ctx: Context, caller: Caller, retry: Retry, question: Question, text: BatchText | None
+    ctx: Context, caller: Caller, retry: Retry, question: Question, text: Text | None
 ) -> list[Answer] | None:
     """The answers that a retried request got the first time, or None if its key is not known."""
     rows = first_attempt(ctx, retry)
@@ -236,11 +243,11 @@ def _first_answers(
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
     # This may not be the version that is named now, whose workload was checked.
-    hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.explain)
-    answers = [as_on_the_day(version, row, question.explain) for row in rows]
+    hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.searches)
+    answers = [as_on_the_day(version, row) for row in rows]
     if text:
         text.clear()
-        text.add(version, (orjson.dumps(answer.body(caller)) for answer in answers))
+        text.add(version, (answer.json(caller, question.fields, explain=question.explain) for answer in answers))
     return answers
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, TypeAlias
 import msgspec
 from msgspec import Meta, Struct
 
-from whytree.service.deciding.schemas import LONGEST_MODEL
+from whytree.service.deciding.schemas import LONGEST_MODEL, MOST_INCLUDED
 from whytree.service.kit.settings import MOST_ROWS
 from whytree.service.ledger.values import LONGEST_ID, LONGEST_NAME, LONGEST_VALUE
 
@@ -33,6 +33,7 @@ class PlainBatch(Struct, forbid_unknown_fields=True, kw_only=True):
 
     model: _Model
     record: bool = True
+    include: Annotated[list[_Model], Meta(max_length=MOST_INCLUDED)] | None = None
     rows: Annotated[list[PlainApplicant], Meta(min_length=1, max_length=MOST_ROWS)]
 
 

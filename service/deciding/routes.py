@@ -1,10 +1,10 @@
 """The four routes that decide: /predict and /explain, for one applicant or for a batch."""
 
-import orjson
 from fastapi import APIRouter, Depends, Response
 
+from whytree.service.answers.fields import chosen_fields
 from whytree.service.answers.schemas import Decision, Explanation
-from whytree.service.deciding.batch_text import BatchText
+from whytree.service.deciding.answer_text import BatchText, SingleText
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.requests import read_batch, read_single
 from whytree.service.deciding.schemas import (
@@ -59,15 +59,18 @@ async def explain_batch(
 async def _answer_one(
     ctx: Context, caller: Caller, request: DecisionRequest, key: str | None, *, explain: bool
 ) -> Response:
-    question = Question(request.model, [request], explain=explain, record=request.record, idempotency_key=key)
-    (answer,) = await make_decisions(ctx, caller, question)
-    return Response(orjson.dumps(answer.body(caller)), media_type="application/json")
+    text = SingleText()
+    fields = chosen_fields(request.include, explain=explain)
+    question = Question(request.model, [request], explain, request.record, idempotency_key=key, fields=fields)
+    await make_decisions(ctx, caller, question, text)
+    return Response(text.whole, media_type="application/json")
 
 
 async def _answer_batch(
     ctx: Context, caller: Caller, request: BatchRequest, key: str | None, *, explain: bool
 ) -> Response:
     text = BatchText(ctx.settings.max_answer_bytes)
-    question = Question(request.model, request.rows, explain, request.record, batch=True, idempotency_key=key)
+    fields = chosen_fields(request.include, explain=explain)
+    question = Question(request.model, request.rows, explain, request.record, True, key, fields)
     await make_decisions(ctx, caller, question, text)
-    return Response(text.whole(), media_type="application/json")
+    return Response(text.whole, media_type="application/json")

@@ -18,11 +18,20 @@ from whytree.service.ledger.values import CallersId, FeatureName, SentValue
 
 LONGEST_KEY = 255
 LONGEST_MODEL = 200
+MOST_INCLUDED = 100
 
 _ModelReference: TypeAlias = Annotated[
     str, Field(max_length=LONGEST_MODEL, description="`loans`, `loans@3` or `loans@challenger`.")
 ]
 _Record: TypeAlias = Annotated[StrictBool, Field(description="False asks a what-if, of which nothing is stored.")]
+_Include: TypeAlias = Annotated[
+    list[Annotated[str, Field(max_length=LONGEST_MODEL)]] | None,
+    Field(
+        max_length=MOST_INCLUDED,
+        description="The fields to work out and send, beside `decision_id`, `model` and `version`. By default, all.",
+        examples=[["action", "grade", "terms"]],
+    ),
+]
 
 
 class Applicant(Body):
@@ -43,6 +52,7 @@ class DecisionRequest(Applicant):
 
     model: _ModelReference
     record: _Record = True
+    include: _Include = None
 
 
 class BatchRequest(Body):
@@ -50,6 +60,7 @@ class BatchRequest(Body):
 
     model: _ModelReference
     record: _Record = True
+    include: _Include = None
     rows: list[Applicant] = Field(min_length=1, max_length=MOST_ROWS, fail_fast=True)
 
 

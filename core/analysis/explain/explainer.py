@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from whytree.core.analysis.explain.results import (
     Decided,
     Explained,
     ExplainedStep,
+    Reason,
     Refusal,
     SegmentAnswer,
     Step,
@@ -35,15 +37,29 @@ from whytree.core.kit.arrays import alike
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Label, Value
 
+AnyStep = TypeVar("AnyStep", bound=Step)
+
 _CACHED_ANSWERS = 4096
 _DERIVED_DECIMALS = 3
+_OF_A_REFUSAL = ("adverse_factors", "counterfactuals", "counterfactuals_note")
+_OF_THE_CASE = frozenset({*_OF_A_REFUSAL, "reasons", "contributions", "held_back"})
+
+
+class Followed(NamedTuple):
+    """One row's way through the model, and its verdict. All else that is said of a decision follows from these."""
+
+    values: Sequence[Value]
+    row: list[float]  # the same values, encoded
+    routes: list[Route]  # one for each tree
+    answer: SegmentAnswer
+    verdict: Verdict
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class PreparedRoute:
     """The parts of an explanation that all rows on one route share."""
 
-    figures: list[tuple[int, int | None, dict[str, float] | None, Label | None]]  # what `ExplainedStep` adds
+    steps: list[ExplainedStep]  # with no values
     rule: list[Condition]
     effects: PathEffects
 
@@ -72,26 +88,36 @@ class Explainer:
         self._guidance = guidance or Guidance()
         self._phrases = Phrases(wording or Wording(), self._feature_info)
         self._paths = [Paths(model, tree, self._phrases) for tree in range(len(model.trees))]
+        self._routes = [paths.route for paths in self._paths]
+        self._names = [column.name for column in model.columns]
         self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
         self._rules = decider.rules
         self._derived = decider.derivation.by_name
         self._verdicts = Verdicts(decider, self._phrases, RuleReasons(decider, self._phrases))
         self._answer = lru_cache(_CACHED_ANSWERS)(self._prepare_answer)
-        self._prepared = lru_cache(cached_routes(model))(self._prepare)
+        self.prepared = lru_cache(cached_routes(model))(self._prepare)
         self.equation = lru_cache(_CACHED_ANSWERS)(partial(equation_of, model, phrases=self._phrases))
+
+    def follow(self, values: Sequence[Value]) -> Followed:
+        """Decide one row."""
+        row = [0.0] * len(values)
+        for feature, encode in self._used:
+            row[feature] = encode(values[feature])
+        routes = [route(row) for route in self._routes]
+        answer = self._answer(self._model.segment_of([route.leaf for route in routes]))
+        return Followed(values, row, routes, answer, self._verdicts.of(answer, row, values, routes))
 
     def decide(self, values: Sequence[Value]) -> Decided:
         """One row's decision and its path."""
-        row, routes, answer = self._follow(values)
+        return self.decided(self.follow(values))
+
+    def decided(self, followed: Followed) -> Decided:
+        values = followed.values
         return Decided(
-            **vars(self._verdicts.of(answer, row, values, routes)),
+            **vars(followed.verdict),
             derived=self._derived(values),
-            parts=[route.part for route in routes if route.part] or None,
-            path=[
-                Step(step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree)
-                for route in routes
-                for feature, step in route.steps
-            ],
+            parts=[route.part for route in followed.routes if route.part] or None,
+            path=[_with_value(step, values[feature]) for route in followed.routes for feature, step in route.steps],
         )
 
     def decide_all(self, columns: Sequence[Sequence[Value]]) -> tuple[list[Verdict], list[int], list[RoutedRows]]:
@@ -106,56 +132,78 @@ class Explainer:
         segments = self._model.segments_of([way.leaves for way in ways])
         hits = [bound.rows(X) for bound in self._rules]
         firsts, groups = alike([segments, *hits], apart=self._verdicts.personal(X, ways, hits))
-        values = zip(*([column[at] for at in firsts] for column in columns), strict=True)
-        routes = zip(*([way.routes[at] for at in way.which[firsts].tolist()] for way in ways), strict=True)
+        values = zip(*(map(column.__getitem__, firsts) for column in columns), strict=True)
+        routes = zip(*(map(way.routes.__getitem__, way.which[firsts].tolist()) for way in ways), strict=True)
         answers = map(self._answer, segments[firsts].tolist())
         return list(map(self._verdicts.of, answers, X[firsts].tolist(), values, routes)), groups.tolist(), ways
 
     def explain(self, values: Sequence[Value]) -> Explained:
         """One row's decision and path, with its reasons, adverse factors and advice."""
-        model = self._model
-        row, routes, answer = self._follow(values)
-        prepared = [self._prepared(route, answer.output) for route in routes]
-        effects = joined([each.effects for each in prepared])
-        verdict = self._verdicts.of(answer, row, values, routes)
-        contributions = effects.contributions
-        declined = [bound for bound in self._rules if bound.declines and bound.rule.name in verdict.rules_hit]
-        if answer.slopes:
-            _, parts = linear_parts(model, answer, row)
-            contributions = contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
-        case = Case(values, row, answer, effects, model.open_to(row), declined)
-        refusal = self._refusal(case, verdict)
-        if declined:
-            reasons = self._rule_reasons.of_refusal(declined[0], values)
-        else:
-            reasons = self._reasons.find(case, contributions)
-            if self._rules and answer.favorable:
-                reasons += self._rule_reasons.of_approval(row, values, reasons)
-        is_graded = verdict.action == "approve" and bool(self._decider.grades)
-        by_name = {model.columns[feature].name: part for feature, part in contributions.items()}
+        return self.explained(self.follow(values))
+
+    def explained(self, followed: Followed) -> Explained:
+        values = followed.values
+        prepared = [self.prepared(route, followed.answer.output) for route in followed.routes]
         return Explained(
-            **vars(verdict),
+            **vars(followed.verdict),
             derived=self._derived(values),
-            parts=[route.part for route in routes if route.part] or None,
+            parts=[route.part for route in followed.routes if route.part] or None,
             path=[
-                ExplainedStep(
-                    step.node, step.feature, values[feature], step.operator, step.operand, step.text, step.tree, *more
-                )
-                for route, each in zip(routes, prepared, strict=True)
-                for (feature, step), more in zip(route.steps, each.figures, strict=True)
+                _with_value(step, values[feature])
+                for route, each in zip(followed.routes, prepared, strict=True)
+                for (feature, _), step in zip(route.steps, each.steps, strict=True)
             ],
-            relabelled=answer.segment in self._decider.relabelled,
             rule=[condition for each in prepared for condition in each.rule],
-            adverse_factors=refusal.adverse_factors,
-            reasons=reasons,
-            explained_class=model.classes[answer.output] if model.classes else None,
-            baseline=self._baselines[answer.output] if routes[0].is_weighed else None,
-            contributions=by_name if routes[0].is_weighed else {},
-            counterfactuals=refusal.counterfactuals,
-            counterfactuals_note=refusal.note,
-            held_back=self._better_grades.explain(case) if is_graded else None,
-            equation=self.equation(answer.segment),
+            **self.explanation(followed, _OF_THE_CASE),
         )
+
+    def explanation(self, followed: Followed, wanted: Collection[str]) -> dict[str, Any]:
+        """The fields that `Explained` adds, but for the path and the rule. Costly ones come only if `wanted`."""
+        answer = followed.answer
+        is_weighed = followed.routes[0].is_weighed
+        found: dict[str, Any] = {
+            "relabelled": answer.segment in self._decider.relabelled,
+            "explained_class": self._model.classes[answer.output] if self._model.classes else None,
+            "baseline": self._baselines[answer.output] if is_weighed else None,
+            "equation": self.equation(answer.segment),
+        }
+        if _OF_THE_CASE.isdisjoint(wanted):
+            return found
+        case = self._case(followed)
+        contributions = self._contributions(case)
+        if "contributions" in wanted:
+            names = self._names
+            found["contributions"] = {names[at]: part for at, part in contributions.items()} if is_weighed else {}
+        if "reasons" in wanted:
+            found["reasons"] = self._reasons_for(case, contributions)
+        if "held_back" in wanted:
+            is_graded = followed.verdict.action == "approve" and bool(self._decider.grades)
+            found["held_back"] = self._better_grades.explain(case) if is_graded else None
+        if any(field in wanted for field in _OF_A_REFUSAL):
+            found |= zip(_OF_A_REFUSAL, self._refusal(case, followed.verdict, wanted), strict=True)
+        return found
+
+    def _case(self, followed: Followed) -> Case:
+        values, row, routes, answer, verdict = followed
+        effects = joined([self.prepared(route, answer.output).effects for route in routes])
+        declined = [bound for bound in self._rules if bound.declines and bound.rule.name in verdict.rules_hit]
+        return Case(values, row, answer, effects, self._model.open_to(row), declined)
+
+    def _contributions(self, case: Case) -> dict[int, float]:
+        """What each feature added on the path, and in a linear leaf."""
+        contributions = case.effects.contributions
+        if not case.answer.slopes:
+            return contributions
+        _, parts = linear_parts(self._model, case.answer, case.row)
+        return contributions | {key: contributions.get(key, 0.0) + part for key, part in parts.items()}
+
+    def _reasons_for(self, case: Case, contributions: Mapping[int, float]) -> list[Reason]:
+        if case.declined:
+            return self._rule_reasons.of_refusal(case.declined[0], case.values)
+        reasons = self._reasons.find(case, contributions)
+        if self._rules and case.answer.favorable:
+            reasons += self._rule_reasons.of_approval(case.row, case.values, reasons)
+        return reasons
 
     def rule(self, node: int, tree: int = 0, *, complete: bool = False) -> list[Condition]:
         """One condition for each feature tested on the way to `node`.
@@ -189,14 +237,6 @@ class Explainer:
             for feature, allowed in nodes.region(node).items()
         ]
 
-    def _follow(self, values: Sequence[Value]) -> tuple[list[float], list[Route], SegmentAnswer]:
-        """The encoded row, its way through each tree, and the answer."""
-        row = [0.0] * len(values)
-        for feature, encode in self._used:
-            row[feature] = encode(values[feature])
-        routes = [paths.route(row) for paths in self._paths]
-        return row, routes, self._answer(self._model.segment_of([route.nodes[-1] for route in routes]))
-
     def _prepare_answer(self, segment: int) -> SegmentAnswer:
         decider = self._decider
         output = 0
@@ -214,21 +254,24 @@ class Explainer:
             grade=decider.grade_at(segment),
         )
 
-    def _prepare(self, route: Route, output: int) -> _Prepared:
-        decider = self._decider
-        model = self._model
-        tree = model.trees[route.tree]
-        segments = {node: model.segment_at(route.tree, node) for node in route.nodes[1:]}
-        return _Prepared(
-            figures=[
-                (node, tree[node].samples, decider.probabilities_at(segment), decider.prediction_at(segment))
-                if route.is_weighed
-                else self._uncounted_figures(node)
-                for node, segment in segments.items()
-            ],
-            rule=self._rule(route.tree, route.nodes[-1], {tree.tested[node] for node in route.unseen}),
-            effects=path_effects(model, route, output),
+    def _prepare(self, route: Route, output: int) -> PreparedRoute:
+        tree = self._model.trees[route.tree]
+        figures = (
+            self._figures(route.tree, node) if route.is_weighed else self._uncounted_figures(node)
+            for node in route.nodes[1:]
         )
+        pairs = zip(route.steps, figures, strict=True)
+        return PreparedRoute(
+            steps=[ExplainedStep(*vars(step).values(), *more) for (_, step), more in pairs],
+            rule=self._rule(route.tree, route.leaf, {tree.tested[node] for node in route.unseen}),
+            effects=path_effects(self._model, route, output),
+        )
+
+    def _figures(self, tree: int, node: int) -> tuple[int, int, dict[str, float] | None, Label]:
+        """What `ExplainedStep` adds to a step that leads to `node`."""
+        segment = self._model.segment_at(tree, node)
+        samples = self._model.trees[tree][node].samples
+        return node, samples, self._decider.probabilities_at(segment), self._decider.prediction_at(segment)
 
     def _uncounted_figures(self, node: int) -> tuple[int, None, dict[str, float] | None, Label | None]:
         """A step's figures in a tree that was imported with no rows, where only a leaf has any."""
@@ -236,11 +279,12 @@ class Explainer:
             return node, None, None, None
         return node, None, self._decider.probabilities_at(node), self._decider.prediction_at(node)
 
-    def _refusal(self, case: Case, verdict: Verdict) -> Refusal:
+    def _refusal(self, case: Case, verdict: Verdict, wanted: Collection[str]) -> Refusal:
         """The principal reasons and the advice, or only a note where neither a rule nor the score refuses."""
         wording = self._phrases.wording
         if case.declined or case.answer.favorable is False:
-            return self._refusals.explain(case)
+            wants_advice = "counterfactuals" in wanted or "counterfactuals_note" in wanted
+            return self._refusals.explain(case, factors="adverse_factors" in wanted, advice=wants_advice)
         if case.answer.favorable is None:
             return Refusal([], [], wording.nothing_favorable)
         return Refusal([], [], wording.already_favorable if verdict.favorable else wording.passes_but_referred)
@@ -284,3 +328,9 @@ class Explainer:
         if isinstance(phrases, PlainPhrases):
             return Refusals(decider, phrases, self._paths, self._feature_info, guidance)
         return EarlierRefusals(decider, phrases, self._paths, self._feature_info, guidance, self._protected)
+
+
+def _with_value(step: AnyStep, value: Value) -> AnyStep:
+    """A copy of a prepared step, with one applicant's value. `dataclasses.replace` takes three times as long."""
+    fields: dict[str, Any] = {**vars(step), "value": value}
+    return type(step)(**fields)

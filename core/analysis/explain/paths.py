@@ -1,6 +1,7 @@
 """The way to a leaf, prepared once for all the applicants who take it."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -19,6 +20,7 @@ from whytree.core.schema.columns import UNSEEN, plain_number
 Item = TypeVar("Item")
 
 _CACHED_STEPS = 50_000
+_MOST_LOOKED_UP = 3  # features in a table. With more, walking it is as quick
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Route:
 
     tree: int
     nodes: list[int]  # from the root to the leaf
+    leaf: int
+    features: frozenset[int]  # those that are tested on the way
     steps: list[tuple[int, Step]]  # each with the feature whose value it lacks
     unseen: tuple[int, ...]  # the nodes that never saw the row's value
     warnings: list[Notice]
@@ -41,11 +45,11 @@ class RoutedRows(NamedTuple):
     which: Ints  # by row, as a position in `routes`
 
     def by_row(self, by_route: Sequence[Item]) -> list[Item]:
-        return [by_route[at] for at in self.which.tolist()]
+        return list(map(by_route.__getitem__, self.which.tolist()))
 
     @property
     def leaves(self) -> Ints:
-        return np.array([route.nodes[-1] for route in self.routes])[self.which]
+        return np.array([route.leaf for route in self.routes])[self.which]
 
     @property
     def warned(self) -> Bools:
@@ -74,9 +78,50 @@ class Paths:
         self._coded += [(at, (UNSEEN,)) for at in self._tree.open_features]  # its step cannot list the value either
         self._route = lru_cache(cached_routes(model))(self._prepare_route)
         self._step = lru_cache(_CACHED_STEPS)(self._prepare_step)
-
-    def route(self, row: list[float]) -> Route:
+        self._is_looked_up = model.card is not None and len(self._tree.features) <= _MOST_LOOKED_UP
+        looked_up = self._tree.features if self._is_looked_up else []
+        self._thresholds = {feature: self._tree.thresholds(feature) for feature in looked_up}
+        self._cells = list(map(self._cell_of, looked_up))
+        self._by_cells: dict[Hashable, Route] = {}
+        self._most_kept = cached_routes(model)
+        self.route: Callable[[list[float]], Route] = self._look_up if self._is_looked_up else self._walk
         """The route that one encoded row takes."""
+
+    def _cell_of(self, feature: int) -> Callable[[list[float]], Hashable]:
+        """What gives a row's cell in one feature: a key that is the same for all values that are routed alike."""
+        column = self._columns[feature]
+        if column.type == "categorical":
+            return lambda row: value if (value := row[feature]) == value else None  # only NaN is unequal
+        thresholds = self._thresholds[feature]
+        codes = frozenset(column.codes)
+
+        def cell(row: list[float]) -> Hashable:
+            value = row[feature]
+            if value != value:
+                return None
+            return (value,) if value in codes else bisect_left(thresholds, value)
+
+        return cell
+
+    def _traits(self, feature: int, values: Floats) -> list[Ints | Bools]:
+        """Whole numbers for many values of a feature, in all of which two values agree only if they share a cell."""
+        column = self._columns[feature]
+        if column.type == "categorical":
+            return [np.nan_to_num(values - UNSEEN + 1).astype(np.intp)]  # 0 if it is missing
+        cells = np.searchsorted(self._thresholds[feature], values)
+        return [cells, np.isnan(values), *(values == code for code in column.codes)]
+
+    def _look_up(self, row: list[float]) -> Route:
+        """A row's route through a scorecard's table, which is walked only once for each of its cells."""
+        cells = self._cells
+        key = cells[0](row) if len(cells) == 1 else tuple([cell(row) for cell in cells])
+        if (route := self._by_cells.get(key)) is None:
+            if len(self._by_cells) >= self._most_kept:
+                self._by_cells.clear()
+            route = self._by_cells[key] = self._walk(row)
+        return route
+
+    def _walk(self, row: list[float]) -> Route:
         nodes, unseen = self._tree.walk(row)
         leaf = nodes.pop()
         tested = self._tested
@@ -86,6 +131,10 @@ class Paths:
 
     def routes(self, X: Floats) -> RoutedRows:
         """The routes of many rows. Those of one leaf differ only by missing values, special codes and unseen values."""
+        if self._is_looked_up:
+            cells = (trait for feature in self._tree.features for trait in self._traits(feature, X[:, feature]))
+            firsts, which = alike(cells, apart=np.zeros(len(X), np.bool_))
+            return RoutedRows(list(map(self._look_up, X[firsts].tolist())), which)
         leaves, unseen = self._tree.walk_all(X)
         marks = [*np.isnan(X[:, self._tree.features]).T, *(X[:, at] == code for at, own in self._coded for code in own)]
         firsts, which = alike([leaves, *marks], apart=unseen)
@@ -115,7 +164,9 @@ class Paths:
                     flagged.add(node)
         unseen = tuple(sorted(flagged))
         part = self._card and Part(self._position, leaf, self._card.points[self._position][leaf])
-        return Route(self._position, nodes, steps, unseen, self._warnings(unseen, lacking), part, self.is_weighed)
+        features = frozenset(feature for feature, _ in steps)
+        warnings = self._warnings(unseen, lacking)
+        return Route(self._position, nodes, leaf, features, steps, unseen, warnings, part, self.is_weighed)
 
     def _code_step(self, node: int, code: float) -> Step:
         """The step that a row with a special code takes at `node`."""

@@ -48,8 +48,10 @@ class Refusals:
         self._factors = Factors(decider, phrases, info, guidance)
         self._rule_reasons = RuleReasons(decider, phrases)
 
-    def explain(self, case: Case) -> Refusal:
-        """The principal reasons, the advice, and why there is no advice."""
+    def explain(self, case: Case, *, factors: bool = True, advice: bool = True) -> Refusal:
+        """The principal reasons, the advice, and why there is no advice. What is not asked for may be left empty."""
+        if not advice and self._shortfalls and not case.declined:  # only these factors do not rest on the advice
+            return Refusal(self._adverse_factors(case, {}), [], None)
         phrases = self._phrases
         counterfactuals, note, passing = self._counterfactuals.advise(case)
         least_change = passing or self._path_faults.least_change(case)
@@ -57,7 +59,7 @@ class Refusals:
         if least_change and not passing and not self._is_knocked_out(case):
             names = [phrases.name(self._columns[feature]) for feature in needed]
             note = phrases.wording.no_advice.format(names=phrases.names(names))
-        return Refusal(self._adverse_factors(case, needed), counterfactuals, note)
+        return Refusal(self._adverse_factors(case, needed) if factors else [], counterfactuals, note)
 
     def lenders_reason(self, case: Case, feature: int) -> str | None:
         """The lender's wording for a feature that hurt, if there is one that is true of this applicant."""

@@ -207,8 +207,3 @@ class Explained(Verdict):
     counterfactuals_note: str | None  # why there are none
     held_back: HeldBack | None  # only in an approval below the best grade
     equation: Equation | None
-
-
-def leaves_reached(leaf: int | None, parts: list[Part] | None) -> tuple[int, ...]:
-    """The leaf that a decision reached in each tree, from its fields `leaf` and `parts`."""
-    return tuple(part.leaf for part in parts or ()) if leaf is None else (leaf,)

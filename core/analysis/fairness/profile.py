@@ -1,7 +1,8 @@
 """The fairness block of an explanation: worked out once at training, and only looked up afterwards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from whytree.core.analysis.fairness.groups import Edge, group_anyhow
 from whytree.core.analysis.fairness.proxies import find_proxies
@@ -12,6 +13,7 @@ from whytree.core.models.model import Model
 from whytree.core.schema.columns import Column
 from whytree.core.schema.formulas import Formula, parts_behind
 
+_BLOCKS_KEPT = 4096
 FEWEST_SHOWN = 10
 
 
@@ -96,32 +98,46 @@ def fairness_profile(
     return FairnessProfile(names, given, sorted(proxies, key=lambda proxy: -proxy.strength), groups)
 
 
-def explain_fairness(
-    profile: FairnessProfile, model: Model, leaves: Sequence[int], formulas: Mapping[str, Formula] | None = None
-) -> LeafFairness:
-    """The fairness block for every applicant who reaches `leaves`, one in each tree.
+class FairnessBlocks:
+    """Gives the fairness block of each of a model's explanations, which many applicants share.
 
     A protected column is on the path too if one of `formulas` that is on it uses that column.
     """
-    segment = model.segment_of(leaves)
-    ends = zip(model.trees, leaves, strict=True)
-    features = [tree.tested[node] for tree, leaf in ends for node in tree.path_to(leaf)[:-1]]
-    features += [slope.feature for slope in model.slopes(segment)]
-    on_path = {model.columns[feature].name for feature in features}
-    parts = {part for name in on_path for part in parts_behind(name, formulas or {})}
-    position = int(model.band_of(segment))
-    groups = []
-    for attribute in profile.protected:
-        own = [group for group in profile.groups if group.attribute == attribute]
-        counts = [group.by_leaf[position] for group in own]
-        for group, count in zip(own, _suppressed(counts), strict=True):
-            share = count / sum(counts) if count else count
-            groups.append(LeafGroup(attribute, group.group, count, share, group.share))
-    return LeafFairness(
-        protected_on_path=[name for name in profile.protected if name in on_path | parts],
-        proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
-        groups=groups,
-    )
+
+    def __init__(self, profile: FairnessProfile, model: Model, formulas: Mapping[str, Formula] | None = None) -> None:
+        self._profile = profile
+        self._model = model
+        notable = {*profile.protected, *(proxy.feature for proxy in profile.proxies)}
+        self._behind = {
+            at: {column.name, *parts_behind(column.name, formulas or {})} for at, column in enumerate(model.columns)
+        }
+        self._notable = [(at, tree) for at, tree in model.tree_of.items() if not notable.isdisjoint(self._behind[at])]
+        self._block = lru_cache(_BLOCKS_KEPT)(self._work_out)
+
+    def of(self, tested: Sequence[Collection[int]], segment: int, *, with_groups: bool = True) -> LeafFairness:
+        """The block for an applicant in `segment`, whose path through each tree tested these features."""
+        return self._block(tuple([at for at, tree in self._notable if at in tested[tree]]), segment, with_groups)
+
+    def _work_out(self, tested: tuple[int, ...], segment: int, with_groups: bool) -> LeafFairness:
+        profile = self._profile
+        features = [*tested, *(slope.feature for slope in self._model.slopes(segment))]
+        on_path = {self._model.columns[feature].name for feature in features}
+        behind = {name for feature in features for name in self._behind[feature]}
+        return LeafFairness(
+            protected_on_path=[name for name in profile.protected if name in behind],
+            proxies_on_path=[proxy for proxy in profile.proxies if proxy.feature in on_path],
+            groups=self._groups(int(self._model.band_of(segment))) if with_groups else [],
+        )
+
+    def _groups(self, band: int) -> list[LeafGroup]:
+        groups = []
+        for attribute in self._profile.protected:
+            own = [group for group in self._profile.groups if group.attribute == attribute]
+            counts = [group.by_leaf[band] for group in own]
+            for group, count in zip(own, _suppressed(counts), strict=True):
+                share = count / sum(counts) if count else count
+                groups.append(LeafGroup(attribute, group.group, count, share, group.share))
+        return groups
 
 
 def _suppressed(counts: list[int]) -> list[int | None]:

@@ -108,10 +108,11 @@ def _as_answered(ctx: Context, stored: StoredDecision, caller: Caller, *, explai
         version = require_unaltered(ctx, stored.row)
         if explain:
             hand_over_if_heavy(version, [orjson.loads(stored.row.features)], explain=True)
-        answer = as_on_the_day(version, stored.row, explain)
+        answer = as_on_the_day(version, stored.row)
         result = orjson.loads(stored.row.result)
         if replays(answer.decided, result) and stored.history.is_unaltered:
-            fields = answer.body(caller) | _circumstances(stored) | final_fields(version, result, stored.history.review)
+            fields = answer.body(caller, explain=explain) | _circumstances(stored)
+            fields |= final_fields(version, result, stored.history.review)
             return for_reviewer(version, fields) if caller.role == "reviewer" else fields
     return None
 

@@ -42,7 +42,7 @@ def _unconfirmed(version: Version, rows: list[Any]) -> list[Any]:
 
 def _replays(version: Version, row: Any) -> bool:
     try:
-        decided = version.explainer.decide(reader_of(version).read(orjson.loads(row.features)))
+        decided = version.explainer.follow(reader_of(version).read(orjson.loads(row.features))).verdict
         return replays(decided, orjson.loads(row.result))
     except (Problem, *MALFORMED):
         return False

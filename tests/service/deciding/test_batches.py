@@ -110,3 +110,28 @@ def test_a_column_is_read_as_each_of_its_values_is(raws, kind, options):
 
     reading = Reading(type=kind, **options)
     assert outcome(lambda: reading.read_all(raws)) == outcome(lambda: list(map(reading.read, raws)))
+
+
+@pytest.mark.parametrize(("route", "count"), [("predict", 100), ("predict", 12), ("explain", 12)])
+def test_each_field_alone_is_as_in_the_whole_answer(api, model, route, count):
+    body = {"model": model, "rows": applications(count), "record": False}
+    whole = ok(api.post(f"/{route}/batch", json=body))["results"]
+    for include in [[], *([field] for field in whole[0])]:
+        sent = {"decision_id", "model", "version", *include}
+        expected = [{field: value for field, value in each.items() if field in sent} for each in whole]
+        assert ok(api.post(f"/{route}/batch", json=body | {"include": include}))["results"] == expected
+    assert route == "predict" or any(each["counterfactuals"] and each["adverse_factors"] for each in whole)
+
+
+def test_what_was_left_out_is_in_the_stored_decision_and_in_a_retry(api, model):
+    body = {"model": model, "features": applications(1)[0]["features"]}
+    key = {"Idempotency-Key": f"brief {model}"}
+    brief = ok(api.post("/explain", json=body | {"include": ["action", "score"]}, headers=key))
+    assert list(brief) == ["decision_id", "model", "version", "score", "action"]
+    whole = ok(api.post("/explain", json=body, headers=key))
+    assert whole == ok(api.post("/explain", json=body | {"record": False})) | brief
+    assert whole.items() <= ok(api.get(f"/decisions/{brief['decision_id']}")).items()
+    for name, words in (("actions", "Did you mean 'action'"), ("reasons", "Ask /explain")):
+        assert (
+            refused(api.post("/predict", json=body | {"include": ["score", name]}), 422, words)["field"] == "include[1]"
+        )

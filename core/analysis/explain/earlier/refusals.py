@@ -45,7 +45,8 @@ class EarlierRefusals:
         else:
             self._permitted = ChangeInDeviations(decider.columns, guidance.latitudes)
 
-    def explain(self, case: Case) -> Refusal:
+    def explain(self, case: Case, *, factors: bool = True, advice: bool = True) -> Refusal:
+        """As `Refusals.explain`, but all factors rest on the advice here, so that is always sought."""
         phrases = self._phrases
         wording = phrases.wording
         counterfactuals, note, passing = self._counterfactuals.advise(case)
@@ -56,9 +57,9 @@ class EarlierRefusals:
         if least_change and not passing:
             names = [phrases.name(self._columns[feature]) for feature in needed]
             note = wording.no_advice.format(names=phrases.listed(names, wording.both))
-        impacts = self._faults.find(case, needed)
-        factors = [self._factor(case, feature, impact, needed) for feature, impact in impacts.items()]
-        return Refusal(self._after_rules(case, factors, needed), counterfactuals, note)
+        impacts = self._faults.find(case, needed) if factors else {}
+        found = [self._factor(case, feature, impact, needed) for feature, impact in impacts.items()]
+        return Refusal(self._after_rules(case, found, needed), counterfactuals, note)
 
     def lenders_reason(self, case: Case, feature: int) -> str | None:
         value = case.values[feature]

@@ -80,7 +80,7 @@ async def _try(ctx: Context, visit: Visit, version: Version, form: Form, row: in
             applicant = Applicant.model_validate({"features": features})
             question = Question(version.reference, [applicant], explain=True, record=False)
             (made,) = await make_decisions(ctx, visit.who, question)
-            answer = Explanation.model_validate(made.body())
+            answer = Explanation.model_validate(made.body(explain=True))
     return await run_in_threadpool(_applicant_page, ctx, visit, version, form, answer, row)
 
 

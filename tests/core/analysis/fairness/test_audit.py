@@ -20,7 +20,7 @@ from whytree.core.analysis.fairness.audit import AuditChoices, audit, with_inter
 from whytree.core.analysis.fairness.direct_use import direct_use
 from whytree.core.analysis.fairness.figures import audited_rows
 from whytree.core.analysis.fairness.groups import Membership, group_rows
-from whytree.core.analysis.fairness.profile import FairnessProfile, GroupProfile, explain_fairness, fairness_profile
+from whytree.core.analysis.fairness.profile import FairnessBlocks, FairnessProfile, GroupProfile, fairness_profile
 from whytree.core.analysis.fairness.proxies import find_proxies
 from whytree.core.analysis.fairness.tracing import GapTracer
 from whytree.core.analysis.monitoring.drift import drift_baseline, typical_row
@@ -32,6 +32,10 @@ from whytree.core.schema.columns import Column, describe_column
 
 SEX = Column("sex", "categorical", ("f", "m", "x"))
 KINDS = [{}, {"classes": ("a", "b", "c")}, {"classes": ()}, {"classes": (), "linear": True}]
+
+
+def explain_fairness(profile, model, leaves):
+    return FairnessBlocks(profile, model).of([model.trees[0].region(leaves[0])], leaves[0])
 
 
 def population(seed, rows=300, **kind):
