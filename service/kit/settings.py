@@ -1,12 +1,24 @@
 """Settings, read from WHYTREE_* variables."""
 
+import re
 from collections.abc import Iterable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from whytree.service.kit.errors import near_spelling
+from whytree.service.kit.addresses import is_protected
+from whytree.service.kit.errors import Invalid, near_spelling
+from whytree.service.kit.roles import Role, read_group_roles
 
 MOST_ROWS = 50_000
 """Parsing a batch stops here, whatever the setting."""
@@ -17,6 +29,7 @@ def _split(value: object) -> object:
 
 
 Hosts = Annotated[list[str], NoDecode, BeforeValidator(_split)]
+GroupRoles = Annotated[dict[str, list[Role]], NoDecode, BeforeValidator(read_group_roles)]
 LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)]
 
 
@@ -39,6 +52,12 @@ class Settings(BaseSettings):
 
     # Single sign-on
     oidc_issuer: str | None = Field(None, description="The OpenID Connect provider at which people sign in.")
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_roles: GroupRoles = Field({}, description="The roles that each of the provider's groups gives.")
+    oidc_groups_claim: str = "groups"
+    oidc_scopes: str | None = Field(None, description="The scopes to ask for beside `openid`, if not the usual ones.")
+    oidc_public_url: str | None = Field(None, description="The console's address, if requests do not show it.")
 
     # Files
     max_upload_bytes: int = Field(16 * 2**30, ge=1, description="The most bytes in an upload, packed or unpacked.")
@@ -83,6 +102,33 @@ class Settings(BaseSettings):
         if not (in_a_file or (scheme in ("postgresql", "postgres", "postgresql+psycopg") and place)):
             raise ValueError("must look like sqlite:///whytree.db or postgresql://user:password@host/database")
         return url
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _issuer(cls, address: str | None) -> str | None:
+        if address and (not is_protected(address) or re.search(r"[?#\s]|/\.well-known/", address)):
+            raise ValueError(
+                "must look like https://login.example.com/realms/bank, with no /.well-known/ part. "
+                "Plain http:// is only for a provider on loopback"
+            )
+        return address
+
+    @field_validator("oidc_public_url")
+    @classmethod
+    def _public_url(cls, address: str | None) -> str | None:
+        if address and not re.fullmatch(r"https?://[^/?#@\s]+/?", address):
+            raise ValueError("must look like https://whytree.example.com, with no path")
+        return address and address.rstrip("/")
+
+    @model_validator(mode="after")
+    def _whole_sign_on(self) -> Self:
+        """Refuse half a setup of sign-on, which would leave the server open, or closed to everyone."""
+        needed = ("oidc_issuer", "oidc_client_id", "oidc_client_secret", "oidc_roles")
+        missing = [f"WHYTREE_{name.upper()}" for name in needed if not getattr(self, name)]
+        if missing and any(name.startswith("oidc_") and getattr(self, name) for name in self.model_fields_set):
+            detail = f"Sign-on is only partly set up. Set {' and '.join(missing)}, or unset every WHYTREE_OIDC_*."
+            raise Invalid("invalid_input", detail)
+        return self
 
 
 def misspelt_settings(variables: Iterable[str]) -> dict[str, str]:

@@ -64,7 +64,7 @@ class SignOff(BaseModel):
 
 class ReportedOutcome(BaseModel):
     outcome: Label
-    reporter: str = Field(description="The name of the key.")
+    reporter: str = Field(description="The name of the key or the person.")
     reported_at: datetime
 
 

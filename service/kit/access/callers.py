@@ -4,7 +4,7 @@ import hashlib
 import threading
 import time
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated
 
 from fastapi import Depends, Request
 from sqlalchemy import select
@@ -12,9 +12,7 @@ from sqlalchemy import select
 from whytree.service.kit.access.tables import api_keys
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Forbidden, Unauthorized, Unavailable
-
-Role: TypeAlias = Literal["admin", "modeller", "approver", "auditor", "reviewer", "scorer"]
-"""From the one that sees most to the one that sees least."""
+from whytree.service.kit.roles import ROLES, Role
 
 PERSON = "person:"
 """How the ID of someone who has signed in begins. The provider's subject follows."""
@@ -37,6 +35,11 @@ class Caller:
     @property
     def is_person(self) -> bool:
         return self.key_id.startswith(PERSON)
+
+    @property
+    def roles(self) -> list[Role]:
+        """All the caller's roles, from the one that sees most."""
+        return [self.role, *sorted(self.other_roles, key=ROLES.index)]
 
     def may(self, *roles: Role) -> bool:
         """Whether the caller may do what any of these roles may. An admin may do everything."""
@@ -66,6 +69,7 @@ class Keyring:
         self._lock = threading.Lock()
         self._by_digest: dict[str, Caller] = {}
         self._by_id: dict[str, Caller] = {}
+        self._has_keys = False
         # Whether a key was ever made or sign-on is set up, so that every request must say who sends it.
         self.closed = bool(ctx.settings.oidc_issuer)
         self.refresh()
@@ -78,7 +82,8 @@ class Keyring:
             live = {row.sha256: Caller(row.id, row.name, row.role) for row in rows if row.revoked_at is None}
             self._by_digest = live
             self._by_id = {caller.key_id: caller for caller in live.values()}
-            self.closed = self.closed or bool(rows)
+            self._has_keys = bool(rows)
+            self.closed = self.closed or self._has_keys
             self.read_at = time.monotonic()
 
     def by_secret(self, secret: str | None) -> Caller:
@@ -96,6 +101,12 @@ class Keyring:
             return caller
         if not self.closed:
             return ANONYMOUS
+        if not self._has_keys:
+            raise Unauthorized(
+                "invalid_key" if offered else "key_required",
+                "This server has single sign-on, which opens only the console, and it has no keys yet. Make one with "
+                "`whytree keys create --name NAME --role ROLE`, and send the header `Authorization: Bearer KEY`.",
+            )
         if offered:
             raise Unauthorized("invalid_key", "The key is unknown or was revoked. Ask an administrator for a new one.")
         raise Unauthorized("key_required", "This server needs a key. Send the header `Authorization: Bearer KEY`.")
@@ -121,7 +132,8 @@ def require(caller: Caller, *roles: Role) -> Caller:
     if not caller.may(*roles):
         needed = " or ".join(("admin", *_including_readers(roles)))
         whose = "your" if caller.is_person else "the key's"
-        raise Forbidden("forbidden", f"This needs the role {needed}, and {whose} role is {caller.role}.")
+        held = f"roles are {' and '.join(caller.roles)}" if caller.other_roles else f"role is {caller.role}"
+        raise Forbidden("forbidden", f"This needs the role {needed}, and {whose} {held}.")
     return caller
 
 

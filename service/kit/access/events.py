@@ -29,7 +29,9 @@ events = Table(
 class Event(BaseModel):
     id: int
     created_at: datetime
-    created_by: str = Field(description="The name of the key, or `cli:USER` for a command.", examples=["cli:root"])
+    created_by: str = Field(
+        description="The name of the key or the person, or `cli:USER` for a command.", examples=["cli:root"]
+    )
     action: str = Field(examples=["key_created"])
     subject: str = Field(description="What was acted on.", examples=["loan-backend"])
     detail: dict[str, Any] = Field(examples=[{"role": "scorer"}])

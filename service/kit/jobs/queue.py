@@ -102,7 +102,7 @@ def _duplicate(
     if not ctx.db.is_sqlite:  # where every write takes its turn anyway
         connection.execute(select(func.pg_advisory_xact_lock(_SUBMITTING_LOCK)))
     is_fresh = UNFINISHED | ((jobs.c.status != "cancelled") & (jobs.c.created_at > asked_at - _DOUBLE_CLICK))
-    theirs = select(jobs).where(jobs.c.kind == kind, jobs.c.created_by == caller.name, is_fresh)
+    theirs = select(jobs).where(jobs.c.kind == kind, jobs.c.key_id == caller.key_id, is_fresh)
     return next((_as_job(row) for row in connection.execute(theirs).all() if row.request == request), None)
 
 
@@ -176,11 +176,17 @@ def list_jobs(ctx: Context, paging: Paging) -> Page[Job]:
         return page_of(connection, query, jobs.c.id, paging, partial(_handed_out, ctx))
 
 
+def may_cancel(ctx: Context, job_id: str, caller: Caller) -> bool:
+    """Whether the caller is an admin, or started the job."""
+    with ctx.db.read() as connection:
+        return caller.role == "admin" or _row(connection, job_id).key_id == caller.key_id
+
+
 def cancel_job(ctx: Context, job_id: str, caller: Caller) -> Job:
     """Cancel a job. Once this returns it stores no result, and its worker stops at the next report of progress."""
+    if not may_cancel(ctx, job_id, caller):
+        raise Forbidden("forbidden", "Only an admin, or whoever started a job, may cancel it.")
     with ctx.db.write() as connection:
-        if caller.role != "admin" and _row(connection, job_id).key_id != caller.key_id:
-            raise Forbidden("forbidden", "Only an admin, or the key that started a job, may cancel it.")
         cancel = update(jobs).where(jobs.c.id == job_id, UNFINISHED, ~jobs.c.published)
         if connection.execute(cancel.values(status="cancelled", stage=None, claim=None, ended_at=now())).rowcount:
             record_event(connection, caller, "job_cancelled", job_id, {})

@@ -30,7 +30,7 @@ class Job(BaseModel):
     )
     error: JobError | None = Field(description="Set when the job has failed.", examples=[None])
     attempts: int = Field(description="More than 1 if a worker or the database was lost meanwhile.", examples=[1])
-    created_by: str = Field(description="The name of the key that started it.", examples=["anonymous"])
+    created_by: str = Field(description="The name of the key or the person that started it.", examples=["anonymous"])
     created_at: datetime
     started_at: datetime | None
     ended_at: datetime | None

@@ -94,7 +94,7 @@ class OutcomeFileSummary(OutcomeReceipt):
         description="If it was `cut_short`, the counts are of the part that was stored. Send it again for the rest."
     )
     created_at: datetime
-    created_by: str = Field(description="The name of the key.")
+    created_by: str = Field(description="The name of the key or the person.")
     dataset: str
     dataset_name: str
     dataset_sha256: str

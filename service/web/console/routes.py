@@ -16,6 +16,7 @@ from whytree.service.web.console.visits import Visit
 PAGES = (
     "home",
     "sign_in",
+    "sign_on",
     "datasets",
     "training",
     "imports",

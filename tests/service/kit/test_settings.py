@@ -5,7 +5,7 @@ from whytree.service.kit.settings import Settings
 
 
 def as_documented(value):
-    if value in (None, []):
+    if value in (None, [], {}):
         return "unset"
     if isinstance(value, int) and value and value % 2**20 == 0:
         return f"{value >> 30} GiB" if value % 2**30 == 0 else f"{value >> 20} MiB"

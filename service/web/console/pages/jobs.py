@@ -93,7 +93,15 @@ def _job_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
         with suppress(NotFound):
             datasets[field] = get_dataset(ctx, dataset)
     return page(
-        visit, "job", form, job=job, stage=_stage(job), result=_result_address(job), asked=asked, datasets=datasets
+        visit,
+        "job",
+        form,
+        job=job,
+        stage=_stage(job),
+        result=_result_address(job),
+        asked=asked,
+        datasets=datasets,
+        may_cancel=queue.may_cancel(ctx, id, visit.who),
     )
 
 

@@ -22,7 +22,7 @@ from whytree.service.web.console.tables import console_sessions
 pytestmark = pytest.mark.slow
 
 # The policy, written apart from the routes.
-OPEN = re.compile(r".*/(sign-in|sign-out|static/.*)")
+OPEN = re.compile(r".*/(sign-in|sign-on(/callback)?|sign-out|static/.*)")
 FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
 FOR_REVIEWERS = re.compile(r"GET /(console(/|/find-decision|/reviews|/reviews/next)?)?|\w+ /console/decisions/\{id\}")
 FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes|edit)$).*|POST .*/(try|audit|evaluate|log|cancel)")
