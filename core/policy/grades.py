@@ -79,6 +79,9 @@ def _text_fault(grade: Grade, earlier: Sequence[Grade]) -> tuple[str, str] | Non
             return "terms", f"Name each term with {text}."
         if not (is_storable_text(term, _LONGEST_TEXT) if isinstance(term, str) else abs(term) <= _LARGEST_NUMBER):
             return f"terms.{name}", f"Give a number of up to 15 digits, true or false, or {text}."
+        spelled = (each for other in earlier for each in other.terms if each != name)
+        if alike := next((each for each in spelled if each.casefold() == name.casefold()), None):
+            return f"terms.{name}", f"An earlier grade calls this term {alike!r}. Spell it alike in every grade."
         others = [other.terms[name] for other in earlier if name in other.terms]
         if others and is_amount(others[0]) != is_amount(term):
             return f"terms.{name}", "Make it a number in every grade, or in none. Write 7.9 for a rate of 7.9%."

@@ -193,6 +193,8 @@ def _type_of(expression: Expression, types: Mapping[str, ColumnType]) -> ColumnT
         return "numeric"
     if isinstance(expression, Name):
         return _type_of_part(expression, types)
+    if expression.operator == "/" and expression.right == 0.0:
+        raise FormulaError("It divides by zero, so it would always be missing.", expression.at)
     left = _type_of(expression.left, types)
     right = _type_of(expression.right, types)
     if left == right == "numeric" or (left == right and expression.operator == "-"):

@@ -164,7 +164,7 @@ def _age(check: AgeCheck) -> Finding:
         "concern",
         check.feature,
         f"Being {older} can cost the favorable decision",
-        f"Age, in {check.feature}, enters through {formulas_text(check.formulas)}." if check.formulas else None,
+        f"The column {check.feature} enters through {formulas_text(check.formulas)}." if check.formulas else None,
         *(f"The rule “{rule}” stops some of that age, and not all who are younger." for rule in check.rules),
         f"An applicant who is {TAKEN[example.younger.action]} {check.at(example.younger)} is "
         f"{TAKEN[example.older.action]} {check.at(example.older)}, with everything else the same."

@@ -126,8 +126,8 @@ def _age_in_formula(decider: Decider, feature: int) -> Notice:
     name = decider.columns[feature].name
     formulas = decider.formulas_using(feature)
     message = (
-        f"Age, in {name!r}, enters through {formulas_text(formulas)}, which the exact check cannot follow. No row here"
-        " was found to do worse at an older age, but that is no proof. If a derived field is the age in years, give it"
-        " as age_feature."
+        f"The age in {name!r} enters through {formulas_text(formulas)}, which the exact check cannot follow. No row"
+        " here was found to do worse at an older age, but that is no proof. If a derived field is the age in years,"
+        " give it as age_feature."
     )
     return Notice("age_in_formula", message, name)

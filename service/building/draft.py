@@ -24,7 +24,7 @@ from whytree.core.learn.inputs.part_guidance import through_formulas
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import ABSENT, plain_number
 from whytree.core.schema.reading import Reading
-from whytree.service.building.warnings import FIELD_WARNINGS, grade_warnings, missing_field_warnings
+from whytree.service.building.warnings import FIELD_WARNINGS, field_warnings
 from whytree.service.populations.rows import VersionRows
 from whytree.service.registry.content import Content, Draft, Method, Report, Scores, Setup
 
@@ -56,7 +56,7 @@ def make_draft(
     guidance = _guidance(decider, train, coded, trends, setup, method)
     warnings = [warning for warning in method.warnings if warning.code not in ("reason_unused", *FIELD_WARNINGS)]
     warnings += [*_codes_compared(advised, coded), *unused_reasons(decider, guidance, setup.feature_info)]
-    warnings += [*grade_warnings(decider), *missing_field_warnings(decider), *rows.not_counted(decider)]
+    warnings += [*field_warnings(decider, readings), *rows.not_counted(decider)]
     safeguards = method.safeguards and method.safeguards.of(features)
     report = Report(
         **dict(method) | {"directions": directions, "safeguards": safeguards, "warnings": warnings},

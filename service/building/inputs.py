@@ -23,7 +23,8 @@ CodesIn: TypeAlias = Callable[[str], tuple[float, ...]]
 
 def own_readings(readings: Mapping[str, Reading]) -> dict[str, Reading]:
     """The readings of the training file's columns, without those that a policy added."""
-    return {name: each for name, each in readings.items() if not (each.declared or each.formula)}
+    own = {name: each for name, each in readings.items() if not (each.declared or each.formula)}
+    return {name: replace(each, only_labels=False) for name, each in own.items()}
 
 
 def with_inputs(
@@ -49,7 +50,10 @@ def with_inputs(
                 f"{field} is {declared.type}, but {why}. Give that type, or another name.", f"{field}.type"
             )
         elif readings[name].labels:  # without any, rules' categories are taken on trust already
-            extended[name] = _with_labels(readings[name], declared.values or (), field)
+            reading = _with_labels(readings[name], declared.values or (), field)
+            # A list of all its categories is closed, so that a flag stays checked once training files have it.
+            listed = set(map(reading.read, declared.values or ()))
+            extended[name] = replace(reading, only_labels=listed.issuperset(reading.labels))
     return extended
 
 

@@ -28,7 +28,8 @@ def read_rules(rules: Sequence[Rule], readings: Mapping[str, Reading], target: s
             why = f"{name!r} is the target, which is not known when deciding."
             if name != target:
                 advice = "If the data set lacks it, declare it under inputs or derived."
-                why = f"There is no column {name!r}. {suggestion(name, readings)} {advice}"
+                choices = suggestion(name, (each for each in readings if each != target))
+                why = f"There is no column {name!r}. {choices} {advice}"
             raise rule_error(rules, at, f"when[{place}].feature", why)
         try:
             if isinstance(operand, list):

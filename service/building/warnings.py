@@ -1,17 +1,20 @@
 """What a lender should know of a new policy."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from whytree.core.kit.feedback import Notice
 from whytree.core.learn.inputs.data import TrainingData
 from whytree.core.learn.selection.cutoffs import favorable_rate
+from whytree.core.models.regions import Interval
 from whytree.core.policy.grades import NO_GRADE
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.formulas import parts_behind
+from whytree.core.schema.reading import Reading
 
 _NEAR_THE_RATE = 0.05
+_FAR_BEYOND = 3  # times the greatest value in training
 POLICY_WARNINGS = (
     "approval_rate_missed",
     "one_decision",
@@ -21,7 +24,7 @@ POLICY_WARNINGS = (
     "not_measured",
 )
 """The codes of the warnings that no revision inherits."""
-FIELD_WARNINGS = ("ungraded", "empty_grade", "rule_skips_missing", "rules_not_counted")
+FIELD_WARNINGS = ("ungraded", "empty_grade", "rule_skips_missing", "rule_out_of_reach", "rules_not_counted")
 """The codes of those that are found again for every version, however it is made."""
 
 
@@ -66,6 +69,11 @@ def policy_warnings(
                 yield Notice("protected_rule", f"{message} Audits report this as direct use.", name)
 
 
+def field_warnings(decider: Decider, readings: Mapping[str, Reading]) -> list[Notice]:
+    """The warnings about a policy's grades, inputs and derived fields that need no rows."""
+    return [*grade_warnings(decider), *_missing_field_warnings(decider, readings), *_unreached_limits(decider)]
+
+
 def grade_warnings(decider: Decider) -> Iterator[Notice]:
     """Warnings about approvals that get no grade, and about grades that no approval gets."""
     if not decider.grades:
@@ -89,15 +97,34 @@ def grade_warnings(decider: Decider) -> Iterator[Notice]:
             yield Notice("empty_grade", message)
 
 
-def missing_field_warnings(decider: Decider) -> Iterator[Notice]:
-    """A warning for each derived field that a rule limits, where no rule stops an applicant for whom it is missing."""
-    for feature in decider.used_derived:
+def _missing_field_warnings(decider: Decider, readings: Mapping[str, Reading]) -> Iterator[Notice]:
+    """A warning for each input or derived field that a rule tests, if no rule stops an applicant who lacks it."""
+    for feature in decider.tested_features:
+        name = decider.columns[feature].name
+        if not (readings[name].formula or readings[name].declared):
+            continue
         rules = [bound for bound in decider.rules if feature in bound.region]
         limits = [bound.rule.name for bound in rules if not bound.region[feature].missing]
         if limits and not any(len(bound.region) == 1 and bound.region[feature].missing for bound in rules):
-            name = decider.columns[feature].name
+            when = "a part is missing or a divisor is 0" if readings[name].formula else "a request sends null"
             message = (
-                f"The rule {limits[0]!r} does not hold where {name!r} is missing, as it is if a part is missing or a"
-                f" divisor is 0. Add a rule that refers or declines where {name!r} is missing."
+                f"The rule {limits[0]!r} does not hold where {name!r} is missing, as it is if {when}."
+                f" Add a rule that refers or declines where {name!r} is missing."
             )
             yield Notice("rule_skips_missing", message, name)
+
+
+def _unreached_limits(decider: Decider) -> Iterator[Notice]:
+    """A warning for each limit on a derived field that is far from any in training, as 40 is for a share of 0.4."""
+    for bound in decider.rules:
+        for feature in (each for each in bound.region if each in decider.used_derived):
+            column = decider.columns[feature]
+            allowed = bound.region[feature]
+            if not (column.plausible and isinstance(allowed, Interval) and allowed.has_amounts):
+                continue
+            if allowed.low > column.plausible[1] > 0 and allowed.low > _FAR_BEYOND * (column.high or 0):
+                message = (
+                    f"The rule {bound.rule.name!r} holds only where {column.name!r} is over {allowed.low:g}, and in"
+                    f" training it was at most {column.high:.3g}. Check the unit: a share of 40% is 0.4."
+                )
+                yield Notice("rule_out_of_reach", message, column.name)

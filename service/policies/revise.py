@@ -24,8 +24,7 @@ from whytree.service.building.rules import read_rules, under_policy
 from whytree.service.building.warnings import (
     FIELD_WARNINGS,
     POLICY_WARNINGS,
-    grade_warnings,
-    missing_field_warnings,
+    field_warnings,
     policy_warnings,
 )
 from whytree.service.datasets.matrix import check_has_columns
@@ -169,7 +168,7 @@ def _decided(version: Version, decider: Decider, request: Revision, rows: Versio
 
 def _unmeasured(version: Version, decider: Decider, content: Content, method: Method, cause: str) -> Content:
     """The content of a revision whose rows are gone. The figures that depend on changed decisions become unknown."""
-    warnings = [*method.warnings, *grade_warnings(decider), *missing_field_warnings(decider)]
+    warnings = [*method.warnings, *field_warnings(decider, content.readings)]
     report = content.report.model_copy(update=dict(method) | {"warnings": warnings})
     predicts_alike = fingerprint(_unbanded(decider)) == fingerprint(_unbanded(version.decider))
     has_refer_rule = not all(each.declines for each in decider.rules)

@@ -34,7 +34,7 @@ def rows_meeting_one(ctx: Context, dataset: Dataset, condition: RuleCondition, r
     """Whether each row of a data set meets one condition, whose column the training file read as `reading`."""
     name = condition.feature
     # A version keeps no labels of an unused column. So the file's own spellings always count, at training and after.
-    reading = replace(reading, labels=())
+    reading = replace(reading, labels=(), only_labels=False)
     column = Column(name, reading.type)
     if reading.type == "categorical" and isinstance(condition.operand, list):
         in_file = reading.for_file(dataset.readings[match_columns(dataset, [name])[name]])

@@ -36,7 +36,7 @@ def age_concerns(decider: Decider, cures: Cures) -> Iterator[Concern]:
             yield concern("age_counts_against", text, [name])
         elif formulas := decider.formulas_using(feature):
             text = (
-                f"Age, in {name!r}, enters through {formulas_text(formulas)}. Whether that counts against the old"
+                f"The age in {name!r} enters through {formulas_text(formulas)}. Whether that counts against the old"
                 " cannot be read from the model. Run an audit, which decides each of its rows at many ages."
             )
             yield concern("age_in_formula", text, [name])

@@ -109,6 +109,7 @@ def against_production(version: Version, production: Version) -> Iterator[Concer
         text = " ".join([*(change.text for change in changed), "Change your backend first."])
         yield concern("changed_input", text, [change.name or "" for change in changed], blocking=True)
     yield from _terms_dropped(version, production)
+    yield from _firm_rules_dropped(version, production)
     if not mean_the_same(production, version):
         of_label = [change.text for change in changes if change.part == "favorable"]
         text = " ".join([_meaning(version), *of_label, "Check that your backend expects that."])
@@ -116,6 +117,18 @@ def against_production(version: Version, production: Version) -> Iterator[Concer
     if lost := [change.text for change in changes if _is_lost(change, version, production)]:
         text = " ".join(["It does not keep production's policy.", *lost, "If that is not meant, revise it."])
         yield concern("policy_dropped", text)
+
+
+def _firm_rules_dropped(version: Version, production: Version) -> Iterator[Concern]:
+    """A blocking concern if a rule that nobody may override in production is gone, or could now be overridden."""
+    kept = [rule for rule in version.decider.policy.rules if not rule.overridable]
+    firm = (rule for rule in production.decider.policy.rules if not rule.overridable)
+    if lost := [rule.name for rule in firm if not any(rule.name == new.name or rule.when == new.when for new in kept)]:
+        text = (
+            f"In production, nobody may approve what {quoted(lost)} declines. In this version that rule is gone, or a"
+            " review can override it. If that is not meant, revise it."
+        )
+        yield concern("firm_rule_dropped", text, blocking=True)
 
 
 def _terms_dropped(version: Version, production: Version) -> Iterator[Concern]:

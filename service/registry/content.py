@@ -195,7 +195,7 @@ class Content(Setup):
 def without_unused_labels(content: Content, model: ModelDocument) -> Content:
     """The content, less the labels of unused columns. A version is kept for ever, and those may be people's names."""
     features = {column.name for column in model.columns}
-    features |= {name for name, reading in content.readings.items() if reading.declared}
+    features |= {name for name, reading in content.readings.items() if reading.declared or reading.only_labels}
     groups = {(group.attribute, group.group) for group in content.fairness.groups}
     groups |= {(column.name, label) for column in model.rule_columns for label in column.categories}
 

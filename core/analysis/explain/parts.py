@@ -48,7 +48,9 @@ class Part:
             if (end - here) * (end - start) <= 0 or (edge := self._next_edge(list(row), here, end)) is None:
                 return
             onward = Interval(math.nextafter(edge, -math.inf), math.inf) if end > start else Interval(-math.inf, edge)
-            moved = move(self.feature, row[self.feature], onward)
+            # Asked for the edge alone, `move` cannot go further to make a small step worth taking.
+            only_edge = Interval(math.nextafter(edge, -math.inf), edge)
+            moved = move(self.feature, row[self.feature], only_edge) or move(self.feature, row[self.feature], onward)
             if moved is None or (moved[0] - here) * (end - start) <= 0:
                 return
             here = moved[0]

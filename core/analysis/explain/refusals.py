@@ -39,9 +39,10 @@ class Refusals:
         self._phrases = phrases
         self._permitted = SensibleChange(columns, guidance.latitudes)
         self._all_but_requests = [at for at in range(len(columns)) if at not in self._permitted.requests]
-        # What only rules test, and advice never changes: a fraud flag, say. A ratio changes with its parts.
+        # What only rules test, and advice never changes: a fraud flag, say, or an age from two dates.
         only_in_rules = range(len(decider.model.columns), len(columns))
-        self._fixed_facts = set(only_in_rules).intersection(self._permitted.held).difference(decider.used_derived)
+        held = set(self._permitted.held)
+        self._fixed_facts = {at for at in only_in_rules if held.issuperset([at, *decider.derivation.parts_of([at])])}
         self._counterfactuals = Counterfactuals(decider, phrases, paths, self._likeliest_changes)
         self._path_faults = PathFaults(decider, [guidance.signs.get(column.name, 0) for column in columns])
         self._shortfalls = Shortfalls(decider, guidance.just_passing) if decider.model.card else None

@@ -28,7 +28,7 @@ def worked_out(text, codes=None, **values):
 
 def random_formula(rng, depth):
     if depth == 0 or rng.random() < 0.2:
-        return rng.choice(["loan", "income", "loan", "12", "0.1", "2.5e3", "0"])
+        return rng.choice(["loan", "income", "loan", "12", "0.1", "2.5e3", "income"])
     left, right = random_formula(rng, depth - 1), random_formula(rng, depth - 1)
     form = rng.choice(
         ["{} + {}", "{} - {}", "{} * {}", "{}/{}", "({} - {})", "-({} + {})", "min({}, {})", "max({}, {})"]
@@ -109,6 +109,7 @@ def test_a_field_may_use_another_whatever_their_order():
         ("(loan + 1)(2)", 11, "operator is missing"),
         ("__import__('os')", 12, "no meaning"),
         ("loan * 1e999", 8, "too large"),
+        ("loan / 0", 6, "divides by zero"),
         ("1 + 2", 1, "no column"),
         ("applied + 30", 9, "subtracted"),
         ("loan - opened", 6, "subtracted"),

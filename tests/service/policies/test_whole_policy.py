@@ -138,7 +138,7 @@ def test_a_smaller_loan_is_advised_whenever_one_would_do_and_is_the_largest_that
     advised = 0
     for row, told in [pair for pair in explained if pair[1]["action"] == "decline"][:20]:
         amounts = [*range(1000, 10_000, 10), *range(10_000, 100_000, 100)]
-        amounts = [amount for amount in amounts if least <= amount <= row["loan_amount"] - 100]
+        amounts = [amount for amount in amounts if least <= amount <= row["loan_amount"]]
         answers = ask(api, version, [row | {"loan_amount": amount} for amount in amounts])
         if enough := [amount for amount, answer in zip(amounts, answers, strict=True) if is_better(answer, told)]:
             assert told["counterfactuals"][0]["changes"].keys() == {"loan_amount"}
@@ -302,3 +302,32 @@ def test_the_table_of_grades_counts_approvals_and_keeps_referrals_apart(api, car
         assert line["stated_bad_rate"] == pytest.approx(np.mean([each["bad"] for each in told.probabilities[own]]))
     assert found["grades"][-1]["referred"] > 0
     assert [each["code"] for each in found["warnings"]] == ["rules_not_counted"]
+
+
+def test_a_loan_just_over_the_cap_is_advised_the_cap(api, card):
+    row = {"loan_amount": 24_001, "income": 48_000, "monthly debt": 300, "inquiries": 0, "state": "NY", "fraud": "no"}
+    told = ok(one(api, revised(api, card, cutoff=0.05), row))
+    assert told["counterfactuals"][0]["changes"] == {"loan_amount": 24_000}
+
+
+def test_a_flag_stays_closed_once_the_training_file_has_it(api):
+    flagged = upload_frame(api, loans(600, 0).assign(fraud=["no", "no", "Yes"] * 200))
+    where = [{"feature": "fraud", "operator": "in", "operand": ["no"]}]
+    options = {"favorable": "good", "params": {"max_depth": 1}, "exclude": ["fraud"], "where": where}
+    made = train(api, flagged, "status", inputs=POLICY["inputs"], rules=[FRAUD], **options)
+    (row,) = applicants(1, 2)
+    for version in (made, revised(api, made)):
+        refused(one(api, version, row | {"fraud": "Y"}), 422, "not among")
+        assert ok(one(api, version, row | {"fraud": "yes"}))["rules_hit"] == ["fraud"]
+    assert ok(one(api, revised(api, made, inputs={}), row | {"fraud": "Y"}))["rules_hit"] == []
+
+
+def test_a_policy_that_lets_too_much_through_is_warned_of(api, dataset):
+    percent = CAP | {"when": [{"feature": "loan_to_income", "operator": ">", "operand": 50}]}
+    policy = {"inputs": POLICY["inputs"], "derived": DERIVED, "rules": [FRAUD | {"overridable": False}, percent]}
+    made = train(api, dataset, "status", favorable="good", params={"max_depth": 2}, **policy)
+    warned = {(each["code"], each["column"]) for each in made["warnings"]}
+    assert {("rule_skips_missing", "fraud"), ("rule_out_of_reach", "loan_to_income")} <= warned
+    softer = ok(api.post(f"{address(made)}/revise", json={"rules": [FRAUD, CAP]}), 201)
+    assert "rule_out_of_reach" not in str(softer["warnings"])
+    assert [each["code"] for each in softer["concerns"] if each["blocking"]] == ["firm_rule_dropped"]
