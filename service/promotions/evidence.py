@@ -15,7 +15,9 @@ from whytree.service.promotions.differences import model_changes
 from whytree.service.promotions.schemas import Evidence, ReportShown
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.readiness.oversight import latest_audit
+from whytree.service.registry.names import PRODUCTION
 from whytree.service.registry.version import Version
+from whytree.service.registry.versions import get_model
 
 _LATEST_DECISIONS = 10_000
 
@@ -28,6 +30,8 @@ def gather_evidence(
     note: str | None = "No version is in production, so there is nothing to compare it with."
     if production:
         comparison, note = _compared(ctx, production, version, rows)
+    elif PRODUCTION in get_model(ctx, version.name).aliases:
+        note = "The version in production could not be read, so nobody knows what differs or whose action would change."
     audit = latest_audit(ctx, version)
     evaluation = next(iter(evaluations_of_model(ctx, version)), None)
     return Evidence(

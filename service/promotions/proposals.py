@@ -30,6 +30,7 @@ def propose(ctx: Context, name: str, request: ProposalRequest, caller: Caller) -
     with ctx.db.read() as connection:
         history = production_history(connection, name)
         _require_new(connection, version, history)
+        _require_as_seen(request, history)
         makers = makers_of(connection, name, version.number)
     production = None
     with suppress(Unavailable):  # a damaged version must not stand in the way of replacing it
@@ -128,6 +129,15 @@ def _require_new(connection: Connection, version: Version, history: list[int]) -
         if other.status == "waiting" and other.version == version.number:
             detail = f"{other.proposed_by} has already proposed {version.reference}, and {other.id} waits for approval."
             raise Conflict("already_proposed", detail, "version")
+
+
+def _require_as_seen(request: ProposalRequest, history: list[int]) -> None:
+    """Refuse a proposal against another version than the one that its proposer saw in production."""
+    production = history[-1] if history else None
+    if "previous_version" in request.model_fields_set and request.previous_version != production:
+        found = f"now version {production}" if production else "not set"
+        detail = f"Nothing was proposed: production is {found}. Review the change again."
+        raise Conflict("production_moved", detail, "previous_version")
 
 
 def _require_other_person(ctx: Context, connection: Connection, proposal: ProposalSummary, caller: Caller) -> None:

@@ -32,6 +32,10 @@ class ProposalRequest(ChosenRows):
     )
 
     version: VersionNumber
+    previous_version: VersionNumber | None = Field(
+        None,
+        description="If sent, the proposal is made only if this version is live, or with null if none is.",
+    )
     reason: GivenReason
 
 

@@ -1,4 +1,4 @@
-"""The validation report. Readiness, the latest audit and the history are as they stand when it is drawn."""
+"""The validation report. Readiness, the audit, sign-offs and history are as they stand when it is drawn."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -20,11 +20,14 @@ from whytree.service.evidence.schemas import Characteristics
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Conflict, Invalid
+from whytree.service.ledger.control.sign_offs import sign_off_of
+from whytree.service.ledger.control.steps import ControlStep, steps_of
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.readiness.oversight import latest_audit
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.version import Version
 from whytree.service.registry.versions import get_model
+from whytree.service.reports.control import step_text
 from whytree.service.reports.frame import render
 from whytree.service.reports.rules import action_text, conditions_text, start_text, terms_text
 from whytree.service.validation.roles import derived_fields, inputs, withheld
@@ -46,7 +49,9 @@ def render_report(ctx: Context, id: str) -> str:
     version = load_version(ctx, evaluation.model, evaluation.version)
     decider = version.decider
     report = version.content.report
-    changes = get_model(ctx, version.name).history
+    model = get_model(ctx, version.name)
+    with ctx.db.read() as connection:
+        steps = steps_of(connection, version.name)
     event = event_of(decider)
     return render(
         "whytree.service.validation",
@@ -62,7 +67,7 @@ def render_report(ctx: Context, id: str) -> str:
         withheld=list(withheld(version)),
         inputs=list(inputs(version)),
         derived=list(derived_fields(version)),
-        card=printed_card(decider) if decider.model.card else None,
+        card=printed_card(decider, readings=version.content.readings) if decider.model.card else None,
         leaves=[] if decider.model.card else list(_leaves(decider)),
         action_text=action_text,
         conditions_text=conditions_text,
@@ -70,8 +75,19 @@ def render_report(ctx: Context, id: str) -> str:
         terms_text=terms_text,
         readiness=readiness_of(ctx, version),
         audit=latest_audit(ctx, version),
-        history=[each for each in reversed(changes) if version.number in (each.version, each.previous_version)],
+        approvals=model.approvals,
+        sign_off=sign_off_of(steps, version.number),
+        steps=[step for step in steps if _is_about(step, version.number)],
+        step_text=step_text,
+        history=[each for each in reversed(model.history) if version.number in (each.version, each.previous_version)],
     )
+
+
+def _is_about(step: ControlStep, number: int) -> bool:
+    """Whether a step is among a version's sign-offs. So is a rollback away from it."""
+    if step.action == "promoted":  # the last approval says it, and so does the history
+        return False
+    return step.version == number or (step.action == "rolled_back" and step.previous_version == number)
 
 
 def _evidence(ctx: Context, version: Version) -> Characteristics | None:

@@ -15,6 +15,7 @@ from whytree.core.kit import numbers
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column, Label, label_key
 from whytree.service.datasets.schemas import DatasetColumn
+from whytree.service.reports.control import step_text
 from whytree.service.reports.rules import conditions_text, term_text, terms_text
 from whytree.service.web.console.messages import for_a_card, reworded
 from whytree.service.web.console.typed import cutoff_text
@@ -100,5 +101,5 @@ _OF_NUMBERS = (
     numbers.whole,
 )
 _OF_VALUES = (value, as_sent, term_text, rounded, prediction, moment, label_key, cutoff_of)
-_OF_TEXTS = (prose, conditions_text, terms_text, reworded, for_a_card)
+_OF_TEXTS = (prose, conditions_text, terms_text, step_text, reworded, for_a_card)
 FILTERS: dict[str, Callable[..., Any]] = {each.__name__: each for each in (*_OF_NUMBERS, *_OF_VALUES, *_OF_TEXTS)}

@@ -34,6 +34,8 @@ _REWORDED: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"Give favorable too": "Choose a favorable label too",
     r"(?:give|use) task (\w+)": r"set the task to \1",
     r"Use task (\w+)": r"Set the task to \1",
+    r"(a rollback needs a reason\.) Send one\.": r"\1",
+    r", and \w+ (waits for approval)": r", and it \1",
     r"Name one in features": "Leave fewer out",
     r" Name it in features to use it\.": "",
     r'Name the columns, such as "protected".*': "Tick at least one.",

@@ -23,6 +23,7 @@ PAGES = (
     "jobs",
     "models",
     "comparisons",
+    "promotions",
     "versions",
     "evidence",
     "nodes",

@@ -8,9 +8,11 @@ import pytest
 
 from tests.client import finish, ok, upload
 from tests.processes import wait_until
-from tests.service.web.console.pages import Forms, Page
+from tests.service.web.console.pages import Forms
 from whytree.service.app.factory import create_app
 from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.readiness.schemas import Readiness
+from whytree.service.web.console.concerns import blocking_digests
 from whytree.service.web.gateway.endpoints import Endpoints
 
 pytestmark = pytest.mark.slow
@@ -47,10 +49,10 @@ class Attempts:
         self.audit = finish(api, "/audits", {"model": f"{name}@2"})["audit"]
         self.strays = 0
 
-    def gets_round(self, method, route):
+    def gets_round(self, method, route, by="admin"):
         """Whether any attempt by this route changes production, or has another version record a decision."""
-        api = self.api
-        api.post("/console/sign-in", data={"key": self.bank.keys["admin"]})
+        api = getattr(self.bank, by)
+        api.post("/console/sign-in", data={"key": self.bank.keys[by]})
         ok(api.put(f"/models/{self.name}/aliases/challenger", json={"version": 2}))
         for url in self._addresses(method, route):
             for request in self._forms(route, url) if route.startswith("/console") else self._requests(method, route):
@@ -131,10 +133,8 @@ class Attempts:
         page = self.api.get(url)
         forms = [fields for method, action, fields in Forms(page).found if (method, action) == ("POST", url)]
         asking |= {f"features.{key}": "" if value is None else value for key, value in FEATURES.items()}
-        if forms:
-            asking |= {
-                box["name"]: box["value"] for box in Page(page).all("input") if box.get("name") == "acknowledged"
-            }
+        readiness = Readiness(**ok(self.api.get(f"/models/{self.name}/versions/2/readiness")))
+        asking["acknowledged"] = " ".join(blocking_digests(readiness.concerns))
         return [{"data": fields | asking} for fields in forms[:1] or [{}]]
 
 
@@ -146,4 +146,10 @@ def test_no_route_gets_round_control(bank):
     controlled = Attempts(bank, approvals=1)
     assert len(routes) > 40
     assert [route for route in routes if controlled.gets_round(*route)] == []
+    # The console's attempt to propose is accepted, and those to approve would work if someone else made them.
+    for route in ("/promotions/{id}/withdraw", "/console/models/{name}/versions/{number}/propose"):
+        assert not controlled.gets_round("POST", route)
+    assert ok(bank.auditor.get("/promotions", params={"model": controlled.name, "status": "waiting"}))["items"]
+    for route in ("/promotions/{id}/approve", "/console/promotions/{id}/approve"):
+        assert controlled.gets_round("POST", route, by="admin2")
     assert ok(bank.auditor.get("/decisions/verify"))["valid"]

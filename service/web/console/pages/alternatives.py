@@ -13,7 +13,7 @@ from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.schemas import Text
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.versions import get_model
+from whytree.service.web.console.control import control_view
 from whytree.service.web.console.forms import Posted
 from whytree.service.web.console.pages.jobs import start_once
 from whytree.service.web.console.rendering import page
@@ -53,7 +53,7 @@ def alternatives_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Respons
         "alternatives",
         search=search,
         chart=chart,
-        model=get_model(ctx, search.model),
+        control=control_view(ctx, visit, search.model),
         family=family,
         describe=partial(describe, family=family),
         tested={number: content.report.metrics.test for number, content in contents.items()},

@@ -4,83 +4,112 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from whytree.service.kit.context import AppContext, Context
-from whytree.service.kit.errors import Conflict
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
+from whytree.service.kit.http.schemas import GivenReason
 from whytree.service.monitoring.comparisons import compare_versions, mean_the_same
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
 from whytree.service.populations.revisions import policy_changes
 from whytree.service.promotions.control import point_alias
+from whytree.service.promotions.proposals import propose
+from whytree.service.promotions.schemas import ProposalRequest
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.cache import load_version, resolve
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName, VersionNumber
 from whytree.service.registry.schemas import AliasTarget, ModelDetail
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import get_model, get_version, list_models, list_versions, why_rows_absent
-from whytree.service.web.console.concerns import blocking_digests, feature_links
+from whytree.service.registry.versions import get_version, list_models, list_versions, why_rows_absent
+from whytree.service.web.console.concerns import blocking_digests, feature_links, require_acknowledged
+from whytree.service.web.console.control import control_view
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import DECISIONS, TEST_ROWS, Form, Posted
-from whytree.service.web.console.pages.models import earlier_in_production
 from whytree.service.web.console.rendering import go_to, page
 from whytree.service.web.console.subjects import dataset_of, datasets_for, decisions_by_its_model
-from whytree.service.web.console.visits import LATEST_DECISIONS, AdminVisit, AuditorVisit, Visit
+from whytree.service.web.console.visits import LATEST_DECISIONS, ApproverVisit, AuditorVisit, ModellerVisit, Visit
 
-router = APIRouter(prefix="/console/models/{name}/versions/{number}/compare")
+router = APIRouter(prefix="/console/models/{name}/versions/{number}")
 
 _OFFERED = 100
+_NO_ROWS = "none"  # the choice of rows with which a rollback's page opens, so that it waits for no comparison
+_NOT_COMPARED = "To see whose action would change, choose rows and press Compare."
 
 
-class _Move(BaseModel):
-    """What the Promote box sends: the alias, the production version compared with, and the concerns acknowledged."""
+class _Shown(BaseModel):
+    """The production version that the page showed."""
+
+    reviewed: VersionNumber | None = None
+
+
+class _Move(_Shown):
+    """What the box sends to move an alias."""
 
     alias: AliasName
-    reviewed: VersionNumber | None = None
+    reason: GivenReason | None = None
     acknowledged: str = ""
 
 
-@router.get("")
+@router.get("/compare")
 @heavy("page")
 def compare_page(ctx: AppContext, visit: AuditorVisit, name: ModelName, number: VersionNumber) -> Response:
     """A version beside production, or beside the `baseline` in the address: a number, or another model's version."""
     return _compare_page(ctx, visit, load_version(ctx, name, number), visit.query.pairs, Form())
 
 
-@router.post("")
+@router.post("/compare")
 @heavy("page")
-def move_alias(ctx: AppContext, visit: AdminVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
-    """Point an alias at the version.
+def move_alias(ctx: AppContext, visit: ApproverVisit, name: ModelName, number: VersionNumber, form: Posted) -> Response:
+    """Point an alias at the version. An approver can only roll back, and so can anyone under control.
 
-    Production moves only from the version that the page compared with, and once all that blocks is acknowledged.
+    Production moves only from the version that the page showed, and once all that blocks is acknowledged.
     """
     candidate = load_version(ctx, name, number)
 
-    def move(asked: _Move) -> Response:
+    def read(typed: Form) -> _Move:
+        return _Move.model_validate(typed.filled("alias", "reviewed", "acknowledged", "reason"))
+
+    def check(asked: _Move) -> None:
         if asked.alias == PRODUCTION:
-            _check_acknowledged(ctx, candidate, asked.acknowledged.split())
+            require_acknowledged(readiness_of(ctx, candidate).concerns, asked.acknowledged, "promote")
+
+    def move(asked: _Move) -> Response:
+        check(asked)
         only_from = {"previous_version": asked.reviewed} if asked.alias == PRODUCTION else {}
-        point_alias(ctx, name, asked.alias, AliasTarget(version=number, **only_from), visit.who)
+        point_alias(ctx, name, asked.alias, AliasTarget(version=number, reason=asked.reason, **only_from), visit.who)
         return go_to(at("models", name))
 
-    if moved := form.submit(
-        lambda typed: _Move.model_validate(typed.filled("alias", "reviewed", "acknowledged")), move
-    ):
+    if moved := form.submit(read, move, check):
         return moved
-    return _compare_page(ctx, visit, candidate, [], form)
+    is_rollback = control_view(ctx, visit, name).way_for(number) == "roll_back"
+    return _compare_page(ctx, visit, candidate, [("rows", _NO_ROWS)] if is_rollback else [], form)
 
 
-def _check_acknowledged(ctx: Context, candidate: Version, acknowledged: list[str]) -> None:
-    """Refuse a promotion with a blocking concern that the page did not show, or that was not acknowledged."""
-    if set(blocking_digests(readiness_of(ctx, candidate))) <= set(acknowledged):
-        return
-    detail = "Nothing was changed. Read the blocking concerns, and tick the box to promote it all the same."
-    if acknowledged:
-        detail = "Nothing was changed: a blocking concern has arisen since the page was shown. Read the list again."
-    raise Conflict("not_acknowledged", detail, "acknowledged")
+@router.post("/propose")
+@heavy("scan")
+def propose_version(
+    ctx: AppContext, visit: ModellerVisit, name: ModelName, number: VersionNumber, form: Posted
+) -> Response:
+    """Propose the version, against the production version and on the rows that the page showed."""
+    candidate = load_version(ctx, name, number)
+    rows = form.get("compared_on")
+    reason = form.get("reason").strip()
+
+    def read(typed: Form) -> ProposalRequest:
+        reviewed = _Shown.model_validate(typed.filled("reviewed")).reviewed
+        asked = {"version": number, "previous_version": reviewed, "reason": reason}
+        return ProposalRequest.model_validate(asked | _chosen_rows(rows))
+
+    if made := form.submit(read, lambda request: propose(ctx, name, request, visit.who)):
+        return go_to(at("promotions", made.id))
+    waiting = control_view(ctx, visit, name).waiting.get(number)
+    if waiting and (waiting.proposed_by_id, waiting.reason) == (visit.who.key_id, reason):  # a double click
+        return go_to(at("promotions", waiting.id))
+    return _compare_page(ctx, visit, candidate, [("rows", rows)], form)
 
 
 def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tuple[str, str]], form: Form) -> Response:
-    """The page for the baseline and rows that are `asked` for. `form` is the Promote box, with any mistake."""
-    model = get_model(ctx, candidate.name)
+    """The page for the baseline and rows that are `asked` for. `form` is the box, with any mistake."""
+    control = control_view(ctx, visit, candidate.name)
+    model = control.model
     choice = Form(asked)
     baseline = comparison = None
     with form.checking(blame="baseline"):
@@ -89,14 +118,18 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
     if baseline:
         rows = choice.get("rows") or _default_rows(ctx, baseline, candidate)
         form.fill(baseline=baseline.reference, rows=rows)
-        with obstacle.checking():  # a rollback must not depend on there being rows to compare
-            comparison = _compared(ctx, baseline, candidate, rows)
+        if rows == _NO_ROWS:
+            obstacle.refuse(None, _NOT_COMPARED)
+        else:
+            with obstacle.checking():  # a promotion must not depend on there being rows to compare
+                comparison = _compared(ctx, baseline, candidate, rows)
     readiness = readiness_of(ctx, candidate)
     return page(
         visit,
         "compare",
         form,
-        model=model,
+        control=control,
+        is_production_unreadable=bool(control.production) and not (baseline or choice.get("baseline")),
         baseline=get_version(ctx, baseline.name, baseline.number) if baseline else None,
         candidate=get_version(ctx, candidate.name, candidate.number),
         baselines=_baselines(ctx, model, baseline),
@@ -105,10 +138,9 @@ def _compare_page(ctx: Context, visit: Visit, candidate: Version, asked: list[tu
         mean_the_same=baseline is None or mean_the_same(baseline, candidate),
         readiness=readiness,
         links=feature_links(ctx, visit, candidate),
-        to_acknowledge=" ".join(blocking_digests(readiness)),
+        to_acknowledge=" ".join(blocking_digests(readiness.concerns)),
         comparison=comparison,
         obstacles=obstacle.errors.values(),
-        earlier=earlier_in_production(model),
     )
 
 
@@ -150,10 +182,13 @@ def _default_rows(ctx: Context, baseline: Version, candidate: Version) -> str:
     return next((id for id in [*own, *suitable] if id in suitable), DECISIONS)
 
 
-def _compared(ctx: Context, baseline: Version, candidate: Version, rows: str) -> Comparison:
-    request: dict[str, object] = {"baseline": baseline.reference, "candidate": candidate.reference}
+def _chosen_rows(rows: str) -> dict[str, object]:
+    """A choice in the menu of rows, as a request's options. Test rows are the default, and need none."""
     if rows == DECISIONS:
-        request |= {"decisions": {}, "limit": LATEST_DECISIONS}
-    elif rows != TEST_ROWS:
-        request["dataset"] = rows
-    return compare_versions(ctx, ComparisonRequest.model_validate(request))
+        return {"decisions": {}}
+    return {} if rows in ("", TEST_ROWS) else {"dataset": rows}
+
+
+def _compared(ctx: Context, baseline: Version, candidate: Version, rows: str) -> Comparison:
+    request = {"baseline": baseline.reference, "candidate": candidate.reference, "limit": LATEST_DECISIONS}
+    return compare_versions(ctx, ComparisonRequest.model_validate(request | _chosen_rows(rows)))

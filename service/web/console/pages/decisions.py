@@ -20,7 +20,7 @@ from whytree.service.ledger.storage.chain import read_head
 from whytree.service.ledger.verification.verify import verify_log
 from whytree.service.notices.letter import why_no_notice, write_letter
 from whytree.service.registry.cache import load_version
-from whytree.service.registry.versions import list_models
+from whytree.service.registry.versions import get_model, list_models
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form, Posted, Result
 from whytree.service.web.console.pages.versions import tree_with_path
@@ -102,6 +102,7 @@ def show_decision(ctx: Context, visit: Visit, id: str, form: Form | None = None)
         has_notice=why_no_notice(decision) is None,
         no_override=overriding_forbidden(decision, version),
         on_review=grade_on_review(version, decision.leaf, decision.score),
+        is_controlled=visit.may_read and bool(get_model(ctx, decision.model).approvals),
         answer=decision,
         tree=tree,
         fingerprint=version.fingerprint,

@@ -16,6 +16,7 @@ from whytree.service.registry.versions import get_model
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.pages.models import model_cards
+from whytree.service.web.console.pages.promotions import waiting_proposals
 from whytree.service.web.console.rendering import go_to, page
 from whytree.service.web.console.visits import AnyVisit
 
@@ -33,6 +34,10 @@ def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
     decisions = []
     with form.checking():  # a damaged log must not lock anyone out of the console
         decisions = list_decisions(ctx, DecisionQuery.model_validate({"limit": _RECENT}), visit.who).items
+    control_log = Form()
+    proposals = []
+    with control_log.checking():
+        proposals = waiting_proposals(ctx)
     return page(
         visit,
         "home",
@@ -42,6 +47,8 @@ def home_page(ctx: AppContext, visit: AnyVisit) -> Response:
         decisions=decisions,
         concerns=_open_concerns(ctx),
         waiting=sum(count_waiting(ctx).values()),
+        proposals=proposals,
+        control_errors=control_log.errors.values(),
         log_errors=form.errors.values(),
     )
 

@@ -1,7 +1,7 @@
 """The pages that list models, show one with its versions and health, and remove an alias."""
 
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Response
 
@@ -15,8 +15,9 @@ from whytree.service.registry.aliases import remove_alias
 from whytree.service.registry.cache import load_version, resolve
 from whytree.service.registry.content import Edit
 from whytree.service.registry.names import PRODUCTION, AliasName, ModelName
-from whytree.service.registry.schemas import ModelDetail, ModelSummary, VersionDetail, VersionSummary
-from whytree.service.registry.versions import get_model, get_version, list_models, list_versions
+from whytree.service.registry.schemas import ModelSummary, VersionDetail, VersionSummary
+from whytree.service.registry.versions import get_version, list_models, list_versions
+from whytree.service.web.console.control import control_view
 from whytree.service.web.console.filters import at
 from whytree.service.web.console.pages.evaluations import health_card
 from whytree.service.web.console.rendering import go_to, page
@@ -53,17 +54,20 @@ def models_page(ctx: AppContext, visit: AuditorVisit) -> Response:
 @router.get("/{name}")
 @heavy("page")
 def model_page(ctx: AppContext, visit: AuditorVisit, name: ModelName) -> Response:
-    """A model's versions, health, aliases and history."""
-    model = get_model(ctx, name)
+    """A model's versions, health, control, aliases and history."""
+    control = control_view(ctx, visit, name)
     versions = list_versions(ctx, name, visit.paging())
+    health: dict[str, Any] = {"standing": None}
+    with suppress(Unavailable):  # a damaged version must not hide the way to roll it back
+        health = health_card(ctx, name)
     return page(
         visit,
         "model",
-        model=model,
+        model=control.model,
+        control=control,
         versions=versions,
-        earlier=earlier_in_production(model),
         edit_of=_edits_that_made(ctx, versions.items),
-        **health_card(ctx, name),
+        **health,
     )
 
 
@@ -75,12 +79,6 @@ def _edits_that_made(ctx: Context, versions: list[VersionSummary]) -> dict[int, 
             with suppress(Unavailable):
                 edits[each.version] = load_version(ctx, each.model, each.version).content.report.edits[-1]
     return edits
-
-
-def earlier_in_production(model: ModelDetail) -> set[int]:
-    """The versions to which a promotion would be a rollback."""
-    once_live = {change.version for change in model.history if change.alias == PRODUCTION}
-    return {number for number in once_live if number and number < model.aliases[PRODUCTION]}
 
 
 @router.get("/{name}/aliases/{alias}/delete")

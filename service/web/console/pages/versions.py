@@ -19,12 +19,13 @@ from whytree.service.monitoring.schemas import DriftQuery
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.exports import FORMATS, check_output, written
-from whytree.service.registry.names import PRODUCTION, ModelName, VersionNumber
+from whytree.service.registry.names import ModelName, VersionNumber
 from whytree.service.registry.schemas import TreeFormat
 from whytree.service.registry.transfer import export_version
 from whytree.service.registry.version import Version
-from whytree.service.registry.versions import get_model, get_version
+from whytree.service.registry.versions import get_version
 from whytree.service.web.console.concerns import feature_links
+from whytree.service.web.console.control import control_view
 from whytree.service.web.console.filters import at_version
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.messages import for_a_card
@@ -40,13 +41,13 @@ def version_page(
     ctx: Context, visit: Visit, version: Version, template: str, form: Form | None = None, **values: Any
 ) -> Response:
     """A page under the version's heading and tabs."""
-    live = PRODUCTION in get_model(ctx, version.name).aliases
+    control = control_view(ctx, visit, version.name)
     detail = get_version(ctx, version.name, version.number)
     model = {
         "model_features": [column.name for column in version.model.columns],
         "learned_formulas": {name: formula.text for name, formula in version.decider.model_formulas.items()},
     }
-    return page(visit, template, form, version=detail, live=live, **model, **values)
+    return page(visit, template, form, version=detail, control=control, **model, **values)
 
 
 def linked_tree(version: Version, **options: Any) -> str:

@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 import pytest
 from sqlalchemy import select, update
@@ -26,10 +27,29 @@ OPEN = re.compile(r".*/(sign-in|sign-on(/callback)?|sign-out|static/.*)")
 FOR_SCORERS = re.compile(r"GET /(console/?|console/find-decision|console/decisions/\{id\}(/notice)?)?")
 FOR_REVIEWERS = re.compile(r"GET /(console(/|/find-decision|/reviews|/reviews/next)?)?|\w+ /console/decisions/\{id\}")
 FOR_AUDITORS = re.compile(r"GET (?!.*/(train|import|delete|outcomes|edit)$).*|POST .*/(try|audit|evaluate|log|cancel)")
+FOR_MODELLERS = re.compile(
+    FOR_AUDITORS.pattern + r"|\w+ .*/(train|import|edit|policy|datasets|datasets/\{id\}|alternatives|propose|withdraw)"
+)
+FOR_APPROVERS = re.compile(FOR_AUDITORS.pattern + r"|POST .*/(compare|approve|reject)")
+ALLOWED = {
+    "admin": re.compile(".*"),
+    "modeller": FOR_MODELLERS,
+    "approver": FOR_APPROVERS,
+    "auditor": FOR_AUDITORS,
+    "scorer": FOR_SCORERS,
+    "reviewer": FOR_REVIEWERS,
+}
 
 
 def address(path):
     return re.sub(r"\{\w+\}", "7", path)
+
+
+def route_of(action):
+    """The route to which a form with this action is posted."""
+    path = urlsplit(action).path
+    posted = (route for method, route in ROUTES if method == "POST")
+    return "POST " + next(route for route in posted if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", route), path))
 
 
 @pytest.fixture(scope="module")
@@ -39,9 +59,7 @@ def closed(demo, tmp_path_factory):
     with closing(sqlite3.connect(demo.database_url.removeprefix("sqlite:///"))) as original:
         original.execute("VACUUM INTO ?", [f"{folder}/whytree.db"])
     ctx = Context(Settings(database_url=f"sqlite:///{folder}/whytree.db"))
-    keys = {
-        role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ("admin", "auditor", "scorer", "reviewer")
-    }
+    keys = {role: create_key(ctx, f"the-{role}", role, ANONYMOUS) for role in ALLOWED}
     with Server(ctx.db.url, folder, "--no-worker") as server:
         server.ctx, server.keys = ctx, keys
         yield server
@@ -61,10 +79,7 @@ def signed_out(client):
     return client.get("/").headers.get("location", "").startswith("/console/sign-in")
 
 
-@pytest.mark.parametrize(
-    ("role", "allowed"),
-    [("admin", re.compile(".*")), ("auditor", FOR_AUDITORS), ("scorer", FOR_SCORERS), ("reviewer", FOR_REVIEWERS)],
-)
+@pytest.mark.parametrize(("role", "allowed"), ALLOWED.items(), ids=ALLOWED)
 def test_every_page_admits_exactly_its_roles(sign_in, role, allowed):
     client, walked = sign_in(role), [(method, path) for method, path in ROUTES if not OPEN.fullmatch(path)]
     assert len(walked) > 40
@@ -73,14 +88,22 @@ def test_every_page_admits_exactly_its_roles(sign_in, role, allowed):
         assert (status != 403) == bool(allowed.fullmatch(f"{method} {path}")) and status < 500, (method, path, status)
 
 
-def test_an_auditor_is_offered_no_link_that_it_may_not_follow(sign_in):
-    pages = [page for _, page in crawl(sign_in("auditor"), alike=1) if page]
+@pytest.mark.parametrize("role", ["auditor", "modeller", "approver"])
+def test_a_reader_is_offered_no_link_or_form_that_would_be_refused(closed, sign_in, role):
+    admin = {"Authorization": f"Bearer {closed.keys['admin']}"}
+    ok(closed.client.put("/models/loans/aliases/spare", json={"version": 1}, headers=admin))
+    found = crawl(sign_in(role), within=lambda link: "/models/" not in link or "/loans" in link, alike=1)
+    pages = [page for _, page in found if page]
     actions = {
         form.get("action", page.address) for page in pages for form in page.all("form") if form.get("method") == "post"
     }
     assert len(pages) > 15
-    offered = {action.partition("#")[0].rpartition("/")[2] for action in actions}
-    assert offered == {"sign-out", "try", "audit", "evaluate", "log"}
+    offered = {route_of(action) for action in actions} - {"POST /console/sign-out"}
+    assert [route for route in offered if not ALLOWED[role].fullmatch(route)] == []
+    usual = {"try", "audit", "evaluate", "log"} | (
+        {"train", "import", "edit", "policy"} if role == "modeller" else set()
+    )
+    assert usual <= {route.rpartition("/")[2] for route in offered}
 
 
 def test_a_scorer_sees_its_own_decision_but_not_the_tree_or_anothers(closed, sign_in):
@@ -157,5 +180,6 @@ def test_a_queued_job_is_cancelled_from_its_page(sign_in):
         "location"
     ]
     assert "waiting for a worker" in Page(client.get(job)).text
+    assert "Cancel</button>" in client.get(job).text and "Cancel</button>" not in sign_in("modeller").get(job).text
     assert "Only an admin" in Page(sign_in("auditor").post(f"{job}/cancel"), 403).text
     assert "It was cancelled" in Page(client.post(f"{job}/cancel", follow_redirects=True)).text

@@ -4,17 +4,27 @@ The forms are found from the list of routes, so a new one fails here until it ha
 """
 
 import re
+from contextlib import closing
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import pytest
+from sqlalchemy import update
 
 from tests.client import cut_like, new_name, ok, train, upload
 from tests.core.imports.documents import either, simple
-from tests.service.web.console.pages import ROUTES, Forms, Page, mistakes, send
+from tests.service.web.console.pages import ROUTES, Forms, Page, form_in, mistakes, send
 from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.kit.access.callers import Caller
+from whytree.service.kit.context import Context
+from whytree.service.kit.settings import Settings
+from whytree.service.promotions.control import set_control
+from whytree.service.promotions.proposals import propose
+from whytree.service.promotions.schemas import ProposalRequest
+from whytree.service.registry.tables import model_versions
 
 VERSION = "/console/models/{name}/versions/{number}"
+PROPOSAL = "/console/promotions/{id}"
 APPLICANT = {f"features.{name}": "" if value is None else value for name, value in EXAMPLE_FEATURES.items()}
 ROWS = b"a,b\n1,x\n2,y\n"
 # An option's name, a path into a request, a route, JSON, or the name of a constant.
@@ -30,6 +40,7 @@ class Case:
     right: dict = field(default_factory=dict)
     file: bytes | None = None
     also: tuple = ()  # fields that are wrong as they stand
+    page: str | None = None  # the route of the form's page, if the form is sent to another
 
 
 CASES = [
@@ -131,6 +142,11 @@ CASES = [
     ),
     Case(f"POST {VERSION}/policy", {"feature_info.home.label": "long " * 300, "notice.closing": "long " * 500}),
     Case(f"POST {VERSION}/compare", {"alias": "2nd"}),
+    Case(f"POST {VERSION}/compare", {"reason": "long " * 300}, {"alias": "production"}, page=f"{VERSION}/compare"),
+    Case(f"POST {VERSION}/propose", {"reason": " "}, page=f"{VERSION}/compare"),
+    Case(f"POST {PROPOSAL}/approve", {"reason": ""}, page=PROPOSAL),
+    Case(f"POST {PROPOSAL}/reject", {"reason": " "}, page=PROPOSAL),
+    Case(f"POST {PROPOSAL}/withdraw", {"reason": "long " * 300}, page=PROPOSAL),
     Case(f"GET {VERSION}/compare", {"baseline": "laons@1"}),
     Case(f"GET {VERSION}/drift", {"from": "soon", "to": "later"}),
     Case(f"GET {VERSION}/regions", {"x": "incom", "y": "hom"}),
@@ -156,6 +172,22 @@ def address_of(demo, refusal):
     return address
 
 
+@pytest.fixture(scope="module")
+def controlled(demo):
+    """A model under control, with a version 3 to propose, and the ID of a colleague's proposal of its version 2."""
+    loans = ok(demo.client.get("/datasets/demo-loans"))
+    name = train(demo.client, loans, "status", favorable="repaid", params={"max_depth": 2})["model"]
+    for _ in range(2):
+        ok(demo.client.post(f"/models/{name}/versions/1/revise", json={}), 201)
+    colleague = Caller("another-key", "colleague", "modeller")
+    ctx = Context(Settings(database_url=demo.database_url))
+    with closing(ctx.db):
+        with ctx.db.write() as connection:  # this server has no keys, and so takes every visitor for one person
+            connection.execute(update(model_versions).filter_by(model=name).values(key_id=colleague.key_id))
+        set_control(ctx, name, 1, colleague)
+        return {"name": name, "id": propose(ctx, name, ProposalRequest(version=2, reason="Newer"), colleague).id}
+
+
 def test_every_form_has_a_case(demo, visitor, address_of):
     forms = {f"POST {path}" for method, path in ROUTES if method == "POST"}
     pages = [
@@ -172,10 +204,18 @@ def test_every_form_has_a_case(demo, visitor, address_of):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.route)
-def test_all_mistakes_are_shown_at_once_beside_their_fields_in_the_pages_words(demo, visitor, address_of, case):
+def test_all_mistakes_are_shown_at_once_beside_their_fields_in_the_pages_words(
+    demo, visitor, address_of, case, request
+):
     client = visitor(demo)
-    blank = client.get(address_of(case.route.split()[1]))
-    response = send(client, blank, case.wrong | case.right | case.wrong, case.file)
+    route = case.route.split()[1]
+    typed = case.wrong | case.right | case.wrong
+    if case.page:
+        known = request.getfixturevalue("controlled") | {"number": 3}
+        fields = form_in(client.get(case.page.format(**known)), "reason")[2]
+        response = client.post(route.format(**known), data=fields | typed)
+    else:
+        response = send(client, client.get(address_of(route)), typed, case.file)
     assert response.status_code in (404, 422)
     shown, page = mistakes(response, response.status_code), Page(response, response.status_code)
     assert shown.keys() == {*case.wrong, *case.also}

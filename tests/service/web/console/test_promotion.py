@@ -122,7 +122,10 @@ def test_only_a_version_that_was_live_is_rolled_back_to(demo, visitor, versions)
     client, name = visitor(demo), versions({}, {}, {"promote": True})
     assert "Roll back to version 1" in Page(client.get(compare(name, 1))).text
     assert "Roll back" not in Page(client.get(compare(name, 2))).text
-    assert Page(client.get(f"/console/models/{name}")).text.count("Roll back") == 1
+    model = Page(client.get(f"/console/models/{name}"))
+    assert model.text.count("Roll back…") == 1 and "Roll back to version 1…" in model.text
+    quick = Page(client.get(next(link for link in model.links if link.startswith(compare(name, 1)))))
+    assert "production" in buttons(quick) and "Would gain" not in quick.text
 
 
 def test_another_favorable_label_or_none_or_no_approval_is_said_above_the_button(demo, visitor, versions):
