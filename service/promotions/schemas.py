@@ -58,6 +58,8 @@ class ReportShown(BaseModel):
     created_at: datetime
     population: Population
     findings: list[Finding]
+    later_rows: bool | None = Field(None, description="False if an evaluation was of the version's own rows.")
+    cause: str | None = Field(None, description="Why an evaluation could not measure how well the model predicts.")
 
 
 class Evidence(BaseModel):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from tests.client import finish, ok
 from tests.service.web.console.conftest import browser, open_page, visitor  # noqa: F401
@@ -51,10 +51,24 @@ def approved(bank, name, version=2):
     return id
 
 
-def damage(bank, name, number):
-    row = update(model_versions).where(model_versions.c.model == name, model_versions.c.version == number)
-    with bank.ctx.db.write() as connection:
-        connection.execute(row.values(document=b"{}"))
+@pytest.fixture
+def damage(bank):
+    """Damages a stored version until the test ends, since other tests verify this server's log."""
+    originals = []
+
+    def store(name, number, document):
+        with bank.ctx.db.write() as connection:
+            connection.execute(update(model_versions).filter_by(model=name, version=number).values(document=document))
+
+    def of(name, number):
+        with bank.ctx.db.read() as connection:
+            document = connection.scalar(select(model_versions.c.document).filter_by(model=name, version=number))
+        originals.append((name, number, document))
+        store(name, number, b"{}")
+
+    yield of
+    for original in originals:
+        store(*original)
 
 
 def test_the_compare_page_offers_each_role_only_what_would_be_accepted(bank, signed_in):
@@ -169,12 +183,12 @@ def test_a_blocking_concern_that_arises_while_a_proposal_waits_needs_a_new_tick(
     assert "Rejected by approver" in Page(client.get("/console/promotions")).text
 
 
-def test_a_damaged_production_can_be_rolled_back_or_replaced(bank, signed_in):
+def test_a_damaged_production_can_be_rolled_back_or_replaced(bank, signed_in, damage):
     name = bank.train(bank.admin)
     bank.control(name, 1)
     bank.control(name, 0)
     bank.train(bank.admin, name, depth=1, promote=True)
-    damage(bank, name, 2)  # before any server has read it
+    damage(name, 2)  # before any server has read it
     bank.control(name, 1)
     number = bank.revise(bank.modeller, name, cutoff=0.8)
     assert "could not be read" in bank.propose(name, number)["comparison_note"]
@@ -203,7 +217,7 @@ def test_the_report_and_a_decision_say_who_signed(bank, signed_in):
     early = decision_page()
     ok(bank.approver2.post(f"/promotions/{bank.propose(name)['id']}/reject", json={"reason": "<i>Too soon</i>"}))
     assert "no sign-off" in report(2)
-    approved(bank, name)
+    proposal = approved(bank, name)
     rollback = {"version": 1, "reason": "Arrears"}
     ok(bank.approver2.put(f"/models/{name}/aliases/production", json=rollback))
     for words in (
@@ -216,6 +230,8 @@ def test_the_report_and_a_decision_say_who_signed(bank, signed_in):
     assert "Arrears" in report(1) and "As minuted" not in report(1)
 
     auditor = signed_in("auditor")
+    signed = Page(auditor.get(f"/console/promotions/{proposal}")).text
+    assert "only on its own rows" in signed and "no concern" not in signed
     text = Page(auditor.get(early)).text
     assert "already in production when change control began" in text and "Arrears" not in text
     assert "Version approved by" not in Page(signed_in("scorer").get(early)).text
