@@ -228,3 +228,9 @@ def test_a_counterexample_on_a_derived_age_can_be_confirmed(api, dataset):
         features = dates | {"loan": example["derived"]["ratio"] * 2**15, "income": 2**15}
         answer = ok(api.post("/predict", json={"model": reference(made), "features": features, "record": False}))
         assert answer["prediction"] == side["prediction"]
+
+
+def test_a_cards_validation_report_states_the_policys_inputs(api, dataset):
+    card = {"family": "scorecard", "features": ["loan"], "tune": {"max_splits": 2, "folds": 2}}
+    version = train(api, dataset, "status", favorable="good", inputs=FRAUD_INPUT, rules=[FRAUD], **card)
+    assert "The input fraud is one of {yes, no}." in run(api, "/evaluations", version)[1]
