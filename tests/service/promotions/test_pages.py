@@ -11,11 +11,14 @@ from tests.client import finish, ok
 from tests.service.web.console.conftest import browser, open_page, visitor  # noqa: F401
 from tests.service.web.console.pages import Page, form_in, mistakes, send
 from whytree.service.examples import EXAMPLE_FEATURES
-from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.access.callers import ANONYMOUS, Caller
 from whytree.service.promotions import evidence, proposals
 from whytree.service.promotions.schemas import ProposalRequest
 from whytree.service.readiness.schemas import Readiness
 from whytree.service.registry.tables import model_versions
+from whytree.service.web.console.control import control_view
+from whytree.service.web.console.forms import Form
+from whytree.service.web.console.visits import Visit
 
 pytestmark = pytest.mark.slow
 
@@ -94,6 +97,15 @@ def test_the_compare_page_offers_each_role_only_what_would_be_accepted(bank, sig
     admin = clients["admin"]
     assert send(admin, admin.get(compare(name, 3)), {"reason": "At once", "alias": "production"}).is_redirect
     assert "moved from version 2 to 3 At once" in Page(clients["auditor"].get(f"/console/models/{name}")).text
+
+
+def test_a_person_with_two_roles_is_offered_the_ways_of_both(bank):
+    name = bank.model()
+    approved(bank, name)
+    bank.revise(bank.modeller, name, cutoff=0.7)
+    person = Caller("person:7", "someone", "modeller", frozenset({"approver"}))
+    control = control_view(bank.ctx, Visit(person, "/", Form(), posted=False), name)
+    assert [control.way_for(number) for number in (1, 2, 3)] == ["roll_back", None, "propose"]
 
 
 def test_a_proposal_is_made_once_on_the_rows_and_against_the_version_shown(bank, signed_in):
