@@ -47,7 +47,7 @@ def test_the_whole_job_from_an_empty_server(database_url, start_server, open_pag
     assert page.get_by_label("Favorable label").locator("option").all_inner_texts() == ["None", "repaid", "defaulted"]
     page.get_by_label("Favorable label").select_option("repaid")
     page.get_by_role("checkbox", name="sex", exact=True).check()
-    page.get_by_text("Advanced settings").click()
+    page.get_by_text("Advanced settings", exact=True).click()
     page.get_by_label("Most leaves", exact=True).fill("16")
     page.get_by_label("Leave out age").check()
     press(page, "Train")
@@ -144,7 +144,7 @@ def test_back_gives_the_training_form_as_it_was_left(demo, open_page):
     page.get_by_label("Target", exact=True).select_option("status")
     page.get_by_label("Favorable label").select_option("defaulted")
     page.get_by_role("checkbox", name="sex", exact=True).check()
-    page.get_by_text("Advanced settings").click()
+    page.get_by_text("Advanced settings", exact=True).click()
     page.get_by_label("Greatest depth").fill("3")
     typed = "form => [...new FormData(form)]"
     before = page.locator("main form").evaluate(typed)
