@@ -3,9 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.client import ok
+from tests.client import new_name, ok, refused
 from tests.service.web.console.pages import Page, crawl
 from whytree.service.examples import EXAMPLE_FEATURES
+from whytree.service.kit.access.callers import ANONYMOUS
+from whytree.service.kit.access.keys import create_key
+from whytree.service.promotions.control import set_control
 
 pytestmark = pytest.mark.slow
 
@@ -53,6 +56,36 @@ def test_people_take_turns_at_one_browser_and_a_review_carries_the_name(provider
     assert (event["created_by"], event["subject"]) == ("Senior Underwriter (su)", "s-2")
     assert event["detail"] == {"roles": ["auditor", "reviewer"]}
     assert ok(office.client.get("/decisions/verify"))["valid"]
+
+
+def test_only_another_person_approves_and_the_approval_carries_their_name(provider, office, signed_in, tab):
+    api = office.client
+    name = new_name()
+    ok(api.post(f"/models/{name}/import", content=api.get("/models/loans/versions/1/export").content), 201)
+    set_control(office.ctx, name, 1, ANONYMOUS)
+    notebook = create_key(office.ctx, "notebook", "modeller", ANONYMOUS, owner="s-5")
+    with_notebook = {"Authorization": f"Bearer {notebook}"}
+    ok(api.post(f"/models/{name}/versions/1/revise", json={"cutoff": 0.8}, headers=with_notebook), 201)
+    proposer = signed_in(provider.add("s-6", "Risk Officer", ["modellers", "approvers"], email="risk@x"))
+    form = {"reviewed": "1", "reason": "Tighter"}
+    address = proposer.post(f"/console/models/{name}/versions/2/propose", data=form).headers["location"]
+    in_api = address.removeprefix("/console")
+
+    assert refused(api.post(f"{in_api}/approve", json={"reason": "By key"}), 403)["code"] == "sign_in_needed"
+    owner = signed_in(provider.add("s-5", "Key Holder", ["approvers"]))
+    assert "You made this version" in Page(owner.post(f"{address}/approve", data={"reason": "Mine"}), 403).text
+    renamed = signed_in(provider.add("s-6", "Chief Risk Officer", ["approvers"]))
+    assert "You proposed this" in Page(renamed.post(f"{address}/approve", data={"reason": "Mine"}), 403).text
+
+    provider.sign_in_on(tab, provider.add("s-7", "Risk Officer", ["approvers"], email="risk@x"), address)
+    tab.locator("[name=reason]").fill("As minuted")
+    for box in tab.locator("[name=acknowledged]").all():
+        box.check()
+    with tab.expect_navigation():
+        tab.get_by_role("button", name="Approve").click()
+    proposal = ok(api.get(in_api))
+    assert (proposal["status"], proposal["proposed_by_id"]) == ("approved", "person:s-6")
+    assert [(each["by"], each["by_id"]) for each in proposal["approvals"]] == [("Risk Officer (risk@x)", "person:s-7")]
 
 
 def test_namesakes_are_two_people_and_someone_renamed_is_one(provider, signed_in):
