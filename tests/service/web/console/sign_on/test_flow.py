@@ -77,7 +77,7 @@ def test_a_wrong_token_opens_no_session(provider, office, visitor, faults, words
 
 def test_a_token_with_the_name_and_groups_needs_no_user_information(provider, signed_in):
     provider.misbehave(claims={"name": "From Token", "groups": ["auditors"]}, hang="/me")
-    assert "From Token (admin) auditor Sign out" in Page(signed_in("admin").get("/console/jobs")).text
+    assert "From Token auditor Sign out" in Page(signed_in("admin").get("/console/jobs")).text
 
 
 @pytest.mark.parametrize(
@@ -205,8 +205,8 @@ def test_servers_share_attempts_and_sessions_and_each_applies_its_own_settings(
     assert asked_of_provider(client, headers={"Host": "other.example"})["scope"] == "openid groups"
     callback = provider.callback_for(client, "admin")
     assert callback.port == first.port and client.get(callback).status_code == 303
-    assert "admin (signed in) admin Sign out" in Page(client.get(f"{first.url}/console/jobs")).text
-    assert "admin (signed in) auditor Sign out" in Page(client.get("/console/jobs")).text
+    assert "admin admin Sign out" in Page(client.get(f"{first.url}/console/jobs")).text
+    assert "admin auditor Sign out" in Page(client.get("/console/jobs")).text
     provider.sign_in(approver, "approver")
     assert is_signed_in(approver) and approver.get(f"{second.url}/console/jobs").status_code == 303
 

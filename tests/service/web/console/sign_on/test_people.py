@@ -50,7 +50,7 @@ def test_people_take_turns_at_one_browser_and_a_review_carries_the_name(provider
 
     sign_out(tab)
     provider.sign_in_on(tab, "modeller", "/console/train")
-    expect(tab.locator(".who")).to_contain_text("The Modeller (modeller)")
+    expect(tab.locator(".who")).to_contain_text("The Modeller")
     assert tab.reload().status == 200
     event = ok(office.client.get("/events", params={"action": "signed_in"}))["items"][1]
     assert (event["created_by"], event["subject"]) == ("Senior Underwriter (su)", "s-2")
@@ -86,6 +86,12 @@ def test_only_another_person_approves_and_the_approval_carries_their_name(provid
     proposal = ok(api.get(in_api))
     assert (proposal["status"], proposal["proposed_by_id"]) == ("approved", "person:s-6")
     assert [(each["by"], each["by_id"]) for each in proposal["approvals"]] == [("Risk Officer (risk@x)", "person:s-7")]
+
+    provider.stop()
+    try:
+        ok(api.put(f"/models/{name}/aliases/production", json={"version": 1, "reason": "Arrears"}))
+    finally:
+        provider.start()
 
 
 def test_namesakes_are_two_people_and_someone_renamed_is_one(provider, signed_in):
