@@ -1,9 +1,12 @@
-"""How a version's model differs from that of the version in production, in words."""
+"""How a version's model differs from that of the version in production, or with none what it is, in words."""
 
 from collections.abc import Iterator
 
+from whytree.core.analysis.export.readable.policy_text import field_lines, grade_lines
+from whytree.core.kit.numbers import percent
 from whytree.core.models.model import Model
 from whytree.service.registry.version import Version
+from whytree.service.reports.rules import action_text, conditions_text
 
 
 def model_changes(before: Version, after: Version) -> list[str]:
@@ -13,6 +16,29 @@ def model_changes(before: Version, after: Version) -> list[str]:
     else:
         changes = [*_of_making(before, after), *_of_features(before, after), *_of_size(before.model, after.model)]
     return [*changes, *_of_wording(before, after)]
+
+
+def description(version: Version) -> list[str]:
+    """A version by itself, for when there is none to set it beside: its model, its figures and its policy."""
+    decider = version.decider
+    content = version.content
+    lines = [f"It is {_size(version.model)}, on {_names(_scored(version)) or 'no feature'}."]
+    if content.dataset:
+        lines.append(f"Its figures are from the data set {content.dataset_name!r}.")
+    test = content.report.metrics.test
+    if test and test.auc is not None:
+        lines.append(f"On {test.rows:,} test rows its AUC is {test.auc:.3f}.")
+    if test and test.referral_rate is not None:
+        shares = map(percent, (test.favorable_rate, test.referral_rate, test.decline_rate))
+        lines.append("It approves {}, refers {} and declines {} of them.".format(*shares))
+    lines += field_lines(decider, content.readings)
+    for rule in decider.policy.rules:
+        lines.append(f"The rule “{rule.name}”: where {conditions_text(rule)}, {action_text(rule)}.")
+    return [*lines, *grade_lines(decider)]
+
+
+def _scored(version: Version) -> list[str]:
+    return [version.model.columns[at].name for at in version.model.used_features]
 
 
 def _of_making(before: Version, after: Version) -> Iterator[str]:
@@ -36,7 +62,8 @@ def _of_making(before: Version, after: Version) -> Iterator[str]:
 
 
 def _of_features(before: Version, after: Version) -> Iterator[str]:
-    old, new = ([each.model.columns[at].name for at in each.model.used_features] for each in (before, after))
+    old = _scored(before)
+    new = _scored(after)
     if added := [name for name in new if name not in old]:
         yield f"The score now depends on {_names(added)}."
     if dropped := [name for name in old if name not in new]:

@@ -11,7 +11,7 @@ from whytree.service.monitoring.comparisons import compare_versions
 from whytree.service.monitoring.schemas import Comparison, ComparisonRequest
 from whytree.service.populations.revisions import policy_changes
 from whytree.service.populations.schemas import ChosenRows
-from whytree.service.promotions.differences import model_changes
+from whytree.service.promotions.differences import description, model_changes
 from whytree.service.promotions.schemas import Evidence, ReportShown
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.readiness.oversight import latest_audit
@@ -37,7 +37,7 @@ def gather_evidence(
     return Evidence(
         made_by=list(made_by),
         readiness=readiness_of(ctx, version),
-        model_changes=model_changes(production, version) if production else [],
+        model_changes=model_changes(production, version) if production else description(version),
         policy_changes=policy_changes(production, version) if production else [],
         comparison=comparison,
         comparison_note=note,

@@ -57,6 +57,8 @@ def propose(ctx: Context, name: str, request: ProposalRequest, caller: Caller) -
 
 def approve(ctx: Context, id: str, reason: str, caller: Caller) -> Proposal:
     """Add the caller's approval. The last that is needed puts the version into production."""
+    proposed = get_proposal(ctx, id)
+    load_version(ctx, proposed.model, proposed.version)  # which refuses one that has been damaged
     with _answering(ctx, id, caller) as (model, proposal):
         _require_other_person(ctx, model.connection, proposal, caller)
         _require_first_approval(model.connection, proposal, caller)

@@ -68,7 +68,7 @@ class Evidence(BaseModel):
     format_version: Literal[1] = 1
     made_by: list[str] = Field(description="Who made the version, or an unapproved one that it comes from.")
     readiness: Readiness
-    model_changes: list[str] = Field(description="How its model differs from production's, in words.")
+    model_changes: list[str] = Field(description="How its model differs from production's. With none, what it is.")
     policy_changes: list[PolicyChange]
     comparison: Comparison | None = Field(description="Whose action would change.")
     comparison_note: str | None = Field(description="Why there is no comparison.")

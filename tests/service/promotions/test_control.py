@@ -111,6 +111,8 @@ def test_without_control_a_modeller_never_promotes_and_an_approver_only_goes_bac
     refused(roll_back(bank.approver, name, 1), 403)
     first = bank.propose(name, 1)
     assert (first["comparison"], first["previous_version"]) == (None, None)
+    auc = ok(bank.auditor.get(f"/models/{name}/versions/1"))["metrics"]["test"]["auc"]
+    assert f"On 300 test rows its AUC is {auc:.3f}." in first["model_changes"]
     ok(answer(bank.approver, first))
     assert bank.revise(bank.admin, name, promote=True) == bank.live(name) == 2
     ok(roll_back(bank.approver, name, 1))
