@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.pool import PoolProxiedConnection
 
 _BUSY_SECONDS = 30
 _EAGER_SECONDS = 2
@@ -16,6 +17,7 @@ _BULK_PAUSE = 0.005
 _LOG_BYTES = 2**22  # the size at which SQLite itself would checkpoint
 _WRITERS_CACHE = "PRAGMA cache_size = -16000"  # in KiB: the pages that a batch changes, so that each is written once
 _LOOK_SECONDS = 0.05  # each look gives up the interpreter's lock, which a busy server is slow to give back
+_BUSY_LOOK_SECONDS = 0.5  # a process that looked so lately will look again soon
 
 
 def sqlite_engine(url: URL, *, writes: bool, read_only: bool) -> Engine:
@@ -88,6 +90,11 @@ def begin_eagerly(connection: sqlite3.Connection, *, bulk: bool = False) -> bool
             time.sleep(_BULK_PAUSE if bulk else _QUICK_PAUSE)
 
 
+def leave_checkpoint(connection: PoolProxiedConnection) -> None:
+    """Have this write make no checkpoint. Only for one that knows that others are writing, who will soon make it."""
+    connection.info["leaves_checkpoint"] = True
+
+
 class _Checkpoints:
     """Copies the write-ahead log into the database while holding the write lock, which SQLite's own checkpoints do not.
 
@@ -97,14 +104,20 @@ class _Checkpoints:
 
     def __init__(self) -> None:
         self._looked_at = 0.0
+        self._size = 0  # at the last look
 
     def after_write(self, connection: sqlite3.Connection | None, record: Any) -> None:
         """Make a checkpoint if the log has grown large. The pool calls this when a connection comes back."""
-        if connection is None or time.monotonic() - self._looked_at < _LOOK_SECONDS:
+        since_look = time.monotonic() - self._looked_at
+        if connection is None or record.info.pop("leaves_checkpoint", False) or since_look < _LOOK_SECONDS:
             return
         # If another writer has the lock, a later write comes here. A full disk is reported by the next write.
         with suppress(OSError, sqlite3.Error):
-            if os.path.getsize(f"{record.info['path']}-wal") > _LOG_BYTES:
+            before = self._size
+            self._size = os.path.getsize(f"{record.info['path']}-wal")
+            # A busy process leaves it to its next look, so that the decisions which waited for a batch go first.
+            can_wait = before <= _LOG_BYTES and since_look < _BUSY_LOOK_SECONDS
+            if self._size > _LOG_BYTES and not can_wait:
                 if "lock" not in record.info:
                     record.info["lock"] = sqlite3.connect(record.info["path"], timeout=0, check_same_thread=False)
                 with record.info["lock"] as lock:

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain, compress
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from sqlalchemy.dialects.postgresql.base import PGDialect
 from whytree.service.answers.stored import StoredResult
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
-from whytree.service.kit.database.sqlite import begin_eagerly
+from whytree.service.kit.database.sqlite import begin_eagerly, leave_checkpoint
 from whytree.service.ledger.storage import clock, hashing
 from whytree.service.ledger.storage.chain import Block, new_block
 from whytree.service.ledger.storage.retries import Retry
@@ -81,10 +81,15 @@ def append(
 
     This speaks to the driver directly: SQLAlchemy's work for each statement would cost as much as the commit.
     """
-    with closing(db.engine.raw_connection()) as connection:  # the pool rolls back what was not committed
+    with ExitStack() as stack:
+        connection = stack.enter_context(closing(db.engine.raw_connection()))  # the pool rolls back what is left
         cursor: Any = connection.cursor()
-        if db.is_sqlite:
-            _take_turn(cursor, max(len(records) for records, _ in submissions))
+        most_rows = max(len(records) for records, _ in submissions)
+        is_ready = db.is_sqlite and len(submissions) == 1 and _must_give_way(cursor, most_rows)
+        if is_ready:
+            stack.enter_context(_giving_way(connection, submissions[0].records))
+        if db.is_sqlite and not begin_eagerly(cursor.connection, bulk=most_rows >= _BULK_ROWS):
+            cursor.execute("BEGIN IMMEDIATE")
         insert = partial(_insert, cursor, db.is_sqlite)
         # In one order everywhere, or two processes that race for the same two keys could deadlock.
         claims = sorted((*retry, records[0].id, len(records)) for records, retry in submissions if retry)
@@ -94,9 +99,11 @@ def append(
         stored = [retry is None or records[0].id in granted for records, retry in submissions]
         if records := [record for submission in compress(submissions, stored) for record in submission.records]:
             (block,) = insert(_BLOCKS, [new_block("decisions", [record.hash for record in records])], "RETURNING id")
-            rows = [(block, position, *record) for position, record in enumerate(records)]
-            if db.is_sqlite:
-                insert(_DECISIONS, rows)
+            rows = ((block, position, *record) for position, record in enumerate(records))
+            if is_ready:
+                cursor.execute(f"INSERT OR FAIL INTO {_DECISIONS} SELECT ?, * FROM ready.rows", (block,))
+            elif db.is_sqlite:
+                insert(_DECISIONS, list(rows))
             else:
                 _copy_decisions(cursor, rows)
         before_commit()
@@ -104,14 +111,36 @@ def append(
     return stored
 
 
-def _take_turn(cursor: Any, rows: int) -> None:
-    """Begin a write on SQLite. While single decisions are coming, a batch first leaves them the lock for a time."""
-    if bulk := rows >= _BULK_ROWS:
-        lately = clock.time_text(clock.microseconds() - 1_000_000)
-        if cursor.execute(_SMALL_BLOCKS_SINCE, (lately,)).fetchall():
-            time.sleep(rows * _SECONDS_A_ROW)
-    if not begin_eagerly(cursor.connection, bulk=bulk):
-        cursor.execute("BEGIN IMMEDIATE")
+def _must_give_way(cursor: Any, rows: int) -> bool:
+    """Whether this is a batch on SQLite, while single decisions are coming."""
+    if rows < _BULK_ROWS:
+        return False
+    lately = clock.time_text(clock.microseconds() - 1_000_000)
+    return bool(cursor.execute(_SMALL_BLOCKS_SINCE, (lately,)).fetchall())
+
+
+@contextmanager
+def _giving_way(connection: Any, records: Sequence[DecisionRecord]) -> Iterator[None]:
+    """Hold up single decisions as little as a batch can, on SQLite, where they wait for its one transaction.
+
+    It first leaves them the lock for a time. Meanwhile it copies its rows to a table in memory, from which SQLite
+    inserts them in half the time. The checkpoint is left for later.
+    """
+    rows = [(position, *record) for position, record in enumerate(records)]
+    turn = time.monotonic() + len(rows) * _SECONDS_A_ROW
+    cursor = connection.cursor()
+    cursor.execute("ATTACH ':memory:' AS ready")
+    try:
+        cursor.execute("BEGIN")  # or the driver would take the write lock
+        cursor.execute(f"CREATE TABLE ready.rows (position, {', '.join(DecisionRecord._fields)})")
+        _insert(cursor, True, "ready.rows", rows)
+        connection.commit()
+        time.sleep(max(turn - time.monotonic(), 0))
+        yield
+        leave_checkpoint(connection)
+    finally:
+        connection.rollback()
+        cursor.execute("DETACH ready")
 
 
 _SMALL_BLOCKS_SINCE = (
@@ -144,7 +173,7 @@ def _insert(cursor: Any, sqlite: bool, into: str, rows: Sequence[tuple], ending:
     return returned
 
 
-def _copy_decisions(cursor: Any, rows: Sequence[tuple]) -> None:
+def _copy_decisions(cursor: Any, rows: Iterable[tuple]) -> None:
     with cursor.copy(f"COPY {_DECISIONS} FROM STDIN (FORMAT BINARY)") as copy:
         copy.set_types(_DECISION_TYPES)
         for row in rows:

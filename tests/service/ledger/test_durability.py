@@ -10,6 +10,7 @@ import pytest
 from tests.client import ok, refused
 from tests.processes import run_command, wait_until
 from tests.service.ledger.steps import application, batch, decide, ids, logged, review
+from whytree.service.answers.batches import Batch
 from whytree.service.deciding.decisions import Question, make_decisions, record_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES
@@ -21,6 +22,7 @@ from whytree.service.kit.errors import Unavailable
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.removal.erasure import erase_from_log
 from whytree.service.ledger.storage import clock, records
+from whytree.service.ledger.storage.retries import retry_of
 from whytree.service.ledger.verification.verify import verify_log
 from whytree.service.registry.cache import resolve
 
@@ -169,7 +171,7 @@ def test_on_sqlite_a_batch_gives_way_only_while_single_decisions_are_coming(tmp_
     ctx, rests, now = Context(Settings(database_url=f"sqlite:///{tmp_path}/log.db")), [], clock.microseconds()
     upgrade(ctx.db)
     import_file(ctx, "loans", loans_file, ANONYMOUS)
-    monkeypatch.setattr(records, "time", SimpleNamespace(sleep=rests.append))
+    monkeypatch.setattr(records, "time", SimpleNamespace(sleep=rests.append, monotonic=lambda: 0))
 
     def rests_after(rows, seconds):
         monkeypatch.setattr(clock, "microseconds", lambda: now + int(seconds * 1e6))
@@ -178,4 +180,19 @@ def test_on_sqlite_a_batch_gives_way_only_while_single_decisions_are_coming(tmp_
 
     steps = [(200, 0), (200, 0.1), (1, 0.2), (1, 0.3), (200, 0.4), (200, 1.2), (200, 1.4)]
     assert [rests_after(*step) for step in steps] == [0, 0, 0, 0, 1, 2, 2]
+
+    # One that gives way is still stored whole or not at all, and only once.
+    def fail():
+        raise TimeoutError
+
+    rests_after(1, 1.5)
+    version = resolve(ctx, "loans")
+    results = Batch(version, [EXAMPLE_FEATURES] * 200).results([None] * 200)
+    made = list(map(records.record_maker(version, ANONYMOUS), [None] * 200, [EXAMPLE_FEATURES] * 200, results))
+    submissions = [records.Submission(made, retry_of(ANONYMOUS, "key", "request"))]
+    with pytest.raises(TimeoutError):
+        records.append(ctx.db, submissions, before_commit=fail)
+    assert [records.append(ctx.db, submissions) for _ in range(2)] == [[True], [False]]
+    report = verify_log(ctx)
+    assert (len(rests), report.valid, report.checked) == (5, True, 6 * 200 + 3)
     ctx.db.close()
