@@ -14,6 +14,7 @@ from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.effort import UNLIMITED, Effort
 from whytree.core.models.gaps import Gaps
 from whytree.core.models.leaf_sets import LeafSets
 from whytree.core.models.nodes import Move, Nodes, Slope
@@ -61,11 +62,11 @@ class Goal(ABC):
 
     @abstractmethod
     def nearest(
-        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
+        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move, effort: Effort = UNLIMITED
     ) -> Iterator[RowChange]:
         """Yield ways to the goal: fewest changes first, then least distance.
 
-        None changes all that an earlier one does.
+        None changes all that an earlier one does. The ways end early if `effort` runs out.
         """
 
 

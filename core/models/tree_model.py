@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from whytree.core.kit.arrays import Bools, Floats, Ints
+from whytree.core.models.effort import UNLIMITED, Effort
 from whytree.core.models.gaps import Gaps
 from whytree.core.models.model import Goal, Model, OpenLeaves, RowChange
 from whytree.core.models.nodes import Move, Nodes, Slope
@@ -16,6 +17,8 @@ from whytree.core.models.regions import Region, set_bits
 from whytree.core.models.routing import CODE
 from whytree.core.models.tree import Tree
 from whytree.core.schema.columns import Column, Label
+
+_WORK_A_LEAF = 10  # that a search tries to reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,13 +166,17 @@ class _Leaves(Goal):
         return kept
 
     def nearest(
-        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move
+        self, open_to: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move, effort: Effort = UNLIMITED
     ) -> Iterator[RowChange]:
+        effort.spend(5 + len(open_to) * (1 + len(self._nodes) / 4000))
         remaining = self._open(open_to, held)
         closed_to = {feature: closed for feature, leaves in open_to.items() if (closed := remaining & ~leaves)}
         for layer in _by_number_closed(list(closed_to.values()), remaining):
             if not (layer := layer & remaining):
                 continue
+            if effort.must_stop():
+                return
+            effort.spend(_WORK_A_LEAF * layer.bit_count())
             offered = set()
             for change in sorted(self._changes(layer, row, move)):
                 if (features := frozenset(change.values)) in offered:

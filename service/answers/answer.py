@@ -6,13 +6,14 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
-from whytree.core.analysis.explain.explainer import Followed
+from whytree.core.analysis.explain.deciding import Followed
 from whytree.core.analysis.explain.results import Verdict
 from whytree.core.analysis.fairness.profile import FairnessBlocks
 from whytree.core.kit.feedback import Notice
 from whytree.service.answers.fields import Fields
 from whytree.service.answers.route_texts import parts_json, path_json, route_texts
 from whytree.service.answers.templates import as_list, each_as_json
+from whytree.service.answers.workload import WatchedEffort
 from whytree.service.kit.access.callers import Caller
 from whytree.service.registry.features import reader_of
 from whytree.service.registry.version import Version
@@ -49,7 +50,7 @@ class Answer(NamedTuple):
         explainer = self.version.explainer
         if not explain:
             return vars(explainer.decided(followed)) | self.head()
-        return vars(explainer.explained(followed)) | self.head() | {"fairness": self._fairness(reader)}
+        return vars(explainer.explained(followed, WatchedEffort())) | self.head() | {"fairness": self._fairness(reader)}
 
     def json(self, reader: Caller | None, fields: Fields, *, explain: bool) -> bytes:
         """Some fields of `body`, as JSON. No other is worked out."""
@@ -61,7 +62,7 @@ class Answer(NamedTuple):
         if "path" in fields or "parts" in fields or "rule" in fields:
             body |= self._of_routes(fields, explain=explain)
         if explain:
-            body |= version.explainer.explanation(followed, fields)
+            body |= version.explainer.explanation(followed, fields, WatchedEffort())
             body["fairness"] = self._fairness(reader) if "fairness" in fields else None
         return orjson.dumps({name: body[name] for name in fields})
 

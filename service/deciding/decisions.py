@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import orjson
 
-from whytree.core.analysis.explain.explainer import Followed
+from whytree.core.analysis.explain.deciding import Followed
 from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks

@@ -1,21 +1,23 @@
 """What each feature did to a row's score, and the case of one applicant, from which an explanation is worked out."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from whytree.core.analysis.explain.paths import Route
 from whytree.core.analysis.explain.results import SegmentAnswer
+from whytree.core.models.effort import Effort
 from whytree.core.models.model import Model, OpenLeaves
 from whytree.core.models.regions import Constraint, Interval, Region, narrowed
 from whytree.core.policy.rules import BoundRule
 from whytree.core.schema.columns import Value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class PathEffects:
     """What a path says about each feature that it tests. Figures are in the units of `Model.scores`."""
 
@@ -41,29 +43,36 @@ class PathEffects:
         return math.isfinite(bounds.low) - math.isfinite(bounds.high)
 
 
+class Effects:
+    """What a row's paths through all of a model's trees say. No two of those test the same feature."""
+
+    def __init__(self, by_tree: Sequence[PathEffects], tree_of: Mapping[int, int]) -> None:
+        self._by_tree = by_tree
+        self._tree_of = tree_of
+        self.contributions: dict[int, float] = {}
+        for each in by_tree:
+            self.contributions |= each.contributions
+
+    def of(self, feature: int) -> PathEffects:
+        """The effects of the one path that may test a feature."""
+        return self._by_tree[self._tree_of.get(feature, 0)]
+
+    @cached_property
+    def losses(self) -> dict[int, float]:
+        return {feature: loss for each in self._by_tree for feature, loss in each.losses.items()}
+
+
 class Case(NamedTuple):
     """One applicant, and what the model and the rules made of them."""
 
     values: Sequence[Value]
     row: list[float]  # the same values, encoded
     answer: SegmentAnswer
-    effects: PathEffects
+    effects: Effects
     open_to: OpenLeaves
     declined: list[BoundRule]  # the rules that decline the applicant
-
-
-def joined(by_tree: Sequence[PathEffects]) -> PathEffects:
-    """The effects of a row's paths through all of a model's trees, no two of which test the same feature."""
-    if len(by_tree) == 1:
-        return by_tree[0]
-    whole = PathEffects({}, {}, {}, {}, {})
-    for each in by_tree:
-        whole.contributions.update(each.contributions)
-        whole.losses.update(each.losses)
-        whole.region.update(each.region)
-        whole.losing_region.update(each.losing_region)
-        whole.gaining_region.update(each.gaining_region)
-    return whole
+    needs_review: bool
+    effort: Effort  # of the whole explanation
 
 
 def path_effects(model: Model, route: Route, output: int) -> PathEffects:

@@ -156,7 +156,7 @@ class Factors:
     def _value(self, case: Case, feature: int) -> str:
         if self._columns[feature].type == "categorical":  # its sentence sets it apart, so it needs no quotes of its own
             return str(case.values[feature]).replace("_", " ")
-        judged = case.effects.region.get(feature)
+        judged = case.effects.of(feature).region.get(feature)
         return self._phrases.value(self._columns[feature], case.values[feature], [judged] if judged else [])
 
     def _span(self, case: Case, features: Sequence[int]) -> str:

@@ -8,7 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache, lru_cache, partial
 
 from whytree.core.analysis.explain.approvals import nearest_approvals
-from whytree.core.analysis.explain.effects import Case, PathEffects
+from whytree.core.analysis.explain.bounds import Bounds
+from whytree.core.analysis.explain.effects import Case, Effects
+from whytree.core.models.effort import Effort
 from whytree.core.models.model import Goal, OpenLeaves, RowChange
 from whytree.core.models.regions import Categories, Constraint, set_bits
 from whytree.core.policy.policy import Decider
@@ -23,22 +25,22 @@ _MOST_PAIRS = 10_000  # of leaves
 class PathFaults:
     """Finds the features that are at fault in one model's refusals. `signs` has each feature's direction, or 0."""
 
-    def __init__(self, decider: Decider, signs: Sequence[int]) -> None:
+    def __init__(self, decider: Decider, signs: Sequence[int], bounds: Bounds) -> None:
         assert decider.favorable is not None
         self._model = decider.model
         self._scores = decider.model.scores(decider.favorable)
         self._output = decider.favorable
         self._signs = signs
-        self._nearest = nearest_approvals(decider)
+        self._nearest = nearest_approvals(decider, bounds)
         passing = self._scores[decider.model.segments][decider.approves[decider.model.segments]]
         self._pass_mark = float(passing.min(initial=self._scores.max()))
         self._better_than = lru_cache(1024)(self._find_better)
 
-    def least_change(self, case: Case) -> RowChange | None:
+    def least_change(self, case: Case, effort: Effort) -> RowChange | None:
         """The change of the fewest features that would bring approval, whether or not anyone could make it."""
         for signs in (self._signs, [0] * len(self._signs)):
             move = partial(any_move, signs, case.effects.losses)
-            if found := next(self._nearest(case.open_to, case.row, (), move), None):
+            if found := next(self._nearest(case.open_to, case.row, (), move, effort), None):
                 return found
         return None
 
@@ -59,7 +61,9 @@ class PathFaults:
             if not is_costliest and (len(impacts) >= USUAL_COUNT or cost > LEAST_SHARE * costly[0][0]):
                 break
             # Having the better end of a direction is no fault, whatever company it put the applicant in.
-            is_better_end = effects.losing_side(feature) * self._signs[feature] > 0 and not math.isnan(row[feature])
+            is_better_end = effects.of(feature).losing_side(feature) * self._signs[feature] > 0 and not math.isnan(
+                row[feature]
+            )
             if feature in needed or is_better_end:
                 continue
             others = (other for other in open_to if other != feature)
@@ -95,7 +99,7 @@ class PathFaults:
         better = ((old, new) for old in with_own_value for new in with_another if worth.item(new) > worth.item(old))
         return any(share_the_other_factors(old, new) for old, new in better)
 
-    def _impact(self, feature: int, effects: PathEffects, row: Sequence[float], changed: Mapping[int, float]) -> float:
+    def _impact(self, feature: int, effects: Effects, row: Sequence[float], changed: Mapping[int, float]) -> float:
         """What a feature cost on the path, or else how far short it would leave the row with the rest put right."""
         if feature in effects.losses:
             net = effects.contributions[feature]

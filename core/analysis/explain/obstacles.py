@@ -1,7 +1,7 @@
 """What can keep an applicant whose score passes from an approval, and the ways past each such obstacle."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeAlias
 
 from whytree.core.analysis.explain.paths import Paths
@@ -23,8 +23,16 @@ def past_declining_rule(decider: Decider, row: Sequence[float]) -> WaysOut | Non
     return None
 
 
-def past_any_obstacle(decider: Decider, paths: Sequence[Paths], row: list[float]) -> WaysOut | None:
-    """The ways past the first thing that declines or refers the row whatever its score, or None if nothing does."""
+def past_any_obstacle(
+    decider: Decider, paths: Sequence[Paths], row: list[float], suspects: Collection[int] | None = None
+) -> WaysOut | None:
+    """The ways past the first thing that declines or refers the row whatever its score, or None if nothing does.
+
+    With `suspects`, the model is known to have no doubt of the other features' values.
+    """
+    model = decider.model
+    if suspects is None:
+        suspects = range(len(row))
     for bound in decider.rules:
         if bound.holds(row):
             return _leaving(decider, bound.region)
@@ -32,10 +40,12 @@ def past_any_obstacle(decider: Decider, paths: Sequence[Paths], row: list[float]
         if refused.contains(row[feature]):
             return _leaving(decider, {feature: refused})
     for feature, least, most in decider.plausible:
-        if (row[feature] < least or row[feature] > most) and row[feature] not in decider.columns[feature].codes:
+        is_far = feature in suspects and (row[feature] < least or row[feature] > most)
+        if is_far and row[feature] not in decider.columns[feature].codes:
             return [(feature, Interval(math.nextafter(least, -math.inf), most, missing=False))]
-    for tree, own in zip(decider.model.trees, paths, strict=True):
-        for node in own.route(row).unseen:
+    for position in sorted({model.tree_of[feature] for feature in suspects if feature in model.tree_of}):
+        tree = model.trees[position]
+        for node in paths[position].route(row).unseen:
             # Either the row avoids the node that never saw its value, or it takes a value that the node did see.
             seen = [(tree[node].feature, tree.trained_edge(child)) for child in tree[node].children]
             return [*_leaving(decider, tree.region(node)), *seen]

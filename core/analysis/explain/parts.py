@@ -5,6 +5,8 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from decimal import Decimal
 
+from whytree.core.analysis.explain.bounds import work_of_formulas
+from whytree.core.models.effort import Effort
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Interval
 from whytree.core.policy.policy import Decider
@@ -12,6 +14,7 @@ from whytree.core.policy.policy import Decider
 MOST_STOPS = 64  # for one part, in one direction
 _DIGITS = 3  # significant ones, in a value that is proposed
 _LOOKS = 8  # on the way to a part's far end, so that a formula which turns back is noticed
+_CELLS_A_STOP = 14  # about how many values are looked at to find one stop
 _UNKNOWN_REACH = 10  # times its own value: how far a part is followed if no rows gave it a range
 
 
@@ -24,10 +27,11 @@ class Part:
         self._rework = decider.derivation.rework
         affected = [feature, *decider.derivation.derived_from(feature)]
         self._cuts = [(at, cuts) for at in affected if (cuts := _cuts_of(decider, at))]
+        self._work_of_a_stop = _CELLS_A_STOP * (3 + work_of_formulas(decider) / 2 + len(self._cuts) / 4)
         # The place of the spread's third digit, which keeps the search from going on for ever near zero.
         self._most_decimals = 0 if column.whole else max(0, 2 - Decimal(repr(column.spread)).adjusted())
 
-    def stops(self, row: list[float], move: Move) -> Iterator[float]:
+    def stops(self, row: list[float], move: Move, effort: Effort) -> Iterator[float]:
         """The values that `move` permits at which the model or a rule first sees the row differently, nearest first.
 
         Every other value of `row` stays as it is. A missing part is first given a typical value.
@@ -40,12 +44,15 @@ class Part:
             yield start
         reach = _UNKNOWN_REACH * abs(start)
         for end in self._column.plausible or (start - reach, start + reach):
-            yield from self._stops_toward(end, start, row, move)
+            yield from self._stops_toward(end, start, row, move, effort)
 
-    def _stops_toward(self, end: float, start: float, row: list[float], move: Move) -> Iterator[float]:
+    def _stops_toward(self, end: float, start: float, row: list[float], move: Move, effort: Effort) -> Iterator[float]:
         here = start
         for _ in range(MOST_STOPS):
-            if (end - here) * (end - start) <= 0 or (edge := self._next_edge(list(row), here, end)) is None:
+            if (end - here) * (end - start) <= 0 or effort.must_stop():
+                return
+            effort.spend(self._work_of_a_stop)
+            if (edge := self._next_edge(list(row), here, end)) is None:
                 return
             onward = Interval(math.nextafter(edge, -math.inf), math.inf) if end > start else Interval(-math.inf, edge)
             # Asked for the edge alone, `move` cannot go further to make a small step worth taking.

@@ -1,9 +1,9 @@
 """Values, lists and constraints in a person's words. A threshold is never rounded: the quoted rule is the one run."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -108,6 +108,12 @@ class Phrases:
         """A number as an amount, even if it is also one of the column's codes."""
         return self.number(amount, grouped=False) if _holds_years(column) else self.number(amount)
 
+    def whole_amounts(self, column: Column) -> Callable[[int], str]:
+        """A quicker `amount`, for a column's whole numbers that a float holds exactly."""
+        if _holds_years(column) or self._marks:
+            return partial(self.amount, column)
+        return "{:,}".format
+
     def codes(self, column: Column, codes: Iterable[float]) -> str:
         """Some of a column's special codes, as alternatives."""
         return self.listed([self.value(column, code) for code in sorted(codes)], self.wording.either)
@@ -146,13 +152,28 @@ class Phrases:
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
         """The applicant's own value, and for a number or date the range that it was judged to lie in."""
         stated = self.exact_value(column, value) if constraint is None else self.value(column, value, [constraint])
-        if value is not None and value not in column.codes and isinstance(constraint, Interval):
-            whole = None
-            if column.type == "numeric" and column.whole and (number := float(value)).is_integer():
-                top = math.floor(constraint.high) if math.isfinite(constraint.high) else column.high
-                whole = number == top, number < number + 1
-            if (phrase := self._range(column, constraint.low, constraint.high, whole)) is not None:
-                stated = self.wording.compared.format(value=stated, phrase=phrase)
+        if value is None or value in column.codes or not isinstance(constraint, Interval):
+            return self.condition(column, stated)
+        whole = None
+        if column.type == "numeric" and column.whole and (number := float(value)).is_integer():
+            whole = number == _last_whole(column, constraint), number < number + 1
+        return self._fact_in_range(column, stated, constraint, whole)
+
+    def has_ranges(self, column: Column) -> bool:
+        """Whether a fact about an amount of this column gives the range that it lies in."""
+        return True
+
+    def special_values(self, column: Column, interval: Interval) -> list[float | None]:
+        """The numbers that have a `fact` of their own: special codes, and the last whole number of the range."""
+        return [*column.codes, _last_whole(column, interval)] if column.whole else [*column.codes]
+
+    def ordinary_fact(self, column: Column, stated: str, interval: Interval) -> str:
+        """The `fact` for an amount that is not special, and that is whole if its column's are."""
+        return self._fact_in_range(column, stated, interval, (False, True) if column.whole else None)
+
+    def _fact_in_range(self, column: Column, stated: str, interval: Interval, whole: tuple[bool, bool] | None) -> str:
+        if (phrase := self._range(column, interval.low, interval.high, whole)) is not None:
+            stated = self.wording.compared.format(value=stated, phrase=phrase)
         return self.condition(column, stated)
 
     def _word_range(self, column: Column, low: float, high: float, whole: tuple[bool, bool] | None) -> str | None:
@@ -287,6 +308,11 @@ def _sides(column: Column, threshold: float) -> tuple[float, float]:
     if column.single and abs(threshold) < _LARGEST_SINGLE and np.float32(threshold) != np.float32(above):
         return float(str(np.float32(threshold))), float(str(np.float32(above)))
     return threshold, above
+
+
+def _last_whole(column: Column, interval: Interval) -> float | None:
+    """The greatest whole number in an interval, or in training if the interval has no top."""
+    return math.floor(interval.high) if math.isfinite(interval.high) else column.high
 
 
 def _without_noise(number: float) -> float:

@@ -6,7 +6,7 @@ from whytree.core.analysis.explain.advice import ColumnWords
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.wording import Wording
-from whytree.core.models.regions import Constraint
+from whytree.core.models.regions import Constraint, Interval
 from whytree.core.schema.columns import Column, Value
 from whytree.core.schema.unstated import is_filler
 
@@ -82,6 +82,12 @@ class PlainPhrases(Phrases):
         worded = dict.fromkeys(self.value(column, code) for code in sorted(codes))
         return self.listed(list(worded), self.wording.either)
 
+    def has_ranges(self, column: Column) -> bool:
+        return column.name not in self._without_range
+
+    def special_values(self, column: Column, interval: Interval) -> list[float | None]:
+        return [*super().special_values(column, interval), *self.words(column).codes]
+
     def fact(self, column: Column, value: Value, constraint: Constraint | None) -> str:
-        has_no_range = column.name in self._without_range or value in self.words(column).codes
-        return super().fact(column, value, None if has_no_range else constraint)
+        has_range = self.has_ranges(column) and value not in self.words(column).codes
+        return super().fact(column, value, constraint if has_range else None)

@@ -2,17 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
-from whytree.core.analysis.explain.effects import Case
+from whytree.core.analysis.explain.effects import Case, PathEffects
+from whytree.core.analysis.explain.facts import Facts, Pieces, pieces_of
 from whytree.core.analysis.explain.feature_info import FeatureInfo
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import Effect, Reason, SegmentAnswer
 from whytree.core.models.model import Goal, OpenLeaves
 from whytree.core.policy.policy import Decider
 
+_CACHED_REASONS = 4096
+
 LendersReason: TypeAlias = Callable[[Case, int], str | None]
 """The lender's wording for a feature that hurt in a refusal, if there is one that fits the case."""
+
+
+class _Prepared(NamedTuple):
+    """One feature's reason on one route, with all but the applicant's value."""
+
+    name: str
+    effect: Effect
+    code: str | None
+    facts: Facts
+    around_fact: Pieces
+    may_use_lenders: bool  # wording, in place of that sentence
 
 
 class Reasons:
@@ -25,6 +39,7 @@ class Reasons:
         self._decider = decider
         self._phrases = phrases
         self._info = [feature_info.get(column.name, FeatureInfo()) for column in decider.columns]
+        self._prepared = lru_cache(_CACHED_REASONS)(self._prepare)
         self._other_classes = cache(self._find_other_classes)
         self._other_values = lru_cache(256)(self._find_other_values)
 
@@ -40,10 +55,9 @@ class Reasons:
             if setbacks:
                 worst = min(setbacks, key=lambda feature: (effects.losses[feature], feature))
                 impacts[worst] = effects.losses[worst]
-        return [
-            self._reason(case, feature, impacts[feature])
-            for feature in sorted(impacts, key=lambda feature: (-abs(impacts[feature]), feature))
-        ]
+        ranked = sorted([(-abs(impact), feature, impact) for feature, impact in impacts.items()])
+        word = self._neutral_reason if answer.favorable is None else self._reason
+        return [word(case, feature, impact) for _, feature, impact in ranked]
 
     def _needed(self, answer: SegmentAnswer, contributions: Mapping[int, float], open_to: OpenLeaves) -> list[int]:
         """A minimal set of features whose values keep the row from every other prediction."""
@@ -52,10 +66,8 @@ class Reasons:
         towards = 0
         if self._decider.classes:
             towards = -1 if answer.favorable is False else 1
-        candidates = sorted(
-            contributions.keys() - in_equation,
-            key=lambda feature: (contributions[feature] * towards >= 0, abs(contributions[feature]), feature),
-        )
+        ranked = sorted([(part * towards >= 0, abs(part), feature) for feature, part in contributions.items()])
+        candidates = [feature for _, _, feature in ranked if feature not in in_equation]
         return in_equation + self._other_predictions(answer.segment).blockers(open_to, candidates, in_equation)
 
     def _other_predictions(self, segment: int) -> Goal:
@@ -71,26 +83,36 @@ class Reasons:
         return self._decider.model.goal(self._decider.model.differs_from(segment))
 
     def _reason(self, case: Case, feature: int, impact: float) -> Reason:
-        answer = case.answer
+        prepared = self._prepared(case.effects.of(feature), feature, impact, bool(case.answer.favorable))
+        name, effect, code, facts, around_fact, may_use_lenders = prepared
+        fact = facts.of(case.values[feature])
+        text = self._lenders_reason(case, feature) if may_use_lenders else None
+        return Reason(name, effect, text or fact.join(around_fact), code, abs(impact), fact)
+
+    def _prepare(self, effects: PathEffects, feature: int, impact: float, favorable: bool) -> _Prepared:
         column = self._decider.columns[feature]
+        info = self._info[feature]
         wording = self._phrases.wording
-        favorable = answer.favorable
-        fact = self._phrases.fact(column, case.values[feature], case.effects.behind(feature, impact))
-        effect: Effect | None = None
-        reason_code = None
-        if favorable is None:
-            text = self._neutral_text(answer, impact, fact)
-        elif impact > 0 or (impact == 0 and favorable):
-            effect = "helped"
-            text = (wording.helped if favorable else wording.helped_too_little).format(fact=fact)
+        helped = impact > 0 or (impact == 0 and favorable)
+        if helped:
+            template = wording.helped if favorable else wording.helped_too_little
         else:
-            effect = "hurt"
-            reason_code = self._info[feature].reason_code
-            if favorable:  # notice wording explains a refusal, and "too low" is untrue of an approval
-                text = wording.hurt_too_little.format(fact=fact)
-            else:
-                text = self._lenders_reason(case, feature) or wording.hurt.format(fact=fact)
-        return Reason(column.name, effect, text, reason_code, abs(impact), fact)
+            template = wording.hurt_too_little if favorable else wording.hurt
+        return _Prepared(
+            name=column.name,
+            effect="helped" if helped else "hurt",
+            code=None if helped else info.reason_code,
+            facts=Facts(self._phrases, column, effects.behind(feature, impact)),
+            around_fact=pieces_of(lambda fact: template.format(fact=fact)),
+            # Notice wording explains a refusal, and "too low" is untrue of an approval.
+            may_use_lenders=not (helped or favorable) and any([info.reason, info.reason_low, info.reason_high]),
+        )
+
+    def _neutral_reason(self, case: Case, feature: int, impact: float) -> Reason:
+        """A reason where no result is the favorable one."""
+        column = self._decider.columns[feature]
+        fact = self._phrases.fact(column, case.values[feature], case.effects.of(feature).behind(feature, impact))
+        return Reason(column.name, None, self._neutral_text(case.answer, impact, fact), None, abs(impact), fact)
 
     def _neutral_text(self, answer: SegmentAnswer, impact: float, fact: str) -> str:
         phrases = self._phrases

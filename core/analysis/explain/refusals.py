@@ -1,12 +1,13 @@
 """What a refused applicant is told: the principal reasons, and the likeliest ways to an approval."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 from whytree.core.analysis.explain.advice import Guidance, SensibleChange
 from whytree.core.analysis.explain.approvals import Nearest
+from whytree.core.analysis.explain.bounds import bounds_of
 from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.effects import Case
 from whytree.core.analysis.explain.factors import Factors
@@ -17,6 +18,7 @@ from whytree.core.analysis.explain.plain_phrases import PlainPhrases
 from whytree.core.analysis.explain.results import AdverseFactor, Refusal
 from whytree.core.analysis.explain.rule_reasons import RuleReasons
 from whytree.core.analysis.explain.shortfalls import Shortfalls
+from whytree.core.models.effort import Effort
 from whytree.core.models.model import RowChange
 from whytree.core.policy.policy import Decider
 
@@ -44,8 +46,10 @@ class Refusals:
         held = set(self._permitted.held)
         self._fixed_facts = {at for at in only_in_rules if held.issuperset([at, *decider.derivation.parts_of([at])])}
         self._counterfactuals = Counterfactuals(decider, phrases, paths, self._likeliest_changes)
-        self._path_faults = PathFaults(decider, [guidance.signs.get(column.name, 0) for column in columns])
-        self._shortfalls = Shortfalls(decider, guidance.just_passing) if decider.model.card else None
+        signs = [guidance.signs.get(column.name, 0) for column in columns]
+        bounds = bounds_of(phrases.wording.method)
+        self._path_faults = PathFaults(decider, signs, bounds)
+        self._shortfalls = Shortfalls(decider, guidance.just_passing, bounds) if decider.model.card else None
         self._factors = Factors(decider, phrases, info, guidance)
         self._rule_reasons = RuleReasons(decider, phrases)
 
@@ -53,30 +57,39 @@ class Refusals:
         """The principal reasons, the advice, and why there is no advice. What is not asked for may be left empty."""
         if not advice and self._shortfalls and not case.declined:  # only these factors do not rest on the advice
             return Refusal(self._adverse_factors(case, {}), [], None)
-        phrases = self._phrases
-        counterfactuals, note, passing = self._counterfactuals.advise(case)
-        least_change = passing or self._path_faults.least_change(case)
-        needed = least_change.values if least_change else {}
-        if least_change and not passing and not self._is_knocked_out(case):
-            names = [phrases.name(self._columns[feature]) for feature in needed]
-            note = phrases.wording.no_advice.format(names=phrases.names(names))
+        counterfactuals, note, passing, was_cut_short = self._counterfactuals.advise(case)
+        needed = passing.values if passing else {}
+        wants_names = advice and not (was_cut_short or self._is_knocked_out(case))
+        factors_need_change = factors and (case.declined or not self._shortfalls)
+        if not passing and (wants_names or factors_need_change):
+            effort = case.effort.part()
+            if least_change := self._path_faults.least_change(case, effort):
+                needed = least_change.values
+                if wants_names and not effort.ran_out:
+                    note = self._no_advice(needed)
         return Refusal(self._adverse_factors(case, needed) if factors else [], counterfactuals, note)
 
     def lenders_reason(self, case: Case, feature: int) -> str | None:
         """The lender's wording for a feature that hurt, if there is one that is true of this applicant."""
         return self._factors.lenders_reason(case, feature)
 
+    def _no_advice(self, needed: Iterable[int]) -> str:
+        """The note that names the features which stand between the applicant and the nearest approval."""
+        phrases = self._phrases
+        names = [phrases.name(self._columns[feature]) for feature in needed]
+        return phrases.wording.no_advice.format(names=phrases.names(names))
+
     def _is_knocked_out(self, case: Case) -> bool:
         """Whether a rule declines on fixed facts alone. To name the change that would get round it is absurd."""
         return any(self._fixed_facts.issuperset(bound.region) for bound in case.declined)
 
-    def _likeliest_changes(self, nearest: Nearest, case: Case) -> list[RowChange]:
+    def _likeliest_changes(self, nearest: Nearest, case: Case, effort: Effort) -> list[RowChange]:
         """First the changes to what was asked for alone, and then others. Within each group, the smallest first."""
         permitted = self._permitted
         most = self._phrases.wording.most_counterfactuals
         changes: list[RowChange] = []
         for held in (self._all_but_requests, permitted.held) if permitted.requests else (permitted.held,):
-            found = islice(nearest(case.open_to, case.row, held, permitted.move), most)
+            found = islice(nearest(case.open_to, case.row, held, permitted.move, effort), most)
             for change in sorted(found, key=lambda change: change.distance):
                 if not any(earlier.values.keys() <= change.values.keys() for earlier in changes):
                     changes.append(change)

@@ -3,14 +3,14 @@
 The shortfalls add up to at least the distance from the cutoff. docs/scorecards.md gives the method.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping
 from itertools import chain
 
-from whytree.core.analysis.explain.approvals import nearest_approvals
+from whytree.core.analysis.explain.bounds import Bounds
 from whytree.core.analysis.explain.effects import Case
-from whytree.core.analysis.explain.faults import LEAST_SHARE, USUAL_COUNT, any_move
+from whytree.core.analysis.explain.faults import LEAST_SHARE, USUAL_COUNT
 from whytree.core.analysis.explain.just_passing import estimate_just_passing
+from whytree.core.analysis.explain.remedies import Remedies, Remedy
 from whytree.core.policy.policy import Decider
 
 _LEAST_POINTS = 1.0  # that a factor costs, unless the list would be empty or incomplete without it
@@ -20,15 +20,12 @@ _ROUNDING = 1e-9
 class Shortfalls:
     """Finds the features that are at fault in one scorecard's refusals."""
 
-    def __init__(self, decider: Decider, just_passing: Mapping[str, float]) -> None:
+    def __init__(self, decider: Decider, just_passing: Mapping[str, float], bounds: Bounds) -> None:
         model = decider.model
         means = just_passing or estimate_just_passing(decider)
         self._means = {feature: means.get(model.columns[feature].name, 0.0) for feature in model.used_features}
         self._features = range(len(decider.columns))
-        self._approval = model.goal(decider.approves)
-        self._has_declining_rule = any(bound.declines for bound in decider.rules)
-        self._nearest = nearest_approvals(decider)
-        self._any_move = partial(any_move, [0] * len(decider.columns), {})
+        self._remedies = Remedies(decider, bounds)
 
     def find(self, case: Case, cause_of: Callable[[int], Hashable]) -> dict[int, float]:
         """The points that each feature at fault cost. Features with one cause are weighed and listed together."""
@@ -46,8 +43,9 @@ class Shortfalls:
             room = max(USUAL_COUNT - len(case.declined), 1)
             principal = [group for gain, group in ranked[:room] if -gain >= least] or [ranked[0][1]]
             listed = [feature for group in principal for feature in group]
-        if not self._can_approve(case, listed) and self._can_approve(case, self._features):
-            listed = self._completed(case, listed, [group for _, group in ranked], shortfalls, cause_of)
+        remedy = self._remedies.of(case)
+        if not remedy.is_enough(listed) and remedy.exists():
+            listed = self._completed(case, remedy, listed, [group for _, group in ranked], shortfalls, cause_of)
         if not listed and not case.declined:  # the cutoff is above every score
             short = (feature for feature, shortfall in shortfalls.items() if shortfall > _ROUNDING)
             listed = sorted(short, key=shortfalls.__getitem__)[-USUAL_COUNT:]
@@ -56,6 +54,7 @@ class Shortfalls:
     def _completed(
         self,
         case: Case,
+        remedy: Remedy,
         listed: list[int],
         costly: list[list[int]],
         shortfalls: Mapping[int, float],
@@ -72,29 +71,22 @@ class Shortfalls:
             # A feature with the same cause as one that is listed can be put right with it, and needs no new factor.
             causes = set(map(cause_of, longer))
             alike = [feature for feature in unearned if cause_of(feature) in causes]
-            if self._can_approve(case, [*longer, *alike]):
-                return [*longer, *self._needed(case, longer, alike)]
+            if remedy.is_enough([*longer, *alike]):
+                return [*longer, *_needed(remedy, longer, alike)]
         # All that lost points is not enough. The cutoff is above the average, or a table or a rule joins features.
-        needed = self._needed(case, longer, by_shortfall)
-        while more and self._can_approve(case, [*listed, *needed, *chain(*more[:-1])]):
+        needed = _needed(remedy, longer, by_shortfall)
+        while more and remedy.is_enough([*listed, *needed, *chain(*more[:-1])]):
             more.pop()
         return [*listed, *chain(*more), *needed]
 
-    def _needed(self, case: Case, free: list[int], others: list[int]) -> list[int]:
-        """Some of `others` that are enough beside `free`, of which none can be left out. The last go first."""
-        needed = list(others)
-        for feature in reversed(others):
-            if self._can_approve(case, [*free, *(each for each in needed if each != feature)]):
-                needed.remove(feature)
-        return needed
 
-    def _can_approve(self, case: Case, free: Iterable[int]) -> bool:
-        """Whether some values of these features, and of those of the rules that declined, would bring an approval."""
-        ruled = (feature for bound in case.declined for feature in bound.region)
-        held: Collection[int] = set(self._features).difference(free, ruled)
-        if not self._approval.is_reachable(case.open_to, held):
-            return False
-        return not self._has_declining_rule or any(self._nearest(case.open_to, case.row, held, self._any_move))
+def _needed(remedy: Remedy, free: list[int], others: list[int]) -> list[int]:
+    """Some of `others` that are enough beside `free`, of which none can be left out. The last go first."""
+    needed = list(others)
+    for feature in reversed(others):
+        if remedy.is_enough([*free, *(each for each in needed if each != feature)]):
+            needed.remove(feature)
+    return needed
 
 
 def _impacts(

@@ -45,7 +45,7 @@ class Sides:
         wanted = math.nan if better is None else self._place(feature, better)
         by_change = (own > wanted) - (own < wanted)
         if side is None:  # no other value would score better by itself, so only a direction can vouch for a side
-            side = by_change or case.effects.losing_side(feature)
+            side = by_change or case.effects.of(feature).losing_side(feature)
             depends_on_others = self._model.card is None or leaves != -1
             return side if depends_on_others and side * self._signs[feature] < 0 else NEITHER
         return side if side * by_change >= 0 and side * self._signs[feature] <= 0 else NEITHER

@@ -10,14 +10,16 @@ from itertools import combinations, islice
 from typing import TypeAlias
 
 from whytree.core.analysis.explain.approvals import Nearest
+from whytree.core.analysis.explain.bounds import Bounds, work_of_a_trial
 from whytree.core.analysis.explain.obstacles import Obstacle
 from whytree.core.analysis.explain.parts import Part
+from whytree.core.models.effort import Effort
 from whytree.core.models.model import OpenLeaves, RowChange
 from whytree.core.models.nodes import Move
 from whytree.core.models.regions import Constraint
 from whytree.core.policy.policy import Decider
 
-MOST_STARTS = 24  # changes to parts, from each of which the exact search is made
+_MOST_STARTS = 24  # changes to parts, from each of which the exact search is made
 _STARTS_A_PART = 4
 
 Values: TypeAlias = dict[int, float]
@@ -27,19 +29,23 @@ Values: TypeAlias = dict[int, float]
 class ThroughFormulas:
     """The search for approvals of a decider that uses derived fields. `exact` is the one that knows of no formula."""
 
-    def __init__(self, decider: Decider, exact: Nearest, obstacle: Obstacle, most: int) -> None:
+    def __init__(self, decider: Decider, exact: Nearest, obstacle: Obstacle, most: int, bounds: Bounds) -> None:
         self.decider = decider
         self.exact = exact
         self.most = most
         self.derived = decider.used_derived
         self.parts = {at: Part(decider, at) for at in decider.derivation.parts_of(self.derived)}
+        self.work_of_a_trial = work_of_a_trial(decider)
+        self._most_work = bounds.work
         self._obstacle = obstacle
         self._approves = (decider.approves & ~decider.unanswered).tolist()
 
-    def nearest(self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move) -> Iterator[RowChange]:
+    def nearest(
+        self, _: OpenLeaves, row: Sequence[float], held: Collection[int], move: Move, effort: Effort
+    ) -> Iterator[RowChange]:
         """As `Goal.nearest`. A change names only columns that a request sends."""
         offered: list[set[int]] = []
-        for change in _Search(self, list(row), held, move).changes():
+        for change in _Search(self, list(row), held, move, effort.part(self._most_work)).changes():
             if not any(earlier <= change.values.keys() for earlier in offered):
                 offered.append(set(change.values))
                 yield change
@@ -69,12 +75,15 @@ class ThroughFormulas:
 class _Search:
     """One search for one applicant."""
 
-    def __init__(self, formulas: ThroughFormulas, row: list[float], held: Collection[int], move: Move) -> None:
+    def __init__(
+        self, formulas: ThroughFormulas, row: list[float], held: Collection[int], move: Move, effort: Effort
+    ) -> None:
         self._formulas = formulas
         self._row = row
         self._movable = [part for at, part in formulas.parts.items() if at not in held]
         self._held = {*held, *formulas.parts, *formulas.decider.derivation.formulas}
         self._permitted = move
+        self._effort = effort
         self._distances: dict[tuple[int, float], float] = {}
 
     def changes(self) -> Iterator[RowChange]:
@@ -89,7 +98,9 @@ class _Search:
                 failing[part.feature] = tried
         yield from self._ranked([values for values in found if len(values) == 1])
         several = [values for values in found if len(values) > 1]
-        for start in islice(_starts(failing), MOST_STARTS):
+        for start in islice(_starts(failing), _MOST_STARTS):
+            if self._effort.must_stop():
+                break
             several += map(self._tightened, self._beside(start))
         yield from self._ranked(several)
 
@@ -99,19 +110,24 @@ class _Search:
             self._distances[feature, moved[0]] = moved[1]
         return moved
 
+    def _after(self, values: Values) -> list[float]:
+        """The applicant's row with some new values, which is about to be tried."""
+        self._effort.spend(self._formulas.work_of_a_trial)
+        return self._formulas.after(self._row, values)
+
     def _beside(self, start: Values) -> list[Values]:
         """Some changes to parts, each time with changes to the other features that then bring an approval."""
         formulas = self._formulas
-        row = formulas.after(self._row, start)
+        row = self._after(start)
         if self._loses_a_field(row):
             return []
         if formulas.is_approved(row):
             return [start]
-        found = formulas.exact(formulas.decider.model.open_to(row), row, self._held, self._move)
+        found = formulas.exact(formulas.decider.model.open_to(row), row, self._held, self._move, self._effort.half())
         return [start | change.values for change in islice(found, formulas.most)]
 
     def _is_enough(self, values: Values) -> bool:
-        row = self._formulas.after(self._row, values)
+        row = self._after(values)
         return self._formulas.is_approved(row) and not self._loses_a_field(row)
 
     def _loses_a_field(self, row: list[float]) -> bool:
@@ -120,7 +136,7 @@ class _Search:
 
     def _first_enough(self, part: Part, others: Values, tried: list[float]) -> float | None:
         """The part's nearest value that brings an approval beside the `others`. Those that fail go into `tried`."""
-        for value in part.stops(self._formulas.after(self._row, others), self._move):
+        for value in part.stops(self._after(others), self._move, self._effort):
             if self._is_enough(others | {part.feature: value}):
                 return value
             tried.append(value)
@@ -140,7 +156,7 @@ class _Search:
 
     def _standing(self, values: Values) -> tuple[int, int]:
         """How well a scorecard and its rules take a change: first by the fewest rules that hold, then by the score."""
-        row = self._formulas.after(self._row, values)
+        row = self._after(values)
         return -sum(bound.holds(row) for bound in self._formulas.decider.rules), self._formulas.segment_of(row)
 
     def _tightened(self, values: Values) -> Values:
@@ -165,7 +181,7 @@ class _Search:
         changes = [
             RowChange(
                 sum(self._distances[each] for each in values.items()),
-                formulas.segment_of(formulas.after(self._row, values)),
+                formulas.segment_of(self._after(values)),
                 values,
             )
             for values in found

@@ -163,6 +163,9 @@ class Wording:
         "There is no change that we could sensibly advise. The nearest approval would take a change in {names} "
         "that is out of reach, or not clearly for the better."
     )
+    search_cut_short: str = (
+        "We found no change to advise, but there were too many possibilities to try them all, so one may exist."
+    )
     already_favorable: str = "The decision is already favorable."
     passes_but_referred: str = "The score is enough for approval, but the application needs a person's review."
     only_referral: str = (

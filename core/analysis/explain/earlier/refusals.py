@@ -6,6 +6,7 @@ from itertools import islice
 
 from whytree.core.analysis.explain.advice import Guidance
 from whytree.core.analysis.explain.approvals import Nearest
+from whytree.core.analysis.explain.bounds import bounds_of
 from whytree.core.analysis.explain.counterfactuals import Counterfactuals
 from whytree.core.analysis.explain.earlier.advice import AnyChange, ChangeInDeviations
 from whytree.core.analysis.explain.effects import Case
@@ -15,6 +16,7 @@ from whytree.core.analysis.explain.paths import Paths
 from whytree.core.analysis.explain.phrases import Phrases
 from whytree.core.analysis.explain.results import AdverseFactor, Refusal
 from whytree.core.analysis.explain.rule_reasons import RuleReasons
+from whytree.core.models.effort import Effort
 from whytree.core.models.model import RowChange
 from whytree.core.policy.policy import Decider
 
@@ -49,10 +51,10 @@ class EarlierRefusals:
         """As `Refusals.explain`, but all factors rest on the advice here, so that is always sought."""
         phrases = self._phrases
         wording = phrases.wording
-        counterfactuals, note, passing = self._counterfactuals.advise(case)
+        counterfactuals, note, passing, _ = self._counterfactuals.advise(case)
         if wording.method == 1:
             return Refusal(self._after_rules(case, [], {}), counterfactuals, note)
-        least_change = passing or self._faults.least_change(case)
+        least_change = passing or self._faults.least_change(case, case.effort)
         needed = least_change.values if least_change else {}
         if least_change and not passing:
             names = [phrases.name(self._columns[feature]) for feature in needed]
@@ -67,11 +69,11 @@ class EarlierRefusals:
 
     @cached_property
     def _faults(self) -> PathFaults:
-        return PathFaults(self._decider, self._signs)
+        return PathFaults(self._decider, self._signs, bounds_of(self._phrases.wording.method))
 
-    def _nearest_changes(self, nearest: Nearest, case: Case) -> list[RowChange]:
+    def _nearest_changes(self, nearest: Nearest, case: Case, effort: Effort) -> list[RowChange]:
         """The nearest changes, by number of features and then by distance."""
-        found = nearest(case.open_to, case.row, self._permitted.held, self._permitted.move)
+        found = nearest(case.open_to, case.row, self._permitted.held, self._permitted.move, effort)
         changes = list(islice(found, self._phrases.wording.most_counterfactuals))
         if self._decider.model.card:  # the first gives the adverse factors, which had better have lost points
             earned = {feature for feature, part in case.effects.contributions.items() if part > 0}
@@ -94,7 +96,7 @@ class EarlierRefusals:
         if feature in needed:
             side = (case.row[feature] > needed[feature]) - (case.row[feature] < needed[feature])
         else:
-            side = case.effects.losing_side(feature) or -self._signs[feature]
+            side = case.effects.of(feature).losing_side(feature) or -self._signs[feature]
         return AdverseFactor(name, self._info[feature].reason_code, self._text(case, feature, side), impact, [name])
 
     def _text(self, case: Case, feature: int, side: int) -> str:
