@@ -3,7 +3,7 @@
 from whytree.core.analysis.fairness.age import AgeCheck, can_check_age, check_age
 from whytree.core.analysis.fairness.age_in_formulas import is_checked_as_derived, try_ages
 from whytree.core.analysis.fairness.audit import AuditChoices, audit
-from whytree.core.analysis.monitoring.drift import drift_baseline, measure_drift, typical_row
+from whytree.core.analysis.monitoring.drift import bin_features, drift_baseline, drift_of, typical_row
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import Notice, Progress, part_of
 from whytree.core.policy.policy import Decider
@@ -15,7 +15,6 @@ from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.ledger.verification.verify import require_whole_period
 from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.estimates import probability_columns
 from whytree.service.populations.groups import named_references
@@ -32,16 +31,16 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     content = version.content
     names = audited_names(request, version)
     source = audited_population(ctx, version, request)
-    if period := request.decisions:
-        require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.15))
     estimates = probability_columns(request.probabilities)
-    loading = part_of(job.progress, 0.15, 0.4)
+    loading = part_of(job.progress, 0.0, 0.4)
     loaded = source.load([version], names, probabilities=estimates, outcomes=True, progress=loading)
     source.require_rows(loaded.population)
     (X,) = loaded.matrices
     recorded = loaded.observed.recorded if loaded.observed else None
+    segments = loaded.observed.segments if loaded.observed else model.apply(X)
     baseline, cautions = baseline_of(ctx, version)
-    cautions += booked_only(version, loaded.population, version.decider.actions(X) if model.classes else None)
+    if request.decisions is None:
+        cautions += booked_only(version, loaded.population, version.decider.actions(X) if model.classes else None)
 
     groupings, same_as, left_out = audited_groups(request, version, loaded)
     references = named_references(request.reference, groupings)
@@ -77,7 +76,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         attributes=figures.attributes,
         protected_features=figures.protected_features,
         age_check=age_check,
-        drift=measure_drift(model, baseline, X, loaded.weight),
+        drift=drift_of(model, baseline, bin_features(model, baseline, X), segments, loaded.weight),
         tests=figures.tests,
         warnings=[*source.warnings(loaded.population), *cautions, *left_out, *unchecked, *figures.warnings],
     )

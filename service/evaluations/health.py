@@ -164,7 +164,7 @@ def all_records(ctx: Context) -> Iterator[HealthRecord]:
     with ctx.db.read() as connection:
         names = connection.scalars(select(EVALUATIONS.table.c.model).distinct()).all()
         production = select(aliases.c.model, aliases.c.version).where(aliases.c.alias == PRODUCTION)
-        live = dict(connection.execute(production).tuples().all())
+        live = dict(connection.execute(production).all())
     for name in sorted(names):
         evaluations = _recent(ctx, name)
         for number in sorted({each.version for each in evaluations} | ({live[name]} if name in live else set())):

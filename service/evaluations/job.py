@@ -21,7 +21,6 @@ from whytree.service.evaluations.warnings import warnings_of
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.jobs.running import RunningJob
-from whytree.service.ledger.verification.verify import require_whole_period
 from whytree.service.populations.baselines import baseline_of, booked_only
 from whytree.service.populations.own_rows import own_rows
 from whytree.service.populations.rows import version_rows
@@ -46,9 +45,7 @@ def run(ctx: Context, job: RunningJob) -> EvaluationResult:
     """Measure a version on a population, word the findings, and store the evaluation."""
     request = EvaluationRequest.model_validate(job.request)
     version = resolve(ctx, request.model)
-    if period := request.decisions:
-        require_whole_period(ctx, period.start, period.end, part_of(job.progress, 0.0, 0.2))
-    loading = part_of(job.progress, 0.2, 0.8)
+    loading = part_of(job.progress, 0.0, 0.8)
     source, loaded = load_population(ctx, version, request, whole=True, progress=loading)
     rows = _later_rows(ctx, version, loaded)
     observed = rows.observed

@@ -22,7 +22,7 @@ from whytree.service.ledger.outcomes.schemas import (
     OutcomeReceipt,
     OutcomeReport,
 )
-from whytree.service.ledger.reading import recorded, search
+from whytree.service.ledger.reading import parquet, recorded, search
 from whytree.service.ledger.reading.export import decisions_csv
 from whytree.service.ledger.reviews import review_decision
 from whytree.service.ledger.schemas import (
@@ -41,12 +41,16 @@ from whytree.service.ledger.verification.verify import verify_log
 router = APIRouter(tags=["decisions"], lifespan=keep_up_the_log)
 
 _LIGHT_OUTCOMES = 32
+_FILES = {
+    "text/csv": {"schema": {"type": "string"}},
+    parquet.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}},
+}
 
 
 @router.get(
     "/decisions",
     response_model=Page[RecordedDecision],
-    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+    responses={200: {"content": _FILES}},
 )
 def list_decisions(
     query: Annotated[DecisionSearch, Query()],
@@ -54,18 +58,22 @@ def list_decisions(
     ctx: AppContext,
     caller: Annotated[Caller, Depends(Allow("scorer", "auditor", "reviewer"))],
 ) -> Page[RecordedDecision] | Response:
-    """Search the log, as pages of JSON or as one CSV file. `action=refer&reviewed=false` is the reviewers' queue.
+    """Search the log, as pages of JSON or as one CSV or Parquet file.
 
+    `action=refer&reviewed=false` is the reviewers' queue.
     A scorer must give a `reference`, and finds only its own decisions.
     """
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
         return search.list_decisions(ctx, query, caller)
     require(caller, "auditor")  # before it takes a helper
     hand_over("scan")
-    lines = decisions_csv(ctx, query, query.limit if "limit" in request.query_params else None, query.cursor, caller)
-    return StreamingResponse(
-        lines, media_type="text/csv", headers={"Content-Disposition": 'attachment; filename="decisions.csv"'}
-    )
+    wanted = (query, query.limit if "limit" in request.query_params else None, query.cursor, caller)
+    headers = {"Content-Disposition": f'attachment; filename="decisions.{query.format or "csv"}"'}
+    if query.format == "parquet":
+        return StreamingResponse(
+            parquet.decisions_parquet(ctx, *wanted), media_type=parquet.MEDIA_TYPE, headers=headers
+        )
+    return StreamingResponse(decisions_csv(ctx, *wanted), media_type="text/csv", headers=headers)
 
 
 @router.get("/decisions/changes")

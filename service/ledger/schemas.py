@@ -156,8 +156,8 @@ class DecisionQuery(DecisionFilter, Paging):
 class DecisionSearch(DecisionQuery):
     """The query of `GET /decisions`."""
 
-    format: Literal["json", "csv"] | None = Field(
-        None, description="CSV, also given for `Accept: text/csv`, holds every match unless `limit` is set."
+    format: Literal["json", "csv", "parquet"] | None = Field(
+        None, description="A file holds every match unless `limit` is set. CSV is also given for `Accept: text/csv`."
     )
 
 

@@ -1,7 +1,6 @@
 """Columns whose categories are not known before they are read."""
 
 import math
-from functools import cached_property
 
 import numpy as np
 
@@ -14,15 +13,27 @@ Attribute = tuple[Column, Floats]
 class OpenColumn(Column):
     """A column that learns its categories as it encodes them: a group that training never saw is still a group."""
 
-    @cached_property
-    def spellings(self) -> dict[str, str]:
-        """The first spelling met of each label, by its folded case."""
-        return {}
-
     def encode(self, value: Value) -> float:
         if self.type == "categorical" and value is not None:
             return self.positions.setdefault(str(value), float(len(self.positions)))
         return super().encode(value)
+
+    def with_one_spelling(self, values: Floats) -> tuple["OpenColumn", Floats]:
+        """A column in which labels that differ only in letter case are one, spelt as in the first row that has it."""
+        labels = list(self.positions)
+        if len(set(map(str.casefold, labels))) == len(labels):
+            return self, values
+        known = ~np.isnan(values)
+        positions = values[known].astype(np.intp)
+        met, first_rows = np.unique(positions, return_index=True)
+        merged = OpenColumn(self.name, self.type)
+        spellings: dict[str, str] = {}
+        new_positions = np.empty(len(labels))
+        for at in met[np.argsort(first_rows)]:
+            new_positions[at] = merged.encode(spellings.setdefault(labels[at].casefold(), labels[at]))
+        encoded = values.copy()
+        encoded[known] = new_positions[positions]
+        return merged, encoded
 
     def with_sorted_categories(self, values: Floats) -> Attribute:
         """An ordinary column of the categories that were met, sorted, and the values as that column encodes them."""

@@ -1,151 +1,134 @@
-"""Recorded decisions as arrays: what was sent, and what the log says was decided. Nothing here decides again."""
+"""What the log says was decided, and what came of it, as arrays. Nothing here decides again."""
 
 import math
-from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from datetime import datetime
+import struct
+from functools import lru_cache
 
 import numpy as np
+import orjson
 
 from whytree.core.analysis.fairness.reviews import Recorded
 from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.analysis.statistics.grades import GradedRows
-from whytree.core.kit.arrays import Floats
+from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.policy.actions import ACTIONS
 from whytree.core.policy.grades import NO_GRADE, Grade
 from whytree.core.policy.policy import Decider
-from whytree.core.schema.columns import ABSENT, Column, Label, Value, label_key
-from whytree.core.schema.reading import Reading
-from whytree.service.kit.errors import Invalid
-from whytree.service.ledger.reading.logged import LoggedDecision
-from whytree.service.populations.attributes import OpenColumn
-from whytree.service.registry.features import reader_of
-from whytree.service.registry.version import Version
+from whytree.core.schema.columns import Label, label_key
+from whytree.service.answers.stored import recorded_action
+from whytree.service.ledger.reading.logged import Decisions, FollowUps
+from whytree.service.ledger.storage.integrity import decode_each
+from whytree.service.populations.growing import GrowingMatrix
 
-_FIELDS = 7
-_NUMBER = Reading(type="numeric")
+_COLUMNS = 8
+_SEGMENT, _PREDICTION, _ACTION, _GRADE, _DAY, _MAKER, _REVIEW, _OUTCOME = range(_COLUMNS)
+_ANSWER = struct.Struct("4d")  # the first four columns of one row
+_TEXTS_REMEMBERED = 5000
 
 
 class DecidedRows:
-    """The answers of recorded decisions, gathered one at a time. All were made by the decider's model."""
+    """The answers of recorded decisions, with their reviews and outcomes. All were made by the decider's model."""
 
-    def __init__(self, decider: Decider) -> None:
+    def __init__(self, decider: Decider, expected: int) -> None:
         self._decider = decider
-        self._cells = array("d")  # `_FIELDS` numbers for each decision
-        self._positions = {label_key(label): at for at, label in enumerate(decider.classes)}
-        self._grade_positions = {grade.name: at for at, grade in enumerate(decider.grades)}
-        self._given: dict[str, Grade] = {}  # each with the terms that all its decisions shared
+        self._cells = GrowingMatrix(_COLUMNS, expected)
+        self._makers: dict[int, Decider] = {}
+        self._classes = {label_key(label): at for at, label in enumerate(decider.classes)}
+        self._grades: list[Grade] = []  # each that was given, once for each set of terms
+        self._remembered_answer = lru_cache(_TEXTS_REMEMBERED)(self._answer)
 
-    def add(self, decision: LoggedDecision, maker: Decider) -> None:
-        """Add one decision. `maker` made it, and may have other grades than the decider."""
-        number = decision.leaf if decision.score is None else decision.score
+    def add(self, part: Decisions) -> None:
+        """Add some decisions. Their maker may have other grades than the decider."""
+        self._makers[part.maker.number] = part.maker.decider
+        results = list(map(_without_reference, part.results, part.references))
+        answers = b"".join(decode_each(self._remembered_answer, results, part.ids))
+        cells = np.full((len(results), _COLUMNS), math.nan, order="F")
+        cells[:, :_DAY] = np.frombuffer(answers).reshape(-1, _DAY)
+        moments = np.array(part.decided_at, "S26").astype("datetime64[us]")  # without the Z, which NumPy does not take
+        cells[:, _DAY] = moments.astype(np.int64) / 1e6 / 86_400
+        cells[:, _MAKER] = part.maker.number
+        self._cells.add(cells)
+
+    def follow_up(self, part: FollowUps) -> None:
+        """Add reviews or outcomes to the decisions, which must all have been added."""
+        column, decode = (_REVIEW, _is_favorable) if part.kind == "review" else (_OUTCOME, self._outcome)
+        self._cells.column(column)[part.rows] = decode_each(lru_cache(decode), part.contents, part.ids)
+
+    def _answer(self, text: str) -> bytes:
+        result = orjson.loads(text)
+        number = result["leaf"] if result.get("score") is None else result["score"]
         segment = self._decider.model.segment_numbered(number or 0)
-        action = 0 if decision.action is None else ACTIONS.index(decision.action)
-        review = math.nan if decision.reviewed_favorable is None else decision.reviewed_favorable
-        day = datetime.fromisoformat(decision.decided_at).timestamp() / 86_400
-        self._cells.extend((segment, self._encoded(decision.prediction), self._encoded(decision.outcome)))
-        self._cells.extend((action, review, day, self._grade_position(decision, maker, segment)))
+        action = recorded_action(result)
+        grade = None if result.get("grade") is None else Grade(result["grade"], terms=result.get("terms") or {})
+        prediction = self._encoded(result["prediction"])
+        return _ANSWER.pack(segment, prediction, 0 if action is None else ACTIONS.index(action), self._place_of(grade))
 
-    def _grade_position(self, decision: LoggedDecision, maker: Decider, segment: int) -> int:
-        """The grade that a decision was given on the day, or on review. Grades of one name count as one."""
-        grade = None if decision.grade is None else Grade(decision.grade, terms=decision.terms or {})
-        if decision.reviewed_favorable is not None:
-            grade = maker.grade_on_review(segment) if decision.reviewed_favorable else None
-        if grade is None:
-            return NO_GRADE
-        known = self._given.setdefault(grade.name, grade)
-        if known.terms != grade.terms:
-            shared = {name: term for name, term in known.terms.items() if grade.terms.get(name) == term}
-            self._given[grade.name] = Grade(grade.name, terms=shared)
-        return self._grade_positions.setdefault(grade.name, len(self._grade_positions))
+    def _outcome(self, text: str) -> float:
+        return self._encoded(orjson.loads(text))
 
     def _encoded(self, label: Label | None) -> float:
         if label is None:
             return math.nan
-        return self._positions[label_key(label)] if self._positions else float(label)
+        return self._classes[label_key(label)] if self._classes else float(label)
 
-    def arrays(self) -> tuple[Observed, Floats]:
-        """The decisions with their outcomes, and each one's time as an encoded date."""
-        segments, predictions, y, actions, reviews, days, grades = np.frombuffer(self._cells).reshape(-1, _FIELDS).T
+    def _place_of(self, grade: Grade | None) -> int:
+        if grade is None:
+            return NO_GRADE
+        if grade not in self._grades:
+            self._grades.append(grade)
+        return self._grades.index(grade)
+
+    def arrays(self, order: Ints) -> tuple[Observed, Floats, Ints]:
+        """The decisions in `order`, with each one's time as an encoded date, and the number of its maker."""
         decider = self._decider
-        predicted = predictions.astype(np.int32 if decider.classes else np.float64)
-        recorded = None
+        cells = self._cells.in_order(order)
+        segments = cells[:, _SEGMENT].astype(np.int32)
+        predicted = cells[:, _PREDICTION].astype(np.int32 if decider.classes else np.float64)
+        actions = recorded = graded = None
         if decider.favorable is not None:
-            recorded = Recorded(actions.astype(np.int8), predicted == decider.favorable, reviews)
-        answered = None if recorded is None else recorded.actions
-        graded = None
-        if recorded is not None and self._grade_positions:
-            by_name = {grade.name: grade for grade in decider.grades} | self._given
-            graded = GradedRows(
-                tuple(map(by_name.__getitem__, self._grade_positions)), grades.astype(np.intp), recorded.final
-            )
-        observed = Observed(
-            decider, segments.astype(np.int32), predicted, answered, y, recorded=recorded, graded=graded
-        )
-        return observed, days
+            actions = cells[:, _ACTION].astype(np.int8)
+            recorded = Recorded(actions, predicted == decider.favorable, cells[:, _REVIEW].copy())
+            graded = self._graded(self._after_reviews(cells), recorded.final)
+        y = cells[:, _OUTCOME].copy()
+        observed = Observed(decider, segments, predicted, actions, y, recorded=recorded, graded=graded)
+        return observed, cells[:, _DAY].copy(), cells[:, _MAKER].astype(np.int32)
+
+    def _after_reviews(self, cells: Floats) -> Ints:
+        """The place of the grade that each decision was given on the day, or on review."""
+        places = cells[:, _GRADE].astype(np.intp)
+        places[cells[:, _REVIEW] == 0] = NO_GRADE
+        approved = np.flatnonzero(cells[:, _REVIEW] == 1)
+        cases, case_by_row = np.unique(cells[approved][:, [_MAKER, _SEGMENT]], axis=0, return_inverse=True)
+        grades = [self._makers[maker].grade_on_review(segment) for maker, segment in cases.astype(int).tolist()]
+        places[approved] = np.array(list(map(self._place_of, grades)), np.intp)[case_by_row]
+        return places
+
+    def _graded(self, places: Ints, final_actions: Ints) -> GradedRows | None:
+        """The rows by grade. Grades of one name count as one, with the terms that all their decisions shared."""
+        given: dict[str, Grade] = {}
+        used, first_rows = np.unique(places[places != NO_GRADE], return_index=True)
+        for place in used[np.argsort(first_rows)]:
+            grade = self._grades[place]
+            known = given.setdefault(grade.name, grade)
+            if known.terms != grade.terms:
+                shared = {name: term for name, term in known.terms.items() if grade.terms.get(name) == term}
+                given[grade.name] = Grade(grade.name, terms=shared)
+        by_name = {grade.name: grade for grade in self._decider.grades} | given
+        if not by_name:
+            return None
+        positions = np.full(len(places), NO_GRADE, np.intp)
+        for place in used:
+            positions[places == place] = list(by_name).index(self._grades[place].name)
+        return GradedRows(tuple(by_name.values()), positions, final_actions)
 
 
-def features_as_decided(version: Version, maker: Version, decision: LoggedDecision) -> Iterator[float]:
-    """A decision's row in the columns of `version`. `maker` decided it with the same model, but maybe other rules."""
-    values = reader_of(maker).read(decision.features)
-    if maker is not version:
-        ruled = (_unchecked(version.content.readings, column, decision) for column in version.decider.policy.columns)
-        values[len(version.model.columns) :] = ruled
-        version.decider.derivation.complete(values)
-    return map(Column.encode, version.decider.columns, values)
+def _without_reference(result: str, reference: str | None) -> str:
+    """A stored result less the one field that is a decision's own, so that equal answers have equal texts."""
+    if reference is None:
+        return result
+    rest = result.removesuffix(f',"reference":"{reference}"}}')
+    return result if len(rest) == len(result) else rest + "}"
 
 
-def features_to_decide(version: Version, decision: LoggedDecision) -> list[float]:
-    """A decision's row as `version` would read it, refusing what it would refuse.
-
-    As in a file, a field that the version derives is ignored, and an input of its policy that was not sent is ABSENT.
-    """
-    decider = version.decider
-    sent = {name: value for name, value in decision.features.items() if name not in decider.policy.derived}
-    unsent = {
-        column.name: at
-        for at, column in enumerate(decider.policy.columns, len(decider.model.columns))
-        if version.content.readings[column.name].declared and column.name not in sent
-    }
-    try:
-        values = reader_of(version).read(sent | dict.fromkeys(unsent))
-    except Invalid as problem:
-        detail = (
-            f"{version.reference} cannot decide the recorded decision {decision.decision_id}: "
-            f"{problem.detail} Choose a later period, or a data set."
-        )
-        raise Invalid(problem.code, detail, "decisions") from None
-    row = list(map(Column.encode, decider.columns, values))
-    for feature in unsent.values():
-        for at in (feature, *decider.derivation.derived_from(feature)):
-            row[at] = ABSENT
-    return row
-
-
-def attributes_of(
-    readings: Mapping[str, Reading], columns: Sequence[OpenColumn], decision: LoggedDecision
-) -> Iterator[float]:
-    """A decision's encoded value in each of some columns that it is to be grouped by."""
-    for column in columns:
-        value = _unchecked(readings, column, decision)
-        # The version has no labels of a column that it does not use, so letter case is settled here.
-        if isinstance(value, str) and not readings[column.name].match_case:
-            value = column.spellings.setdefault(value.casefold(), value)
-        yield column.encode(value)
-
-
-def _unchecked(readings: Mapping[str, Reading], column: Column, decision: LoggedDecision) -> Value:
-    """A value that may have been recorded unchecked, or not at all. What cannot be read counts as missing."""
-    with suppress(ValueError):
-        return readings[column.name].read(decision.features.get(column.name))
-    return None
-
-
-def probability_of(name: str, decision: LoggedDecision) -> float:
-    """A group's probability. It need not be a column of the training data, so it may have been recorded unchecked."""
-    try:
-        return Column(name).encode(_NUMBER.read(decision.features.get(name)))
-    except ValueError as error:
-        detail = f"In decision {decision.decision_id}, {name!r} is no probability: {error}"
-        raise Invalid("bad_probabilities", detail, "probabilities") from None
+def _is_favorable(review: str) -> float:
+    return float(orjson.loads(review)["favorable"])

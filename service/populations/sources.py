@@ -1,12 +1,10 @@
 """The rows under study: a version's test rows, a data set, or the decisions that the version's model made."""
 
-from array import array
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -22,18 +20,12 @@ from whytree.service.datasets.storage.store import get_dataset
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import now
 from whytree.service.kit.errors import Invalid, NotFound, suggestion
-from whytree.service.ledger.reading.logged import count_by_version, iter_decisions
+from whytree.service.ledger.reading.logged import LogReader, Selection, count_by_version, require_stored_makers
 from whytree.service.ledger.schemas import Period
 from whytree.service.populations.attributes import Attribute, OpenColumn
 from whytree.service.populations.conditions import outside_the_sample
-from whytree.service.populations.decided import (
-    DecidedRows,
-    attributes_of,
-    features_as_decided,
-    features_to_decide,
-    probability_of,
-)
 from whytree.service.populations.outcomes import checked_weights, load_targets
+from whytree.service.populations.recorded import WantedFields, read_recorded
 from whytree.service.populations.revisions import policy_change_warnings, sharing_the_model
 from whytree.service.populations.rows import tested_rows
 from whytree.service.populations.schemas import ChosenRows, Population, VersionSpan
@@ -86,7 +78,10 @@ class PopulationSource:
         latest: int | None = None,
         progress: Progress = no_progress,
     ) -> LoadedPopulation:
-        """Read only what is asked for. `latest` bounds the number of recorded decisions."""
+        """Read only what is asked for. `latest` bounds the number of recorded decisions.
+
+        Without it, the period's blocks are checked too, so that no decision can have been taken out.
+        """
         if self.decisions is not None:
             return self._recorded(self.decisions, versions, attributes, probabilities, latest, progress)
         chosen: Bools | None = None
@@ -235,7 +230,11 @@ class PopulationSource:
 
     def _makers(self, numbers: Sequence[int]) -> dict[int, Version]:
         """Of the versions that made decisions, those whose decisions are covered."""
-        makers = sharing_the_model(self.ctx, self.version, numbers)
+        try:
+            makers = sharing_the_model(self.ctx, self.version, numbers)
+        except NotFound:
+            require_stored_makers(self.ctx, self.version.name)
+            raise
         if self.same == "model":
             return makers
         if self.same == "policy":
@@ -260,46 +259,27 @@ class PopulationSource:
         makers = self._makers(list(counts))
         covered = sum(counts[number] for number in makers)
         columns = [self._attribute_column(name, None) for name in attributes]
-        readings = self._readings(None)
-        # A matrix of its own for each version, which is then used as it lies: a copy would double the job's memory.
-        features = [array("d") for _ in versions]
-        cells = array("d")  # each decision's attributes, and then its probabilities
-        decided = DecidedRows(self.version.decider)
-        made_by = array("i")
-        log = partial(iter_decisions, self.ctx, self.version.name, start, end, makers, newest_first=latest is not None)
-        for row, decision in enumerate(islice(log(), latest)):
-            if row % 1000 == 0:
-                progress(row / max(covered, 1), "reading decisions")
-            for each, matrix in zip(versions, features, strict=True):
-                if self.same == "inputs":
-                    matrix.extend(features_to_decide(each, decision))
-                else:
-                    matrix.extend(features_as_decided(each, makers[decision.version], decision))
-            cells.extend(attributes_of(readings, columns, decision))
-            cells.extend(probability_of(name, decision) for name in probabilities)
-            decided.add(decision, makers[decision.version].decider)
-            made_by.append(decision.version)
-        observed, days = decided.arrays()
-        rest = np.frombuffer(cells).reshape(len(days), len(columns) + len(probabilities))
+        wanted = WantedFields(versions, self.same == "inputs", columns, self._readings(None), probabilities)
+        selection = Selection(self.version.name, makers, start, end, latest)
+        rows = read_recorded(LogReader(self.ctx, selection, covered), self.version, wanted, progress)
         population = Population(
             kind="decisions",
-            rows=len(days),
+            rows=len(rows.days),
             start=start,
             end=end,
             decisions_in_period=covered,
             other_versions=sum(counts.values()) - covered,
-            versions=self._spans(makers, np.array(made_by), days),
+            versions=self._spans(makers, rows.made_by, rows.days),
         )
-        widths = [len(each.decider.columns) for each in versions]
         return LoadedPopulation(
             population=population,
-            matrices=[np.frombuffer(X).reshape(-1, width) for X, width in zip(features, widths, strict=True)],
-            attributes=[column.with_sorted_categories(rest[:, at]) for at, column in enumerate(columns)],
-            y=observed.y,
-            probabilities=dict(zip(probabilities, rest.T[len(columns) :], strict=True)),
-            name_row=lambda row: f"decision {next(islice(log(), row, None)).decision_id}",
-            observed=observed,
-            days=days,
+            matrices=rows.matrices,
+            attributes=rows.attributes,
+            y=rows.observed.y,
+            probabilities=rows.probabilities,
+            name_row=lambda row: f"decision {selection.id_at(self.ctx, row)}",
+            observed=rows.observed,
+            days=rows.days,
         )
 
     def _spans(self, makers: dict[int, Version], made_by: np.ndarray, days: Floats) -> list[VersionSpan]:

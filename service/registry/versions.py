@@ -46,7 +46,7 @@ def versions_of(ctx: Context, dataset_id: str) -> list[tuple[str, int]]:
     used = (versions.dataset_id == dataset_id) | (versions.test_dataset_id == dataset_id)
     query = select(versions.model, versions.version).where(used).order_by(versions.model, versions.version)
     with ctx.db.read() as connection:
-        return list(connection.execute(query).tuples())
+        return [(name, number) for name, number in connection.execute(query)]
 
 
 def list_models(ctx: Context, paging: Paging) -> Page[ModelSummary]:

@@ -111,13 +111,11 @@ def audit(
     the decisions are the final ones in the log, and not `decider`'s own.
     """
     choices = choices or AuditChoices()
-    audited = audited_rows(decider, X, y)
-    if recorded is not None:
-        audited = replace(audited, actions=recorded.final)
+    audited = audited_rows(decider, X, y, None if recorded is None else recorded.final)
     graded = None
     if decider.grades and audited.actions is not None:
         graded = GradedRows.of(decider, audited.segments, audited.actions, recorded.reviewed if recorded else None)
-    tracer = GapTracer(decider.model, X, _by_model(decider, audited))
+    tracer = GapTracer(decider.model, X, _by_model(decider, audited), audited.segments)
     proxies = find_proxies(decider.model, X, groupings, seed=choices.seed, progress=part_of(progress, 0.05, 0.5))
     attributes = []
     for position, (grouping, found) in enumerate(zip(groupings, proxies, strict=True)):

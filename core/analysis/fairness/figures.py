@@ -144,10 +144,11 @@ def check_auditable(decider: Decider) -> None:
         raise InputError(message, "model")
 
 
-def audited_rows(decider: Decider, X: Floats, y: np.ndarray | None = None) -> AuditedRows:
+def audited_rows(decider: Decider, X: Floats, y: np.ndarray | None = None, actions: Ints | None = None) -> AuditedRows:
     """Decide the rows `X`, and set the answers beside their outcomes.
 
-    `y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown.
+    `y` holds positions in the model's classes, or true numbers, and NaN where the outcome is unknown. `actions` are
+    those that were taken, if they are not simply the decider's.
     """
     check_auditable(decider)
     segments = decider.model.apply(X)
@@ -155,7 +156,8 @@ def audited_rows(decider: Decider, X: Floats, y: np.ndarray | None = None) -> Au
     if decider.favorable is None:
         return AuditedRows(segments, decider.model.values_at(segments, X)[:, 0], None, outcome)
     outcome = np.where(np.isnan(outcome), np.nan, outcome == decider.favorable)
-    return AuditedRows(segments, decider.model.values[:, decider.favorable][segments], decider.actions(X), outcome)
+    actions = decider.actions(X) if actions is None else actions
+    return AuditedRows(segments, decider.model.values[:, decider.favorable][segments], actions, outcome)
 
 
 def group_figures(

@@ -89,12 +89,12 @@ def _rate_of_points(points: Ints, leaves: Ints, segments: Ints, measure: Floats)
 class GapTracer:
     """Divides the gap between any two groups of one population among the model's splits."""
 
-    def __init__(self, model: Model, X: Floats, measure: Floats) -> None:
-        """`measure` is by row: its decision as 0 or 1, or its predicted number."""
+    def __init__(self, model: Model, X: Floats, measure: Floats, segments: Ints | None = None) -> None:
+        """`measure` is by row: its decision as 0 or 1, or its predicted number. Give `segments` if they are known."""
         self.measure = measure
         self._model = model
         self._trees: list[_Steps] = []
-        segments = model.apply(X)
+        segments = model.apply(X) if segments is None else segments
         for at, tree in enumerate(model.trees):
             leaves = tree.apply(X)
             own = _rate_of_points(np.array(model.card.points[at]), leaves, segments, measure) if model.card else measure

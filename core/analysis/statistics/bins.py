@@ -6,6 +6,8 @@ from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.schema.columns import Column
 
 SAMPLE_ROWS = 100_000
+_FEW_MARKS = 64
+_MANY_ROWS = 2000
 
 
 def sample_rows(n_rows: int, seed: int = 0) -> Ints | slice:
@@ -47,6 +49,17 @@ def bin_rows(column: Column, marks: Floats, values: Floats) -> Ints:
         table[marks.astype(np.intp)] = np.arange(len(marks))
         bins = table[np.nan_to_num(values).astype(np.intp)]
     else:
-        bins = np.searchsorted(marks, values)
+        bins = _marks_below(marks, values)
     bins[np.isnan(values)] = len(marks) + 1
     return bins
+
+
+def _marks_below(marks: Floats, values: Floats) -> Ints:
+    """How many marks are below each value. With few marks, comparing with each is three times as quick as a search."""
+    if len(marks) > _FEW_MARKS or len(values) < _MANY_ROWS:
+        return np.searchsorted(marks, values)
+    values = np.ascontiguousarray(values)
+    counts = np.zeros(len(values), np.uint8)
+    for mark in marks:
+        counts += values > mark
+    return counts.astype(np.intp)

@@ -1,5 +1,6 @@
 """Searching the log, for a page of decisions or a stream of them all."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -22,6 +23,7 @@ from whytree.service.ledger.schemas import DecisionFilter, DecisionQuery, Record
 from whytree.service.ledger.storage import clock
 from whytree.service.ledger.storage.entries import histories
 from whytree.service.ledger.storage.integrity import MALFORMED
+from whytree.service.ledger.storage.reads import DecisionRow, all_rows, careful_read
 from whytree.service.ledger.tables import decisions, entries
 from whytree.service.registry.cache import load_version
 from whytree.service.registry.lookup import versions_named
@@ -76,24 +78,38 @@ def _by_action(wanted: DecisionFilter) -> Iterator[Any]:
         yield ~reviews.where(entries.c.decision_id == decisions.c.id).exists()
 
 
-def _with_histories(connection: Connection, rows: Sequence[Row[Any]]) -> list[StoredDecision]:
+def _with_histories(connection: Connection, rows: Sequence[Any]) -> list[StoredDecision]:
     found = histories(connection, (row.id for row in rows))
     return [StoredDecision(row, found[row.id]) for row in rows]
 
 
-def stream(ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool = False) -> Iterator[StoredDecision]:
-    """Every row of `query`, in short reads: a long one would stop SQLite from emptying its write-ahead log."""
+def parts_matching(
+    ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool, limit: int | None
+) -> Iterator[Sequence[DecisionRow]]:
+    """The rows of `query`, in short reads: a long one would stop SQLite from emptying its write-ahead log."""
     hand_over("scan")
     key = decisions.c.id
-    rest = query = query.order_by(key.desc() if newest_first else key).limit(_ROWS_A_READ)
-    while True:
-        with ctx.db.read() as connection:
-            rows = connection.execute(rest).all()
-            stored = _with_histories(connection, rows)
-        yield from stored
+    rest = query = query.order_by(key.desc() if newest_first else key)
+    left = sys.maxsize if limit is None else limit
+    while left:
+        with careful_read(ctx) as connection:
+            rows = all_rows(connection, rest.limit(min(left, _ROWS_A_READ)), DecisionRow)
+        if rows:
+            yield rows
         if len(rows) < _ROWS_A_READ:
             return
+        left -= len(rows)
         rest = query.where(key < rows[-1].id if newest_first else key > rows[-1].id)
+
+
+def stream(
+    ctx: Context, query: Select[*tuple[Any, ...]], *, newest_first: bool, limit: int | None
+) -> Iterator[StoredDecision]:
+    """The rows of `query` one by one, with their reviews and outcomes."""
+    for rows in parts_matching(ctx, query, newest_first=newest_first, limit=limit):
+        with ctx.db.read() as connection:
+            stored = _with_histories(connection, rows)
+        yield from stored
 
 
 def list_decisions(ctx: Context, query: DecisionQuery, caller: Caller) -> Page[RecordedDecision]:

@@ -44,7 +44,7 @@ class Entry(NamedTuple):
     @property
     def matches_its_hash(self) -> bool:
         try:
-            return hashing.entry_hash(hashing.EntryFields._make(self[1:-1])) == self.hash
+            return hashing.entry_hash(self) == self.hash
         except MALFORMED:
             return False
 

@@ -45,8 +45,8 @@ class EntryFields(NamedTuple):
     content: str
 
 
-def entry_hash(entry: EntryFields) -> bytes:
-    """The hash of a review or an outcome."""
+def entry_hash(entry: Any) -> bytes:
+    """The hash of a review or an outcome, which is anything that has the `EntryFields`."""
     return sha256(
         f"whytree entry 2\0{entry.decision_id}\0{entry.kind}\0{entry.number}\0{entry.made_at}\0{entry.key_id}"
         f"\0{entry.caller}\0{entry.salt.hex()}\0{entry.content}".encode()

@@ -1,13 +1,13 @@
 """Checking what the blocks hold: their decisions, entries, erasures and retentions."""
 
 from bisect import bisect_left
-from collections import defaultdict, namedtuple
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, inspect, null, select
+from sqlalchemy import Connection, inspect, null, select
 
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Problem
@@ -20,12 +20,14 @@ from whytree.service.ledger.storage.integrity import (
     MALFORMED,
     block_name,
     block_problems,
+    digest_problems,
+    edited_rows,
     read_erasure,
     unlisted_erasures,
 )
+from whytree.service.ledger.storage.reads import BlockRow, DecisionRow, all_rows, snapshot
 from whytree.service.ledger.tables import blocks, decisions, entries
-from whytree.service.ledger.verification.entries import EntryCheck
-from whytree.service.ledger.verification.reads import all_rows, snapshot
+from whytree.service.ledger.verification.entries import entry_checks
 from whytree.service.ledger.verification.replay import replay_problems
 from whytree.service.ledger.verification.shares import Share
 from whytree.service.registry.cache import load_version
@@ -36,8 +38,6 @@ _BLOCKS_A_READ = 2000
 _DECISIONS_A_READ = 5000
 _PROBLEMS_SHOWN = 1000
 _SEARCH_KEYS = ("reference", "awaits_review")
-# A decision's row. Its fields are read several times as quickly as those of SQLAlchemy's.
-_Stored = namedtuple("_Stored", decisions.c.keys())  # type: ignore[misc]
 
 
 def add_problem(report: Verification, problem: LogProblem) -> None:
@@ -76,17 +76,13 @@ class ContentCheck:
         for _, rows in self.checked_parts(share):
             self.replay(rows)
 
-    def check_entries(self, after: int | None) -> None:
-        while True:
-            with snapshot(self.ctx) as connection:
-                part = EntryCheck(connection, after)
+    def check_entries(self) -> None:
+        for part in entry_checks(self.ctx, None):
             self.report.entries += len(part.entries)
             for problem in part.problems():
                 self.found(problem)
-            if (after := part.last) is None:
-                return
 
-    def checked_parts(self, share: Share) -> Iterator[tuple[int, Sequence[Any]]]:
+    def checked_parts(self, share: Share, *, with_queue: bool = True) -> Iterator[tuple[int, Sequence[Any]]]:
         """Check the hashes in a share of the blocks, in parts. Gives each part's last ID, and its decisions."""
         after = share.after
         finished = False
@@ -96,7 +92,7 @@ class ContentCheck:
                 some, finished = self.next_blocks(connection, after, share.last)
                 rows = self.decisions_between(connection, after, share.last if finished else some[-1].id)
                 self.check_erasures(connection, some, rows)
-                if self.has_entries:
+                if self.has_entries and with_queue:
                     self.check_queue(connection, rows)
             self.check_blocks(some, rows)
             after = some[-1].id if some else after
@@ -104,14 +100,14 @@ class ContentCheck:
 
     def next_blocks(
         self, connection: Connection, after: int | None, last: int | None
-    ) -> tuple[Sequence[Row[Any]], bool]:
+    ) -> tuple[Sequence[BlockRow], bool]:
         """The next few blocks, and whether they are the last."""
         query = select(blocks) if after is None else select(blocks).where(blocks.c.id > after)
         query = query if last is None else query.where(blocks.c.id <= last)
         some = []
         size = 0
         with connection.execute(query.order_by(blocks.c.id).limit(_BLOCKS_A_READ)) as result:
-            for block in result:
+            for block in map(BlockRow._make, result):
                 some.append(block)
                 if isinstance(block.size, int) and self.expiry_of(block) is None:
                     size += block.size
@@ -126,12 +122,13 @@ class ContentCheck:
             query = query.where(decisions.c.block > after)
         if last is not None:
             query = query.where(decisions.c.block <= last)
-        return list(map(_Stored._make, all_rows(connection, query)))
+        return all_rows(connection, query, DecisionRow)
 
-    def check_blocks(self, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
+    def check_blocks(self, some: Sequence[BlockRow], rows: Sequence[Any]) -> None:
         by_block = defaultdict(list)
         for row in rows:
             by_block[row.block].append(row)
+        with_edits = {row.block for row in edited_rows(rows)}  # all at once, since most blocks may hold one decision
         for block in some:
             held = by_block.pop(block.id, [])
             self.report.unsealed += block.number is None
@@ -141,7 +138,8 @@ class ContentCheck:
             elif not held and block.size and (expiry := self.expiry_of(block)):
                 self.check_expired(block, expiry)
             else:
-                for problem in block_problems(block, held):
+                problems_of = block_problems if block.id in with_edits else digest_problems
+                for problem in problems_of(block, held):
                     self.found(problem)
         for strays in by_block.values():
             for row in strays:
@@ -152,14 +150,14 @@ class ContentCheck:
                 )
         self.report.checked += len(rows)
 
-    def expiry_of(self, block: Row[Any]) -> _Expiry | None:
+    def expiry_of(self, block: BlockRow) -> _Expiry | None:
         """The retention that emptied this block, if one did."""
         if not isinstance(block.number, int):
             return None
         at = bisect_left(self.expiries, block.number, key=lambda expiry: expiry.through)
         return self.expiries[at] if at < len(self.expiries) else None
 
-    def check_expired(self, block: Row[Any], expiry: _Expiry) -> None:
+    def check_expired(self, block: BlockRow, expiry: _Expiry) -> None:
         if isinstance(block.size, int) and str(block.written_at) < expiry.before:
             self.report.expired += block.size
         else:
@@ -186,7 +184,7 @@ class ContentCheck:
                 detail = f"Block {damaged} had been altered when retention deleted its decisions at {block.written_at}."
                 self.found(LogProblem.of_block("altered_before_expiry", damaged, detail))
 
-    def check_erasures(self, connection: Connection, some: Sequence[Row[Any]], rows: Sequence[Any]) -> None:
+    def check_erasures(self, connection: Connection, some: Sequence[BlockRow], rows: Sequence[Any]) -> None:
         self.report.erased += sum(row.erased_by is not None for row in rows)
         for row in unlisted_erasures(connection, rows):
             self.found(LogProblem.of_decision("erasure_not_recorded", row, "was emptied, but no erasure lists it."))
@@ -205,7 +203,7 @@ class ContentCheck:
         reviews = select(entries.c.decision_id).where(entries.c.kind == "review")
         reviewed = {id for (id,) in rows_with(connection, reviews, entries.c.decision_id, (row.id for row in referred))}
         for row in referred:
-            if row.awaits_review == (row.id in reviewed):
+            if bool(row.awaits_review) == (row.id in reviewed):
                 self.found(LogProblem.of_decision("search_key_edited", row, "is wrongly in, or out of, the queue."))
 
     def read_digests(self) -> None:

@@ -3,32 +3,29 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
-from datetime import datetime
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Row, func, inspect, select
+from sqlalchemy import Row, inspect, select
 from sqlalchemy.exc import DBAPIError
 
-from whytree.core.kit.feedback import Progress
 from whytree.service.kit.context import Context
-from whytree.service.kit.errors import Conflict, Invalid, NotFound
+from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.kit.settings import Settings
 from whytree.service.ledger.schemas import LogProblem, Verification
-from whytree.service.ledger.storage import clock, hashing
+from whytree.service.ledger.storage import hashing
 from whytree.service.ledger.storage.chain import seal
 from whytree.service.ledger.storage.integrity import (
     MALFORMED,
     block_name,
 )
+from whytree.service.ledger.storage.reads import careful_read, snapshot
 from whytree.service.ledger.tables import blocks, decisions, promotion_evidence
 from whytree.service.ledger.verification.contents import (
     ContentCheck,
     add_problem,
 )
 from whytree.service.ledger.verification.control import control_problems
-from whytree.service.ledger.verification.entries import backdated_entries
-from whytree.service.ledger.verification.reads import careful_read, snapshot
 from whytree.service.ledger.verification.shares import Share, process_pool, shares_of
 
 _BLOCKS_A_READ = 2000
@@ -58,7 +55,7 @@ def verify_log(ctx: Context, head: str | None = None, *, processes: int = 1) -> 
         for share in checked:
             _merge(report, share)
     if contents.has_entries:
-        contents.check_entries(None)
+        contents.check_entries()
     if inspect(ctx.db.engine).has_table(promotion_evidence.name):  # a copy of an earlier release's log has none
         with snapshot(ctx) as connection:
             for problem in control_problems(connection):
@@ -85,31 +82,6 @@ def _merge(report: Verification, share: Verification) -> None:
     report.retention_days = min(filter(None, (report.retention_days, share.retention_days)), default=None)
     for name in _COUNTS:
         setattr(report, name, getattr(report, name) + getattr(share, name))
-
-
-def require_whole_period(ctx: Context, start: datetime | None, end: datetime | None, progress: Progress) -> None:
-    """Refuse a period from which a decision was removed, or hidden from a search, as no check of one row can show."""
-    query = select(func.min(blocks.c.id), func.max(blocks.c.id))
-    if start is not None:
-        query = query.where(blocks.c.written_at >= clock.time_text(clock.microseconds_at(start)))
-    if end is not None:
-        query = query.where(blocks.c.written_at < clock.time_text(clock.microseconds_at(end)))
-    with ctx.db.read() as connection:
-        first, last = connection.execute(query).one()
-    if first is None:
-        return
-    report = Verification(head="")
-    contents = ContentCheck(ctx, report)
-    for block, _ in contents.checked_parts(Share(after=first - 1)):
-        progress(min(1, (block - first) / (last - first or 1)), "checking the log")
-        if block >= last:
-            break
-    contents.check_entries(first)  # a review or an outcome may have come at any later time
-    with ctx.db.read() as connection:
-        for problem in backdated_entries(connection, start, first):
-            add_problem(report, problem)
-    if found := [problem for problem in report.problems if problem.code.startswith(("record", "erasure", "entry"))]:
-        raise Conflict("record_altered", f"{found[0].detail} Run `whytree verify` to learn what changed.")
 
 
 def require_log(ctx: Context) -> None:

@@ -19,6 +19,7 @@ def test_every_reader_refuses_an_edited_decision(start_server, sqlite_url, insta
         lambda: api.post("/outcomes", json={"decision_id": id, "outcome": "repaid"}),
         lambda: api.post("/predict", **request),
         lambda: api.get(f"/decisions/{id}"),
+        lambda: api.get("/decisions", params={"format": "parquet"}),
     ]
     assert all(read().is_success for read in readers)
     with closing(sqlite3.connect(sqlite_url.removeprefix("sqlite:///"), timeout=30)) as db, db:

@@ -165,7 +165,13 @@ def test_a_scorer_follows_and_finds_only_its_own_even_once_its_key_is_replaced(s
             assert [scorer.get(f"/decisions/{id}").status_code for id in ids(own + theirs)] == [200, 200, 403, 403]
         assert ids(changes(rival)[0]) == ids(theirs)
         assert ok(new.get("/decisions?reference=only theirs")) == {"items": [], "next": None}
-        for search in ("", "?action=refer", "?applicant_id=A", "?reference=loan&format=csv"):
+        for search in (
+            "",
+            "?action=refer",
+            "?applicant_id=A",
+            "?reference=loan&format=csv",
+            "?reference=loan&format=parquet",
+        ):
             refused(new.get(f"/decisions{search}"), 403)
 
         with ThreadPoolExecutor(1) as pool:

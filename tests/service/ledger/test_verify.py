@@ -8,12 +8,12 @@ import sys
 from hashlib import sha256
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from sqlalchemy import text
 
 from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
-from whytree.core.kit.feedback import no_progress
 from whytree.service.answers.stored import stored_result
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
@@ -32,7 +32,7 @@ from whytree.service.ledger.reading.search import list_decisions, search
 from whytree.service.ledger.removal.erasure import erase_from_log
 from whytree.service.ledger.removal.retention import apply_retention, set_period
 from whytree.service.ledger.reviews import review_decision
-from whytree.service.ledger.schemas import DecisionQuery, ReviewRequest
+from whytree.service.ledger.schemas import DecisionQuery, Period, ReviewRequest
 from whytree.service.ledger.storage import chain, clock, hashing
 from whytree.service.ledger.storage.chain import take_chain
 from whytree.service.ledger.storage.records import Submission, append, record_maker
@@ -42,6 +42,7 @@ from whytree.service.ledger.verification import contents, verify
 from whytree.service.ledger.verification import entries as verify_entries
 from whytree.service.ledger.verification import replay as verify_replay
 from whytree.service.ledger.verification import shares as verify_shares
+from whytree.service.populations.sources import PopulationSource
 from whytree.service.registry.cache import resolve
 from whytree.service.registry.transfer import export_version
 
@@ -104,6 +105,11 @@ class Log:
 
     def verify(self, head=None):
         return verify.verify_log(self.ctx, head)
+
+    def read(self, latest=None):
+        """The decisions, as an audit or an evaluation reads them."""
+        version = resolve(self.ctx, "loans")
+        return PopulationSource(self.ctx, version, decisions=Period()).load([version], latest=latest)
 
     def problems(self, head=None):
         report = self.verify(head)
@@ -308,7 +314,47 @@ def test_tampering_with_a_review_or_an_outcome_is_found_and_stops_an_audit(log, 
     log.sql(statement)
     assert code in log.problems()
     with pytest.raises(Conflict):
-        verify.require_whole_period(log.ctx, None, None, no_progress)
+        log.read()
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        *(f"UPDATE decisions SET {edit} WHERE id = :d4" for edit in EDITS),
+        *(statements for statements, code in TAMPERING if code.startswith(("record", "unknown"))),
+        "UPDATE decisions SET erased_by = :b0 WHERE id = :d4",
+        "UPDATE decisions SET content_hash = hash WHERE id = :d4",
+        "UPDATE decision_blocks SET format_version = 3; UPDATE decisions SET caller = 'x' WHERE id = :d4",
+    ],
+)
+def test_tampering_with_a_decision_stops_an_audit(log, statements):
+    assert log.read().population.rows == 12
+    log.sql(statements)
+    with pytest.raises(Conflict):
+        log.read()
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE decisions SET caller = 'x' WHERE id = :d4",
+        f"UPDATE decision_entries SET content = replace(content, 'false', 'true') {REVIEW_OF_D4}",
+    ],
+)
+def test_reading_the_latest_decisions_names_an_edited_one_among_them(log, statement):
+    log.follow_up()
+    log.sql(statement)
+    assert log.read(latest=7).population.rows == 7
+    with pytest.raises(Conflict, match=log.ids[4]):
+        log.read(latest=8)
+
+
+def test_a_period_has_its_decisions_though_their_block_was_written_after_it(log):
+    log.follow_up()
+    log.sql("UPDATE decision_blocks SET written_at = '2999-01-01T00:00:00.000000Z' WHERE id >= :b1")
+    loaded = log.read()
+    assert loaded.population.rows == 12
+    assert np.flatnonzero(~np.isnan(loaded.y)).tolist() == [0, 4, 7, 8]
 
 
 def test_a_review_that_is_hashed_anew_differs_from_the_chain(log):

@@ -10,6 +10,7 @@ from whytree.service.kit.context import AppContext, Context
 from whytree.service.kit.http.heavy import heavy
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Text
+from whytree.service.ledger.reading import parquet
 from whytree.service.ledger.reading.export import decisions_csv
 from whytree.service.ledger.reading.final import grade_on_review
 from whytree.service.ledger.reading.recorded import get_decision
@@ -70,6 +71,16 @@ def download_decisions(ctx: AppContext, visit: AuditorVisit) -> Response:
     if lines is None:
         return decisions_page(ctx, visit)
     return StreamingResponse(lines, media_type="text/csv", headers=attachment("decisions.csv"))
+
+
+@router.get("/decisions.parquet")
+@heavy("scan")
+def download_decisions_as_parquet(ctx: AppContext, visit: AuditorVisit) -> Response:
+    """Every decision that matches the search, as Parquet."""
+    content = _search(ctx, visit, lambda query: parquet.decisions_parquet(ctx, query, None, None, visit.who))
+    if content is None:
+        return decisions_page(ctx, visit)
+    return StreamingResponse(content, media_type=parquet.MEDIA_TYPE, headers=attachment("decisions.parquet"))
 
 
 @router.get("/find-decision")

@@ -130,7 +130,7 @@ def test_a_reviewer_finds_single_applications_and_sees_no_protected_attribute(cl
     for seen in (found, reviewed, ok(api.get(f"/decisions/{id}", headers=own))):
         assert (seen["features"], seen["warnings"]) == (EXAMPLE_FEATURES, [])
     assert (reviewed["review"]["reviewer"], reviewed["fairness"]["groups"]) == ("the-reviewer", [])
-    for search in ("", "?model=loans", "?reviewed=false", "?action=refer&format=csv"):
+    for search in ("", "?model=loans", "?reviewed=false", "?action=refer&format=csv", "?action=refer&format=parquet"):
         refused(api.get(f"/decisions{search}", headers=own), 403)
 
 

@@ -141,7 +141,7 @@ class World:
     def _queries(self, route, model):
         searches = [{"model": model}, {"reference": model}, {"model": model, "action": "decline"}]
         return {
-            "/decisions": [*searches, {"limit": 1000}, {"format": "csv"}],
+            "/decisions": [*searches, {"limit": 1000}, {"format": "csv"}, {"format": "parquet"}],
             "/decisions/changes": [{}, {"limit": 1000, "wait": 0.01}],
             "/console/decisions": searches,
             "/console/reviews": [{}, {"reference": model}],
