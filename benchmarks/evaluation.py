@@ -1,16 +1,15 @@
-"""Evaluations: their time beside scikit-learn's metrics, the job's memory, and how often findings are right.
+"""Evaluations: their time beside scikit-learn's metrics, the job on a long log, and how often findings are right.
 
 python -m benchmarks.evaluation speed [--rows 1000000]
-python -m benchmarks.evaluation memory [--rows 1000000]
+python -m benchmarks.evaluation log [--rows 1000000] [--released CHECKOUT] [--folder FOLDER] [--block 1000]
+python -m benchmarks.evaluation scoring [--rows 1000000]
 python -m benchmarks.evaluation findings [--rows 12000] [--data FOLDER]
 """
 
 import argparse
-import csv
-import io
+import signal
 import tempfile
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +18,12 @@ import pandas as pd
 from sklearn import metrics as peer
 from sklearn.calibration import calibration_curve
 
-from benchmarks.audit import peak_megabytes, timed
-from benchmarks.fill import fill_log
+from benchmarks.audit import timed
 from benchmarks.report import print_machine, print_table
-from tests.client import ok, train, upload
-from tests.processes import Server
+from benchmarks.whole_jobs import WholeJobs
 from tests.simulated import FIRST_DAY, Simulation, bureau_rows
 from whytree.core import ScorecardClassifier, TreeClassifier
 from whytree.core.analysis.monitoring.observed import Observed
-from whytree.service.demo import synthetic_loans
-from whytree.service.kit.context import Context
-from whytree.service.kit.settings import Settings
 
 REPEATS, TRIALS = 3, 200
 PUBLIC = {
@@ -83,29 +77,6 @@ def speed(rows: int) -> None:
     )
 
 
-def memory(rows: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        url, loans = f"sqlite:///{folder}/whytree.db", synthetic_loans(5000)
-        with Server(url, folder) as server:
-            roles = {"favorable": "repaid", "protected": ["sex", "age"], "params": {"max_leaf_nodes": 64}}
-            model = train(server.client, upload(server.client, loans), "status", **roles)["model"]
-        applicants = list(csv.DictReader(io.StringIO(loans.decode())))
-        fill_log(Context(Settings(database_url=url)), model, applicants, rows, outcome="status")
-        with Server(url, folder) as server:  # a new one, whose peak is not that of the training
-            body = {"model": model, "decisions": {}, "by": {"every": "month"}}
-            job = ok(server.client.post("/evaluations", json=body, params={"wait": 300}))
-            assert job["status"] == "succeeded", job
-            evaluation = ok(server.client.get(f"/evaluations/{job['id']}"))
-            seconds = (
-                datetime.fromisoformat(job["ended_at"]) - datetime.fromisoformat(job["started_at"])
-            ).total_seconds()
-            print_table(
-                "The whole job on recorded decisions, with the check of the log (required: under 1 GB)",
-                ["Decisions", "Outcomes", "Seconds", "Peak of server and worker, MB"],
-                [[evaluation["count"], evaluation["outcome_count"], seconds, round(peak_megabytes(server))]],
-            )
-
-
 def how_often(simulation: Simulation, rows: int) -> list[str]:
     rng, counts = np.random.default_rng(0), np.zeros(4)
     model = simulation.decider.model
@@ -141,15 +112,30 @@ def findings(rows: int, data: Path | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["speed", "memory", "findings"])
+    parser.add_argument("part", choices=["speed", "log", "scoring", "findings"])
     parser.add_argument("--rows", type=int)
     parser.add_argument("--data", type=Path, help="the folder of the public data sets")
+    parser.add_argument("--released", type=Path, help="a checkout of an earlier release, to take turns with")
+    parser.add_argument("--folder", type=Path, help="where filled logs are kept, to be used again")
+    parser.add_argument("--block", type=int, default=1000, help="the decisions in each block of the log")
+    parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that no server outlives the run
     print_machine("scikit-learn", "numpy", "scipy")
     if arguments.part == "findings":
         findings(arguments.rows or 12_000, arguments.data)
+    elif arguments.part == "speed":
+        speed(arguments.rows or 1_000_000)
     else:
-        {"speed": speed, "memory": memory}[arguments.part](arguments.rows or 1_000_000)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (arguments.folder or Path(scratch)).resolve()
+            folder.mkdir(exist_ok=True)
+            jobs = WholeJobs(folder, arguments.released, arguments.rounds)
+            rows = arguments.rows or 1_000_000
+            if arguments.part == "log":
+                jobs.on_the_log(rows, arguments.block)
+            else:
+                jobs.scorings(rows)
 
 
 if __name__ == "__main__":

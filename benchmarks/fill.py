@@ -1,7 +1,6 @@
 """Filling a log with many decisions, through the function that every route uses."""
 
 import asyncio
-import json
 import random
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +9,6 @@ from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context
-from whytree.service.ledger.outcomes.reporting import store_outcomes
 
 _CALLER = Caller("0" * 32, "loan-backend", "scorer")
 
@@ -21,24 +19,17 @@ def fill_log(
     features: Sequence[Mapping[str, Any]],
     count: int,
     block: int = 5000,
-    outcome: str | None = None,
 ) -> list[str]:
     """Record `count` decisions on rows drawn from `features`, `block` to a commit. Returns the applicants' IDs.
 
     The IDs are random, which is the worst order for their index. A server may be running on the same database.
-    `outcome` names the value in a row that is then reported as its outcome.
     """
     ids = [f"A-{random.randrange(10**16):016d}" for _ in range(count)]
 
     async def add(starts: range) -> None:
         for start in starts:
             some = [Applicant(applicant_id=id, features=random.choice(features)) for id in ids[start : start + block]]
-            answers = await make_decisions(ctx, _CALLER, Question(model, some))
-            if outcome is not None:
-                pairs = zip(answers, some, strict=True)
-                values = {str(answer.decision_id): json.dumps(each.features[outcome]) for answer, each in pairs}
-                with ctx.db.write() as connection:
-                    store_outcomes(connection, values, _CALLER)
+            await make_decisions(ctx, _CALLER, Question(model, some))
 
     asyncio.run(add(range(0, count, block)))
     return ids
