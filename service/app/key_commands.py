@@ -25,11 +25,13 @@ def create(
     ] = None,
 ) -> None:
     """Make a key, and print it alone on standard output. From the first key on, every request needs one."""
-    from whytree.service.kit.access.keys import create_key
+    from whytree.service.kit.access.keys import create_key, doubt_about_owner
 
     ctx = open_context()
     print(create_key(ctx, name, role, operator(), replaces, owner))
     print(f"Made the {role} key {name!r} in {ctx.db.place}. Keep it now: it cannot be shown again.", file=sys.stderr)
+    if owner is not None and (doubt := doubt_about_owner(ctx, owner)):
+        print(f"Warning: {doubt}", file=sys.stderr)
 
 
 @keys.command("list")
@@ -37,9 +39,10 @@ def list_all() -> None:
     """List every key that was ever made."""
     from whytree.service.kit.access.keys import list_keys
 
-    rows = [("ID", "NAME", "ROLE", "CREATED", "REVOKED")]
+    rows = [("ID", "NAME", "ROLE", "CREATED", "REVOKED", "OWNER")]
     for key in list_keys(open_context()):
-        rows.append((key.id, key.name, key.role, _time_text(key.created_at), _time_text(key.revoked_at)))
+        created = _time_text(key.created_at)
+        rows.append((key.id, key.name, key.role, created, _time_text(key.revoked_at), key.owner or "-"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -63,10 +63,12 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
         settings=AuditSettings(
             protected=names,
             bands={grouping.name: list(grouping.bands) for grouping in groupings if grouping.bands},
+            other_bands=[name for name, bands in request.bands.items() if bands != content.bands.get(name)],
             reference=references,
             intersections=[list(grouping.columns) for grouping in groupings if len(grouping.columns) > 1],
             intersections_named=request.intersections is not None,
             age_feature=age_check.feature if age_check else None,
+            age_feature_named=request.age_feature is not None,
             **request.model_dump(include={"probabilities", "threshold", "older_from", "seed"}),
         ),
         verdicts={attribute.name: attribute.verdict for attribute in figures.attributes},

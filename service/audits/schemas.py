@@ -58,11 +58,13 @@ class AuditSettings(BaseModel):
     protected: list[str]
     probabilities: dict[str, dict[str, str]] = {}
     bands: dict[str, list[Edge]]
+    other_bands: list[str] = Field([], description="The attributes for which the request replaced the usual bands.")
     reference: dict[str, str] = Field(description="Those that the request named.")
     intersections: list[list[str]]
     intersections_named: bool = Field(False, description="Whether the request chose them.")
     threshold: float
     age_feature: str | None
+    age_feature_named: bool = Field(False, description="Whether the request chose it.")
     older_from: float
     seed: int
 

@@ -52,14 +52,23 @@ class Signature(BaseModel):
     reason: str | None
 
 
+class Setback(Signature):
+    """The rejection of a version, or a rollback that pulled it from production."""
+
+    action: Literal["rejected", "pulled"]
+    version: int
+
+
 class SignOff(BaseModel):
     """How a version came to be in production under change control."""
 
     promotion: str | None = Field(description="The proposal that was approved. Null if it was live before control.")
     proposal: Signature | None
     approvals: list[Signature]
+    despite: list[str] = Field(description="The codes of the blocking concerns that its approvers were shown.")
     control_began: Signature | None = Field(description="Set if nobody approved it, since it was live already.")
     rollback: Signature | None = Field(description="Set if it had since been put back by a rollback.")
+    pulled: Signature | None = Field(description="The latest rollback away from it, if there had been one since.")
 
 
 class ReportedOutcome(BaseModel):
@@ -92,7 +101,7 @@ class RecordedExplanation(_Circumstances, Explanation):
     cutoff: float | None = Field(description="The cutoff of the version that decided.")
     overridable: bool = Field(description="False if a rule declined it that no review may override.")
     sign_off: SignOff | None = Field(
-        description="Who had approved its version, if anyone had. Null for a scorer and a reviewer."
+        description="Who had approved its version, unless it had been rejected since. Null for a scorer and a reviewer."
     )
     sealed_at: datetime | None = Field(description="When its block joined the chain; null for the first second or so.")
     reviews: list[Review] = Field(description="Every review, oldest first. Each corrects the one before.")

@@ -16,12 +16,12 @@ from whytree.service.registry.schemas import AliasChange, AliasTarget
 from whytree.service.registry.tables import models
 
 
-def set_control(ctx: Context, name: str, approvals: int, caller: Caller) -> None:
+def set_control(ctx: Context, name: str, approvals: int, caller: Caller, reason: str | None = None) -> None:
     """Make each change of the model's production version need this many approvals. 0 lifts control."""
     with changing(ctx, name, caller) as model:
         if approvals != model.approvals:
             model.connection.execute(update(models).where(models.c.name == name).values(approvals=approvals))
-            model.record("control_set", model.production, approvals=approvals)
+            model.record("control_set", model.production, approvals=approvals, reason=reason)
             detail = {"approvals": approvals, "previous_approvals": model.approvals}
             record_event(model.connection, caller, "control_set", name, detail)
 

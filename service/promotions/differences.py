@@ -1,12 +1,30 @@
 """How a version's model differs from that of the version in production, or with none what it is, in words."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
+from os.path import commonprefix
 
+from whytree.core.analysis.explain.feature_info import FeatureInfo
+from whytree.core.analysis.export.readable.card import CardTable, printed_card
 from whytree.core.analysis.export.readable.policy_text import field_lines, grade_lines
-from whytree.core.kit.numbers import percent
+from whytree.core.kit.numbers import card_points, percent
 from whytree.core.models.model import Model
 from whytree.service.registry.version import Version
 from whytree.service.reports.rules import action_text, conditions_text
+
+_LONGEST_QUOTE = 400
+_LEAD_IN = 60
+_FIELDS = {
+    "reason_code": "reason code",
+    "reason_low": "reason for a low value",
+    "reason_high": "reason for a high value",
+    "missing": "meaning of a missing value",
+    "codes": "list of codes",
+    "mutable": "advice setting “mutable”",
+    "direction": "direction of advice",
+    "min": "lowest advised value",
+    "max": "highest advised value",
+}
 
 
 def model_changes(before: Version, after: Version) -> list[str]:
@@ -15,6 +33,7 @@ def model_changes(before: Version, after: Version) -> list[str]:
         changes = ["The model is the same: every applicant gets the same score."]
     else:
         changes = [*_of_making(before, after), *_of_features(before, after), *_of_size(before.model, after.model)]
+        changes += _of_points(before, after)
     return [*changes, *_of_wording(before, after)]
 
 
@@ -81,19 +100,58 @@ def _size(model: Model) -> str:
     return f"a tree (leaves: {model.n_leaves:,}; depth: {model.depth:,})"
 
 
-def _of_wording(before: Version, after: Version) -> Iterator[str]:
-    old = before.content.feature_info
-    new = after.content.feature_info
-    if reworded := [column.name for column in after.decider.columns if old.get(column.name) != new.get(column.name)]:
-        yield f"The wording, or the limits on advice, differ for {_names(reworded)}."
-    told = {rule.name: (rule.reason, rule.reason_code) for rule in before.decider.policy.rules}
-    for rule in after.decider.policy.rules:
-        if told.get(rule.name, (rule.reason, rule.reason_code)) != (rule.reason, rule.reason_code):
-            yield f"The reason or code of the rule {rule.name!r} differs" + (
-                f": “{rule.reason}”" if rule.reason else "."
+def _of_points(before: Version, after: Version) -> list[str]:
+    """The rows whose points differ, in each table that both scorecards have with the same bands. Large moves first."""
+    if not (before.model.card and after.model.card):
+        return []
+    earlier = {_bands(table): table for table in printed_card(before.decider).tables}
+    lines = []
+    for table in printed_card(after.decider).tables:
+        was = earlier.get(_bands(table), table)
+        moved = [(old, new) for old, new in zip(was.rows, table.rows, strict=True) if old.points != new.points]
+        if moved:
+            rows = (
+                f"from {card_points(old.points)} to {card_points(new.points)} ({' and '.join(new.cells)})"
+                for old, new in moved
             )
-    if before.content.notice != after.content.notice:
-        yield "The notice's heading or closing text differs."
+            largest = max(abs(new.points - old.points) for old, new in moved)
+            lines.append((largest, f"The points for {_names(table.features)} go {'; '.join(rows)}."))
+    return [line for _, line in sorted(lines, reverse=True)]
+
+
+def _bands(table: CardTable) -> tuple[tuple[str, ...], ...]:
+    """A table without its points."""
+    return tuple(table.features), *(tuple(row.cells) for row in table.rows)
+
+
+def _of_wording(before: Version, after: Version) -> Iterator[str]:
+    """The old and the new of all that applicants are told, and of the limits on advice."""
+    for column in after.decider.columns:
+        old = before.content.feature_info.get(column.name, FeatureInfo())
+        new = after.content.feature_info.get(column.name, FeatureInfo())
+        for field, value in asdict(new).items():
+            yield from _reworded(f"The {_FIELDS.get(field, field)} of {column.name!r}", getattr(old, field), value)
+    earlier = {rule.name: rule for rule in before.decider.policy.rules}
+    for rule in after.decider.policy.rules:
+        was = earlier.get(rule.name)
+        yield from _reworded(f"The reason of the rule {rule.name!r}", was and was.reason, rule.reason)
+        yield from _reworded(f"The reason code of the rule {rule.name!r}", was and was.reason_code, rule.reason_code)
+    yield from _reworded("The notice's heading", before.content.notice.heading, after.content.notice.heading)
+    yield from _reworded("The notice's closing text", before.content.notice.closing, after.content.notice.closing)
+
+
+def _reworded(subject: str, old: object, new: object) -> Iterator[str]:
+    """A sentence with both texts, if they differ. Long ones are quoted from just before their first difference."""
+    was, now = ("" if value is None else str(value) for value in (old, new))
+    if was != now:
+        is_long = max(len(was), len(now)) > _LONGEST_QUOTE
+        start = max(len(commonprefix([was, now])) - _LEAD_IN, 0) if is_long else 0  # noqa: RUF071 (these are no paths)
+        yield f"{subject} is {_quote(now, start)}, and was {_quote(was, start)}."
+
+
+def _quote(text: str, start: int) -> str:
+    end = start + _LONGEST_QUOTE
+    return f"“{'…' if start else ''}{text[start:end]}{'…' if text[end:] else ''}”" if text else "not set"
 
 
 def _names(names: list[str]) -> str:

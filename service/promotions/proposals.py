@@ -35,7 +35,8 @@ def propose(ctx: Context, name: str, request: ProposalRequest, caller: Caller) -
     production = None
     with suppress(Unavailable):  # a damaged version must not stand in the way of replacing it
         production = load_version(ctx, name, history[-1]) if history else None
-    document = gather_evidence(ctx, version, production, request, list(makers.values())).model_dump_json().encode()
+    evidence = gather_evidence(ctx, version, production, request, list(makers.values()))
+    document = evidence.model_dump_json().encode()
     id = new_id()
     with changing(ctx, name, caller) as model:
         if production_history(model.connection, name) != history:
@@ -51,6 +52,7 @@ def propose(ctx: Context, name: str, request: ProposalRequest, caller: Caller) -
             approvals=max(model.approvals, 1),
             evidence_sha256=hashlib.sha256(document).hexdigest(),
             production_changes=len(history),
+            blocking=sorted({each.code for each in evidence.readiness.concerns if each.blocking}),
         )
     return get_proposal(ctx, id)
 
@@ -65,9 +67,7 @@ def approve(ctx: Context, id: str, reason: str, caller: Caller) -> Proposal:
         step = {"promotion": id, "reason": reason, "approvals": proposal.approvals_needed}
         model.record("approved", proposal.version, **step)
         if len(proposal.approvals) + 1 >= proposal.approvals_needed:
-            move_alias(
-                model.connection, model.name, PRODUCTION, proposal.version, caller, proposal.reason, approved=True
-            )
+            move_alias(model.connection, model.name, PRODUCTION, proposal.version, caller, reason, approved=True)
             model.record("promoted", proposal.version, previous_version=proposal.previous_version, **step)
     return get_proposal(ctx, id)
 

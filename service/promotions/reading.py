@@ -69,6 +69,10 @@ def _summary(id: str, steps: Sequence[ControlStep], production_changes: int, nee
     first = steps[0]
     last = steps[-1]
     status = _ENDINGS.get(last.action) or ("waiting" if first.production_changes == production_changes else "outdated")
+    approvals = [signature_of(step) for step in steps if step.action == "approved"]
+    needed = last.approvals or needed_now
+    if status == "waiting":  # only an approval promotes, so it needs one more even if the number rose and fell again
+        needed = max(first.approvals or 1, needed_now, len(approvals) + 1)
     return ProposalSummary(
         id=id,
         model=first.model,
@@ -79,7 +83,7 @@ def _summary(id: str, steps: Sequence[ControlStep], production_changes: int, nee
         proposed_by=first.by,
         proposed_by_id=first.by_id,
         proposed_at=first.at,
-        approvals_needed=needed_now if status == "waiting" else last.approvals or needed_now,
-        approvals=[signature_of(step) for step in steps if step.action == "approved"],
+        approvals_needed=needed,
+        approvals=approvals,
         ended=signature_of(last) if last.action in _ENDINGS else None,
     )

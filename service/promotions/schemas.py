@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from whytree.service.kit.http.paging import Paging
 from whytree.service.kit.http.schemas import Body, GivenReason
 from whytree.service.ledger.control.steps import ControlStep
-from whytree.service.ledger.schemas import Signature
+from whytree.service.ledger.schemas import Setback, Signature
 from whytree.service.monitoring.schemas import Comparison
 from whytree.service.populations.changes import PolicyChange
 from whytree.service.populations.schemas import ChosenRows, Population
@@ -56,10 +56,16 @@ class ReportShown(BaseModel):
     id: str
     version: int = Field(description="It may be another version that decides alike, or that has the same model.")
     created_at: datetime
+    created_by: str
     population: Population
     findings: list[Finding]
     later_rows: bool | None = Field(None, description="False if an evaluation was of the version's own rows.")
     cause: str | None = Field(None, description="Why an evaluation could not measure how well the model predicts.")
+
+
+class AuditShown(ReportShown):
+    unusual_settings: list[str] = Field(description="A sentence for each setting that is not the default.")
+    left_out: list[str] = Field(description="The version's protected attributes that it did not cover.")
 
 
 class Evidence(BaseModel):
@@ -67,12 +73,16 @@ class Evidence(BaseModel):
 
     format_version: Literal[1] = 1
     made_by: list[str] = Field(description="Who made the version, or an unapproved one that it comes from.")
+    setbacks: list[Setback] = Field(description="Of this version and of any that decides alike, the latest first.")
     readiness: Readiness
+    shared_concerns: list[Concern] = Field(description="Those of its concerns of which production has the like.")
     model_changes: list[str] = Field(description="How its model differs from production's. With none, what it is.")
     policy_changes: list[PolicyChange]
     comparison: Comparison | None = Field(description="Whose action would change.")
     comparison_note: str | None = Field(description="Why there is no comparison.")
-    audit: ReportShown | None = Field(description="The latest, if there has been one.")
+    rows_chosen: bool = Field(description="Whether the proposer chose the rows of the comparison.")
+    audit: AuditShown | None = Field(description="The latest, if there has been one.")
+    earlier_audits: list[AuditShown] = Field(description="Recent ones, with only the concerns that no later one has.")
     evaluation: ReportShown | None
 
 
@@ -98,5 +108,5 @@ class Proposal(Evidence, ProposalSummary):
 class ControlHistory(BaseModel):
     model: str
     approvals: int = Field(description="How many a change of production needs. 0 if the model is not under control.")
-    rollback_versions: list[int] = Field(description="Those that were approved, or were live when control began.")
+    rollback_versions: list[int] = Field(description="Approved, or live when control began, and not rejected since.")
     steps: list[ControlStep] = Field(description="Newest first.")

@@ -3,18 +3,16 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
-from sqlalchemy import select
-
+from whytree.core.analysis.fairness.figures import THRESHOLD
 from whytree.service.alternatives.store import SEARCHES
+from whytree.service.audits.recent import left_out, recent_audits, unrepeated_concerns
 from whytree.service.audits.schemas import Audit
-from whytree.service.audits.store import AUDITS
 from whytree.service.building.warnings import FIELD_WARNINGS
 from whytree.service.evaluations.health import evaluations_of_model, open_concerns
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
-from whytree.service.readiness.faults import concern
+from whytree.service.readiness.faults import concern, quoted
 from whytree.service.registry.schemas import Concern
-from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
 from whytree.service.reports.findings import MOST_NAMED, Finding
 
@@ -23,39 +21,40 @@ _ALSO_READ_FROM_THE_MODEL = ("protected_feature", "age_fails")
 
 def latest_audit(ctx: Context, version: Version) -> Audit | None:
     """The latest audit of the version, or of one that decides alike, as a revision of its wording does."""
-    audits = AUDITS.table.c
-    versions = model_versions.c
-    alike = select(versions.version).where(
-        versions.model == version.name, versions.summary["fingerprint"].as_string() == version.fingerprint
-    )
-    query = select(audits.id).where(audits.model == version.name, audits.version.in_(alike))
-    with ctx.db.read() as connection:
-        id = connection.scalar(query.order_by(audits.id.desc()).limit(1))
-    return None if id is None else AUDITS.get(ctx, id)
+    return next(recent_audits(ctx, version), None)
 
 
 def of_audits(ctx: Context, version: Version, stated: Collection[str]) -> Iterator[Concern]:
-    """A concern for each attribute on which the latest audit has any. Direct use of those `stated` is not repeated."""
-    audit = latest_audit(ctx, version)
+    """The concerns of recent audits, and what none of them covered. Direct use of those `stated` is not repeated."""
+    audits = list(recent_audits(ctx, version))
     decider = version.decider
-    if audit is None:
+    if not audits:
         if decider.favorable is not None or (version.content.protected and not decider.classes):
             rows = "" if version.content.protected else ", on rows that have protected attributes such as sex or age"
             yield concern("not_audited", f"It has had no fairness audit. Run one{rows}.")
         return
+    remedy = "Read the audit, and search for a fairer alternative." if decider.classes else "Read the audit."
+    for audit, concerns in unrepeated_concerns(audits):
+        source = "the latest audit" if audit is audits[0] else f"an earlier audit, by {audit.created_by}"
+        for name, findings in _by_attribute(audit, concerns, stated).items():
+            about = [name] if name in version.content.readings else []
+            yield concern("audit_concern", f"From {source}: {_titles(findings)} {remedy}", about)
+    gaps = [left_out(audit.settings, version) for audit in audits if audit.settings.threshold >= THRESHOLD]
+    if missed := [name for name in version.content.protected if all(name in gap for gap in gaps)]:
+        text = f"No recent audit has covered {quoted(missed)} with a threshold of {THRESHOLD:g} or more. Run one."
+        yield concern("not_audited", text, missed)
+
+
+def _by_attribute(audit: Audit, concerns: list[Finding], stated: Collection[str]) -> dict[str | None, list[Finding]]:
+    """Some of an audit's concerns, by attribute, without those that would add little."""
     by_attribute: dict[str | None, list[Finding]] = {}
-    for finding in audit.findings:
-        if finding.level == "concern" and not (
-            finding.code in _ALSO_READ_FROM_THE_MODEL and finding.attribute in stated
-        ):
+    for finding in concerns:
+        if not (finding.code in _ALSO_READ_FROM_THE_MODEL and finding.attribute in stated):
             by_attribute.setdefault(finding.attribute, []).append(finding)
     for attribute in audit.attributes:  # a gap between pairs of groups adds little to one between the groups
         if len(attribute.columns) > 1 and by_attribute.keys() & set(attribute.columns):
             by_attribute.pop(attribute.name, None)
-    remedy = "Read the audit, and search for a fairer alternative." if decider.classes else "Read the audit."
-    for name, findings in by_attribute.items():
-        about = [name] if name in version.content.readings else []
-        yield concern("audit_concern", f"From the latest audit: {_titles(findings)} {remedy}", about)
+    return by_attribute
 
 
 def of_evaluations(ctx: Context, version: Version) -> Iterator[Concern]:

@@ -12,8 +12,9 @@ def step_text(step: ControlStep) -> str:
         live = f", while version {step.version} was in production" if step.version else ""
         return f"set change control to need {counted(step.approvals, 'approval')}{live}"
     replacing = f", in place of version {step.previous_version}" if step.previous_version else ""
+    blocked = f", with blocking concerns ({', '.join(step.blocking)})" if step.blocking else ""
     return {
-        "proposed": f"proposed version {step.version}{replacing}",
+        "proposed": f"proposed version {step.version}{replacing}{blocked}",
         "approved": f"approved version {step.version}",
         "rejected": f"rejected version {step.version}",
         "withdrawn": f"withdrew the proposal of version {step.version}",

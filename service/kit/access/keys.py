@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Row, Select, func, insert, or_, select, updat
 from sqlalchemy.exc import IntegrityError
 
 from whytree.service.kit.access.callers import ANONYMOUS, PERSON, Caller, Role, digest
-from whytree.service.kit.access.events import record_event
+from whytree.service.kit.access.events import events, record_event
 from whytree.service.kit.access.tables import api_keys
 from whytree.service.kit.context import Context
 from whytree.service.kit.database.database import new_id, now
@@ -30,6 +30,7 @@ class Key:
     role: Role
     created_at: datetime
     revoked_at: datetime | None
+    owner: str | None
 
 
 def create_key(
@@ -84,11 +85,28 @@ def is_same_person(connection: Connection, caller: Caller, ids: Iterable[str]) -
     return any(own & identities(id) for id in ids)
 
 
+def doubt_about_owner(ctx: Context, owner: str) -> str | None:
+    """A warning if nobody with this subject has signed in. It gives the subject of anyone who has such an account."""
+    query = select(events.c.subject, events.c.created_by).where(events.c.action == "signed_in").distinct()
+    with ctx.db.read() as connection:
+        people = connection.execute(query.order_by(events.c.subject)).all()
+    if any(subject == owner for subject, _ in people):
+        return None
+    sentences = [
+        f"nobody with the subject {owner!r} has signed in. If it is wrong, the holder can approve their own work."
+    ]
+    for subject, name in people:
+        # A person is recorded as "Full name (account)", or as "account (signed in)".
+        if owner.casefold() in name.casefold().removesuffix(")").split(" ("):
+            sentences.append(f"The subject of {name} is {subject!r}.")
+    return " ".join([*sentences, "To correct it, revoke this key and make another."])
+
+
 def list_keys(ctx: Context) -> list[Key]:
     """Every key that was ever made, oldest first."""
     with ctx.db.read() as connection:
         rows = connection.execute(select(api_keys).order_by(api_keys.c.id))
-        return [Key(row.id, row.name, row.role, row.created_at, row.revoked_at) for row in rows]
+        return [Key(row.id, row.name, row.role, row.created_at, row.revoked_at, row.owner) for row in rows]
 
 
 def revoke_key(ctx: Context, name_or_id: str, caller: Caller) -> None:

@@ -36,6 +36,7 @@ class ControlNote(BaseModel):
     approvals: int | None = Field(None, description="How many approvals a change needed.")
     evidence_sha256: str | None = Field(None, description="For `proposed`, the hash of what approvers are shown.")
     production_changes: int | None = Field(None, description="For `proposed`, how often production had moved.")
+    blocking: list[str] = Field([], description="For `proposed`, the codes of the version's blocking concerns.")
 
 
 class ControlStep(ControlNote):
@@ -80,5 +81,11 @@ def read_step(block: Row[Any]) -> ControlStep | None:
 
 
 def cleared_versions(steps: Iterable[ControlStep]) -> set[int]:
-    """The versions to which one model's production may be rolled back."""
-    return {step.version for step in steps if step.clears_version and step.version is not None}
+    """The versions to which one model's production may be rolled back. A rejection takes a clearance away."""
+    cleared = set()
+    for step in steps:
+        if step.clears_version:
+            cleared.add(step.version)
+        elif step.action == "rejected":
+            cleared.discard(step.version)
+    return {version for version in cleared if version is not None}

@@ -5,9 +5,9 @@ from typing import Literal, TypeAlias
 
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Conflict
-from whytree.service.ledger.control.sign_offs import sign_off_of
+from whytree.service.ledger.control.sign_offs import setbacks_of, sign_off_of
 from whytree.service.ledger.control.steps import ControlStep, cleared_versions, steps_of
-from whytree.service.ledger.schemas import SignOff
+from whytree.service.ledger.schemas import Setback, SignOff
 from whytree.service.promotions.reading import summaries
 from whytree.service.promotions.schemas import ProposalSummary
 from whytree.service.registry.names import PRODUCTION
@@ -52,6 +52,9 @@ class ControlView:
 
     def sign_off(self, number: int) -> SignOff | None:
         return sign_off_of(self.steps, number)
+
+    def setbacks(self, number: int) -> list[Setback]:
+        return list(setbacks_of(self.steps, [number]))
 
     def history(self) -> list[ControlStep | AliasChange]:
         """The steps and the changes of aliases, newest first. A step that moved production stands for that change."""

@@ -44,7 +44,7 @@ def test_the_last_of_enough_other_people_promotes(bank):
     assert (done["status"], [each["by"] for each in done["approvals"]]) == ("approved", ["approver", "admin"])
     assert bank.live(name) == 2
     assert code(answer(bank.approver2, proposal), 409) == "promotion_ended"
-    assert ok(bank.auditor.get(f"/models/{name}"))["history"][0]["reason"] == "Tighter for the winter"
+    assert ok(bank.auditor.get(f"/models/{name}"))["history"][0]["reason"] == "Seconded"
 
 
 def test_nobody_approves_what_they_made_or_proposed_however_it_was_passed_on(bank):

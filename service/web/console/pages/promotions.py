@@ -17,6 +17,7 @@ from whytree.service.ledger.schemas import Signature
 from whytree.service.promotions import proposals
 from whytree.service.promotions.reading import get_proposal, list_proposals
 from whytree.service.promotions.schemas import Answering, Proposal, ProposalQuery, ProposalSummary
+from whytree.service.promotions.setbacks import setbacks_of_alike
 from whytree.service.readiness.checklist import readiness_of
 from whytree.service.readiness.oversight import latest_audit
 from whytree.service.registry.cache import load_version
@@ -117,6 +118,8 @@ def _proposal_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
     proposal = get_proposal(ctx, id)
     is_waiting = proposal.status == "waiting"
     since = _since(ctx, proposal) if is_waiting else _Since()
+    setbacks = setbacks_of_alike(ctx, proposal.model, proposal.version)
+    ending = proposal.ended.at if proposal.ended else None  # a rejection of this very proposal is shown as its end
     may_answer = is_waiting and visit.may_approve
     refusal = proposals.why_not_approve(ctx, proposal, visit.who) if may_answer else None
     with ctx.db.read() as connection:
@@ -128,6 +131,7 @@ def _proposal_page(ctx: Context, visit: Visit, id: str, form: Form) -> Response:
         proposal=proposal,
         version=_version_of(ctx, proposal),
         since=since,
+        later_setbacks=[each for each in setbacks if each not in proposal.setbacks and each.at != ending],
         refusal=refusal,
         may_approve=may_answer and not refusal and not since.fault,
         may_reject=may_answer and (not refusal or refusal.code == "already_approved"),

@@ -275,7 +275,7 @@ def test_a_keys_life(sqlite_url, start_server):
     assert keys("revoke", "loan backend").returncode == 0
     wait_until(lambda: api.get("/models", headers=bearer(key)).status_code == 401, "the revocation")
     (row,) = keys("list").stdout.splitlines()[1:]
-    assert "loan backend" in row and row.endswith("Z")
+    assert "loan backend" in row and row.split()[-2].endswith("Z") and row.endswith(" -")
 
     server.stop()
     server.start()
