@@ -109,6 +109,8 @@ def test_a_sound_version_has_an_empty_list_once_it_is_worded_audited_and_evaluat
     name = finish(api, "/train", request(book, None, exclude=left_out))["model"]
     assert {each["code"] for each in readiness(api, name)["concerns"]} == ROUTINE
     finish(api, "/audits", {"model": name, "threshold": 0.5})
+    assert ("not_audited", "sex") in {(each["code"], each["feature"]) for each in readiness(api, name)["concerns"]}
+    finish(api, "/audits", {"model": name})
     finish(api, "/evaluations", {"model": name})
     wording = {"feature_info": {"debt": {"reason": "Too much debt"}}}
     assert ok(api.post(f"/models/{name}/versions/1/revise", json=wording), 201)["concerns"] == []
