@@ -68,10 +68,10 @@ class WholeJobs:
         with tempfile.TemporaryDirectory(dir=self._folder) as scratch:
             database = Path(shutil.copy(trained_database(self._folder, self._checkouts[-1]), scratch))
             with server_of(_THIS, database) as server:
-                files = (people_with_loans(size, 1).to_csv(index=False).encode() for size in (_FEW_ROWS, rows))
+                files = (people_with_loans(size, 1).to_csv(index_label="id").encode() for size in (_FEW_ROWS, rows))
                 few, whole = (upload(server.client, file)["id"] for file in files)
             for record in (False, True):
-                request = {"model": MODEL, "record": record}
+                request = {"model": MODEL, "applicant_id_column": "id", "record": record}
                 with server_of(_THIS, database) as server:
                     finish(server.client, "/scorings", request | {"dataset": few})
                     run, _ = _timed(server, "/scorings", request | {"dataset": whole})

@@ -107,7 +107,7 @@ class ContentCheck:
         some = []
         size = 0
         with connection.execute(query.order_by(blocks.c.id).limit(_BLOCKS_A_READ)) as result:
-            for block in map(BlockRow._make, result):
+            for block in map(BlockRow._make, result.cursor):
                 some.append(block)
                 if isinstance(block.size, int) and self.expiry_of(block) is None:
                     size += block.size
@@ -131,7 +131,6 @@ class ContentCheck:
         with_edits = {row.block for row in edited_rows(rows)}  # all at once, since most blocks may hold one decision
         for block in some:
             held = by_block.pop(block.id, [])
-            self.report.unsealed += block.number is None
             if block.format_version not in hashing.KNOWN_FORMATS:
                 detail = f"{block_name(block)} has format {block.format_version}, which this release does not know."
                 self.found(LogProblem.of_block("unknown_format", block.id, detail))
@@ -149,10 +148,11 @@ class ContentCheck:
                     )
                 )
         self.report.checked += len(rows)
+        self.report.unsealed += sum(block.number is None for block in some)
 
     def expiry_of(self, block: BlockRow) -> _Expiry | None:
         """The retention that emptied this block, if one did."""
-        if not isinstance(block.number, int):
+        if not self.expiries or not isinstance(block.number, int):
             return None
         at = bisect_left(self.expiries, block.number, key=lambda expiry: expiry.through)
         return self.expiries[at] if at < len(self.expiries) else None
