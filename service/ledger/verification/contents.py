@@ -107,7 +107,7 @@ class ContentCheck:
         some = []
         size = 0
         with connection.execute(query.order_by(blocks.c.id).limit(_BLOCKS_A_READ)) as result:
-            for block in map(BlockRow._make, result.cursor):
+            for block in map(BlockRow._make, iter(result.cursor.fetchone, None)):
                 some.append(block)
                 if isinstance(block.size, int) and self.expiry_of(block) is None:
                     size += block.size
