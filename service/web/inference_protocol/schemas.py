@@ -69,7 +69,9 @@ class TensorMetadata(BaseModel):
 
 
 class ResponseOutput(TensorMetadata):
-    data: list[Element] | None = Field(None, description="In row-major order; absent from a binary tensor.")
+    data: list[Element | None] | None = Field(
+        None, description="In row-major order, with null for NaN; absent from a binary tensor."
+    )
 
 
 class InferenceResponse(BaseModel):
