@@ -16,7 +16,8 @@ from benchmarks.applicants import new_applicants, train_loans, upload_loans
 from benchmarks.report import print_machine, print_table
 from tests.processes import Server
 from whytree.service.answers.answer import Answer, decide
-from whytree.service.answers.fields import EXPLANATION_FIELDS
+from whytree.service.answers.fields import WHOLE_EXPLANATION
+from whytree.service.answers.texts import texts_of
 from whytree.service.kit.context import Context
 from whytree.service.kit.settings import Settings
 from whytree.service.registry.cache import resolve
@@ -29,9 +30,9 @@ def _milliseconds(version: Version, applicants: list[dict[str, Any]]) -> float:
     start = time.process_time()
     for features in applicants:
         followed, warnings = decide(version, features)
-        Answer(None, None, None, version, followed.verdict, warnings, followed).json(
-            None, EXPLANATION_FIELDS, explain=True
-        )
+        shared = texts_of(version).of_verdict(followed.verdict, warnings, WHOLE_EXPLANATION)
+        answer = Answer(None, None, None, version, followed.verdict, warnings, followed)
+        answer.json(None, WHOLE_EXPLANATION, texts_of(version), shared, explain=True)
     return (time.process_time() - start) / len(applicants) * 1000
 
 

@@ -11,10 +11,10 @@ from whytree.core.analysis.explain.results import Verdict
 from whytree.core.kit.feedback import InputError, Notice
 from whytree.core.kit.threads import blocks
 from whytree.core.schema.columns import label_key
-from whytree.service.answers.answer import Answer, decide
+from whytree.service.answers.answer import Answer, as_on_the_day, decide
 from whytree.service.answers.batches import FEWEST_ROWS, Batch, Ids, batch_of
-from whytree.service.answers.fields import EXPLANATION_FIELDS, SEARCHED_FIELDS, Fields
-from whytree.service.answers.stored import as_on_the_day, result_of, stored_result
+from whytree.service.answers.fields import WHOLE_EXPLANATION, Fields
+from whytree.service.answers.texts import texts_of
 from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.deciding.answer_text import BatchText, SingleText
 from whytree.service.deciding.plain import PlainApplicant
@@ -48,17 +48,12 @@ class Question(NamedTuple):
     record: bool = True  # False is a what-if
     batch: bool = False  # sent as a list of rows, even if of one
     idempotency_key: str | None = None
-    fields: Fields = EXPLANATION_FIELDS  # those to send. They are no part of what a retry must repeat
+    fields: Fields = WHOLE_EXPLANATION  # those to send. They are no part of what a retry must repeat
 
     @property
     def has_rows(self) -> bool:
         """Whether the question is a list of rows, so that an error must name its row."""
         return self.batch or len(self.applicants) > 1
-
-    @property
-    def searches(self) -> bool:
-        """Whether the answer has any field that can take a search to find."""
-        return self.explain and not SEARCHED_FIELDS.isdisjoint(self.fields)
 
     def retry(self, caller: Caller) -> Retry | None:
         """What marks another sending of this request as a retry. None without an Idempotency-Key."""
@@ -76,7 +71,8 @@ class Question(NamedTuple):
 async def make_decisions(ctx: Context, caller: Caller, question: Question, text: Text | None = None) -> list[Answer]:
     """Decide on each applicant, all under one version. Unless it is a what-if, all are on disk when this returns.
 
-    The answers are written to `text` before any is recorded, since it may refuse the request as too large.
+    The answers are written to `text` before any is recorded, since it may refuse the request as too large. A large
+    batch that has a `text` is only written there, and not also returned.
     """
     applicants = question.applicants
     if question.record and not caller.may("scorer"):
@@ -98,12 +94,14 @@ async def make_decisions(ctx: Context, caller: Caller, question: Question, text:
             if question.record and "@" in question.model:  # a bare name is the production version
                 await require_production_quickly(ctx, version)
             features = [each.features for each in applicants]
-            hand_over_if_heavy(version, features, explain=question.searches)
+            hand_over_if_heavy(version, features, explain=question.explain and question.fields.searches)
             by_column = len(applicants) >= FEWEST_ROWS and not question.explain
             if by_column and (batch := batch_of(version, features)):
                 answers, records = _all_at_once(batch, version, caller, question, text)
+                verdicts = batch.verdicts
             else:
                 answers, records = await _one_by_one(version, caller, question, text)
+                verdicts = [answer.decided for answer in answers]
         except (Invalid, NotFound, Forbidden):
             # The alias may have moved since the first attempt, to a version that would refuse this request.
             if retry and (first := await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text)):
@@ -113,7 +111,7 @@ async def make_decisions(ctx: Context, caller: Caller, question: Question, text:
             return answers
         if await recorder.record(Submission(records, retry)):
             note_effect()
-            _count(version, (answer.decided for answer in answers))
+            _count(version, verdicts)
             return answers
         assert retry is not None  # only a key that was taken keeps decisions from being stored
         return await asyncio.to_thread(_first_answers, ctx, caller, retry, question, text) or _key_just_expired()
@@ -183,6 +181,7 @@ def _all_at_once(
         ids = [record.id for record in records]
     if text:
         text.add(version, batch.bodies(question.fields, ids, applicant_ids, references))
+        return [], records
     return batch.answers(ids, applicant_ids, references), records
 
 
@@ -193,17 +192,18 @@ async def _one_by_one(
     answers = []
     records = []
     new_record = record_maker(version, caller) if question.record else None
+    texts = texts_of(version)
     for row, each in enumerate(question.applicants):
         followed, warnings = _decide_row(version, each.features, row if question.has_rows else None)
         decided = followed.verdict
+        shared = texts.of_verdict(decided, warnings, question.fields)
         decision_id = None
         if new_record:
-            result = stored_result(result_of(decided, warnings, each.reference))
-            records.append(new_record(each.applicant_id, each.features, result))
+            records.append(new_record(each.applicant_id, each.features, shared.result.with_reference(each.reference)))
             decision_id = records[-1].id
         answers.append(Answer(decision_id, each.applicant_id, each.reference, version, decided, warnings, followed))
         if text:
-            text.add(version, [answers[-1].json(caller, question.fields, explain=question.explain)])
+            text.add(version, [answers[-1].json(caller, question.fields, texts, shared, explain=question.explain)])
         if question.explain and question.has_rows:
             await asyncio.sleep(0)  # gives way to other requests
     return answers, records
@@ -243,11 +243,16 @@ def _first_answers(
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
     # This may not be the version that is named now, whose workload was checked.
-    hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.searches)
+    hand_over_if_heavy(
+        version, [each.features for each in question.applicants], explain=question.explain and question.fields.searches
+    )
     answers = [as_on_the_day(version, row) for row in rows]
     if text:
         text.clear()
-        text.add(version, (answer.json(caller, question.fields, explain=question.explain) for answer in answers))
+        texts = texts_of(version)
+        for answer in answers:
+            shared = texts.of_verdict(answer.decided, answer.warnings, question.fields)
+            text.add(version, [answer.json(caller, question.fields, texts, shared, explain=question.explain)])
     return answers
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from whytree.service.deciding.plain import PlainBatch, read_plain
+from whytree.service.deciding.plain import PlainBatch, PlainSingle, read_plain
 from whytree.service.deciding.schemas import LONGEST_KEY, BatchRequest, DecisionRequest
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import Invalid
@@ -15,16 +15,16 @@ from whytree.service.ledger.schemas import batch_too_large
 Request = TypeVar("Request", DecisionRequest, BatchRequest)
 
 
-def read_single(ctx: Context, body: bytes, idempotency_key: str | None) -> DecisionRequest:
+def read_single(ctx: Context, body: bytes, idempotency_key: str | None) -> DecisionRequest | PlainSingle:
     """Check and parse a request about one applicant."""
     _check_key(idempotency_key)
-    return _parse(ctx, DecisionRequest, body)
+    return read_plain(body, PlainSingle) or _parse(ctx, DecisionRequest, body)
 
 
 def read_batch(ctx: Context, body: bytes, idempotency_key: str | None) -> BatchRequest | PlainBatch:
     """Check and parse a request about many applicants."""
     _check_key(idempotency_key)
-    return read_plain(body) or _parse(ctx, BatchRequest, body)
+    return read_plain(body, PlainBatch) or _parse(ctx, BatchRequest, body)
 
 
 def _check_key(key: str | None) -> None:

@@ -20,8 +20,20 @@ from whytree.service.kit.direct import DirectCall
 
 router = APIRouter(tags=["decisions"])
 
+# A route's `body` may be the plain form of its type, which has the same fields.
 _READ_SINGLE = Depends(DirectCall(read_single))
-_READ_BATCH = Depends(DirectCall(read_batch))  # its `body` may be a `PlainBatch`, which has the same fields
+_READ_BATCH = Depends(DirectCall(read_batch))
+
+
+class _Json(Response):
+    """An answer that is JSON already. It skips the general case of its base, which costs a twentieth of a decision."""
+
+    status_code = 200
+    background = None
+
+    def __init__(self, body: bytes | memoryview) -> None:
+        self.body = body
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
 
 
 @router.post("/predict", response_model=Decision, dependencies=[_READ_SINGLE])
@@ -63,7 +75,7 @@ async def _answer_one(
     fields = chosen_fields(request.include, explain=explain)
     question = Question(request.model, [request], explain, request.record, idempotency_key=key, fields=fields)
     await make_decisions(ctx, caller, question, text)
-    return Response(text.whole, media_type="application/json")
+    return _Json(text.whole)
 
 
 async def _answer_batch(
@@ -73,4 +85,4 @@ async def _answer_batch(
     fields = chosen_fields(request.include, explain=explain)
     question = Question(request.model, request.rows, explain, request.record, True, key, fields)
     await make_decisions(ctx, caller, question, text)
-    return Response(text.whole, media_type="application/json")
+    return _Json(text.whole)

@@ -15,7 +15,7 @@ from whytree.core.policy.actions import ACTIONS
 from whytree.core.policy.grades import NO_GRADE, Grade
 from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Label, label_key
-from whytree.service.answers.stored import recorded_action
+from whytree.service.answers.results import recorded_action
 from whytree.service.ledger.reading.logged import Decisions, FollowUps
 from whytree.service.ledger.storage.integrity import decode_each
 from whytree.service.populations.growing import GrowingMatrix

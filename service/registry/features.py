@@ -102,9 +102,10 @@ class FeatureReader:
             warnings.append(Notice("unknown_feature", f"{len(names) - _NAMES_SHOWN} more names are unknown."))
         return warnings
 
-    def unknown_in_all(self, rows: Sequence[Mapping[str, Any]]) -> list[tuple[Notice, ...]]:
-        if self._known.issuperset(set().union(*rows)):
-            return [()] * len(rows)
+    def unknown_in_all(self, rows: Sequence[Mapping[str, Any]]) -> list[tuple[Notice, ...]] | None:
+        """As `unknown`, for each of some rows that `read_all` has read. None if no row has any."""
+        if max(map(len, rows)) == len(self._features) or self._known.issuperset(set().union(*rows)):
+            return None
         by_names = cache(lambda names: tuple(self.unknown(dict.fromkeys(names))))
         return list(map(by_names, map(tuple, rows)))
 

@@ -1,5 +1,6 @@
 """One model's decisions and their paths, for a row or for many."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
@@ -45,7 +46,9 @@ class Deciding:
         self._phrases = phrases
         self._paths = [Paths(model, tree, phrases) for tree in range(len(model.trees))]
         self._routes = [paths.route for paths in self._paths]
-        self._used = [(feature, decider.columns[feature].encode) for feature in decider.used_features]
+        used = {feature: decider.columns[feature] for feature in decider.used_features}
+        self._numbers = [feature for feature, column in used.items() if column.type == "numeric"]
+        self._others = [(feature, column.encode) for feature, column in used.items() if column.type != "numeric"]
         self._rules = decider.rules
         self._derived = decider.derivation.by_name
         self._verdicts = Verdicts(decider, self._phrases, RuleReasons(decider, self._phrases))
@@ -54,7 +57,9 @@ class Deciding:
     def follow(self, values: Sequence[Value]) -> Followed:
         """Decide one row."""
         row = [0.0] * len(values)
-        for feature, encode in self._used:
+        for feature in self._numbers:  # as `Column.encode`, without a call for each
+            row[feature] = math.nan if (value := values[feature]) is None else float(value)
+        for feature, encode in self._others:
             row[feature] = encode(values[feature])
         routes = [route(row) for route in self._routes]
         answer = self._answer(self._model.segment_of([route.leaf for route in routes]))
@@ -79,7 +84,7 @@ class Deciding:
         Arrays only find the rows that must be told the same. One row of each such group is decided as any other is.
         """
         X = np.zeros((len(columns[0]), len(columns)), order="F")
-        for feature, _ in self._used:
+        for feature in self._decider.used_features:
             X[:, feature] = self._decider.columns[feature].encode_all(columns[feature])
         ways = [paths.routes(X) for paths in self._paths]
         segments = self._model.segments_of([way.leaves for way in ways])

@@ -5,7 +5,7 @@ from typing import Any
 
 from whytree.core.policy.actions import Action
 from whytree.core.policy.grades import Grade
-from whytree.service.answers.stored import recorded_action
+from whytree.service.answers.results import recorded_action
 from whytree.service.ledger.schemas import Review
 from whytree.service.registry.version import Version
 

@@ -7,7 +7,8 @@ import orjson
 from sqlalchemy import Row, select
 
 from whytree.core.kit.feedback import Notice
-from whytree.service.answers.stored import as_on_the_day, recorded_action, replays
+from whytree.service.answers.answer import as_on_the_day
+from whytree.service.answers.results import recorded_action, replays
 from whytree.service.answers.workload import hand_over_if_heavy
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.context import Context

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy.dialects.postgresql.base import PGDialect
 
-from whytree.service.answers.stored import StoredResult
+from whytree.service.answers.results import StoredResult
 from whytree.service.kit.access.callers import Caller
 from whytree.service.kit.database.database import Database
 from whytree.service.kit.database.sqlite import begin_eagerly, leave_checkpoint

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from whytree.service.answers.batches import FEWEST_ROWS, batch_of
-from whytree.service.answers.stored import recorded_action, replays
+from whytree.service.answers.results import recorded_action, replays
 from whytree.service.kit.errors import Problem
 from whytree.service.ledger.schemas import LogProblem
 from whytree.service.ledger.storage.integrity import MALFORMED

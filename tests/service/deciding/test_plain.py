@@ -1,4 +1,4 @@
-"""The quick reader of batches agrees with pydantic, or leaves the body to it."""
+"""The quick reader of requests agrees with pydantic, or leaves the body to it."""
 
 import json
 
@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from whytree.service.deciding.plain import read_plain
-from whytree.service.deciding.schemas import BatchRequest
+from whytree.service.deciding.plain import PlainBatch, PlainSingle, read_plain
+from whytree.service.deciding.schemas import BatchRequest, DecisionRequest
 from whytree.service.examples import EXAMPLE_FEATURES
 from whytree.service.kit.settings import MOST_ROWS
 
@@ -39,13 +39,20 @@ PLACES = [
     b'{"model":"m","rows":[{"features":{},"model":%b}]}',
     b'{"model":"m","rows":[{"applicant_id":%b,"features":{}}]}',
     b'{"model":"m","rows":[{"features":{"x":%b}}]}',
+    b'{"model":"m","rows":[{"features":{}}],"include":[%b]}',
+    b'{"model":"m","features":{"x":%b}}',
+    b'{"model":"m","features":{},"applicant_id":%b}',
+    b'{"model":"m","features":{},"include":%b}',
+    b'{"model":"m","features":{},"other":%b}',
+    b'{"model":%b,"features":{}}',
 ]
 
 
 def is_plain(body):
     """Where it is, pydantic must take it too, and give the same values of the same types, in the same order."""
-    if (read := read_plain(body)) is not None:
-        assert repr(msgspec.to_builtins(read)) == repr(BatchRequest.model_validate_json(body).model_dump())
+    plain, full = (PlainBatch, BatchRequest) if b'"rows"' in body else (PlainSingle, DecisionRequest)
+    if (read := read_plain(body, plain)) is not None:
+        assert repr(msgspec.to_builtins(read)) == repr(full.model_validate_json(body).model_dump())
     return read is not None
 
 
@@ -57,7 +64,7 @@ def test_every_edge_in_every_place(place):
 @given(value=st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False), escaped=st.booleans())
 def test_usual_requests_are_plain(value, escaped):
     row = {"applicant_id": "é-17", "features": EXAMPLE_FEATURES | {"x": value}}
-    for request in ({"rows": [row]}, {"record": False, "rows": [row, row]}):
+    for request in ({"rows": [row]}, {"record": False, "rows": [row, row]}, row):
         assert is_plain(json.dumps({"model": "loans"} | request, ensure_ascii=escaped).encode())
 
 

@@ -14,7 +14,7 @@ from sqlalchemy import text
 
 from tests.conftest import DATABASES
 from tests.processes import Server, run_command, wait_until
-from whytree.service.answers.stored import stored_result
+from whytree.service.answers.results import stored_result
 from whytree.service.deciding.decisions import Question, make_decisions
 from whytree.service.deciding.schemas import Applicant
 from whytree.service.examples import EXAMPLE_FEATURES

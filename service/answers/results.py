@@ -1,4 +1,4 @@
-"""What the log keeps of an answer, and how the answer is made again from that."""
+"""What the log keeps of an answer."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -6,10 +6,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from whytree.core.analysis.explain.results import Verdict
-from whytree.core.kit.feedback import Notice
 from whytree.core.policy.actions import Action, action_of
-from whytree.service.answers.answer import Answer, decide
-from whytree.service.registry.version import Version
 
 
 class StoredResult(NamedTuple):
@@ -18,6 +15,13 @@ class StoredResult(NamedTuple):
     text: str
     reference: str | None
     awaits_review: bool | None  # True or None, never False
+
+    def with_reference(self, reference: str | None) -> "StoredResult":
+        """This result, which has no reference, with one. It goes last, where `result_of` puts it."""
+        if reference is None:
+            return self
+        text = f'{self.text.removesuffix("}")},"reference":{orjson.dumps(reference).decode()}}}'
+        return StoredResult(text, reference, self.awaits_review)
 
 
 def result_of(decided: Verdict, warnings: list[Any], reference: str | None) -> dict[str, Any]:
@@ -60,11 +64,3 @@ def recorded_action(result: Mapping[str, Any]) -> Action | None:
 def replays(decided: Verdict, result: Mapping[str, Any]) -> bool:
     """Whether deciding again gave the stored result."""
     return result_of(decided, result["warnings"], result.get("reference")) == result
-
-
-def as_on_the_day(version: Version, row: Any) -> Answer:
-    """The answer that a stored decision got. The version holds the wording, and the record the warnings."""
-    followed, _ = decide(version, orjson.loads(row.features))
-    result = orjson.loads(row.result)
-    warnings = [Notice(**warning) for warning in result["warnings"]]
-    return Answer(row.id, row.applicant_id, result.get("reference"), version, followed.verdict, warnings, followed)
