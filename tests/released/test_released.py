@@ -9,7 +9,7 @@ import pytest
 
 from tests.client import cut_like, finish, ok
 from tests.processes import postgres_programs, run_command
-from tests.service.ledger.steps import changes, logged, review
+from tests.service.ledger.steps import logged, review
 from whytree import __version__
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/sqlite.db.gz"))
@@ -41,9 +41,6 @@ def test_a_released_database_answers_as_it_did_and_goes_on_working(release, data
     for body, answer in then["what_ifs"]:
         assert cut_like(ok(api.post("/explain", json=body)), answer) == answer
     assert api.get(then["download"][0]).text == then["download"][1]
-    reviewed = {each["decision_id"]: each["final_action"] for each in logged(api, reviewed=True)}
-    assert {each["decision_id"]: each["final_action"] for each in changes(api)[0]} == reviewed
-    assert reviewed or release.name == "1.0.0"
 
     for address, file in then["pages"].items():
         if address.endswith("/export"):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.client import new_name, ok, refused
 from tests.processes import run_command, wait_until
+from tests.released.test_released import RELEASES, restore
 from tests.service.ledger.steps import REFERRED, apply, batch, changes, decide, ids, logged, review
 from whytree.service.kit.access.callers import ANONYMOUS
 from whytree.service.kit.access.keys import create_key, revoke_key
@@ -208,3 +209,13 @@ def test_an_altered_review_approves_nothing_and_a_cursor_outlasts_retention(
     ctx.db.close()
     ok(review(api, apply(api, model, "later"), True))
     assert told(changes(api, cursor)[0]) == [("later", "approve")]
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda release: release.name)  # the first had no reviews
+def test_the_feed_holds_the_reviews_that_a_release_stored(release, database_url, start_server):
+    then = restore(release, database_url)
+    api = start_server(database_url).client
+    api.headers["Authorization"] = f"Bearer {then['key']}"
+    reviewed = {each["decision_id"]: each["final_action"] for each in logged(api, reviewed=True)}
+    assert reviewed
+    assert {each["decision_id"]: each["final_action"] for each in changes(api)[0]} == reviewed
