@@ -5,7 +5,7 @@ BIN := .venv/bin
 # tests/conftest.py says how many processes `auto` is. Neighbouring tests stay in one, and so share fixtures.
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
 
-.PHONY: run test check compile lint benchmarks-setup lock
+.PHONY: run test check compile lint docs reference pictures benchmarks-setup lock
 
 run: .venv/installed
 	$(BIN)/whytree serve --demo --port $(PORT)
@@ -27,12 +27,22 @@ lint: .venv/installed-test
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
+# Builds the manual into site/, and fails on a broken link.
+docs: .venv/installed-docs
+	$(BIN)/mkdocs build
+
+reference: .venv/installed
+	$(BIN)/python -m manual.reference
+
+pictures: .venv/installed-test
+	$(BIN)/python -m manual.pictures
+
 benchmarks-setup: .venv/installed-benchmarks
 
 # Needs uv, which can resolve for every supported Python at once.
 lock:
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--extra test pyproject.toml --output-file constraints.txt
+		--extra test --extra docs pyproject.toml --output-file constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "whytree needs Python 3.11 or later: make PYTHON=python3.11")'

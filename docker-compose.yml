@@ -1,4 +1,4 @@
-# `docker compose up` serves the demo at http://localhost:8000. docs/operations.md says what to change for production.
+# `docker compose up` serves the demo at http://localhost:8000. docs/reference/operations.md says what to change for production.
 name: whytree
 
 x-whytree: &whytree

@@ -1,4 +1,4 @@
-"""The public data files as features and a target. docs/benchmarks.md says where each comes from."""
+"""The public data files as features and a target. docs/reference/benchmarks.md says where each comes from."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -225,7 +225,7 @@ class PgBouncer:
 
 
 class Nginx:
-    """nginx before `server`, as docs/operations.md sets it up. HTTPS has a self-signed `certificate`.
+    """nginx before `server`, as docs/reference/operations.md sets it up. HTTPS has a self-signed `certificate`.
 
     `location` takes the place of the directives that the page gives for `location /`.
     """
@@ -236,7 +236,7 @@ class Nginx:
         self.folder = Path(folder) / f"nginx-{self.port}"
         self.folder.mkdir()
         self.certificate, self.log = self.folder / "whytree.pem", self.folder / "log"
-        page = (Path(__file__).parents[1] / "docs" / "operations.md").read_text()
+        page = (Path(__file__).parents[1] / "docs/reference/operations.md").read_text()
         site = re.search(r"```nginx\n(.*?)```", page, re.DOTALL)[1]
         site = site.replace("127.0.0.1:8000", f"127.0.0.1:{server.port}").replace("/etc/ssl", str(self.folder))
         site = site.replace("listen 443 ssl", f"listen 127.0.0.1:{self.port}{' ssl' if https else ''}")

@@ -20,7 +20,7 @@ from whytree.core.models.points import Points
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ScorecardClassifier(Classifier):
-    """A sum of small trees that give whole points, for two classes. docs/python.md lists its parameters."""
+    """A sum of small trees that give whole points, for two classes. docs/reference/python.md lists its parameters."""
 
     tune: Mapping[str, Any] | None = None
     points: Mapping[str, float] | None = None

@@ -113,7 +113,7 @@ class _TreeEstimator(Estimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeClassifier(Classifier, _TreeEstimator):
-    """One exact decision tree for two classes or more. docs/python.md lists its parameters and attributes."""
+    """One exact decision tree for two classes or more. docs/reference/python.md lists its parameters and attributes."""
 
     criterion: Criterion = "gini"
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None
@@ -134,7 +134,7 @@ class TreeClassifier(Classifier, _TreeEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeRegressor(_TreeEstimator):
-    """One exact regression tree. docs/python.md lists its parameters and attributes."""
+    """One exact regression tree. docs/reference/python.md lists its parameters and attributes."""
 
     criterion: Criterion = "squared_error"
 

@@ -1,1 +1,1 @@
-"""What makes a model from rows. docs/learner.md describes the learners."""
+"""What makes a model from rows. docs/contributing/learner.md describes the learners."""

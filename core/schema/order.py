@@ -1,4 +1,4 @@
-"""The order that some categories spell, as "< 1 year" and "10+ years" do. docs/training.md gives the rules."""
+"""The order that some categories spell, as "< 1 year" and "10+ years" do. docs/reference/training.md gives the rules."""
 
 from collections.abc import Sequence
 

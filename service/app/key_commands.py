@@ -15,7 +15,8 @@ keys = typer.Typer(no_args_is_help=True, help="Make, list and revoke API keys.")
 def create(
     name: Annotated[str, typer.Option(help="Who or what will use it. Records carry this name.")],
     role: Annotated[
-        Literal["admin", "modeller", "approver", "auditor", "reviewer", "scorer"], typer.Option(help="What it may do.")
+        Literal["admin", "modeller", "approver", "auditor", "reviewer", "scorer"],
+        typer.Option(help="The role, which says what it may do."),
     ],
     replaces: Annotated[
         str | None, typer.Option(help="An earlier key, whose decisions a scorer then counts as its own.")

@@ -10,6 +10,15 @@ Role: TypeAlias = Literal["admin", "modeller", "approver", "auditor", "reviewer"
 
 ROLES: tuple[Role, ...] = get_args(Role)
 
+ROLE_DUTIES: dict[Role, str] = {
+    "admin": "Does everything, within change control.",
+    "modeller": "Reads as an auditor does, makes versions and proposes them. Never promotes or approves.",
+    "approver": "Reads as an auditor does, approves or rejects proposals, and rolls back.",
+    "auditor": "Reads everything, asks what-ifs, and runs audits and evaluations.",
+    "reviewer": "Makes the final decision on an application.",
+    "scorer": "Is a backend: asks for decisions, reads its own, and reports outcomes.",
+}
+
 
 def read_group_roles(setting: str | dict[str, Any]) -> dict[str, list[Role]]:
     """Each group's roles, from a JSON object or from `group=role,group=role`."""

@@ -34,65 +34,100 @@ LogLevel = Annotated[Literal["debug", "info", "warning", "error"], BeforeValidat
 
 
 class Settings(BaseSettings):
-    """Every setting. `max_body_bytes` is read from WHYTREE_MAX_BODY_BYTES, and so on. docs/operations.md has each."""
+    """Every setting. `max_body_bytes` is read from WHYTREE_MAX_BODY_BYTES, and so on."""
 
-    model_config = SettingsConfigDict(env_prefix="WHYTREE_", env_ignore_empty=True, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="WHYTREE_", env_ignore_empty=True, hide_input_in_errors=True, use_attribute_docstrings=True
+    )
 
     database_url: str = Field("sqlite:///whytree.db", repr=False)
+    """For Postgres, `postgresql://user:password@host/database`."""
     listen_without_keys: bool = False
+    """Listen beyond loopback though no key exists."""
     allowed_hosts: Hosts = []
+    """Names beside `localhost` that a server with no keys answers to, with commas between them."""
     trusted_proxies: Hosts = ["127.0.0.1", "::1"]
+    """Addresses or networks whose `X-Forwarded-Proto` is believed."""
     max_body_bytes: PositiveInt = 16 * 2**20
+    """Bytes in a request's body, but for uploads and imports."""
     max_concurrent_requests: PositiveInt = 512
+    """Requests for decisions in progress in one process, and as many of all others. Waiting for a job is free."""
     concurrent_heavy_requests: PositiveInt = 2
+    """Heavy requests of each kind that one process runs at once."""
     max_waiting_heavy_requests: NonNegativeInt = 64
+    """Heavy requests of each kind that wait in one process."""
     client_timeout_seconds: PositiveFloat = 60
+    """A client that sends under a kilobyte, or reads nothing, for this long is dropped."""
     shutdown_seconds: PositiveInt = 25
+    """How long requests in flight may take after SIGTERM."""
     log_level: LogLevel = "info"
+    """`warning` drops the line for each request. `debug` adds errors' messages, which can quote an applicant."""
 
     # Single sign-on
-    oidc_issuer: str | None = Field(None, description="The OpenID Connect provider at which people sign in.")
+    oidc_issuer: str | None = None
+    """The OpenID Connect provider. It closes the server, and needs the next three."""
     oidc_client_id: str | None = None
+    """whytree's client at the provider."""
     oidc_client_secret: SecretStr | None = None
-    oidc_roles: GroupRoles = Field({}, description="The roles that each of the provider's groups gives.")
+    """That client's secret."""
+    oidc_roles: GroupRoles = {}
+    """The roles of the provider's groups, as `group=role,group=role` or a JSON object."""
     oidc_groups_claim: str = "groups"
-    oidc_scopes: str | None = Field(None, description="The scopes to ask for beside `openid`, if not the usual ones.")
-    oidc_public_url: str | None = Field(None, description="The console's address, if requests do not show it.")
+    """The claim that holds a person's groups."""
+    oidc_scopes: str | None = None
+    """Scopes beside `openid`, in place of `profile`, `email` and, if the provider lists it, `groups`."""
+    oidc_public_url: str | None = None
+    """The scheme and host to which people are sent back, in place of the request's."""
 
     # Files
-    max_upload_bytes: int = Field(16 * 2**30, ge=1, description="The most bytes in an upload, packed or unpacked.")
-    max_workbook_bytes: int = Field(2**30, ge=1, description="The most bytes in a workbook, unpacked.")
-    max_dataset_rows: int = Field(100_000_000, ge=1, description="The most rows in a data set.")
-    max_dataset_columns: int = Field(5000, ge=1, description="The most columns in a data set.")
-    max_cell_length: int = Field(100_000, ge=1, description="The most characters in one cell.")
-    max_categories: int = Field(50_000, ge=2, description="The most categories in a column that a model uses.")
-    file_memory_bytes: int = Field(3 * 2**30, ge=2**28, description="The memory for parsing or querying one file.")
-    concurrent_uploads: int = Field(2, ge=1, description="How many files one process reads at once; others wait.")
+    max_upload_bytes: PositiveInt = 16 * 2**30
+    """Bytes in an upload, packed or unpacked."""
+    max_workbook_bytes: PositiveInt = 2**30
+    """Bytes in a workbook, unpacked."""
+    max_dataset_rows: PositiveInt = 100_000_000
+    """Rows in a data set."""
+    max_dataset_columns: PositiveInt = 5000
+    """Columns in a data set."""
+    max_cell_length: PositiveInt = 100_000
+    """Characters in a cell."""
+    max_categories: int = Field(50_000, ge=2)
+    """Categories in a column that a model uses."""
+    file_memory_bytes: int = Field(3 * 2**30, ge=2**28)
+    """Memory for parsing or querying one file."""
+    concurrent_uploads: PositiveInt = 2
+    """Files that one process reads at once."""
 
     # Decisions
-    max_batch_rows: int = Field(
-        10_000, ge=1, le=MOST_ROWS, description="The most rows in one request for decisions or outcomes."
-    )
-    max_answer_bytes: int = Field(2**27, ge=1, description="The most bytes in the answer to a batch.")
-    max_waiting_decisions: int = Field(
-        20_000, ge=1, description="The most decisions that one process holds unstored. Past it, callers get 503."
-    )
-    record_timeout_seconds: float = Field(
-        10, gt=0, description="How long a decision may wait for the database before its caller gets 503."
-    )
-    idempotency_days: float = Field(7, gt=0, le=36_500, description="How long an Idempotency-Key is remembered.")
+    max_batch_rows: int = Field(10_000, ge=1, le=MOST_ROWS)
+    """Rows in one request for decisions or outcomes, up to 50,000."""
+    max_answer_bytes: PositiveInt = 2**27
+    """Bytes in the answer to a batch."""
+    max_waiting_decisions: PositiveInt = 20_000
+    """Decisions that one process holds unstored."""
+    record_timeout_seconds: PositiveFloat = 10
+    """How long a decision may wait for the database before its caller gets 503."""
+    idempotency_days: float = Field(7, gt=0, le=36_500)
+    """How long an `Idempotency-Key` is remembered."""
 
     # Jobs
     concurrent_jobs: PositiveInt = 2
+    """Jobs that a worker runs at once from each queue."""
     max_queued_jobs: PositiveInt = 1000
+    """Jobs that wait for a worker."""
     job_timeout_seconds: PositiveFloat = 6 * 3600
+    """Seconds that a job runs."""
     worker_timeout_seconds: float = Field(20, ge=1)
+    """The silence after which a worker is taken for dead. Postgres ends a write as silent, after at least 5 seconds."""
     worker_niceness: int = Field(10, ge=0, le=19)
+    """How far jobs, uploads and heavy requests lower their priority, from 0 to 19."""
 
     # Versions
-    cached_versions: PositiveInt = Field(32, description="Loaded versions that each process keeps in memory.")
-    max_import_bytes: PositiveInt = Field(256 * 2**20, description="The largest version file that import takes.")
-    max_classes: PositiveInt = Field(256, description="The most labels that a classifier's target may have.")
+    cached_versions: PositiveInt = 32
+    """Loaded versions that each process keeps in memory."""
+    max_import_bytes: PositiveInt = 256 * 2**20
+    """Bytes in an imported file."""
+    max_classes: PositiveInt = 256
+    """Labels of a classifier's target."""
 
     @field_validator("database_url")
     @classmethod

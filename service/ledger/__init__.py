@@ -1,1 +1,1 @@
-"""The decision log, with the reviews and outcomes added to it. docs/decision-log.md defines its format."""
+"""The decision log, with the reviews and outcomes added to it. docs/reference/decision-log.md defines its format."""

@@ -65,7 +65,7 @@ def test_the_readme_trains_on_a_file_and_audits(server, tmp_path, pytestconfig):
 
 
 def test_the_training_page_trains_promotes_and_moves_a_version(server, tmp_path, pytestconfig):
-    run("\n".join(blocks(pytestconfig.rootpath / "docs" / "training.md", "sh")), server, tmp_path)
+    run("\n".join(blocks(pytestconfig.rootpath / "docs/reference/training.md", "sh")), server, tmp_path)
     api = server.client
     assert ok(api.get("/models/loans"))["aliases"] == {"production": 2}
     original, copy = (ok(api.get(f"/models/{name}/versions/1")) for name in ("loans", "loans-copy"))

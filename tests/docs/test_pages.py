@@ -33,7 +33,7 @@ def test_every_source_path_exists(page):
 
 
 def test_the_picture_of_the_layers_is_the_one_that_is_checked():
-    picture = re.search(r"```text\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)[1]
+    picture = re.search(r"```text\n(.*?)```", (ROOT / "docs/contributing/architecture.md").read_text(), re.S)[1]
     drawn = [set(names.split(" · ")) for names in re.findall(r"^  (\w+(?: · \w+)*)", picture, re.M)]
     contracts = ConfigParser()
     contracts.read(ROOT / ".importlinter")
@@ -49,5 +49,5 @@ def test_the_readme_lists_every_page():
 def test_the_api_page_lists_exactly_the_routes():
     paths = json.loads((ROOT / "docs/openapi.json").read_text())["paths"]
     routes = {(method.upper(), path) for path in paths for method in paths[path] if not path.startswith("/v2")}
-    page = (ROOT / "docs/api.md").read_text().replace(" .../", " /models/{name}/versions/{version}/")
+    page = (ROOT / "docs/reference/api.md").read_text().replace(" .../", " /models/{name}/versions/{version}/")
     assert set(re.findall(r"`(GET|POST|PUT|DELETE) (/[^`]*)`", page)) == routes

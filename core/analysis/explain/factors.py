@@ -1,4 +1,4 @@
-"""Adverse factors in words. Features that are at fault for one cause make one factor. docs/reasons.md has the forms."""
+"""Adverse factors in words. Features that are at fault for one cause make one factor. docs/reference/reasons.md has the forms."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace

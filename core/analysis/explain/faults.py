@@ -1,4 +1,4 @@
-"""The features that are at fault in a refusal, by what each cost on the path. docs/reasons.md gives the method.
+"""The features that are at fault in a refusal, by what each cost on the path. docs/reference/reasons.md gives the method.
 
 These are a tree's adverse factors. Method 2 finds a scorecard's in this way too, so what it finds must not change.
 """

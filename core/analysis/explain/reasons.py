@@ -1,4 +1,4 @@
-"""Reasons: a minimal set of features whose values alone fix the prediction. docs/reasons.md gives the method."""
+"""Reasons: a minimal set of features whose values alone fix the prediction. docs/reference/reasons.md gives the method."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache

@@ -1,6 +1,6 @@
 """A scorecard's adverse factors: the features in which an applicant falls furthest below those who just pass.
 
-The shortfalls add up to at least the distance from the cutoff. docs/scorecards.md gives the method.
+The shortfalls add up to at least the distance from the cutoff. docs/concepts/scorecards.md gives the method.
 """
 
 from collections.abc import Callable, Hashable, Mapping

@@ -1,1 +1,1 @@
-"""A PMML TreeModel as one of whytree's trees. docs/imports.md says what is read."""
+"""A PMML TreeModel as one of whytree's trees. docs/reference/imports.md says what is read."""

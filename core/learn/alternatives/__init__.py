@@ -1,1 +1,1 @@
-"""The search for less discriminatory alternatives to a model. docs/audits.md describes the method."""
+"""The search for less discriminatory alternatives to a model. docs/reference/audits.md describes the method."""

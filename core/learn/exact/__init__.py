@@ -1,4 +1,4 @@
-"""Growing a tree by exact search. docs/learner.md describes the method."""
+"""Growing a tree by exact search. docs/contributing/learner.md describes the method."""
 
 from whytree.core.learn.exact.monotonic import keep_monotonic
 from whytree.core.learn.exact.presorted import Presorted, grow, presort

@@ -1,4 +1,4 @@
-"""The words in which a new version speaks of each column to an applicant. docs/reasons.md gives the rules."""
+"""The words in which a new version speaks of each column to an applicant. docs/reference/reasons.md gives the rules."""
 
 import math
 import re

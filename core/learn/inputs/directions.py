@@ -1,7 +1,7 @@
 """Learning which way each number goes: whether more of it makes the favorable outcome likelier, or less likely.
 
 A feature's bands are set against the best steadily rising and falling ones. That is done twice: for the feature alone,
-and with the other features allowed for. docs/learner.md gives the rule.
+and with the other features allowed for. docs/contributing/learner.md gives the rule.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Telling a number's special codes from its amounts. docs/training.md gives the rules."""
+"""Telling a number's special codes from its amounts. docs/reference/training.md gives the rules."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Learning what advice may change, and how. docs/reasons.md gives the rules."""
+"""Learning what advice may change, and how. docs/reference/reasons.md gives the rules."""
 
 import re
 from collections.abc import Collection, Mapping

@@ -1,4 +1,4 @@
-"""Leaks on one side: values that only one class has, as only bad loans have recoveries. docs/data.md has the rules."""
+"""Leaks on one side: values that only one class has, as only bad loans have recoveries. docs/reference/data.md has the rules."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

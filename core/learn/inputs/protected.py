@@ -1,4 +1,4 @@
-"""Telling from its values that a column holds a protected attribute. docs/training.md gives the rules."""
+"""Telling from its values that a column holds a protected attribute. docs/reference/training.md gives the rules."""
 
 from collections.abc import Iterable
 

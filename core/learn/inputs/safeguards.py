@@ -1,4 +1,4 @@
-"""The limits on a model's shape that keep it from rewarding what no lender may. docs/training.md gives the rules."""
+"""The limits on a model's shape that keep it from rewarding what no lender may. docs/reference/training.md gives the rules."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace

@@ -1,1 +1,1 @@
-"""The scorecard's learner. docs/learner.md gives the method."""
+"""The scorecard's learner. docs/contributing/learner.md gives the method."""

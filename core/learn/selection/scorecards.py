@@ -1,7 +1,7 @@
 """The search for a scorecard: its size, interactions and ridge, compared by cross-validation.
 
 A card's splits are chosen to follow *teachers*: boosted models, which are smoother than the raw outcomes. Its points
-are then fitted to the outcomes themselves. docs/learner.md has the method.
+are then fitted to the outcomes themselves. docs/contributing/learner.md has the method.
 """
 
 from dataclasses import replace

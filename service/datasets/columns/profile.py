@@ -62,7 +62,7 @@ def _warn_of_idle_options(
     It is probably mistyped, and the cells that were meant are read as values.
     """
 
-    def warn(option: str, text: str, column: str | None = None) -> None:
+    def warn_unused(option: str, text: str, column: str | None = None) -> None:
         place = "" if column is None else f" of {column!r}"
         message = f"`{option}` gives {shown(text)}, but no cell{place} holds that, so it changed nothing."
         intake.warn("option_unused", message, column)
@@ -70,14 +70,14 @@ def _warn_of_idle_options(
     everywhere = dict.fromkeys(filter(None, map(unpadded, intake.options.missing_values)))
     for marker in everywhere:
         if not any(_holds(cells, column, marker) for column in described):
-            warn("missing_values", marker)
+            warn_unused("missing_values", marker)
     for survey, column in zip(surveys, described, strict=True):
         for marker in survey.column.markers:
             if marker not in everywhere and not _holds(cells, column, marker):
-                warn("missing_in", marker, column.profile.name)
+                warn_unused("missing_in", marker, column.profile.name)
     for text in intake.options.keep_values:
         if not any(text in survey.counts or text in survey.number_counts for survey in surveys):
-            warn("keep_values", text)
+            warn_unused("keep_values", text)
 
 
 def _holds(cells: Cells, column: DescribedColumn, marker: str) -> bool:

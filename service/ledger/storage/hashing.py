@@ -1,4 +1,4 @@
-"""The log's hashes, as docs/decision-log.md defines them. Stored logs depend on every byte of this.
+"""The log's hashes, as docs/reference/decision-log.md defines them. Stored logs depend on every byte of this.
 
 Each hash is SHA-256 of UTF-8 fields joined by NUL, which no stored text can hold. The first field names the hash,
 and the format that brought it.

@@ -22,7 +22,7 @@ def operations(document):
 
 def test_the_committed_document_is_current(api, pytestconfig):
     committed = json.loads((pytestconfig.rootpath / "docs" / "openapi.json").read_text())
-    assert ok(api.get("/openapi.json")) == committed, "run: whytree openapi > docs/openapi.json"
+    assert ok(api.get("/openapi.json")) == committed, "run: make reference"
 
 
 def test_every_operation_has_its_own_id_a_tag_a_description_and_problem_errors(api):

@@ -72,7 +72,9 @@ def test_heavy_is_written_under_the_router_where_it_takes_effect():
 
 def test_the_docs_list_every_module_that_hands_a_request_over():
     calling = {name for name, text in SOURCES.items() if re.search(r"^ +hand_over\(", text, re.MULTILINE)}
-    section = (ROOT / "docs/architecture.md").read_text().partition("### Heavy requests")[2].partition("\n#")[0]
+    section = (
+        (ROOT / "docs/contributing/architecture.md").read_text().partition("### Heavy requests")[2].partition("\n#")[0]
+    )
     assert calling == set(re.findall(r"`(service/\S+\.py)`", section))
 
 

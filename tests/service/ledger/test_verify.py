@@ -559,7 +559,7 @@ def test_the_command_exits_1_and_names_what_was_altered_even_in_a_read_only_copy
 
 @sqlite_only
 def test_the_documented_program_checks_a_log_without_whytree(log, pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "decision-log.md").read_text()
+    page = (pytestconfig.rootpath / "docs/reference/decision-log.md").read_text()
     (program,) = re.findall(r"```python\n(.*?)```", page, re.S)
     command = [sys.executable, "-I", "-S", "-c", program, log.ctx.db.engine.url.database]
     log.follow_up()

@@ -10,7 +10,7 @@ from tests.processes import environment, whytree
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("jq")), reason="needs curl and jq")
 def test_the_walkthrough_runs_as_written(start_server, copy_of_demo, tmp_path, pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "walkthrough.md").read_text()
+    page = (pytestconfig.rootpath / "docs/walkthrough.md").read_text()
     script = [f'whytree() {{ {shlex.join(whytree())} "$@"; }}', *re.findall(r"```bash\n(.*?)```", page, re.S)]
     url = copy_of_demo()
     env = environment(url) | {"URL": start_server(url, "--demo").url, "no_proxy": "127.0.0.1"}

@@ -207,7 +207,9 @@ def test_an_owner_who_has_never_signed_in_is_doubted(bank):
 
 
 def test_the_documented_program_finds_altered_evidence(bank, pytestconfig):
-    (program,) = re.findall(r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/decision-log.md").read_text(), re.S)
+    (program,) = re.findall(
+        r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/reference/decision-log.md").read_text(), re.S
+    )
     id = bank.propose(bank.model())["id"]
 
     def check_after(document):

@@ -36,7 +36,7 @@ def ask(api, route, name, people, **options):
 
 
 def leaf_by_hand(nodes, person):
-    """The routing rule of docs/exports.md."""
+    """The routing rule of docs/reference/exports.md."""
 
     def takes(child, value):
         if value == "":

@@ -145,7 +145,7 @@ def test_tritons_client_shows_why_a_request_was_refused(client, model):
 
 def test_the_documented_example_runs_against_the_demo(start_server, copy_of_demo, pytestconfig):
     server = start_server(copy_of_demo(), "--no-worker")
-    page = (pytestconfig.rootpath / "docs" / "inference-protocol.md").read_text(encoding="utf-8")
+    page = (pytestconfig.rootpath / "docs/reference/inference-protocol.md").read_text(encoding="utf-8")
     example, names = page.split("```python")[1].split("```")[0], {}
     exec(example.replace(":8000", f":{server.port}"), names)
     (decision_id,) = plain(names["result"], "decision_id")

@@ -143,7 +143,7 @@ def test_overload_is_refused_at_once_and_health_still_answers(sqlite_url, start_
 
 
 def back_up_and_restore(url, folder, request):
-    """By the commands in docs/operations.md. Returns the URL of the restored database."""
+    """By the commands in docs/reference/operations.md. Returns the URL of the restored database."""
     if url.startswith("sqlite"):
         with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
             connection.execute("VACUUM INTO ?", [str(folder / "backup.db")])
