@@ -1,6 +1,6 @@
-"""Serving beside an earlier release: single decisions, explanations and batches, on a tree and on a scorecard.
+"""This release beside an earlier one: single decisions, explanations, batches and a large exact fit.
 
-    python -m benchmarks.against_release --released CHECKOUT [--cases single explain batch brief growth]
+    python -m benchmarks.against_release --released CHECKOUT [--cases single explain batch brief fit growth]
 
 It needs wrk. Each release trains its own default scorecard on the same synthetic loans of 23 features, and the same
 depth-8 tree on 14. Each server is one process with its default settings, on SQLite. Every case has a log of its own,
@@ -8,12 +8,16 @@ which starts empty. The two sides of a ratio take turns, and a ratio is the medi
 """
 
 import argparse
+import os
 import signal
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 from statistics import median
@@ -26,13 +30,22 @@ import psutil
 from benchmarks.applicants import past_loans
 from benchmarks.load import NEW_ID, empty_endpoint, install_mlserver, mlserver, wrk
 from benchmarks.report import print_machine, print_table
+from benchmarks.workloads import synthetic
 from tests.client import ok, train, upload
 from tests.processes import Server
 
-CASES = ("single", "explain", "batch", "brief", "growth")
+CASES = ("single", "explain", "batch", "brief", "fit", "growth")
 _THIS = Path(__file__).resolve().parent.parent
 _BATCH_ROWS = 1000
 _MORE_FEATURES = 9
+_FITTED_ROWS = 1_000_000
+# It runs under either release, so it uses only what both have. The first fit loads the kernels.
+_TIME_FITS = """
+import sys, timeit, numpy
+from whytree.core import TreeClassifier
+X, y = numpy.load(sys.argv[1]).values()
+print(min(timeit.repeat(lambda: TreeClassifier(max_depth=int(sys.argv[2]) or None).fit(X, y), number=1, repeat=4)))
+"""
 
 Rate = Callable[[], float]
 """Measures once, and gives rows a second."""
@@ -172,6 +185,21 @@ def _brief(bench: Bench) -> Iterator[list[object]]:
         yield _line(f"Batches of what-ifs, action and score, {model}", "MLServer, a tree", *rates)
 
 
+def _fit(bench: Bench) -> Iterator[list[object]]:
+    load = synthetic(_FITTED_ROWS)
+    path = bench.folder / "fitted.npz"
+    np.savez(path, X=load.X, y=load.y)
+
+    def rate(release: Release, depth: int) -> float:
+        environment = os.environ | {"PYTHONPATH": str(release.checkout / "src")}
+        command = [sys.executable, "-c", _TIME_FITS, str(path), str(depth)]
+        return _FITTED_ROWS / float(subprocess.check_output(command, env=environment))
+
+    for depth, name in ((8, "depth 8"), (0, "fully grown")):
+        rates = bench.in_turns(*(partial(rate, release, depth) for release in (bench.this, bench.released)))
+        yield _line(f"An exact fit of {load.name}, {name}", "The release", *rates)
+
+
 def _peak_megabytes(server: Server) -> float:
     """The most memory that any one of a server's processes has held."""
     statuses = (
@@ -205,7 +233,7 @@ def main() -> None:
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwinds, so that no server outlives the run
     print_machine("fastapi", "uvicorn", "pydantic")
-    measures = {"single": _single, "explain": _explain, "batch": _batch, "brief": _brief}
+    measures = {"single": _single, "explain": _explain, "batch": _batch, "brief": _brief, "fit": _fit}
     with ExitStack() as stack:
         bench = Bench(Path(stack.enter_context(tempfile.TemporaryDirectory(dir=options.folder))).resolve(), options)
         lines = [line for case, measure in measures.items() if case in options.cases for line in measure(bench)]
