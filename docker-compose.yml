@@ -1,4 +1,5 @@
-# `docker compose up` serves the demo at http://localhost:8000. docs/reference/operations.md says what to change for production.
+# `docker compose up` serves the demo at http://localhost:8000.
+# docs/reference/operations.md says what to change for production.
 name: whytree
 
 x-whytree: &whytree
@@ -37,6 +38,14 @@ services:
       # Safe only because the port is published on loopback. Make a key and remove this before publishing it wider.
       WHYTREE_LISTEN_WITHOUT_KEYS: "true"
       WHYTREE_ALLOWED_HOSTS: api
+      # Single sign-on, if these are set. whytree ignores an empty variable.
+      WHYTREE_OIDC_ISSUER: ${WHYTREE_OIDC_ISSUER:-}
+      WHYTREE_OIDC_CLIENT_ID: ${WHYTREE_OIDC_CLIENT_ID:-}
+      WHYTREE_OIDC_CLIENT_SECRET: ${WHYTREE_OIDC_CLIENT_SECRET:-}
+      WHYTREE_OIDC_ROLES: ${WHYTREE_OIDC_ROLES:-}
+      WHYTREE_OIDC_GROUPS_CLAIM: ${WHYTREE_OIDC_GROUPS_CLAIM:-}
+      WHYTREE_OIDC_SCOPES: ${WHYTREE_OIDC_SCOPES:-}
+      WHYTREE_OIDC_PUBLIC_URL: ${WHYTREE_OIDC_PUBLIC_URL:-}
     ports:
       - 127.0.0.1:8000:8000
 
