@@ -65,7 +65,13 @@ class SearchSettings(BaseModel):
 
 
 class Contender(BaseModel):
-    """A stored version, measured on the baseline's test rows."""
+    """A stored version, measured on the baseline's test rows.
+
+    A candidate's probabilities always estimate the outcome, with no penalty in them. `max_leaves` bounds its tree in
+    place of the baseline's `max_depth`, and the baseline's `class_weight` does not apply. Training with its `params`
+    does not reproduce it, but the same search does. Parity is often cheaper at a lower favorable rate, so candidates
+    tend to the low end of `rate_tolerance`.
+    """
 
     version: int
     description: str
@@ -114,5 +120,13 @@ class Search(SearchSummary):
     baseline: Contender
     candidates: list[Contender] = Field(description="From the mildest to the nearest parity. None is promoted.")
     baseline_validation: Standing = Field(description="The baseline learned from these rows, which flatters it.")
-    trials: list[Trial] = Field(description="All that was tried.")
+    trials: list[Trial] = Field(
+        description="All that was tried. A trial's `outcome` is `chosen` if it was stored as a version; `outdone` "
+        "if it was sound, but not the best for any target; `no_narrower` if its parity on the "
+        "validation rows was no better than the baseline's; `missed_target` if the whole interval of "
+        "that parity was below its target; `too_costly` if it lost more than `max_accuracy_loss`; "
+        "`infeasible` if no decisions were found that keep the target and the rate; or `lost_in_refit` "
+        "if it was chosen, but was infeasible or 5 points less accurate when made again from all the "
+        "training rows."
+    )
     warnings: list[Notice]

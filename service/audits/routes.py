@@ -24,7 +24,12 @@ router = APIRouter(prefix="/audits", tags=["audits"])
 
 @router.post("", **JOB_ROUTE)
 async def start_audit(ctx: AppContext, caller: Auditor, body: AuditRequest, response: Response, wait: Wait = 0) -> Job:
-    """Start a job that audits one version on one population. Its result is `{audit}`, the audit's ID."""
+    """Start a job that audits one version on one population. Its result is `{audit}`, the audit's ID.
+
+    An attribute may have 100 groups, and an intersection 200. An outcome that the model does not know gets 422
+    `unknown_label`. A probability outside 0 to 1, or a row whose sum passes 1 by more than rounding, gets 422 too.
+    Only the latest 20,000 recorded decisions are checked at once, and a fault in an earlier one fails the job.
+    """
     return await answer_job(ctx, await run_in_threadpool(store.start_audit, ctx, body, caller), wait, response)
 
 

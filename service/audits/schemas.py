@@ -23,7 +23,7 @@ _Name = Annotated[Text, Field(min_length=1, max_length=200)]
 class AuditRequest(GroupedRows):
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans"}]})
 
-    model: Text
+    model: Text = Field(description="The version to audit.")
     probabilities: dict[_Name, Annotated[dict[_Name, Text], Field(min_length=2, max_length=20)]] = Field(
         {},
         max_length=5,
@@ -78,7 +78,10 @@ class AuditSummary(ArchivedDocument):
 class Audit(AuditSummary):
     fingerprint: str
     favorable: Label | None = Field(description="Null for regression.")
-    findings: list[Finding]
+    findings: list[Finding] = Field(
+        description="The results in plain words, the most serious first. One finding covers an attribute's "
+        "approvals, errors and proxies, under the code of the most serious."
+    )
     attributes: list[AttributeFigures] = Field(description="Single attributes, then intersections.")
     protected_features: list[DirectUse] = Field(
         description="The protected attributes that are features, or in rules or formulas."

@@ -40,7 +40,15 @@ class _Json(Response):
 async def predict_one(
     body: DecisionRequest, ctx: AppContext, caller: ScorerOrAuditor, idempotency_key: IdempotencyKey = None
 ) -> Response:
-    """Decide on one applicant, and give the path. The decision is on disk before the answer is sent."""
+    """Decide on one applicant, and give the path. The decision is on disk before the answer is sent.
+
+    Labels keep their type: a target of 0 and 1 predicts those numbers, with the probability keys "0" and "1". True
+    and false stand for 1 and 0, and the reverse, where training saw only those two values. A whole number past 64
+    bits is read and recorded as text. Of a name that is sent twice, the last value decides and is recorded.
+
+    A protected column that is no feature is checked and recorded, and any other field is recorded unchecked. An
+    unknown one may hold a list or an object, of up to 10,000 bytes as JSON.
+    """
     return await _answer_one(ctx, caller, body, idempotency_key, explain=False)
 
 

@@ -14,5 +14,10 @@ router = APIRouter(tags=["decisions"])
 @router.post("/decisions/erase")
 @heavy("scan")
 def erase_decisions(body: ErasureRequest, ctx: AppContext, caller: Admin) -> Erasure:
-    """Remove an applicant from the log and from scorings. The erasure is recorded, and the log still verifies."""
+    """Remove an applicant from the log and from scorings. The erasure is recorded, and the log still verifies.
+
+    The data sets in the answer have the applicant's ID, or one of their references or decisions' IDs, in a column
+    that looks like an identifier or has been used as one. Any later or running scoring of those leaves the applicant
+    out, if it has an `applicant_id_column`. Rows that have no ID cannot be found.
+    """
     return erase_applicant(ctx, body, caller)

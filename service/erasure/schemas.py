@@ -9,7 +9,7 @@ from whytree.service.ledger.values import CallersId
 class ErasureRequest(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"applicant_id": "A-17"}]})
 
-    applicant_id: CallersId
+    applicant_id: CallersId = Field(description="As it was sent with their decisions.")
     references: list[CallersId] = Field(
         [],
         max_length=1000,

@@ -20,7 +20,7 @@ from whytree.service.reports.findings import Finding
 
 
 class ByPeriod(Body):
-    every: Every
+    every: Every = Field(description="At most 600 periods.")
     column: Text | None = Field(
         None, description="A column of dates. Recorded decisions default to their own time, `decided_at`."
     )
@@ -29,7 +29,7 @@ class ByPeriod(Body):
 class EvaluationRequest(ChosenRows):
     model_config = ConfigDict(json_schema_extra={"examples": [{"model": "loans"}]})
 
-    model: Text
+    model: Text = Field(description="The version to evaluate.")
     by: ByPeriod | None = Field(None, description="Give the figures for each period too.")
 
 
@@ -58,6 +58,26 @@ class EvaluationSummary(ArchivedDocument, Figures):
 
 
 class Evaluation(EvaluationSummary):
+    """How a version did on one population. Intervals are at 95%, and the method of each is in brackets.
+
+    A figure is null where it has no meaning for the task, or where `cause` says why. Weighted rows count as the
+    number of plain rows that would be as precise.
+
+    - `count`, `outcome_count`: the rows, and those that have an outcome.
+    - `auc`: with more than two classes, the mean of each against the rest (Wilson, at DeLong's variance). `gini` is
+      2 AUC - 1.
+    - `ks`: the greatest distance between two classes' distributions of the score (Newcombe, at that cutoff).
+    - `brier`, `log_loss`, `rmse`, `mae`, `r2`: as in scikit-learn (Student, on the scale of logarithms).
+    - `accuracy`: the share predicted rightly (Wilson).
+    - `favorable_rate`, `referral_rate`, `decline_rate`: the shares of all rows that the version approved, referred
+      and declined, before any review (Wilson). `reviews` says what people then made of them.
+    - `expected`, `actual`: the mean stated chance of the favorable class, and its share of the outcomes (Wilson).
+      With no favorable class, they are of the second of two classes, or with more of being right. In regression they
+      are the mean prediction and the mean outcome (Student).
+    - `psi`: the stability index of the leaves reached, or of the scores. Sampling alone stays under `chance_psi` 95
+      times in 100. `shifted` has the index of each feature in use that has clearly moved.
+    """
+
     fingerprint: str
     favorable: Label | None
     outcomes_selected: bool = Field(description="Whether having an outcome depends on the decision.")
@@ -87,6 +107,12 @@ class ModelHealth(BaseModel):
     model: str
     version: int | None = Field(description="The version in production.")
     status: HealthStatus = Field(description="`not_measured` means that the latest evaluation had too few outcomes.")
-    evaluation: EvaluationSummary | None = Field(None, description="The latest on later rows.")
-    concerns: list[OpenConcern] = []
+    evaluation: EvaluationSummary | None = Field(
+        None,
+        description="The latest on later rows. Its shares of actions are null if a data set was decided under "
+        "another policy.",
+    )
+    concerns: list[OpenConcern] = Field(
+        [], description="Those that no newer evaluation has settled, among the model's latest 200 evaluations."
+    )
     warnings: list[Notice] = Field([], description="Those of the latest evaluation.")

@@ -62,6 +62,24 @@ def list_decisions(
 
     `action=refer&reviewed=false` is the reviewers' queue.
     A scorer must give a `reference`, and finds only its own decisions.
+
+    A file has one row for each decision, and these columns. In Parquet they have these types:
+
+    - Text: `decision_id`, `applicant_id`, `reference`, `model`, `caller`, `prediction`, `outcome`, `action`,
+      `grade`, `review_reason`, `reviewer`, `final_action`, `final_grade`.
+    - Timestamps, in UTC: `decided_at`, `reviewed_at`.
+    - Integers: `version`, `leaf`, `score`.
+    - Booleans: `favorable`, `needs_review`, `review_favorable`.
+    - Maps of names to numbers: `probabilities`, `derived`.
+    - Lists of text: `path`, `warnings`, `rules_hit`, `refusal_reasons`, `refusal_codes`. The last two are of a
+      refusal that stands, as its notice gives it.
+    - JSON: `features`, `terms`, `final_terms`.
+    - Numbers, which the CSV lacks: `prediction_number` and `outcome_number` repeat `prediction` and `outcome` where
+      those are numbers.
+
+    The CSV is UTF-8 with a byte-order mark, and text that a spreadsheet would run as a formula gets an apostrophe
+    before it. A Parquet file is made whole before its first byte is sent. `action=approve` and `action=decline` have
+    no index, so give a period too if they are rare.
     """
     if query.format == "json" or not (query.format or request.headers.get("accept", "").startswith("text/csv")):
         return search.list_decisions(ctx, query, caller)
@@ -110,13 +128,20 @@ def review(decision_id: Text, body: ReviewRequest, ctx: AppContext, caller: Revi
     """Give a person's final decision. If another came first, the answer is 409 `already_reviewed`.
 
     To approve what a rule with `overridable: false` declined gets 409 `not_overridable`.
+
+    A version with no favorable label has nothing to approve, so its decisions get 422.
     """
     return review_decision(ctx, decision_id, body, caller)
 
 
 @router.post("/outcomes")
 def report_outcomes(body: OutcomeReport, ctx: AppContext, caller: Scorer) -> OutcomeFile | OutcomeReceipt:
-    """Say what really happened after one decision, or after many. One bad row stores none."""
+    """Say what really happened after one decision, or after many. One bad row stores none.
+
+    An outcome is read as features are. With `labels`, it is a status or the name of a class, and the class is
+    stored. In a file, columns are found in any letter case, and a reference matches as it is written or else as a
+    whole number: `1017.0` finds `1017`, and `01017` does not.
+    """
     if body.dataset is not None:
         hand_over("scan")
         return record_outcome_file(ctx, body, caller)

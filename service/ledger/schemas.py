@@ -31,7 +31,7 @@ class ReviewRequest(Body):
         json_schema_extra={"examples": [{"favorable": False, "reason": "We could not verify your income"}]}
     )
 
-    favorable: StrictBool
+    favorable: StrictBool = Field(description="True approves, and false declines.")
     reason: GivenReason = Field(description="A notice of refusal tells the applicant this.")
     replaces: AwareDatetime | None = Field(None, description="To correct a review: its `reviewed_at`.")
 
@@ -140,11 +140,11 @@ class Period(Body):
 class DecisionFilter(Period):
     """Which recorded decisions are wanted, and in which order."""
 
-    applicant_id: CallersId | None = None
+    applicant_id: CallersId | None = Field(None, description="An exact match.")
     model: Text | None = Field(None, description="`loans` for all its versions; `loans@3` or `loans@ALIAS` for one.")
-    reference: CallersId | None = None
+    reference: CallersId | None = Field(None, description="An exact match.")
     action: Action | None = Field(None, description="As it was answered, whatever a review said later.")
-    reviewed: bool | None = None
+    reviewed: bool | None = Field(None, description="Whether a person has reviewed it.")
     order: Literal["newest", "oldest"] | None = Field(
         None, description="Which come first. The newest, but in the queue: `action=refer&reviewed=false`."
     )
@@ -183,6 +183,27 @@ class VerifyQuery(Body):
 
 
 class LogProblem(BaseModel):
+    """One way in which the log was altered. Its `code` is one of these:
+
+    - `record_edited`: a decision does not match its hash.
+    - `record_removed`: a block holds fewer decisions than it was written with.
+    - `record_inserted`: a block holds more, or a decision is in no block.
+    - `records_reordered`: a block's decisions were reordered, or replaced together with their hashes.
+    - `entry_edited`, `entry_removed`, `entry_inserted`: the same, of a review or an outcome.
+    - `search_key_edited`: a decision was filed under another reference, or put in or taken out of the review queue.
+    - `block_edited`, `block_removed`: the chain is broken at that block.
+    - `version_altered`: a version is gone, or is not the one that made its decisions.
+    - `replay_differs`: the version does not give the stored result for the stored features.
+    - `erasure_not_recorded`, `erasure_undone`: a decision is empty and no erasure lists it, or the reverse.
+    - `altered_before_expiry`, `altered_before_erasure`: retention or an erasure found that what it deleted had been
+      altered.
+    - `evidence_altered`: what a proposal's approvers were shown was edited or removed.
+    - `control_altered`: a model's number of approvals, or its production version, is not what the steps of control
+      say.
+    - `head_not_found`: the chain does not contain the head that was given.
+    - `unknown_format`: a later release wrote the block.
+    """
+
     code: str
     detail: str
     decision_id: str | None = None

@@ -1,4 +1,8 @@
-"""The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written."""
+"""The decision log. Every hashed column is text, an integer or bytes, and so reads back exactly as written.
+
+A decision's `id` is 14 hexadecimal digits of microseconds since 1970, and then 18 random ones. A block's `id` may
+have gaps, and its `number` has none. On a server with no keys, `key_id` is empty and `caller` is `anonymous`.
+"""
 
 from sqlalchemy import (
     JSON,

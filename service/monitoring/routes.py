@@ -26,5 +26,10 @@ def get_drift(
 @router.post("/comparisons")
 @heavy("scan")
 def compare_versions(ctx: AppContext, caller: Auditor, body: ComparisonRequest) -> Comparison:
-    """Decide the same rows with two versions, and show whom they treat differently. Nothing is recorded."""
+    """Decide the same rows with two versions, and show whom they treat differently. Nothing is recorded.
+
+    Two versions with different favorable labels are refused. Each works out its own derived fields, and a rule on an
+    input that the rows lack is not counted. A model from another tool may have learned from the data set that it was
+    imported with, or from the baseline's, so on those rows it is never called the better one.
+    """
     return comparisons.compare_versions(ctx, body)

@@ -104,7 +104,7 @@ class Comparison(BaseModel):
     term_changes: list[TermChange] = Field(description="Each numeric term's mean, among those whom both approve.")
     attributes: list[AttributeChanges]
     segments: list[ChangedSegment] = Field(
-        description="The largest sets of applicants whose action or prediction changes."
+        description="The 20 largest sets of applicants whose action or prediction changes."
     )
     swap_in: SwapSet | None = Field(description="Those whom only the candidate approves. It needs a favorable label.")
     swap_out: SwapSet | None = Field(description="Those whom only the baseline approves.")
@@ -113,7 +113,7 @@ class Comparison(BaseModel):
     baseline_auc_interval: Interval | None = None
     candidate_auc: float | None = None
     candidate_auc_interval: Interval | None = None
-    auc_change: float | None = None
+    auc_change: float | None = Field(None, description="Its interval is DeLong's, for paired rows.")
     auc_change_interval: Interval | None = None
     baseline_rmse: float | None = None
     baseline_rmse_interval: Interval | None = None

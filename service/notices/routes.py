@@ -22,7 +22,12 @@ router = APIRouter(tags=["decisions"])
 def get_notice(
     decision_id: Text, ctx: AppContext, caller: ScorerOrAuditor, format: Literal["html", "text"] = "html"
 ) -> Response:
-    """The statement of reasons for a refusal, on one page. A decision that is approved or still referred gets 409."""
+    """The statement of reasons for a refusal, on one page. A decision that is approved or still referred gets 409.
+
+    It is dated in UTC, on the day of the refusal that stands. Long text is set in smaller type, down to 6 points, to
+    fit the page. A version from 1.0.0 has no adverse factors, so its notice lists the reasons that counted against
+    the applicant.
+    """
     letter = write_letter(ctx, decision_id, caller)
     if format == "text":
         return PlainTextResponse(letter.as_text())

@@ -31,23 +31,23 @@ class ProposalRequest(ChosenRows):
         json_schema_extra={"examples": [{"version": 2, "reason": "Trained on this year's loans"}]}
     )
 
-    version: VersionNumber
+    version: VersionNumber = Field(description="The version to put into production.")
     previous_version: VersionNumber | None = Field(
         None,
         description="If sent, the proposal is made only if this version is live, or with null if none is.",
     )
-    reason: GivenReason
+    reason: GivenReason = Field(description="Why it should go live. The log keeps this for good.")
 
 
 class Answering(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"reason": "As minuted by the credit committee"}]})
 
-    reason: GivenReason
+    reason: GivenReason = Field(description="Why. The log keeps this for good.")
 
 
 class ProposalQuery(Paging):
-    model: ModelName | None = None
-    status: ProposalStatus | None = None
+    model: ModelName | None = Field(None, description="Only this model's proposals.")
+    status: ProposalStatus | None = Field(None, description="Only those with this status.")
 
 
 class ReportShown(BaseModel):
@@ -78,11 +78,18 @@ class Evidence(BaseModel):
     shared_concerns: list[Concern] = Field(description="Those of its concerns of which production has the like.")
     model_changes: list[str] = Field(description="How its model differs from production's. With none, what it is.")
     policy_changes: list[PolicyChange]
-    comparison: Comparison | None = Field(description="Whose action would change.")
+    comparison: Comparison | None = Field(
+        description="Whose action would change. Unless the proposal named rows, it is on the first of these that "
+        "suits both versions: production's test rows, its latest 10,000 recorded decisions, and either "
+        "version's data sets."
+    )
     comparison_note: str | None = Field(description="Why there is no comparison.")
     rows_chosen: bool = Field(description="Whether the proposer chose the rows of the comparison.")
     audit: AuditShown | None = Field(description="The latest, if there has been one.")
-    earlier_audits: list[AuditShown] = Field(description="Recent ones, with only the concerns that no later one has.")
+    earlier_audits: list[AuditShown] = Field(
+        description="Those of the 90 days before the latest, up to ten by each person, with only the concerns that "
+        "no later one has."
+    )
     evaluation: ReportShown | None
 
 
@@ -96,7 +103,9 @@ class ProposalSummary(BaseModel):
     proposed_by: str
     proposed_by_id: str = Field(description="The key's ID, or `person:` and the provider's subject.")
     proposed_at: datetime
-    approvals_needed: int
+    approvals_needed: int = Field(
+        description="The larger of what the model needed when this was proposed and what it needs now, and at least 1."
+    )
     approvals: list[Signature]
     ended: Signature | None = Field(description="The last approval, the rejection or the withdrawal.")
 

@@ -25,7 +25,11 @@ def latest_audit(ctx: Context, version: Version) -> Audit | None:
 
 
 def of_audits(ctx: Context, version: Version, stated: Collection[str]) -> Iterator[Concern]:
-    """The concerns of recent audits, and what none of them covered. Direct use of those `stated` is not repeated."""
+    """The concerns of recent audits, and what none of them covered. Direct use of those `stated` is not repeated.
+
+    Recent audits are the latest of any version that decides alike, and those of the 90 days before it, up to ten by
+    each person. An attribute is not covered if they all left it out, or judged it with a `threshold` under 0.8.
+    """
     audits = list(recent_audits(ctx, version))
     decider = version.decider
     if not audits:

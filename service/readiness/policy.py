@@ -20,7 +20,11 @@ _FEW_OF_THOSE_DUE = 0.25
 
 
 def one_action(version: Version) -> Iterator[Concern]:
-    """A blocking concern if nearly everyone gets one action, or with no favorable label one prediction."""
+    """A blocking concern if nearly everyone gets one action, or with no favorable label one prediction.
+
+    Nearly everyone is 99% of the training rows. Unless training chose the cutoff, 95% is enough if the rest are
+    under a quarter as many as the outcomes call for. Approving at most 1% counts too.
+    """
     decider = version.decider
     model = decider.model
     fact = None

@@ -1,4 +1,23 @@
-"""Concerns about what the model itself rewards, which is read from the model and not from how it was made."""
+"""Concerns about what the model itself rewards, which is read from the model and not from how it was made.
+
+The thresholds are these. Those of the search itself are in `core.analysis.soundness`.
+
+- `rewards_wrong_end`: nine tenths of the rows follow one direction, and the rest can score better against it.
+- `missing_pays`, `unknown_pays`: a blank, or a category such as "unknown", can score better than the typical value
+  without being referred. A blank is exempt if a third of the rows had it, or if `feature_info.missing` gives it a
+  meaning.
+- `missing_scores_best`: some training rows lack the feature, no value scores better than a blank, and the blank has
+  no stated meaning.
+- `unexpected_direction`: the score goes against the direction that the name suggests, and `monotonic` did not ask
+  for that.
+- `thin_leaves`: a leaf has under 30 training rows. In a smaller file the least is 1% of the rows, and never under 5.
+- `safeguards_cost`: directions and safeguards cost over 0.01 of AUC.
+- `too_large_to_check`: the search stopped at 500,000 steps, or the model has over 5,000 leaves.
+
+Shares of rows and the median come from the version's baseline for drift, which has about ten bins for a feature. A
+model that was imported with no data set has none, so its ends are not checked, and its typical value is one that
+takes the largest branch.
+"""
 
 import math
 from collections.abc import Iterator

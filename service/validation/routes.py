@@ -16,5 +16,10 @@ router = APIRouter(tags=["evaluations"])
 @router.get("/evaluations/{id}/report", response_class=HTMLResponse)
 @heavy("page")
 def get_evaluation_report(ctx: AppContext, caller: Auditor, id: Text) -> HTMLResponse:
-    """The validation report: the evaluation and all about its version, as one self-contained HTML file."""
+    """The validation report: the evaluation and all about its version, as one self-contained HTML file.
+
+    It has the readiness, findings, performance and stability; the data, its hash and what was withheld; how the
+    model was chosen; the evidence on each feature; the model and its policy in full; the latest audit; the sign-offs
+    and promotions; the limits; and a line to sign. A tree of over 1,024 leaves lists its largest.
+    """
     return report_response(render_report(ctx, id))

@@ -45,6 +45,8 @@ class Counterexample:
     """A made-up applicant at two ages. `features` holds every feature but age.
 
     If the example rests on derived fields, `derived` has their values, and `features` lacks the parts left to choose.
+
+    A ratio is taken as independent of its parts, so there may be no parts that give those values.
     """
 
     features: dict[str, Value]
@@ -55,6 +57,13 @@ class Counterexample:
 
 @dataclass(frozen=True)
 class AgeCheck:
+    """Whether it `holds` that no possible applicant gets a worse action for being `older_from` or more.
+
+    `/predict` will confirm a `counterexample`. `rows_affected` counts the population's rows that get a better action
+    at some younger age than at some older one. `rules` names those that hold at some older age and not at some
+    younger one. `formulas` has those through which age enters, if rows showed the check to fail in that way.
+    """
+
     feature: str
     older_from: float
     holds: bool

@@ -33,6 +33,17 @@ _SPLITS_LISTED = 20_000  # for one attribute, shared among its groups
 
 @dataclass(frozen=True)
 class AttributeFigures:
+    """The groups of one attribute, or of an intersection of several `columns`.
+
+    The `verdict` is `disparity` if any group has one, and `no_disparity` if all have that verdict. A group that
+    names no one kind of people, such as "not available", comes last, and counts only if there is no other.
+
+    If the attribute is `estimated`, each row counts toward each group by its probability, and a count is their sum,
+    rounded. `same_as` names another column of the same attribute, which speaks for this one in the findings. To have
+    this one reported in full, give it a `reference` or audit it alone. Only recorded decisions have `reviews`, and
+    only a version with grades has `terms`.
+    """
+
     name: str
     columns: list[str]  # more than one for an intersection
     bands: list[Edge] | None

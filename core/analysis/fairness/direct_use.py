@@ -20,8 +20,16 @@ _BLOCK_CELLS = 500_000
 
 @dataclass(frozen=True)
 class DirectUse:
-    """Each row is decided again with every other value of the attribute that the population holds, and nothing else
-    changed but the fields derived from it. For regression, `to_favorable` and `to_unfavorable` are null."""
+    """What a protected attribute does as a feature, in a rule or in a formula.
+
+    Each row is decided again with every other value of the attribute that the population holds, and nothing else
+    changed but the fields derived from it. `changed` counts the rows whose action, grade or predicted number differs
+    for some value. For `regraded` of them, only the grade does. For regression, `to_favorable` and `to_unfavorable`
+    are null.
+
+    If `exhaustive` is false, the counts are lower bounds: there were over 256 values to try, or the rows lack an
+    input that a rule needs. `splits`, `rules` and `formulas` say where the attribute is used.
+    """
 
     feature: str
     splits: list[int]  # the nodes that test it

@@ -76,7 +76,39 @@ class GroupCalibration:
 
 @dataclass(frozen=True)
 class GroupFigures:
-    """Intervals are at 95%. Ratios and gaps set this group against the reference. An undefined figure is null."""
+    """One group's figures, beside those of the reference group. Intervals are at 95%, and an undefined figure is null.
+
+    Below, p is a rate of approval and n a count, of this group (g) or the reference (r). The method of each interval
+    is in brackets.
+
+    - `favorable_rate`, `referral_rate`, `decline_rate`: the shares approved, referred and declined (Wilson). A
+      recorded decision counts by its review, and as referred while it waits for one.
+    - `impact_ratio`: p_g / p_r, which is null if p_r is 0 (Katz, or MOVER if a rate is 0 or 1).
+    - `verdict`: `disparity` if that ratio's whole interval is below the threshold, `no_disparity` if it is wholly
+      above, and otherwise `insufficient_evidence`.
+    - `gap`: p_g - p_r (Newcombe), or in regression the difference of the mean predictions (Welch).
+    - `shortfall`: n_g (p_r - p_g), the number of people that the gap stands for.
+    - `p_value`: that of Fisher's exact test, two-sided, or for estimated groups of the score test.
+      `adjusted_p_value` has Holm's correction for all the audit's `tests`.
+    - `mean_score`: the mean favorable probability, or prediction. `score_gap` is that less the reference's, in
+      standard deviations of the population (Welch).
+    - `gap_by_split`, `gap_by_feature`: parts that add up to `gap` exactly. `gap_from_policy` is the part that rules
+      and reviews add.
+
+    The rest are of the `outcome_count` rows that have an outcome. If having one depends on the decision, only
+    `precision` and the calibration are given.
+
+    - `label_rate`, `label_impact_ratio`, `label_score_gap`: the rate, the ratio and the score gap of the outcomes
+      themselves, which show the historical gap.
+    - `true_positive_rate`: the share approved of those whose outcome was favorable. `false_positive_rate` is the
+      same of the others (Wilson).
+    - `precision`: the share of the approved whose outcome was favorable (Wilson).
+    - `auc`: how well the scores rank the group's outcomes (Wilson, at DeLong's variance).
+    - `calibration_gap`: the mean score less the mean outcome (Student).
+    - `equal_opportunity_gap`: the true positive rate less the reference's (Newcombe).
+    - `equalized_odds_gap`: the larger in size of that and the gap in false positive rates (Newcombe, widened for
+      taking the larger of two).
+    """
 
     group: str
     count: int

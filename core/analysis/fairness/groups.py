@@ -114,6 +114,8 @@ class EstimatedGrouping(Grouping):
     """Groups to which each row belongs in part, by its probabilities.
 
     Here `positions` divide the rows by whichever of the attributes are known for certain, and are all 0 if none is.
+
+    An estimate can be crossed with known attributes, but not with another estimate.
     """
 
     shares: Floats  # (rows, estimated groups)

@@ -46,7 +46,8 @@ class FairnessProfile:
 class LeafGroup:
     """A group's training rows in one leaf or band of scores, as a count and a share, beside its share of them all.
 
-    `count` and `share` are null where they could single out a few people.
+    `count` and `share` are null where they could single out a few people: in a group of under 10 rows, and in the
+    next smallest until subtraction gives none of them away.
     """
 
     attribute: str
@@ -58,6 +59,11 @@ class LeafGroup:
 
 @dataclass(frozen=True)
 class LeafFairness:
+    """The protected attributes and proxies on an applicant's path, and the groups of training rows in their leaf.
+
+    An attribute is on the path too if a formula on the path uses it. All of this is worked out at training.
+    """
+
     protected_on_path: list[str]
     proxies_on_path: list[ProxyUse]
     groups: list[LeafGroup]

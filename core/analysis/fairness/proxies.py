@@ -21,7 +21,13 @@ _PRIOR_ROWS = 2.0
 
 @dataclass(frozen=True)
 class Proxy:
-    """`strength` is the held-out AUC of telling `group` from the other groups: 0.5 is a coin toss, 1 is certainty."""
+    """How well one feature, alone, reveals an attribute.
+
+    `strength` is the held-out AUC of telling `group` from the other groups: 0.5 is a coin toss, 1 is certainty. Each
+    row is scored by the group's share of its category or bin in the other four of five folds. `group` is the one
+    whose interval starts highest. `is_proxy` means that the whole interval is above 0.6, and `used` that the model
+    reads the feature.
+    """
 
     feature: str
     strength: float | None

@@ -42,6 +42,8 @@ class GroupReviews:
     """One group's referrals and reviews.
 
     An override is a review that goes against the score and the declining rules. Its rate is among the reviewed.
+
+    `approved_on_review` counts the reviewed who were approved.
     """
 
     group: str

@@ -29,7 +29,13 @@ class GradeShare:
 
 @dataclass(frozen=True)
 class TermGap:
-    """A numeric term's mean among a group's approvals that have it. The gap is that less the reference's mean."""
+    """A numeric term's mean among a group's approvals that have it. The gap is that less the reference's mean.
+
+    `standardized_gap` is in standard deviations of the term among all approvals. An interval or a test needs 20
+    approvals in each group. The mean's interval is Student's, and the gap's is Welch's. `p_value` is the larger of
+    their two tests', and `adjusted_p_value` has Holm's correction for all the audit's tests of terms. No figure
+    allows for differences in risk.
+    """
 
     term: str
     count: int

@@ -34,7 +34,11 @@ class BetterBranch:
 
 @dataclass(frozen=True)
 class SplitGap:
-    """One split's part of a gap. A last entry with no node holds whatever the listed splits leave."""
+    """One split's part of a gap. A last entry with no node holds whatever the listed splits leave.
+
+    The part is a sum over the split's children: the share of the group that reaches the child less the share of the
+    reference that does, times the child's favorable rate less the node's. Both rates are of the whole population.
+    """
 
     node: int | None
     feature: str | None

@@ -15,7 +15,11 @@ MOST_BANDS = 256
 
 @dataclass(frozen=True)
 class CalibrationBand:
-    """The rows with an outcome in one leaf, or in one band of `scores`. With neither, a tenth of a large tree's."""
+    """The rows with an outcome in one leaf, or in one band of `scores`. With neither, a tenth of a large tree's.
+
+    `p_value` is that of the exact binomial test, or in regression of Student's. `adjusted_p_value` has Holm's
+    correction for the number of bands.
+    """
 
     leaf: int | None
     scores: tuple[int, int] | None

@@ -20,8 +20,12 @@ MOST_SEGMENTS = 20
 
 @dataclass(frozen=True)
 class Change:
-    """What happens to some rows. The figures about actions need a favorable label in both versions, and the means are
-    for regression."""
+    """What a change of version does to some rows.
+
+    `changed` counts those whose action changes, or with no favorable label their prediction. Only the candidate
+    approves those in `to_favorable`, and only the baseline those in `to_unfavorable`. The figures about actions need
+    a favorable label in both versions, and the means are for regression.
+    """
 
     count: int
     changed: int  # the rows whose action changes, or with no favorable label their prediction

@@ -41,7 +41,12 @@ _COUNT, _WEIGHT, _STATED, _ERROR, _SQUARE = range(5)
 
 @dataclass(frozen=True)
 class Departure:
-    """A place and a time in which outcomes were not as stated. Its figures are of all its rows with an outcome."""
+    """A place and a time in which outcomes were not as stated. Its figures are of all its rows with an outcome.
+
+    `usual_error` is `actual` less `expected` in the training rows and the other periods. `p_value` is adjusted for
+    every place and time that was tried. A change that touches every loan is named as that, and a segment is then
+    named only if it goes beyond it. At most five are named.
+    """
 
     place: Place
     first_period: str | None  # with `last_period`; None for the whole population

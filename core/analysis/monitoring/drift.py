@@ -73,6 +73,14 @@ class BinDrift:
 
 @dataclass(frozen=True)
 class FeatureDrift:
+    """How far one feature has moved from the training rows.
+
+    `psi` is the population stability index, and sampling alone stays under `chance_psi` 95 times in 100. The bins
+    are the training deciles or the 20 commonest categories, with one for other values and one for missing ones. A
+    special code, a number that fills a tenth of the training rows, and the values below and above the training range
+    each have a bin of their own. An empty bin counts as half a row at most, so the index is finite.
+    """
+
     feature: str
     used: bool
     psi: float | None

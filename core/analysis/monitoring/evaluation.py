@@ -90,6 +90,8 @@ class Figures:
 
 @dataclass(frozen=True, kw_only=True)
 class PeriodFigures(Figures):
+    """The figures of one month, quarter or year. They mean what those of a whole `Evaluation` do."""
+
     period: str
 
 

@@ -32,7 +32,12 @@ class Event(BaseModel):
     created_by: str = Field(
         description="The name of the key or the person, or `cli:USER` for a command.", examples=["cli:root"]
     )
-    action: str = Field(examples=["key_created"])
+    action: str = Field(
+        description="One of `key_created`, `key_revoked`, `signed_in`, `retention_set`, `control_set`, "
+        "`applicant_erased`, `decisions_expired`, `dataset_created`, `dataset_deleted`, `version_imported`, "
+        "`version_revised`, `version_edited`, `scoring_deleted` and `job_cancelled`.",
+        examples=["key_created"],
+    )
     subject: str = Field(description="What was acted on.", examples=["loan-backend"])
     detail: dict[str, Any] = Field(examples=[{"role": "scorer"}])
 

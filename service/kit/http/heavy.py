@@ -3,7 +3,8 @@
 Threads would not do: they share the interpreter's lock with the event loop, and cannot be stopped.
 
 A route says so with `@heavy`, and its body then runs only in a helper. `hand_over` is for the few places where the
-weight depends on what was sent or what is stored. docs/contributing/architecture.md lists them, and a test holds them to that list.
+weight depends on what was sent or what is stored. docs/contributing/architecture.md lists them, and a test holds
+them to that list. Another test, `test_every_route.py`, fails on any route that does heavy work in the server.
 """
 
 import inspect

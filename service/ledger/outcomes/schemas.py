@@ -35,10 +35,12 @@ class OutcomeReport(Body):
         json_schema_extra={"examples": [{"decision_id": "the decision_id of an answer", "outcome": "repaid"}]}
     )
 
-    decision_id: Text | None = None
+    decision_id: Text | None = Field(None, description="Send one of this, `reference`, `rows` and `dataset`.")
     reference: CallersId | None = Field(None, description="Stands for each version's latest decision under it.")
     outcome: Scalar = Field(None, description="A value of the version's target, or a class of its `labels`.")
-    rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = None
+    rows: Annotated[list[Outcome], Field(min_length=1, fail_fast=True)] | None = Field(
+        None, description="Many outcomes."
+    )
     dataset: Text | None = Field(
         None, description="An uploaded file, with a column `reference` or `decision_id`. Only an admin may send one."
     )
