@@ -106,12 +106,12 @@ def test_the_examples_run_against_the_demo_and_answer_within_their_schemas(copy_
     """Generated requests seldom get as far as a decision or a finished audit, so those answers are checked here."""
     api = start_server(copy_of_demo()).client
     document = ok(api.get("/openapi.json"))
-    answers = [
-        conforming(document, method, path, api.request(method, **request))
-        for method, path, each in operations(document)
-        if (request := example_request(document, path, each))
-    ]
-    jobs = [ok(api.get(each.headers["location"], params={"wait": 300})) for each in answers if each.status_code == 202]
+    jobs = []
+    for method, path, each in operations(document):
+        if request := example_request(document, path, each):
+            answer = conforming(document, method, path, api.request(method, **request))
+            if answer.status_code == 202:  # a later example may need what this job makes
+                jobs.append(ok(api.get(answer.headers["location"], params={"wait": 300})))
     assert {job["kind"]: job["error"] or job["status"] for job in jobs} == dict.fromkeys(QUEUES, "succeeded")
 
     made = {kind: ok(api.get(f"/{kind}"))["items"][0]["id"] for kind in ("audits", "evaluations", "scorings", "jobs")}
