@@ -1,6 +1,9 @@
 """Arrays and data frames as encoded rows. Frames are recognised by their methods, so that pandas stays optional.
 
 Some messages keep the wording that scikit-learn's estimator checks look for.
+
+NaN, None, NaT, pandas' NA and an empty category are missing, and a time with a zone becomes UTC. Infinity and sparse
+matrices are refused. After a fit on a frame, a frame's columns are found by name, and extra ones are ignored.
 """
 
 import math

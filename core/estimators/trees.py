@@ -113,7 +113,7 @@ class _TreeEstimator(Estimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class TreeClassifier(Classifier, _TreeEstimator):
-    """One exact decision tree for two classes or more. docs/reference/python.md lists its parameters and attributes."""
+    """One decision tree for two classes or more. docs/reference/python.md lists its parameters and attributes."""
 
     criterion: Criterion = "gini"
     class_weight: Literal["balanced"] | Mapping[Any, float] | None = None

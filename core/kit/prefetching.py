@@ -1,4 +1,7 @@
-"""Asking the processor for memory before a kernel needs it, which Numba does not offer."""
+"""Asking the processor for memory before a kernel needs it, which Numba does not offer.
+
+`learn.exact.kernels.intrinsics` says what this gains.
+"""
 
 from typing import Any
 

@@ -1,6 +1,6 @@
 """The scale of a scorecard's points: how a score stands for a probability."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Context, Decimal
 
 import numpy as np
@@ -15,11 +15,11 @@ _LIMITS = {"base": (-100_000, 100_000), "odds": (0.001, 1_000_000), "pdo": (5, 2
 # The scale of a scorecard's points.
 @dataclass(frozen=True)
 class Points:
-    """`base` points stand for `odds` to 1 in favor, and every `pdo` more double the odds."""
+    """A scorecard's scale: `base` points stand for `odds` to 1 in favor, and every `pdo` more double the odds."""
 
-    base: float = 600
-    odds: float = 50
-    pdo: float = 20
+    base: float = field(default=600, metadata={"description": "The score that stands for `odds`."})
+    odds: float = field(default=50, metadata={"description": "The odds in favor, to 1."})
+    pdo: float = field(default=20, metadata={"description": "The points that double the odds, from 5 to 200."})
 
     def __post_init__(self) -> None:
         for name, (least, most) in _LIMITS.items():

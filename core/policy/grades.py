@@ -25,10 +25,16 @@ _LARGEST_NUMBER = 1e15
 # A band of scores, from one up to the next grade's, and its terms. Give `from_score` or `from_probability`.
 @dataclass(frozen=True)
 class Grade:
-    name: str
-    from_score: int | None = None
-    from_probability: float | None = None  # of the favorable label
-    terms: dict[str, TermValue] = field(default_factory=dict)
+    """A band of the score, with the terms that the lender offers in it."""
+
+    name: str = field(metadata={"description": "What a decision's `grade` calls it."})
+    from_score: int | None = field(default=None, metadata={"description": "A scorecard's least score in the grade."})
+    from_probability: float | None = field(
+        default=None, metadata={"description": "The least favorable probability, in place of `from_score`."}
+    )
+    terms: dict[str, TermValue] = field(
+        default_factory=dict, metadata={"description": "What you offer, by name: numbers, texts, or true or false."}
+    )
 
     @property
     def start(self) -> float:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
@@ -35,25 +35,33 @@ _ONLY_MISSING = Interval(math.inf, math.inf, True)
 class RuleCondition:
     """A test of one column. A missing value passes only `is_missing`, and a code is never compared with an amount."""
 
-    feature: str
+    feature: str = field(metadata={"description": "A column, input or derived field."})
     operator: Operator
-    operand: Label | list[Label] | None = None
+    operand: Label | list[Label] | None = field(
+        default=None,
+        metadata={
+            "description": "A number or date for a comparison, a list for `in` and `not_in`, and otherwise nothing."
+        },
+    )
 
 
 # One of a lender's rules, which declines or refers an applicant whatever the score.
 @dataclass(frozen=True)
 class Rule:
-    """It holds if all of `when` do. `reason` is what the applicant is told, and by default states the conditions.
+    """A lender's rule, which declines or refers an applicant whatever the score."""
 
-    If `overridable` is false, no review may approve what it declines.
-    """
-
-    name: str
-    when: list[RuleCondition]
+    name: str = field(metadata={"description": "What `rules_hit` calls it."})
+    when: list[RuleCondition] = field(metadata={"description": "Conditions that must all hold."})
     action: Literal["decline", "refer"]
-    reason: str | None = None
-    reason_code: str | None = None
-    overridable: bool = True
+    reason: str | None = field(
+        default=None,
+        metadata={"description": "What the applicant is told. By default the rule's limits, or their own category."},
+    )
+    reason_code: str | None = field(default=None, metadata={"description": "Your code for that reason."})
+    overridable: bool = field(
+        default=True,
+        metadata={"description": "If false, no review may approve what it declines. Only for a rule that declines."},
+    )
 
 
 class BoundRule(NamedTuple):
@@ -86,9 +94,9 @@ def check_sizes(rules: Sequence[Rule]) -> None:
     if len(rules) > MOST_RULES:
         raise InputError(f"There are {len(rules):,} rules, and the limit is {MOST_RULES}.", "rules")
     for at, rule in enumerate(rules):
-        for field, text in (("name", rule.name), ("reason", rule.reason), ("reason_code", rule.reason_code)):
+        for part, text in (("name", rule.name), ("reason", rule.reason), ("reason_code", rule.reason_code)):
             if text is not None and not is_storable_text(text, _LONGEST_TEXT):
-                raise rule_error(rules, at, field, f"Give text of 1 to {_LONGEST_TEXT:,} characters, with no NUL.")
+                raise rule_error(rules, at, part, f"Give text of 1 to {_LONGEST_TEXT:,} characters, with no NUL.")
         if any(other.name == rule.name for other in rules[:at]):
             raise rule_error(rules, at, "name", "An earlier rule has this name. Give each its own.")
         if not 1 <= len(rule.when) <= MOST_CONDITIONS:

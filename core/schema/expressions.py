@@ -1,4 +1,4 @@
-"""The text of a formula, and the tree of operations that it stands for. docs/reference/formulas.md gives the language.
+"""The text of a formula, and the tree of operations that it stands for. docs/reference/policy.md has the language.
 
 Python's parser finds the structure. It sees only operators and brackets, since every name and number is masked first,
 and nothing is ever compiled or run.

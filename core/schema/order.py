@@ -1,4 +1,8 @@
-"""The order that some categories spell, as "< 1 year" and "10+ years" do. docs/reference/training.md gives the rules."""
+"""The order that some categories spell, as "< 1 year" and "10+ years" do.
+
+It may be that of a flag of age, of grades, of a ladder such as low to high, or of numbers and ranges. Codes such as
+A11, bare numbers and overlapping ranges have none.
+"""
 
 from collections.abc import Sequence
 

@@ -58,14 +58,18 @@ class Stored(BaseModel):
 class Letterhead(Stored):
     """The lender's standing text in a notice. Line breaks are kept. Format 1 has these defaults, so they are fixed."""
 
-    heading: Annotated[str, Field(max_length=500), AfterValidator(storable)] = ""
-    closing: Annotated[str, Field(max_length=2000), AfterValidator(storable)] = ""
+    heading: Annotated[str, Field(max_length=500), AfterValidator(storable)] = Field(
+        "", description="Text at the top of the notice."
+    )
+    closing: Annotated[str, Field(max_length=2000), AfterValidator(storable)] = Field(
+        "", description="Text at its end."
+    )
 
 
 class Input(Stored):
     """A field that rules can test, though the training file lacks it; or more categories of a column that it has."""
 
-    type: ColumnType = "categorical"
+    type: ColumnType = Field("categorical", description="What the field holds.")
     values: list[StrictBool | StrictInt | StrictFloat | Text] | None = Field(
         None,
         min_length=1,
@@ -77,8 +81,8 @@ class Input(Stored):
 class OutOfTime(Stored):
     """The rows from `date` on are the test rows."""
 
-    column: Annotated[str, AfterValidator(storable)]
-    date: datetime.date
+    column: Annotated[str, AfterValidator(storable)] = Field(description="A column of dates.")
+    date: datetime.date = Field(description="The first day of the test rows.")
 
 
 class Setup(Stored):

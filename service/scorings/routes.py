@@ -57,7 +57,7 @@ def get_scoring(ctx: AppContext, caller: Auditor, id: ScoringId) -> Scoring:
 def download_scoring(
     ctx: AppContext, caller: Auditor, id: ScoringId, format: Literal["csv", "parquet"] = "csv"
 ) -> StreamingResponse:
-    """Each row's prediction, probabilities, leaf and rule, in the data set's order."""
+    """Each row's decision, in the data set's order, as CSV or Parquet."""
     scoring, file_id = store.find_scoring(ctx, id)
     content = csv_bytes(ctx, file_id, scoring.rows) if format == "csv" else parquet_bytes(ctx, file_id)
     headers = {"Content-Disposition": f'attachment; filename="scoring-{scoring.id}.{format}"'}

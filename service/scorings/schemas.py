@@ -15,7 +15,7 @@ class ScoringRequest(Body):
     model: Text = Field(
         description="`loans`, `loans@3` or `loans@challenger`. The version is fixed when the job is queued."
     )
-    dataset: Text
+    dataset: Text = Field(description="The ID of the data set to score.")
     record: bool = Field(False, strict=True, description="Also store each row in the decision log.")
     applicant_id_column: Text | None = Field(None, description="A column to copy into the result. `record` needs it.")
 
@@ -27,7 +27,7 @@ class Scoring(BaseModel):
     dataset: str = Field(examples=[DEMO_DATASET])
     dataset_sha256: str
     rows: int
-    needs_review: int = Field(description="How many rows have a value that is unseen, or far out of range.")
+    needs_review: int = Field(description="How many rows are flagged for review.")
     recorded: bool
     created_at: datetime
     warnings: list[Notice]

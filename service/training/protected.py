@@ -1,4 +1,8 @@
-"""Columns that a request does not name as protected, but that look so. Each comes with why, in words."""
+"""Columns that a request does not name as protected, but that look so. Each comes with why, in words.
+
+Such a column is withheld, and added to the version's `protected`. A number with over 20 values gets its quartiles as
+bands. A column with one value, or over 100 categories, is only withheld.
+"""
 
 from collections.abc import Iterator, Mapping
 

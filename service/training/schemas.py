@@ -25,13 +25,13 @@ ListedValues: TypeAlias = Annotated[list[StrictBool | StrictInt | StrictFloat | 
 
 
 class Resampling(Body):
-    resamples: int = Field(30, ge=1, le=MOST_RESAMPLES)
+    resamples: int = Field(30, ge=1, le=MOST_RESAMPLES, description="How many bootstrap resamples. Each costs one fit.")
 
 
 class TrainRequest(PolicyRequest):
     model_config = ConfigDict(json_schema_extra={"examples": [TRAIN_EXAMPLE]})
 
-    model: ModelName
+    model: ModelName = Field(description="The name under which the version is stored.")
     dataset: Text = Field(description="The ID of an uploaded data set.")
     target: Text = Field(description="The column to predict.")
     labels: dict[Text, ListedValues] | None = Field(
@@ -61,7 +61,7 @@ class TrainRequest(PolicyRequest):
     favorable: Label | None = Field(None, description="The label that is good for the applicant. Never guessed.")
     weight: Text | None = Field(None, description="A column of sample weights.")
     params: Params | None = Field(None, description="Grow exactly so. If absent, the search is automatic.")
-    tune: Tune | None = None
+    tune: Tune | None = Field(None, description="A grid to search, or settings of the automatic search.")
     points: Points | None = Field(None, description="A scorecard's scale.")
     tables: dict[Text, Table | None] = Field(
         {},
@@ -74,7 +74,7 @@ class TrainRequest(PolicyRequest):
     test_fraction: float | None = Field(None, ge=0, lt=1, description="0.2 by default; 0 trains on all rows.")
     test_dataset: Text | None = Field(None, description="A data set to test on, in place of held-out rows.")
     test_from: OutOfTime | None = Field(None, description="Test on the rows from a date on, and train on the rest.")
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(0, ge=0, lt=2**32, description="Fixes every random choice.")
     instability: Resampling | None = Field(None, description="Refit on resamples, and report what changes.")
     promote: bool = Field(
         False,

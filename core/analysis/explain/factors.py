@@ -1,4 +1,9 @@
-"""Adverse factors in words. Features that are at fault for one cause make one factor. docs/reference/reasons.md has the forms."""
+"""Adverse factors in words. Features that are at fault for one cause make one factor.
+
+Features have one cause if they are all missing, have special codes with no meaning or the same one, form a series as
+PAY_AMT1 to PAY_AMT6 do, or were given the same wording. A value is called too high or too low only if the rows or the
+lender support its direction. Any other is only linked to a higher risk. `wording.py` has the sentences.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace

@@ -1,6 +1,9 @@
-"""The features that are at fault in a refusal, by what each cost on the path. docs/reference/reasons.md gives the method.
+"""The features that are at fault in a refusal, by what each cost on the path.
 
 These are a tree's adverse factors. Method 2 finds a scorecard's in this way too, so what it finds must not change.
+
+docs/reference/reasons.md says which are listed. Unless an approval needs it, a value at the better end of its feature's
+direction is never a fault. The impact of a feature that the path did not fault is at most the least cost on the path.
 """
 
 import math

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from difflib import get_close_matches
 from typing import Literal, NoReturn
@@ -17,26 +17,47 @@ _DIRECTIONS = {"increase": "increasing", "up": "increasing", "decrease": "decrea
 
 @dataclass(frozen=True)
 class FeatureInfo:
-    """`label` replaces the column's name in text. `reason` and `reason_code` are given when the feature hurt.
+    """What a lender says of one column: how to word it, what its values mean, and how advice may change it.
 
-    The rest bound counterfactuals. `min` and `max` are inclusive, and ISO dates for a date column. However
-    `direction` is spelled, it is stored as `increasing` or `decreasing`. `codes` gives the values that are not
-    amounts, each with its meaning or an empty text. `order` has categories from low to high, and `missing` says what a
-    missing value means. `reason_low` and `reason_high` take the place of `reason` on each side of a number that turns.
+    However `direction` is spelled, it is stored as `increasing` or `decreasing`. `direction`, `min` and `max` are
+    refused on a feature that is protected or not mutable. Categories take no `min` or `max`, and need an order to take
+    `direction`, `reason_low` or `reason_high`. A text has at most 1,000 characters.
     """
 
-    label: str | None = None
-    reason: str | None = None
-    reason_code: str | None = None
-    mutable: bool | None = None
-    direction: Literal["increasing", "increase", "up", "decreasing", "decrease", "down"] | None = None
-    min: float | str | None = None
-    max: float | str | None = None
-    codes: dict[str, str] | None = None
-    order: list[str] | None = None
-    missing: str | None = None
-    reason_low: str | None = None
-    reason_high: str | None = None
+    label: str | None = field(
+        default=None, metadata={"description": 'Replaces the name in sentences. It should read well before "is".'}
+    )
+    reason: str | None = field(default=None, metadata={"description": "Your wording for an adverse factor."})
+    reason_code: str | None = field(default=None, metadata={"description": "Your code for that factor."})
+    mutable: bool | None = field(
+        default=None, metadata={"description": "Whether advice may change it. By default, training judges."}
+    )
+    direction: Literal["increasing", "increase", "up", "decreasing", "decrease", "down"] | None = field(
+        default=None, metadata={"description": "The only way that advice may move it."}
+    )
+    min: float | str | None = field(
+        default=None, metadata={"description": "The least number or ISO date that advice may propose."}
+    )
+    max: float | str | None = field(default=None, metadata={"description": "The greatest."})
+    codes: dict[str, str] | None = field(
+        default=None,
+        metadata={
+            "description": 'Values that are not amounts, with their meanings: `{"-7": "never late"}`. `{}` says there '
+            "are none."
+        },
+    )
+    order: list[str] | None = field(
+        default=None, metadata={"description": "Categories from low to high. `[]` says they have no order."}
+    )
+    missing: str | None = field(
+        default=None, metadata={"description": 'What a missing value means, such as "never late".'}
+    )
+    reason_low: str | None = field(
+        default=None, metadata={"description": "Replaces `reason` for a value that is too low."}
+    )
+    reason_high: str | None = field(
+        default=None, metadata={"description": "Replaces `reason` for a value that is too high."}
+    )
 
     def __post_init__(self) -> None:
         if self.direction in _DIRECTIONS:

@@ -1,4 +1,10 @@
-"""Reasons: a minimal set of features whose values alone fix the prediction. docs/reference/reasons.md gives the method."""
+"""Reasons: a minimal set of features whose values alone fix the prediction.
+
+The features on the path are sufficient. Each is dropped in turn if the values of those that remain still contradict
+every leaf with another prediction. Those that pulled away from the result are tried first, and then the rest. Within
+each group the weakest come first, and ties go by column order. So the same set is always found, though it need not be
+the smallest.
+"""
 
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache

@@ -1,6 +1,6 @@
 """What an explanation is made of. Field names are the API's. Parts are shared between answers: do not alter them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
 from whytree.core.kit.feedback import Notice
@@ -17,15 +17,22 @@ Effect: TypeAlias = Literal["hurt", "helped"]
 
 @dataclass(frozen=True)
 class Condition:
-    """A test of one feature. `between`, in a rule, has the operand [low, high] and means low < value <= high."""
+    """A test of one feature. `between`, in a rule, has the operand [low, high] and means low < value <= high.
+
+    A row meets every condition of a `rule` if and only if it reaches the leaf.
+    """
 
     feature: str
     operator: ConditionOperator
     operand: Operand
-    includes_missing: bool
-    includes_unseen: bool
+    includes_missing: bool = field(metadata={"description": "Whether a missing value meets the condition."})
+    includes_unseen: bool = field(
+        metadata={"description": "Whether a category that is nowhere in the training data meets it."}
+    )
     text: str
-    excluded_codes: list[int | float]  # values that fail the test, whatever the operator says
+    excluded_codes: list[int | float] = field(
+        metadata={"description": "Special codes that fail the test, whatever the operator says."}
+    )
 
 
 # Steps and decisions are made afresh for every row, and a frozen dataclass takes four times as long to make.
@@ -35,11 +42,26 @@ class Step:
 
     node: int
     feature: str
-    value: Value
-    operator: StepOperator
-    operand: Operand
-    text: str
-    tree: int | None  # in a scorecard, the one that `node` is in
+    value: Value = field(metadata={"description": "The applicant's value, with every digit."})
+    operator: StepOperator = field(
+        metadata={
+            "description": "`unseen` means that training brought no such value to this node. At a node that sets "
+            "special codes apart, a code is `in` and an amount `is_present`."
+        }
+    )
+    operand: Operand = field(
+        metadata={
+            "description": "The exact threshold, as ISO text for a date; or every category or code that the node sent "
+            "this way; or null."
+        }
+    )
+    text: str = field(
+        metadata={
+            "description": "The test in words. A date with no time stands for its whole day, and a long list of "
+            "categories is shortened."
+        }
+    )
+    tree: int | None = field(metadata={"description": "In a scorecard, the tree that `node` is in."})
 
 
 @dataclass
@@ -57,46 +79,77 @@ class ExplainedStep(Step):
 
 @dataclass
 class Reason:
-    """One of a minimal set of features whose values fix the prediction. `fact` states the value, whatever `text` is."""
+    """One of a minimal set of features whose values fix the prediction.
+
+    In a regression these are usually all the features on the path, with those of a linear leaf's equation. If every
+    leaf has the same prediction, there are none.
+    """
 
     feature: str
-    effect: Effect | None
-    text: str
-    code: str | None
-    impact: float
-    fact: str
+    effect: Effect | None = field(
+        metadata={
+            "description": "Whether its contribution raised or lowered the favorable probability. At zero, it goes "
+            "with the decision. If every reason of a refusal helped on balance, the one whose steps "
+            "lost most is `hurt`. Null with no favorable label."
+        }
+    )
+    text: str = field(
+        metadata={
+            "description": "The lender's wording, if it hurt in a refusal and that wording fits. Otherwise a sentence "
+            "around `fact`."
+        }
+    )
+    code: str | None = field(metadata={"description": "The lender's `reason_code`, for a feature that hurt."})
+    impact: float = field(metadata={"description": "The size of its contribution."})
+    fact: str = field(
+        metadata={
+            "description": "The applicant's value, and the bounds on the path that moved the score as `effect` says."
+        }
+    )
 
 
 @dataclass
 class AdverseFactor:
-    """A principal reason for an unfavorable decision. `impact` is what it cost, in the units of the contributions.
+    """A principal reason for an unfavorable decision."""
 
-    `features` has all that it speaks of, since several can have one cause. `feature` is the first of them.
-    """
-
-    feature: str
-    code: str | None
-    text: str
-    impact: float
-    features: list[str]
+    feature: str = field(metadata={"description": "The first of `features`, which cost most."})
+    code: str | None = field(metadata={"description": "The lender's `reason_code`."})
+    text: str = field(metadata={"description": "The sentence for the applicant."})
+    impact: float = field(
+        metadata={
+            "description": "What its features cost: favorable probability in a tree, and points short of those who "
+            "just pass in a scorecard. A rule that declined has at least 1."
+        }
+    )
+    features: list[str] = field(
+        metadata={
+            "description": "All that it speaks of. Several have one cause if they are missing, have like codes, form a "
+            "series, or were given the same wording."
+        }
+    )
 
 
 @dataclass
 class Counterfactual:
-    """Changes that make the decision favorable. `distance` adds up the share of people whom each change passes.
+    """One piece of advice: changes that would bring an approval."""
 
-    In the versions of releases 1 and 2, it is in standard deviations. `changes` has only what a request sends, and
-    `derived` the new value of each derived field that they move.
-    """
-
-    changes: dict[str, Value]
+    changes: dict[str, Value] = field(
+        metadata={"description": "The new values, of only those fields that a request sends."}
+    )
     prediction: Label
     text: str
-    leaf: int | None
-    distance: float
-    score: int | None
+    leaf: int | None = field(metadata={"description": "The leaf that the changes reach. Null in a scorecard."})
+    distance: float = field(
+        metadata={
+            "description": "The sum of the shares of people whom the changes pass. A change of the loan's amount or "
+            "term counts for a quarter of its share, a change of unordered category as a third, and "
+            "giving a missing value as 0.1 more than its distance from the median. In versions of "
+            "releases 1 and 2, it is in standard deviations."
+        }
+    )
+    score: int | None = field(metadata={"description": "In a scorecard, the score that the changes reach."})
     grade: str | None
-    derived: dict[str, Value]
+    derived: dict[str, Value] = field(metadata={"description": "The new value of each derived field that they move."})
 
 
 class Refusal(NamedTuple):

@@ -1,4 +1,4 @@
-"""Advice where some features are derived. docs/reference/formulas.md says what it guarantees.
+"""Advice where some features are derived. docs/concepts/explanations.md says what it guarantees.
 
 The exact search takes each feature as free to change by itself, which is not so of a derived field and its parts. So
 those are held there, and the parts are moved here, with every derived field worked out again.

@@ -1,7 +1,7 @@
 """A model's trees as JSON, with enough to route any row."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from whytree.core.analysis.explain.conditions import branch_condition
@@ -28,29 +28,38 @@ class Child:
 
 @dataclass(frozen=True)
 class Node:
-    """A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center.
+    """One node of a tree. Nodes are listed breadth first from the root.
 
-    In a scorecard, the `prediction` and `probabilities` are those with the mean points from every other tree.
-    An imported tree that has no counted rows has null for every figure but its leaves' answers.
+    A split's `prediction` is what it would give as a leaf. A linear leaf's is its value at the leaf's center. In a
+    scorecard, the `prediction` and `probabilities` are those with the mean points from every other tree. An imported
+    tree that has no counted rows has null for every figure but its leaves' answers.
     """
 
     id: int
     depth: int
-    samples: int | None
-    weight: float | None
-    impurity: float | None  # None, as is `gain`, if it is too large for a float
+    samples: int | None = field(metadata={"description": "Its training rows."})
+    weight: float | None = field(metadata={"description": "Their total weight."})
+    impurity: float | None = field(metadata={"description": "Null, as is `gain`, if it is too large for a float."})
     prediction: Label | None
-    counts: dict[str, int] | None
-    probabilities: dict[str, float] | None
+    counts: dict[str, int] | None = field(metadata={"description": "Its training rows by label, unweighted."})
+    probabilities: dict[str, float] | None = field(
+        metadata={
+            "description": "Not always the shares of `counts`: weights, directions and the automatic search move them."
+        }
+    )
     favorable: bool | None
-    relabelled: bool
-    unanswered: bool  # an imported file gives no prediction here
+    relabelled: bool = field(
+        metadata={"description": "The leaf's stored decision is not the one that its probabilities give."}
+    )
+    unanswered: bool = field(metadata={"description": "An imported file gives no prediction here."})
     equation: Equation | None
     feature: str | None
-    gain: float | None
-    threshold: int | float | str | None
+    gain: float | None = field(metadata={"description": "Its impurity, less its children's weighted impurity."})
+    threshold: int | float | str | None = field(
+        metadata={"description": "ISO text for a date. Null at a split of categories or special codes."}
+    )
     children: list[Child]
-    points: int | None  # at a scorecard's leaf
+    points: int | None = field(metadata={"description": "At a scorecard's leaf."})
 
 
 def tree_nodes(decider: Decider, tree: int = 0, method: int = Wording.method) -> list[Node]:

@@ -1,4 +1,9 @@
-"""Reading a PMML file as a model. Start here: `read_pmml` calls each of the other modules in turn."""
+"""Reading a PMML file as a model. Start here: `read_pmml` calls each of the other modules in turn.
+
+A node's answer is its `score`, even if another class is likelier. Its probabilities are those stated, or else the
+shares of its record counts. Where the file gives no prediction, a row gets the answer of the last node reached or of
+the largest branch, and is flagged for review.
+"""
 
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -49,11 +49,18 @@ class BandEvidence:
     """One line of a characteristic. All but `count` is by weight, and `bad_rate` is null if it has no rows."""
 
     text: str
-    kind: Kind
+    kind: Kind = field(
+        metadata={"description": "`code` is for a special code, and `other` for the categories in no group."}
+    )
     count: int
     share: float
     bad_rate: float | None
-    weight_of_evidence: float
+    weight_of_evidence: float = field(
+        metadata={
+            "description": "ln(its share of the good rows / its share of the bad rows), so above 0 is safer than "
+            "average. If either share is 0, both are raised by that of half a row."
+        }
+    )
 
 
 @dataclass(frozen=True)

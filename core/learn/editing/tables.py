@@ -1,7 +1,7 @@
 """A scorecard's table as an analyst gives it, and reading that against the training rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from difflib import get_close_matches
 from itertools import pairwise
@@ -26,16 +26,34 @@ _END_OF_DAY = "T23:59:59"
 # One feature's table of a scorecard, as an analyst gives it.
 @dataclass(frozen=True)
 class Table:
-    """`edges` ascend, and a value on one goes below. With neither those nor `groups`, the feature keeps its bands.
+    """One feature's table in a scorecard. With neither `edges` nor `groups`, the feature keeps its bands.
 
-    `points` has one whole number for each band, in order. With `missing` as `own`, one more may follow for that row.
+    A date as an edge takes in its whole day. Categories in no group share one more row or, if they are too few, go with
+    the typical one. Special codes get rows of their own, as far as their rows allow.
+
+    Without `missing`, missing values have their own row if they are enough for a leaf, and otherwise go with the
+    typical value. Where no training row lacks the feature, `neutral` and `worst` choose the band that is nearest to
+    those points, and an applicant who lacks it is not referred.
     """
 
-    edges: list[int | float | str] | None = None
-    groups: list[list[str]] | None = None
-    direction: Literal["increasing", "decreasing", "none"] | None = None
-    points: list[int] | None = None
-    missing: Literal["own", "neutral", "worst"] | None = None
+    edges: list[int | float | str] | None = field(
+        default=None,
+        metadata={"description": "Where a number's or date's bands meet, ascending. A value on an edge goes below."},
+    )
+    groups: list[list[str]] | None = field(default=None, metadata={"description": "The categories of each band."})
+    direction: Literal["increasing", "decreasing", "none"] | None = field(
+        default=None, metadata={"description": "Of the points, through the bands as listed. By default it is kept."}
+    )
+    points: list[int] | None = field(
+        default=None,
+        metadata={
+            "description": "Your own for each band, within ±1,000. With `missing` as `own`, one more may follow."
+        },
+    )
+    missing: Literal["own", "neutral", "worst"] | None = field(
+        default=None,
+        metadata={"description": "Missing values get fitted points, the bands' mean, or the lowest band's."},
+    )
 
     @property
     def has_bands(self) -> bool:

@@ -1,7 +1,7 @@
 """Editing a tree: a node becomes a leaf, or takes a split that the analyst chooses, under which it grows again."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NoReturn
 
 import numpy as np
@@ -30,16 +30,19 @@ _NO_CODE = "no code"
 # The split that an analyst gives a node of a tree.
 @dataclass(frozen=True)
 class NodeSplit:
-    """Values up to `threshold`, or in `categories`, take the first branch. With neither, it sets missing values apart.
+    """A split that an analyst gives a node. With neither `threshold` nor `categories`, it sets missing values apart."""
 
-    Of a number, `categories` lists special codes to set apart. `missing_branch` is by default that of the rows which
-    are most like those that lack the feature.
-    """
-
-    feature: str
-    threshold: int | float | str | None = None
-    categories: list[str | int | float] | None = None
-    missing_branch: Literal[0, 1] | None = None
+    feature: str = field(metadata={"description": "The feature to test. Alone, it sets missing values apart."})
+    threshold: int | float | str | None = field(
+        default=None, metadata={"description": "Values up to this take the first branch."}
+    )
+    categories: list[str | int | float] | None = field(
+        default=None, metadata={"description": "These categories, or special codes, take the first branch."}
+    )
+    missing_branch: Literal[0, 1] | None = field(
+        default=None,
+        metadata={"description": "By default, missing values join the rows most like them, within the safeguards."},
+    )
 
 
 Nodes = Mapping[int, NodeSplit | None]

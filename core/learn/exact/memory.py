@@ -1,4 +1,8 @@
-"""Allocating what kernels work in. Pages that a fit never touches cost no memory."""
+"""Allocating what kernels work in. Pages that a fit never touches cost no memory.
+
+A fit adds two bytes for each cell, 24 bytes for each row (40 with weights), up to 28 more for each row and thread, and
+the histograms and the tree. A float64 matrix in either memory order is never copied.
+"""
 
 from typing import TypeAlias
 

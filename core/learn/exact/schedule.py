@@ -1,4 +1,9 @@
-"""Running the kernels of one fit: sharing subtrees among threads, reporting progress, and stopping when told to."""
+"""Running the kernels of one fit: sharing subtrees among threads, reporting progress, and stopping when told to.
+
+Kernels run without the GIL, on a pool that lives for one call, so fits can run at once and survive a fork. The root's
+split, and all of best-first growth, use one thread. A kernel returns after a bounded amount of work, so that the
+progress callback can cancel the fit by raising.
+"""
 
 import math
 import threading

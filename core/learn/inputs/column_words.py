@@ -1,4 +1,8 @@
-"""The words in which a new version speaks of each column to an applicant. docs/reference/reasons.md gives the rules."""
+"""The words in which a new version speaks of each column to an applicant.
+
+A column with no label has its name spelled out. An applicant's amount is rounded to two decimals, or to more if its
+column's values are small.
+"""
 
 import math
 import re

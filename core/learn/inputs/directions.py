@@ -1,7 +1,19 @@
 """Learning which way each number goes: whether more of it makes the favorable outcome likelier, or less likely.
 
 A feature's bands are set against the best steadily rising and falling ones. That is done twice: for the feature alone,
-and with the other features allowed for. docs/contributing/learner.md gives the rule.
+and in an additive model with the other features allowed for. The finding is the first of these that fits:
+
+- `flat`: the trend is under 2 standard errors alone, and under 3 with the others. If both directions miss the bands by
+  more than chance, it is `turns` instead.
+- `turns`: the best fit misses by more than chance, and by over 6% of the variation between bands. It is `reverses` if,
+  with the others allowed for, the trend goes the other way.
+- `unclear`: the trend is under 6 standard errors alone, and under 2 with the others.
+- `steady`: the trend is at least 3 standard errors in both views, and the fit alone misses by chance or by at most 4%.
+- `mostly`: any other trend.
+
+The last two give a direction. Under the safeguards, a direction is required if the bands show it plainly without the
+outermost tenths, or else if the column's name expects it, or else if all the bands show it plainly. `turns.py` then
+shapes any number whose finding gives no direction, or the opposite one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -46,16 +58,29 @@ class Band:
 # How the favorable outcome goes with one feature, in the training rows.
 @dataclass(frozen=True)
 class Trend:
-    """`sign` is 1 if the favorable outcome rises with the feature, -1 if it falls, and 0 if it has no direction.
+    """How the favorable outcome moves with one feature in the training rows."""
 
-    `better` lists, for a category or for `MISSING`, the categories that do clearly better, the nearest first. For a
-    number it has `MISSING` if those who lack it do clearly worse.
-    """
-
-    sign: int = 0
-    finding: Finding = "flat"
+    sign: int = field(
+        default=0,
+        metadata={"description": "1 if it rises with the feature, -1 if it falls, and 0 if it has no direction."},
+    )
+    finding: Finding = field(
+        default="flat",
+        metadata={
+            "description": "`steady`: it clearly rises or falls, alone and with the other features allowed for. "
+            "`mostly`: it goes one way on the whole. `turns`: it does not keep to one way. `reverses`: "
+            "it goes the other way with the others allowed for. `unclear`: they explain its weak trend. "
+            "`flat`: it has none."
+        },
+    )
     bands: list[Band] = field(default_factory=list)
-    better: dict[int, list[int]] = field(default_factory=dict)
+    better: dict[int, list[int]] = field(
+        default_factory=dict,
+        metadata={
+            "description": "For a category's position, or -1 for missing, the categories that do clearly better, the "
+            "nearest first. A number has the key -1 if those who lack it do clearly worse."
+        },
+    )
 
 
 def learn_trends(data: TrainingData, seed: int = 0) -> dict[str, Trend]:

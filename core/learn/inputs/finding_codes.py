@@ -1,4 +1,16 @@
-"""Telling a number's special codes from its amounts. docs/reference/training.md gives the rules."""
+"""Telling a number's special codes from its amounts.
+
+Codes are values at an end of a column that together fill at least 10 rows and a thousandth of it, and that are one of
+these:
+
+- All the negative values, if they stand apart from the amounts.
+- Values spelled like codes, such as 96, 8888 or -999.99, that lie the amounts' whole range away. For nines, such as 999
+  in a score up to 850, a clear gap will do. At three times the range, three rows of nines are enough.
+- Any value, or a tight cluster, that lies ten times that range away.
+- Zero, under the name of a score and beyond a clear gap.
+
+A value such as 9999.99 is also a code among the amounts, if it is five times as common as any of them but 0.
+"""
 
 import re
 from dataclasses import dataclass

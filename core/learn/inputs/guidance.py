@@ -1,4 +1,9 @@
-"""Learning what advice may change, and how. docs/reference/reasons.md gives the rules."""
+"""Learning what advice may change, and how. docs/reference/reasons.md lists the limits.
+
+No advice is better than absurd advice, so a feature in doubt is left alone. A number that turns moves only the way that
+everybody expects. An unordered category that the lender has made mutable moves only to a common one that clearly does
+better. A number with few different values moves only to one that people really have.
+"""
 
 import re
 from collections.abc import Collection, Mapping

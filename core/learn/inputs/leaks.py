@@ -1,4 +1,10 @@
-"""Leaks on one side: values that only one class has, as only bad loans have recoveries. docs/reference/data.md has the rules."""
+"""Leaks on one side: values that only one class has, as only bad loans have recoveries.
+
+A column leaks so if only one of two classes has a value in it, lacks a value, has certain categories, has one
+much-repeated amount, or departs from the other's usual amount. One row in 100 may be of the other class. The rows must
+be a twentieth of the smaller class or a quarter of the larger (three quarters, for categories), and too many for
+chance.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -24,25 +24,53 @@ CRITERIA: dict[Task, tuple[Criterion, ...]] = {
 # The parameters with which the exact learner grows and prunes one tree.
 @dataclass(frozen=True)
 class Params:
-    """Names, meanings and defaults are scikit-learn's where it has them.
+    """How a tree is grown and pruned. Names, meanings and defaults are scikit-learn's where it has them.
 
     Where a parameter takes a count or a share, a whole number is a count, whatever its type.
+
+    A `purity` is the sum of the classes' squared shares. For a number it is R squared: that of the node's own line
+    under `r2`, and otherwise the share of the root's impurity that the node no longer has. Sample weights and
+    `class_weight` multiply, and limits on rows count rows and not weight. `class_weight` is keyed by label, or by the
+    label as text.
     """
 
-    criterion: Criterion | None = None  # None is the task's default
-    max_depth: int | None = None
-    min_samples_split: int | float = 2
-    min_samples_leaf: int | float = 1
-    min_weight_fraction_leaf: float = 0.0
-    max_leaf_nodes: int | None = None
-    min_impurity_decrease: float = 0.0
-    max_features: int | float | Literal["sqrt", "log2"] | None = None
-    class_weight: Literal["balanced"] | Mapping[Any, float] | None = None  # keyed by label or by `label_key`
-    categorical_split: CategoricalSplit = "subset"
-    purity: float | None = None
-    ccp_alpha: float = 0.0
-    prune: Prune | None = None
-    validation_fraction: float = 0.1
+    criterion: Criterion | None = field(
+        default=None,
+        metadata={
+            "description": "The impurity that splits reduce. By default `gini`, or `squared_error` for a number."
+        },
+    )
+    max_depth: int | None = field(default=None, metadata={"description": "The most splits on a path."})
+    min_samples_split: int | float = field(
+        default=2, metadata={"description": "The fewest rows in a node that splits, as a count or a share."}
+    )
+    min_samples_leaf: int | float = field(default=1, metadata={"description": "The fewest rows in a leaf, likewise."})
+    min_weight_fraction_leaf: float = field(
+        default=0.0, metadata={"description": "A leaf's least share of the total weight."}
+    )
+    max_leaf_nodes: int | None = field(
+        default=None, metadata={"description": "The most leaves. The tree then grows best first."}
+    )
+    min_impurity_decrease: float = field(
+        default=0.0, metadata={"description": "A split's least gain, times its node's share of the weight."}
+    )
+    max_features: int | float | Literal["sqrt", "log2"] | None = field(
+        default=None, metadata={"description": "How many features are drawn at each node, or what share."}
+    )
+    class_weight: Literal["balanced"] | Mapping[Any, float] | None = field(
+        default=None, metadata={"description": "`balanced`, or a weight for each label."}
+    )
+    categorical_split: CategoricalSplit = field(
+        default="subset",
+        metadata={"description": "The best two groups, one category against the others, or a branch for each."},
+    )
+    purity: float | None = field(
+        default=None,
+        metadata={"description": "Stop at a node whose sum of squared class shares, or R squared, reaches this."},
+    )
+    ccp_alpha: float = field(default=0.0, metadata={"description": "Prune at this price for each leaf."})
+    prune: Prune | None = field(default=None, metadata={"description": "Prune by the error on rows set aside."})
+    validation_fraction: float = field(default=0.1, metadata={"description": "The share that `prune` sets aside."})
 
 
 def check_params(params: Params, task: Task) -> Params:

@@ -1,4 +1,7 @@
-"""Telling from its values that a column holds a protected attribute. docs/reference/training.md gives the rules."""
+"""Telling from its values that a column holds a protected attribute.
+
+Its categories may say so, or it may all but determine a column that is protected. `schema.names` goes by its name.
+"""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,7 @@
-"""The limits on a model's shape that keep it from rewarding what no lender may. docs/reference/training.md gives the rules."""
+"""The limits on a model's shape that keep it from rewarding what no lender may.
+
+docs/reference/training.md states the five safeguards.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
@@ -19,10 +22,21 @@ class Turn:
 class Safeguards:
     """What a model keeps for every applicant, beside its directions."""
 
-    least_rows: int  # in a leaf
-    turns: dict[str, Turn] = field(default_factory=dict)
-    capped: list[str] = field(default_factory=list)  # features whose missing value scores no better than the typical
-    auc_cost: float | None = None  # the validation AUC that these and the directions cost, if it was measured
+    least_rows: int = field(metadata={"description": "The fewest training rows that a leaf may have."})
+    turns: dict[str, Turn] = field(
+        default_factory=dict, metadata={"description": "The features that turn once, and where."}
+    )
+    capped: list[str] = field(
+        default_factory=list,
+        metadata={"description": "The features whose missing value scores no better than the typical one."},
+    )
+    auc_cost: float | None = field(
+        default=None,
+        metadata={
+            "description": "The validation AUC that these and the directions cost. It is measured when the metric is "
+            "`auc`."
+        },
+    )
 
     def of(self, features: Collection[str]) -> "Safeguards":
         """The part of the safeguards that bears on a model with only these features."""

@@ -1,4 +1,9 @@
-"""The automatic search: plain and distilled trees of every readable size, compared by cross-validation."""
+"""The automatic search: plain and distilled trees of every readable size, compared by cross-validation.
+
+Each fold learns its own directions and has its own teachers. It has fewer of them than the final tree, and looks ahead
+less, so its score is a little low. Under the safeguards, only the best plain tree competes. With too few rows to
+compare, the result is a plain tree of at most 4 leaves, or one for each class. With no signal, it has 2 leaves.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

@@ -47,15 +47,26 @@ MOST_FOLDS = 20
 
 @dataclass(frozen=True)
 class Tune:
-    """With a `grid`, a search of the caller's own. Without one, the settings of the automatic search."""
+    """How a model is chosen: by a `grid` of the caller's own, or else by the automatic search."""
 
-    grid: dict[str, list[Any]] | None = None
-    folds: int = 5
-    metric: str | None = None
-    max_leaves: int | None = None
-    max_splits: int | None = None  # of a scorecard, over all its trees
-    interactions: bool | None = None  # False gives each tree of a scorecard one feature
-    safeguards: bool | None = None  # False turns off those that limit the model's shape
+    grid: dict[str, list[Any]] | None = field(
+        default=None, metadata={"description": "By field of `params`, the values to try."}
+    )
+    folds: int = field(default=5, metadata={"description": "For cross-validation, from 2 to 20."})
+    metric: str | None = field(
+        default=None,
+        metadata={"description": "By default `auc` for two classes, `brier` for more, and `rmse` for a number."},
+    )
+    max_leaves: int | None = field(
+        default=None, metadata={"description": "For a tree's automatic search: 64 by default, and at most 256."}
+    )
+    max_splits: int | None = field(
+        default=None, metadata={"description": "For a whole scorecard: 63 by default, and at most 255."}
+    )
+    interactions: bool | None = field(
+        default=None, metadata={"description": "False gives each table of a scorecard one feature."}
+    )
+    safeguards: bool | None = field(default=None, metadata={"description": "False turns the safeguards off."})
 
 
 @dataclass(frozen=True, eq=False)

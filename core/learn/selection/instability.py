@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -30,16 +30,31 @@ class RootFeature:
 # How much a model and its decisions change when it is trained again on resamples of its rows.
 @dataclass(frozen=True)
 class Instability:
-    """Shares are of resamples, or of training rows. Decisions are for classes, and prediction changes for numbers."""
+    """What changes when the model is fitted again on bootstrap resamples.
+
+    A cutoff that training chose is chosen again for each.
+    """
 
     resamples: int
-    root_feature_changed: float
-    root_split_changed: float  # the root sends some training row another way
+    root_feature_changed: float = field(
+        metadata={"description": "The share of resamples that split first on another feature."}
+    )
+    root_split_changed: float = field(
+        metadata={"description": "The share whose root sends any training row another way."}
+    )
     root_features: list[RootFeature]
-    decisions_changed: float | None  # in the average resample
-    decisions_changed_most: float | None  # in the resample that differs most
-    decisions_ever_changed: float | None  # in at least one
-    mean_prediction_change: float | None  # absolute, in the target's units
+    decisions_changed: float | None = field(
+        metadata={"description": "For classes, the share of training rows decided otherwise in the average resample."}
+    )
+    decisions_changed_most: float | None = field(
+        metadata={"description": "The same in the resample that differs most."}
+    )
+    decisions_ever_changed: float | None = field(
+        metadata={"description": "The share decided otherwise in at least one resample."}
+    )
+    mean_prediction_change: float | None = field(
+        metadata={"description": "For a number, the mean absolute change, in the target's units."}
+    )
 
 
 def check_resamples(resamples: int) -> None:

@@ -244,7 +244,12 @@ class ColumnTypes:
         return self._doubtful_decimal(survey, survey.doubtful_number)
 
     def _doubtful_decimal(self, survey: ColumnSurvey, text: str) -> DecimalMark | None:
-        """The decimal mark of a column in which every separator has three digits after it."""
+        """The decimal mark of a column in which every separator has three digits after it.
+
+        A number in the file that fits only one mark settles it. Failing that, 1,200 is twelve hundred beside $ or £ or
+        in a file split at commas, and 1.200 is 1.2 unless the file is split at semicolons or the number has a currency.
+        Any other case is refused.
+        """
         name = survey.column.name
         marks = self._decimal_marks
         if len(marks) == 1:

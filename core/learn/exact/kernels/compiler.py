@@ -3,7 +3,11 @@
 Left to itself, Numba optimises every function together with all that it calls and turns the result into machine code,
 so code eight calls deep is compiled eight times. Here a *step* is only translated, and the *kernel* that Python calls
 optimises all its steps once. If Numba renames the hooks that are overridden here, compiling is slow again but correct.
-This more than halves the time to compile, and changes no result. docs/contributing/learner.md has the measurement.
+
+This more than halves the time to compile, and changes no result. With Numba 0.68.1 on two shared cores of an AMD EPYC,
+`whytree compile` with an empty cache took 56 CPU seconds with this module, and 124 without. To measure it again, make
+`kernel` call `compile_kernel`, and `step` call `register_jitable`, with `forceinline` for an inline step. Keep
+`_nrt=False`.
 
 Reference counting is off throughout: its atomic operations would dominate small nodes, and nothing here allocates.
 """

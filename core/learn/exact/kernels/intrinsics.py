@@ -1,4 +1,10 @@
-"""A few operations that processors have and Numba does not offer. LLVM lowers each for the machine at hand."""
+"""A few operations that processors have and Numba does not offer. LLVM lowers each for the machine at hand.
+
+With `kit.prefetching`, these about halve the time of a shallow fit. `TreeClassifier` on 200,000 rows of 20 normal
+features took 0.10 CPU seconds to depth 8 and 0.33 in full, against 0.22 and 0.47 without them (best of 14 runs, Numba
+0.68.1, two shared cores of an AMD EPYC). To measure it again, write `add_pair`, `take_flags` and `count_below` as plain
+steps, and make `prefetch` do nothing.
+"""
 
 from typing import Any
 
