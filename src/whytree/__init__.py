@@ -1,3 +1,3 @@
 """Decision trees that explain every decision. `whytree.core` is the public Python API."""
 
-__version__ = "2.0.0"
+__version__ = "3.0.0"
