@@ -1,8 +1,10 @@
+import fcntl
 import gc
 import os
 import signal
+import sqlite3
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +15,10 @@ from tests import processes
 from tests.preloaded import preloaded_python
 from tests.processes import Nginx, Postgres, Server, postgres_programs, system_program
 from whytree.core.kit.threads import usable_cores
+from whytree.service.demo import install_demo
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
+from whytree.service.kit.settings import Settings
 
 pytest.register_assert_rewrite("tests.client")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -138,6 +144,28 @@ def start_nginx(tmp_path):
         pytest.skip("needs nginx and openssl")
     with ExitStack() as stack:
         yield lambda server, **options: stack.enter_context(Nginx(server, tmp_path, **options))
+
+
+@pytest.fixture(scope="session")
+def copy_of_demo(tmp_path_factory, worker_id):
+    """Gives the URL of a new SQLite database that holds the demo, which is trained only once."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own if worker_id == "master" else own.parent  # by all of this run's processes
+    original = shared / "demo.db"
+    with (shared / "demo.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        ctx = Context(Settings(database_url=f"sqlite:///{original}"))
+        upgrade(ctx.db)
+        install_demo(ctx)  # which does nothing if it is there
+        ctx.db.close()
+
+    def copy():
+        path = tmp_path_factory.mktemp("demo") / "whytree.db"
+        with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(path)) as target:
+            source.backup(target)
+        return f"sqlite:///{path}"
+
+    return copy
 
 
 def _shared_server(request, kind, tmp_path_factory):

@@ -1,29 +1,36 @@
-"""The commands in the README and on the training page, run as written against `make run` in a fresh copy."""
+"""The commands of the README, the tutorial and the guides, run as written against real servers."""
 
-import json
-import re
+import os
 import shutil
 import subprocess
 
 import pytest
 
-from tests.client import cut_like, ok
-from tests.processes import Server
-from whytree.service.demo import synthetic_loans
+from manual.sample import SAMPLE, sample_loans
+from tests.docs.runner import ROOT, blocks, check, stand_in_clone
+from tests.processes import Server, environment, free_port, postgres_programs
 
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not all(map(shutil.which, ("curl", "jq", "git"))), reason="needs curl, jq and git"),
 ]
 
+DEPLOY = ROOT / "docs/guides/deploy.md"
+GUIDES_ON_THE_DEMO = sorted(set(ROOT.glob("docs/guides/*.md")) - {DEPLOY})
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory, pytestconfig):
-    root, clone = pytestconfig.rootpath, tmp_path_factory.mktemp("clone")
+
+def with_no_database():
+    return {name: value for name, value in environment("").items() if name != "WHYTREE_DATABASE_URL"}
+
+
+@pytest.fixture
+def make_run(tmp_path):
+    """The server that `make run` starts in a fresh copy of the repository."""
+    clone = tmp_path / "clone"
     listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "-z"]
-    for name in subprocess.check_output(listing, cwd=root, text=True).split("\0")[:-1]:
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")[:-1]:
         (clone / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(root / name, clone / name, follow_symlinks=False)
+        shutil.copy(ROOT / name, clone / name, follow_symlinks=False)
     server = Server("", clone)
     server.command = ["make", "run", f"PORT={server.port}"]
     for name in ("WHYTREE_DATABASE_URL", "PYTHONPATH", "MAKEFLAGS"):
@@ -34,40 +41,31 @@ def server(tmp_path_factory, pytestconfig):
         yield server
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+def test_the_readme_gets_the_answer_that_it_shows(make_run, tmp_path):
+    start, request, answer = blocks((ROOT / "README.md").read_text())[:3]
+    assert start.text.startswith("make run ") and answer.language == "json"
+    check([request, answer], tmp_path, make_run.port, with_no_database())
 
 
-def run(script, server, folder):
-    strict = 'curl() { command curl --fail-with-body --noproxy "*" "$@"; }\n'
-    command = ["bash", "-euo", "pipefail", "-c", strict + script.replace("localhost:8000", f"localhost:{server.port}")]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def test_the_tutorial_runs_as_written(tmp_path):
+    page = blocks((ROOT / "docs/tutorial.md").read_text())
+    check(page, stand_in_clone(tmp_path), free_port(), with_no_database())
+    assert "occupation" in (tmp_path / "whytree-tutorial/audit.html").read_text()
 
 
-def test_the_readme_gets_the_answer_that_it_shows(server, tmp_path, pytestconfig):
-    readme = pytestconfig.rootpath / "README.md"
-    start, ask, _ = blocks(readme, "sh")
-    assert start.startswith("make run ")
-    refusal, offer = map(json.loads, blocks(readme, "json"))
-    assert cut_like(json.loads(run(ask, server, tmp_path)), refusal) == refusal
-    advised = refusal["counterfactuals"][0]["changes"]["credit_score"]
-    ask = re.sub(r'"credit_score": \d+', f'"credit_score": {advised}', ask)
-    assert cut_like(json.loads(run(ask, server, tmp_path)), offer) == offer
+@pytest.mark.parametrize("guide", GUIDES_ON_THE_DEMO, ids=lambda guide: guide.stem)
+def test_a_guide_runs_as_written_on_the_demo(guide, start_server, copy_of_demo, tmp_path):
+    clone, server = stand_in_clone(tmp_path), start_server(copy_of_demo())
+    activated = server.env | {"PATH": f"{clone / '.venv/bin'}{os.pathsep}{os.environ['PATH']}"}
+    check(blocks(guide.read_text()), clone, server.port, activated)
 
 
-def test_the_readme_trains_on_a_file_and_audits(server, tmp_path, pytestconfig):
-    (tmp_path / "loans.csv").write_bytes(synthetic_loans(rows=2000, seed=1))
-    said = run(blocks(pytestconfig.rootpath / "README.md", "sh")[-1], server, tmp_path)
-    assert '"version": 1' in said and "credit_score" in said
-    assert "occupation" in (tmp_path / "audit.html").read_text()
+@pytest.mark.postgres
+def test_the_guide_to_deploying_runs_as_written(postgres, tmp_path):
+    env = with_no_database() | {"PGHOST": "127.0.0.1", "PGPORT": str(postgres.port), "PGUSER": "postgres"}
+    env["PATH"] = f"{postgres_programs()}{os.pathsep}{env['PATH']}"  # pg_dump must be as new as the server
+    check(blocks(DEPLOY.read_text()), stand_in_clone(tmp_path), free_port(), env)
 
 
-def test_the_training_page_trains_promotes_and_moves_a_version(server, tmp_path, pytestconfig):
-    run("\n".join(blocks(pytestconfig.rootpath / "docs/reference/training.md", "sh")), server, tmp_path)
-    api = server.client
-    assert ok(api.get("/models/loans"))["aliases"] == {"production": 2}
-    original, copy = (ok(api.get(f"/models/{name}/versions/1")) for name in ("loans", "loans-copy"))
-    assert original["fingerprint"] == copy["fingerprint"]
-    ok(api.put("/models/loans/aliases/production", json={"version": 1}))
+def test_the_sample_file_is_what_its_program_writes():
+    assert SAMPLE.read_bytes() == sample_loans(), "run `python -m manual.sample`"

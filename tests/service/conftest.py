@@ -1,38 +1,10 @@
-import fcntl
 import io
-import sqlite3
-from contextlib import closing
 
 import pandas as pd
 import pytest
 
 from tests.client import new_name, ok, train, upload
-from whytree.service.demo import install_demo, later_loans, synthetic_loans
-from whytree.service.kit.context import Context
-from whytree.service.kit.database.upgrade import upgrade
-from whytree.service.kit.settings import Settings
-
-
-@pytest.fixture(scope="session")
-def copy_of_demo(tmp_path_factory, worker_id):
-    """Gives the URL of a new SQLite database that holds the demo, which is trained only once."""
-    own = tmp_path_factory.getbasetemp()
-    shared = own if worker_id == "master" else own.parent  # by all of this run's processes
-    original = shared / "demo.db"
-    with (shared / "demo.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        ctx = Context(Settings(database_url=f"sqlite:///{original}"))
-        upgrade(ctx.db)
-        install_demo(ctx)  # which does nothing if it is there
-        ctx.db.close()
-
-    def copy():
-        path = tmp_path_factory.mktemp("demo") / "whytree.db"
-        with closing(sqlite3.connect(original)) as source, closing(sqlite3.connect(path)) as target:
-            source.backup(target)
-        return f"sqlite:///{path}"
-
-    return copy
+from whytree.service.demo import later_loans, synthetic_loans
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import io
 import json
 import pickle
-import re
 
 import numpy as np
 import pandas as pd
@@ -65,17 +64,6 @@ def imported(api, content, **options):
 
 def sent(frame):
     return frame.astype(object).where(frame.notna(), None)
-
-
-def test_the_readme_takes_a_fitted_tree_to_a_recorded_decision(sqlite_server, loans, fitted, pytestconfig, capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (pytestconfig.rootpath / "README.md").read_text(), re.S)
-    assert len(code.splitlines()) <= 10
-    X = loans[NUMBERS].sort_values("years_employed", na_position="first")
-    exec(code.replace("http://localhost:8000", sqlite_server.url), names := {"tree": fitted, "X": X})
-    names["api"].close()
-    id, action, reasons = capsys.readouterr().out.split(maxsplit=2)
-    assert action == {"repaid": "approve", "defaulted": "decline"}[fitted.predict(X[:1])[0]]
-    assert ok(sqlite_server.client.get(f"/decisions/{id}"))["action"] == action and "This counted" in reasons
 
 
 @pytest.mark.parametrize(
