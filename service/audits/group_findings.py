@@ -64,15 +64,12 @@ def _with_interval(group: GroupFigures, threshold: float) -> str:
 def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
     """The findings on an attribute's rates of approval.
 
-    Verdicts look only for groups behind the reference, so naming the worst-treated group would otherwise hide its gap.
+    Verdicts look only for groups behind the reference, which would hide the reference's own gap from a group ahead.
     """
     base = reference_group(attribute)
-    ahead = [
-        group
-        for group in reversed(judged_groups(attribute))
-        if attribute.reference_named and _leaves_behind(group, base, threshold)
-    ]
+    ahead = [group for group in reversed(judged_groups(attribute)) if _leaves_behind(group, base, threshold)]
     if ahead:
+        remedy = "without naming one" if attribute.reference_named else f"with “{ahead[0].group}” as the reference"
         yield finding(
             "reference_behind",
             "concern",
@@ -81,7 +78,7 @@ def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
             f"{_quoted(ahead)}",
             f"{percent(base.favorable_rate)} of “{base.group}” got it, against {percent(ahead[0].favorable_rate)} of "
             f"“{ahead[0].group}”. With that group as the reference, this would be a disparity.",
-            "The verdicts here look only for groups that are behind the reference. Audit again without naming one.",
+            f"The verdicts here look only for groups that are behind the reference. Audit again {remedy}.",
         )
     if not ahead or attribute.verdict != "no_disparity":
         yield _decisions(attribute, threshold)

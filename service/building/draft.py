@@ -80,7 +80,7 @@ def make_draft(
         **roles,
         readings=dict(readings),
         wording=wording,
-        guidance=guidance,
+        guidance=_with_units(guidance, readings),
         fairness=fairness,
         drift=drift_baseline(decider.model, train.X, Observed.of(decider, train.X, train.y, train.weight)),
         report=report,
@@ -119,6 +119,13 @@ def _guidance(
     measure = partial(measure_just_passing, X=train.X, weight=train.weight)
     just_reaching = {decider.grades[at].name: measure(decider.requiring(at)) for at in decider.grades_given}
     return replace(guidance, just_passing=measure(decider), just_reaching=just_reaching)
+
+
+def _with_units(guidance: Guidance, readings: Mapping[str, Reading]) -> Guidance:
+    """The guidance, with a percent sign for each column in which 41% is read as 41."""
+    percentages = [name for name, reading in readings.items() if reading.unit == "%" and not reading.as_shares]
+    marked = {name: replace(guidance.words[name], unit="%") for name in percentages if name in guidance.words}
+    return replace(guidance, words=guidance.words | marked)
 
 
 def given_directions(setup: Setup, method: Method) -> Mapping[str, str]:

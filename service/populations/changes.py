@@ -49,7 +49,8 @@ def grade_changes(old: Decider, new: Decider) -> Iterator[PolicyChange]:
             text = f"The new grade “{name}” starts at {_summary(grade)}."
             yield PolicyChange(part="grade", change="added", name=name, text=text)
             continue
-        if start_text(was) != start_text(grade):
+        both_from_zero = was.start == grade.start == 0  # a score of 0 and a probability of 0 each leave nobody out
+        if start_text(was) != start_text(grade) and not both_from_zero:
             text = f"The grade “{name}” starts at {start_text(grade)}, and started at {start_text(was)}."
             yield PolicyChange(part="grade", change="changed", name=name, text=text)
         if clauses := list(_term_clauses(was, grade)):

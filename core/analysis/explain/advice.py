@@ -61,6 +61,7 @@ class ColumnWords:
     decimals: int | None = None  # to which an applicant's amount is rounded
     codes: list[float] = field(default_factory=list)  # even those that the model takes for amounts
     order: list[str] = field(default_factory=list)  # of its categories, if the model itself knows none
+    unit: Literal["", "%"] = ""  # written after each of its amounts
 
 
 @dataclass(frozen=True)

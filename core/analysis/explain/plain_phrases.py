@@ -1,6 +1,7 @@
 """Names and values as an applicant is told them: in words, and with no bare code."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 from whytree.core.analysis.explain.advice import ColumnWords
 from whytree.core.analysis.explain.feature_info import FeatureInfo
@@ -77,6 +78,12 @@ class PlainPhrases(Phrases):
             return wording.yes if value else wording.no
         text = super().exact_value(column, value)
         return text.replace("_", " ") if column.type == "categorical" else text
+
+    def amount(self, column: Column, amount: float) -> str:
+        return super().amount(column, amount) + self.words(column).unit
+
+    def whole_amounts(self, column: Column) -> Callable[[int], str]:
+        return partial(self.amount, column) if self.words(column).unit else super().whole_amounts(column)
 
     def codes(self, column: Column, codes: Iterable[float]) -> str:
         worded = dict.fromkeys(self.value(column, code) for code in sorted(codes))

@@ -291,7 +291,7 @@ def _attribute_warnings(attribute: AttributeFigures) -> list[Notice]:
             message = (
                 f"The reference for {name}, {group.group}, is a group of just {group.count:,}, so ratios are rough."
             )
-            if largest.count >= SIZEABLE_ROWS:
+            if largest.count >= SIZEABLE_ROWS and group.count >= SIZEABLE_ROWS:
                 message += f" An audit with {largest.group} as the reference would have narrower intervals."
             warnings.append(Notice("small_reference", message, name))
     return warnings

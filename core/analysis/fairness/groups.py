@@ -100,13 +100,20 @@ class Grouping:
         return self.labels.index(label)
 
     def default_reference(self, rates: Floats) -> int:
-        """The sizeable group with the highest rate, or else the largest. Those set aside are the last resort."""
+        """The sizeable group with the highest rate, or else the largest. Those set aside are the last resort.
+
+        The reference gets no verdict, so it is never the one group that is behind all others. The largest of those
+        takes its place.
+        """
         sizeable = self.sizeable()
         sizes = self.sizes()
-        if sizeable.any():
-            return int(np.argmax(np.where(sizeable, rates, -np.inf)))
         named = np.where(self.set_aside, 0, sizes)
-        return int(np.argmax(named if named.any() else sizes))
+        if not named.any():
+            return int(np.argmax(sizes))
+        chosen = int(np.argmax(np.where(sizeable, rates, -np.inf) if sizeable.any() else named))
+        others = np.where(np.arange(len(named)) == chosen, 0, named)
+        is_behind_all = others.any() and (rates[others > 0] > rates[chosen]).all()
+        return int(np.argmax(others)) if is_behind_all else chosen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

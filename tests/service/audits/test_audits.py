@@ -70,6 +70,18 @@ def test_naming_the_worst_treated_group_as_reference_does_not_hide_its_gap(api, 
         assert findings[0]["code"] == code and findings[0]["title"].endswith("less often than “male”")
 
 
+def test_a_small_favored_group_does_not_hide_the_gap_of_the_default_reference(api):
+    """Everyone with a score of 1 is approved: all 60 in the north, and half of those in the east and in the west."""
+    frame = pd.DataFrame({"area": ["north"] * 60 + ["east"] * 1000 + ["west"] * 1000})
+    frame["score"] = np.where(frame.area == "north", 1, frame.index % 2)
+    frame["status"] = np.where(frame.score, "repaid", "defaulted")
+    dataset = upload(api, frame.to_csv(index=False).encode())
+    version = train(api, dataset, "status", favorable="repaid", protected=["area"], params={"max_depth": 1})
+    (found,) = (each for each in audit(api, version, dataset=dataset["id"])["findings"] if each["attribute"] == "area")
+    assert found["code"] == "reference_behind" and found["title"].endswith("less often than “north”")
+    assert "Audit again with “north” as the reference." in " ".join(found["points"])
+
+
 def test_an_attribute_that_no_applicant_was_sent_with_gets_one_warning(api, loans_data):
     version = train(api, loans_data, "status", bands=BANDS, **ROLES)
     ok(api.post("/predict", json={"model": version["model"], "features": EXAMPLE_FEATURES}))

@@ -139,3 +139,18 @@ def test_a_target_of_true_and_false_predicts_them_and_not_text(api):
 
 def test_a_version_sent_as_a_form_is_told_how_to_come(api):
     refused(api.post("/models/any/import", files={"file": ("v.json", b"{}")}), 422, "--data-binary")
+
+
+@pytest.mark.parametrize("family", ["tree", "scorecard"])
+def test_a_percentage_is_told_with_its_sign_even_after_a_revision(api, family):
+    rows = [f"{n % 60}%,{'bad' if (n % 60 > 30) != (n % 7 == 0) else 'good'}" for n in range(1200)]
+    dataset = upload(api, "\n".join(["debt_ratio,status", *rows]).encode())
+    name = train(api, dataset, "status", favorable="good", family=family, cutoff=0.5)["model"]
+    ok(api.post(f"/models/{name}/versions/1/revise", json={"cutoff": 0.6}), 201)
+    for number in (1, 2):
+        body = {"model": f"{name}@{number}", "record": False, "features": {"debt_ratio": "41%"}}
+        answer = ok(api.post("/explain", json=body))
+        assert answer["adverse_factors"][0]["text"] == "debt ratio is too high (41%)"
+        assert "were 30% instead of 41%" in answer["counterfactuals"][0]["text"]
+        assert "is 41%" in answer["reasons"][0]["text"]
+        assert answer["counterfactuals"][0]["changes"] == {"debt_ratio": 30}

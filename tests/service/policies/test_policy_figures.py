@@ -234,3 +234,10 @@ def test_a_cards_validation_report_states_the_policys_inputs(api, dataset):
     card = {"family": "scorecard", "features": ["loan"], "tune": {"max_splits": 2, "folds": 2}}
     version = train(api, dataset, "status", favorable="good", inputs=FRAUD_INPUT, rules=[FRAUD], **card)
     assert "The input fraud is one of {yes, no}." in run(api, "/evaluations", version)[1]
+
+
+def test_a_grade_from_zero_is_the_same_as_a_score_and_as_a_probability(api):
+    options = {"favorable": "good", "family": "scorecard", "tune": {"max_splits": 4, "folds": 2}}
+    card = train(api, upload_frame(api, loans(600, 3)), "status", grades=[GRADES[1]], **options)
+    by_score = revised(api, card, grades=[{"name": "B", "from_score": 0, "terms": GRADES[1]["terms"]}])
+    assert compare(api, card, by_score)["policy_changes"] == []

@@ -143,13 +143,23 @@ def test_the_verdict_follows_the_threshold():
     ("counts", "reference"),
     [
         ([(99, 99), (50, 100), (100, 300)], "b"),  # under 100 rows
-        ([(150, 150), (4000, 8000)], "b"),  # under 2%
-        ([(10, 10), (5, 20)], "b"),  # none is sizeable, so the largest
+        ([(150, 150), (4000, 8000), (40, 100)], "b"),  # under 2%
+        ([(10, 10), (5, 20), (1, 10)], "b"),  # none is sizeable, so the largest
         ([(60, 100), (500, 1000)], "a"),
     ],
 )
 def test_the_default_reference_is_the_best_treated_sizeable_group(counts, reference):
     assert [name for name, group in from_counts(*counts).items() if group.is_reference] == [reference]
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "verdict"),
+    [((150, 150), (4000, 8000), "disparity"), ((7, 10), (120, 190), "insufficient_evidence")],
+)
+def test_the_worst_treated_group_gets_a_verdict_however_large_it_is(small, large, verdict):
+    groups = from_counts(small, large)
+    assert groups["a"].is_reference
+    assert groups["b"].verdict == verdict
 
 
 @pytest.mark.parametrize("rows", [20, 2000])
