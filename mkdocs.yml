@@ -1,6 +1,5 @@
 site_name: whytree
 strict: true
-use_directory_urls: false  # so that the site also opens straight from its folder
 
 validation:
   omitted_files: warn
@@ -14,6 +13,7 @@ theme:
   features: [content.code.copy, navigation.footer, navigation.sections]
 
 plugins: [search]
+extra_css: [wide.css]
 
 markdown_extensions:
   - pymdownx.superfences

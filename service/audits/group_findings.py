@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from whytree.core.analysis.fairness.audit import AttributeFigures
-from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
-from whytree.core.analysis.fairness.groups import is_set_aside
+from whytree.core.analysis.fairness.figures import FEWEST_TO_CLEAR, GroupFigures, verdict_of
+from whytree.core.analysis.fairness.groups import SIZEABLE_ROWS, is_set_aside
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import excludes
 from whytree.core.kit.numbers import amount, counted, percent, points, ratio, ratio_range, size, whole
@@ -82,11 +82,48 @@ def _rates(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
         )
     if not ahead or attribute.verdict != "no_disparity":
         yield _decisions(attribute, threshold)
+    if attribute.verdict != "disparity" and len(attribute.columns) == 1:
+        yield from _declines(attribute, threshold)
+
+
+def _declines(attribute: AttributeFigures, threshold: float) -> Iterator[Finding]:
+    """A gap in declines, which rates of approval hide where the other groups are referred instead."""
+    groups = [group for group in attribute.groups if group.count and not group.set_aside]
+    if not any(group.referral_rate for group in groups):
+        return
+    sizeable = [group for group in groups if group.count >= SIZEABLE_ROWS]
+    best = min(sizeable or groups, key=lambda group: group.decline_rate or 0.0)
+    ratios = [(intervals.ratio(_not_declined(group), _not_declined(best)), group) for group in groups]
+    behind = [(spared, group) for spared, group in ratios if verdict_of(spared.interval, threshold) == "disparity"]
+    if behind:
+        spared, worst = min(behind, key=lambda pair: pair[0].value or 0.0)
+        yield finding(
+            "decline_disparity",
+            "concern",
+            attribute.name,
+            f"By {attribute.name}, “{worst.group}” is declined more often than “{best.group}”",
+            _referrals(worst, best),
+            f"Counting everyone who is not declined, the ratio is {ratio(spared.value)} (95% interval "
+            f"{ratio_range(spared.interval, threshold)}). So the gap in approvals depends on how reviews end.",
+        )
+
+
+def _not_declined(group: GroupFigures) -> intervals.Count:
+    return intervals.Count(round(group.count * (1 - (group.decline_rate or 0.0))), group.count)
 
 
 def _leaves_behind(group: GroupFigures, base: GroupFigures, threshold: float) -> bool:
     counts = (intervals.Count(each.favorable_count or 0, each.count) for each in (base, group))
     return verdict_of(intervals.ratio(*counts).interval, threshold) == "disparity"
+
+
+def _doubt(group: GroupFigures, base: GroupFigures, threshold: float) -> str:
+    if group.count < FEWEST_TO_CLEAR:
+        return f"“{group.group}” has only {_rows(group.count)}, which is too few to rule a disparity out."
+    return (
+        f"“{group.group}”, with {_rows(group.count)}, has an impact ratio of {_with_interval(group, threshold)} "
+        f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
+    )
 
 
 def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
@@ -116,11 +153,7 @@ def _decisions(attribute: AttributeFigures, threshold: float) -> Finding:
         why = why if groups else f"Every applicant is in one group, “{base.group}”."
         return finding("insufficient_evidence", "open", name, f"By {name}, no ratio can be worked out", why)
     if unsure:
-        sentences = [
-            f"“{group.group}”, with {_rows(group.count)}, has an impact ratio of {_with_interval(group, threshold)} "
-            f"against “{base.group}”. The true ratio may lie on either side of {threshold:g}."
-            for group in unsure[:MOST_NAMED]
-        ]
+        sentences = [_doubt(group, base, threshold) for group in unsure[:MOST_NAMED]]
         title = f"By {name}, the evidence is insufficient for {_quoted(unsure)}"
         return finding("insufficient_evidence", "open", name, title, *sentences)
     lowest = min(groups, key=lambda group: group.impact_ratio or 0.0)

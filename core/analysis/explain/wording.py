@@ -212,9 +212,9 @@ def default_wording(family: Family) -> Wording:
     typical = "so it got the points of a typical value"
     return Wording(
         typical_step=f"{{name}} has a value that its table does not list, {typical}",
-        typical_missing_step=f"{{name}} is missing, which its table does not list, {typical}",
+        typical_missing_step=f"{{name}} is missing, as it never was in training, {typical}",
         typical_warning=f"The table of {{name}} does not list this value, {typical}. Review this decision.",
-        typical_missing_warning=f"The table of {{name}} lists no missing value, {typical}. Review this decision.",
+        typical_missing_warning=f"No training row lacked {{name}}, {typical}. Review this decision.",
         unseen_step=f"{{name}} has a value that its table does not list, {commonest}",
         unseen_missing_step=f"{{name}} is missing, which its table does not list, {commonest}",
         unseen_warning=f"The table of {{name}} does not list this value, {commonest}. Review this decision.",

@@ -24,10 +24,12 @@ from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.analysis.statistics.intervals import holm
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
+from whytree.core.policy.actions import REFER
 from whytree.core.policy.policy import Decider
 
 MANY_TESTS = 5
 MOST_DEFAULT_PAIRS = 15
+_MANY_REFERRED = 0.1
 _SPLITS_LISTED = 20_000  # for one attribute, shared among its groups
 
 
@@ -260,6 +262,13 @@ def _warnings(attributes: list[AttributeFigures], audited: AuditedRows, tests: i
             "historical gap rest on the others, and mislead if those were picked, as by an earlier model's approval."
         )
         warnings.append(Notice("partial_outcomes", message))
+    referred = float(np.mean(audited.actions == REFER)) if audited.actions is not None else 0.0
+    if referred >= _MANY_REFERRED:
+        message = (
+            f"{referred:.0%} of the rows are referred, and count as not approved. So the impact ratios may change once "
+            "people have decided them. Read each group's rate of declines too."
+        )
+        warnings.append(Notice("many_referred", message))
     for attribute in attributes:
         if len(attribute.columns) == 1 and attribute.same_as is None:
             warnings += _attribute_warnings(attribute)

@@ -25,6 +25,7 @@ from whytree.core.policy.policy import Decider
 Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence"]
 
 THRESHOLD = 0.8
+FEWEST_TO_CLEAR = 10  # rows. With fewer, an interval's lower end is too hopeful to rule a disparity out
 CALIBRATION_BINS = 5
 
 
@@ -290,10 +291,13 @@ def _of_decisions(tally: _Tally, base: _Tally, threshold: float) -> dict[str, An
         shortfall = Estimate(0.0 - rows * gap.value, (-rows * gap.interval[1], -rows * gap.interval[0]))
     ratio = intervals.ratio(tally.favorable, base.favorable)
     compared = _against(tally, base, impact_ratio=ratio, gap=gap, shortfall=shortfall)
+    verdict = verdict_of(compared["impact_ratio_interval"], threshold)
+    if verdict == "no_disparity" and tally is not base and rows < FEWEST_TO_CLEAR:
+        verdict = "insufficient_evidence"
     return {
         "favorable_count": round(tally.people(tally.approved)),
         "p_value": None if tally is base else intervals.fisher(tally.favorable, base.favorable),
-        "verdict": verdict_of(compared["impact_ratio_interval"], threshold),
+        "verdict": verdict,
         **named(**action_rates(tally.actions, tally.weight)),
         **compared,
     }

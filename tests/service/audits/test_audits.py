@@ -82,6 +82,25 @@ def test_a_small_favored_group_does_not_hide_the_gap_of_the_default_reference(ap
     assert "Audit again with “north” as the reference." in " ".join(found["points"])
 
 
+def test_equal_approvals_do_not_hide_that_one_group_is_declined_where_the_other_is_referred(api):
+    frame = pd.DataFrame({"area": ["east"] * 1000 + ["west"] * 1000})
+    frame["score"] = frame.index % 2
+    frame["desk"] = np.where((frame.area == "east") & (frame.score == 0), "branch", "online")
+    frame["status"] = np.where(frame.score, "repaid", "defaulted")
+    dataset = upload(api, frame.to_csv(index=False).encode())
+    rule = {"name": "seen", "action": "refer", "when": [{"feature": "desk", "operator": "in", "operand": ["branch"]}]}
+    options = {"favorable": "repaid", "protected": ["area"], "features": ["score"], "params": {"max_depth": 1}}
+    result = audit(api, train(api, dataset, "status", rules=[rule], **options), dataset=dataset["id"])
+    assert result["verdicts"]["area"] == "no_disparity"
+    first = result["findings"][0]
+    assert first["code"] == "decline_disparity"
+    assert first["title"] == "By area, “west” is declined more often than “east”"
+    assert "the ratio is 0.50" in first["points"][1]
+    (warning,) = (each for each in result["warnings"] if each["code"] == "many_referred")
+    assert warning["message"].startswith("25% of the rows are referred")
+    assert "is declined more often" in api.get(f"/audits/{result['id']}/report").text
+
+
 def test_an_attribute_that_no_applicant_was_sent_with_gets_one_warning(api, loans_data):
     version = train(api, loans_data, "status", bands=BANDS, **ROLES)
     ok(api.post("/predict", json={"model": version["model"], "features": EXAMPLE_FEATURES}))

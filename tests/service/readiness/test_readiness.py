@@ -104,6 +104,26 @@ def test_what_a_committee_would_ask_about_is_on_the_list(api, odd_book, feature,
     assert concern["code"] == code and words in concern["text"]
 
 
+@pytest.mark.parametrize(
+    ("feature", "code", "condition"),
+    [
+        ("checking", "unknown_pays", {"operator": "in", "operand": ["unknown"]}),
+        ("arrears", "missing_scores_best", {"operator": "is_missing"}),
+    ],
+)
+def test_a_rule_that_refers_everyone_with_the_answer_settles_its_concern(api, odd_book, feature, code, condition):
+    name = finish(api, "/train", request(odd_book, [feature], params={"max_leaf_nodes": 2}))["model"]
+
+    def concerns_under(*when):
+        rule = {"name": "look", "action": "refer", "when": when}
+        revised = ok(api.post(f"/models/{name}/versions/1/revise", json={"rules": [rule]}), 201)
+        return [each["code"] for each in revised["concerns"]]
+
+    answered = {"feature": feature, **condition}
+    assert code not in concerns_under(answered)
+    assert code in concerns_under(answered, {"feature": "debt", "operator": ">", "operand": 90})
+
+
 def test_a_sound_version_has_an_empty_list_once_it_is_worded_audited_and_evaluated(api, book):
     left_out = ["income", "arrears", "age", "state", "recovered"]  # and training leaves out loan_id and sex
     name = finish(api, "/train", request(book, None, exclude=left_out))["model"]

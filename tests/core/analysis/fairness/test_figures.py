@@ -134,6 +134,11 @@ def test_a_group_with_no_favorable_outcomes_keeps_its_ratio():
     assert (group.impact_ratio, group.verdict, group.false_positive_rate) == (0.2, "disparity", 0.1)
 
 
+def test_one_approved_person_does_not_clear_a_group():
+    assert from_counts((1, 1), (200, 1000), (100, 1000))["a"].verdict == "insufficient_evidence"
+    assert from_counts((10, 10), (200, 1000), (100, 1000))["a"].verdict == "no_disparity"
+
+
 def test_the_verdict_follows_the_threshold():
     verdicts = [from_counts((400, 1000), (500, 1000), threshold=at)["a"].verdict for at in (0.7, 0.8, 0.9)]
     assert verdicts == ["no_disparity", "insufficient_evidence", "disparity"]
