@@ -78,7 +78,7 @@ def test_old_referrals_join_the_queue_and_old_outcomes_the_chain(database_url):
     with db.read() as connection:
         assert connection.scalars(text("SELECT id FROM decisions WHERE awaits_review")).all() == ["000"]
         chained = EntryCheck(connection, None)
-    assert (len(chained.entries), list(chained.problems())) == (302, [])
+        assert (len(chained.entries), list(chained.problems())) == (302, [])
     kept = {(entry.content, entry.made_at, entry.caller) for entry in chained.entries}
     assert kept == {('"repaid"', "2026-03-31T14:30:00.000000Z", "servicing")}
     db.close()
