@@ -18,5 +18,5 @@ def generated_files() -> dict[str, str]:
         "requests": requests.page(document),
         "codes": codes.page(),
     }
-    files = {f"reference/{name}.md": f"{_MARK}\n\n{text}" for name, text in pages.items()}
+    files = {f"reference/{name}.md": f"{text}\n{_MARK}\n" for name, text in pages.items()}
     return files | {"openapi.json": json.dumps(document, indent=2) + "\n"}

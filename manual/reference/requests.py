@@ -9,7 +9,8 @@ from manual.reference.routes import operations
 
 _INTRODUCTION = """\
 These are the fields of each request's body, and the options of its address, with their defaults. A star marks a field
-that must be sent. A running server's `/docs` has each type and range, and the fields of every answer."""
+that must be sent. `VERSION` stands for `/models/{name}/versions/{version}`. A running server's `/docs` has each type
+and range, and the fields of every answer."""
 # api.md has these, which many routes share. A version's file and the inference protocol have pages of their own.
 _CONVENTIONS = {"cursor", "wait"}
 _PAGED_BY = "limit"
@@ -91,10 +92,11 @@ class _Writer:
     def _fields(self, name: str) -> list[Option]:
         schema = self._schemas[name]
         required = schema.get("required", [])
-        return [
+        fields = [
             Option(field, each, each.get("description", ""), field in required)
             for field, each in schema["properties"].items()
         ]
+        return sorted(fields, key=lambda field: not field.required)
 
     def _line(self, option: Option) -> str:
         notes = []
