@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from whytree.core.analysis.fairness.audit import AttributeFigures
-from whytree.core.analysis.fairness.figures import FEWEST_TO_CLEAR, GroupFigures, verdict_of
-from whytree.core.analysis.fairness.groups import SIZEABLE_ROWS, is_set_aside
+from whytree.core.analysis.fairness.figures import GroupFigures, verdict_of
+from whytree.core.analysis.fairness.groups import FEWEST_TO_CLEAR, SIZEABLE_ROWS, is_set_aside
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.intervals import excludes
 from whytree.core.kit.numbers import amount, counted, percent, points, ratio, ratio_range, size, whole

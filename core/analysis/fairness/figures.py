@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from whytree.core.analysis.fairness.groups import Grouping, Membership, is_set_aside
+from whytree.core.analysis.fairness.groups import FEWEST_TO_CLEAR, Grouping, Membership, is_set_aside
 from whytree.core.analysis.fairness.tracing import FeatureGap, SplitGap
 from whytree.core.analysis.statistics import intervals
 from whytree.core.analysis.statistics.calibration import StatedRates, equal_bins, rows_by_bin
@@ -25,7 +25,6 @@ from whytree.core.policy.policy import Decider
 Verdict: TypeAlias = Literal["disparity", "no_disparity", "insufficient_evidence"]
 
 THRESHOLD = 0.8
-FEWEST_TO_CLEAR = 10  # rows. With fewer, an interval's lower end is too hopeful to rule a disparity out
 CALIBRATION_BINS = 5
 
 

@@ -23,6 +23,7 @@ Edge: TypeAlias = int | float | str
 MOST_NUMBERS = 20
 MOST_CATEGORIES = 100
 MOST_COMBINATIONS = 200
+FEWEST_TO_CLEAR = 10  # rows. With fewer, an interval's lower end is too hopeful to rule a disparity out
 SIZEABLE_ROWS = 100
 SIZEABLE_SHARE = 0.02
 JOINER = " & "
@@ -103,7 +104,7 @@ class Grouping:
         """The sizeable group with the highest rate, or else the largest. Those set aside are the last resort.
 
         The reference gets no verdict, so it is never the one group that is behind all others. The largest of those
-        takes its place.
+        takes its place, unless it is so small that its own verdict leaves the matter open.
         """
         sizeable = self.sizeable()
         sizes = self.sizes()
@@ -112,7 +113,7 @@ class Grouping:
             return int(np.argmax(sizes))
         chosen = int(np.argmax(np.where(sizeable, rates, -np.inf) if sizeable.any() else named))
         others = np.where(np.arange(len(named)) == chosen, 0, named)
-        is_behind_all = others.any() and (rates[others > 0] > rates[chosen]).all()
+        is_behind_all = others.max() >= FEWEST_TO_CLEAR and (rates[others > 0] > rates[chosen]).all()
         return int(np.argmax(others)) if is_behind_all else chosen
 
 
