@@ -1,6 +1,6 @@
 """How fast a tree is fitted and applied, beside scikit-learn, YDF and LightGBM on the same cores.
 
-    python -m benchmarks.speed [--data FOLDER] [--small] [--chart docs/images/speed.png]
+    python -m benchmarks.speed [--data FOLDER] [--small] [--chart FILE]
 
 Every time is the whole of `fit` or `predict`, checks and sorting included, after compilation. Each learner repeats
 for the same number of seconds, or runs once if it takes longer, and its best run counts.
