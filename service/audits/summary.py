@@ -15,7 +15,7 @@ _MOST_OTHERS = 5
 _MAIN_PART = 0.2  # of a gap
 _ROUTINE = ("many_tests", "missing_group", "intersections_left_out", "age_not_checked", "age_in_formula")
 _STEPS = {
-    "reference_behind": "Audit again without naming a reference for {names}.",
+    "reference_behind": "Audit again with the group that is ahead as the reference for {names}.",
     "equal_opportunity": "By {names}, weigh how much more often one group's good applicants are refused.",
     "score_gap": "Decide whether the gap in predictions by {names} is justified.",
     "term_gap": "Decide whether differences in risk justify the gap in terms by {names}.",

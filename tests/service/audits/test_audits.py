@@ -77,7 +77,9 @@ def test_a_small_favored_group_does_not_hide_the_gap_of_the_default_reference(ap
     frame["status"] = np.where(frame.score, "repaid", "defaulted")
     dataset = upload(api, frame.to_csv(index=False).encode())
     version = train(api, dataset, "status", favorable="repaid", protected=["area"], params={"max_depth": 1})
-    (found,) = (each for each in audit(api, version, dataset=dataset["id"])["findings"] if each["attribute"] == "area")
+    result = audit(api, version, dataset=dataset["id"])
+    assert "with the group that is ahead as the reference" in api.get(f"/audits/{result['id']}/report").text
+    (found,) = (each for each in result["findings"] if each["attribute"] == "area")
     assert found["code"] == "reference_behind" and found["title"].endswith("less often than “north”")
     assert "Audit again with “north” as the reference." in " ".join(found["points"])
 
