@@ -81,6 +81,10 @@ class BoundRule(NamedTuple):
                 return False
         return True
 
+    def holds_for_all_with(self, feature: int, value: float) -> bool:
+        """Whether the rule holds for everyone who has this encoded value, whatever their others."""
+        return self.region.keys() == {feature} and self.region[feature].contains(value)
+
     def rows(self, X: Floats) -> Bools:
         """Whether the rule holds for each encoded row."""
         return np.all([contained(allowed, X[:, feature]) for feature, allowed in self.region.items()], axis=0)

@@ -1,5 +1,6 @@
 """What a lender should know of a new policy."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -105,7 +106,7 @@ def _missing_field_warnings(decider: Decider, readings: Mapping[str, Reading]) -
             continue
         rules = [bound for bound in decider.rules if feature in bound.region]
         limits = [bound.rule.name for bound in rules if not bound.region[feature].missing]
-        if limits and not any(len(bound.region) == 1 and bound.region[feature].missing for bound in rules):
+        if limits and not any(bound.holds_for_all_with(feature, math.nan) for bound in rules):
             when = "a part is missing or a divisor is 0" if readings[name].formula else "a request sends null"
             message = (
                 f"The rule {limits[0]!r} does not hold where {name!r} is missing, as it is if {when}."

@@ -55,6 +55,11 @@ class Question(NamedTuple):
         """Whether the question is a list of rows, so that an error must name its row."""
         return self.batch or len(self.applicants) > 1
 
+    @property
+    def searches(self) -> bool:
+        """Whether the answer has any field that can take a search to find."""
+        return self.explain and self.fields.searches
+
     def retry(self, caller: Caller) -> Retry | None:
         """What marks another sending of this request as a retry. None without an Idempotency-Key."""
         if self.idempotency_key is None:
@@ -94,7 +99,7 @@ async def make_decisions(ctx: Context, caller: Caller, question: Question, text:
             if question.record and "@" in question.model:  # a bare name is the production version
                 await require_production_quickly(ctx, version)
             features = [each.features for each in applicants]
-            hand_over_if_heavy(version, features, explain=question.explain and question.fields.searches)
+            hand_over_if_heavy(version, features, explain=question.searches)
             by_column = len(applicants) >= FEWEST_ROWS and not question.explain
             if by_column and (batch := batch_of(version, features)):
                 answers, records = _all_at_once(batch, version, caller, question, text)
@@ -243,9 +248,7 @@ def _first_answers(
         raise key_reused()
     version = load_version(ctx, rows[0].model, rows[0].version)
     # This may not be the version that is named now, whose workload was checked.
-    hand_over_if_heavy(
-        version, [each.features for each in question.applicants], explain=question.explain and question.fields.searches
-    )
+    hand_over_if_heavy(version, [each.features for each in question.applicants], explain=question.searches)
     answers = [as_on_the_day(version, row) for row in rows]
     if text:
         text.clear()

@@ -24,6 +24,7 @@ from whytree.core.analysis.statistics.grades import GradedRows
 from whytree.core.analysis.statistics.intervals import holm
 from whytree.core.kit.arrays import Floats
 from whytree.core.kit.feedback import InputError, Notice, Progress, no_progress, part_of
+from whytree.core.kit.numbers import whole_percent
 from whytree.core.policy.actions import REFER
 from whytree.core.policy.policy import Decider
 
@@ -265,8 +266,8 @@ def _warnings(attributes: list[AttributeFigures], audited: AuditedRows, tests: i
     referred = float(np.mean(audited.actions == REFER)) if audited.actions is not None else 0.0
     if referred >= _MANY_REFERRED:
         message = (
-            f"{referred:.0%} of the rows are referred, and count as not approved. So the impact ratios may change once "
-            "people have decided them. Read each group's rate of declines too."
+            f"{whole_percent(referred)} of the rows are referred, and count as not approved. So the impact ratios may "
+            "change once people have decided them. Read each group's rate of declines too."
         )
         warnings.append(Notice("many_referred", message))
     for attribute in attributes:

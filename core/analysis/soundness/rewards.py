@@ -180,19 +180,14 @@ class _TreeCheck:
         if not (gaps and feature in gaps.required):
             answers.insert(0, math.nan)
         for answer in answers:
-            if self._is_stopped(feature, answer):
-                continue
+            if any(bound.holds_for_all_with(feature, answer) for bound in self._decider.rules):
+                continue  # everyone who gives it is referred or declined
             own = cells.missing if math.isnan(answer) else cells.of_value(answer)
             gain = max(self._gains(feature, cells.of_value(typical), own, answer), default=0.0)
             is_best = all(self._gain(*pair) <= 0 for pair in self._moves(feature, own, ~own))
             if gain or (is_best and any(self._gains(feature, ~own, own, answer))):
                 category = None if math.isnan(answer) else column.categories[int(answer)]
                 yield UndueReward(category, gain, spread.share_of(answer) if spread else None, is_best)
-
-    def _is_stopped(self, feature: int, answer: float) -> bool:
-        """Whether a rule refers or declines everyone who gives this answer."""
-        regions = (bound.region for bound in self._decider.rules)
-        return any(list(region) == [feature] and region[feature].contains(answer) for region in regions)
 
     def _gains(self, feature: int, start: int, end: int, answer: float) -> Iterator[float]:
         """What those gain who change from some cells to the one of `answer`, if they gain and are not referred."""
