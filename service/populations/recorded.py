@@ -10,7 +10,8 @@ from whytree.core.analysis.monitoring.observed import Observed
 from whytree.core.kit.arrays import Floats, Ints
 from whytree.core.kit.feedback import Progress
 from whytree.core.schema.columns import Column
-from whytree.core.schema.reading import Reading
+from whytree.core.schema.formulas import parts_behind
+from whytree.core.schema.reading import Reading, formulas_in
 from whytree.service.ledger.reading.logged import LogReader
 from whytree.service.populations.attributes import Attribute, OpenColumn
 from whytree.service.populations.decided import DecidedRows
@@ -48,13 +49,14 @@ class RecordedRows:
 def read_recorded(reader: LogReader, version: Version, wanted: WantedFields, progress: Progress) -> RecordedRows:
     """Read decisions that were made with the model of `version`."""
     attributes = [SentField(column, wanted.readings[column.name]) for column in wanted.attributes]
+    parts = _parts_of(attributes, wanted.readings)
     probabilities = [SentField(Column(name), _NUMBER) for name in wanted.probabilities]
 
     @cache
     def decoder_for(maker: Version) -> FieldDecoder:
         as_decided = () if wanted.to_decide else wanted.versions
         features = [field for each in as_decided for field in fields_as_decided(each, maker).values()]
-        return FieldDecoder([*features, *attributes, *probabilities])
+        return FieldDecoder([*features, *attributes, *parts.values(), *probabilities])
 
     matrices = [GrowingMatrix(len(each.decider.columns), reader.expected) for each in wanted.versions]
     others = GrowingMatrix(len(attributes) + len(probabilities), reader.expected)
@@ -64,7 +66,8 @@ def read_recorded(reader: LogReader, version: Version, wanted: WantedFields, pro
         sent = SentFeatures(part, decoder_for(part.maker))
         for each, matrix in zip(wanted.versions, matrices, strict=True):
             matrix.add(sent.to_decide(each) if wanted.to_decide else sent.as_decided(each))
-        columns = [*map(sent.encoded, attributes), *map(sent.probabilities, probabilities)]
+        columns = [sent.worked_out(field, parts) for field in attributes]
+        columns += map(sent.probabilities, probabilities)
         others.add(np.reshape(columns, (len(columns), len(part.ids))).T)
         decided.add(part)
     for follow_ups in reader.follow_ups():
@@ -81,6 +84,13 @@ def read_recorded(reader: LogReader, version: Version, wanted: WantedFields, pro
         days=days,
         made_by=made_by,
     )
+
+
+def _parts_of(fields: Sequence[SentField], readings: Mapping[str, Reading]) -> dict[str, SentField]:
+    """The fields that any derived ones among `fields` are worked out from, by name."""
+    formulas = formulas_in(readings)
+    names = (name for field in fields for name in parts_behind(field.column.name, formulas))
+    return {name: SentField(Column(name, readings[name].type), readings[name]) for name in names}
 
 
 def _settled(column: OpenColumn, readings: Mapping[str, Reading], values: Floats) -> Attribute:

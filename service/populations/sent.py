@@ -92,6 +92,12 @@ class SentFeatures:
                 raise self._refusal(self._part.maker, self._rows) from None
         return field.column.encode_all([_read_or_missing(field.reading, raw) for raw in self._raws(field)])
 
+    def worked_out(self, field: SentField, parts: Mapping[str, SentField]) -> Floats:
+        """As `encoded`, for a field that may be derived from `parts`. What was sent under its own name is not used."""
+        if (formula := field.reading.formula) is None:
+            return self.encoded(field)
+        return formula.for_rows({name: self.worked_out(parts[name], parts) for name in formula.parts})
+
     def probabilities(self, field: SentField) -> Floats:
         """A group's probabilities. They need not be a column of the training data, so nothing may have checked them."""
         raws = self._raws(field)

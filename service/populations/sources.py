@@ -172,7 +172,7 @@ class PopulationSource:
     def _readings(self, dataset: Dataset | None) -> dict[str, Reading]:
         """How to read each column, including a data set's attributes that the training data did not have."""
         more = dataset.readings if dataset else dict.fromkeys(self.sent_dates, Reading(type="date"))
-        return {**more, **{name: each for name, each in self.version.content.readings.items() if not each.formula}}
+        return {**more, **self.version.content.readings}
 
     def _test_rows(self) -> tuple[str, Bools]:
         if (reason := why_rows_absent(self.ctx, self.version)) is None:

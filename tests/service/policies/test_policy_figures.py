@@ -208,6 +208,19 @@ def test_age_that_is_worked_out_from_a_date_of_birth_is_checked(api, version, na
     assert [each["code"] for each in audit["findings"] if each["code"].startswith("age_")] == [finding]
 
 
+def test_groups_can_be_made_by_a_derived_field(api, version):
+    aged = revised(api, version, derived={"days": "applied_on - date_of_birth", "age": "days / 365.25"})
+    frame = loans(400, 5)
+    approved = ask(api, aged, frame, record=True).action == "approve"
+    is_older = (pd.to_datetime(frame.applied_on) - pd.to_datetime(frame.date_of_birth)).dt.days / 365.25 >= 62
+    expected = [(sum(rows), pytest.approx(approved[rows].mean())) for rows in (~is_older, is_older)]
+    stale = upload_frame(api, frame.assign(age=30, fraud="no"))  # a file's own column of that name is not used
+    for rows in ({"dataset": stale["id"]}, {"decisions": {}}):
+        audit, _ = run(api, "/audits", aged, protected=["age"], bands={"age": [62]}, **rows)
+        (attribute,) = audit["attributes"]
+        assert [(group["count"], group["favorable_rate"]) for group in attribute["groups"]] == expected
+
+
 def test_an_alternative_needs_no_part_that_is_withheld_and_keeps_the_grades(api, per_head):
     baseline = revised(api, per_head, grades=GRADES[:1], cutoff=0.8)
     result = finish(api, "/alternatives", {"model": reference(baseline), "attribute": "dependents", "targets": [0.85]})
