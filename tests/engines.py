@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
+from decimal import Decimal
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def answers(engine, expression, columns, rows, types=TYPES):
     tuples = ", ".join(f"({', '.join(next(marks) for _ in range(len(row) + 1))})" for row in rows)
     engine.execute(f"INSERT INTO applicants VALUES {tuples}", [v for n, row in enumerate(rows) for v in (n, *row)])
     query = f"SELECT answer FROM (SELECT position, {expression} AS answer FROM applicants) AS t ORDER BY position"
-    return [answer for (answer,) in engine.execute(query).fetchall()]
+    found = (answer for (answer,) in engine.execute(query).fetchall())
+    return [float(answer) if isinstance(answer, Decimal) else answer for answer in found]  # such as a rate of 7.9
 
 
 def onnx_answers(document, inputs):

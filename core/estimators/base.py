@@ -12,7 +12,7 @@ from whytree.core.analysis.export.readable.svg import to_svg
 from whytree.core.analysis.export.readable.text import to_text
 from whytree.core.analysis.export.runnable.onnx import to_onnx
 from whytree.core.analysis.export.runnable.pmml import to_pmml
-from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
+from whytree.core.analysis.export.runnable.sql import to_sql
 from whytree.core.estimators.frames import column_position, encode_rows, feature_names, finite, learn_columns
 from whytree.core.estimators.targets import conventional, sample_weights, target_vector
 from whytree.core.imports.imported import Imported, Origin
@@ -148,7 +148,7 @@ class Estimator:
     def feature_importances_(self) -> Floats:
         return self._decider.model.importances
 
-    def export(self, format: Format = "text", *, output: SqlOutput | None = None) -> Any:
+    def export(self, format: Format = "text", *, output: str | None = None) -> Any:
         """Export the model: to read or draw, to run elsewhere, or as the `version` that a server imports.
 
         ONNX is bytes, and the others are text. `output` chooses what SQL gives.

@@ -9,7 +9,7 @@ from whytree.core.analysis.export.readable.svg import to_svg
 from whytree.core.analysis.export.readable.text import to_text
 from whytree.core.analysis.export.runnable.onnx import to_onnx
 from whytree.core.analysis.export.runnable.pmml import to_pmml
-from whytree.core.analysis.export.runnable.sql import SqlOutput, to_sql
+from whytree.core.analysis.export.runnable.sql import to_sql
 from whytree.service.kit.errors import Invalid, NotFound
 from whytree.service.registry.schemas import JsonNodes, JsonPolicy, JsonScorecard, JsonTree, TreeFormat
 from whytree.service.registry.version import Version
@@ -43,13 +43,13 @@ FORMATS = {
 }
 
 
-def check_output(format: TreeFormat, output: SqlOutput | None) -> None:
+def check_output(format: TreeFormat, output: str | None) -> None:
     """Refuse an `output` for any format but SQL."""
     if output is not None and format != "sql":
         raise Invalid("output_not_sql", "output chooses what SQL gives. Add format=sql, or remove it.", "output")
 
 
-def written(version: Version, format: TreeFormat, output: SqlOutput | None) -> str | bytes:
+def written(version: Version, format: TreeFormat, output: str | None) -> str | bytes:
     """A version's model in any format but JSON."""
     return (
         FORMATS[format].write(version) if output is None else to_sql(version.decider, output, version.content.readings)

@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from whytree.core.analysis.export.runnable.sql import SqlOutput
 from whytree.service.kit.access.callers import Admin, Auditor
 from whytree.service.kit.context import AppContext
 from whytree.service.kit.http.heavy import heavy
@@ -28,7 +27,8 @@ router = APIRouter(prefix="/models", tags=["models"])
 _VERSION = "/{name}/versions/{version}"
 _AS_FILE: dict[str, Any] = {each.media_type: {"schema": {"type": "string"}} for each in exports.FORMATS.values()}
 _AS_FILE["application/octet-stream"]["schema"]["format"] = "binary"
-_Output = Annotated[SqlOutput | None, Query(description="With `format=sql`, what it gives. The prediction by default.")]
+_SQL_OUTPUTS = "`prediction` (the default), `probability`, `leaf`, `score`, `action`, `grade` or `term_NAME`"
+_Output = Annotated[str | None, Query(description=f"With `format=sql`, what it gives: {_SQL_OUTPUTS}.")]
 
 
 @router.get("")

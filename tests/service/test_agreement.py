@@ -418,3 +418,6 @@ def test_each_export_agrees(api, book):
         for output in ("action", "prediction", "grade"):
             found = engines.answers(engine, export(format="sql", output=output).text, book.types, table)
             assert found == plain(book.truth[output])
+        for name in ("apr", "limit", "product"):
+            found = engines.answers(engine, export(format="sql", output=f"term_{name}").text, book.types, table)
+            assert found == [(terms or {}).get(name) for terms in book.truth.terms], name

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from whytree.core.analysis.export.flat_fields import flat_terms
 from whytree.core.analysis.export.runnable.review import (
     UnseenValues,
     declined_regions,
@@ -25,7 +26,7 @@ from whytree.core.policy.policy import Decider
 from whytree.core.schema.columns import Column
 from whytree.core.schema.reading import Reading
 
-SqlOutput: TypeAlias = Literal["prediction", "probability", "leaf", "score", "action", "grade"]
+_FIXED_OUTPUTS = ("prediction", "probability", "leaf", "score", "action", "grade")  # each term adds one
 _Arm: TypeAlias = tuple[str, str]  # a test, and its result
 _Result: TypeAlias = Callable[[int], str]
 
@@ -42,27 +43,27 @@ class _Flagging(NamedTuple):
     result: str
 
 
-def sql_outputs(decider: Decider) -> list[SqlOutput]:
+def sql_outputs(decider: Decider) -> list[str]:
     """The parts of a decision that this model can give as SQL."""
-    return [output for output in get_args(SqlOutput) if _why_absent(decider, output) is None]
+    return [output for output in (*_FIXED_OUTPUTS, *flat_terms(decider)) if _why_absent(decider, output) is None]
 
 
-def to_sql(decider: Decider, output: SqlOutput = "prediction", readings: Mapping[str, Reading] | None = None) -> str:
+def to_sql(decider: Decider, output: str = "prediction", readings: Mapping[str, Reading] | None = None) -> str:
     """An expression that gives one part of each row's decision. `readings` say which columns are declared inputs."""
     if why := _why_absent(decider, output):
         raise InputError(f"{why} Choose from {', '.join(sql_outputs(decider))}.", "output")
     readings = readings or {}
     decider = _with_plain_numbers(decider, readings)
     arms = list(_absent_columns(decider))
-    if output in ("prediction", "grade"):  # neither has a way to say that the row is referred
+    if output == "prediction" or _goes_by_grade(output):  # these have no way to say that the row is referred
         arms += _arms(decider, refused_regions(decider, readings), "NULL")
     return with_derived_fields(decider, _case(decider, output, readings, arms)) + "\n"
 
 
-def _case(decider: Decider, output: SqlOutput, readings: Mapping[str, Reading], first: Iterable[_Arm] = ()) -> str:
+def _case(decider: Decider, output: str, readings: Mapping[str, Reading], first: Iterable[_Arm] = ()) -> str:
     """The CASE for one output, which tries some arms `first`."""
     arms = list(first)
-    if output == "grade":
+    if _goes_by_grade(output):
         arms.append((f"{_case(decider, 'action', readings)} = {literal('decline')}", "NULL"))
     if output == "prediction" and decider.rules:
         arms += _arms(decider, declined_regions(decider), literal(decider.classes[decider.unfavorable]))
@@ -71,6 +72,11 @@ def _case(decider: Decider, output: SqlOutput, readings: Mapping[str, Reading], 
         arms += _arms(decider, reviewed_regions(decider, readings), _REFER)
     rest = _card(decider, output) if decider.model.card else _tree(decider, output)
     return "\n".join(["CASE", *(f"  WHEN {test} THEN {result}" for test, result in arms), rest])
+
+
+def _goes_by_grade(output: str) -> bool:
+    """Whether an output is the grade or one of its terms, which a decline lacks."""
+    return output == "grade" or output not in _FIXED_OUTPUTS
 
 
 def _with_plain_numbers(decider: Decider, readings: Mapping[str, Reading]) -> Decider:
@@ -90,7 +96,7 @@ def _with_plain_numbers(decider: Decider, readings: Mapping[str, Reading]) -> De
 
 
 def _why_absent(decider: Decider, output: str) -> str | None:
-    if output not in get_args(SqlOutput):
+    if output not in _FIXED_OUTPUTS and output not in flat_terms(decider):
         return f"There is no output {output!r}."
     if output == "probability" and not decider.classes:
         return "A regression gives no probability."
@@ -103,7 +109,7 @@ def _why_absent(decider: Decider, output: str) -> str | None:
     return None
 
 
-def _results(decider: Decider, output: SqlOutput) -> _Result:
+def _results(decider: Decider, output: str) -> _Result:
     """What gives each segment's result."""
     reviewed = reviewed_segments(decider)
 
@@ -120,20 +126,25 @@ def _results(decider: Decider, output: SqlOutput) -> _Result:
     def action(segment: int) -> str:
         return literal(action_of(decider.favorable_at(segment), reviewed[segment], False) or "")
 
-    def grade(segment: int) -> str:
-        reached = decider.grade_at(segment)
-        return literal(reached.name) if reached else "NULL"
-
-    by_output: dict[str, _Result] = {
-        "prediction": prediction,
-        "probability": probability,
-        "action": action,
-        "grade": grade,
-    }
+    if _goes_by_grade(output):
+        return _by_grade(decider, output)
+    by_output: dict[str, _Result] = {"prediction": prediction, "probability": probability, "action": action}
     return by_output.get(output, str)
 
 
-def _tree(decider: Decider, output: SqlOutput) -> str:
+def _by_grade(decider: Decider, output: str) -> _Result:
+    """What gives each segment's grade, or one of that grade's terms."""
+    term = flat_terms(decider).get(output)
+    results = {grade.name: grade.name for grade in decider.grades} if term is None else term.by_grade
+
+    def result(segment: int) -> str:
+        reached = decider.grade_at(segment)
+        return literal(results[reached.name]) if reached and reached.name in results else "NULL"
+
+    return result
+
+
+def _tree(decider: Decider, output: str) -> str:
     """The arms of the CASE that a tree gives, and its END."""
     (tree,) = decider.model.trees
     result_of = _results(decider, output)
@@ -143,7 +154,7 @@ def _tree(decider: Decider, output: SqlOutput) -> str:
     return _subtree(decider, tree, result_of, flagging, 0, 0).removeprefix("CASE\n")
 
 
-def _card(decider: Decider, output: SqlOutput) -> str:
+def _card(decider: Decider, output: str) -> str:
     """The arms of the CASE that a scorecard gives, and its END."""
     model = decider.model
     score = _score(decider)

@@ -116,7 +116,7 @@ def test_onnx_and_pmml_give_each_derived_field_the_action_the_grade_and_its_term
     assert terms == {("it's A", 7.9, "low", "false"), ("B", 12, None, None), (None, None, None, None)}
 
 
-def test_sql_gives_each_derived_field_the_action_and_the_grade(engine):
+def test_sql_gives_each_derived_field_the_action_the_grade_and_its_terms(engine):
     decider = deciding()
     rows = applicants()
     told = verdicts(decider, rows)
@@ -124,6 +124,9 @@ def test_sql_gives_each_derived_field_the_action_and_the_grade(engine):
         assert in_sql(engine, with_derived_fields(decider, f'"{name}"'), rows) == [each.derived[name] for each in told]
     for output in ("action", "grade", "prediction", "leaf"):
         assert in_sql(engine, to_sql(decider, output, READINGS), rows) == [getattr(each, output) for each in told]
+    for output, term in (("term_apr", "apr"), ("term_APR_", "APR")):
+        found = in_sql(engine, to_sql(decider, output, READINGS), rows)
+        assert found == [(each.terms or {}).get(term) for each in told]
 
 
 def test_sql_divides_whole_numbers_as_doubles_and_ignores_a_column_of_a_derived_name(engine):
