@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
 
+from sqlalchemy import select
+
 from whytree.core.analysis.monitoring.comparison import matching_classes
 from whytree.core.kit.feedback import Notice
 from whytree.core.policy.policy import Decider
@@ -14,6 +16,7 @@ from whytree.service.kit.context import Context
 from whytree.service.populations.changes import PolicyChange, formula_changes, grade_changes
 from whytree.service.populations.schemas import VersionSpan
 from whytree.service.registry.cache import load_version
+from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
 from whytree.service.reports.findings import listed
 from whytree.service.reports.rules import TAKEN, conditions_text
@@ -26,6 +29,22 @@ def sharing_the_model(ctx: Context, version: Version, numbers: Iterable[int]) ->
     """Those of the numbered versions that give every applicant the same score as `version`, as its revisions do."""
     others = (version if number == version.number else load_version(ctx, version.name, number) for number in numbers)
     return {other.number: other for other in others if other.model_fingerprint == version.model_fingerprint}
+
+
+def revises(ctx: Context, version: Version, earlier: Version) -> bool:
+    """Whether a version, which need not be stored yet, comes from `earlier` by revisions alone."""
+    if version.model_fingerprint != earlier.model_fingerprint:
+        return False
+    versions = model_versions.c
+    query = select(versions.version, versions.summary["revised_from"].as_integer()).where(
+        versions.model == version.name
+    )
+    with ctx.db.read() as connection:
+        parents: dict[int, int | None] = dict(connection.execute(query).all())
+    number = version.content.report.revised_from
+    while number is not None and number != earlier.number:
+        number = parents.pop(number, None)  # an import keeps another server's numbers, which could make a loop
+    return number is not None
 
 
 def policy_changes(before: Version, after: Version) -> list[PolicyChange]:

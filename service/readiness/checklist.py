@@ -5,6 +5,7 @@ from contextlib import suppress
 from whytree.core.analysis.soundness.rewards import RewardCheck, check_rewards
 from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound, Unavailable
+from whytree.service.populations.revisions import revises
 from whytree.service.readiness import features, oversight, policy, rewards
 from whytree.service.readiness.age import age_concerns
 from whytree.service.readiness.cures import cures_for
@@ -22,7 +23,9 @@ _EXPLAINED_BY_ONE_ACTION = ("no_signal", "approval_rate_missed", "empty_refer_ba
 def readiness_of(ctx: Context, version: Version) -> Readiness:
     """All that a person should weigh before a version goes live. It need not be stored yet, and no rows are read."""
     production = _production(ctx, version)
-    concerns = list(policy.against_production(version, production)) if production else []
+    concerns: list[Concern] = []
+    if production:
+        concerns += policy.against_production(version, production, is_revision=revises(ctx, version, production))
     concerns += own_concerns(ctx, version)
     codes = {each.code for each in concerns}
     if "one_action" in codes:

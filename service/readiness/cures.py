@@ -29,6 +29,14 @@ _BY_TRAINING = Cures(
     guard_blank="refer a blank by a rule",
     thicken="ask for larger leaves, or train again with the automatic search and its safeguards",
 )
+_IN_ITS_OWN_TOOL = Cures(
+    remove="build it again without that column, and import the result",
+    remove_leak="build it again without that column, and import the result",
+    direct="constrain its direction in the tool that made it, and import it again",
+    place_blank="refer a blank by a rule",
+    guard_blank="refer a blank by a rule",
+    thicken="prune it in the tool that made it, and import it again",
+)
 _OF_A_TREE = _BY_TRAINING._replace(
     direct="edit the nodes that split on it, or set a direction and train again",
     thicken="edit the tree to prune such leaves, or train again with the automatic search and its safeguards",
@@ -47,6 +55,8 @@ def cures_for(version: Version, feature: str | None = None) -> Cures:
     """What to advise for a version. No edit helps if it came without its rows, or does not use that `feature`."""
     model = version.model
     is_unused = feature is not None and all(model.columns[at].name != feature for at in model.used_features)
+    if version.content.report.source:
+        return _IN_ITS_OWN_TOOL
     if version.imported or is_unused:
         return _BY_TRAINING
     return _OF_A_CARD if model.card else _OF_A_TREE

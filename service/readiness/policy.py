@@ -91,8 +91,12 @@ def unclear_answers(version: Version) -> Iterator[Concern]:
         yield concern("favorable_when_referred", text)
 
 
-def against_production(version: Version, production: Version) -> Iterator[Concern]:
-    """What would break a backend, or be dropped from the policy, if the version took production's place."""
+def against_production(version: Version, production: Version, *, is_revision: bool) -> Iterator[Concern]:
+    """What would break a backend, or be dropped from the policy, if the version took production's place.
+
+    In a revision of production, each new cutoff, band or price was asked for. But a list replaces the old one whole,
+    so what is gone may still have been forgotten.
+    """
     changes = policy_changes(production, version)
     clashes = derived_clashes(production, version)
     if clashes:
@@ -118,7 +122,8 @@ def against_production(version: Version, production: Version) -> Iterator[Concer
         of_label = [change.text for change in changes if change.part == "favorable"]
         text = " ".join([_meaning(version), *of_label, "Check that your backend expects that."])
         yield concern("other_meaning", text)
-    if lost := [change.text for change in changes if _is_lost(change, version, production)]:
+    unasked = [change for change in changes if change.change == "removed"] if is_revision else changes
+    if lost := [change.text for change in unasked if _is_lost(change, version, production)]:
         text = " ".join(["It does not keep production's policy.", *lost, "If that is not meant, revise it."])
         yield concern("policy_dropped", text)
 

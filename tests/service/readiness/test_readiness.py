@@ -139,6 +139,20 @@ def test_a_sound_version_has_an_empty_list_once_it_is_worded_audited_and_evaluat
     assert [each["code"] for each in stricter["concerns"]] == ["not_audited"]
 
 
+def test_a_cutoff_that_a_revision_of_production_asks_for_is_not_called_dropped(api, book):
+    name = finish(api, "/train", request(book, ["debt"], rules=[LATE]))["model"]
+
+    def dropped(parent, **revision):
+        made = ok(api.post(f"/models/{name}/versions/{parent}/revise", json=revision), 201)
+        return " ".join(each["text"] for each in made["concerns"] if each["code"] == "policy_dropped")
+
+    assert dropped(1, cutoff=0.61) == dropped(2, refer_from=0.4) == ""
+    forgotten = dropped(3, rules=[])
+    assert f"The rule “{LATE['name']}” is gone" in forgotten and "cutoff" not in forgotten
+    ok(api.put(f"/models/{name}/aliases/production", json={"version": 2}))
+    assert "and was 61%" in dropped(1)
+
+
 def test_a_promotion_acts_at_once_and_answers_with_what_it_changes(api, book):
     name = finish(api, "/train", request(book, ["debt"], rules=[LATE]))["model"]
     finish(api, "/train", request(book, ["debt", "income"], model=name, params={"max_depth": 1}))
@@ -172,6 +186,8 @@ def test_an_imported_tree_is_checked_without_its_rows(api, book):
     pmml = api.get(f"/models/{made['model']}/versions/1/tree?format=pmml").content
     imported = ok(api.post(f"/models/{new_name()}/import", content=pmml, params={"favorable": "good"}), 201)
     assert {"missing_pays", "no_dataset"} <= {code for code, _, _ in found(imported)}
+    (blank,) = (each["text"] for each in imported["concerns"] if each["code"] == "missing_pays")
+    assert "efer a blank by a rule" in blank and "train" not in blank
 
 
 def test_a_regression_is_faulted_only_for_what_needs_no_favorable_label(api, book):
