@@ -121,9 +121,13 @@ def run(ctx: Context, job: RunningJob) -> SearchResult:
 
 
 def _readings_without(version: Version, withheld: Collection[str]) -> dict[str, Reading]:
-    """The version's readings, less the derived fields that would need a withheld column sent. Rules keep theirs."""
+    """The version's readings, less the derived fields that would need a withheld column sent.
+
+    Rules keep theirs, and so does the sample.
+    """
     formulas = version.decider.policy.derived
     ruled = {condition.feature for rule in version.decider.policy.rules for condition in rule.when}
+    ruled |= {condition.feature for condition in version.content.where}
     ruled |= {part for name in ruled for part in parts_behind(name, formulas)}
     return {
         name: reading

@@ -64,7 +64,7 @@ def with_derived(
     codes_in: CodesIn,
     fixed: Mapping[str, Formula] | None = None,
 ) -> dict[str, Reading]:
-    """The readings with one for each derived field. Those that are `fixed` are a model's own, and cannot change."""
+    """The readings with one for each derived field. Those that are `fixed` went into a training, and cannot change."""
     fixed = fixed or {}
     formulas = {name: Formula(text) for name, text in derived.items()}
     taken = dict(readings)
@@ -77,7 +77,7 @@ def with_derived(
             why = f"{target!r} is the target, which is not known when deciding."
             raise formula_error(name, formula, place_of(formula, target), why)
         if name in fixed and not formula.is_same_as(fixed[name]):
-            why = f"The model learned from this field as {fixed[name].text!r}. Train anew to change its formula."
+            why = f"The model was trained with this field as {fixed[name].text!r}. Train anew to change its formula."
             raise InputError(f"derived.{name}: {why}", f"derived.{name}")
         amounts = (part for part in formula.parts if part in readings and readings[part].type == "numeric")
         formulas[name] = replace(formula, codes={part: codes for part in amounts if (codes := codes_in(part))})

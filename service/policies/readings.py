@@ -46,7 +46,7 @@ def revised_readings(ctx: Context, version: Version, request: Revision, *, has_r
 
     kept = {name: formula.text for name, formula in decider.policy.derived.items()}
     derived = request.derived if "derived" in given else kept
-    readings = with_derived(readings, derived, content.target, codes_in, fixed=decider.model_formulas)
+    readings = with_derived(readings, derived, content.target, codes_in, fixed=version.fixed_formulas)
     check_derived_info(readings, request.feature_info)
     return readings
 

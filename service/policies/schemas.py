@@ -20,7 +20,7 @@ class Revision(PolicyRequest):
     """What is left out is kept, down to the fields of a column's `feature_info` and of `notice`.
 
     `rules`, `grades`, `inputs` and `derived` each replace all of their kind, but for the formulas that the model
-    learned from. Null removes `refer_from` or `refer_score`, or a field of `feature_info`.
+    was trained with. Null removes `refer_from` or `refer_score`, or a field of `feature_info`.
     """
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"cutoff": 0.8, "refer_from": 0.7}]})

@@ -26,15 +26,17 @@ def rows_meeting(
     """Whether each row of a data set meets every condition."""
     chosen = np.ones(dataset.rows, np.bool_)
     for condition in where:
-        chosen &= rows_meeting_one(ctx, dataset, condition, readings[condition.feature])
+        chosen &= rows_meeting_one(ctx, dataset, condition, readings)
     return chosen
 
 
-def rows_meeting_one(ctx: Context, dataset: Dataset, condition: RuleCondition, reading: Reading) -> Bools:
-    """Whether each row of a data set meets one condition, whose column the training file read as `reading`."""
+def rows_meeting_one(
+    ctx: Context, dataset: Dataset, condition: RuleCondition, readings: Mapping[str, Reading]
+) -> Bools:
+    """Whether each row of a data set meets one condition. `readings` say how the training file was read."""
     name = condition.feature
     # A version keeps no labels of an unused column. So the file's own spellings always count, at training and after.
-    reading = replace(reading, labels=(), only_labels=False)
+    reading = replace(readings[name], labels=(), only_labels=False)
     column = Column(name, reading.type)
     if reading.type == "categorical" and isinstance(condition.operand, list):
         in_file = reading.for_file(dataset.readings[match_columns(dataset, [name])[name]])
@@ -42,7 +44,7 @@ def rows_meeting_one(ctx: Context, dataset: Dataset, condition: RuleCondition, r
         column = replace(column, categories=tuple(dict.fromkeys(listed)))
         condition = replace(condition, operand=[*listed])
     allowed = constraint_of(column, condition)
-    return contained(allowed, load_as(ctx, dataset.id, [column], {name: reading})[:, 0])
+    return contained(allowed, load_as(ctx, dataset.id, [column], {**readings, name: reading})[:, 0])
 
 
 def outside_the_sample(ctx: Context, content: Content, population: Population) -> Iterator[Notice]:
@@ -57,7 +59,7 @@ def outside_the_sample(ctx: Context, content: Content, population: Population) -
     failed = []
     for condition in content.where:
         try:
-            failing = ~rows_meeting_one(ctx, dataset, condition, content.readings[condition.feature])
+            failing = ~rows_meeting_one(ctx, dataset, condition, content.readings)
         except (Invalid, InputError):  # the model may not need that column, so the file need not have it
             continue
         outside |= failing

@@ -12,6 +12,7 @@ from whytree.core.analysis.explain.explainer import Explainer
 from whytree.core.models.model import Model
 from whytree.core.policy.document import fingerprint, model_fingerprint, to_document
 from whytree.core.policy.policy import Decider
+from whytree.core.schema.formulas import Formula, parts_behind
 from whytree.service.kit.database.database import now
 from whytree.service.registry.content import FORMAT_VERSION, Content, Draft, VersionFile, without_unused_labels
 
@@ -42,6 +43,14 @@ class Version:
     @cached_property
     def model_fingerprint(self) -> str:
         return model_fingerprint(self.decider)
+
+    @cached_property
+    def fixed_formulas(self) -> dict[str, Formula]:
+        """The formulas that no revision can change: those that the model learned from, or that chose its rows."""
+        formulas = self.decider.policy.derived
+        tested = [condition.feature for condition in self.content.where]
+        fixed = {*self.decider.model_formulas, *tested}.union(*(parts_behind(name, formulas) for name in tested))
+        return {name: formula for name, formula in formulas.items() if name in fixed}
 
     @cached_property
     def explainer(self) -> Explainer:

@@ -28,7 +28,7 @@ from whytree.service.registry.publishing import Publisher, is_doubtful, publish,
 from whytree.service.registry.schemas import Published
 from whytree.service.registry.version import unpublished
 from whytree.service.training.data_warnings import training_warnings
-from whytree.service.training.plan import order_in_training, plan_training, readings_of
+from whytree.service.training.plan import order_in_training, plan_training, with_policy_fields
 from whytree.service.training.protected import found_by_values
 from whytree.service.training.schemas import TrainRequest
 from whytree.service.training.where import read_where
@@ -51,7 +51,7 @@ def train(ctx: Context, request: TrainRequest, progress: Progress) -> Draft:
     """Load the rows, fit a model, put it under the requested policy, and measure it. Nothing is stored."""
     progress(0.0, "loading rows")
     dataset = get_dataset(ctx, request.dataset)
-    readings = readings_of(dataset)
+    readings = with_policy_fields(ctx, request, dataset)
     chosen = rows_meeting(ctx, dataset, read_where(request.where, readings), readings)
     plan = plan_training(ctx, request, found_by_values(ctx, request, dataset, chosen))
 

@@ -69,13 +69,13 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     test_dataset = None if request.test_dataset is None else get_dataset(ctx, request.test_dataset)
     scale = (request.points or Points()) if request.family == "scorecard" else None
     request = without_removed_features(request.in_probabilities(scale), dataset)
-    readings = _with_policy_fields(ctx, request, dataset)
+    readings = with_policy_fields(ctx, request, dataset)
     request, withheld = with_protected(request, dataset, revealing or {})
     check_roles(request, dataset)
     features, warnings = choose_features(request, dataset, readings, withheld)
     check_categories(ctx, dataset, [name for name in (*features, *request.protected) if name not in request.derived])
     check_tables(ctx, request, dataset, readings, features)
-    where = read_where(request.where, readings_of(dataset))
+    where = read_where(request.where, readings)
     read = {"feature_info": read_orders(request.feature_info, readings), "where": where}
     request = request.model_copy(update=read)
     setup = _setup(request, dataset, test_dataset)
@@ -130,7 +130,8 @@ def plan_training(ctx: Context, request: TrainRequest, revealing: Mapping[str, s
     columns = [_bare_column(request, name, readings[name]) for name in inputs]
     _check_columns(request, columns, readings, classes, favorable)
     if test_dataset is not None:
-        in_files = [name for name in inputs if name in dataset.positions]
+        tested_by = [condition.feature for condition in where]
+        in_files = [name for name in (*inputs, *tested_by) if name in dataset.positions]
         _check_test_columns(test_dataset, setup, in_files)
         tested = _test_sample(ctx, test_dataset, setup, classes, readings)
         setup = setup.model_copy(update={"test_sample": tested})
@@ -166,7 +167,7 @@ def readings_of(dataset: Dataset) -> dict[str, Reading]:
     return readings
 
 
-def _with_policy_fields(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, Reading]:
+def with_policy_fields(ctx: Context, request: TrainRequest, dataset: Dataset) -> dict[str, Reading]:
     """The readings of the data set's columns, and of the request's inputs and derived fields."""
     readings = with_inputs(readings_of(dataset), request.inputs, request.rules, request.target)
     codes_in = codes_in_dataset(ctx, dataset.id, readings, request.feature_info)
@@ -237,7 +238,7 @@ def _check_columns(
 
 def _check_test_columns(dataset: Dataset, setup: Setup, features: list[str]) -> None:
     known = dict.fromkeys(column.name for column in dataset.columns)
-    for name in (setup.target, setup.weight, *features, *(condition.feature for condition in setup.where)):
+    for name in (setup.target, setup.weight, *features):
         if name is not None and name not in known:
             detail = f"The test data set has no column {name!r}, which training uses. {suggestion(name, known)}"
             raise Invalid("unknown_column", detail, "test_dataset")

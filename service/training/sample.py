@@ -90,7 +90,7 @@ def where_steps(
     steps = []
     for at, condition in enumerate(where):
         before = int(chosen.sum())
-        chosen &= rows_meeting_one(ctx, dataset, condition, readings[condition.feature])
+        chosen &= rows_meeting_one(ctx, dataset, condition, readings)
         remaining = int(chosen.sum())
         text = condition_text(condition)
         if not remaining:

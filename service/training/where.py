@@ -6,7 +6,8 @@ from dataclasses import replace
 from whytree.core.kit.feedback import InputError
 from whytree.core.policy.rules import MOST_LISTED, RuleCondition, constraint_of
 from whytree.core.schema.columns import Column, Label, label_key
-from whytree.core.schema.reading import Reading, shown
+from whytree.core.schema.formulas import parts_behind
+from whytree.core.schema.reading import Reading, formulas_in, shown
 from whytree.service.building.rules import read_operand
 from whytree.service.kit.errors import suggestion
 from whytree.service.kit.http.schemas import storable
@@ -29,6 +30,9 @@ def _read_condition(condition: RuleCondition, readings: Mapping[str, Reading]) -
     operand = condition.operand
     if name not in readings:
         raise InputError(f"There is no column {shown(name)}. {suggestion(name, readings)}", "feature")
+    for part in (name, *parts_behind(name, formulas_in(readings))):
+        if readings[part].declared:
+            raise InputError(f"The data set has no column {part!r}, so that input cannot choose its rows.", "feature")
     if condition.operator == "unseen":
         raise InputError("No value is unseen before training. Choose another test.", "operator")
     reading = readings[name]

@@ -1,16 +1,17 @@
 """The part of the training form that defines the sample: a class for each value of the target, and conditions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from whytree.core.policy.rules import RuleCondition
 from whytree.core.schema.columns import Label, label_key
 from whytree.core.schema.label_map import IGNORE
+from whytree.core.schema.reading import Reading
 from whytree.service.datasets.schemas import Dataset
 from whytree.service.kit.context import Context
 from whytree.service.populations.rows import load_column
+from whytree.service.training.schemas import TrainRequest
 from whytree.service.web.console.forms import Form
 from whytree.service.web.console.policy_form.conditions import (
     CONDITION_PARTS,
@@ -18,6 +19,7 @@ from whytree.service.web.console.policy_form.conditions import (
     typed_condition,
     was_typed,
 )
+from whytree.service.web.console.policy_form.formulas import typed_formulas
 from whytree.service.web.console.policy_form.rows import Fields, prefixes, row_fields
 
 _MOST_VALUES = 200  # each gets a menu
@@ -25,19 +27,23 @@ _CLASS_OF = "class_of."  # followed by a value of the target
 _SHOWN_FOR = "values_of"  # the target whose values the form has menus for
 
 
-def sample_fields(
-    dataset: Dataset, target: str, labels: Mapping[str, Sequence[Label]] | None, where: Sequence[RuleCondition]
-) -> Iterator[tuple[str, str]]:
+def sample_fields(dataset: Dataset, request: TrainRequest) -> Iterator[tuple[str, str]]:
     """The names and texts of the fields that hold a request's `labels` and `where`."""
+    target = request.target
+    labels = request.labels
     if labels and target in dataset.readings:
         yield _SHOWN_FOR, target
         for key, values in labels.items():
             for value in values:
                 if text := _as_in_file(dataset, target, value):
                     yield _CLASS_OF + text, key
-    yield from _condition_fields(
-        [condition_as_typed(each, dataset.readings) for each in where if each.feature in dataset.readings]
-    )
+    known = _testable(dataset, request.derived)
+    yield from _condition_fields([condition_as_typed(each, known) for each in request.where if each.feature in known])
+
+
+def _testable(dataset: Dataset, derived: Iterable[str]) -> dict[str, Reading]:
+    """How to read a value for each field that a condition can test."""
+    return dict.fromkeys(derived, Reading(type="numeric")) | dataset.readings
 
 
 def _as_in_file(dataset: Dataset, target: str, value: Label) -> str:
@@ -94,8 +100,9 @@ def sample_options(form: Form, dataset: Dataset) -> dict[str, Any]:
         options["favorable"] = chosen[favorable]
     elif not favorable and "good" in chosen.values():
         options["favorable"] = "good"
+    known = _testable(dataset, (row["name"] for row in typed_formulas(form) if "name" in row))
     for at, typed in enumerate(typed_conditions(form)):
-        if (condition := typed_condition(form, f"where[{at}].", typed, dataset.readings)) is None:
+        if (condition := typed_condition(form, f"where[{at}].", typed, known)) is None:
             break  # a later condition would take its place, and be blamed under the wrong number
         options.setdefault("where", []).append(condition)
     return options

@@ -82,4 +82,4 @@ def lists_of(request: TrainRequest, dataset: Dataset) -> Form:
     labels = labels_beside([*request.inputs, *request.derived], dataset.readings, request.feature_info)
     parts = Parts(request.inputs, request.derived, request.rules, request.grades, labels)
     readings = dict.fromkeys(parts.columns, _ANY_NUMBER) | dataset.readings
-    return Form([*sample_fields(dataset, request.target, request.labels, request.where), *fields_of(parts, readings)])
+    return Form([*sample_fields(dataset, request), *fields_of(parts, readings)])

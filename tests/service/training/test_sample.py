@@ -119,6 +119,42 @@ def test_a_sample_that_cannot_be_made_is_refused_before_it_is_queued(api, loans,
     assert refused(api.post("/train", json=body), 422, words)["field"] == field
 
 
+LIGHT_DEBT = {
+    "derived": {"percent": "100 * share", "share": "debt / income"},
+    "where": [*WHERE, {"feature": "percent", "operator": "<=", "operand": 50}],
+    "exclude": ["issued", "channel", "percent", "share"],
+}
+
+
+def test_a_derived_field_chooses_rows_and_no_revision_can_then_change_it(api, loans):
+    dataset, frame = loans
+    other = book(1)
+    version = train(api, dataset, "status", test_dataset=uploaded(api, other)["id"], **OPTIONS | LIGHT_DEBT)
+    kept, tested = (by_hand(each[100 * (each.debt / each.income) <= 50]) for each in (frame, other))
+    assert version["sample"]["kept"] == len(kept) < len(by_hand(frame))
+    prepared = train(api, uploaded(api, kept), "status", exclude=["issued", "channel"], test_fraction=0, **SHARED)
+    assert version["metrics"]["train"] == prepared["metrics"]["train"]
+
+    revise = f"{address(version)}/revise"
+    refused(api.post(revise, json={"derived": {"share": "debt / 2"}}), 422, "trained with this field")
+    revision = ok(api.get(address(ok(api.post(revise, json={"derived": {}, "cutoff": 0.6}), 201))))
+    assert (revision["derived"], revision["metrics"]["test"]["rows"]) == (version["derived"], len(tested))
+    ok(api.post(f"/models/{new_name()}/import", content=api.get(f"{address(revision)}/export").content), 201)
+
+    again = api.get(f"/console/datasets/{dataset['id']}/train", params={"version": f"{version['model']}@1"})
+    id = send(api, again, {"target": "status"}).headers["location"].rpartition("/")[2]
+    retrained = ok(api.get(address(ok(api.get(f"/jobs/{id}", params={"wait": 60}))["result"])))
+    assert (retrained["where"], retrained["sample"]) == (version["where"], version["sample"])
+
+
+def test_an_input_that_the_data_set_lacks_chooses_no_rows(api, loans):
+    policy = {"inputs": {"rent": {"type": "numeric"}}, "derived": {"spare": "income - rent"}}
+    for name in ("rent", "spare"):
+        where = [{"feature": name, "operator": ">", "operand": 0}]
+        body = {"model": new_name(), "dataset": loans[0]["id"], "target": "status", **OPTIONS, **policy, "where": where}
+        assert refused(api.post("/train", json=body), 422, "no column 'rent'")["field"] == "where[0].feature"
+
+
 def test_a_status_learned_value_by_value_gets_a_warning_that_points_to_labels(api, loans):
     version = train(api, loans[0], "status", favorable="Fully Paid", params={"max_depth": 1})
     assert ["`labels`" in each["message"] for each in version["warnings"] if each["code"] == "many_classes"] == [True]

@@ -73,7 +73,7 @@ def revise_policy(
             given = revision.model_dump(exclude_unset=True, include={"cutoff", "refer_from"})
             check_band(given.get("refer_from", policy.refer_from), given.get("cutoff", policy.cutoff))
 
-    fixed = version.decider.model_formulas
+    fixed = version.fixed_formulas
     has_scores = version.model.card is not None
     parts = parts_in(form, _readings(ctx, version), version.content.target, fixed, has_scores=has_scores)
     made = form.submit(
@@ -172,6 +172,6 @@ def _policy_page(ctx: Context, visit: Visit, version: Version, form: Form) -> Re
         in_data=in_data,
         by_model=_with_parts(decider, decider.model.used_features),
         by_rules=_with_parts(decider, [feature for bound in decider.rules for feature in bound.region]),
-        layout=layout_of(form, [*in_data, *decider.model_formulas], unfolded=changed),
+        layout=layout_of(form, [*in_data, *version.fixed_formulas], unfolded=changed),
         notice_changed=notice_in(form) != dict(version.content.notice),
     )

@@ -1,5 +1,6 @@
 """A version's pages, one for each tab that has no module of its own."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Response
 from markupsafe import Markup
 
 from whytree.core.analysis.export.readable.card import printed_card
-from whytree.core.analysis.export.runnable.sql import SqlOutput, sql_outputs
+from whytree.core.analysis.export.runnable.sql import sql_outputs
 from whytree.core.schema.formulas import parts_behind
 from whytree.service.charts import populations, quality
 from whytree.service.charts.splits import decision_regions, fitted_curve
@@ -45,7 +46,7 @@ def version_page(
     detail = get_version(ctx, version.name, version.number)
     model = {
         "model_features": [column.name for column in version.model.columns],
-        "learned_formulas": {name: formula.text for name, formula in version.decider.model_formulas.items()},
+        "fixed_formulas": {name: formula.text for name, formula in version.fixed_formulas.items()},
     }
     return page(visit, template, form, version=detail, control=control, **model, **values)
 
@@ -164,14 +165,15 @@ def download_version(
     name: ModelName,
     number: VersionNumber,
     format: TreeFormat,
-    output: SqlOutput | None = None,
+    output: str | None = None,
 ) -> Response:
     """The version as a file: its whole export for `json`, or else its model in that format."""
     check_output(format, output)
     if format == "json":
         headers = attachment(f"{name}-{number}.json")
         return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
-    stem = f"{name}-{number}-{output}" if output else f"{name}-{number}"
+    part = re.sub("[^A-Za-z0-9]", "_", output or "")  # a term's name is the lender's own text
+    stem = f"{name}-{number}-{part}" if part else f"{name}-{number}"
     headers = attachment(f"{stem}.{FORMATS[format].extension}")
     content = written(load_version(ctx, name, number), format, output)
     return Response(content, headers=headers, media_type=FORMATS[format].media_type)

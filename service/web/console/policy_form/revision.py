@@ -37,7 +37,7 @@ def _revisable(version: Version) -> Parts:
     content = version.content
     if decider.cutoff is None:
         return Parts()
-    derived = {name: each.text for name, each in decider.policy.derived.items() if name not in decider.model_formulas}
+    derived = {name: each.text for name, each in decider.policy.derived.items() if name not in version.fixed_formulas}
     labels = labels_beside([*content.inputs, *derived], own_readings(content.readings), content.feature_info)
     return Parts(content.inputs, derived, decider.policy.rules, decider.policy.grades, labels)
 
@@ -68,7 +68,7 @@ def revision_in(form: Form, parts: Parts, version: Version) -> Revision:
 def _wording_in(form: Form, parts: Parts, version: Version) -> dict[str, dict[str, str | None]]:
     """The wording of each column that the revision will have. A blank field clears what the version had."""
     decider = version.decider
-    fixed = Parts(derived=_texts(decider.model_formulas if decider.cutoff is not None else decider.policy.derived))
+    fixed = Parts(derived=_texts(version.fixed_formulas if decider.cutoff is not None else decider.policy.derived))
     wording = {}
     for name in sorted({column.name for column in decider.model.columns} | fixed.columns | parts.columns):
         typed = form.read(*_WORDING, under=f"feature_info.{name}.")
@@ -88,7 +88,7 @@ def would_give(version: Version, revision: Revision, other: Version) -> bool:
     decider = version.decider
     given = {name: getattr(revision, name) for name in revision.model_fields_set}
     policy = replace(decider.policy, **{name: given[name] for name in given.keys() & {"cutoff", "refer_from"}})
-    derived = _texts(decider.model_formulas) | given.get("derived", _texts(policy.derived))
+    derived = _texts(version.fixed_formulas) | given.get("derived", _texts(policy.derived))
     made = other.decider.policy
     wording = revision.feature_info_over(version.content.feature_info)
     return (
