@@ -30,11 +30,13 @@ def alike(traits: Iterable[Ints | Bools], apart: Bools) -> tuple[list[int], Ints
 
     A trait is a whole number from 0 to 2**31 for each row. A row that is marked `apart` gets a group of its own.
     """
-    keys: Ints = np.where(apart, np.cumsum(apart), 0)
+    keys: Ints = np.zeros(len(apart), np.intp)
+    keys[apart] = np.arange(np.count_nonzero(apart)) + 1
     for trait in traits:
         if most := int(trait.max()):
             if keys.max() >= 2**31:
                 keys = np.unique(keys, return_inverse=True)[1]
             keys = keys * (most + 1) + trait
+    keys = keys.astype(np.min_scalar_type(keys.max()))  # NumPy sorts keys of up to 16 bits in linear time
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
     return firsts.tolist(), groups

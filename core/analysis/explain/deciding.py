@@ -63,7 +63,8 @@ class Deciding:
             row[feature] = encode(values[feature])
         routes = [route(row) for route in self._routes]
         answer = self._answer(self._model.segment_of([route.leaf for route in routes]))
-        return Followed(values, row, routes, answer, self._verdicts.of(answer, row, values, routes))
+        warnings = self._verdicts.model_warnings(row, routes)
+        return Followed(values, row, routes, answer, self._verdicts.of(answer, row, values, warnings))
 
     def decide(self, values: Sequence[Value]) -> Decided:
         """One row's decision and its path."""
@@ -89,11 +90,16 @@ class Deciding:
         ways = [paths.routes(X) for paths in self._paths]
         segments = self._model.segments_of([way.leaves for way in ways])
         hits = [bound.rows(X) for bound in self._rules]
-        firsts, groups = alike([segments, *hits], apart=self._verdicts.personal(X, ways, hits))
+        personal = self._verdicts.personal(X, ways, hits)
+        firsts, groups = alike([segments, *hits], apart=personal)
+        rows = X[firsts].tolist()
         values = zip(*(map(column.__getitem__, firsts) for column in columns), strict=True)
-        routes = zip(*(map(way.routes.__getitem__, way.which[firsts].tolist()) for way in ways), strict=True)
+        warnings = (
+            self._verdicts.model_warnings(row, [way.routes[way.which[at]] for way in ways]) if personal[at] else []
+            for at, row in zip(firsts, rows, strict=True)
+        )
         answers = map(self._answer, segments[firsts].tolist())
-        return list(map(self._verdicts.of, answers, X[firsts].tolist(), values, routes)), groups.tolist(), ways
+        return list(map(self._verdicts.of, answers, rows, values, warnings)), groups.tolist(), ways
 
     def _prepare_answer(self, segment: int) -> SegmentAnswer:
         decider = self._decider

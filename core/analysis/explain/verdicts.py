@@ -1,6 +1,6 @@
 """From a segment's answer to one row's verdict: the policy's rules, and everything that calls for review."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -27,10 +27,12 @@ class Verdicts:
         self._phrases = phrases
         self._rule_reasons = rule_reasons
 
-    def of(self, answer: SegmentAnswer, row: list[float], values: Sequence[Value], routes: Sequence[Route]) -> Verdict:
-        """The answer after the rules and the refer band. `personal` must know all that this takes from a row."""
+    def of(self, answer: SegmentAnswer, row: list[float], values: Sequence[Value], warnings: list[Notice]) -> Verdict:
+        """The answer after the rules and the refer band, which add to the row's `model_warnings`.
+
+        `personal` must know all that these two take from a row.
+        """
         decider = self._decider
-        warnings = self._warnings(row, routes)
         if self._model.gaps:
             warnings += self._gap_warnings(answer.segment, row, values, warnings)
         if decider.policy.refer_from is not None and decider.refers[answer.segment]:
@@ -80,7 +82,7 @@ class Verdicts:
         ]
         return np.any(causes, axis=0)
 
-    def _warnings(self, row: list[float], routes: Sequence[Route]) -> list[Notice]:
+    def model_warnings(self, row: list[float], routes: Iterable[Route]) -> list[Notice]:
         """The model's warnings that call for review: a value that a split never saw, or one far out of range."""
         warnings = [warning for route in routes for warning in route.warnings]
         for feature, least, most in self._decider.plausible:

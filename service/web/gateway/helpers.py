@@ -18,6 +18,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeAlias
 
+import uvloop
 from starlette.types import Message, Scope, Send
 
 from whytree.service.kit.access.callers import ANONYMOUS
@@ -61,7 +62,7 @@ class _Channel:
 
 
 async def _open_channel(connection: socket.socket) -> _Channel:
-    reader, writer = await asyncio.open_connection(sock=connection)
+    reader, writer = await asyncio.open_connection(sock=connection, limit=_BYTES_A_MESSAGE)
     return _Channel(reader, writer)
 
 
@@ -143,7 +144,7 @@ def _be_helper(connection: socket.socket, make_answerer: Callable[[], Answerer],
     signal.signal(signal.SIGTERM, lambda *_: exit_now())
     try:
         with suppress(EOFError, ConnectionError):
-            asyncio.run(_answer_requests(connection.dup(), make_answerer()))
+            uvloop.run(_answer_requests(connection.dup(), make_answerer()))
     except BaseException:
         logging.getLogger(__name__).exception("a helper failed")
     exit_now()

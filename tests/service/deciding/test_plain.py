@@ -41,6 +41,8 @@ PLACES = [
     b'{"model":"m","rows":[{"features":{"x":%b}}]}',
     b'{"model":"m","rows":[{"features":{}}],"include":[%b]}',
     b'{"model":"m","features":{"x":%b}}',
+    b'{"model":"m","features":{%b:1}}',
+    b'{"model":"m","rows":[{"features":{"x":1}},{"features":{%b:1}}]}',
     b'{"model":"m","features":{},"applicant_id":%b}',
     b'{"model":"m","features":{},"include":%b}',
     b'{"model":"m","features":{},"other":%b}',
