@@ -57,7 +57,7 @@ def _stage(api: httpx.Client, database_url: str) -> list[Picture]:
         Picture("policy", "modeller", f"{_CARD}/policy", 870),
         Picture("review", "reviewer", f"/decisions/{referred}", 1500),
         Picture("audit", "auditor", f"/audits/{audit}", 880),
-        Picture("proposal", "approver", f"/promotions/{proposal}", 1070),
+        Picture("proposal", "approver", f"/promotions/{proposal}", 1010),
     ]
 
 
