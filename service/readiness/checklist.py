@@ -61,7 +61,12 @@ def own_concerns(ctx: Context, version: Version) -> list[Concern]:
 
     is_judging = version.decider.favorable is not None
     check = check_rewards(version.decider, version.content.drift) if is_judging else RewardCheck([], [])
-    ages = [each for each in age_concerns(version.decider, cures) if each.feature not in to_go]
+    ruled = {each.feature for each in barred if each.code == "protected_rule"}
+    ages = [
+        each
+        for each in age_concerns(version.decider, cures)
+        if each.feature not in to_go and not (each.code == "age_in_rule" and each.feature in ruled)
+    ]
     doubted = {
         *to_go,
         *(case.feature for case in kinds),

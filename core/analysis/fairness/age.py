@@ -98,6 +98,18 @@ def can_check_age(column: Column) -> bool:
     return age_groups(column, OLDER_FROM, datetime.now()) is not None
 
 
+def rules_against_age(decider: Decider, feature: int, groups: AgeGroups) -> list[str]:
+    """The names of the rules that hold at some older age, and not at some younger one."""
+    column = decider.columns[feature]
+    return [
+        bound.rule.name
+        for bound in decider.rules
+        if (ages := bound.region.get(feature)) is not None
+        and (ages & groups.older).has_values
+        and any((other & groups.younger).has_values for other in outside(column, ages))
+    ]
+
+
 def check_age(
     decider: Decider,
     feature: int,
@@ -117,7 +129,7 @@ def check_age(
     groups = age_groups(column, older_from, datetime.now())
     assert groups is not None
     searches = [_Search(decider, feature, groups, context, progress) for context in _contexts(decider, feature)]
-    rules = searches[0].rules_against_age()
+    rules = rules_against_age(decider, feature, groups)
     typical = [*typical, *[math.nan] * len(decider.policy.columns)]
     check = AgeCheck(column.name, older_from, not rules, None, 0, rules, groups.in_years)
     for ordinary in (True, False):
@@ -184,16 +196,6 @@ class _Search:
                 return pair
             stack.extend(self._steps(pair, ordinary))
         return None
-
-    def rules_against_age(self) -> list[str]:
-        """The names of the rules that hold at some older age, and not at some younger one."""
-        column = self._decider.columns[self._age]
-        return [
-            bound.rule.name
-            for bound, ages in self._ruled_ages
-            if (ages & self._older).has_values
-            and any((other & self._younger).has_values for other in outside(column, ages))
-        ]
 
     def counterexample(self, pair: _Pair, typical: Sequence[float]) -> Counterexample:
         decider = self._decider

@@ -9,7 +9,7 @@ from functools import reduce
 
 import numpy as np
 
-from whytree.core.analysis.fairness.age import AgeCheck, can_check_age
+from whytree.core.analysis.fairness.age import AgeCheck, can_check_age, rules_against_age
 from whytree.core.analysis.fairness.age_groups import age_groups
 from whytree.core.analysis.fairness.direct_use import blocks_of
 from whytree.core.kit.arrays import Floats, Ints
@@ -40,7 +40,7 @@ def is_checked_as_derived(decider: Decider, feature: int) -> bool:
 def try_ages(
     decider: Decider, feature: int, X: Floats, older_from: float, *, progress: Progress = no_progress
 ) -> AgeCheck | None:
-    """The failed check, if some row does worse at an older age than at a younger. None if no row shows that."""
+    """The failed check, if a rule stops the old, or some row does worse at an older age. Otherwise None."""
     column = decider.columns[feature]
     today = datetime.now()
     groups = age_groups(column, older_from, today)
@@ -64,10 +64,11 @@ def try_ages(
         best_younger = reduce(np.maximum, actions_at(younger, block), np.full(len(block), DECLINE))
         worst_older = reduce(np.minimum, actions_at(older, block), np.full(len(block), APPROVE))
         affected += int((best_younger > worst_older).sum())
-    if not affected:
+    rules = rules_against_age(decider, feature, groups)
+    if not affected and not rules:
         return None
-    formulas = decider.formulas_using(feature)
-    return AgeCheck(column.name, older_from, False, None, affected, in_years=groups.in_years, formulas=formulas)
+    formulas = {} if rules else decider.formulas_using(feature)  # beside such a rule, the rows show nothing of them
+    return AgeCheck(column.name, older_from, False, None, affected, rules, groups.in_years, formulas)
 
 
 def _actions_by_policy(decider: Decider, X: Floats) -> Ints:
