@@ -15,11 +15,13 @@ from whytree.service.audits.schemas import Audit, AuditSettings, AuditSummary
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.populations.estimates import probability_columns
+from whytree.service.populations.revisions import sharing_the_model
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
 from whytree.service.reports.findings import Finding
 
 _RECENT = timedelta(days=90)
+_AUDITS_SEARCHED = 20
 _MOST_BY_ONE_PERSON = 10  # not in all, or one person's audits could crowd out another's
 
 
@@ -38,6 +40,15 @@ def recent_audits(ctx: Context, version: Version) -> Iterator[Audit]:
         made[summary.created_by] += 1
         if made[summary.created_by] <= _MOST_BY_ONE_PERSON and summaries[0].created_at - summary.created_at <= _RECENT:
             yield AUDITS.get(ctx, summary.id)
+
+
+def last_audited_with_same_model(ctx: Context, version: Version) -> Version | None:
+    """Of the versions that were audited lately, the last that has the same model, under whatever policy."""
+    audits = AUDITS.table.c
+    query = select(audits.version).where(audits.model == version.name).order_by(audits.id.desc())
+    with ctx.db.read() as connection:
+        numbers = dict.fromkeys(connection.scalars(query.limit(_AUDITS_SEARCHED)))
+    return next(iter(sharing_the_model(ctx, version, numbers).values()), None)
 
 
 def unrepeated_concerns(audits: Sequence[Audit]) -> Iterator[tuple[Audit, list[Finding]]]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from whytree.core.analysis.fairness.figures import THRESHOLD
 from whytree.service.alternatives.store import SEARCHES
-from whytree.service.audits.recent import left_out, recent_audits, unrepeated_concerns
+from whytree.service.audits.recent import last_audited_with_same_model, left_out, recent_audits, unrepeated_concerns
 from whytree.service.audits.schemas import Audit
 from whytree.service.building.warnings import FIELD_WARNINGS
 from whytree.service.evaluations.health import evaluations_of_model, open_concerns
@@ -29,6 +29,7 @@ def of_audits(ctx: Context, version: Version, stated: Collection[str]) -> Iterat
 
     Recent audits are the latest of any version that decides alike, and those of the 90 days before it, up to ten by
     each person. An attribute is not covered if they all left it out, or judged it with a `threshold` under 0.8.
+    A version with none has the concerns about its model under another policy, so that no revision clears them.
     """
     audits = list(recent_audits(ctx, version))
     decider = version.decider
@@ -36,17 +37,29 @@ def of_audits(ctx: Context, version: Version, stated: Collection[str]) -> Iterat
         if decider.favorable is not None or (version.content.protected and not decider.classes):
             rows = "" if version.content.protected else ", on rows that have protected attributes such as sex or age"
             yield concern("not_audited", f"It has had no fairness audit. Run one{rows}.")
+        if other := last_audited_with_same_model(ctx, version):
+            source = f"version {other.number}, which has the same model under another policy"
+            for audit, concerns in unrepeated_concerns(list(recent_audits(ctx, other))):
+                lead = f"From an audit of {source}:"
+                yield from _of_findings(version, _by_attribute(audit, concerns, stated), lead, "Audit this version.")
         return
     remedy = "Read the audit, and search for a fairer alternative." if decider.classes else "Read the audit."
     for audit, concerns in unrepeated_concerns(audits):
         source = "the latest audit" if audit is audits[0] else f"an earlier audit, by {audit.created_by}"
-        for name, findings in _by_attribute(audit, concerns, stated).items():
-            about = [name] if name in version.content.readings else []
-            yield concern("audit_concern", f"From {source}: {_titles(findings)} {remedy}", about)
+        yield from _of_findings(version, _by_attribute(audit, concerns, stated), f"From {source}:", remedy)
     gaps = [left_out(audit.settings, version) for audit in audits if audit.settings.threshold >= THRESHOLD]
     if missed := [name for name in version.content.protected if all(name in gap for gap in gaps)]:
         text = f"No recent audit has covered {quoted(missed)} with a threshold of {THRESHOLD:g} or more. Run one."
         yield concern("not_audited", text, missed)
+
+
+def _of_findings(
+    version: Version, by_attribute: dict[str | None, list[Finding]], lead: str, remedy: str
+) -> Iterator[Concern]:
+    """One concern for each attribute's findings."""
+    for name, findings in by_attribute.items():
+        about = [name] if name in version.content.readings else []
+        yield concern("audit_concern", f"{lead} {_titles(findings)} {remedy}", about)
 
 
 def _by_attribute(audit: Audit, concerns: list[Finding], stated: Collection[str]) -> dict[str | None, list[Finding]]:
