@@ -50,7 +50,7 @@ def run(ctx: Context, job: RunningJob) -> AuditResult:
     protected = [*content.protected, *estimates, *age_names, *inputs]
     choices = AuditChoices(references, request.threshold, protected, request.seed, same_as)
     progress = part_of(job.progress, 0.4, 0.9)
-    figures = audit(version.decider, X, loaded.y, groupings, choices, recorded=recorded, progress=progress)
+    figures = audit(version.decider, X, loaded.outcomes, groupings, choices, recorded=recorded, progress=progress)
     age_check, unchecked = _check_ages(version, ages, X, request.older_from, part_of(job.progress, 0.9, 1.0))
 
     result = Audit(

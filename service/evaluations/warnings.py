@@ -23,7 +23,7 @@ def warnings_of(figures: EvaluationFigures, version: Version, by: ByPeriod | Non
     elif overall.cause:
         yield Notice("too_few_outcomes", overall.cause)
     if overall.outcome_count:
-        yield from _missing_outcomes(figures)
+        yield from _missing_outcomes(figures, is_weighted=content.weight is not None)
     if overall.outcome_count and not overall.cause and not content.report.metrics.train.rows:
         message = (
             "The version was imported with no data set, so there is no earlier figure to set these against. Whether it"
@@ -39,7 +39,7 @@ def _loans_made(period: PeriodFigures) -> float:
     return period.count * (period.reviews.final_approval_rate if period.reviews else period.favorable_rate or 0.0)
 
 
-def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
+def _missing_outcomes(figures: EvaluationFigures, *, is_weighted: bool) -> Iterator[Notice]:
     overall = figures.overall
     if figures.outcomes_known and are_selected(figures.outcomes_known):
         approved, refused = figures.outcomes_known
@@ -51,8 +51,9 @@ def _missing_outcomes(figures: EvaluationFigures) -> Iterator[Notice]:
         )
         yield Notice("selected_outcomes", message)
     elif unknown := overall.count - overall.outcome_count:
+        lack = "is not known, or has a weight of 0" if is_weighted else "is not known"
         message = (
-            f"The outcome of {unknown:,} of the {overall.count:,} rows is not known. The figures rest on the others, "
+            f"The outcome of {unknown:,} of the {overall.count:,} rows {lack}. The figures rest on the others, "
             "and mislead if those were picked, as by an earlier model's approval."
         )
         yield Notice("partial_outcomes", message)

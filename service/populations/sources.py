@@ -41,13 +41,20 @@ class LoadedPopulation:
     population: Population
     matrices: list[Floats]  # for each version asked for, its features
     attributes: list[Attribute]
-    y: Floats | None  # positions in the classes, or numbers; NaN where unknown
+    outcomes: Floats | None  # positions in the classes, or numbers; NaN where unknown
     probabilities: dict[str, Floats]
     name_row: Callable[[int], str]  # as an error can cite it
     weight: Floats | None = None  # if the version was trained with weights, and these rows have them too
     positions: Bools | None = None  # of test rows: which rows of their data set they are
     observed: Observed | None = None  # only for recorded decisions
     days: Floats | None = None  # each row's encoded date: by default, the time of a recorded decision
+
+    @property
+    def y(self) -> Floats | None:
+        """The outcomes for figures that are weighted. As in training, a row with a weight of 0 has none."""
+        if self.outcomes is None or self.weight is None:
+            return self.outcomes
+        return np.where(self.weight > 0, self.outcomes, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +125,7 @@ class PopulationSource:
             population=population,
             matrices=matrices,
             attributes=settled,
-            y=None if y is None else pick(y),
+            outcomes=None if y is None else pick(y),
             probabilities=shares,
             name_row=name_row,
             weight=None if weight is None else pick(weight),
@@ -212,7 +219,7 @@ class PopulationSource:
         readings = {**content.readings, name: content.readings[content.target]}
         field = "dataset" if self.outcome_column is None else "outcome_column"
         targets = load_targets(self.ctx, dataset.id, setup, self.version.model.classes, readings, field)
-        return np.where(targets.usable, targets.y, np.nan)
+        return np.where(targets.y >= 0, targets.y, np.nan) if self.version.model.classes else targets.y
 
     def _weights(self, dataset: Dataset, chosen: Bools | None) -> Floats | None:
         """A data set's weights. One with the training file's weight column is a sample of the same kind as that was."""
@@ -275,7 +282,7 @@ class PopulationSource:
             population=population,
             matrices=rows.matrices,
             attributes=rows.attributes,
-            y=rows.observed.y,
+            outcomes=rows.observed.y,
             probabilities=rows.probabilities,
             name_row=lambda row: f"decision {selection.id_at(self.ctx, row)}",
             observed=rows.observed,
