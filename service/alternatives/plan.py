@@ -77,6 +77,9 @@ def _check_baseline(version: Version, withheld: list[str]) -> None:
 def _check_attribute(name: str, version: Version) -> None:
     content = version.content
     known = [column for column in own_readings(content.readings) if column not in (content.target, content.weight)]
+    if formula := version.decider.policy.derived.get(name):
+        detail = f"A search needs a column of the data set, and {name!r} is {formula.text}. Search by one of its parts."
+        raise Invalid("unknown_attribute", detail, "attribute")
     if name not in known:
         detail = f"{name!r} is not a column that the rows can be grouped by. {suggestion(name, known)}"
         raise Invalid("unknown_attribute", detail, "attribute")

@@ -104,7 +104,8 @@ def _declines(attribute: AttributeFigures, threshold: float) -> Iterator[Finding
             f"By {attribute.name}, “{worst.group}” is declined more often than “{best.group}”",
             _referrals(worst, best),
             f"Counting everyone who is not declined, the ratio is {ratio(spared.value)} (95% interval "
-            f"{ratio_range(spared.interval, threshold)}). So the gap in approvals depends on how reviews end.",
+            f"{ratio_range(spared.interval, threshold)}). That would be the ratio of approvals if every referral were "
+            "approved.",
         )
 
 

@@ -38,6 +38,9 @@ def check_roles(request: TrainRequest, dataset: Dataset) -> None:
         known = dict.fromkeys([*dataset.positions, *_policy_fields(request, field)])
         seen = set()
         for name in names:
+            if name not in known and name in request.derived:
+                detail = f"{field} takes only columns of the data set, and {name!r} is derived. Name one of its parts."
+                raise Invalid("unknown_column", detail, field)
             if name not in known:
                 detail = f"{field} names {name!r}, which is not a column of the data set. {suggestion(name, known)}"
                 raise Invalid("unknown_column", detail, field)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.client import finish, ok, report_outcomes, train
+from tests.client import finish, ok, refused, report_outcomes, train
 from tests.service.ledger.steps import review
 from tests.service.random_versions import address, reference, revised, upload_frame
 
@@ -37,6 +37,10 @@ def loans(rows, seed):
     log_odds = 4 - 6 * frame.loan / frame.income - 0.5 * frame.dependents - 2 * (years > 68)
     frame["income"] = frame.income.where(rng.random(rows) > 0.06)
     return frame.assign(status=np.where(rng.logistic(size=rows) < log_odds, "good", "bad"))
+
+
+def age_of(frame):
+    return (pd.to_datetime(frame.applied_on) - pd.to_datetime(frame.date_of_birth)).dt.days / 365.25
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +198,7 @@ def test_a_formula_that_uses_a_protected_column_is_direct_use(api, per_head):
     [
         ("age", ">", 70, "age_fails", "age_counts_against"),
         ("age", "<", 21, "age_holds", None),
+        ("age", "<", 25, "age_holds", "age_in_rule"),
         ("span", ">", 70, "age_fails", "age_in_formula"),
         ("span", "<", 21, "age_in_formula", "age_in_formula"),
     ],
@@ -208,11 +213,61 @@ def test_age_that_is_worked_out_from_a_date_of_birth_is_checked(api, version, na
     assert [each["code"] for each in audit["findings"] if each["code"].startswith("age_")] == [finding]
 
 
+def test_a_rule_on_the_date_of_birth_is_named_and_voids_the_assurance_about_a_derived_age(api):
+    options = {"derived": {"age": YEARS}, "features": ["loan", "age"], "monotonic": {"age": "increasing"}}
+    young = upload_frame(api, (frame := loans(2500, 0)).assign(status=frame.status.mask(age_of(frame) < 30, "bad")))
+    scoring = train(api, young, "status", **SMALL, **options)
+    assert "Nobody gets a worse decision" in concerns(api, scoring)["age_scored"]["text"]
+    born = {"feature": "date_of_birth", "operator": "<", "operand": "1955-01-01"}
+    ruled = revised(api, scoring, rules=[{"name": "old", "action": "decline", "when": [born]}])
+    found = concerns(api, ruled)
+    assert "age_counts_against" in found and "Nobody" not in found["age_scored"]["text"]
+    check = run(api, "/audits", ruled, protected=["sex"])[0]["age_check"]
+    assert (check["holds"], check["rules"], check["formulas"]) == (False, ["old"], {})
+
+
+def test_a_revision_of_prices_does_not_clear_what_an_audit_found(api, dataset):
+    audited = train(api, dataset, "status", features=["loan", "income"], protected=["sex"], **SMALL)
+    frame = loans(1000, 3)
+    unequal = upload_frame(api, frame.assign(loan=frame.loan.mask(frame.sex == "female", 30_000)))["id"]
+    assert run(api, "/audits", audited, dataset=unequal)[0]["verdicts"]["sex"] == "disparity"
+    priced = revised(api, audited, grades=GRADES)
+    found = concerns(api, priced)
+    assert "not_audited" in found and found["audit_concern"]["text"].startswith("From an audit of version 1, which")
+    run(api, "/audits", priced, dataset=unequal)
+    assert concerns(api, priced)["audit_concern"]["text"].startswith("From the latest audit")
+
+
+def test_an_audit_counts_the_outcome_of_a_row_with_no_weight(api):
+    def weighted(seed):
+        return upload_frame(api, loans(1000, seed).assign(w=np.arange(1000) % 10))
+
+    version = train(api, weighted(0), "status", features=["loan", "dependents"], protected=["sex"], weight="w", **SMALL)
+    later = weighted(1)["id"]
+    audit, _ = run(api, "/audits", version, dataset=later)
+    assert sum(group["outcome_count"] for group in audit["attributes"][0]["groups"]) == 1000
+    assert "partial_outcomes" not in by_code(audit["warnings"])
+    evaluation, _ = run(api, "/evaluations", version, dataset=later)
+    assert evaluation["outcome_count"] == 900
+    assert any(
+        "100 of the 1,000 rows is not known, or has a weight of 0" in str(each) for each in evaluation["warnings"]
+    )
+
+
+def test_a_derived_field_is_refused_by_name_where_only_a_column_will_do(api, dataset, version):
+    audit, _ = run(api, "/audits", version, protected=["ratio"], bands={"ratio": [0.3]})
+    page = api.get(f"/console/audits/{audit['id']}").text
+    assert "Audit by one of its parts" in page and "Search for alternatives</button>" not in page
+    refused(api.post("/alternatives", json={"model": reference(version), "attribute": "ratio"}), 422, "loan / income")
+    body = {"model": "m", "dataset": dataset["id"], "target": "status", "derived": RATIO, "protected": ["ratio"]}
+    refused(api.post("/train", json=body), 422, "'ratio' is derived")
+
+
 def test_groups_can_be_made_by_a_derived_field(api, version):
     aged = revised(api, version, derived={"days": "applied_on - date_of_birth", "age": "days / 365.25"})
     frame = loans(400, 5)
     approved = ask(api, aged, frame, record=True).action == "approve"
-    is_older = (pd.to_datetime(frame.applied_on) - pd.to_datetime(frame.date_of_birth)).dt.days / 365.25 >= 62
+    is_older = age_of(frame) >= 62
     expected = [(sum(rows), pytest.approx(approved[rows].mean())) for rows in (~is_older, is_older)]
     stale = upload_frame(api, frame.assign(age=30, fraud="no"))  # a file's own column of that name is not used
     for rows in ({"dataset": stale["id"]}, {"decisions": {}}):

@@ -135,6 +135,7 @@ def audit_page(ctx: AppContext, visit: AuditorVisit, id: Text) -> Response:
         chart=ratio_chart(attribute, audit.settings.threshold),
         phone_chart=ratio_chart(attribute, audit.settings.threshold, roomy=False),
         rows_absent=why_rows_absent(ctx, version),
+        derived=version.decider.policy.derived,
         traced=traced,
         group=group,
         splits=splits,

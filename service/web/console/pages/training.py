@@ -71,7 +71,8 @@ def train_page(
     form = Form([*settings.pairs, *train_again.lists_of(request, dataset).pairs])
     trial = Form(form.pairs)  # its mistakes are for when the form is sent
     kept = dict(Form.of_request(_settings(trial, dataset, _parts(trial, dataset))).pairs)
-    lacking = [name for name in dict(settings.pairs) if name not in kept]
+    lost = (name for name in dict(settings.pairs) if name not in kept)
+    lacking = list(dict.fromkeys("fixed bins" if name.startswith("tables.") else name for name in lost))
     return _train_page(ctx, visit, dataset, form, lacking, earlier)
 
 
