@@ -10,7 +10,6 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 CALLS_US_FIRST = {"scikit-learn"}  # imported only inside methods that scikit-learn itself calls
-NEVER_IMPORTED = {"uvloop"}  # uvicorn uses it if it is there
 
 
 def library(requirement):
@@ -34,7 +33,7 @@ def test_the_declared_libraries_are_those_that_the_source_imports():
     packages = {module.partition(".")[0] for module in imported_modules()} - sys.stdlib_module_names - {"whytree"}
     providers = packages_distributions()
     imported = {library(providers.get(package, [package])[0]) for package in packages}
-    assert imported - CALLS_US_FIRST == DECLARED - NEVER_IMPORTED
+    assert imported - CALLS_US_FIRST == DECLARED
 
 
 def test_every_declared_library_is_pinned():
