@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from hashlib import sha256
 from pathlib import Path
 from typing import BinaryIO
 
@@ -50,13 +51,16 @@ def _keep_touching(ctx: Context, file_id: str, done: threading.Event) -> None:
             connection.execute(update(stored_files).where(stored_files.c.id == file_id).values(touched_at=now()))
 
 
-def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_progress, stored: int = 0) -> None:
-    """Store the file at `path`. `stored` is how many of its bytes are in the database already."""
+def write_file(
+    ctx: Context, file_id: str, path: Path, progress: Progress = no_progress, stored: Collection[int] = ()
+) -> None:
+    """Store the file at `path`. `stored` has the offsets of its chunks that are in the database already."""
     size = path.stat().st_size
     with path.open("rb") as file:
-        for start in range(stored, size, CHUNK_BYTES):
+        for start in range(0, size, CHUNK_BYTES):
             progress(start / size, "storing")
-            _write_chunk(ctx, file_id, file, start)
+            if start not in stored:
+                _write_chunk(ctx, file_id, start, _chunk_at(file, start))
     with ctx.db.write() as connection:
         if connection.scalar(select(func.sum(file_chunks.c.size)).where(file_chunks.c.file_id == file_id)) != size:
             raise Unavailable("file_not_stored", "The database restarted while the file was stored. Try again.")
@@ -66,25 +70,33 @@ def write_file(ctx: Context, file_id: str, path: Path, progress: Progress = no_p
 
 
 def write_growing_file(ctx: Context, file_id: str, path: Path, is_growing: Callable[[], bool]) -> None:
-    """Store `path` while another process appends to it, or gives it up and starts a new file there.
+    """Store `path` while another process writes it. `is_growing` waits a moment before it answers true.
 
-    `is_growing` waits a moment before it answers true.
+    DuckDB writes from several threads, so a file can have holes until it is finished. The parser may also give one up
+    and start another. So a chunk that was stored early is kept only if the finished file has the same bytes.
     """
-    stored = 0
+    digests: dict[int, bytes] = {}  # by offset
     while is_growing():
         with suppress(FileNotFoundError), path.open("rb") as file:
-            while is_growing():
-                while os.fstat(file.fileno()).st_size >= stored + CHUNK_BYTES:
-                    _write_chunk(ctx, file_id, file, stored)
-                    stored += CHUNK_BYTES
-            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                _remove_chunks(ctx, file_id)
-                stored = 0
-    write_file(ctx, file_id, path, stored=stored)
+            for start in range(len(digests) * CHUNK_BYTES, os.fstat(file.fileno()).st_size - CHUNK_BYTES, CHUNK_BYTES):
+                chunk = _chunk_at(file, start)
+                _write_chunk(ctx, file_id, start, chunk)
+                digests[start] = sha256(chunk).digest()
+    with path.open("rb") as file:
+        sound = {start for start, digest in digests.items() if sha256(_chunk_at(file, start)).digest() == digest}
+    for start in digests.keys() - sound:
+        with _polite_write(ctx) as connection:
+            connection.execute(
+                delete(file_chunks).where(file_chunks.c.file_id == file_id, file_chunks.c.start == start)
+            )
+    write_file(ctx, file_id, path, stored=sound)
 
 
-def _write_chunk(ctx: Context, file_id: str, file: BinaryIO, start: int) -> None:
-    data = os.pread(file.fileno(), CHUNK_BYTES, start)
+def _chunk_at(file: BinaryIO, start: int) -> bytes:
+    return os.pread(file.fileno(), CHUNK_BYTES, start)
+
+
+def _write_chunk(ctx: Context, file_id: str, start: int, data: bytes) -> None:
     with _polite_write(ctx) as connection:
         connection.execute(insert(file_chunks), {"file_id": file_id, "start": start, "size": len(data), "data": data})
 

@@ -1,6 +1,7 @@
 import hashlib
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import psutil
 import pytest
@@ -8,9 +9,12 @@ import pytest
 from tests.client import finish, ok, refused, train, upload
 from tests.processes import wait_until
 from tests.service.datasets.saved_forms import RECORDS, TABLE, text
-from whytree.service.datasets.storage.files import CHUNK_BYTES
+from whytree.service.datasets.storage.files import CHUNK_BYTES, new_file, read_chunks, write_growing_file
 from whytree.service.datasets.storage.scratch import scratch_folder
+from whytree.service.kit.context import Context
+from whytree.service.kit.database.upgrade import upgrade
 from whytree.service.kit.http.paging import cursor_after
+from whytree.service.kit.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -74,6 +78,27 @@ def test_a_file_of_many_chunks_is_stored_exactly_while_decisions_go_on(each_api)
         paging = {"cursor": cursor_after(start), "limit": 20}
         page = ok(each_api.get(f"/datasets/{uploading.result()['id']}/rows", params=paging))
         assert [list(row.values()) for row in page["items"]] == rows[start : start + 20]
+
+
+@pytest.mark.parametrize("final_chunks", [0.5, 3.5, 5])
+def test_what_is_stored_is_the_finished_file_though_it_had_a_hole_or_was_longer(sqlite_url, tmp_path, final_chunks):
+    content = random.Random(0).randbytes(5 * CHUNK_BYTES)
+    with_hole = content[: CHUNK_BYTES + 100] + bytes(23) + content[CHUNK_BYTES + 123 : 5 * CHUNK_BYTES - 1]
+    finished = content[: int(final_chunks * CHUNK_BYTES)]
+    path = tmp_path / "cells"
+    states = [with_hole, with_hole]
+
+    def is_growing():
+        state = states.pop() if states else finished
+        path.write_bytes(state)
+        return state is not finished
+
+    ctx = Context(Settings(database_url=sqlite_url))
+    upgrade(ctx.db)
+    with closing(ctx.db), new_file(ctx) as file_id:
+        write_growing_file(ctx, file_id, path, is_growing)
+        stored = b"".join(chunk for _, chunk in read_chunks(ctx, file_id))
+    assert hashlib.sha256(stored).digest() == hashlib.sha256(finished).digest()
 
 
 def test_a_large_file_that_proves_untidy_late_is_stored_afresh(api):
