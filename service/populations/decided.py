@@ -79,9 +79,13 @@ class DecidedRows:
         return self._grades.index(grade)
 
     def arrays(self, order: Ints) -> tuple[Observed, Floats, Ints]:
-        """The decisions in `order`, with each one's time as an encoded date, and the number of its maker."""
+        """The decisions in `order`, with each one's time as an encoded date, and the number of its maker.
+
+        It can be called only once.
+        """
         decider = self._decider
         cells = self._cells.in_order(order)
+        del self._cells  # this object's cache refers back to it, and would keep them until a collection
         segments = cells[:, _SEGMENT].astype(np.int32)
         predicted = cells[:, _PREDICTION].astype(np.int32 if decider.classes else np.float64)
         actions = recorded = graded = None

@@ -88,7 +88,7 @@ def _highest(tree: Nodes, leaves: Ints) -> Ints:
     last = np.arange(len(tree))
     for leaf in tree.leaves[tree.leaves >= _MOST_NODES].tolist():
         last[leaf] = max(node for node in tree.path_to(leaf) if node < _MOST_NODES)
-    return last.astype(np.int16).take(leaves)
+    return last.astype(np.min_scalar_type(min(len(tree), _MOST_NODES))).take(leaves)
 
 
 def _by_values(feature: BinnedFeature, scale: float, only_approved: bool) -> Division:
