@@ -1,6 +1,7 @@
 """How a template becomes a response, and the headers that every page has."""
 
 import hashlib
+import re
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -86,5 +87,6 @@ def go_to(address: str) -> Response:
 
 
 def attachment(filename: str) -> dict[str, str]:
-    """The headers of a download."""
-    return HEADERS | {"Content-Disposition": f'attachment; filename="{filename}"'}
+    """The headers of a download. Its name may hold a user's text, so only plain characters of it are kept."""
+    plain = re.sub("[^A-Za-z0-9._-]", "_", filename)
+    return HEADERS | {"Content-Disposition": f'attachment; filename="{plain}"'}

@@ -263,6 +263,13 @@ def test_a_derived_field_is_refused_by_name_where_only_a_column_will_do(api, dat
     refused(api.post("/train", json=body), 422, "'ratio' is derived")
 
 
+def test_a_terms_name_stays_plain_in_the_name_of_its_download(api, version):
+    priced = revised(api, version, grades=[{"name": "A", "from_probability": 0, "terms": {'fee "€"': 5}}])
+    link = f"/console{address(priced)}/download/sql"
+    disposition = api.get(link, params={"output": 'term_fee "€"'}).raise_for_status().headers["content-disposition"]
+    assert disposition == f'attachment; filename="{priced["model"]}-{priced["version"]}-term_fee____.sql"'
+
+
 def test_groups_can_be_made_by_a_derived_field(api, version):
     aged = revised(api, version, derived={"days": "applied_on - date_of_birth", "age": "days / 365.25"})
     frame = loans(400, 5)

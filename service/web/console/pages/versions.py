@@ -1,6 +1,5 @@
 """A version's pages, one for each tab that has no module of its own."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -172,8 +171,7 @@ def download_version(
     if format == "json":
         headers = attachment(f"{name}-{number}.json")
         return Response(export_version(ctx, name, number), headers=headers, media_type="application/json")
-    part = re.sub("[^A-Za-z0-9]", "_", output or "")  # a term's name is the lender's own text
-    stem = f"{name}-{number}-{part}" if part else f"{name}-{number}"
+    stem = f"{name}-{number}-{output}" if output else f"{name}-{number}"
     headers = attachment(f"{stem}.{FORMATS[format].extension}")
     content = written(load_version(ctx, name, number), format, output)
     return Response(content, headers=headers, media_type=FORMATS[format].media_type)
