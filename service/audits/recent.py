@@ -15,7 +15,8 @@ from whytree.service.audits.schemas import Audit, AuditSettings, AuditSummary
 from whytree.service.audits.store import AUDITS
 from whytree.service.kit.context import Context
 from whytree.service.populations.estimates import probability_columns
-from whytree.service.populations.revisions import sharing_the_model
+from whytree.service.registry.cache import load_version
+from whytree.service.registry.identities import Identities
 from whytree.service.registry.tables import model_versions
 from whytree.service.registry.version import Version
 from whytree.service.reports.findings import Finding
@@ -47,8 +48,11 @@ def last_audited_with_same_model(ctx: Context, version: Version) -> Version | No
     audits = AUDITS.table.c
     query = select(audits.version).where(audits.model == version.name).order_by(audits.id.desc())
     with ctx.db.read() as connection:
-        numbers = dict.fromkeys(connection.scalars(query.limit(_AUDITS_SEARCHED)))
-    return next(iter(sharing_the_model(ctx, version, numbers).values()), None)
+        numbers = connection.scalars(query.limit(_AUDITS_SEARCHED)).all()
+    for number in numbers:
+        if ctx.part(Identities).of(version.name, number).model_fingerprint == version.model_fingerprint:
+            return load_version(ctx, version.name, number)
+    return None
 
 
 def unrepeated_concerns(audits: Sequence[Audit]) -> Iterator[tuple[Audit, list[Finding]]]:

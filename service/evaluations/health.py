@@ -5,7 +5,6 @@ model counts, so that a new cutoff or new wording does not clear the record.
 """
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import select
@@ -17,44 +16,16 @@ from whytree.service.kit.context import Context
 from whytree.service.kit.errors import NotFound
 from whytree.service.populations.schemas import Population
 from whytree.service.registry.archive import ArchiveQuery
-from whytree.service.registry.lookup import aliases_of, model_row, version_fields
+from whytree.service.registry.identities import Identities, Identity
+from whytree.service.registry.lookup import aliases_of, model_row
 from whytree.service.registry.names import PRODUCTION
-from whytree.service.registry.tables import aliases, model_versions
-from whytree.service.registry.version import Version, read_version
+from whytree.service.registry.tables import aliases
+from whytree.service.registry.version import Version
 
 _EVALUATIONS_READ = 200
 
 
-class _Identity(NamedTuple):
-    """The little of a version that health needs, kept so that each is read only once."""
-
-    model_fingerprint: str
-    fingerprint: str
-    own_files: frozenset[str | None]  # the hashes of its training and test data
-
-
-class _Identities:
-    def __init__(self, ctx: Context) -> None:
-        self._ctx = ctx
-        self.of = lru_cache(4096)(self._read)
-
-    def _read(self, name: str, number: int) -> _Identity:
-        """Read a version past the usual cache, which a scrape must not fill, and which would send it to a helper."""
-        with self._ctx.db.read() as connection:
-            row = version_fields(connection, name, number, *model_versions.c)
-        try:
-            return _identity(read_version(row))
-        except ValueError:  # it is damaged, so it shares its model with no other
-            return _Identity(f"{name}@{number}", "", frozenset())
-
-
-def _identity(version: Version) -> _Identity:
-    content = version.content
-    own_files = frozenset([content.dataset_sha256, content.test_dataset_sha256])
-    return _Identity(version.model_fingerprint, version.fingerprint, own_files)
-
-
-def _is_later(population: Population, identity: _Identity) -> bool:
+def _is_later(population: Population, identity: Identity) -> bool:
     if population.kind == "dataset":
         return population.dataset_sha256 not in identity.own_files
     return population.kind == "decisions"
@@ -62,7 +33,7 @@ def _is_later(population: Population, identity: _Identity) -> bool:
 
 def has_later_rows(population: Population, version: Version) -> bool:
     """Whether the rows are from other files than those that the version was trained and tested on."""
-    return _is_later(population, _identity(version))
+    return _is_later(population, Identity.of(version))
 
 
 class HealthRecord(NamedTuple):
@@ -73,15 +44,15 @@ class HealthRecord(NamedTuple):
     concerns: list[OpenConcern]
 
 
-def _of_same_model(ctx: Context, own: _Identity, evaluations: list[EvaluationSummary]) -> list[EvaluationSummary]:
-    identity_of = ctx.part(_Identities).of
+def _of_same_model(ctx: Context, own: Identity, evaluations: list[EvaluationSummary]) -> list[EvaluationSummary]:
+    identity_of = ctx.part(Identities).of
     return [
         each for each in evaluations if identity_of(each.model, each.version).model_fingerprint == own.model_fingerprint
     ]
 
 
 def _on_later_rows(ctx: Context, evaluations: list[EvaluationSummary]) -> list[EvaluationSummary]:
-    identity_of = ctx.part(_Identities).of
+    identity_of = ctx.part(Identities).of
     return [
         each
         for each in evaluations
@@ -91,7 +62,7 @@ def _on_later_rows(ctx: Context, evaluations: list[EvaluationSummary]) -> list[E
 
 def _record(ctx: Context, name: str, number: int, evaluations: list[EvaluationSummary]) -> HealthRecord | None:
     """The record of one version, from its model's `evaluations`, newest first. None if none was on later rows."""
-    identity_of = ctx.part(_Identities).of
+    identity_of = ctx.part(Identities).of
     later = _on_later_rows(ctx, _of_same_model(ctx, identity_of(name, number), evaluations))
     if not later:
         return None
@@ -123,7 +94,7 @@ def evaluations_of_model(ctx: Context, version: Version) -> list[EvaluationSumma
         recent = _recent(ctx, version.name)
     except NotFound:  # it is to be the first version under its name
         return []
-    return _of_same_model(ctx, _identity(version), recent) if recent else []
+    return _of_same_model(ctx, Identity.of(version), recent) if recent else []
 
 
 def open_concerns(ctx: Context, version: Version) -> list[OpenConcern]:
